@@ -1,0 +1,1 @@
+"""Facts about CUDA, ROCm, GPUs and NCCL."""

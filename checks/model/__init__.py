@@ -1,0 +1,1 @@
+"""The frozen values that the steps of a scan hand each other."""

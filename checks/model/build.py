@@ -1,0 +1,106 @@
+"""Listed files, what they require, and the sets of them that a command installs."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Protocol
+from urllib.parse import urljoin
+
+
+class Fit(Protocol):
+    """Where a file can be installed. Files with the same tags share one object."""
+
+    @property
+    def platforms(self) -> frozenset[str]:
+        """The platforms that it names; none for a pure or noarch file."""
+
+    @property
+    def pythons(self) -> frozenset[str]:
+        """The Pythons that it names; none for a file that fits many."""
+
+    def admits(self, platform: str, python: str) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The page or channel that lists a file."""
+
+    label: str  # the index or channel, safe to show
+    base: str  # what its links are relative to
+    own: bool  # part of the watch's own source
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Build:
+    """One listed file. Two are equal only if they are the same entry of the same listing."""
+
+    name: str  # normalised
+    version: str
+    file: str
+    link: str
+    origin: Origin
+    fit: Fit
+    release: Any  # opaque sort key of the version, less its variant label
+    native: Any  # what the source needs to resolve with this file
+    variant: str | None = None
+    night: date | None = None
+    dated: bool = False  # the night comes from the version
+    uploaded: date | None = None
+    digest: str | None = None  # as listed: "sha256=…"
+    size: int | None = None
+    yanked: bool = False
+    sdist: bool = False
+
+    @property
+    def url(self) -> str:
+        return urljoin(self.origin.base, self.link)
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
+class Requirement(Protocol):
+    """A PEP 508 requirement or a conda match spec. `str()` gives it without its marker."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def extras(self) -> frozenset[str]: ...
+
+    @property
+    def optional(self) -> bool:
+        """It binds a package that something else installs, as conda's `constrains` does."""
+
+    def matches(self, build: Build) -> bool: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """What a command installs, by name, and what each package asked for."""
+
+    builds: Mapping[str, Build]
+    requires: Mapping[str, Sequence[Requirement]]
+
+    def dependents(self, name: str) -> list[tuple[Build, Requirement]]:
+        """Who requires `name` directly, and in what words."""
+        return [
+            (self.builds[parent], requirement)
+            for parent, requirements in self.requires.items()
+            for requirement in requirements
+            if requirement.name == name != parent and not requirement.optional
+        ]
+
+    def chain(self, roots: Iterable[str], name: str) -> list[Build]:
+        """The shortest path of requirements from one of `roots` to `name`; `name` alone if there is none."""
+        paths = {root: [self.builds[root]] for root in roots if root in self.builds}
+        queue = deque(paths)
+        while queue and name not in paths:
+            parent = queue.popleft()
+            for requirement in self.requires.get(parent, ()):
+                child = requirement.name
+                if child in self.builds and child not in paths and not requirement.optional:
+                    paths[child] = [*paths[parent], self.builds[child]]
+                    queue.append(child)
+        return paths.get(name, [self.builds[name]])

@@ -1,0 +1,104 @@
+"""What checks may ask of the world. Answers are memoised for one scan."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol
+
+from checks.model.binary import Binary
+from checks.model.build import Build, Install, Requirement
+from checks.model.cell import Cell
+
+# For each package named, the only files that a resolution may choose from.
+Pins = Mapping[str, Sequence[Build]]
+
+
+class Unknown(Exception):
+    """A source did not answer, or answered nonsense. It says nothing about any build."""
+
+    def __init__(self, url: str, answer: str) -> None:
+        super().__init__(f"{url}: {answer}")
+        self.url, self.answer = url, answer
+
+
+class Waiting(Exception):
+    """The binaries are queued to be read."""
+
+
+class BadFile(Exception):
+    """A listed file cannot be used. `check` is `unreachable-file`, `bad-metadata` or `hash-mismatch`."""
+
+    def __init__(self, build: Build, check: str, problem: str, *evidence: str, fatal: bool = True) -> None:
+        super().__init__(f"{build.file} {problem}")
+        self.build, self.check, self.problem, self.evidence = build, check, problem, evidence
+        self.fatal = fatal  # the installer stops, rather than trying an older file
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """What a host says of a file without sending it."""
+
+    status: int
+    size: int | None = None
+    etag: str | None = None
+    modified: date | None = None
+
+    @property
+    def absent(self) -> bool:
+        return self.status in (403, 404, 410)  # S3 answers 403 for a key that does not exist
+
+
+class Evidence(Protocol):
+    """Any method but `tracked`, `roots` and `command` may raise Unknown."""
+
+    def tracked(self, variant: str) -> Sequence[str]:
+        """The tracked packages, in the order of blame."""
+
+    def published(self, variant: str, name: str) -> Sequence[Build]:
+        """A tracked package's files on the own source of `variant`, of any label, with their nights."""
+
+    def lists_other_projects(self, variant: str) -> bool:
+        """Whether the own source is alive, though it may list no tracked file."""
+
+    def roots(self, cell: Cell) -> Sequence[Requirement]:
+        """The requirements of the cell's command."""
+
+    def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str: ...
+
+    def listed(self, cell: Cell, name: str) -> Sequence[Build]:
+        """Every file of a project on the cell's sources, usable or not."""
+
+    def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
+        """The files that the installer could use in this cell, best first."""
+
+    def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
+        """The files that the installer would try for one requirement, best first."""
+
+    def passed_over(self, cell: Cell, build: Build) -> str | None:
+        """Why the installer would not take a listed file, as the end of a sentence that starts with it."""
+
+    def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement]:
+        """What a file requires in this cell. Raises BadFile."""
+
+    def declared(self, build: Build) -> frozenset[str] | None:
+        """A wheel's requirements for all platforms, as lock tools read them. Raises BadFile."""
+
+    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
+        """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
+
+    def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
+        """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
+
+    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+        """The chosen tracked files and advertised metadata files that cannot be downloaded intact."""
+
+    def probe(self, build: Build) -> Probe: ...
+
+    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
+        """Facts of `subjects` then `others`; of the others, only what the subjects would load.
+
+        Raises Waiting while they are queued, and BadFile for a file that is gone.
+        """
+
+    def cuda_releases(self) -> Sequence[tuple[int, int]]:
+        """The CUDA versions that `cuda_index` shows; none if the watch has no such index."""

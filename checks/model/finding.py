@@ -1,0 +1,93 @@
+"""Findings: a cause, the cells that it affects, and what to do about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from enum import StrEnum
+from typing import Any
+
+CHECKS = (
+    "missing-build", "stale-channel", "unresolvable-pin", "pin-conflict", "nccl-mismatch", "cuda-mismatch",
+    "cuda-lag", "matrix-change", "outranked", "unreachable-file", "bad-metadata", "metadata-divergence",
+    "source-build", "shadowed-name", "hash-mismatch", "size-jump", "gpu-dropped", "no-gpu-code",
+    "missing-library", "file-clash", "missing-symbol", "platform-floor", "source-unreachable",
+)  # fmt: skip
+
+# Checks that may need the binaries, and so stay undecided while those wait to be read.
+BINARY_CHECKS = frozenset({
+    "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol",
+    "platform-floor", "bad-metadata", "hash-mismatch",
+})  # fmt: skip
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+    @property
+    def rank(self) -> int:
+        """Higher is worse."""
+        return ("info", "warning", "error").index(self)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Checks of one install leave `cells` empty; `checks.causes` merges findings and fills in the rest."""
+
+    check: str
+    severity: Severity
+    package: str | None
+    summary: str
+    evidence: tuple[str, ...] = ()
+    fix: str = ""  # speaks to the publisher
+    workaround: str | None = None  # a command for a user to paste
+    since: date | None = None
+    cells: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()  # globs for listed variants, platforms or Pythons that have no cell at all
+    breaks: bool = False  # the binaries would not load, or hold no GPU code
+    muted: str | None = None  # the mute's reason, which may be empty; None when not muted
+    docs: str | None = None  # where this check is explained
+
+    @property
+    def key(self) -> tuple[str, str | None]:
+        return self.check, self.package
+
+    @property
+    def is_error(self) -> bool:
+        """Whether it counts towards exit status 1."""
+        return self.severity is Severity.ERROR and self.muted is None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "check": self.check,
+            "severity": self.severity.value,
+            "package": self.package,
+            "cells": list(self.cells),
+            "gaps": list(self.gaps),
+            "summary": self.summary,
+            "evidence": list(self.evidence),
+            "since": self.since.isoformat() if self.since else None,
+            "fix": self.fix,
+            "workaround": self.workaround,
+            "muted": self.muted is not None,
+            "mute_reason": self.muted,
+            "docs": self.docs,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Finding":
+        return cls(
+            data["check"],
+            Severity(data["severity"]),
+            data["package"],
+            data["summary"],
+            evidence=tuple(data["evidence"]),
+            fix=data["fix"],
+            workaround=data["workaround"],
+            since=date.fromisoformat(data["since"]) if data["since"] else None,
+            cells=tuple(data["cells"]),
+            gaps=tuple(data["gaps"]),
+            muted=data["mute_reason"],
+            docs=data["docs"],
+        )

@@ -1,0 +1,64 @@
+"""What a watch expects of its channel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime, time, timedelta
+from typing import Literal
+
+from checks.model.cell import Cell, matches_any
+from checks.model.finding import Finding
+from checks.model.variant import DEFAULT
+
+
+@dataclass(frozen=True)
+class Mute:
+    """Fields left empty match everything."""
+
+    check: str | None = None
+    watch: str | None = None
+    package: str | None = None
+    cells: tuple[str, ...] = ()
+    until: date | None = None  # the last day on which it holds
+    reason: str = ""
+
+    def concerns(self, watch: str, finding: Finding, today: date) -> bool:
+        return (
+            self.check in (None, finding.check)
+            and self.watch in (None, watch)
+            and (self.package is None or matches_any(finding.package or "", [self.package]))
+            and (self.until is None or today <= self.until)
+        )
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    now: datetime
+    kind: Literal["pip", "conda"] = "pip"
+    variants: tuple[str, ...] = (DEFAULT,)  # names and globs
+    platforms: tuple[str, ...] = ()
+    pythons: tuple[str, ...] = ()
+    retired: tuple[str, ...] = ()
+    ready_by: time | None = None
+    lag_days: int = 0
+    max_age_days: int = 2
+    glibc: tuple[int, int] = (2, 28)
+    inspect: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
+    gpus: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # cell glob -> GPUs
+    mutes: tuple[Mute, ...] = ()
+    docs: str = "docs/checks.md"
+
+    @property
+    def today(self) -> date:
+        return self.now.date()
+
+    @property
+    def due(self) -> date:
+        """The newest night whose uploads ought to be complete."""
+        passed = self.ready_by is not None and self.now.time() >= self.ready_by
+        return self.today if passed else self.today - timedelta(days=1)
+
+    def required_gpus(self, cell: Cell) -> tuple[str, ...] | None:
+        """The GPUs that `gpus` names for a cell; None if it leaves the cell to what was seen."""
+        lists = [gpus for glob, gpus in self.gpus.items() if matches_any(cell.name, [glob])]
+        return tuple(dict.fromkeys(gpu for gpus in lists for gpu in gpus)) if lists else None

@@ -1,0 +1,63 @@
+"""Joins the commands, and turns errors into messages and exit statuses."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor import __version__
+from monitor.errors import MonitorError
+from monitor.text import printable, redact
+
+app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"nightly-monitor {__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["--help", "-h"]})
+def common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log more, to standard error.")] = False,
+) -> None:
+    """Work out what each install command of a nightly channel would get, and whether it would load.
+
+    Exit status: 0 no error found, 1 an error finding, 2 bad usage, 3 something could not be read.
+    """
+    handler = logging.StreamHandler()
+    handler.setFormatter(_SafeFormatter("%(levelname)s: %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("monitor").setLevel(logging.DEBUG if verbose else logging.WARNING)
+
+
+class _SafeFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _safe(super().format(record))
+
+
+def _safe(text: str) -> str:
+    return "\n".join(printable(redact(line)) for line in text.splitlines())
+
+
+def run() -> int:
+    try:
+        app(prog_name="nightly-monitor")
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except MonitorError as error:
+        print(_safe(f"error: {error}"), file=sys.stderr)
+        return error.exit_status
+    except Exception as error:
+        if os.environ.get("NIGHTLY_MONITOR_DEBUG"):
+            raise
+        hint = "" if isinstance(error, OSError) else " (a bug; NIGHTLY_MONITOR_DEBUG=1 shows where)"
+        print(_safe(f"error: {type(error).__name__}: {error}{hint}"), file=sys.stderr)
+        return 3
+    return 0

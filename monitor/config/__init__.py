@@ -1,0 +1,1 @@
+"""`monitor.toml` and the presets: reading, checking and defaults."""

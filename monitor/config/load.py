@@ -1,0 +1,163 @@
+"""From a file, or the names of presets, to a Config. Every fault leaves as a UsageError that names its place."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from monitor.config.alerts import Alerts, GitHub, Slack
+from monitor.config.presets import read_preset
+from monitor.config.settings import Config, MuteTable, Service
+from monitor.config.watch import Watch
+from monitor.errors import UsageError
+
+DEFAULT_PATH = Path("monitor.toml")
+MAX_BYTES = 1 << 20
+
+_INHERITED = ("alerts", "github", "slack")
+_TABLES: dict[str, type[BaseModel]] = {
+    "watch": Watch, "mute": MuteTable, "service": Service, "alerts": Alerts, "github": GitHub, "slack": Slack,
+}  # fmt: skip
+
+
+def load_config(path: Path | None) -> Config:
+    path = path or DEFAULT_PATH
+    try:
+        return _build(_expand(_read(path), ""), path.absolute().parent)
+    except UsageError as error:
+        raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+
+
+def preset_config(names: Iterable[str]) -> Config:
+    """Presets as they ship, with the default storage and no one to alert."""
+    return _build({"watch": [{"preset": name} for name in dict.fromkeys(names)]}, Path.cwd())
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise UsageError("is larger than the limit of 1 MiB")
+        return tomllib.loads(content)
+    except FileNotFoundError:
+        raise UsageError("no such file; `nightly-monitor init` writes one") from None
+    except OSError as error:
+        raise UsageError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError("is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise UsageError("is nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        hint = "; text goes in straight quotes, and a Windows path in single ones"
+        raise UsageError(f"is not valid TOML: {error}{hint}") from None
+
+
+def _expand(value: Any, key: str) -> Any:
+    """`${VAR}` replaced in every value."""
+    if isinstance(value, dict):
+        return {name: _expand(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, key) for item in value]
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1] not in os.environ:
+            raise UsageError(f"{key}: the environment variable {found[1]} is not set")
+        return os.environ[found[1]]
+
+    return re.sub(r"\$\{\s*(\w+)\s*\}", variable, value) if isinstance(value, str) else value
+
+
+def _build(data: dict[str, Any], folder: Path) -> Config:
+    shared = {key: _table(data.pop(key), key) for key in _INHERITED if key in data}
+    for key in ("watch", "mute"):
+        if not isinstance(data.get(key, []), list):
+            raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
+    data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
+    if isinstance(data.get("cache"), str):
+        data["cache"] = folder / Path(data["cache"].strip()).expanduser()
+    if isinstance(data.get("database"), str):
+        data["database"] = _database(data["database"].strip(), folder)
+    try:
+        config = Config.model_validate(data)
+    except ValidationError as error:
+        # Keys that are misspelled come first: the other faults often follow from them.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise UsageError("\n".join(dict.fromkeys(_explain(fault, data) for fault in faults))) from None
+    _check_names(config)
+    return config
+
+
+def _table(value: Any, key: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UsageError(f"{key.strip('[]')}: must be a table, written as [{key}]")
+    return value
+
+
+def _inherit(watch: dict[str, Any], shared: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """A watch's keys hold over the file's tables, and those over its preset's."""
+    name = str(watch.get("preset", "")).strip().lower()
+    preset = read_preset(name) if "preset" in watch else {}
+    merged: dict[str, Any] = ({"name": name} if preset else {}) | preset.get("watch", {}) | watch
+    for key in _INHERITED:
+        if key == "alerts" or key in shared or key in watch:  # a preset alone names no receiver
+            merged[key] = preset.get(key, {}) | shared.get(key, {}) | _table(watch.get(key, {}), f"watch.{key}")
+    return merged
+
+
+def _database(url: str, folder: Path) -> str:
+    scheme, _, rest = url.partition("://")
+    if scheme.lower() in ("postgres", "postgresql", "postgresql+psycopg"):
+        return f"postgresql://{rest}"
+    if scheme.lower() == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
+        return f"sqlite:///{folder / Path(rest[1:]).expanduser()}"
+    raise UsageError('database: must be a file, as "sqlite:///history.db", or "postgresql://user@host/name"')
+
+
+def _check_names(config: Config) -> None:
+    names = Counter(watch.name.lower() for watch in config.watch)
+    if not names:
+        raise UsageError("has no [[watch]]")
+    if repeated := [name for name, times in names.items() if times > 1]:
+        raise UsageError(f"name: two watches are named {repeated[0]!r}")
+    for number, mute in enumerate(config.mute, 1):
+        if mute.watch and mute.watch.lower() not in names:
+            raise UsageError(f"mute {number}: watch: {mute.watch!r} is not one of {', '.join(names)}")
+        if not (mute.check or mute.watch or mute.package or mute.cells):
+            raise UsageError(f"mute {number}: would mute everything; give a check, watch, package or cells")
+
+
+def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
+    keys = [part for part in fault["loc"] if isinstance(part, str)]
+    place = ""
+    if len(fault["loc"]) > 1 and isinstance(number := fault["loc"][1], int):
+        table = keys.pop(0)
+        name = data[table][number].get("name") if table == "watch" else None
+        place = f"{table} {name!r}: " if name else f"{table} {number + 1}: "
+        if keys and keys[0] in _INHERITED:  # most often written once for all watches
+            place = ""
+    if fault["type"] == "extra_forbidden":
+        problem = _unknown_key(keys[-1], [part for part in fault["loc"][:-1] if isinstance(part, str)])
+    elif fault["type"] == "missing":
+        problem = "is required"
+    elif fault["type"] == "string_pattern_mismatch" and keys == ["name"]:
+        problem = "must be at most 64 letters, digits, spaces, dots and dashes"
+    else:
+        problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return f"{place}{'.'.join(keys)}: {problem}" if keys else f"{place}{problem}"
+
+
+def _unknown_key(key: str, tables: list[str]) -> str:
+    known = list(_TABLES[tables[-1]].model_fields) if tables else [*Config.model_fields, *_INHERITED]
+    [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
+    homes = [table for table, model in ({"": Config} | _TABLES).items() if key in model.model_fields]
+    if homes:
+        return f"belongs {f'in the {homes[0]} table' if homes[0] else 'at the top of the file, before any table'}"
+    return f"unknown key; did you mean {nearest}? The keys here are {', '.join(known)}"

@@ -1,0 +1,24 @@
+"""Watches that ship with the product. Each is one file in `monitor/presets`, laid out like `monitor.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from monitor.errors import UsageError
+
+FOLDER = Path(__file__).parent.parent / "presets"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    """Its tables: `watch`, and perhaps `alerts`, `github` and `slack`."""
+    if name.strip().lower() not in preset_names():
+        raise UsageError(f"no preset is named {name!r}; there are: {', '.join(preset_names())}")
+    return tomllib.loads((FOLDER / f"{name.strip().lower()}.toml").read_text(encoding="utf-8"))
+
+
+def describe_presets() -> str:
+    return "\n".join(f"  {name:<19}{read_preset(name)['watch']['description']}" for name in preset_names())

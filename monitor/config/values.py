@@ -1,0 +1,175 @@
+"""Single values as people type them. Each parser raises ValueError that says what is allowed."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from checks.model.cell import ANY_PYTHON, PLATFORMS
+from monitor.text import redact
+
+_UNITS = {
+    "seconds": "s sec secs second seconds",
+    "minutes": "m min mins minute minutes",
+    "hours": "h hr hrs hour hours",
+    "days": "d day days",
+    "weeks": "w week weeks",
+}
+_UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
+_SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+)[\s,]*")
+_DATE_FORMATS = (
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%Y-%m-%d",
+    "%d %B %Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%B %d %Y",
+    "%b %d %Y",
+)
+
+
+class Table(BaseModel):
+    """A TOML table in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r} must be text in quotes")
+    return value.strip()
+
+
+def word(value: Any) -> str:
+    return text(value).lower()
+
+
+def each(parse: Callable[[Any], Any]) -> BeforeValidator:
+    """For a list, which may also be typed as its only entry. Repeats count once."""
+
+    def parse_all(value: Any) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(map(parse, value if isinstance(value, list | tuple) else [value])))
+
+    return BeforeValidator(parse_all)
+
+
+def duration(value: Any) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    spelled = str(value).strip().lower()
+    parts = _SPAN.findall(spelled)
+    if not parts or _SPAN.sub("", spelled) or any(unit not in _UNIT_OF for _, unit in parts):
+        raise ValueError(f'{value!r} is not a length of time such as "90m", "1h30m" or "2 days"')
+    return sum((timedelta(**{_UNIT_OF[unit]: float(number)}) for number, unit in parts), timedelta())
+
+
+def schedule(value: Any) -> timedelta | str:
+    """An interval, or a cron line of five fields."""
+    fields = str(value).split()
+    if len(fields) == 5:
+        from croniter import croniter
+
+        if not croniter.is_valid(" ".join(fields)):
+            raise ValueError(f'{value!r} is not a cron line such as "*/15 * * * *"')
+        return " ".join(fields)
+    if (interval := duration(value)) < timedelta(seconds=1):
+        raise ValueError("must be a second or more")
+    return interval
+
+
+def time_of_day(value: Any) -> time | None:
+    """A UTC time; None for the end of the day."""
+    if isinstance(value, time):
+        return value
+    spelled = re.sub(r"\s*(z|utc|gmt|\+00:?00)$", "", str(value).strip().lower())
+    if spelled in ("24:00", "24:00:00"):
+        return None
+    if isinstance(value, str):
+        spelled = re.sub(r"([ap])\.m\.", r"\1m", spelled.replace(" ", ""))
+        for pattern in ("%H:%M", "%H:%M:%S", "%H.%M", "%Hh%M", "%I:%M%p", "%I:%M:%S%p", "%I%p"):
+            with suppress(ValueError):
+                return datetime.strptime(spelled, pattern).replace(tzinfo=UTC).time()
+    raise ValueError(f'{value!r} is not a time of day in UTC, such as "15:30"')
+
+
+def day(value: Any) -> date:
+    """Day and month in digits could stand either way round, so the year must then come first."""
+    if isinstance(value, date):
+        return value.date() if isinstance(value, datetime) else value
+    spelled = " ".join(str(value).replace(",", " ").split())
+    with suppress(ValueError):
+        return datetime.fromisoformat(spelled.upper()).date()
+    for pattern in _DATE_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(spelled, pattern).replace(tzinfo=UTC).date()
+    raise ValueError(f"{value!r} is not a date; write it with the year first, as 2025-06-30")
+
+
+def moment(value: str) -> datetime:
+    """ISO 8601, in UTC unless it names an offset."""
+    try:
+        parsed = datetime.fromisoformat(re.sub(r"\s*UTC$", "Z", value.strip().upper()))
+        if 1990 <= parsed.year < 3000:
+            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    raise ValueError(f"{value!r} is not an ISO 8601 time, such as 2025-06-10T20:00Z")
+
+
+def python(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f'{value!r} must be in quotes, as "3.10": TOML reads a bare 3.10 as 3.1')
+    if word(value) == ANY_PYTHON:
+        return ANY_PYTHON
+    match = re.fullmatch(r"(?:python|py|cp)?\s*([23])\.?(\d{1,2})(?:\.\d+)?(t?)", word(value))
+    if not match:
+        raise ValueError(f'{value!r} is not a Python version such as "3.12" or "3.13t"')
+    return f"{match[1]}.{int(match[2])}{match[3]}"
+
+
+def platform(value: Any) -> str:
+    spelled = re.sub(r"^([a-z]+)[_ /]", r"\1-", word(value)).replace("x86-64", "x86_64")
+    if spelled not in PLATFORMS:
+        raise ValueError(f"{value!r} is not one of {', '.join(PLATFORMS)}")
+    return spelled
+
+
+def variant(value: Any) -> str:
+    if not re.fullmatch(r"[a-z0-9*?\[][a-z0-9._*?\[\]!-]*", word(value)):
+        raise ValueError(f'{value!r} is not one variant or glob, such as "cpu", "cu126", "rocm6.4" or "cu*"')
+    return word(value)
+
+
+def cell_glob(value: Any) -> str:
+    glob = re.sub(r"\s*/\s*", "/", word(value))
+    if glob.count("/") > 2 or (glob.count("/") < 2 and "*" not in glob) or " " in glob:
+        raise ValueError(f'{value!r} is not a glob over variant/platform/python, such as "cu124/*/*"')
+    return glob
+
+
+def system_version(value: Any) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d+)?", text(value))
+    if not match:
+        raise ValueError(f'{value!r} is not a version such as "2.28" or "14.0"')
+    return int(match[1]), int(match[2] or 0)
+
+
+def url(value: Any) -> str:
+    spelled = text(value)
+    with suppress(ValueError):
+        parts = urlsplit(spelled)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in spelled:
+            return parts.scheme + spelled[len(parts.scheme) :]
+    shown = "the address" if "@" in spelled else repr(redact(spelled))
+    raise ValueError(f"{shown} is not an http(s) URL (in a password, write / ? # and spaces as %2F %3F %23 %20)")
+
+
+Word = BeforeValidator(word)
+Duration = Annotated[timedelta, BeforeValidator(duration)]
+Url = Annotated[str, BeforeValidator(url)]
+CellGlobs = Annotated[tuple[str, ...], each(cell_glob)]

@@ -1,0 +1,169 @@
+"""A `[[watch]]`: one published install command, and what is expected of it."""
+
+import re
+from collections.abc import Iterable
+from datetime import time, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from checks.model.cell import ANY_PYTHON
+from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
+from monitor.config import values
+from monitor.config.alerts import Alerts, GitHub, Slack
+from monitor.config.values import CellGlobs, Table, Word, each
+
+PYPI = "pypi"
+PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}")
+_PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "pre")
+
+
+def fill(entries: Iterable[str], variant: str) -> list[str]:
+    """Entries with their placeholders filled in, less those that need a CUDA version which the variant lacks."""
+    cuda = parse_variant(variant).cuda
+    filled = []
+    for entry in entries:
+        if cuda or "{cuda" not in entry:
+            entry = entry.replace("/{variant}", "") if variant == DEFAULT else entry
+            for placeholder, value in zip(PLACEHOLDERS, (variant, dotted(cuda), dotted(cuda[:1])), strict=True):
+                entry = entry.replace(placeholder, value)
+            filled.append(entry)
+    return filled
+
+
+def _template(value: Any) -> str:
+    entry = re.sub(r"\{([\w\s]*)\}", lambda found: f"{{{found[1].strip().lower()}}}", values.text(value))
+    for placeholder in re.findall(r"\{\w*\}", entry):
+        if placeholder not in PLACEHOLDERS:
+            raise ValueError(f"{placeholder} is not one of {', '.join(PLACEHOLDERS)}")
+    if not entry:
+        raise ValueError("an entry is empty")
+    return entry
+
+
+def _page(value: Any) -> str:
+    return values.url(_template(value))
+
+
+def _index(value: Any) -> str:
+    return PYPI if values.word(value) == PYPI else _page(value)
+
+
+def _optional_index(value: Any) -> str | None:
+    """An empty value takes back what a preset gives."""
+    return _index(value) if value else None
+
+
+def _channel(value: Any) -> str:
+    channel = _template(value)
+    return channel if re.fullmatch(r"\w[\w./{}-]*", channel) else _page(channel)
+
+
+def _inspect(value: Any) -> str | tuple[str, ...]:
+    if isinstance(value, bool):
+        return ("*",) if value else ()
+    if isinstance(value, str) and values.word(value) in ("sample", "true", "false"):
+        return "sample" if values.word(value) == "sample" else _inspect(values.word(value) == "true")
+    try:
+        return tuple(map(values.cell_glob, value if isinstance(value, list) else [value]))
+    except ValueError:
+        raise ValueError('must be true, false, "sample" or globs over cells, such as ["cu*/linux-*/3.12"]') from None
+
+
+def _gpus(value: Any) -> dict[str, tuple[str, ...]]:
+    from checks.cuda.gpus import find_gpu
+
+    table = {}
+    for glob, names in (value if isinstance(value, dict) else {"*": value}).items():
+        table[values.cell_glob(glob)] = tuple(map(values.text, names if isinstance(names, list) else [names]))
+    for names in table.values():
+        for name in names:
+            find_gpu(name)
+    return table
+
+
+class Watch(Table):
+    name: Annotated[str, Field(pattern=r"^\w[\w.+ -]{0,63}$")]
+    kind: Annotated[Literal["pip", "conda"], Word]
+    preset: str | None = None
+    description: str = ""
+    install: Annotated[tuple[str, ...], each(_template), Field(min_length=1)]
+    track: Annotated[tuple[str, ...], each(_template)] = ()
+    index: Annotated[str | None, BeforeValidator(_optional_index)] = None
+    extra_indexes: Annotated[tuple[str, ...], each(_index)] = ()
+    find_links: Annotated[tuple[str, ...], each(_page)] = ()
+    installer: Annotated[Literal["pip", "uv"], Word] = "pip"
+    pre: bool = True
+    channels: Annotated[tuple[str, ...], each(_channel)] = ()
+    variants: Annotated[tuple[str, ...], each(values.variant), Field(min_length=1)] = (DEFAULT,)
+    platforms: Annotated[tuple[str, ...], each(values.platform)] = ()
+    pythons: Annotated[tuple[str, ...], each(values.python)] = ()
+    retired: CellGlobs = ()
+    ready_by: Annotated[time | None, BeforeValidator(values.time_of_day)] = None
+    glibc: Annotated[tuple[int, int], BeforeValidator(values.system_version)] = (2, 28)
+    macos: Annotated[tuple[int, int], BeforeValidator(values.system_version)] = (14, 0)
+    lag_days: Annotated[int, Field(ge=0, le=3650)] = 0
+    max_age_days: Annotated[int, Field(ge=0, le=36500)] = 2
+    every: Annotated[timedelta | str, BeforeValidator(values.schedule)] = timedelta(minutes=15)
+    inspect: Annotated[Literal["sample"] | tuple[str, ...] | None, BeforeValidator(_inspect)] = None
+    gpus: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_gpus)] = Field(default_factory=dict)
+    verify_hashes: bool = False
+    cuda_index: Annotated[str | None, BeforeValidator(_optional_index)] = None
+    # As they hold for this watch: its own keys, over the file's tables, over its preset's.
+    alerts: Alerts = Alerts()
+    github: GitHub | None = None
+    slack: Slack | None = None
+
+    @field_validator("install", "track")
+    @classmethod
+    def _are_requirements(cls, entries: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        for entry, sample in zip(entries, fill(entries, "cu126"), strict=True):
+            if info.data.get("kind") == "conda":
+                _check_match_spec(entry, sample)
+            else:
+                _check_requirement(entry, sample)
+        return entries
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.kind == "conda":
+            if wrong := [key for key in _PIP_ONLY if key in self.model_fields_set]:
+                raise ValueError(f"{wrong[0]} is for pip watches; a conda watch takes channels")
+            if not self.channels:
+                raise ValueError("a conda watch needs channels")
+        elif self.channels:
+            raise ValueError("channels is for conda watches; a pip watch takes index or find_links")
+        elif not (self.index or self.find_links):
+            raise ValueError("a pip watch needs an index or find_links")
+        elif ANY_PYTHON in self.pythons:
+            raise ValueError('pythons: "any" is for conda watches; a pip watch takes versions such as "3.12"')
+        own = self.channels[:1] or (*filter(None, [self.index]), *self.find_links)
+        for variant in (name for name in self.variants if not is_glob(name)):
+            for key, entries in (("install", self.install), ("the own source", own)):
+                if not fill(entries, variant):
+                    raise ValueError(f"{key} needs a CUDA version, which the variant {variant} does not have")
+        return self
+
+    @property
+    def urls(self) -> list[str]:
+        """Every address of a source, with its secrets."""
+        entries = [self.index, *self.extra_indexes, *self.find_links, *self.channels, self.cuda_index]
+        return [entry for entry in entries if entry]
+
+
+def _check_requirement(entry: str, sample: str) -> None:
+    try:
+        if Requirement(sample).url:
+            raise ValueError("an entry names a URL; give the package's name, and its page as find_links")
+    except InvalidRequirement:
+        raise ValueError(f'{entry!r} is not one requirement, such as "torch" or "jax[cuda12]>=0.5"') from None
+
+
+def _check_match_spec(entry: str, sample: str) -> None:
+    from rattler import MatchSpec
+
+    try:
+        MatchSpec(sample)
+    except Exception:  # rattler's errors share no base class
+        raise ValueError(f'{entry!r} is not one match spec, such as "pytorch" or "cuda-version=12"') from None

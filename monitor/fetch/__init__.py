@@ -1,0 +1,1 @@
+"""The one HTTP client: retries, limits, a conditional cache and ranges."""

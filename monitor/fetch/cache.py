@@ -1,0 +1,83 @@
+"""Content kept between scans. A damaged or unwritable entry is a miss, never an error."""
+
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from monitor.errors import StorageError
+
+log = logging.getLogger(__name__)
+
+DAY = 24 * 3600
+KEEP_UNUSED = 30 * DAY
+
+
+class Cache:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._entries = folder / "entries"
+        self._scratch = folder / "scratch"
+        self._warned = False
+        try:
+            self._entries.mkdir(parents=True, exist_ok=True)
+            self._scratch.mkdir(exist_ok=True)
+        except OSError as error:
+            raise StorageError(f"cannot use the cache folder {folder}: {error.strerror}") from None
+
+    def path(self, key: str) -> Path:
+        return self._entries / hashlib.sha256(key.encode()).hexdigest()[:40]
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            with self.path(key).open("rb", buffering=0) as file:
+                checksum, content = file.read(4), file.readall()
+                if os.fstat(file.fileno()).st_mtime < time.time() - DAY:
+                    self.path(key).touch()
+        except OSError:
+            return None
+        return content if checksum == _checksum(key, content) else None
+
+    def put(self, key: str, content: bytes) -> None:
+        """Readers that meet a half-written entry see a wrong checksum, so no lock is needed."""
+        try:
+            self.path(key).write_bytes(_checksum(key, content) + content)
+        except OSError as error:
+            if not self._warned:
+                self._warned = True
+                log.warning("cannot write to the cache in %s: %s", self.folder, error.strerror)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder inside the cache. Disk errors within the block become StorageError."""
+        try:
+            with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+                yield Path(folder)
+        except OSError as error:
+            if error.errno is None:
+                raise
+            raise StorageError(f"cannot write to the cache in {self.folder}: {error.strerror}") from None
+
+    def prune(self) -> None:
+        """At most once a day, delete entries unused for a month and what killed processes left behind."""
+        stamp, now = self.folder / "pruned", time.time()
+        with suppress(OSError):
+            if stamp.exists() and stamp.stat().st_mtime > now - DAY:
+                return
+            stamp.touch()
+            for entry in self._entries.iterdir():
+                if entry.stat().st_mtime < now - KEEP_UNUSED:
+                    entry.unlink()
+            for folder in self._scratch.iterdir():
+                if folder.stat().st_mtime < now - DAY:
+                    shutil.rmtree(folder)
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return zlib.crc32(content, zlib.crc32(key.encode())).to_bytes(4, "big")

@@ -1,0 +1,75 @@
+"""Which secret goes to which host."""
+
+import netrc
+import os
+import re
+from base64 import b64encode
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import httpx
+
+from monitor.errors import UsageError
+
+_TOKEN = re.compile(r"^/t/[\w-]{8,}(?=/)")
+
+
+class _Login(NamedTuple):
+    site: tuple[str, str, int | None]
+    path: str  # up to the first placeholder
+    header: str | None
+    token: str  # conda's "/t/TOKEN", or empty
+
+
+def without_secrets(url: str) -> str:
+    """The URL as the rest of the program knows it; `Credentials` puts the secrets back on each request."""
+    if "://" not in url:
+        return url
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=_TOKEN.sub("", parts.path)).geturl()
+
+
+def _basic(user: str, password: str) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+def _site(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+class Credentials:
+    """Passwords from configured URLs hold for their scheme, host and port; netrc entries for their host."""
+
+    def __init__(self, urls: Iterable[str] = ()) -> None:
+        self._logins: list[_Login] = []
+        for url in urls:
+            if without_secrets(url) == url:
+                continue
+            parts, clean = urlsplit(url), httpx.URL(without_secrets(url).partition("{")[0])
+            header = _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+            token = _TOKEN.match(parts.path)
+            self._logins.append(_Login(_site(clean), clean.path.rstrip("/"), header, token[0] if token else ""))
+
+    def apply(self, url: httpx.URL) -> tuple[httpx.URL, str | None]:
+        """The URL to request and its Authorization header."""
+        logins = [login for login in self._logins if login.site == _site(url)]
+        if not logins:
+            entry = self._netrc.get(url.host)
+            return url, _basic(entry[0], entry[2]) if entry else None
+        login = max(logins, key=lambda each: len(each.path) if url.path.startswith(each.path) else -1)
+        if login.token and url.path.startswith(login.path):
+            url = url.copy_with(raw_path=login.token.encode() + url.raw_path)
+        return url, login.header
+
+    @cached_property
+    def _netrc(self) -> dict[str, tuple[str, str, str]]:
+        """By host. The `default` entry is never used: it would follow any link to any host."""
+        try:
+            return netrc.netrc(os.environ.get("NETRC")).hosts
+        except OSError:
+            return {}
+        except netrc.NetrcParseError as error:  # its message may quote a password
+            where = f"line {error.lineno} is malformed" if error.lineno else "others may read it (use chmod 600)"
+            raise UsageError(f"cannot use {error.filename or '~/.netrc'}: {where}") from None

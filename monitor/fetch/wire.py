@@ -1,0 +1,121 @@
+"""Single exchanges with a host, on one kept-alive connection a thread, cut off when they take too long."""
+
+import socket
+import ssl
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import httpx
+
+PATIENCE = 20.0  # seconds for an answer to start, and for a silence within it
+SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Shared, since loading the certificates takes 40 ms."""
+    return httpx.create_ssl_context()
+
+
+class Line:
+    """One thread's connection to one host. A shared pool would cost a lock and a search on every request."""
+
+    def __init__(self, url: httpx.URL, proxies: dict[str, str]) -> None:
+        proxy = proxies.get(url.scheme) or proxies.get("all")
+        if proxy and urllib.request.proxy_bypass(url.netloc.decode()):
+            proxy = None
+        if proxy and "://" not in proxy:
+            proxy = f"http://{proxy}"
+        verify = _tls() if url.scheme == "https" else _NO_TLS
+        self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
+        self.deadline: float | None = None
+        self.cut = False
+        self._socket: socket.socket | None = None
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = details["return_value"].get_extra_info("socket")
+
+    def cut_off(self) -> None:
+        self.cut = True
+        if self._socket:
+            with suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+
+_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP never uses it
+
+
+class Exchange:
+    """An answer whose body has not been read yet."""
+
+    def __init__(self, response: httpx.Response, url: httpx.URL, line: Line, patience: float) -> None:
+        self.status = response.status_code
+        self.headers = response.headers
+        self.url = url
+        self._response, self._line, self._patience = response, line, patience
+
+    def chunks(self) -> Iterator[bytes]:
+        """The decoded body. Only the time spent waiting for the host counts against it."""
+        line, credit = self._line, self._patience
+        line.deadline = time.monotonic() + credit
+        for chunk in self._response.iter_bytes():
+            credit = min(self._patience, line.deadline - time.monotonic() + len(chunk) / SLOWEST)
+            line.deadline = None
+            yield chunk
+            line.deadline = time.monotonic() + credit
+        if line.cut:  # a body that ends with its connection looks complete when we end the connection
+            raise httpx.ReadTimeout("too slow")
+
+
+class Wire:
+    def __init__(self, patience: float = PATIENCE) -> None:
+        self.patience = patience
+        self._timeout = httpx.Timeout(patience).as_dict()
+        self._proxies = urllib.request.getproxies()
+        self._lines: dict[tuple[int, str, bytes], Line] = {}
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
+
+    @contextmanager
+    def exchange(self, method: str, url: httpx.URL, headers: dict[str, str]) -> Iterator[Exchange]:
+        """Raises httpx.HTTPError; a host that drips bytes raises a time-out, like one that hangs."""
+        key = threading.get_ident(), url.scheme, url.netloc
+        if key not in self._lines:
+            self._lines[key] = Line(url, self._proxies)
+        line = self._lines[key]
+        line.cut, line.deadline = False, time.monotonic() + self.patience
+        extensions = {"timeout": self._timeout, "trace": line.trace}
+        try:
+            response = line.transport.handle_request(httpx.Request(method, url, headers=headers, extensions=extensions))
+            try:
+                if method == "HEAD" or response.status_code == 304 or response.headers.get("content-length") == "0":
+                    response.read()  # or the connection could not be used again
+                yield Exchange(response, url, line, self.patience)
+            finally:
+                response.close()
+        except httpx.HTTPError as error:
+            if line.cut:
+                raise httpx.ReadTimeout("too slow") from error
+            raise
+        finally:
+            line.deadline = None
+
+    def close(self) -> None:
+        self._closed.set()
+        for line in list(self._lines.values()):
+            line.cut_off()
+            line.transport.close()
+
+    def _watch(self) -> None:
+        """Socket time-outs restart with every byte, so a drip needs someone to hang up on it."""
+        while not self._closed.wait(self.patience / 20):
+            for line in list(self._lines.values()):
+                deadline = line.deadline
+                if deadline is not None and time.monotonic() > deadline:
+                    line.cut_off()

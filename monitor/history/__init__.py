@@ -1,0 +1,1 @@
+"""What scans leave behind, in SQLite or PostgreSQL."""

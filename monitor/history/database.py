@@ -1,0 +1,173 @@
+"""Opening the database: migrations, transactions, and locks that hold across processes."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
+from sqlmodel import Session
+
+from monitor.errors import StorageError, UsageError
+
+log = logging.getLogger(__name__)
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+BUSY_SECONDS = 15  # how long a write waits for another
+
+
+def revisions() -> list[str]:
+    """Oldest first; read from the file names, which spares most runs the import of Alembic."""
+    return sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+class Database:
+    """Every failure of the database leaves as a StorageError."""
+
+    def __init__(self, url: str) -> None:
+        """Opens `sqlite:///PATH` or `postgresql://…`, and brings it up to this release's format."""
+        self.is_postgres = not url.startswith("sqlite")
+        self._path = Path(url.removeprefix("sqlite:///"))
+        if self.is_postgres:
+            self.engine = _postgres(url)
+            self.name = self.engine.url.set(query={}).render_as_string().replace("+psycopg", "")
+        else:
+            self.engine, self.name = _sqlite(self._path), str(self._path)
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        with self._explained(), Session(self.engine, expire_on_commit=False) as session:
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One transaction, committed when the block ends. Keep it short: on SQLite it keeps other writers out."""
+        writer = self.engine.execution_options(writes=True)
+        with self._explained(), Session(writer, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Whether the block holds the lock of this name, which ends with the block or the process."""
+        digest = hashlib.sha256(name.encode()).digest()[:8]
+        with self._advisory_lock(digest, wait) if self.is_postgres else self._file_lock(digest, wait) as held:
+            yield held
+
+    @contextmanager
+    def _file_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
+        import filelock
+
+        lock = filelock.FileLock(f"{self._path}.{digest.hex()}.lock")
+        with self._explained(OSError), suppress(filelock.Timeout):
+            lock.acquire(blocking=wait)
+        try:
+            yield lock.is_locked
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _advisory_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
+        """The lock belongs to its connection, so that connection is closed rather than pooled."""
+        attempt = sa.select(sa.func.pg_try_advisory_lock(int.from_bytes(digest, signed=True)))
+        with self._explained():
+            connection = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        try:
+            with self._explained():
+                connection.detach()
+                while not (held := connection.scalar(attempt)) and wait:
+                    time.sleep(0.1)
+            yield bool(held)
+        finally:
+            with suppress(DBAPIError):  # a lost connection has lost its lock too
+                connection.scalar(sa.select(sa.func.pg_advisory_unlock_all()))
+            with suppress(DBAPIError):
+                connection.close()
+
+    @contextmanager
+    def _explained(self, *also: type[Exception]) -> Iterator[None]:
+        failures: tuple[type[Exception], ...] = (DBAPIError, sa.exc.TimeoutError, *also)
+        try:
+            yield
+        except failures as error:
+            cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+            hint = f"; another program has held it for over {BUSY_SECONDS} s" if "lock" in cause else ""
+            raise StorageError(f"cannot use the database {self.name}: {cause}{hint}") from None
+
+    def _migrate(self) -> None:
+        if self._is_current():
+            return
+        from alembic import command, config
+
+        with self.lock("migrate"):
+            if self._is_current():
+                return
+            if not self.is_postgres:
+                with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
+            with self.write() as session:
+                settings = config.Config(attributes={"connection": session.connection()})
+                settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+                command.upgrade(settings, "head")
+
+    def _is_current(self) -> bool:
+        with self.read() as session:
+            connection = session.connection()
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return False
+            revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        known = revisions()
+        if revision is not None and revision not in known:
+            raise UsageError(
+                f"the database {self.name} was written by a newer release (format {revision}; this one knows "
+                f"up to {known[-1]}). Upgrade nightly-monitor. The database was left untouched."
+            )
+        return bool(revision == known[-1])
+
+
+def _postgres(url: str) -> sa.Engine:
+    try:
+        address = sa.make_url(url).set(drivername="postgresql+psycopg")
+    except (sa.exc.ArgumentError, ValueError):
+        raise UsageError('database: is not a URL such as "postgresql://user:password@host:5432/name"') from None
+    options = f"{address.query.get('options', '')} -c lock_timeout={BUSY_SECONDS}s"
+    return sa.create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 10, "options": options})
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StorageError(f"cannot create the database {path}: {error.strerror}") from None
+    address = sa.URL.create("sqlite", database=str(path))
+    engine = sa.create_engine(address, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None})
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        # A transaction that reads first and writes later fails at once if another wrote in between.
+        options = connection.get_execution_options()
+        if not options.get("bare"):
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+
+    return engine

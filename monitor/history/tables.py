@@ -1,0 +1,61 @@
+"""The tables of history. Rows are added when something changes, not when a scan runs."""
+
+from datetime import date, datetime
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Index
+from sqlmodel import Field, SQLModel
+
+
+class LatestScan(SQLModel, table=True):
+    """The newest report of a watch; each scan overwrites it."""
+
+    __tablename__ = "latest_scan"
+
+    watch: str = Field(primary_key=True)
+    scanned_at: datetime
+    report: bytes  # the watch's part of the JSON report, deflated
+
+
+class CellNight(SQLModel, table=True):
+    """One night of one cell. A night with neither a build nor a scan has no row."""
+
+    __tablename__ = "cell_night"
+    __table_args__ = (Index("cell_night_by_night", "watch", "night"),)
+
+    watch: str = Field(primary_key=True)
+    cell: str = Field(primary_key=True)
+    night: date = Field(primary_key=True)
+    version: str | None = None  # of the first tracked package; None unless all tracked packages were built
+    size: int | None = Field(default=None, sa_type=BigInteger)  # of the tracked files together
+    verdict: str | None = None  # the last one reached while this was the newest due night
+
+
+class FindingSpan(SQLModel, table=True):
+    """A finding, from the scan that first had it to the first that was sure it had gone."""
+
+    __tablename__ = "finding_span"
+    __table_args__ = (Index("finding_span_by_end", "watch", "ended_at"),)
+
+    id: int | None = Field(default=None, primary_key=True)
+    watch: str
+    check: str
+    package: str | None = None
+    started_at: datetime
+    ended_at: datetime | None = None
+    finding: dict[str, Any] = Field(sa_type=JSON)  # as last reported
+
+
+class Remembered(SQLModel, table=True):
+    """One entry of a watch's Memory and the time for which it held, so that a replay can read the past."""
+
+    __tablename__ = "remembered"
+    __table_args__ = (Index("remembered_by_end", "watch", "ended_at"),)
+
+    id: int | None = Field(default=None, primary_key=True)
+    watch: str
+    section: str
+    key: str
+    value: str  # JSON
+    started_at: datetime
+    ended_at: datetime | None = None
