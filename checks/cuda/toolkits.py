@@ -1,0 +1,91 @@
+"""What each CUDA toolkit asks of a driver, and the GPUs that it can build for."""
+
+from checks.cuda.gpus import Gpu
+
+# The driver that each toolkit came with, on Linux and on Windows. PTX needs it.
+_DRIVER_OF_MINOR = {
+    (9, 0): ("384.81", "385.54"),
+    (9, 1): ("390.46", "391.29"),
+    (9, 2): ("396.26", "397.44"),
+    (10, 0): ("410.48", "411.31"),
+    (10, 1): ("418.39", "418.96"),
+    (10, 2): ("440.33", "441.22"),
+    (11, 0): ("450.80.02", "452.39"),
+    (11, 1): ("455", "456"),
+    (11, 2): ("460", "460"),
+    (11, 3): ("465", "465"),
+    (11, 4): ("470", "471"),
+    (11, 5): ("495", "496"),
+    (11, 6): ("510", "511"),
+    (11, 7): ("515", "516"),
+    (11, 8): ("520", "520"),
+    (12, 0): ("525.60.13", "528.33"),
+    (12, 1): ("530", "531"),
+    (12, 2): ("535", "536"),
+    (12, 3): ("545", "545"),
+    (12, 4): ("550", "551"),
+    (12, 5): ("555", "555"),
+    (12, 6): ("560", "560"),
+    (12, 8): ("570", "570"),
+    (12, 9): ("575", "576"),
+    (13, 0): ("580.65.06", "580"),
+    (13, 1): ("590", "590"),
+}
+_FIRST_WITH_MINOR_COMPATIBILITY = 11
+
+_OLDEST_GPU = {9: 30, 10: 30, 11: 35, 12: 50, 13: 75}
+
+# The first toolkit whose machine code runs on each later GPU: code for 8.0 serves 8.6 and 8.9 too.
+_FIRST_TOOLKIT = {
+    75: (10, 0), 80: (11, 0), 86: (11, 0), 87: (11, 4), 89: (11, 0), 90: (11, 8),
+    100: (12, 8), 103: (12, 8), 110: (12, 8), 120: (12, 8), 121: (12, 8),
+}  # fmt: skip
+
+
+def minimum_driver(cuda: tuple[int, ...], platform: str, *, ptx: bool = False) -> str | None:
+    """The oldest driver that runs a toolkit's machine code, or with `ptx` compiles its PTX.
+
+    For a toolkit newer than the table, that of the newest one in it, which is a lower bound. None if unknown.
+    """
+    if not cuda:
+        return None
+    exact = len(cuda) > 1 and (ptx or cuda[0] < _FIRST_WITH_MINOR_COMPATIBILITY)
+    wanted = (cuda[0], cuda[1] if exact else 0)
+    known = [version for version in _DRIVER_OF_MINOR if version <= wanted]
+    return _DRIVER_OF_MINOR[max(known)][platform.startswith("windows")] if known else None
+
+
+def toolkit_supports(cuda: tuple[int, ...], gpu: Gpu) -> bool | None:
+    """Whether a toolkit can make machine code that runs on a GPU; None if that cannot be told."""
+    if not cuda:
+        return None
+    if gpu.vendor != "NVIDIA":
+        return False
+    if too_old_for(cuda, gpu):
+        return False
+    if cuda[0] not in _OLDEST_GPU or gpu.capability > max(_FIRST_TOOLKIT):
+        return None
+    first = _FIRST_TOOLKIT.get(gpu.capability, (0, 0))
+    if len(cuda) == 1 and cuda[0] == first[0] and first[1]:
+        return None
+    return (*cuda, 0)[:2] >= first
+
+
+def too_old_for(cuda: tuple[int, ...], gpu: Gpu) -> bool:
+    """Whether the toolkit has given the GPU up, so that not even PTX can reach it."""
+    floors = [oldest for major, oldest in _OLDEST_GPU.items() if cuda and major <= cuda[0]]
+    return gpu.vendor == "NVIDIA" and gpu.capability < max(floors, default=0)
+
+
+def driver_order(driver: str) -> tuple[int, ...]:
+    """`535.104.05` as numbers. Raises ValueError."""
+    parts = driver.strip().split(".")
+    if not all(part.isdecimal() for part in parts) or int(parts[0]) < 100:
+        raise ValueError(f"{driver!r} is not an NVIDIA driver version such as 535.104.05 or 550")
+    return tuple(map(int, parts))
+
+
+def driver_suffices(driver: str, minimum: str | None) -> bool:
+    """A driver given by its branch alone, as `525`, counts as the newest of that branch."""
+    have = driver_order(driver)
+    return minimum is None or have >= driver_order(minimum)[: len(have)]

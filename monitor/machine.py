@@ -1,0 +1,62 @@
+"""What this machine is, for advice on what to install on it."""
+
+import logging
+import platform
+import shutil
+import subprocess
+import sys
+import sysconfig
+from contextlib import suppress
+
+from checks.advice import Machine
+from checks.cuda.gpus import Gpu, find_gpu
+from checks.cuda.toolkits import driver_order
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 15  # seconds; nvidia-smi hangs when its driver does
+
+
+def this_machine() -> Machine:
+    return Machine(local_platform(), local_python(), *local_gpu())
+
+
+def local_platform() -> str:
+    system, processor = platform.system().lower(), platform.machine().lower()
+    if processor in ("aarch64", "arm64"):
+        processor = "aarch64" if system == "linux" else "arm64"
+    return f"{system.replace('darwin', 'macos')}-{processor.replace('amd64', 'x86_64')}"
+
+
+def local_python() -> str:
+    threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
+    return f"{sys.version_info.major}.{sys.version_info.minor}{threading}"
+
+
+def local_gpu() -> tuple[Gpu | None, str | None]:
+    """The first GPU that `nvidia-smi` lists, which CUDA programs use by default, and its driver's version."""
+    program = shutil.which("nvidia-smi")
+    if not program:
+        return None, None
+    # Drivers before 510 refuse the whole query if it asks for the capability.
+    row = _query(program, "driver_version,name,compute_cap") or _query(program, "driver_version,name")
+    if not row:
+        log.warning("nvidia-smi lists no GPU; name yours with --gpu and --driver")
+        return None, None
+    driver, *descriptions = row
+    for description in reversed(descriptions):
+        with suppress(ValueError):
+            return find_gpu(f"sm_{description}" if description[:1].isdigit() else description), driver
+    log.warning("nvidia-smi lists a GPU that is not known here (%s); name its target with --gpu", descriptions[0])
+    return None, driver
+
+
+def _query(program: str, fields: str) -> list[str] | None:
+    command = [program, f"--query-gpu={fields}", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=PATIENCE, check=True)
+        row = [field.strip() for field in done.stdout.partition("\n")[0].split(",")]
+        driver_order(row[0])
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return row if len(row) > 1 else None
