@@ -1,0 +1,1 @@
+"""Telling the publisher once: findings become incidents, incidents fill an outbox, and the outbox is delivered."""
