@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from checks.model.report import timestamp
+from pydantic import SecretStr
 
+from checks.model.report import timestamp
+from monitor.text import printable, redact
+
+TIMEOUT = 10  # seconds that a receiver may stay silent in one request
 LONGEST_PAUSE = timedelta(minutes=15)
 LONGEST_RETRY_AFTER = timedelta(days=1)
 
@@ -25,6 +29,20 @@ class Refusal(Exception):
         if self.permanent:
             return LONGEST_PAUSE
         return min(timedelta(minutes=2 ** min(earlier_failures, 5) // 2), LONGEST_PAUSE)
+
+
+def unanswered(error: BaseException) -> Refusal:
+    """Names the innermost error, since the outer ones repeat the URL, which may be a secret."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return Refusal(f"no answer: {getattr(error, 'strerror', None) or error}")
+
+
+def explain(error: Exception, secret: SecretStr | None) -> Refusal:
+    """Any error as a Refusal that is fit to store and show, even if the receiver's answer quoted the secret."""
+    refusal = error if isinstance(error, Refusal) else Refusal(f"an unexpected answer: {type(error).__name__}")
+    cause = str(refusal).replace(secret.get_secret_value(), "…") if secret else str(refusal)
+    return Refusal(printable(redact(cause))[:400], permanent=refusal.permanent, wait=refusal.wait)
 
 
 def is_permanent(status: int) -> bool:

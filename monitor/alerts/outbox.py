@@ -10,6 +10,7 @@ from monitor.alerts.incidents import return_text
 from monitor.alerts.model import Event, Incident, Kind, Step
 from monitor.alerts.reading import UNREACHABLE
 from monitor.alerts.tables import GITHUB, RECEIVERS, IncidentRow, Message, Thread
+from monitor.config.alerts import GitHub
 from monitor.config.watch import Watch
 from monitor.text import printable
 
@@ -47,12 +48,13 @@ def _news(
 def _concerns(watch: Watch, receiver: str, incident: Incident, now: datetime, *, is_new: bool) -> bool:
     if receiver != GITHUB:
         return watch.slack is not None and incident.severity.rank >= watch.slack.min_severity.rank
-    return (
-        watch.github is not None
-        and incident.check != UNREACHABLE
-        and incident.severity.rank >= watch.github.min_severity.rank
-        and (not is_new or now - incident.started_at >= watch.github.after)
-    )
+    if watch.github is None or (is_new and now - incident.started_at < watch.github.after):
+        return False
+    return is_for_github(watch.github, incident)
+
+
+def is_for_github(settings: GitHub, incident: Incident) -> bool:
+    return incident.check != UNREACHABLE and incident.severity.rank >= settings.min_severity.rank
 
 
 def enqueue(session: Session, receiver: str, incident_id: int, incident: Incident, event: Event, now: datetime) -> None:

@@ -19,7 +19,7 @@ from monitor.alerts.model import (
     read_streak,
     streak_json,
 )
-from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
+from monitor.alerts.tables import GITHUB, AlertWatch, EventRow, IncidentRow, Thread
 from monitor.text import printable
 
 
@@ -92,3 +92,8 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
 
 def add_event(session: Session, incident_id: int, event: Event, now: datetime) -> None:
     session.add(EventRow(incident_id=incident_id, time=now, kind=event.kind.value, text=printable(event.text)))
+
+
+def issue_url(session: Session, incident_id: int) -> str | None:
+    thread = session.get(Thread, (incident_id, GITHUB))
+    return thread.url if thread else None

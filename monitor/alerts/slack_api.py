@@ -1,0 +1,122 @@
+"""Slack through slack-sdk: the Web API or a webhook, and what each failure means."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from http.client import HTTPException
+from itertools import islice
+from typing import Any, NamedTuple
+
+from slack_sdk import WebClient, WebhookClient
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
+
+from monitor import __version__
+from monitor.alerts.failures import TIMEOUT, Refusal, is_permanent, seconds, unanswered
+from monitor.alerts.slack_text import INERT, Payload
+from monitor.config.alerts import Slack
+
+_PAGES = 5  # of 200 messages, in a look for one of ours
+_PASSING = ("ratelimited", "rate_limited", "service_unavailable", "fatal_error", "internal_error", "request_timeout")
+_HINTS = {
+    "not_in_channel": "invite the app to the channel",
+    "channel_not_found": "check the channel, and invite the app if it is private",
+    "missing_scope": "the token lacks a scope; `nightly-monitor alerts test` says which",
+    "invalid_auth": "the token is wrong",
+}
+_QUIET = logging.Logger("slack", logging.CRITICAL)  # the library would log failures a second time, with their URLs
+
+
+class SlackRefusal(Refusal):
+    def __init__(self, status: int, error: str, headers: Mapping[str, Any]) -> None:
+        self.error = error if re.fullmatch(r"\w{1,60}", error) else ""  # anything else is some proxy's page
+        wait = seconds({name.lower(): value for name, value in headers.items()}.get("retry-after"))
+        if wait is None and (status == 429 or error in _PASSING[:2]):
+            wait = 60
+        permanent = is_permanent(status) or (status == 200 and self.error not in ("", *_PASSING))
+        cause = self.error if status == 200 else f"HTTP {status} {self.error}".strip()
+        hint = f" ({_HINTS[error]})" if error in _HINTS else ""
+        super().__init__((cause or "an answer that is not Slack's") + hint, permanent=permanent and not wait, wait=wait)
+
+
+class Posted(NamedTuple):
+    channel: str
+    ts: str
+
+
+class SlackApi:
+    """Every method raises Refusal."""
+
+    def __init__(self, settings: Slack) -> None:
+        self._settings = settings
+        self.is_webhook = settings.webhook_url is not None
+        self._options: dict[str, Any] = {
+            "retry_handlers": [],  # the default posts again when a reply is lost
+            "timeout": TIMEOUT,
+            "logger": _QUIET,
+            "user_agent_prefix": f"nightly-monitor/{__version__}",
+        }
+
+    @cached_property
+    def _secret(self) -> str:
+        if self._settings.secret is None:
+            raise Refusal("there is no token: set token in [slack], or SLACK_BOT_TOKEN", permanent=True)
+        return self._settings.secret.get_secret_value()
+
+    @cached_property
+    def _web(self) -> WebClient:
+        base_url = f"{self._settings.api_url}/" if self._settings.api_url else WebClient.BASE_URL
+        return WebClient(self._secret, base_url, **self._options)
+
+    def post(self, channel: str, payload: Payload, key: str = "", **options: Any) -> Posted | None:
+        """None from a webhook, which does not say what it posted."""
+        with _refusals():
+            if self.is_webhook:
+                answer = WebhookClient(self._secret, **self._options).send_dict(payload | INERT)
+                if answer.status_code != 200:
+                    raise SlackRefusal(answer.status_code, answer.body or "", answer.headers)
+                return None
+            metadata = {"event_type": "nightly_monitor_alert", "event_payload": {"key": key}}
+            reply = self._web.chat_postMessage(channel=channel, metadata=metadata, **payload, **INERT, **options)
+            return Posted(reply["channel"], reply["ts"])
+
+    def update(self, message: Posted, payload: Payload) -> None:
+        with _refusals():
+            self._web.chat_update(channel=message.channel, ts=message.ts, parse="none", **payload)
+
+    def find(self, channel: str, key: str, oldest: float = 0, thread: str | None = None) -> Posted | None:
+        """Our message with this key, among the channel's newest or in a thread."""
+        query: dict[str, Any] = {"channel": channel, "oldest": f"{oldest:.0f}", "include_all_metadata": True}
+        with _refusals():
+            if thread:
+                pages = self._web.conversations_replies(ts=thread, limit=200, **query)
+            else:
+                pages = self._web.conversations_history(limit=200, **query)
+            for page in islice(pages, _PAGES):
+                for message in page["messages"]:
+                    if message.get("metadata", {}).get("event_payload", {}).get("key") == key:
+                        return Posted(channel, message["ts"])
+        return None
+
+    def identity(self) -> SlackResponse:
+        with _refusals():
+            return self._web.auth_test()
+
+
+def channel_id(channel: str | None) -> str | None:
+    """Names are in lower case. Only posting takes one."""
+    return channel if re.fullmatch(r"[CGD][A-Z0-9]+", channel or "") else None
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        reply = error.response
+        cause = reply.data.get("error") if isinstance(reply.data, dict) else None
+        raise SlackRefusal(reply.status_code, str(cause or ""), reply.headers) from None
+    except (OSError, HTTPException) as error:
+        raise unanswered(error) from None
