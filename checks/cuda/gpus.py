@@ -151,6 +151,10 @@ def gpu_of(target: str) -> Gpu | None:
     return _BY_TARGET.get(target) or (Gpu(target, "AMD", ()) if _AMD_TARGET.fullmatch(target) else None)
 
 
+def is_jetson(gpu: Gpu) -> bool:
+    return gpu.capability in _JETSONS
+
+
 def target_order(target: str) -> tuple[int, int, str]:
     """NVIDIA before AMD, and by number: sm_90 comes before sm_100, gfx90a before gfx1030."""
     if match := _NVIDIA_TARGET.fullmatch(target):

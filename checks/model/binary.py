@@ -1,10 +1,119 @@
 """Facts read from the shared libraries of one package."""
 
-from dataclasses import dataclass
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Literal, NamedTuple
+
+_DIGEST = 8  # bytes; with a million names, one look-up in 10**13 finds a name that is not there
 
 
-@dataclass(frozen=True)
+class Import(NamedTuple):
+    """A symbol without which a library does not load. Weak imports are not kept."""
+
+    name: str
+    version: str | None = None
+    library: str | None = None  # the soname that defines `version`
+
+
+@dataclass(frozen=True, slots=True)
+class Exports:
+    """The symbols that a library defines, as sorted digests: C++ names would take twenty times the room."""
+
+    digests: bytes = b""
+
+    @classmethod
+    def of(cls, symbols: Iterable[tuple[bytes, bytes | None]]) -> "Exports":
+        """From each symbol's name and version."""
+        digests: list[bytes] = []
+        for name, version in symbols:
+            digests += (_digest(name + b"@" + version), _digest(name + b"@")) if version else (_digest(name),)
+        return cls(b"".join(sorted(digests)))
+
+    def defines(self, name: str, version: str | None = None) -> bool:
+        """As the loader matches them: versions must agree only if both sides have one."""
+        return self._holds(name) or self._holds(f"{name}@{version or ''}")
+
+    def _holds(self, key: str) -> bool:
+        wanted, data = _digest(key.encode(errors="surrogateescape")), self.digests
+        at = _DIGEST * bisect_left(range(0, len(data), _DIGEST), wanted, key=lambda i: data[i : i + _DIGEST])
+        return data[at : at + _DIGEST] == wanted
+
+
+def _digest(key: bytes) -> bytes:
+    return blake2b(key, digest_size=_DIGEST).digest()
+
+
+@dataclass(frozen=True, slots=True)
+class GpuCode:
+    """A library's GPU code, which comes in containers of about one source file each."""
+
+    size: int
+    containers: int
+    counts: Mapping[str, int]  # "sm_80", "compute_90", "gfx90a" -> the containers that hold it
+
+
+@dataclass(frozen=True, slots=True)
+class Library:
+    path: str  # where it is installed
+    format: Literal["elf", "pe"]
+    machine: str  # "x86_64" or "aarch64"
+    soname: str | None = None
+    needs: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+    imports: tuple[Import, ...] = ()
+    exports: Exports = Exports()
+    versions_needed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by soname
+    versions_defined: tuple[str, ...] = ()
+    executable_stack: bool = False
+    gpu_code: GpuCode | None = None
+    nccl_is: str | None = None  # "2.19.3"
+    nccl_cuda: int | None = None  # the CUDA major that this NCCL was built with
+    nccl_built_against: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+class Fault(NamedTuple):
+    """Why an archive, or with `path` one library in it, cannot be read."""
+
+    problem: str  # the end of a sentence that starts with the file
+    path: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Binary:
+    """A path that is no link, library, fault or unread is something else under a library's name."""
+
     file: str
     package: str
     version: str
+    paths: tuple[str, ...] = ()  # every file and link that is named like a shared library
+    links: Mapping[str, str] = field(default_factory=dict)  # path -> the path that it points to
+    libraries: tuple[Library, ...] = ()
+    unread: frozenset[str] = frozenset()
+    faults: tuple[Fault, ...] = ()
+    kernel_files: tuple[str, ...] = ()  # AMD targets that have kernels in files of their own
+    overwritten: tuple[str, ...] = ()  # in an environment: its paths that now hold another package's file
+    kind: Literal["wheel", "conda", "system"] = "wheel"
+    stated: tuple[str, ...] = ()  # name and version, as its metadata gives them
+    tags: tuple[str, ...] = ()  # of the WHEEL file; for conda, the subdir
+    requires: tuple[str, ...] = ()  # as declared, markers and all
+    constrains: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.package} {self.version}".strip()
+
+    def declares(self, package: str) -> bool:
+        return any(required_name(text) == required_name(package) for text in self.requires)
+
+
+def required_name(requirement: str) -> str:
+    """The package that a PEP 508 requirement or a conda match spec names, normalised as for pip."""
+    name = re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]
+    return name if name.startswith("_") else re.sub(r"[-_.]+", "-", name).lower()

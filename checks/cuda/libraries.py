@@ -1,0 +1,71 @@
+"""The libraries and packages of GPU makers, known by name."""
+
+import re
+
+_CUDA_NAMES = (
+    "cudart|cublas|nvblas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cudss|cufile|cupti|nvperf|nvrtc|nvjitlink"
+    "|nvfatbin|nvjpeg|nvtoolsext|nvvm|npp[cis]|nccl|nvshmem"
+)
+_ROCM_NAMES = (
+    "amdhip|amd_comgr|hsa-runtime|hip(blas|fft|rand|rtc|solver|sparse)|roc(blas|fft|rand|solver|sparse|tracer|tx)"
+    "|miopen|rccl|aotriton|magma"
+)
+_CUDA_LIBRARY = re.compile(rf"(lib)?({_CUDA_NAMES})", re.IGNORECASE)
+_ROCM_LIBRARY = re.compile(rf"(lib)?({_ROCM_NAMES})", re.IGNORECASE)
+
+# What comes with a GPU's driver, and the symbols that it defines.
+DRIVER_LIBRARIES = (
+    (r"libcuda|libcudadebugger|libnvcuvid|libnvoptix|libnvidia-[\w-]+", r"cu[A-Z]|cudbg|cuvid|nvml|NvEnc|NvOF|optix"),
+    (r"libdrm|libdrm_amdgpu", r"drm[A-Z]|amdgpu_"),
+    (r"libze_loader|libOpenCL", r"ze[lst]?[A-Z]|cl[A-Z]"),
+)
+
+_RUNTIME_PACKAGE = re.compile(
+    rf"nvidia-.*|cuda-(?!python|bindings|core).*|cudatoolkit|rocm-sdk-.*|(lib)?({_CUDA_NAMES}|npp|cusparselt)\d*(-.*)?"
+)
+_CUDART_PACKAGE = re.compile(r"nvidia-cuda-runtime(-cu\d+)?|cuda-cudart|cudatoolkit")
+
+# Loaded on request, and only on clusters that have MPI or InfiniBand.
+_PLUG_IN = re.compile(r"libcufile_rdma|nvshmem_(bootstrap|transport)_|libnccl-(net|tuner|profiler)")
+
+_NAMES_CUDA_MAJOR = re.compile(
+    r"lib(?:cudart|cublas|cublasLt|nvrtc|cupti|nvJitLink)(?:-[0-9a-f]{8})?\.so\.(\d{1,2})\b"
+    r"|(?:cudart|cublas|cublasLt|nvrtc)64_(1\d)",
+    re.IGNORECASE,
+)
+_KERNEL_FILE = re.compile(r"rocblas/library/.*?(gfx\d{1,3}[0-9a-f])(?![0-9a-z])")
+
+
+def is_cuda_library(name: str) -> bool:
+    """Whether a soname or DLL is the toolkit's or one of its companions'. The driver's are not."""
+    return bool(_CUDA_LIBRARY.match(name))
+
+
+def is_runtime_library(name: str) -> bool:
+    """Whether a library is CUDA's or ROCm's, and so says nothing of the package that bundles it."""
+    return bool(_CUDA_LIBRARY.match(name) or _ROCM_LIBRARY.match(name))
+
+
+def is_runtime_package(name: str) -> bool:
+    return bool(_RUNTIME_PACKAGE.fullmatch(name))
+
+
+def is_cudart_package(name: str) -> bool:
+    """Whether the package's version is that of its toolkit."""
+    return bool(_CUDART_PACKAGE.fullmatch(name))
+
+
+def is_plug_in(name: str) -> bool:
+    return bool(_PLUG_IN.match(name))
+
+
+def cuda_major_of(soname: str) -> int | None:
+    """12 for `libcudart.so.12` and `cublas64_12.dll`; None for libraries with a numbering of their own."""
+    match = _NAMES_CUDA_MAJOR.match(soname)
+    return int(match[1] or match[2]) if match else None
+
+
+def kernel_file_target(path: str) -> str | None:
+    """The AMD target of one of rocBLAS's kernel files, which a build ships only for its own targets."""
+    match = _KERNEL_FILE.search(path) if "gfx" in path else None
+    return match[1] if match else None

@@ -1,0 +1,139 @@
+"""The facts of an install's files: from the store where it has them, else from the files."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from checks.model.binary import Binary, Fault, Library
+from monitor.binaries.codec import Facts
+from monitor.binaries.shelf import LISTING, WHOLE, Shelf
+from monitor.binaries.store import FactStore, Locks
+from monitor.fetch.client import Http
+from monitor.fetch.ranges import NoRanges
+from monitor.progress import Progress, no_progress
+
+UNPACKING = 2  # files at a time; each keeps a core busy and has a library on disk
+LISTING_AT_ONCE = 6
+
+Parts = Mapping[str, Facts]
+
+
+@dataclass(frozen=True)
+class PackageFile:
+    name: str
+    version: str
+    file: str
+    location: str | Path  # a str is a URL
+    key: str  # identifies the bytes
+    size: int | None = None
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.file.endswith(".whl")
+
+
+class Reader:
+    """Safe to use from many threads."""
+
+    def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
+        self._http, self._store, self._progress = http, store, progress
+        self._shelf = Shelf(store)
+        self._files = Locks()
+        self._unpacking = threading.Semaphore(UNPACKING)
+        self._listing = threading.Semaphore(LISTING_AT_ONCE)
+
+    def gather(self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = ()) -> list[Binary]:
+        """All of the subjects, then of the others their listing and the libraries that the subjects load.
+
+        Raises Unknown, Gone or StorageError. Damage is no exception, but a fault in the Binary.
+        """
+        pool = ThreadPoolExecutor(LISTING_AT_ONCE, thread_name_prefix="binaries")
+        try:
+            binaries = self._assemble(
+                subjects, others, lambda wanted: list(pool.map(lambda each: self._obtain(*each), wanted))
+            )
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        assert binaries is not None
+        return binaries
+
+    def known(self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = ()) -> list[Binary] | None:
+        """What `gather` would give, if that needs no file to be read."""
+        return self._assemble(subjects, others, lambda wanted: [self._stored(*each) for each in wanted])
+
+    def _assemble(
+        self,
+        subjects: Sequence[PackageFile],
+        others: Sequence[PackageFile],
+        get: Callable[[list[tuple[PackageFile, list[str]]]], list[Parts]],
+    ) -> list[Binary] | None:
+        """Works in rounds, since what a library needs is only known once it is read."""
+        from checks.binaries.loader import Loader
+
+        files, count = [*subjects, *others], len(subjects)
+        parts: list[dict[str, Facts]] = [{} for _ in files]
+        wanted = {
+            number: [LISTING if file.is_wheel or (number >= count and file.file.endswith(".conda")) else WHOLE]
+            for number, file in enumerate(files)
+        }
+        binaries: list[Binary] = []
+        while wanted:
+            answers = get([(files[number], names) for number, names in wanted.items()])
+            for (number, names), answer in zip(wanted.items(), answers, strict=True):
+                if len(answer) < len(names):
+                    return None
+                parts[number].update(answer)
+            binaries = [_binary(file, held) for file, held in zip(files, parts, strict=True)]
+            unread = {number: sorted(each.unread) for number, each in enumerate(binaries[:count]) if each.unread}
+            if not unread:
+                for entry in dict.fromkeys(Loader(binaries[:count], binaries[count:]).unread):
+                    unread.setdefault(binaries.index(entry.binary), []).append(entry.path)
+            wanted = {number: paths if files[number].is_wheel else [WHOLE] for number, paths in unread.items()}
+        return binaries
+
+    def _stored(self, file: PackageFile, names: Collection[str]) -> dict[str, Facts]:
+        return {name: found[0] for name in names if (found := self._shelf.get(file.key, name))}
+
+    def _obtain(self, file: PackageFile, names: Collection[str]) -> Parts:
+        parts = self._stored(file, names)
+        if len(parts) == len(names):
+            return parts
+        # In this order, a thread that waits for another's file takes up neither a slot nor a lock of the store.
+        with self._files.held(file.key):
+            try:
+                with self._listing if LISTING in names else self._unpacking:
+                    return self._read(file, names, by_ranges=True)
+            except NoRanges:
+                with self._unpacking:
+                    return self._read(file, names, by_ranges=False)
+
+    def _read(self, file: PackageFile, names: Collection[str], *, by_ranges: bool) -> Parts:
+        from monitor.binaries.archive import Archive
+
+        with self._store.lock(file.key):
+            parts = self._stored(file, names)
+            if lacking := [name for name in names if name not in parts]:
+                with self._http.cache.scratch() as scratch:
+                    archive = Archive(file.file, file.location, self._http, scratch, self._progress)
+                    for name, facts in archive.read(lacking, by_ranges=by_ranges):
+                        self._shelf.put(file.key, name, facts)
+                        if name in names:
+                            parts[name] = facts
+        return parts
+
+
+def _binary(file: PackageFile, parts: Parts) -> Binary:
+    base = parts.get(WHOLE) or parts[LISTING]
+    assert isinstance(base, Binary)
+    members = [parts[path] for path in base.paths if path in parts]
+    return replace(
+        base,
+        file=file.file,
+        package=file.name,
+        version=file.version,
+        libraries=(*base.libraries, *(each for each in members if isinstance(each, Library))),
+        faults=(*base.faults, *(each for each in members if isinstance(each, Fault))),
+        unread=base.unread - parts.keys(),
+    )

@@ -1,0 +1,61 @@
+"""The stored facts of files, by part, with those in recent use kept decoded."""
+
+import threading
+from collections import OrderedDict
+from datetime import UTC, datetime
+
+from checks.model.binary import Binary, Fault
+from monitor.binaries import codec
+from monitor.binaries.codec import Facts
+from monitor.binaries.store import FactStore
+
+# A part is one of these, or the path of a library in a wheel. No path starts with a slash.
+LISTING, WHOLE = "/listing", "/whole"
+
+DECODED = 24 << 20  # bytes as stored; decoded, they take about four times that
+
+
+class Shelf:
+    """Safe to use from many threads.
+
+    Damage is remembered for the day only. A key may be the hash that an index lists, and a bad copy on the host
+    can be replaced by the right one without that changing.
+    """
+
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
+        self._today = datetime.now(UTC).date().isoformat()
+        self._recent: OrderedDict[str, tuple[Facts, int]] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: str, part: str) -> tuple[Facts] | None:
+        """In a tuple, since None is a fact too: that the file is no library."""
+        name = _name(key, part)
+        with self._lock:
+            if name in self._recent:
+                self._recent.move_to_end(name)
+                return (self._recent[name][0],)
+        data = self._store.get(name) or self._store.get(f"{name} {self._today}")
+        if data is None:
+            return None
+        facts = codec.decode(data)
+        self._remember(name, facts, len(data))
+        return (facts,)
+
+    def put(self, key: str, part: str, facts: Facts) -> None:
+        name, data = _name(key, part), codec.encode(facts)
+        damaged = isinstance(facts, Fault) or (isinstance(facts, Binary) and not all(f.path for f in facts.faults))
+        self._store.put(f"{name} {self._today}" if damaged else name, data)
+        self._remember(name, facts, len(data))
+
+    def _remember(self, name: str, facts: Facts, size: int) -> None:
+        with self._lock:
+            self._size += size - self._recent.pop(name, (None, 0))[1]
+            self._recent[name] = facts, size
+            while self._size > DECODED and len(self._recent) > 1:
+                self._size -= self._recent.popitem(last=False)[1][1]
+
+
+def _name(key: str, part: str) -> str:
+    return f"binaries/{codec.FORMAT} {key} {part!a}"

@@ -1,0 +1,152 @@
+"""The bytes of an archive, on disk or on a host."""
+
+import io
+import lzma
+import re
+import struct
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, Protocol, cast
+
+from isal import igzip_lib
+
+from monitor.binaries import limits
+from monitor.binaries.limits import Damaged
+from monitor.fetch.client import ABSENT, Http, limited, whole_size
+from monitor.fetch.ranges import Gone, NoRanges, RemoteFile, stream_range
+from monitor.fetch.wire import Exchange
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+Write = Callable[[bytes], object]
+Advance = Callable[[int], None]  # told of each further stretch of the archive that was dealt with
+
+PIECE = limits.MIB
+
+# What zipfile, tarfile, json and the decompressors raise on bad input.
+_CORRUPTION: tuple[Any, ...] = (
+    zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, igzip_lib.IsalError, ZstdError, struct.error,
+    EOFError, ValueError, LookupError, OverflowError, RuntimeError, OSError,
+)  # fmt: skip
+
+
+class Source(Protocol):
+    size: int
+    file: IO[bytes]  # for small reads
+
+    def stream(self, start: int, end: int, write: Write) -> None: ...
+
+    def renew(self) -> None:
+        """Lets `file` forget what it has fetched, now and then, so that many small reads do not add up."""
+
+
+class LocalSource:
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.size = file.seek(0, io.SEEK_END)
+
+    def stream(self, start: int, end: int, write: Write) -> None:
+        self.file.seek(start)
+        for position in range(start, end, PIECE):
+            write(self.file.read(min(PIECE, end - position)))
+
+    def renew(self) -> None:
+        """A file on disk holds nothing back."""
+
+
+class RemoteSource:
+    """Any use may raise Gone, NoRanges or Unknown."""
+
+    def __init__(self, http: Http, url: str) -> None:
+        self._http, self._url = http, url
+        probe = http.probe(url)  # a listing's idea of the size may be out of date
+        if probe.absent:
+            raise Gone(url, probe.status)
+        if probe.size is None:
+            raise NoRanges
+        self.size = probe.size
+        self._uses = 0
+        self.file = self._open()
+
+    def stream(self, start: int, end: int, write: Write) -> None:
+        stream_range(self._http, self._url, start, end, write)
+
+    def renew(self) -> None:
+        self._uses += 1
+        if self._uses % 100 == 0:
+            self.file = self._open()
+
+    def _open(self) -> IO[bytes]:
+        return cast(IO[bytes], RemoteFile(self._http, self._url, self.size, 4 * limits.DIRECTORY))
+
+
+def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None], None]) -> None:
+    """The whole file, by a plain request. Raises Gone or Unknown."""
+
+    def read(answer: Exchange) -> None:
+        if answer.status in ABSENT:
+            raise Gone(url, answer.status)
+        with path.open("wb") as file:
+            for chunk in limited(answer, limits.ARCHIVE, "a package"):
+                file.write(chunk)
+                tell(file.tell(), whole_size(answer))
+
+    http.request("GET", url, {"Accept-Encoding": "identity"}, read)
+
+
+def open_zip(source: Source) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(_Guarded(source))
+    limits.at_most(len(archive.filelist), limits.MEMBERS, "members")
+    return archive
+
+
+class _Guarded(io.RawIOBase):
+    """Keeps zipfile from seeking or reading wherever a corrupt directory sends it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._position = source, 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
+        if position < 0:
+            raise OSError("an offset lies before the start of the file")
+        self._position = min(position, self._source.size)
+        return self._position
+
+    def read(self, size: int | None = -1) -> Any:
+        left = self._source.size - self._position
+        size = left if size is None or size < 0 else min(size, left)
+        self._source.file.seek(self._position)
+        data = self._source.file.read(limits.at_most(size, limits.DIRECTORY, "bytes in its directory"))
+        self._position += len(data)
+        return data
+
+
+@contextmanager
+def corruption_as_damage() -> Iterator[None]:
+    """An OSError with a number is the disk's fault, not the archive's, and passes."""
+    try:
+        yield
+    except _CORRUPTION as error:
+        if isinstance(error, OSError) and error.errno is not None:
+            raise
+        raise Damaged(f"is cut or corrupt ({str(error)[:200] or type(error).__name__})") from None
+
+
+def require_inside(name: str) -> None:
+    if re.search(r"^([/\\]|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)", name):
+        raise Damaged(f"has a member that would be written outside the install: {name[:200]}")
