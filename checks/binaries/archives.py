@@ -10,8 +10,11 @@ from checks.model.finding import Finding, Severity
 from checks.words import listing
 
 
-def bad_archives(loader: Loader) -> Iterator[Finding]:
-    """Of a dependency, only damage that would stop the install or the import counts."""
+def bad_archives(loader: Loader, *, whole: bool = True) -> Iterator[Finding]:
+    """Of a dependency, only damage that would stop the install or the import counts.
+
+    Without `whole`, the packages are installed ones, whose file names are no longer known.
+    """
     for binary in loader.binaries:
         subject = binary in loader.subjects
         loaded = {entry.path for entry in loader.loaded if entry.binary is binary} if binary.faults else set()
@@ -19,7 +22,7 @@ def bad_archives(loader: Loader) -> Iterator[Finding]:
         problems = [
             f"{f.path} in {binary.file} {f.problem}" if f.path else f"{binary.file} {f.problem}" for f in faults
         ]
-        if subject and binary.kind == "wheel" and binary.file.endswith(".whl"):
+        if subject and whole and binary.kind == "wheel":
             problems += _contradictions(binary)
         if problems:
             fix = (
@@ -27,6 +30,7 @@ def bad_archives(loader: Loader) -> Iterator[Finding]:
                 if faults
                 else "Rename and retag wheels with `wheel tags`, or rebuild."
             )
+            fix = fix if whole else f"Install {binary.package} again."
             yield Finding(
                 "bad-metadata",
                 Severity.ERROR,

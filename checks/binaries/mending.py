@@ -1,0 +1,76 @@
+"""How the owner of an installed environment mends an NCCL that does not fit."""
+
+import posixpath
+import shlex
+from dataclasses import replace
+
+from checks.binaries.declared import Declared, admits
+from checks.binaries.loader import Found, Loader
+from checks.binaries.nccl import NcclUse, lacked_by_table, nccl_version, pinned_version
+from checks.binaries.symbols import is_nccl
+from checks.cuda.nccl import first_tag_with, release_of
+from checks.model.finding import Finding
+from checks.model.variant import dotted
+
+_WAYS = {
+    "RPATH": "found by RPATH, which comes before LD_LIBRARY_PATH",
+    "LD_LIBRARY_PATH": "found through LD_LIBRARY_PATH",
+    "RUNPATH": "found by RUNPATH",
+    "system": "found among the system's libraries",
+    "preloaded": "found only if it is loaded beforehand",
+}
+
+
+def whence(found: Found) -> str:
+    """Which package put a library there, and how the loader comes to it."""
+    binary = found.entry.binary
+    owner = "no package of this environment" if binary.kind == "system" or not binary.version else str(binary)
+    return f"installed by {owner}, {_WAYS[found.way]}"
+
+
+def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared | None) -> Finding:
+    """The finding, speaking to a user instead of a publisher."""
+    if not use.gets:
+        return finding
+    loaded, owner = use.gets.entry, use.gets.entry.binary
+    evidence = [*finding.evidence, f"{loaded.path} would be loaded, {whence(use.gets)}"]
+    good = [
+        entry
+        for entry in loader.entries
+        if entry is not loaded and entry.binary.kind != "system" and entry.library and is_nccl(entry)
+        if all(map(entry.library.exports.defines, use.symbols))
+    ]
+    losers = [binary for binary in loader.binaries if loaded.path in binary.overwritten]
+    spec = _requirement(use, declared, losers[0].package if losers else use.package)
+    install = f"conda install {spec}" if use.binary.kind == "conda" else f"python -m pip install {spec}"
+    if use.gets.way == "LD_LIBRARY_PATH" and good:
+        evidence.append(f"{good[0].binary} has NCCL {nccl_version(good[0])} at {good[0].path}, which is passed over")
+        folder = posixpath.dirname(good[0].path)
+        fix = f"Take {posixpath.dirname(loaded.path)} out of LD_LIBRARY_PATH, or put {folder} before it."
+        command = f'export LD_LIBRARY_PATH={shlex.quote(folder)}:"$LD_LIBRARY_PATH"'
+    elif losers or (declared and use.package and declared.name != use.package and owner.kind == "wheel"):
+        evidence += [f"{owner} overwrote the file of {loser}" for loser in losers]
+        fix = f"Remove {owner.package}, then install the right NCCL again, since the removal deletes its file too."
+        reinstall = f"python -m pip install --force-reinstall --no-deps {spec}"
+        command = f"python -m pip uninstall -y {shlex.quote(owner.package)} && {reinstall}"
+    else:
+        fix, command = f"Install the NCCL that {use.binary.package} needs into this environment.", install
+        if use.gets.way == "LD_LIBRARY_PATH":
+            fix = f"Take {posixpath.dirname(loaded.path)} out of LD_LIBRARY_PATH. {fix}"
+        elif use.package and release_of(owner.version) != release_of(use.version or ""):
+            evidence.append(f"the file is NCCL {use.version}, so something replaced that of {owner}")
+            command = install.replace(" install ", " install --force-reinstall --no-deps ")
+    return replace(finding, evidence=tuple(evidence), fix=fix, workaround=command)
+
+
+def _requirement(use: NcclUse, declared: Declared | None, package: str | None) -> str:
+    """The package's own pin if that would work, else a lower bound. Quoted for a shell."""
+    pin = pinned_version(declared.text) if declared else None
+    works = pin and not lacked_by_table(use.symbols, pin) and pin != use.version
+    if declared and (works or (not pin and use.version and not admits(declared, use.version))):
+        return shlex.quote(declared.text)
+    name = declared.name if declared else package or ("nccl" if use.binary.kind == "conda" else None)
+    cuda = use.gets.entry.library.nccl_cuda if use.gets and use.gets.entry.library else None
+    least = use.built_against or dotted(first_tag_with(use.symbols))
+    bound = f">={least}" if release_of(least) > release_of(use.version or "") else f">{use.version}"
+    return shlex.quote(f"{name or f'nvidia-nccl-cu{cuda or 12}'}{bound}")

@@ -1,0 +1,108 @@
+"""What `inspect` prints."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from checks.binaries.inspection import Inspection
+from checks.binaries.mending import whence
+from checks.binaries.nccl import nccl_of
+from checks.binaries.targets import targets_of
+from checks.model.binary import Binary
+from checks.model.finding import Severity
+from checks.model.report import SCHEMA
+from checks.words import count
+from monitor.cli.options import Format
+from monitor.text import code_block, code_span, printable
+
+
+def render(inspection: Inspection, output: Format, *, installed: bool) -> str:
+    if output is Format.JSON:
+        return json.dumps(_as_json(inspection), indent=2)
+    # Most packages of an environment have nothing to do with GPUs.
+    shown = [each for each in inspection.binaries if not installed or targets_of(each) or nccl_of(each)]
+    loads = list(_loads(inspection)) if installed else []
+    if output is Format.MARKDOWN:
+        return "\n".join(_as_markdown(inspection, shown, loads))
+    return "\n".join(map(printable, _as_text(inspection, shown, loads)))
+
+
+def _as_json(inspection: Inspection) -> dict[str, Any]:
+    files = [
+        {
+            "file": binary.file,
+            "package": binary.package,
+            "version": binary.version,
+            **targets_of(binary)._asdict(),
+            "nccl": nccl_of(binary),
+            "libraries": len(binary.libraries),
+        }
+        for binary in inspection.binaries
+    ]
+    loads = [
+        {
+            "needed_by": use.binary.package,
+            "path": use.gets.entry.path,
+            "version": use.version,
+            "package": use.gets.entry.binary.package if use.gets.entry.binary.version else None,
+            "found_by": use.gets.way,
+        }
+        for use in inspection.nccl
+        if use.gets
+    ]
+    return {"schema": SCHEMA, "files": files, "nccl": loads, "findings": [f.to_json() for f in inspection.findings]}
+
+
+def _loads(inspection: Inspection) -> Iterator[str]:
+    for use in inspection.nccl:
+        if use.gets:
+            yield f"{use.binary.package} would load NCCL {use.version or 'of unknown version'}:"
+            yield f"  {use.gets.entry.path}"
+            yield f"  {whence(use.gets)}"
+
+
+def _facts(binary: Binary) -> dict[str, str]:
+    gpus, ptx = targets_of(binary)
+    return {"GPUs": " ".join(gpus), "PTX": " ".join(ptx), "NCCL": nccl_of(binary) or ""}
+
+
+def _outcome(inspection: Inspection) -> str:
+    severities = [finding.severity for finding in inspection.findings]
+    counts = [count(severities.count(each), each.value) for each in reversed(Severity) if each in severities]
+    libraries = sum(len(binary.libraries) for binary in inspection.binaries)
+    read = (
+        f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
+    )
+    return f"{', '.join(counts) or 'No findings'} in {read}."
+
+
+def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
+    for binary in shown:
+        yield binary.file.removesuffix(".dist-info")
+        yield from (f"  {label:<5} {value}" for label, value in _facts(binary).items() if value)
+    if loads:
+        yield from ("", *loads)
+    for finding in inspection.findings:
+        yield from ("", f"{finding.severity.value} [{finding.check}] {finding.summary}")
+        yield from (f"  - {line}" for line in finding.evidence if line != finding.summary)
+        yield f"  Fix: {finding.fix}"
+        if finding.workaround:
+            yield f"  Run: {finding.workaround}"
+    yield from ("", _outcome(inspection))
+
+
+def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
+    yield from (f"**{_outcome(inspection)}**", "")
+    if shown:
+        yield from ("| File | GPUs | PTX | NCCL |", "| --- | --- | --- | --- |")
+    for binary in shown:
+        cells = (binary.file, *_facts(binary).values())
+        yield "| " + " | ".join(code_span(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"
+    if loads:
+        yield from ("", code_block(loads))
+    for finding in inspection.findings:
+        yield from ("", f"### {finding.severity.value}: {finding.check}", "")
+        evidence = (f"- {line}" for line in finding.evidence if line != finding.summary)
+        yield code_block([finding.summary, *evidence, f"Fix: {finding.fix}"])
+        if finding.workaround:
+            yield from ("", code_block([finding.workaround], "sh"))
