@@ -49,13 +49,19 @@ class Probe:
 
 
 class Evidence(Protocol):
-    """Any method but `tracked`, `roots` and `command` may raise Unknown."""
+    """Any method that needs a listing or a file may raise Unknown."""
 
     def tracked(self, variant: str) -> Sequence[str]:
         """The tracked packages, in the order of blame."""
 
+    def read_ahead(self, variant: str, name: str) -> None:
+        """A hint that a project's files will be asked for."""
+
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """A tracked package's files on the own source of `variant`, of any label, with their nights."""
+
+    def own_source(self, variant: str) -> str:
+        """Its address, safe to show."""
 
     def lists_other_projects(self, variant: str) -> bool:
         """Whether the own source is alive, though it may list no tracked file."""
@@ -77,11 +83,11 @@ class Evidence(Protocol):
     def passed_over(self, cell: Cell, build: Build) -> str | None:
         """Why the installer would not take a listed file, as the end of a sentence that starts with it."""
 
-    def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement]:
-        """What a file requires in this cell. Raises BadFile."""
+    def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement] | None:
+        """What a file requires in this cell; None if the installer skips it. Raises BadFile if it stops at it."""
 
-    def declared(self, build: Build) -> frozenset[str] | None:
-        """A wheel's requirements for all platforms, as lock tools read them. Raises BadFile."""
+    def declared(self, build: Build) -> Sequence[tuple[str, str]]:
+        """A wheel's requirements for all platforms, as lock tools read them: name and line. Raises BadFile."""
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
@@ -90,7 +96,10 @@ class Evidence(Protocol):
         """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
-        """The chosen tracked files and advertised metadata files that cannot be downloaded intact."""
+        """The chosen files and advertised metadata files that cannot be downloaded."""
+
+    def verify(self, build: Build) -> None:
+        """Raises BadFile if the watch verifies hashes and the bytes do not match, or Waiting while they are queued."""
 
     def probe(self, build: Build) -> Probe: ...
 

@@ -12,7 +12,7 @@ class Memory:
 
     # cell name -> the last night (ISO) on which every tracked package was built for it
     cells: Mapping[str, str] = field(default_factory=dict)
-    # URL of a file that carries no date -> [fingerprint of its bytes, day first seen (ISO)]
+    # source and name of a file that carries no date -> [fingerprint of its bytes, day first seen (ISO)]
     first_seen: Mapping[str, Any] = field(default_factory=dict)
     # tracked package -> [newest night, target night, target version]
     latest: Mapping[str, Any] = field(default_factory=dict)

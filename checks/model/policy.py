@@ -35,6 +35,7 @@ class Policy:
     name: str
     now: datetime
     kind: Literal["pip", "conda"] = "pip"
+    has_extra_indexes: bool = False
     variants: tuple[str, ...] = (DEFAULT,)  # names and globs
     platforms: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()

@@ -8,10 +8,20 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
+from monitor.cli.alerts import alerts
+from monitor.cli.export import export
+from monitor.cli.inspect import inspect
+from monitor.cli.logs import SafeFormatter, safe
+from monitor.cli.scan import scan
+from monitor.cli.serve import serve
 from monitor.errors import MonitorError
-from monitor.text import printable, redact
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+app.command()(scan)
+app.command()(serve)
+app.command()(inspect)
+app.command()(export)
+app.add_typer(alerts, name="alerts")
 
 
 def _print_version(wanted: bool) -> None:
@@ -32,18 +42,9 @@ def common(
     Exit status: 0 no error found, 1 an error finding, 2 bad usage, 3 something could not be read.
     """
     handler = logging.StreamHandler()
-    handler.setFormatter(_SafeFormatter("%(levelname)s: %(message)s"))
+    handler.setFormatter(SafeFormatter("%(levelname)s: %(message)s"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.getLogger("monitor").setLevel(logging.DEBUG if verbose else logging.WARNING)
-
-
-class _SafeFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return _safe(super().format(record))
-
-
-def _safe(text: str) -> str:
-    return "\n".join(printable(redact(line)) for line in text.splitlines())
 
 
 def run() -> int:
@@ -52,12 +53,12 @@ def run() -> int:
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
     except MonitorError as error:
-        print(_safe(f"error: {error}"), file=sys.stderr)
+        print(safe(f"error: {error}"), file=sys.stderr)
         return error.exit_status
     except Exception as error:
         if os.environ.get("NIGHTLY_MONITOR_DEBUG"):
             raise
         hint = "" if isinstance(error, OSError) else " (a bug; NIGHTLY_MONITOR_DEBUG=1 shows where)"
-        print(_safe(f"error: {type(error).__name__}: {error}{hint}"), file=sys.stderr)
+        print(safe(f"error: {type(error).__name__}: {error}{hint}"), file=sys.stderr)
         return 3
     return 0

@@ -56,9 +56,13 @@ class Cache:
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder inside the cache. Disk errors within the block become StorageError."""
+        with self.disk_errors(), tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+            yield Path(folder)
+
+    @contextmanager
+    def disk_errors(self) -> Iterator[None]:
         try:
-            with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
-                yield Path(folder)
+            yield
         except OSError as error:
             if error.errno is None:
                 raise

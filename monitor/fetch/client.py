@@ -22,6 +22,7 @@ USER_AGENT = f"nightly-monitor/{__version__}"
 ABSENT = (403, 404, 410)
 REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 10
+LONGEST_DOCUMENT = 300  # seconds
 BACKOFF = (0.2, 0.8)  # seconds before the second and third try
 
 
@@ -76,9 +77,9 @@ class Http:
     def probe(self, url: str) -> Probe:
         """Whether a file is there. Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
         plain = {"Accept-Encoding": "identity"}
-        probe = self.request("HEAD", url, plain, _as_probe)
+        probe = self.request("HEAD", url, plain, as_probe)
         if probe.status != 200 or probe.size is None:
-            probe = self.request("GET", url, {**plain, "Range": "bytes=0-0"}, _as_probe)
+            probe = self.request("GET", url, {**plain, "Range": "bytes=0-0"}, as_probe)
         return probe
 
     def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
@@ -123,10 +124,11 @@ def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
     raise Unknown(redact(url), f"HTTP {status}" + (": it wants other credentials" if status == 401 else ""))
 
 
-def _as_probe(answer: Exchange) -> Probe:
+def as_probe(answer: Exchange) -> Probe:
     modified = http_date(answer.headers.get("last-modified"))
     status = answer.status if answer.status in (*ABSENT, 405, 501) else 200
-    return Probe(status, whole_size(answer), answer.headers.get("etag"), modified.date() if modified else None)
+    validator = answer.headers.get("etag") or answer.headers.get("last-modified")
+    return Probe(status, whole_size(answer), validator, modified.date() if modified else None)
 
 
 def whole_size(answer: Exchange) -> int | None:
@@ -143,8 +145,11 @@ def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
     too_long = Unknown(redact(str(answer.url)), f"larger than the limit of {limit >> 20} MiB for {what}")
     if answer.status == 200 and (whole_size(answer) or 0) > limit:
         raise too_long
+    deadline = time.monotonic() + LONGEST_DOCUMENT
     for chunk in answer.chunks():
         limit -= len(chunk)
         if limit < 0:
             raise too_long
+        if time.monotonic() > deadline:
+            raise Unknown(too_long.url, f"takes longer than the limit of {LONGEST_DOCUMENT} s for {what}")
         yield chunk

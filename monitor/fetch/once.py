@@ -40,5 +40,12 @@ class Once:
         result: T = future.result()
         return result
 
+    def settle(self, key: Hashable, result: object) -> None:
+        """Gives a key its result, unless its job has been started."""
+        future: Future[Any] = Future()
+        future.set_result(result)
+        with self._lock:
+            self._futures.setdefault(key, future)
+
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -18,7 +18,7 @@ class Gone(Exception):
 
     def __init__(self, url: str, status: int) -> None:
         super().__init__(f"{redact(url)} answers HTTP {status}")
-        self.status = status
+        self.url, self.status = url, status
 
 
 class NoRanges(Exception):

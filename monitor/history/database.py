@@ -4,8 +4,9 @@ import hashlib
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -28,10 +29,16 @@ def revisions() -> list[str]:
 class Database:
     """Every failure of the database leaves as a StorageError."""
 
-    def __init__(self, url: str) -> None:
-        """Opens `sqlite:///PATH` or `postgresql://…`, and brings it up to this release's format."""
+    def __init__(self, url: str, untouched: bool = False) -> None:
+        """Opens `sqlite:///PATH` or `postgresql://…`, and brings it up to this release's format.
+
+        With `untouched`, a file that does not exist is not created: an empty one elsewhere stands in for it.
+        """
         self.is_postgres = not url.startswith("sqlite")
         self._path = Path(url.removeprefix("sqlite:///"))
+        self._cleanup = ExitStack()
+        if untouched and not (self.is_postgres or self._path.exists()):
+            self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), self._path.name)
         if self.is_postgres:
             self.engine = _postgres(url)
             self.name = self.engine.url.set(query={}).render_as_string().replace("+psycopg", "")
@@ -51,6 +58,7 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._cleanup.close()
 
     @contextmanager
     def read(self) -> Iterator[Session]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.report import WatchReport, timestamp
 from monitor.history.tables import CellNight, FindingSpan, LatestScan
@@ -46,15 +47,30 @@ def nights(session: Session, watch: str, first: date, last: date, cell: str | No
     return list(map(Night._make, session.connection().execute(select_nights(watch, first, last, cell))))
 
 
-def finding_spans(session: Session, watch: str, first: date, last: date) -> Sequence[FindingSpan]:
-    """Those that lasted at some time from `first` to `last`, newest first."""
+def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:
+    """The oldest night on record of each cell."""
+    query = select(CellNight.cell, sa.func.min(CellNight.night)).where(CellNight.watch == watch)
+    query = query.where(CellNight.cell == cell) if cell else query
+    return dict(session.exec(query.group_by(CellNight.cell)).all())
+
+
+def count_rows(session: Session, query: sa.Select[Any]) -> int:
+    return session.exec(select(sa.func.count()).select_from(query.order_by(None).subquery())).one()
+
+
+def select_finding_spans(watch: str, first: date, last: date) -> SelectOfScalar[FindingSpan]:
+    """A query for those that lasted at some time from `first` to `last`, newest first."""
     ended = col(FindingSpan.ended_at)
     query = select(FindingSpan).where(
         FindingSpan.watch == watch,
         FindingSpan.started_at <= datetime.combine(last, time.max, UTC),
         ended.is_(None) | (ended >= datetime.combine(first, time.min, UTC)),
     )
-    return session.exec(query.order_by(col(FindingSpan.id).desc())).all()
+    return query.order_by(col(FindingSpan.id).desc())
+
+
+def finding_spans(session: Session, watch: str, first: date, last: date) -> Sequence[FindingSpan]:
+    return session.exec(select_finding_spans(watch, first, last)).all()
 
 
 def span_json(span: FindingSpan) -> dict[str, Any]:

@@ -59,3 +59,13 @@ class Remembered(SQLModel, table=True):
     value: str  # JSON
     started_at: datetime
     ended_at: datetime | None = None
+
+
+class FileFact(SQLModel, table=True):
+    """What was read from a file. Only PostgreSQL's has rows: with SQLite, facts stay in the cache."""
+
+    __tablename__ = "file_fact"
+
+    key: str = Field(primary_key=True)
+    content: bytes
+    used_at: datetime = Field(index=True)

@@ -1,0 +1,67 @@
+"""What the names and versions of NVIDIA's packages say about their CUDA."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from checks.model.variant import parse_variant, variant_in_name
+
+# The runtime's wheel carries the CUDA version as its own. From CUDA 13 on, its name has no suffix.
+RUNTIME_PROJECTS = ("nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime")
+
+_RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
+# Libraries whose major version is the CUDA major.
+_IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")
+# Libraries that count on their own: CUDA major -> the library majors that it shipped.
+_OWN_MAJORS = {
+    "cufft": {11: {10}, 12: {11}, 13: {12}},
+    "curand": {11: {10}, 12: {10}, 13: {10}},
+    "cusolver": {11: {10, 11}, 12: {11}, 13: {12}},
+    "cusparse": {11: {11}, 12: {12}, 13: {12}},
+}
+_OLDEST_MAJOR = 9  # anything lower is a placeholder that holds a name
+
+
+def is_nvidia_wheel(name: str) -> bool:
+    """Their source distributions only fetch the wheel from elsewhere, or fail."""
+    return name.startswith("nvidia-")
+
+
+@lru_cache(maxsize=4096)
+def _library(name: str) -> str:
+    """`cublas` for `nvidia-cublas-cu12`, `nvidia-cublas` and conda's `libcublas`."""
+    return re.sub(r"^(nvidia-|lib)|-cu\d+$", "", name)
+
+
+def is_nccl(name: str) -> bool:
+    return _library(name) == "nccl"
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    match = re.match(r"(\d+)(?:\.(\d+))?", version)
+    return tuple(int(part) for part in match.groups() if part) if match else ()
+
+
+def runtime_version(name: str, version: str) -> tuple[int, ...]:
+    """The CUDA version, if this package is the CUDA runtime."""
+    return _numbers(version) if _library(name) in _RUNTIMES else ()
+
+
+@lru_cache(maxsize=4096)
+def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
+    """Why a package cannot belong to this CUDA major, as the end of a sentence; None if it can."""
+    if re.search(r"-cu\d+$", name) and (named := parse_variant(variant_in_name(name) or "").cuda):
+        return None if named[0] == cuda_major else f"is for CUDA {named[0]}"
+    library, major = _library(name), (_numbers(version) or (0,))[0]
+    if major < _OLDEST_MAJOR or not (name.startswith(("nvidia-", "lib", "cuda"))):
+        return None
+    if library in _IN_STEP and cuda_major >= 11 and major != cuda_major:
+        return f"is for CUDA {major}"
+    shipped = _OWN_MAJORS.get(library, {}).get(cuda_major)
+    return f"has a major version that CUDA {cuda_major} never shipped" if shipped and major not in shipped else None
+
+
+def cuda_releases(runtime_versions: Iterable[str]) -> list[tuple[int, int]]:
+    """Ascending. Pre-releases and placeholders are not a CUDA that is out."""
+    finished = (_numbers(version) for version in runtime_versions if re.fullmatch(r"[\d.]+(post\d+)?", version))
+    return sorted({(each[0], each[1]) for each in finished if len(each) == 2 and each[0] >= _OLDEST_MAJOR})

@@ -1,0 +1,41 @@
+"""Whether a requirement could be met if no other requirement stood in its way."""
+
+from collections.abc import Callable, Iterable
+
+from checks.model.build import Build, Requirement
+
+MAX_DEPTH = 100
+
+
+class Viability:
+    """For one cell. It errs towards yes, so whatever it rules out can be in no install.
+
+    `options` gives the files that match a requirement, best first. `needs` gives what a file requires with
+    some extras, or None if the installer would skip that file.
+    """
+
+    def __init__(
+        self,
+        options: Callable[[Requirement], Iterable[Build]],
+        needs: Callable[[Build, frozenset[str]], Iterable[Requirement] | None],
+    ) -> None:
+        self._options, self._needs = options, needs
+        self._files: dict[tuple[Build, frozenset[str]], bool] = {}
+        self._requirements: dict[Requirement, bool] = {}
+
+    def of_requirement(self, requirement: Requirement, depth: int = 0) -> bool:
+        viable = self._requirements.get(requirement)
+        if viable is None:
+            viable = self._requirements[requirement] = requirement.optional or any(
+                self.of_file(build, requirement.extras, depth) for build in self._options(requirement)
+            )
+        return viable
+
+    def of_file(self, build: Build, extras: frozenset[str], depth: int = 0) -> bool:
+        key = build, extras
+        if key not in self._files:
+            self._files[key] = True  # what a cycle finds when it comes back here
+            if depth < MAX_DEPTH:
+                needs = self._needs(build, extras)
+                self._files[key] = needs is not None and all(self.of_requirement(each, depth + 1) for each in needs)
+        return self._files[key]

@@ -1,0 +1,106 @@
+"""A scan's report: counts, then findings with their workarounds, then the matrix."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from checks.model.cell import Verdict, as_globs, python_order
+from checks.model.finding import Finding, Severity
+from checks.model.report import WatchReport
+from checks.words import count
+from monitor.cli.output.terminal import finding_lines, paint, width, wrap
+from monitor.text import code_block, code_span
+
+# Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
+MARKS = {
+    Verdict.OK: ("ok", "green"),
+    Verdict.PENDING: ("pend", "cyan"),
+    Verdict.STALE: ("STALE", "yellow"),
+    Verdict.WRONG_VARIANT: ("WRONG", "red"),
+    Verdict.FAILS: ("FAILS", "red"),
+    Verdict.BROKEN: ("BROKE", "red"),
+    Verdict.UNKNOWN: ("?", "magenta"),
+    Verdict.RETIRED: ("-", None),
+}
+_COLUMN = 6
+
+
+def _counts(report: WatchReport) -> str:
+    verdicts = Counter(each.verdict for each in report.cells)
+    cells = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+    severities = Counter(each.severity for each in report.findings if each.muted is None)
+    nouns = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
+    findings = [count(severities[severity], noun) for severity, noun in nouns.items() if severities[severity]]
+    findings += [f"{muted} muted"] if (muted := len(report.findings) - severities.total()) else []
+    return f"{', '.join(findings) or 'no findings'}; {count(len(report.cells), 'cell')}" + (
+        f": {cells}" if cells else ""
+    )
+
+
+def _circumstances(report: WatchReport) -> str:
+    target = f"; target night {report.target}" if report.target else ""
+    return f"As of {report.scanned_at:%Y-%m-%d %H:%M} UTC{target}; {count(report.requests, 'request')}, {report.seconds:.1f} s"
+
+
+def _where(report: WatchReport, finding: Finding) -> list[str]:
+    return [*as_globs(finding.cells, report.by_name), *finding.gaps]
+
+
+def _grid(report: WatchReport) -> tuple[list[str], dict[str, dict[str, Verdict]]]:
+    rows: dict[str, dict[str, Verdict]] = {}
+    for each in report.cells:
+        rows.setdefault(f"{each.cell.variant}/{each.cell.platform}", {})[each.cell.python] = each.verdict
+    return sorted({each.cell.python for each in report.cells}, key=python_order), rows
+
+
+def as_text(report: WatchReport) -> Iterator[str]:
+    yield from (paint(line, bold=True) for line in wrap(f"{report.name}: {_counts(report)}", "", "  "))
+    yield from (paint(line, dim=True) for line in wrap(_circumstances(report)))
+    for finding in report.findings:
+        yield ""
+        yield from finding_lines(finding, _where(report, finding))
+    pythons, rows = _grid(report)
+    margin = max(map(len, rows), default=0) + 2
+    at_once = max(1, (width() + 1 - margin) // _COLUMN)
+    for start in range(0, len(pythons), at_once):
+        columns = pythons[start : start + at_once]
+        yield ""
+        yield paint(" " * margin + "".join(python.ljust(_COLUMN) for python in columns).rstrip(), bold=True)
+        for label, verdicts in rows.items():
+            marks = (MARKS[verdicts[python]] if python in verdicts else ("", None) for python in columns)
+            yield (
+                label.ljust(margin)
+                + "".join(paint(mark, colour) + " " * (_COLUMN - len(mark)) for mark, colour in marks)
+            ).rstrip()
+    used = {each.verdict for each in report.cells}
+    legend = [
+        f"{mark} = {verdict}" for verdict, (mark, _) in MARKS.items() if verdict in used and mark.lower() != verdict
+    ]
+    yield from (paint(line, dim=True) for line in wrap(", ".join(legend)))
+
+
+def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
+    """Text from an index is only ever inside code, where no markup or mention comes alive."""
+    label = "Muted" if finding.muted is not None else finding.severity.capitalize()
+    yield f"### {label}: {finding.check}" + (f" {code_span(finding.package)}" if finding.package else "")
+    yield code_block([finding.summary, "", *(f"- {line}" for line in finding.evidence), "", f"Fix: {finding.fix}"])
+    facts = [f"**Cells:** {', '.join(map(code_span, where))}"] if where else []
+    facts += [f"**Since:** {finding.since}"] if finding.since else []
+    facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
+    yield " · ".join(facts)
+    if finding.workaround:
+        yield "Workaround:"
+        yield code_block([finding.workaround], "sh")
+
+
+def as_markdown(report: WatchReport) -> Iterator[str]:
+    parts = [f"## {code_span(report.name)}: {_counts(report)}", _circumstances(report)]
+    for finding in report.findings:
+        parts += finding_markdown(finding, _where(report, finding))
+    pythons, rows = _grid(report)
+    table = [["Cell", *pythons], ["---"] * (len(pythons) + 1)]
+    for label, verdicts in rows.items():
+        found = map(verdicts.get, pythons)
+        table.append([code_span(label), *(f"**{each}**" if each and each.is_bad else each or "" for each in found)])
+    if rows:
+        parts += ["### Matrix", "\n".join(f"| {' | '.join(row)} |" for row in table)]
+    yield "\n\n".join(filter(None, parts))

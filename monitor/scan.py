@@ -1,0 +1,154 @@
+"""One scan: memory and crawl → cells and targets → verdicts and causes → one transaction."""
+
+import itertools
+import logging
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Self
+
+from checks.model.cell import Cell
+from checks.model.finding import Finding
+from checks.model.memory import Memory
+from checks.model.report import WatchReport, timestamp
+from checks.scene import Scene
+from checks.survey import survey
+from checks.verdicts import Judgement
+from monitor.alerts.tracking import track
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.errors import MonitorError, StorageError
+from monitor.fetch.cache import Cache
+from monitor.history import store
+from monitor.history.database import Database
+from monitor.progress import Progress, no_progress
+from monitor.reading.dispatch import Dispatch
+from monitor.sources.base import Source
+from monitor.sources.opening import Reading, open_source, policy_of
+from monitor.text import printable, redact
+
+log = logging.getLogger(__name__)
+
+CELL_THREADS = 24  # they mostly wait for the fetch pool
+
+
+class NotStored(StorageError):
+    """The scan was judged, and the database would not take it."""
+
+    def __init__(self, report: WatchReport, error: StorageError) -> None:
+        super().__init__(f"the scan of {report.name} was not stored: {error}")
+        self.report = report
+
+
+class Scanner:
+    """When `serving`, binaries are read behind the scans, and a watch that does not say samples them."""
+
+    def __init__(
+        self, config: Config, database: Database, serving: bool = False, progress: Progress = no_progress
+    ) -> None:
+        self._config, self._database, self._serving, self._progress = config, database, serving, progress
+        self._cache = Cache(config.cache)
+        self.reads = Dispatch(config, database, self._cache)
+        self._sources: set[Source] = set()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Scans under way end soon, and store nothing."""
+        self._closed = True
+        self.reads.close()
+        for source in list(self._sources):
+            source.bench.http.close()
+
+    def scan(
+        self,
+        watch: Watch,
+        unless_since: datetime | None = None,
+        *,
+        now: datetime | None = None,
+        keep: bool = True,
+        alerts: bool = True,
+    ) -> WatchReport | None:
+        """None if the watch's last scan is at or after `unless_since`. Giving `now` replays that time."""
+        with self._database.lock(f"scan {watch.name}") if keep else nullcontext():
+            clock = now or datetime.now(UTC)
+            with self._database.read() as session:
+                last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
+            if last and unless_since and last >= unless_since:
+                return None
+            report, memory = self._judge(watch, clock, now is not None, memory)
+            if self._closed:
+                raise MonitorError(f"the scan of {watch.name} was stopped")
+            if last and clock < last:
+                log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
+            elif keep:
+                self._store(watch, report, memory, alerts)
+        self._cache.prune()
+        return report
+
+    def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
+        started = time.monotonic()
+        reading = Reading(self.reads.store, self.reads.deferrer(watch) if self._serving else None, self._progress)
+        with open_source(self._cache, watch, now, replay, memory, reading) as source:
+            self._sources.add(source)
+            try:
+                self._progress(watch.name, 0, None)
+                scene = Scene.gather(policy_of(self._config, watch, now, self._serving), source, memory)
+                report, learned = survey(scene, partial(self._side_by_side, watch.name))
+            finally:
+                self._sources.discard(source)
+        first_seen = {**({} if report.complete else memory.first_seen), **source.bench.dating.first_seen}
+        cost = time.monotonic() - started, source.bench.http.requests
+        report = replace(report, findings=tuple(map(_harmless, report.findings)), seconds=cost[0], requests=cost[1])
+        return report, replace(learned, first_seen=first_seen)
+
+    def _side_by_side(self, what: str, judge: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> list[Judgement]:
+        done = itertools.count(1)
+
+        def judge_and_tell(cell: Cell) -> Judgement:
+            judgement = judge(cell)
+            self._progress(what, next(done), len(cells))
+            return judgement
+
+        self._progress(what, 0, len(cells))
+        pool = ThreadPoolExecutor(CELL_THREADS, thread_name_prefix="cell")
+        try:
+            return list(pool.map(judge_and_tell, cells))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _store(self, watch: Watch, report: WatchReport, memory: Memory, alerts: bool) -> None:
+        try:
+            with self._database.write() as session:
+                # A database that restarted has dropped our lock, and a rival may have got ahead.
+                if (store.last_scanned(session, watch.name) or report.scanned_at) <= report.scanned_at:
+                    store.record(session, report, memory)
+                    if alerts:
+                        track(session, report, watch, self._config)
+        except StorageError as error:
+            raise NotStored(report, error) from None
+
+
+def _harmless(finding: Finding) -> Finding:
+    """Findings quote indexes and hosts, so this is where secrets and control characters stop."""
+
+    def clean(text: str) -> str:
+        return printable(redact(text))[:1000]
+
+    package = finding.package and clean(finding.package)
+    return replace(
+        finding,
+        package=package,
+        summary=clean(finding.summary),
+        evidence=tuple(map(clean, finding.evidence)),
+        fix=clean(finding.fix),
+    )

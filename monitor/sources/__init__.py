@@ -1,0 +1,1 @@
+"""Where evidence comes from: one implementation of the Evidence protocol for pip, and one for conda."""

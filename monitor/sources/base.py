@@ -1,0 +1,116 @@
+"""The part of Evidence that is the same for pip and conda."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
+from checks.model.binary import Binary
+from checks.model.build import Build, Install, Requirement
+from checks.model.evidence import BadFile, Evidence, Probe
+from checks.model.variant import DEFAULT
+from monitor.config.watch import Watch, fill
+from monitor.fetch.client import Http
+from monitor.fetch.once import Once
+from monitor.sources.addresses import Addresses
+from monitor.sources.contents import Contents
+from monitor.sources.dating import Dating
+from monitor.sources.files import Files, unreachable
+
+
+@dataclass(frozen=True)
+class Workbench:
+    """What one scan of one watch works with."""
+
+    watch: Watch
+    addresses: Addresses
+    http: Http
+    once: Once
+    files: Files
+    dating: Dating
+    contents: Contents
+
+
+class Source(Evidence):
+    def __init__(self, bench: Workbench) -> None:
+        self.bench, self._watch = bench, bench.watch
+        self._tracked = cache(self._find_tracked)
+
+    @abstractmethod
+    def _parse(self, entry: str) -> Requirement:
+        """An entry of `install` or `track`."""
+
+    @abstractmethod
+    def _is_bare(self, entry: str) -> bool:
+        """Whether the entry has no version constraint."""
+
+    @abstractmethod
+    def _own_files(self, variant: str, name: str) -> Sequence[Build]:
+        """A project's files on the own source, as listed."""
+
+    @abstractmethod
+    def read_ahead(self, variant: str, name: str) -> None:
+        """Starts to fetch a project's listings."""
+
+    def close(self) -> None:
+        """Frees what the listings hold on to."""
+
+    def tracked(self, variant: str) -> Sequence[str]:
+        return self._tracked(variant)
+
+    def _find_tracked(self, variant: str) -> Sequence[str]:
+        install = fill(self._watch.install, variant)
+        order = [self._parse(entry).name for entry in install]
+        entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
+        names = dict.fromkeys(self._parse(entry).name for entry in entries)
+        return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
+
+    def _dated(self, variant: str, name: str) -> Sequence[Build]:
+        """A tracked project's own files, with their nights."""
+        job = lambda: self.bench.dating.with_nights(self._own_files(variant, name))  # noqa: E731
+        return self.bench.once.here(("dated", variant, name), job)
+
+    def published(self, variant: str, name: str) -> Sequence[Build]:
+        """Less those that the command's own constraints rule out: they are no target."""
+        builds = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
+        for entry in fill((*self._watch.install, *self._watch.track), variant):
+            if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
+                builds = list(filter(requirement.matches, builds))
+        return builds
+
+    def probe(self, build: Build) -> Probe:
+        return self.bench.files.probe(build).result()
+
+    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+        chosen = self._to_probe(install, tracked)
+        for build in chosen:
+            self.bench.files.probe(build)
+        return [unreachable(build, build.url, probe.status) for build in chosen if (probe := self.probe(build)).absent]
+
+    def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
+        return [install.builds[name] for name in tracked if name in install.builds]
+
+    def verify(self, build: Build) -> None:
+        if self._watch.verify_hashes and build.digest:
+            self.bench.contents.verify(build)
+
+    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
+        return self.bench.contents.binaries(subjects, others)
+
+    def cuda_releases(self) -> Sequence[tuple[int, int]]:
+        bench = self.bench
+        urls = bench.addresses.of(DEFAULT, self._watch.cuda_index)
+        if not urls:
+            return ()
+        from monitor.sources.pip.listings import Listings, Place
+        from monitor.sources.pip.tags import Machines
+
+        listings = Listings(bench.http, bench.once, Machines(self._watch.glibc, self._watch.macos, uv=False))
+        place = Place(urls[0], own=False)
+        for project in RUNTIME_PROJECTS:
+            listings.start(place, project)
+        builds = [build for project in RUNTIME_PROJECTS for build in listings.files(place, project)]
+        return cuda_releases(
+            build.version for build in bench.dating.until_today(builds) if not (build.yanked or build.sdist)
+        )

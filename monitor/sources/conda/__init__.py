@@ -1,0 +1,1 @@
+"""Conda channels, solved with rattler."""

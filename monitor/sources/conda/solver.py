@@ -1,0 +1,109 @@
+"""Solving one cell with rattler, on the system that the cell stands for."""
+
+import asyncio
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from rattler import (
+    BuildString,
+    ChannelPriority,
+    GenericVirtualPackage,
+    MatchSpec,
+    PackageName,
+    RepoDataRecord,
+    SparseRepoData,
+    Version,
+    solve_with_sparse_repodata,
+)
+from rattler.exceptions import SolverError
+
+from checks.model.build import Build
+from checks.model.cell import Cell
+from checks.model.evidence import Pins, Unknown
+from checks.model.variant import dotted, parse_variant
+
+TIME_LIMIT = timedelta(minutes=2)
+
+_solving = threading.Semaphore(2)  # each solve holds every record that it can reach
+
+
+def virtual_packages(cell: Cell, glibc: tuple[int, int], macos: tuple[int, int]) -> Mapping[str, str]:
+    """Never detected from this machine. A variant that names only a CUDA major stands for its newest driver."""
+    packages = {
+        "linux": {"__unix": "0", "__linux": "6.0", "__glibc": dotted(glibc)},
+        "macos": {"__unix": "0", "__osx": dotted(macos)},
+        "windows": {"__win": "10.0.26100"},
+    }[cell.platform.partition("-")[0]]
+    if cuda := parse_variant(cell.variant).cuda:
+        packages["__cuda"] = dotted((*cuda, 99)[:2])
+    return packages | {"__archspec": "1"}
+
+
+def solve(
+    cell: Cell,
+    specs: Sequence[MatchSpec],
+    repos: Sequence[SparseRepoData],
+    system: Mapping[str, str],
+    pins: Pins,
+    with_pip: bool,
+) -> list[RepoDataRecord] | None:
+    """None if nothing solves."""
+    machine = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "m1"}[cell.platform.partition("-")[2]]
+    virtual = [
+        GenericVirtualPackage(
+            PackageName(name), Version(version), BuildString(machine if name == "__archspec" else "0")
+        )
+        for name, version in system.items()
+    ]
+    allowed = dict(pins)
+    while True:
+        try:
+            with _solving:
+                records = asyncio.run(
+                    solve_with_sparse_repodata(
+                        specs,
+                        repos,
+                        virtual_packages=virtual,
+                        constraints=[_one_of(name, builds) for name, builds in allowed.items()],
+                        channel_priority=ChannelPriority.Flexible,  # as in conda and mamba; rattler's own is strict
+                        add_pip_as_python_dependency=with_pip,
+                        timeout=TIME_LIMIT,
+                    )
+                )
+        except SolverError as error:
+            if "cancel" in str(error).partition("\n")[0].lower():
+                raise Unknown(cell.name, f"solving takes more than the limit of {TIME_LIMIT.seconds} s") from None
+            return None
+        except OSError as error:
+            raise Unknown(cell.name, f"the repodata has a malformed record: {str(error)[:200]}") from None
+        strays = [record for record in records if _strays(record, allowed)]
+        if not strays:
+            return records
+        for record in strays:
+            allowed[record.name.normalized] = _narrowed(allowed[record.name.normalized], record)
+
+
+def _one_of(name: str, builds: Sequence[Build]) -> MatchSpec:
+    """A spec can only say "one of these versions and one of these builds", which may admit a little more."""
+    if not builds:
+        return MatchSpec(f"{name} <0.0a0")
+    versions = "|".join({f"=={build.version}" for build in builds})
+    strings = "|".join({re.sub(r"\W", ".", str(build.native.build)) for build in builds})
+    return MatchSpec(f'{name}[version="{versions}",build="^({strings})$"]')
+
+
+def _strays(record: RepoDataRecord, allowed: Pins) -> bool:
+    builds = allowed.get(record.name.normalized)
+    return builds is not None and not any(
+        build.version == str(record.version) and str(build.native.build) == str(record.build) for build in builds
+    )
+
+
+def _narrowed(builds: Sequence[Build], stray: RepoDataRecord) -> Sequence[Build]:
+    """Gives up the older files whose build string let the stray in; failing that, the stray's version."""
+    kept = [build for build in builds if str(build.native.build) != str(stray.build)]
+    return (
+        kept if len(kept) < len(builds) else [build for build in builds if build.release != Version(str(stray.version))]
+    )

@@ -1,0 +1,74 @@
+"""Evidence that needs a file's bytes: its binaries and its hash."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from checks.model.build import Build
+from checks.model.evidence import BadFile, Waiting
+from monitor.fetch.ranges import Gone
+from monitor.sources.files import Files, unreachable
+from monitor.text import redact
+
+if TYPE_CHECKING:
+    from checks.model.binary import Binary
+    from monitor.binaries import PackageFile
+    from monitor.reading.jobs import Desk, Job
+
+
+class Contents:
+    """With `defer`, a job that has not been done is handed over, and its answer is Waiting."""
+
+    def __init__(
+        self, watch: str, files: Files, open_desk: "Callable[[], Desk]", defer: "Callable[[Job], None] | None"
+    ) -> None:
+        self._watch, self._files, self._open_desk, self._defer = watch, files, open_desk, defer
+        self._desk: Desk | None = None
+        self._opening = threading.Lock()
+
+    def binaries(self, subjects: Sequence[Build], others: Sequence[Build]) -> "Sequence[Binary]":
+        for build in (*subjects, *others):
+            if not build.digest:
+                self._files.probe(build)
+        facts: list[Binary] = self._answer(
+            [self._file(each) for each in subjects], [self._file(each) for each in others], None, [*subjects, *others]
+        )
+        return facts
+
+    def verify(self, build: Build) -> None:
+        algorithm, _, listed = (build.digest or "").partition("=")
+        served = self._answer([self._file(build, as_served=True)], [], algorithm, [build])
+        if served != listed:
+            hashes = f"Listed: {build.digest}", f"Served: {algorithm}={served}", redact(build.url)
+            raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
+
+    def _file(self, build: Build, as_served: bool = False) -> "PackageFile":
+        """Known by its listed hash; without one, or when that is in question, by what the host says of it."""
+        from monitor.binaries import PackageFile
+
+        if build.digest and not as_served:
+            return PackageFile(build.name, build.version, build.file, build.url, build.digest, build.size)
+        probe = self._files.probe(build).result()
+        if probe.absent:
+            raise unreachable(build, build.url, probe.status)
+        key = f"{redact(build.url)} {probe.etag} {probe.size} {build.digest}"
+        return PackageFile(build.name, build.version, build.file, build.url, key, probe.size)
+
+    def _answer(
+        self, subjects: "list[PackageFile]", others: "list[PackageFile]", algorithm: str | None, builds: Sequence[Build]
+    ) -> Any:
+        from monitor.reading.jobs import Job
+
+        with self._opening:
+            desk = self._desk = self._desk or self._open_desk()
+        job = Job(self._watch, tuple(subjects), tuple(others), algorithm)
+        if self._defer is None:
+            try:
+                return desk.do(job)
+            except Gone as gone:
+                build = next((each for each in builds if each.url == gone.url), builds[0])
+                raise unreachable(build, build.url, gone.status) from None
+        if (result := desk.result(job)) is None:
+            self._defer(job)
+            raise Waiting
+        return result

@@ -1,0 +1,89 @@
+"""Setting up one look at one watch."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from checks.model.memory import Memory
+from checks.model.policy import Policy
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.fetch.once import Once
+from monitor.progress import Progress, no_progress
+from monitor.sources.addresses import Addresses
+from monitor.sources.base import Source, Workbench
+from monitor.sources.contents import Contents
+from monitor.sources.dating import Dating
+from monitor.sources.files import Files
+
+if TYPE_CHECKING:
+    from monitor.binaries import FactStore
+    from monitor.reading.jobs import Desk, Job
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
+
+    store: "Callable[[], FactStore] | None" = None
+    defer: "Callable[[Job], None] | None" = None
+    progress: Progress = no_progress
+
+
+def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False) -> Policy:
+    public = config.service.public_url
+    return Policy(
+        watch.name,
+        now,
+        kind=watch.kind,
+        has_extra_indexes=bool(watch.extra_indexes),
+        variants=watch.variants,
+        platforms=watch.platforms,
+        pythons=watch.pythons,
+        retired=watch.retired,
+        ready_by=watch.ready_by,
+        lag_days=watch.lag_days,
+        max_age_days=watch.max_age_days,
+        glibc=watch.glibc,
+        inspect=watch.inspect if watch.inspect is not None else "sample" if serving else (),
+        gpus=watch.gpus,
+        mutes=config.mutes,
+        docs=f"{public.rstrip('/')}/checks" if public else Policy.docs,
+    )
+
+
+@contextmanager
+def open_source(
+    cache: Cache, watch: Watch, now: datetime, replay: bool, memory: Memory, reading: Reading
+) -> Iterator[Source]:
+    addresses = Addresses(watch)
+    with ExitStack() as stack:
+        once = stack.enter_context(closing(Once()))
+        http = stack.enter_context(Http(cache, addresses.credentials()))
+        files = Files(http, once)
+
+        def open_desk() -> "Desk":
+            from monitor.binaries import CacheStore
+            from monitor.reading.jobs import Desk
+
+            return Desk(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
+
+        dating = Dating(files, now.date(), replay, memory.first_seen)
+        bench = Workbench(
+            watch, addresses, http, once, files, dating, Contents(watch.name, files, open_desk, reading.defer)
+        )
+        yield stack.enter_context(closing(_source(bench)))
+
+
+def _source(bench: Workbench) -> Source:
+    if bench.watch.kind == "conda":
+        from monitor.sources.conda.source import CondaSource
+
+        return CondaSource(bench)
+    from monitor.sources.pip.source import PipSource
+
+    return PipSource(bench)

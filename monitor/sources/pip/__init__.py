@@ -1,0 +1,1 @@
+"""Simple indexes and find-links pages, resolved as pip or uv would."""

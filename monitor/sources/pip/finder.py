@@ -1,0 +1,120 @@
+"""One cell's view of the indexes: the files it can use, best first, and what each of them requires."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from packaging.version import Version
+
+from checks.model.build import Build, Fit
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile
+from monitor.sources.pip.metadata import MetadataReader
+from monitor.sources.pip.requirements import PipRequirement
+from monitor.sources.pip.tags import Machines
+
+MAX_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What all the cells of a variant share."""
+
+    read_ahead: Callable[[str], None]
+    visible: Callable[[str], Mapping[Fit, Sequence[tuple[int, Build]]]]  # each with its place in the listing
+    metadata: MetadataReader
+    machines: Machines
+    pre: bool
+
+
+class Finder:
+    def __init__(self, cell: Cell, catalogue: Catalogue, roots: Sequence[PipRequirement]) -> None:
+        self.cell, self.roots, self.uv = cell, roots, catalogue.machines.uv
+        self.read_ahead = catalogue.read_ahead
+        self._catalogue = catalogue
+        self._markers = catalogue.machines.markers(cell.platform, cell.python)
+        self._usable: dict[str, list[Build]] = {}
+        self._by_version: dict[str, dict[Version, list[Build]]] = {}
+
+    def usable(self, name: str) -> Sequence[Build]:
+        """Yanked files and pre-releases included."""
+        if name not in self._usable:
+            _, platform, python = self.cell
+            ties = -1 if self.uv else 1  # uv takes the first of equal files, pip the last
+            ranked: list[tuple[Any, ...]] = []
+            for files in self._catalogue.visible(name).values():
+                tags = files[0][1].native.tags
+                rank = tags.rank(platform, python)
+                if rank is not None and self._catalogue.machines.admit_python(tags.requires_python, python):
+                    ranked += (
+                        (file.native.version, -rank, file.native.build_tag, ties * place, file) for place, file in files
+                    )
+            self._usable[name] = [entry[-1] for entry in sorted(ranked, reverse=True)]
+        return self._usable[name]
+
+    def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
+        """Of the usable files, or of `among`, those whose version suits."""
+        if among is None:
+            among = self.usable(requirement.name)
+            if requirement.pin and len(among) > 4:
+                among = self._versions(requirement.name).get(requirement.pin, ())
+        return [build for build in among if requirement.matches(build)] if requirement.specifier else among
+
+    def choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None = None) -> Sequence[Build]:
+        """What the installer would try for requirements on one project, in order."""
+        found = among
+        for requirement in sorted(requirements, key=lambda each: not each.pin) if requirements[1:] else requirements:
+            found = self.matches(requirement, found)
+        found = found or ()
+        if not (self._catalogue.pre or any(each.names_prerelease for each in requirements)):
+            found = [build for build in found if not build.native.version.is_prerelease] or found
+        if standing := [build for build in found if not build.yanked]:
+            return standing
+        # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.
+        return found if any(each.pinned and (not self.uv or each in self.roots) for each in requirements) else ()
+
+    def in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:
+        """The files in turn. Once the first has been turned down, ever more of the next are fetched ahead."""
+        fetched = 1
+        for position, build in enumerate(builds):
+            if position == fetched:
+                fetched += min(position + 1, MAX_BATCH)
+                for coming in builds[position:fetched]:
+                    self.fetch_ahead(coming)
+            yield build
+
+    def fetch_ahead(self, build: Build) -> None:
+        if not build.sdist:
+            self._catalogue.metadata.start(build)
+
+    def needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
+        """None if the installer skips the file. Raises BadFile if it stops at it."""
+        if build.sdist:
+            return ()
+        reader = self._catalogue.metadata
+        metadata, flaw = reader.read(build)
+        if flaw and not reader.overlooks(build, metadata):
+            if flaw.fatal:
+                raise flaw
+            return None
+        if not self._catalogue.machines.admit_python(metadata.requires_python, self.cell.python):
+            return None
+        return metadata.needs(self._markers, extras)
+
+    def needs_if_readable(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
+        """For looking ahead: a file that would stop the installer must do so only when its turn comes."""
+        try:
+            needs = self.needs(build, extras)
+        except BadFile:
+            return ()
+        for requirement in needs or ():
+            self.read_ahead(requirement.name)
+        return needs
+
+    def _versions(self, name: str) -> Mapping[Version, Sequence[Build]]:
+        if name not in self._by_version:
+            by_version: dict[Version, list[Build]] = {}
+            for build in self.usable(name):
+                by_version.setdefault(build.native.public, []).append(build)
+            self._by_version[name] = by_version
+        return self._by_version[name]

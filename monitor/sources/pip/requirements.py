@@ -1,0 +1,107 @@
+"""PEP 508 requirements, parsed once and remembering what they matched."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from checks.model.build import Build
+
+MAX_LENGTH = 2000  # which also bounds how deep a marker's brackets go
+NO_EXTRAS: frozenset[str] = frozenset()
+
+
+class PipRequirement:
+    """There is one object for each spelling, so that memos can key on identity."""
+
+    optional = False
+
+    def __init__(self, name: str, extras: frozenset[str], specifier: SpecifierSet) -> None:
+        self.name, self.extras, self.specifier = name, extras, specifier
+        self.identifier = identifier(name, extras)
+        exact = [each for each in specifier if each.operator == "==" and not each.version.endswith(".*")]
+        self.pin = Version(Version(exact[0].version).public) if exact else None
+        self.pinned = bool(exact) or any(each.operator == "===" for each in specifier)
+        self.capped = any(
+            each.operator in ("<", "<=", "~=") or (each.operator == "==" and "*" in each.version) for each in specifier
+        )
+        self.names_prerelease = bool(specifier.prereleases)
+        self._matches: dict[str, bool] = {}
+
+    def __str__(self) -> str:
+        lower_bounds_first = sorted(map(str, self.specifier), key=lambda text: (text[0] in "<!", text))
+        return self.identifier + ",".join(lower_bounds_first)
+
+    def matches(self, build: Build) -> bool:
+        known = self._matches.get(build.version)
+        if known is None:
+            known = self._matches[build.version] = self.specifier.contains(build.native.version, prereleases=True)
+        return known
+
+    def without_extras(self) -> "PipRequirement":
+        return _requirement(self.name, NO_EXTRAS, str(self.specifier))
+
+
+class Declared:
+    """One `Requires-Dist` line. `requirement` is None for a direct URL, which no index is asked for."""
+
+    def __init__(self, parsed: Requirement) -> None:
+        name, extras = canonicalize_name(parsed.name), frozenset(map(canonicalize_name, parsed.extras))
+        self.name: str = name
+        self.requirement = None if parsed.url else _requirement(name, extras, str(parsed.specifier))
+        self._marker = _Condition.of(str(parsed.marker)) if parsed.marker else None
+        self.text = f"{self.requirement or name}{f'; {parsed.marker}' if parsed.marker else ''}"
+
+    def applies(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
+        return self._marker is None or self._marker.holds(markers, extras)
+
+
+class _Condition:
+    def __init__(self, text: str) -> None:
+        self._marker = Marker(text)
+        self._results: dict[tuple[object, ...], bool] = {}
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def of(text: str) -> "_Condition":
+        return _Condition(text)
+
+    def holds(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
+        key = markers["python_version"], markers["platform_release"], markers["platform_machine"], extras
+        if key not in self._results:
+            try:
+                self._results[key] = any(self._marker.evaluate({**markers, "extra": extra}) for extra in ("", *extras))
+            except (UndefinedComparison, UndefinedEnvironmentName):
+                self._results[key] = False
+        return self._results[key]
+
+
+def identifier(name: str, extras: frozenset[str]) -> str:
+    return f"{name}[{','.join(sorted(extras))}]" if extras else name
+
+
+@lru_cache(maxsize=16384)
+def parse(line: str) -> Declared | None:
+    """None if the line is not a requirement."""
+    try:
+        return Declared(Requirement(line)) if len(line) <= MAX_LENGTH else None
+    except (InvalidRequirement, RecursionError):
+        return None
+
+
+def repaired(line: str) -> str:
+    """The slips that uv mends: `>=1.0.*`, `>=1.0<2`, and stray commas."""
+    wanted, mark, marker = line.partition(";")
+    wanted = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", wanted)
+    wanted = re.sub(r"(\d)\s*(?=[<>!~]|==)", r"\1,", wanted) if re.search(r"[<>=].*\d\s*[<>!~]", wanted) else wanted
+    return re.sub(r"^([\w.-]+),", r"\1", wanted).rstrip(", ") + mark + marker
+
+
+@lru_cache(maxsize=16384)
+def _requirement(name: str, extras: frozenset[str], specifier: str) -> PipRequirement:
+    return PipRequirement(name, extras, SpecifierSet(specifier))

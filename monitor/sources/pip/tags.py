@@ -1,0 +1,147 @@
+"""The machine that a cell stands for: which wheel tags it takes, and what its markers see."""
+
+import re
+from functools import cache, lru_cache
+
+from packaging import tags
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import Version
+
+PATCH = 99  # a cell stands for the latest patch release of its Python
+
+_PLATFORM_TAGS = {
+    "linux-x86_64": r"(many)?linux\w*_x86_64",
+    "linux-aarch64": r"(many)?linux\w*_aarch64",
+    "windows-x86_64": r"win_amd64",
+    "windows-arm64": r"win_arm64",
+    "macos-arm64": r"macosx_\w+_(arm64|universal2)",
+    "macos-x86_64": r"macosx_\w+_(x86_64|intel|universal2?)",
+}
+_LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+_SYSTEMS = {
+    "linux": ("posix", "linux", "Linux"),
+    "windows": ("nt", "win32", "Windows"),
+    "macos": ("posix", "darwin", "Darwin"),
+}
+_SOME_PLATFORM = "some"
+
+
+class Machines:
+    """The systems that a watch's cells stand for, and the installer on them."""
+
+    def __init__(self, glibc: tuple[int, int], macos: tuple[int, int], uv: bool) -> None:
+        self.glibc, self.macos, self.uv = glibc, macos, uv
+        self.tags = cache(self._tags)
+        self.platform_ranks = cache(self._platform_ranks)
+        self.markers = cache(self._markers)
+
+    def _tags(self, text: str, requires_python: str | None) -> "Tags":
+        return Tags(self, text, requires_python)
+
+    def _platform_ranks(self, platform: str) -> dict[str, int]:
+        system, machine = platform.split("-")
+        if system == "windows":
+            order = ["win_amd64" if machine == "x86_64" else "win_arm64"]
+        elif system == "macos":
+            order = list(tags.mac_platforms(self.macos, machine))
+        else:
+            order = []
+            for minor in range(self.glibc[1], 4 if machine == "x86_64" else 16, -1):
+                order += [
+                    f"{name}_{machine}" for name in (f"manylinux_2_{minor}", _LEGACY_MANYLINUX.get(minor)) if name
+                ]
+            order.insert(len(order) if self.uv else 0, f"linux_{machine}")
+        return {tag: rank for rank, tag in enumerate(order)} | {"any": 0}
+
+    def _markers(self, platform: str, python: str) -> dict[str, str]:
+        system, machine = platform.split("-")
+        os_name, sys_platform, platform_system = _SYSTEMS[system]
+        minor = python.rstrip("t")
+        darwin = f"{self.macos[0] + 9 if self.macos[0] < 26 else self.macos[0] - 1}.0.0"
+        return {
+            "implementation_name": "cpython",
+            "implementation_version": f"{minor}.{PATCH}",
+            "os_name": os_name,
+            "platform_machine": machine.replace("x86_64", "amd64").upper() if system == "windows" else machine,
+            "platform_python_implementation": "CPython",
+            "platform_release": {"linux": "6.0.0", "windows": "11", "macos": darwin}[system],
+            "platform_system": platform_system,
+            "platform_version": "",
+            "python_full_version": f"{minor}.{PATCH}",
+            "python_version": minor,
+            "sys_platform": sys_platform,
+        }
+
+    def admit_python(self, requires_python: str | None, python: str) -> bool:
+        return not requires_python or _admits_python(requires_python, python, self.uv)
+
+
+class Tags:
+    """The Fit of all files with the same tags and `Requires-Python`. An sdist has no tags and fits anywhere."""
+
+    def __init__(self, machines: Machines, text: str, requires_python: str | None) -> None:
+        self.text, self.requires_python = text, requires_python
+        self._machines = machines
+        self._tags = tags.parse_tag(text) if text else frozenset()
+        self._ranks: dict[tuple[str, str], int | None] = {}
+        self.platforms = frozenset(
+            name
+            for name, pattern in _PLATFORM_TAGS.items()
+            for tag in self._tags
+            if re.fullmatch(pattern, tag.platform)
+        )
+        self.pythons = frozenset(filter(None, map(_python_named, self._tags)))
+
+    def rank(self, platform: str, python: str) -> int | None:
+        """Lower is preferred; None if the tags do not suit."""
+        key = platform, python
+        if key not in self._ranks:
+            interpreters, platforms = _interpreter_ranks(python), self._machines.platform_ranks(platform)
+            ranks = (
+                interpreters[kind] * 1000 + platforms[tag.platform]
+                for tag in self._tags
+                if (kind := (tag.interpreter, tag.abi, tag.platform == "any")) in interpreters
+                and tag.platform in platforms
+            )
+            self._ranks[key] = min(ranks, default=None if self._tags else 1_000_000)
+        return self._ranks[key]
+
+    def admits(self, platform: str, python: str) -> bool:
+        """A wheel that names a Python is a build for it, even if its `Requires-Python` says otherwise."""
+        return self.rank(platform, python) is not None and (
+            bool(self.pythons) or self._machines.admit_python(self.requires_python, python)
+        )
+
+
+def _python_named(tag: tags.Tag) -> str | None:
+    match = re.fullmatch(r"cp([23])(\d{1,2})", tag.interpreter)
+    if not match or tag.abi.startswith("abi3"):
+        return None
+    return f"{match[1]}.{int(match[2])}{'t' if tag.abi.endswith('t') else ''}"
+
+
+@cache
+def _interpreter_ranks(python: str) -> dict[tuple[str, str, bool], int]:
+    """Installers order tags by interpreter and ABI first, so one made-up platform stands for all."""
+    version = tuple(map(int, python.rstrip("t").split(".")))
+    interpreter = f"cp{version[0]}{version[1]}"
+    suffixes = ["t"] if python.endswith("t") else ["mu", "m"] if version < (3, 8) else [""]
+    order = (
+        *tags.cpython_tags(version, [interpreter + suffix for suffix in suffixes], [_SOME_PLATFORM]),
+        *tags.compatible_tags(version, interpreter, [_SOME_PLATFORM]),
+    )
+    return {(tag.interpreter, tag.abi, tag.platform == "any"): rank for rank, tag in enumerate(order)}
+
+
+@lru_cache(maxsize=4096)
+def _admits_python(requires_python: str, python: str, uv: bool) -> bool:
+    """Both installers ignore a `Requires-Python` that does not parse, and uv ignores upper bounds."""
+    try:
+        specifiers = SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return True
+    version = Version(f"{python.rstrip('t')}.{PATCH}")
+    if uv:
+        lower = (each.version.removesuffix(".*") for each in specifiers if each.operator in (">", ">=", "==", "~="))
+        return all(version >= Version(bound) for bound in lower)
+    return specifiers.contains(version, prereleases=True)

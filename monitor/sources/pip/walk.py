@@ -1,0 +1,43 @@
+"""The short cut that answers most cells: every requirement gets its own best file, and no two disagree."""
+
+from checks.model.build import Build, Install
+from checks.model.evidence import BadFile, Pins, Unknown
+from monitor.sources.pip.finder import Finder
+from monitor.sources.pip.requirements import PipRequirement
+
+MAX_PACKAGES = 2000
+MAX_DEPTH = 100
+
+
+def walk(finder: Finder, pins: Pins) -> Install | None:
+    """The install, or None if only a resolver can tell. Each level's requests are all started before any is awaited."""
+    builds: dict[str, Build] = {}
+    requires: dict[str, list[PipRequirement]] = {}
+    level, seen = list(finder.roots), set(finder.roots)
+    certain = True  # once it is not, the walk goes on for the sake of the requests that it starts
+    for _ in range(MAX_DEPTH):
+        for requirement in level:
+            finder.read_ahead(requirement.name)
+        best = []
+        for requirement in level:
+            if choices := finder.choices([requirement], pins.get(requirement.name)):
+                finder.fetch_ahead(choices[0])
+                best.append((requirement, choices[0]))
+        certain &= len(best) == len(level)
+        level = []
+        for requirement, build in best:
+            try:
+                needs = (
+                    finder.needs(build, requirement.extras) if builds.setdefault(build.name, build) is build else None
+                )
+            except BadFile:
+                needs = None
+            certain &= needs is not None
+            requires[build.name] = list(dict.fromkeys([*requires.get(build.name, ()), *(needs or ())]))
+            level += [each for each in needs or () if each not in seen]
+            seen.update(needs or ())
+        if len(builds) > MAX_PACKAGES:
+            raise Unknown(finder.cell.name, f"the install has more than the limit of {MAX_PACKAGES:,} packages")
+        if not level:
+            return Install(builds, requires) if certain else None
+    raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")
