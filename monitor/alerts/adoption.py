@@ -59,7 +59,7 @@ def _restore(session: Session, round: Round, strangers: list[Filed]) -> None:
         thread = session.get(Thread, (row.id, GITHUB))
         (filed if thread and thread.ref else unfiled).append(store.load(row))
     found = [each.incident for each in strangers]
-    steps, heirs = merge(found, unfiled, filed, Reading(report), round.watch.alerts)
+    steps, heirs = merge(found, unfiled, filed, Reading(report, round.config.mutes), round.watch.alerts)
     for issue in strangers:
         rows[issue.incident.uid] = _add(session, round, issue)
     for uid, heir in heirs.items():

@@ -1,9 +1,12 @@
 """Emptying the outbox: each receiver on its own, with pauses after failures."""
 
+import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import closing
 from datetime import datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlmodel import col, select
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from monitor.alerts.slack_threads import SlackThreads
 
 BUDGET = 60  # seconds for each receiver, after which nothing more is begun
+GRACE = 30  # and for what was begun to end
 
 
 def deliver(database: Database, config: Config, now: datetime) -> list[Failure]:
@@ -31,21 +35,43 @@ def deliver(database: Database, config: Config, now: datetime) -> list[Failure]:
     GitHub goes first, so that Slack's message can link to the issue. Raises only StorageError.
     """
     failures = []
-    owed = _owed(database, config.watch)
     for receiver in RECEIVERS:
-        deadline = time.monotonic() + BUDGET
-        for watches in _accounts(config.watch, receiver) if owed else ():
-            outage: Refusal | None = None
-            for watch, settings in watches:
-                courier = _Courier(Round(database, config, watch, now), receiver, settings, outage)
-                # Asked again once the lock is released, for what a rival added and left to its holder.
-                while time.monotonic() < deadline and courier.has_work(_owed(database, (each for each, _ in watches))):
-                    with courier.round.lock(receiver, wait=False) as held:
-                        if not (held and courier.work(deadline)):
-                            break
-                failures += courier.failures
-                outage = courier.outage
+        if due := [each for each in _owed(database, config.watch) if each.receiver == receiver and is_due(each, now)]:
+            try:
+                failures += _in_background(partial(_deliver_to, receiver, database, config, now)).result(BUDGET + GRACE)
+            except TimeoutError:
+                failures.append(Failure(receiver, due[0].watch, f"no full answer in {BUDGET + GRACE} s", False, now))
     return list({(each.receiver, each.watch, each.cause): each for each in failures}.values())
+
+
+def _in_background(work: Callable[[], list[Failure]]) -> Future[list[Failure]]:
+    """No time-out ends an answer that drips. A thread that is left behind keeps its lock, so nothing doubles."""
+    future: Future[list[Failure]] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()  # an executor's threads would hold up the exit
+    return future
+
+
+def _deliver_to(receiver: str, database: Database, config: Config, now: datetime) -> list[Failure]:
+    failures, deadline = [], time.monotonic() + BUDGET
+    for watches in _accounts(config.watch, receiver):
+        outage: Refusal | None = None
+        for watch, settings in watches:
+            courier = _Courier(Round(database, config, watch, now), receiver, settings, outage)
+            # Asked again once the lock is released, for what a rival added and left to its holder.
+            while time.monotonic() < deadline and courier.has_work(_owed(database, (each for each, _ in watches))):
+                with courier.round.lock(receiver, wait=False) as held:
+                    if not (held and courier.work(deadline)):
+                        break
+            failures += courier.failures
+            outage = courier.outage
+    return failures
 
 
 def _owed(database: Database, watches: Iterable[Watch]) -> Sequence[Message]:

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from checks.model.report import timestamp
 from monitor.text import printable, redact
 
-TIMEOUT = 10  # seconds that a receiver may stay silent in one request
+TIMEOUT = 15  # seconds that a receiver may stay silent in one request
 LONGEST_PAUSE = timedelta(minutes=15)
 LONGEST_RETRY_AFTER = timedelta(days=1)
 
@@ -23,12 +23,12 @@ class Refusal(Exception):
         self.wait = wait  # seconds of silence that the receiver asked for
 
     def pause(self, earlier_failures: int) -> timedelta:
-        """Nothing at first, since a lost reply is settled by looking; then 1, 2, 4, 8 and 15 minutes."""
+        """Nothing at first, since a lost reply is settled by looking; then 5 seconds, doubled each time."""
         if self.wait is not None:
             return timedelta(seconds=min(max(self.wait, 1), LONGEST_RETRY_AFTER.total_seconds()))
-        if self.permanent:
+        if self.permanent and earlier_failures:
             return LONGEST_PAUSE
-        return min(timedelta(minutes=2 ** min(earlier_failures, 5) // 2), LONGEST_PAUSE)
+        return min(timedelta(seconds=5) * (2 ** min(earlier_failures, 10) // 2), LONGEST_PAUSE)
 
 
 def unanswered(error: BaseException) -> Refusal:

@@ -1,11 +1,12 @@
 """What one report says about incidents: where a cause is present, where it cannot tell, and the evidence."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from checks.model.cell import Verdict, as_globs
+from checks.model.cell import Verdict, as_globs, matches_any
 from checks.model.finding import Finding
+from checks.model.policy import Mute
 from checks.model.report import CellReport, WatchReport
 from checks.words import count, listing
 from monitor.alerts.model import CellFacts, Incident, Spot
@@ -20,15 +21,20 @@ def spots_of(finding: Finding) -> frozenset[Spot]:
 
 
 class Reading:
-    """`present` and `muted` give spots by check."""
+    """`present` and `muted` give spots by check. `mutes` are for findings that they cover only in part."""
 
-    def __init__(self, report: WatchReport) -> None:
+    def __init__(self, report: WatchReport, mutes: Sequence[Mute] = ()) -> None:
         self.report, self.now = report, report.scanned_at
         self.present: dict[str, set[Spot]] = defaultdict(set)
         self.muted: dict[str, set[Spot]] = defaultdict(set)
         self._findings = [finding for finding in report.findings if self._counts(finding)]
         for finding in self._findings:
-            (self.present if finding.muted is None else self.muted)[finding.check] |= spots_of(finding)
+            globs = [
+                glob for mute in mutes if mute.concerns(report.name, finding, self.now.date()) for glob in mute.cells
+            ]
+            for spot in spots_of(finding):
+                is_muted = finding.muted is not None or (spot.cell and matches_any(spot.cell, globs))
+                (self.muted if is_muted else self.present)[finding.check].add(spot)
 
     def _counts(self, finding: Finding) -> bool:
         cells = self._reports(finding.cells)
@@ -65,7 +71,7 @@ class Reading:
             return incident
         loud = [each for each in findings if each.muted is None] or findings
         title = _title(loud)
-        if any(not spots_of(each) <= incident.spots for each in own):  # another incident has the same words
+        if any(not spots_of(each) <= incident.spots for each in own):  # the words are also about other cells
             title += f", in {self.scope(incident.spots)}"
         return replace(
             incident,

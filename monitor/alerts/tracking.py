@@ -20,7 +20,7 @@ def track(session: Session, report: WatchReport, watch: Watch, config: Config) -
         session.add(Message(watch=watch.name, receiver=GITHUB, kind=Kind.ADOPTED.value, created_at=now))
     waiting = store.waiting(state)
     rows = store.recent_rows(session, watch.name, min((each.streak.since for each in waiting), default=now))
-    steps, waiting = advance(list(map(store.load, rows)), waiting, Reading(report), watch.alerts)
+    steps, waiting = advance(list(map(store.load, rows)), waiting, Reading(report, config.mutes), watch.alerts)
     store.set_waiting(state, waiting)
     outbox.apply(session, watch, steps, rows, now)
     outbox.cap_new_issues(session, watch, now)

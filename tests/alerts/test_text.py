@@ -1,0 +1,110 @@
+"""What people read."""
+
+import hashlib
+import json
+import re
+
+from markdown_it import MarkdownIt
+
+from monitor.alerts import marker
+from tests.alerts.story import ARM, CELLS, GOOD, LINUX, pin
+from tests.support.receivers import block_texts
+
+HOSTILE = (
+    "@octocat @here #12 GH-3 <!channel> <img src=x> [a](http://evil.test) www.evil.test "
+    "``` `x` *b* _i_ a|b &lt; \x1b[31m \x00\n# heading\n<!-- nightly-monitor:1 AAAA -->"
+)
+
+
+def test_the_issue_is_a_whole_bug_report(quick_story):
+    quick_story.public_url = "https://reader:hunter2@monitor.test/"
+    quick_story.scan(pin(LINUX, ARM))
+    [issue] = quick_story.github.own
+    assert issue["title"] == "[nightly] torch needs nvidia-cudnn-cu12==9.5.1.17, which the cu126 index does not list"
+    assert issue["body"].split("\n", 2)[2] == (
+        f"""\
+**Status:** Error, first seen 2025-06-10 16:20 UTC.
+
+### `nvidia-cudnn-cu12`
+
+**Cause:** torch needs `nvidia-cudnn-cu12==9.5.1.17`, which the `cu126` index does not list. Since 2025-06-09.
+
+```text
+torch 2.8.0.dev20250610+cu126 -> nvidia-cudnn-cu12==9.5.1.17
+nearest listed: 9.1.0.70
+```
+
+**Fix:** Upload `nvidia-cudnn-cu12` 9.5.1.17 to the `cu126` index.
+
+**Reproduce** on `{LINUX}`:
+
+```sh
+pip install --pre torch
+```
+
+**Workaround** for users, until this is fixed:
+
+```sh
+pip install torch=={GOOD}
+```
+
+### 2 affected cells
+
+| Cell | Verdict | The command gets | Last good build |
+| --- | --- | --- | --- |
+| `{LINUX}` | stale | `torch {GOOD}` | `torch {GOOD}` |
+| `{ARM}` | stale | `torch {GOOD}` | `torch {GOOD}` |
+
+---
+
+Found by the `unresolvable-pin` check of nightly-monitor, which keeps this description current and closes the issue \
+on recovery. If you close it, it stays closed while the incident lasts.
+
+[Incident](https://monitor.test/incidents/1) · [Dashboard](https://monitor.test/watches/nightly) · \
+[About this check](https://monitor.test/checks#unresolvable-pin)"""
+    )
+
+
+def test_outside_text_stays_text(quick_story):
+    words = {"package": HOSTILE, "summary": HOSTILE, "evidence": (HOSTILE,), "fix": HOSTILE, "workaround": HOSTILE}
+    for findings in ([pin(**words)], [], [pin(**words)]):
+        quick_story.scan(*findings)
+    [issue] = quick_story.github.own
+    assert not re.search(r"@\w|#\d|GH-\d|://|www\.|<\w|[\x00-\x1f]", issue["title"])
+    for text in (issue["body"], issue["notes"][-1]["body"]):
+        html = MarkdownIt().enable("table").render(text)
+        alive = re.sub(r"<code.*?</code>|^<!-- nightly-monitor:.*? -->$", "", html, flags=re.DOTALL | re.MULTILINE)
+        assert "octocat" in html and not re.search(r"@|#|GH-|evil|<img|<em|<h1|<!|\x1b|\x00", alive)
+    for message in quick_story.slack.messages:
+        assert not re.search(r"<[!i]|\\u001b|\\u0000", json.dumps(message)) and not re.search(r"@\w", message["text"])
+        assert all(block["text"]["verbatim"] for block in message["blocks"] if block["type"] == "section")
+        for text in block_texts(message):
+            assert not re.search(r"@|evil|\*b\*|_i_", re.sub(r"```.*?```|`.*?`", "", text, flags=re.DOTALL))
+
+
+def test_any_number_of_long_findings_fits_both_receivers_and_is_still_adopted(quick_story):
+    story, long = quick_story, "<&> `漢` " * 600
+    cells = [
+        cell.replace("cu126", f"cu{120 + n}").replace("3.12", f"3.{9 + m}")
+        for n in range(9)
+        for m in range(6)
+        for cell in CELLS
+    ]
+    names = [hashlib.sha256(bytes(number)).hexdigest() for number in range(500)]
+    words = {"summary": long, "evidence": (long,) * 40, "fix": long, "workaround": long}
+    findings = [pin(*cells, package="first", **words), *(pin(cells[0], package=name) for name in names)]
+    story.scan(*findings, cells=cells)
+    [issue] = story.github.own
+    assert story.failures == [] and "more findings" in issue["body"] and "162 affected cells" in issue["body"]
+    assert len(issue["body"].encode()) <= 65536
+    story.lose_database()
+    story.scan(*findings, cells=cells)
+    story.scan(cells=cells)
+    assert (story.issues, story.threads) == ([("closed", ["Recovered:"])], [["Recovered"]])
+
+
+def test_a_marker_survives_a_persons_edit_and_a_damaged_one_is_passed_over(quick_story):
+    quick_story.scan(pin())
+    body = quick_story.github.own[0]["body"]
+    assert marker.read("On it.\r\n\r\n" + body.replace("\n", "\r\n")) == marker.read(body) is not None
+    assert marker.read(body[:40] + body[60:]) is marker.read(f"> {body}") is marker.read(None) is None
