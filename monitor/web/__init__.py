@@ -1,0 +1,1 @@
+"""The dashboard and its API. Everything here only reads the database."""

@@ -1,0 +1,144 @@
+"""The JSON routes, with `/healthz` and `/metrics`."""
+
+import json
+from collections.abc import Iterable
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel, Field
+
+from checks.model.report import report_json, timestamp
+from monitor.alerts.queries import count_incidents, list_incidents
+from monitor.history import queries
+from monitor.web.advice import Question, answer, answer_json
+from monitor.web.metrics import registry
+from monitor.web.site import NotFound, Site, find_cell
+from monitor.web.status import deadline
+
+
+class Json(Response):
+    """ASCII only, since text from an index may hold what UTF-8 cannot."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content).encode()
+
+
+class Listing(BaseModel):
+    items: list[dict[str, Any]]
+    total: int = Field(description="How many items there are on all pages.")
+    next: str | None = Field(description="The next page, relative to this one; null on the last.")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+class Paging:
+    def __init__(
+        self,
+        request: Request,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+    ) -> None:
+        self._url, self.limit, self.offset = request.url, limit, offset
+
+    def listing(self, items: Iterable[dict[str, Any]], total: int) -> Json:
+        following = self._url.include_query_params(offset=self.offset + self.limit)
+        more = self.offset + self.limit < total
+        return Json({"items": list(items), "total": total, "next": f"?{following.query}" if more else None})
+
+
+def _period(
+    since: Annotated[date | None, Query(description="The first day to include.")] = None,
+    until: Annotated[date | None, Query(description="The last day to include.")] = None,
+) -> tuple[date, date]:
+    if since and until and until < since:
+        raise RequestValidationError([{"loc": ("query", "until"), "msg": "must not be before since"}])
+    return since or date.min, until or date.max
+
+
+Paged = Annotated[Paging, Depends()]
+Period = Annotated[tuple[date, date], Depends(_period)]
+
+
+def api_router(site: Site) -> APIRouter:
+    router = APIRouter(responses={"4XX": {"model": Problem}, 503: {"model": Problem}})
+    started, metrics_registry = site.clock(), registry(site)
+
+    @router.get("/api/report")
+    def report() -> Response:
+        """The latest scan of each watch, as `scan --format json` prints it."""
+        return Json(report_json(site.reports(*site.names)))
+
+    @router.get("/api/watches/{watch}/nights", response_model=Listing)
+    def nights(
+        watch: str,
+        period: Period,
+        paging: Paged,
+        cell: Annotated[str | None, Query(description="As variant/platform/python.")] = None,
+    ) -> Response:
+        """Each cell's build, size and verdict by night, newest first."""
+        if cell is not None:
+            find_cell(site.status(watch), cell)
+        query = queries.select_nights(site.watch(watch).name, *period, cell)
+        with site.database.read() as session:
+            rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
+            return paging.listing(
+                (queries.Night._make(row).to_json() for row in rows), queries.count_rows(session, query)
+            )
+
+    @router.get("/api/watches/{watch}/findings", response_model=Listing)
+    def findings(watch: str, period: Period, paging: Paged) -> Response:
+        """Findings with the times at which they began and ended, newest first."""
+        query = queries.select_finding_spans(site.watch(watch).name, *period)
+        with site.database.read() as session:
+            spans = session.exec(query.limit(paging.limit).offset(paging.offset)).all()
+            return paging.listing(map(queries.span_json, spans), queries.count_rows(session, query))
+
+    @router.get("/api/watches/{watch}/advice")
+    def advice(watch: str, question: Annotated[Question, Query()]) -> Response:
+        """The newest build of the last scan that works on a machine. When nothing fits, `command` is null."""
+        status = site.status(watch)
+        if not status.report:
+            raise NotFound(f"The watch {status.name} has not been scanned yet.")
+        return Json(answer_json(status.name, answer(status.report, question)))
+
+    @router.get("/api/incidents", response_model=Listing)
+    def incidents(paging: Paged, watch: str | None = None, state: Literal["all", "open"] = "all") -> Response:
+        """Newest first. Muted incidents count as open."""
+        names, open_only = site.names if watch is None else [site.watch(watch).name], state == "open"
+        with site.database.read() as session:
+            found = list_incidents(
+                session, watches=names, open_only=open_only, limit=paging.limit, offset=paging.offset
+            )
+            total = count_incidents(session, watches=names, open_only=open_only)
+        return paging.listing((each.to_json() for each in found), total)
+
+    @router.get("/api/incidents/{id}")
+    def incident(id: int) -> Response:
+        """One incident, with its findings, timeline and delivery failures."""
+        return Json(site.incident(id).to_json())
+
+    @router.get("/healthz")
+    def health() -> Response:
+        """503 when the database cannot be read, or a watch's scans have stopped. A new process gets time to scan."""
+        watches = {}
+        for status in site.statuses():
+            limit = max(status.deadline or started, deadline(status.watch, started))
+            scanned_at = timestamp(status.report.scanned_at) if status.report else None
+            watches[status.name] = {"scanned_at": scanned_at, "overdue": status.now > limit}
+        stopped = [name for name, each in watches.items() if each["overdue"]]
+        detail = f"scans have stopped: {', '.join(stopped)}" if stopped else "ok"
+        return Json({"detail": detail, "watches": watches}, 503 if stopped else 200)
+
+    @router.get("/metrics", response_class=Response)
+    def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(metrics_registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return router

@@ -1,0 +1,14 @@
+"""Bad parameters, each under its name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from monitor.text import printable
+
+
+def named_faults(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """From pydantic's errors."""
+    return {
+        str(error["loc"][-1]): printable(error["msg"].removeprefix("Value error, ").replace("Input should", "must"))
+        for error in errors
+    }

@@ -1,0 +1,34 @@
+"""The Atom feed of incidents."""
+
+from uuid import NAMESPACE_URL, uuid5
+
+from checks.model.report import timestamp
+from monitor.alerts.queries import IncidentView, list_incidents
+from monitor.web.links import Links
+from monitor.web.render import Page
+from monitor.web.site import Site
+
+ENTRIES = 50
+
+
+def feed(site: Site) -> Page:
+    """Without a `public_url` its links are relative, which a reader resolves against the feed's own address."""
+    with site.database.read() as session:
+        incidents = list_incidents(session, watches=site.names, limit=ENTRIES)
+    public = site.config.service.public_url
+    context = {
+        "id": _urn(public or "", *site.names),
+        "updated": max((each.updated_at for each in incidents), default=site.clock()),
+        "entries": [(_entry_id(each), each) for each in incidents],
+    }
+    absolute = {"links": Links(public.rstrip("/") + "/")} if public else {}
+    return Page(("incidents.atom",), "feed.xml", context | absolute)
+
+
+def _entry_id(incident: IncidentView) -> str:
+    """An incident that returns is a new entry, so that readers show it again."""
+    return _urn(incident.watch, incident.check, str(incident.id), timestamp(incident.opened_at))
+
+
+def _urn(*parts: str) -> str:
+    return uuid5(NAMESPACE_URL, "/".join(("nightly-monitor", *parts))).urn

@@ -1,0 +1,30 @@
+"""The page that explains each check, from the same Markdown as the documentation."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+SOURCE = Path(__file__).parent / "checks.md"  # a link to docs/checks.md, and a copy of it in the wheel
+
+
+@cache
+def checks_manual() -> tuple[Markup, list[tuple[str, str]]]:
+    """The HTML, and the anchor and title of each section."""
+    parser = MarkdownIt("js-default")
+    tokens = parser.parse(SOURCE.read_text(encoding="utf-8"))
+    sections = []
+    for place, token in enumerate(tokens):
+        if token.type == "heading_open":
+            title = tokens[place + 1].content.replace("`", "")
+            anchor = re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")  # as GitHub makes them
+            token.attrSet("id", anchor)
+            if token.tag == "h2":
+                sections.append((anchor, title))
+        token.attrs.pop("style", None)  # the alignment of a column, which the Content-Security-Policy forbids
+        for child in token.children or ():
+            if child.type == "link_open" and not str(child.attrGet("href")).startswith(("#", "http://", "https://")):
+                del child.attrs["href"]  # the other pages of the documentation are not served
+    return Markup(parser.renderer.render(tokens, parser.options, {})), sections

@@ -1,0 +1,241 @@
+from dataclasses import replace
+from datetime import timedelta
+from urllib.parse import urldefrag, urljoin
+
+import pytest
+from sqlmodel import select
+
+from checks.model.cell import Verdict
+from checks.model.finding import CHECKS, Severity
+from monitor.alerts.tables import Message, Thread
+from monitor.web import pages
+from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
+from tests.web.reading import parse, text, texts
+
+CELL = "/watches/pytorch/cells/cu126/linux-x86_64/3.12"
+ADVICE = "/watches/pytorch/gpus?platform=linux-x86_64&"
+
+
+def crawl(board):
+    """Follows every link within the site, and returns the paths that it reached."""
+    seen, waiting = set(), ["/"]
+    while waiting:
+        if (path := waiting.pop()) in seen:
+            continue
+        seen.add(path)
+        answer = board.get(path)
+        assert answer.status_code == 200, path
+        if answer.headers["content-type"].startswith("text/html"):
+            for node in parse(answer).css("a[href], link[href], [src]"):
+                link = node.attributes.get("href") or node.attributes["src"]
+                assert not link.startswith("/"), f"{link} on {path} would break under a path prefix"
+                if "://" not in link:
+                    waiting.append(urldefrag(urljoin(path, link)).url)
+    return seen
+
+
+def test_every_link_leads_somewhere_on_both_databases(dashboard, database):
+    board = dashboard(database=database)
+    assert {"/watches/pytorch/nights", "/watches/pytorch/gpus", "/incidents", "/metrics"} <= crawl(board)
+    assert "Waiting for the first scan of pytorch" in text(parse(board.get("/")))
+    assert {CELL, f"{CELL}/badge.svg", "/incidents/1", "/incidents/2"} <= crawl(board.tell_story())
+
+
+def test_a_watch_with_spaces_and_accents_in_its_name_has_working_links(dashboard):
+    board = dashboard(WATCH.replace('"pytorch"', '"Réseau 2.0 c++"'))
+    board.store(Channel(name="Réseau 2.0 c++").report())
+    assert "/watches/R%C3%A9seau%202.0%20c%2B%2B/cells/cpu/linux-x86_64/3.11" in crawl(board)
+
+
+def test_overview_names_the_cause_and_offers_a_build_that_works(story):
+    page = parse(story.get("/"))
+    assert text(page, ".headline") == "2 of 6 install commands do not get a good build"
+    assert text(page, ".cause") == "torch needs nvidia-cudnn-cu12==9.99.0, which the cu126 index does not list"
+    assert text(page, ".globs") == "cu126/linux-x86_64/*"
+    assert [tile.attributes["data-cell"] for tile in page.css(".matrix .is-stale")] == [
+        "cu126/linux-x86_64/3.11",
+        "cu126/linux-x86_64/3.12",
+    ]
+    assert "torch==2.15.0.dev20250610+cu130" in text(page, ".picker code")
+
+
+WARNING = Fault("size-jump", "cpu/*", TODAY, severity=Severity.WARNING)
+UNREACHABLE = Fault("source-unreachable", "cpu/*", TODAY, verdict=Verdict.UNKNOWN, severity=Severity.WARNING)
+
+
+def with_verdict(report, verdict, **changes):
+    return replace(report, cells=(replace(report.cells[0], verdict=verdict, **changes), *report.cells[1:]))
+
+
+def muted(report):
+    return replace(report, findings=tuple(replace(finding, muted="known") for finding in report.findings))
+
+
+@pytest.mark.parametrize(
+    ("report", "headline", "badge"),
+    [
+        (Channel().report(), "The build of 10 Jun is good", "good"),
+        (Channel(faults=[WARNING]).report(), "The build of 10 Jun is good, with 1 warning", "good, 1 warning"),
+        (
+            with_verdict(Channel(faults=[UNREACHABLE]).report(), Verdict.UNKNOWN),
+            "1 of 6 install commands could not be judged",
+            "unknown",
+        ),
+        (replace(Channel().report(), cells=(), complete=False), "The build could not be judged", "unknown"),
+        (
+            Channel(faults=[replace(bad_pin("cu126/*", TODAY), verdict=Verdict.OK)]).report(),
+            "The build of 10 Jun has 1 error",
+            "1 error",
+        ),
+        (
+            muted(Channel(faults=[missing("cpu/*/3.11", TODAY)]).report()),
+            "1 of 6 install commands does not get a good build (muted)",
+            "errors muted",
+        ),
+    ],
+)
+def test_headline_and_badge_never_call_the_unknown_or_the_muted_good(dashboard, report, headline, badge):
+    board = dashboard()
+    board.store(report)
+    assert text(parse(board.get("/")), ".headline") == headline
+    assert f"<title>pytorch: {badge}</title>" in board.get("/watches/pytorch/badge.svg").text
+
+
+def test_overview_says_how_far_the_next_night_has_come(dashboard):
+    board = dashboard()
+    board.store(with_verdict(Channel().report(), Verdict.OK, night=TODAY + DAY))
+    assert "11 Jun is due at 16:00 UTC, and in 1 of 6 cells so far" in text(parse(board.get("/")), ".hero")
+
+
+def test_old_data_is_said_on_every_page_and_badge(dashboard):
+    board = dashboard()
+    board.store(Channel().report())
+    paths = "/", "/watches/pytorch", "/watches/pytorch/nights", "/watches/pytorch/gpus", CELL, "/incidents"
+    board.now = NOW + timedelta(minutes=29)
+    assert not any(parse(board.get(path)).css("[data-deadline]:not([hidden])") for path in paths)
+    board.now = NOW + timedelta(minutes=31)
+    for path in paths:
+        assert "This data is old" in text(parse(board.get(path)), "[data-deadline]:not([hidden])")
+    assert "old data" in board.get("/watches/pytorch/badge.svg").text
+    assert "old data" in board.get(f"{CELL}/badge.svg").text
+
+
+def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
+    page = parse(story.get("/watches/pytorch/nights"))
+    assert texts(page, "summary .tally") == ["", "3 bad", "2 missed"]
+    assert texts(page.css("summary")[2], "title")[1:] == [
+        "2 Jun: good",
+        "3 Jun to 4 Jun: no build",
+        "5 Jun to 10 Jun: good",
+    ]
+
+
+def test_a_night_is_no_gap_before_a_cell_began_or_before_it_is_due(dashboard):
+    board = dashboard()
+    board.store(Channel(faults=[missing("cpu/*/3.11", TODAY - DAY, TODAY - DAY)], listed=4).report(NOW + DAY / 2))
+    assert texts(parse(board.get("/watches/pytorch/nights")).css("summary")[0], "title") == [
+        "7 Jun to 8 Jun: built, not judged",
+        "9 Jun: no build for some Pythons",
+        "10 Jun: good",
+        "11 Jun: no build due",
+    ]
+
+
+def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
+    page = parse(story.get(CELL))
+    published, good = texts(page, ".command code")
+    assert published == "pip install --pre torch torchvision --index-url https://download.example.org/whl/nightly/cu126"
+    assert "torch==2.15.0.dev20250607+cu126" in good
+    assert "The last good build is of 7 Jun, 3 nights behind." in text(page)
+    assert text(page, ".changes") == "torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
+    assert "nvidia-nccl-cu12" in texts(page, "#packages th")
+
+
+def test_size_plot_breaks_its_line_at_a_gap(story):
+    page = parse(story.get(CELL.replace("cu126", "cu130")))
+    assert len(page.css(".plot circle")) == 58
+    assert len(page.css(".plot line:not(.grid)")) == 56
+    assert texts(page, ".plot text") == ["0", "0.5 GB", "1 GB"]
+
+
+def support(page, row):
+    targets = texts(page, "thead .gpu b")
+    signs = page.css(".support tbody tr")[row].css("[role=img]")
+    return dict(zip(targets, (sign.attributes["aria-label"] for sign in signs), strict=True))
+
+
+def test_gpu_table_tells_machine_code_from_ptx_and_gives_the_driver(story):
+    page = parse(story.get("/watches/pytorch/gpus"))
+    assert support(page, 0)["sm_70"] == "machine code"
+    assert support(page, 0)["sm_120"].startswith("through PTX")
+    assert support(page, 1)["sm_70"] == "not supported"
+    assert "525.60.13" in texts(page, ".support td")
+
+
+def test_gpu_table_marks_a_dropped_gpu_and_does_not_vouch_for_unread_binaries(dashboard):
+    board, report = dashboard(), Channel().report()
+    read = report.by_name["cu126/linux-x86_64/3.12"]
+    dropped = replace(read, offers=(replace(read.last_good, gpus=read.last_good.gpus[1:]), read.last_good))
+    board.store(replace(report, cells=(dropped, report.by_name["cu130/linux-x86_64/3.11"])))
+    page = parse(board.get("/watches/pytorch/gpus"))
+    assert support(page, 0)["sm_50"] == "dropped since the last good build"
+    assert support(page, 1)["sm_90"] == "binaries not read; the toolkit allows it"
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("python=3.12&gpu=H100&driver=", "torch==2.15.0.dev20250610+cu130"),
+        ("python=3.12&gpu=H100&driver=550", "torch==2.15.0.dev20250607+cu126"),  # too old a driver for CUDA 13
+        ("python=3.12&gpu=&driver=", "torch==2.15.0.dev20250610+cpu"),
+        ("python=3.11&gpu=V100", "The binaries that were read are the same build's for Python 3.12"),
+        ("python=3.12&gpu=Tesla K40", "Nothing fits."),
+    ],
+)
+def test_advice_form(story, query, expected):
+    assert expected in text(parse(story.get(ADVICE + query)), ".answer")
+
+
+def test_advice_form_keeps_what_was_typed_and_names_each_bad_field(story):
+    page = parse(story.get(ADVICE + "python=3.12&gpu=<abacus>&driver=new"), 400)
+    assert texts(page, "#faults b") == ["gpu", "driver"]
+    assert [field.attributes["value"] for field in page.css("[aria-invalid]")] == ["<abacus>", "new"]
+
+
+def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
+    assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 d", "recovered in 2 d"]
+    page = parse(story.get("/incidents/1"))
+    assert texts(page, ".timeline b") == ["Opened", "Recovered"]
+    assert "The nearest listed version is 9.10.2.21" in text(page, ".facts")
+    assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), ".rows")
+
+
+def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
+    mutes = '[[mute]]\ncheck = "size-jump"\nuntil = 2025-06-01\nreason = "ROCm grew"'
+    board = dashboard(f'{WATCH}[slack]\nchannel = "C1"\ntoken = "xoxb-secret"\n{mutes}')
+    board.store_nights(Channel(faults=[bad_pin("cu126/*", TODAY)]), 1)
+    with board.database.write() as session:
+        message = session.exec(select(Message)).one()
+        message.cause, message.permanent, message.next_try = "channel_not_found", True, NOW
+        session.add(Thread(incident_id=1, receiver="github", key="k", episode=1, url="https://git.example/issues/7"))
+    listed, page = text(parse(board.get("/incidents"))), parse(board.get("/incidents/1"))
+    assert "1 message not yet delivered" in listed
+    assert "size-jump ROCm grew Expired after 1 Jun" in listed
+    assert text(page, ".notice").startswith("Not delivered to slack: channel_not_found.")
+    assert text(page, 'a[href="https://git.example/issues/7"]') == "GitHub issue"
+
+
+def test_incidents_come_in_pages_with_the_open_ones_first(story, monkeypatch):
+    monkeypatch.setattr(pages, "INCIDENTS_A_PAGE", 1)
+    assert "/incidents/page/2" in crawl(story)
+    assert texts(parse(story.get("/incidents/page/2")), ".lasted") == ["recovered in 2 d"]
+    assert story.get("/incidents/page/1", follow_redirects=True).url.path == "/incidents"
+
+
+def test_an_incident_outlives_its_watch(story, dashboard):
+    board = dashboard(WATCH.replace('"pytorch"', '"other"'), story.database)
+    assert "pytorch, which is no longer watched" in text(parse(board.get("/incidents/2")), ".hero")
+
+
+def test_each_check_has_the_anchor_that_alerts_link_to(story):
+    assert set(CHECKS) <= {heading.id for heading in parse(story.get("/checks")).css("article h2")}
