@@ -74,7 +74,7 @@ def schedule(value: Any) -> timedelta | str:
     if len(fields) == 5:
         from croniter import croniter
 
-        if not croniter.is_valid(" ".join(fields)):
+        if not croniter.is_valid(" ".join(fields), strict=True):
             raise ValueError(f'{value!r} is not a cron line such as "*/15 * * * *"')
         return " ".join(fields)
     if (interval := duration(value)) < timedelta(seconds=1):

@@ -1,0 +1,1 @@
+"""The long-running service: its schedule, its heartbeat, and how it starts and ends."""

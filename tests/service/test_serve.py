@@ -1,0 +1,72 @@
+import signal
+import socket
+import threading
+
+import pytest
+
+from monitor.history.database import Database
+from monitor.history.queries import watch_names
+from tests.service.process import Nightlies, Serve
+from tests.service.waiting import until
+
+NEW_YEAR = "0 0 1 1 *"
+
+
+@pytest.fixture
+def nightlies(host):
+    channel = Nightlies(host)
+    channel.publish(1)
+    channel.publish(0, requires=["filelock==9"])
+    return channel
+
+
+def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, nightlies, database_url, tmp_path):
+    host.files["/ping/s3cret"] = b"OK"
+    service = f'[service]\nheartbeat_url = "{host.url}/ping/s3cret"\n[slack]\nwebhook_url = "{host.url}/s3cret"'
+    (tmp_path / "monitor.toml").write_text(f'database = "{database_url}"\n{nightlies.watch("1s")}\n{service}')
+    with Serve(tmp_path) as serve:
+        until(lambda: serve.get("/api/incidents").json()["total"])
+        assert "filelock==9" in serve.get("/").text
+        assert serve.get("/healthz").status_code == 200
+        until(lambda: any(seen.path == "/ping/s3cret" for seen in host.seen))
+        until(lambda: serve.said("WARNING: slack: alerts of torch are not delivered"))  # the host takes no POST
+        serve.process.send_signal(signal.SIGTERM)
+        assert serve.wait() == 0
+    assert serve.said(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ INFO: torch: 1 cell, 1 finding, 1 error")
+    assert not serve.said("ERROR|Traceback|s3cret")
+
+
+def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, nightlies, tmp_path):
+    release = threading.Event()
+    host.faults["/cpu/torch/"] = lambda handler: release.wait(60)
+    (tmp_path / "monitor.toml").write_text(f'database = "sqlite:///history.db"\n{nightlies.watch(NEW_YEAR)}')
+    with Serve(tmp_path) as serve:
+        assert "Waiting for the first scan" in serve.get("/").text
+        until(lambda: any(seen.path == "/cpu/torch/" for seen in host.seen))
+        serve.process.send_signal(signal.SIGINT)
+        assert serve.wait() == 0
+    release.set()
+    assert not serve.said("WARNING|ERROR")
+    with Database(f"sqlite:///{tmp_path / 'history.db'}") as database, database.read() as session:
+        assert not watch_names(session)
+
+
+def test_two_processes_started_together_scan_once(host, nightlies, postgres, tmp_path):
+    both_up = threading.Event()
+    host.faults["/cpu/torch/"] = lambda handler: (both_up.wait(60), handler.serve())
+    (tmp_path / "monitor.toml").write_text(f'database = "{postgres.new_database()}"\n{nightlies.watch(NEW_YEAR)}')
+    with Serve(tmp_path) as one, Serve(tmp_path) as other:
+        assert one.get("/healthz").status_code == other.get("/healthz").status_code == 200
+        both_up.set()
+        until(lambda: one.said("INFO: torch: ") and other.said("INFO: torch: "))
+        assert one.scans + other.scans == 1
+        assert one.get("/api/report").json() == other.get("/api/report").json() != {"schema": 1, "watches": []}
+
+
+def test_a_port_in_use_is_a_usage_error_before_any_scan(host, nightlies, cli, tmp_path):
+    (tmp_path / "monitor.toml").write_text(nightlies.watch("15m"))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = cli("serve", "--port", taken.getsockname()[1])
+    assert done.returncode == 2
+    assert "Address already in use; choose another --host or --port" in done.stderr
+    assert not host.seen
