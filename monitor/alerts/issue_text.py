@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.words import count, listing
 from monitor.alerts import marker, wording
@@ -19,6 +20,10 @@ LONGEST_BODY = 60_000  # in bytes; GitHub takes 65,536 characters
 _TABLE_BYTES = 15_000
 _EVIDENCE_LINES = 30
 _UNGROUPED_CELLS = 12
+_SILENT_VERDICTS = {
+    Verdict.STALE: "Where it is stale, users see no error: the command succeeds, but not with the build that it should.",
+    Verdict.WRONG_VARIANT: "Where it is wrong-variant, users see no error: the command installs another variant.",
+}
 _HEAD = re.compile(marker.PATTERN.pattern + r"\s*(?:\*\*Status:\*\*[^\r\n]*)?", re.MULTILINE)
 
 
@@ -101,7 +106,9 @@ def _table(incident: Incident) -> list[str]:
     shown = _fitting(rows, _TABLE_BYTES)
     lines = ["| Cell | Verdict | The command gets | Last good build |", "| --- | --- | --- | --- |", *shown]
     more = [f"No room for {count(len(rows) - len(shown), 'more row')}."] if rows[len(shown) :] else []
-    return [f"### {count(len(incident.cells), 'affected cell')}", "\n".join(lines), *more]
+    verdicts = {cell.verdict for cell in incident.cells}
+    legend = [meaning for verdict, meaning in _SILENT_VERDICTS.items() if verdict in verdicts]
+    return [f"### {count(len(incident.cells), 'affected cell')}", "\n".join(lines), *more, *legend]
 
 
 def _summary(incidents: Mapping[int, Incident], config: Config, room: int) -> list[str]:

@@ -1,6 +1,7 @@
 """Trying each receiver's credentials and permissions, for `alerts test`."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Literal, NamedTuple
@@ -63,7 +64,8 @@ def _slack(settings: Slack, send: bool) -> Iterator[Result]:
         identity = api.identity()
         yield Result("ok", f"the token is that of {identity['user'] or identity['user_id']}")
     try:  # Slack refuses a message with no text, and says if it has another reason
-        posted = api.post(settings.channel or "", {"text": TEST_TEXT if send else ""})
+        with warnings.catch_warnings(action="ignore"):  # as the library points out
+            posted = api.post(settings.channel or "", {"text": TEST_TEXT if send else ""})
     except SlackRefusal as refusal:
         if refusal.error == "missing_scope":
             raise Refusal("missing_scope: the token needs chat:write") from None

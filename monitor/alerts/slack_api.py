@@ -20,6 +20,7 @@ from monitor.config.alerts import Slack
 
 _PAGES = 5  # of 200 messages, in a look for one of ours
 _PASSING = ("ratelimited", "rate_limited", "service_unavailable", "fatal_error", "internal_error", "request_timeout")
+_BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _HINTS = {
     "not_in_channel": "invite the app to the channel",
     "channel_not_found": "check the channel, and invite the app if it is private",
@@ -36,6 +37,8 @@ class SlackRefusal(Refusal):
         if wait is None and (status == 429 or error in _PASSING[:2]):
             wait = 60
         permanent = is_permanent(status) or (status == 200 and self.error not in ("", *_PASSING))
+        # Worth doing without: the call will never work, though others may.
+        self.is_about_this_call = permanent and not wait and status != 401 and error not in _BAD_TOKEN
         cause = self.error if status == 200 else f"HTTP {status} {self.error}".strip()
         hint = f" ({_HINTS[error]})" if error in _HINTS else ""
         super().__init__((cause or "an answer that is not Slack's") + hint, permanent=permanent and not wait, wait=wait)

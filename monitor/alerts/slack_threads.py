@@ -8,7 +8,6 @@ from datetime import UTC, datetime, timedelta
 from sqlmodel import Session, col, select
 
 from monitor.alerts import slack_text, store
-from monitor.alerts.failures import Refusal
 from monitor.alerts.model import Incident, Kind
 from monitor.alerts.parcels import Parcel, Round
 from monitor.alerts.slack_api import Posted, SlackApi, SlackRefusal, channel_id
@@ -37,12 +36,15 @@ class SlackThreads:
             url = store.issue_url(session, thread.incident_id)
             known_id = self._channel_id(session)
         payload = slack_text.parent(thread.incident_id, incident, url, self._round.config)
+        is_adopted = thread.address is None and not parcel.first(Kind.OPENED)
         if thread.address is None:
             self._start(parcel, incident, payload, known_id)
         if thread.ref and not self._api.is_webhook and thread.shown != _digest(payload):
             self._edit(thread, payload)
         for message, _ in parcel.notes:
-            self._note(message, thread, incident, known_id)
+            # A job with no disk derives a note anew for as long as GitHub has not taken it.
+            if not (is_adopted and thread.ref and self._look(thread.channel_id, message.key, parent=thread.ref)[1]):
+                self._note(message, thread, incident, known_id)
             self._round.receipt([message], [thread])
         self._round.receipt(parcel.messages, [thread])
 
@@ -74,7 +76,7 @@ class SlackThreads:
         try:
             self._api.update(Posted(thread.channel_id or "", thread.ref or ""), payload)
         except SlackRefusal as refusal:
-            if not refusal.permanent:
+            if not refusal.is_about_this_call:
                 raise
             log.warning("slack: a message of %s could not be edited: %s", self._round.watch.name, refusal)
             if refusal.error == "message_not_found":
@@ -113,8 +115,8 @@ class SlackThreads:
             return False, None
         try:
             return True, self._api.find(channel, key, oldest, parent)
-        except Refusal as refusal:
-            if not refusal.permanent:
+        except SlackRefusal as refusal:
+            if not refusal.is_about_this_call:
                 raise
             return False, None
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from checks.model.finding import CHECKS
 from tests.alerts.story import ARM, CELLS, LINUX, WINDOWS, pin
-from tests.support.receivers import Answer
+from tests.support.receivers import Answer, slack_error
 
 
 @pytest.fixture
@@ -214,6 +214,19 @@ def test_a_job_with_no_disk_respects_what_people_did(diskless):
     diskless.wait(days=30)
     diskless.scan(pin(), times=2)
     assert diskless.issues == [("closed", []), ("open", ["Recovered:"])]
+
+
+def test_an_adopted_thread_waits_out_a_bad_token_and_hears_of_recovery_once(story):
+    story.scan(pin())
+    story.lose_database()
+    story.slack.faults["*"] = slack_error("token_revoked")
+    story.scan(pin())
+    story.slack.faults.clear()
+    story.github.lose_reply("POST */comments")
+    story.scan()
+    story.lose_database()
+    story.scan()
+    assert (story.issues, story.threads) == ([("closed", ["Recovered:"])], [["Recovered"]])
 
 
 def test_issues_of_another_watch_are_not_adopted(story):

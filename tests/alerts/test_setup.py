@@ -57,7 +57,7 @@ def test_the_command_leaves_no_trace_and_fails_on_what_is_lacking(cli, tmp_path,
     write(tmp_path, story.tables)
     done = cli("alerts", "test")
     assert done.returncode == 0 and "writes as watcher" in done.stdout, done.stdout
-    assert not story.github.issues and not story.slack.messages
+    assert not (story.github.issues or story.slack.messages or done.stderr)
     story.slack.faults["*postMessage"] = slack_error("missing_scope")
     done = cli("alerts", "test")
     assert done.returncode == 1 and "needs chat:write" in done.stdout and "secret-of" not in done.stdout + done.stderr

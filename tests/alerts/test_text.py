@@ -55,6 +55,8 @@ pip install torch=={GOOD}
 | `{LINUX}` | stale | `torch {GOOD}` | `torch {GOOD}` |
 | `{ARM}` | stale | `torch {GOOD}` | `torch {GOOD}` |
 
+Where it is stale, users see no error: the command succeeds, but not with the build that it should.
+
 ---
 
 Found by the `unresolvable-pin` check of nightly-monitor, which keeps this description current and closes the issue \
