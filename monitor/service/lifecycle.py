@@ -41,7 +41,9 @@ def run_service(config: Config, host: str, port: int, launched: datetime) -> Non
         # uvicorn raises the signal again once it has stopped, which by default would kill the process.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        schedule = Schedule(config, database, scanner.scan, lambda: _deliver(database, config), launched)
+        schedule = Schedule(
+            config, database, scanner.scan, scanner.reads.finished_for, lambda: _deliver(database, config), launched
+        )
         log.info("the dashboard is at http://%s:%d/", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
         gc.collect()
         gc.freeze()  # or each full collection walks every imported module, which holds a page up for 100 ms

@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 
 MAX_JITTER = timedelta(seconds=30)
 DELIVER_EVERY = timedelta(minutes=1)
-_DELIVERY = "/delivery"  # no watch can have this name
+ASK_READS_EVERY = timedelta(seconds=5)
+_DELIVERY, _READS = "/delivery", "/reads"  # jobs; no watch can have these names
 
 # Scans a watch, unless its last stored scan is at or after the given time.
 Scan = Callable[[Watch, datetime], WatchReport | None]
@@ -48,12 +49,20 @@ class Schedule:
     """Processes that share a database share the work: whichever comes first in a slot scans, and the rest pass."""
 
     def __init__(
-        self, config: Config, database: Database, scan: Scan, deliver: Callable[[], object], launched: datetime
+        self,
+        config: Config,
+        database: Database,
+        scan: Scan,
+        reads_ended: Callable[[Watch], bool],
+        deliver: Callable[[], object],
+        launched: datetime,
     ) -> None:
-        self._scan, self._deliver = scan, deliver
+        """`reads_ended` is true once when the binaries that a watch's last scan waited for have been read."""
+        self._watches, self._scan, self._reads_ended, self._deliver = config.watch, scan, reads_ended, deliver
         self._stopping = threading.Event()
-        self._turns = {name: threading.Lock() for name in (_DELIVERY, *(watch.name for watch in config.watch))}
-        self._at_start = {watch.name: _rival_since(database, watch, launched) for watch in config.watch}
+        self._turns = {name: threading.Lock() for name in (_DELIVERY, _READS, *(watch.name for watch in config.watch))}
+        # For a run outside the slots: the time from which a rival's scan stands in for it.
+        self._unscheduled = {watch.name: _rival_since(database, watch, launched) for watch in config.watch}
         url = config.service.heartbeat_url
         self._heartbeat = Heartbeat(url.get_secret_value(), config.watch) if url else None
         # A second instance waits for its turn, so a run that falls due during a long scan is late and not lost.
@@ -64,10 +73,10 @@ class Schedule:
         )
         now = datetime.now(UTC)
         self._scheduler.add_job(self._run_delivery, SlotTrigger(DELIVER_EVERY), id=_DELIVERY, next_run_time=now)
+        self._scheduler.add_job(self._follow_reads, SlotTrigger(ASK_READS_EVERY), id=_READS)
         for watch in config.watch:
-            self._scheduler.add_job(
-                self._run_scan, SlotTrigger(watch.every), [watch], name=f"scan of {watch.name}", next_run_time=now
-            )
+            trigger, name = SlotTrigger(watch.every), f"scan of {watch.name}"
+            self._scheduler.add_job(self._run_scan, trigger, [watch], id=watch.name, name=name, next_run_time=now)
 
     def start(self) -> None:
         self._scheduler.start()
@@ -92,12 +101,11 @@ class Schedule:
                 if self._stopping.is_set():
                     return
                 started = datetime.now(UTC)
-                report = self._scan(watch, self._at_start.pop(watch.name, latest_slot(watch.every, started)))
+                report = self._scan(watch, self._unscheduled.pop(watch.name, latest_slot(watch.every, started)))
             if self._stopping.is_set():
                 return
             log.info("%s: %s", watch.name, _outcome(report) if report else "another process has scanned it")
-            with suppress(JobLookupError):  # the scheduler stopped just now
-                self._scheduler.modify_job(_DELIVERY, next_run_time=datetime.now(UTC))
+            self._bring_forward(_DELIVERY)
             if self._heartbeat:
                 self._heartbeat.scanned(watch, started)
 
@@ -105,6 +113,18 @@ class Schedule:
         with self._logging_failure("the delivery of alerts"), self._turns[_DELIVERY]:
             if not self._stopping.is_set():
                 self._deliver()
+
+    def _follow_reads(self) -> None:
+        """What the binaries show need not wait for the next slot."""
+        with self._logging_failure("the look at waiting binaries"), self._turns[_READS]:
+            for watch in self._watches:
+                if not (self._stopping.is_set() or self._turns[watch.name].locked()) and self._reads_ended(watch):
+                    self._unscheduled[watch.name] = datetime.now(UTC)
+                    self._bring_forward(watch.name)
+
+    def _bring_forward(self, job: str) -> None:
+        with suppress(JobLookupError):  # the scheduler stopped just now
+            self._scheduler.modify_job(job, next_run_time=datetime.now(UTC))
 
     @contextmanager
     def _logging_failure(self, what: str) -> Iterator[None]:

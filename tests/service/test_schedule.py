@@ -68,10 +68,13 @@ class Service:
         self.database = stack.enter_context(Database(f"sqlite:///{folder / 'history.db'}"))
         self.scans, self.passes, self.deliveries = [], [], []
         self.during = lambda watch: None
+        self.ended_reads = []
 
     def prepare(self, text, launched=None):
         self.config = configure(self._folder, text)
-        return Schedule(self.config, self.database, self._scan, self._deliver, launched or datetime.now(UTC))
+        return Schedule(
+            self.config, self.database, self._scan, self._reads_ended, self._deliver, launched or datetime.now(UTC)
+        )
 
     def start(self, schedule):
         schedule.start()
@@ -89,6 +92,9 @@ class Service:
             store(self.database, self.config, report)
             self.scans.append(report)
             return report
+
+    def _reads_ended(self, watch):
+        return bool(self.ended_reads and self.ended_reads.pop())
 
     def _deliver(self):
         self.deliveries.append(len(self.scans))
@@ -141,6 +147,15 @@ def test_a_run_that_falls_due_during_a_scan_waits_for_it(service, caplog):
     assert len(entered) == 1
     release.set()
     until(lambda: len(service.scans) >= 2)
+
+
+def test_the_end_of_binary_reads_brings_a_scan_forward(service, monkeypatch):
+    monkeypatch.setattr("monitor.service.schedule.ASK_READS_EVERY", timedelta(milliseconds=50))
+    service.start(service.prepare(watch("a", NEW_YEAR)))
+    until(lambda: service.scans)
+    service.ended_reads.append(True)
+    until(lambda: len(service.scans) == 2)
+    assert not service.passes
 
 
 def test_a_failing_watch_stops_neither_the_others_nor_its_own_next_run(service, caplog):

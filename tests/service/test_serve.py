@@ -33,7 +33,7 @@ def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, 
         serve.process.send_signal(signal.SIGTERM)
         assert serve.wait() == 0
     assert serve.said(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ INFO: torch: 1 cell, 1 finding, 1 error")
-    assert not serve.said("ERROR|Traceback|s3cret")
+    assert not serve.said(".*(?:ERROR|Traceback|s3cret).*")
 
 
 def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, nightlies, tmp_path):
@@ -46,7 +46,7 @@ def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, nightlies, tmp_
         serve.process.send_signal(signal.SIGINT)
         assert serve.wait() == 0
     release.set()
-    assert not serve.said("WARNING|ERROR")
+    assert not serve.said("(?:WARNING|ERROR).*")
     with Database(f"sqlite:///{tmp_path / 'history.db'}") as database, database.read() as session:
         assert not watch_names(session)
 
