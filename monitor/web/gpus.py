@@ -54,7 +54,13 @@ def support_tables(cells: Iterable[CellReport]) -> list[Table]:
             for row in rows
             if parse_variant(row.cell.cell.variant).family == family or any(gpu.vendor == vendor for gpu in row.support)
         ]
-        gpus = {gpu for row in own for gpu in row.support if gpu.vendor == vendor}
+        gpus = {
+            gpu
+            for row in own
+            for gpu, support in row.support.items()
+            # Few builds serve these boards, so a guess earns them no column.
+            if gpu.vendor == vendor and not (support is Support.TOOLKIT and "Jetson" in str(gpu))
+        }
         if own:
             tables.append(Table(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target)), own))
     return tables

@@ -85,8 +85,7 @@ class Status:
             case "none":
                 return "No scan has been stored yet"
             case "error" | "muted" if self.bad:
-                share = "The install command does" if self.judged == 1 else self._share_of_commands
-                return f"{share} not get a good build" + (" (muted)" if self.state == "muted" else "")
+                return self._bad_commands + (" (muted)" if self.state == "muted" else "")
             case "error":
                 return f"The {build} has {count(self._unmuted(Severity.ERROR), 'error')}"
             case "muted":
@@ -122,8 +121,12 @@ class Status:
         return {"none": "no scan yet", "unknown": "unknown", "muted": "errors muted", "ok": "good"}[self.state]
 
     @property
-    def _share_of_commands(self) -> str:
-        return f"{self.bad} of {self.judged} install commands {'does' if self.bad == 1 else 'do'}"
+    def _bad_commands(self) -> str:
+        if self.judged == 1:
+            return "The install command does not get a good build"
+        if self.bad == self.judged:
+            return f"None of the {self.judged} install commands gets a good build"
+        return f"{self.bad} of {self.judged} install commands {'does' if self.bad == 1 else 'do'} not get a good build"
 
     def _unmuted(self, severity: Severity) -> int:
         return sum(finding.severity is severity and finding.muted is None for finding in self.findings)

@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 from checks.model.cell import Verdict
-from checks.model.report import CellReport
+from checks.model.report import CellReport, WatchReport
 from checks.words import count
 
 MEANINGS = {
@@ -50,12 +50,12 @@ def cadence(every: timedelta | str) -> str:
     return f"every {duration(every)}" if isinstance(every, timedelta) else f"at “{every}”"
 
 
-def offer_note(cell: CellReport, target: date | None, now: datetime) -> str:
+def offer_note(cell: CellReport, report: WatchReport, now: datetime) -> str:
     """What the cell's last good build is, set beside the night that it ought to have."""
     if not cell.last_good:
         return "No listed build installs and loads here." if cell.verdict.is_bad else f"{MEANINGS[cell.verdict]}."
     night = cell.last_good.night
-    if night and target and night < target:
-        return f"The last good build is of {day(night, now)}, {count((target - night).days, 'night')} behind."
+    if night and night < report.due and cell.verdict.is_bad:
+        return f"The last good build is of {day(night, now)}, {count((report.due - night).days, 'night')} behind."
     build = f"the build of {day(night, now)}" if night else "a build"
     return f"This pins {build}, " + ("the newest." if cell.verdict is Verdict.OK else "the last known to be good.")

@@ -58,7 +58,7 @@ def test_through_nights_gpus_and_incidents_to_a_check(story, page):
     page.get_by_role("link", name="GPUs").click()
     page.get_by_label("GPU, if any").fill("V100")
     page.keyboard.press("Enter")
-    expect(page.locator(".answer")).to_contain_text("Install cu126, the build of 7 Jun.")
+    expect(page.locator(".answer")).to_contain_text("Install the cu126 build of 7 Jun.")
     page.get_by_role("link", name="Incidents").click()
     page.get_by_role("link", name="nvidia-cudnn-cu12").click()
     page.get_by_role("link", name="What unresolvable-pin means").click()

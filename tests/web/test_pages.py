@@ -81,6 +81,11 @@ def muted(report):
             "1 of 6 install commands could not be judged",
             "unknown",
         ),
+        (
+            Channel(faults=[missing("*", TODAY)]).report(),
+            "None of the 6 install commands gets a good build",
+            "6 of 6 bad",
+        ),
         (replace(Channel().report(), cells=(), complete=False), "The build could not be judged", "unknown"),
         (
             Channel(faults=[replace(bad_pin("cu126/*", TODAY), verdict=Verdict.OK)]).report(),
