@@ -32,12 +32,12 @@ class Gpu:
 
 # Target, family, names to show, and a pattern for the other words that name a GPU of this target.
 _TABLE = (
-    ("sm_30", "Kepler", "Tesla K10, GTX 680", r"gtx (6[5-9]0|7[67]0)|quadro k([2-5]000|4200)|k520"),
+    ("sm_30", "Kepler", "Tesla K10, GTX 680", r"k10|gtx (6[5-9]0|7[67]0)|k([2-5]000|4200)|k520"),
     ("sm_35", "Kepler", "Tesla K20, Tesla K40, GTX 780", r"k[24]0(xm|[cmstx]|st)?|gtx titan|k6000|k5200"),
     ("sm_37", "Kepler", "Tesla K80", r"k80"),
     ("sm_50", "Maxwell", "GTX 750, Quadro K2200", r"k620|k1200|k2200|m10|gtx (8[56]0|9[56]0)m|9[34]0mx?"),
     ("sm_52", "Maxwell", "Tesla M40, Tesla M60, GTX 970, GTX 980", r"m[46]0?|m[2456]000|gtx 9[5-8]0m?|gtx titan x"),
-    ("sm_53", "Maxwell", "Jetson Nano", r"tx1|tegra x1"),
+    ("sm_53", "Maxwell", "Jetson Nano", r"nano|tx1|tegra x1"),
     ("sm_60", "Pascal", "Tesla P100", r"g?p100"),
     ("sm_61", "Pascal", "Tesla P4, Tesla P40, GTX 10 series", r"p40?|p6|p[1-6][02]00|gtx? 10[3-8]0|titan xp?"),
     ("sm_62", "Pascal", "Jetson TX2", r"tx2"),

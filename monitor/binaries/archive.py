@@ -1,7 +1,9 @@
 """One visit to a package file, for the parts of its facts that are wanted."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 
 from checks.model.binary import Binary, Fault
@@ -14,6 +16,8 @@ from monitor.binaries.wheel import Wheel
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
 from monitor.progress import Progress
+
+LIBRARIES_AT_ONCE = 2  # of one wheel: its largest takes about as long as all the others together
 
 
 class Archive:
@@ -65,8 +69,12 @@ class Archive:
             yield LISTING, listing
             parts = listing.paths if parts is None else ()
         with self._bar(sum(map(wheel.packed_size, parts))) as advance:
-            for path in parts:
-                yield path, wheel.library(path, advance)
+            largest_first = sorted(parts, key=wheel.packed_size, reverse=True)
+            pool = ThreadPoolExecutor(LIBRARIES_AT_ONCE, thread_name_prefix="inflate")
+            try:
+                yield from zip(largest_first, pool.map(wheel.library, largest_first, repeat(advance)), strict=True)
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
 
     def _conda(self, source: Source, *, listing_only: bool) -> Iterator[tuple[str, Facts]]:
         listing = conda_listing(source) if self._name.endswith(".conda") else None

@@ -115,4 +115,5 @@ def _decompressed_head(image: Image, start: int, end: int) -> tuple[bytes, int]:
     size = 0 if version == 1 else struct.unpack_from("<I" if version == 2 else "<Q", data, 8)[0]
     options = {zstd.DecompressionParameter.window_log_max.value: 30}
     decompressor = zstd.ZstdDecompressor(options=options) if method else zlib.decompressobj()
-    return decompressor.decompress(data[header:], _BUNDLE_HEAD), max(size, header)
+    inner_magic = header + len(_BUNDLE_MAGIC)  # it does not compress, and must not pass for the next bundle
+    return decompressor.decompress(data[header:], _BUNDLE_HEAD), max(size, inner_magic)

@@ -14,7 +14,7 @@ from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
 from monitor.progress import Progress, no_progress
 
-UNPACKING = 2  # files at a time; each keeps a core busy and has a library on disk
+UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk
 LISTING_AT_ONCE = 6
 
 Parts = Mapping[str, Facts]

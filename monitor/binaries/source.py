@@ -6,6 +6,7 @@ import re
 import struct
 import sys
 import tarfile
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -40,26 +41,28 @@ _CORRUPTION: tuple[Any, ...] = (
 
 class Source(Protocol):
     size: int
-    file: IO[bytes]  # for small reads
+    file: IO[bytes]  # for a parser that has the source to itself
+
+    def read(self, start: int, size: int) -> bytes:
+        """A few bytes. Like `stream`, safe to use from many threads."""
 
     def stream(self, start: int, end: int, write: Write) -> None: ...
-
-    def renew(self) -> None:
-        """Lets `file` forget what it has fetched, now and then, so that many small reads do not add up."""
 
 
 class LocalSource:
     def __init__(self, file: IO[bytes]) -> None:
         self.file = file
         self.size = file.seek(0, io.SEEK_END)
+        self._lock = threading.Lock()
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self.file.seek(start)
+            return self.file.read(size)
 
     def stream(self, start: int, end: int, write: Write) -> None:
-        self.file.seek(start)
         for position in range(start, end, PIECE):
-            write(self.file.read(min(PIECE, end - position)))
-
-    def renew(self) -> None:
-        """A file on disk holds nothing back."""
+            write(self.read(position, min(PIECE, end - position)))
 
 
 class RemoteSource:
@@ -73,16 +76,20 @@ class RemoteSource:
         if probe.size is None:
             raise NoRanges
         self.size = probe.size
-        self._uses = 0
         self.file = self._open()
+        self._reads = 0
+        self._lock = threading.Lock()
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._reads += 1
+            if self._reads % 100 == 0:  # it keeps all the blocks that it has fetched
+                self.file = self._open()
+            self.file.seek(start)
+            return self.file.read(size)
 
     def stream(self, start: int, end: int, write: Write) -> None:
         stream_range(self._http, self._url, start, end, write)
-
-    def renew(self) -> None:
-        self._uses += 1
-        if self._uses % 100 == 0:
-            self.file = self._open()
 
     def _open(self) -> IO[bytes]:
         return cast(IO[bytes], RemoteFile(self._http, self._url, self.size, 4 * limits.DIRECTORY))

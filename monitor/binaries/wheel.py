@@ -18,6 +18,7 @@ from monitor.binaries import limits
 from monitor.binaries.library import named_like_library, read_library
 from monitor.binaries.limits import Damaged
 from monitor.binaries.source import PIECE, Advance, Source, corruption_as_damage, open_zip, require_inside
+from monitor.fetch.ranges import BLOCK
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED = 1
@@ -111,9 +112,8 @@ class Wheel:
             return None
 
         if start + member.compress_size <= self._source.size:
-            if member.compress_size < PIECE // 16:  # it came with its header
-                self._source.file.seek(start)
-                take(self._source.file.read(member.compress_size))
+            if member.compress_size < BLOCK // 2:  # it came with its header
+                take(self._source.read(start, member.compress_size))
             else:
                 self._source.stream(start, start + member.compress_size, take)
         if file.tell() != member.file_size or checksum != member.CRC:
@@ -121,9 +121,7 @@ class Wheel:
 
     def _data_offset(self, member: zipfile.ZipInfo) -> int:
         if 0 <= member.header_offset <= self._source.size - _LOCAL_HEADER.size:
-            self._source.renew()
-            self._source.file.seek(member.header_offset)
-            magic, name, extra = _LOCAL_HEADER.unpack(self._source.file.read(_LOCAL_HEADER.size))
+            magic, name, extra = _LOCAL_HEADER.unpack(self._source.read(member.header_offset, _LOCAL_HEADER.size))
             if magic == b"PK\3\4":
                 return int(member.header_offset + _LOCAL_HEADER.size + name + extra)
         raise Damaged("is not where the archive's directory says")

@@ -1,0 +1,102 @@
+"""Wheels on disk that stand in for an index, with the part of Evidence that the binary checks use."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from checks.binaries import judge_binaries
+from checks.model.build import Build, Install, Origin
+from checks.model.cell import Cell
+from checks.model.variant import split_label
+from monitor.binaries import CacheStore, PackageFile, Reader
+from tests.support.index import make_wheel, wheel_name
+
+LINUX = Cell("cu126", "linux-x86_64", "3.12")
+WINDOWS = Cell("cu126", "windows-x86_64", "3.12")
+TAG = "cp312-cp312-manylinux_2_28_x86_64"
+
+
+@dataclass(frozen=True)
+class Needs:
+    text: str
+    optional = False
+    extras = frozenset()
+
+    @property
+    def name(self):
+        return Requirement(self.text).name
+
+    def matches(self, build):
+        return Requirement(self.text).specifier.contains(build.version, prereleases=True)
+
+    def __str__(self):
+        return self.text
+
+
+class Channel:
+    def __init__(self, folder, http):
+        self._folder, self._reader = folder, Reader(http, CacheStore(http.cache))
+        self.builds = []
+        self.read_whole = []
+        self.trouble = {}  # build -> what reading it raises
+
+    def add(self, name, version, members, requires=(), tag=TAG, content=None):
+        file = wheel_name(name, version, tag)
+        (self._folder / file).write_bytes(content or make_wheel(name, version, tag, requires, members))
+        night = re.search(r"\.dev(\d{8})", version)
+        build = Build(
+            name, version, file, file, Origin("index", "", True), None, Version(version.partition("+")[0]), requires,
+            variant=split_label(version.partition("+")[2])[0],
+            night=night and date.fromisoformat(night[1]),
+            dated=bool(night),
+        )  # fmt: skip
+        self.builds.append(build)
+        return build
+
+    def judge(self, *builds, cell=LINUX, tracked=1, cover=None, previous=None, gpus=None, glibc=(2, 28)):
+        """The first `tracked` builds are tracked. The cover takes the way through JSON that history would give it."""
+        install = Install({b.name: b for b in builds}, {b.name: [Needs(text) for text in b.native] for b in builds})
+        return judge_binaries(
+            cell,
+            install,
+            [build.name for build in builds[:tracked]],
+            self,
+            glibc=glibc,
+            required_gpus=gpus,
+            cover=json.loads(json.dumps(cover)),
+            previous=lambda name: previous if previous and previous.name == name else None,
+        )
+
+    def roots(self, cell):
+        return []
+
+    def candidates(self, cell, name):
+        return sorted((each for each in self.builds if each.name == name), key=lambda b: b.release, reverse=True)
+
+    def binaries(self, subjects, others=()):
+        for build in (*subjects, *others):
+            if build in self.trouble:
+                raise self.trouble[build]
+        self.read_whole += subjects
+        return self._reader.gather(*([self._file(build) for build in group] for group in (subjects, others)))
+
+    def _file(self, build):
+        return PackageFile(build.name, build.version, build.file, self._folder / build.file, build.file)
+
+
+def kinds(judgement):
+    return [(each.check, each.severity.value, each.package) for each in judgement.findings]
+
+
+def only(judgement, check, severity="error"):
+    """The one finding, which must be of this kind."""
+    assert [(each.check, each.severity.value) for each in judgement.findings] == [(check, severity)]
+    return judgement.findings[0]
+
+
+def said(finding):
+    return "\n".join([finding.summary, *finding.evidence, finding.fix])
