@@ -14,6 +14,8 @@ from checks.words import listing
 
 Obstacle = Literal["platform", "python", "gpu", "driver"]
 
+DOUBTFUL_NIGHTS = 8  # how far back to read a variant whose toolkit is not known to build for the GPU
+
 
 @dataclass(frozen=True)
 class Machine:
@@ -99,37 +101,46 @@ def _tiers(machine: Machine, cells: Sequence[Cell]) -> list[list[Cell]]:
     )
     serving = [cell for cell in ranked if _serves(machine, cell)]
     if machine.gpu:
-        return [serving]
+        return [sorted(serving, key=lambda cell: _doubtful(machine, _variant(cell).cuda))]
     cpu = [cell for cell in ranked if _variant(cell).family == "cpu"]
     return [serving or cpu] if machine.driver else [cpu, [cell for cell in ranked if cell not in cpu]]
 
 
+def _doubtful(machine: Machine, cuda: tuple[int, ...]) -> bool:
+    """Whether the toolkit is not known to build for the GPU. Only binaries can overrule that."""
+    return bool(machine.gpu and toolkit_supports(cuda, machine.gpu) is False)
+
+
 def _ruled_out(machine: Machine, variant: str, cuda: tuple[int, ...]) -> NothingFits | None:
-    """What speaks against a toolkit before any binary is read. A GPU newer than it may yet be served by PTX."""
+    """What speaks against a toolkit whatever the binaries hold."""
     gpu = machine.gpu
     if gpu and cuda and gpu.vendor != "NVIDIA":
         return NothingFits("gpu", f"{variant} is built with CUDA, which does not run on {gpu}")
-    if gpu and too_old_for(cuda, gpu):
-        return NothingFits("gpu", f"{variant} is built with CUDA {dotted(cuda)}, which no longer supports {gpu}")
     needed = minimum_driver(cuda, machine.platform)
-    if machine.driver and not driver_suffices(machine.driver, needed):
-        return NothingFits("driver", f"{variant} needs driver {needed} or newer")
-    return None
+    if not machine.driver or driver_suffices(machine.driver, needed):
+        return None
+    if gpu and too_old_for(cuda, gpu):  # a newer driver would not help
+        return _unsupported(variant, cuda, gpu)
+    return NothingFits("driver", f"{variant} needs driver {needed} or newer")
+
+
+def _unsupported(variant: str, cuda: tuple[int, ...], gpu: Gpu) -> NothingFits:
+    relation = "no longer supports" if too_old_for(cuda, gpu) else "is older than"
+    return NothingFits("gpu", f"{variant} is built with CUDA {dotted(cuda)}, which {relation} {gpu}")
 
 
 def _first_fit(machine: Machine, offers: Iterable[Offer], to_beat: Advice | None) -> Advice | NothingFits | None:
     """The newest offer that fits, else why none does; None if there is no offer worth a look."""
     refusal = None
-    for offer in offers:
+    for tried, offer in enumerate(offers, 1):
         if to_beat and _night(offer) <= _night(to_beat.offer):
             break
         judged = _judge(machine, offer)
         if isinstance(judged, Advice):
             return judged
         refusal = refusal or judged
-        cuda = _variant(offer.cell).cuda
-        if machine.gpu and toolkit_supports(cuda, machine.gpu) is False:
-            break  # only PTX could serve a GPU this new, and older nights are not worth their download for that
+        if tried >= DOUBTFUL_NIGHTS and _doubtful(machine, _variant(offer.cell).cuda):
+            break
     return refusal
 
 
@@ -153,7 +164,7 @@ def _judge(machine: Machine, offer: Offer) -> Advice | NothingFits:
     elif gpu:
         supported = toolkit_supports(cuda, gpu)
         if supported is False:
-            return NothingFits("gpu", f"{variant} is built with CUDA {dotted(cuda)}, which is older than {gpu}")
+            return _unsupported(variant, cuda, gpu)
         toolkit = f"CUDA {dotted(cuda)} supports" if supported else "nothing shows whether it supports"
         reasons.append(f"Its binaries were not read, so it is judged by its toolkit alone: {toolkit} {gpu}")
     elif not machine.driver:
