@@ -21,7 +21,7 @@ _TABLE_BYTES = 15_000
 _EVIDENCE_LINES = 30
 _UNGROUPED_CELLS = 12
 _SILENT_VERDICTS = {
-    Verdict.STALE: "Where it is stale, users see no error: the command succeeds, but not with the build that it should.",
+    Verdict.STALE: "Where it is stale, users see no error: the command succeeds, but not with the due build.",
     Verdict.WRONG_VARIANT: "Where it is wrong-variant, users see no error: the command installs another variant.",
 }
 _HEAD = re.compile(marker.PATTERN.pattern + r"\s*(?:\*\*Status:\*\*[^\r\n]*)?", re.MULTILINE)

@@ -55,7 +55,7 @@ pip install torch=={GOOD}
 | `{LINUX}` | stale | `torch {GOOD}` | `torch {GOOD}` |
 | `{ARM}` | stale | `torch {GOOD}` | `torch {GOOD}` |
 
-Where it is stale, users see no error: the command succeeds, but not with the build that it should.
+Where it is stale, users see no error: the command succeeds, but not with the due build.
 
 ---
 

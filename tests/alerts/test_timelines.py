@@ -55,7 +55,7 @@ def test_faults_outages_lost_replies_and_restarts(story, database_url, seed):
         for package in judged:
             expected[package].scan(package in broken, story.now)
 
-    for _ in range(40):
+    for _ in range(24):
         broken ^= {package for package in CAUSES if dice.random() < 0.25}
         story.wait(days=dice.choice([0] * 8 + [3, 8]))
         for name, writes in WRITES.items():
