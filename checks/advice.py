@@ -14,8 +14,6 @@ from checks.words import listing
 
 Obstacle = Literal["platform", "python", "gpu", "driver"]
 
-DOUBTFUL_NIGHTS = 8  # how far back to read a variant whose toolkit is not known to build for the GPU
-
 
 @dataclass(frozen=True)
 class Machine:
@@ -132,15 +130,13 @@ def _unsupported(variant: str, cuda: tuple[int, ...], gpu: Gpu) -> NothingFits:
 def _first_fit(machine: Machine, offers: Iterable[Offer], to_beat: Advice | None) -> Advice | NothingFits | None:
     """The newest offer that fits, else why none does; None if there is no offer worth a look."""
     refusal = None
-    for tried, offer in enumerate(offers, 1):
+    for offer in offers:
         if to_beat and _night(offer) <= _night(to_beat.offer):
             break
         judged = _judge(machine, offer)
         if isinstance(judged, Advice):
             return judged
         refusal = refusal or judged
-        if tried >= DOUBTFUL_NIGHTS and _doubtful(machine, _variant(offer.cell).cuda):
-            break
     return refusal
 
 
@@ -166,7 +162,7 @@ def _judge(machine: Machine, offer: Offer) -> Advice | NothingFits:
         if supported is False:
             return _unsupported(variant, cuda, gpu)
         toolkit = f"CUDA {dotted(cuda)} supports" if supported else "nothing shows whether it supports"
-        reasons.append(f"Its binaries were not read, so it is judged by its toolkit alone: {toolkit} {gpu}")
+        reasons.append(f"Its GPU targets were not read, so it is judged by its toolkit alone: {toolkit} {gpu}")
     elif not machine.driver:
         reasons.append("No GPU was given or found")
     if needed := minimum_driver(cuda, machine.platform, ptx=how == "ptx"):

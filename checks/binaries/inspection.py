@@ -60,17 +60,15 @@ def inspect_binaries(
     declared = Declarations(packages, platform)
     loader = loader_for(binaries, environment)
     earlier = {binary.package: Past().after(binary, None, platform) for binary in previous}
-    shipped = {name: {dll: span.last for dll, span in past.dlls.items()} for name, past in earlier.items()}
 
     def incomplete(binary: Binary) -> bool:
         return not environment and bool(declared.absent(binary))
 
     def elsewhere(binary: Binary, library: str) -> bool:
-        lost = library.lower() in shipped.get(binary.package, ())
+        if library.lower() in earlier.get(binary.package, Past()).dlls:  # it may have moved to a runtime package
+            return any(map(is_runtime_package, declared.absent(binary)))
         # The libraries of a dependency may rely on what the package that loads them brings.
         needers = [binary] if binary in loader.subjects else [binary, *loader.subjects]
-        if lost:
-            return any(map(is_runtime_package, declared.absent(binary)))
         return any(map(incomplete, needers)) or declared.is_optional(binary, library)
 
     undefined = undefined_symbols(loader, platform, incomplete)
@@ -81,7 +79,7 @@ def inspect_binaries(
         for binary in loader.subjects
         if (environment or declared.is_required(binary)) and _partly_loads(binary, loader, failing)
     }
-    linking = [*missing_libraries(loader, platform, shipped, elsewhere), *missing_symbols(undefined)]
+    linking = [*missing_libraries(loader, platform, earlier, elsewhere), *missing_symbols(undefined)]
     glibc = environment.glibc if environment else None
     findings = [
         *bad_archives(loader, whole=not environment),

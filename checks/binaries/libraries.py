@@ -6,13 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from checks.binaries.host import host_provides
 from checks.binaries.loader import Entry, Loader, stem
+from checks.binaries.past import Past
 from checks.cuda.libraries import is_cuda_library
 from checks.model.binary import Binary, required_name
 from checks.model.finding import Finding, Severity
 from checks.words import listing
-
-# Package -> DLL, in lower case -> the last version of the package that shipped it.
-Shipped = Mapping[str, Mapping[str, str]]
 
 
 def absent_needs(loader: Loader, entry: Entry) -> list[str]:
@@ -20,11 +18,11 @@ def absent_needs(loader: Loader, entry: Entry) -> list[str]:
 
 
 def missing_libraries(
-    loader: Loader, platform: str, shipped: Shipped, elsewhere: Callable[[Binary, str], bool]
+    loader: Loader, platform: str, pasts: Mapping[str, Past], elsewhere: Callable[[Binary, str], bool]
 ) -> Iterator[Finding]:
     """`elsewhere` tells whether a package may get a library from something that is not among the binaries."""
     lacking: dict[Binary, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    once_shipped = {dll: f"{name} {version}" for name, dlls in shipped.items() for dll, version in dlls.items()}
+    once_shipped = {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
     for entry in loader.loaded_on(platform):
         for name in absent_needs(loader, entry):
             # Windows has no list of what the system provides, so only DLLs known not to be the system's count.

@@ -39,6 +39,7 @@ class Search(NamedTuple):
 
     library_path: tuple[str, ...] = ()
     system: tuple[str, ...] = ()
+    interpreter: tuple[str, ...] = ()  # its RPATH, which every library inherits
 
 
 class Loader:
@@ -111,7 +112,7 @@ class Loader:
         # Libraries that nothing else needs go first, since each hands its RPATH down to what it loads.
         needed = {name for root in self.roots if root.library for name in root.library.needs}
         for root in sorted(self.roots, key=lambda root: root.name in needed):
-            queue: deque[tuple[Entry, tuple[str, ...]]] = deque([(root, ())])
+            queue: deque[tuple[Entry, tuple[str, ...]]] = deque([(root, self._search.interpreter)])
             while queue:
                 entry, inherited = queue.popleft()
                 if entry in self.loaded:
@@ -131,7 +132,7 @@ class Loader:
         assert needer.library
         if is_libc(name):
             return None
-        runpath = _expand(needer.library.runpath, needer.path)
+        runpath = expand(needer.library.runpath, needer.path)
         if not needer.library.runpath and (entry := self._in(rpath, name, needer)):
             return Found(entry, "RPATH")
         own = self._in(runpath, name, needer)
@@ -199,10 +200,11 @@ def _key(name: str) -> str:
 
 
 def _rpath(entry: Entry) -> tuple[str, ...]:
-    return _expand(entry.library.rpath, entry.path) if entry.library and not entry.library.runpath else ()
+    return expand(entry.library.rpath, entry.path) if entry.library and not entry.library.runpath else ()
 
 
-def _expand(folders: Iterable[str], path: str) -> tuple[str, ...]:
+def expand(folders: Iterable[str], path: str) -> tuple[str, ...]:
+    """The search path of the library at `path`, less the entries that depend on the working folder."""
     origin = posixpath.dirname(path) or "."
     return tuple(
         folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from checks.binaries.host import host_defines, host_provides
 from checks.binaries.loader import Entry, Found, Loader, is_stand_in, stem
@@ -12,6 +13,7 @@ from checks.model.finding import Finding, Severity
 from checks.words import count, listing
 
 SHOWN = 12  # symbols for each pair of libraries
+LONGEST = 300  # characters shown of one
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,15 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
     needed = {name: found for each in reversed(closure) for name, found in loader.loaded[each].items()}
     hosts = [name for name in needed if host_provides(name)]
     blind = incomplete or any(not (f.entry.library if f else host_provides(name)) for name, f in needed.items())
-    # Anything may have been loaded globally before, except a second copy of what this library gets.
-    rest = [
-        each
-        for each in loader.entries
-        if each.library and not is_stand_in(each.path) and not {each.name, each.library.soname} & needed.keys()
-    ]
-    loaded = [each for each in rest if each in loader.loaded]
-    any_nccl = next(filter(is_nccl, rest), None)
+
+    @cache
+    def rest() -> list[Entry]:
+        """Anything may have been loaded globally before, except a second copy of what this library gets."""
+        return [
+            each
+            for each in loader.entries
+            if each.library and not is_stand_in(each.path) and not {each.name, each.library.soname} & needed.keys()
+        ]
 
     lacking: dict[Entry | None, list[str]] = defaultdict(list)
     for symbol in entry.library.imports:
@@ -65,12 +68,14 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
             continue
         source = symbol.library or _source_by_prefix(symbol.name, needed)
         found = needed.get(source or "")
-        provider = found.entry if found else any_nccl if not source and is_nccl_symbol(symbol.name) else None
+        provider = found.entry if found else None
+        if not source and is_nccl_symbol(symbol.name):
+            provider = next(filter(is_nccl, rest()), None)
         if provider and provider.library:
             # A library with its own NCCL linked in does not stand in for the real one.
-            if not _defined(symbol, [provider] if is_nccl(provider) else loaded):
+            if not _defined(symbol, [provider] if is_nccl(provider) else filter(loader.loaded.__contains__, rest())):
                 lacking[provider].append(f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name)
-        elif not source and not blind and not _defined(symbol, rest):
+        elif not source and not blind and not _defined(symbol, rest()):
             lacking[None].append(symbol.name)
 
     for name, versions in entry.library.versions_needed.items():
@@ -81,7 +86,9 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
     suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
     for provider, symbols in lacking.items():
         if symbols:
-            yield Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects)
+            yield Undefined(
+                entry, tuple(sorted(symbol[:LONGEST] for symbol in symbols)), provider, () if provider else suspects
+            )
 
 
 def _defined(symbol: Import, among: Iterable[Entry]) -> bool:
@@ -127,7 +134,7 @@ def missing_symbols(undefined: Sequence[Undefined]) -> Iterator[Finding]:
 
 
 def describe(lack: Undefined) -> str:
-    imports = f"{lack.needer.path} imports {listing((symbol[:200] for symbol in lack.symbols), SHOWN)}"
+    imports = f"{lack.needer.path} imports {listing(lack.symbols, SHOWN)}"
     if lack.provider:
         return f"{imports}; not defined by {lack.provider.path} of {lack.provider.binary}"
     suspects = listing(f"{each.name} of {each.binary}" for each in lack.suspects)

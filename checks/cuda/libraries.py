@@ -55,6 +55,10 @@ def is_cudart_package(name: str) -> bool:
     return bool(_CUDART_PACKAGE.fullmatch(name))
 
 
+def suggests_gpu_code(path: str) -> bool:
+    return bool(re.search(r"cuda|gpu|rocm|[/_]hip|[/_]cu[a-z]", path.lower()))
+
+
 def is_plug_in(name: str) -> bool:
     return bool(_PLUG_IN.match(name))
 

@@ -95,6 +95,7 @@ class _Elf:
         strings = Strings(self.image.read(self._offset(self.tags[DT_STRTAB]), self.tags[DT_STRSZ], "string table"))
         needs = [strings.text(value) for tag, value in self.dynamic if tag == DT_NEEDED]
         limits.at_most(len(needs), limits.NEEDS, "needed libraries")
+        limits.at_most(max(map(len, needs), default=0), 4096, "characters in the name of a needed library")
         soname = strings.text(self.tags[DT_SONAME]) if DT_SONAME in self.tags else None
 
         needed, defined = list(self._versions_needed(strings)), dict(self._versions_defined(strings))

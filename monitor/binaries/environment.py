@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from checks.binaries.inspection import Environment, loader_for
-from checks.binaries.loader import Search
+from checks.binaries.loader import Search, expand
 from checks.cuda.libraries import kernel_file_target
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.installed import Package, installed_packages, owner_of
@@ -41,20 +41,24 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
 
     # An empty entry stands for the working folder.
     listed = tuple(os.path.realpath(entry) for entry in re.split("[:;]", library_path)) if library_path else ()
-    environment = Environment(Search(listed, _system_folders()), _glibc())
+    interpreter = ((root / "lib").as_posix(),) if (root / "conda-meta").is_dir() else ()
+    environment = Environment(Search(listed, _system_folders(), interpreter), _glibc())
     return [*binaries, _outside(binaries, environment, owners)], environment
 
 
 def _outside(binaries: list[Binary], environment: Environment, owned: Mapping[Path, Package]) -> Binary:
     """The libraries in the loader's folders, and those that links lead to. Only what is loaded is read."""
     libraries = [library for binary in binaries for library in binary.libraries]
-    folders = {*environment.search.library_path, *environment.search.system}
+    folders = {folder for group in environment.search for folder in group}
     for library in libraries:
-        origin = library.path.rpartition("/")[0]
-        entries = (re.sub(r"\$\{?ORIGIN\}?", lambda _: origin, entry) for entry in (*library.rpath, *library.runpath))  # noqa: B023
-        folders.update(os.path.normpath(entry) for entry in entries if entry.startswith("/"))
+        folders.update(expand((*library.rpath, *library.runpath), library.path))
     paths = {Path(target) for binary in binaries for target in binary.links.values()}
-    paths.update(path for folder in folders for path in Path(folder).glob("*.so*") if named_like_library(path.name))
+    paths.update(
+        path
+        for folder in map(os.path.normpath, folders)
+        for path in Path(folder).glob("*.so*")
+        if named_like_library(path.name)
+    )
     paths.update([Path(os.path.realpath(path)) for path in paths])
     outside = _listed(Binary("this machine", "system", "", kind="system"), sorted(paths - owned.keys()))
     while unread := loader_for([*binaries, outside], environment).unread:

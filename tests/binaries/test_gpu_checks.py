@@ -106,6 +106,12 @@ def test_an_install_with_libraries_needs_gpu_code_somewhere(channel):
     assert kinds(channel.judge(night(channel, 10, "", ""), cell=Cell("default", "linux-x86_64", "3.12"))) == []
 
 
+def test_kernels_in_the_makers_runtime_alone_leave_the_gpus_unknown(channel):
+    fft = channel.add("nvidia-cufft-cu12", "11", {"nvidia/libcufft.so.11": elf("libcufft.so.11", gpus="sm_52")})
+    judgement = channel.judge(night(channel, 10, ""), fft, gpus=["A100"])
+    assert (kinds(judgement), judgement.gpus) == ([], None)
+
+
 def test_a_cpu_build_in_a_cuda_cell_is_left_to_the_variant_check(channel):
     assert kinds(channel.judge(night(channel, 10, "", "+cpu"), previous=night(channel, 9, "sm_80"))) == []
 

@@ -228,7 +228,7 @@ def test_an_optional_back_end_of_a_bystander_is_only_a_warning(venv):
 
 def test_a_conda_environment(tmp_path):
     packages = {
-        ("train", "1", "nccl >=2.18"): {"lib/libtrain.so": train(rpath="$ORIGIN")},
+        ("train", "1", "nccl >=2.18"): {"lib/python3.12/site-packages/libtrain.so": train()},
         ("nccl", "2.18.1.1", "__glibc"): {
             "lib/libnccl.so.2": "libnccl.so.2.18.1",
             "lib/libnccl.so.2.18.1": nccl("2.18.1"),
@@ -239,5 +239,5 @@ def test_a_conda_environment(tmp_path):
         put(tmp_path / "env", {**members, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()})
     put(tmp_path / "env", {"conda-meta/cut-1-0.json": b"{"})
     [finding] = inspect(tmp_path / "env")["findings"]
-    assert "installed by nccl 2.18.1.1" in finding["evidence"][-1]
+    assert "installed by nccl 2.18.1.1, found by RPATH" in finding["evidence"][-1]
     assert finding["workaround"] == "conda install 'nccl>=2.19.3'"
