@@ -9,6 +9,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -28,6 +29,7 @@ else:
 
 _INDEX, _PATHS = "info/index.json", "info/paths.json"
 _HEADERS = limits.MIB  # between one member and the next
+_BUFFER = 64 << 10
 
 Member = tuple[tarfile.TarFile, tarfile.TarInfo]
 
@@ -96,7 +98,7 @@ def _members(source: Source, part: str | None, advance: Advance) -> Iterator[Mem
     with zstd.open(packed) if part else bz2.open(packed) as unpacked:
         meter = _Meter(unpacked, limits.most_unpacked(source.size, limits.UNPACKED))
         done = 0
-        for count, (tar, member) in enumerate(tar_generator(meter), 1):
+        for count, (tar, member) in enumerate(tar_generator(meter, partial(tarfile.open, bufsize=_BUFFER)), 1):
             limits.at_most(count, limits.MEMBERS, "members")
             limits.at_most(len(member.name) + len(member.linkname), 8192, "characters in a member's name")
             require_inside(member.name)
@@ -108,7 +110,7 @@ def _members(source: Source, part: str | None, advance: Advance) -> Iterator[Mem
             advance(packed.tell() - done)
             done = packed.tell()
         meter.allow(0)
-        while meter.read(PIECE // 16):  # the checksum comes last
+        while meter.read(_BUFFER):  # the checksum comes last
             meter.allow(0)
 
 
