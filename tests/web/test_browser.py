@@ -117,6 +117,14 @@ def test_a_page_left_open_follows_the_scans_and_says_when_they_stop(dashboard, p
     expect(page.get_by_role("alert")).to_contain_text(["The monitor does not answer", "This data is old"])
 
 
+def test_without_javascript_the_overview_still_gives_a_command(story, browser):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(story.url)
+        expect(page.locator(".picker code")).to_contain_text("torch==2.15.0.dev20250610+cu130")
+        expect(page.get_by_role("button", name="Copy")).to_have_count(0)
+
+
 def test_an_export_works_from_a_folder_and_knows_its_age(story, page, tmp_path):
     export_site(story.site, tmp_path / "under" / "a prefix")
     page.clock.set_system_time(NOW + timedelta(days=3))

@@ -5,8 +5,9 @@ from urllib.parse import urldefrag, urljoin
 import pytest
 from sqlmodel import select
 
-from checks.model.cell import Verdict
+from checks.model.cell import Cell, Verdict
 from checks.model.finding import CHECKS, Severity
+from checks.model.report import CellReport
 from monitor.alerts.tables import Message, Thread
 from monitor.web import pages
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
@@ -154,6 +155,21 @@ def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
     assert "The last good build is of 7 Jun, 3 nights behind." in text(page)
     assert text(page, ".changes") == "torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
     assert "nvidia-nccl-cu12" in texts(page, "#packages th")
+
+
+def test_each_verdict_has_its_own_sign_and_a_page_even_with_nothing_to_install(dashboard):
+    board, report = dashboard(), Channel().report()
+    cells = [
+        CellReport(Cell(verdict.value, "macos-arm64", "any"), verdict, "conda install pytorch") for verdict in Verdict
+    ]
+    board.store(replace(report, cells=tuple(cells), target=None))
+    crawl(board)
+    overview = parse(board.get("/"))
+    shapes = {overview.css_first(sign.attributes["href"]).inner_html for sign in overview.css(".matrix use")}
+    assert len(shapes) == len(Verdict)
+    failing = text(parse(board.get("/watches/pytorch/cells/fails/macos-arm64/any")))
+    assert "Nothing. The command fails." in failing
+    assert "No listed build installs and loads here." in failing
 
 
 def test_size_plot_breaks_its_line_at_a_gap(story):

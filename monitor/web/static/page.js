@@ -28,6 +28,7 @@ on("click", "[data-copy]", async (button) => {
     // A page served over plain HTTP to another machine has no clipboard API.
     getSelection().selectAllChildren(code);
     document.execCommand("copy");
+    getSelection().removeAllRanges();
   }
   const announcer = document.getElementById("announcer");
   button.textContent = announcer.textContent = "Copied";
@@ -109,8 +110,8 @@ function showAges() {
 
 function prepare() {
   for (const matrix of all(".matrix")) makeTabStop(matrix.querySelector("a"));
-  all(".picker").forEach(recallChoice);
   showAges();
+  all(".picker").forEach(recallChoice);
 }
 
 // A page that is left open keeps itself current, without moving the reader's focus or closing what they opened.
@@ -135,7 +136,7 @@ async function refresh() {
   if (!answer?.ok) return;
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
   const fresh = page.getElementById("main");
-  const busy = main.querySelector("form.edited") || !getSelection().isCollapsed;
+  const busy = main.querySelector("form.edited") || (document.hasFocus() && !getSelection().isCollapsed);
   document.title = page.title;
   if (fresh && fresh.innerHTML !== shown && !busy) replaceMain(fresh);
 }
@@ -145,7 +146,7 @@ async function tick() {
   showAges();
 }
 
-prepare();
 setInterval(tick, REFRESH_MS);
 setInterval(() => main.querySelector("[data-waiting]") && tick(), FIRST_SCAN_MS);
 document.addEventListener("visibilitychange", () => document.hidden || tick());
+prepare();
