@@ -68,6 +68,10 @@ class Nightlies:
                 tag = f"cp{python}-cp{python}-manylinux_2_28_x86_64"
                 index.wheel("torch", f"{release}.dev{night:%Y%m%d}+{variant}", tag, requires)
 
+    def remove(self, release):
+        for index in self._indexes.values():
+            index.remove(f"torch-{release}.dev*")
+
     def watch(self, every):
         return f"""
             [[watch]]

@@ -1,0 +1,116 @@
+"""Page times and database size with a year of history for PyTorch's matrix. Run `python -m benchmarks.dashboard`.
+
+A year at 15 minutes is 35,040 scans. All but a few of a day's scans repeat the one before, so by default this stores
+four a day, and all 96 of each of the last three days. It counts the rows that the repeats add, which must be none for
+the short cut to be fair. `--scans-a-day 96` stores every scan. The reports are made up; the code that stores and
+serves them is the service's own.
+"""
+
+import argparse
+import gc
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+from sqlmodel import SQLModel
+
+from checks.model.memory import Memory
+from monitor.history.database import Database
+from monitor.web.site import Site
+from tests.web.channel import DAY, FULL, NOW, TODAY, Channel, bad_pin, configure, missing, store
+from tests.web.serving import serving
+
+WATCH = "/watches/pytorch"
+CELL = f"{WATCH}/cells/cu126/linux-x86_64/3.12"
+PATHS = (
+    "/", WATCH, f"{WATCH}/nights", CELL, f"{WATCH}/gpus", f"{WATCH}/gpus?gpu=V100&driver=550", "/incidents",
+    "/incidents/1", "/checks", f"{WATCH}/badge.svg", "/incidents.atom", "/api/report", f"/api{WATCH}/nights?limit=1000",
+    f"/api{WATCH}/findings", "/api/incidents", "/metrics", "/healthz",
+)  # fmt: skip
+FULL_DAYS = 3
+
+
+def troubled_channel(days):
+    """A fault of two nights begins every fourth night, and one is open at the end."""
+    globs = "cu126/linux-*", "cu130/*", "*/windows-*", "cpu/*/3.15*", "rocm*"
+    faults = [
+        (missing, bad_pin)[number % 2](globs[number % len(globs)], TODAY - back * DAY, TODAY - (back - 1) * DAY)
+        for number, back in enumerate(range(1, days, 4))
+    ]
+    return Channel(FULL, faults)
+
+
+def memory_of(report):
+    """What a scan remembers of each cell, which changes every night."""
+    sizes = {
+        each.cell.name: {
+            name: [[f"{each.gets[name].file}#{back}", 850_000_000] for back in (0, 1)] for name in each.tracked
+        }
+        for each in report.cells
+    }
+    return Memory(cells={each.cell.name: each.night.isoformat() for each in report.cells}, sizes=sizes)
+
+
+def count_rows(database):
+    with database.read() as session:
+        tables = SQLModel.metadata.tables.values()
+        return sum(session.scalar(sa.select(sa.func.count()).select_from(table)) for table in tables)
+
+
+def size_of(database):
+    if database.is_postgres:
+        with database.read() as session:
+            return session.scalar(sa.text("SELECT pg_database_size(current_database())"))
+    path = Path(database.name)
+    return sum(each.stat().st_size for each in path.parent.glob(f"{path.name}*"))
+
+
+def fill(database, config, days, scans_a_day):
+    channel, stored, added = troubled_channel(days), 0, 0
+    for back in reversed(range(days)):
+        report = channel.report(NOW - back * DAY)
+        memory = memory_of(report)
+        for scan in range(96 if back < FULL_DAYS else scans_a_day):
+            if scan == 4:
+                added -= count_rows(database)
+            store(
+                database, config, replace(report, scanned_at=report.scanned_at + scan * timedelta(minutes=15)), memory
+            )
+            stored += 1
+        if scan >= 4:
+            added += count_rows(database)
+    print(f"{stored:,} scans of {len(FULL)} cells over {days} days; scans after a day's fourth added {added} rows")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=365)
+    parser.add_argument("--scans-a-day", type=int, default=4, choices=range(2, 97), metavar="2..96")
+    parser.add_argument("--database", help="the URL of an empty PostgreSQL database; default: SQLite")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Database(options.database or f"sqlite:///{folder}/db") as database:
+        config = configure(Path(folder))
+        fill(database, config, options.days, options.scans_a_day)
+        size, slowest = size_of(database), 0
+        print(f"database: {size / 1e6:.1f} MB, {count_rows(database):,} rows\n")
+        print(f"{'ms, over 20 requests':<62}{'first':>7}{'median':>8}{'worst':>7}{'CPU':>6}")
+        with serving(Site(config, database, lambda: NOW + DAY)) as client:
+            gc.freeze()  # as `serve` does
+            for path in PATHS:
+                times, cpu = [], time.process_time()
+                for _ in range(20):
+                    started = time.perf_counter()
+                    client.get(path).raise_for_status()
+                    times.append(1000 * (time.perf_counter() - started))
+                median, cpu = statistics.median(times), 1000 * (time.process_time() - cpu) / len(times)
+                print(f"{path:<62}{times[0]:7.0f}{median:8.0f}{max(times):7.0f}{cpu:6.0f}")
+                slowest = max(slowest, median)
+    return int(slowest >= 200 or size >= 200e6)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
