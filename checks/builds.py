@@ -98,7 +98,7 @@ def _never_built(scene: Scene, gap: str) -> Finding:
     """A variant, platform or Python that the watch lists, and that has no cell."""
     wanted = Cell.parse(gap)
     shelves = [shelf for shelf in scene.stock.shelves.values() if matches_any(shelf.variant, [wanted.variant])]
-    tracked = shelves[0].tracked if shelves else scene.evidence.tracked(DEFAULT) or [None]
+    tracked = shelves[0].tracked if shelves else scene.evidence.tracked(DEFAULT) or scene.evidence.tracked("cu12")
 
     def is_for_it(build: Build) -> bool:
         platforms = [wanted.platform] if wanted.platform != "*" else scene.policy.platforms or build.fit.platforms
@@ -107,7 +107,7 @@ def _never_built(scene: Scene, gap: str) -> Finding:
             return any(build.fit.admits(platform, python) for platform in platforms for python in pythons)
         return not (platforms and build.fit.platforms) or bool(build.fit.platforms & set(platforms))
 
-    def has_build(name: str | None) -> bool:
+    def has_build(name: str) -> bool:
         return any(
             each.night and is_for_it(each) for shelf in shelves if name in shelf.tracked for each in shelf.files(name)
         )
@@ -119,8 +119,8 @@ def _never_built(scene: Scene, gap: str) -> Finding:
         subject = "any cell" if subject == DEFAULT else f"a variant like {subject}"
     source = scene.evidence.own_source(shelves[0].variant if shelves else DEFAULT)
     evidence = (
-        f"No platform and Python has recent builds of {listing(map(str, tracked))} for {gap} on {source}",
-        *(_built_instead(scene, name) if name else ()),
+        f"No platform and Python has recent builds of {listing(tracked)} for {gap} on {source}",
+        *_built_instead(scene, name),
         f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
     )
     fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."
@@ -149,7 +149,7 @@ def stale_channels(scene: Scene, cells: Sequence[Cell]) -> Iterator[Finding]:
                 f"and max_age_days is {policy.max_age_days}",
                 *(f"{each.name} was last built on {each.newest}" for each in others if each),
             ),
-            f"Find out why the nightly job of {name} no longer builds or uploads. If the pace is normal, raise max_age_days.",
+            f"Find out why the nightly job of {name} has stopped. If the pace is normal, raise max_age_days.",
             since=newest + timedelta(days=1),
             cells=tuple(cell.name for cell in affected),
         )

@@ -19,18 +19,24 @@ TRIES_WITH_BINARIES = 10  # each may read a gigabyte
 
 
 def working_installs(
-    scene: Scene, cell: Cell, *, cover: Any = None, judged: Vetted | None = None, oldest: date = date.min
+    scene: Scene,
+    cell: Cell,
+    *,
+    cover: Any = None,
+    judged: Vetted | None = None,
+    nights: tuple[date, date] | None = None,
 ) -> Iterator[Vetted]:
     """Installs of the own source's builds for this variant that have no error, newest first. Raises Unknown.
 
-    `judged` is an install whose checks have been run already.
+    `judged` is an install whose checks have been run already. `nights` gives the first and last to look at.
     """
     shelf = scene.shelf(cell)
+    first, last = nights or (date.min, date.max)
     allowed = {
-        name: [each for each in shelf.fitting(name, cell) if (each.night or date.max) >= oldest]
+        name: [each for each in shelf.fitting(name, cell) if not each.night or first <= each.night <= last]
         for name in shelf.tracked
     }
-    for _ in range(_tries(scene, cell, oldest)):
+    for _ in range(TRIES if nights else _tries(scene, cell)):
         try:
             install = scene.evidence.resolve(cell, allowed)
         except BadFile as fault:
@@ -54,9 +60,9 @@ def working_installs(
             ]
 
 
-def _tries(scene: Scene, cell: Cell, oldest: date) -> int:
+def _tries(scene: Scene, cell: Cell) -> int:
     """Nights that passed while a fault was known were read at the time, so they cost nothing now."""
-    if cell not in scene.inspected or oldest > date.min:
+    if cell not in scene.inspected:
         return TRIES
     starts = [since for (check, _), since in scene.memory.since.items() if since and check in BINARY_CHECKS]
     return min(TRIES, TRIES_WITH_BINARIES + (scene.policy.today - min(starts, default=scene.policy.today)).days)
@@ -101,7 +107,7 @@ def changes(scene: Scene, cell: Cell, newest: Sequence[Build], now: Vetted | Non
     if now and now.binaries and good.binaries:
         if now.binaries.nccl != good.binaries.nccl:
             yield f"NCCL: {good.binaries.nccl or 'none'} → {now.binaries.nccl or 'none'}"
-        had, have = ((*each.gpus, *each.ptx) for each in (good.binaries, now.binaries))
+        had, have = ((*(each.gpus or ()), *each.ptx) for each in (good.binaries, now.binaries))
         for verb, these, those in (("lost", had, have), ("gained", have, had)):
             if targets := [each for each in these if each not in those]:
                 yield f"GPU code {verb}: {listing(targets, 12)}"

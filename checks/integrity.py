@@ -68,7 +68,7 @@ def shadowed_names(scene: Scene, cell: Cell, install: Install) -> Iterator[Findi
                     else "The own source no longer lists it",
                     " → ".join(map(str, install.chain(tracked, name))),
                 ),
-                f"Find out who published {winner} there. Pin {name} with its local version, and register the name on that index.",
+                f"Find out who published {winner} there. Pin its local version, and register the name on that index.",
             )
 
 

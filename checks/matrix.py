@@ -50,7 +50,7 @@ def find_matrix(policy: Policy, stock: Stock, memory: Memory) -> Matrix:
         if built[cell] < policy.due - FORGOTTEN_AFTER:
             del built[cell]
     unread = (variant for variant in stock.unread if not is_glob(variant))
-    unseen = _possible(product(unread, policy.platforms, policy.pythons))
+    unseen = possible_cells(product(unread, policy.platforms, policy.pythons))
     cells = sorted(
         {*built, *(cell for cell in unseen if all(cell.variant != each.variant for each in built))}, key=cell_order
     )
@@ -68,7 +68,8 @@ def find_matrix(policy: Policy, stock: Stock, memory: Memory) -> Matrix:
     return Matrix(cells, built, frozenset(retired), ended, partial, _gaps(policy, stock, cells))
 
 
-def _possible(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
+def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
+    """macOS has no GPU variants."""
     cells = map(Cell._make, parts)
     return [cell for cell in cells if not (cell.platform.startswith("macos") and parse_variant(cell.variant).is_gpu)]
 
@@ -82,7 +83,7 @@ def _discover(policy: Policy, shelf: Shelf, cells: dict[Cell, date], partial: di
         pythons = list(policy.pythons or named or _lowest_python(policy, platform, recent))
         if policy.kind == "conda" and not policy.pythons:
             pythons.append(ANY_PYTHON)
-        for cell in _possible(product([shelf.variant], [platform], pythons)):
+        for cell in possible_cells(product([shelf.variant], [platform], pythons)):
             nights = {
                 name: max((night for fit, night in each.items() if fit.admits(platform, cell.python)), default=None)
                 for name, each in recent.items()
@@ -137,7 +138,7 @@ def _gaps(policy: Policy, stock: Stock, cells: Sequence[Cell]) -> list[str]:
     if not (cells or stock.unread):
         gaps = gaps or [f"{variant}/*/*" for variant in policy.variants]
     elif not stock.unread:
-        platforms = (each for each in policy.platforms if _possible(product(stock.shelves, [each], [ANY_PYTHON])))
+        platforms = (each for each in policy.platforms if possible_cells(product(stock.shelves, [each], [ANY_PYTHON])))
         gaps += [f"*/{each}/*" for each in platforms if all(cell.platform != each for cell in cells)]
         gaps += [f"*/*/{each}" for each in policy.pythons if all(cell.python != each for cell in cells)]
     return [gap for gap in gaps if not matches_any(gap, policy.retired)]

@@ -78,15 +78,13 @@ class Walk:
     def likeliest_conflict(self) -> Finding:
         """For a target that does not resolve though no single fault is certain."""
         conflicts = (self._conflict(name, demands) for name, demands in self._demands.items())
-        files = listing(str(builds[0]) for builds in self._pins.values())
+        targets = [builds[0] for builds in self._pins.values()]
         return next(filter(None, conflicts), None) or Finding(
             "pin-conflict",
             Severity.ERROR,
             next(iter(self._pins), None),
-            f"{files} cannot be installed, though each requirement can be met on its own",
-            (
-                f"The installer explains it: {self._evidence.command(self._cell, [each[0] for each in self._pins.values()])}",
-            ),
+            f"{listing(map(str, targets))} cannot be installed, though each requirement can be met on its own",
+            (f"The installer explains it: {self._evidence.command(self._cell, targets)}",),
             "Loosen the pins that the installer names, or publish builds that agree on them.",
         )
 

@@ -61,7 +61,9 @@ class Scene:
     def where(self, cells: list[str]) -> str:
         """Cells in a few words, for a summary."""
         globs = self.globs(cells)
-        return "any cell" if globs == ["*/*/*"] else listing(globs, 4)
+        if len(cells) == len(self.judged) > 1:
+            return "any cell"
+        return listing(globs) if len(globs) <= 3 else f"{len(cells)} of {len(self.judged)} cells"
 
     def source_of(self, cell: Cell) -> str:
         if self.policy.kind == "conda":

@@ -121,7 +121,7 @@ def _recent_variants(evidence: Evidence) -> set[str]:
     """The labels of the first tracked package, which may also be part of its name, as in `cudf-cu12`."""
     firsts = {variant: evidence.tracked(variant)[0] for variant in CUDA_MAJORS if evidence.tracked(variant)}
     if len(set(firsts.values())) <= 1:
-        firsts = {DEFAULT: name for name in evidence.tracked(DEFAULT)[:1]}
+        firsts = dict(zip([DEFAULT], evidence.tracked(DEFAULT), strict=False))
     builds = [build for variant, name in firsts.items() for build in evidence.published(variant, name)]
     newest = newest_night(builds)
     return {each.variant for each in builds if each.variant and each.night and newest and each.night >= newest - RECENT}

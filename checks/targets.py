@@ -1,7 +1,7 @@
 """What a cell ought to get."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -71,11 +71,11 @@ def find_targets(policy: Policy, stock: Stock, memory: Memory) -> Mapping[str, T
         newest = max(filter(None, [newest_night(builds), known[name][0] if name in known else None]), default=None)
         if newest is None:
             continue
-        common = {"newest": newest, "stopped": newest < oldest, "lag": lag, "oldest": oldest - lag}
-        if name in dated and shared:
-            targets[name] = Target(name, True, shared, **common, coming=max(nights) if max(nights) > shared else None)
+        target = Target(name, name in dated, shared or newest, newest, newest < oldest, lag, oldest - lag)
+        if target.dated:
+            targets[name] = replace(target, coming=max(nights) if max(nights) > target.night else None)
         else:
-            targets[name] = Target(name, False, **common, **_version_target(builds, policy.due, known.get(name)))
+            targets[name] = replace(target, **_version_target(builds, policy.due, known.get(name)))
     return targets
 
 

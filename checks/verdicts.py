@@ -79,7 +79,7 @@ def _of_another_variant(cell: Cell, install: Install, tracked: Sequence[str]) ->
 
 
 def _own_file(scene: Scene, cell: Cell, install: Install, name: str) -> Build | None:
-    """What the cell gets of a tracked package, if that is the own source's. One that it does not install counts as its newest."""
+    """What the cell gets of a tracked package, if it is the own source's; of one not installed, the newest."""
     shelf = scene.shelf(cell)
     if name in install.builds:
         return shelf.own_twin(install.builds[name], cell)

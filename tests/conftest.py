@@ -10,6 +10,7 @@ from monitor.fetch.client import Http
 from monitor.history.database import Database
 from tests.support.host import FileHost
 from tests.support.postgres import Postgres, find_programs
+from tests.support.scanning import Scanning
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -70,6 +71,11 @@ def database_url(request, tmp_path):
 def database(database_url):
     with Database(database_url) as opened:
         yield opened
+
+
+@pytest.fixture
+def scan(tmp_path):
+    return Scanning(tmp_path)
 
 
 @pytest.fixture

@@ -8,16 +8,24 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
+from monitor.cli.advise import advise
 from monitor.cli.alerts import alerts
 from monitor.cli.export import export
+from monitor.cli.history import history
+from monitor.cli.init import init
 from monitor.cli.inspect import inspect
 from monitor.cli.logs import SafeFormatter, safe
 from monitor.cli.scan import scan
 from monitor.cli.serve import serve
+from monitor.cli.worker import worker
 from monitor.errors import MonitorError
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command()(scan)
+app.command()(advise)
+app.command()(history)
+app.command()(init)
+app.command()(worker)
 app.command()(serve)
 app.command()(inspect)
 app.command()(export)

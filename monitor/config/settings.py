@@ -2,13 +2,12 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import platformdirs
 from packaging.utils import canonicalize_name
 from pydantic import BeforeValidator, Field, SecretStr
 
-from checks.model.finding import CHECKS
 from checks.model.policy import Mute
 from monitor.config import values
 from monitor.config.values import CellGlobs, Table, Url
@@ -26,15 +25,8 @@ def _default_database() -> SecretStr:
     return SecretStr(f"sqlite:///{platformdirs.user_data_path(APP, appauthor=False) / 'history.db'}")
 
 
-def _check(value: Any) -> str:
-    name = values.word(value).replace("_", "-").replace(" ", "-")
-    if name not in CHECKS:
-        raise ValueError(f"{value!r} is not one of {', '.join(CHECKS)}")
-    return name
-
-
 class MuteTable(Table):
-    check: Annotated[str | None, BeforeValidator(_check)] = None
+    check: Annotated[str | None, BeforeValidator(values.check)] = None
     watch: str | None = None
     package: Annotated[str | None, BeforeValidator(lambda value: canonicalize_name(values.text(value)))] = None
     cells: CellGlobs = ()

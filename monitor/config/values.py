@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS
+from checks.model.finding import CHECKS
 from monitor.text import redact
 
 _UNITS = {
@@ -143,6 +144,13 @@ def variant(value: Any) -> str:
     if not re.fullmatch(r"[a-z0-9*?\[][a-z0-9._*?\[\]!-]*", word(value)):
         raise ValueError(f'{value!r} is not one variant or glob, such as "cpu", "cu126", "rocm6.4" or "cu*"')
     return word(value)
+
+
+def check(value: Any) -> str:
+    name = word(value).replace("_", "-").replace(" ", "-")
+    if name not in CHECKS:
+        raise ValueError(f"{value!r} is not one of {', '.join(CHECKS)}")
+    return name
 
 
 def cell_glob(value: Any) -> str:

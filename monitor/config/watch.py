@@ -16,7 +16,7 @@ from monitor.config.values import CellGlobs, Table, Word, each
 
 PYPI = "pypi"
 PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}")
-_PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "pre")
+_PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "own_first", "pre")
 
 
 def fill(entries: Iterable[str], variant: str) -> list[str]:
@@ -94,6 +94,7 @@ class Watch(Table):
     extra_indexes: Annotated[tuple[str, ...], each(_index)] = ()
     find_links: Annotated[tuple[str, ...], each(_page)] = ()
     installer: Annotated[Literal["pip", "uv"], Word] = "pip"
+    own_first: bool = False
     pre: bool = True
     channels: Annotated[tuple[str, ...], each(_channel)] = ()
     variants: Annotated[tuple[str, ...], each(values.variant), Field(min_length=1)] = (DEFAULT,)

@@ -38,7 +38,8 @@ def _counts(report: WatchReport) -> str:
 
 def _circumstances(report: WatchReport) -> str:
     target = f"; target night {report.target}" if report.target else ""
-    return f"As of {report.scanned_at:%Y-%m-%d %H:%M} UTC{target}; {count(report.requests, 'request')}, {report.seconds:.1f} s"
+    cost = f"{count(report.requests, 'request')}, {report.seconds:.1f} s"
+    return f"As of {report.scanned_at:%Y-%m-%d %H:%M} UTC{target}; {cost}"
 
 
 def _where(report: WatchReport, finding: Finding) -> list[str]:

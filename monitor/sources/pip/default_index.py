@@ -31,7 +31,7 @@ def _from_pip() -> Iterator[str | None]:
         Path.home() / ".config/pip",
         platformdirs.user_config_path("pip", False, roaming=True),
     ]
-    files = [Path(folder, name) for folder in (*system, "/etc", *user, sys.prefix)]  # later ones win
+    files = [Path(folder, name) for folder in (*system, "/etc", *map(str, user), sys.prefix)]  # later ones win
     chosen = os.environ.get("PIP_CONFIG_FILE")
     parser = configparser.RawConfigParser()
     with suppress(configparser.Error, UnicodeError):

@@ -53,7 +53,7 @@ class PipSource(Source):
         flat = [Place(url, own=True, flat=True) for url in of(*self._watch.find_links)]
         index = [Place(url, own=True) for url in of(self._watch.index)]
         extras = [Place(url, own=False) for url in of(*self._watch.extra_indexes)]
-        return [*flat, *extras, *index] if self._uv else [*flat, *index, *extras]
+        return [*flat, *extras, *index] if self._uv and not self._watch.own_first else [*flat, *index, *extras]
 
     def read_ahead(self, variant: str, name: str) -> None:
         if (variant, name) not in self._started:
@@ -223,11 +223,14 @@ class PipSource(Source):
         for root in self.roots(cell):
             words.append(f"{root.identifier}=={versions.pop(root.name)}" if root.name in versions else str(root))
         words += (f"{name}=={version}" for name, version in versions.items())
-        if not (of(watch.index) or of(*watch.extra_indexes)):
+        entries = [*filter(None, [watch.index]), *watch.extra_indexes]
+        if watch.own_first:  # uv looks at the extra indexes in their order, and at the main one last
+            entries = [*entries[-1:], *entries[:-1]]
+        indexes = of(*entries)
+        if not indexes:
             words.append("--no-index")
-        indexes = of(watch.index, *watch.extra_indexes)  # with no index of its own, an extra takes the default's place
         for position, url in enumerate(indexes):
-            if position or watch.index != PYPI:
+            if position or entries[0] != PYPI:
                 words += ("--extra-index-url" if position else "--index-url", url)
         for url in of(*watch.find_links):
             words += ("--find-links", url)

@@ -1,0 +1,69 @@
+import pytest
+
+from monitor.config.load import load_config
+from monitor.config.presets import preset_names
+from tests.support.conda import Channel
+from tests.support.index import Index
+from tests.support.nightlies import LINUX, Nightlies, day, night, wheel_tag
+
+
+@pytest.fixture
+def suggested(cli, tmp_path):
+    def suggested(url):
+        assert cli("init", url, "--force").returncode == 0
+        return load_config(tmp_path / "monitor.toml").watch[0]
+
+    return suggested
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_a_presets_file_loads_also_with_its_keys_uncommented(cli, tmp_path, preset):
+    path = tmp_path / "monitor.toml"
+    assert cli("init", preset).returncode == 0
+    [watch] = load_config(path).watch
+    head, _, rest = path.read_text().partition("set it here:\n")
+    keys = rest.partition("# retired")[0]
+    path.write_text(head + "\n" + "\n".join(line.removeprefix("# ") for line in keys.splitlines()))
+    assert load_config(path).watch == (watch,)
+
+
+def test_a_file_is_not_overwritten(cli, tmp_path):
+    (tmp_path / "monitor.toml").write_text("mine")
+    assert cli("init").returncode == 2
+    assert (tmp_path / "monitor.toml").read_text() == "mine"
+
+
+def test_an_index_of_one_variant(host, cli, suggested):
+    channel = Nightlies(host)
+    watch = suggested(channel["cu128"].url)
+    assert (watch.index, watch.install, watch.variants) == (channel.watch["index"], ("engine", "vision"), ("cu128",))
+    assert cli("scan", "--now", f"{day()}T20:00Z").returncode == 0
+
+
+def test_a_project_page_and_a_flat_page(host, suggested):
+    index = Nightlies(host)["cpu"]
+    assert suggested(f"{index.url}/vision/").install == ("vision",)
+    assert suggested(index.flat).find_links == (index.flat,)
+
+
+def test_cuda_in_the_project_names(host, suggested):
+    index = Index(host)
+    for major in (12, 13):
+        index.wheel(f"frames-cu{major}", "26.4.0a7", wheel_tag(LINUX, "3.12"))
+    watch = suggested(index.url.replace("//", "//me:secret@"))
+    assert (watch.index, watch.install, watch.variants) == (index.url, ("frames-cu{cuda_major}",), ("cu12", "cu13"))
+
+
+def test_a_conda_channel(host, suggested):
+    channel = Channel(host, "nightly")
+    channel.package("engine", f"3.0.dev{night()}")
+    channel.package("library", "1.0")
+    watch = suggested(channel.url)
+    assert (watch.kind, watch.channels[0], watch.install) == ("conda", channel.url, ("engine",))
+
+
+def test_an_address_with_nothing_behind_it(host, cli, tmp_path):
+    done = cli("init", f"{host.url}/nothing")
+    assert done.returncode == 3
+    assert "is not a simple index" in done.stderr
+    assert not (tmp_path / "monitor.toml").exists()

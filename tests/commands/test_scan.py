@@ -1,0 +1,137 @@
+"""The `scan` and `history` commands, as a user runs them."""
+
+import json
+import re
+
+import pytest
+
+from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, linux_pins, night
+from tests.support.scanning import toml_table
+
+NOW = f"{day()}T20:00Z"
+
+
+@pytest.fixture
+def channel(host, scan):
+    channel = Nightlies(host, {"cpu": [LINUX], "cu128": [LINUX, WINDOWS]})
+    scan.configure(channel.watch)
+    return channel
+
+
+def break_pin(channel):
+    channel.build("cu128", requires=linux_pins({"nvidia-nccl-cu12": "2.29.7"}))
+
+
+def test_text_leads_with_counts_then_findings_then_the_matrix(channel, cli):
+    break_pin(channel)
+    done = cli("scan", "--now", NOW)
+    pinned = f"engine==3.0.0.dev{night(1)}+cu128 vision==1.0.0.dev{night(1)}+cu128"
+    assert (done.returncode, done.stderr) == (1, "")
+    assert re.sub(r"\d+ requests.*", "…", done.stdout) == (
+        f"""\
+nightly: 1 error; 6 cells: 4 ok, 2 stale
+As of {day()} 20:00 UTC; target night {day()}; …
+
+ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
+  engine needs nvidia-nccl-cu12==2.29.7, which the cu128 index does not list
+  Cells (2): cu128/linux-x86_64/*
+  - engine 3.0.0.dev{night()}+cu128 → nvidia-nccl-cu12==2.29.7
+  - Nearest listed versions: 2.27.5
+  Fix: Publish nvidia-nccl-cu12==2.29.7 there, or require a version that is
+       listed.
+  Workaround:
+    pip install --pre {pinned} --index-url {channel["cu128"].url}
+  See docs/checks.md#unresolvable-pin
+
+                      3.12  3.13
+cpu/linux-x86_64      ok    ok
+cu128/linux-x86_64    STALE STALE
+cu128/windows-x86_64  ok    ok
+"""
+    )
+
+
+def test_outside_text_stays_text(channel, cli):
+    channel.build("cu128", fields={"Requires-Dist": "x \x1b[31m @everyone ``` <b>"})
+    assert "\x1b" not in cli("scan", "--now", NOW).stdout
+    markdown = cli("scan", "--now", NOW, "--format", "markdown").stdout
+    assert "@everyone" in markdown
+    assert "@everyone" not in re.sub(r"(?s)````text.*?````", "", markdown)
+    assert "| `cu128/linux-x86_64` | **stale** | **stale** |" in markdown
+
+
+def test_exit_status_and_that_one_watch_does_not_spoil_another(host, channel, scan, cli):
+    host.faults["/closed/*"] = 401
+    scan.configure(
+        channel.watch, toml_table("[[watch]]", channel.watch | {"name": "closed", "index": f"{host.url}/closed"})
+    )
+    assert cli("scan", "--now", NOW, "--watch", "Nightly").returncode == 0
+    done = cli("scan", "--now", NOW, "--format", "json")
+    assert done.returncode == 3
+    assert [len(each["findings"]) for each in json.loads(done.stdout)["watches"]] == [0, 1]
+    break_pin(channel)
+    assert cli("scan", "--now", NOW).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "tensorflow"),
+        (["pytorh"], "there are: jax, pytorch"),
+        (["--config", "absent.toml"], "no such file"),
+        (["jax", "--now", "yesterday"], "--now"),
+    ],
+)
+def test_bad_usage(cli, arguments, message):
+    done = cli("scan", *arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_a_password_reaches_the_host_and_nothing_else(host, channel, scan, cli, tmp_path):
+    break_pin(channel)
+    host.faults["/nightly/cpu/helper/"] = 401
+    scan.configure(channel.watch | {"index": channel.watch["index"].replace("//", "//me:open-sesame@")})
+    done = cli("--verbose", "scan", "--now", NOW, "--format", "json")
+    kept = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and path.name != "monitor.toml"]
+    assert all("Authorization" in each.headers for each in host.seen)
+    assert b"sesame" not in b"".join([done.stdout.encode(), done.stderr.encode(), *kept])
+
+
+def test_a_dry_run_leaves_no_database(channel, cli, tmp_path):
+    assert cli("scan", "--now", NOW, "--dry-run").returncode == 0
+    assert not list(tmp_path.glob("history.db*"))
+
+
+def test_history(channel, scan, cli):
+    assert "no history yet" in cli("history").stdout
+    channel["cu128"].remove(f"*{night(2)}*win*")
+    break_pin(channel)
+    scan(channel.watch, at="16:00")
+    channel.build("cu128")
+    channel.build("cu128", -1)
+    scan(channel.watch, -1, at="12:00")
+    text = cli("history").stdout
+    assert re.search(r"cu128/windows-x86_64/3.12 +##\.#o#\n", text)
+    assert f"{day()} 16:00 to {day(-1)} 12:00  unresolvable-pin (error)" in text
+    [watch] = json.loads(cli("history", "--format", "json", "--cell", "cpu/*/3.12", "--since", day(1)).stdout)[
+        "watches"
+    ]
+    [cell] = watch["cells"]
+    assert [(each["night"], each["verdict"]) for each in cell["nights"]] == [
+        (str(day(1)), None),
+        (str(day()), "pending"),
+    ]
+    assert watch["findings"] == []
+    assert cli("history", "--check", "no-such").returncode == 2
+
+
+def test_version_and_completion(cli, monkeypatch):
+    assert re.fullmatch(r"nightly-monitor \d+\.\d+\.\d+\n", cli("--version").stdout)
+    for name, value in {
+        "_NIGHTLY_MONITOR_COMPLETE": "complete_bash",
+        "COMP_WORDS": "nightly-monitor sc",
+        "COMP_CWORD": "1",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert cli().stdout.split() == ["scan"]

@@ -1,0 +1,205 @@
+"""Hosts on a bad day, and where credentials go."""
+
+import gzip
+import threading
+import time
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from checks.model.evidence import Unknown
+from monitor.fetch import hosts
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.fetch.pages import get_page
+from monitor.fetch.ranges import NoRanges, stream_range
+from tests.support.host import FileHost
+
+
+def get(http, url, limit=1 << 20):
+    return get_page(http, url, "*/*", limit, "a page")
+
+
+def first(times, fault):
+    """A fault that strikes so many times, after which the host is well."""
+    left = iter(range(times))
+    return lambda request: request.serve() if next(left, None) is None else fault(request)
+
+
+def cut_short(request):
+    request.send(200, b"012", {"Content-Length": 10})
+    request.close_connection = True
+
+
+def drip(start):
+    def answer(request):
+        request.wfile.write(start)
+        for _ in range(600):
+            request.wfile.write(b"x")
+            time.sleep(0.05)
+
+    return answer
+
+
+@pytest.fixture
+def page(host):
+    host.files["/page"] = b"0123456789"
+    return f"{host.url}/page"
+
+
+@pytest.fixture
+def hasty(tmp_path):
+    with Http(Cache(tmp_path), patience=0.3) as client:
+        yield client
+
+
+@pytest.mark.parametrize("fault", [cut_short, lambda request: request.send(503), lambda request: request.send(429)])
+def test_a_passing_fault_is_retried_and_a_lasting_one_is_unknown(host, http, page, fault):
+    host.faults["*"] = first(2, fault)
+    assert get(http, page).body == b"0123456789"
+    host.faults["*"] = fault
+    with pytest.raises(Unknown):
+        get(http, page)
+    assert len(host.seen) == 6
+
+
+@pytest.mark.parametrize("status", [403, 404, 410])
+def test_absence_is_an_answer(host, http, page, status):
+    host.faults["*"] = status
+    assert get(http, page).status == status
+    assert http.probe(page).absent
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda request: time.sleep(2),
+        drip(b"HTTP/1.1 200 OK\r\nX-Slow: "),
+        drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n"),
+        drip(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"),
+    ],
+    ids=["hangs", "drips headers", "drips a body", "drips a body of no length"],
+)
+def test_a_slow_host_is_cut_off(host, hasty, page, fault):
+    host.faults["*"] = fault
+    with pytest.raises(Unknown, match="timed out"):
+        get(hasty, page)
+
+
+def test_a_silent_host_is_not_asked_for_ever(host, hasty, page, monkeypatch):
+    monkeypatch.setattr(hosts, "SILENT_AFTER", 2)
+    host.faults["*"] = lambda request: time.sleep(1)
+    for answer in ("timed out after", "not asked"):
+        with pytest.raises(Unknown, match=answer):
+            get(hasty, page)
+    assert len(host.seen) == 2
+
+
+@pytest.mark.parametrize(
+    ("location", "answer"), [("/page", "more than 10 redirects"), ("file:///etc/passwd", "not http")]
+)
+def test_redirects_that_lead_nowhere(host, http, page, location, answer):
+    host.faults["*"] = lambda request: request.send(302, headers={"Location": location})
+    with pytest.raises(Unknown, match=answer):
+        get(http, page)
+
+
+def test_retry_after_is_waited_for_if_short_and_ends_the_asking_if_long(host, http, page):
+    free_at = time.monotonic() + 0.99
+    host.faults["*"] = lambda request: (
+        request.serve() if time.monotonic() > free_at else request.send(429, headers={"Retry-After": 1})
+    )
+    assert get(http, page).status == 200
+    assert len(host.seen) <= 2
+    host.seen.clear()
+    host.faults["*"] = lambda request: request.send(429, headers={"Retry-After": 3600})
+    for _ in range(2):
+        with pytest.raises(Unknown, match="Retry-After"):
+            get(http, page)
+    assert len(host.seen) == 1
+
+
+def test_connections_to_a_host_are_limited(host, http, page):
+    busy, most, lock = set(), [0], threading.Lock()
+
+    def count(request):
+        with lock:
+            busy.add(request)
+            most[0] = max(most[0], len(busy))
+        time.sleep(0.1)
+        busy.discard(request)
+        request.serve()
+
+    host.faults["*"] = count
+    with ThreadPoolExecutor(80) as pool:
+        list(pool.map(http.probe, [page] * 80))
+    assert 1 < most[0] <= hosts.CONNECTIONS
+
+
+def test_a_page_past_the_limit_is_refused_however_well_it_compresses(host, http, page):
+    host.faults["*"] = lambda request: request.send(200, gzip.compress(bytes(3 << 20)), {"Content-Encoding": "gzip"})
+    with pytest.raises(Unknown, match="limit of 1 MiB for a page"):
+        get(http, page)
+
+
+def test_pages_are_asked_for_every_time_and_sent_only_when_changed(host, http, page):
+    assert get(http, page).body == get(http, page).body == b"0123456789"
+    assert (len(host.seen), host.bytes_sent) == (2, 10)
+    assert host.seen[0].headers["User-Agent"].startswith("nightly-monitor/")
+    host.files["/page"] = b"new"
+    assert get(http, page).body == b"new"
+
+
+def test_a_host_that_refuses_head_is_probed_with_a_range(host, http, page):
+    host.faults["*"] = lambda request: request.send(403) if request.command == "HEAD" else request.serve()
+    probe = http.probe(page)
+    assert (probe.absent, probe.size) == (False, 10)
+
+
+def test_a_range_resumes_where_it_broke_off(host, http, page):
+    host.faults["*"] = first(1, cut_short)
+    chunks = []
+    stream_range(http, page, 0, 8, chunks.append)
+    assert b"".join(chunks) == b"01234567"
+    host.ranges = False
+    with pytest.raises(NoRanges):
+        stream_range(http, page, 2, 8, chunks.append)
+
+
+def test_a_proxy_is_used_unless_no_proxy_names_the_host(host, page, tmp_path, monkeypatch):
+    with FileHost() as proxy:
+        proxy.files["/page"] = b"through the proxy"
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        with Http(Cache(tmp_path / "a")) as http:
+            assert get(http, page).body == b"through the proxy"
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        with Http(Cache(tmp_path / "b")) as http:
+            assert get(http, page).body == b"0123456789"
+
+
+def test_a_password_does_not_follow_a_redirect_to_another_host(host, page, tmp_path):
+    with FileHost() as other, Http(Cache(tmp_path), Credentials([page.replace("//", "//me:p%40ss@")])) as http:
+        other.files["/page"] = b"elsewhere"
+        host.faults["*"] = lambda request: request.send(302, headers={"Location": f"{other.url}/page"})
+        assert get(http, page).body == b"elsewhere"
+    assert host.seen[0].headers["Authorization"] == "Basic " + b64encode(b"me:p@ss").decode()
+    assert "Authorization" not in other.seen[0].headers
+
+
+@pytest.mark.parametrize(
+    ("machine", "sent"), [("machine 127.0.0.1", True), ("machine example.invalid", False), ("default", False)]
+)
+def test_netrc_holds_for_the_host_that_it_names(host, http, page, tmp_path, machine, sent):
+    (tmp_path / "netrc").write_text(f"{machine} login me password secret\n")
+    get(http, page)
+    assert ("Authorization" in host.seen[0].headers) is sent
+
+
+def test_a_conda_token_is_only_on_the_wire(host, tmp_path):
+    channel = f"{host.url}/t/ab-12345678/private"
+    host.files["/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
+    with Http(Cache(tmp_path), Credentials([channel])) as http:
+        page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
+    assert (page.body, page.url) == (b"{}", f"{host.url}/private/noarch/repodata.json")

@@ -1,0 +1,173 @@
+"""Index pages as publishers write them, and answers that are no index page."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from checks.model.build import Origin
+from monitor.fetch.pages import Page
+from monitor.sources.pip import links
+from monitor.sources.pip.builds import to_builds
+from monitor.sources.pip.links import Nonsense, read_links
+from monitor.sources.pip.tags import Machines
+from tests.support.index import Index
+from tests.support.nightlies import LINUX, Nightlies, night
+
+URL = "http://index.invalid/simple/engine/"
+CLEAN = (
+    '<!DOCTYPE html>\n<html><body>\n<a href="../../files/engine-1.0%2Bcpu-py3-none-any.whl#sha256=ab12" '
+    'data-requires-python="&gt;=3.10" data-core-metadata="sha256=cd34" data-upload-time="2026-03-01T10:00:00Z">'
+    "whatever</a><br>\n</body></html>\n"
+)
+
+
+def builds(body, kind="text/html", uv=False):
+    base, found = read_links(Page(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False)
+    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), uv)).get("engine", [])
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.replace("<a href", "<A\n  HREF").replace("</a>", "</A>").replace("data-core", "DATA-CORE"),
+        CLEAN.replace('href="', 'href = " ').replace('ab12"', 'AB12 "'),
+        CLEAN.replace("%2B", "+"),
+        CLEAN.replace("%2B", "%2b").replace('"', "'"),
+        CLEAN.replace("data-core-metadata", "data-dist-info-metadata"),
+        CLEAN.replace("T10:00:00Z", " 12:00:00+02:00"),
+        CLEAN.replace("../../", "").replace("<body>", '<head><base href="/"></head><body>'),
+        CLEAN.partition("<body>")[2].partition("</body>")[0],
+    ],
+)
+def test_spellings_of_one_page(page):
+    [build] = builds(page)
+    assert build.url.lower() == "http://index.invalid/files/engine-1.0%2bcpu-py3-none-any.whl"
+    assert (build.version, build.variant, build.digest, str(build.uploaded)) == (
+        "1.0+cpu",
+        "cpu",
+        "sha256=ab12",
+        "2026-03-01",
+    )
+    assert (build.native.sidecar, build.native.tags.requires_python, build.yanked) == ("sha256=cd34", ">=3.10", False)
+
+
+def test_uv_sends_a_plus_as_it_finds_it():
+    assert "+" in builds(CLEAN.replace("%2B", "+"), uv=True)[0].url
+
+
+def test_an_empty_yank_reason_is_a_yank():
+    assert builds(CLEAN.replace("<a ", "<a data-yanked "))[0].yanked
+
+
+@pytest.mark.parametrize(
+    "href",
+    [
+        "file:///etc/engine-2.0-py3-none-any.whl",
+        "javascript:x/engine-2.0-py3-none-any.whl",
+        "http://[/engine-2.0-py3-none-any.whl",
+        "engine-latest-py3-none-any.whl",
+        "engine-2.0-py3-none-any%1B[31m.whl",
+        "engine-2.0.whl",
+        "",
+    ],
+)
+def test_links_that_are_passed_over(href):
+    assert len(builds(CLEAN.replace("<body>", f'<body><a href="{href}">x</a>'))) == 1
+
+
+@pytest.mark.parametrize(
+    "page", ["<html><body></body></html>", "<title>Links for engine</title><h1>Links for engine</h1>"]
+)
+def test_a_project_may_have_no_files(page):
+    assert builds(page) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "cause"),
+    [
+        ('<a href="/login">Sign in</a>', "text/html", "login or error page"),
+        ("", "text/html", "login or error page"),
+        ("<h1>Service unavailable</h1>", "text/html", "login or error page"),
+        (CLEAN[:90], "text/html", "cut short"),
+        (CLEAN, "application/octet-stream", "served as application/octet-stream"),
+        ('{"error": "denied"}', "application/json", "JSON"),
+        ("[" * 100_000, "application/vnd.pypi.simple.v1+json", "JSON"),
+        ("<div>" * 50_000 + CLEAN, "text/html", "deeper than the limit"),
+    ],
+    ids=range(8),
+)
+def test_nonsense_names_its_cause(body, kind, cause):
+    with pytest.raises(Nonsense, match=cause):
+        builds(body, kind)
+
+
+def test_a_page_with_too_many_tags_is_refused(monkeypatch):
+    monkeypatch.setattr(links, "MAX_TAGS", 5)
+    with pytest.raises(Nonsense, match="limit of 5 tags"):
+        builds(CLEAN)
+
+
+@given(st.integers(0, len(CLEAN)), st.binary(max_size=12), st.integers(0, 12))
+def test_a_damaged_page_is_nonsense_or_usable(position, inserted, removed):
+    try:
+        found = builds(CLEAN.encode()[:position] + inserted + CLEAN.encode()[position + removed :])
+    except Nonsense:
+        return
+    assert all(build.url.startswith("http") and build.file.isprintable() for build in found)
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_html_and_json_give_the_same_report(host, scan, as_json):
+    result = scan(Nightlies(host, as_json=as_json).watch)
+    assert result.is_quiet()
+    assert result.gets("cu128/linux-x86_64/3.12", "engine") == f"3.0.0.dev{night()}+cu128"
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_metadata_without_a_sidecar_comes_by_ranges_where_they_work(host, scan, ranges):
+    host.ranges, index = ranges, Index(host)
+    index.wheel("helper", "1.0")
+    members = {"payload": random.Random(0).randbytes(3_000_000)}
+    index.wheel("engine", f"1.0.dev{night()}", requires=["helper"], members=members, sidecar=False)
+    watch = {"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.12"]}
+    assert scan(watch).gets("default/linux-x86_64/3.12", "helper") == "1.0"
+    assert (host.bytes_sent < 200_000) is ranges
+    host.bytes_sent = 0
+    assert scan(watch).is_quiet()
+    assert host.bytes_sent == 0
+
+
+def test_a_dependency_page_that_fails_leaves_the_other_cells_judged(host, scan):
+    channel = Nightlies(host)
+    host.files["/nightly/cu128/nvidia-nccl-cu12/"] = b"<form><input type=password></form>"
+    result = scan(channel.watch)
+    assert result.causes == [("source-unreachable", None)]
+    assert (result.verdicts("cu128/linux-*"), result.verdicts("cpu/*", "*/windows-*")) == ({"unknown"}, {"ok"})
+
+
+def test_uv_stops_at_an_extra_index_that_answers_403(host, scan):
+    channel = Nightlies(host, {"cpu": [LINUX]})
+    host.faults["/private/helper/"] = 403
+    watch = channel.watch | {"extra_indexes": [f"{host.url}/private"]}
+    assert scan(watch).is_quiet()
+    assert scan(watch | {"installer": "uv"}).causes == [("unresolvable-pin", "helper")]
+
+
+def test_requirements_nested_past_the_limit_are_refused(host, scan):
+    channel = Nightlies(host, {"cpu": [LINUX]}, pythons=["3.12"], nights=1)
+    for level in range(110):
+        channel["cpu"].wheel(f"level{level}", "1.0", requires=[f"level{level + 1}"])
+    channel.build("cpu", requires=["level0"])
+    assert "deeper than the limit of 100" in scan(channel.watch).says("source-unreachable")
+
+
+def test_a_resolution_past_the_limit_is_refused(host, scan, monkeypatch):
+    monkeypatch.setattr("monitor.sources.pip.resolver.MAX_STEPS", 3)
+    channel = Nightlies(host, {"cpu": [LINUX]}, pythons=["3.12"])
+    channel["cpu"].remove(f"vision*{night()}*")
+    assert "3 steps" in scan(channel.watch).says("source-unreachable")
