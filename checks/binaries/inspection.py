@@ -13,7 +13,7 @@ from checks.binaries.floor import platform_floors
 from checks.binaries.gpus import gpu_dropped, lost_gpu_code, never_any_gpu_code
 from checks.binaries.libraries import absent_needs, file_clashes, missing_libraries
 from checks.binaries.loader import Entry, Loader, Search
-from checks.binaries.mending import mend_nccl
+from checks.binaries.mending import mend_libraries, mend_nccl, mend_symbols
 from checks.binaries.past import Past
 from checks.binaries.symbols import missing_symbols, undefined_symbols
 from checks.binaries.targets import holds_gpu_code, targets_of
@@ -79,7 +79,13 @@ def inspect_binaries(
         for binary in loader.subjects
         if (environment or declared.is_required(binary)) and _partly_loads(binary, loader, failing)
     }
-    linking = [*missing_libraries(loader, platform, earlier, elsewhere), *missing_symbols(undefined)]
+    linking = [
+        *(
+            mend_libraries(f, loader) if environment else f
+            for f in missing_libraries(loader, platform, earlier, elsewhere)
+        ),
+        *(mend_symbols(f, loader, undefined) if environment else f for f in missing_symbols(undefined)),
+    ]
     glibc = environment.glibc if environment else None
     findings = [
         *bad_archives(loader, whole=not environment),

@@ -1,16 +1,19 @@
-"""How the owner of an installed environment mends an NCCL that does not fit."""
+"""How the owner of an installed environment mends what does not load."""
 
 import posixpath
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from checks.binaries.declared import Declared, admits
+from checks.binaries.libraries import absent_needs
 from checks.binaries.loader import Found, Loader
 from checks.binaries.nccl import NcclUse, lacked_by_table, nccl_version, pinned_version
-from checks.binaries.symbols import is_nccl
+from checks.binaries.symbols import Undefined, is_nccl
 from checks.cuda.nccl import first_tag_with, release_of
 from checks.model.finding import Finding
 from checks.model.variant import dotted
+from checks.words import listing
 
 _WAYS = {
     "RPATH": "found by RPATH, which comes before LD_LIBRARY_PATH",
@@ -26,6 +29,39 @@ def whence(found: Found) -> str:
     binary = found.entry.binary
     owner = "no package of this environment" if binary.kind == "system" or not binary.version else str(binary)
     return f"installed by {owner}, {_WAYS[found.way]}"
+
+
+def mend_libraries(finding: Finding, loader: Loader) -> Finding:
+    """For a `missing-library`. Removing one of two packages that shared a path deletes the other's file."""
+    needers = [entry for entry in loader.loaded if entry.binary.package == finding.package]
+    names = {name for entry in needers for name in absent_needs(loader, entry)}
+    for binary in loader.binaries:
+        if gone := [path for path in binary.deleted if posixpath.basename(path) in names]:
+            tool = "conda" if binary.kind == "conda" else "python -m pip"
+            pin = shlex.quote(f"{binary.package}=={binary.version}")
+            return replace(
+                finding,
+                evidence=(*finding.evidence, *(f"{binary} installed {path}, which has been deleted" for path in gone)),
+                fix=f"Install {binary.package} again.",
+                workaround=f"{tool} install --force-reinstall --no-deps {pin}",
+            )
+    return replace(
+        finding, fix="Install the package that provides what is missing, or add its folder to LD_LIBRARY_PATH."
+    )
+
+
+def mend_symbols(finding: Finding, loader: Loader, undefined: Sequence[Undefined]) -> Finding:
+    """For a `missing-symbol`."""
+    lacks = [each for each in undefined if each.needer.binary.package == finding.package and not each.from_nccl]
+    blamed = {entry for each in lacks for entry in (each.provider, *each.suspects)}
+    ways = (found for each in lacks for found in loader.loaded[each.needer].values() if found)
+    got = list(dict.fromkeys(found for found in ways if found.entry in blamed))
+    folders = sorted({posixpath.dirname(found.entry.path) for found in got if found.way == "LD_LIBRARY_PATH"})
+    fix = f"Install the versions of its dependencies that {finding.package} requires."
+    if folders:
+        fix = f"Take {listing(folders)} out of LD_LIBRARY_PATH."
+    evidence = (f"{found.entry.path} would be loaded, {whence(found)}" for found in got[:5])
+    return replace(finding, evidence=(*finding.evidence, *evidence), fix=fix)
 
 
 def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared | None) -> Finding:

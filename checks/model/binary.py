@@ -100,6 +100,7 @@ class Binary:
     faults: tuple[Fault, ...] = ()
     kernel_files: tuple[str, ...] = ()  # AMD targets that have kernels in files of their own
     overwritten: tuple[str, ...] = ()  # in an environment: its paths that now hold another package's file
+    deleted: tuple[str, ...] = ()  # in an environment: its paths that hold no file any more
     kind: Literal["wheel", "conda", "system"] = "wheel"
     stated: tuple[str, ...] = ()  # name and version, as its metadata gives them
     tags: tuple[str, ...] = ()  # of the WHEEL file; for conda, the subdir

@@ -34,6 +34,7 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
         about = replace(
             package.about,
             overwritten=tuple(path.as_posix() for path in package.files if owners.get(path, package) is not package),
+            deleted=tuple(path.as_posix() for path in package.files if path not in owners),
             kernel_files=tuple(sorted(set(filter(None, map(kernel_file_target, package.names))))),
         )
         binaries.append(_read(_listed(about, own), map(Path.as_posix, own)))

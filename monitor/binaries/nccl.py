@@ -6,14 +6,11 @@ import struct
 from checks.cuda.nccl import BANNER
 from monitor.binaries.image import Image
 
-_X86_RETURN_CONSTANT = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\x48\xb8(.{8})\xc3", re.DOTALL)  # [endbr64] movabs rax; ret
-_ARM_RET, _ARM_BTI, _ARM_MOVZ_X0, _ARM_MOVK_X0, _ARM_OPERATION = (
-    0xD65F03C0,
-    0xD503245F,
-    0xD2800000,
-    0xF2800000,
-    0xFF80001F,
-)
+# [endbr64] [push rbp; mov rbp, rsp] movabs rax [pop rbp] ret
+_X86_RETURN_CONSTANT = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?(?:\x55\x48\x89\xe5)?\x48\xb8(.{8})\x5d?\xc3", re.DOTALL)
+_ARM_RET, _ARM_BTI = 0xD65F03C0, 0xD503245F
+_ARM_MOVZ_X0, _ARM_MOVK_X0 = 0xD2800000, 0xF2800000
+_ARM_OPERATION = 0xFF80001F  # all but the constant and its shift
 
 
 def banner(image: Image) -> tuple[str | None, int | None]:

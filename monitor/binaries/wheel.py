@@ -1,6 +1,7 @@
 """Wheels: their directory and metadata, and single libraries out of them."""
 
 import bz2
+import io
 import posixpath
 import re
 import struct
@@ -77,13 +78,12 @@ class Wheel:
         found = [each for each in self._members if re.fullmatch(rf"[^/]+\.dist-info/{name}", each.filename)]
         if not found:
             raise Damaged(f"has no .dist-info/{name}")
-        with tempfile.SpooledTemporaryFile(limits.DIRECTORY) as file:
+        with io.BytesIO() as file:
             try:
                 self._extract(found[0], file, limits.METADATA, lambda size: None)
             except Damaged as error:
                 raise Damaged(f"has a {name} file that {error}") from None
-            file.seek(0)
-            return file.read().decode(errors="replace")
+            return file.getvalue().decode(errors="replace")
 
     def _extract(self, member: zipfile.ZipInfo, file: IO[bytes], limit: int, advance: Advance) -> None:
         """Not by zipfile, which inflates at half the speed, and would ask a host for each piece on its own."""

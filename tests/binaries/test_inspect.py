@@ -209,6 +209,22 @@ def test_the_package_that_overwrote_nccl_is_named_with_the_way_back(venv):
     )
 
 
+def test_a_file_deleted_with_its_rival_is_traced_to_its_package(venv):
+    venv.install("solver", "1", {"solver/libs.so": elf("libs.so", needs=("libgone.so.7",))})
+    venv.install("gone", "7", {"gone/libgone.so.7": elf("libgone.so.7")})
+    (venv.site / "gone/libgone.so.7").unlink()
+    [finding] = inspect(venv.root)["findings"]
+    assert finding["workaround"] == "python -m pip install --force-reinstall --no-deps gone==7"
+
+
+def test_another_library_from_library_path_is_traced_too(venv, tmp_path):
+    venv.install("app", "1", {"app/libapp.so": elf("libapp.so", uses="link_new", needs=("liblink.so.12",))})
+    venv.install("link", "2", {"link/liblink.so.12": elf("liblink.so.12", defines="link_new")})
+    put(old := tmp_path.resolve() / "old", {"liblink.so.12": elf("liblink.so.12")})
+    [finding] = inspect(venv.root, library_path=old)["findings"]
+    assert (finding["check"], finding["fix"]) == ("missing-symbol", f"Take {old} out of LD_LIBRARY_PATH.")
+
+
 def test_a_library_that_no_record_lists_is_still_judged(venv):
     venv.install("train", "1", {}, [f"{NCCL}==2.18.1"])
     venv.install(NCCL, "2.18.1", {})

@@ -57,6 +57,12 @@ def test_nccl_tells_its_own_version():
     assert (library.nccl_is, library.nccl_cuda) == ("2.18.1", 12)
 
 
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fcf-protection"])
+def test_the_version_built_against_is_read_however_it_was_compiled(flags):
+    code = "long _ZN5torch4cuda4nccl7versionEv(void) { return 2L << 32 | 21 << 16 | 5; }"
+    assert read(elf("libx.so", code=code, flags=flags)).nccl_built_against == "2.21.5"
+
+
 def test_aarch64_returns_the_nccl_version_in_three_moves():
     code = struct.pack("<4I", 0xD2800000 | 7 << 5, 0xF2A00000 | 30 << 5, 0xF2C00000 | 2 << 5, 0xD65F03C0)
     assert decode_version(code, "aarch64") == "2.30.7"
