@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,7 +65,7 @@ def with_tools(wheel: Path, cuobjdump: str) -> tuple[Cost, dict[str, Counter[str
             if ".nv_fatbin" in tables:
                 spent, listed = measured(cuobjdump, "--list-elf", library, allowed=(0, 255))
                 cost = cost.plus(spent)
-                found[library.relative_to(folder).as_posix()] = Counter(re.findall(r"\.(sm_\w+)\.cubin", listed))
+                found[library.relative_to(folder).as_posix()] = Counter(re.findall(r"\.(sm_\d+)[af]?\.cubin", listed))
     return cost, found
 
 
@@ -77,11 +77,12 @@ def targets_read(wheel: Path, folder: Path) -> dict[str, Counter[str]]:
     cache = Cache(folder)
     with Http(cache) as http:
         [binary] = Reader(http, CacheStore(cache)).gather([given_file(str(wheel), http)])
-    return {
-        library.path: Counter({name: n for name, n in library.gpu_code.counts.items() if name.startswith("sm_")})
-        for library in binary.libraries
-        if library.gpu_code
-    }
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for library in binary.libraries:
+        for target, containers in library.gpu_code.counts.items() if library.gpu_code else ():
+            if target.startswith("sm_"):
+                found[library.path][target.rstrip("af")] += containers
+    return found
 
 
 def main() -> int:
@@ -109,14 +110,9 @@ def main() -> int:
         f"{speed_up:.1f} times as fast ({medians[0].cpu / medians[1].cpu:.1f} by CPU time); medians of {options.runs}"
     )
 
-    # cuobjdump leaves out the suffix f. It lists cubins, of which a container may hold several for one target.
-    differing = [
-        path
-        for path in sorted(theirs.keys() | ours.keys())
-        if set(theirs.get(path, ())) != {target.removesuffix("f") for target in ours.get(path, ())}
-    ]
-    counted = sum(counts == ours.get(path) for path, counts in theirs.items())
-    print(f"of {len(theirs)} libraries with GPU code, targets differ in {len(differing)}; counts agree in {counted}")
+    # Suffixes are left out on both sides: cuobjdump 12.4 drops those of later toolkits, and lists an "sm_50a".
+    differing = [path for path in sorted(theirs | ours) if theirs.get(path, Counter()) != ours.get(path, Counter())]
+    print(f"cubins per architecture differ from cuobjdump's in {len(differing)} of {len(theirs)} libraries")
     for path in differing:
         print(f"  {path}: cuobjdump {dict(theirs.get(path, {}))}, inspect {dict(ours.get(path, {}))}")
     return int(speed_up < SPEED_UP or max(cost.megabytes for cost in first) >= MEGABYTES or bool(differing))
