@@ -33,7 +33,7 @@ class Cluster(ExitStack):
         self.downloading, self.flowing = threading.Event(), threading.Event()
         self.callback(self.flowing.set)
         host.faults["*/engine-*.whl"] = self._stall
-        github = toml_table("[github]", {"repo": "acme/builds", "token": "good", "api_url": self.github.url})
+        github = toml_table("[github]", {"repo": "acme/builds", "token": FakeGitHub.TOKEN, "api_url": self.github.url})
         Scanning(folder, database_url).configure(self.channel.watch | {"every": "2s", "ready_by": "00:00"}, github)
         self.database = self.enter_context(Database(database_url))
 

@@ -1,0 +1,133 @@
+"""A matrix of PyTorch's size at 30 ms a request: beside one `uv pip compile` a cell, failing, and with 600 nights.
+
+python -m benchmarks.matrix [uv] [failing] [long] [help]
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+from benchmarks.measure import MONITOR, run, scan
+from tests.support.host import FileHost
+from tests.support.nightlies import ARM, LINUX, MAC, WINDOWS, Nightlies, linux_pins
+from tests.support.scanning import Scanning
+
+ROUNDS = 3
+MATRIX = {
+    "cpu": [LINUX, ARM, WINDOWS, MAC],
+    "cu126": [LINUX, ARM, WINDOWS],
+    "cu128": [LINUX, ARM, WINDOWS],
+    "cu129": [LINUX, ARM, WINDOWS],
+    "cu124": [LINUX, ARM],
+    "rocm7.1": [LINUX],
+    "rocm7.2": [LINUX],
+    "xpu": [LINUX, WINDOWS],
+}
+PYTHONS = [f"3.{minor}" for minor in range(8, 16)]
+LIBRARIES = {f"nvidia-library{number}-cu12": "12.8.1" for number in range(13)} | {"nvidia-nccl-cu12": "2.27.5"}
+PURE = [f"pure{number}" for number in range(5)]
+TRIPLES = {
+    LINUX: "x86_64-manylinux_2_28",
+    ARM: "aarch64-manylinux_2_28",
+    WINDOWS: "x86_64-pc-windows-msvc",
+    MAC: "aarch64-apple-darwin",
+}
+
+
+def publish(host, nights):
+    """152 cells. For the last five nights, cu128 has had a pin that is not listed."""
+    channel = Nightlies(host, MATRIX, PYTHONS, nights=0)
+    for variant in MATRIX:
+        pins = LIBRARIES if variant.startswith("cu") else {}
+        for name, version in pins.items():
+            channel.library(variant, name, version, sidecar=False)
+        for name in PURE:
+            channel[variant].wheel(name, "1.0")
+        for days_ago in range(nights):
+            absent = {"nvidia-library0-cu12": "12.9.0"} if variant == "cu128" and days_ago < 5 else {}
+            channel.build(variant, days_ago, requires=[*PURE, *linux_pins(absent, pins)])
+    for path in [path for path in host.files if path.endswith("/")]:
+        host.content(path)
+    host.latency = 0.03
+    return channel
+
+
+def cold_and_warm(folder, config):
+    """Cold is a first run: no cache and no history."""
+    shutil.rmtree(folder / "cache", ignore_errors=True)
+    for path in folder.glob("history.db*"):
+        path.unlink()
+    return scan(config), scan(config)
+
+
+def with_uv(channel, cache):
+    def compile_cell(variant, platform, python):
+        command = ["uv", "pip", "compile", "-", "--no-config", "--prerelease=allow", f"--python={sys.executable}"]
+        command += [f"--cache-dir={cache}", f"--default-index={channel[variant].url}"]
+        command += [f"--python-platform={TRIPLES[platform]}", f"--python-version={python}"]
+        subprocess.run(command, input=b"engine\nvision", capture_output=True, check=True)
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(8) as pool:
+        cells = [
+            (variant, platform, python) for variant in MATRIX for platform in MATRIX[variant] for python in PYTHONS
+        ]
+        list(pool.map(lambda cell: compile_cell(*cell), cells))
+    return time.perf_counter() - started
+
+
+def summary(name, runs):
+    """Prints the median run, cold and warm, and returns their times."""
+    middles = [sorted(each)[len(each) // 2] for each in zip(*runs, strict=True)]
+    for state, middle in zip(("cold", "warm"), middles, strict=True):
+        report = middle.report
+        bad = sum(cell["verdict"] != "ok" for cell in report["cells"])
+        print(f"{name}, {state}: {middle}, {report['requests']} requests; {bad} of {len(report['cells'])} cells not ok")
+    return [middle.seconds for middle in middles]
+
+
+def compare(name, times, usual):
+    print(
+        f"{name}: "
+        + ", ".join(f"{a / b:.1f} times {state}" for a, b, state in zip(times, usual, ("cold", "warm"), strict=True))
+    )
+
+
+def main(parts, folder):
+    with FileHost() as host:
+        channel = publish(host, 60)
+        config = Scanning(folder).configure(channel.watch)
+        scan(config)  # the host makes its files, and Python its bytecode
+        ours, theirs = [], []
+        for number in range(ROUNDS):
+            ours.append(cold_and_warm(folder, config))
+            if "uv" in parts:
+                theirs.append([with_uv(channel, folder / f"uv{number}") for _ in ("cold", "warm")])
+        usual = summary("60 nights", ours)
+        if theirs:
+            times = [median(each) for each in zip(*theirs, strict=True)]
+            print(f"uv, 8 at a time: {times[0]:.2f} s cold, {times[1]:.2f} s warm")
+            compare("uv takes", times, usual)
+        if "failing" in parts:
+            for variant in MATRIX:
+                for version in range(1, 7):
+                    channel[variant].wheel(PURE[0], f"{version}.0", requires=["absent"])
+            compare("failing takes", summary("failing", [cold_and_warm(folder, config) for _ in range(ROUNDS)]), usual)
+    if "long" in parts:
+        with FileHost() as host:
+            config = Scanning(folder).configure(publish(host, 600).watch)
+            compare(
+                "600 nights take", summary("600 nights", [cold_and_warm(folder, config) for _ in range(ROUNDS)]), usual
+            )
+    if "help" in parts:
+        print(f"--help: {sorted(run([*MONITOR, '--help']) for _ in range(9))[4]}")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(sys.argv[1:] or ["uv", "failing", "long", "help"], Path(scratch))

@@ -1,0 +1,47 @@
+"""Timing whole processes, as users wait for them."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+from tests.support.nightlies import day
+
+MONITOR = [sys.executable, "-m", "monitor"]
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu: float
+    megabytes: float
+    output: str
+
+    @property
+    def report(self):
+        return json.loads(self.output)["watches"][0]
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.cpu:.2f} s of CPU, {self.megabytes:.0f} MB"
+
+
+# A child's peak memory starts from its parent's, so a small process in between does the measuring.
+_MEASURE = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2]
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=sys.stderr)
+"""
+
+
+def run(command):
+    """With bytecode, as an installed program has it."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, command)], env=environment, capture_output=True, text=True
+    )
+    return Run(*map(float, done.stderr.splitlines()[-1].split()), done.stdout)
+
+
+def scan(config):
+    return run([*MONITOR, "scan", "--config", config, "--now", f"{day()}T20:00Z", "--format", "json"])
