@@ -95,7 +95,7 @@ def _discover(policy: Policy, shelf: Shelf, cells: dict[Cell, date], partial: di
 
 
 def _recent_fits(shelf: Shelf, name: str) -> dict[Fit, date]:
-    nights = {fit: night for fit, builds in shelf.by_fit[name].items() if (night := newest_night(builds))}
+    nights = shelf.last_built[name]
     newest = max(nights.values(), default=date.max)
     return {fit: night for fit, night in nights.items() if night >= newest - RECENT}
 
@@ -121,10 +121,11 @@ def _ended(policy: Policy, stock: Stock, built: Mapping[Cell, date]) -> dict[str
         seen(f"*/*/{cell.python}", night)
         seen(f"{cell.variant}/*/*", night)
     for shelf in stock.shelves.values():
-        for fit, builds in (group for name in shelf.tracked for group in shelf.by_fit[name].items()):
-            for python in fit.pythons:
-                seen(f"*/*/{python}", newest_night(builds))
-            seen(f"{shelf.variant}/*/*", newest_night(build for build in builds if build.variant))
+        for name in shelf.tracked:
+            for fit, night in shelf.last_built[name].items():
+                for python in fit.pythons:
+                    seen(f"*/*/{python}", night)
+            seen(f"{shelf.variant}/*/*", newest_night(build for build in shelf.files(name) if build.variant))
     fixed = {f"{variant}/*/*" for variant in (*policy.variants, *stock.unread)}
     fixed |= {f"*/*/{python}" for python in (*policy.pythons, ANY_PYTHON)}
     others = (newest_night(builds) for builds in stock.everything.values())

@@ -33,4 +33,4 @@ def newest_releases(builds: Iterable[Build]) -> list[Build]:
 
 
 def newest_night(builds: Iterable[Build]) -> date | None:
-    return max((build.night for build in builds if build.night), default=None)
+    return max({build.night for build in builds if build.night}, default=None)

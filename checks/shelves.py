@@ -24,23 +24,27 @@ class Shelf:
         self.variant = variant
         self.tracked = tuple(published)
         self.published = published  # whatever their label
-        self.by_fit: dict[str, dict[Fit, list[Build]]] = {}
+        self._by_fit: dict[str, dict[Fit, list[Build]]] = {}
         self._dated = {name: any(build.dated for build in builds) for name, builds in published.items()}
         self._fitting: dict[tuple[str, str, str], list[Build]] = {}
         for name, builds in published.items():
-            groups = self.by_fit[name] = {}
+            groups = self._by_fit[name] = {}
             for build in builds:
                 if (build.dated or not self._dated[name]) and fits_variant(build.variant, variant):
                     groups.setdefault(build.fit, []).append(build)
+        self.last_built = {
+            name: {fit: night for fit, builds in groups.items() if (night := newest_night(builds))}
+            for name, groups in self._by_fit.items()
+        }
 
     def files(self, name: str) -> list[Build]:
-        return [build for builds in self.by_fit[name].values() for build in builds]
+        return [build for builds in self._by_fit[name].values() for build in builds]
 
     def fitting(self, name: str, cell: Cell) -> Sequence[Build]:
         """A tracked package's files for a cell, newest first."""
         key = name, cell.platform, cell.python
         if key not in self._fitting:
-            groups = (builds for fit, builds in self.by_fit[name].items() if fit.admits(cell.platform, cell.python))
+            groups = (builds for fit, builds in self._by_fit[name].items() if fit.admits(cell.platform, cell.python))
             builds = [build for group in groups for build in group]
             if self._dated[name]:
                 builds.sort(key=lambda build: (build.night, build.release), reverse=True)

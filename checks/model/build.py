@@ -1,11 +1,14 @@
 """Listed files, what they require, and the sets of them that a command installs."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any, Protocol
 from urllib.parse import urljoin
+
+_join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)
 
 
 class Fit(Protocol):
@@ -31,9 +34,12 @@ class Origin:
     own: bool  # part of the watch's own source
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Build:
-    """One listed file. Two are equal only if they are the same entry of the same listing."""
+    """One listed file. Two are equal only if they are the same entry of the same listing.
+
+    It is never changed; it is not declared frozen because that triples the cost of making tens of thousands.
+    """
 
     name: str  # normalised
     version: str
@@ -54,7 +60,7 @@ class Build:
 
     @property
     def url(self) -> str:
-        return urljoin(self.origin.base, self.link)
+        return _join(self.origin.base, self.link)
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"

@@ -4,12 +4,14 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, Index
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field
+
+from monitor.history.tables import Row
 
 GITHUB, SLACK = RECEIVERS = ("github", "slack")
 
 
-class AlertWatch(SQLModel, table=True):
+class AlertWatch(Row, table=True):
     """Whoever changes a watch's incidents locks its row first."""
 
     __tablename__ = "alert_watch"
@@ -19,7 +21,7 @@ class AlertWatch(SQLModel, table=True):
     waiting: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # findings short of `open_after`
 
 
-class IncidentRow(SQLModel, table=True):
+class IncidentRow(Row, table=True):
     """Its times are those of the latest episode; the events tell of earlier ones."""
 
     __tablename__ = "incident"
@@ -41,7 +43,7 @@ class IncidentRow(SQLModel, table=True):
     course: dict[str, Any] = Field(sa_type=JSON)  # the rest of the state machine
 
 
-class EventRow(SQLModel, table=True):
+class EventRow(Row, table=True):
     __tablename__ = "incident_event"
     __table_args__ = (Index("incident_event_by_incident", "incident_id"),)
 
@@ -52,7 +54,7 @@ class EventRow(SQLModel, table=True):
     text: str
 
 
-class Thread(SQLModel, table=True):
+class Thread(Row, table=True):
     """An incident's issue or Slack message, from the scan that decided to send it."""
 
     __tablename__ = "alert_thread"
@@ -68,7 +70,7 @@ class Thread(SQLModel, table=True):
     shown: str | None = None  # a digest of the Slack message as it stands
 
 
-class Message(SQLModel, table=True):
+class Message(Row, table=True):
     """Something owed to a receiver. Delivery removes the row."""
 
     __tablename__ = "outbox"

@@ -37,7 +37,9 @@ _DATE_FORMATS = (
 class Table(BaseModel):
     """A TOML table in which an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True, defer_build=True
+    )
 
 
 def text(value: Any) -> str:

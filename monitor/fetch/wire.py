@@ -8,7 +8,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import httpx
 
@@ -73,6 +73,10 @@ class Exchange:
             raise httpx.ReadTimeout("too slow")
 
 
+def _is_empty_refusal(response: httpx.Response) -> bool:
+    return response.status_code >= 300 and response.headers.get("content-length") == "0"
+
+
 class Wire:
     def __init__(self, patience: float = PATIENCE) -> None:
         self.patience = patience
@@ -94,8 +98,8 @@ class Wire:
         try:
             response = line.transport.handle_request(httpx.Request(method, url, headers=headers, extensions=extensions))
             try:
-                if method == "HEAD" or response.status_code == 304 or response.headers.get("content-length") == "0":
-                    response.read()  # or the connection could not be used again
+                if method == "HEAD" or response.status_code == 304 or _is_empty_refusal(response):
+                    list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again
                 yield Exchange(response, url, line, self.patience)
             finally:
                 response.close()

@@ -7,7 +7,13 @@ from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
 
-class LatestScan(SQLModel, table=True):
+class Row(SQLModel):
+    """The base of all tables. They never validate, so building pydantic's validators would only slow the start."""
+
+    model_config = SQLModel.model_config | {"defer_build": True}
+
+
+class LatestScan(Row, table=True):
     """The newest report of a watch; each scan overwrites it."""
 
     __tablename__ = "latest_scan"
@@ -17,7 +23,7 @@ class LatestScan(SQLModel, table=True):
     report: bytes  # the watch's part of the JSON report, deflated
 
 
-class CellNight(SQLModel, table=True):
+class CellNight(Row, table=True):
     """One night of one cell. A night with neither a build nor a scan has no row."""
 
     __tablename__ = "cell_night"
@@ -31,7 +37,7 @@ class CellNight(SQLModel, table=True):
     verdict: str | None = None  # the last one reached while this was the newest due night
 
 
-class FindingSpan(SQLModel, table=True):
+class FindingSpan(Row, table=True):
     """A finding, from the scan that first had it to the first that was sure it had gone."""
 
     __tablename__ = "finding_span"
@@ -46,7 +52,7 @@ class FindingSpan(SQLModel, table=True):
     finding: dict[str, Any] = Field(sa_type=JSON)  # as last reported
 
 
-class Remembered(SQLModel, table=True):
+class Remembered(Row, table=True):
     """One entry of a watch's Memory and the time for which it held, so that a replay can read the past."""
 
     __tablename__ = "remembered"
@@ -61,7 +67,7 @@ class Remembered(SQLModel, table=True):
     ended_at: datetime | None = None
 
 
-class FileFact(SQLModel, table=True):
+class FileFact(Row, table=True):
     """What was read from a file. Only PostgreSQL's has rows: with SQLite, facts stay in the cache."""
 
     __tablename__ = "file_fact"

@@ -19,6 +19,7 @@ from monitor.sources.pip.tags import Machines, Tags
 _WHEEL = re.compile(r"([\w.]+)-([^-]+)(?:-(\d{1,18})([\w.]*))?-([\w.]{1,60}-[\w.]{1,60}-[\w.]{1,250})\.whl", re.ASCII)
 _SDIST = re.compile(r"([\w.-]+?)-(\d[^-]*?)\.(?:tar\.gz|tar\.bz2|tar\.xz|tgz|zip)", re.ASCII)
 _SCHEME = re.compile(r"[^/?#]*:")
+_ODD = re.compile(r"[^\w./%+-]", re.ASCII)  # an address with none of these is a plain path
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 
@@ -56,7 +57,7 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
             (name, version), number, suffix, tag = sdist.groups(), None, "", ""
         else:
             continue
-        if not (release := _release(version)) or not _is_web_address(address):
+        if not (release := _release(version)) or (_ODD.search(address) and not _is_web_address(address)):
             continue
         if "+" in path and not machines.uv:  # pip quotes it; uv sends it bare, and object stores then say 403
             address = path.replace("+", "%2B") + mark + query

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import groupby
+from operator import attrgetter, itemgetter
 
 from packaging.version import Version
 
-from checks.model.build import Build, Fit
+from checks.model.build import Build, Fit, Requirement
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Pins
+from checks.viability import Viability
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.tags import Machines
@@ -16,12 +18,29 @@ from monitor.sources.pip.tags import Machines
 MAX_BATCH = 32
 
 
+# Files by their tags, each with the rank of its version and its rank among equals. Lower is better.
+Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
+
+
+def rank_files(builds: Sequence[Build], uv: bool) -> Ranked:
+    """All of the order that is the same in every cell. Of equal files uv takes the first listed, and pip the last."""
+    versions = sorted(
+        {build.version: build.native.version for build in builds}.items(), key=itemgetter(1), reverse=True
+    )
+    ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
+    in_turn = sorted(builds if uv else reversed(builds), key=attrgetter("native.build_tag"), reverse=True)
+    by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
+    for place, build in enumerate(in_turn):
+        by_fit.setdefault(build.fit, []).append((ranks[build.version], place, build))
+    return by_fit
+
+
 @dataclass(frozen=True)
 class Catalogue:
     """What all the cells of a variant share."""
 
     read_ahead: Callable[[str], None]
-    visible: Callable[[str], Mapping[Fit, Sequence[tuple[int, Build]]]]  # each with its place in the listing
+    visible: Callable[[str], Ranked]
     metadata: MetadataReader
     machines: Machines
     pre: bool
@@ -40,16 +59,13 @@ class Finder:
         """Yanked files and pre-releases included."""
         if name not in self._usable:
             _, platform, python = self.cell
-            ties = -1 if self.uv else 1  # uv takes the first of equal files, pip the last
-            ranked: list[tuple[Any, ...]] = []
+            ranked: list[tuple[int, int, int, Build]] = []
             for files in self._catalogue.visible(name).values():
-                tags = files[0][1].native.tags
+                tags = files[0][-1].native.tags
                 rank = tags.rank(platform, python)
                 if rank is not None and self._catalogue.machines.admit_python(tags.requires_python, python):
-                    ranked += (
-                        (file.native.version, -rank, file.native.build_tag, ties * place, file) for place, file in files
-                    )
-            self._usable[name] = [entry[-1] for entry in sorted(ranked, reverse=True)]
+                    ranked += [(version, rank, place, build) for version, place, build in files]
+            self._usable[name] = [entry[-1] for entry in sorted(ranked)]
         return self._usable[name]
 
     def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
@@ -73,19 +89,35 @@ class Finder:
         # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.
         return found if any(each.pinned and (not self.uv or each in self.roots) for each in requirements) else ()
 
-    def in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:
+    def viability(self, pins: Pins) -> Viability:
+        def options(requirement: Requirement) -> Iterator[Build]:
+            assert isinstance(requirement, PipRequirement)
+            return self._in_batches(self.matches(requirement, pins.get(requirement.name)))
+
+        return Viability(options, self.needs_if_readable)
+
+    def viable(self, builds: Sequence[Build], extras: frozenset[str], viability: Viability) -> Iterator[Build]:
+        """The best readable file of each version, unless it needs something that no viable file meets."""
+        last = None
+        for build in self._in_batches(builds):
+            if build.version != last and self.needs(build, extras) is not None:
+                last = build.version
+                if viability.of_file(build, extras):
+                    yield build
+
+    def _in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:
         """The files in turn. Once the first has been turned down, ever more of the next are fetched ahead."""
         fetched = 1
         for position, build in enumerate(builds):
             if position == fetched:
-                fetched += min(position + 1, MAX_BATCH)
-                for coming in builds[position:fetched]:
-                    self.fetch_ahead(coming)
+                fetched += min(2 * position, MAX_BATCH)
+                self.fetch_ahead(builds[position:fetched])
             yield build
 
-    def fetch_ahead(self, build: Build) -> None:
-        if not build.sdist:
-            self._catalogue.metadata.start(build)
+    def fetch_ahead(self, builds: Sequence[Build]) -> None:
+        for build in builds:
+            if not build.sdist:
+                self._catalogue.metadata.start(build)
 
     def needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
         """None if the installer skips the file. Raises BadFile if it stops at it."""

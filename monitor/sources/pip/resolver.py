@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
-from checks.model.build import Build, Install, Requirement
+from checks.model.build import Build, Install
 from checks.model.evidence import Pins, Unknown
 from checks.viability import Viability
 from monitor.sources.pip.finder import Finder
@@ -33,16 +33,12 @@ class _Reordered(Exception):
 
 
 class PipOrder(AbstractProvider[Need, Candidate, str]):
-    def __init__(self, finder: Finder, pins: Pins) -> None:
+    def __init__(self, finder: Finder, pins: Pins, viability: Viability) -> None:
         self._finder, self._pins = finder, pins
         self._requested = {root.identifier: place for place, root in reversed(list(enumerate(finder.roots)))}
-        self._viability = Viability(self._options, finder.needs_if_readable)
+        self._viability = viability
         self._conflicts: Counter[str] = Counter()
         self._steps = 0
-
-    def _options(self, requirement: Requirement) -> Iterable[Build]:
-        assert isinstance(requirement, PipRequirement)
-        return self._finder.in_batches(self._finder.matches(requirement, self._pins.get(requirement.name)))
 
     def identify(self, requirement_or_candidate: Need) -> str:
         need = requirement_or_candidate
@@ -71,17 +67,10 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
             builds = self._finder.choices(specifiers, self._pins.get(name))
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
-            Candidate(build, extras) for build in self._one_a_version(builds, extras) if build not in refused
+            Candidate(build, extras)
+            for build in self._finder.viable(builds, extras, self._viability)
+            if build not in refused
         )
-
-    def _one_a_version(self, builds: Sequence[Build], extras: frozenset[str]) -> Iterator[Build]:
-        """The best readable file of each version, unless it needs something that no viable file meets."""
-        last = None
-        for build in self._finder.in_batches(builds):
-            if build.version != last and self._finder.needs(build, extras) is not None:
-                last = build.version
-                if self._viability.of_file(build, extras):
-                    yield build
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         if isinstance(requirement, Candidate):
@@ -133,8 +122,8 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
 class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
     """Pins first, then in the order first seen; a package whose versions keep being turned down moves to the front."""
 
-    def __init__(self, finder: Finder, pins: Pins) -> None:
-        super().__init__(finder, pins)
+    def __init__(self, finder: Finder, pins: Pins, viability: Viability) -> None:
+        super().__init__(finder, pins, viability)
         self._seen: dict[str, int] = {}
         self._rejections: Counter[str] = Counter()
 
@@ -159,9 +148,9 @@ class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
         return not pinned, self._rejections[name] < CONFLICTS_TO_PROMOTE, self._seen[name], identifier
 
 
-def backtrack(finder: Finder, pins: Pins) -> Install | None:
+def backtrack(finder: Finder, pins: Pins, viability: Viability) -> Install | None:
     """None if nothing resolves. Raises BadFile where the installer would stop, and Unknown past the limits."""
-    provider = UvOrder(finder, pins) if finder.uv else PipOrder(finder, pins)
+    provider = (UvOrder if finder.uv else PipOrder)(finder, pins, viability)
     roots = _split(finder.roots) if finder.uv else sorted(_split(finder.roots), key=lambda root: bool(root.extras))
     while True:
         try:

@@ -1,18 +1,18 @@
 """Evidence from pip indexes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, partial
 from urllib.parse import urlsplit
 
 from checks.cuda.packages import is_nvidia_wheel
-from checks.model.build import Build, Fit, Install, Requirement
+from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, Workbench
 from monitor.sources.commands import shell_line
 from monitor.sources.pip import requirements
-from monitor.sources.pip.finder import Catalogue, Finder
+from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
 from monitor.sources.pip.listings import Listings, Place
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
@@ -86,13 +86,10 @@ class PipSource(Source):
                 return places[:count]
         return places
 
-    def _visible(self, variant: str, name: str) -> Mapping[Fit, Sequence[tuple[int, Build]]]:
+    def _visible(self, variant: str, name: str) -> Ranked:
         self.read_ahead(variant, name)
-        by_fit: dict[Fit, list[tuple[int, Build]]] = {}
-        for position, build in enumerate(self._files(variant, name, self._searched(variant, name))):
-            if not (build.sdist and self._wheels_only(variant, name)):
-                by_fit.setdefault(build.fit, []).append((position, build))
-        return by_fit
+        builds = self._files(variant, name, self._searched(variant, name))
+        return rank_files([each for each in builds if not (each.sdist and self._wheels_only(variant, name))], self._uv)
 
     def _wheels_only(self, variant: str, name: str) -> bool:
         return name in self.tracked(variant) or is_nvidia_wheel(name)
@@ -124,7 +121,7 @@ class PipSource(Source):
     # One cell
 
     def _new_finder(self, cell: Cell) -> Finder:
-        def visible(name: str) -> Mapping[Fit, Sequence[tuple[int, Build]]]:
+        def visible(name: str) -> Ranked:
             return self.bench.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
 
         catalogue = Catalogue(
@@ -194,8 +191,9 @@ class PipSource(Source):
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
-        finder = self._finder(cell)
-        return walk(finder, pins or {}) or backtrack(finder, pins or {})
+        finder, pins = self._finder(cell), pins or {}
+        viability = finder.viability(pins)
+        return walk(finder, pins) or walk(finder, pins, viability) or backtrack(finder, pins, viability)
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]

@@ -1,16 +1,21 @@
 """The short cut that answers most cells: every requirement gets its own best file, and no two disagree."""
 
+from collections.abc import Sequence
+
 from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Pins, Unknown
+from checks.viability import MAX_DEPTH, Viability
 from monitor.sources.pip.finder import Finder
 from monitor.sources.pip.requirements import PipRequirement
 
 MAX_PACKAGES = 2000
-MAX_DEPTH = 100
 
 
-def walk(finder: Finder, pins: Pins) -> Install | None:
-    """The install, or None if only a resolver can tell. Each level's requests are all started before any is awaited."""
+def walk(finder: Finder, pins: Pins, viability: Viability | None = None) -> Install | None:
+    """The install, or None if only a resolver can tell. With `viability`, best means the best that is viable.
+
+    Each level's requests are all started before any is awaited.
+    """
     builds: dict[str, Build] = {}
     requires: dict[str, list[PipRequirement]] = {}
     level, seen = list(finder.roots), set(finder.roots)
@@ -18,20 +23,11 @@ def walk(finder: Finder, pins: Pins) -> Install | None:
     for _ in range(MAX_DEPTH):
         for requirement in level:
             finder.read_ahead(requirement.name)
-        best = []
-        for requirement in level:
-            if choices := finder.choices([requirement], pins.get(requirement.name)):
-                finder.fetch_ahead(choices[0])
-                best.append((requirement, choices[0]))
+        best = [(each, build) for each in level if (build := _best(finder, each, pins, viability))]
         certain &= len(best) == len(level)
         level = []
         for requirement, build in best:
-            try:
-                needs = (
-                    finder.needs(build, requirement.extras) if builds.setdefault(build.name, build) is build else None
-                )
-            except BadFile:
-                needs = None
+            needs = _needs(finder, build, requirement) if builds.setdefault(build.name, build) is build else None
             certain &= needs is not None
             requires[build.name] = list(dict.fromkeys([*requires.get(build.name, ()), *(needs or ())]))
             level += [each for each in needs or () if each not in seen]
@@ -41,3 +37,21 @@ def walk(finder: Finder, pins: Pins) -> Install | None:
         if not level:
             return Install(builds, requires) if certain else None
     raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")
+
+
+def _best(finder: Finder, requirement: PipRequirement, pins: Pins, viability: Viability | None) -> Build | None:
+    choices = finder.choices([requirement], pins.get(requirement.name))
+    if viability is None:
+        finder.fetch_ahead(choices[:1])
+        return choices[0] if choices else None
+    try:
+        return next(finder.viable(choices, requirement.extras, viability), None)
+    except BadFile:
+        return None
+
+
+def _needs(finder: Finder, build: Build, requirement: PipRequirement) -> Sequence[PipRequirement] | None:
+    try:
+        return finder.needs(build, requirement.extras)
+    except BadFile:
+        return None
