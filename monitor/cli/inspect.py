@@ -40,7 +40,7 @@ def inspect(
     from checks.binaries.inspection import inspect_binaries
     from checks.cuda.gpus import find_gpu
     from monitor.binaries.environment import read_environment
-    from monitor.cli.inspection_output import render
+    from monitor.cli.output.inspections import render
 
     gc.enable()
     required = {found for name in gpu if (found := parsed("--gpu", find_gpu, name))} if gpu else None

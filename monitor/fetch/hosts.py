@@ -5,7 +5,7 @@ import time
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-CONNECTIONS = 32
+CONNECTIONS = 48  # one uv opens up to 50
 LONGEST_PAUSE = 30.0  # seconds that one scan waits for a host's Retry-After, in all
 SILENT_AFTER = 2 * CONNECTIONS  # time-outs in a row
 

@@ -48,6 +48,7 @@ class Line:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
 
+_NO_BODY = httpx.ByteStream(b"")
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP never uses it
 
 
@@ -56,7 +57,7 @@ class Exchange:
 
     def __init__(self, response: httpx.Response, url: httpx.URL, line: Line, patience: float) -> None:
         self.status = response.status_code
-        self.headers = response.headers
+        self.headers = dict(response.headers.items())  # by lower-case name
         self.url = url
         self._response, self._line, self._patience = response, line, patience
 
@@ -95,8 +96,10 @@ class Wire:
         line = self._lines[key]
         line.cut, line.deadline = False, time.monotonic() + self.patience
         extensions = {"timeout": self._timeout, "trace": line.trace}
+        sent = {"Host": url.netloc.decode(), **headers}
+        request = httpx.Request(method, url, headers=sent, stream=_NO_BODY, extensions=extensions)
         try:
-            response = line.transport.handle_request(httpx.Request(method, url, headers=headers, extensions=extensions))
+            response = line.transport.handle_request(request)
             try:
                 if method == "HEAD" or response.status_code == 304 or _is_empty_refusal(response):
                     list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again

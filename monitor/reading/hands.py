@@ -5,6 +5,7 @@ import time
 
 from checks.model.evidence import Unknown
 from monitor.binaries import FactStore
+from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
@@ -12,7 +13,6 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.ranges import Gone
 from monitor.reading.jobs import Desk, Job
-from monitor.sources.addresses import Addresses
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.evidence import BadFile, Evidence, Probe
 from checks.model.variant import DEFAULT
+from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.sources.addresses import Addresses
 from monitor.sources.contents import Contents
 from monitor.sources.dating import Dating
 from monitor.sources.files import Files, unreachable

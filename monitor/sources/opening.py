@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from checks.model.memory import Memory
 from checks.model.policy import Policy
+from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.progress import Progress, no_progress
-from monitor.sources.addresses import Addresses
 from monitor.sources.base import Source, Workbench
 from monitor.sources.contents import Contents
 from monitor.sources.dating import Dating

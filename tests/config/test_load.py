@@ -4,10 +4,10 @@ from datetime import date, time, timedelta
 
 import pytest
 
+from monitor.config.default_index import default_index
 from monitor.config.load import load_config
 from monitor.config.watch import fill
 from monitor.errors import UsageError
-from monitor.sources.pip.default_index import default_index
 
 CLEAN = """\
 [[watch]]

@@ -1,8 +1,7 @@
 """Fetching index pages, each once a scan."""
 
-import threading
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 from checks.model.build import Build, Origin
@@ -17,6 +16,9 @@ from monitor.text import redact
 
 MAX_PAGE = 128 << 20
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
+
+# More threads would parse no faster, and each would keep the memory of the largest tree that it had built.
+_PARSER = ThreadPoolExecutor(1, thread_name_prefix="parse")
 
 
 class Place(NamedTuple):
@@ -38,7 +40,6 @@ class Listing(NamedTuple):
 class Listings:
     def __init__(self, http: Http, once: Once, machines: Machines) -> None:
         self._http, self._once, self._machines = http, once, machines
-        self._parsing = threading.Lock()  # threads gain nothing here, and each would hold a page's tree
 
     def start(self, place: Place, project: str) -> Future[Listing]:
         url = place.page(project)
@@ -64,9 +65,11 @@ class Listings:
         page = self._get(url)
         if page.status != 200:
             return Listing(page.status, {})
-        with self._parsing:
-            try:
-                base, links = read_links(page, project, any_type=place.flat and self._machines.uv)
-            except Nonsense as nonsense:
-                raise Unknown(redact(url), str(nonsense)) from None
-            return Listing(200, to_builds(links, Origin(redact(place.url), base, place.own), self._machines))
+        return _PARSER.submit(self._parse, place, url, page, project).result()
+
+    def _parse(self, place: Place, url: str, page: Page, project: str | None) -> Listing:
+        try:
+            base, links = read_links(page, project, any_type=place.flat and self._machines.uv)
+        except Nonsense as nonsense:
+            raise Unknown(redact(url), str(nonsense)) from None
+        return Listing(200, to_builds(links, Origin(redact(place.url), base, place.own), self._machines))

@@ -12,7 +12,7 @@ class Addresses:
 
     @cached_property
     def _default_index(self) -> str:
-        from monitor.sources.pip.default_index import default_index
+        from monitor.config.default_index import default_index
 
         return default_index(prefer_uv=self._watch.installer == "uv")
 
