@@ -7,12 +7,22 @@ _CONDA_TOKEN = re.compile(r"/t/[\w-]{8,}(?=/)")
 _QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
+_secrets: dict[str, str] = {}  # a value -> what is shown in its place
+
+
+def keep_secret(value: str, stand_in: str) -> None:
+    """For a secret that may stand anywhere in an address. A very short one would be found in innocent words."""
+    if len(value) >= 8:
+        _secrets[value] = stand_in
+
 
 def redact(text: str) -> str:
-    """`text` with its URLs stripped of passwords, conda tokens and queries, which may be signatures."""
-    if "://" not in text:
-        return text
-    return _QUERY.sub(r"\1", _CONDA_TOKEN.sub("", _USERINFO.sub("", text)))
+    """`text` without known secrets, and without the passwords, conda tokens and queries of its URLs."""
+    if "://" in text:
+        text = _QUERY.sub(r"\1", _CONDA_TOKEN.sub("", _USERINFO.sub("", text)))
+    for value, stand_in in _secrets.items():
+        text = text.replace(value, stand_in)
+    return text
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,7 @@
 """The command line. A command imports what it needs when it runs, so that `--help` stays quick."""
 
 import gc
+import io
 import os
 import sys
 
@@ -11,6 +12,8 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package's metadata
     from monitor.cli.app import run
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows has no arrows
     status = run()
     for stream in (sys.stdout, sys.stderr):
         try:

@@ -17,10 +17,12 @@ from monitor.config.presets import read_preset
 from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
+from monitor.text import keep_secret
 
 DEFAULT_PATH = Path("monitor.toml")
 MAX_BYTES = 1 << 20
 
+_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY", re.IGNORECASE)
 _INHERITED = ("alerts", "github", "slack")
 _TABLES: dict[str, type[BaseModel]] = {
     "watch": Watch, "mute": MuteTable, "service": Service, "alerts": Alerts, "github": GitHub, "slack": Slack,
@@ -70,6 +72,8 @@ def _expand(value: Any, key: str) -> Any:
     def variable(found: re.Match[str]) -> str:
         if found[1] not in os.environ:
             raise UsageError(f"{key}: the environment variable {found[1]} is not set")
+        if _SECRET_NAME.search(found[1]):
+            keep_secret(os.environ[found[1]].strip(), f"${{{found[1]}}}")
         return os.environ[found[1]]
 
     return re.sub(r"\$\{\s*(\w+)\s*\}", variable, value) if isinstance(value, str) else value

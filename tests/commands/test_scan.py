@@ -98,6 +98,23 @@ def test_a_password_reaches_the_host_and_nothing_else(host, channel, scan, cli, 
     assert b"sesame" not in b"".join([done.stdout.encode(), done.stderr.encode(), *kept])
 
 
+def test_a_secret_in_the_path_of_an_address_is_shown_by_its_name(host, channel, scan, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("INDEX_TOKEN", "nightly/cu128")
+    break_pin(channel)
+    host.faults["*/vision*win*"] = 403
+    scan.configure(channel.watch | {"index": host.url + "/${INDEX_TOKEN}", "variants": ["default"]})
+    done = cli("scan", "--now", NOW, "--format", "json")
+    assert "/${INDEX_TOKEN}/files/vision" in done.stdout
+    assert "nightly/cu128" not in done.stdout
+    assert b"nightly/cu128" not in (tmp_path / "history.db").read_bytes()
+
+
+def test_a_terminal_with_no_unicode(channel, cli, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    break_pin(channel)
+    assert "cu128 ? nvidia-nccl-cu12" in cli("scan", "--now", NOW).stdout
+
+
 def test_a_dry_run_leaves_no_database(channel, cli, tmp_path):
     assert cli("scan", "--now", NOW, "--dry-run").returncode == 0
     assert not list(tmp_path.glob("history.db*"))

@@ -95,7 +95,7 @@ class Index:
             "core-metadata": metadata is not None and {"sha256": hashlib.sha256(metadata).hexdigest()},
             "requires-python": python,
             "yanked": yanked,
-            "upload-time": uploaded,
+            **({"upload-time": uploaded} if uploaded else {}),
         }
         self._publish(canonicalize_name(name))
         return path
@@ -127,7 +127,7 @@ def _anchor(entry):
         "href": entry["url"] + "".join(f"#{name}={value}" for name, value in entry["hashes"].items()),
         "data-core-metadata": entry["core-metadata"] and f"sha256={entry['core-metadata']['sha256']}",
         "data-requires-python": entry["requires-python"],
-        "data-upload-time": entry["upload-time"],
+        "data-upload-time": entry.get("upload-time"),
         "data-yanked": entry["yanked"] and "withdrawn",
     }
     listed = " ".join(f'{name}="{escape(value)}"' for name, value in attributes.items() if value)

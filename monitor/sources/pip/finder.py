@@ -83,7 +83,9 @@ class Finder:
             found = self.matches(requirement, found)
         found = found or ()
         if not (self._catalogue.pre or any(each.names_prerelease for each in requirements)):
-            found = [build for build in found if not build.native.version.is_prerelease] or found
+            finished = [build for build in found if not build.native.version.is_prerelease]
+            # pip turns to pre-releases if no release matches; uv also if none of them works out.
+            found = list(dict.fromkeys([*finished, *found])) if self.uv else finished or found
         if standing := [build for build in found if not build.yanked]:
             return standing
         # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.

@@ -64,13 +64,16 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
                 each for each in exact if all(self.is_satisfied_by(need, Candidate(each)) for need in needs)
             ]
         else:
-            builds = self._finder.choices(specifiers, self._pins.get(name))
+            builds = self._finder.choices(specifiers, self._among(name))
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
             Candidate(build, extras)
             for build in self._finder.viable(builds, extras, self._viability)
             if build not in refused
         )
+
+    def _among(self, name: str) -> Sequence[Build] | None:
+        return self._pins.get(name)
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         if isinstance(requirement, Candidate):
@@ -126,6 +129,17 @@ class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
         super().__init__(finder, pins, viability)
         self._seen: dict[str, int] = {}
         self._rejections: Counter[str] = Counter()
+        self._decided: Mapping[str, Candidate] = {}
+
+    def ending_round(self, index: int, state: Any) -> None:
+        self._decided = state.mapping
+
+    def resolving_conflicts(self, causes: Any) -> None:
+        self._decided = {}
+
+    def _among(self, name: str) -> Sequence[Build] | None:
+        """pip gives up an earlier choice for a later package's sake; uv first tries that package's other versions."""
+        return [self._decided[name].build] if name in self._decided else super()._among(name)
 
     def adding_requirement(self, requirement: Need, parent: Candidate | None) -> None:
         self._seen.setdefault(self.identify(requirement).partition("[")[0], len(self._seen))
@@ -133,6 +147,7 @@ class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
     def rejecting_candidate(self, criterion: Any, candidate: Candidate) -> None:
         self._rejections[candidate.build.name] += 1
         if self._rejections[candidate.build.name] == CONFLICTS_TO_PROMOTE:
+            self._decided = {}
             raise _Reordered
 
     def get_preference(
