@@ -10,7 +10,7 @@ from monitor.alerts import issue_text, marker, store
 from monitor.alerts.adoption import Filed, adopt, link
 from monitor.alerts.github_api import GitHubApi
 from monitor.alerts.model import Event, Kind
-from monitor.alerts.parcels import Parcel, Round, record
+from monitor.alerts.parcels import Parcel, Round, record, withdraw_muted
 from monitor.alerts.tables import GITHUB, EventRow, Message, Thread
 from monitor.config.alerts import GitHub
 
@@ -31,6 +31,9 @@ class GitHubIssues:
             elif not self._has_looked:
                 adopt(self._round, self._filed())
                 self._has_looked = True
+            elif parcel.muted:  # only after the look: an issue whose reply was lost must still be closed
+                with self._round.write() as session:
+                    withdraw_muted(session, parcel)
             elif parcel.threads:
                 self._file(parcel)
             else:

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from monitor.alerts import store
 from monitor.alerts.model import Incident, Kind
 from monitor.alerts.outbox import NOTES
+from monitor.alerts.reading import is_muted
 from monitor.alerts.tables import IncidentRow, Message, Thread
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -24,6 +25,7 @@ class Parcel:
     messages: list[Message]  # oldest first
     incidents: dict[int, Incident] = field(default_factory=dict)
     threads: dict[int, Thread] = field(default_factory=dict)
+    muted: set[int] = field(default_factory=set)  # ids of the incidents that a mute covers by now
 
     @property
     def thread(self) -> Thread:
@@ -31,7 +33,12 @@ class Parcel:
 
     @property
     def notes(self) -> list[tuple[Message, Incident]]:
-        return [(each, self.incidents[each.incident_id or 0]) for each in self.messages if each.kind in NOTES]
+        """A mute leaves the notes that go with closing and reopening, so that the issue's state stays true."""
+        return [
+            (each, self.incidents[each.incident_id or 0])
+            for each in self.messages
+            if each.kind in ((Kind.RECOVERED, Kind.RETURNED) if each.incident_id in self.muted else NOTES)
+        ]
 
     @property
     def has_ended(self) -> bool:
@@ -46,9 +53,9 @@ def is_due(message: Message, now: datetime) -> bool:
     return message.next_try is None or message.next_try <= now
 
 
-def parcels(session: Session, watch: str, receiver: str) -> list[Parcel]:
+def parcels(session: Session, round: "Round", receiver: str) -> list[Parcel]:
     """Oldest first."""
-    owed = select(Message).where(Message.watch == watch, Message.receiver == receiver)
+    owed = select(Message).where(Message.watch == round.watch.name, Message.receiver == receiver)
     messages = session.exec(owed.order_by(col(Message.id))).all()
     own = select(Thread.key).where(
         Thread.receiver == receiver, col(Thread.incident_id).in_({message.incident_id for message in messages})
@@ -59,6 +66,8 @@ def parcels(session: Session, watch: str, receiver: str) -> list[Parcel]:
     for thread, row in session.exec(members.order_by(col(IncidentRow.id))):
         by_incident[row.id] = parcel = groups.setdefault((thread.key, thread.ref), Parcel([]))
         parcel.incidents[row.id], parcel.threads[row.id] = store.load(row), thread
+        if is_muted(parcel.incidents[row.id], round.config.mutes, round.now.date()):
+            parcel.muted.add(row.id)
     for message in messages:
         by_incident[message.incident_id].messages.append(message)
     filled = [parcel for parcel in (by_incident[None], *groups.values()) if parcel.messages]
@@ -83,7 +92,7 @@ class Round:
 
     def parcels(self, receiver: str) -> list[Parcel]:
         with self.write() as session:
-            return parcels(session, self.watch.name, receiver)
+            return parcels(session, self, receiver)
 
     def receipt(self, delivered: Iterable[Message] = (), changed: Iterable[Thread] = ()) -> None:
         with self.write() as session:
@@ -100,3 +109,10 @@ def record(session: Session, delivered: Iterable[Message], changed: Iterable[Thr
     for thread in changed:
         fields = thread.model_dump(include={"key", "address", "channel_id", "ref", "url", "shown"})
         session.get_one(Thread, (thread.incident_id, thread.receiver)).sqlmodel_update(fields)
+
+
+def withdraw_muted(session: Session, parcel: Parcel) -> None:
+    """For a parcel that its receiver has never heard of. A scan orders it anew if the cause outlasts the mute."""
+    for table in (Message, Thread):
+        mine = col(table.receiver) == parcel.thread.receiver, col(table.incident_id).in_(parcel.muted)
+        session.exec(sa.delete(table).where(*mine))

@@ -9,7 +9,7 @@ from checks.words import count
 from monitor.alerts import issue_text, slack_text, store, wording
 from monitor.alerts.model import Kind
 from monitor.alerts.outbox import is_for_github
-from monitor.alerts.parcels import Parcel, parcels
+from monitor.alerts.parcels import Parcel, Round, parcels, withdraw_muted
 from monitor.alerts.tables import GITHUB, SLACK
 from monitor.alerts.tracking import track
 from monitor.config.alerts import GitHub, Slack
@@ -24,12 +24,17 @@ def preview(database: Database, reports: Sequence[WatchReport], config: Config) 
     """Tracks the reports in a transaction that is rolled back, and prints the outbox as it then stood."""
     watches = {watch.name: watch for watch in config.watch}
     with database.write() as session:
-        parts = [part for report in reports for part in _watch(session, report, watches[report.name], config)]
+        parts = [
+            part
+            for report in reports
+            for part in _watch(session, report, Round(database, config, watches[report.name], report.scanned_at))
+        ]
         session.rollback()
     return "\n".join(map(printable, "\n\n".join(parts).split("\n")))
 
 
-def _watch(session: Session, report: WatchReport, watch: Watch, config: Config) -> Iterator[str]:
+def _watch(session: Session, report: WatchReport, round: Round) -> Iterator[str]:
+    watch, config = round.watch, round.config
     if (last := last_scanned(session, watch.name)) and report.scanned_at < last:
         yield f"{watch.name}: nothing would be sent: the clock is before the latest stored scan."
         return
@@ -39,14 +44,19 @@ def _watch(session: Session, report: WatchReport, watch: Watch, config: Config) 
     track(session, report, watch, config)
     sent = []
     if watch.github:
-        sent += [
-            part for parcel in parcels(session, watch.name, GITHUB) for part in _github(parcel, watch.github, config)
-        ]
+        sent += [part for parcel in _owed(session, round, GITHUB) for part in _github(parcel, watch.github, config)]
     if watch.slack:
-        for parcel in parcels(session, watch.name, SLACK):
+        for parcel in _owed(session, round, SLACK):
             sent += _slack(parcel, store.issue_url(session, parcel.thread.incident_id), watch.slack, config)
     yield from sent or [f"{watch.name}: nothing would be sent."]
     yield from _waiting(session, report, watch)
+
+
+def _owed(session: Session, round: Round, receiver: str) -> list[Parcel]:
+    for parcel in parcels(session, round, receiver):
+        if parcel.muted and parcel.thread.ref is None and parcel.first(Kind.OPENED):
+            withdraw_muted(session, parcel)
+    return parcels(session, round, receiver)
 
 
 def _github(parcel: Parcel, settings: GitHub, config: Config) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from datetime import date
 
 from checks.model.cell import Verdict, as_globs, matches_any
 from checks.model.finding import Finding
@@ -20,6 +21,19 @@ def spots_of(finding: Finding) -> frozenset[Spot]:
     return frozenset(Spot(finding.package or "", cell) for cell in (*finding.cells, *finding.gaps) or ("",))
 
 
+def muted_spots(watch: str, finding: Finding, mutes: Iterable[Mute], today: date) -> frozenset[Spot]:
+    globs = [glob for mute in mutes if mute.concerns(watch, finding, today) for glob in mute.cells or ("*",)]
+    return frozenset(spot for spot in spots_of(finding) if matches_any(spot.cell or "*/*/*", globs))
+
+
+def is_muted(incident: Incident, mutes: Sequence[Mute], today: date) -> bool:
+    """By the mutes as they are now, which no scan may have seen yet."""
+    findings = incident.findings
+    return bool(findings) and all(
+        spots_of(each) == muted_spots(incident.watch, each, mutes, today) for each in findings
+    )
+
+
 class Reading:
     """`present` and `muted` give spots by check. `mutes` are for findings that they cover only in part."""
 
@@ -29,12 +43,10 @@ class Reading:
         self.muted: dict[str, set[Spot]] = defaultdict(set)
         self._findings = [finding for finding in report.findings if self._counts(finding)]
         for finding in self._findings:
-            globs = [
-                glob for mute in mutes if mute.concerns(report.name, finding, self.now.date()) for glob in mute.cells
-            ]
-            for spot in spots_of(finding):
-                is_muted = finding.muted is not None or (spot.cell and matches_any(spot.cell, globs))
-                (self.muted if is_muted else self.present)[finding.check].add(spot)
+            spots = spots_of(finding)
+            muted = muted_spots(report.name, finding, mutes, self.now.date()) if finding.muted is None else spots
+            self.muted[finding.check] |= muted
+            self.present[finding.check] |= spots - muted
 
     def _counts(self, finding: Finding) -> bool:
         cells = self._reports(finding.cells)

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from monitor.alerts import slack_text, store
 from monitor.alerts.model import Incident, Kind
-from monitor.alerts.parcels import Parcel, Round
+from monitor.alerts.parcels import Parcel, Round, withdraw_muted
 from monitor.alerts.slack_api import Posted, SlackApi, SlackRefusal, channel_id
 from monitor.alerts.slack_text import Payload
 from monitor.alerts.tables import SLACK, Message, Thread
@@ -37,8 +37,8 @@ class SlackThreads:
             known_id = self._channel_id(session)
         payload = slack_text.parent(thread.incident_id, incident, url, self._round.config)
         is_adopted = thread.address is None and not parcel.first(Kind.OPENED)
-        if thread.address is None:
-            self._start(parcel, incident, payload, known_id)
+        if thread.address is None and not self._start(parcel, incident, payload, known_id):
+            return
         if thread.ref and not self._api.is_webhook and thread.shown != _digest(payload):
             self._edit(thread, payload)
         for message, _ in parcel.notes:
@@ -55,7 +55,8 @@ class SlackThreads:
         )
         return channel_id(self._channel) or session.exec(earlier.order_by(col(Thread.incident_id).desc())).first()
 
-    def _start(self, parcel: Parcel, incident: Incident, payload: Payload, channel: str | None) -> None:
+    def _start(self, parcel: Parcel, incident: Incident, payload: Payload, channel: str | None) -> bool:
+        """False if there is to be no thread after all."""
         thread, opening = parcel.thread, parcel.first(Kind.OPENED)
         if opening:
             posted = self._earlier_try(opening, channel, thread.key)
@@ -63,6 +64,10 @@ class SlackThreads:
         else:  # adopted from a lost database, and taken as told unless the channel shows otherwise
             could_look, posted = self._look(channel, thread.key)
             is_wanted = could_look and posted is None and not incident.closed_at
+        if is_wanted and parcel.muted:
+            with self._round.write() as session:
+                withdraw_muted(session, parcel)
+            return False
         if is_wanted:
             self._mark_tried(opening or parcel.messages[0])
             posted = self._api.post(self._channel, payload, thread.key)
@@ -70,6 +75,7 @@ class SlackThreads:
         thread.address = self._channel
         thread.channel_id, thread.ref = posted or (None, None)
         self._round.receipt([opening] if opening else [], [thread])
+        return True
 
     def _edit(self, thread: Thread, payload: Payload) -> None:
         """An edit is a courtesy: one that Slack will never take must not hold up the notes."""

@@ -60,13 +60,13 @@ class Story:
             "slack": {"channel": "C100", "token": slack.TOKEN, "api_url": f"{slack.url}/api"},
         }
         self.watches = {"nightly": {}}  # each one's own keys
-        self.public_url = None
+        self.public_url, self.mutes = None, []
 
     @property
     def config(self):
         source = {"kind": "pip", "install": ["torch"], "index": "http://127.0.0.1/unused"}
         watches = [source | {"name": name} | self.tables | own for name, own in self.watches.items()]
-        return Config(watch=watches, service={"public_url": self.public_url} if self.public_url else {})
+        return Config(watch=watches, mute=self.mutes, service={"public_url": self.public_url})
 
     def wait(self, **span):
         self.now += timedelta(**span)

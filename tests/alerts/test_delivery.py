@@ -97,6 +97,40 @@ def test_a_muted_incident_is_silent_until_it_recovers(quick_story):
     assert quick_story.issues == [("closed", ["Recovered:"])]
 
 
+def test_a_mute_withdraws_what_is_queued_and_its_end_sends_it(story):
+    story.store(pin())
+    story.mutes = [{"check": "unresolvable-pin"}]
+    assert "===" not in preview(story.database, [report(story.now, [pin()])], story.config)
+    story.deliver()  # as `serve` does when it starts, before any scan has seen the mute
+    assert (story.issues, story.threads, story.owed) == ([], [], {"github": 0, "slack": 0})
+    story.scan(pin())
+    story.mutes = []
+    story.scan(pin(), times=2)
+    assert (story.issues, story.threads) == ([("open", [])], [[]])
+
+
+def test_a_mute_withdraws_only_its_own_part_of_a_summary(quick_story):
+    story = quick_story
+    story.tables["github"]["max_new_issues"] = 0
+    story.store(pin(), pin(check="pin-conflict"), pin(LINUX, ARM, check="outranked"))
+    story.mutes = [{"check": "unresolvable-pin"}, {"check": "outranked", "cells": [ARM]}]
+    story.scan()
+    assert [issue["title"] for issue in story.github.own] == ["[nightly] 2 more incidents: pin-conflict and outranked"]
+    assert story.threads == [["Recovered"]] * 2
+
+
+def test_what_arrived_before_a_mute_hears_only_of_recovery(quick_story):
+    story = quick_story
+    story.github.lose_reply("POST */issues")
+    story.slack.lose_reply("*postMessage")
+    story.scan(pin())
+    story.store(pin(LINUX, ARM))
+    story.mutes = [{"check": "unresolvable-pin"}]
+    story.deliver()
+    story.scan()
+    assert (story.issues, story.threads) == ([("closed", ["Recovered:"])], [["Recovered"]])
+
+
 @pytest.mark.parametrize("receiver", ["github", "slack"])
 def test_a_receiver_that_is_down_holds_up_only_itself_and_loses_nothing(story, receiver):
     server = getattr(story, receiver)
