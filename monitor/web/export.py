@@ -48,10 +48,10 @@ def _pages(site: Site, statuses: list[Status]) -> Iterator[Page]:
     for number in range(1, pages.incident_pages(site) + 1):
         yield pages.incidents(site, number)
     with site.database.read() as session:
-        incidents = list_incidents(session, limit=None)
+        incidents = list_incidents(session, watches=site.names, limit=None)
     by_name = {status.name: status for status in statuses}
     for incident in incidents:
-        yield pages.incident(incident, by_name.get(incident.watch))
+        yield pages.incident(incident, by_name[incident.watch])
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:

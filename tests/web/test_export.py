@@ -51,3 +51,10 @@ def test_it_overwrites_nothing_that_it_did_not_write(story, tmp_path, name, cont
     with pytest.raises(UsageError, match=complaint):
         export_site(story.site, tmp_path / "site")
     assert [each.read_text() for each in tmp_path.rglob("*") if each.is_file()] == [content]
+
+
+def test_it_publishes_nothing_of_other_watches_in_the_same_database(story, tmp_path):
+    config = story.site.config
+    others = config.model_copy(update={"watch": (config.watch[0].model_copy(update={"name": "public"}),)})
+    export_site(replace(story.site, config=others), tmp_path / "site")
+    assert [path.name for path in (tmp_path / "site/incidents").iterdir()] == ["index.html"]
