@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from checks.cuda.gpus import Gpu, coverage
 from checks.cuda.toolkits import driver_suffices, minimum_driver, too_old_for, toolkit_supports
@@ -29,11 +29,25 @@ class Advice:
     why: str
     binaries_read: bool
 
+    def to_json(self) -> dict[str, Any]:
+        offer = self.offer
+        return {
+            **offer.cell._asdict(),
+            "night": offer.night.isoformat() if offer.night else None,
+            "install": dict(offer.install),
+            "command": offer.command,
+            "why": self.why,
+            "binaries_read": self.binaries_read,
+        }
+
 
 @dataclass(frozen=True)
 class NothingFits:
     obstacle: Obstacle
     why: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"variant": None, "install": None, "command": None, "why": self.why, "obstacle": self.obstacle}
 
 
 def advise(

@@ -8,17 +8,12 @@ import sys
 import sysconfig
 from contextlib import suppress
 
-from checks.advice import Machine
 from checks.cuda.gpus import Gpu, find_gpu
 from checks.cuda.toolkits import driver_order
 
 log = logging.getLogger(__name__)
 
 PATIENCE = 15  # seconds; nvidia-smi hangs when its driver does
-
-
-def this_machine() -> Machine:
-    return Machine(local_platform(), local_python(), *local_gpu())
 
 
 def local_platform() -> str:

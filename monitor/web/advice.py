@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -52,16 +52,3 @@ def answer(report: WatchReport, question: Question) -> Advice | NothingFits:
 
 def _build(offer: Offer) -> tuple[object, ...]:
     return offer.cell.variant, offer.cell.platform, *offer.install.items()
-
-
-def answer_json(watch: str, found: Advice | NothingFits) -> dict[str, Any]:
-    if isinstance(found, NothingFits):
-        return {"watch": watch, "variant": None, "install": None, "command": None} | vars(found)
-    return {
-        "watch": watch,
-        "variant": found.offer.cell.variant,
-        "install": dict(found.offer.install),
-        "command": found.offer.command,
-        "why": found.why,
-        "binaries_read": found.binaries_read,
-    }

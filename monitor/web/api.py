@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from checks.model.report import report_json, timestamp
 from monitor.alerts.queries import count_incidents, list_incidents
 from monitor.history import queries
-from monitor.web.advice import Question, answer, answer_json
+from monitor.web.advice import Question, answer
 from monitor.web.metrics import registry
 from monitor.web.site import NotFound, Site, find_cell
 from monitor.web.status import deadline
@@ -106,7 +106,7 @@ def api_router(site: Site) -> APIRouter:
         status = site.status(watch)
         if not status.report:
             raise NotFound(f"The watch {status.name} has not been scanned yet.")
-        return Json(answer_json(status.name, answer(status.report, question)))
+        return Json({"watch": status.name} | answer(status.report, question).to_json())
 
     @router.get("/api/incidents", response_model=Listing)
     def incidents(paging: Paged, watch: str | None = None, state: Literal["all", "open"] = "all") -> Response:
