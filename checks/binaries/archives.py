@@ -36,7 +36,7 @@ def bad_archives(loader: Loader, *, whole: bool = True) -> Iterator[Finding]:
                 Severity.ERROR,
                 binary.package,
                 problems[0],
-                tuple(problems[:20]),
+                tuple(problems[1:20]),
                 fix,
                 breaks=bool(faults),
             )

@@ -3,24 +3,34 @@
 import os
 import re
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import httpx
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from monitor.binaries.reader import PackageFile
 from monitor.errors import UsageError
 from monitor.fetch.client import Http
+from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.fetch.ranges import Gone
-from monitor.text import redact
 
 
 def is_url(argument: str) -> bool:
     return argument.lower().startswith(("http://", "https://"))
 
 
+def credentials_in(arguments: Iterable[str]) -> Credentials:
+    """The passwords and conda tokens of the URLs among them."""
+    try:
+        return Credentials(filter(is_url, arguments))
+    except (ValueError, httpx.InvalidURL):  # their messages may quote a password
+        raise UsageError("an argument that starts with http(s):// is not a URL") from None
+
+
 def given_file(argument: str, http: Http) -> PackageFile:
-    """Raises UsageError, or for a URL Gone or Unknown."""
+    """`http` must hold the `credentials_in` the argument. Raises UsageError, or for a URL Gone or Unknown."""
     if is_url(argument):
         return _remote(argument.partition("#")[0], http)
     path = Path(argument)
@@ -32,10 +42,7 @@ def given_file(argument: str, http: Http) -> PackageFile:
 
 
 def _remote(url: str, http: Http) -> PackageFile:
-    try:
-        parts = urlsplit(url)
-    except ValueError as error:
-        raise UsageError(f"{redact(url)} is not a URL: {error}") from None
+    parts = urlsplit(without_secrets(url))
     file = unquote(parts.path.rpartition("/")[2])
     name, version = _name_and_version(file)
     url = parts._replace(path=parts.path.replace("+", "%2B")).geturl()  # object stores read a bare plus as a space

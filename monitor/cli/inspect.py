@@ -64,7 +64,7 @@ def inspect(
 def _read_files(files: list[str], previous: list[str], progress: Progress) -> tuple[list["Binary"], list["Binary"]]:
     from checks.model.evidence import Unknown
     from monitor.binaries import CacheStore, Reader
-    from monitor.binaries.given import given_file
+    from monitor.binaries.given import credentials_in, given_file
     from monitor.config.settings import default_cache
     from monitor.fetch.cache import Cache
     from monitor.fetch.client import Http
@@ -73,7 +73,7 @@ def _read_files(files: list[str], previous: list[str], progress: Progress) -> tu
     files = list(dict.fromkeys(files))
     cache = Cache(default_cache())
     try:
-        with Http(cache) as http:
+        with Http(cache, credentials_in((*files, *previous))) as http:
             given = [given_file(argument, http) for argument in (*files, *previous)]
             for group in (given[: len(files)], given[len(files) :]):
                 seen: dict[str, str] = {}

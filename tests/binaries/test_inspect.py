@@ -45,7 +45,8 @@ def wheel(tmp_path):
     return wheel
 
 
-def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel):
+def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     done = cli(
         "inspect", wheel("train", "1", {TRAIN_PATH: train()}), wheel(NCCL, "2.18.1", {NCCL_PATH: nccl("2.18.1")})
     )
@@ -58,8 +59,10 @@ def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel):
         f"nvidia_nccl_cu12-2.18.1-{TAG}.whl",
         "  NCCL  2.18.1",
         "",
-        "error [nccl-mismatch] train 1 imports ncclCommRegister, which NCCL 2.18.1 lacks",
-        f"  - {TRAIN_PATH} imports ncclCommRegister; not defined by {NCCL_PATH} of {NCCL} 2.18.1",
+        "ERROR nccl-mismatch: train",
+        "  train 1 imports ncclCommRegister, which NCCL 2.18.1 lacks",
+        f"  - {TRAIN_PATH} imports ncclCommRegister; not defined by {NCCL_PATH} of",
+        f"    {NCCL} 2.18.1",
         "  - NCCL has ncclCommRegister from 2.19.1 on",
         "  - train was built against NCCL 2.19.3",
         f"  Fix: Require {NCCL} 2.19.3 or newer, or build against NCCL 2.18.1.",
@@ -117,6 +120,17 @@ def test_conda_packages_by_url(host):
     assert report["kinds"] == [("nccl-mismatch", "error")]
     with pytest.raises(MonitorError, match="HTTP 404"):
         inspect(f"{host.url}/gone-1-0.conda")
+
+
+def test_a_password_in_a_url_is_sent_and_never_shown(host, cli):
+    name = wheel_name("app", "1", TAG)
+    host.files[f"/{name}"] = make_wheel("app", "1", TAG)
+    expected = "Basic " + base64.b64encode(b"me:s3cret").decode()
+    host.faults["*"] = lambda asked: asked.serve() if asked.headers["Authorization"] == expected else asked.send(401)
+    for password, status in (("s3cret", 0), ("wr0ng", 3)):
+        done = cli("inspect", f"{host.url}/{name}".replace("://", f"://me:{password}@"))
+        assert done.returncode == status, done.stderr
+        assert password not in done.stdout + done.stderr
 
 
 def test_a_file_that_changed_is_read_again(wheel):

@@ -13,6 +13,8 @@ from checks.model.finding import Severity
 from checks.model.report import SCHEMA
 from checks.words import count
 from monitor.cli.options import Format
+from monitor.cli.output.scans import finding_markdown
+from monitor.cli.output.terminal import finding_lines
 from monitor.text import code_block, code_span, printable
 
 
@@ -23,8 +25,8 @@ def render(inspection: Inspection, output: Format, *, installed: bool) -> str:
     shown = [each for each in inspection.binaries if not installed or targets_of(each) or nccl_of(each)]
     loads = list(_loads(inspection)) if installed else []
     if output is Format.MARKDOWN:
-        return "\n".join(_as_markdown(inspection, shown, loads))
-    return "\n".join(map(printable, _as_text(inspection, shown, loads)))
+        return "\n\n".join(filter(None, _as_markdown(inspection, shown, loads)))
+    return "\n".join(_as_text(inspection, shown, loads))
 
 
 def _as_json(inspection: Inspection) -> dict[str, Any]:
@@ -78,31 +80,25 @@ def _outcome(inspection: Inspection) -> str:
 
 def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
     for binary in shown:
-        yield binary.file.removesuffix(".dist-info")
-        yield from (f"  {label:<5} {value}" for label, value in _facts(binary).items() if value)
+        yield printable(binary.file.removesuffix(".dist-info"))
+        yield from (printable(f"  {label:<5} {value}") for label, value in _facts(binary).items() if value)
     if loads:
-        yield from ("", *loads)
+        yield from ("", *map(printable, loads))
     for finding in inspection.findings:
-        yield from ("", f"{finding.severity.value} [{finding.check}] {finding.summary}")
-        yield from (f"  - {line}" for line in finding.evidence if line != finding.summary)
-        yield f"  Fix: {finding.fix}"
-        if finding.workaround:
-            yield f"  Run: {finding.workaround}"
+        yield from ("", *finding_lines(finding))
     yield from ("", _outcome(inspection))
 
 
 def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
-    yield from (f"**{_outcome(inspection)}**", "")
+    yield f"**{_outcome(inspection)}**"
     if shown:
-        yield from ("| File | GPUs | PTX | NCCL |", "| --- | --- | --- | --- |")
-    for binary in shown:
-        cells = (binary.file, *_facts(binary).values())
-        yield "| " + " | ".join(code_span(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"
+        yield "\n".join(["| File | GPUs | PTX | NCCL |", "| --- | --- | --- | --- |", *map(_row, shown)])
     if loads:
-        yield from ("", code_block(loads))
+        yield code_block(loads)
     for finding in inspection.findings:
-        yield from ("", f"### {finding.severity.value}: {finding.check}", "")
-        evidence = (f"- {line}" for line in finding.evidence if line != finding.summary)
-        yield code_block([finding.summary, *evidence, f"Fix: {finding.fix}"])
-        if finding.workaround:
-            yield from ("", code_block([finding.workaround], "sh"))
+        yield from finding_markdown(finding, [])
+
+
+def _row(binary: Binary) -> str:
+    cells = (binary.file, *_facts(binary).values())
+    return "| " + " | ".join(code_span(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"
