@@ -1,6 +1,6 @@
 """Cells by night, as strips of runs in which a gap stands out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from enum import StrEnum
@@ -47,7 +47,7 @@ class Run(NamedTuple):
 
 @dataclass(frozen=True)
 class Strip:
-    marks: Sequence[Mark]  # oldest first
+    marks: tuple[Mark, ...]  # oldest first
 
     @property
     def runs(self) -> list[Run]:
@@ -102,13 +102,14 @@ class Calendar:
         rows, first = self.rows.get(cell.cell.name, {}), self.first_nights.get(cell.cell.name, date.max)
         last = max(rows, default=date.min) if cell.verdict is Verdict.RETIRED else date.max
         due = self.report.due
-        return Strip([_mark(rows.get(day), day <= due) if first <= day <= last else Mark.BLANK for day in self.days])
+        marks = (_mark(rows.get(day), day <= due) if first <= day <= last else Mark.BLANK for day in self.days)
+        return Strip(tuple(marks))
 
     def groups(self) -> list[Group]:
         groups = []
         for (variant, platform), cells in by_variant_and_platform(self.report.cells).items():
             strips = [self.strip(cell) for cell in cells]
-            worst = Strip([_worst(night) for night in zip(*(strip.marks for strip in strips), strict=True)])
+            worst = Strip(tuple(map(_worst, zip(*(strip.marks for strip in strips), strict=True))))
             groups.append(Group(variant, platform, worst, list(zip(cells, strips, strict=True))))
         return groups
 

@@ -70,6 +70,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "linked": linked,
+        "tuple": tuple,
         "timestamp": timestamp,
         "count": count,
         "megabytes": megabytes,
@@ -86,6 +87,7 @@ def _templates() -> jinja2.Environment:
         "version": __version__,
         "assets": f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}",
         "policy": POLICY,
+        "memoised": lambda macro: cache(lambda *arguments: macro(*arguments)),
         "meanings": wording.MEANINGS,
         "Mark": Mark,
         "Support": Support,
