@@ -79,6 +79,7 @@ def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared
     losers = [binary for binary in loader.binaries if loaded.path in binary.overwritten]
     spec = _requirement(use, declared, losers[0].package if losers else use.package)
     install = f"conda install {spec}" if use.binary.kind == "conda" else f"python -m pip install {spec}"
+    reinstall = install.replace(" install ", " install --force-reinstall --no-deps ", 1)
     if use.gets.way == "LD_LIBRARY_PATH" and good:
         evidence.append(f"{good[0].binary} has NCCL {nccl_version(good[0])} at {good[0].path}, which is passed over")
         folder = posixpath.dirname(good[0].path)
@@ -87,15 +88,15 @@ def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared
     elif losers or (declared and use.package and declared.name != use.package and owner.kind == "wheel"):
         evidence += [f"{owner} overwrote the file of {loser}" for loser in losers]
         fix = f"Remove {owner.package}, then install the right NCCL again, since the removal deletes its file too."
-        reinstall = f"python -m pip install --force-reinstall --no-deps {spec}"
-        command = f"python -m pip uninstall -y {shlex.quote(owner.package)} && {reinstall}"
+        remove = "conda remove --force -y" if owner.kind == "conda" else "python -m pip uninstall -y"
+        command = f"{remove} {shlex.quote(owner.package)} && {reinstall}"
     else:
         fix, command = f"Install the NCCL that {use.binary.package} needs into this environment.", install
         if use.gets.way == "LD_LIBRARY_PATH":
             fix = f"Take {posixpath.dirname(loaded.path)} out of LD_LIBRARY_PATH. {fix}"
         elif use.package and release_of(owner.version) != release_of(use.version or ""):
             evidence.append(f"the file is NCCL {use.version}, so something replaced that of {owner}")
-            command = install.replace(" install ", " install --force-reinstall --no-deps ")
+            command = reinstall
     return replace(finding, evidence=tuple(evidence), fix=fix, workaround=command)
 
 

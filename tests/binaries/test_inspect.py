@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from conda_package_handling.api import create
 from typer.testing import CliRunner
 
 from monitor.cli.app import app
@@ -271,3 +272,28 @@ def test_a_conda_environment(tmp_path):
     [finding] = inspect(tmp_path / "env")["findings"]
     assert "installed by nccl 2.18.1.1, found by RPATH" in finding["evidence"][-1]
     assert finding["workaround"] == "conda install 'nccl>=2.19.3'"
+
+
+def test_in_a_conda_environment_conda_removes_the_package_that_overwrote_nccl(tmp_path):
+    old, path = nccl("2.18.1"), "lib/libnccl.so.2"
+    packages = {
+        ("train", "1", "nccl"): {"lib/python3.12/site-packages/libtrain.so": train()},
+        ("nccl", "2.19.3.1", "__glibc"): {path: nccl("2.19.3")},
+        ("rival", "1", "__glibc"): {path: old},
+    }
+    for (name, version, needs), members in packages.items():
+        rows = [{"_path": each, "sha256": hashlib.sha256(data).hexdigest()} for each, data in members.items()]
+        record = {"name": name, "version": version, "depends": [needs], "paths_data": {"paths": rows}}
+        put(tmp_path / "env", {**members, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()})
+    assert inspect(tmp_path / "env")["findings"][0]["workaround"] == (
+        "conda remove --force -y rival && conda install --force-reinstall --no-deps 'nccl>=2.19.3'"
+    )
+
+
+@pytest.mark.parametrize("extension", [".conda", ".tar.bz2"])
+def test_a_package_from_condas_own_packer(tmp_path, extension):
+    members = {"info/index.json": b'{"name": "train", "version": "1"}', "lib/libtrain.so": train(uses="", needs=())}
+    put(tmp_path / "prefix", members)
+    create(str(tmp_path / "prefix"), list(members), f"train-1-0{extension}", str(tmp_path))
+    report = inspect(tmp_path / f"train-1-0{extension}")
+    assert (report["files"][0]["gpus"], report["kinds"]) == (["sm_80", "sm_100"], [])
