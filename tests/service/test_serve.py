@@ -6,24 +6,28 @@ import pytest
 
 from monitor.history.database import Database
 from monitor.history.queries import watch_names
-from tests.service.process import Nightlies, Serve
+from tests.service.process import Serve
 from tests.service.waiting import until
+from tests.support.nightlies import LINUX, Nightlies, days_ago_now
+from tests.support.scanning import toml_table
 
 NEW_YEAR = "0 0 1 1 *"
 
 
 @pytest.fixture
-def nightlies(host):
-    channel = Nightlies(host)
-    channel.publish(1)
-    channel.publish(0, requires=["filelock==9"])
-    return channel
+def watch(host):
+    """The table of a watch whose build of tonight has a pin that is not listed, given its `every`."""
+    channel = Nightlies(host, {"cpu": [LINUX]}, ["3.12"], nights=0, names=("torch", "vision"))
+    channel.build("cpu", days_ago_now() + 1)
+    channel.build("cpu", days_ago_now(), requires=["filelock==9"])
+    keys = channel.watch | {"name": "torch", "ready_by": "00:00"}
+    return lambda every: toml_table("[[watch]]", keys | {"every": every})
 
 
-def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, nightlies, database_url, tmp_path):
+def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, watch, database_url, tmp_path):
     host.files["/ping/s3cret"] = b"OK"
     service = f'[service]\nheartbeat_url = "{host.url}/ping/s3cret"\n[slack]\nwebhook_url = "{host.url}/s3cret"'
-    (tmp_path / "monitor.toml").write_text(f'database = "{database_url}"\n{nightlies.watch("1s")}\n{service}')
+    (tmp_path / "monitor.toml").write_text(f'database = "{database_url}"\n{watch("1s")}\n{service}')
     with Serve(tmp_path) as serve:
         until(lambda: serve.get("/api/incidents").json()["total"])
         assert "filelock==9" in serve.get("/").text
@@ -36,13 +40,13 @@ def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, 
     assert not serve.said(".*(?:ERROR|Traceback|s3cret).*")
 
 
-def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, nightlies, tmp_path):
+def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, watch, tmp_path):
     release = threading.Event()
-    host.faults["/cpu/torch/"] = lambda handler: release.wait(60)
-    (tmp_path / "monitor.toml").write_text(f'database = "sqlite:///history.db"\n{nightlies.watch(NEW_YEAR)}')
+    host.faults["/nightly/cpu/torch/"] = lambda handler: release.wait(60)
+    (tmp_path / "monitor.toml").write_text(f'database = "sqlite:///history.db"\n{watch(NEW_YEAR)}')
     with Serve(tmp_path) as serve:
         assert "Waiting for the first scan" in serve.get("/").text
-        until(lambda: any(seen.path == "/cpu/torch/" for seen in host.seen))
+        until(lambda: any(seen.path == "/nightly/cpu/torch/" for seen in host.seen))
         serve.process.send_signal(signal.SIGINT)
         assert serve.wait() == 0
     release.set()
@@ -51,10 +55,10 @@ def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, nightlies, tmp_
         assert not watch_names(session)
 
 
-def test_two_processes_started_together_scan_once(host, nightlies, postgres, tmp_path):
+def test_two_processes_started_together_scan_once(host, watch, postgres, tmp_path):
     both_up = threading.Event()
-    host.faults["/cpu/torch/"] = lambda handler: (both_up.wait(60), handler.serve())
-    (tmp_path / "monitor.toml").write_text(f'database = "{postgres.new_database()}"\n{nightlies.watch(NEW_YEAR)}')
+    host.faults["/nightly/cpu/torch/"] = lambda handler: (both_up.wait(60), handler.serve())
+    (tmp_path / "monitor.toml").write_text(f'database = "{postgres.new_database()}"\n{watch(NEW_YEAR)}')
     with Serve(tmp_path) as one, Serve(tmp_path) as other:
         assert one.get("/healthz").status_code == other.get("/healthz").status_code == 200
         both_up.set()
@@ -63,8 +67,8 @@ def test_two_processes_started_together_scan_once(host, nightlies, postgres, tmp
         assert one.get("/api/report").json() == other.get("/api/report").json() != {"schema": 1, "watches": []}
 
 
-def test_a_port_in_use_is_a_usage_error_before_any_scan(host, nightlies, cli, tmp_path):
-    (tmp_path / "monitor.toml").write_text(nightlies.watch("15m"))
+def test_a_port_in_use_is_a_usage_error_before_any_scan(host, watch, cli, tmp_path):
+    (tmp_path / "monitor.toml").write_text(watch("15m"))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = cli("serve", "--port", taken.getsockname()[1])
     assert done.returncode == 2
