@@ -7,7 +7,7 @@ from datetime import date
 
 from checks.model.cell import Cell, Verdict, matches_any
 from checks.model.evidence import Unknown
-from checks.model.finding import CHECKS, Finding, Severity
+from checks.model.finding import CHECKS, UNREACHABLE, Finding, Severity
 from checks.model.report import CellReport
 from checks.model.variant import parse_variant
 from checks.scene import Scene
@@ -98,7 +98,7 @@ def _workaround(
     if offer := next((each.last_good for each in affected if each.last_good), None):
         return offer.command
     places = [each.cell for each in affected] or [Cell.parse(gap) for gap in finding.gaps]
-    if finding.check == "source-unreachable" or not places:
+    if finding.check == UNREACHABLE or not places:
         return None
     wanted = places[0]
 
@@ -130,9 +130,7 @@ def _muted(scene: Scene, finding: Finding) -> Finding:
     policy = scene.policy
     mutes = [mute for mute in policy.mutes if mute.concerns(policy.name, finding, policy.today)]
     places = (*finding.cells, *finding.gaps) or ("*/*/*",)
-    covering = [
-        next((mute for mute in mutes if not mute.cells or matches_any(place, mute.cells)), None) for place in places
-    ]
+    covering = [next((mute for mute in mutes if mute.covers(place)), None) for place in places]
     if all(covering):
         return replace(
             finding, muted="; ".join(dict.fromkeys(mute.reason for mute in covering if mute and mute.reason))
@@ -149,7 +147,7 @@ def unreachable(troubles: Sequence[Unknown], cells: Sequence[Cell], gaps: Sequen
     answers = list(dict.fromkeys(map(str, troubles)))
     more = f" (and {len(answers) - 1} more)" if answers[1:] else ""
     return Finding(
-        "source-unreachable",
+        UNREACHABLE,
         Severity.WARNING,
         None,
         f"Could not read {answers[0]}{more}",

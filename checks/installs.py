@@ -1,6 +1,7 @@
 """All the checks of one install, whether a cell gets it tonight or it is tried as a fallback."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from checks.integrity import bad_file, shadowed_names, source_builds
@@ -24,17 +25,21 @@ class Vetted:
     downloads: bool = True  # every chosen file can be fetched intact
     reading: Reading = "off"
     binaries: "BinaryJudgement | None" = None
-    trouble: Unknown | None = field(default=None)  # why the binaries could not be read
+    trouble: Unknown | None = None  # why the binaries could not be read
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
+    @property
+    def night(self) -> date | None:
+        """That of the oldest tracked file."""
+        return min((build.night for build in self.tracked if build.night), default=None)
+
     def offer(self, scene: Scene, cell: Cell) -> Offer:
-        night = min((build.night for build in self.tracked if build.night), default=None)
         versions = {build.name: build.version for build in self.tracked}
         cuda = cuda_of(cell, self.install, list(versions))
-        offer = Offer(cell, night, versions, scene.evidence.command(cell, self.tracked), cuda)
+        offer = Offer(cell, self.night, versions, scene.evidence.command(cell, self.tracked), cuda)
         if facts := self.binaries:
             return replace(offer, cuda=max(cuda, facts.cuda, key=len), gpus=facts.gpus, ptx=facts.ptx, nccl=facts.nccl)
         return offer

@@ -45,27 +45,27 @@ def find_matrix(policy: Policy, stock: Stock, memory: Memory) -> Matrix:
         built[cell] = max(night, built.get(cell, night))
 
     ended = _ended(policy, stock, built)
-    retired = {cell for cell in built if matches_any(cell.name, (*policy.retired, *ended))}
-    for cell in retired - listed.keys():
-        if built[cell] < policy.due - FORGOTTEN_AFTER:
-            del built[cell]
+
+    def is_retired(cell: Cell) -> bool:
+        return matches_any(cell.name, (*policy.retired, *ended))
+
+    forgotten = policy.due - FORGOTTEN_AFTER
+    built = {
+        cell: night for cell, night in built.items() if cell in listed or night >= forgotten or not is_retired(cell)
+    }
     unread = (variant for variant in stock.unread if not is_glob(variant))
     unseen = possible_cells(product(unread, policy.platforms, policy.pythons))
     cells = sorted(
         {*built, *(cell for cell in unseen if all(cell.variant != each.variant for each in built))}, key=cell_order
     )
-    retired = {cell for cell in cells if matches_any(cell.name, (*policy.retired, *ended))}
     partial = {
         cell: names
         for cell, names in partial.items()
-        if cell not in built and cell.python != ANY_PYTHON and not matches_any(cell.name, (*policy.retired, *ended))
+        if cell not in built and cell.python != ANY_PYTHON and not is_retired(cell)
     }
-    ended = {
-        glob: night
-        for glob, night in ended.items()
-        if any(matches_any(cell.name, [glob]) and not matches_any(cell.name, policy.retired) for cell in cells)
-    }
-    return Matrix(cells, built, frozenset(retired), ended, partial, _gaps(policy, stock, cells))
+    news = [cell.name for cell in cells if not matches_any(cell.name, policy.retired)]
+    told = {glob: night for glob, night in ended.items() if any(matches_any(name, [glob]) for name in news)}
+    return Matrix(cells, built, frozenset(filter(is_retired, cells)), told, partial, _gaps(policy, stock, cells))
 
 
 def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:

@@ -20,9 +20,8 @@ NIGHTS_IN_TURN = 3
 
 def cells_for(scene: Scene, platform: str, python: str) -> list[Cell]:
     """The watch's cells, and the machine's own wherever there are files for it: pure and abi3 ones fit many."""
-    for variant, trouble in scene.stock.unread.items():
-        if not matches_any(f"{variant}/*/*", scene.policy.retired):
-            raise trouble
+    for trouble in scene.unread.values():
+        raise trouble
     mine = possible_cells((variant, platform, python) for variant in {cell.variant for cell in scene.judged})
     extra = (
         cell for cell in mine if cell not in scene.matrix.cells and not matches_any(cell.name, scene.policy.retired)

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import combinations, islice
+from itertools import combinations, islice, takewhile
 
 from checks.integrity import bad_file
 from checks.model.build import Build, Install, Requirement
@@ -211,8 +211,7 @@ def _nearest(wanted: Requirement, listed: Sequence[Build]) -> str:
 
     def nearness(version: str) -> tuple[int, object]:
         pairs = zip(version, asked[0] if asked else "", strict=False)
-        return next(
-            (place for place, (have, want) in enumerate(pairs) if have != want), len(version)
-        ) if asked else 0, releases[version]
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return shared, releases[version]
 
     return ", ".join(sorted(releases, key=nearness, reverse=True)[:4])

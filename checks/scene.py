@@ -6,7 +6,7 @@ from functools import cached_property
 
 from checks.matrix import Matrix, find_matrix
 from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
-from checks.model.evidence import Evidence
+from checks.model.evidence import Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT
@@ -36,6 +36,12 @@ class Scene:
         if cell.variant in self.stock.unread:
             raise self.stock.unread[cell.variant]
         return self.stock.shelves[cell.variant]
+
+    @cached_property
+    def unread(self) -> Mapping[str, Unknown]:
+        """The variants and globs that could not be read, unless they are retired anyway."""
+        unread = self.stock.unread.items()
+        return {name: trouble for name, trouble in unread if not matches_any(f"{name}/*/*", self.policy.retired)}
 
     @cached_property
     def judged(self) -> list[Cell]:

@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 
 from checks import builds, causes, integrity, nvidia, sizes
-from checks.model.cell import Cell, Verdict, matches_any, python_order
+from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
@@ -54,11 +54,7 @@ def _findings(scene: Scene, judgements: Sequence[Judgement]) -> Iterator[Finding
     if scene.policy.kind == "pip":
         yield from integrity.divergence(scene, targets, explained)
 
-    unread = {
-        variant: trouble
-        for variant, trouble in scene.stock.unread.items()
-        if not matches_any(f"{variant}/*/*", scene.policy.retired)
-    }
+    unread = scene.unread
     gaps = [f"{variant}/*/*" for variant in unread if all(cell.variant != variant for cell in scene.matrix.cells)]
     troubles = [*unread.values(), *(each.trouble for each in judgements if each.trouble)]
     try:
@@ -83,8 +79,7 @@ def _cell_report(scene: Scene, judgement: Judgement) -> CellReport:
     if vetted is None or not vetted.downloads:
         return report
     gets = {name: Got(build.version, build.file) for name, build in sorted(vetted.install.builds.items())}
-    night = min((build.night for build in vetted.tracked if build.night), default=None)
-    return replace(report, gets=gets, night=night, binaries=vetted.reading)
+    return replace(report, gets=gets, night=vetted.night, binaries=vetted.reading)
 
 
 def _nights(scene: Scene, judgement: Judgement) -> dict[date, NightBuild]:

@@ -17,7 +17,7 @@ from monitor.config.watch import Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.progress import Progress
-from monitor.sources.opening import Reading, open_source, policy_of
+from monitor.sources.opening import ReadingOptions, open_source, policy_of
 
 
 def advise_on(
@@ -40,7 +40,7 @@ def advise_on(
     # Which GPUs the builds must support is the publisher's concern; here only the machine's counts.
     policy = replace(policy, variants=variants, inspect=("*",) if read_binaries else (), gpus={"*": ()})
     oldest = None if max_age is None else clock.date() - timedelta(days=max_age)
-    reading = Reading(progress=progress)
+    reading = ReadingOptions(progress=progress)
     with open_source(Cache(config.cache), watch, clock, now is not None, Memory(), reading) as source:
         try:
             scene = Scene.gather(policy, source, Memory())

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
@@ -28,11 +28,12 @@ from monitor.history.database import Database
 from monitor.progress import Progress, no_progress
 from monitor.reading.dispatch import Dispatch
 from monitor.sources.base import Source
-from monitor.sources.opening import Reading, open_source, policy_of
+from monitor.sources.opening import ReadingOptions, open_source, policy_of
 from monitor.text import printable, redact
 
 log = logging.getLogger(__name__)
 
+FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year
 CELL_THREADS = 24  # they mostly wait for the fetch pool
 
 
@@ -83,13 +84,15 @@ class Scanner:
             clock = now or datetime.now(UTC)
             with self._database.read() as session:
                 last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
-            if last and unless_since and last >= unless_since:
+            if last and unless_since and unless_since <= last <= clock:
                 return None
             report, memory = self._judge(watch, clock, now is not None, memory)
             if self._closed:
                 raise MonitorError(f"the scan of {watch.name} was stopped")
             if last and clock < last:
                 log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
+            elif clock > datetime.now(UTC) + FAR_AHEAD:
+                log.warning("%s: not stored, since no real scan could follow it until %s", watch.name, clock.date())
             elif keep:
                 self._store(watch, report, memory, alerts)
         self._cache.prune()
@@ -97,7 +100,9 @@ class Scanner:
 
     def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
         started = time.monotonic()
-        reading = Reading(self.reads.store, self.reads.deferrer(watch) if self._serving else None, self._progress)
+        reading = ReadingOptions(
+            self.reads.store, self.reads.deferrer(watch) if self._serving else None, self._progress
+        )
         with open_source(self._cache, watch, now, replay, memory, reading) as source:
             self._sources.add(source)
             try:

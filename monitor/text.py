@@ -3,7 +3,7 @@
 import re
 
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@")
-_CONDA_TOKEN = re.compile(r"/t/[\w-]{8,}(?=/)")
+CONDA_TOKEN = re.compile(r"/t/[\w-]{8,}(?=/)")
 _QUERY = re.compile(r"(https?://[^\s?]*)\?[^\s'\"]*")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -19,7 +19,7 @@ def keep_secret(value: str, stand_in: str) -> None:
 def redact(text: str) -> str:
     """`text` without known secrets, and without the passwords, conda tokens and queries of its URLs."""
     if "://" in text:
-        text = _QUERY.sub(r"\1", _CONDA_TOKEN.sub("", _USERINFO.sub("", text)))
+        text = _QUERY.sub(r"\1", CONDA_TOKEN.sub("", _USERINFO.sub("", text)))
     for value, stand_in in _secrets.items():
         text = text.replace(value, stand_in)
     return text

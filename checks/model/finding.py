@@ -13,6 +13,8 @@ CHECKS = (
     "missing-library", "file-clash", "missing-symbol", "platform-floor", "source-unreachable",
 )  # fmt: skip
 
+UNREACHABLE = "source-unreachable"  # the one check that says nothing about builds
+
 # Checks that may need the binaries, and so stay undecided while those wait to be read.
 BINARY_CHECKS = frozenset({
     "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol",

@@ -21,6 +21,10 @@ class Mute:
     until: date | None = None  # the last day on which it holds
     reason: str = ""
 
+    def covers(self, place: str) -> bool:
+        """`place` is a cell's name, or the glob of a gap."""
+        return not self.cells or matches_any(place, self.cells)
+
     def concerns(self, watch: str, finding: Finding, today: date) -> bool:
         return (
             self.check in (None, finding.check)

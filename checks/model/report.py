@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import BINARY_CHECKS, Finding
+from checks.model.finding import BINARY_CHECKS, UNREACHABLE, Finding
 
 SCHEMA = 1
 
@@ -124,7 +124,7 @@ class WatchReport:
 
     def undecided(self, check: str, cells: Iterable[str]) -> bool:
         """Whether this scan cannot tell if a finding of `check` that named `cells` has ended."""
-        if check == "source-unreachable":
+        if check == UNREACHABLE:
             return False
         names = list(cells)
         if not names:

@@ -2,7 +2,7 @@
 
 import json
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ from monitor.cli.options import ConfigPath, Now, configuration, parsed
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
-    from checks.advice import Advice, Machine, NothingFits
+    from checks.advice import Machine
 
 
 class AdviceFormat(StrEnum):
@@ -60,26 +60,17 @@ def advise(
             progress=progress,
         )
     if format is AdviceFormat.JSON:
-        show([json.dumps({"watch": chosen.name} | _as_json(answer))])
+        show([json.dumps({"watch": chosen.name} | answer.to_json())])
     elif not isinstance(answer, Advice):
-        lines = wrap(f"Nothing fits; the obstacle is the {_OBSTACLES[answer.obstacle]}. {answer.why}")
+        lines = wrap(f"Nothing fits this {_OBSTACLES[answer.obstacle]}. {answer.why}")
         typer.echo("\n".join(lines), err=format is AdviceFormat.COMMAND)
     elif format is AdviceFormat.COMMAND:
         show([answer.offer.command])
     else:
-        night = f", night of {answer.offer.night}" if answer.offer.night else ""
-        read = (
-            "" if answer.binaries_read or "not read" in answer.why else " Its binaries were not read; --gpu reads them."
-        )
-        show(
-            [
-                f"{chosen.name}: {answer.offer.cell.name}{night}",
-                "",
-                f"  {answer.offer.command}",
-                "",
-                *wrap(answer.why + read),
-            ]
-        )
+        offer = answer.offer
+        heading = f"{chosen.name}: {offer.cell.name}" + (f", night of {offer.night}" if offer.night else "")
+        note = "" if answer.binaries_read or machine.gpu else " Its binaries were not read; --gpu reads them."
+        show([heading, "", f"  {offer.command}", "", *wrap(answer.why + note)])
     raise typer.Exit(0 if isinstance(answer, Advice) else 1)
 
 
@@ -108,19 +99,3 @@ def _machine(platform: str | None, python: str | None, gpu: str | None, driver: 
         wanted or own_gpu,
         (driver or "").strip() or own_driver,
     )
-
-
-def _as_json(answer: "Advice | NothingFits") -> dict[str, Any]:
-    from checks.advice import NothingFits
-
-    if isinstance(answer, NothingFits):
-        return {"variant": None, "install": None, "command": None, "why": answer.why, "obstacle": answer.obstacle}
-    offer = answer.offer
-    return {
-        **offer.cell._asdict(),
-        "night": offer.night.isoformat() if offer.night else None,
-        "install": dict(offer.install),
-        "command": offer.command,
-        "why": answer.why,
-        "binaries_read": answer.binaries_read,
-    }

@@ -60,7 +60,7 @@ def history(
         names = [each.name for each in config.select(watch)] if config.watch else watch or queries.watch_names(session)
         extracts = []
         for report in queries.latest_reports(session, names):
-            end = last or report.scanned_at.date()
+            end = min(last or date.max, report.scanned_at.date())
             start = first or (
                 date.min if format is HistoryFormat.JSON else end - timedelta(past.nights_that_fit(report) - 1)
             )

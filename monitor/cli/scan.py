@@ -39,22 +39,22 @@ def scan(
     config, clock = configuration(presets, config_path), parsed("--now", moment, now)
     watches = config.select(watch)
     reports: list[WatchReport] = []
-    failed = False
+    alerts, failed = not (no_alerts or presets), False
     with Database(config.database.get_secret_value(), untouched=dry_run) as database:
         with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
             for each in watches:
                 try:
-                    reports += filter(None, [scanner.scan(each, now=clock, keep=not dry_run, alerts=not no_alerts)])
+                    reports += filter(None, [scanner.scan(each, now=clock, keep=not dry_run, alerts=alerts)])
                 except StorageError as error:
                     log.error("%s", error)
                     reports += [error.report] if isinstance(error, NotStored) else []
                     failed = True
         _print(reports, format)
-        if dry_run and not no_alerts:
+        if dry_run and alerts:
             from monitor.alerts.preview import preview
 
             typer.echo(f"\n{preview(database, reports, config)}", err=format is Format.JSON)
-        elif not (no_alerts or presets or failed):
+        elif alerts:
             from monitor.alerts.delivery import deliver
 
             try:
@@ -66,10 +66,12 @@ def scan(
 
 
 def _status(reports: "Sequence[WatchReport]") -> int:
+    from checks.model.finding import UNREACHABLE
+
     findings = [finding for report in reports for finding in report.findings if finding.muted is None]
     if any(finding.is_error for finding in findings):
         return 1
-    return 3 if any(finding.check == "source-unreachable" for finding in findings) else 0
+    return 3 if any(finding.check == UNREACHABLE for finding in findings) else 0
 
 
 def _print(reports: "Sequence[WatchReport]", format: Format) -> None:

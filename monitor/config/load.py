@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from monitor.config.alerts import Alerts, GitHub, Slack
 from monitor.config.presets import read_preset
 from monitor.config.settings import Config, MuteTable, Service
+from monitor.config.values import plain_message
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.text import keep_secret
@@ -154,7 +155,7 @@ def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
     elif fault["type"] == "string_pattern_mismatch" and keys == ["name"]:
         problem = "must be at most 64 letters, digits, spaces, dots and dashes"
     else:
-        problem = fault["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        problem = plain_message(fault)
     return f"{place}{'.'.join(keys)}: {problem}" if keys else f"{place}{problem}"
 
 

@@ -1,7 +1,7 @@
 """Single values as people type them. Each parser raises ValueError that says what is allowed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any
@@ -102,14 +102,14 @@ def time_of_day(value: Any) -> time | None:
 
 def day(value: Any) -> date:
     """Day and month in digits could stand either way round, so the year must then come first."""
-    if isinstance(value, date):
-        return value.date() if isinstance(value, datetime) else value
-    spelled = " ".join(str(value).replace(",", " ").split())
-    with suppress(ValueError):
-        return datetime.fromisoformat(spelled.upper()).date()
-    for pattern in _DATE_FORMATS:
+    spelled = " ".join(str(value).replace(",", " ").upper().split())
+    for pattern in (None, *_DATE_FORMATS):
         with suppress(ValueError):
-            return datetime.strptime(spelled, pattern).replace(tzinfo=UTC).date()
+            parsed = (
+                datetime.strptime(spelled, pattern).replace(tzinfo=UTC) if pattern else datetime.fromisoformat(spelled)
+            )
+            if parsed.year >= 1970:
+                return parsed.date()
     raise ValueError(f"{value!r} is not a date; write it with the year first, as 2025-06-30")
 
 
@@ -177,6 +177,11 @@ def url(value: Any) -> str:
             return parts.scheme + spelled[len(parts.scheme) :]
     shown = "the address" if "@" in spelled else repr(redact(spelled))
     raise ValueError(f"{shown} is not an http(s) URL (in a password, write / ? # and spaces as %2F %3F %23 %20)")
+
+
+def plain_message(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, worded to follow the name of what was wrong."""
+    return str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
 
 
 Word = BeforeValidator(word)

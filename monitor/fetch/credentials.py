@@ -2,7 +2,6 @@
 
 import netrc
 import os
-import re
 from base64 import b64encode
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,15 +11,14 @@ from urllib.parse import unquote, urlsplit
 import httpx
 
 from monitor.errors import UsageError
-
-_TOKEN = re.compile(r"^/t/[\w-]{8,}(?=/)")
+from monitor.text import CONDA_TOKEN
 
 
 class _Login(NamedTuple):
     site: tuple[str, str, int | None]
     path: str  # up to the first placeholder
     header: str | None
-    token: str  # conda's "/t/TOKEN", or empty
+    secret_path: str  # the same with conda's "/t/TOKEN" in it, if there is one
 
 
 def without_secrets(url: str) -> str:
@@ -28,7 +26,7 @@ def without_secrets(url: str) -> str:
     if "://" not in url:
         return url
     parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=_TOKEN.sub("", parts.path)).geturl()
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=CONDA_TOKEN.sub("", parts.path)).geturl()
 
 
 def _basic(user: str, password: str) -> str:
@@ -49,8 +47,9 @@ class Credentials:
                 continue
             parts, clean = urlsplit(url), httpx.URL(without_secrets(url).partition("{")[0])
             header = _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-            token = _TOKEN.match(parts.path)
-            self._logins.append(_Login(_site(clean), clean.path.rstrip("/"), header, token[0] if token else ""))
+            path = clean.path.rstrip("/")
+            secret_path = parts.path.partition("{")[0].rstrip("/") if CONDA_TOKEN.search(parts.path) else path
+            self._logins.append(_Login(_site(clean), path, header, secret_path))
 
     def apply(self, url: httpx.URL) -> tuple[httpx.URL, str | None]:
         """The URL to request and its Authorization header."""
@@ -59,8 +58,8 @@ class Credentials:
             entry = self._netrc.get(url.host)
             return url, _basic(entry[0], entry[2]) if entry else None
         login = max(logins, key=lambda each: len(each.path) if url.path.startswith(each.path) else -1)
-        if login.token and url.path.startswith(login.path):
-            url = url.copy_with(raw_path=login.token.encode() + url.raw_path)
+        if login.secret_path != login.path and url.path.startswith(login.path):
+            url = url.copy_with(raw_path=url.raw_path.replace(login.path.encode(), login.secret_path.encode(), 1))
         return url, login.header
 
     @cached_property

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Callable
-from typing import Any
 
 from checks.model.evidence import Unknown
 from monitor.fetch.client import ABSENT, Garbled, Http
@@ -96,11 +95,6 @@ class RemoteFile(io.RawIOBase):
         offset, data = next(held, None) or self._fetch(start, end)
         self._position = end
         return data[start - offset : end - offset]
-
-    def readinto(self, buffer: Any) -> int:
-        data = self.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
 
     def _fetch(self, start: int, end: int) -> tuple[int, bytes]:
         end = min(self._size, max(end, start + BLOCK))

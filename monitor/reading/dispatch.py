@@ -1,4 +1,4 @@
-"""Who reads files for the service: workers when the database is PostgreSQL, else a thread of this process."""
+"""Who reads files for the service: workers when the database is PostgreSQL, else threads of this process."""
 
 import threading
 from collections.abc import Callable

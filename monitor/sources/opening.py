@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingOptions:
     """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
 
     store: "Callable[[], FactStore] | None" = None
@@ -58,7 +58,7 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
 
 @contextmanager
 def open_source(
-    cache: Cache, watch: Watch, now: datetime, replay: bool, memory: Memory, reading: Reading
+    cache: Cache, watch: Watch, now: datetime, replay: bool, memory: Memory, reading: ReadingOptions
 ) -> Iterator[Source]:
     addresses = Addresses(watch)
     with ExitStack() as stack:

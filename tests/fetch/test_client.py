@@ -197,9 +197,10 @@ def test_netrc_holds_for_the_host_that_it_names(host, http, page, tmp_path, mach
     assert ("Authorization" in host.seen[0].headers) is sent
 
 
-def test_a_conda_token_is_only_on_the_wire(host, tmp_path):
-    channel = f"{host.url}/t/ab-12345678/private"
-    host.files["/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
+@pytest.mark.parametrize("prefix", ["", "/conda"])
+def test_a_conda_token_is_only_on_the_wire(host, tmp_path, prefix):
+    channel = f"{host.url}{prefix}/t/ab-12345678/private"
+    host.files[f"{prefix}/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
     with Http(Cache(tmp_path), Credentials([channel])) as http:
         page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
-    assert (page.body, page.url) == (b"{}", f"{host.url}/private/noarch/repodata.json")
+    assert (page.body, page.url) == (b"{}", f"{host.url}{prefix}/private/noarch/repodata.json")

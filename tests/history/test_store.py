@@ -101,6 +101,11 @@ def test_a_replay_is_not_stored(channel, scan, database):
     assert rows(database) == before
 
 
+def test_a_clock_years_ahead_does_not_shut_out_real_scans(channel, scan, database):
+    scan(channel.watch, -365 * 100)
+    assert not any(rows(database).values())
+
+
 def test_a_lock_keeps_others_out_until_it_is_released(database, database_url):
     with Database(database_url) as rival:
         with database.lock("scan"), rival.lock("scan", wait=False) as held, rival.lock("other", wait=False) as other:

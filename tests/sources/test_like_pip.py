@@ -13,7 +13,7 @@ from checks.model.cell import Cell
 from checks.model.memory import Memory
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.opening import Reading, open_source
+from monitor.sources.opening import ReadingOptions, open_source
 from tests.support.index import Index
 
 WORLDS = int(os.environ.get("DIFFERENTIAL_WORLDS", "60"))
@@ -97,7 +97,9 @@ def test_the_same_files_as_pip(host, tmp_path, half):
         report = tmp_path / f"{seed}.json"
         if report.exists():
             theirs[seed] = {each["download_info"]["url"] for each in json.loads(report.read_text())["install"]}
-        with open_source(Cache(tmp_path / "cache"), watch, datetime.now(UTC), False, Memory(), Reading()) as source:
+        with open_source(
+            Cache(tmp_path / "cache"), watch, datetime.now(UTC), False, Memory(), ReadingOptions()
+        ) as source:
             if install := source.resolve(Cell("default", "linux-x86_64", PYTHON)):
                 ours[seed] = {build.url for build in install.builds.values()}
     assert {seed: (ours.get(seed), theirs.get(seed)) for seed in watches if ours.get(seed) != theirs.get(seed)} == {}
