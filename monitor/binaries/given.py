@@ -5,7 +5,7 @@ import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -22,9 +22,9 @@ def is_url(argument: str) -> bool:
 
 
 def credentials_in(arguments: Iterable[str]) -> Credentials:
-    """The passwords and conda tokens of the URLs among them."""
+    """The passwords and conda tokens of the URLs among them, each for its folder."""
     try:
-        return Credentials(filter(is_url, arguments))
+        return Credentials(urljoin(url, ".") for url in arguments if is_url(url))
     except (ValueError, httpx.InvalidURL):  # their messages may quote a password
         raise UsageError("an argument that starts with http(s):// is not a URL") from None
 

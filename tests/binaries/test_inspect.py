@@ -134,6 +134,12 @@ def test_a_password_in_a_url_is_sent_and_never_shown(host, cli):
         assert password not in done.stdout + done.stderr
 
 
+def test_a_conda_token_in_a_url_is_sent(host):
+    path = "/t/s3cret-token/channel/linux-64/app-1+a-0.conda"
+    host.files[path] = conda_package("app-1+a-0.conda", {})
+    assert inspect(host.url + path)["kinds"] == []
+
+
 def test_a_file_that_changed_is_read_again(wheel):
     path = wheel("app", "1", {})
     assert inspect(path)["kinds"] == []
@@ -152,6 +158,7 @@ def test_bad_usage_says_what_is_wrong(wheel, tmp_path):
     one, two, other = wheel("app", "1", {}), wheel("app", "2", {}), wheel("other", "1", {})
     for arguments, words in [
         (["absent.whl"], "there is no file"),
+        (["http://[127.0.0.1/app-1-0.conda"], "not a URL"),
         ([__file__], "not named like a wheel"),
         ([tmp_path], "not an environment"),
         ([tmp_path, one], "not several folders, or both"),

@@ -26,7 +26,7 @@ def render(inspection: Inspection, output: Format, *, installed: bool) -> str:
     loads = list(_loads(inspection)) if installed else []
     if output is Format.MARKDOWN:
         return "\n\n".join(filter(None, _as_markdown(inspection, shown, loads)))
-    return "\n".join(_as_text(inspection, shown, loads))
+    return "\n".join(_as_text(inspection, shown, loads)).lstrip("\n")
 
 
 def _as_json(inspection: Inspection) -> dict[str, Any]:
