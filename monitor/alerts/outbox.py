@@ -5,10 +5,10 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
+from checks.model.finding import UNREACHABLE
 from monitor.alerts import store
 from monitor.alerts.incidents import return_text
 from monitor.alerts.model import Event, Incident, Kind, Step
-from monitor.alerts.reading import UNREACHABLE
 from monitor.alerts.tables import GITHUB, RECEIVERS, IncidentRow, Message, Thread
 from monitor.config.alerts import GitHub
 from monitor.config.watch import Watch

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
-from checks.model.cell import Verdict, as_globs, matches_any
-from checks.model.finding import Finding
+from checks.model.cell import Verdict, as_globs
+from checks.model.finding import UNREACHABLE, Finding
 from checks.model.policy import Mute
 from checks.model.report import CellReport, WatchReport
 from checks.words import count, listing
 from monitor.alerts.model import CellFacts, Incident, Spot
 from monitor.text import printable
 
-UNREACHABLE = "source-unreachable"
 _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
 
 
@@ -22,8 +21,8 @@ def spots_of(finding: Finding) -> frozenset[Spot]:
 
 
 def muted_spots(watch: str, finding: Finding, mutes: Iterable[Mute], today: date) -> frozenset[Spot]:
-    globs = [glob for mute in mutes if mute.concerns(watch, finding, today) for glob in mute.cells or ("*",)]
-    return frozenset(spot for spot in spots_of(finding) if matches_any(spot.cell or "*/*/*", globs))
+    own = [mute for mute in mutes if mute.concerns(watch, finding, today)]
+    return frozenset(spot for spot in spots_of(finding) if any(mute.covers(spot.cell or "*/*/*") for mute in own))
 
 
 def is_muted(incident: Incident, mutes: Sequence[Mute], today: date) -> bool:

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from monitor.config.values import plain_message
 from monitor.text import printable
 
 
 def named_faults(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     """From pydantic's errors."""
-    return {
-        str(error["loc"][-1]): printable(error["msg"].removeprefix("Value error, ").replace("Input should", "must"))
-        for error in errors
-    }
+    return {str(error["loc"][-1]): printable(plain_message(error)) for error in errors}
