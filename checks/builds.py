@@ -145,8 +145,8 @@ def stale_channels(scene: Scene, cells: Sequence[Cell]) -> Iterator[Finding]:
             name,
             f"{name} has had no new build since {newest}",
             (
-                f"Last night built: {newest}; {count((policy.due - newest).days, 'night')} have fallen due since, "
-                f"and max_age_days is {policy.max_age_days}",
+                f"Last night built: {newest}; nights due since then: {(policy.due - newest).days}; "
+                f"max_age_days is {policy.max_age_days}",
                 *(f"{each.name} was last built on {each.newest}" for each in others if each),
             ),
             f"Find out why the nightly job of {name} has stopped. If the pace is normal, raise max_age_days.",

@@ -57,7 +57,7 @@ def _look_at_files(scene: Scene, cell: Cell, install: Install | None) -> Diagnos
     found, evidence = Diagnosis(), scene.evidence
     for name in scene.shelf(cell).tracked:
         target = scene.targets.get(name)
-        files = _meant_to_get(target, scene.shelf(cell).fitting(name, cell)) if target else []
+        files = _meant_to_get(scene, cell, target) if target else []
         flaws = {file: flaw for file in files if (flaw := evidence.flaw(cell, file))}
         if usable := [file for file in files if file not in flaws and evidence.requirements(cell, file) is not None]:
             found.pins[name] = usable
@@ -70,10 +70,19 @@ def _look_at_files(scene: Scene, cell: Cell, install: Install | None) -> Diagnos
     return found
 
 
-def _meant_to_get(target: Target, fitting: Sequence[Build]) -> list[Build]:
+def _meant_to_get(scene: Scene, cell: Cell, target: Target) -> list[Build]:
     """The files of the newest night or version that would do, preferring one that is due."""
+    shelf = scene.shelf(cell)
+    fitting = shelf.fitting(target.name, cell)
     good = list(filter(target.accepts, fitting))
-    good = [file for file in good if not target.is_early(file)] or good
+    if not good and any(map(target.is_exactly, fitting)):  # the highest version is too old: is it hiding new files?
+        good = [file for file in fitting if file.night and file.night >= target.oldest]
+    due = [file for file in good if not target.is_early(file)]
+    if target.dated and target.lag:  # siblings pin each other, so they must be behind by the same nights
+        dated = (name for name in shelf.tracked if name in scene.targets and scene.targets[name].dated)
+        whole = set.intersection(*({file.night for file in shelf.fitting(name, cell)} for name in dated))
+        due = [file for file in due if file.night in whole] or list(filter(target.is_exactly, due))
+    good = due or list(filter(target.is_early, good))
     return [file for file in good if (file.night == good[0].night if target.dated else file.release == good[0].release)]
 
 
@@ -86,5 +95,7 @@ def _notes(scene: Scene, cell: Cell, name: str, install: Install | None) -> Iter
         meant = build.origin.own and (names_it or fit.admits(cell.platform, cell.python))
         if meant and (why := scene.evidence.passed_over(cell, build)):
             yield f"{build.file} {why}"
+        elif meant and build.night and fits_variant(build.variant, cell.variant):
+            yield f"{build.file} is of {build.night}, which is longer ago than max_age_days"
     if install and (got := install.builds.get(name)) and not fits_variant(got.variant, cell.variant):
         yield f"With no error, the {cell.variant} command installs a {got.variant} build: {got.file}"

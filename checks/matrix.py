@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import product
+from itertools import islice, product
 
 from checks.model.build import Fit
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, matches_any
+from checks.model.evidence import Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import is_glob, parse_variant
-from checks.nights import newest_night
-from checks.shelves import RECENT, Shelf, Stock
+from checks.nights import RECENT, newest_night
+from checks.shelves import Shelf, Stock
 
 RETIRES_AFTER = timedelta(days=14)
 FORGOTTEN_AFTER = timedelta(days=60)  # a retired cell then leaves the matrix, unless its files are still listed
@@ -27,7 +28,7 @@ class Matrix:
     gaps: Sequence[str]  # globs of what the watch lists and has no cell
 
 
-def find_matrix(policy: Policy, stock: Stock, memory: Memory) -> Matrix:
+def find_matrix(policy: Policy, evidence: Evidence, stock: Stock, memory: Memory) -> Matrix:
     variants = {*stock.shelves, *stock.unread}
     built = {
         cell: date.fromisoformat(night)
@@ -40,7 +41,7 @@ def find_matrix(policy: Policy, stock: Stock, memory: Memory) -> Matrix:
     listed: dict[Cell, date] = {}
     partial: dict[Cell, Sequence[str]] = {}
     for shelf in stock.shelves.values():
-        _discover(policy, shelf, listed, partial)
+        _discover(policy, evidence, shelf, listed, partial)
     for cell, night in listed.items():
         built[cell] = max(night, built.get(cell, night))
 
@@ -74,13 +75,15 @@ def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
     return [cell for cell in cells if not (cell.platform.startswith("macos") and parse_variant(cell.variant).is_gpu)]
 
 
-def _discover(policy: Policy, shelf: Shelf, cells: dict[Cell, date], partial: dict[Cell, Sequence[str]]) -> None:
+def _discover(
+    policy: Policy, evidence: Evidence, shelf: Shelf, cells: dict[Cell, date], partial: dict[Cell, Sequence[str]]
+) -> None:
     recent = {name: _recent_fits(shelf, name) for name in shelf.tracked}
     fits = [fit for each in recent.values() for fit in each]
     platforms = policy.platforms or {name for fit in fits for name in fit.platforms} or PLATFORMS[:1]
     named = {name for fit in fits for name in fit.pythons}
     for platform in platforms:
-        pythons = list(policy.pythons or named or _lowest_python(policy, platform, recent))
+        pythons = list(policy.pythons or named or _lowest_python(policy, evidence, shelf, platform))
         if policy.kind == "conda" and not policy.pythons:
             pythons.append(ANY_PYTHON)
         for cell in possible_cells(product([shelf.variant], [platform], pythons)):
@@ -100,13 +103,25 @@ def _recent_fits(shelf: Shelf, name: str) -> dict[Fit, date]:
     return {fit: night for fit, night in nights.items() if night >= newest - RECENT}
 
 
-def _lowest_python(policy: Policy, platform: str, recent: Mapping[str, Mapping[Fit, date]]) -> list[str]:
+def _lowest_python(policy: Policy, evidence: Evidence, shelf: Shelf, platform: str) -> list[str]:
     """Of those that CPython still supports: 3.9 ended in October 2025, and one more ends each year."""
     lowest = max(6, policy.now.year - 2016 + (policy.now.month > 10))
-    for python in (f"3.{minor}" for minor in range(lowest, lowest + 10)):
-        if all(any(fit.admits(platform, python) for fit in fits) for fits in recent.values()):
-            return [python]
-    return []
+    cells = (Cell(shelf.variant, platform, f"3.{minor}") for minor in range(lowest, lowest + 10))
+    try:
+        return [cell.python for cell in islice((cell for cell in cells if _admitted(evidence, shelf, cell)), 1)]
+    except Unknown as trouble:
+        shelf.unread[platform] = trouble
+        return []
+
+
+def _admitted(evidence: Evidence, shelf: Shelf, cell: Cell) -> bool:
+    """A link need not repeat its wheel's `Requires-Python`, and conda's channels need not have every Python."""
+    newest = [build for name in shelf.tracked for build in shelf.fitting(name, cell)[:1]]
+    return (
+        len(newest) == len(shelf.tracked)
+        and all(evidence.flaw(cell, build) or evidence.requirements(cell, build) is not None for build in newest)
+        and all(evidence.matching(cell, root) for root in evidence.roots(cell) if root.name == "python")
+    )
 
 
 def _ended(policy: Policy, stock: Stock, built: Mapping[Cell, date]) -> dict[str, date]:
@@ -134,11 +149,11 @@ def _ended(policy: Policy, stock: Stock, built: Mapping[Cell, date]) -> dict[str
 
 
 def _gaps(policy: Policy, stock: Stock, cells: Sequence[Cell]) -> list[str]:
-    variants = [variant for variant in policy.variants if variant in stock.shelves]
+    variants = [name for name in policy.variants if name in stock.shelves and not stock.shelves[name].unread]
     gaps = [f"{variant}/*/*" for variant in variants if all(cell.variant != variant for cell in cells)]
-    if not (cells or stock.unread):
+    if stock.complete and not cells:
         gaps = gaps or [f"{variant}/*/*" for variant in policy.variants]
-    elif not stock.unread:
+    elif stock.complete:
         platforms = (each for each in policy.platforms if possible_cells(product(stock.shelves, [each], [ANY_PYTHON])))
         gaps += [f"*/{each}/*" for each in platforms if all(cell.platform != each for cell in cells)]
         gaps += [f"*/*/{each}" for each in policy.pythons if all(cell.python != each for cell in cells)]

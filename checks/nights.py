@@ -1,12 +1,14 @@
 """The night that a file belongs to."""
 
 import re
-from collections.abc import Iterable
-from datetime import date
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from itertools import chain
+from typing import Any
 
 from checks.model.build import Build
 
-UNDATED_RELEASES = 5  # of each variant label: how many are worth a request a file to learn their night
+RECENT = timedelta(days=30)  # files of earlier nights than that, before the newest, make no cell
 
 _DATE = re.compile(r"\.dev(20\d\d)(\d\d)(\d\d)(?:\d\d){0,3}(?!\d)")
 
@@ -20,16 +22,14 @@ def night_in_version(version: str) -> date | None:
         return None
 
 
-def newest_releases(builds: Iterable[Build]) -> list[Build]:
-    """The files of the last few versions of each variant. Older ones bear on no cell or target."""
-    by_label: dict[str | None, list[Build]] = {}
+def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Iterator[list[Build]]]:
+    """For each variant label, its files: those of the newest few versions, then of the next few, and so on."""
+    by_label: dict[str | None, dict[Any, list[Build]]] = {}
     for build in builds:
-        by_label.setdefault(build.variant, []).append(build)
-    recent: list[Build] = []
-    for files in by_label.values():
-        oldest = sorted({build.release for build in files})[-UNDATED_RELEASES:][0]
-        recent += (build for build in files if build.release >= oldest)
-    return recent
+        by_label.setdefault(build.variant, {}).setdefault(build.release, []).append(build)
+    for releases in by_label.values():
+        files = [releases[release] for release in sorted(releases, reverse=True)]
+        yield iter([list(chain(*files[start : start + size])) for start in range(0, len(files), size)])
 
 
 def newest_night(builds: Iterable[Build]) -> date | None:

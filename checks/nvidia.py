@@ -9,8 +9,8 @@ from checks.model.cell import ANY_PYTHON, Cell
 from checks.model.evidence import BadFile, Unknown
 from checks.model.finding import Finding, Severity
 from checks.model.variant import DEFAULT, dotted, parse_variant
+from checks.nights import RECENT
 from checks.scene import Scene
-from checks.shelves import RECENT
 from checks.words import listing
 
 

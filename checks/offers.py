@@ -11,17 +11,17 @@ from checks.fallback import working_installs
 from checks.matrix import possible_cells
 from checks.model.cell import Cell, matches_any
 from checks.model.report import Offer
-from checks.nights import newest_night
+from checks.nights import RECENT, newest_night
 from checks.scene import Scene
-from checks.shelves import RECENT
 
 NIGHTS_IN_TURN = 3
 
 
 def cells_for(scene: Scene, platform: str, python: str) -> list[Cell]:
     """The watch's cells, and the machine's own wherever there are files for it: pure and abi3 ones fit many."""
-    for trouble in scene.unread.values():
-        raise trouble
+    for glob, trouble in scene.unread.items():
+        if Cell.parse(glob).platform in ("*", platform):
+            raise trouble
     mine = possible_cells((variant, platform, python) for variant in {cell.variant for cell in scene.judged})
     extra = (
         cell for cell in mine if cell not in scene.matrix.cells and not matches_any(cell.name, scene.policy.retired)

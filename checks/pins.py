@@ -146,7 +146,7 @@ class Walk:
             problem = "which the system that this cell stands for does not have"
             fix = f"Lower the need for {wanted.name}, or set the watch to the systems that the build is meant for."
         elif passed:
-            problem = f"which has no usable file for {cell.platform}"
+            problem = "which has no file that these cells can use"
             fix = f"Publish a file of {wanted} that suits the cells named, or change the requirement."
         else:
             problem = f"which {self._scene.source_of(cell)} not list"

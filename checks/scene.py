@@ -28,7 +28,12 @@ class Scene:
     def gather(cls, policy: Policy, evidence: Evidence, memory: Memory) -> "Scene":
         stock = take_stock(policy, evidence, memory)
         return cls(
-            policy, evidence, memory, stock, find_matrix(policy, stock, memory), find_targets(policy, stock, memory)
+            policy,
+            evidence,
+            memory,
+            stock,
+            find_matrix(policy, evidence, stock, memory),
+            find_targets(policy, stock, memory),
         )
 
     def shelf(self, cell: Cell) -> Shelf:
@@ -39,9 +44,9 @@ class Scene:
 
     @cached_property
     def unread(self) -> Mapping[str, Unknown]:
-        """The variants and globs that could not be read, unless they are retired anyway."""
-        unread = self.stock.unread.items()
-        return {name: trouble for name, trouble in unread if not matches_any(f"{name}/*/*", self.policy.retired)}
+        """What could not be read, by the glob of its cells, unless those are retired anyway."""
+        troubles = self.stock.troubles.items()
+        return {glob: trouble for glob, trouble in troubles if not matches_any(glob, self.policy.retired)}
 
     @cached_property
     def judged(self) -> list[Cell]:

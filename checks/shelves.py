@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from checks.model.build import Build, Fit
 from checks.model.cell import Cell, matches_any
@@ -11,17 +11,17 @@ from checks.model.evidence import Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT, fits_variant, is_glob, parse_variant
-from checks.nights import newest_night
+from checks.nights import RECENT, newest_night
 
-RECENT = timedelta(days=30)
 CUDA_MAJORS = ("cu11", "cu12", "cu13", "cu14", "cu15")
 
 
 class Shelf:
     """One variant's files. In a project with dated versions, files without a date are left out."""
 
-    def __init__(self, variant: str, published: Mapping[str, Sequence[Build]]) -> None:
+    def __init__(self, variant: str, published: Mapping[str, Sequence[Build]], unread: Mapping[str, Unknown]) -> None:
         self.variant = variant
+        self.unread = dict(unread)  # the platforms of which nothing can be told
         self.tracked = tuple(published)
         self.published = published  # whatever their label
         self._by_fit: dict[str, dict[Fit, list[Build]]] = {}
@@ -73,6 +73,20 @@ class Stock:
     unread: Mapping[str, Unknown]  # by variant, or by the glob that could not be looked up
     everything: Mapping[str, Sequence[Build]]  # each tracked package in any variant, listed by the watch or not
 
+    @property
+    def troubles(self) -> dict[str, Unknown]:
+        """All that could not be read, by the glob of its cells."""
+        parts = (
+            (f"{name}/{platform}/*", trouble)
+            for name, shelf in self.shelves.items()
+            for platform, trouble in shelf.unread.items()
+        )
+        return {f"{variant}/*/*": trouble for variant, trouble in self.unread.items()} | dict(parts)
+
+    @property
+    def complete(self) -> bool:
+        return not self.troubles
+
 
 def take_stock(policy: Policy, evidence: Evidence, memory: Memory) -> Stock:
     listed = [variant for variant in policy.variants if not is_glob(variant)]
@@ -90,9 +104,7 @@ def take_stock(policy: Policy, evidence: Evidence, memory: Memory) -> Stock:
     shelves = {}
     for variant in variants:
         try:
-            shelves[variant] = Shelf(
-                variant, {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
-            )
+            shelves[variant] = _shelf(evidence, variant)
         except Unknown as trouble:
             unread[variant] = trouble
     everything: dict[str, list[Build]] = {}
@@ -113,6 +125,14 @@ def take_stock(policy: Policy, evidence: Evidence, memory: Memory) -> Stock:
             unread[variant] = Unknown(evidence.own_source(where), f"lists no file of {names}, and no other project")
         shelves = {}
     return Stock(shelves, unread, everything)
+
+
+def _shelf(evidence: Evidence, variant: str) -> Shelf:
+    published = {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
+    unread = evidence.unread_platforms(variant)
+    if unread and not any(published.values()):
+        raise next(iter(unread.values()))
+    return Shelf(variant, published, unread)
 
 
 def _read_ahead(evidence: Evidence, variants: Sequence[str]) -> None:

@@ -6,7 +6,7 @@ from datetime import date
 from functools import partial
 
 from checks import builds, causes, integrity, nvidia, sizes
-from checks.model.cell import Cell, Verdict, python_order
+from checks.model.cell import Cell, Verdict, matches_any, python_order
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
@@ -32,7 +32,7 @@ def survey(scene: Scene, spread: Spread = map) -> tuple[WatchReport, Memory]:
         tuple(cells.values()),
         tuple(causes.merge(scene, _findings(scene, judgements), cells)),
         target=max((target.night for target in scene.targets.values()), default=None),
-        complete=not scene.stock.unread,
+        complete=scene.stock.complete,
     )
     return report, _remember(scene, judgements)
 
@@ -55,7 +55,7 @@ def _findings(scene: Scene, judgements: Sequence[Judgement]) -> Iterator[Finding
         yield from integrity.divergence(scene, targets, explained)
 
     unread = scene.unread
-    gaps = [f"{variant}/*/*" for variant in unread if all(cell.variant != variant for cell in scene.matrix.cells)]
+    gaps = [glob for glob in unread if not any(matches_any(cell.name, [glob]) for cell in scene.matrix.cells)]
     troubles = [*unread.values(), *(each.trouble for each in judgements if each.trouble)]
     try:
         yield from nvidia.cuda_lag(scene)
@@ -121,7 +121,7 @@ def _remember(scene: Scene, judgements: Sequence[Judgement]) -> Memory:
     return replace(
         old,
         cells={cell.name: night.isoformat() for cell, night in scene.matrix.built.items()},
-        latest={**(old.latest if scene.stock.unread else {}), **remember_targets(scene.targets)},
+        latest={**({} if scene.stock.complete else old.latest), **remember_targets(scene.targets)},
         sizes=sizes_by_cell,
         private={**old.private, **{name: True for each in judgements for name in each.private}},
         cover=cover,

@@ -57,7 +57,7 @@ def find_targets(policy: Policy, stock: Stock, memory: Memory) -> Mapping[str, T
     known = {
         name: (date.fromisoformat(last), date.fromisoformat(night), version)
         for name, (last, night, version) in memory.latest.items()
-        if stock.unread
+        if not stock.complete
     }
     dated = {name for name, builds in stock.everything.items() if any(build.dated for build in builds)}
     nights = {build.night for name in dated for build in stock.everything[name] if build.night}

@@ -60,6 +60,9 @@ class Evidence(Protocol):
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """A tracked package's files on the own source of `variant`, of any label, with their nights."""
 
+    def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
+        """Platforms that have a listing of their own, which could not be read. `published` leaves them out."""
+
     def own_source(self, variant: str) -> str:
         """Its address, safe to show."""
 

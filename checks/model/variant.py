@@ -7,7 +7,7 @@ from typing import NamedTuple
 DEFAULT = "default"
 
 _LABEL = re.compile(
-    r"(?<![a-z0-9])(?:(?:py\d+)?cu(?:da)?(?P<cuda>\d+(?:\.\d{1,2}(?![a-z\d]))?)"
+    r"(?<![a-z])(?:cu(?:da)?(?P<cuda>\d+(?:\.\d{1,2}(?![a-z\d]))?)"
     r"|(?P<rocm>rocm\d+(?:\.\d+(?![a-z\d]))*)|(?P<plain>cpu|xpu)(?![a-z]))"
 )
 

@@ -115,6 +115,8 @@ class Http:
 def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
     """The one place that decides which statuses are answers, and which deserve another try."""
     status = answer.status
+    if "," in answer.headers.get("content-encoding", ""):  # each layer could swell a thousandfold before it is counted
+        raise Unknown(redact(url), "is compressed more than the limit of once")
     if status in (200, 206, 304, 416, *ABSENT) or (method == "HEAD" and status in (405, 501)):
         return
     if status in (408, 429) or status >= 500:

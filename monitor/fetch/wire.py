@@ -32,7 +32,10 @@ class Line:
         if proxy and "://" not in proxy:
             proxy = f"http://{proxy}"
         verify = _tls() if url.scheme == "https" else _NO_TLS
-        self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
+        try:
+            self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
+        except ValueError:
+            raise httpx.ProxyError("the proxy in the environment is not http://, https:// or socks5://") from None
         self.deadline: float | None = None
         self.cut = False
         self._socket: socket.socket | None = None

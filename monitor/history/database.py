@@ -117,6 +117,7 @@ class Database:
         except failures as error:
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             hint = f"; another program has held it for over {BUSY_SECONDS} s" if "lock" in cause else ""
+            hint += "; is the disk full?" if "I/O" in cause else ""
             raise StorageError(f"cannot use the database {self.name}: {cause}{hint}") from None
 
     def _migrate(self) -> None:

@@ -1,14 +1,14 @@
 """The part of Evidence that is the same for pip and conda."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
-from checks.model.evidence import BadFile, Evidence, Probe
+from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.variant import DEFAULT
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
@@ -78,6 +78,9 @@ class Source(Evidence):
             if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
                 builds = list(filter(requirement.matches, builds))
         return builds
+
+    def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
+        return {}
 
     def probe(self, build: Build) -> Probe:
         return self.bench.files.probe(build).result()

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, linux_pins, night
+from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, days_ago_now, linux_pins, night
 from tests.support.scanning import toml_table
 
 NOW = f"{day()}T20:00Z"
@@ -152,3 +152,13 @@ def test_version_and_completion(cli, monkeypatch):
     }.items():
         monkeypatch.setenv(name, value)
     assert cli().stdout.split() == ["scan"]
+
+
+def test_a_date_that_has_not_come_is_no_night(host, scan, cli):
+    channel = Nightlies(host, {"cpu": [LINUX, WINDOWS]}, pythons=["3.12"], nights=0)
+    channel.build("cpu", days_ago_now())
+    channel.build("cpu", days_ago_now() - 3650, platforms=[LINUX])
+    scan.configure(channel.watch)
+    [report] = json.loads(cli("scan", "--format", "json").stdout)["watches"]
+    assert [cell["verdict"] for cell in report["cells"]] == ["stale", "ok"]
+    assert [finding["check"] for finding in report["findings"]] == ["outranked"]

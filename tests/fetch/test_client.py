@@ -204,3 +204,12 @@ def test_a_conda_token_is_only_on_the_wire(host, tmp_path, prefix):
     with Http(Cache(tmp_path), Credentials([channel])) as http:
         page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
     assert (page.body, page.url) == (b"{}", f"{host.url}{prefix}/private/noarch/repodata.json")
+
+
+def test_what_cannot_be_fetched_safely_says_why(host, page, tmp_path, http, monkeypatch):
+    host.headers["*"] = {"Content-Encoding": "gzip, gzip"}
+    with pytest.raises(Unknown, match="compressed more than"):
+        get(http, page)
+    monkeypatch.setenv("HTTP_PROXY", "socks://127.0.0.1:1")
+    with Http(Cache(tmp_path)) as proxied, pytest.raises(Unknown, match="the proxy in the environment"):
+        get(proxied, page)

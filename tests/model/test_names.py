@@ -23,7 +23,8 @@ from checks.nights import night_in_version
         ("cuda12_py312_250610_e0775848", "cu12"),
         ("cuda120py311h1234567_300", "cu120"),
         ("py3.10_cudnn8_0", None),  # cuDNN is no CUDA
-        ("git1cu2", None),
+        ("pt28cu126", "cu126"),
+        ("py39cuda112h1234567_0", "cu112"),
         ("cpython_0", None),
     ],
 )

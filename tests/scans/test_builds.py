@@ -228,3 +228,45 @@ def test_mutes(host, scan, mute, muted):
     channel = Nightlies(host, nights=2)
     channel["cu128"].remove(f"*{night()}*")
     assert scan(channel.watch, more=f"[[mute]]\n{mute}").finding("missing-build").is_error is not muted
+
+
+def test_requires_python_in_the_metadata_alone_raises_the_lowest_python(host, scan):
+    index = Index(host)
+    path = index.wheel("engine", f"1.0.dev{night()}", "cp38-abi3-win_amd64", fields={"Requires-Python": ">=3.12"})
+    watch = {"kind": "pip", "index": index.url, "install": ["engine"]}
+    host.faults[f"{path}*"] = 401
+    assert scan(watch).causes == [("source-unreachable", None)]
+    host.faults.clear()
+    assert list(scan(watch).cells) == ["default/windows-x86_64/3.12"]
+
+
+def test_undated_versions_are_dated_back_as_far_as_cells_reach_and_asked_once(host, scan):
+    index = Index(host)
+    for days_ago in range(1, 50):
+        for platform in (LINUX, MAC) if days_ago > 8 else (LINUX,):
+            path = index.wheel("engine", f"1.dev{100 - days_ago}", wheel_tag(platform, "3.12"))
+            host.headers[path] = {"Last-Modified": f"{day(days_ago):%a, %d %b %Y} 03:00:00 GMT"}
+    watch = {"kind": "pip", "index": index.url, "install": ["engine"]}
+    assert scan(watch).finding("missing-build").cells == ("default/macos-arm64/3.12",)
+    host.seen.clear()
+    scan(watch)
+    assert len(host.seen) < 15
+    assert scan(watch, 12).is_quiet()
+
+
+def test_a_version_that_went_backwards_is_outranked_by_the_old_one(host, scan):
+    index = Index(host)
+    index.wheel("engine", "2.0.dev9", uploaded=f"{day(9)}T03:00:00Z")
+    index.wheel("engine", "1.9.dev1", uploaded=f"{day(1)}T03:00:00Z")
+    assert "prefers engine 2.0.dev9" in scan({"kind": "pip", "index": index.url, "install": ["engine"]}).says(
+        "outranked"
+    )
+
+
+def test_with_lag_days_siblings_are_judged_on_one_night(host, scan):
+    channel = Nightlies(host, {"cpu": [LINUX]})
+    channel["cpu"].remove(f"vision*{night()}*")
+    channel.build("cpu", 1, requires=["absent"])
+    assert scan(channel.watch | {"lag_days": 1}).causes == [("unresolvable-pin", "absent")]
+    channel["cpu"].remove(f"engine*{night(1)}*")
+    assert scan(channel.watch | {"lag_days": 1}).causes == [("missing-build", "vision")]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.conda import Channel
@@ -131,3 +133,37 @@ def test_unchanged_repodata_is_not_fetched_again_and_a_damaged_copy_is(host, cha
     for path in (tmp_path / "cache/entries").iterdir():
         path.write_bytes(path.read_bytes().replace(b"cuda128", b"cuda118"))
     assert scan(channel.watch).is_quiet()
+
+
+def test_one_subdirectory_that_fails_leaves_the_other_platforms_judged(host, channel, scan):
+    host.faults[f"{channel.own.root}/win-64/*"] = 401
+    result = scan(channel.watch)
+    assert (result.causes, result.verdicts()) == ([("source-unreachable", None)], {"ok"})
+    assert result.finding("source-unreachable").gaps == ("cu128/windows-x86_64/*",)
+
+
+def test_with_no_python_pin_an_older_python_wins_over_a_tracked_feature(channel, scan):
+    channel.own.remove("*")
+    channel.base.package("mutex", "1", "cpu", track_features="slow")
+    channel.base.package("mutex", "1", "cuda")
+    for days_ago in (0, 1):
+        channel.build(days_ago, "cpu", ["mutex 1 cpu"])
+        channel.build(days_ago, "cuda128", ["mutex 1 cuda"])
+    channel.own.remove(f"*{night()}-cuda128_py3.13*")
+    result = scan(channel.watch)
+    assert result.causes == [("missing-build", "engine")]
+    assert [each.verdict for each in result.report.cells] == ["ok", "wrong-variant", "ok"]
+
+
+def test_a_record_that_is_also_listed_as_removed_is_taken_as_conda_does(host, channel, scan):
+    path = f"{channel.own.root}/linux-64/repodata.json"
+    repodata = json.loads(host.content(path))
+    host.files[path] = json.dumps(repodata | {"removed": list(repodata["packages.conda"])}).encode()
+    assert scan(channel.watch).is_quiet()
+
+
+def test_a_package_that_needs_no_python_on_channels_that_have_none(host, scan):
+    own = Channel(host, "nightly")
+    own.package("library", f"1.0.dev{night()}")
+    result = scan({"kind": "conda", "channels": [own.url], "install": ["library"]})
+    assert (list(result.cells), result.is_quiet()) == (["default/linux-x86_64/any"], True)

@@ -148,3 +148,12 @@ def test_cuda_lag(host, channel, scan, version, lags):
     vendor.wheel("nvidia-cuda-runtime", version)
     result = scan(channel.watch | {"cuda_index": vendor.url})
     assert [each.check for each in result.report.findings] == ["cuda-lag"] * lags
+
+
+def test_a_wheel_that_is_required_by_its_address(host, channel, scan):
+    path = Index(host, "/elsewhere").wheel("linked", "1.0", requires=["helper"])
+    channel.build("cu128", requires=[f"linked @ {host.url}{path}", "cloned @ git+https://example.invalid/cloned"])
+    assert scan(channel.watch).gets("cu128/linux-x86_64/3.12", "linked") == "1.0"
+    host.faults[path] = 404
+    result = scan(channel.watch)
+    assert (result.causes, result.verdicts()) == ([("unreachable-file", "linked")], {"fails"})

@@ -27,3 +27,7 @@ def test_uv_keeps_its_first_choice_until_five_versions_of_another_package_confli
 
 def test_uv_turns_to_a_prerelease_when_no_release_works_out(gets):
     assert gets([("a", "1", ["absent"]), ("a", "2rc1", [])], ["a"], pre=False) == [None, "a-2rc1"]
+
+
+def test_uv_prefers_a_release_even_where_the_requirement_names_a_prerelease(gets):
+    assert gets([("a", "1", []), ("a", "2rc1", [])], ["a>=0a0"], pre=False) == ["a-2rc1", "a-1"]

@@ -81,7 +81,8 @@ def test_links_that_are_passed_over(href):
 
 
 @pytest.mark.parametrize(
-    "page", ["<html><body></body></html>", "<title>Links for engine</title><h1>Links for engine</h1>"]
+    "page",
+    ["<html><body></body></html>", "<h1>Simple index</h1>", "<title>Links for engine</title><h1>Links for engine</h1>"],
 )
 def test_a_project_may_have_no_files(page):
     assert builds(page) == []

@@ -1,5 +1,7 @@
 """A channel's subdirectory, fetched to disk and read sparsely: parsing all of it would take five times the memory."""
 
+import re
+import shutil
 import sys
 import uuid
 from pathlib import Path
@@ -17,6 +19,7 @@ else:
     from backports import zstd
 
 MAX_REPODATA = 1 << 30
+_TAIL = 16 << 20
 
 SUBDIRS = {
     "linux-x86_64": "linux-64",
@@ -39,12 +42,29 @@ def load(http: Http, folder: Path, channel: Channel, subdir: str) -> SparseRepoD
             _unpack(f"{url}.zst", packed, path)
         elif not download(http, url, path, MAX_REPODATA, "repodata"):
             return None
+        path = _without_removals(path)
     try:
         if path.stat().st_size == 0:  # CEP 36: an empty file is an empty subdirectory
             return SparseRepoData.from_bytes(channel, subdir, b"{}")
         return SparseRepoData(channel, subdir, path)
     except OSError as error:
         raise Unknown(redact(url), f"is not repodata: {str(error)[:200]}") from None
+
+
+def _without_removals(path: Path) -> Path:
+    """rattler drops a record whose file is also under `removed`, while conda and mamba take it. So rename that key."""
+    if not path.stat().st_size:
+        return path
+    with path.open("rb") as file:  # publishers write the key last
+        start = file.seek(max(0, path.stat().st_size - _TAIL))
+        found = re.search(rb'"removed"\s*:\s*\[\s*"', file.read())
+    if found:
+        if path.stat().st_nlink > 1:  # the cache holds these same bytes
+            path = shutil.copyfile(path, path.with_suffix(".copy"))
+        with path.open("r+b") as file:
+            file.seek(start + found.start())
+            file.write(b'"ignored"')
+    return path
 
 
 def _unpack(url: str, packed: Path, path: Path) -> None:

@@ -1,9 +1,10 @@
 """Evidence from conda channels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cache
+from itertools import product
 from typing import Any
 
 from rattler import Channel, RepoDataRecord, SparseRepoData
@@ -93,15 +94,31 @@ class CondaSource(Source):
         return self.bench.once.here(("records", channel, subdir, name), load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
-        own = [channel for channel in self._channels(variant) if channel.own]
-        return [build for channel in own for subdir in self._own_subdirs for build in self._load(channel, subdir, name)]
+        unread = {SUBDIRS[platform] for platform in self.unread_platforms(variant)}
+        places = product(self._own_channel(variant), (each for each in self._own_subdirs if each not in unread))
+        return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
+
+    def _own_channel(self, variant: str) -> list[Origin]:
+        """Empty for a variant that lacks the CUDA version in its address."""
+        return [channel for channel in self._channels(variant) if channel.own]
+
+    def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
+        unread = {}
+        for channel, platform, name in product(
+            self._own_channel(variant), self._watch.platforms or PLATFORMS, self.tracked(variant)
+        ):
+            try:
+                self._load(channel, SUBDIRS[platform], name)
+            except Unknown as trouble:
+                unread[platform] = trouble
+        return unread
 
     def own_source(self, variant: str) -> str:
-        return ", ".join(channel.label for channel in self._channels(variant) if channel.own)
+        return ", ".join(channel.label for channel in self._own_channel(variant))
 
     def lists_other_projects(self, variant: str) -> bool:
-        own = [channel for channel in self._channels(variant) if channel.own]
-        repos = (self._start(channel, subdir).result() for channel in own for subdir in self._own_subdirs)
+        started = (self._start(*place) for place in product(self._own_channel(variant), self._own_subdirs))
+        repos = (each.result() for each in started if not each.exception())
         return any(set(repo.package_names()) - set(self.tracked(variant)) for repo in repos if repo)
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
@@ -185,6 +202,26 @@ class CondaSource(Source):
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
+        """Among equal versions, conda and mamba avoid tracked features at any depth; rattler looks one level down."""
+        pins = pins or {}
+        install = self._solve(cell, pins)
+        plain = {
+            name: others
+            for name, build in (install.builds if install else {}).items()
+            if build.native.track_features
+            and (
+                others := [each for each in pins.get(name) or self.listed(cell, name) if not each.native.track_features]
+            )
+        }
+        if not (install and plain):
+            return install
+        same_versions = {}
+        for name in (root.name for root in self.roots(cell) if root.name in install.builds):
+            options = plain.get(name) or pins.get(name) or self.listed(cell, name)
+            same_versions[name] = [each for each in options if each.release == install.builds[name].release]
+        return self._solve(cell, {**pins, **plain, **same_versions}) or install
+
+    def _solve(self, cell: Cell, pins: Pins) -> Install | None:
         repos = self._repos(cell)
         visible = {name: self.listed(cell, name) for name in self.tracked(cell.variant)}
         # The solver reads the repodata itself, so it must be told which files a replay hides.
@@ -196,7 +233,7 @@ class CondaSource(Source):
         system = virtual_packages(cell, self._watch.glibc, self._watch.macos)
         specs = [root.spec for root in self.roots(cell)]
         with_pip = any(self._load(channel, subdir, "pip") for channel, subdir, _ in repos)
-        solved = solve(cell, specs, [repo for _, _, repo in repos], system, {**hidden, **(pins or {})}, with_pip)
+        solved = solve(cell, specs, [repo for _, _, repo in repos], system, {**hidden, **pins}, with_pip)
         if solved is None:
             return None
         channels = {channel.base: channel for channel, _, _ in repos}

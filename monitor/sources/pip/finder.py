@@ -41,6 +41,7 @@ class Catalogue:
 
     read_ahead: Callable[[str], None]
     visible: Callable[[str], Ranked]
+    linked: Callable[[str], Mapping[str, Sequence[Build]]]  # the file at a direct URL, by its project
     metadata: MetadataReader
     machines: Machines
     pre: bool
@@ -70,6 +71,9 @@ class Finder:
 
     def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
         """Of the usable files, or of `among`, those whose version suits."""
+        if requirement.url:
+            linked = self._catalogue.linked(requirement.url).get(requirement.name, ())
+            return [build for build in linked if build.fit.admits(*self.cell[1:]) and (among is None or build in among)]
         if among is None:
             among = self.usable(requirement.name)
             if requirement.pin and len(among) > 4:
@@ -79,12 +83,14 @@ class Finder:
     def choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None = None) -> Sequence[Build]:
         """What the installer would try for requirements on one project, in order."""
         found = among
-        for requirement in sorted(requirements, key=lambda each: not each.pin) if requirements[1:] else requirements:
+        for requirement in (
+            sorted(requirements, key=lambda each: (not each.url, not each.pin)) if requirements[1:] else requirements
+        ):
             found = self.matches(requirement, found)
         found = found or ()
-        if not (self._catalogue.pre or any(each.names_prerelease for each in requirements)):
+        if not (self._catalogue.pre or (not self.uv and any(each.names_prerelease for each in requirements))):
             finished = [build for build in found if not build.native.version.is_prerelease]
-            # pip turns to pre-releases if no release matches; uv also if none of them works out.
+            # pip turns to pre-releases if no release matches; uv if none works out, even where one is named.
             found = list(dict.fromkeys([*finished, *found])) if self.uv else finished or found
         if standing := [build for build in found if not build.yanked]:
             return standing

@@ -12,10 +12,11 @@ from selectolax.lexbor import LexborHTMLParser
 
 from monitor.fetch.pages import Page
 
-MAX_TAGS = 2_000_000
+MAX_TAGS = 600_000  # about 200,000 links
 MAX_NESTING = 10_000
 
 _FILE = re.compile(r"\.(whl|tar\.\w+|tgz|zip|egg|exe)\b", re.IGNORECASE)
+_REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance|(sign|log)[ -]?in")
 _NESTING_TAG = re.compile(rb"<(/?)(?!(?:a|br|hr|img|li|p|t[dhr])\b)[a-z]", re.IGNORECASE)
 
 
@@ -39,6 +40,8 @@ def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, li
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
+        if page.body.count(b"{") + page.body.count(b"[") > MAX_TAGS:
+            raise Nonsense(f"the page has more than the limit of {MAX_TAGS:,} objects")
         try:
             return page.url, list(map(_json_link, json.loads(page.body)["files"]))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -106,9 +109,16 @@ def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
 
 def _is_empty_listing(page: Page, tree: LexborHTMLParser, project: str | None) -> bool:
     words = canonicalize_name(tree.text(separator=" ").strip())
-    if b"<" not in page.body or tree.css_first("input[type=password]") or "not found" in words:
+    if (
+        b"<" not in page.body
+        or tree.css_first("input[type=password]")
+        or _REFUSAL.search(words.replace(project or "", ""))
+    ):
         return False
-    return not words or words.startswith(("links for", "index of", "directory listing")) or words == project
+    headings = ("links", "index", "listing", project or "")
+    return not words or (
+        len(words) < 200 and any(word and word in words for word in headings) and not tree.css_first("form")
+    )
 
 
 def _json_link(entry: dict[str, Any]) -> Link:

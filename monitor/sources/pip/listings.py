@@ -10,11 +10,11 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.fetch.pages import Page, get_page
 from monitor.sources.pip.builds import to_builds
-from monitor.sources.pip.links import Nonsense, read_links, read_projects
+from monitor.sources.pip.links import Link, Nonsense, read_links, read_projects
 from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
-MAX_PAGE = 128 << 20
+MAX_PAGE = 64 << 20
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
 
 # More threads would parse no faster, and each would keep the memory of the largest tree that it had built.
@@ -47,6 +47,11 @@ class Listings:
 
     def files(self, place: Place, project: str) -> Sequence[Build]:
         return self.start(place, project).result().projects.get(project, ())
+
+    def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
+        """The file that a requirement names by its address."""
+        origin = Origin(redact(url), url, own=True)
+        return self._once.here(("linked", url), to_builds, [Link(url)], origin, self._machines)
 
     def projects(self, place: Place) -> set[str]:
         """The names on the root page; none if that cannot be read."""

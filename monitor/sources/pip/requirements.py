@@ -21,12 +21,12 @@ class PipRequirement:
 
     optional = False
 
-    def __init__(self, name: str, extras: frozenset[str], specifier: SpecifierSet) -> None:
-        self.name, self.extras, self.specifier = name, extras, specifier
+    def __init__(self, name: str, extras: frozenset[str], specifier: SpecifierSet, url: str | None) -> None:
+        self.name, self.extras, self.specifier, self.url = name, extras, specifier, url
         self.identifier = identifier(name, extras)
         exact = [each for each in specifier if each.operator == "==" and not each.version.endswith(".*")]
         self.pin = Version(Version(exact[0].version).public) if exact else None
-        self.pinned = bool(exact) or any(each.operator == "===" for each in specifier)
+        self.pinned = bool(exact or url) or any(each.operator == "===" for each in specifier)
         self.capped = any(
             each.operator in ("<", "<=", "~=") or (each.operator == "==" and "*" in each.version) for each in specifier
         )
@@ -35,25 +35,28 @@ class PipRequirement:
 
     def __str__(self) -> str:
         lower_bounds_first = sorted(map(str, self.specifier), key=lambda text: (text[0] in "<!", text))
-        return self.identifier + ",".join(lower_bounds_first)
+        return self.identifier + (f" @ {self.url}" if self.url else ",".join(lower_bounds_first))
 
     def matches(self, build: Build) -> bool:
+        if self.url:
+            return build.origin.base == self.url
         known = self._matches.get(build.version)
         if known is None:
             known = self._matches[build.version] = self.specifier.contains(build.native.version, prereleases=True)
         return known
 
     def without_extras(self) -> "PipRequirement":
-        return _requirement(self.name, NO_EXTRAS, str(self.specifier))
+        return _requirement(self.name, NO_EXTRAS, str(self.specifier), self.url)
 
 
 class Declared:
-    """One `Requires-Dist` line. `requirement` is None for a direct URL, which no index is asked for."""
+    """One `Requires-Dist` line. `requirement` is None for a direct URL to anything but a wheel."""
 
     def __init__(self, parsed: Requirement) -> None:
         name, extras = canonicalize_name(parsed.name), frozenset(map(canonicalize_name, parsed.extras))
         self.name: str = name
-        self.requirement = None if parsed.url else _requirement(name, extras, str(parsed.specifier))
+        followed = not parsed.url or re.match(r"https?://[^?#]+\.whl($|[?#])", parsed.url)
+        self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url) if followed else None
         self._marker = _Condition.of(str(parsed.marker)) if parsed.marker else None
         self.text = f"{self.requirement or name}{f'; {parsed.marker}' if parsed.marker else ''}"
 
@@ -103,5 +106,5 @@ def repaired(line: str) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _requirement(name: str, extras: frozenset[str], specifier: str) -> PipRequirement:
-    return PipRequirement(name, extras, SpecifierSet(specifier))
+def _requirement(name: str, extras: frozenset[str], specifier: str, url: str | None) -> PipRequirement:
+    return PipRequirement(name, extras, SpecifierSet(specifier), url)

@@ -125,7 +125,12 @@ class PipSource(Source):
             return self.bench.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
 
         catalogue = Catalogue(
-            partial(self.read_ahead, cell.variant), visible, self._metadata, self._machines, self._watch.pre
+            partial(self.read_ahead, cell.variant),
+            visible,
+            self._listings.linked,
+            self._metadata,
+            self._machines,
+            self._watch.pre,
         )
         return Finder(cell, catalogue, self.roots(cell))
 
