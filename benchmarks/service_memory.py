@@ -11,9 +11,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.service.process import Nightlies, Serve
+from tests.service.process import Serve
 from tests.service.waiting import until
 from tests.support.host import FileHost
+from tests.support.nightlies import LINUX, Nightlies, days_ago_now
+from tests.support.scanning import Scanning
 
 PAGES = "/", "/watches/torch/nights", "/watches/torch/cells/cpu/linux-x86_64/3.12", "/incidents", "/api/report"
 FLAT = 1.05  # the most that the last quarter may use, over the second
@@ -28,11 +30,13 @@ def main():
     parser.add_argument("--scans", type=int, default=200)
     scans = parser.parse_args().scans
     with FileHost() as host, tempfile.TemporaryDirectory() as folder:
-        channel = Nightlies(host, ("cpu", "cu126", "cu128", "cu130"), [f"3{minor}" for minor in range(8, 16)])
-        for nights_ago in range(30):
-            channel.publish(nights_ago)
-        storage = 'database = "sqlite:///history.db"\ncache = "cache"'
-        Path(folder, "monitor.toml").write_text(storage + channel.watch("1s"))
+        matrix, today = {variant: [LINUX] for variant in ("cpu", "cu126", "cu128", "cu130")}, days_ago_now()
+        channel = Nightlies(host, matrix, [f"3.{minor}" for minor in range(8, 16)], nights=0)
+        for variant in matrix:
+            for nights_ago in range(30):
+                channel.build(variant, today + nights_ago, requires=[])
+        keys = {"name": "torch", "install": ["engine"], "ready_by": "00:00", "every": "1s"}
+        Scanning(Path(folder)).configure(channel.watch | keys)
         used = []
         with Serve(folder) as serve:
             for scan in range(1, scans + 1):
@@ -40,8 +44,9 @@ def main():
                 serve.get(PAGES[scan % len(PAGES)]).raise_for_status()
                 used.append(resident_megabytes(serve))
                 if scan % 10 == 0:
-                    channel.publish(0, f"2.9.{scan}", ["filelock==9" if scan % 20 else "filelock"])
-                    channel.remove(f"2.9.{scan - 20}")
+                    requires, fields = ["helper==9"] if scan % 20 else [], {"Summary": f"build {scan}"}
+                    for variant in matrix:
+                        channel.build(variant, today, requires=requires, fields=fields)
                     print(f"after {scan:4} scans: {used[-1]:6.1f} MB", flush=True)
             failures = serve.said("ERROR.*")
     second, last = statistics.mean(used[scans // 4 : scans // 2]), statistics.mean(used[-scans // 4 :])

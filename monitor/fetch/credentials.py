@@ -16,9 +16,9 @@ from monitor.text import CONDA_TOKEN
 
 class _Login(NamedTuple):
     site: tuple[str, str, int | None]
-    path: str  # up to the first placeholder
+    path: bytes  # up to the first placeholder
     header: str | None
-    secret_path: str  # the same with conda's "/t/TOKEN" in it, if there is one
+    secret_path: bytes  # the same with conda's "/t/TOKEN" in it, if there is one
 
 
 def without_secrets(url: str) -> str:
@@ -47,8 +47,8 @@ class Credentials:
                 continue
             parts, clean = urlsplit(url), httpx.URL(without_secrets(url).partition("{")[0])
             header = _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-            path = clean.path.rstrip("/")
-            secret_path = parts.path.partition("{")[0].rstrip("/") if CONDA_TOKEN.search(parts.path) else path
+            given = httpx.URL(parts._replace(netloc=clean.netloc.decode()).geturl().partition("{")[0])
+            path, secret_path = (each.raw_path.partition(b"?")[0].rstrip(b"/") for each in (clean, given))
             self._logins.append(_Login(_site(clean), path, header, secret_path))
 
     def apply(self, url: httpx.URL) -> tuple[httpx.URL, str | None]:
@@ -57,9 +57,9 @@ class Credentials:
         if not logins:
             entry = self._netrc.get(url.host)
             return url, _basic(entry[0], entry[2]) if entry else None
-        login = max(logins, key=lambda each: len(each.path) if url.path.startswith(each.path) else -1)
-        if login.secret_path != login.path and url.path.startswith(login.path):
-            url = url.copy_with(raw_path=url.raw_path.replace(login.path.encode(), login.secret_path.encode(), 1))
+        login = max(logins, key=lambda each: len(each.path) if url.raw_path.startswith(each.path) else -1)
+        if login.secret_path != login.path and url.raw_path.startswith(login.path):
+            url = url.copy_with(raw_path=url.raw_path.replace(login.path, login.secret_path, 1))
         return url, login.header
 
     @cached_property

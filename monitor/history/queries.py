@@ -44,7 +44,7 @@ def select_nights(watch: str, first: date, last: date, cell: str | None = None) 
 
 
 def nights(session: Session, watch: str, first: date, last: date, cell: str | None = None) -> list[Night]:
-    return list(map(Night._make, session.connection().execute(select_nights(watch, first, last, cell))))
+    return list(map(Night._make, session.connection().execute(select_nights(watch, first, last, cell)).all()))
 
 
 def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:

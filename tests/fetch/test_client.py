@@ -5,6 +5,7 @@ import threading
 import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 
@@ -197,10 +198,10 @@ def test_netrc_holds_for_the_host_that_it_names(host, http, page, tmp_path, mach
     assert ("Authorization" in host.seen[0].headers) is sent
 
 
-@pytest.mark.parametrize("prefix", ["", "/conda"])
+@pytest.mark.parametrize("prefix", ["", "/conda", "/my%20conda"])
 def test_a_conda_token_is_only_on_the_wire(host, tmp_path, prefix):
     channel = f"{host.url}{prefix}/t/ab-12345678/private"
-    host.files[f"{prefix}/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
+    host.files[f"{unquote(prefix)}/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
     with Http(Cache(tmp_path), Credentials([channel])) as http:
         page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
     assert (page.body, page.url) == (b"{}", f"{host.url}{prefix}/private/noarch/repodata.json")

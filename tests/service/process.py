@@ -1,15 +1,13 @@
-"""The real `serve` command as a process, and a channel for it to watch."""
+"""The real `serve` command as a process."""
 
 import re
 import subprocess
 import sys
 import threading
-from datetime import UTC, datetime, timedelta
 
 import httpx
 
 from tests.service.waiting import until
-from tests.support.index import Index
 
 
 class Serve:
@@ -50,36 +48,3 @@ class Serve:
         with self.process.stderr as lines:
             for line in lines:
                 self.log.append(line)
-
-
-class Nightlies:
-    """An index for each variant, on which torch needs one other package."""
-
-    def __init__(self, host, variants=("cpu",), pythons=("312",)):
-        self._host, self._pythons = host, pythons
-        self._indexes = {variant: Index(host, f"/{variant}") for variant in variants}
-        for index in self._indexes.values():
-            index.wheel("filelock", "3.0")
-
-    def publish(self, nights_ago, release="2.9.0", requires=("filelock",)):
-        night = datetime.now(UTC) - timedelta(days=nights_ago)
-        for variant, index in self._indexes.items():
-            for python in self._pythons:
-                tag = f"cp{python}-cp{python}-manylinux_2_28_x86_64"
-                index.wheel("torch", f"{release}.dev{night:%Y%m%d}+{variant}", tag, requires)
-
-    def remove(self, release):
-        for index in self._indexes.values():
-            index.remove(f"torch-{release}.dev*")
-
-    def watch(self, every):
-        return f"""
-            [[watch]]
-            name = "torch"
-            kind = "pip"
-            index = "{self._host.url}/{{variant}}"
-            install = ["torch"]
-            variants = {list(self._indexes)}
-            ready_by = "00:00"
-            every = "{every}"
-        """

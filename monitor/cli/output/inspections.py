@@ -9,12 +9,10 @@ from checks.binaries.mending import whence
 from checks.binaries.nccl import nccl_of
 from checks.binaries.targets import targets_of
 from checks.model.binary import Binary
-from checks.model.finding import Severity
 from checks.model.report import SCHEMA
 from checks.words import count
 from monitor.cli.options import Format
-from monitor.cli.output.scans import finding_markdown
-from monitor.cli.output.terminal import finding_lines
+from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.text import code_block, code_span, printable
 
 
@@ -69,13 +67,11 @@ def _facts(binary: Binary) -> dict[str, str]:
 
 
 def _outcome(inspection: Inspection) -> str:
-    severities = [finding.severity for finding in inspection.findings]
-    counts = [count(severities.count(each), each.value) for each in reversed(Severity) if each in severities]
     libraries = sum(len(binary.libraries) for binary in inspection.binaries)
     read = (
         f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
     )
-    return f"{', '.join(counts) or 'No findings'} in {read}."
+    return f"{finding_counts(inspection.findings) or 'No findings'} in {read}."
 
 
 def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:

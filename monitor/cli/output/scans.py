@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from checks.model.cell import Verdict, as_globs, python_order
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.report import WatchReport
 from checks.words import count
-from monitor.cli.output.terminal import finding_lines, paint, width, wrap
-from monitor.text import code_block, code_span
+from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
+from monitor.cli.output.terminal import paint, width, wrap
+from monitor.text import code_span
 
 # Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
 MARKS = {
@@ -27,13 +28,8 @@ _COLUMN = 6
 def _counts(report: WatchReport) -> str:
     verdicts = Counter(each.verdict for each in report.cells)
     cells = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
-    severities = Counter(each.severity for each in report.findings if each.muted is None)
-    nouns = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
-    findings = [count(severities[severity], noun) for severity, noun in nouns.items() if severities[severity]]
-    findings += [f"{muted} muted"] if (muted := len(report.findings) - severities.total()) else []
-    return f"{', '.join(findings) or 'no findings'}; {count(len(report.cells), 'cell')}" + (
-        f": {cells}" if cells else ""
-    )
+    totals = f"{finding_counts(report.findings) or 'no findings'}; {count(len(report.cells), 'cell')}"
+    return f"{totals}: {cells}" if cells else totals
 
 
 def _circumstances(report: WatchReport) -> str:
@@ -77,20 +73,6 @@ def as_text(report: WatchReport) -> Iterator[str]:
         f"{mark} = {verdict}" for verdict, (mark, _) in MARKS.items() if verdict in used and mark.lower() != verdict
     ]
     yield from (paint(line, dim=True) for line in wrap(", ".join(legend)))
-
-
-def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
-    """Text from an index is only ever inside code, where no markup or mention comes alive."""
-    label = "Muted" if finding.muted is not None else finding.severity.capitalize()
-    yield f"### {label}: {finding.check}" + (f" {code_span(finding.package)}" if finding.package else "")
-    yield code_block([finding.summary, "", *(f"- {line}" for line in finding.evidence), "", f"Fix: {finding.fix}"])
-    facts = [f"**Cells:** {', '.join(map(code_span, where))}"] if where else []
-    facts += [f"**Since:** {finding.since}"] if finding.since else []
-    facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
-    yield " · ".join(facts)
-    if finding.workaround:
-        yield "Workaround:"
-        yield code_block([finding.workaround], "sh")
 
 
 def as_markdown(report: WatchReport) -> Iterator[str]:

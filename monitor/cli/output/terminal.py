@@ -4,14 +4,11 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 import typer
 
-from checks.model.finding import Finding, Severity
 from monitor.text import printable
-
-COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
 
 
 def width() -> int:
@@ -34,28 +31,6 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
-    label = "MUTED" if finding.muted is not None else finding.severity.upper()
-    subject = finding.check + (f": {printable(finding.package)}" if finding.package else "")
-    since = f"  since {finding.since}" if finding.since else ""
-    colour = None if finding.muted is not None else COLOURS[finding.severity]
-    yield f"{paint(label, colour, bold=True)} {paint(subject, bold=True)}{paint(since, dim=True)}"
-    yield from wrap(finding.summary, "  ")
-    if where:
-        yield from wrap("  ".join(where), f"  Cells ({len(finding.cells)}): " if finding.cells else "  Where: ")
-    if finding.muted is not None:
-        yield from wrap(finding.muted, "  Reason: ")
-        return
-    for line in finding.evidence:
-        yield from wrap(line, "  - ")
-    yield from wrap(finding.fix, "  Fix: ")
-    if finding.workaround:
-        yield "  Workaround:"
-        yield "    " + paint(printable(finding.workaround), "green")  # on one line, to paste
-    if finding.docs:
-        yield paint(f"  See {finding.docs}", dim=True)
 
 
 def show(lines: Iterable[str]) -> None:

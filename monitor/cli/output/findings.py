@@ -1,0 +1,56 @@
+"""Findings as text and as Markdown, for `scan` and `inspect` alike."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from checks.model.finding import Finding, Severity
+from checks.words import count
+from monitor.cli.output.terminal import paint, wrap
+from monitor.text import code_block, code_span, printable
+
+COLOURS = {Severity.ERROR: "red", Severity.WARNING: "yellow", Severity.INFO: "cyan"}
+_NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
+
+
+def finding_counts(findings: Sequence[Finding]) -> str:
+    """Such as `2 errors, 1 note`; empty for none."""
+    severities = Counter(each.severity for each in findings if each.muted is None)
+    counts = [count(severities[severity], noun) for severity, noun in _NOUNS.items() if severities[severity]]
+    muted = len(findings) - severities.total()
+    return ", ".join([*counts, f"{muted} muted"] if muted else counts)
+
+
+def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
+    label = "MUTED" if finding.muted is not None else finding.severity.upper()
+    subject = finding.check + (f": {printable(finding.package)}" if finding.package else "")
+    since = f"  since {finding.since}" if finding.since else ""
+    colour = None if finding.muted is not None else COLOURS[finding.severity]
+    yield f"{paint(label, colour, bold=True)} {paint(subject, bold=True)}{paint(since, dim=True)}"
+    yield from wrap(finding.summary, "  ")
+    if where:
+        yield from wrap("  ".join(where), f"  Cells ({len(finding.cells)}): " if finding.cells else "  Where: ")
+    if finding.muted is not None:
+        yield from wrap(finding.muted, "  Reason: ")
+        return
+    for line in finding.evidence:
+        yield from wrap(line, "  - ")
+    yield from wrap(finding.fix, "  Fix: ")
+    if finding.workaround:
+        yield "  Workaround:"
+        yield "    " + paint(printable(finding.workaround), "green")  # on one line, to paste
+    if finding.docs:
+        yield paint(f"  See {finding.docs}", dim=True)
+
+
+def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
+    """Text from an index is only ever inside code, where no markup or mention comes alive."""
+    label = "Muted" if finding.muted is not None else finding.severity.capitalize()
+    yield f"### {label}: {finding.check}" + (f" {code_span(finding.package)}" if finding.package else "")
+    yield code_block([finding.summary, "", *(f"- {line}" for line in finding.evidence), "", f"Fix: {finding.fix}"])
+    facts = [f"**Cells:** {', '.join(map(code_span, where))}"] if where else []
+    facts += [f"**Since:** {finding.since}"] if finding.since else []
+    facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
+    yield " · ".join(facts)
+    if finding.workaround:
+        yield "Workaround:"
+        yield code_block([finding.workaround], "sh")
