@@ -10,6 +10,7 @@ import httpx
 
 from checks.model.evidence import Probe, Unknown
 from monitor import __version__
+from monitor.fetch.address import Address
 from monitor.fetch.cache import Cache
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.hosts import Host, http_date, retry_after
@@ -39,7 +40,7 @@ class Http:
         self._count = itertools.count(1)
         self._credentials = credentials or Credentials()
         self._wire = Wire(patience)
-        self._hosts: dict[bytes, Host] = {}
+        self._hosts: dict[str, Host] = {}
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -83,11 +84,11 @@ class Http:
         return probe
 
     def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
-        address = httpx.URL(url)
+        address = Address.parse(url)
         for _ in range(MAX_REDIRECTS + 1):
-            if address.scheme not in ("http", "https"):
+            if address.site.scheme not in ("http", "https"):
                 raise Unknown(redact(url), "leads to an address that is not http(s)")
-            host = self._hosts.get(address.netloc) or self._hosts.setdefault(address.netloc, Host())
+            host = self._hosts.get(address.site.netloc) or self._hosts.setdefault(address.site.netloc, Host())
             with host.slots:
                 if refusal := "the scan was stopped" if self._closed else host.refusal():
                     raise Unknown(redact(url), refusal)
@@ -101,7 +102,7 @@ class Http:
                         if answer.status in REDIRECTS and "location" in answer.headers:
                             address = address.join(answer.headers["location"])
                             continue
-                        answer.url = address
+                        answer.url = str(address)
                         _vet(method, url, answer, host)
                         result = read(answer)
                 except httpx.TimeoutException:
@@ -144,7 +145,7 @@ def whole_size(answer: Exchange) -> int | None:
 
 def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
     """The body, refused as soon as it is known to be longer than `limit` bytes."""
-    too_long = Unknown(redact(str(answer.url)), f"larger than the limit of {limit >> 20} MiB for {what}")
+    too_long = Unknown(redact(answer.url), f"larger than the limit of {limit >> 20} MiB for {what}")
     if answer.status == 200 and (whole_size(answer) or 0) > limit:
         raise too_long
     deadline = time.monotonic() + LONGEST_DOCUMENT

@@ -8,14 +8,13 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-import httpx
-
 from monitor.errors import UsageError
+from monitor.fetch.address import Address, Site
 from monitor.text import CONDA_TOKEN
 
 
 class _Login(NamedTuple):
-    site: tuple[str, str, int | None]
+    site: Site
     path: bytes  # up to the first placeholder
     header: str | None
     secret_path: bytes  # the same with conda's "/t/TOKEN" in it, if there is one
@@ -33,10 +32,6 @@ def _basic(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
-def _site(url: httpx.URL) -> tuple[str, str, int | None]:
-    return url.scheme, url.host, url.port
-
-
 class Credentials:
     """Passwords from configured URLs hold for their scheme, host and port; netrc entries for their host."""
 
@@ -45,22 +40,23 @@ class Credentials:
         for url in urls:
             if without_secrets(url) == url:
                 continue
-            parts, clean = urlsplit(url), httpx.URL(without_secrets(url).partition("{")[0])
+            parts = urlsplit(url)
             header = _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-            given = httpx.URL(parts._replace(netloc=clean.netloc.decode()).geturl().partition("{")[0])
-            path, secret_path = (each.raw_path.partition(b"?")[0].rstrip(b"/") for each in (clean, given))
-            self._logins.append(_Login(_site(clean), path, header, secret_path))
+            clean, given = (Address.parse(each.partition("{")[0]) for each in (without_secrets(url), url))
+            path, secret_path = (each.target.partition(b"?")[0].rstrip(b"/") for each in (clean, given))
+            self._logins.append(_Login(clean.site, path, header, secret_path))
 
-    def apply(self, url: httpx.URL) -> tuple[httpx.URL, str | None]:
-        """The URL to request and its Authorization header."""
-        logins = [login for login in self._logins if login.site == _site(url)]
+    def apply(self, address: Address) -> tuple[Address, str | None]:
+        """The address to request and its Authorization header."""
+        site, target = address
+        logins = [login for login in self._logins if login.site[:3] == site[:3]]
         if not logins:
-            entry = self._netrc.get(url.host)
-            return url, _basic(entry[0], entry[2]) if entry else None
-        login = max(logins, key=lambda each: len(each.path) if url.raw_path.startswith(each.path) else -1)
-        if login.secret_path != login.path and url.raw_path.startswith(login.path):
-            url = url.copy_with(raw_path=url.raw_path.replace(login.path, login.secret_path, 1))
-        return url, login.header
+            entry = self._netrc.get(site.host)
+            return address, _basic(entry[0], entry[2]) if entry else None
+        login = max(logins, key=lambda each: len(each.path) if target.startswith(each.path) else -1)
+        if target.startswith(login.path):
+            address = Address(site, login.secret_path + target.removeprefix(login.path))
+        return address, login.header
 
     @cached_property
     def _netrc(self) -> dict[str, tuple[str, str, str]]:

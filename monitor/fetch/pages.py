@@ -27,12 +27,12 @@ def get_page(http: Http, url: str, accept: str, limit: int, what: str) -> Page:
         if answer.status in ABSENT:
             return Page(answer.status, url)
         if _unchanged(answer, known):
-            return Page(200, str(answer.url), known["type"], body)
+            return Page(200, answer.url, known["type"], body)
         content = b"".join(limited(answer, limit, what))
         kind = answer.headers.get("content-type", "").lower()
         if conditions := _conditions(answer):
             http.cache.put(key, json.dumps({"if": conditions, "type": kind}).encode() + b"\n" + content)
-        return Page(200, str(answer.url), kind, content)
+        return Page(200, answer.url, kind, content)
 
     return http.request("GET", url, {"Accept": accept, **known.get("if", {})}, read)
 

@@ -12,6 +12,8 @@ from typing import Any, cast
 
 import httpx
 
+from monitor.fetch.address import Address, Site
+
 PATIENCE = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
 
@@ -25,17 +27,18 @@ def _tls() -> ssl.SSLContext:
 class Line:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request."""
 
-    def __init__(self, url: httpx.URL, proxies: dict[str, str]) -> None:
-        proxy = proxies.get(url.scheme) or proxies.get("all")
-        if proxy and urllib.request.proxy_bypass(url.netloc.decode()):
+    def __init__(self, site: Site, proxies: dict[str, str]) -> None:
+        proxy = proxies.get(site.scheme) or proxies.get("all")
+        if proxy and urllib.request.proxy_bypass(site.netloc):
             proxy = None
         if proxy and "://" not in proxy:
             proxy = f"http://{proxy}"
-        verify = _tls() if url.scheme == "https" else _NO_TLS
+        verify = _tls() if site.scheme == "https" else _NO_TLS
         try:
             self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
         except ValueError:
             raise httpx.ProxyError("the proxy in the environment is not http://, https:// or socks5://") from None
+        self.proxied = bool(proxy)
         self.deadline: float | None = None
         self.cut = False
         self._socket: socket.socket | None = None
@@ -58,10 +61,10 @@ _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP n
 class Exchange:
     """An answer whose body has not been read yet."""
 
-    def __init__(self, response: httpx.Response, url: httpx.URL, line: Line, patience: float) -> None:
+    def __init__(self, response: httpx.Response, line: Line, patience: float) -> None:
         self.status = response.status_code
-        self.headers = dict(response.headers.items())  # by lower-case name
-        self.url = url
+        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+        self.url = ""  # after redirects and without secrets, which only the caller knows
         self._response, self._line, self._patience = response, line, patience
 
     def chunks(self) -> Iterator[bytes]:
@@ -86,27 +89,32 @@ class Wire:
         self.patience = patience
         self._timeout = httpx.Timeout(patience).as_dict()
         self._proxies = urllib.request.getproxies()
-        self._lines: dict[tuple[int, str, bytes], Line] = {}
+        self._lines: dict[tuple[int, str, str], Line] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
     @contextmanager
-    def exchange(self, method: str, url: httpx.URL, headers: dict[str, str]) -> Iterator[Exchange]:
+    def exchange(self, method: str, address: Address, headers: dict[str, str]) -> Iterator[Exchange]:
         """Raises httpx.HTTPError; a host that drips bytes raises a time-out, like one that hangs."""
-        key = threading.get_ident(), url.scheme, url.netloc
+        site = address.site
+        key = threading.get_ident(), site.scheme, site.netloc
         if key not in self._lines:
-            self._lines[key] = Line(url, self._proxies)
+            self._lines[key] = Line(site, self._proxies)
         line = self._lines[key]
         line.cut, line.deadline = False, time.monotonic() + self.patience
-        extensions = {"timeout": self._timeout, "trace": line.trace}
-        sent = {"Host": url.netloc.decode(), **headers}
+        extensions: dict[str, Any] = {"timeout": self._timeout, "trace": line.trace}
+        if line.proxied:  # the proxy writes a target of its own
+            url = httpx.URL(str(address))
+        else:
+            url, extensions["target"] = site.root, address.target
+        sent = [(name.encode(), value.encode()) for name, value in (("Host", site.netloc), *headers.items())]
         request = httpx.Request(method, url, headers=sent, stream=_NO_BODY, extensions=extensions)
         try:
             response = line.transport.handle_request(request)
             try:
                 if method == "HEAD" or response.status_code == 304 or _is_empty_refusal(response):
                     list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again
-                yield Exchange(response, url, line, self.patience)
+                yield Exchange(response, line, self.patience)
             finally:
                 response.close()
         except httpx.HTTPError as error:
