@@ -3,11 +3,13 @@
 import json
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli.cores import one_core
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, WatchNames, configuration, parsed
 from monitor.errors import StorageError
 
@@ -43,8 +45,10 @@ def scan(
     with Database(config.database.get_secret_value(), untouched=dry_run) as database:
         with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
             for each in watches:
+                only_python = each.kind == "pip" and not (each.inspect or each.verify_hashes)
                 try:
-                    reports += filter(None, [scanner.scan(each, now=clock, keep=not dry_run, alerts=alerts)])
+                    with one_core() if only_python else nullcontext():
+                        reports += filter(None, [scanner.scan(each, now=clock, keep=not dry_run, alerts=alerts)])
                 except StorageError as error:
                     log.error("%s", error)
                     reports += [error.report] if isinstance(error, NotStored) else []
