@@ -3,10 +3,12 @@
 python -m benchmarks.matrix [uv] [failing] [long] [help]
 """
 
+import gc
 import shutil
 import subprocess
 import sys
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -54,6 +56,8 @@ def publish(host, nights):
     for path in [path for path in host.files if path.endswith("/")]:
         host.content(path)
     host.latency = 0.03
+    host.seen = deque(maxlen=0)  # a host that slows down as it goes would be unfair to whoever asks more
+    gc.freeze()
     return channel
 
 

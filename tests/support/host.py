@@ -84,10 +84,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.send(404)
         kind = "text/html" if path.endswith(("/", ".html")) else "application/octet-stream"
         headers = {"Content-Type": kind, "ETag": f'"{zlib.crc32(content):x}"'}
+        headers["Accept-Ranges"] = "bytes" if host.ranges else None
         for glob, extra in host.headers.items():
             headers |= extra if fnmatchcase(path, glob) else {}
         if headers["ETag"] and self.headers["If-None-Match"] == headers["ETag"]:
-            return self.send(304)
+            return self.send(304, headers={"ETag": headers["ETag"]})
         if not (host.ranges and self.headers["Range"]):
             return self.send(200, content, headers)
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers["Range"])
