@@ -5,7 +5,6 @@ import io
 import json
 import posixpath
 import shutil
-import sys
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -21,11 +20,7 @@ from monitor.binaries import limits
 from monitor.binaries.library import named_like_library, read_library
 from monitor.binaries.limits import Damaged
 from monitor.binaries.source import PIECE, Advance, Source, corruption_as_damage, open_zip, require_inside
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from monitor.compat import zstd
 
 _INDEX, _PATHS = "info/index.json", "info/paths.json"
 _HEADERS = limits.MIB  # between one member and the next

@@ -2,7 +2,6 @@
 
 import re
 import struct
-import sys
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -11,11 +10,7 @@ from checks.model.binary import GpuCode
 from monitor.binaries import limits
 from monitor.binaries.image import Image
 from monitor.binaries.limits import Damaged
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from monitor.compat import zstd
 
 # PE cuts a section's name to eight bytes.
 CUDA_SECTIONS = (b".nv_fatbin", b".nv_fatb")

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from monitor.sources.conda.repodata import zstd
+from monitor.compat import zstd
 
 
 class Channel:

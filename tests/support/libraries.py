@@ -17,10 +17,7 @@ from pathlib import Path
 
 import pytest
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from monitor.compat import zstd
 
 NCCL_2_18 = "ncclGetVersion ncclAllReduce ncclCommSplit"
 NCCL_2_19 = f"{NCCL_2_18} ncclCommRegister"

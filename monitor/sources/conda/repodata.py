@@ -2,21 +2,16 @@
 
 import re
 import shutil
-import sys
 import uuid
 from pathlib import Path
 
 from rattler import Channel, SparseRepoData
 
 from checks.model.evidence import Unknown
+from monitor.compat import zstd
 from monitor.fetch.client import Http
 from monitor.fetch.pages import download
 from monitor.text import redact
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 MAX_REPODATA = 1 << 30
 _TAIL = 16 << 20

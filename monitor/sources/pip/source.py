@@ -8,6 +8,7 @@ from checks.cuda.packages import is_nvidia_wheel
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
+from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, Workbench
 from monitor.sources.commands import shell_line
@@ -176,10 +177,9 @@ class PipSource(Source):
         tags = build.native.tags
         if tags.rank(cell.platform, cell.python) is None:
             if cell.platform in tags.platforms and (not tags.pythons or cell.python in tags.pythons):
-                glibc, macos = (".".join(map(str, each)) for each in (self._watch.glibc, self._watch.macos))
-                system = {"linux": f" with glibc {glibc}", "macos": f" {macos}"}.get(
-                    cell.platform.partition("-")[0], ""
-                )
+                glibc, macos = dotted(self._watch.glibc), dotted(self._watch.macos)
+                systems = {"linux": f" with glibc {glibc}", "macos": f" {macos}"}
+                system = systems.get(cell.platform.partition("-")[0], "")
                 return f"has tags that do not suit Python {cell.python} on {cell.platform}{system}"
             return "has tags for another platform or Python"
         if build.yanked:

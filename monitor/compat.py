@@ -1,0 +1,10 @@
+"""What the standard library has only in later Pythons."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+__all__ = ["zstd"]
