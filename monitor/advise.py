@@ -4,14 +4,14 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from checks.advice import Advice, Machine, NothingFits, advise
+from checks.advice.choice import Advice, Machine, NothingFits, advise
+from checks.advice.offers import cells_for, latest_possible, offers
+from checks.matrix.context import Scene
 from checks.model.cell import matches_any
 from checks.model.evidence import Unknown
 from checks.model.memory import Memory
 from checks.model.variant import is_glob
-from checks.offers import cells_for, latest_possible, offers
-from checks.scene import Scene
-from checks.words import count
+from checks.model.wording import count
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, UsageError

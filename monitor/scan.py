@@ -11,13 +11,13 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
+from checks.engine.cell import Judgement
+from checks.engine.watch import survey
+from checks.matrix.context import Scene
 from checks.model.cell import Cell
 from checks.model.finding import Finding
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
-from checks.scene import Scene
-from checks.survey import survey
-from checks.verdicts import Judgement
 from monitor.alerts.tracking import track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -25,8 +25,8 @@ from monitor.errors import MonitorError, StorageError
 from monitor.fetch.cache import Cache
 from monitor.history import store
 from monitor.history.database import Database
+from monitor.jobs.dispatch import Dispatch
 from monitor.progress import Progress, no_progress
-from monitor.reading.dispatch import Dispatch
 from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
 from monitor.text import printable, redact

@@ -7,10 +7,10 @@ from datetime import date, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
+from checks.matrix.nights import RECENT
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
 from checks.model.variant import parse_variant, split_label
-from checks.nights import RECENT
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
-from checks.words import count, listing
+from checks.model.wording import count, listing
 from monitor.alerts import marker, wording
 from monitor.alerts.model import Incident
 from monitor.alerts.tables import Message

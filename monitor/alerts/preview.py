@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from sqlmodel import Session
 
 from checks.model.report import WatchReport
-from checks.words import count
+from checks.model.wording import count
 from monitor.alerts import issue_text, slack_text, store, wording
 from monitor.alerts.model import Kind
 from monitor.alerts.outbox import is_for_github

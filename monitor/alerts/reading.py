@@ -9,7 +9,7 @@ from checks.model.cell import Verdict, as_globs
 from checks.model.finding import UNREACHABLE, Finding
 from checks.model.policy import Mute
 from checks.model.report import CellReport, WatchReport
-from checks.words import count, listing
+from checks.model.wording import count, listing
 from monitor.alerts.model import CellFacts, Incident, Spot
 from monitor.text import printable
 

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from checks.model.finding import Finding, Severity
-from checks.words import count, listing
+from checks.model.wording import count, listing
 from monitor.alerts import wording
 from monitor.alerts.model import Incident, Kind, State
 from monitor.alerts.tables import Message

@@ -7,7 +7,7 @@ from itertools import groupby
 from urllib.parse import quote
 
 from checks.model.finding import Finding
-from checks.words import count
+from checks.model.wording import count
 from monitor.alerts.model import Incident, State
 from monitor.config.settings import Config
 from monitor.text import printable, redact

@@ -10,12 +10,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from checks.binaries.inspection import Environment, loader_for
-from checks.binaries.loader import Search, expand
 from checks.cuda.libraries import kernel_file_target
+from checks.linking.loader import Search, expand
 from checks.model.binary import Binary, Fault, Library
-from monitor.binaries.installed import Package, installed_packages, owner_of
-from monitor.binaries.library import named_like_library, read_library
+from checks.rules.inspection import Environment, loader_for
+from monitor.binaries.archives.installed import Package, installed_packages, owner_of
+from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.progress import Progress
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.codec import Facts
-from monitor.binaries.shelf import LISTING, WHOLE, Shelf
+from monitor.binaries.fact_cache import LISTING, WHOLE, Shelf
 from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
@@ -70,7 +70,7 @@ class Reader:
         get: Callable[[list[tuple[PackageFile, list[str]]]], list[Parts]],
     ) -> list[Binary] | None:
         """Works in rounds, since what a library needs is only known once it is read."""
-        from checks.binaries.loader import Loader
+        from checks.linking.loader import Loader
 
         files, count = [*subjects, *others], len(subjects)
         parts: list[dict[str, Facts]] = [{} for _ in files]
@@ -110,7 +110,7 @@ class Reader:
                     return self._read(file, names, by_ranges=False)
 
     def _read(self, file: PackageFile, names: Collection[str], *, by_ranges: bool) -> Parts:
-        from monitor.binaries.archive import Archive
+        from monitor.binaries.archives.archive import Archive
 
         with self._store.lock(file.key):
             parts = self._stored(file, names)

@@ -10,7 +10,7 @@ from monitor.cli.options import ConfigPath, Now, configuration, parsed
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
-    from checks.advice import Machine
+    from checks.advice.choice import Machine
 
 
 class AdviceFormat(StrEnum):
@@ -37,7 +37,7 @@ def advise(
     ] = AdviceFormat.TEXT,
 ) -> None:
     """Name the newest build that works on a machine, by default this one."""
-    from checks.advice import Advice
+    from checks.advice.choice import Advice
     from monitor.advise import advise_on
     from monitor.cli.output.terminal import show, wrap
     from monitor.cli.progress import progress_bars
@@ -79,7 +79,7 @@ _OBSTACLES = {"platform": "platform", "python": "Python", "gpu": "GPU", "driver"
 
 def _machine(platform: str | None, python: str | None, gpu: str | None, driver: str | None) -> "Machine":
     """This machine's GPU and driver stand in only if the question is about this machine's platform and GPU."""
-    from checks.advice import Machine
+    from checks.advice.choice import Machine
     from checks.cuda.gpus import find_gpu
     from checks.cuda.toolkits import driver_order
     from monitor import machine as local

@@ -17,7 +17,7 @@ def export(
     config: ConfigPath = None,
 ) -> None:
     """Write the dashboard as static files, from the stored scans."""
-    from checks.words import count
+    from checks.model.wording import count
     from monitor.history.database import Database
     from monitor.web.export import export_site
     from monitor.web.site import Site

@@ -37,8 +37,8 @@ def inspect(
     The files count as one install. A folder is a virtual or conda environment, judged with this machine's
     libraries and LD_LIBRARY_PATH. Nothing in them is executed.
     """
-    from checks.binaries.inspection import inspect_binaries
     from checks.cuda.gpus import find_gpu
+    from checks.rules.inspection import inspect_binaries
     from monitor.binaries.environment import read_environment
     from monitor.cli.output.inspections import render
 

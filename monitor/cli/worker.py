@@ -19,7 +19,7 @@ def worker(
     from monitor.cli.logs import log_as_service
     from monitor.config.load import load_config
     from monitor.history.database import Database
-    from monitor.reading.worker import Worker
+    from monitor.jobs.worker import Worker
 
     config = load_config(config_path)
     url = config.database.get_secret_value()

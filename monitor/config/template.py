@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from checks.words import listing
+from checks.model.wording import listing
 from monitor.config.presets import read_preset
 
 _HEAD = """\

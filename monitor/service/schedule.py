@@ -14,7 +14,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
 from checks.model.report import WatchReport
-from checks.words import count
+from checks.model.wording import count
 from monitor.config.cadence import latest_slot, next_slot
 from monitor.config.settings import Config
 from monitor.config.watch import Watch

@@ -14,8 +14,8 @@ from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
+from monitor.sources.build_dates import Dating
 from monitor.sources.contents import Contents
-from monitor.sources.dating import Dating
 from monitor.sources.files import Files, unreachable
 
 

@@ -13,7 +13,7 @@ from monitor.text import redact
 if TYPE_CHECKING:
     from checks.model.binary import Binary
     from monitor.binaries import PackageFile
-    from monitor.reading.jobs import Desk, Job
+    from monitor.jobs.executor import Desk, Job
 
 
 class Contents:
@@ -57,7 +57,7 @@ class Contents:
     def _answer(
         self, subjects: "list[PackageFile]", others: "list[PackageFile]", algorithm: str | None, builds: Sequence[Build]
     ) -> Any:
-        from monitor.reading.jobs import Job
+        from monitor.jobs.executor import Job
 
         with self._opening:
             desk = self._desk = self._desk or self._open_desk()

@@ -16,13 +16,13 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source, Workbench
+from monitor.sources.build_dates import Dating
 from monitor.sources.contents import Contents
-from monitor.sources.dating import Dating
 from monitor.sources.files import Files
 
 if TYPE_CHECKING:
     from monitor.binaries import FactStore
-    from monitor.reading.jobs import Desk, Job
+    from monitor.jobs.executor import Desk, Job
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def open_source(
 
         def open_desk() -> "Desk":
             from monitor.binaries import CacheStore
-            from monitor.reading.jobs import Desk
+            from monitor.jobs.executor import Desk
 
             return Desk(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
 

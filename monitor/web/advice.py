@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from checks.advice import Advice, Machine, NothingFits, advise
+from checks.advice.choice import Advice, Machine, NothingFits, advise
 from checks.cuda.gpus import find_gpu
 from checks.cuda.toolkits import driver_order
 from checks.model.cell import Verdict

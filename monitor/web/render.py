@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from checks.model.cell import Verdict, as_globs
 from checks.model.report import timestamp
-from checks.words import count, megabytes
+from checks.model.wording import count, megabytes
 from monitor import __version__
 from monitor.text import printable
 from monitor.web import wording

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from checks.model.report import CellReport, WatchReport
-from checks.words import listing
+from checks.model.wording import listing
 from monitor.alerts.queries import IncidentView, get_incident
 from monitor.config.settings import Config
 from monitor.config.watch import Watch

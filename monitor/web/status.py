@@ -9,7 +9,7 @@ from typing import Literal
 from checks.model.cell import Verdict
 from checks.model.finding import Finding, Severity
 from checks.model.report import CellReport, WatchReport
-from checks.words import count
+from checks.model.wording import count
 from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
 from monitor.web.wording import day

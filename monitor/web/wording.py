@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from checks.model.cell import Verdict
 from checks.model.report import CellReport, WatchReport
-from checks.words import count
+from checks.model.wording import count
 
 MEANINGS = {
     Verdict.OK: "The command gets the build that it should",

@@ -8,10 +8,10 @@ from datetime import date
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from checks.binaries import judge_binaries
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.variant import split_label
+from checks.rules.judge import judge_binaries
 from monitor.binaries import CacheStore, PackageFile, Reader
 from tests.support.index import make_wheel, wheel_name
 

@@ -1,7 +1,7 @@
 import pytest
 
-from checks.binaries.nccl import pinned_version
 from checks.model.evidence import Unknown
+from checks.rules.nccl import pinned_version
 from tests.binaries.channel import kinds, only, said
 from tests.support.libraries import NCCL_2_18, NCCL_2_19, built_against, elf, nccl
 

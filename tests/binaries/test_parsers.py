@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from checks.model.binary import Exports, Fault, Import, Library
 from monitor.binaries import codec
-from monitor.binaries.fatbin import gpu_code
-from monitor.binaries.image import Image
-from monitor.binaries.library import named_like_library, read_library
+from monitor.binaries.formats.fatbin import gpu_code
+from monitor.binaries.formats.image import Image
+from monitor.binaries.formats.library import named_like_library, read_library
+from monitor.binaries.formats.nccl import built_against as decode_version
 from monitor.binaries.limits import Damaged
-from monitor.binaries.nccl import built_against as decode_version
 from tests.support.libraries import built_against, bundle, container, elf, nccl, pe
 
 

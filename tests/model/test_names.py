@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from checks.matrix.nights import night_in_version
 from checks.model.cell import PLATFORMS, as_globs, matches_any
 from checks.model.variant import fits_variant, parse_variant, split_label, variant_in_name
-from checks.nights import night_in_version
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from checks.model.finding import Finding, Severity
-from checks.words import count
+from checks.model.wording import count
 from monitor.cli.output.terminal import paint, wrap
 from monitor.text import code_block, code_span, printable
 

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from checks.binaries.inspection import Inspection
-from checks.binaries.mending import whence
-from checks.binaries.nccl import nccl_of
-from checks.binaries.targets import targets_of
+from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.report import SCHEMA
-from checks.words import count
+from checks.model.wording import count
+from checks.rules.inspection import Inspection
+from checks.rules.mending import whence
+from checks.rules.nccl import nccl_of
 from monitor.cli.options import Format
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.text import code_block, code_span, printable

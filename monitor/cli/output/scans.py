@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from checks.model.cell import Verdict, as_globs, python_order
 from checks.model.finding import Finding
 from checks.model.report import WatchReport
-from checks.words import count
+from checks.model.wording import count
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.cli.output.terminal import paint, width, wrap
 from monitor.text import code_span

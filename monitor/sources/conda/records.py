@@ -6,10 +6,10 @@ from functools import lru_cache
 from rattler import BuildString, MatchSpec, PackageRecord, RepoDataRecord, Version
 from rattler.exceptions import InvalidMatchSpecError
 
+from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
 from checks.model.cell import ANY_PYTHON
 from checks.model.variant import split_label, variant_in_name
-from checks.nights import night_in_version
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
 
 _PLATFORM_OF = {subdir: platform for platform, subdir in SUBDIRS.items()}

@@ -10,9 +10,9 @@ from urllib.parse import unquote, urlsplit
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
 from checks.model.variant import split_label, variant_in_name
-from checks.nights import night_in_version
 from monitor.sources.pip.links import Link
 from monitor.sources.pip.tags import Machines, Tags
 

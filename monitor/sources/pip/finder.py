@@ -7,10 +7,10 @@ from operator import attrgetter, itemgetter
 
 from packaging.version import Version
 
+from checks.matrix.satisfiability import Viability
 from checks.model.build import Build, Fit, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
-from checks.viability import Viability
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.tags import Machines

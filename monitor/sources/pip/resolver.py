@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
+from checks.matrix.satisfiability import Viability
 from checks.model.build import Build, Install
 from checks.model.evidence import Pins, Unknown
-from checks.viability import Viability
 from monitor.sources.pip.finder import Finder
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement, identifier
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from checks.matrix.satisfiability import MAX_DEPTH, Viability
 from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Pins, Unknown
-from checks.viability import MAX_DEPTH, Viability
 from monitor.sources.pip.finder import Finder
 from monitor.sources.pip.requirements import PipRequirement
 

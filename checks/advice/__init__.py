@@ -1,0 +1,1 @@
+"""Choosing a build for a machine."""

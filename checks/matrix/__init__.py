@@ -1,0 +1,1 @@
+"""What is published, which cells exist, and what each should get."""

@@ -1,0 +1,84 @@
+"""What all the checks of one scan share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from checks.matrix.cells import Matrix, find_matrix
+from checks.matrix.published import Shelf, Stock, take_stock
+from checks.matrix.targets import Target, find_targets
+from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
+from checks.model.evidence import Evidence, Unknown
+from checks.model.memory import Memory
+from checks.model.policy import Policy
+from checks.model.variant import DEFAULT
+from checks.model.wording import listing
+
+
+@dataclass(frozen=True)
+class Scene:
+    policy: Policy
+    evidence: Evidence
+    memory: Memory
+    stock: Stock
+    matrix: Matrix
+    targets: Mapping[str, Target]
+
+    @classmethod
+    def gather(cls, policy: Policy, evidence: Evidence, memory: Memory) -> "Scene":
+        stock = take_stock(policy, evidence, memory)
+        return cls(
+            policy,
+            evidence,
+            memory,
+            stock,
+            find_matrix(policy, evidence, stock, memory),
+            find_targets(policy, stock, memory),
+        )
+
+    def shelf(self, cell: Cell) -> Shelf:
+        """Raises Unknown if the variant's listings could not be read."""
+        if cell.variant in self.stock.unread:
+            raise self.stock.unread[cell.variant]
+        return self.stock.shelves[cell.variant]
+
+    @cached_property
+    def unread(self) -> Mapping[str, Unknown]:
+        """What could not be read, by the glob of its cells, unless those are retired anyway."""
+        troubles = self.stock.troubles.items()
+        return {glob: trouble for glob, trouble in troubles if not matches_any(glob, self.policy.retired)}
+
+    @cached_property
+    def judged(self) -> list[Cell]:
+        return [cell for cell in self.matrix.cells if cell not in self.matrix.retired]
+
+    @cached_property
+    def inspected(self) -> frozenset[Cell]:
+        """The cells whose binaries are read. A sample takes the lowest Python that is still being built."""
+        if self.policy.inspect != "sample":
+            return frozenset(cell for cell in self.judged if matches_any(cell.name, self.policy.inspect))
+        groups: dict[tuple[str, str], list[Cell]] = {}
+        for cell in self.judged:
+            groups.setdefault((cell.variant, cell.platform), []).append(cell)
+
+        def recency(cell: Cell) -> tuple[bool, object]:
+            return cell.python != ANY_PYTHON, min(self.matrix.built.get(cell, self.policy.due), self.policy.due)
+
+        return frozenset(max(cells, key=recency) for cells in groups.values())
+
+    def globs(self, cells: list[str]) -> list[str]:
+        return as_globs(cells, [cell.name for cell in self.matrix.cells])
+
+    def where(self, cells: list[str]) -> str:
+        """Cells in a few words, for a summary."""
+        globs = self.globs(cells)
+        if len(cells) == len(self.judged) > 1:
+            return "any cell"
+        return listing(globs) if len(globs) <= 3 else f"{len(cells)} of {len(self.judged)} cells"
+
+    def source_of(self, cell: Cell) -> str:
+        if self.policy.kind == "conda":
+            return "the channels do"
+        if self.policy.has_extra_indexes:
+            return "the indexes do"
+        return "the index does" if cell.variant == DEFAULT else f"the {cell.variant} index does"

@@ -1,0 +1,1 @@
+"""Reads the members of wheels, conda packages and installed environments."""

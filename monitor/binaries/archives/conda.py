@@ -1,0 +1,170 @@
+"""Conda packages, in both formats. Their files are one compressed stream, so one library costs the whole package."""
+
+import bz2
+import io
+import json
+import posixpath
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from conda_package_streaming.package_streaming import tar_generator
+
+from checks.cuda.libraries import kernel_file_target
+from checks.model.binary import Binary, Fault, Library
+from monitor.binaries import limits
+from monitor.binaries.archives.source import PIECE, Advance, Source, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.formats.library import named_like_library, read_library
+from monitor.binaries.limits import Damaged
+from monitor.compat import zstd
+
+_INDEX, _PATHS = "info/index.json", "info/paths.json"
+_HEADERS = limits.MIB  # between one member and the next
+_BUFFER = 64 << 10
+
+Member = tuple[tarfile.TarFile, tarfile.TarInfo]
+
+
+def conda_listing(source: Source) -> Binary | None:
+    """What the small `info` part of a `.conda` file says; None if it lists no files. Raises Damaged."""
+    with corruption_as_damage():
+        if open_zip(source).getinfo(_component(source, "info")).compress_size > limits.METADATA:
+            return None
+        info = {
+            member.name: _json(tar, member)
+            for tar, member in _members(source, "info", lambda size: None)
+            if member.name in (_INDEX, _PATHS) and member.isfile()
+        }
+    rows = info.get(_PATHS, {}).get("paths")
+    if not rows or not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        return None
+    names = [str(row.get("_path")) for row in rows if row.get("path_type") != "directory"]
+    paths = tuple(dict.fromkeys(filter(named_like_library, names)))
+    return Binary("", "", "", paths=paths, unread=frozenset(paths), kind="conda", **_declared(info.get(_INDEX)))
+
+
+def read_conda(source: Source, name: str, scratch: Path, advance: Advance) -> Binary:
+    """Raises Damaged."""
+    found: dict[str, Library | Fault | str | None] = {}  # a link is its target
+    kernels: set[str | None] = set()
+    index = None
+    with corruption_as_damage():
+        for part in ("info", "pkg") if name.endswith(".conda") else (None,):
+            for tar, member in _members(source, part, advance):
+                path = posixpath.normpath(member.name)
+                kernels.add(kernel_file_target(path))
+                if path == _INDEX and member.isfile():
+                    index = _json(tar, member)
+                elif named_like_library(path) and not path.startswith("info/") and not member.isdir():
+                    found[path] = _library(tar, member, scratch) if member.isfile() else _link_target(member)
+                    limits.at_most(len(found), limits.LIBRARIES, "libraries")
+    return Binary(
+        "",
+        "",
+        "",
+        paths=tuple(found),
+        links={path: each for path, each in found.items() if isinstance(each, str)},
+        libraries=tuple(each for each in found.values() if isinstance(each, Library)),
+        faults=tuple(each for each in found.values() if isinstance(each, Fault)),
+        kernel_files=tuple(sorted(filter(None, kernels))),
+        kind="conda",
+        **_declared(index),
+    )
+
+
+def _component(source: Source, part: str) -> str:
+    names = [name for name in open_zip(source).namelist() if name.startswith(f"{part}-") and name.endswith(".tar.zst")]
+    if len(names) != 1:
+        raise Damaged(f"has {len(names)} {part}-*.tar.zst members instead of one")
+    return names[0]
+
+
+def _members(source: Source, part: str | None, advance: Advance) -> Iterator[Member]:
+    """The members of one part of a `.conda` file, or with None of a `.tar.bz2` file.
+
+    The stream is opened here and not by `stream_conda_component`, since only then can it be metered.
+    """
+    source.file.seek(0)
+    packed = open_zip(source).open(_component(source, part)) if part else source.file
+    with zstd.open(packed) if part else bz2.open(packed) as unpacked:
+        meter = _Meter(unpacked, limits.most_unpacked(source.size, limits.UNPACKED))
+        done = 0
+        for count, (tar, member) in enumerate(tar_generator(meter, partial(tarfile.open, bufsize=_BUFFER)), 1):
+            limits.at_most(count, limits.MEMBERS, "members")
+            limits.at_most(len(member.name) + len(member.linkname), 8192, "characters in a member's name")
+            require_inside(member.name)
+            if member.size < 0 or member.issparse():
+                raise Damaged(f"has a member that is sparse or of negative size: {member.name[:200]}")
+            meter.allow(member.size)
+            yield tar, member
+            member.pax_headers = {}  # tarfile keeps every member
+            advance(packed.tell() - done)
+            done = packed.tell()
+        meter.allow(0)
+        while meter.read(_BUFFER):  # the checksum comes last
+            meter.allow(0)
+
+
+class _Meter(io.RawIOBase):
+    """Stops a bomb, and headers so long that tarfile, which reads them into memory, would exhaust it."""
+
+    def __init__(self, stream: io.BufferedIOBase, limit: int) -> None:
+        self._stream, self._limit = stream, limit
+        self._position, self._allowed = 0, _HEADERS
+
+    def allow(self, size: int) -> None:
+        if self._position + size > self._limit:
+            raise Damaged(f"would unpack to more than the limit of {self._limit:,} bytes for a file of its size")
+        self._allowed = self._position + size + _HEADERS
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._stream.read(size)
+        self._position += len(data)
+        if self._position > self._allowed:
+            raise Damaged(f"has a tar header longer than the limit of {_HEADERS:,} bytes")
+        return data
+
+
+def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+    content = tar.extractfile(member)
+    assert content, "only regular files are opened"
+    return content
+
+
+def _library(tar: tarfile.TarFile, member: tarfile.TarInfo, scratch: Path) -> Library | Fault | None:
+    limits.at_most(member.size, limits.LIBRARY, "bytes in one library")
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        shutil.copyfileobj(_content(tar, member), file, PIECE)
+        return read_library(file, posixpath.normpath(member.name))
+
+
+def _link_target(member: tarfile.TarInfo) -> str | None:
+    """None if the link leads to a file that is not read, and so cannot be judged."""
+    folder = posixpath.dirname(member.name) if member.issym() else ""
+    target = posixpath.normpath(posixpath.join(folder, member.linkname))
+    return target if named_like_library(target) and not target.startswith("/") else None
+
+
+def _json(tar: tarfile.TarFile, member: tarfile.TarInfo) -> dict[str, Any]:
+    limits.at_most(member.size, limits.DIRECTORY, f"bytes in {member.name}")
+    value = json.load(_content(tar, member))
+    if not isinstance(value, dict):
+        raise Damaged(f"has a {member.name} that is not a JSON object")
+    return value
+
+
+def _declared(index: dict[str, Any] | None) -> dict[str, Any]:
+    if index is None:
+        raise Damaged(f"has no {_INDEX}")
+    lists = {"requires": index.get("depends") or [], "constrains": index.get("constrains") or []}
+    if not all(isinstance(each, list) for each in lists.values()):
+        raise Damaged(f"has a {_INDEX} whose dependencies are not lists")
+    return {
+        "stated": (str(index.get("name", "")), str(index.get("version", ""))),
+        "tags": (str(index.get("subdir", "")),),
+        **{key: tuple(map(str, each)) for key, each in lists.items()},
+    }

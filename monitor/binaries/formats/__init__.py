@@ -1,0 +1,1 @@
+"""Reads facts from the bytes of one file."""
