@@ -6,7 +6,7 @@ from functools import partial
 
 from checks.advice.choice import Advice, Machine, NothingFits, advise
 from checks.advice.offers import cells_for, latest_possible, offers
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.model.cell import matches_any
 from checks.model.evidence import Unknown
 from checks.model.memory import Memory
@@ -43,14 +43,14 @@ def advise_on(
     reading = ReadingOptions(progress=progress)
     with open_source(Cache(config.cache), watch, clock, now is not None, Memory(), reading) as source:
         try:
-            scene = Scene.gather(policy, source, Memory())
-            cells = cells_for(scene, machine.platform, machine.python)
-            scene = replace(scene, matrix=replace(scene.matrix, cells=cells))
+            context = WatchContext.gather(policy, source, Memory())
+            cells = cells_for(context, machine.platform, machine.python)
+            context = replace(context, matrix=replace(context.matrix, cells=cells))
             answer = advise(
-                machine, cells, partial(offers, scene, machine.gpu, oldest), partial(latest_possible, scene)
+                machine, cells, partial(offers, context, machine.gpu, oldest), partial(latest_possible, context)
             )
-        except Unknown as trouble:
-            raise MonitorError(f"could not read {trouble}") from None
+        except Unknown as read_error:
+            raise MonitorError(f"could not read {read_error}") from None
     if isinstance(answer, NothingFits) and max_age is not None:
         return replace(answer, why=f"{answer.why} Builds older than {count(max_age, 'day')} were not considered.")
     return answer

@@ -12,8 +12,8 @@ from functools import partial
 from typing import Self
 
 from checks.engine.cell import Judgement
-from checks.engine.watch import survey
-from checks.matrix.context import Scene
+from checks.engine.watch import judge_watch
+from checks.matrix.context import WatchContext
 from checks.model.cell import Cell
 from checks.model.finding import Finding
 from checks.model.memory import Memory
@@ -68,7 +68,7 @@ class Scanner:
         self._closed = True
         self.reads.close()
         for source in list(self._sources):
-            source.bench.http.close()
+            source.session.http.close()
 
     def scan(
         self,
@@ -107,12 +107,12 @@ class Scanner:
             self._sources.add(source)
             try:
                 self._progress(watch.name, 0, None)
-                scene = Scene.gather(policy_of(self._config, watch, now, self._serving), source, memory)
-                report, learned = survey(scene, partial(self._side_by_side, watch.name))
+                context = WatchContext.gather(policy_of(self._config, watch, now, self._serving), source, memory)
+                report, learned = judge_watch(context, partial(self._side_by_side, watch.name))
             finally:
                 self._sources.discard(source)
-        first_seen = {**({} if report.complete else memory.first_seen), **source.bench.dating.first_seen}
-        cost = time.monotonic() - started, source.bench.http.requests
+        first_seen = {**({} if report.complete else memory.first_seen), **source.session.build_dates.first_seen}
+        cost = time.monotonic() - started, source.session.http.requests
         report = replace(report, findings=tuple(map(_harmless, report.findings)), seconds=cost[0], requests=cost[1])
         return report, replace(learned, first_seen=first_seen)
 

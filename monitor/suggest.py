@@ -34,8 +34,8 @@ def suggest_watch(address: str, cache: Cache) -> tuple[dict[str, Any], list[str]
             source, projects = _pip(Listings(http, once, Machines((2, 28), (14, 0), uv=False)), url)
             if not projects:
                 source, projects = _conda(http, url)
-        except Unknown as trouble:
-            raise MonitorError(f"could not read {trouble}") from None
+        except Unknown as read_error:
+            raise MonitorError(f"could not read {read_error}") from None
     if not projects:
         raise MonitorError(f"{redact(url)} is not a simple index, a page of wheels or a conda channel with any file")
     ranked = _ranked(projects)

@@ -9,7 +9,7 @@ from itertools import islice
 from checks.cuda.gpus import Gpu, coverage
 from checks.engine.last_good import working_installs
 from checks.matrix.cells import possible_cells
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT, newest_night
 from checks.model.cell import Cell, matches_any
 from checks.model.report import Offer
@@ -17,50 +17,54 @@ from checks.model.report import Offer
 NIGHTS_IN_TURN = 3
 
 
-def cells_for(scene: Scene, platform: str, python: str) -> list[Cell]:
+def cells_for(context: WatchContext, platform: str, python: str) -> list[Cell]:
     """The watch's cells, and the machine's own wherever there are files for it: pure and abi3 ones fit many."""
-    for glob, trouble in scene.unread.items():
+    for glob, read_error in context.unread.items():
         if Cell.parse(glob).platform in ("*", platform):
-            raise trouble
-    mine = possible_cells((variant, platform, python) for variant in {cell.variant for cell in scene.judged})
+            raise read_error
+    mine = possible_cells((variant, platform, python) for variant in {cell.variant for cell in context.judged})
     extra = (
-        cell for cell in mine if cell not in scene.matrix.cells and not matches_any(cell.name, scene.policy.retired)
+        cell for cell in mine if cell not in context.matrix.cells and not matches_any(cell.name, context.policy.retired)
     )
     fitting = [
-        cell for cell in extra if all(scene.shelf(cell).fitting(name, cell) for name in scene.shelf(cell).tracked)
+        cell
+        for cell in extra
+        if all(context.variant_files(cell).fitting(name, cell) for name in context.variant_files(cell).tracked)
     ]
-    return [*scene.judged, *fitting]
+    return [*context.judged, *fitting]
 
 
-def offers(scene: Scene, gpu: Gpu | None, oldest: date | None, cell: Cell) -> Iterator[Offer]:
+def offers(context: WatchContext, gpu: Gpu | None, oldest: date | None, cell: Cell) -> Iterator[Offer]:
     """The newest working install; then, if that lacks the GPU, the last one that had it.
 
     Each night looked at may cost a gigabyte, and a GPU that is dropped seldom comes back. So after a few nights
     the search bisects, back to `oldest` or else over 30 nights.
     """
-    oldest = oldest or (latest_possible(scene, cell) or scene.policy.today) - RECENT
+    oldest = oldest or (latest_possible(context, cell) or context.policy.today) - RECENT
 
     def lacks_gpu(offer: Offer | None) -> bool:
         return bool(offer and gpu and offer.gpus is not None and not coverage(gpu, offer.gpus, offer.ptx))
 
     @cache
     def up_to(night: date) -> Offer | None:
-        installs = working_installs(scene, cell, nights=(oldest, night))
-        return next((vetted.offer(scene, cell) for vetted in installs), None)
+        installs = working_installs(context, cell, nights=(oldest, night))
+        return next((checked.offer(context, cell) for checked in installs), None)
 
     offer = None
-    for vetted in islice(working_installs(scene, cell, nights=(oldest, date.max)), NIGHTS_IN_TURN):
-        yield (offer := vetted.offer(scene, cell))
+    for checked in islice(working_installs(context, cell, nights=(oldest, date.max)), NIGHTS_IN_TURN):
+        yield (offer := checked.offer(context, cell))
     if offer and offer.night and lacks_gpu(offer):
-        shelf = scene.shelf(cell)
-        built = {build.night for build in shelf.fitting(shelf.tracked[0], cell)}
+        variant_files = context.variant_files(cell)
+        built = {build.night for build in variant_files.fitting(variant_files.tracked[0], cell)}
         nights = sorted(night for night in built if night and oldest <= night < offer.night)
         if nights and not lacks_gpu(up_to(nights[0])):
             dropped = bisect_left(nights, True, lo=1, key=lambda night: lacks_gpu(up_to(night)))
             yield from filter(None, [up_to(nights[dropped - 1])])
 
 
-def latest_possible(scene: Scene, cell: Cell) -> date | None:
+def latest_possible(context: WatchContext, cell: Cell) -> date | None:
     """No offer of the cell can be of a later night."""
-    shelf = scene.shelf(cell)
-    return min(filter(None, (newest_night(shelf.fitting(name, cell)) for name in shelf.tracked)), default=None)
+    variant_files = context.variant_files(cell)
+    return min(
+        filter(None, (newest_night(variant_files.fitting(name, cell)) for name in variant_files.tracked)), default=None
+    )

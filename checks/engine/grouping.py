@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict, matches_any
 from checks.model.evidence import Unknown
 from checks.model.finding import CHECKS, UNREACHABLE, Finding, Severity
@@ -19,7 +19,7 @@ MOST_EVIDENCE = 16
 _CONSEQUENCES = {"no-gpu-code": {"size-jump"}, "gpu-dropped": {"size-jump"}, "bad-metadata": {"metadata-divergence"}}
 
 
-def merge(scene: Scene, found: Iterable[Finding], cells: Mapping[str, CellReport]) -> list[Finding]:
+def merge(context: WatchContext, found: Iterable[Finding], cells: Mapping[str, CellReport]) -> list[Finding]:
     """One finding for each check and package, worst first, with its start, a workaround and any mute."""
     found = list(found)
     follows = {
@@ -32,7 +32,7 @@ def merge(scene: Scene, found: Iterable[Finding], cells: Mapping[str, CellReport
     for finding in found:
         if not (finding.cells and all((*finding.key, cell) in follows for cell in finding.cells)):
             groups.setdefault(finding.key, []).append(finding)
-    merged = (_muted(scene, _completed(scene, _as_one(group, cells), cells)) for group in groups.values())
+    merged = (_muted(context, _completed(context, _as_one(group, cells), cells)) for group in groups.values())
     return sorted(
         merged,
         key=lambda each: (each.muted is not None, -each.severity.rank, CHECKS.index(each.check), each.package or ""),
@@ -74,25 +74,25 @@ def _varied(lines: list[str]) -> list[str]:
     return [*kept, f"… and {count(len(lines) - len(kept), 'more line')} like these"] if len(kept) < len(lines) else kept
 
 
-def _completed(scene: Scene, finding: Finding, cells: Mapping[str, CellReport]) -> Finding:
+def _completed(context: WatchContext, finding: Finding, cells: Mapping[str, CellReport]) -> Finding:
     affected = [cells[name] for name in finding.cells]
-    since = scene.memory.since.get(finding.key) or finding.since or _start(scene, finding, affected)
-    workaround = finding.workaround or _workaround(scene, finding, affected, list(cells.values()))
-    return replace(finding, since=since, workaround=workaround, docs=f"{scene.policy.docs}#{finding.check}")
+    since = context.memory.since.get(finding.key) or finding.since or _start(context, finding, affected)
+    workaround = finding.workaround or _workaround(context, finding, affected, list(cells.values()))
+    return replace(finding, since=since, workaround=workaround, docs=f"{context.policy.docs}#{finding.check}")
 
 
-def _start(scene: Scene, finding: Finding, affected: Sequence[CellReport]) -> date:
+def _start(context: WatchContext, finding: Finding, affected: Sequence[CellReport]) -> date:
     """The first night after the last good one. A fault in every night began unseen, or since the last scan."""
     starts = []
     for each in affected if finding.severity is Severity.ERROR else ():
         good = each.last_good.night if each.last_good else None
-        if good or scene.memory.scanned_at is None:
+        if good or context.memory.scanned_at is None:
             starts += sorted(night for night in each.nights if night > (good or date.min))[:1]
-    return min([*starts, scene.policy.today])
+    return min([*starts, context.policy.today])
 
 
 def _workaround(
-    scene: Scene, finding: Finding, affected: Sequence[CellReport], cells: Sequence[CellReport]
+    context: WatchContext, finding: Finding, affected: Sequence[CellReport], cells: Sequence[CellReport]
 ) -> str | None:
     """The last good build of an affected cell; failing that, of the most similar cell that has one."""
     if offer := next((each.last_good for each in affected if each.last_good), None):
@@ -125,9 +125,9 @@ def _workaround(
     return None
 
 
-def _muted(scene: Scene, finding: Finding) -> Finding:
+def _muted(context: WatchContext, finding: Finding) -> Finding:
     """Muted only if mutes cover all of its cells: a fault that spreads beyond them is news."""
-    policy = scene.policy
+    policy = context.policy
     mutes = [mute for mute in policy.mutes if mute.concerns(policy.name, finding, policy.today)]
     places = (*finding.cells, *finding.gaps) or ("*/*/*",)
     covering = [next((mute for mute in mutes if mute.covers(place)), None) for place in places]
@@ -138,13 +138,13 @@ def _muted(scene: Scene, finding: Finding) -> Finding:
     if any(covering):
         rest = [place for place, mute in zip(places, covering, strict=True) if not mute and place in finding.cells]
         return replace(
-            finding, evidence=(*finding.evidence, f"A mute covers some of these cells, but not {scene.where(rest)}")
+            finding, evidence=(*finding.evidence, f"A mute covers some of these cells, but not {context.where(rest)}")
         )
     return finding
 
 
-def unreachable(troubles: Sequence[Unknown], cells: Sequence[Cell], gaps: Sequence[str]) -> Finding:
-    answers = list(dict.fromkeys(map(str, troubles)))
+def unreachable(read_errors: Sequence[Unknown], cells: Sequence[Cell], gaps: Sequence[str]) -> Finding:
+    answers = list(dict.fromkeys(map(str, read_errors)))
     more = f" (and {len(answers) - 1} more)" if answers[1:] else ""
     return Finding(
         UNREACHABLE,

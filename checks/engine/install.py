@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Vetted:
+class CheckedInstall:
     install: Install
     tracked: tuple[Build, ...]
     findings: tuple[Finding, ...] = ()
     downloads: bool = True  # every chosen file can be fetched intact
     reading: Reading = "off"
     binaries: "BinaryJudgement | None" = None
-    trouble: Unknown | None = None  # why the binaries could not be read
+    read_error: Unknown | None = None  # why the binaries could not be read
 
     @property
     def errors(self) -> list[Finding]:
@@ -36,20 +36,20 @@ class Vetted:
         """That of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
 
-    def offer(self, scene: Scene, cell: Cell) -> Offer:
+    def offer(self, context: WatchContext, cell: Cell) -> Offer:
         versions = {build.name: build.version for build in self.tracked}
         cuda = cuda_of(cell, self.install, list(versions))
-        offer = Offer(cell, self.night, versions, scene.evidence.command(cell, self.tracked), cuda)
+        offer = Offer(cell, self.night, versions, context.evidence.command(cell, self.tracked), cuda)
         if facts := self.binaries:
             return replace(offer, cuda=max(cuda, facts.cuda, key=len), gpus=facts.gpus, ptx=facts.ptx, nccl=facts.nccl)
         return offer
 
 
-def vet(
-    scene: Scene, cell: Cell, install: Install, *, deep: bool = True, cover: Any = None, look_back: bool = True
-) -> Vetted:
+def check_install(
+    context: WatchContext, cell: Cell, install: Install, *, deep: bool = True, cover: Any = None, look_back: bool = True
+) -> CheckedInstall:
     """Raises Unknown. Without `deep`, only whether the files can be fetched is checked."""
-    evidence, names = scene.evidence, scene.shelf(cell).tracked
+    evidence, names = context.evidence, context.variant_files(cell).tracked
     tracked = tuple(install.builds[name] for name in names if name in install.builds)
     faults = list(evidence.fetchable(install, names))
     waiting = False
@@ -60,7 +60,7 @@ def vet(
             faults.append(fault)
         except Waiting:
             waiting = True
-    findings = [*map(bad_file, faults), *shadowed_names(scene, cell, install)]
+    findings = [*map(bad_file, faults), *shadowed_names(context, cell, install)]
     if deep:
         flaws = (evidence.flaw(cell, build) for build in tracked if build.origin.own)
         findings += (
@@ -68,34 +68,36 @@ def vet(
             *foreign_libraries(cell, install, names),
             *source_builds(install, names),
         )
-    vetted = Vetted(install, tracked, tuple(findings), not faults, "waiting" if waiting else "off")
+    checked = CheckedInstall(install, tracked, tuple(findings), not faults, "waiting" if waiting else "off")
     return (
-        _with_binaries(scene, cell, vetted, cover, look_back)
-        if deep and not faults and cell in scene.inspected
-        else vetted
+        _with_binaries(context, cell, checked, cover, look_back)
+        if deep and not faults and cell in context.inspected
+        else checked
     )
 
 
-def _with_binaries(scene: Scene, cell: Cell, vetted: Vetted, cover: Any, look_back: bool) -> Vetted:
+def _with_binaries(
+    context: WatchContext, cell: Cell, checked: CheckedInstall, cover: Any, look_back: bool
+) -> CheckedInstall:
     from checks.rules.judge import judge_binaries
 
-    shelf, install = scene.shelf(cell), vetted.install
+    variant_files, install = context.variant_files(cell), checked.install
     try:
         judged = judge_binaries(
             cell,
             install,
-            [build.name for build in vetted.tracked],
-            scene.evidence,
-            glibc=scene.policy.glibc,
-            required_gpus=scene.policy.required_gpus(cell),
+            [build.name for build in checked.tracked],
+            context.evidence,
+            glibc=context.policy.glibc,
+            required_gpus=context.policy.required_gpus(cell),
             cover=cover,
-            previous=lambda name: shelf.before(install.builds[name], cell) if look_back else None,
+            previous=lambda name: variant_files.before(install.builds[name], cell) if look_back else None,
         )
     except Waiting:
-        return replace(vetted, reading="waiting")
-    except Unknown as trouble:
-        return replace(vetted, reading="waiting", trouble=trouble)
+        return replace(checked, reading="waiting")
+    except Unknown as read_error:
+        return replace(checked, reading="waiting", read_error=read_error)
     except BadFile as fault:
-        return replace(vetted, findings=(*vetted.findings, bad_file(fault)), downloads=False)
-    reading: Reading = "waiting" if vetted.reading == "waiting" else "read"
-    return replace(vetted, findings=(*vetted.findings, *judged.findings), reading=reading, binaries=judged)
+        return replace(checked, findings=(*checked.findings, bad_file(fault)), downloads=False)
+    reading: Reading = "waiting" if checked.reading == "waiting" else "read"
+    return replace(checked, findings=(*checked.findings, *judged.findings), reading=reading, binaries=judged)

@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import date
 from typing import Any
 
-from checks.engine.install import Vetted, vet
-from checks.matrix.context import Scene
+from checks.engine.install import CheckedInstall, check_install
+from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown
@@ -19,26 +19,26 @@ TRIES_WITH_BINARIES = 10  # each may read a gigabyte
 
 
 def working_installs(
-    scene: Scene,
+    context: WatchContext,
     cell: Cell,
     *,
     cover: Any = None,
-    judged: Vetted | None = None,
+    judged: CheckedInstall | None = None,
     nights: tuple[date, date] | None = None,
-) -> Iterator[Vetted]:
+) -> Iterator[CheckedInstall]:
     """Installs of the own source's builds for this variant that have no error, newest first. Raises Unknown.
 
     `judged` is an install whose checks have been run already. `nights` gives the first and last to look at.
     """
-    shelf = scene.shelf(cell)
+    variant_files = context.variant_files(cell)
     first, last = nights or (date.min, date.max)
     allowed = {
-        name: [each for each in shelf.fitting(name, cell) if not each.night or first <= each.night <= last]
-        for name in shelf.tracked
+        name: [each for each in variant_files.fitting(name, cell) if not each.night or first <= each.night <= last]
+        for name in variant_files.tracked
     }
-    for _ in range(TRIES if nights else _tries(scene, cell)):
+    for _ in range(TRIES if nights else _tries(context, cell)):
         try:
-            install = scene.evidence.resolve(cell, allowed)
+            install = context.evidence.resolve(cell, allowed)
         except BadFile as fault:
             if fault.build not in allowed.get(fault.build.name, ()):
                 return
@@ -47,41 +47,43 @@ def working_installs(
         if install is None:
             return
         same = judged and judged.install.builds == install.builds
-        vetted = judged if judged and same else vet(scene, cell, install, cover=cover, look_back=False)
-        if vetted.trouble:
-            raise vetted.trouble
-        if not vetted.tracked or (vetted.reading == "waiting" and vetted is not judged):
+        checked = judged if judged and same else check_install(context, cell, install, cover=cover, look_back=False)
+        if checked.read_error:
+            raise checked.read_error
+        if not checked.tracked or (checked.reading == "waiting" and checked is not judged):
             return
-        if not vetted.errors:
-            yield vetted
-        for build in _to_blame(vetted):
+        if not checked.errors:
+            yield checked
+        for build in _to_blame(checked):
             allowed[build.name] = [
                 each for each in allowed[build.name] if each.file != build.file and each.release <= build.release
             ]
 
 
-def _tries(scene: Scene, cell: Cell) -> int:
+def _tries(context: WatchContext, cell: Cell) -> int:
     """Nights that passed while a fault was known were read at the time, so they cost nothing now."""
-    if cell not in scene.inspected:
+    if cell not in context.inspected:
         return TRIES
-    starts = [since for (check, _), since in scene.memory.since.items() if since and check in BINARY_CHECKS]
-    return min(TRIES, TRIES_WITH_BINARIES + (scene.policy.today - min(starts, default=scene.policy.today)).days)
+    starts = [since for (check, _), since in context.memory.since.items() if since and check in BINARY_CHECKS]
+    return min(TRIES, TRIES_WITH_BINARIES + (context.policy.today - min(starts, default=context.policy.today)).days)
 
 
-def _to_blame(vetted: Vetted) -> Sequence[Build]:
+def _to_blame(checked: CheckedInstall) -> Sequence[Build]:
     """The tracked files that have the errors or lead to them; the first one if there is nothing to go by."""
-    install, names = vetted.install, [build.name for build in vetted.tracked]
+    install, names = checked.install, [build.name for build in checked.tracked]
     roots = (
         install.chain(names, each.package)[0]
-        for each in vetted.errors
+        for each in checked.errors
         if each.package and each.package in install.builds
     )
-    return [build for build in roots if build.name in names] or vetted.tracked[:1]
+    return [build for build in roots if build.name in names] or checked.tracked[:1]
 
 
-def changes(scene: Scene, cell: Cell, newest: Sequence[Build], now: Vetted | None, good: Vetted) -> Iterator[str]:
+def changes(
+    context: WatchContext, cell: Cell, newest: Sequence[Build], now: CheckedInstall | None, good: CheckedInstall
+) -> Iterator[str]:
     """How the newest tracked files, and the binaries of what the cell gets, differ from the last good ones."""
-    extras = {root.name: root.extras for root in scene.evidence.roots(cell)}
+    extras = {root.name: root.extras for root in context.evidence.roots(cell)}
     for new in newest:
         old = good.install.builds.get(new.name)
         if old is None or old.file == new.file:
@@ -91,18 +93,22 @@ def changes(scene: Scene, cell: Cell, newest: Sequence[Build], now: Vetted | Non
             was, has = (
                 {
                     need.name: str(need)
-                    for need in scene.evidence.requirements(cell, build, extras.get(new.name, frozenset())) or ()
+                    for need in context.evidence.requirements(cell, build, extras.get(new.name, frozenset())) or ()
                 }
                 for build in (old, new)
             )
-            for name in sorted((was.keys() | has.keys()) - set(scene.shelf(cell).tracked)) if has else ():
+            for name in sorted((was.keys() | has.keys()) - set(context.variant_files(cell).tracked)) if has else ():
                 if name not in was:
                     yield f"{new.name} now needs {has[name]}"
                 elif name not in has:
                     yield f"{new.name} no longer needs {name}"
                 elif was[name] != has[name]:
                     yield f"{new.name} needs {has[name]}, was {was[name]}"
-        if (before := size_of(scene, old)) and (after := size_of(scene, new)) and megabytes(before) != megabytes(after):
+        if (
+            (before := size_of(context, old))
+            and (after := size_of(context, new))
+            and megabytes(before) != megabytes(after)
+        ):
             yield f"Size of {new.name}: {megabytes(before)} → {megabytes(after)}"
     if now and now.binaries and good.binaries:
         if now.binaries.nccl != good.binaries.nccl:

@@ -13,11 +13,11 @@ from checks.model.binary import Binary, Library
 
 MAX_LINKS = 40  # as in Linux
 
-Way = Literal["RPATH", "LD_LIBRARY_PATH", "RUNPATH", "system", "preloaded"]
+FoundVia = Literal["RPATH", "LD_LIBRARY_PATH", "RUNPATH", "system", "preloaded"]
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class LibraryFile:
     """One file of one package. `library` is None if it is unread, damaged or no library."""
 
     binary: Binary
@@ -30,8 +30,8 @@ class Entry:
 
 
 class Found(NamedTuple):
-    entry: Entry
-    way: Way
+    entry: LibraryFile
+    way: FoundVia
 
 
 class Search(NamedTuple):
@@ -52,10 +52,10 @@ class Loader:
     def __init__(self, subjects: Sequence[Binary], others: Sequence[Binary], search: Search | None = None) -> None:
         self.subjects, self.binaries = subjects, [*subjects, *others]
         self._search = search or Search()
-        self._at: dict[str, list[Entry]] = defaultdict(list)
+        self._at: dict[str, list[LibraryFile]] = defaultdict(list)
         self._links = {path: target for binary in self.binaries for path, target in binary.links.items()}
         self._named: dict[str, list[str]] = defaultdict(list)
-        self._unread_by_stem: dict[str, list[Entry]] = defaultdict(list)
+        self._unread_by_stem: dict[str, list[LibraryFile]] = defaultdict(list)
         self.entries = [entry for binary in self.binaries for entry in self._index(binary)]
 
         self.roots = [entry for binary in subjects for entry in _roots(e for e in self.entries if e.binary is binary)]
@@ -67,12 +67,12 @@ class Loader:
             if (entry := self._in(_rpath(root), name, root))
         }
         # For each library that would be loaded, what it gets for each name; None if that is not in the install.
-        self.loaded: dict[Entry, dict[str, Found | None]] = {}
+        self.loaded: dict[LibraryFile, dict[str, Found | None]] = {}
         # Files that must be read before the picture is complete.
-        self.unread: list[Entry] = []
+        self.unread: list[LibraryFile] = []
         self._load()
 
-    def roots_on(self, platform: str) -> list[Entry]:
+    def roots_on(self, platform: str) -> list[LibraryFile]:
         """Those of the platform's format. Where a package has them for several processors, the platform's only."""
         system, _, processor = platform.replace("arm64", "aarch64").partition("-")
         wanted = {"linux": "elf", "windows": "pe"}.get(system)
@@ -80,10 +80,10 @@ class Loader:
         native = {root.binary for root, machine in roots if machine == processor}
         return [root for root, machine in roots if machine == processor or root.binary not in native]
 
-    def loaded_on(self, platform: str) -> list[Entry]:
+    def loaded_on(self, platform: str) -> list[LibraryFile]:
         return self.closure(*self.roots_on(platform))
 
-    def closure(self, *entries: Entry) -> list[Entry]:
+    def closure(self, *entries: LibraryFile) -> list[LibraryFile]:
         """Libraries and all that they load, nearest first."""
         order, seen = list(entries), set(entries)
         for each in order:
@@ -93,7 +93,7 @@ class Loader:
                     order.append(found.entry)
         return order
 
-    def _index(self, binary: Binary) -> Iterator[Entry]:
+    def _index(self, binary: Binary) -> Iterator[LibraryFile]:
         libraries = {library.path: library for library in binary.libraries}
         for path in binary.paths:
             library = libraries.get(path)
@@ -102,7 +102,7 @@ class Loader:
                     if name:
                         self._named[_key(name)].append(path)
             if path not in binary.links:
-                entry = Entry(binary, path, library)
+                entry = LibraryFile(binary, path, library)
                 self._at[path].append(entry)
                 if path in binary.unread and binary.kind != "system":
                     self._unread_by_stem[stem(entry.name)].append(entry)
@@ -112,7 +112,7 @@ class Loader:
         # Libraries that nothing else needs go first, since each hands its RPATH down to what it loads.
         needed = {name for root in self.roots if root.library for name in root.library.needs}
         for root in sorted(self.roots, key=lambda root: root.name in needed):
-            queue: deque[tuple[Entry, tuple[str, ...]]] = deque([(root, self._search.interpreter)])
+            queue: deque[tuple[LibraryFile, tuple[str, ...]]] = deque([(root, self._search.interpreter)])
             while queue:
                 entry, inherited = queue.popleft()
                 if entry in self.loaded:
@@ -128,45 +128,45 @@ class Loader:
                     elif not host_provides(name):
                         self.unread += self._unread_by_stem.pop(stem(name), ())  # its soname may be this name
 
-    def _find(self, name: str, needer: Entry, rpath: tuple[str, ...]) -> Found | None:
-        assert needer.library
+    def _find(self, name: str, dependent: LibraryFile, rpath: tuple[str, ...]) -> Found | None:
+        assert dependent.library
         if is_libc(name):
             return None
-        runpath = expand(needer.library.runpath, needer.path)
-        if not needer.library.runpath and (entry := self._in(rpath, name, needer)):
+        runpath = expand(dependent.library.runpath, dependent.path)
+        if not dependent.library.runpath and (entry := self._in(rpath, name, dependent)):
             return Found(entry, "RPATH")
-        own = self._in(runpath, name, needer)
+        own = self._in(runpath, name, dependent)
         if not own and not host_provides(name) and (entry := self._by_rpath.get(name)):
             return Found(entry, "preloaded")
-        if entry := self._in(self._search.library_path, name, needer):
+        if entry := self._in(self._search.library_path, name, dependent):
             return Found(entry, "LD_LIBRARY_PATH")
         if own:
             return Found(own, "RUNPATH")
         if host_provides(name):
             return None
-        anywhere = self._best(self._named.get(_key(posixpath.basename(name)), ()), needer)
+        anywhere = self._best(self._named.get(_key(posixpath.basename(name)), ()), dependent)
         # A library with no path to another package's file counts on that package being imported first.
         expects_preload = anywhere and not any(
-            folder.startswith("$") for folder in (*needer.library.rpath, *needer.library.runpath)
+            folder.startswith("$") for folder in (*dependent.library.rpath, *dependent.library.runpath)
         )
-        if not (expects_preload and needer.binary.kind != "system") and (
-            entry := self._in(self._search.system, name, needer)
+        if not (expects_preload and dependent.binary.kind != "system") and (
+            entry := self._in(self._search.system, name, dependent)
         ):
             return Found(entry, "system")
         return Found(anywhere, "preloaded") if anywhere else None
 
-    def _in(self, folders: Iterable[str], name: str, needer: Entry) -> Entry | None:
-        found = (self._best([posixpath.normpath(posixpath.join(folder, name))], needer) for folder in folders)
+    def _in(self, folders: Iterable[str], name: str, dependent: LibraryFile) -> LibraryFile | None:
+        found = (self._best([posixpath.normpath(posixpath.join(folder, name))], dependent) for folder in folders)
         return next(filter(None, found), None)
 
-    def _best(self, paths: Iterable[str], needer: Entry) -> Entry | None:
+    def _best(self, paths: Iterable[str], dependent: LibraryFile) -> LibraryFile | None:
         """Of several files, that of the package itself, else of a package that it asks for, else not a bundled one."""
         return min(
             (entry for path in paths for entry in self._at.get(self._follow(path), ())),
             key=lambda entry: (
-                bool(entry.library and needer.library and entry.library.machine != needer.library.machine),
-                entry.binary is not needer.binary,
-                not needer.binary.declares(entry.binary.package),
+                bool(entry.library and dependent.library and entry.library.machine != dependent.library.machine),
+                entry.binary is not dependent.binary,
+                not dependent.binary.declares(entry.binary.package),
                 is_bundled(entry.path),
             ),
             default=None,
@@ -199,7 +199,7 @@ def _key(name: str) -> str:
     return name.lower() if name.lower().endswith((".dll", ".pyd")) else name
 
 
-def _rpath(entry: Entry) -> tuple[str, ...]:
+def _rpath(entry: LibraryFile) -> tuple[str, ...]:
     return expand(entry.library.rpath, entry.path) if entry.library and not entry.library.runpath else ()
 
 
@@ -213,7 +213,7 @@ def expand(folders: Iterable[str], path: str) -> tuple[str, ...]:
     )
 
 
-def _roots(entries: Iterable[Entry]) -> list[Entry]:
+def _roots(entries: Iterable[LibraryFile]) -> list[LibraryFile]:
     """The libraries of a package that must load, which leaves out those that it only tries.
 
     Libraries that differ in a number and in their needs, as `codec4.so` and `codec5.so`, are alternatives.

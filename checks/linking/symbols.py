@@ -7,7 +7,7 @@ from functools import cache
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
 from checks.linking.host import host_defines, host_provides
-from checks.linking.loader import Entry, Found, Loader, is_stand_in, stem
+from checks.linking.loader import Found, LibraryFile, Loader, is_stand_in, stem
 from checks.model.binary import Binary, Import
 from checks.model.finding import Finding, Severity
 from checks.model.wording import count, listing
@@ -20,17 +20,17 @@ LONGEST = 300  # characters shown of one
 class Undefined:
     """What one library imports in vain from one other."""
 
-    needer: Entry
+    dependent: LibraryFile
     symbols: tuple[str, ...]
-    provider: Entry | None  # None if nothing shows which of `suspects` ought to define them
-    suspects: tuple[Entry, ...] = ()
+    provider: LibraryFile | None  # None if nothing shows which of `suspects` ought to define them
+    suspects: tuple[LibraryFile, ...] = ()
 
     @property
     def from_nccl(self) -> bool:
         return bool(self.provider and is_nccl(self.provider))
 
 
-def is_nccl(entry: Entry) -> bool:
+def is_nccl(entry: LibraryFile) -> bool:
     return bool(entry.library) and is_nccl_library((entry.library and entry.library.soname) or entry.name)
 
 
@@ -44,15 +44,15 @@ def undefined_symbols(loader: Loader, platform: str, incomplete: Callable[[Binar
     ]
 
 
-def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Undefined]:
+def _undefined_in(loader: Loader, entry: LibraryFile, incomplete: bool) -> Iterator[Undefined]:
     assert entry.library
     closure = loader.closure(entry)
     needed = {name: found for each in reversed(closure) for name, found in loader.loaded[each].items()}
     hosts = [name for name in needed if host_provides(name)]
-    blind = incomplete or any(not (f.entry.library if f else host_provides(name)) for name, f in needed.items())
+    incomplete = incomplete or any(not (f.entry.library if f else host_provides(name)) for name, f in needed.items())
 
     @cache
-    def rest() -> list[Entry]:
+    def rest() -> list[LibraryFile]:
         """Anything may have been loaded globally before, except a second copy of what this library gets."""
         return [
             each
@@ -60,7 +60,7 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
             if each.library and not is_stand_in(each.path) and not {each.name, each.library.soname} & needed.keys()
         ]
 
-    lacking: dict[Entry | None, list[str]] = defaultdict(list)
+    lacking: dict[LibraryFile | None, list[str]] = defaultdict(list)
     for symbol in entry.library.imports:
         if symbol.library and not needed.get(symbol.library):
             continue
@@ -75,7 +75,7 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
             # A library with its own NCCL linked in does not stand in for the real one.
             if not _defined(symbol, [provider] if is_nccl(provider) else filter(loader.loaded.__contains__, rest())):
                 lacking[provider].append(f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name)
-        elif not source and not blind and not _defined(symbol, rest()):
+        elif not source and not incomplete and not _defined(symbol, rest()):
             lacking[None].append(symbol.name)
 
     for name, versions in entry.library.versions_needed.items():
@@ -91,7 +91,7 @@ def _undefined_in(loader: Loader, entry: Entry, incomplete: bool) -> Iterator[Un
             )
 
 
-def _defined(symbol: Import, among: Iterable[Entry]) -> bool:
+def _defined(symbol: Import, among: Iterable[LibraryFile]) -> bool:
     return any(each.library and each.library.exports.defines(symbol.name, symbol.version) for each in among)
 
 
@@ -106,7 +106,7 @@ def missing_symbols(undefined: Sequence[Undefined]) -> Iterator[Finding]:
     by_package: dict[Binary, list[Undefined]] = defaultdict(list)
     for each in undefined:
         if not each.from_nccl:
-            by_package[each.needer.binary].append(each)
+            by_package[each.dependent.binary].append(each)
     for binary, lacks in by_package.items():
         symbols = list(dict.fromkeys(symbol for each in lacks for symbol in each.symbols))
         entries = [entry for each in lacks for entry in ((each.provider,) if each.provider else each.suspects)]
@@ -134,7 +134,7 @@ def missing_symbols(undefined: Sequence[Undefined]) -> Iterator[Finding]:
 
 
 def describe(lack: Undefined) -> str:
-    imports = f"{lack.needer.path} imports {listing(lack.symbols, SHOWN)}"
+    imports = f"{lack.dependent.path} imports {listing(lack.symbols, SHOWN)}"
     if lack.provider:
         return f"{imports}; not defined by {lack.provider.path} of {lack.provider.binary}"
     suspects = listing(f"{each.name} of {each.binary}" for each in lack.suspects)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from checks.matrix.cells import Matrix, find_matrix
-from checks.matrix.published import Shelf, Stock, take_stock
+from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
 from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
 from checks.model.evidence import Evidence, Unknown
@@ -16,37 +16,37 @@ from checks.model.wording import listing
 
 
 @dataclass(frozen=True)
-class Scene:
+class WatchContext:
     policy: Policy
     evidence: Evidence
     memory: Memory
-    stock: Stock
+    published: Published
     matrix: Matrix
     targets: Mapping[str, Target]
 
     @classmethod
-    def gather(cls, policy: Policy, evidence: Evidence, memory: Memory) -> "Scene":
-        stock = take_stock(policy, evidence, memory)
+    def gather(cls, policy: Policy, evidence: Evidence, memory: Memory) -> "WatchContext":
+        published = list_published(policy, evidence, memory)
         return cls(
             policy,
             evidence,
             memory,
-            stock,
-            find_matrix(policy, evidence, stock, memory),
-            find_targets(policy, stock, memory),
+            published,
+            find_matrix(policy, evidence, published, memory),
+            find_targets(policy, published, memory),
         )
 
-    def shelf(self, cell: Cell) -> Shelf:
+    def variant_files(self, cell: Cell) -> VariantFiles:
         """Raises Unknown if the variant's listings could not be read."""
-        if cell.variant in self.stock.unread:
-            raise self.stock.unread[cell.variant]
-        return self.stock.shelves[cell.variant]
+        if cell.variant in self.published.unread:
+            raise self.published.unread[cell.variant]
+        return self.published.by_variant[cell.variant]
 
     @cached_property
     def unread(self) -> Mapping[str, Unknown]:
         """What could not be read, by the glob of its cells, unless those are retired anyway."""
-        troubles = self.stock.troubles.items()
-        return {glob: trouble for glob, trouble in troubles if not matches_any(glob, self.policy.retired)}
+        read_errors = self.published.read_errors.items()
+        return {glob: read_error for glob, read_error in read_errors if not matches_any(glob, self.policy.retired)}
 
     @cached_property
     def judged(self) -> list[Cell]:

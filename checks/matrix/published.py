@@ -16,18 +16,20 @@ from checks.model.variant import DEFAULT, fits_variant, is_glob, parse_variant
 CUDA_MAJORS = ("cu11", "cu12", "cu13", "cu14", "cu15")
 
 
-class Shelf:
+class VariantFiles:
     """One variant's files. In a project with dated versions, files without a date are left out."""
 
-    def __init__(self, variant: str, published: Mapping[str, Sequence[Build]], unread: Mapping[str, Unknown]) -> None:
+    def __init__(
+        self, variant: str, files_by_name: Mapping[str, Sequence[Build]], unread: Mapping[str, Unknown]
+    ) -> None:
         self.variant = variant
         self.unread = dict(unread)  # the platforms of which nothing can be told
-        self.tracked = tuple(published)
-        self.published = published  # whatever their label
+        self.tracked = tuple(files_by_name)
+        self.files_by_name = files_by_name  # whatever their label
         self._by_fit: dict[str, dict[Fit, list[Build]]] = {}
-        self._dated = {name: any(build.dated for build in builds) for name, builds in published.items()}
+        self._dated = {name: any(build.dated for build in builds) for name, builds in files_by_name.items()}
         self._fitting: dict[tuple[str, str, str], list[Build]] = {}
-        for name, builds in published.items():
+        for name, builds in files_by_name.items():
             groups = self._by_fit[name] = {}
             for build in builds:
                 if (build.dated or not self._dated[name]) and fits_variant(build.variant, variant):
@@ -68,27 +70,27 @@ class Shelf:
 
 
 @dataclass(frozen=True)
-class Stock:
-    shelves: Mapping[str, Shelf]  # of the variants that could be read
+class Published:
+    by_variant: Mapping[str, VariantFiles]  # of the variants that could be read
     unread: Mapping[str, Unknown]  # by variant, or by the glob that could not be looked up
     everything: Mapping[str, Sequence[Build]]  # each tracked package in any variant, listed by the watch or not
 
     @property
-    def troubles(self) -> dict[str, Unknown]:
+    def read_errors(self) -> dict[str, Unknown]:
         """All that could not be read, by the glob of its cells."""
         parts = (
-            (f"{name}/{platform}/*", trouble)
-            for name, shelf in self.shelves.items()
-            for platform, trouble in shelf.unread.items()
+            (f"{name}/{platform}/*", read_error)
+            for name, variant_files in self.by_variant.items()
+            for platform, read_error in variant_files.unread.items()
         )
-        return {f"{variant}/*/*": trouble for variant, trouble in self.unread.items()} | dict(parts)
+        return {f"{variant}/*/*": read_error for variant, read_error in self.unread.items()} | dict(parts)
 
     @property
     def complete(self) -> bool:
-        return not self.troubles
+        return not self.read_errors
 
 
-def take_stock(policy: Policy, evidence: Evidence, memory: Memory) -> Stock:
+def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Published:
     listed = [variant for variant in policy.variants if not is_glob(variant)]
     globs = [variant for variant in policy.variants if is_glob(variant)]
     _read_ahead(evidence, [*listed, DEFAULT])
@@ -96,43 +98,43 @@ def take_stock(policy: Policy, evidence: Evidence, memory: Memory) -> Stock:
     found = {Cell.parse(name).variant for name in memory.cells}
     try:
         found |= _recent_variants(evidence) if globs else set()
-    except Unknown as trouble:
-        unread = dict.fromkeys(globs, trouble)
+    except Unknown as read_error:
+        unread = dict.fromkeys(globs, read_error)
     variants = sorted({*listed, *(variant for variant in found if matches_any(variant, globs))}, key=parse_variant)
     _read_ahead(evidence, variants)
 
-    shelves = {}
+    by_variant = {}
     for variant in variants:
         try:
-            shelves[variant] = _shelf(evidence, variant)
-        except Unknown as trouble:
-            unread[variant] = trouble
+            by_variant[variant] = _variant_files(evidence, variant)
+        except Unknown as read_error:
+            unread[variant] = read_error
     everything: dict[str, list[Build]] = {}
-    for shelf in shelves.values():
-        for name, builds in shelf.published.items():
+    for variant_files in by_variant.values():
+        for name, builds in variant_files.files_by_name.items():
             everything.setdefault(name, []).extend(builds)
     for name in evidence.tracked(DEFAULT) if DEFAULT not in variants else ():
         with suppress(Unknown):  # the page above the variants only adds to what they show, and need not exist
             everything.setdefault(name, []).extend(evidence.published(DEFAULT, name))
 
     alive = any(everything.values()) or any(
-        map(evidence.lists_other_projects, shelves or ([] if unread else [DEFAULT]))
+        map(evidence.lists_other_projects, by_variant or ([] if unread else [DEFAULT]))
     )
     if not alive:
-        for variant in shelves or ([] if unread else globs):
+        for variant in by_variant or ([] if unread else globs):
             where = DEFAULT if is_glob(variant) else variant
             names = " or ".join(evidence.tracked(where)) or "the tracked packages"
             unread[variant] = Unknown(evidence.own_source(where), f"lists no file of {names}, and no other project")
-        shelves = {}
-    return Stock(shelves, unread, everything)
+        by_variant = {}
+    return Published(by_variant, unread, everything)
 
 
-def _shelf(evidence: Evidence, variant: str) -> Shelf:
-    published = {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
+def _variant_files(evidence: Evidence, variant: str) -> VariantFiles:
+    files_by_name = {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
     unread = evidence.unread_platforms(variant)
-    if unread and not any(published.values()):
+    if unread and not any(files_by_name.values()):
         raise next(iter(unread.values()))
-    return Shelf(variant, published, unread)
+    return VariantFiles(variant, files_by_name, unread)
 
 
 def _read_ahead(evidence: Evidence, variants: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ from checks.model.build import Build, Requirement
 MAX_DEPTH = 100
 
 
-class Viability:
+class Satisfiability:
     """For one cell. It errs towards yes, so whatever it rules out can be in no install.
 
     `options` gives the files that match a requirement, best first. `needs` gives what a file requires with

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from typing import Any
 
 from checks.matrix.nights import newest_night
-from checks.matrix.published import Stock
+from checks.matrix.published import Published
 from checks.model.build import Build
 from checks.model.memory import Memory
 from checks.model.policy import Policy
@@ -51,23 +51,23 @@ class Target:
         return self.coming is not None and bool((build.night if self.dated else build.release) < self.coming)
 
 
-def find_targets(policy: Policy, stock: Stock, memory: Memory) -> Mapping[str, Target]:
+def find_targets(policy: Policy, published: Published, memory: Memory) -> Mapping[str, Target]:
     """A package with no file that has a night has no target, unless it shares that of the dated ones."""
     # While a variant cannot be read, the others must not seem up to date for want of its newer files.
     known = {
         name: (date.fromisoformat(last), date.fromisoformat(night), version)
         for name, (last, night, version) in memory.latest.items()
-        if not stock.complete
+        if not published.complete
     }
-    dated = {name for name, builds in stock.everything.items() if any(build.dated for build in builds)}
-    nights = {build.night for name in dated for build in stock.everything[name] if build.night}
+    dated = {name for name, builds in published.everything.items() if any(build.dated for build in builds)}
+    nights = {build.night for name in dated for build in published.everything[name] if build.night}
     nights |= {known[name][1] for name in dated & known.keys()}
     shared = max((night for night in nights if night <= policy.due), default=max(nights, default=None))
     lag = timedelta(days=policy.lag_days)
     oldest = policy.due - timedelta(days=policy.max_age_days)
 
     targets = {}
-    for name, builds in stock.everything.items():
+    for name, builds in published.everything.items():
         newest = max(filter(None, [newest_night(builds), known[name][0] if name in known else None]), default=None)
         if newest is None:
             continue

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
 from checks.matrix.cells import RETIRES_AFTER
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.matrix.nights import newest_night
 from checks.model.build import Build
 from checks.model.cell import Cell, as_globs, matches_any, python_order
@@ -14,67 +14,69 @@ from checks.model.variant import DEFAULT, fits_variant, is_glob
 from checks.model.wording import count, listing
 
 
-def missing_builds(scene: Scene, lacking: Mapping[Cell, tuple[str, Sequence[str]]]) -> Iterator[Finding]:
+def missing_builds(context: WatchContext, lacking: Mapping[Cell, tuple[str, Sequence[str]]]) -> Iterator[Finding]:
     """`lacking` gives, for each cell without its target, the package to blame and notes on what it has instead."""
     for name in dict.fromkeys(name for name, _ in lacking.values()):
         cells = [cell for cell, (blamed, _) in lacking.items() if blamed == name]
         names = [cell.name for cell in cells]
-        target = scene.targets.get(name)
-        missed = _nights_missed(scene, name, cells)
+        target = context.targets.get(name)
+        missed = _nights_missed(context, name, cells)
         evidence = [
             *([f"Missed {count(len(missed), 'night')}: {listing(map(str, missed))}"] if missed else []),
-            *_last_built(scene, name, cells),
-            *_built_instead(scene, name),
+            *_last_built(context, name, cells),
+            *_built_instead(context, name),
             *list(dict.fromkeys(note for cell in cells for note in lacking[cell][1]))[:4],
-            f"If this is deliberate, add to the watch: retired = {json.dumps(scene.globs(names))}",
+            f"If this is deliberate, add to the watch: retired = {json.dumps(context.globs(names))}",
         ]
         what = f"no {target} build" if target else "no build"
         yield Finding(
             "missing-build",
             Severity.ERROR,
             name,
-            f"{name} has {what} for {scene.where(names)}",
+            f"{name} has {what} for {context.where(names)}",
             tuple(evidence),
             f"Look at the build and upload jobs of {name} for these cells, and run them again.",
             since=missed[0] if missed else None,
             cells=tuple(names),
         )
-    for gap in scene.matrix.gaps:
-        yield _never_built(scene, gap)
+    for gap in context.matrix.gaps:
+        yield _never_built(context, gap)
 
 
-def _nights_missed(scene: Scene, name: str, cells: Sequence[Cell]) -> list[date]:
+def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:
     """The nights since the last build of the cell that has waited longest, on which anything else was built."""
-    if not (target := scene.targets.get(name)):
+    if not (target := context.targets.get(name)):
         return []
-    last = min(_last_night(scene, name, cell) or date.min for cell in cells)
-    peers = [each.name for each in scene.targets.values() if each.dated] if target.dated else [name]
-    nights = {build.night for peer in peers for build in scene.stock.everything[peer] if build.night} | {target.night}
+    last = min(_last_night(context, name, cell) or date.min for cell in cells)
+    peers = [each.name for each in context.targets.values() if each.dated] if target.dated else [name]
+    nights = {build.night for peer in peers for build in context.published.everything[peer] if build.night} | {
+        target.night
+    }
     return sorted(night for night in nights if last < night <= target.night) or [target.night]
 
 
-def _last_night(scene: Scene, name: str, cell: Cell) -> date | None:
-    return newest_night(scene.shelf(cell).fitting(name, cell)) or scene.matrix.built.get(cell)
+def _last_night(context: WatchContext, name: str, cell: Cell) -> date | None:
+    return newest_night(context.variant_files(cell).fitting(name, cell)) or context.matrix.built.get(cell)
 
 
-def _last_built(scene: Scene, name: str, cells: Sequence[Cell]) -> Iterator[str]:
+def _last_built(context: WatchContext, name: str, cells: Sequence[Cell]) -> Iterator[str]:
     by_night: dict[date, list[str]] = {}
     for cell in cells:
-        if night := _last_night(scene, name, cell):
+        if night := _last_night(context, name, cell):
             by_night.setdefault(night, []).append(cell.name)
     for night in sorted(by_night, reverse=True)[:4]:
-        yield f"Last built on {night}" + (f" for {scene.where(by_night[night])}" if len(by_night) > 1 else "")
+        yield f"Last built on {night}" + (f" for {context.where(by_night[night])}" if len(by_night) > 1 else "")
 
 
-def _built_instead(scene: Scene, name: str) -> Iterator[str]:
-    if not (target := scene.targets.get(name)):
+def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
+    if not (target := context.targets.get(name)):
         return
-    builds = list(filter(target.is_exactly, scene.stock.everything[name]))
+    builds = list(filter(target.is_exactly, context.published.everything[name]))
     if not builds:
         others = [
             each.name
-            for each in scene.targets.values()
-            if any(map(target.is_exactly, scene.stock.everything[each.name]))
+            for each in context.targets.values()
+            if any(map(target.is_exactly, context.published.everything[each.name]))
         ]
         yield f"No {name} of {target} is listed at all" + (
             f", though {listing(others)} is" if others and target.dated else ""
@@ -94,22 +96,31 @@ def _built_instead(scene: Scene, name: str) -> Iterator[str]:
     yield f"Built instead: {'; '.join(lines[:5])}" + (f"; and {len(lines) - 5} more" if lines[5:] else "")
 
 
-def _never_built(scene: Scene, gap: str) -> Finding:
+def _never_built(context: WatchContext, gap: str) -> Finding:
     """A variant, platform or Python that the watch lists, and that has no cell."""
     wanted = Cell.parse(gap)
-    shelves = [shelf for shelf in scene.stock.shelves.values() if matches_any(shelf.variant, [wanted.variant])]
-    tracked = shelves[0].tracked if shelves else scene.evidence.tracked(DEFAULT) or scene.evidence.tracked("cu12")
+    by_variant = [
+        variant_files
+        for variant_files in context.published.by_variant.values()
+        if matches_any(variant_files.variant, [wanted.variant])
+    ]
+    tracked = (
+        by_variant[0].tracked if by_variant else context.evidence.tracked(DEFAULT) or context.evidence.tracked("cu12")
+    )
 
     def is_for_it(build: Build) -> bool:
-        platforms = [wanted.platform] if wanted.platform != "*" else scene.policy.platforms or build.fit.platforms
-        pythons = [wanted.python] if wanted.python != "*" else scene.policy.pythons or build.fit.pythons
+        platforms = [wanted.platform] if wanted.platform != "*" else context.policy.platforms or build.fit.platforms
+        pythons = [wanted.python] if wanted.python != "*" else context.policy.pythons or build.fit.pythons
         if platforms and pythons:
             return any(build.fit.admits(platform, python) for platform in platforms for python in pythons)
         return not (platforms and build.fit.platforms) or bool(build.fit.platforms & set(platforms))
 
     def has_build(name: str) -> bool:
         return any(
-            each.night and is_for_it(each) for shelf in shelves if name in shelf.tracked for each in shelf.files(name)
+            each.night and is_for_it(each)
+            for variant_files in by_variant
+            if name in variant_files.tracked
+            for each in variant_files.files(name)
         )
 
     name = next((each for each in tracked if not has_build(each)), tracked[0])
@@ -117,10 +128,10 @@ def _never_built(scene: Scene, gap: str) -> Finding:
     subject = next((words for part, words in what.items() if part != "*"), "any variant")
     if subject == DEFAULT or is_glob(subject):
         subject = "any cell" if subject == DEFAULT else f"a variant like {subject}"
-    source = scene.evidence.own_source(shelves[0].variant if shelves else DEFAULT)
+    source = context.evidence.own_source(by_variant[0].variant if by_variant else DEFAULT)
     evidence = (
         f"No platform and Python has recent builds of {listing(tracked)} for {gap} on {source}",
-        *_built_instead(scene, name),
+        *_built_instead(context, name),
         f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
     )
     fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."
@@ -129,16 +140,20 @@ def _never_built(scene: Scene, gap: str) -> Finding:
     )
 
 
-def stale_channels(scene: Scene, cells: Sequence[Cell]) -> Iterator[Finding]:
+def stale_channels(context: WatchContext, cells: Sequence[Cell]) -> Iterator[Finding]:
     """`cells` are those that could be judged."""
     blamed: dict[str, list[Cell]] = {}
     for cell in cells:
-        stopped = (name for name in scene.shelf(cell).tracked if name in scene.targets and scene.targets[name].stopped)
+        stopped = (
+            name
+            for name in context.variant_files(cell).tracked
+            if name in context.targets and context.targets[name].stopped
+        )
         if name := next(stopped, None):
             blamed.setdefault(name, []).append(cell)
     for name, affected in blamed.items():
-        newest, policy = scene.targets[name].newest, scene.policy
-        others = (scene.targets.get(each) for each in scene.shelf(affected[0]).tracked if each != name)
+        newest, policy = context.targets[name].newest, context.policy
+        others = (context.targets.get(each) for each in context.variant_files(affected[0]).tracked if each != name)
         yield Finding(
             "stale-channel",
             Severity.ERROR,
@@ -155,11 +170,11 @@ def stale_channels(scene: Scene, cells: Sequence[Cell]) -> Iterator[Finding]:
         )
 
 
-def matrix_changes(scene: Scene) -> Iterator[Finding]:
-    matrix = scene.matrix
+def matrix_changes(context: WatchContext) -> Iterator[Finding]:
+    matrix = context.matrix
     for glob, night in matrix.ended.items():
         cells = [cell for cell in matrix.cells if matches_any(cell.name, [glob])]
-        name = scene.evidence.tracked(cells[0].variant)[0]
+        name = context.evidence.tracked(cells[0].variant)[0]
         what = f"Python {cells[0].python}" if glob.startswith("*/") else f"The variant {cells[0].variant}"
         yield Finding(
             "matrix-change",
@@ -186,7 +201,7 @@ def matrix_changes(scene: Scene) -> Iterator[Finding]:
         )
 
 
-def outranked(scene: Scene, cell: Cell, target: Build, winner: Build | None) -> Finding:
+def outranked(context: WatchContext, cell: Cell, target: Build, winner: Build | None) -> Finding:
     """The target is installable, and the installer prefers `winner`, or a set of files without the package."""
     name = target.name
     if winner is None:
@@ -204,7 +219,7 @@ def outranked(scene: Scene, cell: Cell, target: Build, winner: Build | None) -> 
     evidence = [f"Target: {target.file} from {target.origin.label}"]
     if winner:
         evidence.append(f"Winner: {winner.file} from {winner.origin.label}")
-    if reason := scene.evidence.passed_over(cell, target):
+    if reason := context.evidence.passed_over(cell, target):
         evidence.append(f"The target {reason}")
     return Finding(
         "outranked", Severity.ERROR, name, f"{target} can be installed, but the installer {why}", tuple(evidence), fix

@@ -25,7 +25,7 @@ class Case:
         self.has_unreadable_file = any(fault.path is None for binary in binaries for fault in binary.faults)
         self.family = parse_variant(split_label(cell.variant)[0] or cell.variant).family
         self.may_use_gpus = self.family not in ("cpu", "xpu") and not cell.platform.startswith("macos")
-        self.trouble: Unknown | Waiting | None = None  # the first that `extra` met
+        self.read_error: Unknown | Waiting | None = None  # the first that `extra` met
 
     @contextmanager
     def extra(self) -> Iterator[None]:
@@ -34,8 +34,8 @@ class Case:
             yield
         except BadFile:
             pass
-        except (Unknown, Waiting) as trouble:
-            self.trouble = self.trouble or trouble
+        except (Unknown, Waiting) as read_error:
+            self.read_error = self.read_error or read_error
 
     def build(self, binary: Binary) -> Build:
         return self.install.builds[binary.package]
@@ -54,8 +54,8 @@ class Case:
             return undefined_symbols(self.loader, self.cell.platform, lambda binary: self.has_unreadable_file)
 
         undefined = search()
-        needers = {each.needer.binary.package for each in undefined if not each.provider}
-        names = {requirement.name for name in needers for requirement in self.install.requires.get(name, ())}
+        dependents = {each.dependent.binary.package for each in undefined if not each.provider}
+        names = {requirement.name for name in dependents for requirement in self.install.requires.get(name, ())}
         unread = [binary for binary in self.others if binary.package in names and binary.unread]
         if not unread:
             return undefined

@@ -10,7 +10,7 @@ from checks.cuda.gpus import Gpu
 from checks.cuda.libraries import cuda_major_of, is_runtime_library, is_runtime_package
 from checks.cuda.nccl import TAGS, first_tag_with
 from checks.linking.gpu_targets import holds_gpu_code, targets_of
-from checks.linking.loader import Entry, Loader, Search
+from checks.linking.loader import LibraryFile, Loader, Search
 from checks.linking.symbols import missing_symbols, undefined_symbols
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
@@ -68,12 +68,12 @@ def inspect_binaries(
         if library.lower() in earlier.get(binary.package, Past()).dlls:  # it may have moved to a runtime package
             return any(map(is_runtime_package, declared.absent(binary)))
         # The libraries of a dependency may rely on what the package that loads them brings.
-        needers = [binary] if binary in loader.subjects else [binary, *loader.subjects]
-        return any(map(incomplete, needers)) or declared.is_optional(binary, library)
+        dependents = [binary] if binary in loader.subjects else [binary, *loader.subjects]
+        return any(map(incomplete, dependents)) or declared.is_optional(binary, library)
 
     undefined = undefined_symbols(loader, platform, incomplete)
     uses = list(nccl.nccl_uses(loader, platform, undefined))
-    failing = {each.needer for each in undefined} | {entry for entry in loader.loaded if absent_needs(loader, entry)}
+    failing = {each.dependent for each in undefined} | {entry for entry in loader.loaded if absent_needs(loader, entry)}
     lenient = {
         binary.package
         for binary in loader.subjects
@@ -138,7 +138,7 @@ def _is_for_gpus(binary: Binary) -> bool:
     return holds_gpu_code([binary]) or any(map(is_runtime_library, needs))
 
 
-def _partly_loads(binary: Binary, loader: Loader, failing: set[Entry]) -> bool:
+def _partly_loads(binary: Binary, loader: Loader, failing: set[LibraryFile]) -> bool:
     """Whether what fails in a bystander may be an optional back end, such as one for each threading library."""
     roots = [root for root in loader.roots if root.binary is binary]
     return not _is_for_gpus(binary) and any(failing.isdisjoint(loader.closure(root)) for root in roots)

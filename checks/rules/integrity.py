@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Unknown
@@ -43,17 +43,17 @@ def private_names(evidence: Evidence, cell: Cell, install: Install) -> set[str]:
     return {name for name in own if all(each.origin.own for each in evidence.listed(cell, name))}
 
 
-def shadowed_names(scene: Scene, cell: Cell, install: Install) -> Iterator[Finding]:
+def shadowed_names(context: WatchContext, cell: Cell, install: Install) -> Iterator[Finding]:
     """Dependency confusion: whoever registers the name on the extra index runs code on users' machines."""
-    tracked = scene.evidence.tracked(cell.variant)
-    for name, winner in install.builds.items() if scene.policy.has_extra_indexes else ():
+    tracked = context.evidence.tracked(cell.variant)
+    for name, winner in install.builds.items() if context.policy.has_extra_indexes else ():
         if winner.origin.own or name in tracked:
             continue
-        own = [each for each in scene.evidence.listed(cell, name) if each.origin.own]
+        own = [each for each in context.evidence.listed(cell, name) if each.origin.own]
         built_here = [each for each in own if "+" in each.version]
         if any(each.file == winner.file and each.digest and each.digest == winner.digest for each in own):
             continue  # the same bytes
-        if built_here or name in scene.memory.private:
+        if built_here or name in context.memory.private:
             why = "builds this name itself" if built_here else "was the only one to have this name"
             loser = max(built_here or own, key=lambda each: (each.fit.admits(*cell[1:]), each.release), default=None)
             yield Finding(
@@ -73,7 +73,7 @@ def shadowed_names(scene: Scene, cell: Cell, install: Install) -> Iterator[Findi
 
 
 def divergence(
-    scene: Scene, targets: Mapping[Cell, Sequence[Build]], explained: Collection[str | None]
+    context: WatchContext, targets: Mapping[Cell, Sequence[Build]], explained: Collection[str | None]
 ) -> Iterator[Finding]:
     """Lock tools read one wheel of a version, and take it to speak for all the others.
 
@@ -87,7 +87,7 @@ def divergence(
         if variant == DEFAULT and len({wheel.variant for wheel in wheels} - {None}) > 1:
             continue  # the page mixes variants, and each cell gets whichever sorts last
         traits: dict[str, dict[Build, frozenset[str]]] = {
-            "requirements": _requirements(scene.evidence, wheels, explained),
+            "requirements": _requirements(context.evidence, wheels, explained),
             "hashes": {wheel: frozenset(["a hash in its link"] if wheel.digest else []) for wheel in wheels},
             "local labels": {
                 wheel: frozenset([f"the label +{label}"] if (label := wheel.version.partition("+")[2]) else [])

@@ -63,8 +63,8 @@ def judge_binaries(
         *platform_floors(case.loader, cell.platform, glibc),
         *file_clashes(case.loader.binaries),
     )
-    if case.trouble and not any(finding.severity is Severity.ERROR for finding in findings):
-        raise case.trouble
+    if case.read_error and not any(finding.severity is Severity.ERROR for finding in findings):
+        raise case.read_error
     nccls = [*(use.version for use in uses), *map(nccl_of, case.subjects)]
     return BinaryJudgement(
         findings,

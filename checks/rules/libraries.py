@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from checks.cuda.libraries import is_cuda_library
 from checks.linking.host import host_provides
-from checks.linking.loader import Entry, Loader, stem
+from checks.linking.loader import LibraryFile, Loader, stem
 from checks.model.binary import Binary, required_name
 from checks.model.finding import Finding, Severity
 from checks.model.wording import listing
 from checks.rules.past import Past
 
 
-def absent_needs(loader: Loader, entry: Entry) -> list[str]:
+def absent_needs(loader: Loader, entry: LibraryFile) -> list[str]:
     return [name for name, found in loader.loaded[entry].items() if not found and not host_provides(name)]
 
 
@@ -21,7 +21,7 @@ def missing_libraries(
     loader: Loader, platform: str, pasts: Mapping[str, Past], elsewhere: Callable[[Binary, str], bool]
 ) -> Iterator[Finding]:
     """`elsewhere` tells whether a package may get a library from something that is not among the binaries."""
-    lacking: dict[Binary, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    lacking: dict[Binary, dict[str, list[LibraryFile]]] = defaultdict(lambda: defaultdict(list))
     once_shipped = {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
     for entry in loader.loaded_on(platform):
         for name in absent_needs(loader, entry):
@@ -29,9 +29,9 @@ def missing_libraries(
             counts = not platform.startswith("windows") or is_cuda_library(name) or name.lower() in once_shipped
             if counts and not names_library(entry.binary.constrains, name) and not elsewhere(entry.binary, name):
                 lacking[entry.binary][name].append(entry)
-    for binary, needers in lacking.items():
-        names = sorted(needers)
-        evidence = [f"{name} is needed by {listing((e.path for e in needers[name]), 3)}" for name in names[:20]]
+    for binary, dependents in lacking.items():
+        names = sorted(dependents)
+        evidence = [f"{name} is needed by {listing((e.path for e in dependents[name]), 3)}" for name in names[:20]]
         evidence += [f"{once_shipped[n.lower()]} still shipped {n}" for n in names[:20] if n.lower() in once_shipped]
         them = "it" if len(names) == 1 else "them"
         yield Finding(

@@ -24,7 +24,7 @@ _WAYS = {
 }
 
 
-def whence(found: Found) -> str:
+def describe_origin(found: Found) -> str:
     """Which package put a library there, and how the loader comes to it."""
     binary = found.entry.binary
     owner = "no package of this environment" if binary.kind == "system" or not binary.version else str(binary)
@@ -33,8 +33,8 @@ def whence(found: Found) -> str:
 
 def mend_libraries(finding: Finding, loader: Loader) -> Finding:
     """For a `missing-library`. Removing one of two packages that shared a path deletes the other's file."""
-    needers = [entry for entry in loader.loaded if entry.binary.package == finding.package]
-    names = {name for entry in needers for name in absent_needs(loader, entry)}
+    dependents = [entry for entry in loader.loaded if entry.binary.package == finding.package]
+    names = {name for entry in dependents for name in absent_needs(loader, entry)}
     for binary in loader.binaries:
         if gone := [path for path in binary.deleted if posixpath.basename(path) in names]:
             tool = "conda" if binary.kind == "conda" else "python -m pip"
@@ -52,15 +52,15 @@ def mend_libraries(finding: Finding, loader: Loader) -> Finding:
 
 def mend_symbols(finding: Finding, loader: Loader, undefined: Sequence[Undefined]) -> Finding:
     """For a `missing-symbol`."""
-    lacks = [each for each in undefined if each.needer.binary.package == finding.package and not each.from_nccl]
+    lacks = [each for each in undefined if each.dependent.binary.package == finding.package and not each.from_nccl]
     blamed = {entry for each in lacks for entry in (each.provider, *each.suspects)}
-    ways = (found for each in lacks for found in loader.loaded[each.needer].values() if found)
+    ways = (found for each in lacks for found in loader.loaded[each.dependent].values() if found)
     got = list(dict.fromkeys(found for found in ways if found.entry in blamed))
     folders = sorted({posixpath.dirname(found.entry.path) for found in got if found.way == "LD_LIBRARY_PATH"})
     fix = f"Install the versions of its dependencies that {finding.package} requires."
     if folders:
         fix = f"Take {listing(folders)} out of LD_LIBRARY_PATH."
-    evidence = (f"{found.entry.path} would be loaded, {whence(found)}" for found in got[:5])
+    evidence = (f"{found.entry.path} would be loaded, {describe_origin(found)}" for found in got[:5])
     return replace(finding, evidence=(*finding.evidence, *evidence), fix=fix)
 
 
@@ -69,7 +69,7 @@ def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared
     if not use.gets:
         return finding
     loaded, owner = use.gets.entry, use.gets.entry.binary
-    evidence = [*finding.evidence, f"{loaded.path} would be loaded, {whence(use.gets)}"]
+    evidence = [*finding.evidence, f"{loaded.path} would be loaded, {describe_origin(use.gets)}"]
     good = [
         entry
         for entry in loader.entries

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from checks.cuda.nccl import first_tag, first_tag_with, is_nccl_package, is_nccl_symbol, release_of
-from checks.linking.loader import Entry, Found, Loader
+from checks.linking.loader import Found, LibraryFile, Loader
 from checks.linking.symbols import Undefined, describe, is_nccl
 from checks.model.binary import Binary
 from checks.model.build import Build
@@ -41,7 +41,7 @@ class NcclUse:
         return name if is_nccl_package(name) else None
 
 
-def nccl_version(entry: Entry) -> str | None:
+def nccl_version(entry: LibraryFile) -> str | None:
     stated = dotted(release_of(entry.binary.version)) if is_nccl_package(entry.binary.package) else None
     return (entry.library and entry.library.nccl_is) or stated
 
@@ -58,7 +58,7 @@ def nccl_uses(loader: Loader, platform: str, undefined: Sequence[Undefined]) -> 
         entries = [entry for entry in loaded if entry.binary is binary and not is_nccl(entry)]
         libraries = [entry.library for entry in entries if entry.library]
         symbols = {each.name for library in libraries for each in library.imports if is_nccl_symbol(each.name)}
-        lacks = tuple(each for each in undefined if each.needer.binary is binary and each.from_nccl)
+        lacks = tuple(each for each in undefined if each.dependent.binary is binary and each.from_nccl)
         found = [f for entry in entries for f in loader.loaded[entry].values() if f and is_nccl(f.entry)]
         if lacks and lacks[0].provider:
             found = [f for f in found if f.entry is lacks[0].provider] or [Found(lacks[0].provider, "preloaded")]
@@ -139,7 +139,7 @@ def lacked_by_table(symbols: Collection[str], version: str) -> list[str]:
 
 def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
     """None if the package holds no NCCL that could be read."""
-    nccls = [each for each in binary.libraries if is_nccl(Entry(binary, each.path, each))]
+    nccls = [each for each in binary.libraries if is_nccl(LibraryFile(binary, each.path, each))]
     return [symbol for symbol in symbols if not nccls[0].exports.defines(symbol)] if nccls else None
 
 

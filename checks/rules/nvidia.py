@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from checks.cuda.packages import foreign_to, is_nccl, runtime_version
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT
 from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON, Cell
@@ -57,14 +57,14 @@ def _foreign(major: int, build: Build) -> str | None:
     return foreign_to(major, build.name, build.version)
 
 
-def uneven_nccl(scene: Scene, targets: Mapping[Cell, Sequence[Build]]) -> Iterator[tuple[str, Finding]]:
+def uneven_nccl(context: WatchContext, targets: Mapping[Cell, Sequence[Build]]) -> Iterator[tuple[str, Finding]]:
     """Pythons of one variant and platform that pin different NCCLs; each finding comes with the NCCL's name."""
     groups: dict[tuple[object, ...], dict[tuple[str, str], list[Cell]]] = {}
     for cell, builds in targets.items():
-        extras = {root.name: root.extras for root in scene.evidence.roots(cell)}
+        extras = {root.name: root.extras for root in context.evidence.roots(cell)}
         for build in builds if cell.python != ANY_PYTHON else ():
             with suppress(BadFile, Unknown):
-                needs = scene.evidence.requirements(cell, build, extras.get(build.name, frozenset())) or ()
+                needs = context.evidence.requirements(cell, build, extras.get(build.name, frozenset())) or ()
                 if pins := [need for need in needs if is_nccl(need.name)]:
                     group = groups.setdefault((build.name, cell.variant, cell.platform, build.release), {})
                     group.setdefault((pins[0].name, ", ".join(map(str, pins))), []).append(cell)
@@ -87,20 +87,22 @@ def uneven_nccl(scene: Scene, targets: Mapping[Cell, Sequence[Build]]) -> Iterat
             )
 
 
-def cuda_lag(scene: Scene) -> Iterator[Finding]:
+def cuda_lag(context: WatchContext) -> Iterator[Finding]:
     """Raises Unknown if `cuda_index` cannot be read."""
-    shelves, recent = scene.stock.shelves, scene.policy.due - RECENT
-    if not any(parse_variant(variant).cuda for variant in shelves) or not (releases := scene.evidence.cuda_releases()):
+    by_variant, recent = context.published.by_variant, context.policy.due - RECENT
+    if not any(parse_variant(variant).cuda for variant in by_variant) or not (
+        releases := context.evidence.cuda_releases()
+    ):
         return
     labels = {
         each.variant
-        for builds in scene.stock.everything.values()
+        for builds in context.published.everything.values()
         for each in builds
         if each.night and each.night >= recent
     }
-    have = max(parse_variant(variant or "").cuda for variant in (*shelves, *scene.stock.unread, *labels))
+    have = max(parse_variant(variant or "").cuda for variant in (*by_variant, *context.published.unread, *labels))
     if releases[-1][: len(have)] > have:
-        name = next(iter(shelves.values())).tracked[0]
+        name = next(iter(by_variant.values())).tracked[0]
         out = dotted(releases[-1])
         yield Finding(
             "cuda-lag",

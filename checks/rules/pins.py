@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import combinations, islice, takewhile
 
-from checks.matrix.context import Scene
-from checks.matrix.satisfiability import Viability
+from checks.matrix.context import WatchContext
+from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
@@ -47,10 +47,12 @@ class Demand:
 class Walk:
     """`pins` holds the target's files. `excused` names tracked packages whose fault has a finding of its own."""
 
-    def __init__(self, scene: Scene, cell: Cell, pins: Pins, excused: Collection[str]) -> None:
-        self._scene, self._cell, self._evidence = scene, cell, scene.evidence
+    def __init__(self, context: WatchContext, cell: Cell, pins: Pins, excused: Collection[str]) -> None:
+        self._context, self._cell, self._evidence = context, cell, context.evidence
         self._pins, self._excused = pins, excused
-        self._viability = Viability(lambda wanted: self._evidence.matching(cell, wanted), self._untracked_needs)
+        self._satisfiability = Satisfiability(
+            lambda wanted: self._evidence.matching(cell, wanted), self._untracked_needs
+        )
         self._chosen: dict[str, Build] = {}
         self._requires: dict[str, list[Requirement]] = {}
         self._demands: dict[str, list[Demand]] = {}
@@ -123,7 +125,7 @@ class Walk:
 
     def _choose(self, wanted: Requirement, options: Sequence[Build]) -> Build | None:
         """The best viable file, and if possible one that agrees with what is chosen so far."""
-        viable = (each for each in options if self._viability.of_file(each, wanted.extras))
+        viable = (each for each in options if self._satisfiability.of_file(each, wanted.extras))
         first = None
         for build in islice(viable, OPTIONS_TRIED):
             first = first or build
@@ -149,7 +151,7 @@ class Walk:
             problem = "which has no file that these cells can use"
             fix = f"Publish a file of {wanted} that suits the cells named, or change the requirement."
         else:
-            problem = f"which {self._scene.source_of(cell)} not list"
+            problem = f"which {self._context.source_of(cell)} not list"
             fix = f"Publish {wanted} there, or require a version that is listed."
         evidence.append(
             f"Nearest listed versions: {nearest}"
@@ -164,15 +166,15 @@ class Walk:
 
     def _since(self, demand: Demand) -> date | None:
         """The first of the unbroken run of builds with this fault; None if it is in every build that is listed."""
-        shelf = self._scene.shelf(self._cell)
-        if not demand.parent or demand.asker not in shelf.tracked:
+        variant_files = self._context.variant_files(self._cell)
+        if not demand.parent or demand.asker not in variant_files.tracked:
             return None
         (root, newest), link = demand.path[0], [*(each for each, _ in demand.path), demand][1].requirement.name
         since = newest.night
-        for build in shelf.fitting(newest.name, self._cell):
+        for build in variant_files.fitting(newest.name, self._cell):
             if build.night and since and build.night < since:
                 needs = self._needs(build, root.requirement.extras) or ()
-                if all(self._viability.of_requirement(need) for need in needs if need.name == link):
+                if all(self._satisfiability.of_requirement(need) for need in needs if need.name == link):
                     return since
                 since = build.night
         return None

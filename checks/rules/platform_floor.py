@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from checks.linking.host import is_libc
-from checks.linking.loader import Entry, Loader
+from checks.linking.loader import LibraryFile, Loader
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
 from checks.model.variant import dotted
@@ -30,10 +30,10 @@ _LIBSTDCXX = {
 _UNNUMBERED = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
 
 
-class Need(NamedTuple):
+class VersionNeed(NamedTuple):
     family: str  # GLIBC, GLIBCXX or CXXABI
     version: Version
-    entry: Entry
+    entry: LibraryFile
 
     def exceeds(self, glibc: Version) -> bool:
         if self.family == "GLIBC":
@@ -51,7 +51,7 @@ def platform_floors(
     loader: Loader, platform: str, glibc: Version | None, *, installed: bool = False
 ) -> Iterator[Finding]:
     """`glibc` is the system's, if there is one. What is already `installed` there is judged by it alone."""
-    by_package: dict[Binary, list[Entry]] = defaultdict(list)
+    by_package: dict[Binary, list[LibraryFile]] = defaultdict(list)
     for entry in loader.roots_on(platform):
         by_package[entry.binary].append(entry)
     for binary, entries in by_package.items():
@@ -84,7 +84,7 @@ def _promised(binary: Binary) -> tuple[Version, str] | None:
     return version, f"{source} promises the systems of glibc {dotted(version)}"
 
 
-def _needs(loader: Loader, entry: Entry) -> Iterator[Need]:
+def _needs(loader: Loader, entry: LibraryFile) -> Iterator[VersionNeed]:
     """The newest version of each family that a library needs from the host."""
     newest: dict[str, Version] = {}
     for library, versions in entry.library.versions_needed.items() if entry.library else ():
@@ -93,10 +93,12 @@ def _needs(loader: Loader, entry: Entry) -> Iterator[Need]:
                 match = re.fullmatch(r"(GLIBC|GLIBCXX|CXXABI)_(\d+(?:\.\d+)+)", _UNNUMBERED.get(version, version))
                 if match:
                     newest[match[1]] = max(newest.get(match[1], ()), tuple(map(int, match[2].split("."))))
-    return (Need(family, version, entry) for family, version in newest.items())
+    return (VersionNeed(family, version, entry) for family, version in newest.items())
 
 
-def _finding(binary: Binary, excess: list[Need], promise: str, stacks: list[Entry], breaks: bool) -> Finding:
+def _finding(
+    binary: Binary, excess: list[VersionNeed], promise: str, stacks: list[LibraryFile], breaks: bool
+) -> Finding:
     problems, fixes = [], []
     evidence = [f"{need.entry.path} needs {need.family}_{dotted(need.version)}{_for(need)}" for need in excess[:10]]
     if excess:
@@ -115,7 +117,7 @@ def _finding(binary: Binary, excess: list[Need], promise: str, stacks: list[Entr
     )
 
 
-def _for(need: Need) -> str:
+def _for(need: VersionNeed) -> str:
     version = f"{need.family}_{dotted(need.version)}"
     imports = need.entry.library.imports if need.entry.library else ()
     symbols = listing(sorted(each.name[:100] for each in imports if each.version == version), 4)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from checks.matrix.context import Scene
+from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Unknown
@@ -28,24 +28,24 @@ class Measured(NamedTuple):
         return [list(each) for each in (self.before, self.now) if each]
 
 
-def size_of(scene: Scene, build: Build) -> int | None:
+def size_of(context: WatchContext, build: Build) -> int | None:
     with suppress(Unknown):
-        return build.size or scene.evidence.probe(build).size
+        return build.size or context.evidence.probe(build).size
     return None
 
 
-def measure(scene: Scene, cell: Cell, build: Build) -> Measured | None:
+def measure(context: WatchContext, cell: Cell, build: Build) -> Measured | None:
     """The last file's size comes from memory where it can: that spares a request, and the file may be gone."""
-    if (size := size_of(scene, build)) is None:
+    if (size := size_of(context, build)) is None:
         return None
     now = Sized(build.version, size)
-    known = [Sized(*each) for each in scene.memory.sizes.get(cell.name, {}).get(build.name, ())]
+    known = [Sized(*each) for each in context.memory.sizes.get(cell.name, {}).get(build.name, ())]
     if known and known[-1] == now:
         return Measured(build, now, known[0] if known[1:] else None)
-    previous = scene.shelf(cell).before(build, cell)
+    previous = context.variant_files(cell).before(build, cell)
     if known and (previous is None or known[-1].version in (build.version, previous.version)):
         return Measured(build, now, known[-1])
-    before = size_of(scene, previous) if previous else None
+    before = size_of(context, previous) if previous else None
     return Measured(build, now, Sized(previous.version, before) if previous and before else None)
 
 

@@ -15,7 +15,7 @@ LISTING, WHOLE = "/listing", "/whole"
 DECODED = 24 << 20  # bytes as stored; decoded, they take about four times that
 
 
-class Shelf:
+class FactCache:
     """Safe to use from many threads.
 
     Damage is remembered for the day only. A key may be the hash that an index lists, and a bad copy on the host

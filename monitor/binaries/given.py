@@ -14,7 +14,7 @@ from monitor.binaries.reader import PackageFile
 from monitor.errors import UsageError
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets
-from monitor.fetch.ranges import Gone
+from monitor.fetch.ranges import FileNotServed
 
 
 def is_url(argument: str) -> bool:
@@ -30,7 +30,7 @@ def credentials_in(arguments: Iterable[str]) -> Credentials:
 
 
 def given_file(argument: str, http: Http) -> PackageFile:
-    """`http` must hold the `credentials_in` the argument. Raises UsageError, or for a URL Gone or Unknown."""
+    """`http` must hold the `credentials_in` the argument. Raises UsageError, or for a URL FileNotServed or Unknown."""
     if is_url(argument):
         return _remote(argument.partition("#")[0], http)
     path = Path(argument)
@@ -48,7 +48,7 @@ def _remote(url: str, http: Http) -> PackageFile:
     url = parts._replace(path=parts.path.replace("+", "%2B")).geturl()  # object stores read a bare plus as a space
     probe = http.probe(url)
     if probe.absent:
-        raise Gone(url, probe.status)
+        raise FileNotServed(url, probe.status)
     # With no ETag nothing shows that the bytes are those read before.
     return PackageFile(name, version, file, url, f"{url} {probe.etag or uuid.uuid4()} {probe.size}", probe.size)
 

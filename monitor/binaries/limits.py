@@ -22,13 +22,13 @@ VERSIONS = 10_000
 GPU_ENTRIES = 1_000_000
 
 
-class Damaged(Exception):
+class InvalidArchive(Exception):
     """A file is cut, corrupt or beyond a limit. The message ends a sentence that starts with the file."""
 
 
 def at_most(number: int, limit: int, what: str) -> int:
     if number > limit:
-        raise Damaged(f"has {number:,} {what}, more than the limit of {limit:,}")
+        raise InvalidArchive(f"has {number:,} {what}, more than the limit of {limit:,}")
     return number
 
 

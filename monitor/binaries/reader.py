@@ -8,7 +8,7 @@ from pathlib import Path
 
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.codec import Facts
-from monitor.binaries.fact_cache import LISTING, WHOLE, Shelf
+from monitor.binaries.fact_cache import LISTING, WHOLE, FactCache
 from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
@@ -39,7 +39,7 @@ class Reader:
 
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
         self._http, self._store, self._progress = http, store, progress
-        self._shelf = Shelf(store)
+        self._facts = FactCache(store)
         self._files = Locks()
         self._unpacking = threading.Semaphore(UNPACKING)
         self._listing = threading.Semaphore(LISTING_AT_ONCE)
@@ -47,7 +47,7 @@ class Reader:
     def gather(self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = ()) -> list[Binary]:
         """All of the subjects, then of the others their listing and the libraries that the subjects load.
 
-        Raises Unknown, Gone or StorageError. Damage is no exception, but a fault in the Binary.
+        Raises Unknown, FileNotServed or StorageError. Damage is no exception, but a fault in the Binary.
         """
         pool = ThreadPoolExecutor(LISTING_AT_ONCE, thread_name_prefix="binaries")
         try:
@@ -94,7 +94,7 @@ class Reader:
         return binaries
 
     def _stored(self, file: PackageFile, names: Collection[str]) -> dict[str, Facts]:
-        return {name: found[0] for name in names if (found := self._shelf.get(file.key, name))}
+        return {name: found[0] for name in names if (found := self._facts.get(file.key, name))}
 
     def _obtain(self, file: PackageFile, names: Collection[str]) -> Parts:
         parts = self._stored(file, names)
@@ -118,7 +118,7 @@ class Reader:
                 with self._http.cache.scratch() as scratch:
                     archive = Archive(file.file, file.location, self._http, scratch, self._progress)
                     for name, facts in archive.read(lacking, by_ranges=by_ranges):
-                        self._shelf.put(file.key, name, facts)
+                        self._facts.put(file.key, name, facts)
                         if name in names:
                             parts[name] = facts
         return parts

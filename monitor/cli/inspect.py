@@ -68,7 +68,7 @@ def _read_files(files: list[str], previous: list[str], progress: Progress) -> tu
     from monitor.config.settings import default_cache
     from monitor.fetch.cache import Cache
     from monitor.fetch.client import Http
-    from monitor.fetch.ranges import Gone
+    from monitor.fetch.ranges import FileNotServed
 
     files = list(dict.fromkeys(files))
     cache = Cache(default_cache())
@@ -84,7 +84,7 @@ def _read_files(files: list[str], previous: list[str], progress: Progress) -> tu
                             "together. Inspect them one at a time, or name the earlier one with --previous"
                         )
             binaries = Reader(http, CacheStore(cache), progress).gather(given)
-    except (Gone, Unknown) as error:
+    except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()
     return binaries[: len(files)], binaries[len(files) :]

@@ -27,7 +27,7 @@ LONGEST_DOCUMENT = 300  # seconds
 BACKOFF = (0.2, 0.8)  # seconds before the second and third try
 
 
-class Garbled(Exception):
+class InvalidResponse(Exception):
     """Raised by a reader of answers for a body that is worth asking for again."""
 
 
@@ -55,7 +55,7 @@ class Http:
         self._wire.close()
 
     def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
-        """Hands `read` an answer that is a success, a 304, a 416 or one of ABSENT.
+        """JobRunner `read` an answer that is a success, a 304, a 416 or one of ABSENT.
 
         `read` runs again if the body breaks off, so it must start afresh each time.
         """
@@ -66,7 +66,7 @@ class Http:
             except httpx.TimeoutException:
                 problem = f"timed out after {self._wire.patience:.0f} s"
                 timeouts += 1
-            except (httpx.HTTPError, Garbled) as error:
+            except (httpx.HTTPError, InvalidResponse) as error:
                 problem = str(error) or type(error).__name__
             except (httpx.InvalidURL, UnicodeError) as error:
                 raise Unknown(redact(url), f"not a usable address: {redact(str(error))}") from None
@@ -123,7 +123,7 @@ def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
     if status in (408, 429) or status >= 500:
         if seconds := retry_after(answer.headers.get("retry-after")):
             host.pause(seconds)
-        raise Garbled(f"HTTP {status}")
+        raise InvalidResponse(f"HTTP {status}")
     raise Unknown(redact(url), f"HTTP {status}" + (": it wants other credentials" if status == 401 else ""))
 
 

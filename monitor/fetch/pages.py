@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from monitor.fetch.client import ABSENT, Garbled, Http, limited
+from monitor.fetch.client import ABSENT, Http, InvalidResponse, limited
 from monitor.fetch.wire import Exchange
 
 
@@ -70,7 +70,7 @@ def download(http: Http, url: str, destination: Path, limit: int, what: str) -> 
 
 def _unchanged(answer: Exchange, known: dict[str, object]) -> bool:
     if answer.status != 200 and not (answer.status == 304 and known):
-        raise Garbled(f"HTTP {answer.status} to a request for the whole page")
+        raise InvalidResponse(f"HTTP {answer.status} to a request for the whole page")
     return answer.status == 304
 
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 
 from checks.model.evidence import Unknown
-from monitor.fetch.client import ABSENT, Garbled, Http
+from monitor.fetch.client import ABSENT, Http, InvalidResponse
 from monitor.fetch.wire import Exchange
 from monitor.text import redact
 
 BLOCK = 64 << 10
 
 
-class Gone(Exception):
+class FileNotServed(Exception):
     """The file answers 403, 404 or 410."""
 
     def __init__(self, url: str, status: int) -> None:
@@ -30,16 +30,16 @@ def range_headers(start: int, end: int) -> dict[str, str]:
 
 
 def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[bytes], object]) -> None:
-    """Hands `write` the bytes from `start` up to `end` in order, once each, resuming if the body breaks off.
+    """JobRunner `write` the bytes from `start` up to `end` in order, once each, resuming if the body breaks off.
 
-    Raises Gone, NoRanges (before any byte) or Unknown. `write` must make no request of its own.
+    Raises FileNotServed, NoRanges (before any byte) or Unknown. `write` must make no request of its own.
     """
     position, headers = start, range_headers(start, end)
 
     def read(answer: Exchange) -> None:
         nonlocal position
         if answer.status in ABSENT:
-            raise Gone(url, answer.status)
+            raise FileNotServed(url, answer.status)
         if answer.status == 200 and start > 0:
             raise NoRanges
         sent = re.match(r"bytes (\d{1,18})-", answer.headers.get("content-range", ""))
@@ -56,7 +56,7 @@ def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[by
             if offset > end:
                 break
         if position < end:
-            raise Garbled("the answer was cut short")
+            raise InvalidResponse("the answer was cut short")
 
     if start < end:
         http.request("GET", url, headers, read)
@@ -76,8 +76,8 @@ class RemoteFile(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
+    def seek(self, offset: int, describe_origin: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[describe_origin]
         if position < 0:
             raise OSError("seek before the start of the file")
         self._position = position

@@ -35,7 +35,7 @@ class Job:
         return cls(data["watch"], subjects, others, data["algorithm"])
 
 
-class Desk:
+class JobExecutor:
     """Does jobs, and keeps only their results. A result is the binaries' facts, or the hash in hexadecimal."""
 
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
@@ -49,7 +49,7 @@ class Desk:
         return (self._store.get(f"hash {job.key}") or b"").decode() or None
 
     def do(self, job: Job) -> list[Binary] | str:
-        """Raises Unknown, Gone or StorageError."""
+        """Raises Unknown, FileNotServed or StorageError."""
         if job.algorithm is None:
             return self._reader.gather(job.subjects, job.others)
         with self._store.lock(job.key):

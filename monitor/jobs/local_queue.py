@@ -8,7 +8,7 @@ from monitor.binaries import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.cache import Cache
 from monitor.jobs.executor import Job
-from monitor.jobs.runner import Hands
+from monitor.jobs.runner import JobRunner
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ THREADS = 2
 
 class LocalQueue:
     def __init__(self, config: Config, cache: Cache, store: FactStore) -> None:
-        self._hands = Hands(config, cache, store)
+        self._runner = JobRunner(config, cache, store)
         self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="read")
         self._lock = threading.Lock()
         self._unfinished: set[str] = set()
@@ -34,11 +34,11 @@ class LocalQueue:
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._hands.stop()
+        self._runner.stop()
 
     def _do(self, job: Job) -> None:
         try:
-            self._hands.do(job)
+            self._runner.do(job)
         except Exception as error:  # a future would keep it to itself
             log.error("%s: reading %s failed: %r", job.watch, job.subjects[0].file, error)
         finally:

@@ -11,13 +11,13 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
-from monitor.fetch.ranges import Gone
-from monitor.jobs.executor import Desk, Job
+from monitor.fetch.ranges import FileNotServed
+from monitor.jobs.executor import Job, JobExecutor
 
 log = logging.getLogger(__name__)
 
 
-class Hands:
+class JobRunner:
     def __init__(self, config: Config, cache: Cache, store: FactStore) -> None:
         self._watches = {watch.name: watch for watch in config.watch}
         self._cache, self._store = cache, store
@@ -29,8 +29,8 @@ class Hands:
         with Http(self._cache, Addresses(watch).credentials() if watch else Credentials()) as http:
             self._busy.add(http)
             try:
-                Desk(http, self._store).do(job)
-            except (Unknown, Gone, MonitorError) as error:
+                JobExecutor(http, self._store).do(job)
+            except (Unknown, FileNotServed, MonitorError) as error:
                 log.warning("%s: could not read %s: %s", job.watch, job.subjects[0].file, error)
                 return False
             finally:

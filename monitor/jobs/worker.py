@@ -15,7 +15,7 @@ from monitor.config.settings import Config
 from monitor.fetch.cache import Cache
 from monitor.history.database import Database
 from monitor.jobs.executor import Job
-from monitor.jobs.runner import Hands
+from monitor.jobs.runner import JobRunner
 from monitor.jobs.shared_queue import SILENT_SECONDS, TASK, prepare
 from monitor.jobs.shared_store import SharedStore
 
@@ -33,7 +33,7 @@ class Worker:
     def __init__(self, config: Config, database: Database, concurrency: int) -> None:
         prepare(database)
         self._url, self._concurrency = config.database.get_secret_value(), concurrency
-        self._hands = Hands(config, Cache(config.cache), SharedStore(database))
+        self._runner = JobRunner(config, Cache(config.cache), SharedStore(database))
         self._ended: set[tuple[int | None, int]] = set()  # id and attempt of each job that this worker has ended
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # it logs whole jobs, with tracebacks
         logging.getLogger("psycopg").setLevel(logging.ERROR)
@@ -42,7 +42,7 @@ class Worker:
         work = asyncio.create_task(self._keep_working())
 
         def stop() -> None:
-            self._hands.stop()
+            self._runner.stop()
             work.cancel()
 
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -67,7 +67,7 @@ class Worker:
         @app.task(name=TASK, pass_context=True, retry=retry)
         async def read(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
             try:
-                if not await asyncio.to_thread(self._hands.do, Job.from_json(job)):
+                if not await asyncio.to_thread(self._runner.do, Job.from_json(job)):
                     raise NotDone
             finally:
                 self._ended.add((context.job.id, context.job.attempts))

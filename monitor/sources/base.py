@@ -14,13 +14,13 @@ from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.sources.build_dates import Dating
+from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files, unreachable
 
 
 @dataclass(frozen=True)
-class Workbench:
+class SourceSession:
     """What one scan of one watch works with."""
 
     watch: Watch
@@ -28,13 +28,13 @@ class Workbench:
     http: Http
     once: Once
     files: Files
-    dating: Dating
+    build_dates: BuildDates
     contents: Contents
 
 
 class Source(Evidence):
-    def __init__(self, bench: Workbench) -> None:
-        self.bench, self._watch = bench, bench.watch
+    def __init__(self, session: SourceSession) -> None:
+        self.session, self._watch = session, session.watch
         self._tracked = cache(self._find_tracked)
 
     @abstractmethod
@@ -68,8 +68,8 @@ class Source(Evidence):
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:
         """A tracked project's own files, with their nights."""
-        job = lambda: self.bench.dating.with_nights(self._own_files(variant, name))  # noqa: E731
-        return self.bench.once.here(("dated", variant, name), job)
+        job = lambda: self.session.build_dates.with_nights(self._own_files(variant, name))  # noqa: E731
+        return self.session.once.here(("dated", variant, name), job)
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """Less those that the command's own constraints rule out: they are no target."""
@@ -83,12 +83,12 @@ class Source(Evidence):
         return {}
 
     def probe(self, build: Build) -> Probe:
-        return self.bench.files.probe(build).result()
+        return self.session.files.probe(build).result()
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
         chosen = self._to_probe(install, tracked)
         for build in chosen:
-            self.bench.files.probe(build)
+            self.session.files.probe(build)
         return [unreachable(build, build.url, probe.status) for build in chosen if (probe := self.probe(build)).absent]
 
     def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
@@ -96,24 +96,24 @@ class Source(Evidence):
 
     def verify(self, build: Build) -> None:
         if self._watch.verify_hashes and build.digest:
-            self.bench.contents.verify(build)
+            self.session.contents.verify(build)
 
     def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
-        return self.bench.contents.binaries(subjects, others)
+        return self.session.contents.binaries(subjects, others)
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
-        bench = self.bench
-        urls = bench.addresses.of(DEFAULT, self._watch.cuda_index)
+        session = self.session
+        urls = session.addresses.of(DEFAULT, self._watch.cuda_index)
         if not urls:
             return ()
         from monitor.sources.pip.listings import Listings, Place
         from monitor.sources.pip.tags import Machines
 
-        listings = Listings(bench.http, bench.once, Machines(self._watch.glibc, self._watch.macos, uv=False))
+        listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos, uv=False))
         place = Place(urls[0], own=False)
         for project in RUNTIME_PROJECTS:
             listings.start(place, project)
         builds = [build for project in RUNTIME_PROJECTS for build in listings.files(place, project)]
         return cuda_releases(
-            build.version for build in bench.dating.until_today(builds) if not (build.yanked or build.sdist)
+            build.version for build in session.build_dates.until_today(builds) if not (build.yanked or build.sdist)
         )

@@ -15,7 +15,7 @@ RELEASES_AT_ONCE = 5
 MOST_BATCHES = 12
 
 
-class Dating:
+class BuildDates:
     def __init__(self, files: Files, today: date, replay: bool, first_seen: Mapping[str, Any]) -> None:
         self._files, self._today, self._replay = files, today, replay
         self._known = first_seen

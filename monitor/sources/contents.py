@@ -6,24 +6,28 @@ from typing import TYPE_CHECKING, Any
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Waiting
-from monitor.fetch.ranges import Gone
+from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
 from monitor.text import redact
 
 if TYPE_CHECKING:
     from checks.model.binary import Binary
     from monitor.binaries import PackageFile
-    from monitor.jobs.executor import Desk, Job
+    from monitor.jobs.executor import Job, JobExecutor
 
 
 class Contents:
     """With `defer`, a job that has not been done is handed over, and its answer is Waiting."""
 
     def __init__(
-        self, watch: str, files: Files, open_desk: "Callable[[], Desk]", defer: "Callable[[Job], None] | None"
+        self,
+        watch: str,
+        files: Files,
+        open_executor: "Callable[[], JobExecutor]",
+        defer: "Callable[[Job], None] | None",
     ) -> None:
-        self._watch, self._files, self._open_desk, self._defer = watch, files, open_desk, defer
-        self._desk: Desk | None = None
+        self._watch, self._files, self._open_executor, self._defer = watch, files, open_executor, defer
+        self._executor: JobExecutor | None = None
         self._opening = threading.Lock()
 
     def binaries(self, subjects: Sequence[Build], others: Sequence[Build]) -> "Sequence[Binary]":
@@ -60,15 +64,15 @@ class Contents:
         from monitor.jobs.executor import Job
 
         with self._opening:
-            desk = self._desk = self._desk or self._open_desk()
+            executor = self._executor = self._executor or self._open_executor()
         job = Job(self._watch, tuple(subjects), tuple(others), algorithm)
         if self._defer is None:
             try:
-                return desk.do(job)
-            except Gone as gone:
+                return executor.do(job)
+            except FileNotServed as gone:
                 build = next((each for each in builds if each.url == gone.url), builds[0])
                 raise unreachable(build, build.url, gone.status) from None
-        if (result := desk.result(job)) is None:
+        if (result := executor.result(job)) is None:
             self._defer(job)
             raise Waiting
         return result

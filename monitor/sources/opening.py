@@ -15,14 +15,14 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.progress import Progress, no_progress
-from monitor.sources.base import Source, Workbench
-from monitor.sources.build_dates import Dating
+from monitor.sources.base import Source, SourceSession
+from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files
 
 if TYPE_CHECKING:
     from monitor.binaries import FactStore
-    from monitor.jobs.executor import Desk, Job
+    from monitor.jobs.executor import Job, JobExecutor
 
 
 @dataclass(frozen=True)
@@ -66,24 +66,24 @@ def open_source(
         http = stack.enter_context(Http(cache, addresses.credentials()))
         files = Files(http, once)
 
-        def open_desk() -> "Desk":
+        def open_executor() -> "JobExecutor":
             from monitor.binaries import CacheStore
-            from monitor.jobs.executor import Desk
+            from monitor.jobs.executor import JobExecutor
 
-            return Desk(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
+            return JobExecutor(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
 
-        dating = Dating(files, now.date(), replay, memory.first_seen)
-        bench = Workbench(
-            watch, addresses, http, once, files, dating, Contents(watch.name, files, open_desk, reading.defer)
+        build_dates = BuildDates(files, now.date(), replay, memory.first_seen)
+        session = SourceSession(
+            watch, addresses, http, once, files, build_dates, Contents(watch.name, files, open_executor, reading.defer)
         )
-        yield stack.enter_context(closing(_source(bench)))
+        yield stack.enter_context(closing(_source(session)))
 
 
-def _source(bench: Workbench) -> Source:
-    if bench.watch.kind == "conda":
+def _source(session: SourceSession) -> Source:
+    if session.watch.kind == "conda":
         from monitor.sources.conda.source import CondaSource
 
-        return CondaSource(bench)
+        return CondaSource(session)
     from monitor.sources.pip.source import PipSource
 
-    return PipSource(bench)
+    return PipSource(session)

@@ -11,7 +11,7 @@ from monitor.binaries.formats.fatbin import gpu_code
 from monitor.binaries.formats.image import Image
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.formats.nccl import built_against as decode_version
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from tests.support.libraries import built_against, bundle, container, elf, nccl, pe
 
 
@@ -110,7 +110,7 @@ def test_a_huge_symbol_count_is_refused_before_it_is_read():
 
 
 def test_a_fatbin_entry_of_no_length_does_not_loop():
-    with pytest.raises(Damaged, match="corrupt entry"):
+    with pytest.raises(InvalidArchive, match="corrupt entry"):
         code_in(container("sm_80")[:16] + bytes(88))
 
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from checks.model.evidence import Unknown
 from monitor.binaries import CacheStore, PackageFile, Reader, limits
-from monitor.fetch.ranges import Gone
+from monitor.fetch.ranges import FileNotServed
 from tests.support.index import make_wheel
 from tests.support.libraries import conda_package, elf, tar
 
@@ -86,7 +86,7 @@ def test_many_cells_at_once_read_a_file_once(reader, install, host):
     assert len(BALLAST) < host.bytes_sent < 2 * len(BALLAST)
 
 
-@pytest.mark.parametrize(("status", "raised"), [(401, Unknown), (404, Gone)])
+@pytest.mark.parametrize(("status", "raised"), [(401, Unknown), (404, FileNotServed)])
 def test_trouble_with_the_host_is_raised_and_not_remembered(reader, install, host, status, raised):
     host.faults["/dep*"] = status
     with pytest.raises(raised):

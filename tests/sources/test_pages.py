@@ -10,7 +10,7 @@ from checks.model.build import Origin
 from monitor.fetch.pages import Page
 from monitor.sources.pip import links
 from monitor.sources.pip.builds import to_builds
-from monitor.sources.pip.links import Nonsense, read_links
+from monitor.sources.pip.links import InvalidIndexPage, read_links
 from monitor.sources.pip.tags import Machines
 from tests.support.index import Index
 from tests.support.nightlies import LINUX, Nightlies, night
@@ -103,13 +103,13 @@ def test_a_project_may_have_no_files(page):
     ids=range(8),
 )
 def test_nonsense_names_its_cause(body, kind, cause):
-    with pytest.raises(Nonsense, match=cause):
+    with pytest.raises(InvalidIndexPage, match=cause):
         builds(body, kind)
 
 
 def test_a_page_with_too_many_tags_is_refused(monkeypatch):
     monkeypatch.setattr(links, "MAX_TAGS", 5)
-    with pytest.raises(Nonsense, match="limit of 5 tags"):
+    with pytest.raises(InvalidIndexPage, match="limit of 5 tags"):
         builds(CLEAN)
 
 
@@ -117,7 +117,7 @@ def test_a_page_with_too_many_tags_is_refused(monkeypatch):
 def test_a_damaged_page_is_nonsense_or_usable(position, inserted, removed):
     try:
         found = builds(CLEAN.encode()[:position] + inserted + CLEAN.encode()[position + removed :])
-    except Nonsense:
+    except InvalidIndexPage:
         return
     assert all(build.url.startswith("http") and build.file.isprintable() for build in found)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from checks.model.binary import Binary, Fault
 from monitor.binaries.archives.conda import conda_listing, read_conda
-from monitor.binaries.archives.source import Advance, LocalSource, RemoteSource, Source, download
+from monitor.binaries.archives.source import Advance, ByteSource, LocalSource, RemoteSource, download
 from monitor.binaries.archives.wheel import Wheel
 from monitor.binaries.codec import Facts
 from monitor.binaries.fact_cache import LISTING, WHOLE
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
 from monitor.progress import Progress
@@ -28,7 +28,7 @@ class Archive:
     def read(self, parts: Sequence[str], *, by_ranges: bool) -> Iterator[tuple[str, Facts]]:
         """Each part with its facts. A file that had to be fetched whole gives all its parts, so that once is enough.
 
-        Raises Gone, Unknown, or with `by_ranges` NoRanges if only the whole file will do.
+        Raises FileNotServed, Unknown, or with `by_ranges` NoRanges if only the whole file will do.
         """
         is_wheel, left = self._name.endswith(".whl"), dict.fromkeys(parts)
         try:
@@ -41,14 +41,14 @@ class Archive:
                     left.pop(part, None)
                     yield part, facts
             problem = "changed while it was read"
-        except Damaged as error:
+        except InvalidArchive as error:
             problem = str(error)
         whole = Binary("", "", "", faults=(Fault(problem),), kind="wheel" if is_wheel else "conda")
         for part in left:
             yield part, whole if part in (LISTING, WHOLE) else Fault(f"is in an archive that {problem}", part)
 
     @contextmanager
-    def _open(self, by_ranges: bool) -> Iterator[Source]:
+    def _open(self, by_ranges: bool) -> Iterator[ByteSource]:
         path = self._location
         if isinstance(path, str):
             if by_ranges:
@@ -62,7 +62,7 @@ class Archive:
         with path.open("rb") as file:
             yield LocalSource(file)
 
-    def _wheel(self, source: Source, parts: Sequence[str] | None) -> Iterator[tuple[str, Facts]]:
+    def _wheel(self, source: ByteSource, parts: Sequence[str] | None) -> Iterator[tuple[str, Facts]]:
         wheel = Wheel(source, self._scratch)
         if parts is None or LISTING in parts:
             listing = wheel.listing()
@@ -76,7 +76,7 @@ class Archive:
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
 
-    def _conda(self, source: Source, *, listing_only: bool) -> Iterator[tuple[str, Facts]]:
+    def _conda(self, source: ByteSource, *, listing_only: bool) -> Iterator[tuple[str, Facts]]:
         listing = conda_listing(source) if self._name.endswith(".conda") else None
         if not listing_only:
             with self._bar(source.size) as advance:

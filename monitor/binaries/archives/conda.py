@@ -17,9 +17,9 @@ from conda_package_streaming.package_streaming import tar_generator
 from checks.cuda.libraries import kernel_file_target
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
-from monitor.binaries.archives.source import PIECE, Advance, Source, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
 from monitor.binaries.formats.library import named_like_library, read_library
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
 
 _INDEX, _PATHS = "info/index.json", "info/paths.json"
@@ -29,8 +29,8 @@ _BUFFER = 64 << 10
 Member = tuple[tarfile.TarFile, tarfile.TarInfo]
 
 
-def conda_listing(source: Source) -> Binary | None:
-    """What the small `info` part of a `.conda` file says; None if it lists no files. Raises Damaged."""
+def conda_listing(source: ByteSource) -> Binary | None:
+    """What the small `info` part of a `.conda` file says; None if it lists no files. Raises InvalidArchive."""
     with corruption_as_damage():
         if open_zip(source).getinfo(_component(source, "info")).compress_size > limits.METADATA:
             return None
@@ -47,8 +47,8 @@ def conda_listing(source: Source) -> Binary | None:
     return Binary("", "", "", paths=paths, unread=frozenset(paths), kind="conda", **_declared(info.get(_INDEX)))
 
 
-def read_conda(source: Source, name: str, scratch: Path, advance: Advance) -> Binary:
-    """Raises Damaged."""
+def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -> Binary:
+    """Raises InvalidArchive."""
     found: dict[str, Library | Fault | str | None] = {}  # a link is its target
     kernels: set[str | None] = set()
     index = None
@@ -76,14 +76,14 @@ def read_conda(source: Source, name: str, scratch: Path, advance: Advance) -> Bi
     )
 
 
-def _component(source: Source, part: str) -> str:
+def _component(source: ByteSource, part: str) -> str:
     names = [name for name in open_zip(source).namelist() if name.startswith(f"{part}-") and name.endswith(".tar.zst")]
     if len(names) != 1:
-        raise Damaged(f"has {len(names)} {part}-*.tar.zst members instead of one")
+        raise InvalidArchive(f"has {len(names)} {part}-*.tar.zst members instead of one")
     return names[0]
 
 
-def _members(source: Source, part: str | None, advance: Advance) -> Iterator[Member]:
+def _members(source: ByteSource, part: str | None, advance: Advance) -> Iterator[Member]:
     """The members of one part of a `.conda` file, or with None of a `.tar.bz2` file.
 
     The stream is opened here and not by `stream_conda_component`, since only then can it be metered.
@@ -98,7 +98,7 @@ def _members(source: Source, part: str | None, advance: Advance) -> Iterator[Mem
             limits.at_most(len(member.name) + len(member.linkname), 8192, "characters in a member's name")
             require_inside(member.name)
             if member.size < 0 or member.issparse():
-                raise Damaged(f"has a member that is sparse or of negative size: {member.name[:200]}")
+                raise InvalidArchive(f"has a member that is sparse or of negative size: {member.name[:200]}")
             meter.allow(member.size)
             yield tar, member
             member.pax_headers = {}  # tarfile keeps every member
@@ -118,14 +118,14 @@ class _Meter(io.RawIOBase):
 
     def allow(self, size: int) -> None:
         if self._position + size > self._limit:
-            raise Damaged(f"would unpack to more than the limit of {self._limit:,} bytes for a file of its size")
+            raise InvalidArchive(f"would unpack to more than the limit of {self._limit:,} bytes for a file of its size")
         self._allowed = self._position + size + _HEADERS
 
     def read(self, size: int | None = -1) -> bytes:
         data = self._stream.read(size)
         self._position += len(data)
         if self._position > self._allowed:
-            raise Damaged(f"has a tar header longer than the limit of {_HEADERS:,} bytes")
+            raise InvalidArchive(f"has a tar header longer than the limit of {_HEADERS:,} bytes")
         return data
 
 
@@ -153,16 +153,16 @@ def _json(tar: tarfile.TarFile, member: tarfile.TarInfo) -> dict[str, Any]:
     limits.at_most(member.size, limits.DIRECTORY, f"bytes in {member.name}")
     value = json.load(_content(tar, member))
     if not isinstance(value, dict):
-        raise Damaged(f"has a {member.name} that is not a JSON object")
+        raise InvalidArchive(f"has a {member.name} that is not a JSON object")
     return value
 
 
 def _declared(index: dict[str, Any] | None) -> dict[str, Any]:
     if index is None:
-        raise Damaged(f"has no {_INDEX}")
+        raise InvalidArchive(f"has no {_INDEX}")
     lists = {"requires": index.get("depends") or [], "constrains": index.get("constrains") or []}
     if not all(isinstance(each, list) for each in lists.values()):
-        raise Damaged(f"has a {_INDEX} whose dependencies are not lists")
+        raise InvalidArchive(f"has a {_INDEX} whose dependencies are not lists")
     return {
         "stated": (str(index.get("name", "")), str(index.get("version", ""))),
         "tags": (str(index.get("subdir", "")),),

@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from checks.model.binary import Binary
 from monitor.binaries import limits
 from monitor.binaries.formats.library import named_like_library
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def _each(records: Iterator[Path], root: Path) -> Iterator[Package]:
     for record in sorted(records):
         try:
             yield _conda_package(record, root) if record.suffix == ".json" else _distribution(record, root)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error, Damaged) as error:
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error, InvalidArchive) as error:
             log.warning("%s cannot be read, so its package is left out: %s", record, error)
 
 

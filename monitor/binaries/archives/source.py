@@ -17,9 +17,9 @@ from typing import IO, Any, Protocol, cast
 from isal import igzip_lib
 
 from monitor.binaries import limits
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.fetch.client import ABSENT, Http, limited, whole_size
-from monitor.fetch.ranges import Gone, NoRanges, RemoteFile, stream_range
+from monitor.fetch.ranges import FileNotServed, NoRanges, RemoteFile, stream_range
 from monitor.fetch.wire import Exchange
 
 if sys.version_info >= (3, 14):
@@ -39,7 +39,7 @@ _CORRUPTION: tuple[Any, ...] = (
 )  # fmt: skip
 
 
-class Source(Protocol):
+class ByteSource(Protocol):
     size: int
     file: IO[bytes]  # for a parser that has the source to itself
 
@@ -66,13 +66,13 @@ class LocalSource:
 
 
 class RemoteSource:
-    """Any use may raise Gone, NoRanges or Unknown."""
+    """Any use may raise FileNotServed, NoRanges or Unknown."""
 
     def __init__(self, http: Http, url: str) -> None:
         self._http, self._url = http, url
         probe = http.probe(url)  # a listing's idea of the size may be out of date
         if probe.absent:
-            raise Gone(url, probe.status)
+            raise FileNotServed(url, probe.status)
         if probe.size is None:
             raise NoRanges
         self.size = probe.size
@@ -96,11 +96,11 @@ class RemoteSource:
 
 
 def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None], None]) -> None:
-    """The whole file, by a plain request. Raises Gone or Unknown."""
+    """The whole file, by a plain request. Raises FileNotServed or Unknown."""
 
     def read(answer: Exchange) -> None:
         if answer.status in ABSENT:
-            raise Gone(url, answer.status)
+            raise FileNotServed(url, answer.status)
         with path.open("wb") as file:
             for chunk in limited(answer, limits.ARCHIVE, "a package"):
                 file.write(chunk)
@@ -109,7 +109,7 @@ def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None],
     http.request("GET", url, {"Accept-Encoding": "identity"}, read)
 
 
-def open_zip(source: Source) -> zipfile.ZipFile:
+def open_zip(source: ByteSource) -> zipfile.ZipFile:
     archive = zipfile.ZipFile(_Guarded(source))
     limits.at_most(len(archive.filelist), limits.MEMBERS, "members")
     return archive
@@ -118,7 +118,7 @@ def open_zip(source: Source) -> zipfile.ZipFile:
 class _Guarded(io.RawIOBase):
     """Keeps zipfile from seeking or reading wherever a corrupt directory sends it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ByteSource) -> None:
         self._source, self._position = source, 0
 
     def seekable(self) -> bool:
@@ -127,8 +127,8 @@ class _Guarded(io.RawIOBase):
     def tell(self) -> int:
         return self._position
 
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._source.size)[whence]
+    def seek(self, offset: int, describe_origin: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[describe_origin]
         if position < 0:
             raise OSError("an offset lies before the start of the file")
         self._position = min(position, self._source.size)
@@ -151,9 +151,9 @@ def corruption_as_damage() -> Iterator[None]:
     except _CORRUPTION as error:
         if isinstance(error, OSError) and error.errno is not None:
             raise
-        raise Damaged(f"is cut or corrupt ({str(error)[:200] or type(error).__name__})") from None
+        raise InvalidArchive(f"is cut or corrupt ({str(error)[:200] or type(error).__name__})") from None
 
 
 def require_inside(name: str) -> None:
     if re.search(r"^([/\\]|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)", name):
-        raise Damaged(f"has a member that would be written outside the install: {name[:200]}")
+        raise InvalidArchive(f"has a member that would be written outside the install: {name[:200]}")

@@ -16,9 +16,9 @@ from isal import igzip_lib, isal_zlib
 from checks.cuda.libraries import kernel_file_target
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
-from monitor.binaries.archives.source import PIECE, Advance, Source, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
 from monitor.binaries.formats.library import named_like_library, read_library
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.fetch.ranges import BLOCK
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
@@ -26,9 +26,9 @@ _ENCRYPTED = 1
 
 
 class Wheel:
-    """Raises Damaged if the archive as a whole cannot be used."""
+    """Raises InvalidArchive if the archive as a whole cannot be used."""
 
-    def __init__(self, source: Source, scratch: Path) -> None:
+    def __init__(self, source: ByteSource, scratch: Path) -> None:
         self._source, self._scratch = source, scratch
         with corruption_as_damage():
             self._members = open_zip(source).infolist()
@@ -40,7 +40,7 @@ class Wheel:
         limits.at_most(len(self._libraries), limits.LIBRARIES, "libraries")
         packed = sum(member.compress_size for member in self._members)
         if packed > source.size:
-            raise Damaged("is corrupt: its members overlap, or are larger than the file")
+            raise InvalidArchive("is corrupt: its members overlap, or are larger than the file")
         # Each library is held to the ratio too, but many small ones could add up.
         _require_no_bomb(sum(member.file_size for member in self._members), packed, limits.UNPACKED)
 
@@ -70,19 +70,19 @@ class Wheel:
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             try:
                 self._extract(self._libraries[path], file, limits.LIBRARY, advance)
-            except Damaged as error:
+            except InvalidArchive as error:
                 return Fault(str(error), path)
             return read_library(file, path)
 
     def _metadata(self, name: str) -> str:
         found = [each for each in self._members if re.fullmatch(rf"[^/]+\.dist-info/{name}", each.filename)]
         if not found:
-            raise Damaged(f"has no .dist-info/{name}")
+            raise InvalidArchive(f"has no .dist-info/{name}")
         with io.BytesIO() as file:
             try:
                 self._extract(found[0], file, limits.METADATA, lambda size: None)
-            except Damaged as error:
-                raise Damaged(f"has a {name} file that {error}") from None
+            except InvalidArchive as error:
+                raise InvalidArchive(f"has a {name} file that {error}") from None
             return file.getvalue().decode(errors="replace")
 
     def _extract(self, member: zipfile.ZipInfo, file: IO[bytes], limit: int, advance: Advance) -> None:
@@ -95,7 +95,7 @@ class Wheel:
         def keep(data: bytes) -> None:
             nonlocal checksum
             if file.tell() + len(data) > member.file_size:
-                raise Damaged("unpacks to more than the archive's directory says")
+                raise InvalidArchive("unpacks to more than the archive's directory says")
             checksum = isal_zlib.crc32(data, checksum)
             file.write(data)
 
@@ -117,19 +117,19 @@ class Wheel:
             else:
                 self._source.stream(start, start + member.compress_size, take)
         if file.tell() != member.file_size or checksum != member.CRC:
-            raise Damaged("is cut or corrupt: it does not match its checksum")
+            raise InvalidArchive("is cut or corrupt: it does not match its checksum")
 
     def _data_offset(self, member: zipfile.ZipInfo) -> int:
         if 0 <= member.header_offset <= self._source.size - _LOCAL_HEADER.size:
             magic, name, extra = _LOCAL_HEADER.unpack(self._source.read(member.header_offset, _LOCAL_HEADER.size))
             if magic == b"PK\3\4":
                 return int(member.header_offset + _LOCAL_HEADER.size + name + extra)
-        raise Damaged("is not where the archive's directory says")
+        raise InvalidArchive("is not where the archive's directory says")
 
 
 def _decompressor(member: zipfile.ZipInfo) -> igzip_lib.IgzipDecompressor | bz2.BZ2Decompressor | None:
     if member.flag_bits & _ENCRYPTED:
-        raise Damaged("is encrypted")
+        raise InvalidArchive("is encrypted")
     match member.compress_type:
         case zipfile.ZIP_STORED:
             return None
@@ -137,12 +137,12 @@ def _decompressor(member: zipfile.ZipInfo) -> igzip_lib.IgzipDecompressor | bz2.
             return igzip_lib.IgzipDecompressor()
         case zipfile.ZIP_BZIP2:
             return bz2.BZ2Decompressor()
-    raise Damaged(f"is compressed by method {member.compress_type}; only deflate and bzip2 are read")
+    raise InvalidArchive(f"is compressed by method {member.compress_type}; only deflate and bzip2 are read")
 
 
 def _require_no_bomb(unpacked: int, packed: int, limit: int) -> None:
     if unpacked > (most := limits.most_unpacked(packed, limit)):
-        raise Damaged(f"would unpack from {packed:,} to {unpacked:,} bytes, more than the limit of {most:,}")
+        raise InvalidArchive(f"would unpack from {packed:,} to {unpacked:,} bytes, more than the limit of {most:,}")
 
 
 def _installed_path(name: str) -> str:

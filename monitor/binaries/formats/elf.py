@@ -10,7 +10,7 @@ from monitor.binaries import limits
 from monitor.binaries.formats.fatbin import gpu_code
 from monitor.binaries.formats.image import Image
 from monitor.binaries.formats.nccl import banner, built_against
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 
 MAGIC = b"\x7fELF"
 
@@ -50,7 +50,7 @@ class Strings:
     def raw(self, offset: int) -> bytes:
         end = self._data.find(b"\0", offset) if offset < len(self._data) else -1
         if end < 0:
-            raise Damaged("is corrupt: a name lies outside its string table")
+            raise InvalidArchive("is corrupt: a name lies outside its string table")
         self._read = limits.at_most(self._read + end - offset, limits.NAMES, "bytes of names")
         return self._data[offset:end]
 
@@ -61,10 +61,10 @@ class Strings:
 
 
 def read_elf(image: Image, path: str) -> Library | None:
-    """None for an executable, a file of debug information, or another processor's. Raises Damaged."""
+    """None for an executable, a file of debug information, or another processor's. Raises InvalidArchive."""
     bits, order, kind, machine = image.unpack("<4xBB10xHH", 0, "header")
     if bits not in (1, 2) or order not in (1, 2):
-        raise Damaged("has a corrupt ELF header")
+        raise InvalidArchive("has a corrupt ELF header")
     if (bits, order, kind) != (2, 1, ET_DYN) or machine not in MACHINES:
         return None
     elf = _Elf(image)
@@ -78,7 +78,7 @@ class _Elf:
             "<QQ6x5H", 32, "header"
         )
         if program_size != 56 or (section_count and section_size != 64):
-            raise Damaged("has a corrupt ELF header")
+            raise InvalidArchive("has a corrupt ELF header")
         count = limits.at_most(program_count, limits.NEEDS, "program headers")
         self.segments = [Segment(*row) for row in image.rows("<IIQQ8xQ16x", programs, count, "program headers")]
         for segment in self.segments:
@@ -91,7 +91,7 @@ class _Elf:
 
     def library(self, path: str, machine: str) -> Library:
         if not {DT_STRTAB, DT_STRSZ, DT_SYMTAB} <= self.tags.keys():
-            raise Damaged("is corrupt: it has no table of symbols")
+            raise InvalidArchive("is corrupt: it has no table of symbols")
         strings = Strings(self.image.read(self._offset(self.tags[DT_STRTAB]), self.tags[DT_STRSZ], "string table"))
         needs = [strings.text(value) for tag, value in self.dynamic if tag == DT_NEEDED]
         limits.at_most(len(needs), limits.NEEDS, "needed libraries")
@@ -131,19 +131,19 @@ class _Elf:
     def _dynamic(self) -> list[tuple[int, int]]:
         segment = next((each for each in self.segments if each.type == PT_DYNAMIC), None)
         if not segment:
-            raise Damaged("is corrupt: it has no dynamic section")
+            raise InvalidArchive("is corrupt: it has no dynamic section")
         count = limits.at_most(segment.size // 16, 100 * limits.NEEDS, "dynamic entries")
         rows = self.image.rows("<QQ", segment.offset, count, "dynamic section")
         end = next((index for index, (tag, _) in enumerate(rows) if not tag), count)
         if count and not end:
-            raise Damaged("is corrupt: its dynamic section is empty")
+            raise InvalidArchive("is corrupt: its dynamic section is empty")
         return rows[:end]
 
     def _offset(self, address: int) -> int:
         for segment in self.segments:
             if segment.type == PT_LOAD and 0 <= address - segment.address < segment.size:
                 return segment.offset + address - segment.address
-        raise Damaged(f"is corrupt: nothing in the file has the address {address:#x}")
+        raise InvalidArchive(f"is corrupt: nothing in the file has the address {address:#x}")
 
     def _folders(self, strings: Strings, tag: int) -> tuple[str, ...]:
         folders = strings.text(self.tags[tag]).split(":") if tag in self.tags else []
@@ -154,7 +154,7 @@ class _Elf:
         if not self.sections or self._names_index == SHN_XINDEX:
             return
         if self._names_index >= len(self.sections):
-            raise Damaged("is corrupt: its sections have no names")
+            raise InvalidArchive("is corrupt: its sections have no names")
         table = self.sections[self._names_index]
         names = Strings(self.image.read(table.offset, table.size, "section names"))
         for section in self.sections[1:]:
@@ -169,7 +169,7 @@ class _Elf:
             if not distance:
                 return
             offset += distance
-        raise Damaged(f"has more symbol versions than the limit of {limits.VERSIONS:,}")
+        raise InvalidArchive(f"has more symbol versions than the limit of {limits.VERSIONS:,}")
 
     def _versions_needed(self, strings: Strings) -> Iterator[tuple[int, str, str, bool]]:
         """Index, version, library, and whether it may be absent."""
@@ -230,7 +230,7 @@ class _Elf:
         if DT_HASH in self.tags:
             return int(self.image.unpack("<4xI", self._offset(self.tags[DT_HASH]), "hash table")[0])
         if DT_GNU_HASH not in self.tags:
-            raise Damaged("is corrupt: it has no hash table")
+            raise InvalidArchive("is corrupt: it has no hash table")
         offset = self._offset(self.tags[DT_GNU_HASH])
         buckets, first, words = self.image.unpack("<III", offset, "hash table")
         offset += 16 + 8 * words

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from checks.model.binary import GpuCode
 from monitor.binaries import limits
 from monitor.binaries.formats.image import Image
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
 
 # PE cuts a section's name to eight bytes.
@@ -31,7 +31,7 @@ _MOST_TARGETS = 1000
 
 
 def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCode | None:
-    """From the name, offset and size of each section of a library. Raises Damaged."""
+    """From the name, offset and size of each section of a library. Raises InvalidArchive."""
     counts: Counter[str] = Counter()
     total = containers = 0
     for name, (offset, size) in {name: (offset, size) for name, offset, size in sections}.items():
@@ -52,14 +52,14 @@ def _containers(image: Image, position: int, end: int) -> Iterator[set[str]]:
         magic, header, size = image.unpack("<I2xHQ", start, "GPU code")
         position, stop = start + header, start + header + size
         if magic != _CONTAINER_MAGIC or header < 16 or stop > end:
-            raise Damaged(f"has a corrupt container of GPU code at offset {start}")
+            raise InvalidArchive(f"has a corrupt container of GPU code at offset {start}")
         targets = set()
         steps = limits.at_most(steps + 1, limits.GPU_ENTRIES, "pieces of GPU code")
         while position < stop:
             steps = limits.at_most(steps + 1, limits.GPU_ENTRIES, "pieces of GPU code")
             kind, header, size, architecture, flags = image.unpack("<H2xIQ12xI8xQ", position, "GPU code")
             if header < 48 or position + header + size > stop:
-                raise Damaged(f"has a corrupt entry of GPU code at offset {position}")
+                raise InvalidArchive(f"has a corrupt entry of GPU code at offset {position}")
             position += header + size
             if kind in _KINDS and 10 <= architecture < 1000:
                 suffix = "a" if flags & _ARCH_SPECIFIC else "f" if flags & _FAMILY_SPECIFIC else ""
@@ -80,7 +80,7 @@ def _bundles(image: Image, position: int, end: int) -> Iterator[set[str]]:
             if start + size > end:
                 raise ValueError("longer than its section")
         except (ValueError, struct.error, zlib.error, zstd.ZstdError):
-            raise Damaged(f"has a corrupt bundle of GPU code at offset {start}") from None
+            raise InvalidArchive(f"has a corrupt bundle of GPU code at offset {start}") from None
         position = start + size
         yield targets
 

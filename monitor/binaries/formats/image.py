@@ -6,7 +6,7 @@ import struct
 from typing import IO, Any
 
 from monitor.binaries import limits
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 
 _OVERLAP = 64  # longer than anything that is searched for
 
@@ -20,13 +20,13 @@ class Image:
 
     def require(self, offset: int, size: int, what: str) -> None:
         if offset < 0 or size < 0 or offset + size > self.size:
-            raise Damaged(f"is cut or corrupt: its {what} would lie beyond the end of the file")
+            raise InvalidArchive(f"is cut or corrupt: its {what} would lie beyond the end of the file")
 
     def read(self, offset: int, size: int, what: str) -> bytes:
         self.require(offset, size, what)
         data = self.peek(offset, limits.at_most(size, limits.TABLE, f"bytes of {what}"))
         if len(data) < size:
-            raise Damaged("shrank while it was read")
+            raise InvalidArchive("shrank while it was read")
         return data
 
     def peek(self, offset: int, size: int) -> bytes:

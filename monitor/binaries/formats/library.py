@@ -6,7 +6,7 @@ from typing import IO
 from checks.model.binary import Fault, Library
 from monitor.binaries.formats import elf, pe
 from monitor.binaries.formats.image import Image
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 
 _MAYBE = re.compile(r"\.(so(\.\d[^/]{0,40})?|dll|pyd)$", re.IGNORECASE)
 _COMPANION = (".py", ".pyc", ".debug", ".dbg", ".hmac", ".sig", ".txt", ".json", ".a")
@@ -31,7 +31,7 @@ def read_library(file: IO[bytes], path: str) -> Library | Fault | None:
             return elf.read_elf(image, path)
         if head.startswith(pe.MAGIC):
             return pe.read_pe(image, path)
-    except Damaged as error:
+    except InvalidArchive as error:
         return Fault(str(error), path)
     if not head:  # an empty file under another name is a known way to get a wheel its platform tag
         return Fault("is empty", path) if path.rpartition("/")[2].startswith("lib") else None

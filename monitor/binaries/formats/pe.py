@@ -6,7 +6,7 @@ from checks.model.binary import Library
 from monitor.binaries import limits
 from monitor.binaries.formats.fatbin import gpu_code
 from monitor.binaries.formats.image import Image
-from monitor.binaries.limits import Damaged
+from monitor.binaries.limits import InvalidArchive
 
 MAGIC = b"MZ"
 
@@ -23,11 +23,11 @@ class Section(NamedTuple):
 
 
 def read_pe(image: Image, path: str) -> Library | None:
-    """None for another processor's. Raises Damaged."""
+    """None for another processor's. Raises InvalidArchive."""
     (start,) = image.unpack("<I", 0x3C, "header")
     signature, machine, section_count, optional_size, kind = image.unpack("<4sHH12xH2xH", start, "header")
     if signature != b"PE\0\0":
-        raise Damaged("has a corrupt PE header")
+        raise InvalidArchive("has a corrupt PE header")
     if machine not in MACHINES or kind != PE32_PLUS:
         return None
     sections = []
@@ -52,7 +52,7 @@ def _imported(image: Image, sections: list[Section], table: int) -> tuple[str, .
     while address := image.unpack("<12xI4x", start + 20 * len(names), "import table")[0]:
         name, ended, _ = image.peek(_offset(sections, address), MAX_NAME).partition(b"\0")
         if not ended:
-            raise Damaged("is corrupt: the name of an imported DLL has no end")
+            raise InvalidArchive("is corrupt: the name of an imported DLL has no end")
         names.append(name.decode(errors="replace"))
         limits.at_most(len(names), limits.NEEDS, "imported DLLs")
     return tuple(dict.fromkeys(names))
@@ -62,4 +62,4 @@ def _offset(sections: list[Section], address: int) -> int:
     for section in sections:
         if 0 <= address - section.address < section.size:
             return section.offset + address - section.address
-    raise Damaged(f"is corrupt: nothing in the file has the address {address:#x}")
+    raise InvalidArchive(f"is corrupt: nothing in the file has the address {address:#x}")

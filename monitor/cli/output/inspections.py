@@ -9,7 +9,7 @@ from checks.model.binary import Binary
 from checks.model.report import SCHEMA
 from checks.model.wording import count
 from checks.rules.inspection import Inspection
-from checks.rules.mending import whence
+from checks.rules.mending import describe_origin
 from checks.rules.nccl import nccl_of
 from monitor.cli.options import Format
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
@@ -58,7 +58,7 @@ def _loads(inspection: Inspection) -> Iterator[str]:
         if use.gets:
             yield f"{use.binary.package} would load NCCL {use.version or 'of unknown version'}:"
             yield f"  {use.gets.entry.path}"
-            yield f"  {whence(use.gets)}"
+            yield f"  {describe_origin(use.gets)}"
 
 
 def _facts(binary: Binary) -> dict[str, str]:

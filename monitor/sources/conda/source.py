@@ -13,7 +13,7 @@ from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
 from checks.model.evidence import BadFile, Pins, Unknown
 from monitor.config.watch import fill
-from monitor.sources.base import Source, Workbench
+from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records, repodata
 from monitor.sources.conda.records import CondaRequirement
@@ -23,10 +23,10 @@ from monitor.text import redact
 
 
 class CondaSource(Source):
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
+    def __init__(self, session: SourceSession) -> None:
+        super().__init__(session)
         self._stack = ExitStack()
-        self._folder = self._stack.enter_context(bench.http.cache.scratch())
+        self._folder = self._stack.enter_context(session.http.cache.scratch())
         self._channels = cache(self._find_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
         self._candidates: dict[tuple[Cell, str], list[Build]] = {}
@@ -47,14 +47,14 @@ class CondaSource(Source):
 
     def _find_channels(self, variant: str) -> list[Origin]:
         """In order of priority."""
-        own = self.bench.addresses.of(variant, self._watch.channels[0])
-        names = dict.fromkeys(self.bench.addresses.of(variant, *self._watch.channels))
+        own = self.session.addresses.of(variant, self._watch.channels[0])
+        names = dict.fromkeys(self.session.addresses.of(variant, *self._watch.channels))
         return [Origin(redact(name), Channel(name).base_url, name in own) for name in names]
 
     def _start(self, channel: Origin, subdir: str) -> Future[SparseRepoData | None]:
-        bench = self.bench
-        return bench.once.start(
-            ("repodata", channel.base, subdir), repodata.load, bench.http, self._folder, Channel(channel.base), subdir
+        session = self.session
+        return session.once.start(
+            ("repodata", channel.base, subdir), repodata.load, session.http, self._folder, Channel(channel.base), subdir
         )
 
     def read_ahead(self, variant: str, name: str) -> None:
@@ -91,7 +91,7 @@ class CondaSource(Source):
                 url = f"{redact(channel.base)}{subdir}/repodata.json"
                 raise Unknown(url, f"has a malformed record of {name}: {str(error)[:200]}") from None
 
-        return self.bench.once.here(("records", channel, subdir, name), load)
+        return self.session.once.here(("records", channel, subdir, name), load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         unread = {SUBDIRS[platform] for platform in self.unread_platforms(variant)}
@@ -136,7 +136,7 @@ class CondaSource(Source):
             if not tracked:
                 builds += self._load(channel, subdir, name)
             elif not channel.own:
-                builds += self.bench.dating.until_today(self._load(channel, subdir, name))
+                builds += self.session.build_dates.until_today(self._load(channel, subdir, name))
         return builds
 
     # One cell

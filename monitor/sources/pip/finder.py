@@ -7,7 +7,7 @@ from operator import attrgetter, itemgetter
 
 from packaging.version import Version
 
-from checks.matrix.satisfiability import Viability
+from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Fit, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
@@ -92,25 +92,27 @@ class Finder:
             finished = [build for build in found if not build.native.version.is_prerelease]
             # pip turns to pre-releases if no release matches; uv if none works out, even where one is named.
             found = list(dict.fromkeys([*finished, *found])) if self.uv else finished or found
-        if standing := [build for build in found if not build.yanked]:
-            return standing
+        if freshness := [build for build in found if not build.yanked]:
+            return freshness
         # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.
         return found if any(each.pinned and (not self.uv or each in self.roots) for each in requirements) else ()
 
-    def viability(self, pins: Pins) -> Viability:
+    def satisfiability(self, pins: Pins) -> Satisfiability:
         def options(requirement: Requirement) -> Iterator[Build]:
             assert isinstance(requirement, PipRequirement)
             return self._in_batches(self.matches(requirement, pins.get(requirement.name)))
 
-        return Viability(options, self.needs_if_readable)
+        return Satisfiability(options, self.needs_if_readable)
 
-    def viable(self, builds: Sequence[Build], extras: frozenset[str], viability: Viability) -> Iterator[Build]:
+    def viable(
+        self, builds: Sequence[Build], extras: frozenset[str], satisfiability: Satisfiability
+    ) -> Iterator[Build]:
         """The best readable file of each version, unless it needs something that no viable file meets."""
         last = None
         for build in self._in_batches(builds):
             if build.version != last and self.needs(build, extras) is not None:
                 last = build.version
-                if viability.of_file(build, extras):
+                if satisfiability.of_file(build, extras):
                     yield build
 
     def _in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:

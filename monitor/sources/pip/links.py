@@ -20,7 +20,7 @@ _REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance
 _NESTING_TAG = re.compile(rb"<(/?)(?!(?:a|br|hr|img|li|p|t[dhr])\b)[a-z]", re.IGNORECASE)
 
 
-class Nonsense(Exception):
+class InvalidIndexPage(Exception):
     """The page is not an index page. The message says what it is instead."""
 
 
@@ -35,37 +35,37 @@ class Link(NamedTuple):
 
 
 def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, list[Link]]:
-    """The address that links are relative to, and the links. Raises Nonsense.
+    """The address that links are relative to, and the links. Raises InvalidIndexPage.
 
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
         if page.body.count(b"{") + page.body.count(b"[") > MAX_TAGS:
-            raise Nonsense(f"the page has more than the limit of {MAX_TAGS:,} objects")
+            raise InvalidIndexPage(f"the page has more than the limit of {MAX_TAGS:,} objects")
         try:
             return page.url, list(map(_json_link, json.loads(page.body)["files"]))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise Nonsense("the JSON is not a list of a project's files") from None
+            raise InvalidIndexPage("the JSON is not a list of a project's files") from None
     if "html" not in page.content_type and not any_type:
-        raise Nonsense(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
+        raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
     links = list(_html_links(tree))
     if not any(_FILE.search(link.href) for link in links) and not _is_empty_listing(page, tree, project):
-        raise Nonsense("the page lists no files, and does not look like an index; is it a login or error page?")
+        raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
     base = tree.css_first("base[href]")
     try:
         return urljoin(page.url, (base.attributes["href"] or "").strip()) if base else page.url, links
     except ValueError:
-        raise Nonsense("its <base> is not an address") from None
+        raise InvalidIndexPage("its <base> is not an address") from None
 
 
 def read_projects(page: Page) -> set[str]:
-    """The projects on an index's root page. Raises Nonsense."""
+    """The projects on an index's root page. Raises InvalidIndexPage."""
     if "json" in page.content_type:
         try:
             return {canonicalize_name(project["name"]) for project in json.loads(page.body)["projects"]}
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise Nonsense("the JSON is not a list of projects") from None
+            raise InvalidIndexPage("the JSON is not a list of projects") from None
     anchors = _parse(page.body).css("a[href]")
     named = (((anchor.attributes["href"] or "").strip(), anchor.text().strip().rstrip("/")) for anchor in anchors)
     return {
@@ -80,13 +80,13 @@ def read_projects(page: Page) -> set[str]:
 def _parse(body: bytes) -> LexborHTMLParser:
     opened = body.count(b"<")
     if opened > MAX_TAGS:
-        raise Nonsense(f"the page has more than the limit of {MAX_TAGS:,} tags")
+        raise InvalidIndexPage(f"the page has more than the limit of {MAX_TAGS:,} tags")
     if opened > MAX_NESTING and _nesting(body) > MAX_NESTING:  # parsing them takes quadratic time
-        raise Nonsense(f"the page nests elements deeper than the limit of {MAX_NESTING:,}")
+        raise InvalidIndexPage(f"the page nests elements deeper than the limit of {MAX_NESTING:,}")
     tail = body[-8192:].lower().rstrip()
     inside_link = b"</a>" in tail and tail.rfind(b"<a ") > tail.rfind(b"</a>")
     if b"</html>" not in tail and (inside_link or tail.rfind(b"<") > tail.rfind(b">")):
-        raise Nonsense("the page is cut short")
+        raise InvalidIndexPage("the page is cut short")
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 
 

@@ -10,7 +10,7 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.fetch.pages import Page, get_page
 from monitor.sources.pip.builds import to_builds
-from monitor.sources.pip.links import Link, Nonsense, read_links, read_projects
+from monitor.sources.pip.links import InvalidIndexPage, Link, read_links, read_projects
 from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
@@ -60,7 +60,7 @@ class Listings:
                 return set(self.start(place, "").result().projects)
             page = self._get(place.url.rstrip("/") + "/")
             return read_projects(page) if page.status == 200 else set()
-        except (Unknown, Nonsense):
+        except (Unknown, InvalidIndexPage):
             return set()
 
     def _get(self, url: str) -> Page:
@@ -75,6 +75,6 @@ class Listings:
     def _parse(self, place: Place, url: str, page: Page, project: str | None) -> Listing:
         try:
             base, links = read_links(page, project, any_type=place.flat and self._machines.uv)
-        except Nonsense as nonsense:
+        except InvalidIndexPage as nonsense:
             raise Unknown(redact(url), str(nonsense)) from None
         return Listing(200, to_builds(links, Origin(redact(place.url), base, place.own), self._machines))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
-from checks.matrix.satisfiability import Viability
+from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install
 from checks.model.evidence import Pins, Unknown
 from monitor.sources.pip.finder import Finder
@@ -33,10 +33,10 @@ class _Reordered(Exception):
 
 
 class PipOrder(AbstractProvider[Need, Candidate, str]):
-    def __init__(self, finder: Finder, pins: Pins, viability: Viability) -> None:
+    def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
         self._finder, self._pins = finder, pins
         self._requested = {root.identifier: place for place, root in reversed(list(enumerate(finder.roots)))}
-        self._viability = viability
+        self._satisfiability = satisfiability
         self._conflicts: Counter[str] = Counter()
         self._steps = 0
 
@@ -68,7 +68,7 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
             Candidate(build, extras)
-            for build in self._finder.viable(builds, extras, self._viability)
+            for build in self._finder.viable(builds, extras, self._satisfiability)
             if build not in refused
         )
 
@@ -125,8 +125,8 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
 class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
     """Pins first, then in the order first seen; a package whose versions keep being turned down moves to the front."""
 
-    def __init__(self, finder: Finder, pins: Pins, viability: Viability) -> None:
-        super().__init__(finder, pins, viability)
+    def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
+        super().__init__(finder, pins, satisfiability)
         self._seen: dict[str, int] = {}
         self._rejections: Counter[str] = Counter()
         self._decided: Mapping[str, Candidate] = {}
@@ -163,9 +163,9 @@ class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
         return not pinned, self._rejections[name] < CONFLICTS_TO_PROMOTE, self._seen[name], identifier
 
 
-def backtrack(finder: Finder, pins: Pins, viability: Viability) -> Install | None:
+def backtrack(finder: Finder, pins: Pins, satisfiability: Satisfiability) -> Install | None:
     """None if nothing resolves. Raises BadFile where the installer would stop, and Unknown past the limits."""
-    provider = (UvOrder if finder.uv else PipOrder)(finder, pins, viability)
+    provider = (UvOrder if finder.uv else PipOrder)(finder, pins, satisfiability)
     roots = _split(finder.roots) if finder.uv else sorted(_split(finder.roots), key=lambda root: bool(root.extras))
     while True:
         try:

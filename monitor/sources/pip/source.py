@@ -10,7 +10,7 @@ from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
-from monitor.sources.base import Source, Workbench
+from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.pip import requirements
 from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
@@ -27,13 +27,13 @@ UV_GOES_ON_AFTER_403 = ("download.pytorch.org",)  # uv has this exception built 
 
 
 class PipSource(Source):
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
-        watch = bench.watch
+    def __init__(self, session: SourceSession) -> None:
+        super().__init__(session)
+        watch = session.watch
         self._uv = watch.installer == "uv"
         self._machines = Machines(watch.glibc, watch.macos, self._uv)
-        self._listings = Listings(bench.http, bench.once, self._machines)
-        self._metadata = MetadataReader(bench.http, bench.once, bench.files, self._uv)
+        self._listings = Listings(session.http, session.once, self._machines)
+        self._metadata = MetadataReader(session.http, session.once, session.files, self._uv)
         self._places = cache(self._find_places)
         self._finder = cache(self._new_finder)
         self._started: set[tuple[str, str]] = set()
@@ -50,7 +50,7 @@ class PipSource(Source):
 
     def _find_places(self, variant: str) -> list[Place]:
         """In the order in which the installer looks."""
-        of = partial(self.bench.addresses.of, variant)
+        of = partial(self.session.addresses.of, variant)
         flat = [Place(url, own=True, flat=True) for url in of(*self._watch.find_links)]
         index = [Place(url, own=True) for url in of(self._watch.index)]
         extras = [Place(url, own=False) for url in of(*self._watch.extra_indexes)]
@@ -74,7 +74,7 @@ class PipSource(Source):
                 page = self._listings.files(place, name)
                 files += (build for build in self._dated(variant, name) if page and build.origin is page[0].origin)
             else:
-                files += self.bench.dating.until_today(self._listings.files(place, name))
+                files += self.session.build_dates.until_today(self._listings.files(place, name))
         return files
 
     def _searched(self, variant: str, name: str) -> list[Place]:
@@ -115,7 +115,7 @@ class PipSource(Source):
         return any(self._listings.projects(place) - set(self.tracked(variant)) for place in own)
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
-        return self.bench.once.here(
+        return self.session.once.here(
             ("listed", cell.variant, name), self._files, cell.variant, name, self._places(cell.variant)
         )
 
@@ -123,7 +123,7 @@ class PipSource(Source):
 
     def _new_finder(self, cell: Cell) -> Finder:
         def visible(name: str) -> Ranked:
-            return self.bench.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
+            return self.session.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
 
         catalogue = Catalogue(
             partial(self.read_ahead, cell.variant),
@@ -197,13 +197,13 @@ class PipSource(Source):
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
         finder, pins = self._finder(cell), pins or {}
-        viability = finder.viability(pins)
-        return walk(finder, pins) or walk(finder, pins, viability) or backtrack(finder, pins, viability)
+        satisfiability = finder.satisfiability(pins)
+        return walk(finder, pins) or walk(finder, pins, satisfiability) or backtrack(finder, pins, satisfiability)
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]
         for build in advertised:
-            self.bench.files.probe_url(sidecar_url(build))
+            self.session.files.probe_url(sidecar_url(build))
         faults = list(super().fetchable(install, tracked))
         for build in advertised:
             try:
@@ -215,10 +215,10 @@ class PipSource(Source):
     def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
         """Mirrored dependencies go missing too, and a dry run that reads sidecars never notices."""
         wheels = (build for build in install.builds.values() if not build.sdist)
-        return [build for build in wheels if not self.bench.files.is_there(build)]
+        return [build for build in wheels if not self.session.files.is_there(build)]
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
-        watch, of = self._watch, partial(self.bench.addresses.of, cell.variant)
+        watch, of = self._watch, partial(self.session.addresses.of, cell.variant)
         words = ["uv", "pip", "install"] if self._uv else ["pip", "install"]
         if watch.pre:
             words.append("--prerelease=allow" if self._uv else "--pre")

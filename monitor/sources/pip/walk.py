@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from checks.matrix.satisfiability import MAX_DEPTH, Viability
+from checks.matrix.satisfiability import MAX_DEPTH, Satisfiability
 from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Pins, Unknown
 from monitor.sources.pip.finder import Finder
@@ -11,7 +11,7 @@ from monitor.sources.pip.requirements import PipRequirement
 MAX_PACKAGES = 2000
 
 
-def walk(finder: Finder, pins: Pins, viability: Viability | None = None) -> Install | None:
+def walk(finder: Finder, pins: Pins, satisfiability: Satisfiability | None = None) -> Install | None:
     """The install, or None if only a resolver can tell. With `viability`, best means the best that is viable.
 
     Each level's requests are all started before any is awaited.
@@ -23,7 +23,7 @@ def walk(finder: Finder, pins: Pins, viability: Viability | None = None) -> Inst
     for _ in range(MAX_DEPTH):
         for requirement in level:
             finder.read_ahead(requirement.name)
-        best = [(each, build) for each in level if (build := _best(finder, each, pins, viability))]
+        best = [(each, build) for each in level if (build := _best(finder, each, pins, satisfiability))]
         certain &= len(best) == len(level)
         level = []
         for requirement, build in best:
@@ -39,13 +39,15 @@ def walk(finder: Finder, pins: Pins, viability: Viability | None = None) -> Inst
     raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")
 
 
-def _best(finder: Finder, requirement: PipRequirement, pins: Pins, viability: Viability | None) -> Build | None:
+def _best(
+    finder: Finder, requirement: PipRequirement, pins: Pins, satisfiability: Satisfiability | None
+) -> Build | None:
     choices = finder.choices([requirement], pins.get(requirement.name))
-    if viability is None:
+    if satisfiability is None:
         finder.fetch_ahead(choices[:1])
         return choices[0] if choices else None
     try:
-        return next(finder.viable(choices, requirement.extras, viability), None)
+        return next(finder.viable(choices, requirement.extras, satisfiability), None)
     except BadFile:
         return None
 

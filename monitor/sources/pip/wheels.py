@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Probe, Unknown
 from monitor.fetch.client import ABSENT, Http, as_probe, limited
-from monitor.fetch.ranges import BLOCK, Gone, NoRanges, RemoteFile, range_headers
+from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, range_headers
 from monitor.fetch.wire import Exchange
 from monitor.sources.files import unreachable
 from monitor.text import redact
@@ -73,7 +73,7 @@ def from_wheel(http: Http, build: Build) -> Fetched:
             except NoRanges:
                 pass
         probe, fresh = _ask(http, build, etag)
-    except Gone as gone:
+    except FileNotServed as gone:
         raise unreachable(build, url, gone.status) from None
     if fresh is None:
         if known is None:
@@ -89,7 +89,7 @@ def _ask(http: Http, build: Build, etag: str | None) -> tuple[Probe, bytes | Non
     def read(answer: Exchange) -> tuple[Probe, bytes | None, bytes]:
         probe = as_probe(answer)
         if answer.status in ABSENT:
-            raise Gone(url, answer.status)
+            raise FileNotServed(url, answer.status)
         if answer.status == 304 or (etag and probe.etag == etag):
             return probe, None, b""
         if answer.status != 200:
