@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from checks.cuda.gpus import Gpu, find_gpu
 from checks.cuda.toolkits import driver_order
+from checks.model.platform import Platform
 
 log = logging.getLogger(__name__)
 
@@ -17,10 +18,7 @@ PATIENCE = 15  # seconds; nvidia-smi hangs when its driver does
 
 
 def local_platform() -> str:
-    system, processor = platform.system().lower(), platform.machine().lower()
-    if processor in ("aarch64", "arm64"):
-        processor = "aarch64" if system == "linux" else "arm64"
-    return f"{system.replace('darwin', 'macos')}-{processor.replace('amd64', 'x86_64')}"
+    return str(Platform.of(platform.system(), platform.machine()))
 
 
 def local_python() -> str:

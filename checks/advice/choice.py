@@ -101,7 +101,7 @@ def _serves(machine: Machine, cell: Cell) -> bool:
     """Whether the variant can be for the machine's make of GPU."""
     family = _variant(cell).family
     wanted = "rocm" if machine.gpu and machine.gpu.vendor == "AMD" else "cu"
-    return family == wanted or (family not in ("cpu", "xpu", "cu", "rocm") and not cell.platform.startswith("macos"))
+    return family == wanted or (family not in ("cpu", "xpu", "cu", "rocm") and cell.system != "macos")
 
 
 def _tiers(machine: Machine, cells: Sequence[Cell]) -> list[list[Cell]]:

@@ -1,6 +1,7 @@
 """What each CUDA toolkit asks of a driver, and the GPUs that it can build for."""
 
 from checks.cuda.gpus import Gpu
+from checks.model.platform import parse_platform
 
 # The driver that each toolkit came with, on Linux and on Windows. PTX needs it.
 _DRIVER_OF_MINOR = {
@@ -52,7 +53,7 @@ def minimum_driver(cuda: tuple[int, ...], platform: str, *, ptx: bool = False) -
     exact = len(cuda) > 1 and (ptx or cuda[0] < _FIRST_WITH_MINOR_COMPATIBILITY)
     wanted = (cuda[0], cuda[1] if exact else 0)
     known = [version for version in _DRIVER_OF_MINOR if version <= wanted]
-    return _DRIVER_OF_MINOR[max(known)][platform.startswith("windows")] if known else None
+    return _DRIVER_OF_MINOR[max(known)][parse_platform(platform).system == "windows"] if known else None
 
 
 def toolkit_supports(cuda: tuple[int, ...], gpu: Gpu) -> bool | None:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from checks.cuda.libraries import is_plug_in
 from checks.linking.host import host_provides, is_libc
 from checks.model.binary import Binary, Library
+from checks.model.platform import parse_platform
 
 MAX_LINKS = 40  # as in Linux
 
@@ -74,7 +75,7 @@ class Loader:
 
     def roots_on(self, platform: str) -> list[LibraryFile]:
         """Those of the platform's format. Where a package has them for several processors, the platform's only."""
-        system, _, processor = platform.replace("arm64", "aarch64").partition("-")
+        system, processor = parse_platform(platform).system, parse_platform(platform).machine
         wanted = {"linux": "elf", "windows": "pe"}.get(system)
         roots = [(root, root.library.machine) for root in self.roots if root.library and root.library.format == wanted]
         native = {root.binary for root, machine in roots if machine == processor}

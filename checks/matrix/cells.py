@@ -72,7 +72,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
 def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
     """macOS has no GPU variants."""
     cells = map(Cell._make, parts)
-    return [cell for cell in cells if not (cell.platform.startswith("macos") and parse_variant(cell.variant).is_gpu)]
+    return [cell for cell in cells if not (cell.system == "macos" and parse_variant(cell.variant).is_gpu)]
 
 
 def _discover(

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from itertools import product
 from typing import NamedTuple
 
+from checks.model.platform import parse_platform
 from checks.model.variant import parse_variant
 
 PLATFORMS = (
@@ -43,6 +44,10 @@ class Cell(NamedTuple):
     def name(self) -> str:
         return "/".join(self)
 
+    @property
+    def system(self) -> str:
+        return parse_platform(self.platform).system
+
     @classmethod
     def parse(cls, name: str) -> "Cell":
         """The cell of a `variant/platform/python` name. Raises ValueError for any other shape."""
@@ -75,7 +80,7 @@ def as_globs(names: Collection[str], among: Collection[str]) -> list[str]:
     selects: dict[str, set[str]] = {}
     for name in dict.fromkeys([*among, *names]):
         variant, platform, python = Cell.parse(name)
-        system = platform.partition("-")[0] + "-*"
+        system = f"{parse_platform(platform).system}-*"
         for parts in product((variant, "*"), (platform, system, "*"), (python, "*")):
             selects.setdefault("/".join(parts), set()).add(name)
     exact = {glob: cells for glob, cells in selects.items() if cells <= chosen}

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
+
+from checks.model.level import Level
 
 CHECKS = (
     "missing-build", "stale-channel", "unresolvable-pin", "pin-conflict", "nccl-mismatch", "cuda-mismatch",
@@ -33,6 +35,19 @@ class Severity(StrEnum):
         return ("info", "warning", "error").index(self)
 
 
+class Link(NamedTuple):
+    """An address that the monitor itself put together, so that it may be shown as a live link."""
+
+    label: str
+    url: str
+
+
+# Findings that were stored without their level.
+_STORED_LIBRARY_CHECKS = (
+    "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol", "platform-floor",
+)  # fmt: skip
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """Checks of one install leave `cells` empty; `checks.causes` merges findings and fills in the rest."""
@@ -50,6 +65,10 @@ class Finding:
     breaks: bool = False  # the binaries would not load, or hold no GPU code
     muted: str | None = None  # the mute's reason, which may be empty; None when not muted
     docs: str | None = None  # where this check is explained
+    level: Level = Level.METADATA  # the level that found it; the engine fills it in
+    workaround_cell: str | None = None  # the cell that the workaround installs
+    links: tuple[Link, ...] = ()  # such as the commits since the last good build
+    since_or_earlier: bool = False  # the fault is in the oldest build looked at, so it may have begun before `since`
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -75,6 +94,10 @@ class Finding:
             "muted": self.muted is not None,
             "mute_reason": self.muted,
             "docs": self.docs,
+            "level": self.level.value,
+            "workaround_cell": self.workaround_cell,
+            "links": [link._asdict() for link in self.links],
+            "since_or_earlier": self.since_or_earlier,
         }
 
     @classmethod
@@ -92,4 +115,8 @@ class Finding:
             gaps=tuple(data["gaps"]),
             muted=data["mute_reason"],
             docs=data["docs"],
+            level=Level(data.get("level") or ("libraries" if data["check"] in _STORED_LIBRARY_CHECKS else "metadata")),
+            workaround_cell=data.get("workaround_cell"),
+            links=tuple(Link(**link) for link in data.get("links", ())),
+            since_or_earlier=data.get("since_or_earlier", False),
         )

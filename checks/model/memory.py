@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
+from checks.model.finding import Finding
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -26,6 +28,9 @@ class Memory:
     scanned_at: datetime | None = None
     # (check, package) of each open finding -> its `since`
     since: Mapping[tuple[str, str | None], date | None] = field(default_factory=dict)
+    open_findings: tuple[Finding, ...] = ()  # as last reported
+    # cell name -> check -> what that check keeps from one scan to the next
+    check_state: Mapping[str, Any] = field(default_factory=dict)
 
 
-SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover")
+SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state")

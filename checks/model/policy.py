@@ -7,6 +7,7 @@ from typing import Literal
 
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Finding
+from checks.model.platform import DEFAULT_MACOS
 from checks.model.variant import DEFAULT
 
 
@@ -52,6 +53,11 @@ class Policy:
     gpus: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # cell glob -> GPUs
     mutes: tuple[Mute, ...] = ()
     docs: str = "docs/checks.md"
+    macos: tuple[int, int] = DEFAULT_MACOS
+    imports: tuple[str, ...] = ()  # the modules that a user imports; empty for each tracked package's own
+    host_provides: tuple[str, ...] | None = None  # globs over libraries; None for the OpenMP runtimes
+    smoke: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
+    repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
 
     @property
     def today(self) -> date:

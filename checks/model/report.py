@@ -1,17 +1,32 @@
 """The outcome of one scan of one watch, and its JSON form."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
+from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import BINARY_CHECKS, UNREACHABLE, Finding
+from checks.model.level import Level, Skip
+from checks.model.platform import parse_platform
+from checks.model.resolution import Resolution, ResolvedFile
 
 SCHEMA = 1
 
 Reading = Literal["off", "waiting", "read"]
+FileTable = dict[ResolvedFile, int]  # the files of a stored report's resolutions, each with its number
+
+
+class EndReason(StrEnum):
+    """Why a finding or an incident ended. Only the first means that the fault has gone."""
+
+    RECOVERED = "recovered"
+    RETIRED = "retired"  # its cells are no longer judged
+    UNCHECKED = "unchecked"  # the watch no longer asks for its level
+    MUTED = "muted"
+    WATCH_REMOVED = "watch-removed"  # or renamed
 
 
 class Got(NamedTuple):
@@ -38,9 +53,11 @@ class Offer:
     gpus: tuple[str, ...] | None = None  # "sm_80", "gfx90a"; None when the binaries were not read
     ptx: tuple[str, ...] = ()  # "compute_90"
     nccl: str | None = None
+    resolution: Resolution | None = None  # stored, but not part of the public JSON
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
         return {
+            **_stored(self.resolution, table),
             "night": _iso(self.night),
             "install": dict(self.install),
             "command": self.command,
@@ -51,10 +68,10 @@ class Offer:
         }
 
     @classmethod
-    def from_json(cls, cell: Cell, data: Mapping[str, Any]) -> "Offer":
+    def from_json(cls, cell: Cell, data: Mapping[str, Any], table: Sequence[ResolvedFile] = ()) -> "Offer":
         gpus = None if data["gpus"] is None else tuple(data["gpus"])
         night, cuda, ptx = _day(data["night"]), tuple(data["cuda"]), tuple(data["ptx"])
-        return cls(cell, night, data["install"], data["command"], cuda, gpus, ptx, data["nccl"])
+        return cls(cell, night, data["install"], data["command"], cuda, gpus, ptx, data["nccl"], _restored(data, table))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,12 +87,19 @@ class CellReport:
     changes: tuple[str, ...] = ()  # how the newest build differs from the last good one
     binaries: Reading = "off"
     nights: Mapping[date, NightBuild] = field(default_factory=dict)  # for history; not part of the JSON
+    checked: tuple[Level, ...] = ()  # the levels that ran
+    skipped: tuple[Skip, ...] = ()
+    unfinished: frozenset[str] = frozenset()  # checks that were asked for and did not run, so they end no finding
+    resolution: Resolution | None = None  # of `gets`; stored, but not part of the public JSON
+
+    def asks_for(self, level: Level) -> bool:
+        return level is Level.METADATA or level in self.checked or any(skip.level is level for skip in self.skipped)
 
     @property
     def last_good(self) -> Offer | None:
         return self.offers[-1] if self.offers else None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
         gets = {name: {"version": version, "file": file} for name, (version, file) in (self.gets or {}).items()}
         return {
             **self.cell._asdict(),
@@ -85,13 +109,17 @@ class CellReport:
             "last_good": dict(self.last_good.install) if self.last_good else None,
             "tracked": list(self.tracked),
             "night": _iso(self.night),
-            "offers": [offer.to_json() for offer in self.offers],
+            "offers": [offer.to_json(table) for offer in self.offers],
             "changes": list(self.changes),
             "binaries": self.binaries,
+            "checked": [level.value for level in self.checked],
+            "skipped": [skip.to_json() for skip in self.skipped],
+            **({} if table is None else {"unfinished": sorted(self.unfinished)}),
+            **_stored(self.resolution, table),
         }
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "CellReport":
+    def from_json(cls, data: Mapping[str, Any], table: Sequence[ResolvedFile] = ()) -> "CellReport":
         cell = Cell(data["variant"], data["platform"], data["python"])
         return cls(
             cell,
@@ -100,10 +128,30 @@ class CellReport:
             gets=data["gets"] and {name: Got(**got) for name, got in data["gets"].items()},
             tracked=tuple(data["tracked"]),
             night=_day(data["night"]),
-            offers=tuple(Offer.from_json(cell, offer) for offer in data["offers"]),
+            offers=tuple(Offer.from_json(cell, offer, table) for offer in data["offers"]),
             changes=tuple(data["changes"]),
             binaries=data["binaries"],
+            checked=tuple(map(Level, data["checked"] if "checked" in data else _levels_of_old_cell(data))),
+            skipped=tuple(map(Skip.from_json, data.get("skipped", ()))),
+            unfinished=frozenset(data.get("unfinished", ())),
+            resolution=_restored(data, table),
         )
+
+
+def _levels_of_old_cell(data: Mapping[str, Any]) -> list[str]:
+    """Tell what was checked in a cell that format 0003 stored. It read no macOS libraries."""
+    if data["verdict"] in (Verdict.UNKNOWN, Verdict.RETIRED):
+        return []
+    has_libraries = data["binaries"] == "read" and parse_platform(data["platform"]).system != "macos"
+    return ["metadata", "libraries"] if has_libraries else ["metadata"]
+
+
+def _stored(resolution: Resolution | None, table: FileTable | None) -> dict[str, Any]:
+    return {"resolution": resolution.to_json(table)} if resolution and table is not None else {}
+
+
+def _restored(data: Mapping[str, Any], table: Sequence[ResolvedFile]) -> Resolution | None:
+    return Resolution.from_json(data["resolution"], table) if "resolution" in data else None
 
 
 @dataclass(frozen=True)
@@ -131,11 +179,28 @@ class WatchReport:
             return not self.complete
         return any(
             each.verdict in (Verdict.UNKNOWN, Verdict.PENDING)
+            or check in each.unfinished
             or (each.binaries == "waiting" and check in BINARY_CHECKS)
             for each in filter(None, map(self.by_name.get, names))
         )
 
-    def to_json(self) -> dict[str, Any]:
+    def end_reason(self, level: Level, cells: Iterable[str]) -> EndReason:
+        """Say why a finding of `level` that named `cells` is no longer in this scan, unless that is `undecided`."""
+        names = list(cells)
+        found = filter(None, map(self.by_name.get, names))
+        judged = [cell for cell in found if cell.verdict is not Verdict.RETIRED]
+        if names and not judged:
+            return EndReason.RETIRED
+        if judged and not any(cell.asks_for(level) for cell in judged):
+            return EndReason.UNCHECKED
+        return EndReason.RECOVERED
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return the JSON with what only history needs: resolutions, and the checks that did not run."""
+        table: FileTable = {}
+        return self.to_json(table) | {"files": list(table)}
+
+    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
         return {
             "name": self.name,
             "scanned_at": timestamp(self.scanned_at),
@@ -144,17 +209,18 @@ class WatchReport:
             "complete": self.complete,
             "seconds": round(self.seconds, 2),
             "requests": self.requests,
-            "cells": [each.to_json() for each in self.cells],
+            "cells": [cell.to_json(table) for cell in self.cells],
             "findings": [each.to_json() for each in self.findings],
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "WatchReport":
+        table = list(map(ResolvedFile.from_json, data.get("files", ())))
         return cls(
             data["name"],
             datetime.fromisoformat(data["scanned_at"]),
             date.fromisoformat(data["due"]),
-            tuple(map(CellReport.from_json, data["cells"])),
+            tuple(CellReport.from_json(cell, table) for cell in data["cells"]),
             tuple(map(Finding.from_json, data["findings"])),
             target=_day(data["target"]),
             complete=data["complete"],

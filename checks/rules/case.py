@@ -24,7 +24,7 @@ class Case:
         self.loader = Loader(self.subjects, self.others)
         self.has_unreadable_file = any(fault.path is None for binary in binaries for fault in binary.faults)
         self.family = parse_variant(split_label(cell.variant)[0] or cell.variant).family
-        self.may_use_gpus = self.family not in ("cpu", "xpu") and not cell.platform.startswith("macos")
+        self.may_use_gpus = self.family not in ("cpu", "xpu") and cell.system != "macos"
         self.read_error: Unknown | Waiting | None = None  # the first that `extra` met
 
     @contextmanager

@@ -16,7 +16,7 @@ def recall(case: Case, name: str, cover: Mapping[str, Any], previous: Callable[[
     """From `cover`, else from the build before. None if that could not be read, and must be tried again."""
     if name in cover:
         return Past.from_json(cover[name])
-    if not (case.may_use_gpus or case.cell.platform.startswith("windows")):
+    if not (case.may_use_gpus or case.cell.system == "windows"):
         return Past()
     with case.extra():
         with suppress(BadFile):

@@ -92,7 +92,7 @@ def divergence(
             "local labels": {
                 wheel: frozenset([f"the label +{label}"] if (label := wheel.version.partition("+")[2]) else [])
                 for wheel, cells in wheels.items()
-                if not cells[0].platform.startswith("macos")
+                if cells[0].system != "macos"
             },
         }
         for what, values in traits.items():

@@ -86,6 +86,9 @@ def _build(data: dict[str, Any], folder: Path) -> Config:
         if not isinstance(data.get(key, []), list):
             raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
     data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
+    for watch in data["watch"]:
+        if isinstance(watch.get("smoke_script"), str):
+            watch["smoke_script"] = folder / Path(watch["smoke_script"].strip()).expanduser()
     if isinstance(data.get("cache"), str):
         data["cache"] = folder / Path(data["cache"].strip()).expanduser()
     if isinstance(data.get("database"), str):

@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import platformdirs
 from packaging.utils import canonicalize_name
@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, SecretStr
 
 from checks.model.policy import Mute
 from monitor.config import values
-from monitor.config.values import CellGlobs, Table, Url
+from monitor.config.values import CellGlobs, Table, Url, Word
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
@@ -45,6 +45,7 @@ class Config(Table):
     watch: tuple[Watch, ...] = ()
     mute: tuple[MuteTable, ...] = ()
     service: Service = Service()
+    sandbox: Annotated[Literal["bubblewrap", "none"], Word] = "bubblewrap"
 
     @property
     def mutes(self) -> tuple[Mute, ...]:

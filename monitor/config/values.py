@@ -148,6 +148,12 @@ def variant(value: Any) -> str:
     return word(value)
 
 
+def module(value: Any) -> str:
+    if not all(part.isidentifier() for part in text(value).split(".")):
+        raise ValueError(f'{value!r} is not the name of a module, such as "torch" or "torch.distributed"')
+    return text(value)
+
+
 def check(value: Any) -> str:
     name = word(value).replace("_", "-").replace(" ", "-")
     if name not in CHECKS:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable
 from datetime import time, timedelta
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from checks.model.binary import required_name
 from checks.model.cell import ANY_PYTHON
 from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
@@ -60,11 +62,11 @@ def _channel(value: Any) -> str:
     return channel if re.fullmatch(r"\w[\w./{}-]*", channel) else _page(channel)
 
 
-def _inspect(value: Any) -> str | tuple[str, ...]:
+def _cell_choice(value: Any) -> str | tuple[str, ...]:
     if isinstance(value, bool):
         return ("*",) if value else ()
     if isinstance(value, str) and values.word(value) in ("sample", "true", "false"):
-        return "sample" if values.word(value) == "sample" else _inspect(values.word(value) == "true")
+        return "sample" if values.word(value) == "sample" else _cell_choice(values.word(value) == "true")
     try:
         return tuple(map(values.cell_glob, value if isinstance(value, list) else [value]))
     except ValueError:
@@ -81,6 +83,12 @@ def _gpus(value: Any) -> dict[str, tuple[str, ...]]:
         for name in names:
             find_gpu(name)
     return table
+
+
+def _repositories(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('must be a table, such as { torch = "https://github.com/pytorch/pytorch" }')
+    return {required_name(package.lower()): values.url(address) for package, address in value.items()}
 
 
 class Watch(Table):
@@ -107,8 +115,14 @@ class Watch(Table):
     lag_days: Annotated[int, Field(ge=0, le=3650)] = 0
     max_age_days: Annotated[int, Field(ge=0, le=36500)] = 2
     every: Annotated[timedelta | str, BeforeValidator(values.schedule)] = timedelta(minutes=15)
-    inspect: Annotated[Literal["sample"] | tuple[str, ...] | None, BeforeValidator(_inspect)] = None
+    inspect: Annotated[Literal["sample"] | tuple[str, ...] | None, BeforeValidator(_cell_choice)] = None
     gpus: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_gpus)] = Field(default_factory=dict)
+    imports: Annotated[tuple[str, ...], each(values.module)] = ()
+    host_provides: Annotated[tuple[str, ...] | None, each(values.text)] = None
+    smoke: Annotated[Literal["sample"] | tuple[str, ...], BeforeValidator(_cell_choice)] = ()
+    smoke_script: Path | None = None
+    smoke_timeout: Annotated[timedelta, BeforeValidator(values.duration)] = timedelta(minutes=5)
+    repositories: Annotated[dict[str, str], BeforeValidator(_repositories)] = Field(default_factory=dict)
     verify_hashes: bool = False
     cuda_index: Annotated[str | None, BeforeValidator(_optional_index)] = None
     # As they hold for this watch: its own keys, over the file's tables, over its preset's.

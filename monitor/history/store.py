@@ -37,15 +37,15 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
     entries = select(Remembered.section, Remembered.key, Remembered.value).where(held(Remembered))
     for section, key, value in session.exec(entries):
         sections[section][key] = json.loads(value)
-    findings = map(Finding.from_json, session.exec(select(FindingSpan.finding).where(held(FindingSpan))))
+    findings = tuple(map(Finding.from_json, session.exec(select(FindingSpan.finding).where(held(FindingSpan)))))
     since = {finding.key: finding.since for finding in findings}
-    return Memory(**sections, scanned_at=scanned_at if scanned_at <= now else None, since=since)
+    return Memory(**sections, scanned_at=scanned_at if scanned_at <= now else None, since=since, open_findings=findings)
 
 
 def record(session: Session, report: WatchReport, memory: Memory) -> None:
     """Adds a scan to the caller's transaction. Its clock must not be before the watch's last."""
     previous = last_scanned(session, report.name)
-    packed = zlib.compress(json.dumps(report.to_json()).encode(), 1)
+    packed = zlib.compress(json.dumps(report.to_stored()).encode(), 1)
     session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
     _record_nights(session, report, previous.date() - LATE_NIGHTS if previous else date.min)
     _record_findings(session, report)

@@ -52,6 +52,11 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
         inspect=watch.inspect if watch.inspect is not None else "sample" if serving else (),
         gpus=watch.gpus,
         mutes=config.mutes,
+        macos=watch.macos,
+        imports=watch.imports,
+        host_provides=watch.host_provides,
+        smoke=watch.smoke,
+        repositories=watch.repositories,
         docs=f"{public.rstrip('/')}/checks" if public else Policy.docs,
     )
 

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 from checks.model.cell import Verdict
+from checks.model.platform import parse_platform
 from checks.model.report import CellReport, WatchReport
 from checks.model.wording import count
 
@@ -21,7 +22,7 @@ _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
 def platform_title(platform: str) -> str:
-    system, _, machine = platform.partition("-")
+    system, machine = parse_platform(platform)
     return f"{_SYSTEMS[system]} {machine}"
 
 

@@ -22,6 +22,7 @@ from rattler.exceptions import SolverError
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Pins, Unknown
+from checks.model.platform import parse_platform
 from checks.model.variant import dotted, parse_variant
 
 TIME_LIMIT = timedelta(minutes=2)
@@ -35,7 +36,7 @@ def virtual_packages(cell: Cell, glibc: tuple[int, int], macos: tuple[int, int])
         "linux": {"__unix": "0", "__linux": "6.0", "__glibc": dotted(glibc)},
         "macos": {"__unix": "0", "__osx": dotted(macos)},
         "windows": {"__win": "10.0.26100"},
-    }[cell.platform.partition("-")[0]]
+    }[cell.system]
     if cuda := parse_variant(cell.variant).cuda:
         packages["__cuda"] = dotted((*cuda, 99)[:2])
     return packages | {"__archspec": "1"}
@@ -50,7 +51,7 @@ def solve(
     with_pip: bool,
 ) -> list[RepoDataRecord] | None:
     """None if nothing solves."""
-    machine = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "m1"}[cell.platform.partition("-")[2]]
+    machine = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "m1"}[parse_platform(cell.platform).processor]
     virtual = [
         GenericVirtualPackage(
             PackageName(name), Version(version), BuildString(machine if name == "__archspec" else "0")

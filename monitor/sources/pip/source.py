@@ -179,7 +179,7 @@ class PipSource(Source):
             if cell.platform in tags.platforms and (not tags.pythons or cell.python in tags.pythons):
                 glibc, macos = dotted(self._watch.glibc), dotted(self._watch.macos)
                 systems = {"linux": f" with glibc {glibc}", "macos": f" {macos}"}
-                system = systems.get(cell.platform.partition("-")[0], "")
+                system = systems.get(cell.system, "")
                 return f"has tags that do not suit Python {cell.python} on {cell.platform}{system}"
             return "has tags for another platform or Python"
         if build.yanked:

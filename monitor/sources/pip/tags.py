@@ -7,7 +7,7 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-PATCH = 99  # a cell stands for the latest patch release of its Python
+from checks.model.platform import LATEST_PATCH, marker_environment, parse_platform
 
 _PLATFORM_TAGS = {
     "linux-x86_64": r"(many)?linux\w*_x86_64",
@@ -18,11 +18,6 @@ _PLATFORM_TAGS = {
     "macos-x86_64": r"macosx_\w+_(x86_64|intel|universal2?)",
 }
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
-_SYSTEMS = {
-    "linux": ("posix", "linux", "Linux"),
-    "windows": ("nt", "win32", "Windows"),
-    "macos": ("posix", "darwin", "Darwin"),
-}
 _SOME_PLATFORM = "some"
 
 
@@ -33,13 +28,12 @@ class Machines:
         self.glibc, self.macos, self.uv = glibc, macos, uv
         self.tags = cache(self._tags)
         self.platform_ranks = cache(self._platform_ranks)
-        self.markers = cache(self._markers)
 
     def _tags(self, text: str, requires_python: str | None) -> "Tags":
         return Tags(self, text, requires_python)
 
     def _platform_ranks(self, platform: str) -> dict[str, int]:
-        system, machine = platform.split("-")
+        system, machine = parse_platform(platform)
         if system == "windows":
             order = ["win_amd64" if machine == "x86_64" else "win_arm64"]
         elif system == "macos":
@@ -53,24 +47,8 @@ class Machines:
             order.insert(len(order) if self.uv else 0, f"linux_{machine}")
         return {tag: rank for rank, tag in enumerate(order)} | {"any": 0}
 
-    def _markers(self, platform: str, python: str) -> dict[str, str]:
-        system, machine = platform.split("-")
-        os_name, sys_platform, platform_system = _SYSTEMS[system]
-        minor = python.rstrip("t")
-        darwin = f"{self.macos[0] + 9 if self.macos[0] < 26 else self.macos[0] - 1}.0.0"
-        return {
-            "implementation_name": "cpython",
-            "implementation_version": f"{minor}.{PATCH}",
-            "os_name": os_name,
-            "platform_machine": machine.replace("x86_64", "amd64").upper() if system == "windows" else machine,
-            "platform_python_implementation": "CPython",
-            "platform_release": {"linux": "6.0.0", "windows": "11", "macos": darwin}[system],
-            "platform_system": platform_system,
-            "platform_version": "",
-            "python_full_version": f"{minor}.{PATCH}",
-            "python_version": minor,
-            "sys_platform": sys_platform,
-        }
+    def markers(self, platform: str, python: str) -> dict[str, str]:
+        return marker_environment(platform, python, self.macos)
 
     def admit_python(self, requires_python: str | None, python: str) -> bool:
         return not requires_python or _admits_python(requires_python, python, self.uv)
@@ -140,7 +118,7 @@ def _admits_python(requires_python: str, python: str, uv: bool) -> bool:
         specifiers = SpecifierSet(requires_python)
     except InvalidSpecifier:
         return True
-    version = Version(f"{python.rstrip('t')}.{PATCH}")
+    version = Version(f"{python.rstrip('t')}.{LATEST_PATCH}")
     if uv:
         lower = (each.version.removesuffix(".*") for each in specifiers if each.operator in (">", ">=", "==", "~="))
         return all(version >= Version(bound) for bound in lower)
