@@ -31,7 +31,7 @@ def suggest_watch(address: str, cache: Cache) -> tuple[dict[str, Any], list[str]
     url = without_secrets(address)
     with Http(cache, Credentials([address])) as http, closing(Once()) as once:
         try:
-            source, projects = _pip(Listings(http, once, Machines((2, 28), (14, 0), uv=False)), url)
+            source, projects = _pip(Listings(http, once, Machines((2, 28), (14, 0))), url)
             if not projects:
                 source, projects = _conda(http, url)
         except Unknown as read_error:

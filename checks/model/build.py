@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from typing import Any, Protocol
 from urllib.parse import urljoin
@@ -57,6 +57,7 @@ class Build:
     size: int | None = None
     yanked: bool = False
     sdist: bool = False
+    uploaded_at: datetime | None = None  # `uploaded` with its time of day, in UTC
 
     @property
     def url(self) -> str:
@@ -88,6 +89,8 @@ class Install:
 
     builds: Mapping[str, Build]
     requires: Mapping[str, Sequence[Requirement]]
+    # The source distributions whose `PKG-INFO` may leave requirements out. Any package could come with them.
+    incomplete: frozenset[str] = frozenset()
 
     def dependents(self, name: str) -> list[tuple[Build, Requirement]]:
         """Who requires `name` directly, and in what words."""

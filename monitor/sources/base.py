@@ -109,7 +109,7 @@ class Source(Evidence):
         from monitor.sources.pip.listings import Listings, Place
         from monitor.sources.pip.tags import Machines
 
-        listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos, uv=False))
+        listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos))
         place = Place(urls[0], own=False)
         for project in RUNTIME_PROJECTS:
             listings.start(place, project)

@@ -97,6 +97,7 @@ def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:
         uploaded=built.date() if built and built.year > 1970 else None,
         digest=f"sha256={sha256.hex()}" if sha256 else f"md5={md5.hex()}" if md5 else None,
         size=record.size,
+        uploaded_at=built if built and built.year > 1970 else None,
     )
 
 

@@ -59,11 +59,12 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
             continue
         if not (release := _release(version)) or (_ODD.search(address) and not _is_web_address(address)):
             continue
-        if "+" in path and not machines.uv:  # pip quotes it; uv sends it bare, and object stores then say 403
+        if "+" in path and machines.installer.quotes_plus:
             address = path.replace("+", "%2B") + mark + query
         name = _name(name)
         tags = machines.tags(tag, link.requires_python)
         sidecar = _sidecar(link.sidecar) if wheel and link.sidecar else None
+        uploaded = _moment(link.uploaded) if link.uploaded else None
         build = Build(
             name,
             release.text,
@@ -76,11 +77,12 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
             release.label or variant_in_name(name),
             release.night,
             release.night is not None,
-            _day(link.uploaded) if link.uploaded else None,
+            uploaded and uploaded.date(),
             _digest(link.digest or fragment) if link.digest or fragment else None,
             link.size,
             link.yanked,
             not wheel,
+            uploaded,
         )
         projects.setdefault(name, []).append(build)
     return projects
@@ -124,9 +126,9 @@ def _sidecar(text: str) -> str | None:
     return None if text.strip().lower() == "false" else _digest(text) or ""
 
 
-def _day(text: str) -> date | None:
+def _moment(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text.strip().upper())
-        return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None

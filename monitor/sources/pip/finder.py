@@ -11,6 +11,7 @@ from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Fit, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
+from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.tags import Machines
@@ -22,13 +23,15 @@ MAX_BATCH = 32
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
 
 
-def rank_files(builds: Sequence[Build], uv: bool) -> Ranked:
+def rank_files(builds: Sequence[Build], installer: Installer) -> Ranked:
     """All of the order that is the same in every cell. Of equal files uv takes the first listed, and pip the last."""
     versions = sorted(
         {build.version: build.native.version for build in builds}.items(), key=itemgetter(1), reverse=True
     )
     ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
-    in_turn = sorted(builds if uv else reversed(builds), key=attrgetter("native.build_tag"), reverse=True)
+    in_turn = sorted(
+        builds if installer.prefers_first_listed else reversed(builds), key=attrgetter("native.build_tag"), reverse=True
+    )
     by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
     for place, build in enumerate(in_turn):
         by_fit.setdefault(build.fit, []).append((ranks[build.version], place, build))
@@ -49,7 +52,7 @@ class Catalogue:
 
 class Finder:
     def __init__(self, cell: Cell, catalogue: Catalogue, roots: Sequence[PipRequirement]) -> None:
-        self.cell, self.roots, self.uv = cell, roots, catalogue.machines.uv
+        self.cell, self.roots, self.installer = cell, roots, catalogue.machines.installer
         self.read_ahead = catalogue.read_ahead
         self._catalogue = catalogue
         self._markers = catalogue.machines.markers(cell.platform, cell.python)
@@ -88,14 +91,28 @@ class Finder:
         ):
             found = self.matches(requirement, found)
         found = found or ()
-        if not (self._catalogue.pre or (not self.uv and any(each.names_prerelease for each in requirements))):
+        if not (
+            self._catalogue.pre
+            or (not self.installer.prereleases_as_last_resort and any(each.names_prerelease for each in requirements))
+        ):
             finished = [build for build in found if not build.native.version.is_prerelease]
             # pip turns to pre-releases if no release matches; uv if none works out, even where one is named.
-            found = list(dict.fromkeys([*finished, *found])) if self.uv else finished or found
+            found = (
+                list(dict.fromkeys([*finished, *found]))
+                if self.installer.prereleases_as_last_resort
+                else finished or found
+            )
         if freshness := [build for build in found if not build.yanked]:
             return freshness
         # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.
-        return found if any(each.pinned and (not self.uv or each in self.roots) for each in requirements) else ()
+        return (
+            found
+            if any(
+                each.pinned and (self.installer.dependencies_may_pin_yanked or each in self.roots)
+                for each in requirements
+            )
+            else ()
+        )
 
     def satisfiability(self, pins: Pins) -> Satisfiability:
         def options(requirement: Requirement) -> Iterator[Build]:

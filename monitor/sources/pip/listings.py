@@ -74,7 +74,9 @@ class Listings:
 
     def _parse(self, place: Place, url: str, page: Page, project: str | None) -> Listing:
         try:
-            base, links = read_links(page, project, any_type=place.flat and self._machines.uv)
+            base, links = read_links(
+                page, project, any_type=place.flat and self._machines.installer.reads_any_content_type
+            )
         except InvalidIndexPage as nonsense:
             raise Unknown(redact(url), str(nonsense)) from None
         return Listing(200, to_builds(links, Origin(redact(place.url), base, place.own), self._machines))

@@ -14,24 +14,26 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.files import Files, unreachable
 from monitor.sources.pip import requirements, wheels
+from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.requirements import PipRequirement
 
 MAX_REQUIREMENTS = 10_000
 
 
 class Metadata:
-    def __init__(self, headers: bytes, uv: bool) -> None:
+    def __init__(self, headers: bytes, installer: Installer) -> None:
         fields, _ = parse_email(headers.decode(errors="replace"))
         self.name, self.version = fields.get("name", "").strip(), fields.get("version", "").strip()
         self.requires_python = fields.get("requires_python")
         self.lines = [line.strip() for line in fields.get("requires_dist", ())]
         parsed = {line: requirements.parse(line) for line in self.lines[:MAX_REQUIREMENTS]}
         self.invalid = [line for line, declared in parsed.items() if declared is None]
-        if uv:
+        if installer.repairs_requirements:
             parsed |= {line: requirements.parse(requirements.repaired(line)) for line in self.invalid}
         self.usable = None not in parsed.values()
         self.declared = tuple(filter(None, parsed.values()))
-        self._provides = None if uv else frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
+        extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
+        self._provides = extras if installer.needs_provides_extra else None
         self._needs: dict[tuple[int, frozenset[str]], tuple[PipRequirement, ...]] = {}
 
     def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> tuple[PipRequirement, ...]:
@@ -46,9 +48,9 @@ class Metadata:
 
 
 class MetadataReader:
-    def __init__(self, http: Http, once: Once, files: Files, uv: bool) -> None:
-        self._http, self._once, self._files, self._uv = http, once, files, uv
-        self._parse = cache(lambda headers: Metadata(headers, uv))
+    def __init__(self, http: Http, once: Once, files: Files, installer: Installer) -> None:
+        self._http, self._once, self._files, self._installer = http, once, files, installer
+        self._parse = cache(lambda headers: Metadata(headers, installer))
         self._read: dict[Build, tuple[Metadata, BadFile | None]] = {}
 
     def start(self, build: Build) -> Future[wheels.Fetched]:
@@ -101,7 +103,7 @@ class MetadataReader:
         def flaw(field: str, found: str, expected: str) -> BadFile:
             problem = f"says {field}: {found} in its metadata" if found else f"has no {field} in its metadata"
             values = f"METADATA: {found or 'nothing'}", f"File name: {expected}"
-            return BadFile(build, "bad-metadata", problem, *values, fatal=self._uv)
+            return BadFile(build, "bad-metadata", problem, *values, fatal=self._installer.stops_at_wrong_metadata)
 
         if canonicalize_name(metadata.name) != build.name:
             return flaw("Name", metadata.name, build.name)
@@ -115,7 +117,7 @@ class MetadataReader:
     def overlooks(self, build: Build, metadata: Metadata) -> bool:
         """Whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
         return (
-            self._uv
+            self._installer.overlooks_missing_local_label
             and metadata.usable
             and canonicalize_name(metadata.name) == build.name
             and _version(metadata.version) in (build.native.version, build.native.public)

@@ -11,6 +11,7 @@ from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install
 from checks.model.evidence import Pins, Unknown
 from monitor.sources.pip.finder import Finder
+from monitor.sources.pip.installers import UV
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement, identifier
 
 MAX_ROUNDS = 20_000
@@ -165,8 +166,12 @@ class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
 
 def backtrack(finder: Finder, pins: Pins, satisfiability: Satisfiability) -> Install | None:
     """None if nothing resolves. Raises BadFile where the installer would stop, and Unknown past the limits."""
-    provider = (UvOrder if finder.uv else PipOrder)(finder, pins, satisfiability)
-    roots = _split(finder.roots) if finder.uv else sorted(_split(finder.roots), key=lambda root: bool(root.extras))
+    provider = (UvOrder if finder.installer is UV else PipOrder)(finder, pins, satisfiability)
+    roots = (
+        _split(finder.roots)
+        if finder.installer is UV
+        else sorted(_split(finder.roots), key=lambda root: bool(root.extras))
+    )
     while True:
         try:
             resolver = Resolver(provider, provider if isinstance(provider, UvOrder) else BaseReporter())

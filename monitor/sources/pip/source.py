@@ -14,6 +14,7 @@ from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.pip import requirements
 from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
+from monitor.sources.pip.installers import INSTALLERS
 from monitor.sources.pip.listings import Listings, Place
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
@@ -23,17 +24,15 @@ from monitor.sources.pip.walk import walk
 from monitor.sources.pip.wheels import sidecar_url
 from monitor.text import redact
 
-UV_GOES_ON_AFTER_403 = ("download.pytorch.org",)  # uv has this exception built in
-
 
 class PipSource(Source):
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
         watch = session.watch
-        self._uv = watch.installer == "uv"
-        self._machines = Machines(watch.glibc, watch.macos, self._uv)
+        self._installer = INSTALLERS[watch.installer]
+        self._machines = Machines(watch.glibc, watch.macos, self._installer)
         self._listings = Listings(session.http, session.once, self._machines)
-        self._metadata = MetadataReader(session.http, session.once, session.files, self._uv)
+        self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
         self._places = cache(self._find_places)
         self._finder = cache(self._new_finder)
         self._started: set[tuple[str, str]] = set()
@@ -54,7 +53,11 @@ class PipSource(Source):
         flat = [Place(url, own=True, flat=True) for url in of(*self._watch.find_links)]
         index = [Place(url, own=True) for url in of(self._watch.index)]
         extras = [Place(url, own=False) for url in of(*self._watch.extra_indexes)]
-        return [*flat, *extras, *index] if self._uv and not self._watch.own_first else [*flat, *index, *extras]
+        return (
+            [*flat, *extras, *index]
+            if self._installer.stops_at_first_index and not self._watch.own_first
+            else [*flat, *index, *extras]
+        )
 
     def read_ahead(self, variant: str, name: str) -> None:
         if (variant, name) not in self._started:
@@ -80,9 +83,9 @@ class PipSource(Source):
     def _searched(self, variant: str, name: str) -> list[Place]:
         """pip merges all indexes; uv stops at the first that has the name, or that answers 403."""
         places = self._places(variant)
-        for count, place in enumerate(places[:-1] if self._uv else (), 1):
+        for count, place in enumerate(places[:-1] if self._installer.stops_at_first_index else (), 1):
             listing = self._listings.start(place, name).result()
-            forbidden = listing.status == 403 and urlsplit(place.url).hostname not in UV_GOES_ON_AFTER_403
+            forbidden = listing.status == 403 and urlsplit(place.url).hostname not in self._installer.ignores_403_from
             if not place.flat and (listing.status == 200 or forbidden):
                 return places[:count]
         return places
@@ -90,7 +93,9 @@ class PipSource(Source):
     def _visible(self, variant: str, name: str) -> Ranked:
         self.read_ahead(variant, name)
         builds = self._files(variant, name, self._searched(variant, name))
-        return rank_files([each for each in builds if not (each.sdist and self._wheels_only(variant, name))], self._uv)
+        return rank_files(
+            [each for each in builds if not (each.sdist and self._wheels_only(variant, name))], self._installer
+        )
 
     def _wheels_only(self, variant: str, name: str) -> bool:
         return name in self.tracked(variant) or is_nvidia_wheel(name)
@@ -219,9 +224,9 @@ class PipSource(Source):
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         watch, of = self._watch, partial(self.session.addresses.of, cell.variant)
-        words = ["uv", "pip", "install"] if self._uv else ["pip", "install"]
+        words = list(self._installer.command)
         if watch.pre:
-            words.append("--prerelease=allow" if self._uv else "--pre")
+            words.append(self._installer.prerelease_option)
         versions = {build.name: build.version for build in pinned}
         for root in self.roots(cell):
             words.append(f"{root.identifier}=={versions.pop(root.name)}" if root.name in versions else str(root))
@@ -237,6 +242,8 @@ class PipSource(Source):
                 words += ("--extra-index-url" if position else "--index-url", url)
         for url in of(*watch.find_links):
             words += ("--find-links", url)
-        if self._uv and any(build not in self._finder(cell).usable(build.name) for build in pinned):
-            words.append("--index-strategy=unsafe-best-match")  # or uv would not look at the own source
+        if self._installer.stops_at_first_index and any(
+            build not in self._finder(cell).usable(build.name) for build in pinned
+        ):
+            words.append(self._installer.all_indexes_option)  # or uv would not look at the own source
         return shell_line(words)

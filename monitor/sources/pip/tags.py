@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from checks.model.platform import LATEST_PATCH, marker_environment, parse_platform
+from monitor.sources.pip.installers import PIP, Installer
 
 _PLATFORM_TAGS = {
     "linux-x86_64": r"(many)?linux\w*_x86_64",
@@ -24,8 +25,8 @@ _SOME_PLATFORM = "some"
 class Machines:
     """The systems that a watch's cells stand for, and the installer on them."""
 
-    def __init__(self, glibc: tuple[int, int], macos: tuple[int, int], uv: bool) -> None:
-        self.glibc, self.macos, self.uv = glibc, macos, uv
+    def __init__(self, glibc: tuple[int, int], macos: tuple[int, int], installer: Installer = PIP) -> None:
+        self.glibc, self.macos, self.installer = glibc, macos, installer
         self.tags = cache(self._tags)
         self.platform_ranks = cache(self._platform_ranks)
 
@@ -44,14 +45,14 @@ class Machines:
                 order += [
                     f"{name}_{machine}" for name in (f"manylinux_2_{minor}", _LEGACY_MANYLINUX.get(minor)) if name
                 ]
-            order.insert(len(order) if self.uv else 0, f"linux_{machine}")
+            order.insert(len(order) if self.installer.prefers_manylinux else 0, f"linux_{machine}")
         return {tag: rank for rank, tag in enumerate(order)} | {"any": 0}
 
     def markers(self, platform: str, python: str) -> dict[str, str]:
         return marker_environment(platform, python, self.macos)
 
     def admit_python(self, requires_python: str | None, python: str) -> bool:
-        return not requires_python or _admits_python(requires_python, python, self.uv)
+        return not requires_python or _admits_python(requires_python, python, self.installer.honours_python_upper_bound)
 
 
 class Tags:
@@ -112,14 +113,14 @@ def _interpreter_ranks(python: str) -> dict[tuple[str, str, bool], int]:
 
 
 @lru_cache(maxsize=4096)
-def _admits_python(requires_python: str, python: str, uv: bool) -> bool:
+def _admits_python(requires_python: str, python: str, with_upper_bound: bool) -> bool:
     """Both installers ignore a `Requires-Python` that does not parse, and uv ignores upper bounds."""
     try:
         specifiers = SpecifierSet(requires_python)
     except InvalidSpecifier:
         return True
     version = Version(f"{python.rstrip('t')}.{LATEST_PATCH}")
-    if uv:
+    if not with_upper_bound:
         lower = (each.version.removesuffix(".*") for each in specifiers if each.operator in (">", ">=", "==", "~="))
         return all(version >= Version(bound) for bound in lower)
     return specifiers.contains(version, prereleases=True)
