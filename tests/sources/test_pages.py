@@ -10,6 +10,7 @@ from checks.model.build import Origin
 from monitor.fetch.pages import Page
 from monitor.sources.pip import links
 from monitor.sources.pip.builds import to_builds
+from monitor.sources.pip.installers import PIP, UV
 from monitor.sources.pip.links import InvalidIndexPage, read_links
 from monitor.sources.pip.tags import Machines
 from tests.support.index import Index
@@ -25,7 +26,7 @@ CLEAN = (
 
 def builds(body, kind="text/html", uv=False):
     base, found = read_links(Page(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False)
-    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), uv)).get("engine", [])
+    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP)).get("engine", [])
 
 
 @pytest.mark.parametrize(
