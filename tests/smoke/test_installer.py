@@ -1,0 +1,159 @@
+import hashlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+from monitor.fetch.client import Http
+from monitor.fetch.credentials import Credentials
+from monitor.smoke.errors import HashMismatch, InstallError
+from monitor.smoke.installer import Installer
+from tests.smoke.packages import CELL, conda_package, resolution, served, wheel
+
+
+def output(environment, *command):
+    variables = environment.variables(os.environ)
+    return subprocess.check_output(environment.activated(list(command)), env=variables, text=True).strip()
+
+
+def downloads(host, file):
+    return sum(seen.method == "GET" and seen.path == f"/{file.file}" for seen in host.seen)
+
+
+def install(installer, *files, **options):
+    with installer.install(resolution(*files, **options)):
+        pass
+
+
+def test_exactly_the_resolved_wheels_are_installed_and_then_removed(host, http):
+    files = wheel(host, "acme", {"acme.py": "import dep"}, "1.0+cu126"), wheel(host, "dep", {"dep.py": ""})
+    listing = "import acme, importlib.metadata as m; print(sorted(d.name + d.version for d in m.distributions()))"
+    with Installer(http).install(resolution(*files)) as environment:
+        assert output(environment, "python", "-I", "-c", listing) == "['acme1.0+cu126', 'dep1.0']"
+    assert not list(http.cache.folder.glob("smoke/environments/*"))
+
+
+def test_installing_runs_no_pth_file_whatever_the_users_uv_settings(host, http, tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_COMPILE_BYTECODE", "1")
+    mark = tmp_path / "ran"
+    install(Installer(http), wheel(host, "acme", {"a.py": "", "a.pth": f"import os; os.mkdir({str(mark)!r})"}))
+    assert not mark.exists()
+
+
+def test_conda_packages_are_linked_without_their_link_scripts_and_can_be_activated(host, http, tmp_path):
+    mark = tmp_path / "ran"
+    members = {
+        "bin/acme": "#!/bin/sh\necho $ACME_HOME\n",
+        "bin/.acme-post-link.sh": f"touch {mark}\n",
+        "etc/conda/activate.d/acme.sh": "export ACME_HOME=$CONDA_PREFIX/share\n",
+    }
+    with Installer(http).install(resolution(conda_package(host, "acme", members), kind="conda")) as environment:
+        assert output(environment, "acme") == str(environment.prefix / "share")
+        assert environment.python is None
+    assert not mark.exists()
+
+
+def test_a_conda_package_rebuilt_under_the_same_name_is_unpacked_again(host, http):
+    for text in ("old", "new"):
+        package = conda_package(host, "acme", {"share/text": text})
+        with Installer(http).install(resolution(package, kind="conda")) as environment:
+            assert (environment.prefix / "share/text").read_text() == text
+
+
+@pytest.mark.parametrize("hashed", [True, False])
+def test_an_unchanged_dependency_is_downloaded_once_and_a_replaced_one_again(host, http, hashed):
+    for value in (1, 1, 2):
+        file = wheel(host, "dep", {"dep.py": f"print({value})"})
+        with Installer(http).install(resolution(file if hashed else file._replace(digest=None))) as environment:
+            assert output(environment, "python", "-m", "dep") == str(value)
+    assert downloads(host, file) == 2
+
+
+def test_local_files_and_credentials(host, http, tmp_path):
+    remote, local = wheel(host, "acme", {"acme.py": ""}), wheel(host, "dep", {"dep.py": ""}, "1+cpu")
+    path = tmp_path / "my wheels" / local.file
+    path.parent.mkdir()
+    path.write_bytes(host.files.pop(f"/{local.file}"))
+    host.faults["*"] = lambda request: request.serve() if request.headers["Authorization"] else request.send(401)
+    files = remote, local._replace(url=path.as_uri(), digest=None)
+    with (
+        Http(http.cache, Credentials([host.url.replace("//", "//user:secret@")])) as client,
+        Installer(client).install(resolution(*files)) as environment,
+    ):
+        assert output(environment, "python", "-c", "import acme, dep; print('both')") == "both"
+
+
+@pytest.mark.parametrize("algorithm", ["sha256", "md5", "sha512"])
+def test_every_listed_hash_is_checked(host, http, algorithm):
+    file = wheel(host, "acme", {"acme.py": ""})
+    wrong, right = (hashlib.new(algorithm, data).hexdigest() for data in (b"other", host.files[f"/{file.file}"]))
+    with pytest.raises(HashMismatch, match=f"served {algorithm}={right}"):
+        install(Installer(http), file._replace(digest=f"{algorithm}={wrong}"))
+    assert not list(http.cache.folder.glob("smoke/archives/*"))
+    install(Installer(http), file._replace(digest=f"{algorithm}={right.upper()}"))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"sdist": True}, "built from source"),
+        ({"file": "../acme-1.0-py3-none-any.whl"}, "not the name of a wheel"),
+        ({"file": "acme-1.0-cp27-cp27m-win32.whl"}, "uv failed"),
+        ({"digest": "crc=1"}, "unknown kind"),
+        ({"size": 10**12}, "limit of 30 GB"),
+    ],
+)
+def test_files_that_cannot_be_installed_are_refused_with_the_reason(host, http, change, reason):
+    with pytest.raises(InstallError, match=reason):
+        install(Installer(http), wheel(host, "acme", {})._replace(**change))
+    assert not list(http.cache.folder.glob("smoke/environments/*"))
+
+
+@pytest.mark.parametrize("file", ["acme-1-py3-none-any.whl", "acme-1-0.conda", "acme-1-0.tar.bz2"])
+def test_an_error_page_is_neither_kept_nor_called_a_hash_mismatch(host, http, file):
+    page = served(host, "acme", "1", file, b"<html>Service unavailable</html>")._replace(digest="sha256=00")
+    with pytest.raises(InstallError, match="not a readable archive"):
+        install(Installer(http), page)
+    assert not list(http.cache.folder.glob("smoke/archives/*"))
+
+
+def test_a_failed_download_another_platform_and_a_missing_python_say_so(host, http):
+    file = wheel(host, "acme", {})
+    with pytest.raises(InstallError, match="it is for windows-arm64"):
+        install(Installer(http), file, cell=CELL._replace(platform="windows-arm64"))
+    with pytest.raises(InstallError, match=r"Python 3\.99 is not on this machine"):
+        install(Installer(http), file, cell=CELL._replace(python="3.99"))
+    host.files.clear()
+    with pytest.raises(InstallError, match=r"could not be downloaded.*404"):
+        install(Installer(http), file)
+
+
+def test_the_store_stays_within_its_limit_and_keeps_what_is_in_use(host, http):
+    installer = Installer(http, store_limit=1_000_000)
+    dependency = wheel(host, "dep", {"dep.py": ""})
+    for night in range(8):
+        install(installer, wheel(host, "acme", {"data": os.urandom(150_000)}, f"1.{night}"), dependency)
+        assert sum(path.stat().st_size for path in http.cache.folder.rglob("*") if path.is_file()) < 1_100_000
+    assert downloads(host, dependency) == 1
+    with pytest.raises(InstallError, match="more than the limit"):
+        install(installer, wheel(host, "acme", {"zeros": bytes(2_000_000)}, "2"))
+
+
+def test_the_environment_of_a_killed_process_is_removed_and_that_of_a_living_one_is_not(host, http):
+    file = wheel(host, "acme", {"acme.py": ""})
+    holder = f"""
+from pathlib import Path
+from tests.smoke.test_installer import *
+from checks.model.resolution import ResolvedFile
+from monitor.fetch.cache import Cache
+with Installer(Http(Cache(Path({str(http.cache.folder)!r})))).install(resolution({file!r})) as environment:
+    input(str(environment.prefix) + "\\n")
+"""
+    with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        prefix = http.cache.folder / process.stdout.readline().decode().strip()
+        install(Installer(http), file)
+        assert (prefix / "pyvenv.cfg").exists()
+        process.kill()
+    install(Installer(http), file)
+    assert not list(http.cache.folder.glob("smoke/environments/*"))
