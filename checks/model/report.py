@@ -91,6 +91,7 @@ class CellReport:
     skipped: tuple[Skip, ...] = ()
     unfinished: frozenset[str] = frozenset()  # checks that were asked for and did not run, so they end no finding
     resolution: Resolution | None = None  # of `gets`; stored, but not part of the public JSON
+    earlier_good: Offer | None = None  # an earlier scan's last good build, if this scan could not tell; stored only
 
     def asks_for(self, level: Level) -> bool:
         return level is Level.METADATA or level in self.checked or any(skip.level is level for skip in self.skipped)
@@ -116,6 +117,7 @@ class CellReport:
             "skipped": [skip.to_json() for skip in self.skipped],
             **({} if table is None else {"unfinished": sorted(self.unfinished)}),
             **_stored(self.resolution, table),
+            **({"earlier_good": self.earlier_good.to_json(table)} if self.earlier_good and table is not None else {}),
         }
 
     @classmethod
@@ -135,6 +137,7 @@ class CellReport:
             skipped=tuple(map(Skip.from_json, data.get("skipped", ()))),
             unfinished=frozenset(data.get("unfinished", ())),
             resolution=_restored(data, table),
+            earlier_good=Offer.from_json(cell, data["earlier_good"], table) if "earlier_good" in data else None,
         )
 
 
@@ -165,6 +168,7 @@ class WatchReport:
     complete: bool = True  # every listing of the tracked packages could be read
     seconds: float = 0.0
     requests: int = 0
+    listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first; stored only
 
     @cached_property
     def by_name(self) -> Mapping[str, CellReport]:
@@ -198,7 +202,7 @@ class WatchReport:
     def to_stored(self) -> dict[str, Any]:
         """Return the JSON with what only history needs: resolutions, and the checks that did not run."""
         table: FileTable = {}
-        return self.to_json(table) | {"files": list(table)}
+        return self.to_json(table) | {"files": list(table), "listed_nights": list(map(_iso, self.listed_nights))}
 
     def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
         return {
@@ -226,6 +230,7 @@ class WatchReport:
             complete=data["complete"],
             seconds=data["seconds"],
             requests=data["requests"],
+            listed_nights=tuple(map(date.fromisoformat, data.get("listed_nights", ()))),
         )
 
 

@@ -1,0 +1,113 @@
+"""A resolution as a file that an installer reads: requirements, `pylock.toml` (PEP 751) or conda's list (CEP 23)."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
+
+from checks.advice.markers import cell_marker
+from checks.advice.recommendation import Recommendation, recommend
+from checks.model.binary import required_name
+from checks.model.report import CellReport, WatchReport
+from checks.model.resolution import Resolution, ResolvedFile
+
+STRONG_HASHES = ("sha256", "sha384", "sha512")
+NO_VERSION = "<0"  # a specifier that nothing meets, in pip and conda alike
+
+
+def comment(*paragraphs: str | None) -> Iterator[str]:
+    """Yield comment lines in plain ASCII. pip would take `coding:` in one for the file's encoding."""
+    for paragraph in filter(None, paragraphs):
+        plain = re.sub(r"[^ -\[\]-~]", "?", paragraph).replace("coding:", "coding :").replace("coding=", "coding =")
+        for line in textwrap.wrap(plain, 116, break_long_words=False, break_on_hyphens=False):
+            yield f"# {line}"
+
+
+def as_file(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _address(file: ResolvedFile) -> str:
+    """Quote all that an installer could read as more than an address: spaces, `;`, and `$`, which it would expand."""
+    return quote(file.url.partition("#")[0], safe="/:?&=%+@,[]!*'()", errors="replace")
+
+
+def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
+    """Write one direct address for each file.
+
+    A hash goes in the address, since one `--hash` would make pip demand it of files whose index lists none.
+    """
+    pins = (f"{file.name} @ {_address(file)}{f'#{file.digest}' if file.digest else ''}" for file in resolution.files)
+    return as_file([*comment(*notes, "Install it with `pip install -r FILE` or `uv pip install -r FILE`."), *pins])
+
+
+def lacks_strong_hash(file: ResolvedFile) -> bool:
+    return (file.digest or "").partition("=")[0] not in STRONG_HASHES
+
+
+def as_pylock(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
+    """Write a `pylock.toml`. The format demands a hash of every file, so the caller must have filled them in."""
+    lines = [
+        *comment(*notes, "Save it as pylock.toml, and install it with `pip install -r pylock.toml`, or with uv."),
+        'lock-version = "1.0"',
+        'created-by = "nightly-monitor"',
+        f'requires-python = "=={resolution.cell.python.rstrip("t")}.*"',
+        f"environments = ['{cell_marker(resolution.cell)}']",
+    ]
+    for file in resolution.files:
+        algorithm, _, value = (file.digest or "").partition("=")
+        lines += ["", "[[packages]]", f"name = {json.dumps(file.name)}", f"version = {json.dumps(file.version)}"]
+        lines += ["", "[packages.sdist]" if file.sdist else "[[packages.wheels]]"]
+        lines += [f"name = {json.dumps(file.file)}", f"url = {json.dumps(_address(file))}"]
+        lines += [f"size = {file.size}"] if file.size else []
+        lines.append(f"hashes = {{ {algorithm} = {json.dumps(value)} }}")
+    return as_file(lines)
+
+
+def as_explicit(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
+    """Write conda's explicit list, which is installed in the order given."""
+    addresses = (
+        _address(file) + (f"#{file.digest.partition('=')[2]}" if file.digest else "")
+        for file in _dependencies_first(resolution)
+    )
+    usage = "Install it with `conda create --name NAME --file FILE`, or with mamba or micromamba."
+    return as_file([*comment(*notes, usage), "@EXPLICIT", *addresses])
+
+
+def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:
+    """Order the files depth first, starting at Python, which must be there before any noarch package is linked."""
+    unseen = {required_name(file.name): file for file in resolution.files}
+    ordered = []
+    stack: list[str | ResolvedFile] = [*reversed(unseen), "python"]
+    while stack:
+        entry = stack.pop()
+        if isinstance(entry, ResolvedFile):
+            ordered.append(entry)
+        elif file := unseen.pop(entry, None):
+            stack += [file, *map(required_name, file.requires)]
+    return ordered
+
+
+def cell_lock(report: WatchReport, cell: CellReport, kind: str) -> str:
+    """Write the lock of a cell's last good build. Where there is none, the file says why and fails to install."""
+    recommended = recommend(report, cell)
+    offer, subject = recommended.offer, f"{report.name}, {cell.cell.name}"
+    if offer and offer.resolution:
+        night = f", night of {offer.night}" if offer.night else ""
+        notes = [f"The last good build of {subject}{night}.", *remarks(recommended)]
+        return (as_explicit if kind == "conda" else as_requirements)(offer.resolution, notes)
+    why = ["The next scan will write this lock."] if offer else remarks(recommended)
+    lines = comment(f"There is no lock of {subject}, so installing this file fails.", *why)
+    return as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])
+
+
+def remarks(recommended: Recommendation) -> list[str]:
+    """Say what a reader should know of a recommendation: why it is not the newest build, or why there is none."""
+    causes = [f"{error.check}: {error.summary}" for error in recommended.errors[:3]]
+    if recommended.nothing_is_good:
+        return ["No build is known to be good.", *causes]
+    if recommended.offer is None:
+        return ["The last scan could not tell which build is good."]
+    earlier = "The last scan could not tell, so this is what an earlier one found." if recommended.is_earlier else None
+    return list(filter(None, [earlier, *(f"Held back by {cause}" for cause in causes), recommended.pruning]))
