@@ -9,6 +9,7 @@ from urllib.parse import quote
 from checks.advice.markers import cell_marker
 from checks.advice.recommendation import Recommendation, recommend
 from checks.model.binary import required_name
+from checks.model.cell import Verdict
 from checks.model.report import CellReport, WatchReport
 from checks.model.resolution import Resolution, ResolvedFile
 
@@ -29,8 +30,11 @@ def as_file(lines: Iterable[str]) -> str:
 
 
 def _address(file: ResolvedFile) -> str:
-    """Quote all that an installer could read as more than an address: spaces, `;`, and `$`, which it would expand."""
-    return quote(file.url.partition("#")[0], safe="/:?&=%+@,[]!*'()", errors="replace")
+    """Quote all that an installer could read as more than an address: spaces, `;`, and `$`, which it would expand.
+
+    A query is left out: it is how a signed link carries its credential.
+    """
+    return quote(re.split("[?#]", file.url)[0], safe="/:%+@,[]!*()", errors="replace")
 
 
 def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
@@ -98,6 +102,7 @@ def cell_lock(report: WatchReport, cell: CellReport, kind: str) -> str:
         notes = [f"The last good build of {subject}{night}.", *remarks(recommended)]
         return (as_explicit if kind == "conda" else as_requirements)(offer.resolution, notes)
     why = ["The next scan will write this lock."] if offer else remarks(recommended)
+    why = ["The cell is retired."] if cell.verdict is Verdict.RETIRED else why
     lines = comment(f"There is no lock of {subject}, so installing this file fails.", *why)
     return as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])
 

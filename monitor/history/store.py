@@ -8,10 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
+from checks.advice.recommendation import for_storing
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.model.memory import SECTIONS, Memory
 from checks.model.report import WatchReport
+from monitor.history.queries import latest_reports
 from monitor.history.tables import CellNight, FindingSpan, LatestScan, Remembered
 
 LATE_NIGHTS = timedelta(days=7)  # how late a night's files may come and still be recorded
@@ -45,6 +47,7 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
 def record(session: Session, report: WatchReport, memory: Memory) -> None:
     """Adds a scan to the caller's transaction. Its clock must not be before the watch's last."""
     previous = last_scanned(session, report.name)
+    report = for_storing(report, lambda: next(iter(latest_reports(session, [report.name])), None))
     packed = zlib.compress(json.dumps(report.to_stored()).encode(), 1)
     session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
     _record_nights(session, report, previous.date() - LATE_NIGHTS if previous else date.min)

@@ -17,6 +17,7 @@ from monitor import __version__
 from monitor.errors import StorageError
 from monitor.web.api import Json, api_router
 from monitor.web.faults import named_faults
+from monitor.web.locks import lock_router
 from monitor.web.render import POLICY, STATIC, Page
 from monitor.web.routes import page_router, respond
 from monitor.web.site import NotFound, Site
@@ -36,6 +37,7 @@ def create_app(site: Site) -> FastAPI:
     app = FastAPI(title="nightly-monitor", version=__version__, docs_url=None, redoc_url=None, redirect_slashes=False)
     app.include_router(page_router(site))
     app.include_router(api_router(site))
+    app.include_router(lock_router(site))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(GZipMiddleware, compresslevel=3)
 

@@ -10,6 +10,7 @@ from monitor.alerts.queries import list_incidents
 from monitor.errors import StorageError, UsageError
 from monitor.web import badges, pages
 from monitor.web.feed import feed
+from monitor.web.locks import lock_files
 from monitor.web.render import STATIC, Page, render
 from monitor.web.site import Site
 from monitor.web.status import Status
@@ -32,6 +33,8 @@ def _files(site: Site) -> Iterator[tuple[str, bytes]]:
     for page in _pages(site, statuses):
         route = (*page.route, "index.html") if page.template.endswith(".html") else page.route
         yield "/".join(route), render(site, page, static=True).encode()
+    for status in statuses:
+        yield from lock_files(status.watch, status.report) if status.report else ()
     for path in STATIC.iterdir():
         yield f"static/{path.name}", path.read_bytes()
     yield "api/report.json", json.dumps(report_json(each.report for each in statuses if each.report)).encode()
