@@ -7,23 +7,25 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.utils import BuildTag, canonicalize_name
+from packaging.version import Version
 
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
 from checks.model.variant import split_label, variant_in_name
+from checks.model.wheel_name import MAX_FILE_NAME, parse_wheel_name
 from monitor.sources.pip.links import Link
 from monitor.sources.pip.tags import Machines, Tags
 
-_WHEEL = re.compile(r"([\w.]+)-([^-]+)(?:-(\d{1,18})([\w.]*))?-([\w.]{1,60}-[\w.]{1,60}-[\w.]{1,250})\.whl", re.ASCII)
-_SDIST = re.compile(r"([\w.-]+?)-(\d[^-]*?)\.(?:tar\.gz|tar\.bz2|tar\.xz|tgz|zip)", re.ASCII)
+UNKNOWN_VERSION = "unknown"  # of a repository or archive that a requirement names by its address
+
+_SDIST = re.compile(r"([\w.-]+?)-(\d[^\s-]*?)\.(?:tar\.gz|tar\.bz2|tar\.xz|tgz|zip)", re.ASCII)
 _SCHEME = re.compile(r"[^/?#]*:")
 _ODD = re.compile(r"[^\w./%+-]", re.ASCII)  # an address with none of these is a plain path
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 
-class Release(NamedTuple):
+class VersionParts(NamedTuple):
     text: str
     version: Version
     public: Version
@@ -38,45 +40,46 @@ class PipFile(NamedTuple):
     version: Version
     public: Version
     tags: Tags
-    build_tag: tuple[()] | tuple[int, str]
+    build_tag: BuildTag
     sidecar: str | None  # the metadata file's digest; empty if it is advertised without one
 
 
 def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict[str, list[Build]]:
-    """By project, in the page's order. Links that installers pass over are left out."""
+    """Group the links' files by project, in the page's order. Links that installers pass over are left out."""
     projects: dict[str, list[Build]] = {}
+    name: str
     for link in links:
         address, _, fragment = link.href.partition("#")
         path, mark, query = address.partition("?")
         file = path.rpartition("/")[2].replace("%2B", "+")
         if "%" in file:
             file = unquote(file)
-        if wheel := _WHEEL.fullmatch(file):
-            name, version, number, suffix, tag = wheel.groups()
-        elif sdist := _SDIST.fullmatch(file):
-            (name, version), number, suffix, tag = sdist.groups(), None, "", ""
+        if wheel := parse_wheel_name(file):
+            name, version, build_tag, tag_text, _ = wheel
+        elif sdist := _parse_sdist_name(file):
+            (name, version), build_tag, tag_text = sdist, (), ""
         else:
             continue
-        if not (release := _release(version)) or (_ODD.search(address) and not _is_web_address(address)):
+        if _ODD.search(address) and not is_web_address(address):
             continue
         if "+" in path and machines.installer.quotes_plus:
             address = path.replace("+", "%2B") + mark + query
-        name = _name(name)
-        tags = machines.tags(tag, link.requires_python)
+        parts = _version_parts(version)
+        tags = machines.tags(tag_text, link.requires_python)
         sidecar = _sidecar(link.sidecar) if wheel and link.sidecar else None
         uploaded = _moment(link.uploaded) if link.uploaded else None
         build = Build(
             name,
-            release.text,
+            parts.text,
             file,
             address,
             origin,
             tags,
-            release.unlabelled,
-            PipFile(release.version, release.public, tags, (int(number), suffix) if number else (), sidecar),
-            release.label or variant_in_name(name),
-            release.night,
-            release.night is not None,
+            parts.unlabelled,
+            PipFile(parts.version, parts.public, tags, build_tag, sidecar),
+            parts.label or variant_in_name(name),
+            parts.night,
+            parts.night is not None,
             uploaded and uploaded.date(),
             _digest(link.digest or fragment) if link.digest or fragment else None,
             link.size,
@@ -88,24 +91,34 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
     return projects
 
 
-_name = lru_cache(maxsize=4096)(canonicalize_name)
+def unversioned_source(name: str, address: str, origin: Origin, machines: Machines) -> Build:
+    """Make the Build of a repository or archive whose version only building it would tell."""
+    tags, version = machines.tags("", None), Version("0")
+    file = address.partition("#")[0].partition("?")[0].rstrip("/").rpartition("/")[2]
+    native = PipFile(version, version, tags, (), None)
+    return Build(name, UNKNOWN_VERSION, file, address.partition("#")[0], origin, tags, version, native, sdist=True)
+
+
+def _parse_sdist_name(file: str) -> tuple[str, str] | None:
+    """Parse a source archive's name. packaging's parser knows fewer kinds of archive than pip takes."""
+    match = _SDIST.fullmatch(file) if len(file) <= MAX_FILE_NAME else None
+    try:
+        return (canonicalize_name(match[1]), str(Version(match[2]))) if match else None
+    except ValueError:
+        return None
 
 
 @lru_cache(maxsize=16384)
-def _release(text: str) -> Release | None:
-    try:
-        version = Version(text)
-    except (InvalidVersion, ValueError):
-        return None
-    if text != text.strip():
-        return None
+def _version_parts(text: str) -> VersionParts:
+    version = Version(text)
     label, rest = split_label(version.local or "")
     public = Version(version.public) if version.local else version
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
-    return Release(str(version), version, public, unlabelled, label, night_in_version(version.public))
+    return VersionParts(text, version, public, unlabelled, label, night_in_version(version.public))
 
 
-def _is_web_address(address: str) -> bool:
+def is_web_address(address: str) -> bool:
+    """Tell whether a link is relative or http(s), and can be parsed."""
     if _SCHEME.match(address) and not address[:8].lower().startswith(("http://", "https://")):
         return False
     if "[" in address or "]" in address or not address.isascii():

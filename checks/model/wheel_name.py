@@ -1,0 +1,49 @@
+"""Wheel file names, read with packaging's parser."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from packaging.tags import Tag, parse_tag
+from packaging.utils import BuildTag, NormalizedName, parse_wheel_filename
+
+MAX_FILE_NAME = 255  # no file system takes a longer one
+MAX_TAGS = 1000  # a compressed tag set stands for the product of its three parts
+
+
+class WheelName(NamedTuple):
+    name: NormalizedName
+    version: str  # normalised
+    build_tag: BuildTag
+    tag_text: str  # as written: "py2.py3-none-any"
+    tags: frozenset[Tag]
+
+
+def parse_wheel_name(file: str) -> WheelName | None:
+    """Parse a wheel's file name. Return None for any name that installers pass over.
+
+    The thousands of names on an index page share a few versions and tags, so each half is parsed once.
+    """
+    if not file.endswith(".whl") or len(file) > MAX_FILE_NAME:
+        return None
+    head = file.rsplit("-", 3)[0]
+    tag_text = file[len(head) + 1 : -len(".whl")]
+    release, tags = _parse_head(head), _parse_tags(tag_text)
+    return WheelName(*release, tag_text, tags) if release and tags else None
+
+
+@lru_cache(maxsize=16384)
+def _parse_head(head: str) -> tuple[NormalizedName, str, BuildTag] | None:
+    try:
+        name, version, build_tag, _ = parse_wheel_filename(f"{head}-py3-none-any.whl")
+    except ValueError:
+        return None
+    return (name, str(version), build_tag) if head.isascii() and head.split() == [head] else None
+
+
+@lru_cache(maxsize=4096)
+def _parse_tags(text: str) -> frozenset[Tag] | None:
+    try:
+        return parse_tag(text, limit=MAX_TAGS) if re.fullmatch(r"[\w.-]+", text, re.ASCII) else None
+    except ValueError:
+        return None
