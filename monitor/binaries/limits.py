@@ -9,6 +9,7 @@ RATIO = 200  # of unpacked to packed size
 RATIO_FROM = 64 * MIB  # anything smaller may have any ratio
 DIRECTORY = 32 * MIB  # a list of members
 METADATA = 8 * MIB
+PYTHON = 120 * MIB  # all the Python files of one package, packed
 MEMBERS = 300_000
 LIBRARIES = 10_000
 

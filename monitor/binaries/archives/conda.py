@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from conda_package_streaming.package_streaming import tar_generator
 
@@ -26,25 +26,37 @@ _INDEX, _PATHS = "info/index.json", "info/paths.json"
 _HEADERS = limits.MIB  # between one member and the next
 _BUFFER = 64 << 10
 
-Member = tuple[tarfile.TarFile, tarfile.TarInfo]
+TarMember = tuple[tarfile.TarFile, tarfile.TarInfo]
 
 
-def conda_listing(source: ByteSource) -> Binary | None:
-    """What the small `info` part of a `.conda` file says; None if it lists no files. Raises InvalidArchive."""
+class CondaInfo(NamedTuple):
+    index_json: dict[str, Any] | None
+    paths: list[dict[str, Any]]  # the rows of paths.json, less those of folders
+
+
+def conda_info(source: ByteSource) -> CondaInfo | None:
+    """Read the small `info` part of a `.conda` file; None if it lists no files. Raises InvalidArchive."""
     with corruption_as_damage():
         if open_zip(source).getinfo(_component(source, "info")).compress_size > limits.METADATA:
             return None
         info = {
             member.name: _json(tar, member)
-            for tar, member in _members(source, "info", lambda size: None)
+            for tar, member in tar_members(source, "info", lambda size: None)
             if member.name in (_INDEX, _PATHS) and member.isfile()
         }
     rows = info.get(_PATHS, {}).get("paths")
-    if not rows or not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         return None
-    names = [str(row.get("_path")) for row in rows if row.get("path_type") != "directory"]
-    paths = tuple(dict.fromkeys(filter(named_like_library, names)))
-    return Binary("", "", "", paths=paths, unread=frozenset(paths), kind="conda", **_declared(info.get(_INDEX)))
+    return CondaInfo(info.get(_INDEX), [row for row in rows if row.get("path_type") != "directory"])
+
+
+def conda_listing(source: ByteSource) -> Binary | None:
+    """List the libraries of a `.conda` file from its `info` part; None if that lists no files."""
+    info = conda_info(source)
+    if not info or not info.paths:
+        return None
+    paths = tuple(dict.fromkeys(filter(named_like_library, (str(row.get("_path")) for row in info.paths))))
+    return Binary("", "", "", paths=paths, unread=frozenset(paths), kind="conda", **_declared(info.index_json))
 
 
 def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -> Binary:
@@ -54,7 +66,7 @@ def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -
     index = None
     with corruption_as_damage():
         for part in ("info", "pkg") if name.endswith(".conda") else (None,):
-            for tar, member in _members(source, part, advance):
+            for tar, member in tar_members(source, part, advance):
                 path = posixpath.normpath(member.name)
                 kernels.add(kernel_file_target(path))
                 if path == _INDEX and member.isfile():
@@ -83,7 +95,7 @@ def _component(source: ByteSource, part: str) -> str:
     return names[0]
 
 
-def _members(source: ByteSource, part: str | None, advance: Advance) -> Iterator[Member]:
+def tar_members(source: ByteSource, part: str | None, advance: Advance) -> Iterator[TarMember]:
     """The members of one part of a `.conda` file, or with None of a `.tar.bz2` file.
 
     The stream is opened here and not by `stream_conda_component`, since only then can it be metered.
@@ -129,7 +141,7 @@ class _Meter(io.RawIOBase):
         return data
 
 
-def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
+def member_content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
     content = tar.extractfile(member)
     assert content, "only regular files are opened"
     return content
@@ -138,7 +150,7 @@ def _content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
 def _library(tar: tarfile.TarFile, member: tarfile.TarInfo, scratch: Path) -> Library | Fault | None:
     limits.at_most(member.size, limits.LIBRARY, "bytes in one library")
     with tempfile.TemporaryFile(dir=scratch) as file:
-        shutil.copyfileobj(_content(tar, member), file, PIECE)
+        shutil.copyfileobj(member_content(tar, member), file, PIECE)
         return read_library(file, posixpath.normpath(member.name))
 
 
@@ -151,7 +163,7 @@ def _link_target(member: tarfile.TarInfo) -> str | None:
 
 def _json(tar: tarfile.TarFile, member: tarfile.TarInfo) -> dict[str, Any]:
     limits.at_most(member.size, limits.DIRECTORY, f"bytes in {member.name}")
-    value = json.load(_content(tar, member))
+    value = json.load(member_content(tar, member))
     if not isinstance(value, dict):
         raise InvalidArchive(f"has a {member.name} that is not a JSON object")
     return value

@@ -69,7 +69,7 @@ def _each(records: Iterator[Path], root: Path) -> Iterator[Package]:
             log.warning("%s cannot be read, so its package is left out: %s", record, error)
 
 
-def _text(path: Path) -> str:
+def record_text(path: Path) -> str:
     if not path.is_file():
         return ""
     limits.at_most(path.stat().st_size, 4 * limits.DIRECTORY, "bytes")
@@ -77,7 +77,7 @@ def _text(path: Path) -> str:
 
 
 def _conda_package(record: Path, root: Path) -> Package:
-    data = json.loads(_text(record))
+    data = json.loads(record_text(record))
     about = Binary(
         record.stem,
         str(data["name"]),
@@ -95,21 +95,21 @@ def _conda_package(record: Path, root: Path) -> Package:
 
 
 def _distribution(info: Path, site: Path) -> Package:
-    metadata = HeaderParser().parsestr(_text(info / "METADATA"))
+    metadata = HeaderParser().parsestr(record_text(info / "METADATA"))
     name, _, version = info.stem.partition("-")
     about = Binary(
         info.name,
         canonicalize_name(str(metadata.get("Name", name))),
         str(metadata.get("Version", version)),
-        tags=tuple(map(str, HeaderParser().parsestr(_text(info / "WHEEL")).get_all("Tag", []))),
+        tags=tuple(map(str, HeaderParser().parsestr(record_text(info / "WHEEL")).get_all("Tag", []))),
         requires=tuple(map(str, metadata.get_all("Requires-Dist", []))),
     )
-    rows = [row for row in csv.reader(_text(info / "RECORD").splitlines()) if row]
-    files = {_place(site / row[0]): _hex(*row[1:2]) for row in rows if named_like_library(row[0])}
+    rows = [row for row in csv.reader(record_text(info / "RECORD").splitlines()) if row]
+    files = {_place(site / row[0]): recorded_sha256(*row[1:2]) for row in rows if named_like_library(row[0])}
     return Package(about, info.stat().st_mtime, files, [row[0] for row in rows])
 
 
-def _hex(recorded: str = "") -> str:
+def recorded_sha256(recorded: str = "") -> str:
     match = re.fullmatch(r"sha256=([\w-]{43})=?", recorded)
     return base64.urlsafe_b64decode(match[1] + "=").hex() if match else ""
 

@@ -35,7 +35,7 @@ class Wheel:
         for member in self._members:
             require_inside(member.filename)
         self._libraries = {
-            _installed_path(member.filename): member for member in self._members if named_like_library(member.filename)
+            installed_path(member.filename): member for member in self._members if named_like_library(member.filename)
         }
         limits.at_most(len(self._libraries), limits.LIBRARIES, "libraries")
         packed = sum(member.compress_size for member in self._members)
@@ -145,7 +145,7 @@ def _require_no_bomb(unpacked: int, packed: int, limit: int) -> None:
         raise InvalidArchive(f"would unpack from {packed:,} to {unpacked:,} bytes, more than the limit of {most:,}")
 
 
-def _installed_path(name: str) -> str:
+def installed_path(name: str) -> str:
     """Relative to site-packages, which lies three folders below an environment's root (PEP 427)."""
     if match := re.fullmatch(r"[^/]+\.data/(purelib|platlib|data)/(.+)", name):
         name = f"../../../{match[2]}" if match[1] == "data" else match[2]
