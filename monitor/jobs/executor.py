@@ -7,6 +7,7 @@ from typing import Any
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown
 from monitor.binaries import FactStore, PackageFile, Reader
+from monitor.binaries.members import MemberReader
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress
@@ -41,6 +42,7 @@ class JobExecutor:
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
         self._http, self._store, self._progress = http, store, progress
         self._reader = Reader(http, store, progress)
+        self.members = MemberReader(http, store)
 
     def result(self, job: Job) -> list[Binary] | str | None:
         """None if the job has not been done. It makes no request."""

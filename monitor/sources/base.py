@@ -9,6 +9,7 @@ from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
+from checks.model.members import MemberList
 from checks.model.variant import DEFAULT
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
@@ -100,6 +101,12 @@ class Source(Evidence):
 
     def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
         return self.session.contents.binaries(subjects, others)
+
+    def members(self, build: Build) -> MemberList:
+        return self.session.contents.members(build)
+
+    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
+        return self.session.contents.texts(build, paths)
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
         session = self.session

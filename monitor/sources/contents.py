@@ -1,11 +1,13 @@
 """Evidence that needs a file's bytes: its binaries and its hash."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Waiting
+from checks.model.members import MemberList
 from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
 from monitor.text import redact
@@ -39,6 +41,14 @@ class Contents:
         )
         return facts
 
+    def members(self, build: Build) -> MemberList:
+        with _gone_as_bad_file([build]):
+            return self._opened().members.members(self._file(build))
+
+    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
+        with _gone_as_bad_file([build]):
+            return self._opened().members.texts(self._file(build), paths)
+
     def verify(self, build: Build) -> None:
         algorithm, _, listed = (build.digest or "").partition("=")
         served = self._answer([self._file(build, as_served=True)], [], algorithm, [build])
@@ -63,16 +73,26 @@ class Contents:
     ) -> Any:
         from monitor.jobs.executor import Job
 
-        with self._opening:
-            executor = self._executor = self._executor or self._open_executor()
+        executor = self._opened()
         job = Job(self._watch, tuple(subjects), tuple(others), algorithm)
         if self._defer is None:
-            try:
+            with _gone_as_bad_file(builds):
                 return executor.do(job)
-            except FileNotServed as gone:
-                build = next((each for each in builds if each.url == gone.url), builds[0])
-                raise unreachable(build, build.url, gone.status) from None
         if (result := executor.result(job)) is None:
             self._defer(job)
             raise Waiting
         return result
+
+    def _opened(self) -> "JobExecutor":
+        with self._opening:
+            self._executor = self._executor or self._open_executor()
+            return self._executor
+
+
+@contextmanager
+def _gone_as_bad_file(builds: Sequence[Build]) -> Iterator[None]:
+    try:
+        yield
+    except FileNotServed as gone:
+        build = next((build for build in builds if build.url == gone.url), builds[0])
+        raise unreachable(build, build.url, gone.status) from None

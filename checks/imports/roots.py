@@ -1,0 +1,49 @@
+"""The modules that a user of a package imports, where no one has named them."""
+
+import re
+from collections.abc import Iterable
+
+_MODULE_FILE = re.compile(r"((?:\w+/)*\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
+
+# What gets packed by accident beside a package, and is no part of it.
+_NOT_PUBLIC = frozenset({
+    "benchmark", "benchmarks", "bin", "build", "ci", "conftest", "demo", "demos", "doc", "docs", "example", "examples",
+    "include", "noxfile", "samples", "script", "scripts", "setup", "site_scons", "src", "test", "testing", "tests",
+    "third_party", "tools", "tutorials", "venv", "versioneer",
+})  # fmt: skip
+
+
+def default_modules(package: str, paths: Iterable[str]) -> list[str]:
+    """Return the top-level module of the package's name, else all its public ones. `paths` are in site-packages.
+
+    A namespace package runs nothing, so the regular packages inside it stand for it.
+
+    >>> default_modules("tf-nightly", ["tensorflow/__init__.py", "tensorflow/core.py", "tests/__init__.py"])
+    ['tensorflow']
+    >>> default_modules("google-auth", ["google/auth/__init__.py", "google/oauth2/__init__.py"])
+    ['google.auth']
+    """
+    matches = filter(None, map(_MODULE_FILE.fullmatch, paths))
+    modules = {tuple(match[1].split("/")): "/__init__." in match[0] for match in matches}
+    outermost = sorted(
+        parts
+        for parts, is_package in modules.items()
+        if (is_package or len(parts) == 1) and not any(parts[:length] in modules for length in range(1, len(parts)))
+    )
+    name = _plain(package)
+    own = [parts for parts in outermost if _plain("_".join(parts)) == name]
+    public = [parts for parts in outermost if all(map(_is_public, parts))]
+    return [".".join(parts) for parts in own or [parts for parts in public if _plain(parts[0]) == name] or public]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _is_public(name: str) -> bool:
+    return (
+        name.isidentifier()
+        and not name.startswith(("_", "test_"))
+        and "__" not in name
+        and name.lower() not in _NOT_PUBLIC
+    )
