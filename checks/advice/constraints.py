@@ -1,15 +1,14 @@
 """One constraints file for a variant: each tracked package's last good version, by platform and Python."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
 
 from checks.advice.locks import NO_VERSION, as_file, comment, remarks
 from checks.advice.markers import minor_version, other_platforms_marker, platform_marker, python_marker
-from checks.advice.recommendation import recommend
+from checks.advice.recommendation import Recommendation
 from checks.model.cell import Verdict
-from checks.model.report import CellReport, WatchReport
 from checks.model.wording import listing
 
 
@@ -29,18 +28,18 @@ class _Block:
         return bool(self.files) and all(file.removesuffix(".whl").split("-")[position] in tags for file in self.files)
 
 
-def variant_constraints(report: WatchReport, variant: str) -> str:
-    """Write the file. Where no build is good, a constraint that nothing meets stops the install."""
-    cells = [cell for cell in report.cells if cell.cell.variant == variant and cell.verdict is not Verdict.RETIRED]
+def variant_constraints(watch: str, variant: str, recommended: Iterable[Recommendation]) -> str:
+    """Write the file, from a watch's cells in order. Where no build is good, a constraint stops the install."""
+    of_variant = (found for found in recommended if found.status.cell.variant == variant)
+    cells = [found for found in of_variant if found.status.report.verdict is not Verdict.RETIRED]
     lines = list(
         comment(
-            f"The last good builds of {report.name}, {variant}. Add `-c ADDRESS` to the install command of pip or uv.",
+            f"The last good builds of {watch}, {variant}. Add `-c ADDRESS` to the install command of pip or uv.",
             None if cells else "This variant is retired, so nothing is constrained.",
         )
     )
-    by_platform = {
-        platform: _blocks(report, list(row)) for platform, row in groupby(cells, lambda cell: cell.cell.platform)
-    }
+    rows = groupby(cells, lambda found: found.status.cell.platform)
+    by_platform = {platform: _blocks(row) for platform, row in rows}
     for position, (platform, blocks) in enumerate(by_platform.items()):
         for block in blocks:
             # Pure wheels are judged on few platforms and installed on all, so the first speaks for the unwatched ones.
@@ -52,10 +51,10 @@ def variant_constraints(report: WatchReport, variant: str) -> str:
     return as_file(lines)
 
 
-def _blocks(report: WatchReport, row: Sequence[CellReport]) -> list[_Block]:
-    by_minor = groupby(row, lambda cell: minor_version(cell.cell.python))
+def _blocks(row: Iterable[Recommendation]) -> list[_Block]:
+    by_minor = groupby(row, lambda found: minor_version(found.status.cell.python))
     merged: list[_Block] = []
-    for block in _widened([_block(report, minor, list(cells)) for minor, cells in by_minor]):
+    for block in _widened([_block(minor, list(twins)) for minor, twins in by_minor]):
         before = merged[-1] if merged else None
         follows = before and before.last is not None and before.last + 1 == block.first
         if before and follows and (before.constraints, before.notes) == (block.constraints, block.notes):
@@ -75,23 +74,22 @@ def _widened(blocks: Sequence[_Block]) -> Iterator[_Block]:
         yield block
 
 
-def _block(report: WatchReport, minor: int, cells: Sequence[CellReport]) -> _Block:
+def _block(minor: int, twins: Sequence[Recommendation]) -> _Block:
     """Constrain one Python and its free-threaded twin, which share a marker, to the older of their good builds."""
-    found = [(cell, recommend(report, cell)) for cell in cells]
-    good = [(offer.night or date.min, number) for number, (_, given) in enumerate(found) if (offer := given.offer)]
-    cell, recommended = found[min(good)[1] if good else 0]
-    offer, notes = recommended.offer, remarks(recommended)
-    for twin, other in found:
-        if twin is not cell and (other.offer and other.offer.install) != (offer and offer.install):
-            has = "has a newer good build in its own lock" if other.offer else "has no build that is known to be good"
-            notes.append(f"Python {twin.cell.python} {has}, but no marker tells it from {cell.cell.python}.")
+    chosen = min(twins, key=lambda found: (found.offer.night or date.min) if found.offer else date.max)
+    offer, cell, notes = chosen.offer, chosen.status.report, remarks(chosen)
+    for twin in twins:
+        if (twin.offer and twin.offer.install) != (offer and offer.install):
+            has = "has another good build in its own lock" if twin.offer else "has no build that is known to be good"
+            notes.append(f"Python {twin.status.cell.python} {has}, but no marker tells it from {cell.cell.python}.")
+    gets = {name: got for name, got in (cell.gets or {}).items() if name in cell.tracked}
     if offer:
         constraints = [f"{name}=={version}" for name, version in offer.install.items()]
+    elif chosen.nothing_is_good:
+        constraints = [name + NO_VERSION for name in cell.tracked]
     else:
-        constraints = [name + NO_VERSION for name in cell.tracked] if recommended.nothing_is_good else []
-    if offer and offer.resolution:
-        files = [file.file for file in offer.resolution.files if file.name in cell.tracked]
-    else:
-        files = [got.file for name, got in (cell.gets or {}).items() if name in cell.tracked]
-    pythons = tuple(cell.cell.python for cell in cells)
+        constraints = [f"{name}!={got.version}" for name, got in gets.items() if chosen.status.suspected]
+    locked = offer.resolution.files if offer and offer.resolution else ()
+    files = [file.file for file in locked if file.name in cell.tracked] or [got.file for got in gets.values()]
+    pythons = tuple(twin.status.cell.python for twin in twins)
     return _Block(pythons, minor, minor, tuple(constraints), tuple(notes), tuple(files))

@@ -62,7 +62,7 @@ def advise(
     if format is AdviceFormat.JSON:
         show([json.dumps({"watch": chosen.name} | answer.to_json())])
     elif not isinstance(answer, Advice):
-        lines = wrap(f"Nothing fits this {_OBSTACLES[answer.obstacle]}. {answer.why}")
+        lines = wrap(f"{answer.headline}. {answer.why}")
         typer.echo("\n".join(lines), err=format is AdviceFormat.COMMAND)
     elif format is AdviceFormat.COMMAND:
         show([answer.offer.command])
@@ -72,9 +72,6 @@ def advise(
         note = "" if answer.binaries_read or machine.gpu else " Its binaries were not read; --gpu reads them."
         show([heading, "", f"  {offer.command}", "", *wrap(answer.why + note)])
     raise typer.Exit(0 if isinstance(answer, Advice) else 1)
-
-
-_OBSTACLES = {"platform": "platform", "python": "Python", "gpu": "GPU", "driver": "driver"}
 
 
 def _machine(platform: str | None, python: str | None, gpu: str | None, driver: str | None) -> "Machine":

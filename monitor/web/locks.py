@@ -7,6 +7,7 @@ from fastapi.responses import PlainTextResponse
 
 from checks.advice.constraints import variant_constraints
 from checks.advice.locks import cell_lock
+from checks.advice.recommendation import recommendations
 from checks.model.cell import Cell
 from checks.model.report import WatchReport
 from checks.model.wording import listing
@@ -29,10 +30,12 @@ def lock_route(watch: Watch, cell: Cell) -> Route:
 
 def lock_files(watch: Watch, report: WatchReport) -> Iterator[tuple[str, bytes]]:
     """Yield the path and content of each of a watch's files, for an export."""
+    recommended = recommendations(report).values()
     for variant in _variants(report) if watch.kind == "pip" else ():
-        yield "/".join(constraints_route(watch, variant)), redact(variant_constraints(report, variant)).encode()
-    for cell in report.cells:
-        yield "/".join(lock_route(watch, cell.cell)), redact(cell_lock(report, cell, watch.kind)).encode()
+        text = variant_constraints(watch.name, variant, recommended)
+        yield "/".join(constraints_route(watch, variant)), redact(text).encode()
+    for found in recommended:
+        yield "/".join(lock_route(watch, found.status.cell)), redact(cell_lock(watch.name, watch.kind, found)).encode()
 
 
 def _variants(report: WatchReport) -> list[str]:
@@ -54,7 +57,7 @@ def lock_router(site: Site) -> APIRouter:
         report = scanned(watch, kind)
         if cell.name not in report.by_name:
             raise NotFound(f"The watch {report.name} has no cell {cell.name!r}.")
-        return redact(cell_lock(report, report.by_name[cell.name], kind))
+        return redact(cell_lock(report.name, kind, recommendations(report)[cell.name]))
 
     @router.get("/watches/{watch}/constraints/{variant}.txt")
     def constraints(watch: str, variant: str) -> str:
@@ -63,7 +66,7 @@ def lock_router(site: Site) -> APIRouter:
         if variant not in _variants(report):
             known = listing(_variants(report), 20) or "none"
             raise NotFound(f"The watch {report.name} has no variant {variant!r}; it has {known}.")
-        return redact(variant_constraints(report, variant))
+        return redact(variant_constraints(report.name, variant, recommendations(report).values()))
 
     @router.get("/watches/{watch}/cells/{variant}/{platform}/{python}/requirements.txt")
     def requirements(watch: str, variant: str, platform: str, python: str) -> str:

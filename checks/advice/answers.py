@@ -1,0 +1,76 @@
+"""The machine that advice is asked for, and the two kinds of answer."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from checks.cuda.gpus import Gpu
+from checks.model.finding import Finding
+from checks.model.report import Offer
+
+# `broken`: a variant would serve, and no build of it works. `unknown`: one might, and could not be judged.
+Obstacle = Literal["platform", "python", "variant", "gpu", "driver", "age", "broken", "unknown"]
+
+_HEADLINES: dict[Obstacle, str] = {
+    "platform": "Nothing fits this platform",
+    "python": "Nothing fits this Python",
+    "variant": "Nothing fits this variant",
+    "gpu": "Nothing fits this GPU",
+    "driver": "Nothing fits this driver",
+    "age": "Nothing that fits is recent enough",
+    "broken": "The builds for this machine are broken",
+    "unknown": "Cannot tell",
+}
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str
+    python: str
+    gpu: Gpu | None = None
+    driver: str | None = None  # NVIDIA's
+
+    def __str__(self) -> str:
+        return f"{self.platform} with Python {self.python}"
+
+
+@dataclass(frozen=True)
+class Advice:
+    offer: Offer
+    why: str
+    binaries_read: bool
+
+    def to_json(self) -> dict[str, Any]:
+        offer = self.offer
+        return {
+            **offer.cell._asdict(),
+            "night": offer.night.isoformat() if offer.night else None,
+            "install": dict(offer.install),
+            "command": offer.command,
+            "why": self.why,
+            "binaries_read": self.binaries_read,
+        }
+
+
+@dataclass(frozen=True)
+class NothingFits:
+    obstacle: Obstacle
+    why: str
+    driver: str | None = None  # the oldest that would do, if the obstacle is the driver
+    cells: tuple[str, ...] = ()  # those that are broken or unknown
+    findings: tuple[Finding, ...] = ()  # why they are
+
+    @property
+    def headline(self) -> str:
+        return _HEADLINES[self.obstacle]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "variant": None,
+            "install": None,
+            "command": None,
+            "why": self.why,
+            "obstacle": self.obstacle,
+            "driver": self.driver,
+            "cells": list(self.cells),
+            "findings": [{"check": finding.check, "package": finding.package} for finding in self.findings],
+        }

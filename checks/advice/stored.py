@@ -1,0 +1,89 @@
+"""Advice from a stored scan alone, as the dashboard gives it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from checks.advice.choice import Advice, Machine, NothingFits, advise, no_cell_for
+from checks.advice.fit import cuda_of_offer, needed_driver, variant_of
+from checks.advice.recommendation import errors_against, recommendations
+from checks.cuda.gpus import Gpu
+from checks.cuda.toolkits import driver_order
+from checks.model.cell import Cell, Verdict, matches_any
+from checks.model.finding import UNREACHABLE
+from checks.model.report import Offer, WatchReport
+from checks.model.wording import listing
+
+
+class StoredAdvisor:
+    """Answers many questions about one report. Apply mutes to the report first."""
+
+    def __init__(self, report: WatchReport) -> None:
+        found = recommendations(report).values()
+        self._cells = {one.status.cell: one for one in found if one.status.report.verdict is not Verdict.RETIRED}
+        # By default one Python of each variant and platform is read. It speaks for the others of the same build.
+        offers = (offer for cell in report.cells for offer in cell.offers)
+        self._read = {_build(offer): offer for offer in offers if offer.gpus is not None}
+        self._unreachable = tuple(finding for finding in report.findings if finding.check == UNREACHABLE)
+
+    def advise(self, machine: Machine, variant: str | None = None) -> Advice | NothingFits:
+        """Choose among the cells of `variant`, which may be a glob, or among all."""
+        cells = [cell for cell in self._cells if variant is None or matches_any(cell.variant, [variant])]
+        if no_cell_for(machine, cells) and self._may_lack_cells(machine):
+            why = "The last scan could not read all of the source, so it may not know of the builds for this machine."
+            return NothingFits("unknown", why, findings=self._unreachable)
+        if variant and not cells:
+            known = listing(dict.fromkeys(cell.variant for cell in self._cells), 20) or "none"
+            return NothingFits("variant", f"There is no variant {variant}; the last scan had {known}.")
+        answer = advise(machine, cells, partial(self._offers, machine.gpu), why_no_offer=self._why_no_offer)
+        if isinstance(answer, Advice):
+            return replace(answer, why=" ".join([answer.why, *self._remarks(answer.offer)]))
+        if answer.obstacle in ("gpu", "driver"):
+            why = f"{answer.why} Only the last scan was searched; `nightly-monitor advise` searches older nights too."
+            return replace(answer, why=why)
+        return answer
+
+    def driver_thresholds(self, platform: str, gpu: Gpu | None) -> list[str]:
+        """List the drivers at which an answer for this platform and GPU may change, oldest first."""
+        cells = [cell for cell in self._cells if cell.platform == platform]
+        toolkits = {variant_of(cell).cuda for cell in cells}
+        toolkits |= {cuda_of_offer(offer) for cell in cells for offer in self._offers(gpu, cell)}
+        drivers = {needed_driver(cuda, platform, gpu, ptx=ptx) for cuda in toolkits for ptx in (False, True)}
+        return sorted(filter(None, drivers), key=driver_order)
+
+    def _may_lack_cells(self, machine: Machine) -> bool:
+        gaps = [gap for finding in self._unreachable for gap in finding.gaps]
+        return any(Cell.parse(gap).platform in ("*", machine.platform) for gap in gaps)
+
+    def _offers(self, gpu: Gpu | None, cell: Cell) -> Iterator[Offer]:
+        """Yield the recommended build; for a named GPU, first a newer one whose only fault is to have dropped GPUs."""
+        found = self._cells[cell]
+        for offer in found.status.report.offers:
+            twin = self._read.get(_build(offer)) if gpu else None
+            errors = errors_against(offer, found.status)
+            if offer is found.offer or (twin and all(error.check == "gpu-dropped" for error in errors)):
+                yield replace(offer, gpus=twin.gpus, ptx=twin.ptx) if twin and offer.gpus is None else offer
+
+    def _why_no_offer(self, cell: Cell) -> NothingFits:
+        found = self._cells[cell]
+        errors = found.status.errors
+        if found.nothing_is_good:
+            causes = "; ".join(f"{error.check}: {error.summary}" for error in errors[:2])
+            why = f"No build of {cell.variant} works" + (f" ({causes})" if causes else "")
+            return NothingFits("broken", why, cells=(cell.name,), findings=errors)
+        causes = "its source did not answer" if found.status.report.verdict is Verdict.UNKNOWN else "its checks wait"
+        findings = tuple(finding for finding in self._unreachable if cell.name in finding.cells)
+        why = f"The last scan could not judge {cell.variant}: {causes}"
+        return NothingFits("unknown", why, cells=(cell.name,), findings=findings)
+
+    def _remarks(self, offer: Offer) -> Iterator[str]:
+        found = self._cells[offer.cell]
+        if offer not in found.status.report.offers:
+            python = self._read[_build(offer)].cell.python
+            yield f"The binaries that were read are the same build's for Python {python}."
+        if found.pruning and found.offer and found.offer.install == offer.install:
+            yield found.pruning
+
+
+def _build(offer: Offer) -> tuple[object, ...]:
+    return offer.cell.variant, offer.cell.platform, *offer.install.items()
