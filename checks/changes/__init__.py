@@ -1,0 +1,1 @@
+"""How one install differs from another, as values; `wording` puts them into sentences."""

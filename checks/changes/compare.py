@@ -1,0 +1,139 @@
+"""Comparing two installs: by their resolutions alone, or with what their files hold."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from checks.changes import commits
+from checks.changes.diff import (
+    CommitRange,
+    Diff,
+    FileChanges,
+    GpuChange,
+    LibraryChange,
+    PackageChange,
+    SizeChange,
+    changed_packages,
+    changed_requirements,
+)
+from checks.linking.gpu_targets import targets_of
+from checks.model.binary import Binary, Library
+from checks.model.build import Build
+from checks.model.members import Member, MemberList, MemberSource
+from checks.model.resolution import Resolution, ResolvedFile
+
+
+def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[str, str] | None = None) -> Diff:
+    """Find the packages, requirements and listed sizes that changed, and the commits that the versions name."""
+    packages = changed_packages(old, new)
+    pairs = replaced_files(packages)
+    ranges = (
+        commits.commit_range(
+            after.name,
+            commits.commit_in_name(before.version, before.file),
+            commits.commit_in_name(after.version, after.file),
+            commits.configured_repository(repositories or {}, after.name),
+        )
+        for before, after in pairs
+    )
+    return Diff(
+        packages,
+        tuple(change for before, after in pairs for change in changed_requirements(before, after)),
+        tuple(SizeChange(after.name, before.size, after.size) for before, after in pairs if before.size and after.size),
+        tuple(filter(None, ranges)),
+    )
+
+
+def replaced_files(packages: Sequence[PackageChange]) -> list[tuple[ResolvedFile, ResolvedFile]]:
+    return [(change.old, change.new) for change in packages if change.old and change.new]
+
+
+def compare_members(package: str, old: MemberList, new: MemberList) -> FileChanges:
+    before, after = _contents(old), _contents(new)
+    return FileChanges(
+        package,
+        tuple(sorted(after.keys() - before.keys())),
+        tuple(sorted(before.keys() - after.keys())),
+        tuple(sorted(path for path in before.keys() & after.keys() if before[path] != after[path])),
+    )
+
+
+def _contents(members: MemberList) -> dict[str, Member]:
+    """Leave out the metadata folder, whose name changes with every version."""
+    return {
+        path.removeprefix(members.site): member
+        for path, member in members.files.items()
+        if ".dist-info/" not in path and ".egg-info/" not in path
+    }
+
+
+def read_commits(source: MemberSource, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
+    """Find the commits between two builds, opening them only for what their names and `repositories` do not tell.
+
+    Raises Unknown or BadFile.
+    """
+    after = _commit(source, new)
+    found = commits.commit_range(new.name, after and _commit(source, old), after, None)
+    if found is None:
+        return None
+    repository = commits.configured_repository(repositories, new.name) or _repository(source, new)
+    return commits.commit_range(new.name, found.old, found.new, repository)
+
+
+def _commit(source: MemberSource, build: Build) -> str | None:
+    if named := commits.commit_in_name(build.version, build.file):
+        return named
+    members = source.members(build)
+    paths = [members.site + path for path in commits.version_files(members.in_site())]
+    texts = source.texts(build, paths) if paths else {}
+    return next(filter(None, (commits.commit_in_text(texts.get(path, "")) for path in paths)), None)
+
+
+def _repository(source: MemberSource, build: Build) -> str | None:
+    members = source.members(build)
+    paths = [members.site + path for path in members.in_site() if path.partition(".dist-info/")[2] == "METADATA"]
+    top = [path for path in paths if path.removeprefix(members.site).count("/") == 1][:1]
+    texts = source.texts(build, top) if top else {}
+    return next(map(commits.repository_in_metadata, texts.values()), None)
+
+
+def with_binaries(diff: Diff, old: Sequence[Binary], new: Sequence[Binary]) -> Diff:
+    """Add how the GPU targets, NCCL and imported symbols of packages on both sides changed."""
+    earlier = {binary.package: binary for binary in old}
+    pairs = [(earlier[binary.package], binary) for binary in new if binary.package in earlier]
+    gpus = (GpuChange(after.package, *_added_and_removed(_targets(before), _targets(after))) for before, after in pairs)
+    nccl = _built_against([before for before, _ in pairs]), _built_against([after for _, after in pairs])
+    return replace(
+        diff,
+        gpus=tuple(change for change in gpus if change.added or change.removed),
+        symbols=tuple(change for before, after in pairs for change in _library_changes(before, after)),
+        nccl=nccl if nccl[0] != nccl[1] else None,
+    )
+
+
+def _targets(binary: Binary) -> tuple[str, ...]:
+    targets = targets_of(binary)
+    return *targets.gpus, *targets.ptx
+
+
+def _built_against(binaries: Sequence[Binary]) -> str | None:
+    versions = (library.nccl_built_against for binary in binaries for library in binary.libraries)
+    return next(filter(None, versions), None)
+
+
+def _library_changes(old: Binary, new: Binary) -> Iterator[LibraryChange]:
+    earlier = {library.path: library for library in old.libraries}
+    for library in new.libraries:
+        if before := earlier.get(library.path):
+            symbols = _added_and_removed(_imported(before), _imported(library))
+            needs = _added_and_removed(before.needs, library.needs)
+            if any(symbols) or any(needs):
+                yield LibraryChange(new.package, library.path, *symbols, *needs)
+
+
+def _imported(library: Library) -> list[str]:
+    return sorted({f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name for symbol in library.imports})
+
+
+def _added_and_removed(old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    before, after = set(old), set(new)
+    return tuple(name for name in new if name not in before), tuple(name for name in old if name not in after)

@@ -1,0 +1,137 @@
+"""The changes between two installs of one cell."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from checks.model.binary import required_name
+from checks.model.level import Skip
+from checks.model.resolution import Resolution, ResolvedFile
+
+
+class PackageChange(NamedTuple):
+    """A package that came, went, or is now another file."""
+
+    name: str
+    old: ResolvedFile | None
+    new: ResolvedFile | None
+    tracked: bool
+
+    def to_json(self) -> dict[str, Any]:
+        versions = {"from": self.old and self.old.version, "to": self.new and self.new.version}
+        files = {"from_file": self.old and self.old.file, "to_file": self.new and self.new.file}
+        return {"name": self.name, **versions, **files, "tracked": self.tracked}
+
+
+class RequirementChange(NamedTuple):
+    package: str
+    name: str  # of what it requires
+    old: str | None
+    new: str | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"package": self.package, "name": self.name, "from": self.old, "to": self.new}
+
+
+class SizeChange(NamedTuple):
+    package: str
+    old: int
+    new: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"package": self.package, "from": self.old, "to": self.new}
+
+
+class FileChanges(NamedTuple):
+    package: str
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    changed: tuple[str, ...]
+
+
+class CommitRange(NamedTuple):
+    package: str
+    old: str
+    new: str
+    url: str | None  # None if the package's repository is not known
+
+    def to_json(self) -> dict[str, Any]:
+        return {"package": self.package, "from": self.old, "to": self.new, "url": self.url}
+
+
+class GpuChange(NamedTuple):
+    package: str
+    added: tuple[str, ...]  # targets, such as "sm_90" and "compute_90"
+    removed: tuple[str, ...]
+
+
+class LibraryChange(NamedTuple):
+    """What one shared library asks of others."""
+
+    package: str
+    library: str  # its path
+    added: tuple[str, ...]  # imported symbols
+    removed: tuple[str, ...]
+    needs_added: tuple[str, ...]  # sonames
+    needs_removed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Diff:
+    """The fields from `files` on are empty unless the packages' contents were read."""
+
+    packages: tuple[PackageChange, ...] = ()  # the tracked ones first
+    requirements: tuple[RequirementChange, ...] = ()
+    sizes: tuple[SizeChange, ...] = ()
+    commits: tuple[CommitRange, ...] = ()
+    files: tuple[FileChanges, ...] = ()
+    gpus: tuple[GpuChange, ...] = ()
+    symbols: tuple[LibraryChange, ...] = ()
+    nccl: tuple[str | None, str | None] | None = None  # the versions that were built against, if they differ
+    skipped: tuple[Skip, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "packages": [change.to_json() for change in self.packages],
+            "requirements": [change.to_json() for change in self.requirements],
+            "sizes": [change.to_json() for change in self.sizes],
+            "files": [change._asdict() for change in self.files],
+            "commits": [commits.to_json() for commits in self.commits],
+            "gpus": [change._asdict() for change in self.gpus],
+            "symbols": [change._asdict() for change in self.symbols],
+            "nccl": self.nccl and {"from": self.nccl[0], "to": self.nccl[1]},
+            "skipped": [skip.to_json() for skip in self.skipped],
+        }
+
+
+def changed_packages(old: Resolution, new: Resolution) -> tuple[PackageChange, ...]:
+    before, after = ({file.name: file for file in resolution.files} for resolution in (old, new))
+    tracked = (*new.tracked, *old.tracked)
+    return tuple(
+        PackageChange(name, before.get(name), after.get(name), name in tracked)
+        for name in dict.fromkeys([*tracked, *sorted(before.keys() | after.keys())])
+        if not _is_same_file(before.get(name), after.get(name))
+    )
+
+
+def _is_same_file(old: ResolvedFile | None, new: ResolvedFile | None) -> bool:
+    """A file may be uploaded again under its name, and only its hash tells."""
+    if old is None or new is None:
+        return old is new
+    comparable = old.digest and new.digest and old.digest.partition("=")[0] == new.digest.partition("=")[0]
+    return old.file == new.file and (not comparable or old.digest == new.digest)
+
+
+def changed_requirements(old: ResolvedFile, new: ResolvedFile) -> list[RequirementChange]:
+    before, after = _by_name(old), _by_name(new)
+    return [
+        RequirementChange(new.name, name, before.get(name), after.get(name))
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]
+
+
+def _by_name(file: ResolvedFile) -> dict[str, str]:
+    lines: dict[str, set[str]] = {}
+    for requirement in file.requires:
+        lines.setdefault(required_name(requirement), set()).add(requirement)
+    return {name: " and ".join(sorted(requirements)) for name, requirements in lines.items()}

@@ -1,0 +1,90 @@
+"""Changes as sentences."""
+
+import re
+from collections.abc import Iterator
+
+from checks.changes.diff import CommitRange, Diff, PackageChange, RequirementChange, SizeChange
+from checks.model.binary import required_name
+from checks.model.wording import count, listing, megabytes
+
+MOST_OF_A_KIND = 8
+
+
+def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
+    """Summarise a diff in a few lines: the tracked packages and what they need and hold, then the other packages."""
+    tracked = {change.name for change in diff.packages if change.tracked}
+    requirements = [change for change in notable_requirements(diff) if change.package in tracked]
+    lines = [describe_package(change) for change in diff.packages if change.tracked]
+    lines += _at_most(list(map(describe_requirement, requirements)), most, "requirement")
+    lines += (describe_commits(commits) for commits in diff.commits if commits.package in tracked)
+    lines += (
+        f"Size of {size.package}: {describe_size(size)}" for size in notable_sizes(diff) if size.package in tracked
+    )
+    lines += describe_gpu_code(diff)
+    return lines + _at_most(
+        [describe_package(change) for change in diff.packages if not change.tracked], most, "package"
+    )
+
+
+def _at_most(lines: list[str], most: int, noun: str) -> list[str]:
+    return lines if len(lines) <= most + 1 else [*lines[:most], f"{count(len(lines) - most, f'more {noun}')} changed"]
+
+
+def describe_package(change: PackageChange) -> str:
+    return f"{change.name}: {describe_versions(change)}"
+
+
+def describe_versions(change: PackageChange) -> str:
+    old, new = change.old, change.new
+    if not (old and new):
+        return f"{new.version} was added" if new else f"{old.version} was removed" if old else ""
+    if old.version != new.version:
+        return f"{old.version} → {new.version}"
+    return f"{old.file} → {new.file}" if old.file != new.file else f"{new.file} was uploaded again with other bytes"
+
+
+def notable_requirements(diff: Diff) -> list[RequirementChange]:
+    """Leave out the pins by which tracked packages follow each other from night to night."""
+    tracked = {required_name(change.name): change for change in diff.packages if change.tracked}
+
+    def follows(requirement: RequirementChange) -> bool:
+        sibling = tracked.get(requirement.name)
+        if not (sibling and sibling.new and requirement.old and requirement.new):
+            return False
+        return sibling.new.version.partition("+")[0] in re.split(r"[\s=+]+", requirement.new)
+
+    return [requirement for requirement in diff.requirements if not follows(requirement)]
+
+
+def describe_requirement(change: RequirementChange) -> str:
+    if change.old is None:
+        return f"{change.package} now needs {change.new}"
+    if change.new is None:
+        return f"{change.package} no longer needs {change.old}"
+    return f"{change.package} needs {change.new}, was {change.old}"
+
+
+def notable_sizes(diff: Diff) -> list[SizeChange]:
+    return [size for size in diff.sizes if megabytes(size.old) != megabytes(size.new)]
+
+
+def describe_size(change: SizeChange) -> str:
+    return f"{megabytes(change.old)} → {megabytes(change.new)}"
+
+
+def short_range(commits: CommitRange) -> str:
+    return f"{commits.old[:10]}...{commits.new[:10]}"
+
+
+def describe_commits(commits: CommitRange) -> str:
+    return f"Commits of {commits.package}: {short_range(commits)}"
+
+
+def describe_gpu_code(diff: Diff) -> Iterator[str]:
+    if diff.nccl:
+        yield f"NCCL: {diff.nccl[0] or 'none'} → {diff.nccl[1] or 'none'}"
+    for change in diff.gpus:
+        where = f" in {change.package}" if len(diff.gpus) > 1 else ""
+        for verb, targets in (("lost", change.removed), ("gained", change.added)):
+            if targets:
+                yield f"GPU code {verb}{where}: {listing(targets, 12)}"
