@@ -8,6 +8,10 @@ from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 _DIGEST = 8  # bytes; with a million names, one look-up in 10**13 finds a name that is not there
+_EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
+_PYTHON_API = re.compile(r"_?Py[A-Z_]")
+
+Format = Literal["elf", "pe", "macho"]
 
 
 class Import(NamedTuple):
@@ -15,7 +19,7 @@ class Import(NamedTuple):
 
     name: str
     version: str | None = None
-    library: str | None = None  # the soname that defines `version`
+    library: str | None = None  # the needed name that must define it; in ELF, only versioned imports have one
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +30,14 @@ class Exports:
 
     @classmethod
     def of(cls, symbols: Iterable[tuple[bytes, bytes | None]]) -> "Exports":
-        """From each symbol's name and version."""
+        """Collect symbols, each given by its name and version."""
         digests: list[bytes] = []
         for name, version in symbols:
             digests += (_digest(name + b"@" + version), _digest(name + b"@")) if version else (_digest(name),)
         return cls(b"".join(sorted(digests)))
 
     def defines(self, name: str, version: str | None = None) -> bool:
-        """As the loader matches them: versions must agree only if both sides have one."""
+        """Look a symbol up as the loader does: versions must agree only if both sides have one."""
         return self._holds(name) or self._holds(f"{name}@{version or ''}")
 
     def _holds(self, key: str) -> bool:
@@ -57,10 +61,12 @@ class GpuCode:
 
 @dataclass(frozen=True, slots=True)
 class Library:
+    """A shared library. Of one for a processor other than x86_64 and aarch64, only the first three fields are known."""
+
     path: str  # where it is installed
-    format: Literal["elf", "pe"]
-    machine: str  # "x86_64" or "aarch64"
-    soname: str | None = None
+    format: Format
+    machine: str  # "x86_64", "aarch64", "i386"…
+    soname: str | None = None  # in Mach-O, the install name
     needs: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
@@ -73,10 +79,24 @@ class Library:
     nccl_is: str | None = None  # "2.19.3"
     nccl_cuda: int | None = None  # the CUDA major that this NCCL was built with
     nccl_built_against: str | None = None
+    for_numpy1: bool = False  # it uses NumPy's C API, and knows only NumPy 1's
+    weak_needs: tuple[str, ...] = ()  # Mach-O: loaded if they are there
+    reexports: tuple[str, ...] = ()  # Mach-O: the needs whose exports count as its own
+    minimum_macos: tuple[int, ...] = ()
+    other_slices: tuple["Library", ...] = ()  # Mach-O: the rest of a universal file
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def slices(self) -> tuple["Library", ...]:
+        return (self, *self.other_slices)
+
+    @property
+    def uses_python(self) -> bool:
+        """Whether it is named like an extension module, or imports from Python's C API."""
+        return bool(_EXTENSION.search(self.path)) or any(_PYTHON_API.match(symbol.name) for symbol in self.imports)
 
 
 class Fault(NamedTuple):
@@ -88,7 +108,10 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Binary:
-    """A path that is no link, library, fault or unread is something else under a library's name."""
+    """The libraries of one package file.
+
+    A path that is no link, library, fault or unread is something else under a library's name.
+    """
 
     file: str
     package: str
@@ -115,6 +138,6 @@ class Binary:
 
 
 def required_name(requirement: str) -> str:
-    """The package that a PEP 508 requirement or a conda match spec names, normalised as for pip."""
+    """Return the package that a PEP 508 requirement or a conda match spec names, normalised as for pip."""
     name = re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]
     return name if name.startswith("_") else re.sub(r"[-_.]+", "-", name).lower()

@@ -1,4 +1,4 @@
-"""Facts as bytes, for a store."""
+"""Encodes facts as bytes, for a store. The names of their classes and fields are part of the stored format."""
 
 import json
 import zlib
@@ -7,9 +7,6 @@ from dataclasses import fields
 from typing import Any
 
 from checks.model.binary import Binary, Exports, Fault, GpuCode, Import, Library
-
-# Part of every key. Raise it when the facts, or the way they are read, change.
-FORMAT = 1
 
 Facts = Binary | Library | Fault | None
 
@@ -46,16 +43,17 @@ def _binary(data: dict[str, Any]) -> Binary:
     typed: dict[str, Any] = {
         "libraries": tuple(map(_library, data["libraries"])),
         "unread": frozenset(data["unread"]),
-        "faults": tuple(Fault(*each) for each in data["faults"]),
+        "faults": tuple(Fault(*row) for row in data["faults"]),
     }
     return Binary(**_tuples(data) | typed)
 
 
 def _library(data: dict[str, Any]) -> Library:
     typed: dict[str, Any] = {
-        "imports": tuple(Import(*each) for each in data["imports"]),
+        "imports": tuple(Import(*row) for row in data["imports"]),
         "exports": Exports(b64decode(data["exports"])),
         "versions_needed": _tuples(data["versions_needed"]),
         "gpu_code": data["gpu_code"] and GpuCode(**data["gpu_code"]),
+        "other_slices": tuple(map(_library, data.get("other_slices", ()))),
     }
     return Library(**_tuples(data) | typed)

@@ -8,15 +8,15 @@ from checks.model.binary import Binary, Fault
 from monitor.binaries import codec
 from monitor.binaries.codec import Facts
 from monitor.binaries.store import FactStore
+from monitor.binaries.versions import LISTING, WHOLE, current_version, earlier_versions
 
-# A part is one of these, or the path of a library in a wheel. No path starts with a slash.
-LISTING, WHOLE = "/listing", "/whole"
+__all__ = ["LISTING", "WHOLE", "FactCache"]
 
 DECODED = 24 << 20  # bytes as stored; decoded, they take about four times that
 
 
 class FactCache:
-    """Safe to use from many threads.
+    """Stores and finds facts. It is safe to use from many threads.
 
     Damage is remembered for the day only. A key may be the hash that an index lists, and a bad copy on the host
     can be replaced by the right one without that changing.
@@ -30,13 +30,13 @@ class FactCache:
         self._lock = threading.Lock()
 
     def get(self, key: str, part: str) -> tuple[Facts] | None:
-        """In a tuple, since None is a fact too: that the file is no library."""
-        name = _name(key, part)
+        """Return stored facts in a tuple, since None is a fact too: that the file is no library."""
+        name = _name(current_version(part), key, part)
         with self._lock:
             if name in self._recent:
                 self._recent.move_to_end(name)
                 return (self._recent[name][0],)
-        data = self._store.get(name) or self._store.get(f"{name} {self._today}")
+        data = self._store.get(name) or self._store.get(f"{name} {self._today}") or self._earlier(key, part)
         if data is None:
             return None
         facts = codec.decode(data)
@@ -44,10 +44,16 @@ class FactCache:
         return (facts,)
 
     def put(self, key: str, part: str, facts: Facts) -> None:
-        name, data = _name(key, part), codec.encode(facts)
+        name, data = _name(current_version(part), key, part), codec.encode(facts)
         damaged = isinstance(facts, Fault) or (isinstance(facts, Binary) and not all(f.path for f in facts.faults))
         self._store.put(f"{name} {self._today}" if damaged else name, data)
         self._remember(name, facts, len(data))
+
+    def _earlier(self, key: str, part: str) -> bytes | None:
+        for version, still_holds in earlier_versions(part):
+            if (data := self._store.get(_name(version, key, part))) and still_holds(codec.decode(data)):
+                return data
+        return None
 
     def _remember(self, name: str, facts: Facts, size: int) -> None:
         with self._lock:
@@ -57,5 +63,5 @@ class FactCache:
                 self._size -= self._recent.popitem(last=False)[1][1]
 
 
-def _name(key: str, part: str) -> str:
-    return f"binaries/{codec.FORMAT} {key} {part!a}"
+def _name(version: str, key: str, part: str) -> str:
+    return f"binaries/{version} {key} {part!a}"

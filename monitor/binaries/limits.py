@@ -34,5 +34,5 @@ def at_most(number: int, limit: int, what: str) -> int:
 
 
 def most_unpacked(packed: int, limit: int) -> int:
-    """The size beyond which `packed` bytes are a decompression bomb."""
+    """Return the size beyond which `packed` bytes are a decompression bomb."""
     return min(limit, max(RATIO_FROM, RATIO * packed))

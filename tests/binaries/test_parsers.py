@@ -1,5 +1,6 @@
 import io
 import struct
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,7 @@ from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.formats.nccl import built_against as decode_version
 from monitor.binaries.limits import InvalidArchive
 from tests.support.libraries import built_against, bundle, container, elf, nccl, pe
+from tests.support.macho import LIBSYSTEM, macho, universal
 
 
 def read(data, path="lib/libx.so"):
@@ -30,6 +32,21 @@ def rich_library(flags=""):
         needs=(("libdep.so.1", provider),), runpath="$ORIGIN:/opt/x", code=built_against(2, 19, 3), flags=flags,
         sections=((".hip_fatbin", bundle("gfx90a") + bundle("gfx90a", 2)),),
     )  # fmt: skip
+
+
+def rich_dylib(**changes):
+    return macho(
+        "@rpath/libx.dylib", needs="@rpath/liba.dylib", weak_needs="/opt/libw.dylib", reexports="@rpath/libr.dylib",
+        rpaths="@loader_path /opt", defines="x_run x_stop", may_use="optional",
+        uses=(("a_open", "@rpath/liba.dylib"), ("PyList_New", None)), **changes,
+    )  # fmt: skip
+
+
+SAMPLES = [
+    rich_library,
+    lambda: pe("a.dll:one,two b.dll", "sm_80 compute_80", exports="three"),
+    lambda: universal(rich_dylib(), rich_dylib(processor="x86_64", stripped=True)),
+]
 
 
 def test_elf_gives_needs_symbols_versions_and_targets():
@@ -75,14 +92,63 @@ def test_dll_gives_imports_and_targets():
     assert library.gpu_code.counts == {"sm_120f": 2, "sm_75": 2}
 
 
+def test_dll_gives_the_names_that_it_imports_and_exports():
+    library = read(pe("c10.dll:?check@c10@@YAXH@Z,plain KERNEL32.dll", exports="run stop"), "x.dll")
+    assert library.imports == (Import("?check@c10@@YAXH@Z", None, "c10.dll"), Import("plain", None, "c10.dll"))
+    assert [library.exports.defines(name) for name in ("run", "stop", "plain")] == [True, True, False]
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_macho_gives_needs_search_path_symbols_and_minimum_macos(stripped):
+    library = read(rich_dylib(macos=(13, 3), stripped=stripped), "libx.dylib")
+    assert (library.format, library.machine, library.soname) == ("macho", "aarch64", "@rpath/libx.dylib")
+    assert library.needs == (LIBSYSTEM, "@rpath/liba.dylib", "@rpath/libr.dylib")
+    assert (library.weak_needs, library.reexports) == (("/opt/libw.dylib",), ("@rpath/libr.dylib",))
+    assert (library.rpath, library.minimum_macos) == (("@loader_path", "/opt"), (13, 3))
+    assert library.imports == (Import("a_open", None, "@rpath/liba.dylib"), Import("PyList_New"))
+    assert [library.exports.defines(name) for name in ("x_run", "x_stop", "local")] == [True, True, False]
+
+
+def test_a_universal_file_gives_each_slice():
+    library = read(universal(macho("x", processor="x86_64", macos=(10, 9)), macho("x", needs="/opt/liba.dylib")))
+    assert [(part.machine, part.minimum_macos, len(part.needs)) for part in library.slices] == [
+        ("x86_64", (10, 9), 1),
+        ("aarch64", (11, 0), 2),
+    ]
+    assert codec.decode(codec.encode(library)) == library
+
+
+def test_a_trie_of_exports_that_loops_is_a_fault():
+    looping = rich_dylib(stripped=True).replace(b"x_run\0\5", b"x_run\0\0")
+    assert "loops" in read(looping).problem
+
+
+def test_a_library_for_another_processor_tells_which():
+    assert read(pe(machine=0x14C), "x.dll").machine == "i386"
+    assert read(rich_library()[:18] + b"\x15\0" + rich_library()[20:]).machine == "ppc64"
+
+
+@pytest.mark.parametrize(
+    ("uses", "text", "for_numpy1"),
+    [
+        ("PyCapsule_GetPointer", "numpy.core._multiarray_umath _ARRAY_API", True),
+        ("PyCapsule_GetPointer", "numpy._core._multiarray_umath numpy.core._multiarray_umath _ARRAY_API", False),
+        ("PyCapsule_GetPointer", "numpy", False),
+        ("", "_ARRAY_API", False),  # it cannot call Python
+    ],
+)
+def test_an_extension_tells_whether_it_knows_only_numpy_1(uses, text, for_numpy1):
+    assert read(elf("x.so", uses=uses, code=f'const char *text = "{text}";')).for_numpy1 == for_numpy1
+
+
 @pytest.mark.parametrize(
     ("path", "content"),
     [
         ("libc.so", b"/* GNU ld script */ GROUP ( libc.so.6 )"),
         ("libx.so", b"libx.so.1"),  # a link, as some archivers store it
-        ("_x.so", b"\xcf\xfa\xed\xfe" + bytes(60)),  # Mach-O
+        ("x.dylib", macho("x")[:12] + b"\x0a" + macho("x")[13:]),  # debug information
+        ("._libx.dylib", b"\0\5\x16\7" + bytes(60)),  # a resource fork
         ("dummy.so", b""),
-        ("x86.dll", pe(machine=0x14C)),
         ("libx.so.1-notes", b"not a library at all"),
     ],
 )
@@ -98,6 +164,8 @@ def test_junk_under_a_library_name_is_a_fault(content):
 
 def test_library_names():
     assert all(map(named_like_library, ["a/libx.so", "libx.so.1.2", "_x.cpython-312.so", "X.DLL", "x.pyd"]))
+    assert all(map(named_like_library, ["libx.1.dylib", "a/Qt.framework/Versions/A/Qt", "a/.dylibs/QtCore"]))
+    assert not named_like_library("a/Qt.framework/Resources/Info.plist")
     assert not any(map(named_like_library, ["libx.so.6-gdb.py", "libx.so.1.debug", "x.sol", "a.so/b", "libx.a"]))
 
 
@@ -130,7 +198,7 @@ AMD = st.sampled_from(
 )
 def test_fatbin_counts_the_containers_of_each_target(containers):
     data = b"".join(container(" ".join([*t, "lto_90"]), *shape) + bytes(gap) for t, *shape, gap in containers)
-    wanted = {target: sum(target in each[0] for each in containers) for each in containers for target in each[0]}
+    wanted = Counter(target for targets, *_ in containers for target in targets)
     assert (code_in(data).containers, code_in(data).counts) == (len(containers), wanted)
 
 
@@ -138,7 +206,7 @@ def test_fatbin_counts_the_containers_of_each_target(containers):
 def test_bundles_give_their_targets_however_they_are_compressed(bundles):
     code = code_in(b"".join(bundle(" ".join(targets), *how) for targets, *how in bundles), b".hip_fatbin")
     assert code.containers == len(bundles)
-    assert code.counts.keys() == {target.partition(":")[0] for each in bundles for target in each[0]}
+    assert code.counts.keys() == {target.partition(":")[0] for targets, *_ in bundles for target in targets}
 
 
 @given(st.sets(st.text("ab_", min_size=1, max_size=4)), st.text("ab_", min_size=1, max_size=4))
@@ -148,14 +216,14 @@ def test_exports_hold_exactly_the_names_given(names, asked):
 
 @given(st.data())
 def test_a_cut_library_is_always_a_fault(data):
-    whole = data.draw(st.sampled_from([rich_library, lambda: pe("a.dll", "sm_80")]))()
+    whole = data.draw(st.sampled_from(SAMPLES))()
     assert isinstance(read(whole[: data.draw(st.integers(0, len(whole) - 1))]), Fault)
 
 
 @settings(max_examples=400)
-@given(st.randoms(use_true_random=True), st.booleans())
-def test_a_damaged_library_gives_facts_or_a_fault_that_can_be_stored(random, windows):
-    data = bytearray(pe("a.dll b.dll", "sm_80 compute_80") if windows else rich_library())
+@given(st.randoms(use_true_random=True), st.sampled_from(SAMPLES))
+def test_a_damaged_library_gives_facts_or_a_fault_that_can_be_stored(random, sample):
+    data = bytearray(sample())
     used = [at for at, byte in enumerate(data) if byte not in (0, 0xCC)]
     for at in random.choices(used, k=random.randint(1, 12)):
         junk = random.choice([b"\xff" * 8, bytes(4), random.randbytes(1), random.randbytes(4)])

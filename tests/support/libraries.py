@@ -98,20 +98,29 @@ def built_against(major, minor, patch):
     return rf'__asm__(".text\n.globl {name}\n{name}: movabs ${major << 32 | minor << 16 | patch}, %rax\nret");'
 
 
-def pe(imports="", gpus="", machine=0x8664):
-    """A 64-bit DLL with one section for its import table and one for GPU code."""
-    table_address, names = 0x5000, imports.split()
-    table, text = bytearray(20 * (len(names) + 1)), b""
-    for number, name in enumerate(names):
-        struct.pack_into("<I", table, 20 * number + 12, table_address + len(table) + len(text))
-        text += name.encode() + b"\0"
-    sections = [(b".rdata", table_address, bytes(table) + text)]
+def pe(imports="", gpus="", machine=0x8664, exports=""):
+    """A 64-bit DLL with one section for its tables and one for GPU code. An import is `a.dll` or `a.dll:one,two`."""
+    table_address, dlls = 0x5000, imports.split()
+    table = bytearray(20 * (len(dlls) + 1))
+
+    def append(data):
+        table.extend(data)
+        return table_address + len(table) - len(data)
+
+    for number, text in enumerate(dlls):
+        name, _, symbols = text.partition(":")
+        entries = [append(b"\0\0" + symbol.encode() + b"\0") for symbol in symbols.split(",") if symbol]
+        lookups = append(struct.pack(f"<{len(entries) + 2}Q", 1 << 63 | 7, *entries, 0))  # one by ordinal
+        struct.pack_into("<I8xI", table, 20 * number, lookups, append(name.encode() + b"\0"))
+    names = [append(symbol.encode() + b"\0") for symbol in exports.split()]
+    export_table = append(struct.pack("<24xI4xI4x", len(names), append(struct.pack(f"<{len(names)}I", *names))))
+    sections = [(b".rdata", table_address, bytes(table))]
     if gpus:
         sections.append((b".nv_fatb", 0x9000, container(gpus) + bytes(8) + container(gpus)))
     image = bytearray(0x200)
     image[:2], image[0x3C] = b"MZ", 0x40
     struct.pack_into("<4sHH12xH2xH", image, 0x40, b"PE", machine, len(sections), 240, 0x20B)
-    struct.pack_into("<I8xII", image, 0x40 + 24 + 108, 16, table_address, len(table))
+    struct.pack_into("<II4xII", image, 0x40 + 24 + 108, 16, export_table, table_address, len(table))
     for number, (name, address, data) in enumerate(sections):
         padded = data + b"\xcc" * (-len(data) % 0x200)
         struct.pack_into("<8s4I", image, 0x148 + 40 * number, name, len(data), address, len(padded), len(image))

@@ -8,13 +8,14 @@ from checks.cuda import nccl
 from checks.model.binary import Exports, Import, Library
 from monitor.binaries import limits
 from monitor.binaries.formats.fatbin import gpu_code
-from monitor.binaries.formats.image import Image
+from monitor.binaries.formats.image import Image, Strings
 from monitor.binaries.formats.nccl import banner, built_against
 from monitor.binaries.limits import InvalidArchive
 
 MAGIC = b"\x7fELF"
 
 MACHINES = {62: "x86_64", 183: "aarch64"}
+OTHER_MACHINES = {3: "i386", 21: "ppc64", 22: "s390x", 40: "arm", 243: "riscv64", 258: "loongarch64"}
 ET_DYN = 3
 PT_LOAD, PT_DYNAMIC, PT_GNU_STACK, PF_X = 1, 2, 0x6474E551, 1
 SHT_NOBITS, SHT_DYNSYM, SHN_XINDEX = 8, 11, 0xFFFF
@@ -40,31 +41,17 @@ class Section(NamedTuple):
     size: int
 
 
-class Strings:
-    """A string table. Its names may overlap, so a small table can hold a vast amount of text."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._read = self._kept = 0
-
-    def raw(self, offset: int) -> bytes:
-        end = self._data.find(b"\0", offset) if offset < len(self._data) else -1
-        if end < 0:
-            raise InvalidArchive("is corrupt: a name lies outside its string table")
-        self._read = limits.at_most(self._read + end - offset, limits.NAMES, "bytes of names")
-        return self._data[offset:end]
-
-    def text(self, offset: int) -> str:
-        name = self.raw(offset)
-        self._kept = limits.at_most(self._kept + len(name), limits.KEPT_NAMES, "bytes of imported names")
-        return name.decode(errors="surrogateescape")
-
-
 def read_elf(image: Image, path: str) -> Library | None:
-    """None for an executable, a file of debug information, or another processor's. Raises InvalidArchive."""
-    bits, order, kind, machine = image.unpack("<4xBB10xHH", 0, "header")
+    """Read an ELF library. Raises InvalidArchive.
+
+    Returns None for an executable, a file of debug information, and code for a GPU or a signal processor.
+    """
+    bits, order = image.unpack("4xBB", 0, "header")
     if bits not in (1, 2) or order not in (1, 2):
         raise InvalidArchive("has a corrupt ELF header")
+    kind, machine = image.unpack("<HH" if order == 1 else ">HH", 16, "header")
+    if kind == ET_DYN and machine in OTHER_MACHINES:
+        return Library(path, "elf", OTHER_MACHINES[machine])
     if (bits, order, kind) != (2, 1, ET_DYN) or machine not in MACHINES:
         return None
     elf = _Elf(image)
@@ -129,7 +116,7 @@ class _Elf:
         )
 
     def _dynamic(self) -> list[tuple[int, int]]:
-        segment = next((each for each in self.segments if each.type == PT_DYNAMIC), None)
+        segment = next((segment for segment in self.segments if segment.type == PT_DYNAMIC), None)
         if not segment:
             raise InvalidArchive("is corrupt: it has no dynamic section")
         count = limits.at_most(segment.size // 16, 100 * limits.NEEDS, "dynamic entries")
@@ -162,7 +149,7 @@ class _Elf:
                 yield names.raw(section.name), section.offset, section.size
 
     def _chain(self, offset: int, layout: str) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """The offset and fields of each record in a list whose last field is the distance to the next."""
+        """Yield the offset and fields of each record in a list whose last field is the distance to the next."""
         for _ in range(limits.VERSIONS):
             *fields, distance = self.image.unpack(layout, offset, "symbol versions")
             yield offset, tuple(fields)
@@ -172,7 +159,7 @@ class _Elf:
         raise InvalidArchive(f"has more symbol versions than the limit of {limits.VERSIONS:,}")
 
     def _versions_needed(self, strings: Strings) -> Iterator[tuple[int, str, str, bool]]:
-        """Index, version, library, and whether it may be absent."""
+        """Yield the index, name and library of each needed version, and whether it may be absent."""
         if DT_VERNEED not in self.tags:
             return
         count = 0
@@ -192,7 +179,7 @@ class _Elf:
     def _symbols(
         self, strings: Strings, needed: dict[int, tuple[str, str]], defined: dict[int, str]
     ) -> tuple[tuple[Import, ...], Exports, int | None]:
-        """Imports, exports, and the address of the function that tells which NCCL the library was built against."""
+        """Return imports, exports, and the address of the function that tells which NCCL it was built against."""
         count = limits.at_most(self._symbol_count(), limits.SYMBOLS, "symbols")
         table = self.image.read(self._offset(self.tags[DT_SYMTAB]), count * SYMBOL.size, "table of symbols")
         indexes = bytes(2 * count)
@@ -223,7 +210,7 @@ class _Elf:
         return tuple(imports), exports, version_function
 
     def _symbol_count(self) -> int:
-        """Only the section headers state it. Without them, the hash tables show it."""
+        """Count the symbols, by the section headers or else by the hash tables."""
         for section in self.sections:
             if section.type == SHT_DYNSYM:
                 return section.size // SYMBOL.size

@@ -31,7 +31,7 @@ _MOST_TARGETS = 1000
 
 
 def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCode | None:
-    """From the name, offset and size of each section of a library. Raises InvalidArchive."""
+    """Count the GPU targets in a library, given the name, offset and size of each section. Raises InvalidArchive."""
     counts: Counter[str] = Counter()
     total = containers = 0
     for name, (offset, size) in {name: (offset, size) for name, offset, size in sections}.items():
@@ -46,7 +46,7 @@ def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCod
 
 
 def _containers(image: Image, position: int, end: int) -> Iterator[set[str]]:
-    """Entry headers are never compressed, so no payload is touched."""
+    """Yield the targets of each container. Entry headers are never compressed, so no payload is touched."""
     steps = 0
     while (start := image.search(_NOT_PADDING, position, end)) is not None:
         magic, header, size = image.unpack("<I2xHQ", start, "GPU code")
@@ -86,7 +86,7 @@ def _bundles(image: Image, position: int, end: int) -> Iterator[set[str]]:
 
 
 def _bundle_entries(head: bytes) -> tuple[set[str], int]:
-    """The targets of a bundle, and its size."""
+    """Return the targets of a bundle, and its size."""
     magic, count = struct.unpack_from("<24sQ", head)
     if magic != _BUNDLE_MAGIC or count > 256:
         raise ValueError("not a bundle")
@@ -103,7 +103,7 @@ def _bundle_entries(head: bytes) -> tuple[set[str], int]:
 
 
 def _decompressed_head(image: Image, start: int, end: int) -> tuple[bytes, int]:
-    """The start of a compressed bundle, and how far the next is at least: version 1 does not give its size."""
+    """Return the start of a compressed bundle, and how far the next is at least: version 1 does not give its size."""
     data = image.peek(start, min(256 << 10, end - start))  # zstd gives nothing before a whole block of 128 KiB
     version, method = struct.unpack_from("<HH", data, 4)
     header = _COMPRESSED_HEADER[version]

@@ -14,14 +14,14 @@ _ARM_OPERATION = 0xFF80001F  # all but the constant and its shift
 
 
 def banner(image: Image) -> tuple[str | None, int | None]:
-    """The version of a libnccl, and the major version of the CUDA that built it."""
+    """Find the version of a libnccl, and the major version of the CUDA that built it."""
     offset = image.search(BANNER, 0, image.size)
     match = None if offset is None else BANNER.match(image.peek(offset, 64))
     return (match[1].decode(), int(match[2]) if match[2] else None) if match else (None, None)
 
 
 def built_against(code: bytes, machine: str) -> str | None:
-    """The version that a function returns, if all it does is to return a constant."""
+    """Decode the version that a function returns, if all it does is to return a constant."""
     if machine == "aarch64":
         value = _arm_constant(code)
     else:
