@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from typing import Literal
 
+from packaging.utils import canonicalize_name
+
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Finding
 from checks.model.platform import DEFAULT_MACOS
@@ -27,10 +29,12 @@ class Mute:
         return not self.cells or matches_any(place, self.cells)
 
     def concerns(self, watch: str, finding: Finding, today: date) -> bool:
+        """Tell whether the mute applies, cells aside. Conda's names keep their `_` and `.`, so both are normalised."""
+        package = canonicalize_name(finding.package or "")
         return (
             self.check in (None, finding.check)
             and self.watch in (None, watch)
-            and (self.package is None or matches_any(finding.package or "", [self.package]))
+            and (self.package is None or matches_any(package, [canonicalize_name(self.package)]))
             and (self.until is None or today <= self.until)
         )
 

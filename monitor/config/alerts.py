@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from checks.model.finding import Severity
+from checks.model.finding import UNREACHABLE, Severity
+from monitor.config.receivers import ReceiverName, ReceiverSettings, optional, secret_text, secret_url
 from monitor.config.values import Duration, Table, Word, duration, each, text, url
 
 _TOKEN = re.compile(r"[!-~]+")
@@ -22,34 +23,39 @@ def _scans_or_time(value: Any) -> int | timedelta:
     return int(value)
 
 
-def _optional(parse: Callable[[Any], Any]) -> BeforeValidator:
-    """An empty value counts as none: so a watch takes back a shared key, and so CI passes a secret that is not set."""
-    return BeforeValidator(lambda value: None if value is None or not str(value).strip() else parse(value))
+def _time_or_never(value: Any) -> timedelta | None:
+    if value is None or value is False or str(value).strip().lower() in ("", "never"):
+        return None
+    if not duration(value):
+        raise ValueError('must be a time such as "24h", or "never"')
+    return duration(value)
 
 
-def _secret(value: Any) -> str:
-    if not isinstance(value, str):
-        raise ValueError("must be text in quotes")
-    return value.strip()
+def _login(value: Any) -> str:
+    if not re.fullmatch(r"@?[\w-]{1,39}", text(value), re.ASCII):
+        raise ValueError(f'{value!r} is not the login of a user, such as "octocat"')
+    return text(value).removeprefix("@")
+
+
+def _mention(value: Any) -> str:
+    name = re.sub(r"^<?(@|!subteam\^|!)?|>$", "", text(value), flags=re.IGNORECASE)
+    if name.lower() in ("here", "channel"):
+        return name.lower()
+    if not re.fullmatch(r"[UWS][A-Z0-9]+", name if name.isalpha() else name.upper()):
+        raise ValueError(f'{value!r} is not the ID of a user or group ("U0123", "S0456"), "here" or "channel"')
+    return name.upper()
 
 
 def _token(value: Any) -> str:
-    if not _TOKEN.fullmatch(_secret(value)):
+    if not _TOKEN.fullmatch(secret_text(value)):
         raise ValueError("must be the token alone, with no spaces or line breaks")
-    return _secret(value)
+    return secret_text(value)
 
 
 def _private_key(value: Any) -> str:
-    if "PRIVATE KEY-----" not in _secret(value):
+    if "PRIVATE KEY-----" not in secret_text(value):
         raise ValueError('must be the text of the App\'s .pem file, as in "${GITHUB_APP_KEY}", not its path')
-    return _secret(value).replace("\\n", "\n")  # as an environment file holds it
-
-
-def _webhook(value: Any) -> str:
-    try:
-        return url(value)
-    except ValueError:
-        raise ValueError("is not an http(s) URL") from None  # its path is the secret
+    return secret_text(value).replace("\\n", "\n")  # as an environment file holds it
 
 
 def _api_url(value: Any) -> str:
@@ -75,27 +81,35 @@ def _from_environment(name: str) -> SecretStr | None:
 
 
 Threshold = Annotated[int | timedelta, BeforeValidator(_scans_or_time)]
-Token = Annotated[SecretStr | None, _optional(_token)]
-ApiUrl = Annotated[str | None, _optional(_api_url)]
+Token = Annotated[SecretStr | None, optional(_token)]
+ApiUrl = Annotated[str | None, optional(_api_url)]
 
 
 class Alerts(Table):
     open_after: Threshold = 2
     close_after: Threshold = 2
+    remind_after: Annotated[timedelta | None, BeforeValidator(_time_or_never)] = None
 
 
-class GitHub(Table):
+class GitHub(ReceiverSettings):
+    is_tracker: ClassVar[bool] = True
+    edits: ClassVar[bool] = True
+    destination_keys: ClassVar[tuple[str, ...]] = ("api_url", "repo")
+
+    type: Annotated[Literal["github"], Word] = "github"
+    name: ReceiverName = "github"
     repo: Annotated[str, BeforeValidator(_repo)]
     token: Token = None
     api_url: ApiUrl = None
     labels: Annotated[tuple[str, ...], each(text)] = ()
+    assignees: Annotated[tuple[str, ...], each(_login), Field(max_length=10)] = ()  # GitHub takes no more
     min_severity: Annotated[Severity, Word] = Severity.ERROR
     after: Duration = timedelta()
     max_new_issues: Annotated[int, Field(ge=0)] = 5  # for one scan of one watch; the rest share a summary
-    author: Annotated[str | None, _optional(text)] = None  # whom the token writes as, where GitHub does not say
-    app_id: Annotated[str | None, _optional(_identifier)] = None
-    private_key: Annotated[SecretStr | None, _optional(_private_key)] = None
-    installation_id: Annotated[int | None, _optional(_identifier)] = None
+    author: Annotated[str | None, optional(text)] = None  # whom the token writes as, where GitHub does not say
+    app_id: Annotated[str | None, optional(_identifier)] = None
+    private_key: Annotated[SecretStr | None, optional(_private_key)] = None
+    installation_id: Annotated[int | None, optional(_identifier)] = None
 
     @model_validator(mode="after")
     def _has_one_identity(self) -> Self:
@@ -109,13 +123,41 @@ class GitHub(Table):
     def secret(self) -> SecretStr | None:
         return self.private_key or self.token or _from_environment("GITHUB_TOKEN")
 
+    @property
+    def secrets(self) -> tuple[SecretStr, ...]:
+        return (self.secret,) if self.secret else ()
 
-class Slack(Table):
-    channel: Annotated[str | None, _optional(text)] = None
+    @property
+    def label(self) -> str:
+        return f"GitHub {self.repo}"
+
+    @property
+    def problem(self) -> str | None:
+        return None if self.secret else "there is no token: set token, or GITHUB_TOKEN"
+
+    @property
+    def delay(self) -> timedelta:
+        return self.after
+
+    @property
+    def max_new_threads(self) -> int:
+        return self.max_new_issues
+
+    def accepts(self, check: str, severity: Severity, cells: Iterable[str]) -> bool:
+        return check != UNREACHABLE and super().accepts(check, severity, cells)
+
+
+class Slack(ReceiverSettings):
+    edits: ClassVar[bool] = True
+    destination_keys: ClassVar[tuple[str, ...]] = ("api_url", "channel")
+
+    type: Annotated[Literal["slack"], Word] = "slack"
+    name: ReceiverName = "slack"
+    channel: Annotated[str | None, optional(text)] = None
     token: Token = None
     api_url: ApiUrl = None
-    webhook_url: Annotated[SecretStr | None, _optional(_webhook)] = None
-    min_severity: Annotated[Severity, Word] = Severity.WARNING
+    webhook_url: Annotated[SecretStr | None, optional(secret_url)] = None
+    mention: Annotated[tuple[str, ...], each(_mention), Field(max_length=20)] = ()
 
     @model_validator(mode="after")
     def _has_one_destination(self) -> Self:
@@ -128,3 +170,15 @@ class Slack(Table):
     @property
     def secret(self) -> SecretStr | None:
         return self.webhook_url or self.token or _from_environment("SLACK_BOT_TOKEN")
+
+    @property
+    def secrets(self) -> tuple[SecretStr, ...]:
+        return (self.secret,) if self.secret else ()
+
+    @property
+    def label(self) -> str:
+        return f"Slack {self.channel or 'webhook'}"
+
+    @property
+    def problem(self) -> str | None:
+        return None if self.secret else "there is no token: set token, or SLACK_BOT_TOKEN"

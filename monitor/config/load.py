@@ -1,6 +1,7 @@
 """From a file, or the names of presets, to a Config. Every fault leaves as a UsageError that names its place."""
 
 import difflib
+import fnmatch
 import os
 import re
 import tomllib
@@ -14,6 +15,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config.alerts import Alerts, GitHub, Slack
 from monitor.config.presets import read_preset
+from monitor.config.receivers import ReceiverSettings, receiver_module
 from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.values import plain_message
 from monitor.config.watch import Watch
@@ -33,9 +35,11 @@ _TABLES: dict[str, type[BaseModel]] = {
 def load_config(path: Path | None) -> Config:
     path = path or DEFAULT_PATH
     try:
-        return _build(_expand(_read(path), ""), path.absolute().parent)
+        config = _build(_expand(_read(path), ""), path.absolute().parent)
     except UsageError as error:
         raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
+    config._path = Path(os.path.normpath(path.absolute()))  # links are kept: a deployment may point them anew
+    return config
 
 
 def preset_config(names: Iterable[str]) -> Config:
@@ -82,7 +86,7 @@ def _expand(value: Any, key: str) -> Any:
 
 def _build(data: dict[str, Any], folder: Path) -> Config:
     shared = {key: _table(data.pop(key), key) for key in _INHERITED if key in data}
-    for key in ("watch", "mute"):
+    for key in ("watch", "mute", "receiver"):
         if not isinstance(data.get(key, []), list):
             raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
     data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
@@ -100,6 +104,7 @@ def _build(data: dict[str, Any], folder: Path) -> Config:
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise UsageError("\n".join(dict.fromkeys(_explain(fault, data) for fault in faults))) from None
     _check_names(config)
+    _check_receivers(config)
     return config
 
 
@@ -142,16 +147,32 @@ def _check_names(config: Config) -> None:
             raise UsageError(f"mute {number}: would mute everything; give a check, watch, package or cells")
 
 
+def _check_receivers(config: Config) -> None:
+    names = [watch.name for watch in config.watch]
+    for receiver in config.receiver:
+        for glob in receiver.watches:
+            if not fnmatch.filter(map(str.lower, names), glob):
+                raise UsageError(f"receiver {receiver.name!r}: watches: {glob!r} matches none of {', '.join(names)}")
+    for watch in config.watch:
+        receivers = [receiver.name for receiver in (watch.github, watch.slack, *config.receiver) if receiver]
+        if repeated := [name for name, times in Counter(receivers).items() if times > 1]:
+            raise UsageError(f"name: two receivers are named {repeated[0]!r}; give each [[receiver]] its own name")
+
+
 def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
-    place = ""
+    place, receiver = "", None
     if len(fault["loc"]) > 1 and isinstance(number := fault["loc"][1], int):
         table = keys.pop(0)
-        name = data[table][number].get("name") if table == "watch" else None
+        entry = data[table][number] if isinstance(data[table][number], dict) else {}
+        name, receiver = entry.get("name") if table != "mute" else None, entry if table == "receiver" else None
         place = f"{table} {name!r}: " if name else f"{table} {number + 1}: "
-        if keys and keys[0] in _INHERITED:  # most often written once for all watches
+        if keys and keys[0] in _INHERITED and not receiver:  # most often written once for all watches
             place = ""
-    if fault["type"] == "extra_forbidden":
+    if fault["type"] == "extra_forbidden" and receiver:
+        settings: type[ReceiverSettings] = receiver_module(receiver["type"].strip().lower()).Settings
+        problem = _nearest_key(keys[-1], list(settings.model_fields))
+    elif fault["type"] == "extra_forbidden":
         problem = _unknown_key(keys[-1], [part for part in fault["loc"][:-1] if isinstance(part, str)])
     elif fault["type"] == "missing":
         problem = "is required"
@@ -164,8 +185,12 @@ def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
 
 def _unknown_key(key: str, tables: list[str]) -> str:
     known = list(_TABLES[tables[-1]].model_fields) if tables else [*Config.model_fields, *_INHERITED]
-    [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
     homes = [table for table, model in ({"": Config} | _TABLES).items() if key in model.model_fields]
     if homes:
         return f"belongs {f'in the {homes[0]} table' if homes[0] else 'at the top of the file, before any table'}"
+    return _nearest_key(key, known)
+
+
+def _nearest_key(key: str, known: list[str]) -> str:
+    [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
     return f"unknown key; did you mean {nearest}? The keys here are {', '.join(known)}"

@@ -1,20 +1,23 @@
 """The whole configuration, checked and with its defaults."""
 
+import re
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from packaging.utils import canonicalize_name
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr
 
 from checks.model.policy import Mute
 from monitor.config import values
+from monitor.config.receivers import ReceiverSettings, optional, parse_receiver, secret_text
 from monitor.config.values import CellGlobs, Table, Url, Word
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
 APP = "nightly-monitor"
+SHORTEST_TOKEN = 16
 
 
 def default_cache() -> Path:
@@ -23,6 +26,14 @@ def default_cache() -> Path:
 
 def _default_database() -> SecretStr:
     return SecretStr(f"sqlite:///{platformdirs.user_data_path(APP, appauthor=False) / 'history.db'}")
+
+
+def _service_token(value: Any) -> str:
+    if not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", secret_text(value)):
+        raise ValueError(
+            f"must be {SHORTEST_TOKEN} or more ASCII characters, with no spaces; `openssl rand -hex 32` makes one"
+        )
+    return secret_text(value)
 
 
 class MuteTable(Table):
@@ -37,6 +48,7 @@ class MuteTable(Table):
 class Service(Table):
     public_url: Url | None = None  # where people reach the dashboard
     heartbeat_url: Annotated[SecretStr | None, BeforeValidator(values.url)] = None
+    token: Annotated[SecretStr | None, optional(_service_token)] = None  # for the routes that change something
 
 
 class Config(Table):
@@ -44,8 +56,20 @@ class Config(Table):
     cache: Path = Field(default_factory=default_cache)
     watch: tuple[Watch, ...] = ()
     mute: tuple[MuteTable, ...] = ()
+    receiver: tuple[Annotated[ReceiverSettings, BeforeValidator(parse_receiver)], ...] = ()
     service: Service = Service()
     sandbox: Annotated[Literal["bubblewrap", "none"], Word] = "bubblewrap"
+    _path: Path | None = PrivateAttr(None)
+
+    @property
+    def path(self) -> Path | None:
+        """The file that this was read from; None for presets."""
+        return self._path
+
+    def receivers(self, watch: Watch) -> tuple[ReceiverSettings, ...]:
+        """List the receivers of a watch: its `[github]` and `[slack]`, then each `[[receiver]]` that serves it."""
+        listed = (watch.github, watch.slack, *self.receiver)
+        return tuple(receiver for receiver in listed if receiver and receiver.serves(watch.name))
 
     @property
     def mutes(self) -> tuple[Mute, ...]:
@@ -62,6 +86,6 @@ class Config(Table):
         for name in names or ():
             if name.strip().lower() not in known:
                 raise UsageError(
-                    f"no watch is named {name!r}; there are: {', '.join(each.name for each in self.watch)}"
+                    f"no watch is named {name!r}; there are: {', '.join(watch.name for watch in self.watch)}"
                 )
         return tuple(known[name] for name in dict.fromkeys(name.strip().lower() for name in names or known))
