@@ -41,14 +41,19 @@ def host_provides(soname: str) -> bool:
 
 def host_defines(symbol: str, needed: Iterable[str]) -> bool:
     """Whether an import without a version can come from the host, given the host libraries that are loaded."""
-    from checks.linking.host_symbols import C_SYMBOLS
-
-    if symbol in C_SYMBOLS or _EVERYWHERE.match(symbol):
+    if symbol in _c_symbols() or _EVERYWHERE.match(symbol):
         return True
     return any(
         symbols and re.match(symbols, symbol) and any(_named(names, soname) for soname in needed)
         for names, symbols in _OTHERS
     )
+
+
+@cache
+def _c_symbols() -> frozenset[str]:
+    from checks.linking.libc_symbols import GLIBC, ONLY_MUSL
+
+    return frozenset((GLIBC + ONLY_MUSL).split())
 
 
 def _named(names: str, soname: str) -> bool:
