@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from checks.cuda.gpus import target_order
+from checks.cuda.gpus import covered, target_order
 from checks.cuda.libraries import is_runtime_library, is_runtime_package
 from checks.linking.loader import is_bundled
 from checks.model.binary import Binary, GpuCode
@@ -21,12 +21,17 @@ class Targets(NamedTuple):
 
 
 def targets_of(binary: Binary) -> Targets:
-    """Those of the package's own library with the most GPU code.
+    """Return the targets of the package's own library with the most GPU code.
 
-    A union would be wrong: libraries that it bundles or links in bring lists of their own.
+    A union would be wrong: libraries that it bundles or links in bring lists of their own. Where it ships rocBLAS's
+    kernel files, only their targets count, since rocBLAS aborts on a GPU that it has no file for.
     """
-    code = max(own_code(binary), key=lambda each: each.size, default=None)
-    targets = sorted(_usual(code) if code else binary.kernel_files, key=target_order)
+    code = max(own_code(binary), key=lambda code: code.size, default=None)
+    targets = _usual(code) if code else list(binary.kernel_files)
+    if amd := binary.kernel_files and [target for target in targets if target.startswith("gfx")]:
+        served = {gpu.target for gpu in covered(amd).keys() & covered(binary.kernel_files).keys()}
+        targets = [*served, *(target for target in targets if target not in amd)]
+    targets.sort(key=target_order)
     return Targets(
         tuple(target for target in targets if not target.startswith("compute_")),
         tuple(target for target in targets if target.startswith("compute_")),
@@ -41,12 +46,13 @@ def own_code(binary: Binary) -> list[GpuCode]:
 
 
 def holds_gpu_code(binaries: Iterable[Binary]) -> bool:
-    return any(binary.kernel_files or any(each.gpu_code for each in binary.libraries) for binary in binaries)
+    return any(binary.kernel_files or any(library.gpu_code for library in binary.libraries) for binary in binaries)
 
 
 def _usual(code: GpuCode) -> list[str]:
-    """Where every source file is built for one list, a few files' extra targets do not make a GPU work.
+    """Return the targets that a library as a whole is built for.
 
+    Where every source file is built for one list, a few files' extra targets do not make a GPU work.
     Where no target is nearly everywhere, each architecture has kernels of its own, and all of them count.
     """
     share = 0.5 if max(code.counts.values()) >= 0.9 * code.containers else 0.01
