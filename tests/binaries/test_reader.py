@@ -138,6 +138,12 @@ def with_directory_field(offset, value):
     return bytes(data)
 
 
+def special_member(kind, target=""):
+    member = tarfile.TarInfo("libx.so")
+    member.type, member.linkname = kind, target
+    return conda_package("x-1-0.conda", {"up/file": b"", "up": "..", "libx.so": member})
+
+
 def long_header():
     info = tarfile.TarInfo("././@LongLink")
     info.type, info.size = tarfile.GNUTYPE_LONGNAME, 1 << 32
@@ -165,6 +171,9 @@ def declared_bomb():
         (WHEEL, lambda: with_directory_field(42, 1 << 30), "not where"),
         ("x-1-0.conda", lambda: make_wheel("x", "1"), "instead of one"),
         ("x-1-0.conda", lambda: conda_package("x-1-0.conda", {"../evil.so": b""}), "outside the install"),
+        ("x-1-0.conda", lambda: conda_package("x-1-0.conda", {"up": "../..", "up/evil.so": b""}), "would lead outside"),
+        ("x-1-0.conda", lambda: special_member(tarfile.FIFOTYPE), "a device or a pipe"),
+        ("x-1-0.conda", lambda: special_member(tarfile.LNKTYPE, "up/file"), "hard link to no file of its own"),
         ("x-1-0.tar.bz2", lambda: conda_package("x-1-0.tar.bz2", {})[:-8], "cut or corrupt"),
         ("x-1-0.tar.bz2", lambda: bz2.compress(tar({"info/index.json": b"[]"})), "not a JSON object"),
         ("x-1-0.tar.bz2", lambda: bz2.compress(tar({"a": b""})), "has no info/index.json"),

@@ -134,7 +134,9 @@ def tar(members):
     with tarfile.open(fileobj=data, mode="w") as archive:
         for path, content in members.items():
             info = tarfile.TarInfo(path)
-            if isinstance(content, str):
+            if isinstance(content, tarfile.TarInfo):
+                archive.addfile(content)
+            elif isinstance(content, str):
                 info.type, info.linkname = tarfile.SYMTYPE, content
                 archive.addfile(info)
             else:

@@ -4,6 +4,7 @@ import bz2
 import io
 import json
 import posixpath
+import re
 import shutil
 import tarfile
 import tempfile
@@ -18,6 +19,7 @@ from checks.cuda.libraries import kernel_file_target
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
 from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.archives.unpacking import UnpackGuard, unpacked
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
@@ -60,28 +62,43 @@ def conda_listing(source: ByteSource) -> Binary | None:
 
 
 def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -> Binary:
-    """Raises InvalidArchive."""
+    """Read all libraries of a package on disk. Raises InvalidArchive.
+
+    A first pass holds the archive to the limits, and a `.conda` file is then unpacked. bzip2 is too slow for two
+    passes, so the libraries of a `.tar.bz2` file are read during the first.
+    """
     found: dict[str, Library | Fault | str | None] = {}  # a link is its target
     kernels: set[str | None] = set()
-    index = None
+    index, guard, to_unpack = None, UnpackGuard(), set()
     with corruption_as_damage():
         for part in ("info", "pkg") if name.endswith(".conda") else (None,):
             for tar, member in tar_members(source, part, advance):
+                guard.check(member)
                 path = posixpath.normpath(member.name)
                 kernels.add(kernel_file_target(path))
                 if path == _INDEX and member.isfile():
                     index = _json(tar, member)
                 elif named_like_library(path) and not path.startswith("info/") and not member.isdir():
-                    found[path] = _library(tar, member, scratch) if member.isfile() else _link_target(member)
+                    limits.at_most(member.size, limits.LIBRARY, "bytes in one library")
+                    if not member.isfile():
+                        found[path] = _link_target(member)
+                    elif part == "pkg":
+                        found[path] = None
+                        to_unpack.add(path)
+                    else:
+                        found[path] = _library(tar, member, scratch)
                     limits.at_most(len(found), limits.LIBRARIES, "libraries")
+        if to_unpack:
+            with unpacked(Path(source.file.name), _component(source, "pkg"), scratch) as folder:
+                found |= {path: _unpacked_library(folder, path) for path in to_unpack}
     return Binary(
         "",
         "",
         "",
         paths=tuple(found),
-        links={path: each for path, each in found.items() if isinstance(each, str)},
-        libraries=tuple(each for each in found.values() if isinstance(each, Library)),
-        faults=tuple(each for each in found.values() if isinstance(each, Fault)),
+        links={path: target for path, target in found.items() if isinstance(target, str)},
+        libraries=tuple(facts for facts in found.values() if isinstance(facts, Library)),
+        faults=tuple(facts for facts in found.values() if isinstance(facts, Fault)),
         kernel_files=tuple(sorted(filter(None, kernels))),
         kind="conda",
         **_declared(index),
@@ -89,21 +106,21 @@ def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -
 
 
 def _component(source: ByteSource, part: str) -> str:
-    names = [name for name in open_zip(source).namelist() if name.startswith(f"{part}-") and name.endswith(".tar.zst")]
-    if len(names) != 1:
+    names = [name for name in open_zip(source).namelist() if name.startswith(f"{part}-")]
+    if len(names) != 1 or not re.fullmatch(r"[^/\\\0]{1,240}\.tar\.zst", names[0]):
         raise InvalidArchive(f"has {len(names)} {part}-*.tar.zst members instead of one")
     return names[0]
 
 
 def tar_members(source: ByteSource, part: str | None, advance: Advance) -> Iterator[TarMember]:
-    """The members of one part of a `.conda` file, or with None of a `.tar.bz2` file.
+    """Yield the members of one part of a `.conda` file, or with None of a `.tar.bz2` file.
 
     The stream is opened here and not by `stream_conda_component`, since only then can it be metered.
     """
     source.file.seek(0)
     packed = open_zip(source).open(_component(source, part)) if part else source.file
-    with zstd.open(packed) if part else bz2.open(packed) as unpacked:
-        meter = _Meter(unpacked, limits.most_unpacked(source.size, limits.UNPACKED))
+    with zstd.open(packed) if part else bz2.open(packed) as stream:
+        meter = _Meter(stream, limits.most_unpacked(source.size, limits.UNPACKED))
         done = 0
         for count, (tar, member) in enumerate(tar_generator(meter, partial(tarfile.open, bufsize=_BUFFER)), 1):
             limits.at_most(count, limits.MEMBERS, "members")
@@ -148,14 +165,20 @@ def member_content(tar: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:
 
 
 def _library(tar: tarfile.TarFile, member: tarfile.TarInfo, scratch: Path) -> Library | Fault | None:
-    limits.at_most(member.size, limits.LIBRARY, "bytes in one library")
     with tempfile.TemporaryFile(dir=scratch) as file:
         shutil.copyfileobj(member_content(tar, member), file, PIECE)
         return read_library(file, posixpath.normpath(member.name))
 
 
+def _unpacked_library(folder: Path, path: str) -> Library | Fault | None:
+    if not (folder / path).resolve().is_relative_to(folder.resolve()) or not (folder / path).is_file():
+        return Fault("is overwritten by a later member", path)
+    with (folder / path).open("rb") as file:
+        return read_library(file, path)
+
+
 def _link_target(member: tarfile.TarInfo) -> str | None:
-    """None if the link leads to a file that is not read, and so cannot be judged."""
+    """Return the path that a link leads to; None if that file is not read, and so cannot be judged."""
     folder = posixpath.dirname(member.name) if member.issym() else ""
     target = posixpath.normpath(posixpath.join(folder, member.linkname))
     return target if named_like_library(target) and not target.startswith("/") else None
@@ -173,10 +196,10 @@ def _declared(index: dict[str, Any] | None) -> dict[str, Any]:
     if index is None:
         raise InvalidArchive(f"has no {_INDEX}")
     lists = {"requires": index.get("depends") or [], "constrains": index.get("constrains") or []}
-    if not all(isinstance(each, list) for each in lists.values()):
+    if not all(isinstance(specs, list) for specs in lists.values()):
         raise InvalidArchive(f"has a {_INDEX} whose dependencies are not lists")
     return {
         "stated": (str(index.get("name", "")), str(index.get("version", ""))),
         "tags": (str(index.get("subdir", "")),),
-        **{key: tuple(map(str, each)) for key, each in lists.items()},
+        **{key: tuple(map(str, specs)) for key, specs in lists.items()},
     }
