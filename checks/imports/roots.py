@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_MODULE_FILE = re.compile(r"((?:\w+/)*\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
+_MODULE_FILE = re.compile(r"((?:\w+/)*?\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
 
 # What gets packed by accident beside a package, and is no part of it.
 _NOT_PUBLIC = frozenset({
