@@ -59,6 +59,8 @@ class Config(Table):
     receiver: tuple[Annotated[ReceiverSettings, BeforeValidator(parse_receiver)], ...] = ()
     service: Service = Service()
     sandbox: Annotated[Literal["bubblewrap", "none"], Word] = "bubblewrap"
+    smoke_memory_gb: Annotated[float, Field(gt=0, le=10_000)] = 4
+    smoke_store_gb: Annotated[float, Field(gt=0, le=100_000)] = 30
     _path: Path | None = PrivateAttr(None)
 
     @property

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +13,9 @@ _ACTIVATE = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$hook"
 @dataclass(frozen=True)
 class Environment:
     prefix: Path
+    library_folders: tuple[Path, ...] = ()  # that its user has on LD_LIBRARY_PATH
+    # By package, the paths that its wheel put in site-packages; None if only the installer's records tell.
+    wheel_files: Mapping[str, Sequence[str]] | None = None
 
     @property
     def is_conda(self) -> bool:
@@ -29,6 +32,8 @@ class Environment:
         folders = _WINDOWS_PROGRAM_FOLDERS if sys.platform == "win32" else ("bin",)
         path = [*(str(self.prefix / folder) for folder in folders), inherited.get("PATH", os.defpath)]
         kept = {name: value for name, value in inherited.items() if name not in ("PYTHONHOME", "VIRTUAL_ENV")}
+        if self.library_folders:
+            kept["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, self.library_folders))
         return kept | {
             "PATH": os.pathsep.join(path),
             "CONDA_PREFIX" if self.is_conda else "VIRTUAL_ENV": str(self.prefix),

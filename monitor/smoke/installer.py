@@ -17,7 +17,7 @@ from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import Environment
 from monitor.smoke.errors import InstallError
 from monitor.smoke.store import DEFAULT_LIMIT, PackageStore, StoredPackage, footprint, gigabytes
-from monitor.smoke.wheels import create_virtual_environment, install_wheels
+from monitor.smoke.wheels import create_virtual_environment, files_in_site, install_wheels
 
 DOWNLOADS = 8  # at a time
 SPARE_ROOM = 200 << 20  # bytes that an install leaves free for the history and the cache
@@ -39,29 +39,36 @@ class Installer:
     def install(self, resolution: Resolution) -> Iterator[Environment]:
         """Yield the environment, and remove it afterwards. Raises InstallError."""
         check_installable(resolution)
-        with ExitStack() as stack:
-            try:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                with FileLock(self._folder / "lock"):
-                    remove_abandoned(self._folder / "environments")
-                    prefix = stack.enter_context(_claimed_folder(self._folder / "environments")) / "env"
-                    self._fill(prefix, resolution)
-            except OSError as error:
-                raise InstallError(f"installing failed: {error.strerror or error} ({error.filename})") from None
-            yield Environment(prefix)
+        with self.scratch() as folder:
+            with _disk_errors(), FileLock(self._folder / "lock"):
+                environment = self._fill(folder / "env", resolution)
+            yield environment
 
-    def _fill(self, prefix: Path, resolution: Resolution) -> None:
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """Yield an empty folder that is removed afterwards or, if this process is killed, by the next that asks."""
+        with ExitStack() as stack:
+            with _disk_errors():
+                (environments := self._folder / "environments").mkdir(parents=True, exist_ok=True)
+                with FileLock(self._folder / "environments.lock"):
+                    _remove_abandoned(environments)
+                    folder = stack.enter_context(_claimed_folder(environments))
+            yield folder
+
+    def _fill(self, prefix: Path, resolution: Resolution) -> Environment:
         if resolution.kind == "pip":
             self._create_virtual_environment(prefix, resolution.cell.python)
         packages = self._fetch(resolution.files)
         self._progress(f"Installing {resolution.cell.name}", 0, None)
         try:
-            if resolution.kind == "pip":
-                install_wheels(prefix, packages, self._store.unpacked)
-            else:
+            if resolution.kind == "conda":
                 from monitor.smoke.conda import link_packages  # rattler is slow to load
 
                 link_packages(prefix, packages, self._store.unpacked)
+                return Environment(prefix)
+            install_wheels(prefix, packages, self._store.unpacked)
+            names = (file.name for file in resolution.files)
+            return Environment(prefix, wheel_files=dict(zip(names, map(files_in_site, packages), strict=True)))
         finally:
             self._progress(f"Installing {resolution.cell.name}", 1, 1)
 
@@ -69,7 +76,7 @@ class Installer:
         packages: list[StoredPackage] = []
         try:
             with ThreadPoolExecutor(DOWNLOADS, thread_name_prefix="download") as pool:
-                packages = list(pool.map(self._store.fetch, sorted(files, key=lambda file: -(file.size or 0))))
+                packages = list(pool.map(self._store.fetch, files))
         finally:
             self._store.trim(keep=packages if footprint(packages) <= self._store.limit else ())
         if footprint(packages) > self._store.limit:
@@ -115,7 +122,15 @@ def check_installable(resolution: Resolution) -> None:
         raise InstallError(f"{sources[0]} would have to be built from source, which is never done")
 
 
-def remove_abandoned(environments: Path) -> None:
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InstallError(f"installing failed: {error}") from None
+
+
+def _remove_abandoned(environments: Path) -> None:
     """Remove the environments of processes that were killed, which no longer hold their locks."""
     for folder in environments.glob("*/"):
         with suppress(Timeout), FileLock(folder.with_suffix(".lock"), timeout=0):

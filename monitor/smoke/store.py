@@ -23,8 +23,8 @@ from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, stream_range
 from monitor.progress import Progress
 from monitor.smoke.errors import HashMismatch, InstallError
+from monitor.smoke.settings import GIGABYTE
 
-GIGABYTE = 10**9
 DEFAULT_LIMIT = 30 * GIGABYTE
 MAX_INFO_BYTES = 64 << 20  # of a conda package's index.json or paths.json
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zstd.ZstdError, EOFError, LookupError, TypeError, ValueError)

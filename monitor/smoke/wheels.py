@@ -1,7 +1,9 @@
 """Making virtual environments and installing wheels, with uv."""
 
 import os
+import re
 import subprocess
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from monitor.smoke.errors import InstallError
 from monitor.smoke.store import StoredPackage
 
 TIME_LIMIT = 1800  # seconds
+_DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
 
 def create_virtual_environment(prefix: Path, python: str, unpacked: Path) -> None:
@@ -26,6 +29,12 @@ def install_wheels(prefix: Path, wheels: Sequence[StoredPackage], unpacked: Path
     options = ["--no-config", "--offline", "--no-index", "--no-deps", "--no-build", "--python", str(prefix)]
     listing = "\n".join(wheel.path.as_uri() for wheel in wheels)
     _run_uv(["pip", "install", *options, "--requirements", "-"], prefix, unpacked, settings, listing)
+
+
+def files_in_site(wheel: StoredPackage) -> list[str]:
+    """Return the paths that a wheel puts in site-packages. uv copies its RECORD unchecked, so that may lack some."""
+    with zipfile.ZipFile(wheel.path) as archive:
+        return [_DATA_FOR_SITE.sub("", name) for name in archive.namelist()]
 
 
 def _run_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str], stdin: str = "") -> None:

@@ -1,0 +1,159 @@
+"""Running a smoke test: install, import in the sandbox, and try a failure a second time."""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from importlib.resources import files as package_files
+from itertools import chain
+from pathlib import Path
+
+from checks.model.resolution import Resolution
+from checks.model.smoke import Outcome, SmokeFailure, SmokeResult, Step
+from monitor.config.settings import Config
+from monitor.fetch.client import Http
+from monitor.progress import Progress, no_progress
+from monitor.smoke.environment import Environment
+from monitor.smoke.errors import HashMismatch, InstallError
+from monitor.smoke.installed import InstalledFiles
+from monitor.smoke.installer import Installer, check_installable
+from monitor.smoke.machine_faults import machine_fault
+from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
+from monitor.smoke.settings import GIGABYTE, SmokeSettings
+from monitor.smoke.supervisor import Finished, Limits, supervise
+from monitor.smoke.transcript import Transcript, TranscriptReader
+
+log = logging.getLogger(__name__)
+
+MAX_FAILURES = 5  # each costs two more runs
+GRACE_SECONDS = 2  # for the harness to say where it hangs
+START_SECONDS = 60
+
+
+class SmokeTester:
+    """Safe to use from several threads. Its methods raise Stopped once `stop` has been called."""
+
+    def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
+        self._sandbox = open_sandbox(config.sandbox)
+        self._installer = Installer(http, progress, int(config.smoke_store_gb * GIGABYTE))
+        self._progress, self._stopping = progress, threading.Event()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def test(self, resolution: Resolution, settings: SmokeSettings) -> SmokeResult:
+        """Install a resolution, and test it."""
+        try:
+            check_installable(resolution)
+            if self._sandbox.problem:
+                return SmokeResult(skipped=self._sandbox.problem)
+            with self._installer.install(resolution) as environment:
+                return self.test_environment(environment, resolution.tracked, settings)
+        except HashMismatch as error:
+            return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served))
+        except InstallError as error:
+            return SmokeResult(skipped=str(error))
+
+    def test_environment(
+        self, environment: Environment, tracked: Sequence[str], settings: SmokeSettings
+    ) -> SmokeResult:
+        """Test an environment as it stands. The sandbox cannot change it."""
+        if self._sandbox.problem:
+            return SmokeResult(skipped=self._sandbox.problem)
+        if not environment.python:
+            return SmokeResult(skipped="the install has no Python interpreter")
+        files = InstalledFiles(environment)
+        modules = list(dict.fromkeys(settings.imports or chain.from_iterable(map(files.modules_of, tracked))))
+        if not modules and settings.script is None:
+            return SmokeResult(skipped="no tracked package has a module to import; name one in `imports`")
+        label = f"Importing {', '.join(modules)}" if modules else f"Running {settings.script_name}"
+        self._progress(label, 0, None)
+        try:
+            with self._installer.scratch() as folder:
+                return _Trial(self._sandbox, environment, files, settings, folder, self._stopping).run(modules)
+        except (InstallError, OSError) as error:
+            return SmokeResult(skipped=f"the test could not start: {error}")
+        finally:
+            self._progress(label, 1, 1)
+
+
+class _Trial:
+    """The runs of one test."""
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        environment: Environment,
+        files: InstalledFiles,
+        settings: SmokeSettings,
+        folder: Path,
+        stopping: threading.Event,
+    ) -> None:
+        self._sandbox, self._environment, self._files, self._settings = sandbox, environment, files, settings
+        self._folder, self._stopping = folder, stopping
+        self._harness, self._script = folder / "smoke_harness.py", folder / "smoke_script.py"
+        shutil.copyfile(str(package_files("monitor.smoke") / "harness.py"), self._harness)
+        self._script.write_text(settings.script or "", encoding="utf-8")
+
+    def run(self, modules: list[str]) -> SmokeResult:
+        """After a module fails, the later ones are tried without it, so that one fault does not hide another."""
+        imported: list[str] = []
+        failures: list[SmokeFailure] = []
+        skipped, with_script = None, self._settings.script is not None
+        while modules or with_script:
+            transcript = self._attempt(modules, with_script)
+            if (first := transcript.failure) and not self._excuse(first):
+                transcript = self._attempt(modules, with_script)
+                if not transcript.failure:
+                    log.warning("%s failed once (%s), and passed on a second try", first.subject, first.what)
+            imported += transcript.imported
+            if transcript.script_skipped:
+                skipped = f"{self._settings.script_name} asked to be skipped"
+            if not (failure := transcript.failure):
+                break
+            if excuse := self._excuse(failure):
+                skipped = skipped or f"{failure.subject or 'Python'} was not tested: {excuse}"
+            else:
+                failures.append(failure)
+            if failure.step is not Step.IMPORT:
+                break
+            modules, with_script = modules[modules.index(failure.subject) + 1 :], False
+            if modules and (failure.outcome is Outcome.HUNG or len(failures) == MAX_FAILURES):
+                skipped = f"{', '.join(modules)} was not imported, after {failure.subject} failed"
+                break
+        return SmokeResult(tuple(imported), tuple(failures), skipped)
+
+    def _attempt(self, modules: Sequence[str], with_script: bool) -> Transcript:
+        settings, script = self._settings, str(self._script) if with_script else ""
+        arguments = [str(self._harness), str(time.time() + settings.seconds), script, *modules]
+        finished = self._python(arguments, settings.seconds + GRACE_SECONDS)
+        reader = TranscriptReader(self._files, modules, script, settings.script_name, f"{settings.seconds:g} s")
+        transcript = reader.read(finished)
+        if transcript.failure and transcript.failure.step is Step.START:
+            self._check_interpreter()
+        return transcript
+
+    def _check_interpreter(self) -> None:
+        """Raise InstallError unless Python starts when no package has a say."""
+        finished = self._python(["-S", "-c", ""], START_SECONDS)
+        if finished.status:
+            said = " ".join(finished.stderr.split())[-200:] or f"status {finished.status}"
+            raise InstallError(f"the environment's Python does not run here ({said})")
+
+    def _python(self, arguments: list[str], seconds: float) -> Finished:
+        limits = Limits(memory=self._settings.memory)
+        command = [str(self._environment.python), "-I", "-B", "-u", *arguments]
+        launch = self._sandbox.launch(command, self._environment, self._folder, limits, self._settings.gpu)
+        return supervise(launch.command, launch.variables, self._folder, seconds, limits, self._stopping)
+
+    def _excuse(self, failure: SmokeFailure) -> str | None:
+        """Return why the failure is the test's own doing, or None."""
+        confined = isinstance(self._sandbox, Bubblewrap)
+        if confined and failure.what == "ModuleNotFoundError":
+            missing = failure.message.removeprefix("No module named ").strip("'").partition(".")[0]
+            if missing.isidentifier() and (folder := self._files.outside_folder_with(missing)):
+                return f"{missing} is installed as editable from {folder}, which the sandbox hides"
+        if failure.package and self._files.has_link_script(failure.package):
+            return f"it fails in {failure.package}, whose post-link script is never run"
+        return machine_fault(failure, self._settings.host_provides, confined)
