@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import Protocol
 
 from checks.model.binary import Binary
@@ -41,7 +41,12 @@ class Probe:
     status: int
     size: int | None = None
     etag: str | None = None
-    modified: date | None = None
+    modified_at: datetime | None = None
+    error_page: bool = False  # that is what the host sends in the file's place, with status 200
+
+    @property
+    def modified(self) -> date | None:
+        return self.modified_at.date() if self.modified_at else None
 
     @property
     def absent(self) -> bool:

@@ -24,6 +24,8 @@ class Memory:
     private: Mapping[str, bool] = field(default_factory=dict)
     # cell name -> the GPUs that its builds were seen to cover
     cover: Mapping[str, Any] = field(default_factory=dict)
+    # what is needed to tell a host's bad day from an absence: pages that a source served, and since when faults last
+    sources: Mapping[str, Any] = field(default_factory=dict)
 
     scanned_at: datetime | None = None
     # (check, package) of each open finding -> its `since`
@@ -33,4 +35,4 @@ class Memory:
     check_state: Mapping[str, Any] = field(default_factory=dict)
 
 
-SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state")
+SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state", "sources")

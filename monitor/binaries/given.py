@@ -15,6 +15,7 @@ from monitor.errors import UsageError
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.fetch.ranges import FileNotServed
+from monitor.text import keep_conda_token
 
 
 def is_url(argument: str) -> bool:
@@ -23,8 +24,12 @@ def is_url(argument: str) -> bool:
 
 def credentials_in(arguments: Iterable[str]) -> Credentials:
     """The passwords and conda tokens of the URLs among them, each for its folder."""
+    urls = list(filter(is_url, arguments))
     try:
-        return Credentials(urljoin(url, ".") for url in arguments if is_url(url))
+        for url in urls:
+            if urlsplit(url).path.endswith((".conda", ".tar.bz2")):
+                keep_conda_token(url)
+        return Credentials(urljoin(url, ".") for url in urls)
     except (ValueError, httpx.InvalidURL):  # their messages may quote a password
         raise UsageError("an argument that starts with http(s):// is not a URL") from None
 

@@ -4,11 +4,15 @@ from functools import cached_property
 
 from monitor.config.watch import PYPI, Watch, fill
 from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.text import keep_conda_token, redact
 
 
 class Addresses:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
+        self._sources: dict[str, str] = {}
+        for channel in watch.channels:
+            keep_conda_token(channel)
 
     @cached_property
     def _default_index(self) -> str:
@@ -23,5 +27,15 @@ class Addresses:
         return Credentials(map(self._looked_up, self._watch.urls))
 
     def of(self, variant: str, *entries: str | None) -> list[str]:
-        """The entries' addresses for a variant, without secrets."""
-        return fill((without_secrets(self._looked_up(entry)) for entry in entries if entry), variant)
+        """Return the entries' addresses for a variant, without passwords and conda tokens."""
+        addresses = []
+        for entry in filter(None, entries):
+            template = without_secrets(self._looked_up(entry))
+            for address in fill([template], variant):
+                self._sources.setdefault(redact(address), redact(template))
+                addresses.append(address)
+        return addresses
+
+    def source_of(self, label: str) -> str:
+        """Return the configured address, with its placeholders, that one variant's redacted address came from."""
+        return self._sources.get(label, label)

@@ -45,19 +45,28 @@ class Cache:
         return content if checksum == _checksum(key, content) else None
 
     def put(self, key: str, content: bytes) -> None:
-        """Readers that meet a half-written entry see a wrong checksum, so no lock is needed."""
+        """Store an entry. Readers that meet a half-written one see a wrong checksum, so no lock is needed."""
         try:
-            self.path(key).write_bytes(_checksum(key, content) + content)
+            self._entries.mkdir(parents=True, exist_ok=True)  # the cache may be deleted while a service runs
+            with self.path(key).open("wb") as file:
+                file.writelines((_checksum(key, content), content))
         except OSError as error:
             if not self._warned:
                 self._warned = True
                 log.warning("cannot write to the cache in %s: %s", self.folder, error.strerror)
 
+    def forget(self, key: str) -> None:
+        with suppress(OSError):
+            self.path(key).unlink()
+
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder inside the cache. Disk errors within the block become StorageError."""
-        with self.disk_errors(), tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        """Make a temporary folder inside the cache. Disk errors within the block become StorageError."""
+        with self.disk_errors():
+            self._scratch.mkdir(parents=True, exist_ok=True)
+            self._entries.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
+                yield Path(folder)
 
     @contextmanager
     def disk_errors(self) -> Iterator[None]:

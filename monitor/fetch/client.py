@@ -84,7 +84,7 @@ class Http:
         return probe
 
     def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
-        address = Address.parse(url)
+        address = Address.parse(self._credentials.reveal(url))
         for _ in range(MAX_REDIRECTS + 1):
             if address.site.scheme not in ("http", "https"):
                 raise Unknown(redact(url), "leads to an address that is not http(s)")
@@ -131,7 +131,7 @@ def as_probe(answer: Exchange) -> Probe:
     modified = http_date(answer.headers.get("last-modified"))
     status = answer.status if answer.status in (*ABSENT, 405, 501) else 200
     validator = answer.headers.get("etag") or answer.headers.get("last-modified")
-    return Probe(status, whole_size(answer), validator, modified.date() if modified else None)
+    return Probe(status, whole_size(answer), validator, modified)
 
 
 def whole_size(answer: Exchange) -> int | None:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from monitor.errors import UsageError
 from monitor.fetch.address import Address, Site
-from monitor.text import CONDA_TOKEN
+from monitor.text import conceal, secrets_in, without_conda_token
 
 
 class _Login(NamedTuple):
@@ -21,15 +21,21 @@ class _Login(NamedTuple):
 
 
 def without_secrets(url: str) -> str:
-    """The URL as the rest of the program knows it; `Credentials` puts the secrets back on each request."""
+    """Return the URL without its password and conda token, which `Credentials` puts back on each request."""
     if "://" not in url:
         return url
     parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=CONDA_TOKEN.sub("", parts.path)).geturl()
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], path=without_conda_token(parts.path)).geturl()
 
 
 def _basic(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+def login_in(url: str) -> str | None:
+    """Return the Authorization header for a user and password that stand in the URL itself."""
+    parts = urlsplit(url)
+    return _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
 
 
 class Credentials:
@@ -37,30 +43,39 @@ class Credentials:
 
     def __init__(self, urls: Iterable[str] = ()) -> None:
         self._logins: list[_Login] = []
+        self._concealed: dict[str, dict[str, str]] = {}  # "https://host/" -> stand-in -> secret
         for url in urls:
-            if without_secrets(url) == url:
-                continue
-            parts = urlsplit(url)
-            header = _basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None
-            clean, given = (Address.parse(each.partition("{")[0]) for each in (without_secrets(url), url))
-            path, secret_path = (each.target.partition(b"?")[0].rstrip(b"/") for each in (clean, given))
-            self._logins.append(_Login(clean.site, path, header, secret_path))
+            public = without_secrets(url)
+            if "://" in url and (secrets := secrets_in(public)):
+                self._concealed.setdefault(conceal("{}://{}/".format(*urlsplit(public))), {}).update(secrets)
+            if public != url:
+                clean, given = (Address.parse(form.partition("{")[0]) for form in (public, url))
+                path, secret_path = (address.target.partition(b"?")[0].rstrip(b"/") for address in (clean, given))
+                self._logins.append(_Login(clean.site, path, login_in(url), secret_path))
+
+    def reveal(self, url: str) -> str:
+        """Put secrets back for their stand-ins, but only on a site whose configured address held them."""
+        for site, secrets in self._concealed.items():
+            if url.startswith(site):
+                for stand_in, secret in secrets.items():
+                    url = url.replace(stand_in, secret)
+        return url
 
     def apply(self, address: Address) -> tuple[Address, str | None]:
-        """The address to request and its Authorization header."""
+        """Return the address to request and its Authorization header."""
         site, target = address
         logins = [login for login in self._logins if login.site[:3] == site[:3]]
         if not logins:
             entry = self._netrc.get(site.host)
             return address, _basic(entry[0], entry[2]) if entry else None
-        login = max(logins, key=lambda each: len(each.path) if target.startswith(each.path) else -1)
+        login = max(logins, key=lambda login: len(login.path) if target.startswith(login.path) else -1)
         if target.startswith(login.path):
             address = Address(site, login.secret_path + target.removeprefix(login.path))
         return address, login.header
 
     @cached_property
     def _netrc(self) -> dict[str, tuple[str, str, str]]:
-        """By host. The `default` entry is never used: it would follow any link to any host."""
+        """Read the entries, by host. The `default` entry is never used: it would follow any link to any host."""
         try:
             return netrc.netrc(os.environ.get("NETRC")).hosts
         except OSError:

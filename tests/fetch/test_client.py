@@ -20,6 +20,7 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.fetch.pages import get_page
 from monitor.fetch.ranges import NoRanges, stream_range
+from monitor.text import keep_conda_token
 from tests.support.host import FileHost
 
 
@@ -205,6 +206,7 @@ def test_netrc_holds_for_the_host_that_it_names(host, http, page, tmp_path, mach
 @pytest.mark.parametrize("prefix", ["", "/conda", "/my%20conda"])
 def test_a_conda_token_is_only_on_the_wire(host, tmp_path, prefix):
     channel = f"{host.url}{prefix}/t/ab-12345678/private"
+    keep_conda_token(channel)
     host.files[f"{unquote(prefix)}/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
     with Http(Cache(tmp_path), Credentials([channel])) as http:
         page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
