@@ -100,9 +100,9 @@ class Scanner:
 
     def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
         started = time.monotonic()
-        reading = ReadingOptions(
-            self.reads.store, self.reads.deferrer(watch) if self._serving else None, self._progress
-        )
+        jobs = self.reads.jobs_of(watch, self._serving)
+        defer = jobs.defer if self._serving else None
+        reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs)
         with open_source(self._cache, watch, now, replay, memory, reading) as source:
             self._sources.add(source)
             try:

@@ -1,1 +1,1 @@
-"""Reading whole files, the one part of a scan that can outgrow a machine: here, in the background, or by workers."""
+"""The work that can outgrow a machine, reading whole files and smoke tests: done by a scan, a thread or a worker."""

@@ -1,7 +1,6 @@
-"""Who reads files for the service: workers when the database is PostgreSQL, else threads of this process."""
+"""Who does the service's slow work: workers when the database is PostgreSQL, else threads of this process."""
 
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from monitor.config.settings import Config
@@ -11,14 +10,17 @@ from monitor.history.database import Database
 
 if TYPE_CHECKING:
     from monitor.binaries import FactStore
-    from monitor.jobs.executor import Job
+    from monitor.jobs.runner import AnyJob
 
 
 class Queue(Protocol):
-    def submit(self, job: "Job") -> None:
-        """Does nothing for a job that is waiting or under way."""
+    def submit(self, job: "AnyJob") -> None:
+        """Queue a job, unless it is waiting or under way."""
 
     def unfinished(self, keys: set[str]) -> set[str]: ...
+
+    def is_served(self, queue: str) -> bool:
+        """Return whether anyone takes the jobs in the queue of this name."""
 
     def close(self) -> None: ...
 
@@ -31,8 +33,8 @@ class Dispatch:
         self._lock = threading.RLock()
         self._store: FactStore | None = None
         self._queue: Queue | None = None
-        self._awaited: dict[str, set[str]] = {}  # by watch: the jobs that its last scan asked for
-        self._hurried: dict[str, set[str]] = {}  # by watch: those whose end last brought a scan forward
+        self._last_scan: dict[str, ScanJobs] = {}  # by watch
+        self._hurried: dict[tuple[str, str], set[str]] = {}  # by watch and queue: jobs whose end brought a scan forward
 
     def store(self) -> "FactStore":
         from monitor.binaries import CacheStore
@@ -44,32 +46,36 @@ class Dispatch:
             )
             return self._store
 
-    def deferrer(self, watch: Watch) -> "Callable[[Job], None]":
-        """How one scan hands over its jobs."""
-        awaited = self._awaited[watch.name] = set()
-
-        def defer(job: "Job") -> None:
-            self._open_queue().submit(job)
-            awaited.add(job.key)
-
-        return defer
+    def jobs_of(self, watch: Watch, serving: bool) -> "ScanJobs":
+        """Return the means by which one scan hands over its jobs."""
+        jobs = self._last_scan[watch.name] = ScanJobs(self, serving, self._database.is_postgres)
+        return jobs
 
     def finished_for(self, watch: Watch) -> bool:
-        """True once when all that a watch's last scan waited for is over, so that the next need not wait its turn.
+        """Return True, once, when a scan would learn more than the watch's last: it need not wait for its turn.
 
-        Jobs that fail are asked for again by that scan; their second end hurries nothing.
+        That is when all its jobs in one queue have ended, or a worker that it lacked has come. Jobs that fail are
+        asked for again by the next scan; their second end hurries nothing.
         """
-        awaited = set(self._awaited.get(watch.name, ()))
-        if awaited <= self._hurried.get(watch.name, set()) or self._open_queue().unfinished(awaited):
+        jobs = self._last_scan.get(watch.name)
+        if not jobs:
             return False
-        self._hurried[watch.name] = awaited
-        return True
+        for name, served in list(jobs.served.items()):
+            if not served and self.queue().is_served(name):
+                jobs.served[name] = True
+                return True
+        for name, keys in list(jobs.awaited.items()):
+            awaited = set(keys)
+            if not (awaited <= self._hurried.get((watch.name, name), set()) or self.queue().unfinished(awaited)):
+                self._hurried[watch.name, name] = awaited
+                return True
+        return False
 
     def close(self) -> None:
         if self._queue:
             self._queue.close()
 
-    def _open_queue(self) -> Queue:
+    def queue(self) -> Queue:
         with self._lock:
             if self._queue is None and self._database.is_postgres:
                 from monitor.jobs.shared_queue import SharedQueue
@@ -80,3 +86,23 @@ class Dispatch:
 
                 self._queue = LocalQueue(self._config, self._cache, self.store())
             return self._queue
+
+
+class ScanJobs:
+    """What one scan has handed over, and to whom."""
+
+    def __init__(self, dispatch: Dispatch, serving: bool, shared: bool) -> None:
+        self._dispatch, self.serving, self.shared = dispatch, serving, shared
+        self.awaited: dict[str, set[str]] = {}  # by queue
+        self.served: dict[str, bool] = {}  # by queue
+
+    def defer(self, job: "AnyJob") -> None:
+        from monitor.jobs.runner import queue_of
+
+        self._dispatch.queue().submit(job)
+        self.awaited.setdefault(queue_of(job), set()).add(job.key)
+
+    def is_served(self, queue: str) -> bool:
+        if queue not in self.served:
+            self.served[queue] = self._dispatch.queue().is_served(queue)
+        return self.served[queue]

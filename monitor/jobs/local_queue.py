@@ -7,40 +7,48 @@ from concurrent.futures import ThreadPoolExecutor
 from monitor.binaries import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.cache import Cache
-from monitor.jobs.executor import Job
-from monitor.jobs.runner import JobRunner
+from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner, describe, queue_of
+from monitor.jobs.smoke_job import smoke_queue
+from monitor.machine import local_platform
 
 log = logging.getLogger(__name__)
 
-THREADS = 2
+READ_THREADS = 2
 
 
 class LocalQueue:
     def __init__(self, config: Config, cache: Cache, store: FactStore) -> None:
         self._runner = JobRunner(config, cache, store)
-        self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="read")
+        self._pools = {
+            READ_QUEUE: ThreadPoolExecutor(READ_THREADS, thread_name_prefix="read"),
+            smoke_queue(local_platform(), gpu=False): ThreadPoolExecutor(1, thread_name_prefix="smoke"),
+        }
         self._lock = threading.Lock()
         self._unfinished: set[str] = set()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: AnyJob) -> None:
         with self._lock:
             if job.key not in self._unfinished:
                 self._unfinished.add(job.key)
-                self._pool.submit(self._do, job)
+                self._pools[queue_of(job)].submit(self._do, job)
 
     def unfinished(self, keys: set[str]) -> set[str]:
         with self._lock:
             return keys & self._unfinished
 
+    def is_served(self, queue: str) -> bool:
+        return queue in self._pools
+
     def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        for pool in self._pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
         self._runner.stop()
 
-    def _do(self, job: Job) -> None:
+    def _do(self, job: AnyJob) -> None:
         try:
             self._runner.do(job)
         except Exception as error:  # a future would keep it to itself
-            log.error("%s: reading %s failed: %r", job.watch, job.subjects[0].file, error)
+            log.error("%s failed: %r", describe(job), error)
         finally:
             with self._lock:
                 self._unfinished.discard(job.key)

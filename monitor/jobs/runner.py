@@ -2,8 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from checks.model.evidence import Unknown
+from checks.model.smoke import SmokeResult
 from monitor.binaries import FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
@@ -13,32 +16,68 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.ranges import FileNotServed
 from monitor.jobs.executor import Job, JobExecutor
+from monitor.jobs.smoke_job import SmokeJob, SmokeResults
+from monitor.smoke.tester import SmokeTester
 
 log = logging.getLogger(__name__)
+
+AnyJob = Job | SmokeJob
+
+READ_QUEUE = "default"  # Procrastinate's name for a job that names none
+
+
+def queue_of(job: AnyJob) -> str:
+    return job.queue if isinstance(job, SmokeJob) else READ_QUEUE
+
+
+def describe(job: AnyJob) -> str:
+    if isinstance(job, SmokeJob):
+        return f"{job.watch}: the smoke test of {job.resolution.cell.name}"
+    return f"{job.watch}: reading {job.subjects[0].file}"
 
 
 class JobRunner:
     def __init__(self, config: Config, cache: Cache, store: FactStore) -> None:
-        self._watches = {watch.name: watch for watch in config.watch}
+        self._config, self._watches = config, {watch.name: watch for watch in config.watch}
         self._cache, self._store = cache, store
-        self._busy: set[Http] = set()
+        self._interrupts: list[Callable[[], None]] = []  # of the jobs under way, oldest first
 
-    def do(self, job: Job) -> bool:
-        """Whether it was done. A failure is only logged, since the next scan asks again."""
+    def do(self, job: AnyJob) -> bool:
+        """Do a job, and return whether it was done. A failure is only logged, since the next scan asks again."""
         watch, started = self._watches.get(job.watch), time.monotonic()
-        with Http(self._cache, Addresses(watch).credentials() if watch else Credentials()) as http:
-            self._busy.add(http)
+        credentials = Addresses(watch).credentials() if watch else Credentials()
+        with Http(self._cache, credentials) as http, self._interruptible(http.close):
             try:
-                JobExecutor(http, self._store).do(job)
+                if isinstance(job, SmokeJob):
+                    outcome = _outcome(self._test(job, http))
+                else:
+                    JobExecutor(http, self._store).do(job)
+                    outcome = "done"
             except (Unknown, FileNotServed, MonitorError) as error:
-                log.warning("%s: could not read %s: %s", job.watch, job.subjects[0].file, error)
+                log.warning("%s was not finished: %s", describe(job), error)
                 return False
-            finally:
-                self._busy.discard(http)
         self._cache.prune()
-        log.info("%s: read %s in %.1f s", job.watch, job.subjects[0].file, time.monotonic() - started)
+        log.info("%s took %.1f s: %s", describe(job), time.monotonic() - started, outcome)
         return True
 
     def stop(self) -> None:
-        for http in list(self._busy):
-            http.close()
+        """End the jobs under way. A test hears of it before its download fails, so it stores no result."""
+        for interrupt in reversed(list(self._interrupts)):
+            interrupt()
+
+    def _test(self, job: SmokeJob, http: Http) -> SmokeResult:
+        tester, results = SmokeTester(self._config, http), SmokeResults(self._store)
+        with self._interruptible(tester.stop), self._store.lock(job.key):
+            return results.final(job) or results.put(job, tester.test(job.resolution, job.settings))
+
+    @contextmanager
+    def _interruptible(self, interrupt: Callable[[], None]) -> Iterator[None]:
+        self._interrupts.append(interrupt)
+        try:
+            yield
+        finally:
+            self._interrupts.remove(interrupt)
+
+
+def _outcome(result: SmokeResult) -> str:
+    return "failed" if result.failures else f"skipped, since {result.skipped}" if result.skipped else "passed"

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from typing import Any
 
 import procrastinate
 import sqlalchemy as sa
@@ -12,17 +13,20 @@ from procrastinate.schema import SchemaManager
 from monitor.config.settings import Config
 from monitor.errors import StorageError
 from monitor.history.database import Database
-from monitor.jobs.executor import Job
+from monitor.jobs import presence
+from monitor.jobs.runner import READ_QUEUE, AnyJob
+from monitor.jobs.smoke_job import SmokeJob
+from monitor.text import conceal
 
 log = logging.getLogger(__name__)
 
-TASK = "read"
-SILENT_SECONDS = 15  # a worker whose heartbeat is older counts as dead
+READ_TASK, SMOKE_TASK = "read", "smoke"
+SMOKE_PRIORITY = -1  # reads are quicker, and more checks wait for them
 WARN_EVERY = 3600
 
 
 def prepare(database: Database) -> None:
-    """Creates Procrastinate's tables, which it refuses to do twice."""
+    """Create Procrastinate's tables, which it refuses to do twice."""
     with database.lock("queue schema"), database.write() as session:
         connection = session.connection()
         if not sa.inspect(connection).has_table("procrastinate_jobs"):
@@ -40,31 +44,45 @@ class SharedQueue:
         self._lock = threading.Lock()
         self._warned: float | None = None
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: AnyJob) -> None:
         if self.unfinished({job.key}):
             return
+        locks: dict[str, Any] = {"queueing_lock": job.key, "lock": job.key}
         try:
-            self._app.configure_task(TASK, queueing_lock=job.key, lock=job.key).defer(job=job.to_json())
+            if isinstance(job, SmokeJob):
+                task = self._app.configure_task(SMOKE_TASK, queue=job.queue, priority=SMOKE_PRIORITY, **locks)
+                task.defer(job=job.to_json())
+            else:
+                self._app.configure_task(READ_TASK, **locks).defer(job=_concealed(job.to_json()))
+                self._warn_if_no_worker()
         except AlreadyEnqueued:
             pass
         except ConnectorException as error:
-            raise StorageError(f"cannot queue a read in {self._database.name}: {error.__cause__}") from None
-        self._warn_if_no_worker()
+            raise StorageError(f"cannot queue a job in {self._database.name}: {error.__cause__}") from None
 
     def unfinished(self, keys: set[str]) -> set[str]:
         query = sa.text("SELECT lock FROM procrastinate_jobs WHERE status IN ('todo', 'doing') AND lock = ANY(:keys)")
         with self._database.read() as session:
             return set(session.connection().scalars(query, {"keys": list(keys)}))
 
+    def is_served(self, queue: str) -> bool:
+        return presence.is_served(self._database, queue)
+
     def close(self) -> None:
         self._app.close()
 
     def _warn_if_no_worker(self) -> None:
-        query = sa.text(
-            "SELECT count(*) FROM procrastinate_workers WHERE last_heartbeat > now() - :age * interval '1s'"
-        )
-        with self._lock, self._database.read() as session:
+        with self._lock:
             recently = self._warned is not None and time.monotonic() - self._warned < WARN_EVERY
-            if not (recently or session.connection().scalar(query, {"age": SILENT_SECONDS})):
+            if not (recently or self.is_served(READ_QUEUE)):
                 self._warned = time.monotonic()
                 log.warning("binaries wait to be read, and no worker is running; start `nightly-monitor worker`")
+
+
+def _concealed(value: Any) -> Any:
+    """Return JSON without secrets in any of its strings. The worker's credentials put them back on each request."""
+    if isinstance(value, dict):
+        return {name: _concealed(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_concealed, value))
+    return conceal(value) if isinstance(value, str) else value

@@ -1,8 +1,9 @@
-"""A worker: takes reads from the shared queue until it is told to stop, and outlives restarts of the database."""
+"""A worker: takes jobs from the shared queue until it is told to stop, and outlives restarts of the database."""
 
 import asyncio
 import logging
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,16 +13,22 @@ from procrastinate import jobs
 from procrastinate.exceptions import ProcrastinateException, UniqueViolation
 
 from monitor.config.settings import Config
+from monitor.errors import StorageError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.history.database import Database
+from monitor.jobs import presence
 from monitor.jobs.executor import Job
-from monitor.jobs.runner import JobRunner
-from monitor.jobs.shared_queue import SILENT_SECONDS, TASK, prepare
+from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner
+from monitor.jobs.shared_queue import READ_TASK, SMOKE_TASK, prepare
 from monitor.jobs.shared_store import SharedStore
+from monitor.jobs.smoke_job import SmokeJob, smoke_queue
+from monitor.machine import local_platform
+from monitor.smoke.sandbox import has_gpu, open_sandbox
 
 log = logging.getLogger(__name__)
 
 HEARTBEAT_SECONDS = 2
+SILENT_SECONDS = 15  # a worker whose heartbeat is older counts as dead
 ATTEMPTS = 5  # then the job is dropped, and the next scan asks afresh
 
 
@@ -29,25 +36,47 @@ class NotDone(Exception):
     """Makes Procrastinate try the job again."""
 
 
+def choose_queues(config: Config, reads: bool, smoke: bool, gpu: bool) -> list[str]:
+    """Return the queues that this machine can take of those asked for. Raises UsageError if it is of no use."""
+    if gpu and not has_gpu():
+        raise UsageError("--gpu: this machine has no GPU device (/dev/nvidia*, /dev/kfd, /dev/dri or /dev/dxg)")
+    if smoke and (problem := open_sandbox(config.sandbox).problem):
+        if gpu or not reads:
+            raise UsageError(problem)
+        if any(watch.smoke for watch in config.watch):
+            log.warning("this worker takes no smoke tests: %s", problem)
+        smoke = False
+    wanted = {READ_QUEUE: reads, smoke_queue(local_platform(), False): smoke, smoke_queue(local_platform(), True): gpu}
+    return [queue for queue, taken in wanted.items() if taken]
+
+
 class Worker:
-    def __init__(self, config: Config, database: Database, concurrency: int) -> None:
+    def __init__(self, config: Config, database: Database, concurrency: int, queues: Sequence[str]) -> None:
         prepare(database)
+        self._database, self._queues = database, list(queues)
         self._url, self._concurrency = config.database.get_secret_value(), concurrency
         self._runner = JobRunner(config, Cache(config.cache), SharedStore(database))
         self._ended: set[tuple[int | None, int]] = set()  # id and attempt of each job that this worker has ended
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # it logs whole jobs, with tracebacks
         logging.getLogger("psycopg").setLevel(logging.ERROR)
 
-    async def run(self) -> None:
-        work = asyncio.create_task(self._keep_working())
+    def run(self) -> None:
+        """Work until SIGTERM or SIGINT."""
+        # psycopg cannot use the loop that Windows has by default.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(self._run())
+
+    async def _run(self) -> None:
+        work, loop = asyncio.create_task(self._keep_working()), asyncio.get_running_loop()
 
         def stop() -> None:
             self._runner.stop()
             work.cancel()
 
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop)
-        log.info("waiting for files to read, %d at a time", self._concurrency)
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+        names = ", ".join("reads" if queue == READ_QUEUE else queue for queue in self._queues)
+        log.info("waiting for jobs (%s), %d at a time", names, self._concurrency)
         with suppress(asyncio.CancelledError):
             await work
         log.info("stopped")
@@ -64,18 +93,19 @@ class Worker:
         app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=self._url, min_size=1, max_size=4))
         retry = procrastinate.RetryStrategy(max_attempts=ATTEMPTS, linear_wait=HEARTBEAT_SECONDS)
 
-        @app.task(name=TASK, pass_context=True, retry=retry)
+        @app.task(name=READ_TASK, pass_context=True, retry=retry)
         async def read(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
-            try:
-                if not await asyncio.to_thread(self._runner.do, Job.from_json(job)):
-                    raise NotDone
-            finally:
-                self._ended.add((context.job.id, context.job.attempts))
+            await self._do(context, Job.from_json(job))
+
+        @app.task(name=SMOKE_TASK, pass_context=True, retry=retry)
+        async def smoke(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
+            await self._do(context, SmokeJob.from_json(job))
 
         async with app.open_async():
-            rescue = asyncio.create_task(self._rescue(app))
+            rescue, announce = asyncio.create_task(self._rescue(app)), asyncio.create_task(self._announce())
             try:
                 await app.run_worker_async(
+                    queues=self._queues,
                     concurrency=self._concurrency,
                     delete_jobs="always",
                     install_signal_handlers=False,
@@ -85,9 +115,24 @@ class Worker:
                 )
             finally:
                 rescue.cancel()
+                announce.cancel()
+
+    async def _do(self, context: procrastinate.JobContext, job: AnyJob) -> None:
+        try:
+            if not await asyncio.to_thread(self._runner.do, job):
+                raise NotDone
+        finally:
+            self._ended.add((context.job.id, context.job.attempts))
+
+    async def _announce(self) -> None:
+        while True:
+            with suppress(StorageError):
+                for queue in self._queues:
+                    await asyncio.to_thread(presence.announce, self._database, queue)
+            await asyncio.sleep(SILENT_SECONDS)
 
     async def _rescue(self, app: procrastinate.App) -> None:
-        """Puts back the jobs of dead workers, and ours whose end the database missed: both would stay `doing`."""
+        """Put back the jobs of dead workers, and ours whose end the database missed: both would stay `doing`."""
         manager = app.job_manager
         while True:
             ended = set(self._ended)
@@ -102,7 +147,7 @@ class Worker:
 
 
 async def _put_back(app: procrastinate.App, job: jobs.Job) -> None:
-    """A job that keeps killing workers is dropped, and so is one whose twin is already waiting."""
+    """Queue a job again, unless it keeps killing workers or its twin is already waiting."""
     if job.attempts < ATTEMPTS:
         with suppress(UniqueViolation):
             await app.job_manager.retry_job(job)

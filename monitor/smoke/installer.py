@@ -118,6 +118,10 @@ def check_installable(resolution: Resolution) -> None:
     """Raise InstallError for what can be refused without a download."""
     if resolution.cell.platform != local_platform():
         raise InstallError(f"it is for {resolution.cell.platform}, and this machine is {local_platform()}")
+    refuse_source_builds(resolution)
+
+
+def refuse_source_builds(resolution: Resolution) -> None:
     if sources := [file.file for file in resolution.files if file.sdist]:
         raise InstallError(f"{sources[0]} would have to be built from source, which is never done")
 

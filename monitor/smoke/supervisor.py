@@ -33,6 +33,9 @@ class Limits:
 class Stopped(MonitorError):
     """The monitor is shutting down, so the command's end says nothing about the packages."""
 
+    def __init__(self) -> None:
+        super().__init__("the smoke test was stopped")
+
 
 class Finished(NamedTuple):
     status: int
@@ -74,7 +77,7 @@ def supervise(
         _kill(family)
         process.wait()
     if stopping.is_set():
-        raise Stopped("the smoke test was stopped")
+        raise Stopped
     return Finished(process.returncode, stdout.text(), stderr.text(), timed_out, exceeded)
 
 

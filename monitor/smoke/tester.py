@@ -21,7 +21,7 @@ from monitor.smoke.installer import Installer, check_installable
 from monitor.smoke.machine_faults import machine_fault
 from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
-from monitor.smoke.supervisor import Finished, Limits, supervise
+from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
 from monitor.smoke.transcript import Transcript, TranscriptReader
 
 log = logging.getLogger(__name__)
@@ -53,6 +53,8 @@ class SmokeTester:
         except HashMismatch as error:
             return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served))
         except InstallError as error:
+            if self._stopping.is_set():
+                raise Stopped from None
             return SmokeResult(skipped=str(error))
 
     def test_environment(
@@ -154,6 +156,9 @@ class _Trial:
             missing = failure.message.removeprefix("No module named ").strip("'").partition(".")[0]
             if missing.isidentifier() and (folder := self._files.outside_folder_with(missing)):
                 return f"{missing} is installed as editable from {folder}, which the sandbox hides"
+        in_script_alone = failure.step is Step.SCRIPT and len(failure.frames) == 1
+        if in_script_alone and failure.what in ("SyntaxError", "IndentationError", "TabError"):
+            return f"this Python refuses its syntax ({failure.message})"
         if failure.package and self._files.has_link_script(failure.package):
             return f"it fails in {failure.package}, whose post-link script is never run"
         return machine_fault(failure, self._settings.host_provides, confined)

@@ -10,6 +10,8 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.members import MemberList
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
 from checks.model.variant import DEFAULT
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
@@ -107,6 +109,9 @@ class Source(Evidence):
 
     def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
         return self.session.contents.texts(build, paths)
+
+    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
+        return self.session.contents.smoke(resolution, builds)
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
         session = self.session

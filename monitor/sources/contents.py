@@ -1,5 +1,6 @@
-"""Evidence that needs a file's bytes: its binaries and its hash."""
+"""Evidence that needs a file's bytes: its binaries, its hash, and whether it imports."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Waiting
 from checks.model.members import MemberList
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
 from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
 from monitor.text import redact
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from checks.model.binary import Binary
     from monitor.binaries import PackageFile
     from monitor.jobs.executor import Job, JobExecutor
+    from monitor.jobs.smoke_tests import SmokeTests
 
 
 class Contents:
@@ -27,7 +31,9 @@ class Contents:
         files: Files,
         open_executor: "Callable[[], JobExecutor]",
         defer: "Callable[[Job], None] | None",
+        smoke_tests: "SmokeTests | None" = None,
     ) -> None:
+        self._smoke_tests = smoke_tests
         self._watch, self._files, self._open_executor, self._defer = watch, files, open_executor, defer
         self._executor: JobExecutor | None = None
         self._opening = threading.Lock()
@@ -48,6 +54,20 @@ class Contents:
     def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
         with _gone_as_bad_file([build]):
             return self._opened().members.texts(self._file(build), paths)
+
+    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
+        """Return what installing and importing `builds` does. `resolution` names the same files."""
+        if not self._smoke_tests:
+            return SmokeResult(skipped="the watch does not ask for smoke tests")
+
+        def contents() -> str:
+            for build in builds:
+                if not build.digest:
+                    self._files.probe(build)
+            keys = sorted((build.file, self._file(build).key) for build in builds)
+            return hashlib.sha256(repr(keys).encode()).hexdigest()
+
+        return self._smoke_tests.result(resolution, contents)
 
     def verify(self, build: Build) -> None:
         algorithm, _, listed = (build.digest or "").partition("=")

@@ -23,6 +23,7 @@ from monitor.sources.files import Files
 if TYPE_CHECKING:
     from monitor.binaries import FactStore
     from monitor.jobs.executor import Job, JobExecutor
+    from monitor.jobs.smoke_tests import Handover, SmokeTests
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class ReadingOptions:
     store: "Callable[[], FactStore] | None" = None
     defer: "Callable[[Job], None] | None" = None
     progress: Progress = no_progress
+    config: Config | None = None  # for the sandbox and its limits, which otherwise are the defaults
+    handover: "Handover | None" = None  # for smoke tests
 
 
 def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False) -> Policy:
@@ -77,11 +80,22 @@ def open_source(
 
             return JobExecutor(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
 
+        smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading))) if watch.smoke else None
+        contents = Contents(watch.name, files, open_executor, reading.defer, smoke_tests)
         build_dates = BuildDates(files, now.date(), replay, memory.first_seen)
-        session = SourceSession(
-            watch, addresses, http, once, files, build_dates, Contents(watch.name, files, open_executor, reading.defer)
-        )
+        session = SourceSession(watch, addresses, http, once, files, build_dates, contents)
         yield stack.enter_context(closing(_source(session)))
+
+
+def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTests":
+    from monitor.binaries import CacheStore
+    from monitor.jobs.smoke_tests import SmokeTests
+    from monitor.smoke.settings import SmokeSettings
+    from monitor.smoke.tester import SmokeTester
+
+    config, store = reading.config or Config(), reading.store() if reading.store else CacheStore(http.cache)
+    settings, tester = SmokeSettings.of(config, watch), SmokeTester(config, http, reading.progress)
+    return SmokeTests(watch.name, settings, tester, store, reading.handover)
 
 
 def _source(session: SourceSession) -> Source:

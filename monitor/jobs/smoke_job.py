@@ -1,0 +1,86 @@
+"""The smoke test of one install as a job, and where its result is kept."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
+from monitor.binaries import FactStore
+from monitor.smoke.settings import SmokeSettings
+from monitor.text import conceal, redact
+
+VERSION = 1  # of the test and its result
+RETRY_SECONDS = 3600  # after a skip
+
+
+def smoke_queue(platform: str, gpu: bool) -> str:
+    return f"smoke/{platform}/gpu" if gpu else f"smoke/{platform}"
+
+
+@dataclass(frozen=True)
+class SmokeJob:
+    watch: str
+    resolution: Resolution
+    contents: str  # a digest that changes when any file's bytes do
+    settings: SmokeSettings
+
+    @property
+    def key(self) -> str:
+        """The same for every cell and watch that installs these files and asks for this test."""
+        kind, cell, tracked = self.resolution.kind, self.resolution.cell, self.resolution.tracked
+        python = cell.python if kind == "pip" else None  # a conda install holds its Python
+        test = VERSION, cell.platform, python, self.contents, self.settings.imports or tracked, self.settings
+        return hashlib.sha256(repr(test).encode()).hexdigest()[:32]
+
+    @property
+    def queue(self) -> str:
+        return smoke_queue(self.resolution.cell.platform, self.settings.gpu)
+
+    def on_gpu(self) -> "SmokeJob":
+        return replace(self, settings=replace(self.settings, gpu=True))
+
+    def to_json(self) -> dict[str, Any]:
+        """It holds no secret: a worker takes the watch's credentials from its own configuration."""
+        files = tuple(file._replace(url=conceal(file.url), requires=()) for file in self.resolution.files)
+        return {
+            "watch": self.watch,
+            "resolution": replace(self.resolution, files=files).to_json(),
+            "contents": self.contents,
+            "settings": self.settings.to_json(),
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "SmokeJob":
+        resolution, settings = Resolution.from_json(data["resolution"]), SmokeSettings.from_json(data["settings"])
+        return cls(data["watch"], resolution, data["contents"], settings)
+
+
+class SmokeResults:
+    """A pass or a failure is kept for good. A skip is kept only for the hour of the clock in which it happened."""
+
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
+
+    def final(self, job: SmokeJob) -> SmokeResult | None:
+        return self._get(f"smoke {job.key}")
+
+    def skipped(self, job: SmokeJob, hours_ago: int = 0) -> SmokeResult | None:
+        return self._get(_skip_key(job, hours_ago))
+
+    def put(self, job: SmokeJob, result: SmokeResult) -> SmokeResult:
+        """Store a result, and return it as stored. Its failures stand even where another module was skipped."""
+        result = replace(result, skipped=result.skipped and redact(result.skipped))
+        key = f"smoke {job.key}" if result.failures or not result.skipped else _skip_key(job, 0)
+        self._store.put(key, json.dumps(result.to_json()).encode())
+        return result
+
+    def _get(self, key: str) -> SmokeResult | None:
+        content = self._store.get(key)
+        return SmokeResult.from_json(json.loads(content)) if content else None
+
+
+def _skip_key(job: SmokeJob, hours_ago: int) -> str:
+    return f"smoke {job.key} skipped {int(time.time() // RETRY_SECONDS) - hours_ago}"

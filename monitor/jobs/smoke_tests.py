@@ -1,0 +1,87 @@
+"""Who runs the smoke tests of one scan: the scan itself, a thread of the service, or a worker."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from checks.model.evidence import Waiting
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
+from monitor.binaries import FactStore
+from monitor.jobs.smoke_job import SmokeJob, SmokeResults
+from monitor.machine import local_platform
+from monitor.smoke.errors import InstallError
+from monitor.smoke.installer import refuse_source_builds
+from monitor.smoke.settings import SmokeSettings
+from monitor.smoke.tester import SmokeTester
+
+AT_A_TIME = max(1, min(4, (os.cpu_count() or 1) // 2))  # tests that crowd each other could run out of time
+
+
+class Handover(Protocol):
+    """The queues that one scan may use."""
+
+    @property
+    def serving(self) -> bool:
+        """Whether even what this machine could test is handed over, so that the scan never waits for it."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether workers on other machines take jobs."""
+
+    def is_served(self, queue: str) -> bool: ...
+
+    def defer(self, job: SmokeJob) -> None: ...
+
+
+class SmokeTests:
+    """Safe to use from many threads. Without `handover`, it tests what this machine can and skips the rest."""
+
+    def __init__(
+        self, watch: str, settings: SmokeSettings, tester: SmokeTester, store: FactStore, handover: Handover | None
+    ) -> None:
+        self._watch, self._settings, self._tester = watch, settings, tester
+        self._store, self._results, self._handover = store, SmokeResults(store), handover
+        self._slots = threading.Semaphore(AT_A_TIME)
+        self._tested: dict[str, SmokeResult] = {}
+
+    def close(self) -> None:
+        self._tester.stop()
+
+    def result(self, resolution: Resolution, contents: Callable[[], str]) -> SmokeResult:
+        """Return the result for an install. Raises Waiting while its test is queued."""
+        platform, handover = resolution.cell.platform, self._handover
+        is_local = platform == local_platform()
+        if not (is_local or (handover and handover.shared)):
+            return SmokeResult(skipped=f"this machine is {local_platform()}, and no worker tests {platform}")
+        try:
+            refuse_source_builds(resolution)
+        except InstallError as error:
+            return SmokeResult(skipped=str(error))
+        job = SmokeJob(self._watch, resolution, contents(), self._settings)
+        if handover and handover.shared and resolution.cell.variant != "cpu":
+            on_gpu = job.on_gpu()
+            job = on_gpu if handover.is_served(on_gpu.queue) or self._results.final(on_gpu) else job
+        if result := self._results.final(job):
+            return result
+        if handover and (handover.serving or job.settings.gpu or not is_local):
+            return self._hand_over(job, handover)
+        return self._test_here(job)
+
+    def _test_here(self, job: SmokeJob) -> SmokeResult:
+        with self._slots, self._store.lock(job.key):
+            result = self._tested.get(job.key) or self._results.final(job)
+            result = result or self._results.put(job, self._tester.test(job.resolution, job.settings))
+            return self._tested.setdefault(job.key, result)
+
+    def _hand_over(self, job: SmokeJob, handover: Handover) -> SmokeResult:
+        if skipped := self._results.skipped(job):
+            return skipped
+        if not handover.is_served(job.queue):
+            platform = job.resolution.cell.platform
+            return SmokeResult(skipped=f"no worker tests {platform}; start `nightly-monitor worker` on such a machine")
+        handover.defer(job)
+        if skipped := self._results.skipped(job, hours_ago=1):  # it stands while the test is tried again
+            return skipped
+        raise Waiting
