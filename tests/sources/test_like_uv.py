@@ -1,8 +1,37 @@
-"""Where uv chooses otherwise than pip. The expected versions are those that the real installers choose."""
+"""uv mode against the real uv, and where uv chooses otherwise than pip."""
+
+import re
+import subprocess
+import sys
 
 import pytest
+from uv import find_uv_bin
 
+from tests.sources.random_indexes import INDEXES, random_watch, resolved, tangled_watch
 from tests.support.index import Index
+
+
+def uv_installs(watch, folder):
+    """The versions that uv installs; None if it fails. It only notices some faults once it has the files."""
+    sources = [f"--index-url={watch.index}", *(f"--extra-index-url={url}" for url in watch.extra_indexes)]
+    machine = [f"--python={sys.executable}", "--python-platform=x86_64-manylinux_2_28", f"--target={folder}"]
+    options = ["--no-config", f"--cache-dir={folder.parent / 'uv'}", *["--prerelease=allow"] * watch.pre]
+    command = [find_uv_bin(), "pip", "install", *options, *sources, *machine, *watch.install]
+    done = subprocess.run(command, capture_output=True, text=True, env={})
+    return None if done.returncode else dict(re.findall(r"^ \+ (\w+)==(\S+)", done.stderr, re.MULTILINE))
+
+
+def test_the_same_outcome_as_uv_and_nearly_always_the_same_versions(host, tmp_path):
+    ours, theirs = {}, {}
+    for seed in range(INDEXES):
+        watch = (tangled_watch if seed % 2 else random_watch)(host, seed, "uv")
+        if versions := uv_installs(watch, tmp_path / str(seed)):
+            theirs[seed] = versions
+        if builds := resolved(watch, tmp_path / "cache"):
+            ours[seed] = {build.name: build.version for build in builds}
+    assert ours.keys() == theirs.keys()
+    assert INDEXES / 2 < len(theirs) < INDEXES, "some commands must resolve, and some must not"
+    assert len([seed for seed in theirs if ours[seed] != theirs[seed]]) <= len(theirs) / 25
 
 
 @pytest.fixture
@@ -31,3 +60,8 @@ def test_uv_turns_to_a_prerelease_when_no_release_works_out(gets):
 
 def test_uv_prefers_a_release_even_where_the_requirement_names_a_prerelease(gets):
     assert gets([("a", "1", []), ("a", "2rc1", [])], ["a>=0a0"], pre=False) == ["a-2rc1", "a-1"]
+
+
+def test_uv_goes_back_to_an_earlier_choice_that_a_later_package_pins(gets):
+    wheels = [("a", "3", ["b"]), ("a", "1", []), ("b", "3", ["c"]), ("b", "2", ["c"]), ("c", "1", ["a==1"])]
+    assert gets(wheels, ["a"])[1] == "a-1"

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import tarfile
 import zipfile
 from fnmatch import fnmatchcase
 from html import escape
@@ -37,6 +38,16 @@ def make_wheel(name, version, tag="py3-none-any", requires=(), members=None, fie
     with zipfile.ZipFile(data, "w") as archive:
         for path, content in {**(members or {}), **contents, **(members or {})}.items():
             archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()
+
+
+def make_sdist(name, version, requires=(), fields=None):
+    """The bytes of a source archive that holds only its PKG-INFO."""
+    content, data = metadata_text(name, version, requires, fields), io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        member = tarfile.TarInfo(f"{name}-{version}/PKG-INFO")
+        member.size = len(content)
+        archive.addfile(member, io.BytesIO(content))
     return data.getvalue()
 
 
@@ -77,8 +88,8 @@ class Index:
             **link,
         )
 
-    def sdist(self, name, version, **link):
-        return self.add(name, f"{name}-{version}.tar.gz", b"source", **link)
+    def sdist(self, name, version, requires=(), *, fields=None, **link):
+        return self.add(name, f"{name}-{version}.tar.gz", make_sdist(name, version, requires, fields), **link)
 
     def add(self, name, filename, content, metadata=None, *, sha256=None, yanked=False, python=None, uploaded=None):
         """`sha256=True` lists the true hash."""

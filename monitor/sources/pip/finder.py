@@ -1,6 +1,6 @@
 """One cell's view of the indexes: the files it can use, best first, and what each of them requires."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter, itemgetter
@@ -8,12 +8,13 @@ from operator import attrgetter, itemgetter
 from packaging.version import Version
 
 from checks.matrix.satisfiability import Satisfiability
-from checks.model.build import Build, Fit, Requirement
+from checks.model.build import Build, Fit, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
+from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
 
 MAX_BATCH = 32
@@ -24,16 +25,14 @@ Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
 
 
 def rank_files(builds: Sequence[Build], installer: Installer) -> Ranked:
-    """All of the order that is the same in every cell. Of equal files uv takes the first listed, and pip the last."""
+    """Work out all of the installer's order that is the same in every cell."""
     versions = sorted(
         {build.version: build.native.version for build in builds}.items(), key=itemgetter(1), reverse=True
     )
     ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
-    in_turn = sorted(
-        builds if installer.prefers_first_listed else reversed(builds), key=attrgetter("native.build_tag"), reverse=True
-    )
+    listed = builds if installer.prefers_first_listed else reversed(builds)
     by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
-    for place, build in enumerate(in_turn):
+    for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
         by_fit.setdefault(build.fit, []).append((ranks[build.version], place, build))
     return by_fit
 
@@ -44,8 +43,9 @@ class Catalogue:
 
     read_ahead: Callable[[str], None]
     visible: Callable[[str], Ranked]
-    linked: Callable[[str], Mapping[str, Sequence[Build]]]  # the file at a direct URL, by its project
+    linked: Callable[[str, str], Sequence[Build]]  # a project's file at a direct URL
     metadata: MetadataReader
+    sdists: SdistReader
     machines: Machines
     pre: bool
 
@@ -54,28 +54,37 @@ class Finder:
     def __init__(self, cell: Cell, catalogue: Catalogue, roots: Sequence[PipRequirement]) -> None:
         self.cell, self.roots, self.installer = cell, roots, catalogue.machines.installer
         self.read_ahead = catalogue.read_ahead
+        self.by_url: dict[PipRequirement, None] = {}  # the requirements by URL that have been met with so far
         self._catalogue = catalogue
+        self._refused_at_install: dict[Build, BadFile] = {}  # uv resolves with these, and fails if it chooses one
         self._markers = catalogue.machines.markers(cell.platform, cell.python)
         self._usable: dict[str, list[Build]] = {}
         self._by_version: dict[str, dict[Version, list[Build]]] = {}
+        self._needs: dict[tuple[Build, frozenset[str]], Sequence[PipRequirement] | None] = {}
 
     def usable(self, name: str) -> Sequence[Build]:
-        """Yanked files and pre-releases included."""
+        """List the files that suit the cell, best first, yanked ones and pre-releases included."""
         if name not in self._usable:
             _, platform, python = self.cell
             ranked: list[tuple[int, int, int, Build]] = []
-            for files in self._catalogue.visible(name).values():
+            refused: set[Fit] = set()  # by `Requires-Python`
+            for fit, files in self._catalogue.visible(name).items():
                 tags = files[0][-1].native.tags
-                rank = tags.rank(platform, python)
-                if rank is not None and self._catalogue.machines.admit_python(tags.requires_python, python):
+                if (rank := tags.rank(platform, python)) is not None:
                     ranked += [(version, rank, place, build) for version, place, build in files]
-            self._usable[name] = [entry[-1] for entry in sorted(ranked)]
+                    if not self._catalogue.machines.admit_python(tags.requires_python, python):
+                        refused.add(fit)
+            builds = [entry[-1] for entry in sorted(ranked)]
+            if refused and not self.installer.tries_other_files_of_a_version:
+                best = {build.version: build.fit for build in reversed(builds) if not build.yanked}
+                builds = [build for build in builds if best.get(build.version) not in refused]
+            self._usable[name] = [build for build in builds if build.fit not in refused] if refused else builds
         return self._usable[name]
 
     def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
-        """Of the usable files, or of `among`, those whose version suits."""
+        """Select those of the usable files, or of `among`, whose version suits."""
         if requirement.url:
-            linked = self._catalogue.linked(requirement.url).get(requirement.name, ())
+            linked = self._catalogue.linked(requirement.name, requirement.url)
             return [build for build in linked if build.fit.admits(*self.cell[1:]) and (among is None or build in among)]
         if among is None:
             among = self.usable(requirement.name)
@@ -83,57 +92,54 @@ class Finder:
                 among = self._versions(requirement.name).get(requirement.pin, ())
         return [build for build in among if requirement.matches(build)] if requirement.specifier else among
 
+    def matches_by_url(self, requirement: PipRequirement) -> list[Build]:
+        """List the files that other requirements name by URL, and that meet this one too."""
+        others = (other for other in self.by_url if other.name == requirement.name and other is not requirement)
+        return [build for other in others for build in self.matches(other) if requirement.matches(build)]
+
     def choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None = None) -> Sequence[Build]:
-        """What the installer would try for requirements on one project, in order."""
+        """List what the installer would try for requirements on one project, in order."""
+        if requirements[1:]:
+            requirements = sorted(requirements, key=lambda requirement: (not requirement.url, not requirement.pin))
         found = among
-        for requirement in (
-            sorted(requirements, key=lambda each: (not each.url, not each.pin)) if requirements[1:] else requirements
-        ):
+        for requirement in requirements:
             found = self.matches(requirement, found)
         found = found or ()
-        if not (
-            self._catalogue.pre
-            or (not self.installer.prereleases_as_last_resort and any(each.names_prerelease for each in requirements))
-        ):
+        if not self._catalogue.pre:
             finished = [build for build in found if not build.native.version.is_prerelease]
-            # pip turns to pre-releases if no release matches; uv if none works out, even where one is named.
-            found = (
-                list(dict.fromkeys([*finished, *found]))
-                if self.installer.prereleases_as_last_resort
-                else finished or found
-            )
-        if freshness := [build for build in found if not build.yanked]:
-            return freshness
-        # PEP 592 lets a pin have a yanked file; uv grants that to the command's own pins only.
-        return (
-            found
-            if any(
-                each.pinned and (self.installer.dependencies_may_pin_yanked or each in self.roots)
-                for each in requirements
-            )
-            else ()
-        )
+            if self.installer.prereleases_as_last_resort:
+                found = list(dict.fromkeys([*finished, *found]))
+            elif not any(requirement.names_prerelease for requirement in requirements):
+                found = finished or found
+        if not_yanked := [build for build in found if not build.yanked]:
+            return not_yanked
+        pins = (requirement for requirement in requirements if requirement.pinned)
+        return found if any(self.installer.dependencies_may_pin_yanked or pin in self.roots for pin in pins) else ()
 
     def satisfiability(self, pins: Pins) -> Satisfiability:
         def options(requirement: Requirement) -> Iterator[Build]:
             assert isinstance(requirement, PipRequirement)
-            return self._in_batches(self.matches(requirement, pins.get(requirement.name)))
+            listed = self.matches(requirement, pins.get(requirement.name))
+            return self._in_batches([*self.matches_by_url(requirement), *listed] if self.by_url else listed)
 
         return Satisfiability(options, self.needs_if_readable)
 
     def viable(
         self, builds: Sequence[Build], extras: frozenset[str], satisfiability: Satisfiability
     ) -> Iterator[Build]:
-        """The best readable file of each version, unless it needs something that no viable file meets."""
+        """Yield the best readable file of each version, unless it needs something that no viable file meets."""
         last = None
         for build in self._in_batches(builds):
-            if build.version != last and self.needs(build, extras) is not None:
+            if build.version == last:
+                continue
+            readable = self.needs(build, extras) is not None
+            if readable or not self.installer.tries_other_files_of_a_version:
                 last = build.version
-                if satisfiability.of_file(build, extras):
-                    yield build
+            if readable and satisfiability.of_file(build, extras):
+                yield build
 
     def _in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:
-        """The files in turn. Once the first has been turned down, ever more of the next are fetched ahead."""
+        """Yield the files in turn. Once the first has been turned down, ever more of the next are fetched ahead."""
         fetched = 1
         for position, build in enumerate(builds):
             if position == fetched:
@@ -147,21 +153,31 @@ class Finder:
                 self._catalogue.metadata.start(build)
 
     def needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        """None if the installer skips the file. Raises BadFile if it stops at it."""
-        if build.sdist:
-            return ()
+        """List what a file requires here; None if the installer skips it. Raises BadFile if it stops at it."""
+        key = build, extras
+        if key not in self._needs:
+            self._needs[key] = self._read_needs(build, extras)
+        return self._needs[key]
+
+    def _read_needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
         reader = self._catalogue.metadata
-        metadata, flaw = reader.read(build)
+        metadata, flaw = (self._catalogue.sdists.read(build).metadata, None) if build.sdist else reader.read(build)
         if flaw and not reader.overlooks(build, metadata):
-            if flaw.fatal:
-                raise flaw
-            return None
+            if not flaw.fatal:
+                return None
+            self._refused_at_install[build] = flaw
         if not self._catalogue.machines.admit_python(metadata.requires_python, self.cell.python):
             return None
-        return metadata.needs(self._markers, extras)
+        needs = metadata.needs(self._markers, extras)
+        if by_url := [requirement for requirement in needs if requirement.url]:
+            if not self.installer.follows_urls_of_dependencies:
+                problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
+                raise BadFile(build, "bad-metadata", problem, *(f"Requires-Dist: {line}" for line in by_url[:5]))
+            self.by_url.update(dict.fromkeys(by_url))
+        return needs
 
     def needs_if_readable(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        """For looking ahead: a file that would stop the installer must do so only when its turn comes."""
+        """Look ahead: a file that would stop the installer must do so only when its turn comes."""
         try:
             needs = self.needs(build, extras)
         except BadFile:
@@ -169,6 +185,25 @@ class Finder:
         for requirement in needs or ():
             self.read_ahead(requirement.name)
         return needs
+
+    def install(self, chosen: Iterable[tuple[Build, frozenset[str]]]) -> Install:
+        """Make the Install of these files. A file comes once for each set of extras that is asked of it."""
+        builds: dict[str, Build] = {}
+        requires: dict[str, list[PipRequirement]] = {}
+        for build, extras in chosen:
+            builds[build.name] = build
+            requires[build.name] = list(
+                dict.fromkeys([*requires.get(build.name, ()), *(self.needs(build, extras) or ())])
+            )
+        sdists = (build for build in builds.values() if build.sdist)
+        incomplete = frozenset(build.name for build in sdists if not self._catalogue.sdists.read(build).complete)
+        return Install(builds, requires, incomplete)
+
+    def check_chosen(self, install: Install) -> None:
+        """Raise BadFile if the installer would refuse one of the files once it has chosen them."""
+        for build, flaw in self._refused_at_install.items():
+            if install.builds.get(build.name) is build:
+                raise flaw
 
     def _versions(self, name: str) -> Mapping[Version, Sequence[Build]]:
         if name not in self._by_version:

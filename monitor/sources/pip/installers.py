@@ -20,6 +20,7 @@ class Installer:
 
     # Files
     prefers_first_listed: bool = False  # of files that are otherwise equal
+    tries_other_files_of_a_version: bool = True  # when the best one has the wrong `Requires-Python` or bad metadata
     prefers_manylinux: bool = False  # to a plain `linux` tag
     honours_python_upper_bound: bool = True
     dependencies_may_pin_yanked: bool = True  # PEP 592; otherwise only the command's own pins may
@@ -28,8 +29,9 @@ class Installer:
     # Metadata
     repairs_requirements: bool = False
     needs_provides_extra: bool = True  # an extra that `Provides-Extra` does not name is ignored
-    stops_at_wrong_metadata: bool = False  # rather than trying an older file
+    stops_at_wrong_metadata: bool = False  # once it has chosen that file, rather than trying an older one
     overlooks_missing_local_label: bool = False
+    follows_urls_of_dependencies: bool = True
 
 
 PIP = Installer("pip", ("pip", "install"), "--pre")
@@ -43,6 +45,7 @@ UV = Installer(
     reads_any_content_type=True,
     quotes_plus=False,
     prefers_first_listed=True,
+    tries_other_files_of_a_version=False,
     prefers_manylinux=True,
     honours_python_upper_bound=False,
     dependencies_may_pin_yanked=False,
@@ -51,5 +54,6 @@ UV = Installer(
     needs_provides_extra=False,
     stops_at_wrong_metadata=True,
     overlooks_missing_local_label=True,
+    follows_urls_of_dependencies=False,
 )
 INSTALLERS = {installer.name: installer for installer in (PIP, UV)}

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from checks.model.build import Build
+from monitor.sources.pip.builds import UNKNOWN_VERSION
 
 MAX_LENGTH = 2000  # which also bounds how deep a marker's brackets go
 NO_EXTRAS: frozenset[str] = frozenset()
@@ -24,11 +25,12 @@ class PipRequirement:
     def __init__(self, name: str, extras: frozenset[str], specifier: SpecifierSet, url: str | None) -> None:
         self.name, self.extras, self.specifier, self.url = name, extras, specifier, url
         self.identifier = identifier(name, extras)
-        exact = [each for each in specifier if each.operator == "==" and not each.version.endswith(".*")]
+        exact = [clause for clause in specifier if clause.operator == "==" and not clause.version.endswith(".*")]
         self.pin = Version(Version(exact[0].version).public) if exact else None
-        self.pinned = bool(exact or url) or any(each.operator == "===" for each in specifier)
+        self.pinned = bool(exact or url) or any(clause.operator == "===" for clause in specifier)
         self.capped = any(
-            each.operator in ("<", "<=", "~=") or (each.operator == "==" and "*" in each.version) for each in specifier
+            clause.operator in ("<", "<=", "~=") or (clause.operator == "==" and "*" in clause.version)
+            for clause in specifier
         )
         self.names_prerelease = bool(specifier.prereleases)
         self._matches: dict[str, bool] = {}
@@ -42,7 +44,8 @@ class PipRequirement:
             return build.origin.base == self.url
         known = self._matches.get(build.version)
         if known is None:
-            known = self._matches[build.version] = self.specifier.contains(build.native.version, prereleases=True)
+            known = build.version == UNKNOWN_VERSION or self.specifier.contains(build.native.version, prereleases=True)
+            self._matches[build.version] = known
         return known
 
     def without_extras(self) -> "PipRequirement":
@@ -50,15 +53,14 @@ class PipRequirement:
 
 
 class Declared:
-    """One `Requires-Dist` line. `requirement` is None for a direct URL to anything but a wheel."""
+    """One `Requires-Dist` line."""
 
     def __init__(self, parsed: Requirement) -> None:
         name, extras = canonicalize_name(parsed.name), frozenset(map(canonicalize_name, parsed.extras))
         self.name: str = name
-        followed = not parsed.url or re.match(r"https?://[^?#]+\.whl($|[?#])", parsed.url)
-        self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url) if followed else None
+        self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url)
         self._marker = _Condition.of(str(parsed.marker)) if parsed.marker else None
-        self.text = f"{self.requirement or name}{f'; {parsed.marker}' if parsed.marker else ''}"
+        self.text = f"{self.requirement}{f'; {parsed.marker}' if parsed.marker else ''}"
 
     def applies(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
         return self._marker is None or self._marker.holds(markers, extras)
@@ -90,7 +92,7 @@ def identifier(name: str, extras: frozenset[str]) -> str:
 
 @lru_cache(maxsize=16384)
 def parse(line: str) -> Declared | None:
-    """None if the line is not a requirement."""
+    """Parse a `Requires-Dist` line; None if it is not a requirement."""
     try:
         return Declared(Requirement(line)) if len(line) <= MAX_LENGTH else None
     except (InvalidRequirement, RecursionError):
@@ -98,7 +100,7 @@ def parse(line: str) -> Declared | None:
 
 
 def repaired(line: str) -> str:
-    """The slips that uv mends: `>=1.0.*`, `>=1.0<2`, and stray commas."""
+    """Mend the slips that uv mends: `>=1.0.*`, `>=1.0<2`, and stray commas."""
     wanted, mark, marker = line.partition(";")
     wanted = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", wanted)
     wanted = re.sub(r"(\d)\s*(?=[<>!~]|==)", r"\1,", wanted) if re.search(r"[<>=].*\d\s*[<>!~]", wanted) else wanted

@@ -1,28 +1,34 @@
 """Evidence from pip indexes."""
 
+import re
 from collections.abc import Collection, Sequence
 from functools import cache, partial
 from urllib.parse import urlsplit
 
 from checks.cuda.packages import is_nvidia_wheel
-from checks.model.build import Build, Install, Requirement
+from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
-from monitor.sources.commands import shell_line
-from monitor.sources.pip import requirements
+from monitor.sources.pip import pip_resolver, requirements, uv_resolver
+from monitor.sources.pip.builds import is_web_address, unversioned_source
+from monitor.sources.pip.command import indexes_as_typed, install_command
 from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
-from monitor.sources.pip.installers import INSTALLERS
+from monitor.sources.pip.installers import INSTALLERS, PIP, UV
 from monitor.sources.pip.listings import Listings, Place
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
-from monitor.sources.pip.resolver import backtrack
+from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
 from monitor.sources.pip.walk import walk
 from monitor.sources.pip.wheels import sidecar_url
 from monitor.text import redact
+
+BACKTRACK = {PIP: pip_resolver.backtrack, UV: uv_resolver.backtrack}
+
+_SOURCE_URL = re.compile(r"(https?|(git|hg|svn|bzr)(\+(?!file)\w+)?)://(?![^?#]+\.whl($|[?#]))", re.IGNORECASE)
 
 
 class PipSource(Source):
@@ -33,13 +39,15 @@ class PipSource(Source):
         self._machines = Machines(watch.glibc, watch.macos, self._installer)
         self._listings = Listings(session.http, session.once, self._machines)
         self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
+        self._sdists = SdistReader(session.http, session.once, self._installer)
+        self._linked = cache(self._find_linked)
         self._places = cache(self._find_places)
         self._finder = cache(self._new_finder)
         self._started: set[tuple[str, str]] = set()
 
     def _parse(self, entry: str) -> PipRequirement:
         declared = requirements.parse(entry)
-        assert declared and declared.requirement  # the configuration has checked it
+        assert declared  # the configuration has checked it
         return declared.requirement
 
     def _is_bare(self, entry: str) -> bool:
@@ -48,16 +56,11 @@ class PipSource(Source):
     # Listings
 
     def _find_places(self, variant: str) -> list[Place]:
-        """In the order in which the installer looks."""
+        """List the variant's sources in the order in which the installer looks."""
         of = partial(self.session.addresses.of, variant)
         flat = [Place(url, own=True, flat=True) for url in of(*self._watch.find_links)]
-        index = [Place(url, own=True) for url in of(self._watch.index)]
-        extras = [Place(url, own=False) for url in of(*self._watch.extra_indexes)]
-        return (
-            [*flat, *extras, *index]
-            if self._installer.stops_at_first_index and not self._watch.own_first
-            else [*flat, *index, *extras]
-        )
+        indexes = [Place(url, own) for entry, own in indexes_as_typed(self._watch) for url in of(entry)]
+        return [*flat, *indexes[1:], *indexes[:1]] if self._installer.stops_at_first_index else [*flat, *indexes]
 
     def read_ahead(self, variant: str, name: str) -> None:
         if (variant, name) not in self._started:
@@ -81,7 +84,7 @@ class PipSource(Source):
         return files
 
     def _searched(self, variant: str, name: str) -> list[Place]:
-        """pip merges all indexes; uv stops at the first that has the name, or that answers 403."""
+        """List the sources that count: pip merges all; uv stops at the first that has the name or answers 403."""
         places = self._places(variant)
         for count, place in enumerate(places[:-1] if self._installer.stops_at_first_index else (), 1):
             listing = self._listings.start(place, name).result()
@@ -94,14 +97,21 @@ class PipSource(Source):
         self.read_ahead(variant, name)
         builds = self._files(variant, name, self._searched(variant, name))
         return rank_files(
-            [each for each in builds if not (each.sdist and self._wheels_only(variant, name))], self._installer
+            [build for build in builds if not (build.sdist and self._wheels_only(variant, name))], self._installer
         )
+
+    def _find_linked(self, name: str, url: str) -> Sequence[Build]:
+        """Find the file that a requirement names by URL. A path on the publisher's machine is none."""
+        if builds := self._listings.linked(url).get(name):
+            return builds
+        origin = Origin(redact(url), url, own=True)
+        return [unversioned_source(name, url, origin, self._machines)] if _SOURCE_URL.match(url) else []
 
     def _wheels_only(self, variant: str, name: str) -> bool:
         return name in self.tracked(variant) or is_nvidia_wheel(name)
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
-        """Without `--pre`, a release candidate beside finished releases is no target."""
+        """List a tracked package's files. Without `--pre`, a pre-release beside finished releases is no target."""
         builds = super().published(variant, name)
         if self._watch.pre or any(build.dated for build in builds):
             return builds
@@ -133,8 +143,9 @@ class PipSource(Source):
         catalogue = Catalogue(
             partial(self.read_ahead, cell.variant),
             visible,
-            self._listings.linked,
+            self._linked,
             self._metadata,
+            self._sdists,
             self._machines,
             self._watch.pre,
         )
@@ -143,14 +154,15 @@ class PipSource(Source):
     def roots(self, cell: Cell) -> Sequence[PipRequirement]:
         markers = self._machines.markers(cell.platform, cell.python)
         entries = filter(None, map(requirements.parse, fill(self._watch.install, cell.variant)))
-        return [entry.requirement for entry in entries if entry.requirement and entry.applies(markers, NO_EXTRAS)]
+        return [entry.requirement for entry in entries if entry.applies(markers, NO_EXTRAS)]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
         return [build for build in self._finder(cell).usable(name) if not build.yanked]
 
     def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
         assert isinstance(requirement, PipRequirement)
-        return self._finder(cell).choices([requirement])
+        finder = self._finder(cell)
+        return [*finder.matches_by_url(requirement), *finder.choices([requirement])]
 
     def requirements(
         self, cell: Cell, build: Build, extras: frozenset[str] = NO_EXTRAS
@@ -161,7 +173,7 @@ class PipSource(Source):
         return needs
 
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
-        return [(each.name, each.text) for each in self._metadata.read(build)[0].declared]
+        return [(line.name, line.text) for line in self._metadata.read(build)[0].declared]
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         if build.sdist:
@@ -194,16 +206,26 @@ class PipSource(Source):
         if not self._machines.admit_python(tags.requires_python, cell.python):
             return f"has Requires-Python {tags.requires_python}"
         if build not in self._finder(cell).usable(build.name):
-            return f"is on {build.origin.label}, and uv stops at an earlier index"
+            if any(redact(place.url) == build.origin.label for place in self._searched(cell.variant, build.name)):
+                return f"loses to a file of the same version whose Requires-Python leaves out {cell.python}"
+            return f"is on {build.origin.label}, and {self._installer.name} stops at an earlier index"
         if self._finder(cell).needs_if_readable(build, NO_EXTRAS) is None:
-            metadata, flaw = self._metadata.read(build)
+            metadata, flaw = (self._sdists.read(build).metadata, None) if build.sdist else self._metadata.read(build)
             return flaw.problem if flaw else f"has Requires-Python {metadata.requires_python}"
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
         finder, pins = self._finder(cell), pins or {}
-        satisfiability = finder.satisfiability(pins)
-        return walk(finder, pins) or walk(finder, pins, satisfiability) or backtrack(finder, pins, satisfiability)
+        install, urls_known = walk(finder, pins), -1
+        # A file named by URL meets plain requirements too, so one that turns up late undoes what was ruled out.
+        while install is None and urls_known < len(finder.by_url):
+            urls_known, satisfiability = len(finder.by_url), finder.satisfiability(pins)
+            install = walk(finder, pins, satisfiability) or BACKTRACK[self._installer](finder, pins, satisfiability)
+            if urls_known < len(finder.by_url):
+                install = None
+        if install:
+            finder.check_chosen(install)
+        return install
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]
@@ -218,32 +240,13 @@ class PipSource(Source):
         return faults
 
     def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
-        """Mirrored dependencies go missing too, and a dry run that reads sidecars never notices."""
-        wheels = (build for build in install.builds.values() if not build.sdist)
-        return [build for build in wheels if not self.session.files.is_there(build)]
+        """List all files: mirrored dependencies go missing too, and a dry run that reads sidecars never notices."""
+        files = (build for build in install.builds.values() if not build.sdist or is_web_address(build.url))
+        return [build for build in files if not self.session.files.is_there(build)]
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
-        watch, of = self._watch, partial(self.session.addresses.of, cell.variant)
-        words = list(self._installer.command)
-        if watch.pre:
-            words.append(self._installer.prerelease_option)
-        versions = {build.name: build.version for build in pinned}
-        for root in self.roots(cell):
-            words.append(f"{root.identifier}=={versions.pop(root.name)}" if root.name in versions else str(root))
-        words += (f"{name}=={version}" for name, version in versions.items())
-        entries = [*filter(None, [watch.index]), *watch.extra_indexes]
-        if watch.own_first:  # uv looks at the extra indexes in their order, and at the main one last
-            entries = [*entries[-1:], *entries[:-1]]
-        indexes = of(*entries)
-        if not indexes:
-            words.append("--no-index")
-        for position, url in enumerate(indexes):
-            if position or entries[0] != PYPI:
-                words += ("--extra-index-url" if position else "--index-url", url)
-        for url in of(*watch.find_links):
-            words += ("--find-links", url)
-        if self._installer.stops_at_first_index and any(
+        hidden = self._installer.stops_at_first_index and any(
             build not in self._finder(cell).usable(build.name) for build in pinned
-        ):
-            words.append(self._installer.all_indexes_option)  # or uv would not look at the own source
-        return shell_line(words)
+        )
+        addresses = self.session.addresses
+        return install_command(self._watch, addresses, cell.variant, self.roots(cell), pinned, all_indexes=hidden)

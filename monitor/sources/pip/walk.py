@@ -12,30 +12,30 @@ MAX_PACKAGES = 2000
 
 
 def walk(finder: Finder, pins: Pins, satisfiability: Satisfiability | None = None) -> Install | None:
-    """The install, or None if only a resolver can tell. With `viability`, best means the best that is viable.
+    """Find the install, or None if only a resolver can tell. With `satisfiability`, best means best that is viable.
 
     Each level's requests are all started before any is awaited.
     """
     builds: dict[str, Build] = {}
-    requires: dict[str, list[PipRequirement]] = {}
+    chosen: dict[tuple[Build, frozenset[str]], None] = {}
     level, seen = list(finder.roots), set(finder.roots)
     certain = True  # once it is not, the walk goes on for the sake of the requests that it starts
     for _ in range(MAX_DEPTH):
         for requirement in level:
             finder.read_ahead(requirement.name)
-        best = [(each, build) for each in level if (build := _best(finder, each, pins, satisfiability))]
+        best = [(wanted, build) for wanted in level if (build := _best(finder, wanted, pins, satisfiability))]
         certain &= len(best) == len(level)
         level = []
         for requirement, build in best:
             needs = _needs(finder, build, requirement) if builds.setdefault(build.name, build) is build else None
             certain &= needs is not None
-            requires[build.name] = list(dict.fromkeys([*requires.get(build.name, ()), *(needs or ())]))
-            level += [each for each in needs or () if each not in seen]
+            chosen[build, requirement.extras] = None
+            level += [need for need in needs or () if need not in seen]
             seen.update(needs or ())
         if len(builds) > MAX_PACKAGES:
             raise Unknown(finder.cell.name, f"the install has more than the limit of {MAX_PACKAGES:,} packages")
         if not level:
-            return Install(builds, requires) if certain else None
+            return finder.install(chosen) if certain else None
     raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")
 
 

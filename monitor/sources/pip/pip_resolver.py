@@ -1,4 +1,4 @@
-"""Backtracking with resolvelib, in the order in which pip or uv makes its choices."""
+"""Backtracking with resolvelib, in the order in which pip makes its choices."""
 
 import math
 from collections import Counter
@@ -11,12 +11,11 @@ from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install
 from checks.model.evidence import Pins, Unknown
 from monitor.sources.pip.finder import Finder
-from monitor.sources.pip.installers import UV
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement, identifier
 
 MAX_ROUNDS = 20_000
 MAX_STEPS = 100_000  # look-ups of candidates, of which one round may make hundreds
-CONFLICTS_TO_PROMOTE = 5  # in pip and in uv
+CONFLICTS_TO_PROMOTE = 5
 
 
 class Candidate(NamedTuple):
@@ -29,11 +28,7 @@ class Candidate(NamedTuple):
 Need = PipRequirement | Candidate
 
 
-class _Reordered(Exception):
-    """uv starts over with another order."""
-
-
-class PipOrder(AbstractProvider[Need, Candidate, str]):
+class PipProvider(AbstractProvider[Need, Candidate, str]):
     def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
         self._finder, self._pins = finder, pins
         self._requested = {root.identifier: place for place, root in reversed(list(enumerate(finder.roots)))}
@@ -62,19 +57,16 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
         specifiers = [need for need in needs if isinstance(need, PipRequirement)]
         if exact := {need.build for need in needs if isinstance(need, Candidate)}:
             builds: Sequence[Build] = [
-                each for each in exact if all(self.is_satisfied_by(need, Candidate(each)) for need in needs)
+                build for build in exact if all(self.is_satisfied_by(need, Candidate(build)) for need in needs)
             ]
         else:
-            builds = self._finder.choices(specifiers, self._among(name))
+            builds = self._finder.choices(specifiers, self._pins.get(name))
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
             Candidate(build, extras)
             for build in self._finder.viable(builds, extras, self._satisfiability)
             if build not in refused
         )
-
-    def _among(self, name: str) -> Sequence[Build] | None:
-        return self._pins.get(name)
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
         if isinstance(requirement, Candidate):
@@ -93,7 +85,7 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
         information: Mapping[str, Iterator[Any]],
         backtrack_causes: Sequence[Any],
     ) -> Iterable[str]:
-        """First what caused the last backtrack, then what is often in conflict."""
+        """Take first what caused the last backtrack, then what is often in conflict."""
         blamed = [self.identify(party) for cause in backtrack_causes for party in cause if party is not None]
         self._conflicts.update(name for name in blamed if name not in resolutions)
         names = list(identifiers)
@@ -110,7 +102,7 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
         information: Mapping[str, Iterator[Any]],
         backtrack_causes: Sequence[Any],
     ) -> Any:
-        needs = [each.requirement for each in information[identifier]]
+        needs = [entry.requirement for entry in information[identifier]]
         specifiers = [need for need in needs if isinstance(need, PipRequirement)]
         return (
             not self._promoted(identifier),
@@ -123,78 +115,23 @@ class PipOrder(AbstractProvider[Need, Candidate, str]):
         )
 
 
-class UvOrder(PipOrder, BaseReporter[Need, Candidate, str]):
-    """Pins first, then in the order first seen; a package whose versions keep being turned down moves to the front."""
-
-    def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
-        super().__init__(finder, pins, satisfiability)
-        self._seen: dict[str, int] = {}
-        self._rejections: Counter[str] = Counter()
-        self._decided: Mapping[str, Candidate] = {}
-
-    def ending_round(self, index: int, state: Any) -> None:
-        self._decided = state.mapping
-
-    def resolving_conflicts(self, causes: Any) -> None:
-        self._decided = {}
-
-    def _among(self, name: str) -> Sequence[Build] | None:
-        """pip gives up an earlier choice for a later package's sake; uv first tries that package's other versions."""
-        return [self._decided[name].build] if name in self._decided else super()._among(name)
-
-    def adding_requirement(self, requirement: Need, parent: Candidate | None) -> None:
-        self._seen.setdefault(self.identify(requirement).partition("[")[0], len(self._seen))
-
-    def rejecting_candidate(self, criterion: Any, candidate: Candidate) -> None:
-        self._rejections[candidate.build.name] += 1
-        if self._rejections[candidate.build.name] == CONFLICTS_TO_PROMOTE:
-            self._decided = {}
-            raise _Reordered
-
-    def get_preference(
-        self,
-        identifier: str,
-        resolutions: Mapping[str, Candidate],
-        candidates: Mapping[str, Iterator[Candidate]],
-        information: Mapping[str, Iterator[Any]],
-        backtrack_causes: Sequence[Any],
-    ) -> Any:
-        name = identifier.partition("[")[0]
-        pinned = any(isinstance(need, Candidate) or need.pinned for need, _ in information[identifier])
-        return not pinned, self._rejections[name] < CONFLICTS_TO_PROMOTE, self._seen[name], identifier
-
-
 def backtrack(finder: Finder, pins: Pins, satisfiability: Satisfiability) -> Install | None:
-    """None if nothing resolves. Raises BadFile where the installer would stop, and Unknown past the limits."""
-    provider = (UvOrder if finder.installer is UV else PipOrder)(finder, pins, satisfiability)
-    roots = (
-        _split(finder.roots)
-        if finder.installer is UV
-        else sorted(_split(finder.roots), key=lambda root: bool(root.extras))
-    )
-    while True:
-        try:
-            resolver = Resolver(provider, provider if isinstance(provider, UvOrder) else BaseReporter())
-            chosen = resolver.resolve(roots, max_rounds=MAX_ROUNDS).mapping.values()
-        except _Reordered:
-            continue
-        except ResolutionImpossible:
-            return None
-        except ResolutionTooDeep:
-            limit = f"{MAX_ROUNDS:,} rounds or {MAX_STEPS:,} steps"
-            raise Unknown(finder.cell.name, f"resolving takes more than the limit of {limit}") from None
-        requires: dict[str, dict[PipRequirement, None]] = {}
-        for build, extras in chosen:
-            requires.setdefault(build.name, {}).update(dict.fromkeys(finder.needs(build, extras) or ()))
-        return Install(
-            {build.name: build for build, _ in chosen}, {name: list(each) for name, each in requires.items()}
-        )
+    """Resolve as pip does; None if nothing resolves. Raises BadFile where pip would stop, and Unknown past a limit."""
+    resolver = Resolver(PipProvider(finder, pins, satisfiability), BaseReporter())
+    roots = sorted(_split(finder.roots), key=lambda root: bool(root.extras))
+    try:
+        return finder.install(resolver.resolve(roots, max_rounds=MAX_ROUNDS).mapping.values())
+    except ResolutionImpossible:
+        return None
+    except ResolutionTooDeep:
+        limit = f"{MAX_ROUNDS:,} rounds or {MAX_STEPS:,} steps"
+        raise Unknown(finder.cell.name, f"resolving takes more than the limit of {limit}") from None
 
 
 def _split(requirements: Iterable[PipRequirement]) -> list[PipRequirement]:
-    """`name[extra]<2` also binds plain `name`."""
+    """Add plain `name<2` beside `name[extra]<2`, which binds both."""
     return [
         part
-        for each in requirements
-        for part in ((each.without_extras(), each) if each.extras and each.specifier else (each,))
+        for whole in requirements
+        for part in ((whole.without_extras(), whole) if whole.extras and (whole.specifier or whole.url) else (whole,))
     ]

@@ -1,0 +1,141 @@
+"""What a source distribution requires, by its `PKG-INFO`. It is read, never built."""
+
+import hashlib
+import lzma
+import tarfile
+import zipfile
+import zlib
+from typing import IO, NamedTuple
+
+from packaging.metadata import parse_email
+
+from checks.model.build import Build
+from checks.model.evidence import Unknown
+from monitor.fetch.client import ABSENT, Http, whole_size
+from monitor.fetch.once import Once
+from monitor.fetch.wire import Exchange
+from monitor.sources.files import unreachable
+from monitor.sources.pip.builds import is_web_address
+from monitor.sources.pip.installers import Installer
+from monitor.sources.pip.metadata import Metadata
+from monitor.text import redact
+
+# Past these, the archive counts as one without a PKG-INFO: an installer would still take it.
+MAX_ARCHIVE = 32 << 20
+MAX_UNPACKED = 256 << 20
+MAX_MEMBERS = 50_000
+MAX_HEADERS = 256 << 10
+
+_UNRELIABLE_VERSIONS = ("", "1.0", "1.1", "1.2", "2.0", "2.1")  # PEP 643 made PKG-INFO binding from 2.2 on
+_ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
+
+
+class PkgInfo(NamedTuple):
+    metadata: Metadata
+    complete: bool  # building the archive can add no requirement
+
+
+class SdistReader:
+    def __init__(self, http: Http, once: Once, installer: Installer) -> None:
+        self._http, self._once, self._installer = http, once, installer
+
+    def read(self, build: Build) -> PkgInfo:
+        """Read a source distribution's metadata, which is empty if it has none. Raises BadFile and Unknown."""
+        return self._once.here(("pkg-info", build.url), self._read, build)
+
+    def _read(self, build: Build) -> PkgInfo:
+        headers = self._fetch(build) if is_web_address(build.url) else b""
+        fields, _ = parse_email(headers.decode(errors="replace"))
+        metadata = Metadata(headers, self._installer)
+        dynamic = {name.strip().lower() for name in fields.get("dynamic", ())} & {"requires-dist", "provides-extra"}
+        binding = fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
+        return PkgInfo(metadata, binding and not dynamic and metadata.usable)
+
+    def _fetch(self, build: Build) -> bytes:
+        """Fetch the headers of PKG-INFO. Without a listed hash, the host is asked whether the archive has changed."""
+        key = f"pkg-info {build.file} {build.digest or build.url}"
+        stored = self._http.cache.get(key)
+        etag, _, known = (stored or b"").partition(b"\n")
+        if (stored and build.digest) or (build.size or 0) > MAX_ARCHIVE:
+            return known
+
+        def read(answer: Exchange) -> bytes:
+            if answer.status in ABSENT:
+                raise unreachable(build, build.url, answer.status)
+            if answer.status == 304:
+                return known
+            with self._http.cache.scratch() as folder, (folder / "archive").open("w+b") as file:
+                headers = _pkg_info(build, file) if _download(answer, file) else None
+            if headers is not None:
+                self._http.cache.put(key, answer.headers.get("etag", "").encode() + b"\n" + headers)
+            return headers or b""
+
+        condition = {"If-None-Match": etag.decode()} if etag and etag.isascii() else {}
+        return self._http.request("GET", build.url, {"Accept-Encoding": "identity", **condition}, read)
+
+
+def _download(answer: Exchange, file: IO[bytes]) -> bool:
+    """Save the body, and tell whether it was within the limit."""
+    if (whole_size(answer) or 0) > MAX_ARCHIVE:
+        return False
+    for chunk in answer.chunks():
+        file.write(chunk)
+        if file.tell() > MAX_ARCHIVE:
+            return False
+    return True
+
+
+def _pkg_info(build: Build, file: IO[bytes]) -> bytes | None:
+    """Extract the headers of the top folder's PKG-INFO. None if the file is no archive; Unknown for an error page."""
+    try:
+        file.seek(0)
+        is_zip = file.read(2) == b"PK"
+        file.seek(0)
+        content = _from_zip(file) if is_zip else _from_tar(file)
+    except (*_ARCHIVE_ERRORS, RuntimeError):
+        file.seek(0)
+        _refuse_error_page(build, file.read())
+        return None
+    headers, blank_line, _ = content.replace(b"\r\n", b"\n").partition(b"\n\n")
+    return headers if blank_line or len(content) < MAX_HEADERS else b""
+
+
+def _from_zip(file: IO[bytes]) -> bytes:
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            # zipfile inflates the other methods without bound.
+            if _is_pkg_info(member.filename) and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                with archive.open(member) as content:
+                    return content.read(MAX_HEADERS)
+    return b""
+
+
+def _from_tar(file: IO[bytes]) -> bytes:
+    with tarfile.open(fileobj=file, tarinfo=_BoundedTarInfo) as archive:
+        for count, member in enumerate(archive):
+            if member.isfile() and _is_pkg_info(member.name) and (content := archive.extractfile(member)):
+                return content.read(MAX_HEADERS)
+            if count >= MAX_MEMBERS or member.offset_data + member.size > MAX_UNPACKED:
+                break
+    return b""
+
+
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, whatever size it claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        if self.size > MAX_HEADERS and not self.isfile():
+            raise tarfile.ReadError("a header is too large")
+        member: tarfile.TarInfo = super()._proc_member(archive)  # type: ignore[misc]
+        return member
+
+
+def _is_pkg_info(path: str) -> bool:
+    return path.removeprefix("./").split("/")[1:] == ["PKG-INFO"]
+
+
+def _refuse_error_page(build: Build, content: bytes) -> None:
+    algorithm, _, listed = (build.digest or "").partition("=")
+    is_page = content[:256].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"<", b"{", b"")
+    if is_page or (listed and hashlib.new(algorithm, content).hexdigest() != listed):
+        raise Unknown(redact(build.url), "did not answer with the listed archive; is it a login or error page?")
