@@ -50,6 +50,15 @@ def advise(
     return _blocked(refusals) or NothingFits("gpu", f"No build for {machine} runs on this GPU: {reasons}.")
 
 
+def preferred_cells(machine: Machine, cells: Sequence[Cell]) -> list[Cell] | NothingFits:
+    """Rank the cells for a machine by their variants alone, best first. Those that it cannot run come last."""
+    if refusal := no_cell_for(machine, cells):
+        return refusal
+    usable = [cell for cell in cells if (cell.platform, cell.python) == (machine.platform, machine.python)]
+    ranked = dict.fromkeys(cell for tier in (*_tiers(machine, usable), usable) for cell in tier)
+    return sorted(ranked, key=lambda cell: bool(refusal_of_toolkit(machine, cell.variant, variant_of(cell).cuda)))
+
+
 def no_cell_for(machine: Machine, cells: Sequence[Cell]) -> NothingFits | None:
     """Say so if nothing is built for the machine's platform and Python."""
     pythons = {cell.python for cell in cells if cell.platform == machine.platform}

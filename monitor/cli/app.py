@@ -10,6 +10,8 @@ import typer
 from monitor import __version__
 from monitor.cli.advise import advise
 from monitor.cli.alerts import alerts
+from monitor.cli.bisect import CommandAfterDashes, bisect
+from monitor.cli.diff import diff
 from monitor.cli.export import export
 from monitor.cli.history import history
 from monitor.cli.init import init
@@ -23,6 +25,8 @@ from monitor.errors import MonitorError
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command()(scan)
 app.command()(advise)
+app.command()(diff)
+app.command(cls=CommandAfterDashes)(bisect)
 app.command()(history)
 app.command()(init)
 app.command()(worker)

@@ -22,14 +22,20 @@ def progress_bars() -> Iterator[Progress]:
     columns = label, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
     tasks: dict[str, progress.TaskID] = {}
     lock = threading.Lock()
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+    bars = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
-        def advance(what: str, done: int, total: int | None) -> None:
-            with lock:
-                if what not in tasks:
-                    tasks[what] = bars.add_task(printable(what), total=total)
-                bars.update(tasks[what], completed=done, total=total)
-                if total is not None and done >= total:
-                    bars.remove_task(tasks.pop(what))
+    def advance(what: str, done: int, total: int | None) -> None:
+        with lock:
+            if what not in tasks:
+                tasks[what] = bars.add_task(printable(what), total=total)
+                bars.start()
+            bars.update(tasks[what], completed=done, total=total)
+            if total is not None and done >= total:
+                bars.remove_task(tasks.pop(what))
+            if not tasks:  # an empty display would go on erasing the line that another program writes
+                bars.stop()
 
+    try:
         yield advance
+    finally:
+        bars.stop()

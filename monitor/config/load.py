@@ -47,6 +47,11 @@ def preset_config(names: Iterable[str]) -> Config:
     return _build({"watch": [{"preset": name} for name in dict.fromkeys(names)]}, Path.cwd())
 
 
+def watch_config(watch: dict[str, Any]) -> Config:
+    """Configure one watch from its keys, with the default storage and no one to alert."""
+    return _build({"watch": [watch]}, Path.cwd())
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:

@@ -1,0 +1,86 @@
+"""A cell's install as it was at the end of a past night."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+
+from checks.matrix.context import WatchContext
+from checks.model.build import Build, Install
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile, Evidence, Pins
+
+
+@dataclass(frozen=True)
+class NightInstall:
+    """If the night cannot be installed, `problem` says so, and `install` holds only its tracked files."""
+
+    night: date
+    install: Install
+    problem: str | None = None
+
+
+def listed_nights(context: WatchContext, cell: Cell) -> list[date]:
+    """List the nights on which a tracked package was built for the cell, once all of them have been, oldest first."""
+    files = context.variant_files(cell)
+    nights = [{build.night for build in files.fitting(name, cell) if build.night} for name in files.tracked]
+    start = max((min(built, default=date.max) for built in nights), default=date.max)
+    return sorted({night for built in nights for night in built if night >= start})
+
+
+def install_of_night(context: WatchContext, cell: Cell, night: date) -> NightInstall:
+    """Resolve the newest tracked files of one of the `listed_nights`, with the dependencies of that time.
+
+    A dependency that was uploaded later is hidden, where the index gives times and something still resolves.
+    """
+    files, evidence = context.variant_files(cell), context.evidence
+    pins = {}
+    for name in files.tracked:
+        built = [build for build in files.fitting(name, cell) if build.night and build.night <= night]
+        pins[name] = [build for build in built if build.release == built[0].release]
+    try:
+        install = evidence.resolve(cell, pins)
+        problem = "its requirements cannot be met"
+    except BadFile as fault:
+        install, problem = None, str(fault)
+    if install is None:
+        return NightInstall(night, _tracked_only(evidence, cell, pins), problem)
+    return NightInstall(night, _without_later_uploads(evidence, cell, night, pins, install))
+
+
+def _without_later_uploads(evidence: Evidence, cell: Cell, night: date, pins: Pins, install: Install) -> Install:
+    """Hide later files only of the packages that got one, so that most listings are never sorted by time."""
+
+    def is_later(build: Build) -> bool:
+        return (build.uploaded or build.night or night) > night
+
+    def earlier_than(got: Build) -> list[Build]:
+        candidates = evidence.candidates(cell, got.name)
+        return [build for build in candidates if not is_later(build) and (got.sdist or not build.sdist)]
+
+    def resolve(narrowed: Pins) -> Install | None:
+        try:
+            return evidence.resolve(cell, narrowed)
+        except BadFile:
+            return None
+
+    handled = set(pins)
+    while later := [name for name, build in install.builds.items() if name not in handled and is_later(build)]:
+        handled.update(later)
+        earlier = {name: earlier_than(install.builds[name]) for name in later}
+        if together := resolve({**pins, **earlier}):
+            pins, install = {**pins, **earlier}, together
+            continue
+        for name, builds in earlier.items():
+            if alone := resolve({**pins, name: builds}):
+                pins, install = {**pins, name: builds}, alone
+    return install
+
+
+def _tracked_only(evidence: Evidence, cell: Cell, pins: Pins) -> Install:
+    extras = {root.name: root.extras for root in evidence.roots(cell)}
+    builds = {name: files[0] for name, files in pins.items() if files}
+    requires = {}
+    for name, build in builds.items():
+        with suppress(BadFile):
+            requires[name] = evidence.requirements(cell, build, extras.get(name, frozenset())) or ()
+    return Install(builds, requires)

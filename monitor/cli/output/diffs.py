@@ -1,0 +1,143 @@
+"""The diff of two nights, and the result of a bisection. Without `full`, a diff fits one screen."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+from checks.changes import wording
+from checks.changes.diff import Diff
+from checks.model.wording import count, listing
+from monitor.cli.logs import safe
+from monitor.cli.output.terminal import paint, wrap
+from monitor.diff import NightDiff
+from monitor.text import code_block, code_span
+
+if TYPE_CHECKING:
+    from monitor.bisect import Bisection
+
+SCREEN = 36  # lines of all sections together, with their headings
+
+
+class Section(NamedTuple):
+    heading: str
+    lines: Sequence[str]  # most telling first
+    hidden: int = 0
+
+
+def _sections(diff: Diff, full: bool) -> list[Section]:
+    margin = max((len(change.name) for change in diff.packages), default=0) + 2
+    sizes = {size.package: f"  ({wording.describe_size(size)})" for size in wording.notable_sizes(diff)}
+    packages = [
+        change.name.ljust(margin) + wording.describe_versions(change) + sizes.get(change.name, "")
+        for change in diff.packages
+    ]
+    requirements = diff.requirements if full else wording.notable_requirements(diff)
+    commits = [f"{found.package}  {found.url or wording.short_range(found)}" for found in diff.commits]
+    sections = [
+        Section("Packages", packages),
+        Section("Requirements", list(map(wording.describe_requirement, requirements))),
+        Section("Commits", commits),
+        Section("GPU code", list(wording.describe_gpu_code(diff))),
+        Section("Imported symbols", list(_symbol_lines(diff))),
+        Section("Files", list(_file_lines(diff))),
+        Section("Not compared", [skip.reason for skip in diff.skipped]),
+    ]
+    sections = [section for section in sections if section.lines]
+    return sections if full else _shortened(sections)
+
+
+def _shortened(sections: Sequence[Section]) -> list[Section]:
+    """Share the screen out: each section gets as many lines as the longest, or all that it has."""
+    room = SCREEN - 2 * len(sections)
+    most = max(n for n in range(2, room + 1) if n == 2 or sum(min(n, len(part.lines)) for part in sections) <= room)
+    return [
+        Section(heading, lines[: most - 1], len(lines) - most + 1) if len(lines) > most else Section(heading, lines)
+        for heading, lines, _ in sections
+    ]
+
+
+def _file_lines(diff: Diff) -> Iterator[str]:
+    """Yield each package's counts, then the removed, added and changed files, Python first."""
+    for files in diff.files:
+        kinds = ((files.removed, "removed"), (files.added, "added"), (files.changed, "changed"))
+        yield f"{files.package}: " + (", ".join(f"{len(paths)} {verb}" for paths, verb in kinds if paths) or "the same")
+    for mark, groups in (
+        ("-", [files.removed for files in diff.files]),
+        ("+", [files.added for files in diff.files]),
+        ("~", [files.changed for files in diff.files]),
+    ):
+        paths = [path for group in groups for path in group]
+        yield from (f"{mark} {path}" for path in sorted(paths, key=lambda path: not path.endswith(".py")))
+
+
+def _symbol_lines(diff: Diff) -> Iterator[str]:
+    """Yield each library's counts, then the symbols of all libraries in turn, new ones first."""
+    for change in diff.symbols:
+        parts = [f"now needs {listing(change.needs_added)}"] if change.needs_added else []
+        parts += [f"no longer needs {listing(change.needs_removed)}"] if change.needs_removed else []
+        parts += [f"{count(len(change.added), 'symbol')} added"] if change.added else []
+        parts += [f"{count(len(change.removed), 'symbol')} removed"] if change.removed else []
+        yield f"{change.library}: {', '.join(parts)}"
+    for mark, field in (("+", "added"), ("-", "removed")):
+        groups = (
+            [f"{mark} {symbol} ({change.library.rpartition('/')[2]})" for symbol in getattr(change, field)]
+            for change in diff.symbols
+        )
+        yield from (line for row in zip_longest(*groups) for line in row if line)
+
+
+def _title(found: NightDiff) -> str:
+    return f"{found.watch}, {found.cell.name}: {found.old} → {found.new}"
+
+
+def _lines(section: Section) -> list[str]:
+    more = [f"… and {section.hidden} more; --full prints them"] if section.hidden else []
+    return [*(safe(line).replace("\n", " ") for line in section.lines), *more]
+
+
+def diff_text(found: NightDiff, full: bool) -> Iterator[str]:
+    yield paint(_title(found), bold=True)
+    sections = _sections(found.diff, full)
+    for section in sections:
+        yield from ("", paint(section.heading, bold=True))
+        for line in _lines(section):
+            yield "  " + paint(line, {"- ": "red", "+ ": "green"}.get(line[:2]))
+    yield from () if sections else ("", "Both nights install the same files.")
+
+
+def diff_markdown(found: NightDiff, full: bool) -> Iterator[str]:
+    """Text from an index is only ever inside code. The links are those that the monitor put together."""
+    parts = [f"## {code_span(_title(found))}"]
+    for section in _sections(found.diff, full):
+        body = "\n".join(_commit_links(found.diff)) if section.heading == "Commits" else code_block(_lines(section))
+        parts += (f"### {section.heading}", body)
+    yield "\n\n".join(parts if parts[1:] else [*parts, "Both nights install the same files."])
+
+
+def _commit_links(diff: Diff) -> Iterator[str]:
+    for found in diff.commits:
+        label = wording.short_range(found)
+        is_plain = found.url and re.fullmatch(r"[\w:/.%~+-]+", found.url, re.ASCII)
+        yield f"- {code_span(found.package)} " + (f"[{label}]({safe(found.url or '')})" if is_plain else label)
+
+
+def _verdict(found: "Bisection") -> Iterator[str]:
+    yield f"Last good night: {found.diff.old}"
+    yield f"First bad night: {found.diff.new}"
+    if found.skipped:
+        yield f"It may have begun on {listing(map(str, found.skipped))}, which could not be tried."
+    changes = [change for change in found.diff.diff.packages if change.name in found.culprits]
+    yield from (f"At fault: {wording.describe_package(change)}" for change in changes)
+    yield f"The command ran {count(found.runs, 'time')}."
+
+
+def bisection_text(found: "Bisection", full: bool) -> Iterator[str]:
+    yield from (line for sentence in _verdict(found) for line in wrap(sentence, "", "  "))
+    yield ""
+    yield from diff_text(found.diff, full)
+
+
+def bisection_markdown(found: "Bisection", full: bool) -> Iterator[str]:
+    yield from (f"## First bad night: {found.diff.new}", "", code_block(list(_verdict(found))), "")
+    yield from diff_markdown(found.diff, full)

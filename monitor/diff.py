@@ -1,0 +1,141 @@
+"""What changed in one cell's install between two nights."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from checks.advice.choice import preferred_cells
+from checks.advice.offers import cells_for
+from checks.changes.compare import compare_members, compare_resolutions, read_commits, with_binaries
+from checks.changes.diff import Diff, SizeChange
+from checks.matrix.as_of import NightInstall, install_of_night, listed_nights
+from checks.matrix.context import WatchContext
+from checks.model.build import Build, Install
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile, Unknown
+from checks.model.level import Level, Skip
+from checks.model.resolution import Resolution
+from checks.model.wording import listing
+from monitor.errors import UsageError
+from monitor.lookup import Query, open_lookup
+from monitor.sources.base import Source
+
+PACKAGES_AT_ONCE = 6
+
+
+@dataclass(frozen=True)
+class NightDiff:
+    watch: str
+    cell: Cell
+    old: date
+    new: date
+    diff: Diff
+    is_complete: bool = True  # every file that it needed could be read
+
+    def to_json(self) -> dict[str, Any]:
+        nights = {"from": self.old.isoformat(), "to": self.new.isoformat()}
+        return {"watch": self.watch, **self.cell._asdict(), **nights, **self.diff.to_json()}
+
+
+@dataclass(frozen=True)
+class CellNights:
+    """The nights of one cell, with its sources open."""
+
+    source: Source
+    context: WatchContext
+    cell: Cell
+    nights: Sequence[date]  # oldest first
+
+    def install(self, night: date) -> NightInstall:
+        return install_of_night(self.context, self.cell, night)
+
+    def resolution(self, install: Install) -> Resolution:
+        return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked(self.cell.variant))
+
+    def compare(self, old: NightInstall, new: NightInstall, inspect: bool = False) -> NightDiff:
+        """Compare two nights; only their tracked packages, if either cannot be installed."""
+        skipped = [
+            Skip(Level.METADATA, f"the dependencies, since {side.night} cannot be installed: {side.problem}")
+            for side in (old, new)
+            if side.problem
+        ]
+        tracked = self.source.tracked(self.cell.variant)
+        before, after = (_only(side.install, tracked) if skipped else side.install for side in (old, new))
+        diff = compare_resolutions(self.resolution(before), self.resolution(after))
+        names = [change.name for change in diff.packages if change.old and change.new]
+        with ThreadPoolExecutor(PACKAGES_AT_ONCE, thread_name_prefix="diff") as pool:
+            parts = list(pool.map(lambda name: self._open(before.builds[name], after.builds[name], inspect), names))
+        diff = replace(
+            diff,
+            sizes=tuple(size for part in parts for size in part.sizes),
+            files=tuple(files for part in parts for files in part.files),
+            commits=tuple(commits for part in parts for commits in part.commits),
+            gpus=tuple(change for part in parts for change in part.gpus),
+            symbols=tuple(change for part in parts for change in part.symbols),
+            nccl=next(filter(None, (part.nccl for part in parts)), None),
+            skipped=(*skipped, *(skip for part in parts for skip in part.skipped)),
+        )
+        is_complete = not any(part.skipped for part in parts)
+        return NightDiff(self.context.policy.name, self.cell, old.night, new.night, diff, is_complete)
+
+    def _open(self, old: Build, new: Build, inspect: bool) -> Diff:
+        """Compare what two files of one package hold. Only a tracked package's libraries are read."""
+        source, diff = self.source, Diff()
+        if old.sdist or new.sdist:
+            return diff
+        is_tracked = new.name in source.tracked(self.cell.variant)
+        try:
+            if (size := old.size or source.probe(old).size) and (new_size := new.size or source.probe(new).size):
+                diff = Diff(sizes=(SizeChange(new.name, size, new_size),))
+            members = source.members(old), source.members(new)
+            for build, problem in ((old, members[0].problem), (new, members[1].problem)):
+                if problem:
+                    raise BadFile(build, "bad-metadata", problem)
+            diff = replace(diff, files=(compare_members(new.name, *members),))
+            if is_tracked or self.context.policy.kind == "pip":  # one text of a conda package costs all of it
+                commits = read_commits(source, old, new, self.context.policy.repositories)
+                diff = replace(diff, commits=(commits,) if commits else ())
+            if inspect and is_tracked:
+                diff = with_binaries(diff, source.binaries([old]), source.binaries([new]))
+        except (Unknown, BadFile) as error:
+            level = Level.LIBRARIES if diff.files and inspect else Level.IMPORTS
+            diff = replace(diff, skipped=(Skip(level, f"the contents of {new.name}: {error}"),))
+        return diff
+
+
+def _only(install: Install, names: Sequence[str]) -> Install:
+    return Install({name: install.builds[name] for name in names if name in install.builds}, install.requires)
+
+
+@contextmanager
+def open_nights(query: Query, wanted: dict[str, date | None]) -> Iterator[CellNights]:
+    """Choose the cell that suits the machine best, of those that list the nights that options name."""
+    with open_lookup(query) as lookup:
+        context, machine = lookup.gather(), query.machine
+        cells = preferred_cells(machine, cells_for(context, machine.platform, machine.python))
+        if not isinstance(cells, list):
+            raise UsageError(cells.why)
+        options = [CellNights(lookup.source, context, cell, listed_nights(context, cell)) for cell in cells]
+        chosen = min(options, key=lambda option: not {*filter(None, wanted.values())}.issubset(option.nights))
+        for flag, night in wanted.items():
+            if night and night not in chosen.nights:
+                raise UsageError(f"{flag}: {_not_listed(chosen, night)}")
+        if len(chosen.nights) < 2:
+            raise UsageError(f"{chosen.cell.name} has fewer than two nights, so there is nothing to compare")
+        yield chosen
+
+
+def _not_listed(cell: CellNights, night: date) -> str:
+    earlier, later = [near for near in cell.nights if near < night], [near for near in cell.nights if near > night]
+    nearest = [*earlier[-1:], *later[:1]]
+    hint = f"; the nearest {'are' if earlier and later else 'is'} {listing(map(str, nearest))}" if nearest else ""
+    return f"{night} is not a listed night of {cell.cell.name}{hint}"
+
+
+def diff_nights(query: Query, old: date, new: date | None, inspect: bool) -> NightDiff:
+    """Compare two nights, the second by default the newest. Raises UsageError for one that is not listed."""
+    with open_nights(query, {"--from": old, "--to": new}) as cell:
+        return cell.compare(cell.install(old), cell.install(new or cell.nights[-1]), inspect)

@@ -1,0 +1,65 @@
+"""A fresh look at the cells of one watch that could serve a machine. It uses no history and stores nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from checks.advice.answers import Machine
+from checks.matrix.context import WatchContext
+from checks.model.cell import matches_any
+from checks.model.evidence import BadFile, Unknown
+from checks.model.memory import Memory
+from checks.model.policy import Policy
+from checks.model.variant import is_glob
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.errors import MonitorError, UsageError
+from monitor.fetch.cache import Cache
+from monitor.progress import Progress, no_progress
+from monitor.sources.base import Source
+from monitor.sources.opening import ReadingOptions, open_source, policy_of
+
+
+@dataclass(frozen=True)
+class Query:
+    """What `advise`, `diff` and `bisect` are asked about."""
+
+    config: Config
+    watch: Watch
+    machine: Machine
+    variant: str | None = None  # a name or a glob
+    now: datetime | None = None  # giving it replays that time
+    progress: Progress = no_progress
+
+
+@dataclass(frozen=True)
+class Lookup:
+    source: Source
+    policy: Policy
+
+    def gather(self, **changes: object) -> WatchContext:
+        """List the watch's cells, with some of the policy changed. Pages are fetched only the first time."""
+        return WatchContext.gather(replace(self.policy, **changes), self.source, Memory())  # type: ignore[arg-type]
+
+
+def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
+    """Return the watch's variants, or just the one asked for. Raises UsageError if the watch has no such variant."""
+    if variant and not (is_glob(variant) or matches_any(variant, watch.variants)):
+        raise UsageError(f"--variant: {watch.name} has no variant {variant}; it has {', '.join(watch.variants)}")
+    named = tuple(name for name in watch.variants if variant and not is_glob(name) and matches_any(name, [variant]))
+    return watch.variants if variant is None else tuple(dict.fromkeys([*named, variant]))
+
+
+@contextmanager
+def open_lookup(query: Query) -> Iterator[Lookup]:
+    """Open the watch's sources. One that cannot be read within the block ends it with a MonitorError."""
+    clock = query.now or datetime.now(UTC)
+    policy = policy_of(query.config, query.watch, clock)
+    policy = replace(policy, variants=narrowed_variants(query.watch, query.variant))
+    cache, reading = Cache(query.config.cache), ReadingOptions(progress=query.progress)
+    with open_source(cache, query.watch, clock, query.now is not None, Memory(), reading) as source:
+        try:
+            yield Lookup(source, policy)
+        except (Unknown, BadFile) as error:
+            raise MonitorError(f"could not read {error}") from None
