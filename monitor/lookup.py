@@ -1,7 +1,7 @@
 """A fresh look at the cells of one watch that could serve a machine. It uses no history and stores nothing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -19,6 +19,7 @@ from monitor.fetch.cache import Cache
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.overlay import Overlay
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Query:
     variant: str | None = None  # a name or a glob
     now: datetime | None = None  # giving it replays that time
     progress: Progress = no_progress
+    prefers_releases: bool = False  # to a project's dated builds on the same index
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
     cache, reading = Cache(query.config.cache), ReadingOptions(progress=query.progress)
     with open_source(cache, query.watch, clock, query.now is not None, Memory(), reading) as source:
         try:
-            yield Lookup(source, policy)
+            with closing(source.reopened(query.watch, Overlay(prefers_releases=query.prefers_releases))) as overlaid:
+                yield Lookup(overlaid, policy)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None

@@ -2,8 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Self
 
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.binary import Binary
@@ -20,6 +21,7 @@ from monitor.fetch.once import Once
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files, unreachable
+from monitor.sources.overlay import Overlay, is_given
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class SourceSession:
     files: Files
     build_dates: BuildDates
     contents: Contents
+    overlay: Overlay = field(default_factory=Overlay)
 
 
 class Source(Evidence):
@@ -59,6 +62,19 @@ class Source(Evidence):
     def close(self) -> None:
         """Frees what the listings hold on to."""
 
+    def reopened(self, watch: Watch, overlay: Overlay) -> Self:
+        """Open another command on the same addresses, sharing what was fetched. All must have the same overlay."""
+        return type(self)(replace(self.session, watch=watch, overlay=overlay))
+
+    def name_in(self, entry: str) -> str:
+        """Return the package that an entry of `install` or `track` names."""
+        return self._parse(entry).name
+
+    def already_published(self, variant: str, name: str) -> Sequence[Build]:
+        """List a project's usable files on the own source as they are without the overlay."""
+        builds = self._own_files(variant, name)
+        return [build for build in builds if not (is_given(build) or build.yanked or build.sdist)]
+
     def tracked(self, variant: str) -> Sequence[str]:
         return self._tracked(variant)
 
@@ -71,8 +87,12 @@ class Source(Evidence):
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:
         """A tracked project's own files, with their nights."""
-        job = lambda: self.session.build_dates.with_nights(self._own_files(variant, name))  # noqa: E731
-        return self.session.once.here(("dated", variant, name), job)
+
+        def with_nights() -> Sequence[Build]:
+            builds = self.session.overlay.apply(variant, self._own_files(variant, name))
+            return self.session.build_dates.with_nights(builds)
+
+        return self.session.once.here(("dated", variant, name), with_nights)
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """Less those that the command's own constraints rule out: they are no target."""
@@ -98,7 +118,7 @@ class Source(Evidence):
         return [install.builds[name] for name in tracked if name in install.builds]
 
     def verify(self, build: Build) -> None:
-        if self._watch.verify_hashes and build.digest:
+        if self._watch.verify_hashes and build.digest and not is_given(build):
             self.session.contents.verify(build)
 
     def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:

@@ -13,6 +13,7 @@ from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
+from monitor.sources.overlay import local_path
 from monitor.text import redact
 
 if TYPE_CHECKING:
@@ -81,7 +82,8 @@ class Contents:
         from monitor.binaries import PackageFile
 
         if build.digest and not as_served:
-            return PackageFile(build.name, build.version, build.file, build.url, build.digest, build.size)
+            location = local_path(build) or build.url
+            return PackageFile(build.name, build.version, build.file, location, build.digest, build.size)
         probe = self._files.probe(build).result()
         if probe.absent:
             raise unreachable(build, build.url, probe.status)

@@ -6,6 +6,7 @@ from checks.model.build import Build
 from checks.model.evidence import BadFile, Probe
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
+from monitor.sources.overlay import is_given
 from monitor.text import redact
 
 
@@ -22,6 +23,8 @@ class Files:
 
     def probe(self, build: Build) -> Future[Probe]:
         if build not in self._probes:
+            if is_given(build):
+                self.answered(build.url, Probe(200, build.size))
             self._probes[build] = self.probe_url(build.url)
         return self._probes[build]
 

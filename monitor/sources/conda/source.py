@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
@@ -16,9 +17,11 @@ from monitor.config.watch import fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records, repodata
+from monitor.sources.conda.given import given_address, given_repodata
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
 from monitor.sources.conda.solver import solve, virtual_packages
+from monitor.sources.overlay import GIVEN
 from monitor.text import redact
 
 
@@ -49,10 +52,13 @@ class CondaSource(Source):
         """In order of priority."""
         own = self.session.addresses.of(variant, self._watch.channels[0])
         names = dict.fromkeys(self.session.addresses.of(variant, *self._watch.channels))
-        return [Origin(redact(name), Channel(name).base_url, name in own) for name in names]
+        given = [GIVEN] if self.session.overlay.files else []
+        return [*given, *(Origin(redact(name), Channel(name).base_url, name in own) for name in names)]
 
     def _start(self, channel: Origin, subdir: str) -> Future[SparseRepoData | None]:
         session = self.session
+        if channel is GIVEN:
+            return session.once.start(("given", subdir), given_repodata, session.overlay.files, subdir)
         return session.once.start(
             ("repodata", channel.base, subdir), repodata.load, session.http, self._folder, Channel(channel.base), subdir
         )
@@ -79,7 +85,12 @@ class CondaSource(Source):
 
     def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:
         key = channel, record.url
-        return self._builds.get(key) or self._builds.setdefault(key, records.to_build(record, channel, subdir))
+        if key not in self._builds:
+            build = records.to_build(record, channel, subdir)
+            if channel is GIVEN:
+                build = replace(build, link=given_address(self.session.overlay.files, subdir, build.file))
+            self._builds.setdefault(key, build)
+        return self._builds[key]
 
     def _load(self, channel: Origin, subdir: str, name: str) -> Sequence[Build]:
         def load() -> Sequence[Build]:
@@ -114,7 +125,7 @@ class CondaSource(Source):
         return unread
 
     def own_source(self, variant: str) -> str:
-        return ", ".join(channel.label for channel in self._own_channel(variant))
+        return ", ".join(channel.label for channel in self._own_channel(variant) if channel is not GIVEN)
 
     def lists_other_projects(self, variant: str) -> bool:
         started = (self._start(*place) for place in product(self._own_channel(variant), self._own_subdirs))
@@ -237,7 +248,9 @@ class CondaSource(Source):
         if solved is None:
             return None
         channels = {channel.base: channel for channel, _, _ in repos}
-        dated = {build.link: build for builds in visible.values() for build in builds}
+        dated = {build.native.url: build for builds in visible.values() for build in builds}
+        if any(record.name.normalized in hidden and record.url not in dated for record in solved):
+            return None  # no spec tells a given file from the published one of its name, which it replaces
         builds = [
             dated.get(record.url) or self._build(record, channels[record.channel or ""], record.subdir)
             for record in solved
@@ -249,5 +262,6 @@ class CondaSource(Source):
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         exact = {build.name: f"{build.name}={build.version}={build.native.build}" for build in pinned}
         specs = [exact.pop(self._parse(spec).name, spec) for spec in self._specs(cell)]
-        channels = [word for channel in self._channels(cell.variant) for word in ("-c", channel.label)]
+        labels = (channel.label for channel in self._channels(cell.variant) if channel is not GIVEN)
+        channels = [word for label in labels for word in ("-c", label)]
         return shell_line(["conda", "install", *specs, *exact.values(), "--override-channels", *channels])

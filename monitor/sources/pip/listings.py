@@ -9,6 +9,7 @@ from checks.model.evidence import Unknown
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.fetch.pages import Page, get_page
+from monitor.sources.overlay import GIVEN, LocalFile
 from monitor.sources.pip.builds import to_builds
 from monitor.sources.pip.links import InvalidIndexPage, Link, read_links, read_projects
 from monitor.sources.pip.tags import Machines
@@ -47,6 +48,20 @@ class Listings:
 
     def files(self, place: Place, project: str) -> Sequence[Build]:
         return self.start(place, project).result().projects.get(project, ())
+
+    def given(self, files: Sequence[LocalFile]) -> Place:
+        """Make a find-links page of local files."""
+        links = (
+            Link(
+                file.path.as_uri().removeprefix("file://"),
+                f"sha256={file.sha256}",
+                uploaded=file.uploaded_at.isoformat(),
+                size=file.size,
+            )
+            for file in files
+        )
+        self._once.settle(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines)))
+        return Place(GIVEN.base, own=True, flat=True)
 
     def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
         """The file that a requirement names by its address."""

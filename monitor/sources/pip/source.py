@@ -40,6 +40,7 @@ class PipSource(Source):
         self._listings = Listings(session.http, session.once, self._machines)
         self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
         self._sdists = SdistReader(session.http, session.once, self._installer)
+        self._given = [self._listings.given(session.overlay.files)] if session.overlay.files else []
         self._linked = cache(self._find_linked)
         self._places = cache(self._find_places)
         self._finder = cache(self._new_finder)
@@ -58,7 +59,7 @@ class PipSource(Source):
     def _find_places(self, variant: str) -> list[Place]:
         """List the variant's sources in the order in which the installer looks."""
         of = partial(self.session.addresses.of, variant)
-        flat = [Place(url, own=True, flat=True) for url in of(*self._watch.find_links)]
+        flat = [*self._given, *(Place(url, own=True, flat=True) for url in of(*self._watch.find_links))]
         indexes = [Place(url, own) for entry, own in indexes_as_typed(self._watch) for url in of(entry)]
         return [*flat, *indexes[1:], *indexes[:1]] if self._installer.stops_at_first_index else [*flat, *indexes]
 
@@ -81,7 +82,7 @@ class PipSource(Source):
                 files += (build for build in self._dated(variant, name) if page and build.origin is page[0].origin)
             else:
                 files += self.session.build_dates.until_today(self._listings.files(place, name))
-        return files
+        return list(self.session.overlay.apply(variant, files)) if self._given else files
 
     def _searched(self, variant: str, name: str) -> list[Place]:
         """List the sources that count: pip merges all; uv stops at the first that has the name or answers 403."""
@@ -121,7 +122,7 @@ class PipSource(Source):
         return [build for build in builds if asked or not build.native.version.is_prerelease] or builds
 
     def own_source(self, variant: str) -> str:
-        return ", ".join(redact(place.url) for place in self._places(variant) if place.own)
+        return ", ".join(redact(place.url) for place in self._places(variant) if place.own and place not in self._given)
 
     def lists_other_projects(self, variant: str) -> bool:
         if self._watch.index == PYPI:  # its list of names is tens of megabytes, and never empty

@@ -14,6 +14,7 @@ from monitor.fetch.client import ABSENT, Http, as_probe, limited
 from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, range_headers
 from monitor.fetch.wire import Exchange
 from monitor.sources.files import unreachable
+from monitor.sources.overlay import local_path
 from monitor.text import redact
 
 MAX_METADATA = 16 << 20
@@ -60,6 +61,10 @@ def from_sidecar(http: Http, build: Build, use_cache: bool = True) -> Fetched:
 
 def from_wheel(http: Http, build: Build) -> Fetched:
     """Raises BadFile or Unknown. A wheel with no listed hash is asked whether it has changed."""
+    if path := local_path(build):
+        with path.open("rb") as file:
+            content = _extract(build, file)
+        return Fetched(_headers(content), len(content))
     url = build.url
     key = f"metadata {build.file} {build.digest or url}"
     known, etag = _load(http, key) or (None, None)
