@@ -11,7 +11,7 @@ from checks.model.variant import fits_variant
 
 
 def freshness(context: WatchContext, cell: Cell, install: Install) -> Verdict:
-    """`ok`, `pending`, `stale` or `wrong-variant`."""
+    """Judge an install as `ok`, `pending`, `stale` or `wrong-variant`."""
     verdict = _as_it_is(context, cell, install)
     return Verdict.PENDING if verdict.is_bad and _fine_but_for_uploads(context, cell, install) else verdict
 
@@ -22,7 +22,7 @@ def of_another_variant(cell: Cell, install: Install, tracked: Sequence[str]) -> 
 
 
 def behind(context: WatchContext, cell: Cell, install: Install) -> list[str]:
-    """The tracked packages of which the cell gets neither the target nor something later."""
+    """List the tracked packages of which the cell gets neither the target nor something later."""
     files = {name: _own_file(context, cell, install, name) for name in context.variant_files(cell).tracked}
     return [
         name
@@ -32,7 +32,7 @@ def behind(context: WatchContext, cell: Cell, install: Install) -> list[str]:
 
 
 def target_files(context: WatchContext, cell: Cell, install: Install) -> list[Build]:
-    """Those of the install's files that are the target itself."""
+    """List those of the install's files that are the target itself."""
     files = (
         _own_file(context, cell, install, name)
         for name in context.variant_files(cell).tracked
@@ -42,7 +42,7 @@ def target_files(context: WatchContext, cell: Cell, install: Install) -> list[Bu
 
 
 def _own_file(context: WatchContext, cell: Cell, install: Install, name: str) -> Build | None:
-    """What the cell gets of a tracked package, if it is the own source's; of one not installed, the newest."""
+    """Find what the cell gets of a tracked package, if it is the own source's; of one not installed, the newest."""
     variant_files = context.variant_files(cell)
     if name in install.builds:
         return variant_files.own_twin(install.builds[name], cell)
@@ -60,7 +60,7 @@ def _as_it_is(context: WatchContext, cell: Cell, install: Install) -> Verdict:
 
 
 def _fine_but_for_uploads(context: WatchContext, cell: Cell, install: Install) -> bool:
-    """Half a night can mislead an installer, as when the CPU builds come first. That is not a fault until it is due."""
+    """Tell whether only half a night misleads the installer, as when CPU builds come first. It is not due yet."""
 
     def is_early(build: Build) -> bool:
         return build.origin.own and build.name in context.targets and context.targets[build.name].is_early(build)
@@ -68,7 +68,7 @@ def _fine_but_for_uploads(context: WatchContext, cell: Cell, install: Install) -
     tracked = context.variant_files(cell).tracked
     if not any(is_early(install.builds[name]) for name in tracked if name in install.builds):
         return False
-    due = {name: [each for each in context.evidence.candidates(cell, name) if not is_early(each)] for name in tracked}
+    due = {name: [file for file in context.evidence.candidates(cell, name) if not is_early(file)] for name in tracked}
     with suppress(BadFile):
         without = context.evidence.resolve(cell, due)
         return without is not None and not _as_it_is(context, cell, without).is_bad

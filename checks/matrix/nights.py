@@ -14,7 +14,7 @@ _DATE = re.compile(r"\.dev(20\d\d)(\d\d)(\d\d)(?:\d\d){0,3}(?!\d)")
 
 
 def night_in_version(version: str) -> date | None:
-    """The date of `.devYYYYMMDD`, to which a time may be appended. Other dev numbers count commits."""
+    """Read the date of `.devYYYYMMDD`, to which a time may be appended. Other dev numbers count commits."""
     match = _DATE.search(version.partition("+")[0])
     try:
         return date(*map(int, match.groups())) if match else None
@@ -23,7 +23,7 @@ def night_in_version(version: str) -> date | None:
 
 
 def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Iterator[list[Build]]]:
-    """For each variant label, its files: those of the newest few versions, then of the next few, and so on."""
+    """Yield each variant label's files: those of the newest few versions, then of the next few, and so on."""
     by_label: dict[str | None, dict[Any, list[Build]]] = {}
     for build in builds:
         by_label.setdefault(build.variant, {}).setdefault(build.release, []).append(build)

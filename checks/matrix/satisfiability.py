@@ -37,5 +37,5 @@ class Satisfiability:
             self._files[key] = True  # what a cycle finds when it comes back here
             if depth < MAX_DEPTH:
                 needs = self._needs(build, extras)
-                self._files[key] = needs is not None and all(self.of_requirement(each, depth + 1) for each in needs)
+                self._files[key] = needs is not None and all(self.of_requirement(need, depth + 1) for need in needs)
         return self._files[key]

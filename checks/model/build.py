@@ -22,6 +22,10 @@ class Fit(Protocol):
     def pythons(self) -> frozenset[str]:
         """The Pythons that it names; none for a file that fits many."""
 
+    @property
+    def stable_abi(self) -> bool:
+        """Whether it is an extension for one Python and all later ones (abi3)."""
+
     def admits(self, platform: str, python: str) -> bool: ...
 
 

@@ -26,13 +26,16 @@ class Memory:
     cover: Mapping[str, Any] = field(default_factory=dict)
     # what is needed to tell a host's bad day from an absence: pages that a source served, and since when faults last
     sources: Mapping[str, Any] = field(default_factory=dict)
+    # variant that had been replaced before the watch first saw it -> its last night (ISO)
+    superseded: Mapping[str, str] = field(default_factory=dict)
 
     scanned_at: datetime | None = None
     # (check, package) of each open finding -> its `since`
     since: Mapping[tuple[str, str | None], date | None] = field(default_factory=dict)
+    cells_in_open_issues: tuple[str, ...] = ()  # globs; looked up only when they would keep a variant from retiring
     open_findings: tuple[Finding, ...] = ()  # as last reported
     # cell name -> check -> what that check keeps from one scan to the next
     check_state: Mapping[str, Any] = field(default_factory=dict)
 
 
-SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state", "sources")
+SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state", "superseded", "sources")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
 from packaging.utils import canonicalize_name
@@ -11,6 +11,8 @@ from checks.model.cell import Cell, matches_any
 from checks.model.finding import Finding
 from checks.model.platform import DEFAULT_MACOS
 from checks.model.variant import DEFAULT
+
+NEVER = timedelta(days=36_500)  # as a `max_age`
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Policy:
     host_provides: tuple[str, ...] | None = None  # globs over libraries; None for the OpenMP runtimes
     smoke: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
     repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
+    max_age: timedelta | None = None  # since the newest build; it replaces `max_age_days`
 
     @property
     def today(self) -> date:
@@ -72,6 +75,12 @@ class Policy:
         """The newest night whose uploads ought to be complete."""
         passed = self.ready_by is not None and self.now.time() >= self.ready_by
         return self.today if passed else self.today - timedelta(days=1)
+
+    def is_too_old(self, night: date, moment: datetime | None = None) -> bool:
+        """Tell whether a newest build of that night means that builds have stopped. `moment` is its time, if known."""
+        if self.max_age is None:
+            return night < self.due - timedelta(days=self.max_age_days)
+        return self.now - (moment or datetime.combine(night, time.max, UTC)) > self.max_age
 
     def required_gpus(self, cell: Cell) -> tuple[str, ...] | None:
         """The GPUs that `gpus` names for a cell; None if it leaves the cell to what was seen."""

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 DEFAULT = "default"
+ROCM_PREVIEW = "rocm-preview"
 
 _LABEL = re.compile(
     r"(?<![a-z])(?:cu(?:da)?(?P<cuda>\d+(?:\.\d{1,2}(?![a-z\d]))?)"
@@ -36,7 +37,12 @@ def parse_variant(name: str) -> Variant:
         return Variant("cu", tuple(int(part) for part in (digits[:cut], digits[cut:]) if part))
     if match := re.fullmatch(r"rocm(\d+(?:\.\d+)*)", name):
         return Variant("rocm", tuple(map(int, match[1].split("."))))
-    return Variant(name)
+    return Variant("rocm" if name == ROCM_PREVIEW else name)
+
+
+def preview_variant(version: str) -> str | None:
+    """Name the folder that may hold a build for an unreleased toolkit, such as `2.15.0+rocm10.2.0a20260916`."""
+    return ROCM_PREVIEW if re.search(r"\+.*rocm[\d.]+(a|b|rc|dev)\d", version) else None
 
 
 def split_label(text: str) -> tuple[str | None, str]:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS
 from checks.model.finding import CHECKS
+from checks.model.policy import NEVER
 from monitor.text import redact
 
 _UNITS = {
@@ -69,6 +70,18 @@ def duration(value: Any) -> timedelta:
     if not parts or _SPAN.sub("", spelled) or any(unit not in _UNIT_OF for _, unit in parts):
         raise ValueError(f'{value!r} is not a length of time such as "90m", "1h30m" or "2 days"')
     return sum((timedelta(**{_UNIT_OF[unit]: float(number)}) for number, unit in parts), timedelta())
+
+
+def age_limit(value: Any) -> timedelta:
+    if isinstance(value, str) and word(value) == "never":
+        return NEVER
+    try:
+        limit = duration(value)
+    except ValueError:
+        raise ValueError(f'{value!r} is not "never" or a length of time such as "6h" or "90d"') from None
+    if not limit:
+        raise ValueError('must be longer than nothing; for no limit, write "never"')
+    return min(limit, NEVER)
 
 
 def schedule(value: Any) -> timedelta | str:

@@ -114,6 +114,7 @@ class Watch(Table):
     macos: Annotated[tuple[int, int], BeforeValidator(values.system_version)] = (14, 0)
     lag_days: Annotated[int, Field(ge=0, le=3650)] = 0
     max_age_days: Annotated[int, Field(ge=0, le=36500)] = 2
+    max_age: Annotated[timedelta | None, BeforeValidator(values.age_limit)] = None
     every: Annotated[timedelta | str, BeforeValidator(values.schedule)] = timedelta(minutes=15)
     inspect: Annotated[Literal["sample"] | tuple[str, ...] | None, BeforeValidator(_cell_choice)] = None
     gpus: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_gpus)] = Field(default_factory=dict)

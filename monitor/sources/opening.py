@@ -51,6 +51,7 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
         ready_by=watch.ready_by,
         lag_days=watch.lag_days,
         max_age_days=watch.max_age_days,
+        max_age=watch.max_age,
         glibc=watch.glibc,
         inspect=watch.inspect if watch.inspect is not None else "sample" if serving else (),
         gpus=watch.gpus,

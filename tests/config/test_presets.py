@@ -166,9 +166,6 @@ def test_vllm(host, other_host, public, scan):
     commit(14, "x86_64", "aarch64")
     result = scan(watch, 1)
     assert result.is_quiet()
-    assert (
-        result.cells["default/linux-x86_64/3.10"].command
-        == f"uv pip install --prerelease=allow vllm --extra-index-url {index.url}"
-    )
+    assert result.cells["default/linux-x86_64/3.10"].command == f"uv pip install vllm --extra-index-url {index.url}"
     commit(15, "x86_64")
     assert scan(watch).causes == [("missing-build", "vllm")]

@@ -31,7 +31,7 @@ _solving = threading.Semaphore(2)  # each solve holds every record that it can r
 
 
 def virtual_packages(cell: Cell, glibc: tuple[int, int], macos: tuple[int, int]) -> Mapping[str, str]:
-    """Never detected from this machine. A variant that names only a CUDA major stands for its newest driver."""
+    """List what the cell's system offers. A variant that names only a CUDA major stands for its newest driver."""
     packages = {
         "linux": {"__unix": "0", "__linux": "6.0", "__glibc": dotted(glibc)},
         "macos": {"__unix": "0", "__osx": dotted(macos)},
@@ -50,7 +50,7 @@ def solve(
     pins: Pins,
     with_pip: bool,
 ) -> list[RepoDataRecord] | None:
-    """None if nothing solves."""
+    """Solve the specs; None if nothing solves."""
     machine = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "m1"}[parse_platform(cell.platform).processor]
     virtual = [
         GenericVirtualPackage(
@@ -87,7 +87,7 @@ def solve(
 
 
 def _one_of(name: str, builds: Sequence[Build]) -> MatchSpec:
-    """A spec can only say "one of these versions and one of these builds", which may admit a little more."""
+    """Make a spec for these files. It can only list versions and build strings, so it may admit a little more."""
     if not builds:
         return MatchSpec(f"{name} <0.0a0")
     versions = "|".join({f"=={build.version}" for build in builds})
@@ -103,7 +103,7 @@ def _strays(record: RepoDataRecord, allowed: Pins) -> bool:
 
 
 def _narrowed(builds: Sequence[Build], stray: RepoDataRecord) -> Sequence[Build]:
-    """Gives up the older files whose build string let the stray in; failing that, the stray's version."""
+    """Give up the older files whose build string let the stray in; failing that, the stray's version."""
     kept = [build for build in builds if str(build.native.build) != str(stray.build)]
     return (
         kept if len(kept) < len(builds) else [build for build in builds if build.release != Version(str(stray.version))]

@@ -70,9 +70,10 @@ class Tags:
             if re.fullmatch(pattern, tag.platform)
         )
         self.pythons = frozenset(filter(None, map(_python_named, self._tags)))
+        self.stable_abi = any(tag.abi.startswith("abi3") for tag in self._tags)
 
     def rank(self, platform: str, python: str) -> int | None:
-        """Lower is preferred; None if the tags do not suit."""
+        """Rank the tags for a cell. Lower is preferred; None if they do not suit."""
         key = platform, python
         if key not in self._ranks:
             interpreters, platforms = _interpreter_ranks(python), self._machines.platform_ranks(platform)
@@ -86,7 +87,7 @@ class Tags:
         return self._ranks[key]
 
     def admits(self, platform: str, python: str) -> bool:
-        """A wheel that names a Python is a build for it, even if its `Requires-Python` says otherwise."""
+        """Tell whether this is a build for a cell. One that names a Python is, whatever its `Requires-Python` says."""
         return self.rank(platform, python) is not None and (
             bool(self.pythons) or self._machines.admit_python(self.requires_python, python)
         )
@@ -101,7 +102,7 @@ def _python_named(tag: tags.Tag) -> str | None:
 
 @cache
 def _interpreter_ranks(python: str) -> dict[tuple[str, str, bool], int]:
-    """Installers order tags by interpreter and ABI first, so one made-up platform stands for all."""
+    """Rank interpreter and ABI tags. Installers order by these first, so one made-up platform stands for all."""
     version = tuple(map(int, python.rstrip("t").split(".")))
     interpreter = f"cp{version[0]}{version[1]}"
     suffixes = ["t"] if python.endswith("t") else ["mu", "m"] if version < (3, 8) else [""]
@@ -114,13 +115,13 @@ def _interpreter_ranks(python: str) -> dict[tuple[str, str, bool], int]:
 
 @lru_cache(maxsize=4096)
 def _admits_python(requires_python: str, python: str, with_upper_bound: bool) -> bool:
-    """Both installers ignore a `Requires-Python` that does not parse, and uv ignores upper bounds."""
+    """Test a `Requires-Python`. Both installers ignore one that does not parse."""
     try:
         specifiers = SpecifierSet(requires_python)
     except InvalidSpecifier:
         return True
     version = Version(f"{python.rstrip('t')}.{LATEST_PATCH}")
     if not with_upper_bound:
-        lower = (each.version.removesuffix(".*") for each in specifiers if each.operator in (">", ">=", "==", "~="))
+        lower = (bound.version.removesuffix(".*") for bound in specifiers if bound.operator in (">", ">=", "==", "~="))
         return all(version >= Version(bound) for bound in lower)
     return specifiers.contains(version, prereleases=True)

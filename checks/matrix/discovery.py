@@ -1,0 +1,142 @@
+"""The cells that one variant's recent files make."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import product
+
+from checks.matrix.nights import RECENT
+from checks.matrix.published import VariantFiles
+from checks.model.build import Build, Fit
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
+from checks.model.evidence import BadFile, Evidence, Unknown
+from checks.model.policy import Policy
+from checks.model.variant import parse_variant
+
+FIRST_FREE_THREADED = 13
+
+
+@dataclass
+class Discovered:
+    cells: dict[Cell, date] = field(default_factory=dict)  # -> the last night on which every tracked package was built
+    partial: dict[Cell, list[str]] = field(default_factory=dict)  # -> the tracked packages that have no build for it
+
+
+def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
+    """Make cells of these parts, less GPU variants on macOS."""
+    cells = map(Cell._make, parts)
+    return [cell for cell in cells if not (cell.system == "macos" and parse_variant(cell.variant).is_gpu)]
+
+
+def supported_pythons(today: date) -> Iterator[str]:
+    """Yield those that CPython still supports, lowest first: 3.9 ended in October 2025, and one more ends each year."""
+    lowest = max(6, today.year - 2016 + (today.month > 10))
+    for minor in range(lowest, lowest + 10):
+        yield f"3.{minor}"
+        if minor >= FIRST_FREE_THREADED:
+            yield f"3.{minor}t"
+
+
+def discover_cells(policy: Policy, evidence: Evidence, files: VariantFiles, remembered: Collection[Cell]) -> Discovered:
+    """Find a variant's cells. A platform whose metadata cannot be read is added to `files.unread`."""
+    return _Discovery(policy, evidence, files).run(remembered)
+
+
+class _Discovery:
+    def __init__(self, policy: Policy, evidence: Evidence, files: VariantFiles) -> None:
+        self._policy, self._evidence, self._files = policy, evidence, files
+        self._recent = {name: _recent_fits(files.last_built[name]) for name in files.tracked}
+        self._fits = [fit for fits in self._recent.values() for fit in fits]
+        platforms = policy.platforms or {name for fit in self._fits for name in fit.platforms} or PLATFORMS[:1]
+        self._platforms = [cell.platform for cell in possible_cells(product([files.variant], sorted(platforms), [""]))]
+        self._found = Discovered()
+
+    def run(self, remembered: Collection[Cell]) -> Discovered:
+        policy = self._policy
+        named = set(policy.pythons) or {python for fit in self._fits for python in fit.pythons}
+        by_stable_abi = set() if policy.pythons else set(self._named_by_stable_abi()) - named
+        for platform in self._platforms:
+            for python in (*named, *[ANY_PYTHON] * (policy.kind == "conda" and not policy.pythons)):
+                self._add(self._cell(platform, python))
+            # A cell that was seen before goes on while it has builds, though its Python may be named no more.
+            seen = {cell.python for cell in remembered if cell[:2] == (self._files.variant, platform)}
+            try:
+                for python in (by_stable_abi | seen) - named - {ANY_PYTHON}:
+                    cell = self._cell(platform, python)
+                    if all(self._can_install(cell, build) for build in self._newest_files(cell)):
+                        self._add(cell)
+                if not named and not self._has_cell(platform, by_stable_abi):
+                    self._add_lowest_python(platform)
+            except Unknown as read_error:
+                self._files.unread[platform] = read_error
+        return self._found
+
+    def _cell(self, platform: str, python: str) -> Cell:
+        return Cell(self._files.variant, platform, python)
+
+    def _has_cell(self, platform: str, pythons: Iterable[str]) -> bool:
+        return any(self._cell(platform, python) in self._found.cells for python in pythons)
+
+    def _add(self, cell: Cell) -> None:
+        nights = {
+            name: max((night for fit, night in fits.items() if fit.admits(cell.platform, cell.python)), default=None)
+            for name, fits in self._recent.items()
+        }
+        if nights and all(nights.values()):
+            self._found.cells[cell] = min(filter(None, nights.values()))
+        elif any(fit.platforms and fit.admits(cell.platform, cell.python) for fit in self._fits):
+            self._found.partial[cell] = [name for name, night in nights.items() if night is None]
+
+    def _named_by_stable_abi(self) -> Iterator[str]:
+        """Yield, for each kind of abi3 file, the lowest supported Python that its newest build admits."""
+        for name, fits in self._recent.items():
+            for fit in (fit for fit in fits if fit.stable_abi):
+                platform = next((name for name in self._platforms if name in (fit.platforms or [name])), None)
+                if platform is None:
+                    continue
+                build = self._files.newest_with(name, fit)
+                cells = (self._cell(platform, python) for python in supported_pythons(self._policy.today))
+                try:
+                    if lowest := next((cell for cell in cells if self._can_install(cell, build)), None):
+                        yield lowest.python
+                except Unknown as read_error:
+                    self._files.unread[platform] = read_error
+
+    def _add_lowest_python(self, platform: str) -> None:
+        """Add the cell of the lowest supported Python that every tracked package's newest file admits."""
+        cells = [self._cell(platform, python) for python in supported_pythons(self._policy.today)]
+        newest = []
+        for name in self._files.tracked:
+            firsts = [build for cell in cells for build in self._files.fitting(name, cell)[:1]]
+            last = max(map(self._files.recency, firsts), default=None)
+            newest.append({build for build in firsts if self._files.recency(build) == last})
+        for cell in cells:
+            if all(any(self._can_install(cell, build) for build in builds) for builds in newest):
+                return self._add(cell)
+        # The newest files are of no use to any Python. Their fault is for the checks to name, which need a cell.
+        for cell in cells:
+            if all(any(build.fit.admits(platform, cell.python) for build in builds) for builds in newest):
+                return self._add(cell) if self._has_python(cell) else None
+        return None
+
+    def _newest_files(self, cell: Cell) -> list[Build]:
+        return [build for name in self._files.tracked for build in self._files.fitting(name, cell)[:1]]
+
+    def _can_install(self, cell: Cell, build: Build) -> bool:
+        """Tell whether a file admits the cell's Python. A link need not repeat its wheel's `Requires-Python`."""
+        if not build.fit.admits(cell.platform, cell.python):
+            return False
+        try:
+            admitted = self._evidence.flaw(cell, build) or self._evidence.requirements(cell, build) is not None
+        except BadFile:
+            admitted = True
+        return bool(admitted) and self._has_python(cell)
+
+    def _has_python(self, cell: Cell) -> bool:
+        """Tell whether conda's channels have the cell's Python; a pip command asks for none."""
+        return all(self._evidence.matching(cell, root) for root in self._evidence.roots(cell) if root.name == "python")
+
+
+def _recent_fits(last_built: Mapping[Fit, date]) -> dict[Fit, date]:
+    newest = max(last_built.values(), default=date.max)
+    return {fit: night for fit, night in last_built.items() if night >= newest - RECENT}
