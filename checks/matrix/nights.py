@@ -22,6 +22,11 @@ def night_in_version(version: str) -> date | None:
         return None
 
 
+def is_prerelease(version: str) -> bool:
+    """Tell whether a pip or conda version is a development build or another pre-release."""
+    return bool(re.search(r"dev|\d\.?(a|b|rc)\d", version.partition("+")[0]))
+
+
 def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Iterator[list[Build]]]:
     """Yield each variant label's files: those of the newest few versions, then of the next few, and so on."""
     by_label: dict[str | None, dict[Any, list[Build]]] = {}

@@ -1,10 +1,11 @@
+from datetime import timedelta
+
 import pytest
 
 from monitor.config.load import load_config
 from monitor.config.presets import preset_names
-from tests.support.conda import Channel
 from tests.support.index import Index
-from tests.support.nightlies import LINUX, Nightlies, day, night, wheel_tag
+from tests.support.nightlies import LINUX, Nightlies, day, wheel_tag
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ def test_a_presets_file_loads_also_with_its_keys_uncommented(cli, tmp_path, pres
     path = tmp_path / "monitor.toml"
     assert cli("init", preset).returncode == 0
     [watch] = load_config(path).watch
+    assert watch.alerts.remind_after == timedelta(days=1)
     head, _, rest = path.read_text().partition("set it here:\n")
     keys = rest.partition("# retired")[0]
     path.write_text(head + "\n" + "\n".join(line.removeprefix("# ") for line in keys.splitlines()))
@@ -40,12 +42,6 @@ def test_an_index_of_one_variant(host, cli, suggested):
     assert cli("scan", "--now", f"{day()}T20:00Z").returncode == 0
 
 
-def test_a_project_page_and_a_flat_page(host, suggested):
-    index = Nightlies(host)["cpu"]
-    assert suggested(f"{index.url}/vision/").install == ("vision",)
-    assert suggested(index.flat).find_links == (index.flat,)
-
-
 def test_cuda_in_the_project_names(host, suggested):
     index = Index(host)
     for major in (12, 13):
@@ -54,16 +50,18 @@ def test_cuda_in_the_project_names(host, suggested):
     assert (watch.index, watch.install, watch.variants) == (index.url, ("frames-cu{cuda_major}",), ("cu12", "cu13"))
 
 
-def test_a_conda_channel(host, suggested):
-    channel = Channel(host, "nightly")
-    channel.package("engine", f"3.0.dev{night()}")
-    channel.package("library", "1.0")
-    watch = suggested(channel.url)
-    assert (watch.kind, watch.channels[0], watch.install) == ("conda", channel.url, ("engine",))
-
-
 def test_an_address_with_nothing_behind_it(host, cli, tmp_path):
     done = cli("init", f"{host.url}/nothing")
     assert done.returncode == 3
     assert "is not a simple index" in done.stderr
     assert not (tmp_path / "monitor.toml").exists()
+
+
+def test_a_large_index_asks_which_package(host, cli, tmp_path):
+    index = Index(host)
+    for number in range(301):
+        index.wheel(f"library{number}", "1.0")
+    done = cli("init", index.url, input="")
+    assert (done.returncode, "Which package" in done.stderr, "--package" in done.stderr) == (2, True, True)
+    assert cli("init", index.url, "--package", "Library7").returncode == 0
+    assert load_config(tmp_path / "monitor.toml").watch[0].install == ("library7",)

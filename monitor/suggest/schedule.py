@@ -1,0 +1,114 @@
+"""What a listing shows of a project's pace, the hour at which it is done, and the cells that it has given up."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
+from math import ceil
+from statistics import median_high
+from typing import Any, NamedTuple, TypeVar
+
+from checks.matrix.cells import RETIRES_AFTER, Matrix
+from checks.matrix.nights import is_prerelease
+from checks.matrix.published import Published
+from checks.model.build import Build
+from checks.model.cell import as_globs
+from checks.model.policy import Policy
+
+T = TypeVar("T", int, timedelta)
+
+NIGHTS_LOOKED_AT = 30
+FEWEST_NIGHTS = 3  # from which a habit can be told
+WEEK = 7
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+
+
+class Setting(NamedTuple):
+    key: str
+    value: Any
+    reason: str = ""
+
+
+def learn_schedule(published: Published, matrix: Matrix) -> Iterator[Setting]:
+    """Yield the settings in which the tracked packages differ from a watch's defaults."""
+    packages = [recent for builds in published.everything.values() if (recent := _recent(builds))]
+    if any(map(_follows_releases, packages)):
+        yield Setting("max_age", "never", "it is built for releases, not on a schedule")
+        return
+    if (gap := max(map(_usual_gap, packages), default=0)) > Policy.max_age_days + 1:
+        yield Setting("max_age_days", gap + gap // 2, f"builds are up to {gap} days apart")
+    ends = [_usual(ends) for builds in packages if len(ends := _upload_ends(builds)) >= FEWEST_NIGHTS]
+    if any(map(_builds_every_commit, packages)):
+        yield Setting("lag_days", 1, "there are several versions a day, so cells need not have the same one")
+    elif ends and max(ends) >= DAY:
+        yield Setting("lag_days", 1, "a night's uploads end on the next day")
+    elif ends and len(ends) == len(packages) and (hour := ceil(max(ends) / HOUR) + 1) < 24:
+        end = (datetime.min.replace(tzinfo=UTC) + max(ends)).time()
+        yield Setting("ready_by", f"{hour:02}:00", f"UTC; uploads nearly always end by {end:%H:%M}")
+    yield from _abandoned_cells(matrix, {build.night for builds in packages for build in builds if build.night})
+
+
+def _recent(builds: Sequence[Build]) -> list[Build]:
+    nights = set(sorted({build.night for build in builds if build.night})[-NIGHTS_LOOKED_AT:])
+    return [build for build in builds if build.night in nights]
+
+
+def _usual(values: Sequence[T]) -> T:
+    """Take the largest value, less the top tenth: an outage is no habit."""
+    return sorted(values)[-1 - (len(values) + 5) // 10]
+
+
+def _gaps(builds: Sequence[Build]) -> list[int]:
+    nights = sorted({build.night for build in builds if build.night})
+    return [(later - earlier).days for earlier, later in pairwise(nights)]
+
+
+def _usual_gap(builds: Sequence[Build]) -> int:
+    """Find the longest wait for a build that is no stall, in days; 0 if there are too few to tell."""
+    gaps = _gaps(builds)
+    return min(_usual(gaps), max(WEEK, 2 * median_high(gaps))) if len(gaps) >= FEWEST_NIGHTS - 1 else 0
+
+
+def _follows_releases(builds: Sequence[Build]) -> bool:
+    """Tell whether these are finished releases that come neither daily nor weekly."""
+    newest = max(builds, key=lambda build: (build.night, build.release))
+    mostly_prereleases = 2 * sum(is_prerelease(build.version) for build in builds) > len(builds)
+    if newest.dated or (mostly_prereleases and is_prerelease(newest.version)):
+        return False
+    gaps = _gaps(builds)
+    return len(gaps) < FEWEST_NIGHTS - 1 or _usual(gaps) > WEEK + 1
+
+
+def _builds_every_commit(builds: Sequence[Build]) -> bool:
+    versions: dict[date | None, set[Any]] = {}
+    for build in builds:
+        versions.setdefault(build.night, set()).add(build.release)
+    return not builds[0].dated and median_high(map(len, versions.values())) > 1
+
+
+def _upload_ends(builds: Sequence[Build]) -> list[timedelta]:
+    """List, for each night or version, how long after the start of its first day its last file came."""
+    batches: dict[Any, list[tuple[date, datetime]]] = {}
+    for build in builds:
+        if build.night and build.uploaded_at:
+            batches.setdefault(build.night if build.dated else build.release, []).append(
+                (build.night, build.uploaded_at)
+            )
+    ends = [
+        max(moment for _, moment in files) - datetime.combine(min(files)[0], time.min, UTC)
+        for files in batches.values()
+    ]
+    return [max(end, timedelta()) for end in ends if end < 2 * DAY]  # later than that, it is the time of a copy
+
+
+def _abandoned_cells(matrix: Matrix, nights: set[date]) -> Iterator[Setting]:
+    """Retire the cells that have missed three builds over a week, or two over a fortnight."""
+
+    def is_abandoned(last: date) -> bool:
+        missed = sum(night > last for night in nights)
+        return missed >= 2 and max(nights) - last >= (timedelta(days=WEEK) if missed > 2 else RETIRES_AFTER)
+
+    cells = {cell.name: last for cell, last in matrix.built.items() if cell not in matrix.retired}
+    if abandoned := {name: last for name, last in cells.items() if is_abandoned(last)}:
+        globs = as_globs([*abandoned, *(cell.name for cell in matrix.retired)], [cell.name for cell in matrix.cells])
+        reason = f"not built since {max(abandoned.values())}; if that is a fault, delete this line"
+        yield Setting("retired", globs, reason)

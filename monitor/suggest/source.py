@@ -1,0 +1,144 @@
+"""From what a user typed to a source and its projects."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from packaging.utils import canonicalize_name
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
+from rattler import Channel
+
+from checks.model.build import Build, Origin
+from checks.model.evidence import Unknown
+from monitor.config.default_index import default_index
+from monitor.config.presets import preset_names
+from monitor.config.watch import PYPI, Watch
+from monitor.errors import MonitorError, UsageError
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.fetch.once import Once
+from monitor.sources.conda import records, repodata
+from monitor.sources.pip.listings import Listings, Place
+from monitor.sources.pip.tags import Machines
+from monitor.text import keep_conda_token, redact
+
+MOST_PROJECTS = 300  # whose listings are read to choose among them
+BASE_CHANNEL = "conda-forge"
+
+Projects = Mapping[str, Sequence[Build]]
+
+
+class FoundSource(NamedTuple):
+    keys: dict[str, Any]  # of a watch: `kind`, and `index`, `find_links` or `channels`
+    projects: Projects
+
+
+class TooManyProjects(UsageError):
+    def __init__(self, source: str) -> None:
+        self.question = f"{redact(source)} has too many packages to guess from. Which package should be watched?"
+        super().__init__(f"{self.question} Name it with --package NAME.")
+
+
+def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSource:
+    """Read a project's name or page, `CHANNEL::PACKAGE`, or the address of an index, page of files or channel.
+
+    Only `packages` are read, if there are any. Raises TooManyProjects, UsageError and MonitorError.
+    """
+    default = default_index(prefer_uv=False)
+    with Http(cache, Credentials([default, typed])) as http, closing(Once()) as once:
+        fields = Watch.model_fields
+        listings = Listings(http, once, Machines(fields["glibc"].default, fields["macos"].default))
+        try:
+            found = _find(typed, packages, without_secrets(default).rstrip("/"), listings, cache)
+        except Unknown as read_error:
+            raise MonitorError(f"could not read {read_error}") from None
+    if not found.projects:
+        raise MonitorError(f"{redact(typed)} is not a simple index, a page of wheels or a conda channel with any file")
+    return found
+
+
+def _find(typed: str, packages: Sequence[str], default: str, listings: Listings, cache: Cache) -> FoundSource:
+    if conda := re.fullmatch(r"(.+)::([\w.-]+)", typed):
+        return _named(_channel(conda[1], [conda[2], *packages], cache), [conda[2], *packages], conda[1])
+    if "://" not in typed:
+        hint = f" The presets are {', '.join(preset_names())}; for a conda package, write CHANNEL::PACKAGE."
+        found = _index(listings, default, [typed, *packages], PYPI)
+        return _named(found, [typed, *packages], "your default index", hint)
+    url = without_secrets(typed)
+    host, path = urlsplit(url).hostname or "", urlsplit(url).path
+    if f"conda.{host}" == urlsplit(Channel(BASE_CHANNEL).base_url).hostname and (
+        page := re.match(r"/(?:channels/)?([\w.-]+)/(?:packages/)?([\w.-]+)", path)
+    ):
+        return _find(f"{page[1]}::{page[2]}", packages, default, listings, cache)
+    if page := re.fullmatch(r"(.*?://[^/]+)/(?:project|p)/([\w.-]+)(?:/\d[^/]*)?/?", url.partition("#")[0]):
+        url = f"{page[1]}/simple/{canonicalize_name(page[2])}/"  # the page for people, on a PyPI-like site
+    for address in (default, PYPI_SIMPLE_ENDPOINT.rstrip("/")):
+        if page := re.fullmatch(rf"{re.escape(address)}(?:/([\w.-]+))?/?", url):
+            if not (names := [*filter(None, [page[1]]), *packages]):
+                raise TooManyProjects(url)
+            return _find(names[0], names[1:], default, listings, cache)
+    found = _pip(listings, url, packages)
+    found = found if found.projects else _channel(typed, packages, cache)
+    return _named(found, packages, url)
+
+
+def _named(found: FoundSource, packages: Sequence[str], where: str, hint: str = "") -> FoundSource:
+    """Check that the source has all the packages that were asked for."""
+    listed = set(map(canonicalize_name, found.projects))
+    if absent := [name for name in packages if canonicalize_name(name) not in listed]:
+        raise UsageError(f"{redact(where)} has no package named {absent[0]!r}.{hint}")
+    return found
+
+
+def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
+    """Try the address as an index's root, then as one of its project pages or a flat page of files."""
+    root = url.rstrip("/")
+    parent, _, last = root.rpartition("/")
+    if not last.endswith(".html"):
+        names = packages or sorted(listings.projects(Place(root, own=True)))
+        if len(names) > MOST_PROJECTS:
+            raise TooManyProjects(url)
+        if (found := _index(listings, root, names, root, skip_unread=not packages)).projects:
+            return found
+    wanted = set(map(canonicalize_name, packages))
+    for page in dict.fromkeys([url, f"{root}/"]):
+        flat = Place(page, own=True, flat=True)
+        if names := sorted(listings.projects(flat)):
+            is_project = names == [canonicalize_name(last)] and urlsplit(parent).hostname
+            keys = {"kind": "pip", **({"index": parent} if is_project else {"find_links": [page]})}
+            return FoundSource(keys, {name: listings.files(flat, name) for name in names if name in (wanted or names)})
+    return FoundSource({}, {})
+
+
+def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_unread: bool = False) -> FoundSource:
+    """Read projects' pages. A root page also links to folders that are no projects, hence `skip_unread`."""
+    index, projects = Place(url, own=True), {}
+    pages = {name: listings.start(index, name) for name in map(canonicalize_name, names)}
+    for name, page in pages.items():
+        if not (skip_unread and isinstance(page.exception(), Unknown)) and (files := listings.files(index, name)):
+            projects[str(name)] = files
+    return FoundSource({"kind": "pip", "index": key}, projects)
+
+
+def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource:
+    """Read a channel's Linux and noarch packages, or failing those the other platforms'."""
+    keep_conda_token(address)
+    name = without_secrets(address).rstrip("/")
+    channel, projects = Channel(name), dict[str, list[Build]]()
+    origin = Origin(name, channel.base_url, own=True)
+    linux, *others = repodata.SUBDIRS.values()
+    with Http(cache, Credentials([address])) as http, cache.scratch() as folder:
+        for subdir in (linux, repodata.NOARCH, *others):
+            if subdir in others and len(projects) >= max(1, len(packages)):
+                break
+            if repo := repodata.load(http, folder, channel, subdir):
+                names = [package.lower() for package in packages] or repo.package_names()
+                if len(names) > MOST_PROJECTS:
+                    raise TooManyProjects(name)
+                for record in (record for package in names for record in repo.load_records(package)):
+                    projects.setdefault(record.name.normalized, []).append(records.to_build(record, origin, subdir))
+    is_base = channel.base_url == Channel(BASE_CHANNEL).base_url
+    return FoundSource({"kind": "conda", "channels": [BASE_CHANNEL] if is_base else [name, BASE_CHANNEL]}, projects)

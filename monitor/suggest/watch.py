@@ -1,0 +1,138 @@
+"""Choosing what to watch on a source, and how."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit, urlunsplit
+
+from checks.matrix.cells import find_matrix
+from checks.matrix.nights import RECENT, is_prerelease
+from checks.matrix.published import Published, list_published
+from checks.model.build import Build
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile, Evidence, Unknown
+from checks.model.memory import Memory
+from checks.model.variant import parse_variant, split_label
+from monitor.config.settings import Config
+from monitor.config.watch import PYPI, Watch
+from monitor.errors import MonitorError
+from monitor.fetch.cache import Cache
+from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.suggest.schedule import Setting, learn_schedule
+from monitor.suggest.source import Projects, find_source
+
+MOST_TRACKED = 3
+
+
+class Suggestion(NamedTuple):
+    settings: list[Setting]
+    others: list[str]  # projects that could be added
+
+
+def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
+    """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
+    source, projects = find_source(typed, packages, cache)
+    ranked = list(projects) if packages else _ranked(projects)
+    tracked = ranked if packages else ranked[:MOST_TRACKED]
+    keys = {"name": re.sub(r"-cu(da)?\d+.*", "", tracked[0])[:64], **source, "install": tracked}
+    files = [projects[name] for name in tracked]
+    keys |= (_conda_variants if "channels" in keys else _pip_variants)(keys, _recent(files))
+    settings = [Setting(key, value) for key, value in keys.items()]
+    if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
+        settings.append(Setting("pre", False, "pip takes these builds without --pre"))
+
+    watch, clock = Watch.model_validate(_with_credentials(keys, typed)), now or datetime.now(UTC)
+    policy = policy_of(Config(), watch, clock)
+    with open_source(cache, watch, clock, now is not None, Memory(), ReadingOptions()) as evidence:
+        published = list_published(policy, evidence, Memory())
+        if published.unread and not published.by_variant:
+            raise MonitorError(f"could not read {next(iter(published.unread.values()))}")
+        matrix = find_matrix(policy, evidence, published, Memory())
+        if keys.get("index") != PYPI and "channels" not in keys:
+            settings += _extra_index(evidence, published, [cell for cell in matrix.cells if cell not in matrix.retired])
+    return Suggestion([*settings, *learn_schedule(published, matrix)], ranked[len(tracked) :])
+
+
+def _with_credentials(keys: Mapping[str, Any], typed: str) -> dict[str, Any]:
+    """Put back the secrets that the user typed, which the file leaves out."""
+    address = typed.rpartition("::")[0] if re.search(r"::[\w.-]+$", typed) else typed
+    if "channels" in keys:
+        return {**keys, "channels": [address, *keys["channels"][1:]]}
+    if "://" not in address or keys.get("index") == PYPI:
+        return dict(keys)
+    key = "index" if "index" in keys else "find_links"
+    url = keys["index"] if key == "index" else keys["find_links"][0]
+    return {**keys, key: urlunsplit(urlsplit(url)._replace(netloc=urlsplit(address).netloc))}
+
+
+def _night(build: Build) -> date:
+    return build.night or build.uploaded or date.min
+
+
+def _ranked(projects: Projects) -> list[str]:
+    """Rank those that look like nightlies and are still built, the ones with the most recent files first."""
+    nightly = (
+        {name: builds for name, builds in projects.items() if any(build.dated for build in builds)}
+        or {name: builds for name, builds in projects.items() if any(is_prerelease(file.version) for file in builds)}
+        or projects
+    )
+    newest = max(_night(build) for builds in nightly.values() for build in builds)
+    counts = {
+        name: sum(newest - _night(build) <= timedelta(days=7) for build in builds) for name, builds in nightly.items()
+    }
+    return sorted((name for name in counts if counts[name]), key=lambda name: (-counts[name], len(name), name))
+
+
+def _recent(files: Sequence[Sequence[Build]]) -> list[Build]:
+    newest = max(map(_night, files[0]))
+    return [build for builds in files for build in builds if newest - _night(build) <= RECENT]
+
+
+def _needs_pre(builds: Sequence[Build]) -> bool:
+    """Tell whether a finished release would win over the newest build, which is a pre-release."""
+    listed = [build for build in builds if not build.yanked] or builds
+    newest = max(listed, key=lambda build: build.release)
+    return newest.release.is_prerelease and not all(build.release.is_prerelease for build in listed)
+
+
+def _labels(builds: Sequence[Build]) -> list[str]:
+    return sorted({build.variant for build in builds if build.variant}, key=parse_variant)
+
+
+def _pip_variants(keys: Mapping[str, Any], builds: Sequence[Build]) -> dict[str, Any]:
+    """Put placeholders where the address or the projects' names hold the variant."""
+    variants = _labels(builds)
+    parent, _, last = keys.get("index", "").rpartition("/")
+    if parent and split_label(last) == (last, ""):
+        return {"index": f"{parent}/{{variant}}", "variants": [last]}
+    if any(re.search(r"-cu(da)?\d\d\b", name) for name in keys["install"]):
+        install = dict.fromkeys(re.sub(r"(-cu(?:da)?)\d\d\b", r"\1{cuda_major}", name) for name in keys["install"])
+        return {"install": list(install), "variants": variants}
+    if len(variants) > 1 and parent:  # the page above the variants
+        return {"index": f"{keys['index']}/{{variant}}", "variants": variants}
+    return {"variants": variants} if len(variants) == 1 else {}
+
+
+def _conda_variants(keys: Mapping[str, Any], builds: Sequence[Build]) -> dict[str, Any]:
+    """Follow the CUDA builds with a glob, and pin `cuda-version` where that is how a user chooses among them."""
+    labels = _labels(builds)
+    for_cuda = [build for build in builds if parse_variant(build.variant or "").cuda]
+    if not for_cuda:
+        return {"variants": labels} if labels else {}
+    others = [label for label in labels if not parse_variant(label).cuda]
+    pinned = any(need.startswith("cuda-version") for build in for_cuda for need in build.native.depends)
+    return {"install": [*keys["install"], *["cuda-version={cuda}"] * pinned], "variants": [*others, "cu*"]}
+
+
+def _extra_index(evidence: Evidence, published: Published, cells: Sequence[Cell]) -> Iterator[Setting]:
+    """Add the default index if the own source lacks most of the dependencies. To lack a few is a fault."""
+    for cell in cells[:1]:
+        files = published.by_variant[cell.variant]
+        with suppress(BadFile, Unknown):
+            newest = (build for name in files.tracked for build in files.fitting(name, cell)[:1])
+            needs = {need.name for build in newest for need in evidence.requirements(cell, build) or ()}
+            needs -= set(files.tracked)
+            if 2 * sum(not evidence.listed(cell, name) for name in needs) > len(needs):
+                yield Setting("extra_indexes", [PYPI], "the source does not list the dependencies")

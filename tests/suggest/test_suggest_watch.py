@@ -1,0 +1,148 @@
+"""What `init` learns from a listing, and that the watch it writes is quiet."""
+
+from datetime import UTC, datetime, time
+
+import pytest
+
+from monitor.errors import UsageError
+from monitor.fetch.cache import Cache
+from monitor.suggest.source import TooManyProjects
+from monitor.suggest.watch import suggest_watch
+from tests.support.conda import Channel
+from tests.support.index import Index
+from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, night, wheel_tag
+
+
+@pytest.fixture
+def suggest(tmp_path):
+    def suggest(typed, *packages):
+        now = datetime.combine(day(), time(20), UTC)
+        return {key: value for key, value, _ in suggest_watch(typed, packages, Cache(tmp_path / "cache"), now).settings}
+
+    return suggest
+
+
+@pytest.fixture
+def default(host, monkeypatch):
+    index = Index(host, "/simple", as_json=True)
+    monkeypatch.setenv("PIP_INDEX_URL", index.url)
+    return index
+
+
+def publish(index, days, at="06:10", platform=LINUX, late=0):
+    for days_ago in days:
+        uploaded = f"{day(days_ago - late)}T{at}:00Z"
+        index.wheel("engine-nightly", f"1.0.dev{night(days_ago)}", wheel_tag(platform, "3.12"), uploaded=uploaded)
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Engine_Nightly",
+        "{}/project/engine-nightly/",
+        "{}/project/engine-nightly/1.0/#files",
+        "{}/simple/engine-nightly",
+    ],
+)
+def test_a_project_of_the_default_index_by_its_name_or_page(host, default, suggest, scan, typed):
+    publish(default, range(10))
+    watch = suggest(typed.format(host.url))
+    assert watch == {
+        "name": "engine-nightly",
+        "kind": "pip",
+        "index": "pypi",
+        "install": ["engine-nightly"],
+        "pre": False,
+        "ready_by": "08:00",
+    }
+    assert scan(watch).is_quiet()
+
+
+def test_a_release_beside_the_nightlies_keeps_pre(default, suggest):
+    publish(default, range(3))
+    default.wheel("engine-nightly", "0.9")
+    assert "pre" not in suggest("engine-nightly")
+
+
+def test_a_name_that_the_default_index_lacks(default, suggest):
+    with pytest.raises(UsageError, match=r"no package named 'pytroch'.*pytorch"):
+        suggest("pytroch")
+
+
+def test_a_weekly_project_may_wait_a_week_but_not_two(default, suggest, scan):
+    publish(default, range(6, 60, 7))
+    watch = suggest("engine-nightly")
+    assert scan(watch).is_quiet()
+    assert scan(watch, days_ago=-8).causes == [("stale-channel", "engine-nightly")]
+
+
+def test_one_outage_and_one_late_night_are_no_habit(default, suggest):
+    publish(default, [*range(1, 15), *range(25, 40)])
+    publish(default, [0], at="19:00")
+    watch = suggest("engine-nightly")
+    assert (watch.get("max_age_days"), watch["ready_by"]) == (None, "08:00")
+
+
+def test_uploads_that_end_on_the_next_day_may_lag(default, suggest, scan):
+    publish(default, range(10), at="23:00")
+    publish(default, range(1, 10), at="03:00", platform=WINDOWS, late=1)
+    assert scan(suggest("engine-nightly"), days_ago=-1, at="01:00").is_quiet()
+
+
+def test_a_project_that_follows_releases_is_never_too_old(default, suggest, scan):
+    for version, days_ago in [("1.0", 300), ("1.1", 200), ("1.2", 90)]:
+        default.wheel("engine", version, uploaded=f"{day(days_ago)}T10:00:00Z")
+    watch = suggest("engine")
+    assert watch["max_age"] == "never"
+    assert scan(watch).is_quiet()
+
+
+@pytest.mark.parametrize(("missed", "retired"), [(2, None), (9, ["default/windows-x86_64/3.12"])])
+def test_a_cell_that_is_long_dead_is_retired_and_one_that_just_broke_is_not(default, suggest, missed, retired):
+    publish(default, range(20))
+    publish(default, range(missed, 20), platform=WINDOWS)
+    assert suggest("engine-nightly").get("retired") == retired
+
+
+def test_a_project_page_and_a_flat_page(host, suggest):
+    index = Nightlies(host)["cpu"]
+    assert suggest(f"{index.url}/vision/")["install"] == ["vision"]
+    assert suggest(index.flat)["find_links"] == [index.flat]
+
+
+def test_an_index_without_the_dependencies_gets_the_default_one_beside_it(host, suggest):
+    index = Index(host, "/own")
+    index.wheel("engine", f"1.0.dev{night()}", requires=["numpy", "sympy"])
+    assert suggest(index.url)["extra_indexes"] == ["pypi"]
+    index.wheel("numpy", "2.0")
+    assert "extra_indexes" not in suggest(index.url)
+
+
+@pytest.fixture
+def channel(host, monkeypatch):
+    channel = Channel(host, "nightly")
+    monkeypatch.setattr("monitor.suggest.source.BASE_CHANNEL", Channel(host, "base").url)
+    channel.package("python", "3.12.4")
+    return channel
+
+
+def test_a_conda_channel(channel, suggest):
+    channel.package("engine", f"3.0.dev{night()}", depends=["python 3.12.*"])
+    watch = suggest(channel.url)
+    assert (watch["kind"], watch["channels"][0], watch["install"]) == ("conda", channel.url, ["engine"])
+
+
+def test_a_gpu_package_on_a_large_channel(channel, suggest, scan):
+    for number in range(300):
+        channel.package(f"library{number}", "1.0")
+    for major in (12, 13):
+        channel.package("cuda-version", f"{major}.1")
+        channel.package("arrays", "14.0", f"h{major}", ["python 3.12.*", f"cuda-version >={major},<{major + 1}.0a0"])
+    with pytest.raises(TooManyProjects):
+        suggest(channel.url)
+    watch = suggest(channel.url, "arrays")
+    assert (watch["install"], watch["variants"]) == (["arrays", "cuda-version={cuda}"], ["cu*"])
+    assert suggest(f"{channel.url}::arrays") == watch
+    result = scan(watch)
+    assert result.is_quiet()
+    assert result.names("*/3.12") == ["cu12/linux-x86_64/3.12", "cu13/linux-x86_64/3.12"]
