@@ -155,5 +155,6 @@ def _harmless(finding: Finding) -> Finding:
         package=package,
         summary=clean(finding.summary),
         evidence=tuple(map(clean, finding.evidence)),
+        more_evidence=tuple(map(clean, finding.more_evidence)),
         fix=clean(finding.fix),
     )

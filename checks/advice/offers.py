@@ -7,7 +7,7 @@ from functools import cache
 from itertools import islice
 
 from checks.cuda.gpus import Gpu, coverage
-from checks.engine.last_good import working_installs
+from checks.engine.last_good import offer_of, working_installs
 from checks.matrix.cells import possible_cells
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT, newest_night
@@ -48,11 +48,11 @@ def offers(context: WatchContext, gpu: Gpu | None, oldest: date | None, cell: Ce
     @cache
     def up_to(night: date) -> Offer | None:
         installs = working_installs(context, cell, nights=(oldest, night))
-        return next((checked.offer(context, cell) for checked in installs), None)
+        return next((offer_of(context, cell, checked) for checked in installs), None)
 
     offer = None
     for checked in islice(working_installs(context, cell, nights=(oldest, date.max)), NIGHTS_IN_TURN):
-        yield (offer := checked.offer(context, cell))
+        yield (offer := offer_of(context, cell, checked))
     if offer and offer.night and lacks_gpu(offer):
         variant_files = context.variant_files(cell)
         built = {build.night for build in variant_files.fitting(variant_files.tracked[0], cell)}

@@ -28,13 +28,13 @@ def is_nvidia_wheel(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _library(name: str) -> str:
+def library_of(name: str) -> str:
     """`cublas` for `nvidia-cublas-cu12`, `nvidia-cublas` and conda's `libcublas`."""
     return re.sub(r"^(nvidia-|lib)|-cu\d+$", "", name)
 
 
 def is_nccl(name: str) -> bool:
-    return _library(name) == "nccl"
+    return library_of(name) == "nccl"
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -44,7 +44,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 def runtime_version(name: str, version: str) -> tuple[int, ...]:
     """The CUDA version, if this package is the CUDA runtime."""
-    return _numbers(version) if _library(name) in _RUNTIMES else ()
+    return _numbers(version) if library_of(name) in _RUNTIMES else ()
 
 
 @lru_cache(maxsize=4096)
@@ -52,7 +52,7 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
     """Why a package cannot belong to this CUDA major, as the end of a sentence; None if it can."""
     if re.search(r"-cu\d+$", name) and (named := parse_variant(variant_in_name(name) or "").cuda):
         return None if named[0] == cuda_major else f"is for CUDA {named[0]}"
-    library, major = _library(name), (_numbers(version) or (0,))[0]
+    library, major = library_of(name), (_numbers(version) or (0,))[0]
     if major < _OLDEST_MAJOR or not (name.startswith(("nvidia-", "lib", "cuda"))):
         return None
     if library in _IN_STEP and cuda_major >= 11 and major != cuda_major:

@@ -1,75 +1,99 @@
 """One cell: what its command gets, its verdict and findings, and its last good build."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from checks.engine.diagnosis import diagnose
+from checks.context.check import NotChecked
+from checks.context.diagnosis import Diagnosis, diagnose
+from checks.context.scan import CellOutcome
+from checks.engine import registry
 from checks.engine.install import CheckedInstall, check_install
-from checks.engine.last_good import changes, working_installs
+from checks.engine.last_good import changes, install_context, offer_of, working_installs
+from checks.engine.state import state_of
 from checks.matrix.context import WatchContext
-from checks.matrix.freshness import freshness, of_another_variant, target_files
-from checks.model.build import Build
+from checks.matrix.freshness import freshness, target_files
+from checks.matrix.sizes import measure
+from checks.model.build import Install
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import BadFile, Unknown
-from checks.model.finding import Finding
+from checks.model.level import Level, Skip
 from checks.model.report import Offer
-from checks.rules.integrity import private_names
-from checks.rules.sizes import Measured, measure
 
 
 @dataclass
-class Judgement:
-    cell: Cell
-    verdict: Verdict
+class Judgement(CellOutcome):
     checked: CheckedInstall | None = None  # what the command gets
-    findings: list[Finding] = field(default_factory=list)  # without their cells
-    lacking: tuple[str, Sequence[str]] | None = None  # the tracked package that has no target here, and notes
-    targets: Sequence[Build] = ()  # the target's files, as far as they exist
+    skipped: list[Skip] = field(default_factory=list)
+    unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
     changes: Sequence[str] = ()
-    measured: Mapping[str, Measured] = field(default_factory=dict)
-    private: frozenset[str] = frozenset()
-    read_error: Unknown | None = None
 
 
-def judge_cell(context: WatchContext, cell: Cell) -> Judgement:
-    if cell in context.matrix.retired:
+def judge_cell(
+    watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected: frozenset[Level] = frozenset()
+) -> Judgement:
+    """Judge a cell at `levels`. Another Python of its build has errors at the `suspected` ones."""
+    if cell in watch.matrix.retired:
         return Judgement(cell, Verdict.RETIRED)
     try:
-        return _judge(context, cell)
+        return _judge(watch, cell, levels, suspected)
     except Unknown as read_error:
-        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error)
+        skipped = [Skip(level, "a source did not answer") for level in Level if level in levels]
+        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error, skipped=skipped)
 
 
-def _judge(context: WatchContext, cell: Cell) -> Judgement:
-    tracked = context.variant_files(cell).tracked
+def _judge(watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected: frozenset[Level]) -> Judgement:
+    watch.variant_files(cell)  # raises Unknown for a variant that could not be read
     install, stopper = None, None
     try:
-        install = context.evidence.resolve(cell)
+        install = watch.evidence.resolve(cell)
     except BadFile as fault:
         stopper = fault
-    judgement = Judgement(cell, freshness(context, cell, install) if install else Verdict.FAILS)
+    judgement = Judgement(cell, freshness(watch, cell, install) if install else Verdict.FAILS)
     if install and not judgement.verdict.is_bad:
-        judgement.targets = target_files(context, cell, install)
+        judgement.targets = target_files(watch, cell, install)
     else:
-        found = diagnose(context, cell, install, stopper)
-        judgement.findings, judgement.lacking = found.findings, found.lacking
-        judgement.targets = [files[0] for files in found.pins.values()]
+        _add_diagnosis(judgement, diagnose(watch, cell, install, stopper))
     if install:
-        deep = not of_another_variant(cell, install, tracked)
-        judgement.checked = check_install(context, cell, install, deep=deep, cover=context.memory.cover.get(cell.name))
-        _add_checks_of_install(context, judgement, judgement.checked)
-    if install or stopper or not _sees_all_own_files(context, cell):
+        context = install_context(watch, cell, install, levels, state_of(watch.memory, cell))
+        _add_checks_of_install(watch, judgement, check_install(context))
+    else:
+        judgement.unfinished.update(*(registry.names_at(level) for level in levels))
+        judgement.unfinished -= {check.name for check in registry.OF_FAILURES if not judgement.lacking}
+        deeper = (level for level in Level if level in levels and level is not Level.METADATA)
+        judgement.skipped = [Skip(level, "the command installs nothing") for level in deeper]
+    if install or stopper or not _sees_all_own_files(watch, cell):
         with suppress(Unknown):  # the verdict stands without a fallback
-            _add_fallback(context, judgement)
+            _add_fallback(watch, judgement, levels, suspected)
     return judgement
 
 
-def _add_checks_of_install(context: WatchContext, judgement: Judgement, checked: CheckedInstall) -> None:
-    cell, variant_files = judgement.cell, context.variant_files(judgement.cell)
+def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
+    judgement.lacking = diagnosis.lacking
+    judgement.targets = [files[0] for files in diagnosis.pins.values()]
+    judgement.findings += map(registry.describe_bad_file, diagnosis.bad_files)
+    for check in registry.OF_FAILURES:
+        assert check.failure_rule
+        try:
+            judgement.findings += check.failure_rule(diagnosis)
+        except NotChecked:
+            judgement.unfinished.add(check.name)
+    if diagnosis.without_target and not _has_newest_files(diagnosis.watch, diagnosis.cell, diagnosis.install):
+        judgement.unfinished.update(check.name for check in registry.OF_FAILURES)
+
+
+def _add_checks_of_install(watch: WatchContext, judgement: Judgement, checked: CheckedInstall) -> None:
+    cell, variant_files = judgement.cell, watch.variant_files(judgement.cell)
+    if judgement.verdict.is_bad and not _has_newest_files(watch, cell, checked.install):
+        # A build from before a fault began says nothing of whether it has been mended.
+        later = (
+            f for f in watch.open_findings_of(cell) if not (f.since and checked.night and f.since <= checked.night)
+        )
+        judgement.unfinished.update(finding.check for finding in later if finding.level is not Level.METADATA)
+    judgement.checked, judgement.read_error, judgement.skipped = checked, checked.read_error, checked.skipped
     judgement.findings += checked.findings
-    judgement.read_error = checked.read_error
+    judgement.unfinished |= checked.unfinished
     if not checked.downloads:
         judgement.verdict = Verdict.FAILS
     elif any(finding.breaks for finding in checked.errors):
@@ -77,32 +101,42 @@ def _add_checks_of_install(context: WatchContext, judgement: Judgement, checked:
     elif checked.read_error and not judgement.verdict.is_bad:
         judgement.verdict = Verdict.UNKNOWN
     own = filter(None, (variant_files.own_twin(build, cell) for build in checked.tracked))
-    judgement.measured = {each.build.name: each for build in own if (each := measure(context, cell, build))}
-    if context.policy.has_extra_indexes:
-        judgement.private = frozenset(
-            private_names(context.evidence, cell, checked.install) - set(variant_files.tracked)
-        )
+    judgement.measured = {build.name: measured for build in own if (measured := measure(watch, cell, build))}
 
 
-def _sees_all_own_files(context: WatchContext, cell: Cell) -> bool:
-    """Then a command that resolves nothing has tried every fallback already."""
-    variant_files = context.variant_files(cell)
+def _has_newest_files(watch: WatchContext, cell: Cell, install: Install | None) -> bool:
+    """Whether the install holds the newest file that the own source has for the cell, of each tracked package."""
+    variant_files = watch.variant_files(cell)
+    newest = (build for name in variant_files.tracked for build in variant_files.fitting(name, cell)[:1])
+    return install is not None and all(
+        build.name not in install.builds or install.builds[build.name].version == build.version for build in newest
+    )
+
+
+def _sees_all_own_files(watch: WatchContext, cell: Cell) -> bool:
+    """If so, a command that resolves nothing has tried every fallback already."""
+    variant_files = watch.variant_files(cell)
     return all(
-        set(variant_files.fitting(name, cell)) <= set(context.evidence.candidates(cell, name))
+        set(variant_files.fitting(name, cell)) <= set(watch.evidence.candidates(cell, name))
         for name in variant_files.tracked
     )
 
 
-def _add_fallback(context: WatchContext, judgement: Judgement) -> None:
-    cell, variant_files, now = judgement.cell, context.variant_files(judgement.cell), judgement.checked
+def _add_fallback(
+    watch: WatchContext, judgement: Judgement, levels: frozenset[Level], suspected: frozenset[Level]
+) -> None:
+    cell, variant_files, now = judgement.cell, watch.variant_files(judgement.cell), judgement.checked
+    if now and now.waiting & suspected:
+        return
     own = now is not None and bool(now.tracked) and all(variant_files.own_twin(build, cell) for build in now.tracked)
     if now and own and not now.errors:
         good: CheckedInstall | None = now
     else:
-        cover = now.binaries.cover if now and now.binaries else context.memory.cover.get(cell.name)
-        good = next(working_installs(context, cell, cover=cover, judged=now if own else None), None)
-    but_for_gpus = now and own and now is not good and all(each.check == "gpu-dropped" for each in now.errors)
+        state = now.state if now else state_of(watch.memory, cell)
+        good = next(working_installs(watch, cell, levels=levels, state=state, judged=now if own else None), None)
+    but_for_gpus = now and own and now is not good and all(error.check == "gpu-dropped" for error in now.errors)
     if good:
-        judgement.offers = [each.offer(context, cell) for each in (now if but_for_gpus else None, good) if each]
+        offered = (now if but_for_gpus else None, good)
+        judgement.offers = [offer_of(watch, cell, checked) for checked in offered if checked]
         newest = now.tracked if now and now.errors else judgement.targets
-        judgement.changes = list(changes(context, cell, newest, now, good))
+        judgement.changes = list(changes(watch, cell, newest, now, good))

@@ -1,31 +1,41 @@
-"""All the checks of one install, whether a cell gets it tonight or it is tried as a fallback."""
+"""The one runner of the checks of an install, for `scan`, `inspect`, `gate`, `advise` and the last good build."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from checks.matrix.context import WatchContext
+from checks.context.check import NotChecked
+from checks.context.install import InstallContext
+from checks.engine import registry
+from checks.linking.gpu_targets import Targets
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Finding, Severity
-from checks.model.report import Offer, Reading
-from checks.rules.integrity import bad_file, shadowed_names, source_builds
-from checks.rules.nvidia import cuda_of, foreign_libraries
+from checks.model.level import Level, Skip
 
-if TYPE_CHECKING:
-    from checks.rules.judge import BinaryJudgement
+QUEUED = "waiting in the queue"
 
 
-@dataclass(frozen=True)
+class LibraryFacts(NamedTuple):
+    targets: Targets | None  # None if only the GPU maker's runtime holds code, which tells nothing
+    nccl: str | None
+    cuda: tuple[int, ...]
+
+
+@dataclass
 class CheckedInstall:
     install: Install
     tracked: tuple[Build, ...]
-    findings: tuple[Finding, ...] = ()
+    findings: list[Finding] = field(default_factory=list)
+    checked: list[Level] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+    unfinished: set[str] = field(default_factory=set)  # checks that were asked for and did not run to their end
+    waiting: set[Level] = field(default_factory=set)  # the levels that a later scan will be able to finish
     downloads: bool = True  # every chosen file can be fetched intact
-    reading: Reading = "off"
-    binaries: "BinaryJudgement | None" = None
-    read_error: Unknown | None = None  # why the binaries could not be read
+    read_error: Unknown | None = None  # why a level could not be finished
+    libraries: LibraryFacts | None = None
+    state: Mapping[str, Any] = field(default_factory=dict)  # for the cell's next install
 
     @property
     def errors(self) -> list[Finding]:
@@ -33,71 +43,99 @@ class CheckedInstall:
 
     @property
     def night(self) -> date | None:
-        """That of the oldest tracked file."""
+        """The night of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
 
-    def offer(self, context: WatchContext, cell: Cell) -> Offer:
-        versions = {build.name: build.version for build in self.tracked}
-        cuda = cuda_of(cell, self.install, list(versions))
-        offer = Offer(cell, self.night, versions, context.evidence.command(cell, self.tracked), cuda)
-        if facts := self.binaries:
-            return replace(offer, cuda=max(cuda, facts.cuda, key=len), gpus=facts.gpus, ptx=facts.ptx, nccl=facts.nccl)
-        return offer
+    def skip(self, level: Level, reason: str) -> None:
+        if (skip := Skip(level, reason)) not in self.skipped:
+            self.skipped.append(skip)
+
+    def leave_out(self, level: Level, reason: str) -> None:
+        """Record that none of a level's checks can be said to have passed."""
+        self.skip(level, reason)
+        self.unfinished |= registry.names_at(level)
 
 
-def check_install(
-    context: WatchContext, cell: Cell, install: Install, *, deep: bool = True, cover: Any = None, look_back: bool = True
-) -> CheckedInstall:
-    """Raises Unknown. Without `deep`, only whether the files can be fetched is checked."""
-    evidence, names = context.evidence, context.variant_files(cell).tracked
-    tracked = tuple(install.builds[name] for name in names if name in install.builds)
-    faults = list(evidence.fetchable(install, names))
-    waiting = False
-    for build in tracked if not faults else ():
+def check_install(context: InstallContext, *, until_error: bool = False) -> CheckedInstall:
+    """Run every check of each level that is asked for. With `until_error`, stop after a level that finds one.
+
+    Raises Unknown only if the level `metadata` cannot be read.
+    """
+    result = CheckedInstall(context.install, context.tracked, context.findings)
+    _check_downloads(context, result)
+    _run_level(context, result, Level.METADATA)
+    for level in Level:
+        if level is Level.METADATA or level not in context.levels or not registry.AT_LEVEL[level]:
+            continue
+        if until_error and result.errors:
+            break
+        if not result.downloads:
+            result.leave_out(level, "a file of the install cannot be downloaded")
+        elif context.is_other_variant:
+            result.leave_out(level, "the command installs another variant")
+        else:
+            _run_deep_level(context, result, level)
+    result.state = {**context.state, **context.new_state}
+    return result
+
+
+def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
+    faults = list(context.evidence.fetchable(context.install, context.tracked_names))
+    if faults:
+        result.unfinished |= registry.OF_FILES
+    for build in () if faults else context.tracked:
         try:
-            evidence.verify(build)
+            context.evidence.verify(build)
         except BadFile as fault:
             faults.append(fault)
         except Waiting:
-            waiting = True
-    findings = [*map(bad_file, faults), *shadowed_names(context, cell, install)]
-    if deep:
-        flaws = (evidence.flaw(cell, build) for build in tracked if build.origin.own)
-        findings += (
-            *map(bad_file, filter(None, flaws)),
-            *foreign_libraries(cell, install, names),
-            *source_builds(install, names),
-        )
-    checked = CheckedInstall(install, tracked, tuple(findings), not faults, "waiting" if waiting else "off")
-    return (
-        _with_binaries(context, cell, checked, cover, look_back)
-        if deep and not faults and cell in context.inspected
-        else checked
-    )
+            result.skip(Level.METADATA, f"the hash of {build.name}, which is {QUEUED}")
+            result.unfinished.add("hash-mismatch")
+            result.waiting.add(Level.METADATA)
+    result.findings += map(registry.describe_bad_file, faults)
+    result.downloads = not faults
 
 
-def _with_binaries(
-    context: WatchContext, cell: Cell, checked: CheckedInstall, cover: Any, look_back: bool
-) -> CheckedInstall:
-    from checks.rules.judge import judge_binaries
-
-    variant_files, install = context.variant_files(cell), checked.install
+def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Level) -> None:
+    """Run a level that reads inside files. Those may be queued, gone or on a host that does not answer."""
+    context.postponed = None
     try:
-        judged = judge_binaries(
-            cell,
-            install,
-            [build.name for build in checked.tracked],
-            context.evidence,
-            glibc=context.policy.glibc,
-            required_gpus=context.policy.required_gpus(cell),
-            cover=cover,
-            previous=lambda name: variant_files.before(install.builds[name], cell) if look_back else None,
-        )
-    except Waiting:
-        return replace(checked, reading="waiting")
-    except Unknown as read_error:
-        return replace(checked, reading="waiting", read_error=read_error)
+        _run_level(context, result, level)
+        if level is Level.LIBRARIES and level in result.checked:
+            libraries = context.libraries
+            result.libraries = LibraryFacts(libraries.gpus.targets, libraries.nccl, libraries.cuda)
+        if context.postponed:
+            raise context.postponed
     except BadFile as fault:
-        return replace(checked, findings=(*checked.findings, bad_file(fault)), downloads=False)
-    reading: Reading = "waiting" if checked.reading == "waiting" else "read"
-    return replace(checked, findings=(*checked.findings, *judged.findings), reading=reading, binaries=judged)
+        result.findings.append(replace(registry.describe_bad_file(fault), level=level))
+        result.downloads = False
+        result.leave_out(level, "a file of the install cannot be downloaded")
+    except (Waiting, Unknown) as delay:
+        result.leave_out(level, QUEUED if isinstance(delay, Waiting) else f"could not read {delay}")
+        # An error that is proven stands, whatever the files beside the install would add.
+        if not (level in result.checked and any(error.level is level for error in result.errors)):
+            result.waiting.add(level)
+            result.read_error = result.read_error or (delay if isinstance(delay, Unknown) else None)
+
+
+def _run_level(context: InstallContext, result: CheckedInstall, level: Level) -> None:
+    other_variant, ran = context.is_other_variant, False
+    for check in registry.AT_LEVEL[level]:
+        if other_variant and not check.in_any_variant:
+            result.unfinished.add(check.name)
+            continue
+        try:
+            for outcome in check.install_rules[level](context):
+                if isinstance(outcome, Skip):
+                    result.skip(*outcome)
+                else:
+                    result.findings.append(outcome if outcome.level is level else replace(outcome, level=level))
+            ran = True
+        except NotChecked as reason:
+            result.skip(level, str(reason))
+            result.unfinished.add(check.name)
+    if ran:
+        result.checked.append(level)
+        for check in registry.CHECKS.values():
+            if review := check.reviews.get(level):
+                result.findings[:] = review(context, tuple(result.findings))

@@ -1,89 +1,139 @@
 """Looking back for installs that work: a cell's last good build, and what has changed since."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
+from itertools import chain
 from typing import Any
 
+from checks.context.install import InstallContext
+from checks.context.toolkit import cuda_of
 from checks.engine.install import CheckedInstall, check_install
+from checks.engine.levels import levels_of
 from checks.matrix.context import WatchContext
-from checks.model.build import Build
+from checks.matrix.sizes import size_of
+from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown
-from checks.model.finding import BINARY_CHECKS
+from checks.model.level import Level
+from checks.model.report import Offer
+from checks.model.resolution import Resolution
 from checks.model.wording import listing, megabytes
-from checks.rules.sizes import size_of
 
 TRIES = 60
-TRIES_WITH_BINARIES = 10  # each may read a gigabyte
+DEEP_TRIES = 10  # of installs whose files are read, which may be a gigabyte each
 
 
-def working_installs(
-    context: WatchContext,
+def install_context(
+    watch: WatchContext, cell: Cell, install: Install, levels: frozenset[Level], state: Mapping[str, Any]
+) -> InstallContext:
+    """Set an install that was resolved from the watch's sources up for its checks."""
+    variant_files = watch.variant_files(cell)
+    return InstallContext(
+        cell,
+        install,
+        tuple(install.builds[name] for name in variant_files.tracked if name in install.builds),
+        watch.policy,
+        watch.evidence,
+        levels,
+        lambda build: variant_files.before(build, cell) if build.name in variant_files.tracked else None,
+        memory=watch.memory,
+        state=state,
+    )
+
+
+def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
+    versions = {build.name: build.version for build in checked.tracked}
+    offer = Offer(
+        cell,
+        checked.night,
+        versions,
+        watch.evidence.command(cell, checked.tracked),
+        cuda_of(cell, checked.install, list(versions)),
+        resolution=Resolution.of(watch.policy.kind, cell, checked.install, versions),
+    )
+    if not (facts := checked.libraries):
+        return offer
+    gpus, ptx = facts.targets if facts.targets is not None else (None, ())
+    return replace(offer, cuda=max(offer.cuda, facts.cuda, key=len), gpus=gpus, ptx=ptx, nccl=facts.nccl)
+
+
+def working_installs(watch: WatchContext, cell: Cell, **options: Any) -> Iterator[CheckedInstall]:
+    """Yield those of `earlier_installs` that have no error."""
+    return (checked for checked in earlier_installs(watch, cell, **options) if not checked.errors)
+
+
+def earlier_installs(
+    watch: WatchContext,
     cell: Cell,
     *,
-    cover: Any = None,
+    levels: frozenset[Level] | None = None,
+    state: Mapping[str, Any] | None = None,
     judged: CheckedInstall | None = None,
     nights: tuple[date, date] | None = None,
 ) -> Iterator[CheckedInstall]:
-    """Installs of the own source's builds for this variant that have no error, newest first. Raises Unknown.
+    """Check installs of the own source's builds for this variant, newest first. Raises Unknown.
 
     `judged` is an install whose checks have been run already. `nights` gives the first and last to look at.
+    The search ends at an install whose files wait to be read.
     """
-    variant_files = context.variant_files(cell)
+    variant_files, levels = watch.variant_files(cell), levels or levels_of(watch, cell)
     first, last = nights or (date.min, date.max)
     allowed = {
-        name: [each for each in variant_files.fitting(name, cell) if not each.night or first <= each.night <= last]
+        name: [build for build in variant_files.fitting(name, cell) if not build.night or first <= build.night <= last]
         for name in variant_files.tracked
     }
-    for _ in range(TRIES if nights else _tries(context, cell)):
+    deep_tries = TRIES if nights else _deep_tries(watch)
+    for _ in range(TRIES):
         try:
-            install = context.evidence.resolve(cell, allowed)
+            install = watch.evidence.resolve(cell, allowed)
         except BadFile as fault:
             if fault.build not in allowed.get(fault.build.name, ()):
                 return
             allowed[fault.build.name].remove(fault.build)
             continue
-        if install is None:
+        if install is None or not deep_tries:
             return
-        same = judged and judged.install.builds == install.builds
-        checked = judged if judged and same else check_install(context, cell, install, cover=cover, look_back=False)
+        if judged and judged.install.builds == install.builds:
+            checked = judged
+        else:
+            checked = check_install(install_context(watch, cell, install, levels, state or {}), until_error=True)
         if checked.read_error:
             raise checked.read_error
-        if not checked.tracked or (checked.reading == "waiting" and checked is not judged):
+        if not checked.tracked or (checked.waiting and checked is not judged):
             return
-        if not checked.errors:
-            yield checked
-        for build in _to_blame(checked):
-            allowed[build.name] = [
-                each for each in allowed[build.name] if each.file != build.file and each.release <= build.release
+        deep_tries -= len(checked.checked) > 1
+        yield checked
+        for blamed in _to_blame(checked):
+            allowed[blamed.name] = [
+                build for build in allowed[blamed.name] if build.file != blamed.file and build.release <= blamed.release
             ]
 
 
-def _tries(context: WatchContext, cell: Cell) -> int:
+def _deep_tries(watch: WatchContext) -> int:
     """Nights that passed while a fault was known were read at the time, so they cost nothing now."""
-    if cell not in context.inspected:
-        return TRIES
-    starts = [since for (check, _), since in context.memory.since.items() if since and check in BINARY_CHECKS]
-    return min(TRIES, TRIES_WITH_BINARIES + (context.policy.today - min(starts, default=context.policy.today)).days)
+    today = watch.policy.today
+    starts = (finding.since or today for finding in watch.memory.open_findings if finding.level is not Level.METADATA)
+    return DEEP_TRIES + max(0, (today - min(starts, default=today)).days)
 
 
 def _to_blame(checked: CheckedInstall) -> Sequence[Build]:
-    """The tracked files that have the errors or lead to them; the first one if there is nothing to go by."""
+    """Pick the tracked files that have the errors or lead to them; the first one if there is nothing to go by."""
     install, names = checked.install, [build.name for build in checked.tracked]
     roots = (
-        install.chain(names, each.package)[0]
-        for each in checked.errors
-        if each.package and each.package in install.builds
+        install.chain(names, error.package)[0]
+        for error in checked.errors
+        if error.package and error.package in install.builds
     )
     return [build for build in roots if build.name in names] or checked.tracked[:1]
 
 
 def changes(
-    context: WatchContext, cell: Cell, newest: Sequence[Build], now: CheckedInstall | None, good: CheckedInstall
+    watch: WatchContext, cell: Cell, newest: Sequence[Build], now: CheckedInstall | None, good: CheckedInstall
 ) -> Iterator[str]:
-    """How the newest tracked files, and the binaries of what the cell gets, differ from the last good ones."""
-    extras = {root.name: root.extras for root in context.evidence.roots(cell)}
+    """Say how the newest tracked files, and the libraries of what the cell gets, differ from the last good ones."""
+    extras = {root.name: root.extras for root in watch.evidence.roots(cell)}
     for new in newest:
         old = good.install.builds.get(new.name)
         if old is None or old.file == new.file:
@@ -93,27 +143,24 @@ def changes(
             was, has = (
                 {
                     need.name: str(need)
-                    for need in context.evidence.requirements(cell, build, extras.get(new.name, frozenset())) or ()
+                    for need in watch.evidence.requirements(cell, build, extras.get(new.name, frozenset())) or ()
                 }
                 for build in (old, new)
             )
-            for name in sorted((was.keys() | has.keys()) - set(context.variant_files(cell).tracked)) if has else ():
+            for name in sorted((was.keys() | has.keys()) - set(watch.variant_files(cell).tracked)) if has else ():
                 if name not in was:
                     yield f"{new.name} now needs {has[name]}"
                 elif name not in has:
                     yield f"{new.name} no longer needs {name}"
                 elif was[name] != has[name]:
                     yield f"{new.name} needs {has[name]}, was {was[name]}"
-        if (
-            (before := size_of(context, old))
-            and (after := size_of(context, new))
-            and megabytes(before) != megabytes(after)
-        ):
+        if (before := size_of(watch, old)) and (after := size_of(watch, new)) and megabytes(before) != megabytes(after):
             yield f"Size of {new.name}: {megabytes(before)} → {megabytes(after)}"
-    if now and now.binaries and good.binaries:
-        if now.binaries.nccl != good.binaries.nccl:
-            yield f"NCCL: {good.binaries.nccl or 'none'} → {now.binaries.nccl or 'none'}"
-        had, have = ((*(each.gpus or ()), *each.ptx) for each in (good.binaries, now.binaries))
-        for verb, these, those in (("lost", had, have), ("gained", have, had)):
-            if targets := [each for each in these if each not in those]:
+    if now and now.libraries and good.libraries:
+        facts_now, facts_then = now.libraries, good.libraries
+        if facts_now.nccl != facts_then.nccl:
+            yield f"NCCL: {facts_then.nccl or 'none'} → {facts_now.nccl or 'none'}"
+        old_code, new_code = ([*chain(*facts.targets or ())] for facts in (facts_then, facts_now))
+        for verb, these, those in (("lost", old_code, new_code), ("gained", new_code, old_code)):
+            if targets := [target for target in these if target not in those]:
                 yield f"GPU code {verb}: {listing(targets, 12)}"

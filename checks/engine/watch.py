@@ -1,131 +1,142 @@
 """A whole watch: every cell judged, the checks that compare cells, and what to remember."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import partial
 
-from checks.engine import grouping
+from checks.context.check import NotCheckedIn
+from checks.context.scan import ScanContext
+from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, judge_cell
+from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
+from checks.engine.muting import apply_mutes
+from checks.engine.state import state_of, with_states
 from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
-from checks.model.cell import Cell, Verdict, matches_any, python_order
+from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
-from checks.model.finding import Finding, Severity
+from checks.model.finding import UNREACHABLE
+from checks.model.level import Level
 from checks.model.memory import Memory
-from checks.model.report import CellReport, Got, NightBuild, WatchReport
-from checks.rules import builds, integrity, nvidia, sizes
+from checks.model.report import CellReport, Got, NightBuild, Reading, WatchReport
+from checks.model.resolution import Resolution
 
 # Like `map`, and free to run the calls side by side.
-Spread = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judgement]]
+CellMap = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judgement]]
 
 
-def judge_watch(context: WatchContext, spread: Spread = map) -> tuple[WatchReport, Memory]:
-    # One Python of every variant and platform goes first, so that all their requests are soon under way.
-    order = sorted(context.matrix.cells, key=lambda cell: python_order(cell.python))
-    by_cell = {each.cell: each for each in spread(partial(judge_cell, context), order)}
-    judgements = [by_cell[cell] for cell in context.matrix.cells]
-    cells = {each.cell.name: _cell_report(context, each) for each in judgements}
+def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchReport, Memory]:
+    by_cell = _judge_cells(watch, map_cells)
+    judgements = [by_cell[cell] for cell in watch.matrix.cells]
+    scan = ScanContext(watch, judgements)
+    findings = [replace(finding, cells=(outcome.cell.name,)) for outcome in scan.judged for finding in outcome.findings]
+    unfinished = set()
+    # The check that reports what the others could not read goes last.
+    for check in sorted(registry.OF_WATCHES, key=lambda check: check.name == UNREACHABLE):
+        assert check.watch_rule
+        try:
+            for result in check.watch_rule(scan):
+                if isinstance(result, NotCheckedIn):
+                    by_cell[result.cell].unfinished.add(check.name)
+                else:
+                    findings.append(result)
+        except Unknown as read_error:
+            scan.read_errors.append(read_error)
+            unfinished.add(check.name)
+    cells = {judgement.cell.name: _cell_report(watch, judgement) for judgement in judgements}
+    policy = watch.policy
     report = WatchReport(
-        context.policy.name,
-        context.policy.now,
-        context.policy.due,
+        policy.name,
+        policy.now,
+        policy.due,
         tuple(cells.values()),
-        tuple(grouping.merge(context, _findings(context, judgements), cells)),
-        target=max((target.night for target in context.targets.values()), default=None),
-        complete=context.published.complete,
+        tuple(grouping.findings_of_watch(watch, findings, cells)),
+        target=max((target.night for target in watch.targets.values()), default=None),
+        complete=watch.published.complete,
+        unfinished=frozenset(unfinished),
     )
-    return report, _remember(context, judgements)
+    return apply_mutes(report, policy.mutes, policy.today), _remember(watch, judgements)
 
 
-def _findings(context: WatchContext, judgements: Sequence[Judgement]) -> Iterator[Finding]:
-    known = [each for each in judgements if each.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED)]
-    found = [replace(finding, cells=(each.cell.name,)) for each in known for finding in each.findings]
-    yield from found
-    yield from builds.missing_builds(context, {each.cell: each.lacking for each in known if each.lacking})
-    yield from builds.stale_channels(context, [each.cell for each in known])
-    yield from builds.matrix_changes(context)
-    yield from sizes.size_jumps({each.cell: each.measured for each in known})
+def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgement]:
+    """Judge the sampled cells first. Where one has an error, the other Pythons of its build are checked as deeply."""
+    sampled = sampled_levels(watch.policy)
+    levels = {cell: levels_of(watch, cell) for cell in watch.matrix.cells}
+    suspected: dict[tuple[str, str], frozenset[Level]] = defaultdict(frozenset)
 
-    targets = {each.cell: each.targets for each in known}
-    explained = {finding.package for finding in found if finding.severity is Severity.ERROR}
-    for nccl, finding in nvidia.uneven_nccl(context, targets):
-        explained.add(nccl)
-        yield finding
-    if context.policy.kind == "pip":
-        yield from integrity.divergence(context, targets, explained)
+    def judge(cell: Cell) -> Judgement:
+        more = suspected.get((cell.variant, cell.platform), frozenset())
+        return judge_cell(watch, cell, levels[cell] | more, more | levels_with_errors(watch.open_findings_of(cell)))
 
-    unread = context.unread
-    gaps = [glob for glob in unread if not any(matches_any(cell.name, [glob]) for cell in context.matrix.cells)]
-    read_errors = [*unread.values(), *(each.read_error for each in judgements if each.read_error)]
-    try:
-        yield from nvidia.cuda_lag(context)
-    except Unknown as read_error:
-        read_errors.append(read_error)
-    if read_errors:
-        yield grouping.unreachable(read_errors, [each.cell for each in judgements if each.read_error], gaps)
+    # One Python of every variant and platform goes first, so that all their requests are soon under way.
+    order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
+    sample = [cell for cell in order if sampled and sampled <= levels[cell]]
+    judged = {judgement.cell: judgement for judgement in map_cells(judge, sample)} if sample else {}
+    for cell, judgement in judged.items():
+        suspected[cell.variant, cell.platform] |= sampled & levels_with_errors(judgement.findings)
+    rest = [cell for cell in order if cell not in judged]
+    return judged | {judgement.cell: judgement for judgement in map_cells(judge, rest)}
 
 
-def _cell_report(context: WatchContext, judgement: Judgement) -> CellReport:
+def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
     cell, checked = judgement.cell, judgement.checked
+    tracked = tuple(watch.evidence.tracked(cell.variant))
     report = CellReport(
         cell,
         judgement.verdict,
-        context.evidence.command(cell),
-        tracked=tuple(context.evidence.tracked(cell.variant)),
+        watch.evidence.command(cell),
+        tracked=tracked,
         offers=tuple(judgement.offers),
         changes=tuple(judgement.changes),
-        nights=_nights(context, judgement) if cell.variant in context.published.by_variant else {},
+        nights=_nights(watch, judgement) if cell.variant in watch.published.by_variant else {},
+        checked=tuple(checked.checked) if checked else (Level.METADATA,) if judgement.verdict is Verdict.FAILS else (),
+        skipped=tuple(judgement.skipped),
+        unfinished=frozenset(judgement.unfinished),
     )
     if checked is None or not checked.downloads:
         return report
-    gets = {name: Got(build.version, build.file) for name, build in sorted(checked.install.builds.items())}
-    return replace(report, gets=gets, night=checked.night, binaries=checked.reading)
+    reading: Reading = "read" if Level.LIBRARIES in checked.checked else "off"
+    good = report.offers[0].resolution if report.offers else None
+    resolution = Resolution.of(watch.policy.kind, cell, checked.install, tracked)
+    return replace(
+        report,
+        gets={file.name: Got(file.version, file.file) for file in resolution.files},
+        night=checked.night,
+        binaries="waiting" if checked.waiting & {Level.METADATA, Level.LIBRARIES} else reading,
+        resolution=good if good == resolution else resolution,
+    )
 
 
-def _nights(context: WatchContext, judgement: Judgement) -> dict[date, NightBuild]:
-    """The nights with a file of the first tracked package, and of every other one that has dated versions."""
-    cell, variant_files = judgement.cell, context.variant_files(judgement.cell)
+def _nights(watch: WatchContext, judgement: Judgement) -> dict[date, NightBuild]:
+    """List the nights with a file of the first tracked package, and of every other one that has dated versions."""
+    cell, variant_files = judgement.cell, watch.variant_files(judgement.cell)
     measured = {
-        (name, each.version): each.size
-        for name, both in judgement.measured.items()
-        for each in (both.before, both.now)
-        if each
+        (name, sized.version): sized.size
+        for name, both in (judgement.measured or {}).items()
+        for sized in (both.before, both.now)
+        if sized
     }
-    files = [
-        {build.night: build for build in reversed(variant_files.fitting(name, cell))} for name in variant_files.tracked
-    ]
-    dated = [
-        each
-        for name, each in zip(variant_files.tracked[1:], files[1:], strict=True)
-        if name in context.targets and context.targets[name].dated
-    ]
+    first, *others = variant_files.tracked
+    dated = [name for name in others if name in watch.targets and watch.targets[name].dated]
+    by_night = [{build.night: build for build in reversed(variant_files.fitting(n, cell))} for n in (first, *dated)]
     nights = {}
-    for night, first in files[0].items():
-        if night and all(night in each for each in dated):
-            known = [
-                build.size or measured.get((build.name, build.version))
-                for build in (first, *(each[night] for each in dated))
-            ]
-            nights[night] = NightBuild(first.version, None if None in known else sum(filter(None, known)))
+    for night in by_night[0]:
+        if night and all(night in files for files in by_night):
+            builds = [files[night] for files in by_night]
+            sizes = [build.size or measured.get((build.name, build.version)) for build in builds]
+            nights[night] = NightBuild(builds[0].version, None if None in sizes else sum(filter(None, sizes)))
     return nights
 
 
-def _remember(context: WatchContext, judgements: Sequence[Judgement]) -> Memory:
-    """Memory of cells that the watch no longer has is let go."""
-    old = context.memory
-    sizes_by_cell, cover = {}, {}
-    for each in judgements:
-        name, facts = each.cell.name, each.checked.binaries if each.checked else None
-        if known := old.sizes.get(name, {}) | {package: both.to_json() for package, both in each.measured.items()}:
-            sizes_by_cell[name] = known
-        if covered := facts.cover if facts else old.cover.get(name):
-            cover[name] = covered
+def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:
+    old, states = watch.memory, {}
+    for judgement in judgements:
+        state = judgement.checked.state if judgement.checked else state_of(old, judgement.cell)
+        sizes = {name: measured.to_json() for name, measured in (judgement.measured or {}).items()}
+        states[judgement.cell] = {**state, "sizes": {**state.get("sizes", {}), **sizes}}
     return replace(
-        old,
-        cells={cell.name: night.isoformat() for cell, night in context.matrix.built.items()},
-        latest={**({} if context.published.complete else old.latest), **remember_targets(context.targets)},
-        sizes=sizes_by_cell,
-        private={**old.private, **{name: True for each in judgements for name in each.private}},
-        cover=cover,
+        with_states(old, states),
+        cells={cell.name: night.isoformat() for cell, night in watch.matrix.built.items()},
+        latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets)},
     )

@@ -1,7 +1,7 @@
-"""Imports that nothing defines, and the `missing-symbol` check."""
+"""Imported symbols that no library defines."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,8 +9,7 @@ from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
 from checks.linking.host import host_defines, host_provides
 from checks.linking.loader import Found, LibraryFile, Loader, is_stand_in, stem
 from checks.model.binary import Binary, Import
-from checks.model.finding import Finding, Severity
-from checks.model.wording import count, listing
+from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
 LONGEST = 300  # characters shown of one
@@ -32,6 +31,11 @@ class Undefined:
 
 def is_nccl(entry: LibraryFile) -> bool:
     return bool(entry.library) and is_nccl_library((entry.library and entry.library.soname) or entry.name)
+
+
+def absent_needs(loader: Loader, entry: LibraryFile) -> list[str]:
+    """List the libraries that `entry` needs and that neither the install nor the host provides."""
+    return [name for name, found in loader.loaded[entry].items() if not found and not host_provides(name)]
 
 
 def undefined_symbols(loader: Loader, platform: str, incomplete: Callable[[Binary], bool]) -> list[Undefined]:
@@ -100,37 +104,6 @@ def _source_by_prefix(symbol: str, needed: Mapping[str, Found | None]) -> str | 
     word = symbol.lower().lstrip("_")
     names = [name for name in needed if len(stem(name)) > 2 and word.startswith(stem(name)) and not host_provides(name)]
     return max(names, key=lambda name: len(stem(name)), default=None)
-
-
-def missing_symbols(undefined: Sequence[Undefined]) -> Iterator[Finding]:
-    by_package: dict[Binary, list[Undefined]] = defaultdict(list)
-    for each in undefined:
-        if not each.from_nccl:
-            by_package[each.dependent.binary].append(each)
-    for binary, lacks in by_package.items():
-        symbols = list(dict.fromkeys(symbol for each in lacks for symbol in each.symbols))
-        entries = [entry for each in lacks for entry in ((each.provider,) if each.provider else each.suspects)]
-        providers = list(dict.fromkeys(entry.binary for entry in entries if entry.binary is not binary))
-        certain = providers and all(each.provider for each in lacks)
-        named = listing(symbols, 3) if len("".join(symbols[:3])) < 100 else count(len(symbols), "symbol")
-        which = f"are not in {listing(map(str, providers))}" if certain else "are in no library of the install"
-        if len(symbols) == 1:
-            which = which.replace("are", "is", 1)
-        fix = f"Link the library that defines them into {binary.package}, or require the package that ships it."
-        if providers:
-            fix = (
-                f"Require the version of {listing(each.package for each in providers)} that {binary.package} was "
-                "built against, or build against the one that is installed."
-            )
-        yield Finding(
-            "missing-symbol",
-            Severity.ERROR,
-            binary.package,
-            f"{binary} imports {named}, which {which}",
-            tuple(map(describe, lacks[:20])),
-            fix,
-            breaks=True,
-        )
 
 
 def describe(lack: Undefined) -> str:

@@ -1,6 +1,6 @@
 """What all the checks of one scan share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
 from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
 from checks.model.evidence import Evidence, Unknown
+from checks.model.finding import Finding
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT
@@ -53,10 +54,8 @@ class WatchContext:
         return [cell for cell in self.matrix.cells if cell not in self.matrix.retired]
 
     @cached_property
-    def inspected(self) -> frozenset[Cell]:
-        """The cells whose binaries are read. A sample takes the lowest Python that is still being built."""
-        if self.policy.inspect != "sample":
-            return frozenset(cell for cell in self.judged if matches_any(cell.name, self.policy.inspect))
+    def sample(self) -> frozenset[Cell]:
+        """One cell of each variant and platform: the lowest Python that is still being built."""
         groups: dict[tuple[str, str], list[Cell]] = {}
         for cell in self.judged:
             groups.setdefault((cell.variant, cell.platform), []).append(cell)
@@ -65,6 +64,18 @@ class WatchContext:
             return cell.python != ANY_PYTHON, min(self.matrix.built.get(cell, self.policy.due), self.policy.due)
 
         return frozenset(max(cells, key=recency) for cells in groups.values())
+
+    def open_findings_of(self, cell: Cell) -> Sequence[Finding]:
+        """List the findings that named a cell before this scan."""
+        return self._open_by_cell.get(cell.name, ())
+
+    @cached_property
+    def _open_by_cell(self) -> Mapping[str, Sequence[Finding]]:
+        by_cell: dict[str, list[Finding]] = {}
+        for finding in self.memory.open_findings:
+            for name in finding.cells:
+                by_cell.setdefault(name, []).append(finding)
+        return by_cell
 
     def globs(self, cells: list[str]) -> list[str]:
         return as_globs(cells, [cell.name for cell in self.matrix.cells])

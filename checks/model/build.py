@@ -105,6 +105,18 @@ class Install:
             if requirement.name == name != parent and not requirement.optional
         ]
 
+    def closure(self, name: str) -> list[str]:
+        """Name all that a package requires at any depth, nearest first, whether the install holds it or not."""
+        names = {name: None}
+        queue = deque(names)
+        while queue:
+            for requirement in self.requires.get(queue.popleft(), ()):
+                child = requirement.name
+                if not (child in names or requirement.optional or child.startswith("__")):  # conda's name for the host
+                    names[child] = None
+                    queue.append(child)
+        return list(names)[1:]
+
     def chain(self, roots: Iterable[str], name: str) -> list[Build]:
         """The shortest path of requirements from one of `roots` to `name`; `name` alone if there is none."""
         paths = {root: [self.builds[root]] for root in roots if root in self.builds}

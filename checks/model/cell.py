@@ -1,6 +1,7 @@
 """Cells of the build matrix, and how sets of them are named."""
 
 from collections.abc import Collection, Iterable
+from datetime import date
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from itertools import product
@@ -60,6 +61,11 @@ def python_order(python: str) -> tuple[int, ...]:
     if python == ANY_PYTHON:
         return (99,)
     return (*map(int, python.rstrip("t").split(".")), python.endswith("t"))
+
+
+def oldest_supported_python(today: date) -> str:
+    """Name the oldest Python that CPython still supports: 3.9 ended in October 2025, and one more ends each year."""
+    return f"3.{max(6, today.year - 2016 + (today.month > 10))}"
 
 
 def cell_order(cell: Cell) -> tuple[object, ...]:

@@ -1,4 +1,7 @@
-"""What checks may ask of the world. Answers are memoised for one scan."""
+"""What checks may ask of the world. Answers are memoised for one scan.
+
+Any method that needs a listing or a file may raise Unknown.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +11,8 @@ from typing import Protocol
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
+from checks.model.finding import Finding, Severity
+from checks.model.members import MemberSource
 
 # For each package named, the only files that a resolution may choose from.
 Pins = Mapping[str, Sequence[Build]]
@@ -22,7 +27,7 @@ class Unknown(Exception):
 
 
 class Waiting(Exception):
-    """The binaries are queued to be read."""
+    """The work is queued, and a later scan will have the answer."""
 
 
 class BadFile(Exception):
@@ -32,6 +37,10 @@ class BadFile(Exception):
         super().__init__(f"{build.file} {problem}")
         self.build, self.check, self.problem, self.evidence = build, check, problem, evidence
         self.fatal = fatal  # the installer stops, rather than trying an older file
+
+    def finding(self, fix: str) -> Finding:
+        evidence = (f"File: {self.build.file}", *self.evidence)
+        return Finding(self.check, Severity.ERROR, self.build.name, f"{self.build} {self.problem}", evidence, fix)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +62,8 @@ class Probe:
         return self.status in (403, 404, 410)  # S3 answers 403 for a key that does not exist
 
 
-class Evidence(Protocol):
-    """Any method that needs a listing or a file may raise Unknown."""
+class Publications(Protocol):
+    """What the watch's own source publishes."""
 
     def tracked(self, variant: str) -> Sequence[str]:
         """The tracked packages, in the order of blame."""
@@ -74,10 +83,15 @@ class Evidence(Protocol):
     def lists_other_projects(self, variant: str) -> bool:
         """Whether the own source is alive, though it may list no tracked file."""
 
+    def cuda_releases(self) -> Sequence[tuple[int, int]]:
+        """The CUDA versions that `cuda_index` shows; none if the watch has no such index."""
+
+
+class Catalogue(Protocol):
+    """What a cell's command asks for, and the files that it could choose from."""
+
     def roots(self, cell: Cell) -> Sequence[Requirement]:
         """The requirements of the cell's command."""
-
-    def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str: ...
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
         """Every file of a project on the cell's sources, usable or not."""
@@ -85,11 +99,24 @@ class Evidence(Protocol):
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
         """The files that the installer could use in this cell, best first."""
 
+
+class Resolver(Protocol):
+    """What the installer would do."""
+
+    def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str: ...
+
     def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
         """The files that the installer would try for one requirement, best first."""
 
     def passed_over(self, cell: Cell, build: Build) -> str | None:
         """Why the installer would not take a listed file, as the end of a sentence that starts with it."""
+
+    def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
+        """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
+
+
+class Metadata(Protocol):
+    """What files require."""
 
     def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement] | None:
         """What a file requires in this cell; None if the installer skips it. Raises BadFile if it stops at it."""
@@ -97,11 +124,11 @@ class Evidence(Protocol):
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
         """A wheel's requirements for all platforms, as lock tools read them: name and line. Raises BadFile."""
 
-    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
-        """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
 
-    def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
-        """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
+class Probes(Protocol):
+    """Whether files are served, and are what they are listed as."""
+
+    def probe(self, build: Build) -> Probe: ...
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
         """The chosen files and advertised metadata files that cannot be downloaded."""
@@ -109,7 +136,12 @@ class Evidence(Protocol):
     def verify(self, build: Build) -> None:
         """Raises BadFile if the watch verifies hashes and the bytes do not match, or Waiting while they are queued."""
 
-    def probe(self, build: Build) -> Probe: ...
+    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
+        """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
+
+
+class Facts(MemberSource, Protocol):
+    """What is inside files."""
 
     def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
         """Facts of `subjects` then `others`; of the others, only what the subjects would load.
@@ -117,5 +149,10 @@ class Evidence(Protocol):
         Raises Waiting while they are queued, and BadFile for a file that is gone.
         """
 
-    def cuda_releases(self) -> Sequence[tuple[int, int]]:
-        """The CUDA versions that `cuda_index` shows; none if the watch has no such index."""
+
+class InstallEvidence(Catalogue, Probes, Facts, Protocol):
+    """What the checks of one install ask for. Files that are given to `inspect` can answer it too."""
+
+
+class Evidence(Publications, Resolver, Metadata, InstallEvidence, Protocol):
+    """All that the checks of a watch ask for."""

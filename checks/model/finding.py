@@ -4,24 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from checks.model.level import Level
 
-CHECKS = (
-    "missing-build", "stale-channel", "unresolvable-pin", "pin-conflict", "nccl-mismatch", "cuda-mismatch",
-    "cuda-lag", "matrix-change", "outranked", "unreachable-file", "bad-metadata", "metadata-divergence",
-    "source-build", "shadowed-name", "hash-mismatch", "size-jump", "gpu-dropped", "no-gpu-code",
-    "missing-library", "file-clash", "missing-symbol", "platform-floor", "source-unreachable",
-)  # fmt: skip
-
 UNREACHABLE = "source-unreachable"  # the one check that says nothing about builds
 
-# Checks that may need the binaries, and so stay undecided while those wait to be read.
-BINARY_CHECKS = frozenset({
-    "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol",
-    "platform-floor", "bad-metadata", "hash-mismatch",
-})  # fmt: skip
+CHECKS: tuple[str, ...]  # the name of every check
+BINARY_CHECKS: frozenset[str]  # those that may need to read inside files
+
+
+def __getattr__(name: str) -> object:
+    """Derive the lists of checks on first use, since the checks themselves import this module."""
+    if name not in ("CHECKS", "BINARY_CHECKS"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    registry = import_module("checks.engine.registry")
+    return tuple(registry.CHECKS) if name == "CHECKS" else registry.READ_FILES
 
 
 class Severity(StrEnum):
@@ -50,7 +49,7 @@ _STORED_LIBRARY_CHECKS = (
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Checks of one install leave `cells` empty; `checks.causes` merges findings and fills in the rest."""
+    """Checks of one install leave `cells` empty; `checks.engine.grouping` merges findings and fills in the rest."""
 
     check: str
     severity: Severity
@@ -69,6 +68,7 @@ class Finding:
     workaround_cell: str | None = None  # the cell that the workaround installs
     links: tuple[Link, ...] = ()  # such as the commits since the last good build
     since_or_earlier: bool = False  # the fault is in the oldest build looked at, so it may have begun before `since`
+    more_evidence: tuple[str, ...] = ()  # the lines that the last line of `evidence` stands for
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -98,6 +98,7 @@ class Finding:
             "workaround_cell": self.workaround_cell,
             "links": [link._asdict() for link in self.links],
             "since_or_earlier": self.since_or_earlier,
+            "more_evidence": list(self.more_evidence),
         }
 
     @classmethod
@@ -119,4 +120,5 @@ class Finding:
             workaround_cell=data.get("workaround_cell"),
             links=tuple(Link(**link) for link in data.get("links", ())),
             since_or_earlier=data.get("since_or_earlier", False),
+            more_evidence=tuple(data.get("more_evidence", ())),
         )

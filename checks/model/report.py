@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import BINARY_CHECKS, UNREACHABLE, Finding
+from checks.model.finding import UNREACHABLE, Finding
 from checks.model.level import Level, Skip
 from checks.model.platform import parse_platform
 from checks.model.resolution import Resolution, ResolvedFile
@@ -169,23 +169,22 @@ class WatchReport:
     seconds: float = 0.0
     requests: int = 0
     listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first; stored only
+    unfinished: frozenset[str] = frozenset()  # checks of the whole watch that could not run; not stored
 
     @cached_property
     def by_name(self) -> Mapping[str, CellReport]:
-        return {each.cell.name: each for each in self.cells}
+        return {report.cell.name: report for report in self.cells}
 
     def undecided(self, check: str, cells: Iterable[str]) -> bool:
         """Whether this scan cannot tell if a finding of `check` that named `cells` has ended."""
         if check == UNREACHABLE:
             return False
         names = list(cells)
-        if not names:
-            return not self.complete
+        if check in self.unfinished or not names:
+            return check in self.unfinished or not self.complete
         return any(
-            each.verdict in (Verdict.UNKNOWN, Verdict.PENDING)
-            or check in each.unfinished
-            or (each.binaries == "waiting" and check in BINARY_CHECKS)
-            for each in filter(None, map(self.by_name.get, names))
+            cell.verdict in (Verdict.UNKNOWN, Verdict.PENDING) or check in cell.unfinished
+            for cell in filter(None, map(self.by_name.get, names))
         )
 
     def end_reason(self, level: Level, cells: Iterable[str]) -> EndReason:
@@ -214,7 +213,7 @@ class WatchReport:
             "seconds": round(self.seconds, 2),
             "requests": self.requests,
             "cells": [cell.to_json(table) for cell in self.cells],
-            "findings": [each.to_json() for each in self.findings],
+            "findings": [finding.to_json() for finding in self.findings],
         }
 
     @classmethod

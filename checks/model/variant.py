@@ -77,6 +77,13 @@ def fits_variant(labelled: str | None, wanted: str) -> bool:
     return have.family == want.family and all(a == b for a, b in zip(have.version, want.version, strict=False))
 
 
+def family_name(variant: str, beside: str) -> str:
+    """Name a variant as users do, such as `CUDA`; by its label if it is of one family with `beside`."""
+    family = parse_variant(variant).family
+    names = {"cu": "CUDA", "rocm": "ROCm", "cpu": "CPU", "xpu": "XPU"}
+    return variant if family == parse_variant(beside).family else names.get(family, variant)
+
+
 def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 

@@ -1,1 +1,1 @@
-"""The checks, one file each, named after the check."""
+"""One file a check, named after it. Each declares a `CHECK`, which `checks.engine.registry` finds."""

@@ -1,16 +1,21 @@
-"""The `platform-floor` check: what a library asks of the system, against what its package promises."""
+"""`platform-floor`: what a library asks of the system, against what its package promises."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from checks.context.check import Check
+from checks.context.install import InstallContext
 from checks.linking.host import is_libc
 from checks.linking.loader import LibraryFile, Loader
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
+from checks.model.level import Level
 from checks.model.variant import dotted
 from checks.model.wording import listing
+
+CHECK = Check("platform-floor")
 
 Version = tuple[int, ...]
 
@@ -47,10 +52,11 @@ class VersionNeed(NamedTuple):
         return f"a libstdc++ with {self.family}_{dotted(self.version)}"
 
 
-def platform_floors(
-    loader: Loader, platform: str, glibc: Version | None, *, installed: bool = False
-) -> Iterator[Finding]:
-    """`glibc` is the system's, if there is one. What is already `installed` there is judged by it alone."""
+@CHECK.on_install(Level.LIBRARIES)
+def in_libraries(context: InstallContext) -> Iterator[Finding]:
+    """What is already installed is judged by the system that it is on, and not by its promise."""
+    loader, platform = context.libraries.loader, context.cell.platform
+    glibc, installed = context.glibc, bool(context.environment)
     by_package: dict[Binary, list[LibraryFile]] = defaultdict(list)
     for entry in loader.roots_on(platform):
         by_package[entry.binary].append(entry)
@@ -112,13 +118,11 @@ def _finding(
         evidence += [f"{entry.path} asks for an executable stack (PT_GNU_STACK)" for entry in stacks[:10]]
         fixes.append("Link with -Wl,-z,noexecstack, and give assembly sources a .note.GNU-stack section.")
     summary = f"{binary} needs {'; it also needs '.join(problems)}"
-    return Finding(
-        "platform-floor", Severity.ERROR, binary.package, summary, tuple(evidence), " ".join(fixes), breaks=breaks
-    )
+    return Finding(CHECK.name, Severity.ERROR, binary.package, summary, tuple(evidence), " ".join(fixes), breaks=breaks)
 
 
 def _for(need: VersionNeed) -> str:
     version = f"{need.family}_{dotted(need.version)}"
     imports = need.entry.library.imports if need.entry.library else ()
-    symbols = listing(sorted(each.name[:100] for each in imports if each.version == version), 4)
+    symbols = listing(sorted(symbol.name[:100] for symbol in imports if symbol.version == version), 4)
     return f" for {symbols}" if symbols else ""

@@ -11,16 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from checks.cuda.libraries import kernel_file_target
-from checks.linking.loader import Search, expand
+from checks.linking.environment import Environment
+from checks.linking.loader import Loader, Search, expand
 from checks.model.binary import Binary, Fault, Library
-from checks.rules.inspection import Environment, loader_for
 from monitor.binaries.archives.installed import Package, installed_packages, owner_of
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.progress import Progress
 
 
 def read_environment(folder: Path, library_path: str, progress: Progress) -> tuple[list[Binary], Environment]:
-    """`library_path` is the value of LD_LIBRARY_PATH. The last Binary holds what belongs to no package."""
+    """`library_path` is the value of LD_LIBRARY_PATH."""
     root = folder.resolve()
     packages = installed_packages(root)
     claims: dict[Path, list[Package]] = defaultdict(list)
@@ -43,14 +43,14 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
     # An empty entry stands for the working folder.
     listed = tuple(os.path.realpath(entry) for entry in re.split("[:;]", library_path)) if library_path else ()
     interpreter = ((root / "lib").as_posix(),) if (root / "conda-meta").is_dir() else ()
-    environment = Environment(Search(listed, _system_folders(), interpreter), _glibc())
-    return [*binaries, _outside(binaries, environment, owners)], environment
+    search = Search(listed, _system_folders(), interpreter)
+    return binaries, Environment(search, _glibc(), _outside(binaries, search, owners))
 
 
-def _outside(binaries: list[Binary], environment: Environment, owned: Mapping[Path, Package]) -> Binary:
+def _outside(binaries: list[Binary], search: Search, owned: Mapping[Path, Package]) -> Binary:
     """The libraries in the loader's folders, and those that links lead to. Only what is loaded is read."""
     libraries = [library for binary in binaries for library in binary.libraries]
-    folders = {folder for group in environment.search for folder in group}
+    folders = {folder for group in search for folder in group}
     for library in libraries:
         folders.update(expand((*library.rpath, *library.runpath), library.path))
     paths = {Path(target) for binary in binaries for target in binary.links.values()}
@@ -62,7 +62,7 @@ def _outside(binaries: list[Binary], environment: Environment, owned: Mapping[Pa
     )
     paths.update([Path(os.path.realpath(path)) for path in paths])
     outside = _listed(Binary("this machine", "system", "", kind="system"), sorted(paths - owned.keys()))
-    while unread := loader_for([*binaries, outside], environment).unread:
+    while unread := Loader(binaries, [outside], search).unread:
         outside = _read(outside, {entry.path for entry in unread})
     return outside
 

@@ -15,7 +15,7 @@ from monitor.cli.diff import diff
 from monitor.cli.export import export
 from monitor.cli.history import history
 from monitor.cli.init import init
-from monitor.cli.inspect import inspect
+from monitor.cli.inspect import InspectCommand, inspect
 from monitor.cli.logs import SafeFormatter, safe
 from monitor.cli.scan import scan
 from monitor.cli.serve import serve
@@ -31,7 +31,7 @@ app.command()(history)
 app.command()(init)
 app.command()(worker)
 app.command()(serve)
-app.command()(inspect)
+app.command(cls=InspectCommand)(inspect)
 app.command()(export)
 app.add_typer(alerts, name="alerts")
 

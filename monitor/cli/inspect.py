@@ -1,90 +1,101 @@
-"""`inspect`: judge package files before they are uploaded, or an environment after it is installed."""
+"""`inspect`: judge package files, or an environment after it is installed."""
 
 import gc
+import glob
 import os
+from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from monitor.cli.options import Format, ReportFormat, parsed
 from monitor.cli.progress import progress_bars
-from monitor.errors import MonitorError, UsageError
-from monitor.progress import Progress
+from monitor.errors import UsageError
 
-if TYPE_CHECKING:
-    from checks.model.binary import Binary
+_PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
+
+
+class InspectCommand(TyperCommand):
+    """A shell expands `--previous old/*.whl` to several words, of which an option would take only the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        files = [word for word in args if word.endswith(_PACKAGE_SUFFIXES) or os.path.isdir(word)]  # noqa: PTH112
+        words: list[str] = []
+        for number, word in enumerate(args):
+            earlier = [index for index in range(number - 1) if args[index] == "--previous"][-1:]
+            if any(number < index + 1 + len(_expansion(args[index + 1 :], files)) for index in earlier):
+                words.append("--previous")
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
+def _expansion(words: list[str], files: list[str]) -> list[str]:
+    """Take the words that go with the first: those of its folder, or of its version if all files share the folder."""
+    folder = Path(words[0]).parent
+    run = list(takewhile(lambda word: word.endswith(_PACKAGE_SUFFIXES) and Path(word).parent == folder, words))
+    if any(Path(file).parent != folder or not file.endswith(_PACKAGE_SUFFIXES) for file in files):
+        return run
+    return list(takewhile(lambda word: Path(word).name.split("-")[:2] == Path(words[0]).name.split("-")[:2], run))
 
 
 def inspect(
     files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...", help="Wheels or conda packages, by path or URL; or one environment's folder."
-        ),
-    ],
-    previous: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="An earlier build of one of the packages, to compare with; may be repeated."),
+        typer.Argument(
+            metavar="[FILE]...",
+            help="Wheels or conda packages, by path or URL; or an environment's folder. [default: the active one]",
+            show_default=False,
+        ),
+    ] = None,
+    previous: Annotated[
+        list[str] | None, typer.Option(metavar="FILE...", help="Earlier builds of the packages, to compare with.")
+    ] = None,
+    modules: Annotated[
+        list[str] | None,
+        typer.Option("--import", metavar="MODULE", help="A module that must import; may be repeated."),
     ] = None,
     gpu: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A GPU that the builds must run on; may be repeated.")
     ] = None,
     output: ReportFormat = Format.TEXT,
 ) -> None:
-    """Judge whether packages would load, and on which GPUs.
+    """Judge whether packages would import and load, and on which GPUs.
 
-    The files count as one install. A folder is a virtual or conda environment, judged with this machine's
-    libraries and LD_LIBRARY_PATH. Nothing in them is executed.
+    Files count as one install for each platform and Python among them. A folder is a virtual or conda environment,
+    judged with this machine's libraries and LD_LIBRARY_PATH. Nothing in them is executed.
     """
     from checks.cuda.gpus import find_gpu
-    from checks.rules.inspection import inspect_binaries
-    from monitor.binaries.environment import read_environment
     from monitor.cli.output.inspections import render
+    from monitor.config.values import module
+    from monitor.inspect import InspectOptions, inspect_environment, inspect_files
+    from monitor.inspection.environment import active_environment
 
     gc.enable()
-    required = {found for name in gpu if (found := parsed("--gpu", find_gpu, name))} if gpu else None
-    environment = None
+    for name in gpu or ():
+        parsed("--gpu", find_gpu, name)
+    imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
+    options = InspectOptions(_expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()))
+    files = _expanded(files or [])
     with progress_bars() as progress:
-        if not any(os.path.isdir(file) for file in files):  # noqa: PTH112  (a URL can be too long for Path.is_dir)
-            binaries, earlier = _read_files(files, previous or [], progress)
+        if files and not any(map(os.path.isdir, files)):
+            inspection = inspect_files(files, options, progress)
         elif len(files) > 1:
             raise UsageError("give one environment's folder, or files; not several folders, or both")
         else:
-            binaries, environment = read_environment(Path(files[0]), os.environ.get("LD_LIBRARY_PATH", ""), progress)
-            _, earlier = _read_files([], previous, progress) if previous else ([], [])
-    for binary in earlier:
-        if all(binary.package != each.package for each in binaries):
-            raise UsageError(f"--previous: {binary.file} is not a build of any package that is inspected")
-    inspection = inspect_binaries(binaries, earlier, required, environment)
-    typer.echo(render(inspection, output, installed=environment is not None))
+            inspection = inspect_environment(Path(files[0]) if files else active_environment(), options, progress)
+    typer.echo(render(inspection, output))
     raise typer.Exit(int(any(finding.is_error for finding in inspection.findings)))
 
 
-def _read_files(files: list[str], previous: list[str], progress: Progress) -> tuple[list["Binary"], list["Binary"]]:
-    from checks.model.evidence import Unknown
-    from monitor.binaries import CacheStore, Reader
-    from monitor.binaries.given import credentials_in, given_file
-    from monitor.config.settings import default_cache
-    from monitor.fetch.cache import Cache
-    from monitor.fetch.client import Http
-    from monitor.fetch.ranges import FileNotServed
-
-    files = list(dict.fromkeys(files))
-    cache = Cache(default_cache())
-    try:
-        with Http(cache, credentials_in((*files, *previous))) as http:
-            given = [given_file(argument, http) for argument in (*files, *previous)]
-            for group in (given[: len(files)], given[len(files) :]):
-                seen: dict[str, str] = {}
-                for each in group:
-                    if seen.setdefault(each.name, each.file) != each.file:
-                        raise UsageError(
-                            f"{seen[each.name]} and {each.file} are builds of one package, which no install holds "
-                            "together. Inspect them one at a time, or name the earlier one with --previous"
-                        )
-            binaries = Reader(http, CacheStore(cache), progress).gather(given)
-    except (FileNotServed, Unknown) as error:
-        raise MonitorError(str(error)) from None
-    cache.prune()
-    return binaries[: len(files)], binaries[len(files) :]
+def _expanded(arguments: list[str]) -> list[str]:
+    """Expand the globs that no shell has, and a folder of packages that is no environment."""
+    files = []
+    for argument in arguments:
+        is_folder = os.path.isdir(argument)  # noqa: PTH112  (a URL can be too long for Path.is_dir)
+        pattern = f"{glob.escape(argument)}/*" if is_folder else argument
+        found = sorted(name for name in glob.glob(pattern) if name.endswith(_PACKAGE_SUFFIXES))  # noqa: PTH207
+        is_environment = is_folder and any(Path(argument, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+        files += found if found and not is_environment else [argument]
+    return files

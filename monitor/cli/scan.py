@@ -30,6 +30,10 @@ def scan(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print what would be sent; store and send nothing.")
     ] = False,
+    inspect: Annotated[
+        bool, typer.Option("--inspect", help="Also check imports and libraries, in every cell.")
+    ] = False,
+    smoke: Annotated[bool, typer.Option("--smoke", help="Also install and import each cell, in a sandbox.")] = False,
     format: ReportFormat = Format.TEXT,
 ) -> None:
     """Say what each install command gets, and why."""
@@ -39,16 +43,19 @@ def scan(
     from monitor.scan import NotStored, Scanner
 
     config, clock = configuration(presets, config_path), parsed("--now", moment, now)
-    watches = config.select(watch)
+    turned_on = {key: ("*",) for key, flag in (("inspect", inspect), ("smoke", smoke)) if flag}
+    watches = [selected.model_copy(update=turned_on) for selected in config.select(watch)]
     reports: list[WatchReport] = []
     alerts, failed = not (no_alerts or presets), False
     with Database(config.database.get_secret_value(), untouched=dry_run) as database:
         with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
-            for each in watches:
-                only_python = each.kind == "pip" and not (each.inspect or each.verify_hashes)
+            for selected in watches:
+                only_python = selected.kind == "pip" and not (
+                    selected.inspect or selected.smoke or selected.verify_hashes
+                )
                 try:
                     with one_core() if only_python else nullcontext():
-                        reports += filter(None, [scanner.scan(each, now=clock, keep=not dry_run, alerts=alerts)])
+                        reports += filter(None, [scanner.scan(selected, now=clock, keep=not dry_run, alerts=alerts)])
                 except StorageError as error:
                     log.error("%s", error)
                     reports += [error.report] if isinstance(error, NotStored) else []

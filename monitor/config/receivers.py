@@ -14,8 +14,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, SecretStr
 
+from checks.model import finding
 from checks.model.cell import matches_any
-from checks.model.finding import CHECKS, Severity
+from checks.model.finding import Severity
 from monitor.config import values
 from monitor.config.values import CellGlobs, Table, Word, each
 
@@ -51,8 +52,8 @@ def _name(value: Any) -> str:
 
 def _check_glob(value: Any) -> str:
     glob = re.sub("[_ ]", "-", values.word(value))
-    if not any(fnmatchcase(check, glob) for check in CHECKS):
-        raise ValueError(f"{value!r} matches none of {', '.join(CHECKS)}")
+    if not any(fnmatchcase(check, glob) for check in finding.CHECKS):
+        raise ValueError(f"{value!r} matches none of {', '.join(finding.CHECKS)}")
     return glob
 
 

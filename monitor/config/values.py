@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from checks.model import finding
 from checks.model.cell import ANY_PYTHON, PLATFORMS
-from checks.model.finding import CHECKS
 from checks.model.policy import NEVER
 from monitor.text import redact
 
@@ -169,8 +169,8 @@ def module(value: Any) -> str:
 
 def check(value: Any) -> str:
     name = word(value).replace("_", "-").replace(" ", "-")
-    if name not in CHECKS:
-        raise ValueError(f"{value!r} is not one of {', '.join(CHECKS)}")
+    if name not in finding.CHECKS:
+        raise ValueError(f"{value!r} is not one of {', '.join(finding.CHECKS)}")
     return name
 
 

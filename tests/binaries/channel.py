@@ -3,15 +3,18 @@
 import json
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from checks.context.install import InstallContext
+from checks.engine.install import check_install
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
+from checks.model.level import Level
+from checks.model.policy import Policy
 from checks.model.variant import split_label
-from checks.rules.judge import judge_binaries
 from monitor.binaries import CacheStore, PackageFile, Reader
 from tests.support.index import make_wheel, wheel_name
 
@@ -57,25 +60,45 @@ class Channel:
         self.builds.append(build)
         return build
 
-    def judge(self, *builds, cell=LINUX, tracked=1, cover=None, previous=None, gpus=None, glibc=(2, 28)):
-        """The first `tracked` builds are tracked. The cover takes the way through JSON that history would give it."""
+    def judge(
+        self,
+        *builds,
+        cell=LINUX,
+        tracked=1,
+        state=None,
+        previous=None,
+        gpus=None,
+        glibc=(2, 28),
+        levels=(Level.LIBRARIES,),
+    ):
+        """The first `tracked` builds are tracked. The state takes the way through JSON that history would give it."""
         install = Install({b.name: b for b in builds}, {b.name: [Needs(text) for text in b.native] for b in builds})
-        return judge_binaries(
+        context = InstallContext(
             cell,
             install,
-            [build.name for build in builds[:tracked]],
+            builds[:tracked],
+            Policy("test", datetime(2025, 6, 30, tzinfo=UTC), glibc=glibc, gpus={"*": tuple(gpus)} if gpus else {}),
             self,
-            glibc=glibc,
-            required_gpus=gpus,
-            cover=json.loads(json.dumps(cover)),
-            previous=lambda name: previous if previous and previous.name == name else None,
+            frozenset(levels),
+            lambda build: previous if previous and previous.name == build.name else None,
+            state=json.loads(json.dumps(state or {})),
         )
+        return check_install(context)
+
+    def fetchable(self, install, tracked):
+        return []
+
+    def verify(self, build):
+        pass
+
+    def flaw(self, cell, build):
+        return None
 
     def roots(self, cell):
         return []
 
     def candidates(self, cell, name):
-        return sorted((each for each in self.builds if each.name == name), key=lambda b: b.release, reverse=True)
+        return sorted((build for build in self.builds if build.name == name), key=lambda b: b.release, reverse=True)
 
     def binaries(self, subjects, others=()):
         for build in (*subjects, *others):
@@ -89,12 +112,12 @@ class Channel:
 
 
 def kinds(judgement):
-    return [(each.check, each.severity.value, each.package) for each in judgement.findings]
+    return [(finding.check, finding.severity.value, finding.package) for finding in judgement.findings]
 
 
 def only(judgement, check, severity="error"):
     """The one finding, which must be of this kind."""
-    assert [(each.check, each.severity.value) for each in judgement.findings] == [(check, severity)]
+    assert [(finding.check, finding.severity.value) for finding in judgement.findings] == [(check, severity)]
     return judgement.findings[0]
 
 

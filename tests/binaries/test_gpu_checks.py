@@ -39,11 +39,11 @@ def test_gpus_are_compared_and_not_targets(channel, before, after, outcome, name
 def test_a_drop_lasts_until_cover_returns_or_gpus_leaves_it_out(channel):
     first = channel.judge(night(channel, 10, "sm_80"), previous=night(channel, 9, "sm_70 sm_80"))
     later = night(channel, 11, "sm_80")
-    second = channel.judge(later, cover=first.cover)
+    second = channel.judge(later, state=first.state)
     assert "the last build that had it was app 1.dev20250609" in said(only(second, "gpu-dropped"))
-    assert channel.judge(later, cover=second.cover).cover == second.cover
-    assert kinds(channel.judge(later, cover=second.cover, gpus=["A100"])) == []
-    assert kinds(channel.judge(night(channel, 12, "sm_70 sm_80"), cover=second.cover)) == []
+    assert channel.judge(later, state=second.state).state == second.state
+    assert kinds(channel.judge(later, state=second.state, gpus=["A100"])) == []
+    assert kinds(channel.judge(night(channel, 12, "sm_70 sm_80"), state=second.state)) == []
 
 
 @pytest.mark.parametrize("versions", [("1.dev20250609", "1.dev20250610"), ("1.9", "1.10")])
@@ -52,8 +52,8 @@ def test_an_older_build_is_not_blamed_for_what_a_later_one_gained(channel, versi
         channel.add("app", version, {"app/libapp.so": elf("libapp.so", gpus=gpus)})
         for version, gpus in zip(versions, ("sm_80", "sm_80 sm_90"), strict=True)
     )
-    assert kinds(channel.judge(old, cover=channel.judge(new).cover)) == []
-    only(channel.judge(new, cover=channel.judge(new).cover, gpus=["V100"]), "gpu-dropped")
+    assert kinds(channel.judge(old, state=channel.judge(new).state)) == []
+    only(channel.judge(new, state=channel.judge(new).state, gpus=["V100"]), "gpu-dropped")
 
 
 def test_required_gpus_count_only_for_their_makers_variants(channel):
@@ -69,12 +69,16 @@ def test_bundled_libraries_and_a_few_extra_kernels_do_not_count(channel):
     foreign = elf("libbig.so", sections=((".nv_fatbin", container("sm_52", bytes(9000))),))
     more = {"app.libs/libbig.so": foreign, "app/libcublas.so.12": foreign}
     judgement = channel.judge(night(channel, 10, "", more=more, sections=((".nv_fatbin", own),)))
-    assert (judgement.gpus, judgement.cuda) == (("sm_80", "sm_100"), (12, 6))
+    assert (judgement.libraries.targets.gpus, judgement.libraries.cuda) == (("sm_80", "sm_100"), (12, 6))
 
 
 def test_where_each_architecture_has_its_own_kernels_all_count(channel):
     code = container("sm_80") * 6 + container("sm_90") * 3 + container("sm_75")
-    assert channel.judge(night(channel, 10, "", sections=((".nv_fatbin", code),))).gpus == ("sm_75", "sm_80", "sm_90")
+    assert channel.judge(night(channel, 10, "", sections=((".nv_fatbin", code),))).libraries.targets.gpus == (
+        "sm_75",
+        "sm_80",
+        "sm_90",
+    )
 
 
 @pytest.mark.parametrize("source", ["bundles", "kernel files"])
@@ -86,13 +90,16 @@ def test_amd_drops_are_told_in_product_names(channel, source):
         return night(channel, day, "", "+rocm6.4", files)
 
     judgement = channel.judge(build(10, "gfx942 gfx1100"), cell=ROCM, previous=build(9, "gfx90a gfx942 gfx1100"))
-    assert "MI250" in only(judgement, "gpu-dropped").summary and judgement.gpus == ("gfx942", "gfx1100")
+    assert "MI250" in only(judgement, "gpu-dropped").summary and judgement.libraries.targets.gpus == (
+        "gfx942",
+        "gfx1100",
+    )
 
 
 def test_lost_gpu_code_is_one_finding_night_after_night_though_a_dependency_has_some(channel):
     blas = channel.add("blas", "1", {"blas/libblas.so": elf("libblas.so", gpus="sm_80")})
     first = channel.judge(night(channel, 10, ""), blas, previous=night(channel, 9, "sm_80"))
-    second = channel.judge(night(channel, 11, ""), blas, cover=first.cover)
+    second = channel.judge(night(channel, 11, ""), blas, state=first.state)
     assert only(first, "no-gpu-code").breaks and only(second, "no-gpu-code").breaks
 
 
@@ -101,7 +108,7 @@ def test_an_install_with_libraries_needs_gpu_code_somewhere(channel):
     kernels = channel.add("kernels", "1", {"kernels/libk.so": elf("libk.so", gpus="sm_90")})
     only(channel.judge(build), "no-gpu-code")
     judgement = channel.judge(build, kernels)
-    assert (kinds(judgement), judgement.gpus) == ([], ("sm_90",))
+    assert (kinds(judgement), judgement.libraries.targets.gpus) == ([], ("sm_90",))
     assert kinds(channel.judge(channel.add("pure", "1", {}))) == []
     assert kinds(channel.judge(night(channel, 10, "", ""), cell=Cell("default", "linux-x86_64", "3.12"))) == []
 
@@ -109,7 +116,7 @@ def test_an_install_with_libraries_needs_gpu_code_somewhere(channel):
 def test_kernels_in_the_makers_runtime_alone_leave_the_gpus_unknown(channel):
     fft = channel.add("nvidia-cufft-cu12", "11", {"nvidia/libcufft.so.11": elf("libcufft.so.11", gpus="sm_52")})
     judgement = channel.judge(night(channel, 10, ""), fft, gpus=["A100"])
-    assert (kinds(judgement), judgement.gpus) == ([], None)
+    assert (kinds(judgement), judgement.libraries.targets) == ([], None)
 
 
 def test_a_cpu_build_in_a_cuda_cell_is_left_to_the_variant_check(channel):
@@ -125,13 +132,13 @@ def test_a_deleted_previous_build_is_no_obstacle(channel):
 def test_a_waiting_previous_build_hides_no_error_and_is_asked_for_again(channel):
     previous = night(channel, 9, "sm_70 sm_80")
     channel.trouble[previous] = Waiting()
-    with pytest.raises(Waiting):
-        channel.judge(night(channel, 10, "sm_80"), previous=previous)
+    judgement = channel.judge(night(channel, 10, "sm_80"), previous=previous)
+    assert judgement.waiting == {"libraries"} and "gpu-dropped" in judgement.unfinished
     judgement = channel.judge(night(channel, 11, "sm_80", needs=("libgone.so",)), previous=previous)
-    assert only(judgement, "missing-library") and judgement.cover == {}
+    assert only(judgement, "missing-library") and judgement.state == {"cover": {}}
 
 
 def test_the_toolkit_of_an_unlabelled_build_comes_from_its_runtime(channel):
     runtime = channel.add("nvidia-cuda-runtime-cu12", "12.4.127", {"n/libcudart.so.12": elf("libcudart.so.12")})
     build = night(channel, 10, "sm_80", "", needs=("libcudart.so.12",))
-    assert channel.judge(build, runtime, cell=Cell("default", "linux-x86_64", "3.12")).cuda == (12, 4)
+    assert channel.judge(build, runtime, cell=Cell("default", "linux-x86_64", "3.12")).libraries.cuda == (12, 4)

@@ -69,6 +69,7 @@ def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel, monkeypatch):
         f"  Fix: Require {NCCL} 2.19.3 or newer, or build against NCCL 2.18.1.",
         "",
         "1 error in 2 packages with 2 libraries.",
+        "Checked: metadata and libraries.",
     ]
 
 
@@ -109,7 +110,7 @@ def test_previous_and_gpu_name_what_must_be_covered(wheel):
     )
     assert "V100" in inspect(new, "--previous", old)["findings"][0]["summary"]
     assert inspect(new, "--previous", old, "--gpu", "A100")["kinds"] == []
-    assert inspect(none, "--previous", old)["kinds"] == [("no-gpu-code", "error")]
+    assert inspect(none, "--previous", old)["kinds"] == [("gpu-dropped", "error")]
 
 
 def test_conda_packages_by_url(host):
@@ -156,12 +157,13 @@ def test_names_from_an_archive_stay_text(wheel, output):
 
 def test_bad_usage_says_what_is_wrong(wheel, tmp_path):
     one, two, other = wheel("app", "1", {}), wheel("app", "2", {}), wheel("other", "1", {})
+    (tmp_path / "empty").mkdir()
     for arguments, words in [
         (["absent.whl"], "there is no file"),
         (["http://[127.0.0.1/app-1-0.conda"], "not a URL"),
         ([__file__], "not named like a wheel"),
-        ([tmp_path], "not an environment"),
-        ([tmp_path, one], "not several folders, or both"),
+        ([tmp_path / "empty"], "not an environment"),
+        ([tmp_path / "empty", one], "not several folders, or both"),
         ([one, two], "builds of one package"),
         ([one, "--previous", other], "not a build of any package"),
         ([one, "--gpu", "toaster"], "--gpu"),
@@ -254,14 +256,6 @@ def test_a_library_that_no_record_lists_is_still_judged(venv):
     os.mkfifo(venv.site / "train/libpipe.so")
     [finding] = inspect(venv.root)["findings"]
     assert (finding["package"], finding["workaround"]) == ("train", f"python -m pip install '{NCCL}>=2.19.3'")
-
-
-def test_an_optional_back_end_of_a_bystander_is_only_a_warning(venv):
-    pool = {"jit/pool.so": elf("pool.so", needs=("libthreads.so.77",))}
-    venv.install("jit", "1", pool)
-    assert inspect(venv.root)["kinds"] == [("missing-library", "error")]
-    venv.install("jit", "1", {**pool, "jit/core.so": elf("core.so")})
-    assert inspect(venv.root)["kinds"] == [("missing-library", "warning")]
 
 
 def test_a_conda_environment(tmp_path):

@@ -156,9 +156,9 @@ def test_windows_needs_cuda_dlls_in_the_install_whatever_their_case(channel):
 def test_a_lost_dll_stays_missing_until_it_returns_or_is_no_longer_imported(channel):
     before, good = windows_night(channel, 10, "uv.dll"), windows_night(channel, 11, "uv.dll", "uv.dll")
     first = channel.judge(windows_night(channel, 12, "uv.dll"), cell=WINDOWS, previous=good)
-    second = channel.judge(windows_night(channel, 13, "uv.dll"), cell=WINDOWS, cover=first.cover)
+    second = channel.judge(windows_night(channel, 13, "uv.dll"), cell=WINDOWS, state=first.state)
     for judgement in (first, second):
         assert "app 1.dev20250611 still shipped uv.dll" in only(judgement, "missing-library").evidence
-    assert kinds(channel.judge(before, cell=WINDOWS, cover=second.cover)) == []
-    mended = channel.judge(windows_night(channel, 14, ""), cell=WINDOWS, cover=second.cover)
-    assert kinds(mended) == [] and "uv.dll" not in str(mended.cover)
+    assert kinds(channel.judge(before, cell=WINDOWS, state=second.state)) == []
+    mended = channel.judge(windows_night(channel, 14, ""), cell=WINDOWS, state=second.state)
+    assert kinds(mended) == [] and "uv.dll" not in str(mended.state)

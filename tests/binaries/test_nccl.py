@@ -1,7 +1,7 @@
 import pytest
 
+from checks.linking.nccl import pinned_version
 from checks.model.evidence import Unknown
-from checks.rules.nccl import pinned_version
 from tests.binaries.channel import kinds, only, said
 from tests.support.libraries import NCCL_2_18, NCCL_2_19, built_against, elf, nccl
 
@@ -49,7 +49,7 @@ def test_a_range_that_admits_too_old_an_nccl_is_a_warning(channel, nccls):
     judgement = channel.judge(trainer(channel, ">=2.18"), nccls["2.20.5"])
     finding = only(judgement, "nccl-mismatch", "warning")
     assert "accepts NCCL 2.18.1, which lacks ncclCommRegister" in finding.summary and "2.19.3" in finding.fix
-    assert (finding.breaks, judgement.nccl) == (False, "2.20.5")
+    assert (finding.breaks, judgement.libraries.nccl) == (False, "2.20.5")
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_a_range_that_admits_only_working_nccls_is_quiet(channel, nccls, require
 
 def test_a_range_that_cannot_be_checked_is_unknown_rather_than_fine(channel, nccls):
     channel.trouble[nccls["2.18.1"]] = Unknown("http://index", "HTTP 500")
-    with pytest.raises(Unknown):
-        channel.judge(trainer(channel, ">=2.18"), nccls["2.20.5"])
+    judgement = channel.judge(trainer(channel, ">=2.18"), nccls["2.20.5"])
+    assert judgement.read_error and "nccl-mismatch" in judgement.unfinished
 
 
 @pytest.mark.parametrize(("requirement", "warned"), [("==2.20.5", True), (">=2.19.3", False)])

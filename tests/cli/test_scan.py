@@ -47,6 +47,7 @@ ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
 cpu/linux-x86_64      ok    ok
 cu128/linux-x86_64    STALE STALE
 cu128/windows-x86_64  ok    ok
+Checked: metadata. --inspect also checks imports and libraries.
 """
     )
 

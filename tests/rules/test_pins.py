@@ -70,6 +70,8 @@ def test_a_file_that_matches_and_is_passed_over_says_why(channel, scan, file, re
 def test_nvidias_source_distributions_do_not_count_and_others_are_a_warning(channel, scan):
     channel["cu128"].sdist("compiled", "1.0")
     channel.build("cu128", requires=["compiled"])
+    assert scan(channel.watch).finding("source-build").severity == "info"  # it has never had a wheel
+    channel["cu128"].wheel("compiled", "0.9")
     assert scan(channel.watch).causes == [("source-build", "compiled")]
     channel["cu128"].sdist("nvidia-nvtx-cu12", "12.8.90")
     channel.build("cu128", requires=["nvidia-nvtx-cu12"])
@@ -88,7 +90,7 @@ def test_a_conflict_and_an_absent_pin_are_both_reported(channel, scan):
     channel["cu128"].wheel("old", "1.0", requires=["helper<2"])
     channel.build("cu128", requires=["old", "helper>=2", "absent"])
     result = scan(channel.watch)
-    assert result.causes == [("unresolvable-pin", "absent"), ("pin-conflict", "helper")]
+    assert result.causes == [("pin-conflict", "helper"), ("unresolvable-pin", "absent")]
     assert "old 1.0 → helper<2" in result.says("pin-conflict")
 
 

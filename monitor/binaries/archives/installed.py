@@ -33,11 +33,15 @@ class Package:
     names: list[str] = field(default_factory=list)  # of all its files
 
 
+def site_folders(root: Path) -> list[Path]:
+    """List an environment's site-packages. The folder of a `pip install --target` is its own."""
+    sites = sorted({site.resolve() for pattern in _SITE_PACKAGES for site in root.glob(pattern)})
+    return sites or ([root] if any(root.glob("*.dist-info")) else [])
+
+
 def installed_packages(root: Path) -> list[Package]:
     """Raises UsageError for a folder that is no environment."""
-    sites = sorted({site.resolve() for pattern in _SITE_PACKAGES for site in root.glob(pattern)})
-    if not sites and any(root.glob("*.dist-info")):
-        sites = [root]
+    sites = site_folders(root)
     if not sites and not (root / "conda-meta").is_dir():
         raise UsageError(
             f"{root} is not an environment: it has no site-packages, conda-meta or *.dist-info. "

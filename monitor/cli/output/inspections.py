@@ -4,23 +4,28 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from checks.advice.repairs import describe_origin
 from checks.linking.gpu_targets import targets_of
+from checks.linking.nccl import nccl_of
 from checks.model.binary import Binary
+from checks.model.cell import as_globs
+from checks.model.finding import Finding
 from checks.model.report import SCHEMA
 from checks.model.wording import count
-from checks.rules.inspection import Inspection
-from checks.rules.mending import describe_origin
-from checks.rules.nccl import nccl_of
 from monitor.cli.options import Format
+from monitor.cli.output.depth import checked_line, skip_line
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
+from monitor.cli.output.terminal import paint, wrap
+from monitor.inspect import Inspection
 from monitor.text import code_block, code_span, printable
 
 
-def render(inspection: Inspection, output: Format, *, installed: bool) -> str:
+def render(inspection: Inspection, output: Format) -> str:
+    installed = inspection.environment is not None
     if output is Format.JSON:
         return json.dumps(_as_json(inspection), indent=2)
     # Most packages of an environment have nothing to do with GPUs.
-    shown = [each for each in inspection.binaries if not installed or targets_of(each) or nccl_of(each)]
+    shown = [binary for binary in inspection.binaries if not installed or targets_of(binary) or nccl_of(binary)]
     loads = list(_loads(inspection)) if installed else []
     if output is Format.MARKDOWN:
         return "\n\n".join(filter(None, _as_markdown(inspection, shown, loads)))
@@ -50,7 +55,19 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         for use in inspection.nccl
         if use.gets
     ]
-    return {"schema": SCHEMA, "files": files, "nccl": loads, "findings": [f.to_json() for f in inspection.findings]}
+    return {
+        "schema": SCHEMA,
+        "files": files,
+        "installs": [cell.name for cell in inspection.cells],
+        "nccl": [load for number, load in enumerate(loads) if load not in loads[:number]],
+        "findings": [finding.to_json() for finding in inspection.findings],
+        "checked": [level.value for level in inspection.checked],
+        "skipped": [skip.to_json() for skip in inspection.skipped],
+    }
+
+
+def _where(inspection: Inspection, finding: Finding) -> list[str]:
+    return as_globs(finding.cells, [cell.name for cell in inspection.cells]) if inspection.cells[1:] else []
 
 
 def _loads(inspection: Inspection) -> Iterator[str]:
@@ -81,8 +98,10 @@ def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> I
     if loads:
         yield from ("", *map(printable, loads))
     for finding in inspection.findings:
-        yield from ("", *finding_lines(finding))
+        yield from ("", *finding_lines(finding, _where(inspection, finding)))
     yield from ("", _outcome(inspection))
+    for line in (checked_line(inspection.checked), *map(skip_line, inspection.skipped)):
+        yield from (paint(part, dim=True) for part in wrap(line, "", "  "))
 
 
 def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
@@ -92,7 +111,9 @@ def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) 
     if loads:
         yield code_block(loads)
     for finding in inspection.findings:
-        yield from finding_markdown(finding, [])
+        yield from finding_markdown(finding, _where(inspection, finding))
+    yield checked_line(inspection.checked)
+    yield code_block(list(map(skip_line, inspection.skipped))) if inspection.skipped else ""
 
 
 def _row(binary: Binary) -> str:

@@ -1,33 +1,47 @@
-"""A scan's report: counts, then findings with their workarounds, then the matrix."""
+"""A scan's report: counts, then findings with their workarounds, then the matrix and how deep it was checked."""
 
 from collections import Counter
 from collections.abc import Iterator
 
-from checks.model.cell import Verdict, as_globs, python_order
+from checks.model.cell import as_globs, python_order
 from checks.model.finding import Finding
 from checks.model.report import WatchReport
+from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
+from monitor.cli.output.depth import depth_of_scan, skips_of_scan
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.cli.output.terminal import paint, width, wrap
-from monitor.text import code_span
+from monitor.text import code_block, code_span
 
-# Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
+# By a cell's label. Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
 MARKS = {
-    Verdict.OK: ("ok", "green"),
-    Verdict.PENDING: ("pend", "cyan"),
-    Verdict.STALE: ("STALE", "yellow"),
-    Verdict.WRONG_VARIANT: ("WRONG", "red"),
-    Verdict.FAILS: ("FAILS", "red"),
-    Verdict.BROKEN: ("BROKE", "red"),
-    Verdict.UNKNOWN: ("?", "magenta"),
-    Verdict.RETIRED: ("-", None),
+    "ok": ("ok", "green"),
+    "pending": ("pend", "cyan"),
+    "stale": ("STALE", "yellow"),
+    "wrong-variant": ("WRONG", "red"),
+    "fails": ("FAILS", "red"),
+    "broken": ("BROKE", "red"),
+    "error": ("ERROR", "red"),
+    "waiting": ("wait", "magenta"),
+    "unknown": ("?", "magenta"),
+    "retired": ("-", None),
 }
+_MEANINGS = {"error": "installs, and an error names it"}
 _COLUMN = 6
 
+Grid = dict[str, dict[str, CellStatus]]  # by variant and platform, then by Python
 
-def _counts(report: WatchReport) -> str:
-    verdicts = Counter(each.verdict for each in report.cells)
-    cells = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+
+def _grid(report: WatchReport) -> tuple[list[str], Grid]:
+    rows: Grid = {}
+    for status in cell_statuses(report).values():
+        rows.setdefault(f"{status.cell.variant}/{status.cell.platform}", {})[status.cell.python] = status
+    return sorted({python for row in rows.values() for python in row}, key=python_order), rows
+
+
+def _counts(report: WatchReport, rows: Grid) -> str:
+    labels = Counter(status.label for row in rows.values() for status in row.values())
+    cells = ", ".join(f"{labels[label]} {label.replace('error', 'with an error')}" for label in MARKS if labels[label])
     totals = f"{finding_counts(report.findings) or 'no findings'}; {count(len(report.cells), 'cell')}"
     return f"{totals}: {cells}" if cells else totals
 
@@ -42,48 +56,43 @@ def _where(report: WatchReport, finding: Finding) -> list[str]:
     return [*as_globs(finding.cells, report.by_name), *finding.gaps]
 
 
-def _grid(report: WatchReport) -> tuple[list[str], dict[str, dict[str, Verdict]]]:
-    rows: dict[str, dict[str, Verdict]] = {}
-    for each in report.cells:
-        rows.setdefault(f"{each.cell.variant}/{each.cell.platform}", {})[each.cell.python] = each.verdict
-    return sorted({each.cell.python for each in report.cells}, key=python_order), rows
-
-
 def as_text(report: WatchReport) -> Iterator[str]:
-    yield from (paint(line, bold=True) for line in wrap(f"{report.name}: {_counts(report)}", "", "  "))
+    pythons, rows = _grid(report)
+    yield from (paint(line, bold=True) for line in wrap(f"{report.name}: {_counts(report, rows)}", "", "  "))
     yield from (paint(line, dim=True) for line in wrap(_circumstances(report)))
     for finding in report.findings:
         yield ""
         yield from finding_lines(finding, _where(report, finding))
-    pythons, rows = _grid(report)
     margin = max(map(len, rows), default=0) + 2
     at_once = max(1, (width() + 1 - margin) // _COLUMN)
     for start in range(0, len(pythons), at_once):
         columns = pythons[start : start + at_once]
         yield ""
         yield paint(" " * margin + "".join(python.ljust(_COLUMN) for python in columns).rstrip(), bold=True)
-        for label, verdicts in rows.items():
-            marks = (MARKS[verdicts[python]] if python in verdicts else ("", None) for python in columns)
-            yield (
-                label.ljust(margin)
-                + "".join(paint(mark, colour) + " " * (_COLUMN - len(mark)) for mark, colour in marks)
-            ).rstrip()
-    used = {each.verdict for each in report.cells}
-    legend = [
-        f"{mark} = {verdict}" for verdict, (mark, _) in MARKS.items() if verdict in used and mark.lower() != verdict
-    ]
-    yield from (paint(line, dim=True) for line in wrap(", ".join(legend)))
+        for name, row in rows.items():
+            marks = (MARKS[row[python].label] if python in row else ("", None) for python in columns)
+            painted = (paint(mark, colour) + " " * (_COLUMN - len(mark)) for mark, colour in marks)
+            yield (name.ljust(margin) + "".join(painted)).rstrip()
+    used = {status.label for row in rows.values() for status in row.values()}
+    meanings = ((mark, _MEANINGS.get(label, label)) for label, (mark, _) in MARKS.items() if label in used)
+    legend = ", ".join(f"{mark} = {meaning}" for mark, meaning in meanings if mark.lower() != meaning)
+    for note in (legend, depth_of_scan(report), *skips_of_scan(report)):
+        yield from (paint(line, dim=True) for line in wrap(note, "", "  "))
 
 
 def as_markdown(report: WatchReport) -> Iterator[str]:
-    parts = [f"## {code_span(report.name)}: {_counts(report)}", _circumstances(report)]
+    pythons, rows = _grid(report)
+    parts = [f"## {code_span(report.name)}: {_counts(report, rows)}", _circumstances(report)]
     for finding in report.findings:
         parts += finding_markdown(finding, _where(report, finding))
-    pythons, rows = _grid(report)
     table = [["Cell", *pythons], ["---"] * (len(pythons) + 1)]
-    for label, verdicts in rows.items():
-        found = map(verdicts.get, pythons)
-        table.append([code_span(label), *(f"**{each}**" if each and each.is_bad else each or "" for each in found)])
+    table += ([code_span(name), *(_entry(row.get(python)) for python in pythons)] for name, row in rows.items())
     if rows:
         parts += ["### Matrix", "\n".join(f"| {' | '.join(row)} |" for row in table)]
+    skips = list(skips_of_scan(report))
+    parts += [depth_of_scan(report), code_block(skips) if skips else ""]
     yield "\n\n".join(filter(None, parts))
+
+
+def _entry(status: CellStatus | None) -> str:
+    return "" if status is None else f"**{status.label}**" if status.health is Health.BAD else status.label

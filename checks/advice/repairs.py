@@ -5,15 +5,16 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
-from checks.cuda.nccl import first_tag_with, release_of
+from checks.context.install import InstallContext
+from checks.cuda.nccl import first_tag_with, is_nccl_package, release_of
 from checks.linking.loader import Found, Loader
-from checks.linking.symbols import Undefined, is_nccl
+from checks.linking.nccl import NcclUse, admits, lacked_by_table, nccl_version, pinned_version
+from checks.linking.symbols import Undefined, absent_needs, is_nccl
+from checks.model.build import Requirement
 from checks.model.finding import Finding
+from checks.model.level import Level
 from checks.model.variant import dotted
 from checks.model.wording import listing
-from checks.rules.declared import Declared, admits
-from checks.rules.libraries import absent_needs
-from checks.rules.nccl import NcclUse, lacked_by_table, nccl_version, pinned_version
 
 _WAYS = {
     "RPATH": "found by RPATH, which comes before LD_LIBRARY_PATH",
@@ -31,7 +32,24 @@ def describe_origin(found: Found) -> str:
     return f"installed by {owner}, {_WAYS[found.way]}"
 
 
-def mend_libraries(finding: Finding, loader: Loader) -> Finding:
+def for_user(context: InstallContext, finding: Finding) -> Finding:
+    """Reword a finding in an installed environment for its owner, who cannot change what was published."""
+    if finding.level is not Level.LIBRARIES:
+        return finding
+    libraries = context.libraries
+    if finding.check == "missing-library":
+        return _mend_libraries(finding, libraries.loader)
+    if finding.check == "missing-symbol":
+        return _mend_symbols(finding, libraries.loader, libraries.undefined)
+    if finding.check == "nccl-mismatch":
+        use = next(use for use in libraries.nccl_uses if use.binary.package == finding.package)
+        requirements = context.install.requires.get(use.binary.package, ())
+        declared = next((requirement for requirement in requirements if is_nccl_package(requirement.name)), None)
+        return _mend_nccl(finding, use, libraries.loader, declared)
+    return finding
+
+
+def _mend_libraries(finding: Finding, loader: Loader) -> Finding:
     """For a `missing-library`. Removing one of two packages that shared a path deletes the other's file."""
     dependents = [entry for entry in loader.loaded if entry.binary.package == finding.package]
     names = {name for entry in dependents for name in absent_needs(loader, entry)}
@@ -50,7 +68,7 @@ def mend_libraries(finding: Finding, loader: Loader) -> Finding:
     )
 
 
-def mend_symbols(finding: Finding, loader: Loader, undefined: Sequence[Undefined]) -> Finding:
+def _mend_symbols(finding: Finding, loader: Loader, undefined: Sequence[Undefined]) -> Finding:
     """For a `missing-symbol`."""
     lacks = [each for each in undefined if each.dependent.binary.package == finding.package and not each.from_nccl]
     blamed = {entry for each in lacks for entry in (each.provider, *each.suspects)}
@@ -64,7 +82,7 @@ def mend_symbols(finding: Finding, loader: Loader, undefined: Sequence[Undefined
     return replace(finding, evidence=(*finding.evidence, *evidence), fix=fix)
 
 
-def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared | None) -> Finding:
+def _mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Requirement | None) -> Finding:
     """The finding, speaking to a user instead of a publisher."""
     if not use.gets:
         return finding
@@ -100,12 +118,12 @@ def mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Declared
     return replace(finding, evidence=tuple(evidence), fix=fix, workaround=command)
 
 
-def _requirement(use: NcclUse, declared: Declared | None, package: str | None) -> str:
+def _requirement(use: NcclUse, declared: Requirement | None, package: str | None) -> str:
     """The package's own pin if that would work, else a lower bound. Quoted for a shell."""
-    pin = pinned_version(declared.text) if declared else None
+    pin = pinned_version(str(declared)) if declared else None
     works = pin and not lacked_by_table(use.symbols, pin) and pin != use.version
-    if declared and (works or (not pin and use.version and not admits(declared, use.version))):
-        return shlex.quote(declared.text)
+    if declared and (works or (not pin and use.version and not admits(str(declared), use.version))):
+        return shlex.quote(str(declared))
     name = declared.name if declared else package or ("nccl" if use.binary.kind == "conda" else None)
     cuda = use.gets.entry.library.nccl_cuda if use.gets and use.gets.entry.library else None
     least = use.built_against or dotted(first_tag_with(use.symbols))

@@ -1,18 +1,37 @@
-"""The `gpu-dropped` and `no-gpu-code` checks."""
+"""`gpu-dropped`: a GPU that earlier builds ran on, or that the watch names, is not covered."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from checks.context.check import Check
+from checks.context.install import InstallContext
+from checks.context.past import Past, Span
 from checks.cuda.gpus import Gpu, coverage, gpu_of, target_order
-from checks.linking.gpu_targets import Targets
+from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
+from checks.model.level import Level
 from checks.model.wording import listing
-from checks.rules.past import Past, Span
 
-_BUILD_WITH_GPU = "Check that the build found the GPU toolkit, and that its list of architectures was not empty."
+CHECK = Check("gpu-dropped", supersedes=("size-jump",))
 
 
-def gpu_dropped(
+@CHECK.on_install(Level.LIBRARIES)
+def in_libraries(context: InstallContext) -> Iterator[Finding]:
+    gpus, past = context.libraries.gpus, context.libraries.past
+    findings = [
+        _dropped(binary, targets_of(binary), past.of(binary), gpus.required)
+        for binary in gpus.subjects
+        if targets_of(binary) or (gpus.lost_its_code(binary) and not gpus.is_gpu_build(binary))
+    ]
+    if gpus.required and gpus.holder:
+        findings.append(_dropped(gpus.holder, targets_of(gpus.holder), Past(), gpus.required, gpus.blamed.package))
+    elif gpus.required and gpus.without_code and gpus.blamed.libraries and not gpus.vendor:
+        findings.append(_dropped(gpus.blamed, Targets(), Past(), gpus.required))
+    past.remember()
+    return filter(None, findings)
+
+
+def _dropped(
     binary: Binary, targets: Targets, past: Past, required: Collection[Gpu] | None, blame: str | None = None
 ) -> Finding | None:
     """`required` replaces what earlier builds ran on. `blame` is the tracked package, if `binary` is a dependency."""
@@ -37,7 +56,7 @@ def gpu_dropped(
     else:
         summary = f"{binary} runs on {listing(map(str, slower), 3)} only through PTX, which is compiled at first use"
     return Finding(
-        "gpu-dropped",
+        CHECK.name,
         Severity.ERROR if lost else Severity.WARNING,
         blame or binary.package,
         summary,
@@ -53,28 +72,3 @@ def _fewest_targets(gpus: Sequence[Gpu]) -> list[str]:
         if not coverage(gpu, targets):
             targets.append(gpu.target)
     return targets
-
-
-def lost_gpu_code(binary: Binary, past: Past) -> Finding:
-    spans = past.native or past.ptx
-    evidence = [f"no library of its own in {binary.file} holds GPU code"]
-    for version in dict.fromkeys(span.last for span in spans.values()):
-        gpus = sorted((target for target, span in spans.items() if span.last == version), key=target_order)
-        evidence.append(f"{binary.package} {version} still ran on {' '.join(gpus)}")
-    summary = f"{binary} has lost all its GPU code"
-    return Finding(
-        "no-gpu-code", Severity.ERROR, binary.package, summary, tuple(evidence), _BUILD_WITH_GPU, breaks=True
-    )
-
-
-def never_any_gpu_code(binary: Binary, binaries: Sequence[Binary], variant: str) -> Finding:
-    libraries = listing(library.path for each in binaries for library in each.libraries)
-    return Finding(
-        "no-gpu-code",
-        Severity.ERROR,
-        binary.package,
-        f"{binary} is published as {variant}, but no library of the install holds GPU code",
-        (f"none in {libraries}",),
-        _BUILD_WITH_GPU,
-        breaks=True,
-    )

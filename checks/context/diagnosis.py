@@ -1,0 +1,135 @@
+"""Why a cell does not get its target. A package that has stopped is left to `stale-channel`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from checks.matrix.context import WatchContext
+from checks.matrix.freshness import behind
+from checks.matrix.requirement_walk import Conflict, Demand, RequirementWalk
+from checks.matrix.targets import Target
+from checks.model.build import Build, Install
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile
+from checks.model.variant import fits_variant
+
+
+class Lacking(NamedTuple):
+    """A tracked package that has no file of the target for a cell."""
+
+    package: str
+    notes: Sequence[str]  # on what the cell has instead
+    other_variant: str | None  # of the build that the command installs in its place
+
+
+@dataclass
+class Diagnosis:
+    watch: WatchContext
+    cell: Cell
+    install: Install | None  # what the command gets instead
+    pins: dict[str, Sequence[Build]] = field(default_factory=dict)  # the target's usable files, by package
+    without_target: set[str] = field(default_factory=set)  # the tracked packages that have none
+    lacking: Lacking | None = None  # the first of those that has no file at all
+    bad_files: list[BadFile] = field(default_factory=list)
+    unmet: list[tuple[Demand, RequirementWalk]] = field(default_factory=list)  # requirements with no candidate
+    conflicts: list[Conflict] = field(default_factory=list)
+    unexplained: bool = False  # the target does not resolve, and the walk does not show why
+    partial_install: Install = field(default_factory=lambda: Install({}, {}))  # of a target that does not resolve
+    passed_over: list[str] = field(default_factory=list)  # tracked packages whose target resolves, and is not chosen
+
+    @property
+    def tracked(self) -> Sequence[str]:
+        return self.watch.variant_files(self.cell).tracked
+
+
+def diagnose(watch: WatchContext, cell: Cell, install: Install | None, stopper: BadFile | None) -> Diagnosis:
+    """Find all that keeps the target from being installed. `stopper` is the file at which the command fails."""
+    diagnosis = Diagnosis(watch, cell, install)
+    _find_target_files(diagnosis)
+    diagnosis.bad_files += [stopper] if stopper else []
+    pins, without_target = diagnosis.pins, diagnosis.without_target
+    not_got = [name for name in behind(watch, cell, install) if name in pins] if install else list(pins)
+    if not (not_got or without_target):
+        return diagnosis
+    try:
+        resolves = not without_target and watch.evidence.resolve(cell, pins) is not None
+    except BadFile as fault:
+        resolves = False
+        diagnosis.bad_files.append(fault)
+    if resolves:
+        diagnosis.passed_over = not_got
+        return diagnosis
+    walk = RequirementWalk(watch, cell, pins, without_target)
+    _add_faults(diagnosis, walk)
+    diagnosis.partial_install = walk.install
+    if not (without_target or diagnosis.bad_files or diagnosis.unmet or diagnosis.conflicts):
+        diagnosis.conflicts = walk.conflicts(certain=False)[:1]
+        diagnosis.unexplained = not diagnosis.conflicts
+    if install is None:
+        _walk_newest_builds(diagnosis)
+    return diagnosis
+
+
+def _add_faults(diagnosis: Diagnosis, walk: RequirementWalk) -> None:
+    diagnosis.bad_files += walk.bad_files
+    diagnosis.unmet += ((demand, walk) for demand in walk.unmet)
+    diagnosis.conflicts += walk.conflicts(certain=True)
+
+
+def _walk_newest_builds(diagnosis: Diagnosis) -> None:
+    """A missing build does not make a command fail while older ones are listed, so ask why those do not install."""
+    watch, cell = diagnosis.watch, diagnosis.cell
+    for name in diagnosis.tracked:
+        newest = watch.variant_files(cell).fitting(name, cell)[:1]
+        if name in diagnosis.without_target and newest and not watch.evidence.flaw(cell, newest[0]):
+            _add_faults(diagnosis, RequirementWalk(watch, cell, {name: newest}, set(diagnosis.tracked) - {name}))
+
+
+def _find_target_files(diagnosis: Diagnosis) -> None:
+    watch, cell, evidence = diagnosis.watch, diagnosis.cell, diagnosis.watch.evidence
+    for name in diagnosis.tracked:
+        target = watch.targets.get(name)
+        files = _meant_to_get(watch, cell, target) if target else []
+        flaws = {file: flaw for file in files if (flaw := evidence.flaw(cell, file))}
+        if usable := [file for file in files if file not in flaws and evidence.requirements(cell, file) is not None]:
+            diagnosis.pins[name] = usable
+            continue
+        diagnosis.without_target.add(name)
+        diagnosis.bad_files += flaws.values()
+        has_stopped = target and target.stopped and not any(map(target.is_exactly, watch.published.everything[name]))
+        if not (flaws or has_stopped or diagnosis.lacking):
+            got = diagnosis.install.builds.get(name) if diagnosis.install else None
+            other = got.variant if got and not fits_variant(got.variant, cell.variant) else None
+            notes = list(_files_passed_over(watch, cell, name))
+            if got and other:
+                notes.append(f"With no error, the {cell.variant} command installs a {other} build: {got.file}")
+            diagnosis.lacking = Lacking(name, notes, other)
+
+
+def _meant_to_get(watch: WatchContext, cell: Cell, target: Target) -> list[Build]:
+    """List the files of the newest night or version that would do, preferring one that is due."""
+    variant_files = watch.variant_files(cell)
+    fitting = variant_files.fitting(target.name, cell)
+    good = list(filter(target.accepts, fitting))
+    if not good and any(map(target.is_exactly, fitting)):  # the highest version is too old: is it hiding new files?
+        good = [file for file in fitting if file.night and file.night >= target.oldest]
+    due = [file for file in good if not target.is_early(file)]
+    if target.dated and target.lag:  # siblings pin each other, so they must be behind by the same nights
+        dated = (name for name in variant_files.tracked if name in watch.targets and watch.targets[name].dated)
+        whole = set.intersection(*({file.night for file in variant_files.fitting(name, cell)} for name in dated))
+        due = [file for file in due if file.night in whole] or list(filter(target.is_exactly, due))
+    good = due or list(filter(target.is_early, good))
+    return [file for file in good if (file.night == good[0].night if target.dated else file.release == good[0].release)]
+
+
+def _files_passed_over(watch: WatchContext, cell: Cell, name: str) -> Iterator[str]:
+    """Say why each file of the target that was meant for the cell does not serve it."""
+    target = watch.targets.get(name)
+    for build in filter(target.is_exactly, watch.evidence.listed(cell, name)) if target else ():
+        fit = build.fit
+        names_it = cell.platform in fit.platforms and cell.python in (fit.pythons or [cell.python])
+        meant = build.origin.own and (names_it or fit.admits(cell.platform, cell.python))
+        if meant and (why := watch.evidence.passed_over(cell, build)):
+            yield f"{build.file} {why}"
+        elif meant and build.night and fits_variant(build.variant, cell.variant):
+            yield f"{build.file} is of {build.night}, which is longer ago than max_age_days"

@@ -1,0 +1,92 @@
+"""Where an install's GPU code is, and which GPUs it is for."""
+
+from collections.abc import Iterable
+
+from checks.context.install import InstallContext
+from checks.cuda.gpus import find_gpu
+from checks.cuda.libraries import is_runtime_package, suggests_gpu_code
+from checks.linking.gpu_targets import Targets, holds_gpu_code, own_code, targets_of
+from checks.model.binary import Binary
+from checks.model.cell import Cell
+from checks.model.variant import fits_variant, parse_variant, split_label
+
+VENDORS = {"cu": "NVIDIA", "rocm": "AMD"}  # of the families whose GPU code can be read
+
+
+def family_of(cell: Cell) -> str:
+    return parse_variant(split_label(cell.variant)[0] or cell.variant).family
+
+
+def may_use_gpus(cell: Cell) -> bool:
+    return family_of(cell) not in ("cpu", "xpu") and cell.system != "macos"
+
+
+class GpuSupport:
+    """Finding out may read dependencies whole, since nothing need link to the library that holds the kernels."""
+
+    def __init__(self, context: InstallContext) -> None:
+        libraries, names = context.libraries, context.policy.required_gpus(context.cell)
+        self._libraries = libraries
+        self.vendor = VENDORS.get(family_of(context.cell))
+        # The GPUs that the watch or the user names; None leaves it to what earlier builds ran on.
+        self.required = None if names is None else {g for g in map(find_gpu, names) if self.vendor in (None, g.vendor)}
+        # The subjects that show what the cell's builds hold. Damage and a wrong variant are findings of their own.
+        self.subjects = [
+            binary
+            for binary in libraries.subjects
+            if not binary.faults and fits_variant(libraries.build(binary).variant, context.cell.variant)
+        ]
+        # Of the first subject that has any, else of `holder`. None where that says nothing of the install: only
+        # the GPU maker's runtime holds code, as under a package that compiles at run time.
+        self.targets: Targets | None = Targets()
+        self.holder: Binary | None = None  # the dependency with the kernels, when no subject has its own
+        self.without_code: list[Binary] = []  # all that was searched, if none of it holds any
+        if not may_use_gpus(context.cell):
+            self.subjects = []
+            return
+        self.targets = next(filter(None, map(targets_of, libraries.subjects)), Targets())
+        all_known = len(self.subjects) == len(libraries.subjects) and not any(b.faults for b in libraries.others)
+        if self.subjects and all_known and not self.targets and not any(map(self.lost_its_code, self.subjects)):
+            with context.side_read():
+                self._search_dependencies()
+
+    def lost_its_code(self, binary: Binary) -> bool:
+        """Whether the package holds no GPU code, though an earlier build did."""
+        return not targets_of(binary) and bool((past := self._libraries.past.of(binary)).native or past.ptx)
+
+    def is_gpu_build(self, binary: Binary) -> bool:
+        return bool(self.vendor) or parse_variant(self._libraries.build(binary).variant or "").family in VENDORS
+
+    @property
+    def blamed(self) -> Binary:
+        """The subject to name when the GPU code is in none of them."""
+        return next((binary for binary in self.subjects if binary.libraries), self.subjects[0])
+
+    def _search_dependencies(self) -> None:
+        """Read the likely dependencies whole, and in a GPU variant all of them, until one holds GPU code."""
+        libraries = self._libraries
+        binaries = {binary.package: binary for binary in (*libraries.subjects, *libraries.others)}
+
+        def best(among: Iterable[Binary]) -> Binary | None:
+            holders = [binary for binary in among if holds_gpu_code([binary])]
+            return max(holders, key=lambda b: max((code.size for code in own_code(b)), default=0), default=None)
+
+        def first(among: Iterable[Binary]) -> Binary | None:
+            for binary in among:
+                if binary.unread:
+                    whole = binaries[binary.package] = libraries.whole(libraries.build(binary))
+                    if holds_gpu_code([whole]):
+                        return whole
+            return None
+
+        runtime = [binary for binary in libraries.others if is_runtime_package(binary.package)]
+        rest = [binary for binary in binaries.values() if binary not in runtime]
+        likely = [binary for binary in rest if any(map(suggests_gpu_code, binary.paths))]
+        unlikely = [binary for binary in rest if binary not in likely and self.vendor]
+        holder = best(rest) or first(likely) or best(runtime) or first([*runtime, *unlikely])
+        if holder and targets_of(holder) and not is_runtime_package(holder.package):
+            self.holder, self.targets = holder, targets_of(holder)
+        elif holder or any(map(libraries.absent, self.subjects)):
+            self.targets = None
+        else:
+            self.without_code = list(binaries.values())

@@ -1,0 +1,87 @@
+"""One install, as every check of it sees it, whichever command it came from."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from checks.model.build import Build, Install
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
+from checks.model.finding import Finding
+from checks.model.level import Level
+from checks.model.memory import Memory
+from checks.model.policy import Policy
+from checks.model.variant import fits_variant
+
+if TYPE_CHECKING:
+    from checks.context.libraries import Libraries
+    from checks.linking.environment import Environment
+
+
+@dataclass(eq=False)
+class InstallContext:
+    """The facts of the deeper levels are read on first use, and may raise Waiting, Unknown or BadFile."""
+
+    cell: Cell
+    install: Install
+    tracked: tuple[Build, ...]  # the packages that users ask for and import
+    policy: Policy
+    evidence: InstallEvidence
+    levels: frozenset[Level]  # asked for
+    previous: Callable[[Build], Build | None]  # the build before a package's, for this cell
+    # Given to `inspect`, not chosen from an index. Its requirements may be unmet, and no other file is listed.
+    is_given: bool = False
+    environment: "Environment | None" = None  # set when it is installed on this machine
+    also_read: tuple[Build, ...] = ()  # dependencies whose libraries are all read, like those of the tracked packages
+    memory: Memory = field(default_factory=Memory)
+    state: Mapping[str, Any] = field(default_factory=dict)  # what checks kept for this cell at the last scan
+
+    findings: list[Finding] = field(default_factory=list, init=False)  # so far; the runner fills it
+    new_state: dict[str, Any] = field(default_factory=dict, init=False)  # plain JSON, laid over `state`
+    postponed: Unknown | Waiting | None = field(default=None, init=False)  # the first that `side_read` met
+
+    @property
+    def tracked_names(self) -> list[str]:
+        return [build.name for build in self.tracked]
+
+    @property
+    def is_other_variant(self) -> bool:
+        return not all(fits_variant(build.variant, self.cell.variant) for build in self.tracked)
+
+    @property
+    def glibc(self) -> tuple[int, ...] | None:
+        """The glibc of the system that it is judged for. Given files are for no system in particular."""
+        if self.environment:
+            return self.environment.glibc
+        return None if self.is_given else self.policy.glibc
+
+    def not_at_hand(self, name: str) -> list[str]:
+        """List the dependencies of a package, at any depth, that a user would have and whose files we lack.
+
+        These are source archives, and what was not given. What an environment lacks, its user lacks too.
+        """
+        builds = self.install.builds
+        return [
+            required
+            for required in self.install.closure(name)
+            if (builds[required].sdist if required in builds else self.is_given and not self.environment)
+        ]
+
+    @contextmanager
+    def side_read(self) -> Iterator[None]:
+        """Read a file that is not in the install. If it is slow to come, the level goes on and counts as unfinished."""
+        try:
+            yield
+        except BadFile:
+            pass
+        except (Unknown, Waiting) as read_error:
+            self.postponed = self.postponed or read_error
+
+    @cached_property
+    def libraries(self) -> "Libraries":
+        """The facts of the level `libraries`."""
+        from checks.context.libraries import Libraries
+
+        return Libraries(self)

@@ -1,0 +1,142 @@
+"""What a package's earlier builds in a cell had: the GPUs that they ran on and the DLLs that they shipped."""
+
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+from checks.context.gpu_support import may_use_gpus
+from checks.context.install import InstallContext
+from checks.cuda.gpus import covered, is_jetson
+from checks.linking.gpu_targets import targets_of
+from checks.model.binary import Binary
+from checks.model.build import Build
+from checks.model.evidence import BadFile
+from checks.model.variant import fits_variant
+
+STATE = "cover"  # its key in a cell's state
+SECTIONS = ("native", "ptx", "dlls")
+
+
+class Span(NamedTuple):
+    """The first and last versions that were seen to have something."""
+
+    first: str
+    first_night: str | None  # ISO
+    last: str
+
+
+@dataclass(frozen=True)
+class Past:
+    native: Mapping[str, Span] = field(default_factory=dict)  # by GPU target
+    ptx: Mapping[str, Span] = field(default_factory=dict)
+    dlls: Mapping[str, Span] = field(default_factory=dict)  # by name, in lower case
+
+    def after(
+        self, binary: Binary, night: str | None, platform: str, imported: Collection[str] | None = None
+    ) -> "Past":
+        """With one more build. A DLL that it neither ships nor has among `imported` is forgotten."""
+        gpus = covered(*targets_of(binary))
+        # Jetson boards are Arm machines, and only code that names them is known to work there.
+        native = [
+            g.target
+            for g, how in gpus.items()
+            if how == "native" and (platform.endswith("aarch64") or not is_jetson(g))
+        ]
+        ptx = [gpu.target for gpu, how in gpus.items() if how == "ptx" and not is_jetson(gpu)]
+        names = (path.rpartition("/")[2].lower() for path in binary.paths)
+        dlls = [name for name in names if name.endswith(".dll")]
+        wanted = {name: span for name, span in self.dlls.items() if imported is None or name in {*imported, *dlls}}
+
+        def extended(spans: Mapping[str, Span], items: list[str]) -> dict[str, Span]:
+            new = Span(binary.version, night, binary.version)
+            return {**spans, **{item: spans.get(item, new)._replace(last=binary.version) for item in items}}
+
+        return Past(extended(self.native, native), extended(self.ptx, ptx), extended(wanted, dlls))
+
+    def only(self, keep: Callable[[Span], bool]) -> "Past":
+        return Past(*({item: span for item, span in getattr(self, name).items() if keep(span)} for name in SECTIONS))
+
+    def to_json(self) -> dict[str, Any]:
+        """Grouped by span, since most things come and go together."""
+        data = {}
+        for name in SECTIONS:
+            groups: dict[Span, list[str]] = {}
+            for item, span in sorted(getattr(self, name).items()):
+                groups.setdefault(span, []).append(item)
+            data[name] = [{**span._asdict(), "items": items} for span, items in groups.items()]
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Past":
+        def spans(groups: list[dict[str, Any]]) -> dict[str, Span]:
+            return {item: Span(*map(group.__getitem__, Span._fields)) for group in groups for item in group["items"]}
+
+        return cls(*(spans(data[name]) for name in SECTIONS))
+
+
+class PastBuilds:
+    """The Past of each package of an install: from the cell's state, else from the build before."""
+
+    def __init__(self, context: InstallContext) -> None:
+        self._context = context
+        self._stored: Mapping[str, Any] = context.state.get(STATE, {})
+        self._known: dict[str, Past | None] = {}  # None if the build before must be asked for again
+
+    def of(self, binary: Binary) -> Past:
+        """Return a subject's past, less what only later builds gained, which this one cannot have dropped."""
+        if binary.package not in self._known:
+            self._known[binary.package] = self._recall(binary)
+        context = self._context
+        build = context.libraries.build(binary)
+        night = _night(build)
+
+        @cache
+        def releases() -> dict[str, Any]:
+            return {listed.version: listed.release for listed in context.evidence.candidates(context.cell, build.name)}
+
+        def not_later(span: Span) -> bool:
+            if span.first == build.version or context.is_given:
+                return True
+            by_night = not night or not span.first_night or span.first_night <= night
+            if build.dated and span.first_night != night:
+                return by_night
+            return bool(releases()[span.first] <= build.release) if span.first in releases() else by_night
+
+        return (self._known[binary.package] or Past()).only(not_later)
+
+    def _recall(self, binary: Binary) -> Past | None:
+        context, cell = self._context, self._context.cell
+        if binary.package in self._stored:
+            return Past.from_json(self._stored[binary.package])
+        needs_gpus = may_use_gpus(cell) and not (context.policy.required_gpus(cell) == () and targets_of(binary))
+        if not (needs_gpus or cell.system == "windows"):
+            return Past()
+        with context.side_read():
+            with suppress(BadFile):
+                build = context.previous(context.libraries.build(binary))
+                if build and not build.sdist and fits_variant(build.variant, cell.variant):
+                    before = context.evidence.binaries(*(([build], []) if needs_gpus else ([], [build])))[0]
+                    if not before.faults:
+                        return Past().after(before, _night(build), cell.platform)
+            return Past()
+        return None
+
+    def remember(self) -> None:
+        """Add this install's builds to the cell's state."""
+        context, libraries = self._context, self._context.libraries
+        imported = {name.lower() for needs in libraries.loader.loaded.values() for name in needs}
+        state = dict(self._stored)
+        for binary in libraries.subjects:
+            self.of(binary)
+            if (past := self._known[binary.package]) is not None:
+                build = libraries.build(binary)
+                if not binary.faults and fits_variant(build.variant, context.cell.variant):
+                    past = past.after(binary, _night(build), context.cell.platform, imported)
+                state[binary.package] = past.to_json()
+        context.new_state[STATE] = state
+
+
+def _night(build: Build) -> str | None:
+    return build.night.isoformat() if build.night else None

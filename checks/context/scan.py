@@ -1,0 +1,64 @@
+"""A watch whose cells have been judged, for the checks that compare cells or concern none."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from checks.context.diagnosis import Lacking
+from checks.cuda.packages import is_nccl
+from checks.matrix.context import WatchContext
+from checks.matrix.sizes import Measured
+from checks.model.build import Build
+from checks.model.cell import ANY_PYTHON, Cell, Verdict
+from checks.model.evidence import BadFile, Unknown
+from checks.model.finding import Finding
+
+
+@dataclass
+class CellOutcome:
+    cell: Cell
+    verdict: Verdict
+    findings: list[Finding] = field(default_factory=list)  # without their cells
+    lacking: Lacking | None = None
+    targets: Sequence[Build] = ()  # the target's files, as far as they exist
+    measured: Mapping[str, Measured] | None = None  # the tracked files that it gets; None if it gets nothing
+    read_error: Unknown | None = None
+
+
+class UnevenPins(NamedTuple):
+    package: str
+    nccl: str  # the name of the NCCL package
+    cells_by_pin: Mapping[str, Sequence[Cell]]
+
+
+@dataclass
+class ScanContext:
+    watch: WatchContext
+    outcomes: Sequence[CellOutcome]
+    read_errors: list[Unknown] = field(default_factory=list)  # met by the checks of the watch
+
+    @cached_property
+    def judged(self) -> list[CellOutcome]:
+        return [outcome for outcome in self.outcomes if outcome.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED)]
+
+    @cached_property
+    def uneven_nccl_pins(self) -> list[UnevenPins]:
+        """The targets whose Pythons, in one variant and platform, pin different NCCLs."""
+        evidence = self.watch.evidence
+        groups: dict[tuple[str, str, str, object], dict[tuple[str, str], list[Cell]]] = {}
+        for outcome in self.judged:
+            cell = outcome.cell
+            extras = {root.name: root.extras for root in evidence.roots(cell)}
+            for build in outcome.targets if cell.python != ANY_PYTHON else ():
+                with suppress(BadFile, Unknown):
+                    needs = evidence.requirements(cell, build, extras.get(build.name, frozenset())) or ()
+                    if pins := [need for need in needs if is_nccl(need.name)]:
+                        group = groups.setdefault((build.name, cell.variant, cell.platform, build.release), {})
+                        group.setdefault((pins[0].name, ", ".join(map(str, pins))), []).append(cell)
+        return [
+            UnevenPins(package, next(iter(group))[0], {pin: cells for (_, pin), cells in group.items()})
+            for (package, *_), group in groups.items()
+            if len(group) > 1
+        ]

@@ -1,0 +1,14 @@
+"""`hash-mismatch`: a file's bytes do not match the hash that its index lists."""
+
+from checks.context.check import Check
+from checks.model.evidence import BadFile
+from checks.model.finding import Finding
+
+CHECK = Check("hash-mismatch")
+
+
+@CHECK.on_bad_file
+def describe(fault: BadFile) -> Finding:
+    return fault.finding(
+        "Find out why the bytes changed. Then restore the file, or list its true hash and clear the CDN."
+    )

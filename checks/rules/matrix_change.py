@@ -1,0 +1,45 @@
+"""`matrix-change`: a Python or variant retired itself, or only some tracked packages build for a cell."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from checks.context.check import Check
+from checks.context.scan import ScanContext
+from checks.matrix.cells import RETIRES_AFTER
+from checks.model.cell import as_globs, matches_any
+from checks.model.finding import Finding, Severity
+from checks.model.wording import listing
+
+CHECK = Check("matrix-change")
+
+
+@CHECK.on_watch
+def in_watch(scan: ScanContext) -> Iterator[Finding]:
+    matrix = scan.watch.matrix
+    for glob, night in matrix.ended.items():
+        cells = [cell for cell in matrix.cells if matches_any(cell.name, [glob])]
+        name = scan.watch.evidence.tracked(cells[0].variant)[0]
+        what = f"Python {cells[0].python}" if glob.startswith("*/") else f"The variant {cells[0].variant}"
+        yield Finding(
+            CHECK.name,
+            Severity.INFO,
+            name,
+            f"{what} has had no build since {night}, and has retired itself",
+            (f"{what} lacks builds for {RETIRES_AFTER.days} days or more, while others go on",),
+            f'Tell users that it has ended. To silence this, add to the watch: retired = ["{glob}"]',
+            since=night + timedelta(days=1),
+            cells=tuple(cell.name for cell in cells),
+        )
+    among = [cell.name for cell in (*matrix.cells, *matrix.partial)]
+    partial = {cell: names for cell, names in matrix.partial.items() if not matches_any(cell.name, matrix.gaps)}
+    for name in dict.fromkeys(names[0] for names in partial.values()):
+        globs = as_globs([cell.name for cell, names in partial.items() if names[0] == name], among)
+        yield Finding(
+            CHECK.name,
+            Severity.INFO,
+            name,
+            f"{name} is not built for {listing(globs, 4)}, though other tracked packages are",
+            tuple(f"{glob} lacks {name}, so it is not judged" for glob in globs),
+            f"Build {name} there too, or tell users that the command does not work there.",
+            gaps=tuple(globs),
+        )

@@ -1,0 +1,146 @@
+"""`missing-build`: the target has no file for a cell, or something that the watch lists has no cell at all."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from checks.context.check import Check
+from checks.context.scan import ScanContext
+from checks.matrix.context import WatchContext
+from checks.matrix.nights import newest_night
+from checks.model.build import Build
+from checks.model.cell import Cell, matches_any, python_order
+from checks.model.finding import Finding, Severity
+from checks.model.variant import DEFAULT, family_name, is_glob
+from checks.model.wording import count, listing
+
+CHECK = Check("missing-build")
+
+
+@CHECK.on_watch
+def in_watch(scan: ScanContext) -> Iterator[Finding]:
+    context = scan.watch
+    lacking = {outcome.cell: outcome.lacking for outcome in scan.judged if outcome.lacking}
+    for name in dict.fromkeys(lack.package for lack in lacking.values()):
+        cells = [cell for cell, lack in lacking.items() if lack.package == name]
+        names = [cell.name for cell in cells]
+        target = context.targets.get(name)
+        missed = _nights_missed(context, name, cells)
+        evidence = [
+            *([f"Missed {count(len(missed), 'night')}: {listing(map(str, missed))}"] if missed else []),
+            *_last_built(context, name, cells),
+            *_built_instead(context, name),
+            *list(dict.fromkeys(note for cell in cells for note in lacking[cell].notes))[:4],
+            f"If this is deliberate, add to the watch: retired = {json.dumps(context.globs(names))}",
+        ]
+        summary = f"{name} has no {f'{target} ' if target else ''}build for {context.where(names)}"
+        if swapped := [(cell.variant, other) for cell in cells if (other := lacking[cell].other_variant)]:
+            wanted, got = swapped[0]
+            summary = f"The {family_name(wanted, got)} command installs a {family_name(got, wanted)} build: {summary}"
+        yield Finding(
+            CHECK.name,
+            Severity.ERROR,
+            name,
+            summary,
+            tuple(evidence),
+            f"Look at the build and upload jobs of {name} for these cells, and run them again.",
+            since=missed[0] if missed else None,
+            cells=tuple(names),
+        )
+    for gap in context.matrix.gaps:
+        yield _never_built(context, gap)
+
+
+def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:
+    """The nights since the last build of the cell that has waited longest, on which anything else was built."""
+    if not (target := context.targets.get(name)):
+        return []
+    last = min(_last_night(context, name, cell) or date.min for cell in cells)
+    peers = [peer.name for peer in context.targets.values() if peer.dated] if target.dated else [name]
+    nights = {build.night for peer in peers for build in context.published.everything[peer] if build.night} | {
+        target.night
+    }
+    return sorted(night for night in nights if last < night <= target.night) or [target.night]
+
+
+def _last_night(context: WatchContext, name: str, cell: Cell) -> date | None:
+    return newest_night(context.variant_files(cell).fitting(name, cell)) or context.matrix.built.get(cell)
+
+
+def _last_built(context: WatchContext, name: str, cells: Sequence[Cell]) -> Iterator[str]:
+    by_night: dict[date, list[str]] = {}
+    for cell in cells:
+        if night := _last_night(context, name, cell):
+            by_night.setdefault(night, []).append(cell.name)
+    for night in sorted(by_night, reverse=True)[:4]:
+        yield f"Last built on {night}" + (f" for {context.where(by_night[night])}" if len(by_night) > 1 else "")
+
+
+def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
+    if not (target := context.targets.get(name)):
+        return
+    builds = list(filter(target.is_exactly, context.published.everything[name]))
+    if not builds:
+        others = [
+            other for other in context.targets if any(map(target.is_exactly, context.published.everything[other]))
+        ]
+        yield f"No {name} of {target} is listed at all" + (
+            f", though {listing(others)} is" if others and target.dated else ""
+        )
+        return
+    pythons: dict[tuple[str, str], set[str]] = {}
+    for build in builds:
+        for platform in build.fit.platforms or ["any platform"]:
+            pythons.setdefault((build.variant or "", platform), set()).update(build.fit.pythons)
+    platforms: dict[tuple[str, str], list[str]] = {}
+    for (label, platform), versions in sorted(pythons.items()):
+        platforms.setdefault((label, ", ".join(sorted(versions, key=python_order))), []).append(platform)
+    lines = [
+        f"{label} on " * bool(label) + listing(names) + f" (Python {pys})" * bool(pys)
+        for (label, pys), names in platforms.items()
+    ]
+    yield f"Built instead: {'; '.join(lines[:5])}" + (f"; and {len(lines) - 5} more" if lines[5:] else "")
+
+
+def _never_built(context: WatchContext, gap: str) -> Finding:
+    """A variant, platform or Python that the watch lists, and that has no cell."""
+    wanted = Cell.parse(gap)
+    by_variant = [
+        variant_files
+        for variant_files in context.published.by_variant.values()
+        if matches_any(variant_files.variant, [wanted.variant])
+    ]
+    tracked = (
+        by_variant[0].tracked if by_variant else context.evidence.tracked(DEFAULT) or context.evidence.tracked("cu12")
+    )
+
+    def is_for_it(build: Build) -> bool:
+        platforms = [wanted.platform] if wanted.platform != "*" else context.policy.platforms or build.fit.platforms
+        pythons = [wanted.python] if wanted.python != "*" else context.policy.pythons or build.fit.pythons
+        if platforms and pythons:
+            return any(build.fit.admits(platform, python) for platform in platforms for python in pythons)
+        return not (platforms and build.fit.platforms) or bool(build.fit.platforms & set(platforms))
+
+    def has_build(name: str) -> bool:
+        return any(
+            build.night and is_for_it(build)
+            for variant_files in by_variant
+            if name in variant_files.tracked
+            for build in variant_files.files(name)
+        )
+
+    name = next((package for package in tracked if not has_build(package)), tracked[0])
+    what = {wanted.variant: wanted.variant, wanted.platform: wanted.platform, wanted.python: f"Python {wanted.python}"}
+    subject = next((words for part, words in what.items() if part != "*"), "any variant")
+    if subject == DEFAULT or is_glob(subject):
+        subject = "any cell" if subject == DEFAULT else f"a variant like {subject}"
+    source = context.evidence.own_source(by_variant[0].variant if by_variant else DEFAULT)
+    evidence = (
+        f"No platform and Python has recent builds of {listing(tracked)} for {gap} on {source}",
+        *_built_instead(context, name),
+        f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
+    )
+    fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."
+    return Finding(
+        CHECK.name, Severity.ERROR, name, f"{name} has no recent build for {subject}", evidence, fix, gaps=(gap,)
+    )

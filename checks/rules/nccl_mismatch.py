@@ -1,0 +1,220 @@
+"""`nccl-mismatch`: an NCCL for another CUDA, one that lacks symbols, or pins that disagree with the build."""
+
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+
+from checks.context.check import Check
+from checks.context.diagnosis import Diagnosis
+from checks.context.install import InstallContext
+from checks.context.scan import ScanContext
+from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
+from checks.cuda.libraries import cuda_major_of
+from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, release_of
+from checks.cuda.packages import is_nccl
+from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, oldest_with, pinned_version
+from checks.linking.symbols import describe
+from checks.model.build import Build
+from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level
+from checks.model.variant import dotted, parse_variant, variant_in_name
+from checks.model.wording import listing
+
+CHECK = Check("nccl-mismatch")
+
+
+@CHECK.on_install(Level.METADATA)
+def in_install(context: InstallContext) -> Iterator[Finding]:
+    return (_foreign(library) for library in foreign_in_install(context) if is_nccl(library.build.name))
+
+
+@CHECK.on_failure
+def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
+    libraries = foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked)
+    return (_foreign(library) for library in libraries if is_nccl(library.build.name))
+
+
+def _foreign(library: ForeignLibrary) -> Finding:
+    package = library.requirer or library.build.name
+    return Finding(CHECK.name, Severity.ERROR, package, library.summary, library.evidence, library.fix)
+
+
+@CHECK.on_watch
+def between_pythons(scan: ScanContext) -> Iterator[Finding]:
+    for uneven in scan.uneven_nccl_pins:
+        yield Finding(
+            CHECK.name,
+            Severity.WARNING,
+            uneven.package,
+            f"{uneven.package} pins different NCCLs for different Pythons: {listing(uneven.cells_by_pin)}",
+            tuple(
+                f"{cells[0].variant}/{cells[0].platform}: {pin}: Python {listing((cell.python for cell in cells), 9)}"
+                for pin, cells in uneven.cells_by_pin.items()
+            ),
+            "Take the NCCL pin of every Python's build from one place.",
+            cells=tuple(cell.name for cells in uneven.cells_by_pin.values() for cell in cells),
+        )
+
+
+@CHECK.on_install(Level.LIBRARIES)
+def in_libraries(context: InstallContext) -> Iterator[Finding]:
+    for use in context.libraries.nccl_uses:
+        if use.lacks:
+            yield _lacks_symbols(context, use)
+        elif finding := _other_cuda(context, use) or _range_too_wide(context, use) or _not_built_against(context, use):
+            yield finding
+
+
+def _lacks_symbols(context: InstallContext, use: NcclUse) -> Finding:
+    assert use.gets
+    oldest, searched = None, False
+    with suppress(Unknown, Waiting, BadFile):  # only the advice hangs on the other NCCLs
+        if use.package and use.version and not context.is_given:
+            oldest, searched = _oldest(context, use.package, use.missing, use.version), True
+    got = f"NCCL {use.version}" if use.version else use.gets.entry.path
+    evidence = [*map(describe, use.lacks[:10])]
+    tags = [tag for symbol in use.missing if (tag := first_tag(symbol))]
+    floor = dotted(max(tags)) if tags and max(tags) > release_of(use.version or "") else None
+    if floor and len(tags) == len(use.missing):
+        evidence.append(f"NCCL has {listing(use.missing)} from {floor} on")
+    if use.built_against:
+        evidence.append(f"{use.binary.package} was built against NCCL {use.built_against}")
+    if oldest:
+        evidence.append(f"the oldest listed version that has them is {use.package} {oldest}")
+    elif searched:
+        evidence.append(f"no listed version of {use.package} has them")
+    wanted = f"{least} or newer" if (least := oldest or use.built_against or floor) else "in a version that has them"
+    verb = "Ship" if use.gets.entry.binary is use.binary else "List and require" if searched else "Require"
+    return Finding(
+        CHECK.name,
+        Severity.ERROR,
+        use.binary.package,
+        f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks",
+        tuple(evidence),
+        f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}.",
+        breaks=True,
+    )
+
+
+def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
+    """A package's name says which CUDA it is meant for. A library's banner only says which one built it."""
+    if not use.gets or not use.gets.entry.library or use.binary.kind == "system":
+        return None
+    if any(finding.key == (CHECK.name, use.binary.package) for finding in context.findings):
+        return None
+    needs = (cuda_major_of(name) for library in use.binary.libraries for name in library.needs)
+    label = parse_variant(context.libraries.build(use.binary).variant or "").cuda
+    wanted = {label[0]} if label else set(filter(None, needs))
+    provider = use.gets.entry.binary
+    named = parse_variant(variant_in_name(provider.package) or "").cuda
+    major = named[0] if named else use.gets.entry.library.nccl_cuda
+    if not wanted or major is None or major in wanted or provider is use.binary:
+        return None
+    return Finding(
+        CHECK.name,
+        Severity.ERROR if named else Severity.WARNING,
+        use.binary.package,
+        f"{use.binary} is for CUDA {max(wanted)}, but gets an NCCL for CUDA {major}",
+        (f"{posixpath.basename(use.gets.entry.path)} is NCCL {use.version}, from {provider}",),
+        f"Require the NCCL for CUDA {max(wanted)}.",
+        breaks=bool(named),
+    )
+
+
+def _declared(context: InstallContext, use: NcclUse) -> str | None:
+    """Return the package's own requirement on NCCL."""
+    requirements = context.install.requires.get(use.binary.package, ())
+    return next((str(requirement) for requirement in requirements if is_nccl_package(requirement.name)), None)
+
+
+def _not_built_against(context: InstallContext, use: NcclUse) -> Finding | None:
+    """A range may well give a newer NCCL; a pin, or an older one, is likely an oversight."""
+    pin = pinned_version(_declared(context, use) or "")
+    version = (use.version if use.package or context.environment else None) or (None if use.gets else pin)
+    if not (use.built_against and version):
+        return None
+    built, got = release_of(use.built_against), release_of(version)
+    pinned = bool(pin and release_of(pin) == got)
+    if got == built or (got > built and (context.environment or not pinned)):
+        return None
+    return Finding(
+        CHECK.name,
+        Severity.WARNING,
+        use.binary.package,
+        f"{use.binary} was built against NCCL {use.built_against}, but {'pins' if pinned else 'gets'} {version}",
+        (f"built against: {use.built_against}", f"{'pinned' if pinned else 'installed'}: {version}"),
+        f"Pin NCCL {use.built_against}, or build against {version}.",
+    )
+
+
+def _range_too_wide(context: InstallContext, use: NcclUse) -> Finding | None:
+    """Find out whether the oldest NCCL that the install accepts would fail. An environment has the one it has."""
+    if not use.symbols or context.environment:
+        return None
+    if context.is_given:
+        return _too_wide_by_table(use, declared) if (declared := _declared(context, use)) else None
+    with context.side_read():
+        return _too_wide_by_listing(context, use, use.package) if use.package else None
+    return None
+
+
+def _too_wide_by_table(use: NcclUse, requirement: str) -> Finding | None:
+    """With no index to list NCCLs, try the versions that the requirement names and those that added a symbol."""
+    versions = [*re.findall(r"\d+\.\d+(?:\.\d+)?", requirement), *map(dotted, reversed(TAGS))]
+    pin = pinned_version(requirement)
+    for version in [pin] if pin else (version for version in versions if admits(requirement, version)):
+        if version != use.version and (missing := lacked_by_table(use.symbols, version)):
+            return _admits_too_old(use, requirement, version, missing, dotted(first_tag_with(use.symbols)))
+    return None
+
+
+def _too_wide_by_listing(context: InstallContext, use: NcclUse, package: str) -> Finding | None:
+    everyone = (context.evidence.roots(context.cell), *context.install.requires.values())
+    requirements = [requirement for listed in everyone for requirement in listed if requirement.name == package]
+    if any(pinned_version(str(requirement)) for requirement in requirements):
+        return None
+    got = context.install.builds[package].version
+    admitted = _listed(context, package, lambda build: all(requirement.matches(build) for requirement in requirements))
+    if not admitted or release_of(admitted[0].version) >= release_of(got):
+        return None
+    version, missing = admitted[0].version, None
+    with suppress(BadFile):
+        missing = lacked_by(context.libraries.whole(admitted[0]), use.symbols)
+    if missing is None:
+        missing = lacked_by_table(use.symbols, version)
+    if not missing:
+        return None
+    wording = " and ".join(dict.fromkeys(map(str, requirements)))
+    return _admits_too_old(use, wording, version, missing, _oldest(context, package, missing, version) or got)
+
+
+def _admits_too_old(use: NcclUse, requirement: str, version: str, missing: Collection[str], oldest: str) -> Finding:
+    return Finding(
+        CHECK.name,
+        Severity.WARNING,
+        use.binary.package,
+        f"{use.binary} accepts NCCL {version}, which lacks {listing(sorted(missing), 4)}",
+        (
+            f"the requirement is {requirement}",
+            f"whoever has {version} installed keeps it, and the import fails",
+            f"the oldest version that has all that {use.binary.package} imports is {oldest}",
+        ),
+        f"Raise the lower bound to {oldest}.",
+    )
+
+
+def _listed(context: InstallContext, package: str, admitted: Callable[[Build], bool] = bool) -> list[Build]:
+    """List the best file of each version, oldest first."""
+    usable = [build for build in context.evidence.candidates(context.cell, package) if admitted(build)]
+    best = {release_of(build.version): build for build in reversed(usable) if not build.sdist}
+    return [best[release] for release in sorted(best)]
+
+
+def _oldest(context: InstallContext, package: str, symbols: Collection[str], lacking: str) -> str | None:
+    def has_them(build: Build) -> bool:
+        return lacked_by(context.libraries.whole(build), symbols) == []
+
+    found = oldest_with(symbols, lacking, _listed(context, package), has_them)
+    return found.version if found else None

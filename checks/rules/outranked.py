@@ -1,0 +1,46 @@
+"""`outranked`: the target can be installed, but the installer prefers another file."""
+
+from collections.abc import Iterator
+
+from checks.context.check import Check, NotChecked
+from checks.context.diagnosis import Diagnosis
+from checks.model.build import Build
+from checks.model.finding import Finding, Severity
+from checks.model.variant import family_name, fits_variant
+
+CHECK = Check("outranked")
+
+
+@CHECK.on_failure
+def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
+    if diagnosis.bad_files or diagnosis.unmet or diagnosis.conflicts or diagnosis.unexplained:
+        raise NotChecked("the target cannot be installed")
+    cell, got = diagnosis.cell, diagnosis.install.builds if diagnosis.install else {}
+    variant_files = diagnosis.watch.variant_files(cell)
+    # A package that merely follows another one back to an older night is not the cause.
+    foreign = [name for name in diagnosis.passed_over if name in got and not variant_files.own_twin(got[name], cell)]
+    for name in (foreign or diagnosis.passed_over)[:1]:
+        yield _describe(diagnosis, diagnosis.pins[name][0], got.get(name))
+
+
+def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Finding:
+    name, cell = target.name, diagnosis.cell
+    if winner is None:
+        why, fix = f"ends without {name}", f"Make the command name {name}, or the source that has it, outright."
+    elif not winner.origin.own:
+        why = f"prefers {winner} from {winner.origin.label}"
+        fix = f"Raise the nightly's version above it, or publish a command in which that source cannot supply {name}."
+    elif not fits_variant(winner.variant, cell.variant):
+        why, fix = f"prefers {winner}", "List each variant on its own, or make the command name the variant."
+    else:
+        why, fix = f"prefers {winner}", f"Remove or yank {winner}, or give nightlies a version that sorts above it."
+    summary = f"{target} can be installed, but the installer {why}"
+    if winner and winner.variant and not fits_variant(winner.variant, cell.variant):
+        wanted, got = family_name(cell.variant, winner.variant), family_name(winner.variant, cell.variant)
+        summary = f"The {wanted} command installs a {got} build: {summary}"
+    evidence = [f"Target: {target.file} from {target.origin.label}"]
+    if winner:
+        evidence.append(f"Winner: {winner.file} from {winner.origin.label}")
+    if reason := diagnosis.watch.evidence.passed_over(cell, target):
+        evidence.append(f"The target {reason}")
+    return Finding(CHECK.name, Severity.ERROR, name, summary, tuple(evidence), fix)

@@ -1,0 +1,56 @@
+"""`pin-conflict`: each requirement can be met, but not together."""
+
+from collections.abc import Iterator
+
+from checks.context.check import Check
+from checks.context.diagnosis import Diagnosis
+from checks.context.install import InstallContext
+from checks.matrix.requirement_walk import Conflict
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level
+from checks.model.wording import listing
+
+CHECK = Check("pin-conflict")
+
+
+@CHECK.on_failure
+def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
+    yield from map(_describe, diagnosis.conflicts)
+    if diagnosis.unexplained:
+        targets = [builds[0] for builds in diagnosis.pins.values()]
+        yield Finding(
+            CHECK.name,
+            Severity.ERROR,
+            next(iter(diagnosis.pins), None),
+            f"{listing(map(str, targets))} cannot be installed, though each requirement can be met on its own",
+            (f"The installer explains it: {diagnosis.watch.evidence.command(diagnosis.cell, targets)}",),
+            "Loosen the pins that the installer names, or publish builds that agree on them.",
+        )
+
+
+@CHECK.on_install(Level.METADATA)
+def among_given(context: InstallContext) -> Iterator[Finding]:
+    """An installer would refuse such files together. An environment that has them may work all the same."""
+    install = context.install
+    severity, state = (Severity.INFO, "installed") if context.environment else (Severity.WARNING, "given")
+    for parent, requirements in install.requires.items() if context.is_given else ():
+        for wanted in requirements:
+            if (build := install.builds.get(wanted.name)) and not wanted.matches(build):
+                summary = f"{install.builds[parent]} requires {wanted}, but {build.version} is {state}"
+                yield Finding(
+                    CHECK.name, severity, wanted.name, summary, fix=f"Use {wanted}, or change the requirement."
+                )
+
+
+def _describe(conflict: Conflict) -> Finding:
+    demands = conflict.demands
+    wants = [
+        f"{demand.parent[1].name if demand.parent else 'the command'} needs {demand.requirement}" for demand in demands
+    ]
+    chains = list(map(str, demands))
+    if len(demands) == 1:
+        wants.append(f"the target is {conflict.target}")
+        chains.append(f"The command is meant to get {conflict.target}")
+    requirers = listing(dict.fromkeys(demand.parent[1].name for demand in demands if demand.parent)) or "the command"
+    fix = f"Rebuild {requirers} against one version of {conflict.package}, or loosen the pin."
+    return Finding(CHECK.name, Severity.ERROR, conflict.package, ", but ".join(wants[:3]), tuple(chains), fix)

@@ -1,0 +1,29 @@
+"""`source-build`: the install would compile a dependency from source."""
+
+from collections.abc import Iterator
+
+from checks.context.check import Check
+from checks.context.install import InstallContext
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level
+
+CHECK = Check("source-build")
+
+
+@CHECK.on_install(Level.METADATA)
+def in_install(context: InstallContext) -> Iterator[Finding]:
+    """A project that has never had a wheel is meant to be built, so that is only a note."""
+    for build in context.install.builds.values():
+        if build.sdist:
+            has_wheels = not all(listed.sdist for listed in context.evidence.listed(context.cell, build.name))
+            chain = context.install.chain(context.tracked_names, build.name)
+            yield Finding(
+                CHECK.name,
+                Severity.WARNING if has_wheels else Severity.INFO,
+                build.name,
+                f"{build} has no wheel here, so the install would compile it"
+                if has_wheels
+                else f"{build} is published only as source, so the install builds it",
+                (" → ".join(map(str, chain)), f"File: {build.file}"),
+                f"Publish a wheel of {build} for these cells, or require a version that has one.",
+            )

@@ -1,0 +1,67 @@
+"""`unresolvable-pin`: a requirement of the target, at any depth, has no candidate for the cell."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from checks.context.check import Check
+from checks.context.diagnosis import Diagnosis
+from checks.context.install import InstallContext
+from checks.matrix.requirement_walk import Demand, RequirementWalk
+from checks.model.build import Build, Requirement
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level
+
+CHECK = Check("unresolvable-pin")
+
+
+@CHECK.on_failure
+def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
+    return (_unmet(diagnosis, demand, walk) for demand, walk in diagnosis.unmet)
+
+
+@CHECK.on_install(Level.METADATA)
+def in_environment(context: InstallContext) -> Iterator[Finding]:
+    """Note what an installed package requires and lacks. Many such environments work all the same."""
+    install = context.install
+    for parent, requirements in install.requires.items() if context.environment else ():
+        for wanted in requirements:
+            if wanted.name not in install.builds and not wanted.optional:
+                summary = f"{install.builds[parent]} requires {wanted}, which is not installed"
+                yield Finding(CHECK.name, Severity.INFO, wanted.name, summary, fix=f"Install {wanted}.")
+
+
+def _unmet(diagnosis: Diagnosis, demand: Demand, walk: RequirementWalk) -> Finding:
+    wanted, cell, watch = demand.requirement, diagnosis.cell, diagnosis.watch
+    listed = watch.evidence.listed(cell, wanted.name)
+    matching = list(filter(wanted.matches, reversed(listed)))
+    matching.sort(key=lambda build: not build.fit.admits(cell.platform, cell.python))
+    reasons = ((build, watch.evidence.passed_over(cell, build)) for build in matching[:3])
+    evidence = [str(demand), *(f"{build.file} {why}" for build, why in reasons if why)]
+    if wanted.name.startswith("__"):
+        problem = "which the system that this cell stands for does not have"
+        fix = f"Lower the need for {wanted.name}, or set the watch to the systems that the build is meant for."
+    elif matching:
+        problem = "which has no file that these cells can use"
+        fix = f"Publish a file of {wanted} that suits the cells named, or change the requirement."
+    else:
+        problem = f"which {watch.source_of(cell)} not list"
+        fix = f"Publish {wanted} there, or require a version that is listed."
+    nearest = _nearest(wanted, listed)
+    evidence.append(f"Nearest listed versions: {nearest}" if nearest else f"No version of {wanted.name} is listed")
+    through = f" through {demand.path[-1][1].name}" if len(demand.path) > 1 else ""
+    summary = f"{demand.root} needs {wanted}{through}, {problem}"
+    return Finding(CHECK.name, Severity.ERROR, wanted.name, summary, tuple(evidence), fix, since=walk.since(demand))
+
+
+def _nearest(wanted: Requirement, listed: Sequence[Build]) -> str:
+    """Name the versions that share the longest start with the one asked for, newest first."""
+    asked = re.search(r"\d[\w.]*", str(wanted).lower().replace("_", "-").rpartition("]")[2].removeprefix(wanted.name))
+    releases = {build.version: build.release for build in listed if not build.yanked}
+
+    def nearness(version: str) -> tuple[int, object]:
+        pairs = zip(version, asked[0] if asked else "", strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return shared, releases[version]
+
+    return ", ".join(sorted(releases, key=nearness, reverse=True)[:4])

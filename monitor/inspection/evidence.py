@@ -1,0 +1,48 @@
+"""What the checks of an install ask for, answered from given packages. Each Build's `native` is its GivenPackage."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from checks.model.binary import Binary
+from checks.model.build import Build, Install, Requirement
+from checks.model.cell import Cell
+from checks.model.evidence import BadFile, InstallEvidence, Probe
+from checks.model.members import MemberList
+from monitor.binaries.members import MemberReader
+
+
+class GivenEvidence(InstallEvidence):
+    """There is no index: nothing else is listed, and what is given is at hand."""
+
+    def __init__(self, members: MemberReader) -> None:
+        self._members = members
+
+    def roots(self, cell: Cell) -> Sequence[Requirement]:
+        return ()
+
+    def listed(self, cell: Cell, name: str) -> Sequence[Build]:
+        return ()
+
+    def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
+        return ()
+
+    def probe(self, build: Build) -> Probe:
+        return Probe(200, build.size)
+
+    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+        return ()
+
+    def verify(self, build: Build) -> None:
+        """No hash is listed."""
+
+    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
+        """The archives are read whole, and `bad-metadata` judges them with the libraries."""
+        return None
+
+    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
+        return [build.native.binary for build in (*subjects, *others)]
+
+    def members(self, build: Build) -> MemberList:
+        return self._members.members(build.native.file)
+
+    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
+        return self._members.texts(build.native.file, paths)

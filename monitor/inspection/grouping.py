@@ -1,0 +1,86 @@
+"""Sorting given files into installs: one for each platform and Python among them, and each variant and C library."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import NamedTuple
+
+from checks.cuda.libraries import is_runtime_package
+from checks.model.cell import PLATFORMS, Cell, oldest_supported_python, python_order
+from checks.model.variant import DEFAULT, fits_variant
+from monitor.errors import UsageError
+from monitor.inspection.packages import GivenPackage
+
+
+class GivenInstall(NamedTuple):
+    cell: Cell
+    packages: list[GivenPackage]
+
+
+def group_files(packages: Sequence[GivenPackage], today: date) -> list[GivenInstall]:
+    """Raises UsageError if two files would take the same place in an install."""
+    installs = []
+    for platform, python in _machines(packages, today):
+        fitting = [package for package in packages if package.fit.admits(platform, python)]
+        for is_musl in sorted({package.fit.is_musl for package in fitting if package.fit.platforms} or {False}):
+            same_libc = [package for package in fitting if package.fit.is_portable or package.fit.is_musl == is_musl]
+            for variant, members in _by_variant(same_libc):
+                installs.append(GivenInstall(Cell(variant, platform, python), _one_of_each(members)))
+    return installs
+
+
+def build_before(package: GivenPackage, cell: Cell, earlier: Sequence[GivenPackage]) -> GivenPackage | None:
+    """Pick a package's earlier build for the same cell; failing that, for the same platform."""
+    candidates = [
+        other
+        for other in earlier
+        if other.build.name == package.build.name
+        and (
+            other.fit.is_portable or (cell.platform in other.fit.platforms and other.fit.is_musl == package.fit.is_musl)
+        )
+    ]
+    return max(candidates, key=lambda other: (other.label == package.label, other.fit.admits(*cell[1:])), default=None)
+
+
+def _machines(packages: Sequence[GivenPackage], today: date) -> Iterator[tuple[str, str]]:
+    """Where no file names one, take what a scan would: linux-x86_64, and the lowest supported Python that fits."""
+    named = {platform for package in packages for platform in package.fit.platforms}
+    # A universal file adds no processor beside files that are for the other one alone.
+    alone = {platform for package in packages if len(package.fit.platforms) == 1 for platform in package.fit.platforms}
+    named -= {p for package in packages if package.fit.platforms & alone for p in package.fit.platforms - alone}
+    for platform in sorted(named, key=PLATFORMS.index) or PLATFORMS[:1]:
+        fits = [package.fit for package in packages if package.fit.is_portable or platform in package.fit.platforms]
+        pythons = {python for fit in fits for python in fit.pythons}
+        for fit in sorted(fits, key=lambda fit: python_order(fit.lowest or "3.0"), reverse=True):
+            if not any(fit.admits(platform, python) for python in pythons):
+                pythons.add(max(fit.lowest or "3.0", oldest_supported_python(today), key=python_order))
+        yield from ((platform, python) for python in sorted(pythons, key=python_order))
+
+
+def _by_variant(packages: Sequence[GivenPackage]) -> Iterator[tuple[str, list[GivenPackage]]]:
+    """Split only where one package is given in several variants."""
+    labels: dict[str, set[str]] = {}
+    for package in packages:
+        labels.setdefault(package.build.name, set()).update(filter(None, [package.label]))
+    split = sorted({label for found in labels.values() if len(found) > 1 for label in found})
+    for label in split:
+        yield label, [package for package in packages if fits_variant(package.label, label)]
+    if not split:
+        own = {package.label for package in packages if package.label and not is_runtime_package(package.build.name)}
+        longest = max(own, key=len, default=DEFAULT)
+        yield longest if all(fits_variant(label, longest) for label in own) else DEFAULT, list(packages)
+
+
+def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
+    """Of several files of one version, an installer takes the most specific."""
+    chosen: dict[str, GivenPackage] = {}
+    for package in packages:
+        rival = chosen.setdefault(package.build.name, package)
+        if rival.build.version != package.build.version:
+            raise UsageError(
+                f"{rival.file.file} and {package.file.file} are builds of one package, which no install holds "
+                "together. Inspect them one at a time, or name the earlier one with --previous"
+            )
+        chosen[package.build.name] = max(
+            rival, package, key=lambda one: (bool(one.fit.pythons), not one.fit.is_portable)
+        )
+    return list(chosen.values())

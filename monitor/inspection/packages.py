@@ -1,0 +1,163 @@
+"""Given packages as the Builds and Installs that the engine checks."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
+
+from checks.cuda.libraries import is_runtime_package
+from checks.matrix.nights import night_in_version
+from checks.model.binary import Binary, required_name
+from checks.model.build import Build, Install, Origin
+from checks.model.cell import Cell
+from checks.model.platform import marker_environment
+from checks.model.variant import split_label, variant_in_name
+from monitor.binaries import PackageFile
+from monitor.inspection.fits import GivenFit
+
+_ORIGIN = Origin("the given files", "", own=True)
+
+
+@dataclass(frozen=True, eq=False)
+class GivenPackage:
+    file: PackageFile
+    binary: Binary
+    fit: GivenFit
+
+    @cached_property
+    def label(self) -> str | None:
+        """The variant in its local version or conda build string."""
+        stem = re.sub(r"\.(conda|tar\.bz2)$", "", self.binary.file)
+        text = stem.rpartition("-")[2] if self.binary.kind == "conda" else self.binary.version.partition("+")[2]
+        return split_label(text)[0]
+
+    @cached_property
+    def build(self) -> Build:
+        name, version, location = self.binary.package, self.binary.version, self.file.location
+        url = location.resolve().as_uri() if isinstance(location, Path) else location
+        night, variant = night_in_version(version), self.label or variant_in_name(name)
+        return Build(
+            name,
+            version,
+            self.file.file,
+            url,
+            _ORIGIN,
+            self.fit,
+            version,
+            self,
+            variant,
+            night,
+            bool(night),
+            size=self.file.size,
+        )
+
+
+@dataclass(frozen=True)
+class GivenRequirement:
+    name: str
+    text: str
+    admits: Callable[[str], bool]
+    extras: frozenset[str] = frozenset()
+    optional: bool = False
+
+    def matches(self, build: Build) -> bool:
+        return self.admits(build.version)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def install_of(packages: Sequence[GivenPackage], cell: Cell) -> Install:
+    """Put packages together, with what each requires in the cell, the extras that the others ask of it included."""
+    by_name = {package.build.name: package for package in packages}
+    names = {required_name(name): name for name in by_name}
+    has_conda = any(package.binary.kind == "conda" for package in packages)
+    extras = {name: frozenset[str]() for name in by_name}
+    requires: dict[str, list[GivenRequirement]] = {}
+    queue = deque(by_name)
+    while queue:
+        binary = by_name[name := queue.popleft()].binary
+        if binary.kind == "conda":
+            requires[name] = list(_conda_requirements(binary))
+            continue
+        # Conda may provide a wheel's requirement under a name of its own, as pytorch does torch.
+        declared = _pip_requirements(binary, cell, extras[name], names)
+        requires[name] = [requirement for requirement in declared if requirement.name in by_name or not has_conda]
+        for requirement in requires[name]:
+            if requirement.name in by_name and not requirement.extras <= extras[requirement.name]:
+                extras[requirement.name] |= requirement.extras
+                queue.append(requirement.name)
+    return Install({name: package.build for name, package in by_name.items()}, requires)
+
+
+def top_level(install: Install) -> list[Build]:
+    """Pick the packages that no other requires, and one of each cycle. A GPU maker's runtime counts only if alone."""
+    names = [name for name in install.builds if not is_runtime_package(name)] or list(install.builds)
+    required = {
+        wanted.name
+        for name, needs in install.requires.items()
+        for wanted in needs
+        if not wanted.optional and wanted.name != name
+    }
+    reached: set[str] = set()
+    roots = []
+    for name in sorted(names, key=required.__contains__):
+        if name not in reached:
+            roots.append(install.builds[name])
+            reached.update(install.closure(name))
+    return roots
+
+
+def _pip_requirements(
+    binary: Binary, cell: Cell, extras: frozenset[str], names: Mapping[str, str]
+) -> Iterator[GivenRequirement]:
+    markers = marker_environment(cell.platform, cell.python)
+    for line in binary.requires:
+        name = names.get(required_name(line), required_name(line))
+        try:
+            parsed = Requirement(line)
+            if parsed.marker and not any(parsed.marker.evaluate({**markers, "extra": e}) for e in ("", *extras)):
+                continue
+        except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
+            if ";" not in line:
+                yield GivenRequirement(name, line.strip(), lambda version: True)
+            continue
+        parsed.marker = None
+        yield GivenRequirement(name, str(parsed), _pip_test(parsed), frozenset(map(required_name, parsed.extras)))
+
+
+def _pip_test(requirement: Requirement) -> Callable[[str], bool]:
+    def admits(version: str) -> bool:
+        try:
+            return not version or requirement.specifier.contains(version, prereleases=True)
+        except InvalidVersion:
+            return True
+
+    return admits
+
+
+def _conda_requirements(binary: Binary) -> Iterator[GivenRequirement]:
+    for optional, specs in ((False, binary.requires), (True, binary.constrains)):
+        for spec in specs:
+            if not spec.startswith("__"):  # a virtual package stands for the machine
+                name = re.split(r"[^\w.-]", spec, maxsplit=1)[0]
+                yield GivenRequirement(name, spec, _conda_test(spec), optional=optional)
+
+
+def _conda_test(spec: str) -> Callable[[str], bool]:
+    def admits(version: str) -> bool:
+        from rattler import MatchSpec, Version, VersionSpec, exceptions
+
+        try:
+            wanted = MatchSpec(spec).version
+            return not wanted or VersionSpec(wanted).matches(Version(version))
+        except (exceptions.InvalidMatchSpecError, exceptions.InvalidVersionError, exceptions.InvalidVersionSpecError):
+            return True
+
+    return admits
