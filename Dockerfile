@@ -1,9 +1,11 @@
 FROM python:3.11-slim AS build
 RUN python -m venv /opt/monitor
 COPY . /source
-RUN /opt/monitor/bin/pip install --no-cache-dir /source
+RUN /opt/monitor/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM python:3.11-slim
+# For smoke tests: the sandbox, and the OpenMP runtime that some wheels expect of the host.
+RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap libgomp1 && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --home-dir /data --create-home monitor
 COPY --from=build /opt/monitor /opt/monitor
 # Unless the configuration names others, the SQLite database and the cache are kept under /data.

@@ -1,12 +1,14 @@
 # The service, a worker that reads binaries, and their PostgreSQL. See docs/service.md.
 #
 #   POSTGRES_PASSWORD=... docker compose up --build --detach
+#
+# With `--profile smoke`, also a worker that runs smoke tests. See docs/smoke.md.
 
 x-monitor: &monitor
   build: .
   restart: unless-stopped
   environment:
-    DATABASE_URL: postgresql://monitor@postgres/monitor
+    DATABASE_URL: &database postgresql://monitor@postgres/monitor
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?choose a password for the database}
     GITHUB_TOKEN:
     SLACK_BOT_TOKEN:
@@ -28,11 +30,37 @@ services:
 
   worker:
     <<: *monitor
-    command: worker
+    command: worker --only reads
     volumes:
       - *configuration
     healthcheck:
       disable: true # the image's check asks the dashboard, which a worker does not serve
+
+  smoke-worker:
+    <<: *monitor
+    profiles: [smoke]
+    command: worker --only smoke
+    # It runs the packages, so it gets no token and a configuration of its own.
+    environment:
+      DATABASE_URL: *database
+      PGPASSWORD: *password
+    volumes:
+      - ${SMOKE_CONFIG:-./docker/smoke-worker.toml}:/config/monitor.toml:ro
+      - smoke:/data
+    # bubblewrap makes a user namespace and mounts its own /proc, which Docker's defaults forbid.
+    # It needs no capability.
+    security_opt:
+      - seccomp=unconfined
+      - apparmor=unconfined
+      - systempaths=unconfined
+      - no-new-privileges=true
+    cap_drop: [ALL]
+    init: true
+    # Hard limits, above what two tests at a time are allowed.
+    mem_limit: 14g
+    pids_limit: 8192
+    healthcheck:
+      disable: true
 
   postgres:
     image: postgres:17
@@ -51,3 +79,4 @@ services:
 volumes:
   cache:
   database:
+  smoke:
