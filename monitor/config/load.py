@@ -2,6 +2,7 @@
 
 import difflib
 import fnmatch
+import json
 import os
 import re
 import tomllib
@@ -58,7 +59,7 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UsageError("is larger than the limit of 1 MiB")
-        return tomllib.loads(content)
+        return _parse(content)
     except FileNotFoundError:
         raise UsageError("no such file; `nightly-monitor init` writes one") from None
     except OSError as error:
@@ -70,6 +71,22 @@ def _read(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         hint = "; text goes in straight quotes, and a Windows path in single ones"
         raise UsageError(f"is not valid TOML: {error}{hint}") from None
+
+
+def _parse(content: str) -> dict[str, Any]:
+    """Parse TOML. If that fails, read a table that was typed as JSON, `key = {"a": "b"}`, as an inline table."""
+    try:
+        return tomllib.loads(content)
+    except tomllib.TOMLDecodeError:
+        return tomllib.loads(re.sub(r"(?m)^([^=#\n]+=[ \t]*)(\{.*\})", _as_inline_table, content))
+
+
+def _as_inline_table(line: re.Match[str]) -> str:
+    try:
+        entries = json.loads(line[2]).items()
+    except ValueError:
+        return line[0]
+    return f"{line[1]}{{{', '.join(f'{json.dumps(key)} = {json.dumps(value)}' for key, value in entries)}}}"
 
 
 def _expand(value: Any, key: str) -> Any:

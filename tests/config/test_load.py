@@ -152,3 +152,11 @@ def test_the_default_index_is_the_one_in_the_installers_settings(tmp_path, monke
         "http://pip.invalid",
         "http://uv.invalid",
     )
+
+
+def test_a_table_typed_as_json_reads_as_an_inline_table(load):
+    typed = 'gpus = {"cu*": ["A100"]}  # as JSON\nrepositories = { engine = "https://code.invalid/engine" }\n'
+    [watch] = load(CLEAN + typed).watch
+    assert (watch.gpus, watch.repositories) == ({"cu*": ("A100",)}, {"engine": "https://code.invalid/engine"})
+    with pytest.raises(UsageError, match="not valid TOML"):
+        load(CLEAN + 'gpus = {"cu*": null}\n')
