@@ -1,23 +1,24 @@
 """Advice from a fresh look at a watch, reading only the cells that could serve the machine."""
 
+import hashlib
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
-from functools import partial
+from datetime import datetime
 
-from checks.advice.choice import Advice, Machine, NothingFits, advise
-from checks.advice.offers import cells_for, latest_possible, offers
-from checks.matrix.context import WatchContext
-from checks.model.cell import matches_any
+from checks.advice import locks
+from checks.advice.answers import Advice, Machine, NothingFits
+from checks.advice.offers import search
 from checks.model.evidence import Unknown
-from checks.model.memory import Memory
-from checks.model.variant import is_glob
-from checks.model.wording import count
+from checks.model.resolution import ResolvedFile
+from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
-from monitor.errors import MonitorError, UsageError
+from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.fetch.ranges import FileNotServed, stream_range
+from monitor.lookup import Query, open_lookup
 from monitor.progress import Progress
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.text import redact
 
 
 def advise_on(
@@ -31,26 +32,39 @@ def advise_on(
     read_binaries: bool,
     progress: Progress,
 ) -> Advice | NothingFits:
-    """Raises MonitorError if a source that bears on the answer cannot be read."""
-    clock = now or datetime.now(UTC)
-    policy = policy_of(config, watch, clock)
-    if variant and not (is_glob(variant) or matches_any(variant, watch.variants)):
-        raise UsageError(f"--variant: {watch.name} has no variant {variant}; it has {', '.join(watch.variants)}")
-    variants = (variant,) if variant else watch.variants
-    # Which GPUs the builds must support is the publisher's concern; here only the machine's counts.
-    policy = replace(policy, variants=variants, inspect=("*",) if read_binaries else (), gpus={"*": ()})
-    oldest = None if max_age is None else clock.date() - timedelta(days=max_age)
-    reading = ReadingOptions(progress=progress)
-    with open_source(Cache(config.cache), watch, clock, now is not None, Memory(), reading) as source:
-        try:
-            context = WatchContext.gather(policy, source, Memory())
-            cells = cells_for(context, machine.platform, machine.python)
-            context = replace(context, matrix=replace(context.matrix, cells=cells))
-            answer = advise(
-                machine, cells, partial(offers, context, machine.gpu, oldest), partial(latest_possible, context)
-            )
-        except Unknown as read_error:
-            raise MonitorError(f"could not read {read_error}") from None
-    if isinstance(answer, NothingFits) and max_age is not None:
-        return replace(answer, why=f"{answer.why} Builds older than {count(max_age, 'day')} were not considered.")
-    return answer
+    """Name the newest build that works on a machine. Raises MonitorError if a source cannot be read."""
+    with open_lookup(Query(config, watch, machine, variant, now, progress)) as lookup:
+        policy = replace(lookup.policy, inspect=("*",) if read_binaries else ())
+        if machine.gpu:  # which GPUs the builds must support is the publisher's concern; here only this one counts
+            policy = replace(policy, gpus={"*": ()})
+        return search(lookup.gather(policy), machine, max_age)
+
+
+def write_lock(config: Config, watch: Watch, advice: Advice, format: str, progress: Progress) -> str:
+    """Write the advised install as `requirements`, `explicit` or `pylock`, which downloads files to hash them."""
+    resolution = advice.offer.resolution
+    assert resolution  # only stored offers lack one
+    night = f", night of {advice.offer.night}" if advice.offer.night else ""
+    notes = [f"The newest good build of {watch.name}, {resolution.cell.name}{night}.", advice.why]
+    if format != "pylock":
+        return redact((locks.as_explicit if format == "explicit" else locks.as_requirements)(resolution, notes))
+    with Http(Cache(config.cache), Addresses(watch).credentials()) as http:
+        computed = {file.name: _sha256(http, file, progress) for file in resolution.files if locks.needs_hash(file)}
+    return redact(locks.as_pylock(resolution, computed, notes))
+
+
+def _sha256(http: Http, file: ResolvedFile, progress: Progress) -> str:
+    digest, done = hashlib.sha256(), 0
+
+    def add(chunk: bytes) -> None:
+        nonlocal done
+        digest.update(chunk)
+        progress(f"Hashing {file.file}", done := done + len(chunk), size)
+
+    try:
+        if not (size := file.size or http.probe(file.url).size):
+            raise Unknown(redact(file.url), "the host does not serve it, or does not tell its size")
+        stream_range(http, file.url, 0, size, add)
+    except (Unknown, FileNotServed) as error:
+        raise MonitorError(f"pylock needs the hash of {file.file}, which could not be downloaded: {error}") from None
+    return digest.hexdigest()

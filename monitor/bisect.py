@@ -127,7 +127,8 @@ def bisect_nights(
         install_of = cache(cell.install)
 
         def try_night(night: date, steps: int | None) -> Outcome:
-            left = "no good night is known yet" if steps is None else f"about {count(steps, 'step')} left"
+            left = f"about {count(steps, 'step')} left after it" if steps else "the last step"
+            left = "no good night is known yet" if steps is None else left
             report(f"Trying {night} of {cell.cell.name}; {left}")
             found = install_of(night)
             outcome, remark = (

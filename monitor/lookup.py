@@ -11,7 +11,8 @@ from checks.model.cell import matches_any
 from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from checks.model.variant import is_glob
+from checks.model.variant import DEFAULT, is_glob
+from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, UsageError
@@ -32,17 +33,21 @@ class Query:
     variant: str | None = None  # a name or a glob
     now: datetime | None = None  # giving it replays that time
     progress: Progress = no_progress
-    prefers_releases: bool = False  # to a project's dated builds on the same index
 
 
 @dataclass(frozen=True)
 class Lookup:
     source: Source
     policy: Policy
+    is_project: bool
 
-    def gather(self, **changes: object) -> WatchContext:
-        """List the watch's cells, with some of the policy changed. Pages are fetched only the first time."""
-        return WatchContext.gather(replace(self.policy, **changes), self.source, Memory())  # type: ignore[arg-type]
+    def gather(self, policy: Policy | None = None) -> WatchContext:
+        """List the watch's cells. Raises UsageError for a project that its source does not have."""
+        context = WatchContext.gather(policy or self.policy, self.source, Memory())
+        if context.published.complete and not any(context.published.everything.values()) and self.is_project:
+            source = self.source.own_source(DEFAULT)
+            raise UsageError(f"no preset is named {self.policy.name!r}, and {source} has no built package of it")
+        return context
 
 
 def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
@@ -59,10 +64,14 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
     clock = query.now or datetime.now(UTC)
     policy = policy_of(query.config, query.watch, clock)
     policy = replace(policy, variants=narrowed_variants(query.watch, query.variant))
-    cache, reading = Cache(query.config.cache), ReadingOptions(progress=query.progress)
-    with open_source(cache, query.watch, clock, query.now is not None, Memory(), reading) as source:
+    reading = ReadingOptions(progress=query.progress, config=query.config)
+    is_project = isinstance(query.watch, ProjectWatch)
+    overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
+    with (
+        open_source(Cache(query.config.cache), query.watch, clock, query.now is not None, Memory(), reading) as plain,
+        closing(plain.reopened(query.watch, overlay)) as source,
+    ):
         try:
-            with closing(source.reopened(query.watch, Overlay(prefers_releases=query.prefers_releases))) as overlaid:
-                yield Lookup(overlaid, policy)
+            yield Lookup(source, policy, is_project)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from checks.cuda.gpus import Gpu
+from checks.model.cell import Cell
 from checks.model.finding import Finding
 from checks.model.report import Offer
 
@@ -58,6 +59,12 @@ class NothingFits:
     driver: str | None = None  # the oldest that would do, if the obstacle is the driver
     cells: tuple[str, ...] = ()  # those that are broken or unknown
     findings: tuple[Finding, ...] = ()  # why they are
+
+    @classmethod
+    def broken(cls, cell: Cell, errors: tuple[Finding, ...] = ()) -> "NothingFits":
+        causes = "; ".join(f"{error.check}: {error.summary}" for error in errors[:2])
+        why = f"No build of {cell.name} works" + (f" ({causes})" if causes else "")
+        return cls("broken", why, cells=(cell.name,), findings=errors)
 
     @property
     def headline(self) -> str:

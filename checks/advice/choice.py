@@ -20,7 +20,7 @@ def advise(
     cells: Sequence[Cell],
     offers: Callable[[Cell], Iterable[Offer]],
     newest_night: Callable[[Cell], date | None] | None = None,
-    why_no_offer: Callable[[Cell], NothingFits] | None = None,
+    why_no_offer: Callable[[Cell], NothingFits] = NothingFits.broken,
 ) -> Advice | NothingFits:
     """Choose the newest night that works on the machine, and of that night the newest variant.
 
@@ -31,7 +31,7 @@ def advise(
     if refusal := no_cell_for(machine, cells):
         return refusal
     usable = [cell for cell in cells if (cell.platform, cell.python) == (machine.platform, machine.python)]
-    search = _Search(usable, offers, newest_night, why_no_offer or _no_working_build)
+    search = _Search(usable, offers, newest_night, why_no_offer)
     best, refusals = search.run(machine)
     if best:
         passed_over = (f"{refusal.why}." for refusal in refusals if refusal.obstacle in ("unknown", "broken"))
@@ -112,10 +112,6 @@ class _Search:
         if machine.gpu and _doubtful(machine, cell):  # it would not serve if it worked
             return [unsupported(cell.variant, variant_of(cell).cuda, machine.gpu)]
         return [self.why_no_offer(cell)]
-
-
-def _no_working_build(cell: Cell) -> NothingFits:
-    return NothingFits("broken", f"No build of {cell.name} works", cells=(cell.name,))
 
 
 def _blocked(refusals: Sequence[NothingFits]) -> NothingFits | None:

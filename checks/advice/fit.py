@@ -1,7 +1,7 @@
 """Whether one build runs on a machine's GPU and driver."""
 
 from checks.advice.answers import Advice, Machine, NothingFits
-from checks.cuda.gpus import Gpu, coverage
+from checks.cuda.gpus import Gpu, coverage, target_order
 from checks.cuda.toolkits import driver_order, driver_suffices, minimum_driver, too_old_for, toolkit_supports
 from checks.model.cell import Cell
 from checks.model.report import Offer
@@ -42,6 +42,15 @@ def _refusal_of_driver(machine: Machine, variant: str, needed: str | None) -> No
 def unsupported(variant: str, cuda: tuple[int, ...], gpu: Gpu) -> NothingFits:
     relation = "no longer supports" if too_old_for(cuda, gpu) else "is older than"
     return NothingFits("gpu", f"{variant} is built with CUDA {dotted(cuda)}, which {relation} {gpu}")
+
+
+def predates_gpu(offer: Offer, gpu: Gpu | None) -> bool:
+    """Whether an NVIDIA GPU is newer than all that the build has machine code for, or than its toolkit."""
+    if gpu is None or gpu.vendor != "NVIDIA":
+        return False
+    if offer.gpus is None:
+        return toolkit_supports(cuda_of_offer(offer), gpu) is False and not too_old_for(cuda_of_offer(offer), gpu)
+    return all(target_order(target) < target_order(gpu.target) for target in offer.gpus)
 
 
 def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:

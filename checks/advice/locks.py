@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from checks.advice.markers import cell_marker
@@ -45,12 +45,13 @@ def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) ->
     return as_file([*comment(*notes, "Install it with `pip install -r FILE` or `uv pip install -r FILE`."), *pins])
 
 
-def lacks_strong_hash(file: ResolvedFile) -> bool:
+def needs_hash(file: ResolvedFile) -> bool:
+    """Whether the index lists no hash that is strong enough for `pylock.toml`, which demands one."""
     return (file.digest or "").partition("=")[0] not in STRONG_HASHES
 
 
-def as_pylock(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
-    """Write a `pylock.toml`. The format demands a hash of every file, so the caller must have filled them in."""
+def as_pylock(resolution: Resolution, computed: Mapping[str, str], notes: Sequence[str | None] = ()) -> str:
+    """Write a `pylock.toml`. `computed` has the SHA-256 of each package that `needs_hash`."""
     lines = [
         *comment(*notes, "Save it as pylock.toml, and install it with `pip install -r pylock.toml`, or with uv."),
         'lock-version = "1.0"',
@@ -59,12 +60,13 @@ def as_pylock(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
         f"environments = ['{cell_marker(resolution.cell)}']",
     ]
     for file in resolution.files:
-        algorithm, _, value = (file.digest or "").partition("=")
+        digests = filter(None, [file.digest, f"sha256={computed[file.name]}" if needs_hash(file) else None])
+        hashes = (f"{name} = {json.dumps(value)}" for name, _, value in (digest.partition("=") for digest in digests))
         lines += ["", "[[packages]]", f"name = {json.dumps(file.name)}", f"version = {json.dumps(file.version)}"]
         lines += ["", "[packages.sdist]" if file.sdist else "[[packages.wheels]]"]
         lines += [f"name = {json.dumps(file.file)}", f"url = {json.dumps(_address(file))}"]
         lines += [f"size = {file.size}"] if file.size else []
-        lines.append(f"hashes = {{ {algorithm} = {json.dumps(value)} }}")
+        lines.append(f"hashes = {{ {', '.join(hashes)} }}")
     return as_file(lines)
 
 

@@ -66,11 +66,8 @@ class StoredAdvisor:
 
     def _why_no_offer(self, cell: Cell) -> NothingFits:
         found = self._cells[cell]
-        errors = found.status.errors
         if found.nothing_is_good:
-            causes = "; ".join(f"{error.check}: {error.summary}" for error in errors[:2])
-            why = f"No build of {cell.variant} works" + (f" ({causes})" if causes else "")
-            return NothingFits("broken", why, cells=(cell.name,), findings=errors)
+            return NothingFits.broken(cell, found.status.errors)
         causes = "its source did not answer" if found.status.report.verdict is Verdict.UNKNOWN else "its checks wait"
         findings = tuple(finding for finding in self._unreachable if cell.name in finding.cells)
         why = f"The last scan could not judge {cell.variant}: {causes}"

@@ -6,48 +6,60 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.cli.options import ConfigPath, Now, configuration, parsed
+from monitor.cli import query as options
+from monitor.cli.options import ConfigPath, Now, parsed
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
-    from checks.advice.choice import Machine
+    from checks.advice.answers import Advice
 
 
 class AdviceFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     COMMAND = "command"
+    REQUIREMENTS = "requirements"
+    PYLOCK = "pylock"
+    EXPLICIT = "explicit"
+
+
+LOCK_FORMATS = {"pip": (AdviceFormat.REQUIREMENTS, AdviceFormat.PYLOCK), "conda": (AdviceFormat.EXPLICIT,)}
 
 
 def advise(
-    preset: Annotated[str | None, typer.Argument(help="A shipped watch, which needs no configuration.")] = None,
+    subject: options.Subject = None,
     config_path: ConfigPath = None,
-    watch: Annotated[str | None, typer.Option(metavar="NAME", help="Which watch, if there are several.")] = None,
-    variant: Annotated[str | None, typer.Option(metavar="V", help="Only this variant, or glob of variants.")] = None,
-    platform: Annotated[str | None, typer.Option(metavar="P", help="Such as linux-x86_64.")] = None,
-    python: Annotated[str | None, typer.Option(metavar="V", help="Such as 3.12 or 3.13t.")] = None,
+    watch: options.WatchName = None,
+    indexes: options.Indexes = None,
+    channels: options.Channels = None,
+    pre: options.Pre = False,
+    variant: options.VariantName = None,
+    platform: options.PlatformName = None,
+    python: options.PythonVersion = None,
     gpu: Annotated[str | None, typer.Option(metavar="NAME", help="Such as A100 or sm_80. Reads the binaries.")] = None,
-    driver: Annotated[str | None, typer.Option(metavar="V", help="NVIDIA's driver, such as 550.54.")] = None,
+    driver: options.Driver = None,
     max_age: Annotated[
         int | None, typer.Option(min=0, max=36500, metavar="DAYS", help="No build older than this.")
     ] = None,
     now: Now = None,
     format: Annotated[
-        AdviceFormat, typer.Option(case_sensitive=False, help="`command` prints one line.")
+        AdviceFormat,
+        typer.Option(case_sensitive=False, help="`command` prints one line; the last three lock the whole install."),
     ] = AdviceFormat.TEXT,
 ) -> None:
     """Name the newest build that works on a machine, by default this one."""
-    from checks.advice.choice import Advice
-    from monitor.advise import advise_on
+    from checks.advice.answers import Advice
+    from monitor.advise import advise_on, write_lock
     from monitor.cli.output.terminal import show, wrap
     from monitor.cli.progress import progress_bars
     from monitor.config import values
+    from monitor.text import redact
 
-    config = configuration([preset] if preset else None, config_path)
-    chosen, *others = config.select([watch] if watch else None)
-    if others:
-        raise UsageError(f"--watch: name one of {', '.join(each.name for each in config.watch)}")
-    machine = _machine(platform, python, gpu, driver)
+    config = options.configuration_of(subject, config_path, indexes, channels, pre)
+    chosen, machine = options.one_watch(config, watch), options.machine_of(platform, python, gpu, driver)
+    is_lock = any(format in formats for formats in LOCK_FORMATS.values())
+    if is_lock and format not in LOCK_FORMATS[chosen.kind]:
+        raise UsageError(f"--format: a {chosen.kind} install is locked as {' or '.join(LOCK_FORMATS[chosen.kind])}")
     with progress_bars() as progress:
         answer = advise_on(
             config,
@@ -59,40 +71,24 @@ def advise(
             read_binaries=gpu is not None or bool(chosen.inspect),
             progress=progress,
         )
+        lock = write_lock(config, chosen, answer, format, progress) if is_lock and isinstance(answer, Advice) else ""
     if format is AdviceFormat.JSON:
-        show([json.dumps({"watch": chosen.name} | answer.to_json())])
+        show([json.dumps({"watch": chosen.name} | answer.to_json() | {"why": redact(answer.why)})])
     elif not isinstance(answer, Advice):
-        lines = wrap(f"{answer.headline}. {answer.why}")
-        typer.echo("\n".join(lines), err=format is AdviceFormat.COMMAND)
-    elif format is AdviceFormat.COMMAND:
-        show([answer.offer.command])
+        lines = wrap(redact(f"{answer.headline}. {answer.why}"))
+        typer.echo("\n".join(lines), err=format is not AdviceFormat.TEXT)
+    elif format is AdviceFormat.TEXT:
+        show(_as_text(chosen.name, answer, has_gpu=machine.gpu is not None))
     else:
-        offer = answer.offer
-        heading = f"{chosen.name}: {offer.cell.name}" + (f", night of {offer.night}" if offer.night else "")
-        note = "" if answer.binaries_read or machine.gpu else " Its binaries were not read; --gpu reads them."
-        show([heading, "", f"  {offer.command}", "", *wrap(answer.why + note)])
+        show(lock.splitlines() or [answer.offer.command])
     raise typer.Exit(0 if isinstance(answer, Advice) else 1)
 
 
-def _machine(platform: str | None, python: str | None, gpu: str | None, driver: str | None) -> "Machine":
-    """This machine's GPU and driver stand in only if the question is about this machine's platform and GPU."""
-    from checks.advice.choice import Machine
-    from checks.cuda.gpus import find_gpu
-    from checks.cuda.toolkits import driver_order
-    from monitor import machine as local
-    from monitor.config import values
+def _as_text(watch: str, advice: "Advice", has_gpu: bool) -> list[str]:
+    from monitor.cli.output.terminal import wrap
+    from monitor.text import redact
 
-    parsed("--driver", driver_order, driver)
-    named = parsed("--platform", values.platform, platform) or local.local_platform()
-    wanted = parsed("--gpu", find_gpu, gpu)
-    own_gpu, own_driver = (
-        local.local_gpu() if named == local.local_platform() and not (gpu and driver) else (None, None)
-    )
-    if wanted and wanted.vendor != "NVIDIA":
-        own_driver = None
-    return Machine(
-        named,
-        parsed("--python", values.python, python) or local.local_python(),
-        wanted or own_gpu,
-        (driver or "").strip() or own_driver,
-    )
+    offer = advice.offer
+    heading = f"{watch}: {offer.cell.name}" + (f", night of {offer.night}" if offer.night else "")
+    note = "" if advice.binaries_read or has_gpu else " Its binaries were not read; --gpu reads them."
+    return [heading, "", f"  {offer.command}", "", *wrap(redact(advice.why + note))]

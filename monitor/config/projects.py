@@ -6,8 +6,12 @@ from typing import Any
 
 from monitor.config.load import watch_config
 from monitor.config.settings import Config
-from monitor.config.watch import PYPI
+from monitor.config.watch import PYPI, Watch
 from monitor.errors import UsageError
+
+
+class ProjectWatch(Watch):
+    """A watch that no one has configured, so its name may be a slip, and its builds need not be nightly."""
 
 
 def project_config(requirement: str, indexes: Sequence[str], channels: Sequence[str], pre: bool) -> Config:
@@ -20,4 +24,6 @@ def project_config(requirement: str, indexes: Sequence[str], channels: Sequence[
     source: dict[str, Any] = {"kind": "conda", "channels": list(channels)}
     if not channels:
         source = {"kind": "pip", "index": next(iter(indexes), PYPI), "extra_indexes": list(indexes[1:]), "pre": pre}
-    return watch_config({"name": name[0], "install": [requirement], **source})
+    config = watch_config({"name": name[0], "install": [requirement], **source})
+    [watch] = config.watch
+    return config.model_copy(update={"watch": (ProjectWatch.model_construct(watch.model_fields_set, **dict(watch)),)})

@@ -59,7 +59,7 @@ def test_a_dropped_gpu_gets_its_last_night_without_reading_every_night(host, cha
     [
         (["--platform", "windows-arm64"], "platform"),
         (["--python", "3.9"], "python"),
-        (["--gpu", "V100", "--driver", "570", "--max-age", "5"], "gpu"),
+        (["--gpu", "V100", "--driver", "570", "--max-age", "5"], "age"),
         (["--gpu", "H100", "--driver", "470.57"], "driver"),
     ],
 )

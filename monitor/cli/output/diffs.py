@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from monitor.bisect import Bisection
 
 SCREEN = 36  # lines of all sections together, with their headings
+HEADERS = (".h", ".hpp", ".cuh", ".inc")
 
 
 class Section(NamedTuple):
@@ -58,17 +59,17 @@ def _shortened(sections: Sequence[Section]) -> list[Section]:
 
 
 def _file_lines(diff: Diff) -> Iterator[str]:
-    """Yield each package's counts, then the removed, added and changed files, Python first."""
+    """Yield each package's counts, then the removed, added and changed files: Python first, and C headers last."""
     for files in diff.files:
         kinds = ((files.removed, "removed"), (files.added, "added"), (files.changed, "changed"))
         yield f"{files.package}: " + (", ".join(f"{len(paths)} {verb}" for paths, verb in kinds if paths) or "the same")
-    for mark, groups in (
-        ("-", [files.removed for files in diff.files]),
-        ("+", [files.added for files in diff.files]),
-        ("~", [files.changed for files in diff.files]),
-    ):
-        paths = [path for group in groups for path in group]
-        yield from (f"{mark} {path}" for path in sorted(paths, key=lambda path: not path.endswith(".py")))
+    paths = [
+        (path.endswith(HEADERS), kind, not path.endswith(".py"), f"{mark} {path}")
+        for files in diff.files
+        for kind, (mark, group) in enumerate([("-", files.removed), ("+", files.added), ("~", files.changed)])
+        for path in group
+    ]
+    yield from (line for *_, line in sorted(paths))
 
 
 def _symbol_lines(diff: Diff) -> Iterator[str]:
