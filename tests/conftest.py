@@ -10,6 +10,7 @@ from monitor.fetch.client import Http
 from monitor.history.database import Database
 from tests.support.host import FileHost
 from tests.support.postgres import Postgres, find_programs
+from tests.support.project import Commands
 from tests.support.scanning import Scanning
 
 settings.register_profile(
@@ -76,6 +77,11 @@ def database(database_url):
 @pytest.fixture
 def scan(tmp_path):
     return Scanning(tmp_path)
+
+
+@pytest.fixture
+def commands(scan, monkeypatch, capfd):
+    return Commands(scan, monkeypatch, capfd)
 
 
 @pytest.fixture

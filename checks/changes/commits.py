@@ -9,7 +9,7 @@ from checks.model.binary import required_name
 
 _HASH = r"[0-9a-f]{7,40}"
 # `+g1a2b3c4`, `+git1a2b3c4`, `+git20250610.1a2b3c4`, `+123.g1a2b3c4.cu129`. A bare number is a date or a count.
-_MARKED = re.compile(rf"(?:^|[._-])(?:g|git\.?(?:\d{{8}}\.)?)({_HASH})(?:$|[._-])")
+_MARKED = re.compile(rf"(?:^|[._-])(?:g|git\.?(?:\d{{8}}\.)?(?!20\d{{6}}\b))({_HASH})(?:$|[._-])")
 _BARE = re.compile(rf"(?:^|\.)(?=\d*[a-f])({_HASH})(?:$|\.)")
 # RAPIDS ends a build string with a date and the commit. The hash of conda's own variants starts with `h`.
 _AFTER_DATE = re.compile(rf"(?:^|_)\d{{6,14}}_({_HASH})$")

@@ -11,8 +11,14 @@ from monitor.scan import Scanner
 from tests.support.nightlies import day
 
 
+def toml_value(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
+    return json.dumps(value)
+
+
 def toml_table(header, keys):
-    return "\n".join([header, *(f"{key} = {json.dumps(value)}" for key, value in keys.items()), ""])
+    return "\n".join([header, *(f"{key} = {toml_value(value)}" for key, value in keys.items()), ""])
 
 
 class Scanning:
