@@ -60,9 +60,9 @@ def test_tensorflow(public, scan):
     assert [name for name, each in result.cells.items() if "nvidia-cudnn-cu12" in each.gets] == [
         "default/linux-x86_64/3.13"
     ]
-    assert result.cells["default/linux-x86_64/3.13"].command == 'pip install --pre "tf-nightly[and-cuda]"'
+    assert result.cells["default/linux-x86_64/3.13"].command == 'pip install "tf-nightly[and-cuda]"'
     public.remove(f"tf_nightly*{night()}*macosx*")
-    assert scan({"preset": "tensorflow"}).causes == [("missing-build", "tf-nightly")]
+    assert scan({"preset": "tensorflow"}, at="23:30").causes == [("missing-build", "tf-nightly")]
 
 
 def test_jax(host, other_host, scan):
