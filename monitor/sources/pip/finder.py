@@ -1,24 +1,20 @@
 """One cell's view of the indexes: the files it can use, best first, and what each of them requires."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 
 from packaging.version import Version
 
-from checks.matrix.satisfiability import Satisfiability
-from checks.model.build import Build, Fit, Install, Requirement
+from checks.model.build import Build, Fit, Install
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Pins
+from checks.model.evidence import BadFile
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
-
-MAX_BATCH = 32
-
 
 # Files by their tags, each with the rank of its version and its rank among equals. Lower is better.
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
@@ -60,6 +56,7 @@ class Finder:
         self._markers = catalogue.machines.markers(cell.platform, cell.python)
         self._usable: dict[str, list[Build]] = {}
         self._by_version: dict[str, dict[Version, list[Build]]] = {}
+        self._siblings: dict[str, dict[tuple[object, ...], Build]] = {}
         self._needs: dict[tuple[Build, frozenset[str]], Sequence[PipRequirement] | None] = {}
 
     def usable(self, name: str) -> Sequence[Build]:
@@ -116,36 +113,14 @@ class Finder:
         pins = (requirement for requirement in requirements if requirement.pinned)
         return found if any(self.installer.dependencies_may_pin_yanked or pin in self.roots for pin in pins) else ()
 
-    def satisfiability(self, pins: Pins) -> Satisfiability:
-        def options(requirement: Requirement) -> Iterator[Build]:
-            assert isinstance(requirement, PipRequirement)
-            listed = self.matches(requirement, pins.get(requirement.name))
-            return self._in_batches([*self.matches_by_url(requirement), *listed] if self.by_url else listed)
-
-        return Satisfiability(options, self.needs_if_readable)
-
-    def viable(
-        self, builds: Sequence[Build], extras: frozenset[str], satisfiability: Satisfiability
-    ) -> Iterator[Build]:
-        """Yield the best readable file of each version, unless it needs something that no viable file meets."""
-        last = None
-        for build in self._in_batches(builds):
-            if build.version == last:
-                continue
-            readable = self.needs(build, extras) is not None
-            if readable or not self.installer.tries_other_files_of_a_version:
-                last = build.version
-            if readable and satisfiability.of_file(build, extras):
-                yield build
-
-    def _in_batches(self, builds: Sequence[Build]) -> Iterator[Build]:
-        """Yield the files in turn. Once the first has been turned down, ever more of the next are fetched ahead."""
-        fetched = 1
-        for position, build in enumerate(builds):
-            if position == fetched:
-                fetched += min(2 * position, MAX_BATCH)
-                self.fetch_ahead(builds[position:fetched])
-            yield build
+    def sibling(self, build: Build) -> Build:
+        """Find the wheel of a file's version and platforms that every cell agrees on, whichever Python it is for."""
+        if build.name not in self._siblings:
+            ranked = sorted(chain.from_iterable(self._catalogue.visible(build.name).values()), reverse=True)
+            wheels = (file for _, _, file in ranked if not (file.sdist or file.yanked))
+            self._siblings[build.name] = {(file.version, file.origin, file.fit.platforms): file for file in wheels}
+        key = build.version, build.origin, build.fit.platforms
+        return build if build.sdist else self._siblings[build.name].get(key, build)
 
     def fetch_ahead(self, builds: Sequence[Build]) -> None:
         for build in builds:
@@ -174,16 +149,6 @@ class Finder:
                 problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
                 raise BadFile(build, "bad-metadata", problem, *(f"Requires-Dist: {line}" for line in by_url[:5]))
             self.by_url.update(dict.fromkeys(by_url))
-        return needs
-
-    def needs_if_readable(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        """Look ahead: a file that would stop the installer must do so only when its turn comes."""
-        try:
-            needs = self.needs(build, extras)
-        except BadFile:
-            return ()
-        for requirement in needs or ():
-            self.read_ahead(requirement.name)
         return needs
 
     def install(self, chosen: Iterable[tuple[Build, frozenset[str]]]) -> Install:

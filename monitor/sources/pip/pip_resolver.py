@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
-from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install
-from checks.model.evidence import Pins, Unknown
-from monitor.sources.pip.finder import Finder
+from checks.model.evidence import Unknown
+from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement, identifier
 
 MAX_ROUNDS = 20_000
@@ -29,10 +28,9 @@ Need = PipRequirement | Candidate
 
 
 class PipProvider(AbstractProvider[Need, Candidate, str]):
-    def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
-        self._finder, self._pins = finder, pins
-        self._requested = {root.identifier: place for place, root in reversed(list(enumerate(finder.roots)))}
-        self._satisfiability = satisfiability
+    def __init__(self, lookahead: Lookahead) -> None:
+        self._finder, self._pins, self._lookahead = lookahead.finder, lookahead.pins, lookahead
+        self._requested = {root.identifier: place for place, root in reversed(list(enumerate(self._finder.roots)))}
         self._conflicts: Counter[str] = Counter()
         self._steps = 0
 
@@ -63,9 +61,7 @@ class PipProvider(AbstractProvider[Need, Candidate, str]):
             builds = self._finder.choices(specifiers, self._pins.get(name))
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
-            Candidate(build, extras)
-            for build in self._finder.viable(builds, extras, self._satisfiability)
-            if build not in refused
+            Candidate(build, extras) for build in self._lookahead.viable(builds, extras) if build not in refused
         )
 
     def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
@@ -115,9 +111,9 @@ class PipProvider(AbstractProvider[Need, Candidate, str]):
         )
 
 
-def backtrack(finder: Finder, pins: Pins, satisfiability: Satisfiability) -> Install | None:
+def backtrack(lookahead: Lookahead) -> Install | None:
     """Resolve as pip does; None if nothing resolves. Raises BadFile where pip would stop, and Unknown past a limit."""
-    resolver = Resolver(PipProvider(finder, pins, satisfiability), BaseReporter())
+    finder, resolver = lookahead.finder, Resolver(PipProvider(lookahead), BaseReporter())
     roots = sorted(_split(finder.roots), key=lambda root: bool(root.extras))
     try:
         return finder.install(resolver.resolve(roots, max_rounds=MAX_ROUNDS).mapping.values())

@@ -18,6 +18,7 @@ from monitor.sources.pip.command import indexes_as_typed, install_command
 from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
 from monitor.sources.pip.installers import INSTALLERS, PIP, UV
 from monitor.sources.pip.listings import Listings, Place
+from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.sources.pip.sdists import SdistReader
@@ -210,7 +211,11 @@ class PipSource(Source):
             if any(redact(place.url) == build.origin.label for place in self._searched(cell.variant, build.name)):
                 return f"loses to a file of the same version whose Requires-Python leaves out {cell.python}"
             return f"is on {build.origin.label}, and {self._installer.name} stops at an earlier index"
-        if self._finder(cell).needs_if_readable(build, NO_EXTRAS) is None:
+        try:
+            skipped = self._finder(cell).needs(build, NO_EXTRAS) is None
+        except BadFile:
+            return None  # the installer stops at it
+        if skipped:
             metadata, flaw = (self._sdists.read(build).metadata, None) if build.sdist else self._metadata.read(build)
             return flaw.problem if flaw else f"has Requires-Python {metadata.requires_python}"
         return None
@@ -220,8 +225,8 @@ class PipSource(Source):
         install, urls_known = walk(finder, pins), -1
         # A file named by URL meets plain requirements too, so one that turns up late undoes what was ruled out.
         while install is None and urls_known < len(finder.by_url):
-            urls_known, satisfiability = len(finder.by_url), finder.satisfiability(pins)
-            install = walk(finder, pins, satisfiability) or BACKTRACK[self._installer](finder, pins, satisfiability)
+            urls_known, lookahead = len(finder.by_url), Lookahead(finder, pins)
+            install = walk(finder, pins, lookahead) or BACKTRACK[self._installer](lookahead)
             if urls_known < len(finder.by_url):
                 install = None
         if install:

@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from checks.matrix.satisfiability import Satisfiability
 from checks.model.build import Build, Install
-from checks.model.evidence import Pins, Unknown
-from monitor.sources.pip.finder import Finder
+from checks.model.evidence import Unknown
+from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 
 MAX_STEPS = 100_000  # files tried
@@ -50,14 +49,14 @@ class Decision:
     blamed: set[str] = field(default_factory=set)  # for the files turned down so far
 
 
-def backtrack(finder: Finder, pins: Pins, satisfiability: Satisfiability) -> Install | None:
+def backtrack(lookahead: Lookahead) -> Install | None:
     """Resolve as uv does; None if nothing resolves. Raises BadFile where uv would stop, and Unknown past the limit."""
-    return _Search(finder, pins, satisfiability).run()
+    return _Search(lookahead).run()
 
 
 class _Search:
-    def __init__(self, finder: Finder, pins: Pins, satisfiability: Satisfiability) -> None:
-        self._finder, self._pins, self._satisfiability = finder, pins, satisfiability
+    def __init__(self, lookahead: Lookahead) -> None:
+        self._finder, self._pins, self._lookahead = lookahead.finder, lookahead.pins, lookahead
         self._decisions: list[Decision] = []
         self._priorities: dict[str, Priority] = {}  # in the order first seen
         self._rejections, self._obstructions = Counter[str](), Counter[str]()
@@ -82,7 +81,7 @@ class _Search:
         requirements = [demand.requirement for demand in state.demands[name]]
         builds = self._finder.choices(requirements, self._pins.get(name))
         extras = NO_EXTRAS.union(*(requirement.extras for requirement in requirements))
-        return self._finder.viable(builds, extras, self._satisfiability)
+        return self._lookahead.viable(builds, extras)
 
     def _advance(self) -> PartialInstall | None:
         """Give the last decision its next file, going back to earlier ones as needed. None if all are spent."""

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from checks.matrix.satisfiability import MAX_DEPTH, Satisfiability
+from checks.matrix.satisfiability import MAX_DEPTH
 from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Pins, Unknown
 from monitor.sources.pip.finder import Finder
+from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.requirements import PipRequirement
 
 MAX_PACKAGES = 2000
 
 
-def walk(finder: Finder, pins: Pins, satisfiability: Satisfiability | None = None) -> Install | None:
-    """Find the install, or None if only a resolver can tell. With `satisfiability`, best means best that is viable.
+def walk(finder: Finder, pins: Pins, lookahead: Lookahead | None = None) -> Install | None:
+    """Find the install, or None if only a resolver can tell. With `lookahead`, best means best that is viable.
 
     Each level's requests are all started before any is awaited.
     """
@@ -23,7 +24,7 @@ def walk(finder: Finder, pins: Pins, satisfiability: Satisfiability | None = Non
     for _ in range(MAX_DEPTH):
         for requirement in level:
             finder.read_ahead(requirement.name)
-        best = [(wanted, build) for wanted in level if (build := _best(finder, wanted, pins, satisfiability))]
+        best = [(wanted, build) for wanted in level if (build := _best(finder, wanted, pins, lookahead))]
         certain &= len(best) == len(level)
         level = []
         for requirement, build in best:
@@ -39,15 +40,13 @@ def walk(finder: Finder, pins: Pins, satisfiability: Satisfiability | None = Non
     raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")
 
 
-def _best(
-    finder: Finder, requirement: PipRequirement, pins: Pins, satisfiability: Satisfiability | None
-) -> Build | None:
+def _best(finder: Finder, requirement: PipRequirement, pins: Pins, lookahead: Lookahead | None) -> Build | None:
     choices = finder.choices([requirement], pins.get(requirement.name))
-    if satisfiability is None:
+    if lookahead is None:
         finder.fetch_ahead(choices[:1])
         return choices[0] if choices else None
     try:
-        return next(finder.viable(choices, requirement.extras, satisfiability), None)
+        return next(lookahead.viable(choices, requirement.extras), None)
     except BadFile:
         return None
 
