@@ -31,6 +31,10 @@ _DRIVER_OF_MINOR = {
     (12, 9): ("575", "576"),
     (13, 0): ("580.65.06", "580"),
     (13, 1): ("590", "590"),
+    (13, 2): ("595", "595"),
+    (13, 3): ("610", "610"),
+    (13, 4): ("615", "615"),
+    (13, 5): ("620", "620"),
 }
 _FIRST_WITH_MINOR_COMPATIBILITY = 11
 
@@ -39,8 +43,24 @@ _OLDEST_GPU = {9: 30, 10: 30, 11: 35, 12: 50, 13: 75}
 # The first toolkit whose machine code runs on each later GPU: code for 8.0 serves 8.6 and 8.9 too.
 _FIRST_TOOLKIT = {
     75: (10, 0), 80: (11, 0), 86: (11, 0), 87: (11, 4), 89: (11, 0), 90: (11, 8),
-    100: (12, 8), 103: (12, 8), 110: (12, 8), 120: (12, 8), 121: (12, 8),
+    100: (12, 8), 103: (12, 8), 107: (12, 8), 110: (12, 8), 120: (12, 8), 121: (12, 8),
 }  # fmt: skip
+
+# The first driver branch that knows a GPU: that of the first toolkit to name its target.
+_FIRST_DRIVER = {
+    70: "384", 75: "410", 80: "450", 86: "455", 89: "520", 90: "520",
+    100: "570", 103: "575", 107: "615", 110: "580", 120: "570", 121: "575",
+}  # fmt: skip
+
+
+def oldest_driver(gpu: Gpu, platform: str = "linux-x86_64") -> str | None:
+    """Return the oldest driver that knows a GPU, whatever toolkit a build was made with. None if any will do.
+
+    For a GPU newer than the table, that of the newest before it, which is a lower bound. Branches are the same on
+    every platform.
+    """
+    earlier = [capability for capability in _FIRST_DRIVER if capability <= gpu.capability]
+    return _FIRST_DRIVER[max(earlier)] if earlier else None
 
 
 def minimum_driver(cuda: tuple[int, ...], platform: str, *, ptx: bool = False) -> str | None:
@@ -79,9 +99,9 @@ def too_old_for(cuda: tuple[int, ...], gpu: Gpu) -> bool:
 
 
 def driver_order(driver: str) -> tuple[int, ...]:
-    """`535.104.05` as numbers. Raises ValueError."""
-    parts = driver.strip().split(".")
-    if not all(part.isdecimal() for part in parts) or int(parts[0]) < 100:
+    """Turn `535.104.05` or `R535` into numbers. Raises ValueError."""
+    parts = driver.strip().lower().removeprefix("r").removeprefix("v").removesuffix(".xx").split(".")
+    if not all(part.isdecimal() and len(part) < 6 for part in parts) or int(parts[0]) < 100:
         raise ValueError(f"{driver!r} is not an NVIDIA driver version such as 535.104.05 or 550")
     return tuple(map(int, parts))
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past, Span
-from checks.cuda.gpus import Gpu, coverage, gpu_of, target_order
+from checks.cuda.gpus import Gpu, coverage, gpu_of, most_used_first, target_order
 from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
@@ -52,9 +52,9 @@ def _dropped(
     evidence.append(f"{binary.file} holds {targets}")
     if lost:
         verb = "no longer runs" if any(gpu in seen for gpu in lost) else "does not run"
-        summary = f"{binary} {verb} on {listing(map(str, lost), 3)}"
+        summary = f"{binary} {verb} on {_cards(lost)}"
     else:
-        summary = f"{binary} runs on {listing(map(str, slower), 3)} only through PTX, which is compiled at first use"
+        summary = f"{binary} runs on {_cards(slower)} only through PTX, which is compiled at first use"
     return Finding(
         CHECK.name,
         Severity.ERROR if lost else Severity.WARNING,
@@ -64,6 +64,10 @@ def _dropped(
         f"Add {listing(_fewest_targets([*lost, *slower]), 12)} to the build's architectures. "
         "If the change is deliberate, announce it, and list the GPUs that remain in the watch's `gpus`.",
     )
+
+
+def _cards(gpus: Sequence[Gpu]) -> str:
+    return listing((gpu.best_known for gpu in most_used_first(gpus)), 4)
 
 
 def _fewest_targets(gpus: Sequence[Gpu]) -> list[str]:

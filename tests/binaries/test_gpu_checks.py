@@ -59,7 +59,7 @@ def test_an_older_build_is_not_blamed_for_what_a_later_one_gained(channel, versi
 def test_required_gpus_count_only_for_their_makers_variants(channel):
     build = night(channel, 10, "sm_80")
     assert kinds(channel.judge(build, gpus=["A100", "MI300X"])) == []
-    assert "does not run on sm_90" in only(channel.judge(build, gpus=["H100"]), "gpu-dropped").summary
+    assert "does not run on H100 (sm_90)" in only(channel.judge(build, gpus=["H100"]), "gpu-dropped").summary
     cpu = night(channel, 10, "", "+cpu")
     assert kinds(channel.judge(cpu, cell=Cell("cpu", "linux-x86_64", "3.12"), gpus=["H100"])) == []
 
