@@ -21,8 +21,8 @@ OTHER_HARDWARE = r"(apple|macbook|intel|arc|geforce( go| fx)? [5-7]\d00|quadro(4
 TABLE = (
     (
         "sm_30", "Kepler", "Tesla K10, GTX 680",
-        r"k10|gtx (6[4-9]0|7[67]0)m?x?|gtx (780|8[78]0)m|gt (6[45]0|7[45][05])m?|k([1-5][01]00m|[2-5]000d?|4200|[46][02]0)"
-        r"|k520|k340|grid k[12]",
+        r"k10|gtx (6[4-9]0|7[67]0)m?x?|gtx (780|8[78]0)m|gt (6[45]0|7[45][05])m?"
+        r"|k([1-5][01]00m|[2-5]000d?|4200|[46][02]0)|k520|k340|grid k[12]",
     ),
     (
         "sm_35", "Kepler", "Tesla K40, Tesla K20, GTX 780",

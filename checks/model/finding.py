@@ -69,6 +69,7 @@ class Finding:
     links: tuple[Link, ...] = ()  # such as the commits since the last good build
     since_or_earlier: bool = False  # the fault is in the oldest build looked at, so it may have begun before `since`
     more_evidence: tuple[str, ...] = ()  # the lines that the last line of `evidence` stands for
+    remedy: tuple[str, ...] = ()  # requirements that a user could install to mend it, such as `numpy<2`; not stored
     failing_imports: tuple[str, ...] = ()  # the imported modules that it says are sure to fail; not stored
 
     @property
