@@ -100,7 +100,7 @@ def with_binaries(diff: Diff, old: Sequence[Binary], new: Sequence[Binary]) -> D
     """Add how the GPU targets, NCCL and imported symbols of packages on both sides changed."""
     earlier = {binary.package: binary for binary in old}
     pairs = [(earlier[binary.package], binary) for binary in new if binary.package in earlier]
-    gpus = (GpuChange(after.package, *_added_and_removed(_targets(before), _targets(after))) for before, after in pairs)
+    gpus = (GpuChange(after.package, *added_and_removed(_targets(before), _targets(after))) for before, after in pairs)
     nccl = _built_against([before for before, _ in pairs]), _built_against([after for _, after in pairs])
     return replace(
         diff,
@@ -124,8 +124,8 @@ def _library_changes(old: Binary, new: Binary) -> Iterator[LibraryChange]:
     earlier = {library.path: library for library in old.libraries}
     for library in new.libraries:
         if before := earlier.get(library.path):
-            symbols = _added_and_removed(_imported(before), _imported(library))
-            needs = _added_and_removed(before.needs, library.needs)
+            symbols = added_and_removed(_imported(before), _imported(library))
+            needs = added_and_removed(before.needs, library.needs)
             if any(symbols) or any(needs):
                 yield LibraryChange(new.package, library.path, *symbols, *needs)
 
@@ -134,6 +134,6 @@ def _imported(library: Library) -> list[str]:
     return sorted({f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name for symbol in library.imports})
 
 
-def _added_and_removed(old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def added_and_removed(old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     before, after = set(old), set(new)
     return tuple(name for name in new if name not in before), tuple(name for name in old if name not in after)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from checks.changes.diff import CommitRange, Diff, PackageChange, RequirementChange, SizeChange
+from checks.changes.diff import CommitRange, Diff, FileChanges, PackageChange, RequirementChange, SizeChange
 from checks.model.binary import required_name
 from checks.model.wording import count, listing, megabytes
 
@@ -21,6 +21,7 @@ def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
         f"Size of {size.package}: {describe_size(size)}" for size in notable_sizes(diff) if size.package in tracked
     )
     lines += describe_gpu_code(diff)
+    lines += (line for files in diff.files for line in _describe_files(files, most))
     return lines + _at_most(
         [describe_package(change) for change in diff.packages if not change.tracked], most, "package"
     )
@@ -28,6 +29,17 @@ def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
 
 def _at_most(lines: list[str], most: int, noun: str) -> list[str]:
     return lines if len(lines) <= most + 1 else [*lines[:most], f"{count(len(lines) - most, f'more {noun}')} changed"]
+
+
+def _describe_files(files: FileChanges, most: int) -> Iterator[str]:
+    for verb, paths in (("removed from", files.removed), ("added to", files.added)):
+        if paths:
+            yield f"Files {verb} {files.package}: {listing(sorted(paths, key=file_order), most)}"
+
+
+def file_order(path: str) -> tuple[bool, bool]:
+    """Sort Python first and C headers last, since a large package moves hundreds of them."""
+    return path.endswith((".h", ".hpp", ".cuh", ".inc")), not path.endswith(".py")
 
 
 def describe_package(change: PackageChange) -> str:

@@ -8,8 +8,9 @@ from checks.context.check import NotChecked
 from checks.context.diagnosis import Diagnosis, diagnose
 from checks.context.scan import CellOutcome
 from checks.engine import registry
+from checks.engine.changes import CellChanges, changes_of_cell
 from checks.engine.install import CheckedInstall, check_install
-from checks.engine.last_good import changes, install_context, offer_of, working_installs
+from checks.engine.last_good import install_context, offer_of, working_installs
 from checks.engine.state import state_of
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import freshness, target_files
@@ -27,7 +28,7 @@ class Judgement(CellOutcome):
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
-    changes: Sequence[str] = ()
+    changes: CellChanges | None = None
 
 
 def judge_cell(
@@ -138,5 +139,4 @@ def _add_fallback(
     if good:
         offered = (now if but_for_gpus else None, good)
         judgement.offers = [offer_of(watch, cell, checked) for checked in offered if checked]
-        newest = now.tracked if now and now.errors else judgement.targets
-        judgement.changes = list(changes(watch, cell, newest, now, good))
+        judgement.changes = changes_of_cell(watch, cell, judgement.targets, now, good)

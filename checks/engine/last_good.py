@@ -1,10 +1,8 @@
-"""Looking back for installs that work: a cell's last good build, and what has changed since."""
+"""Looking back for installs that work: a cell's last good build."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from itertools import chain
 from typing import Any
 
 from checks.context.install import InstallContext
@@ -12,14 +10,12 @@ from checks.context.toolkit import cuda_of
 from checks.engine.install import CheckedInstall, check_install
 from checks.engine.levels import levels_of
 from checks.matrix.context import WatchContext
-from checks.matrix.sizes import size_of
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Unknown
+from checks.model.evidence import BadFile
 from checks.model.level import Level
 from checks.model.report import Offer
 from checks.model.resolution import Resolution
-from checks.model.wording import listing, megabytes
 
 TRIES = 60
 DEEP_TRIES = 10  # of installs whose files are read, which may be a gigabyte each
@@ -127,40 +123,3 @@ def _to_blame(checked: CheckedInstall) -> Sequence[Build]:
         if error.package and error.package in install.builds
     )
     return [build for build in roots if build.name in names] or checked.tracked[:1]
-
-
-def changes(
-    watch: WatchContext, cell: Cell, newest: Sequence[Build], now: CheckedInstall | None, good: CheckedInstall
-) -> Iterator[str]:
-    """Say how the newest tracked files, and the libraries of what the cell gets, differ from the last good ones."""
-    extras = {root.name: root.extras for root in watch.evidence.roots(cell)}
-    for new in newest:
-        old = good.install.builds.get(new.name)
-        if old is None or old.file == new.file:
-            continue
-        yield f"{new.name}: {old.version} → {new.version}"
-        with suppress(BadFile, Unknown):
-            was, has = (
-                {
-                    need.name: str(need)
-                    for need in watch.evidence.requirements(cell, build, extras.get(new.name, frozenset())) or ()
-                }
-                for build in (old, new)
-            )
-            for name in sorted((was.keys() | has.keys()) - set(watch.variant_files(cell).tracked)) if has else ():
-                if name not in was:
-                    yield f"{new.name} now needs {has[name]}"
-                elif name not in has:
-                    yield f"{new.name} no longer needs {name}"
-                elif was[name] != has[name]:
-                    yield f"{new.name} needs {has[name]}, was {was[name]}"
-        if (before := size_of(watch, old)) and (after := size_of(watch, new)) and megabytes(before) != megabytes(after):
-            yield f"Size of {new.name}: {megabytes(before)} → {megabytes(after)}"
-    if now and now.libraries and good.libraries:
-        facts_now, facts_then = now.libraries, good.libraries
-        if facts_now.nccl != facts_then.nccl:
-            yield f"NCCL: {facts_then.nccl or 'none'} → {facts_now.nccl or 'none'}"
-        old_code, new_code = ([*chain(*facts.targets or ())] for facts in (facts_then, facts_now))
-        for verb, these, those in (("lost", old_code, new_code), ("gained", new_code, old_code)):
-            if targets := [target for target in these if target not in those]:
-                yield f"GPU code {verb}: {listing(targets, 12)}"

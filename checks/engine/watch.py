@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 
+from checks.changes.wording import describe
 from checks.context.check import NotCheckedIn
 from checks.context.scan import ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, judge_cell
+from checks.engine.changes import CellChanges, CommitReader, with_commits
 from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
 from checks.engine.muting import apply_mutes
 from checks.engine.state import state_of, with_states
@@ -44,14 +46,16 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
         except Unknown as read_error:
             scan.read_errors.append(read_error)
             unfinished.add(check.name)
-    cells = {judgement.cell.name: _cell_report(watch, judgement) for judgement in judgements}
+    commits = CommitReader(watch)
+    changes = {found.cell.name: commits.completed(found.changes) for found in judgements if found.changes}
+    cells = {found.cell.name: _cell_report(watch, found, changes.get(found.cell.name)) for found in judgements}
     policy = watch.policy
     report = WatchReport(
         policy.name,
         policy.now,
         policy.due,
         tuple(cells.values()),
-        tuple(grouping.findings_of_watch(watch, findings, cells)),
+        tuple(with_commits(finding, changes) for finding in grouping.findings_of_watch(watch, findings, cells)),
         target=max((target.night for target in watch.targets.values()), default=None),
         complete=watch.published.complete,
         unfinished=frozenset(unfinished),
@@ -79,7 +83,7 @@ def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgemen
     return judged | {judgement.cell: judgement for judgement in map_cells(judge, rest)}
 
 
-def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
+def _cell_report(watch: WatchContext, judgement: Judgement, changes: CellChanges | None) -> CellReport:
     cell, checked = judgement.cell, judgement.checked
     tracked = tuple(watch.evidence.tracked(cell.variant))
     report = CellReport(
@@ -88,7 +92,7 @@ def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
         watch.evidence.command(cell),
         tracked=tracked,
         offers=tuple(judgement.offers),
-        changes=tuple(judgement.changes),
+        changes=tuple(describe(changes.diff)) if changes else (),
         nights=_nights(watch, judgement) if cell.variant in watch.published.by_variant else {},
         checked=tuple(checked.checked) if checked else (Level.METADATA,) if judgement.verdict is Verdict.FAILS else (),
         skipped=tuple(judgement.skipped),

@@ -1,5 +1,6 @@
 """A cell's install as it was at the end of a past night."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -43,7 +44,7 @@ def install_of_night(context: WatchContext, cell: Cell, night: date) -> NightIns
     except BadFile as fault:
         install, problem = None, str(fault)
     if install is None:
-        return NightInstall(night, _tracked_only(evidence, cell, pins), problem)
+        return NightInstall(night, tracked_only(evidence, cell, [built[0] for built in pins.values()]), problem)
     return NightInstall(night, _without_later_uploads(evidence, cell, night, pins, install))
 
 
@@ -76,11 +77,13 @@ def _without_later_uploads(evidence: Evidence, cell: Cell, night: date, pins: Pi
     return install
 
 
-def _tracked_only(evidence: Evidence, cell: Cell, pins: Pins) -> Install:
+def tracked_only(evidence: Evidence, cell: Cell, files: Iterable[Build]) -> Install:
+    """Make an install of tracked files that do not resolve. One whose metadata is unusable has no `requires`."""
     extras = {root.name: root.extras for root in evidence.roots(cell)}
-    builds = {name: files[0] for name, files in pins.items() if files}
+    builds = {build.name: build for build in files}
     requires = {}
     for name, build in builds.items():
         with suppress(BadFile):
-            requires[name] = evidence.requirements(cell, build, extras.get(name, frozenset())) or ()
+            if (needs := evidence.requirements(cell, build, extras.get(name, frozenset()))) is not None:
+                requires[name] = needs
     return Install(builds, requires)

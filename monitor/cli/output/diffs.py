@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from monitor.bisect import Bisection
 
 SCREEN = 36  # lines of all sections together, with their headings
-HEADERS = (".h", ".hpp", ".cuh", ".inc")
 
 
 class Section(NamedTuple):
@@ -64,7 +63,7 @@ def _file_lines(diff: Diff) -> Iterator[str]:
         kinds = ((files.removed, "removed"), (files.added, "added"), (files.changed, "changed"))
         yield f"{files.package}: " + (", ".join(f"{len(paths)} {verb}" for paths, verb in kinds if paths) or "the same")
     paths = [
-        (path.endswith(HEADERS), kind, not path.endswith(".py"), f"{mark} {path}")
+        (wording.file_order(path)[0], kind, wording.file_order(path), f"{mark} {path}")
         for files in diff.files
         for kind, (mark, group) in enumerate([("-", files.removed), ("+", files.added), ("~", files.changed)])
         for path in group
