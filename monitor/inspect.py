@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from monitor.binaries import CacheStore, Reader
 from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
 from monitor.binaries.members import MemberReader
-from monitor.config.settings import default_cache
+from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
@@ -36,6 +36,7 @@ from monitor.inspection.evidence import GivenEvidence
 from monitor.inspection.fits import fit_of
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
 from monitor.inspection.packages import GivenPackage, install_of, top_level
+from monitor.inspection.smoke import GivenSmokeTests
 from monitor.progress import Progress
 
 
@@ -45,6 +46,7 @@ class InspectOptions:
     imports: tuple[str, ...] = ()
     gpus: tuple[str, ...] = ()
     smoke: bool = False
+    config: Config = field(default_factory=Config)  # for the sandbox and its limits
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Inspection:
 
 def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progress) -> Inspection:
     """Judge wheels or conda packages, by path or URL. Raises MonitorError."""
-    with _reading([*files, *options.previous], progress) as (read, evidence):
+    with _reading([*files, *options.previous], options, progress) as (read, evidence):
         packages, earlier = read(list(dict.fromkeys(files))), read(options.previous)
         installs = group_files(packages, datetime.now(UTC).date())
         inspection = _judge(packages, [_context(given, earlier, options, evidence) for given in installs], earlier)
@@ -79,7 +81,7 @@ def inspect_environment(folder: Path, options: InspectOptions, progress: Progres
     root = folder.resolve()
     binaries, environment = read_environment(root, os.environ.get("LD_LIBRARY_PATH", ""), progress)
     packages = installed(root, binaries)
-    with _reading(options.previous, progress) as (read, evidence):
+    with _reading(options.previous, options, progress, root) as (read, evidence):
         earlier = read(options.previous)
         context = _context(GivenInstall(cell_of(root, packages), packages), earlier, options, evidence, environment)
         return replace(_judge(packages, [context], earlier), environment=root)
@@ -87,9 +89,9 @@ def inspect_environment(folder: Path, options: InspectOptions, progress: Progres
 
 @contextmanager
 def _reading(
-    arguments: Sequence[str], progress: Progress
+    arguments: Sequence[str], options: InspectOptions, progress: Progress, environment: Path | None = None
 ) -> Iterator[tuple[Callable[[Sequence[str]], list[GivenPackage]], GivenEvidence]]:
-    cache = Cache(default_cache())
+    cache = Cache(options.config.cache)
     try:
         with Http(cache, credentials_in(arguments)) as http:
             store = CacheStore(cache)
@@ -101,7 +103,8 @@ def _reading(
                     GivenPackage(file, binary, fit_of(binary)) for file, binary in zip(files, binaries, strict=True)
                 ]
 
-            yield read, GivenEvidence(MemberReader(http, store))
+            smoke = GivenSmokeTests(options.config, http, store, progress, options.imports, environment)
+            yield read, GivenEvidence(MemberReader(http, store), smoke)
     except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()

@@ -13,6 +13,8 @@ from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.policy import Policy
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
 from checks.model.variant import fits_variant
 
 if TYPE_CHECKING:
@@ -85,3 +87,9 @@ class InstallContext:
         from checks.context.libraries import Libraries
 
         return Libraries(self)
+
+    @cached_property
+    def smoke(self) -> SmokeResult:
+        """The facts of the level `smoke`."""
+        resolution = Resolution.of(self.policy.kind, self.cell, self.install, self.tracked_names)
+        return self.evidence.smoke(resolution, self.install.builds.values())

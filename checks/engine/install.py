@@ -67,7 +67,10 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
     for level in Level:
         if level is Level.METADATA or level not in context.levels or not registry.AT_LEVEL[level]:
             continue
-        if until_error and result.errors:
+        # A smoke test may yet disprove a claim that an import fails.
+        if until_error and any(
+            not (error.failing_imports and Level.SMOKE in context.levels) for error in result.errors
+        ):
             break
         if not result.downloads:
             result.leave_out(level, "a file of the install cannot be downloaded")

@@ -18,7 +18,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
 from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
-from checks.model.finding import UNREACHABLE
+from checks.model.finding import UNREACHABLE, Severity
 from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Reading, WatchReport
@@ -79,6 +79,8 @@ def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgemen
     judged = {judgement.cell: judgement for judgement in map_cells(judge, sample)} if sample else {}
     for cell, judgement in judged.items():
         suspected[cell.variant, cell.platform] |= sampled & levels_with_errors(judgement.findings)
+        if any(finding.failing_imports and finding.severity is Severity.INFO for finding in judgement.findings):
+            suspected[cell.variant, cell.platform] |= sampled & {Level.SMOKE}  # to disprove the same claim in them
     rest = [cell for cell in order if cell not in judged]
     return judged | {judgement.cell: judgement for judgement in map_cells(judge, rest)}
 

@@ -13,6 +13,8 @@ from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Severity
 from checks.model.members import MemberSource
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
 
 # For each package named, the only files that a resolution may choose from.
 Pins = Mapping[str, Sequence[Build]]
@@ -148,6 +150,9 @@ class Facts(MemberSource, Protocol):
 
         Raises Waiting while they are queued, and BadFile for a file that is gone.
         """
+
+    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
+        """Install `builds`, which `resolution` names too, and import them. Raises Waiting while that is queued."""
 
 
 class InstallEvidence(Catalogue, Probes, Facts, Protocol):

@@ -63,10 +63,6 @@ class SmokeResult:
     skipped: str | None = None  # why all or part did not run, as a clause
     wrong_hash: tuple[str, str] | None = None  # a package whose download is not the listed file, and the hash served
 
-    @property
-    def ran(self) -> bool:
-        return bool(self.imported or self.failures) or self.skipped is None
-
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -59,15 +59,21 @@ def inspect(
     gpu: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A GPU that the builds must run on; may be repeated.")
     ] = None,
+    smoke: Annotated[bool, typer.Option("--smoke", help="Also really import them, in a sandbox.")] = False,
+    config_path: Annotated[
+        Path | None, typer.Option("--config", metavar="FILE", help="Take the cache and the sandbox from this file.")
+    ] = None,
     output: ReportFormat = Format.TEXT,
 ) -> None:
     """Judge whether packages would import and load, and on which GPUs.
 
     Files count as one install for each platform and Python among them. A folder is a virtual or conda environment,
-    judged with this machine's libraries and LD_LIBRARY_PATH. Nothing in them is executed.
+    judged with this machine's libraries and LD_LIBRARY_PATH. Nothing in them is executed, unless you pass --smoke.
     """
     from checks.cuda.gpus import find_gpu
     from monitor.cli.output.inspections import render
+    from monitor.config.load import load_config
+    from monitor.config.settings import Config
     from monitor.config.values import module
     from monitor.inspect import InspectOptions, inspect_environment, inspect_files
     from monitor.inspection.environment import active_environment
@@ -76,7 +82,8 @@ def inspect(
     for name in gpu or ():
         parsed("--gpu", find_gpu, name)
     imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
-    options = InspectOptions(_expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()))
+    config = load_config(config_path, needs_watch=False) if config_path else Config()
+    options = InspectOptions(_expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()), smoke, config)
     files = _expanded(files or [])
     with progress_bars() as progress:
         if files and not any(map(os.path.isdir, files)):

@@ -27,7 +27,7 @@ def worker(
     from monitor.history.database import Database
     from monitor.jobs.worker import Worker, choose_queues
 
-    config = load_config(config_path)
+    config = load_config(config_path, needs_watch=False)
     url = config.database.get_secret_value()
     if not url.startswith("postgresql"):
         raise UsageError("database: workers need PostgreSQL; with SQLite, `serve` does their work itself")

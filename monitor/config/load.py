@@ -33,10 +33,12 @@ _TABLES: dict[str, type[BaseModel]] = {
 }  # fmt: skip
 
 
-def load_config(path: Path | None) -> Config:
+def load_config(path: Path | None, needs_watch: bool = True) -> Config:
     path = path or DEFAULT_PATH
     try:
         config = _build(_expand(_read(path), ""), path.absolute().parent)
+        if needs_watch and not config.watch:
+            raise UsageError("has no [[watch]]")
     except UsageError as error:
         raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
     config._path = Path(os.path.normpath(path.absolute()))  # links are kept: a deployment may point them anew
@@ -158,8 +160,6 @@ def _database(url: str, folder: Path) -> str:
 
 def _check_names(config: Config) -> None:
     names = Counter(watch.name.lower() for watch in config.watch)
-    if not names:
-        raise UsageError("has no [[watch]]")
     if repeated := [name for name, times in names.items() if times > 1]:
         raise UsageError(f"name: two watches are named {repeated[0]!r}")
     for number, mute in enumerate(config.mute, 1):

@@ -1,20 +1,22 @@
 """What the checks of an install ask for, answered from given packages. Each Build's `native` is its GivenPackage."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Probe
 from checks.model.members import MemberList
+from checks.model.resolution import Resolution
+from checks.model.smoke import SmokeResult
 from monitor.binaries.members import MemberReader
 
 
 class GivenEvidence(InstallEvidence):
     """There is no index: nothing else is listed, and what is given is at hand."""
 
-    def __init__(self, members: MemberReader) -> None:
-        self._members = members
+    def __init__(self, members: MemberReader, smoke: Callable[[Resolution, Collection[Build]], SmokeResult]) -> None:
+        self._members, self._smoke = members, smoke
 
     def roots(self, cell: Cell) -> Sequence[Requirement]:
         return ()
@@ -46,3 +48,6 @@ class GivenEvidence(InstallEvidence):
 
     def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
         return self._members.texts(build.native.file, paths)
+
+    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
+        return self._smoke(resolution, builds)

@@ -31,9 +31,13 @@ class SmokeSettings:
             script=_read_script(watch),
             script_name=watch.smoke_script.name if watch.smoke_script else "",
             seconds=watch.smoke_timeout.total_seconds(),
-            memory=int(config.smoke_memory_gb * GIGABYTE),
+            memory=cls.memory_of(config),
             host_provides=watch.host_provides,
         )
+
+    @staticmethod
+    def memory_of(config: Config) -> int:
+        return int(config.smoke_memory_gb * GIGABYTE)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -153,7 +153,7 @@ def test_the_limit_on_disk_holds_and_is_not_the_builds_fault(smoke, monkeypatch)
     monkeypatch.setattr("monitor.smoke.tester.Limits", lambda memory: Limits(disk=1 << 20))
     result = smoke("for number in range(3):\n    open(f'/dev/shm/{number}', 'wb').write(bytes(600_000))")
     assert "limit on disk" in result.skipped
-    assert not result.ran
+    assert not result.failures
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])

@@ -1,0 +1,159 @@
+"""`smoke-failed`: really importing the install, or running the watch's script, fails.
+
+A smoke test is also the last word on what other checks claim about importing.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from checks.context.check import Check, NotChecked
+from checks.context.install import InstallContext
+from checks.model.evidence import BadFile
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level, Skip
+from checks.model.smoke import Outcome, SmokeFailure, Step
+from checks.model.wording import listing
+
+CHECK = Check("smoke-failed")
+
+_ABOUT_OTHER_SYSTEMS = ("platform-floor",)  # a pass on the testing machine says nothing of older ones
+_LOADING_ERROR = re.compile(r"^(ImportError|ModuleNotFoundError|SyntaxError|IndentationError|OSError):", re.MULTILINE)
+_LOADER_NAME = re.compile(r"([\w.+-]+): cannot open shared|undefined symbol: (\w+)|version `([\w.]+)' not found")
+_NOT_INSTALLED = re.compile(r"No module named '(\w+)|No package metadata was found|cannot open shared object file")
+
+
+@CHECK.on_install(Level.SMOKE)
+def by_running(context: InstallContext) -> Iterator[Finding | Skip]:
+    result = context.smoke
+    if result.wrong_hash:
+        name, served = result.wrong_hash
+        build = context.install.builds[name]
+        hashes = f"Listed: {build.digest}", f"Served: {served}"
+        raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
+    failures = _proven_failures(context)
+    reasons = [result.skipped] if result.skipped else []
+    reasons += (_not_given(context, failure) or "" for failure in result.failures if failure not in failures)
+    if reasons and not failures and (not result.imported or _is_open(context)):
+        raise NotChecked(reasons[0])
+    yield from (Skip(Level.SMOKE, reason) for reason in reasons)
+    unexplained = [failure for failure in failures if not _explanation(context, failure, context.findings)]
+    yield from (_finding(context, failure) for failure in unexplained)
+
+
+@CHECK.after(Level.SMOKE)
+def last_word(context: InstallContext, findings: Sequence[Finding]) -> list[Finding]:
+    """Make a claim that was proven wrong a note, and add each traceback to the finding that explains it."""
+    passed = set(context.smoke.imported)
+    reviewed = [_as_note(finding) if _is_disproven(finding, passed) else finding for finding in findings]
+    for failure in _proven_failures(context):
+        if cause := _explanation(context, failure, reviewed):
+            told = f"A smoke test confirms it: {_what_happened(failure)}", *_traceback(failure)
+            reviewed[reviewed.index(cause)] = replace(cause, evidence=(*cause.evidence, *told), breaks=True)
+    return reviewed
+
+
+def _proven_failures(context: InstallContext) -> list[SmokeFailure]:
+    return [failure for failure in context.smoke.failures if not _not_given(context, failure)]
+
+
+def _not_given(context: InstallContext, failure: SmokeFailure) -> str | None:
+    """Say why a failure does not count, if what it lacks may be in a dependency that `inspect` was not given."""
+    absent = list(dict.fromkeys(name for tracked in context.tracked_names for name in context.not_at_hand(tracked)))
+    if not (absent and (lacking := _NOT_INSTALLED.search(failure.text))):
+        return None
+    if any(frame.package and frame.path.startswith(f"{lacking[1]}/") for frame in failure.frames):
+        return None  # a package lacks a module of its own
+    return f"{_action(failure)}, which needs what may be in {listing(absent)} (not given)"
+
+
+def _is_open(context: InstallContext) -> bool:
+    """Return whether the cell has an open finding, which a test that ran only in part must not end."""
+    return any(found.check == CHECK.name and context.cell.name in found.cells for found in context.memory.open_findings)
+
+
+def _is_disproven(finding: Finding, passed: set[str]) -> bool:
+    claims = finding.severity is Severity.ERROR and finding.check not in _ABOUT_OTHER_SYSTEMS
+    return claims and bool(finding.failing_imports) and passed.issuperset(finding.failing_imports)
+
+
+def _as_note(finding: Finding) -> Finding:
+    note = f"A smoke test imported {listing(finding.failing_imports)} all the same, so this is only a note."
+    return replace(finding, severity=Severity.INFO, breaks=False, evidence=(*finding.evidence, note))
+
+
+def _explanation(context: InstallContext, failure: SmokeFailure, findings: Sequence[Finding]) -> Finding | None:
+    """Pick the error of another check that is this failure's cause: one that names what the failure names."""
+    loader_names = {name for names in _LOADER_NAME.findall(failure.text) for name in names if name}
+    # The packages that were being imported are named by every finding about them, whatever its cause.
+    importers = {frame.package for frame in failure.frames if frame.function == "<module>"}
+    packages = context.install.builds.keys() & re.findall(r"[\w-]+", failure.text.lower())
+    names = (packages | set(re.findall(r"'([\w.]+)'", failure.text))) - importers
+    places = {f"{frame.path}, line {frame.line}" for frame in failure.frames[-1:]}
+    is_loading_error = failure.outcome is Outcome.CRASHED or bool(_LOADING_ERROR.search(failure.text))
+
+    def likelihood(finding: Finding) -> int:
+        text = "\n".join((finding.summary, *finding.evidence))
+        if failure.step is not Step.IMPORT or failure.subject not in finding.failing_imports:
+            return 2 * _mentions(text, loader_names)
+        return 3 * _mentions(text, loader_names | names | places) or is_loading_error
+
+    errors = (found for found in findings if found.severity is Severity.ERROR and found.check != CHECK.name)
+    return max(filter(likelihood, errors), key=likelihood, default=None)
+
+
+def _mentions(text: str, names: set[str]) -> bool:
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
+
+
+def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
+    install, top = context.install, failure.subject.partition(".")[0].lower().replace("_", "-")
+    candidates = failure.package, top, *context.tracked_names
+    build = next((install.builds[name] for name in candidates if name and name in install.builds), None)
+    chain = install.chain(context.tracked_names, build.name) if build else []
+    required = [f"Installed through {' → '.join(map(str, chain))}"] if len(chain) > 1 else []
+    fix = "Fix the line that fails, or bound the dependency whose change broke it."
+    if failure.outcome is Outcome.HUNG:
+        fix = "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout."
+    elif failure.outcome is Outcome.OVER_LIMIT:
+        fix = "Find what takes so much. If the memory is needed, raise smoke_memory_gb."
+    return Finding(
+        CHECK.name,
+        Severity.ERROR,
+        build.name if build else None,
+        f"{build or 'The install'} fails a smoke test: {_what_happened(failure)}",
+        (*_traceback(failure), *required),
+        fix,
+        breaks=True,
+    )
+
+
+def _action(failure: SmokeFailure) -> str:
+    return {
+        Step.START: "starting Python",
+        Step.IMPORT: f"importing {failure.subject}",
+        Step.SCRIPT: f"running {failure.subject}",
+        Step.EXIT: f"exiting Python after {failure.subject}",
+    }[failure.step]
+
+
+def _what_happened(failure: SmokeFailure) -> str:
+    first_line = failure.message.partition("\n")[0].strip()
+    ending = {
+        Outcome.RAISED: f"raises {failure.what}" + (f": {first_line[:120]}" if first_line else ""),
+        Outcome.CRASHED: f"crashes with {failure.what}",
+        Outcome.EXITED: f"ends the process with {failure.what}",
+        Outcome.HUNG: f"does not finish in {failure.what}",
+        Outcome.OVER_LIMIT: f"takes more than the limit of {failure.what}",
+    }[failure.outcome]
+    return f"{_action(failure)} {ending}"
+
+
+def _traceback(failure: SmokeFailure) -> Iterator[str]:
+    for frame in failure.frames:
+        yield f"{frame.path}, line {frame.line}, in {frame.function}" + (f": {frame.source}" if frame.source else "")
+    if failure.outcome is Outcome.RAISED:
+        yield from f"{failure.what}: {failure.message}".removesuffix(": ").splitlines()
+    yield from (f"Caused by {cause}" for cause in failure.causes)
+    printed = failure.output[-3:] if failure.outcome is Outcome.RAISED else failure.output
+    yield from (f"Printed: {line}" for line in printed)
