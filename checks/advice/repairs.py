@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from checks.context.install import InstallContext
 from checks.cuda.nccl import first_tag_with, is_nccl_package, release_of
-from checks.linking.loader import Found, Loader
+from checks.linking.files import Found
+from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, admits, lacked_by_table, nccl_version, pinned_version
-from checks.linking.symbols import Undefined, absent_needs, is_nccl
+from checks.linking.symbols import Undefined, is_nccl
 from checks.model.build import Requirement
 from checks.model.finding import Finding
 from checks.model.level import Level
@@ -21,6 +22,8 @@ _WAYS = {
     "LD_LIBRARY_PATH": "found through LD_LIBRARY_PATH",
     "RUNPATH": "found by RUNPATH",
     "system": "found among the system's libraries",
+    "path": "found by its path",
+    "loaded": "loaded already by then",
     "preloaded": "found only if it is loaded beforehand",
 }
 
@@ -52,7 +55,7 @@ def for_user(context: InstallContext, finding: Finding) -> Finding:
 def _mend_libraries(finding: Finding, loader: Loader) -> Finding:
     """For a `missing-library`. Removing one of two packages that shared a path deletes the other's file."""
     dependents = [entry for entry in loader.loaded if entry.binary.package == finding.package]
-    names = {name for entry in dependents for name in absent_needs(loader, entry)}
+    names = {name for entry in dependents for name in loader.absent(entry)}
     for binary in loader.binaries:
         if gone := [path for path in binary.deleted if posixpath.basename(path) in names]:
             tool = "conda" if binary.kind == "conda" else "python -m pip"
@@ -90,7 +93,7 @@ def _mend_nccl(finding: Finding, use: NcclUse, loader: Loader, declared: Require
     evidence = [*finding.evidence, f"{loaded.path} would be loaded, {describe_origin(use.gets)}"]
     good = [
         entry
-        for entry in loader.entries
+        for entry in loader.files.entries
         if entry is not loaded and entry.binary.kind != "system" and entry.library and is_nccl(entry)
         if all(map(entry.library.exports.defines, use.symbols))
     ]

@@ -1,43 +1,61 @@
-"""The shared libraries of one install, and what each would load."""
+"""The shared libraries of one install, what each would load, and which of them users meet."""
 
 from functools import cached_property
 
-from checks.context.check import NotChecked
 from checks.context.gpu_support import GpuSupport
 from checks.context.install import InstallContext
+from checks.context.load_history import LoadHistory
 from checks.context.past import PastBuilds
-from checks.cuda.libraries import cuda_major_of, is_cudart_package
+from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_cudart_package, is_runtime_package
 from checks.cuda.nccl import release_of
+from checks.linking.files import LibraryFile, has_bundle_hash
+from checks.linking.floors import TooNew, too_new
 from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, nccl_of, nccl_uses
+from checks.linking.reach import Reach
 from checks.linking.symbols import Undefined, undefined_symbols
+from checks.linking.system import OPENMP, Search, System, is_driver, is_musl, is_musl_itself, python_of
 from checks.model.binary import Binary
 from checks.model.build import Build
+from checks.model.cell import ANY_PYTHON
+from checks.model.imports import ImportTrace
+from checks.model.platform import parse_platform
 from checks.model.variant import parse_variant
 
 
 class Libraries:
-    """`subjects` are read whole, and `others` as far as the subjects load them."""
+    """`subjects` are read whole, and `others` as far as importing or the subjects load them."""
 
     def __init__(self, context: InstallContext) -> None:
-        if context.cell.system == "macos":
-            raise NotChecked("the libraries of macOS builds are not read")
         self._context = context
+        self.trace = ImportTrace()
+        self._imported = [load.path for load in self.trace.loads if load.sure]
         subjects = [build for build in (*context.tracked, *context.also_read) if not build.sdist]
         others = [
             build for _, build in sorted(context.install.builds.items()) if not (build.sdist or build in subjects)
         ]
         binaries = context.evidence.binaries(subjects, others)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
+        self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
         self._unreadable = {binary.package for binary in binaries if any(not fault.path for fault in binary.faults)}
         self._absent: dict[str, list[str]] = {}
         self.loader = self._new_loader()
         self.undefined = self._find_undefined()
 
     def _new_loader(self) -> Loader:
-        if environment := self._context.environment:
-            return Loader(self.subjects, [*self.others, environment.system], environment.search)
-        return Loader(self.subjects, self.others)
+        context, environment = self._context, self._context.environment
+        cell, provided, musl = context.cell, context.policy.host_provides, is_musl((*self.subjects, *self.others))
+        # An environment may have been made for another machine than the one that it lies on.
+        here = environment if environment and environment.platform == cell.platform else None
+        system = System(
+            parse_platform(cell.platform),
+            None if cell.python == ANY_PYTHON else cell.python,
+            musl,
+            OPENMP if provided is None else provided,
+            here.search if here and not (musl and here.glibc) else Search(),
+        )
+        outside = [environment.system] if environment else []
+        return Loader(self.subjects, [*self.others, *outside], system, self._imported)
 
     def build(self, binary: Binary) -> Build:
         return self._context.install.builds[binary.package]
@@ -59,7 +77,7 @@ class Libraries:
         context = self._context
 
         def search() -> list[Undefined]:
-            return undefined_symbols(self.loader, context.cell.platform, lambda binary: bool(self.absent(binary)))
+            return undefined_symbols(self.loader, lambda binary: bool(self.absent(binary)))
 
         undefined = search()
         dependents = {lack.dependent.binary.package for lack in undefined if not lack.provider}
@@ -75,6 +93,76 @@ class Libraries:
         return [lack for lack in undefined if lack.provider]
 
     @cached_property
+    def lacking(self) -> dict[LibraryFile, list[str]]:
+        """For each loaded library, the needs that are sure not to be met."""
+        absent = {entry: self.loader.absent(entry) for entry in self.loader.loaded}
+        sure = {entry: [name for name in names if self._is_lacking(entry, name)] for entry, names in absent.items()}
+        return {entry: names for entry, names in sure.items() if names}
+
+    def _is_lacking(self, entry: LibraryFile, name: str) -> bool:
+        system = self._context.cell.system
+        if python_of(name) or is_musl_itself(name) or (system == "macos" and name.startswith("/")):
+            return True  # no dependency could bring these
+        # The libraries of a dependency may rely on what the package that loads them brings.
+        unknown = [package for binary in (entry.binary, *self.subjects) for package in self.absent(binary)]
+        if system != "windows":
+            return not unknown
+        if name.lower() in self.once_shipped:
+            return not any(map(is_runtime_package, unknown))  # it may have moved to one
+        # Windows has no list of what the system provides, so only DLLs known not to be the system's count.
+        return not unknown and (is_cuda_library(name) or has_bundle_hash(name))
+
+    def is_for_other_platform(self, name: str) -> bool:
+        """Whether an unmet need is in the install for another processor, or is the DLL of another Python."""
+        is_python_dll = self._context.cell.system == "windows" and python_of(name) is not None
+        return is_python_dll or any(entry.foreign for entry in self.loader.files.named(name.rpartition("/")[2]))
+
+    @cached_property
+    def once_shipped(self) -> dict[str, str]:
+        """The DLLs of earlier builds, in lower case, each with the last build that had it."""
+        pasts = {
+            binary.package: self.past.of(binary) for binary in self.subjects if self._context.cell.system == "windows"
+        }
+        return {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
+
+    @cached_property
+    def too_new(self) -> list[TooNew]:
+        context = self._context
+        macos = None if context.is_given else context.policy.macos
+        release = macos if context.cell.system == "macos" else context.glibc
+        return list(too_new(self.loader, release, installed=bool(context.environment)))
+
+    @cached_property
+    def for_numpy1(self) -> list[LibraryFile]:
+        """The loaded libraries that know only NumPy 1, if the install has a later one."""
+        numpy = self._context.install.builds.get("numpy")
+        entries = self.loader.loaded if numpy and release_of(numpy.version) >= (2,) else ()
+        return [entry for entry in entries if entry.library and entry.library.for_numpy1]
+
+    @cached_property
+    def reach(self) -> Reach:
+        damaged = {fault.path for binary in self.loader.binaries for fault in binary.faults}
+        failing = {
+            *self.lacking,
+            *self.for_numpy1,
+            *(lack.dependent for lack in self.undefined),
+            *(fault.entry for fault in self.too_new),
+            *(entry for entry in self.loader.loaded if entry.foreign or entry.path in damaged),
+        }
+        installed = bool(self._context.environment)
+        return Reach(self.loader, self.trace, self.tracked, failing, self.history.loaded, installed=installed)
+
+    @cached_property
+    def imported_drivers(self) -> list[tuple[LibraryFile, str]]:
+        """Each need of a GPU driver's library that importing is sure to meet."""
+        needs = ((entry, name) for entry in self.reach.imported for name in self.loader.loaded[entry])
+        return [(entry, name) for entry, name in needs if is_driver(name) and entry.binary.kind != "system"]
+
+    @cached_property
+    def history(self) -> LoadHistory:
+        return LoadHistory(self._context)
+
+    @cached_property
     def past(self) -> PastBuilds:
         return PastBuilds(self._context)
 
@@ -84,7 +172,7 @@ class Libraries:
 
     @cached_property
     def nccl_uses(self) -> list[NcclUse]:
-        return list(nccl_uses(self.loader, self._context.cell.platform, self.undefined))
+        return list(nccl_uses(self.loader, self.undefined))
 
     @property
     def nccl(self) -> str | None:

@@ -1,9 +1,9 @@
 """What a package's earlier builds in a cell had: the GPUs that they ran on and the DLLs that they shipped."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from checks.context.gpu_support import may_use_gpus
@@ -33,47 +33,27 @@ class Past:
     ptx: Mapping[str, Span] = field(default_factory=dict)
     dlls: Mapping[str, Span] = field(default_factory=dict)  # by name, in lower case
 
-    def after(
-        self, binary: Binary, night: str | None, platform: str, imported: Collection[str] | None = None
-    ) -> "Past":
-        """With one more build. A DLL that it neither ships nor has among `imported` is forgotten."""
+    def after(self, binary: Binary, build: Build, platform: str, imported: Collection[str] | None = None) -> "Past":
+        """Add one more build. A DLL that it neither ships nor has among `imported` is forgotten."""
         gpus = covered(*targets_of(binary))
         # Jetson boards are Arm machines, and only code that names them is known to work there.
-        native = [
-            g.target
-            for g, how in gpus.items()
-            if how == "native" and (platform.endswith("aarch64") or not is_jetson(g))
-        ]
+        is_arm = platform.endswith("aarch64")
+        native = [gpu.target for gpu, how in gpus.items() if how == "native" and (is_arm or not is_jetson(gpu))]
         ptx = [gpu.target for gpu, how in gpus.items() if how == "ptx" and not is_jetson(gpu)]
         names = (path.rpartition("/")[2].lower() for path in binary.paths)
         dlls = [name for name in names if name.endswith(".dll")]
         wanted = {name: span for name, span in self.dlls.items() if imported is None or name in {*imported, *dlls}}
-
-        def extended(spans: Mapping[str, Span], items: list[str]) -> dict[str, Span]:
-            new = Span(binary.version, night, binary.version)
-            return {**spans, **{item: spans.get(item, new)._replace(last=binary.version) for item in items}}
-
-        return Past(extended(self.native, native), extended(self.ptx, ptx), extended(wanted, dlls))
+        return Past(extended(self.native, native, build), extended(self.ptx, ptx, build), extended(wanted, dlls, build))
 
     def only(self, keep: Callable[[Span], bool]) -> "Past":
         return Past(*({item: span for item, span in getattr(self, name).items() if keep(span)} for name in SECTIONS))
 
     def to_json(self) -> dict[str, Any]:
-        """Grouped by span, since most things come and go together."""
-        data = {}
-        for name in SECTIONS:
-            groups: dict[Span, list[str]] = {}
-            for item, span in sorted(getattr(self, name).items()):
-                groups.setdefault(span, []).append(item)
-            data[name] = [{**span._asdict(), "items": items} for span, items in groups.items()]
-        return data
+        return {name: spans_to_json(getattr(self, name)) for name in SECTIONS}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Past":
-        def spans(groups: list[dict[str, Any]]) -> dict[str, Span]:
-            return {item: Span(*map(group.__getitem__, Span._fields)) for group in groups for item in group["items"]}
-
-        return cls(*(spans(data[name]) for name in SECTIONS))
+        return cls(*(spans_from_json(data[name]) for name in SECTIONS))
 
 
 class PastBuilds:
@@ -88,23 +68,8 @@ class PastBuilds:
         """Return a subject's past, less what only later builds gained, which this one cannot have dropped."""
         if binary.package not in self._known:
             self._known[binary.package] = self._recall(binary)
-        context = self._context
-        build = context.libraries.build(binary)
-        night = _night(build)
-
-        @cache
-        def releases() -> dict[str, Any]:
-            return {listed.version: listed.release for listed in context.evidence.candidates(context.cell, build.name)}
-
-        def not_later(span: Span) -> bool:
-            if span.first == build.version or context.is_given:
-                return True
-            by_night = not night or not span.first_night or span.first_night <= night
-            if build.dated and span.first_night != night:
-                return by_night
-            return bool(releases()[span.first] <= build.release) if span.first in releases() else by_night
-
-        return (self._known[binary.package] or Past()).only(not_later)
+        known = self._known[binary.package] or Past()
+        return known.only(cache(partial(not_later, self._context, binary)))
 
     def _recall(self, binary: Binary) -> Past | None:
         context, cell = self._context, self._context.cell
@@ -119,7 +84,7 @@ class PastBuilds:
                 if build and not build.sdist and fits_variant(build.variant, cell.variant):
                     before = context.evidence.binaries(*(([build], []) if needs_gpus else ([], [build])))[0]
                     if not before.faults:
-                        return Past().after(before, _night(build), cell.platform)
+                        return Past().after(before, build, cell.platform)
             return Past()
         return None
 
@@ -133,9 +98,41 @@ class PastBuilds:
             if (past := self._known[binary.package]) is not None:
                 build = libraries.build(binary)
                 if not binary.faults and fits_variant(build.variant, context.cell.variant):
-                    past = past.after(binary, _night(build), context.cell.platform, imported)
+                    past = past.after(binary, build, context.cell.platform, imported)
                 state[binary.package] = past.to_json()
         context.new_state[STATE] = state
+
+
+def extended(spans: Mapping[str, Span], items: Iterable[str], build: Build) -> dict[str, Span]:
+    """Record that one more build has each of the items."""
+    new = Span(build.version, _night(build), build.version)
+    return {**spans, **{item: spans.get(item, new)._replace(last=build.version) for item in items}}
+
+
+def not_later(context: InstallContext, binary: Binary, span: Span) -> bool:
+    """Whether something was first seen in a package's installed build, or in one before it."""
+    build = context.libraries.build(binary)
+    if span.first == build.version or context.is_given:
+        return True
+    night = _night(build)
+    by_night = not night or not span.first_night or span.first_night <= night
+    if build.dated and span.first_night != night:
+        return by_night
+    listed = context.evidence.candidates(context.cell, build.name)
+    first = next((other for other in listed if other.version == span.first), None)
+    return bool(first.release <= build.release) if first else by_night
+
+
+def spans_to_json(spans: Mapping[str, Span]) -> list[dict[str, Any]]:
+    """Group the items by span, since most things come and go together."""
+    groups: dict[Span, list[str]] = {}
+    for item, span in sorted(spans.items()):
+        groups.setdefault(span, []).append(item)
+    return [{**span._asdict(), "items": items} for span, items in groups.items()]
+
+
+def spans_from_json(groups: list[dict[str, Any]]) -> dict[str, Span]:
+    return {item: Span(*map(group.__getitem__, Span._fields)) for group in groups for item in group["items"]}
 
 
 def _night(build: Build) -> str | None:

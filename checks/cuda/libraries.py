@@ -19,6 +19,7 @@ DRIVER_LIBRARIES = (
     (r"libdrm|libdrm_amdgpu", r"drm[A-Z]|amdgpu_"),
     (r"libze_loader|libOpenCL", r"ze[lst]?[A-Z]|cl[A-Z]"),
 )
+DRIVER_DLLS = re.compile(r"(nvcuda|nvml|nvcuvid|nvapi64|nvencodeapi64|nvofapi64|ze_loader)\.dll", re.IGNORECASE)
 
 _RUNTIME_PACKAGE = re.compile(
     rf"nvidia-.*|cuda-(?!python|bindings|core).*|cudatoolkit|rocm-sdk-.*|(lib)?({_CUDA_NAMES}|npp|cusparselt)\d*(-.*)?"

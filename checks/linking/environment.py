@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from checks.linking.loader import Search
+from checks.linking.system import Search
 from checks.model.binary import Binary
 
 
 @dataclass(frozen=True)
 class Environment:
+    platform: str
     search: Search
     glibc: tuple[int, ...] | None
     system: Binary  # the libraries that belong to no package of the environment

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from checks.cuda.gpus import covered, target_order
 from checks.cuda.libraries import is_runtime_library, is_runtime_package
-from checks.linking.loader import is_bundled
+from checks.linking.files import is_bundled
 from checks.model.binary import Binary, GpuCode
 
 

@@ -1,241 +1,144 @@
 """Which file the dynamic loader would take for each needed name."""
 
-import posixpath
-import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from checks.cuda.libraries import is_plug_in
-from checks.linking.host import host_provides, is_libc
-from checks.model.binary import Binary, Library
+from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
+from checks.linking.linux import LinuxSearch
+from checks.linking.macos import MacosSearch
+from checks.linking.system import FORMATS, System, is_musl
+from checks.linking.windows import WindowsSearch
+from checks.model.binary import Binary
+from checks.model.cell import PLATFORMS
 from checks.model.platform import parse_platform
 
-MAX_LINKS = 40  # as in Linux
 
-FoundVia = Literal["RPATH", "LD_LIBRARY_PATH", "RUNPATH", "system", "preloaded"]
+class SearchRules(Protocol):
+    """How one system's loader searches."""
 
+    def hands_down(self, dependent: Found, inherited: tuple[str, ...], /) -> tuple[str, ...]:
+        """Return the folders that serve a library and all that it loads, given those of the library that loads it."""
 
-@dataclass(frozen=True, eq=False)
-class LibraryFile:
-    """One file of one package. `library` is None if it is unread, damaged or no library."""
-
-    binary: Binary
-    path: str
-    library: Library | None
-
-    @property
-    def name(self) -> str:
-        return posixpath.basename(self.path)
+    def find(self, name: str, dependent: Found, folders: tuple[str, ...], /) -> Found | None:
+        """Search for a name that is not loaded yet. `folders` are those that `hands_down` gave."""
 
 
-class Found(NamedTuple):
-    entry: LibraryFile
-    way: FoundVia
-
-
-class Search(NamedTuple):
-    """The folders that a real machine adds."""
-
-    library_path: tuple[str, ...] = ()
-    system: tuple[str, ...] = ()
-    interpreter: tuple[str, ...] = ()  # its RPATH, which every library inherits
+_RULES: dict[str, Callable[[FileIndex, System, Sequence[LibraryFile]], SearchRules]] = {
+    "linux": LinuxSearch,
+    "macos": MacosSearch,
+    "windows": WindowsSearch,
+}
 
 
 class Loader:
-    """Follows the needs of the subjects' libraries through an install.
+    """Loads on paper the libraries at the paths in `imported`, in that order, and then every library of the subjects.
 
     Python packages preload each other's libraries, so a name that no search path reaches is still found if any
     package has a file of that name or soname.
     """
 
-    def __init__(self, subjects: Sequence[Binary], others: Sequence[Binary], search: Search | None = None) -> None:
-        self.subjects, self.binaries = subjects, [*subjects, *others]
-        self._search = search or Search()
-        self._at: dict[str, list[LibraryFile]] = defaultdict(list)
-        self._links = {path: target for binary in self.binaries for path, target in binary.links.items()}
-        self._named: dict[str, list[str]] = defaultdict(list)
-        self._unread_by_stem: dict[str, list[LibraryFile]] = defaultdict(list)
-        self.entries = [entry for binary in self.binaries for entry in self._index(binary)]
-
-        self.roots = [entry for binary in subjects for entry in _roots(e for e in self.entries if e.binary is binary)]
-        self._by_rpath = {
-            name: entry
-            for root in reversed(self.roots)
-            if root.library
-            for name in root.library.needs
-            if (entry := self._in(_rpath(root), name, root))
-        }
-        # For each library that would be loaded, what it gets for each name; None if that is not in the install.
+    def __init__(
+        self, subjects: Sequence[Binary], others: Sequence[Binary], system: System, imported: Sequence[str] = ()
+    ) -> None:
+        self.subjects, self.binaries, self.system = subjects, [*subjects, *others], system
+        self.files = FileIndex(self.binaries, system)
+        self.imported = list(dict.fromkeys(filter(None, map(self.files.at, imported))))
+        self.roots = [
+            entry
+            for entry in self.files.entries
+            if entry.library
+            and entry.binary in subjects
+            and system.can_import(entry.name)
+            and not is_stand_in(entry.path)
+        ]
+        # For each library that would be loaded, what it gets for each name; None if no file has it.
         self.loaded: dict[LibraryFile, dict[str, Found | None]] = {}
-        # Files that must be read before the picture is complete.
-        self.unread: list[LibraryFile] = []
-        self._load()
+        self._rules = _RULES[system.platform.system](self.files, system, self.roots)
 
-    def roots_on(self, platform: str) -> list[LibraryFile]:
-        """Those of the platform's format. Where a package has them for several processors, the platform's only."""
-        system, processor = parse_platform(platform).system, parse_platform(platform).machine
-        wanted = {"linux": "elf", "windows": "pe"}.get(system)
-        roots = [(root, root.library.machine) for root in self.roots if root.library and root.library.format == wanted]
-        native = {root.binary for root, machine in roots if machine == processor}
-        return [root for root, machine in roots if machine == processor or root.binary not in native]
+        in_process: dict[str, Found] = {}
+        for entry in self.imported:
+            self._load(entry, in_process)
+        # Libraries that nothing else needs go first, since each hands its search path down to what it loads.
+        needed = {stem(name) for root in self.roots if root.library for name in root.library.needs}
+        for root in sorted(self.roots, key=lambda root: stem(root.name) in needed):
+            if root not in self.loaded:
+                self._load(root, dict(in_process))  # on a copy, since no process need load any two of them
 
-    def loaded_on(self, platform: str) -> list[LibraryFile]:
-        return self.closure(*self.roots_on(platform))
-
-    def closure(self, *entries: LibraryFile) -> list[LibraryFile]:
-        """Libraries and all that they load, nearest first."""
+    def closure(self, *entries: LibraryFile, surely: bool = False) -> list[LibraryFile]:
+        """List libraries and all that they load, nearest first. `surely` leaves out what is found by name alone."""
         order, seen = list(entries), set(entries)
-        for each in order:
-            for found in self.loaded.get(each, {}).values():
-                if found and found.entry not in seen:
+        for entry in order:
+            for found in self.loaded.get(entry, {}).values():
+                if found and found.entry not in seen and not (surely and found.way == "preloaded"):
                     seen.add(found.entry)
                     order.append(found.entry)
         return order
 
-    def _index(self, binary: Binary) -> Iterator[LibraryFile]:
-        libraries = {library.path: library for library in binary.libraries}
-        for path in binary.paths:
-            library = libraries.get(path)
-            if binary.kind != "system" and not is_stand_in(path):
-                for name in {posixpath.basename(path), library and library.soname}:
-                    if name:
-                        self._named[_key(name)].append(path)
-            if path not in binary.links:
-                entry = LibraryFile(binary, path, library)
-                self._at[path].append(entry)
-                if path in binary.unread and binary.kind != "system":
-                    self._unread_by_stem[stem(entry.name)].append(entry)
-                yield entry
+    def absent(self, entry: LibraryFile) -> list[str]:
+        """List the needs of a library that neither the install nor the host is known to meet."""
+        return [name for name, found in self.loaded[entry].items() if not found and not self.system.provides(name)]
 
-    def _load(self) -> None:
-        # Libraries that nothing else needs go first, since each hands its RPATH down to what it loads.
-        needed = {name for root in self.roots if root.library for name in root.library.needs}
-        for root in sorted(self.roots, key=lambda root: root.name in needed):
-            queue: deque[tuple[LibraryFile, tuple[str, ...]]] = deque([(root, self._search.interpreter)])
-            while queue:
-                entry, inherited = queue.popleft()
-                if entry in self.loaded:
-                    continue
-                self.loaded[entry] = {}
-                if entry.path in entry.binary.unread:
-                    self.unread.append(entry)
-                rpath = tuple(dict.fromkeys((*_rpath(entry), *inherited)))
-                for name in entry.library.needs if entry.library else ():
-                    found = self.loaded[entry][name] = self._find(name, entry, rpath)
-                    if found:
-                        queue.append((found.entry, rpath))
-                    elif not host_provides(name):
-                        self.unread += self._unread_by_stem.pop(stem(name), ())  # its soname may be this name
+    @property
+    def unread(self) -> list[LibraryFile]:
+        """The files that must be read before the picture is complete. A file's soname may be a name that is absent."""
+        by_stem: dict[str, list[LibraryFile]] = defaultdict(list)
+        for entry in self.files.entries:
+            if entry.is_unread and entry.binary.kind != "system":
+                by_stem[stem(entry.name)].append(entry)
+        maybe = [other for entry in self.loaded for name in self.absent(entry) for other in by_stem[stem(name)]]
+        return list(dict.fromkeys([*(entry for entry in self.loaded if entry.is_unread), *maybe]))
 
-    def _find(self, name: str, dependent: LibraryFile, rpath: tuple[str, ...]) -> Found | None:
-        assert dependent.library
-        if is_libc(name):
+    def _load(self, start: LibraryFile, in_process: dict[str, Found]) -> None:
+        """Load a library and its needs, breadth first. `in_process` has what is loaded, by each of its names."""
+        queue = deque([(Found(start, "loaded", start.path), self.system.search.interpreter)])
+        seen = {start}
+        self._register(queue[0][0], in_process)
+        while queue:
+            dependent, inherited = queue.popleft()
+            entry, library = dependent.entry, dependent.entry.library
+            needs = self.loaded.setdefault(entry, {})
+            if not library:
+                continue
+            folders = self._rules.hands_down(dependent, inherited)
+            for name in (*library.needs, *library.weak_needs):
+                if name not in needs:
+                    found = self._find(name, dependent, folders, in_process)
+                    if found or name in library.needs:
+                        needs[name] = found
+                if found := needs.get(name):
+                    self._register(found, in_process, name)
+                    if found.entry not in seen:
+                        seen.add(found.entry)
+                        queue.append((found, folders))
+
+    def _find(
+        self, name: str, dependent: Found, folders: tuple[str, ...], in_process: dict[str, Found]
+    ) -> Found | None:
+        if self.system.is_built_in(name):
             return None
-        runpath = expand(dependent.library.runpath, dependent.path)
-        if not dependent.library.runpath and (entry := self._in(rpath, name, dependent)):
-            return Found(entry, "RPATH")
-        own = self._in(runpath, name, dependent)
-        if not own and not host_provides(name) and (entry := self._by_rpath.get(name)):
-            return Found(entry, "preloaded")
-        if entry := self._in(self._search.library_path, name, dependent):
-            return Found(entry, "LD_LIBRARY_PATH")
-        if own:
-            return Found(own, "RUNPATH")
-        if host_provides(name):
-            return None
-        anywhere = self._best(self._named.get(_key(posixpath.basename(name)), ()), dependent)
-        # A library with no path to another package's file counts on that package being imported first.
-        expects_preload = anywhere and not any(
-            folder.startswith("$") for folder in (*dependent.library.rpath, *dependent.library.runpath)
-        )
-        if not (expects_preload and dependent.binary.kind != "system") and (
-            entry := self._in(self._search.system, name, dependent)
-        ):
-            return Found(entry, "system")
-        return Found(anywhere, "preloaded") if anywhere else None
+        earlier = in_process.get(self.system.fold(name))
+        if earlier and earlier.way != "preloaded":
+            return earlier
+        return self._rules.find(name, dependent, folders) or earlier
 
-    def _in(self, folders: Iterable[str], name: str, dependent: LibraryFile) -> LibraryFile | None:
-        found = (self._best([posixpath.normpath(posixpath.join(folder, name))], dependent) for folder in folders)
-        return next(filter(None, found), None)
-
-    def _best(self, paths: Iterable[str], dependent: LibraryFile) -> LibraryFile | None:
-        """Of several files, that of the package itself, else of a package that it asks for, else not a bundled one."""
-        return min(
-            (entry for path in paths for entry in self._at.get(self._follow(path), ())),
-            key=lambda entry: (
-                bool(entry.library and dependent.library and entry.library.machine != dependent.library.machine),
-                entry.binary is not dependent.binary,
-                not dependent.binary.declares(entry.binary.package),
-                is_bundled(entry.path),
-            ),
-            default=None,
-        )
-
-    def _follow(self, path: str) -> str:
-        for _ in range(MAX_LINKS):
-            if path not in self._links:
-                break
-            path = self._links[path]
-        return path
+    def _register(self, found: Found, in_process: dict[str, Found], needed_as: str | None = None) -> None:
+        """A name that starts from its library's folder means another file for each library, so it is left out."""
+        library = found.entry.library
+        for name in (needed_as, library and library.soname):
+            if name and not name.startswith(("@loader_path", "$")):
+                in_process.setdefault(self.system.fold(name), found)
 
 
-def is_bundled(path: str) -> bool:
-    """Whether auditwheel or delvewheel copied the library in from elsewhere."""
-    return ".libs/" in path
-
-
-def is_stand_in(path: str) -> bool:
-    """Toolkits ship empty libraries to link against, and compilers a whole system. Neither is ever loaded."""
-    return bool(re.search(r"(^|/)(stubs|sysroot)/", path))
-
-
-def stem(name: str) -> str:
-    """`gomp` for `libgomp-a34b3233.so.1`."""
-    return re.sub(r"^lib|(-[0-9a-f]{8})?\.(so|dll|pyd)\b.*", "", name.lower())
-
-
-def _key(name: str) -> str:
-    return name.lower() if name.lower().endswith((".dll", ".pyd")) else name
-
-
-def _rpath(entry: LibraryFile) -> tuple[str, ...]:
-    return expand(entry.library.rpath, entry.path) if entry.library and not entry.library.runpath else ()
-
-
-def expand(folders: Iterable[str], path: str) -> tuple[str, ...]:
-    """The search path of the library at `path`, less the entries that depend on the working folder."""
-    origin = posixpath.dirname(path) or "."
-    return tuple(
-        folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
-        for folder in folders
-        if folder.startswith(("$", "/"))
-    )
-
-
-def _roots(entries: Iterable[LibraryFile]) -> list[LibraryFile]:
-    """The libraries of a package that must load, which leaves out those that it only tries.
-
-    Libraries that differ in a number and in their needs, as `codec4.so` and `codec5.so`, are alternatives.
-    """
-    libraries = [
-        entry for entry in entries if entry.library and not (is_plug_in(entry.name) or is_stand_in(entry.path))
-    ]
-    needs: dict[str, set[frozenset[str]]] = defaultdict(set)
-    for entry in libraries:
-        assert entry.library
-        needs[_family(entry.path)].add(frozenset(entry.library.needs))
-    return [entry for entry in libraries if not _are_alternatives(needs[_family(entry.path)])]
-
-
-def _family(path: str) -> str:
-    folder, name = posixpath.split(path)
-    first, _, rest = name.partition(".")
-    return f"{folder}/{re.sub(r'[0-9]+$', '#', first)}.{rest}"
-
-
-def _are_alternatives(needs: set[frozenset[str]]) -> bool:
-    """Whether they need one library in different versions."""
-    names = {name for each in needs for name in each}
-    return len(needs) > 1 and len({re.sub(r"[\d.]+", "", name) for name in names}) < len(names)
+def unread_files(
+    subjects: Sequence[Binary], others: Sequence[Binary], imported: Sequence[str]
+) -> list[tuple[Binary, str]]:
+    """List the files to read next, each by package and path, for every platform that the libraries so far are for."""
+    binaries = [*subjects, *others]
+    kinds = {(part.format, part.machine) for binary in binaries for whole in binary.libraries for part in whole.slices}
+    unread = [(binary, path) for binary in others for path in sorted(binary.unread.intersection(imported))]
+    for platform in map(parse_platform, PLATFORMS):
+        if (FORMATS[platform.system], platform.machine) in kinds:
+            loader = Loader(subjects, others, System(platform, musl=is_musl(binaries)), imported)
+            unread += ((entry.binary, entry.path) for entry in loader.unread)
+    return list(dict.fromkeys(unread))

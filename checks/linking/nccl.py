@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from checks.cuda.nccl import first_tag, first_tag_with, is_nccl_package, is_nccl_symbol, release_of
-from checks.linking.loader import Found, LibraryFile, Loader
+from checks.linking.files import Found, LibraryFile
+from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
 from checks.model.binary import Binary
 from checks.model.build import Build
@@ -47,13 +48,13 @@ def nccl_version(entry: LibraryFile) -> str | None:
 
 
 def nccl_of(binary: Binary) -> str | None:
-    """The version that a package was built against, or that it is."""
+    """Return the version that a package was built against, or that it is."""
     built = [library.nccl_built_against for library in binary.libraries]
     return next(filter(None, (*built, *(library.nccl_is for library in binary.libraries))), None)
 
 
-def nccl_uses(loader: Loader, platform: str, undefined: Sequence[Undefined]) -> Iterator[NcclUse]:
-    loaded = loader.loaded_on(platform)
+def nccl_uses(loader: Loader, undefined: Sequence[Undefined]) -> Iterator[NcclUse]:
+    loaded = list(loader.loaded)
     for binary in dict.fromkeys(entry.binary for entry in loaded):
         entries = [entry for entry in loaded if entry.binary is binary and not is_nccl(entry)]
         libraries = [entry.library for entry in entries if entry.library]
@@ -68,7 +69,7 @@ def nccl_uses(loader: Loader, platform: str, undefined: Sequence[Undefined]) -> 
 
 
 def pinned_version(requirement: str) -> str | None:
-    """The one NCCL release that a requirement admits: `==2.19.3`, or conda's `2.19.3.*`."""
+    """Return the one NCCL release that a requirement admits: `==2.19.3`, or conda's `2.19.3.*`."""
     match = re.fullmatch(r"[\w.-]+\s*\(?\s*(?:={1,3}|\s)\s*(\d+\.\d+\.\d+)[\w.*+]*\)?([\s=][\w.*]+)?", requirement)
     return match[1] if match else None
 
@@ -78,7 +79,7 @@ def lacked_by_table(symbols: Collection[str], version: str) -> list[str]:
 
 
 def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
-    """None if the package holds no NCCL that could be read."""
+    """List the symbols that a package's NCCL lacks; None if it holds none that could be read."""
     nccls = [library for library in binary.libraries if is_nccl(LibraryFile(binary, library.path, library))]
     return [symbol for symbol in symbols if not nccls[0].exports.defines(symbol)] if nccls else None
 
@@ -86,7 +87,7 @@ def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
 def oldest_with(
     symbols: Collection[str], lacking: str, builds: Sequence[Build], has_them: Callable[[Build], bool]
 ) -> Build | None:
-    """The oldest of `builds` (ascending) with the symbols that version `lacking` lacks.
+    """Find the oldest of `builds` (ascending) with the symbols that version `lacking` lacks.
 
     Each call of `has_them` downloads an NCCL, so the table answers where it can, and else the search halves.
     """

@@ -1,18 +1,21 @@
-"""Imported symbols that no library defines."""
+"""Imports that nothing defines."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
-from checks.linking.host import host_defines, host_provides
-from checks.linking.loader import Found, LibraryFile, Loader, is_stand_in, stem
-from checks.model.binary import Binary, Import
+from checks.linking.files import Found, LibraryFile, is_stand_in, stem
+from checks.linking.loader import Loader
+from checks.linking.system import has_known_symbols, host_defines
+from checks.model.binary import Binary, Import, undefined_among
 from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
 LONGEST = 300  # characters shown of one
+
+_NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
 
 
 @dataclass(frozen=True)
@@ -33,82 +36,134 @@ def is_nccl(entry: LibraryFile) -> bool:
     return bool(entry.library) and is_nccl_library((entry.library and entry.library.soname) or entry.name)
 
 
-def absent_needs(loader: Loader, entry: LibraryFile) -> list[str]:
-    """List the libraries that `entry` needs and that neither the install nor the host provides."""
-    return [name for name, found in loader.loaded[entry].items() if not found and not host_provides(name)]
+def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> list[Undefined]:
+    """Find what each loaded library imports in vain.
+
+    Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged.
+    """
+    undefined = []
+    for entry in loader.loaded:
+        if entry.library and entry.library.imports and entry.binary.kind != "system":
+            is_elf = entry.library.format == "elf"
+            lacking = _in_any_library(loader, entry, incomplete(entry.binary)) if is_elf else _bound(loader, entry)
+            by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
+            for provider, symbol in lacking:
+                by_provider[provider].add(symbol)
+            suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
+            undefined += [
+                Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects)
+                for provider, symbols in by_provider.items()
+            ]
+    return undefined
 
 
-def undefined_symbols(loader: Loader, platform: str, incomplete: Callable[[Binary], bool]) -> list[Undefined]:
-    """Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged."""
-    return [
-        undefined
-        for entry in loader.loaded_on(platform)
-        if entry.library and entry.library.imports
-        for undefined in _undefined_in(loader, entry, incomplete(entry.binary))
-    ]
-
-
-def _undefined_in(loader: Loader, entry: LibraryFile, incomplete: bool) -> Iterator[Undefined]:
+def _bound(loader: Loader, entry: LibraryFile) -> Iterator[tuple[LibraryFile, str]]:
+    """Check imports that each name their library, as on Windows and macOS. The system's libraries are not known."""
     assert entry.library
-    closure = loader.closure(entry)
-    needed = {name: found for each in reversed(closure) for name, found in loader.loaded[each].items()}
-    hosts = [name for name in needed if host_provides(name)]
-    incomplete = incomplete or any(not (f.entry.library if f else host_provides(name)) for name, f in needed.items())
-
-    @cache
-    def rest() -> list[LibraryFile]:
-        """Anything may have been loaded globally before, except a second copy of what this library gets."""
-        return [
-            each
-            for each in loader.entries
-            if each.library and not is_stand_in(each.path) and not {each.name, each.library.soname} & needed.keys()
-        ]
-
-    lacking: dict[LibraryFile | None, list[str]] = defaultdict(list)
+    by_source: dict[str | None, list[Import]] = defaultdict(list)
     for symbol in entry.library.imports:
-        if symbol.library and not needed.get(symbol.library):
+        by_source[symbol.library].append(symbol)
+    for name, found in loader.loaded[entry].items():
+        if not found or name not in by_source:
             continue
-        if (not symbol.version and host_defines(symbol.name, hosts)) or _defined(symbol, closure):
-            continue
-        source = symbol.library or _source_by_prefix(symbol.name, needed)
+        # Of several files that may have been preloaded, any may be the one.
+        copies = loader.files.named(found.entry.name) if found.way == "preloaded" else ()
+        sources: list[LibraryFile | None] = [found.entry, *(copy for copy in copies if not copy.foreign)]
+        for source in sources:
+            for reexported in source.library.reexports if source and source.library else ():
+                also = loader.loaded.get(source, {}).get(reexported) if source else None
+                if not also or also.entry not in sources:
+                    sources.append(also.entry if also else None)
+        if all(source and source.library for source in sources):
+            yield from ((found.entry, symbol.name) for symbol in _lacking(by_source[name], filter(None, sources)))
+
+
+def _in_any_library(loader: Loader, entry: LibraryFile, incomplete: bool) -> Iterator[tuple[LibraryFile | None, str]]:
+    """Check the imports of an ELF library, which any loaded library may define."""
+    assert entry.library
+    system, closure = loader.system, loader.closure(entry)
+    needed = {name: found for other in reversed(closure) for name, found in loader.loaded[other].items()}
+    hosts = [name for name, found in needed.items() if not found and system.provides(name)]
+    unknown = [
+        name
+        for name, found in needed.items()
+        if not (found.entry.library if found else name in hosts and has_known_symbols(name))
+    ]
+    candidates = [
+        symbol._replace(version=None) if system.musl else symbol  # musl ignores versions
+        for symbol in entry.library.imports
+        if (needed.get(symbol.library) if symbol.library else not host_defines(symbol.name, hosts, musl=system.musl))
+    ]
+    lacking = _lacking(candidates, closure)
+
+    # Anything may have been loaded globally before, except a second copy of what this library gets.
+    rest = [
+        other
+        for other in (loader.files.entries if lacking else ())
+        if other.library and not is_stand_in(other.path) and not {other.name, other.library.soname} & needed.keys()
+    ]
+    nowhere = set(_lacking(lacking, rest))
+    not_loaded = set(_lacking(lacking, filter(loader.loaded.__contains__, rest)))
+    blamed = set()
+    for symbol in lacking:
+        source = symbol.library or _source_by_name(symbol.name, needed, unknown)
         found = needed.get(source or "")
         provider = found.entry if found else None
         if not source and is_nccl_symbol(symbol.name):
-            provider = next(filter(is_nccl, rest()), None)
+            provider = next(filter(is_nccl, rest), None)
         if provider and provider.library:
             # A library with its own NCCL linked in does not stand in for the real one.
-            if not _defined(symbol, [provider] if is_nccl(provider) else filter(loader.loaded.__contains__, rest())):
-                lacking[provider].append(f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name)
-        elif not source and not incomplete and not _defined(symbol, rest()):
-            lacking[None].append(symbol.name)
+            if _lacking([symbol], [provider]) if is_nccl(provider) else symbol in not_loaded:
+                blamed.add(provider)
+                yield provider, f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
+        elif not source and not incomplete and not unknown and symbol in nowhere:
+            yield None, symbol.name
 
-    for name, versions in entry.library.versions_needed.items():
+    for name, versions in () if system.musl else entry.library.versions_needed.items():
         found = needed.get(name)
-        defined = found.entry.library.versions_defined if found and found.entry.library else ()
-        if found and defined and not lacking.get(found.entry):
-            lacking[found.entry] += [f"version {each}" for each in versions if each not in defined]
-    suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
-    for provider, symbols in lacking.items():
-        if symbols:
-            yield Undefined(
-                entry, tuple(sorted(symbol[:LONGEST] for symbol in symbols)), provider, () if provider else suspects
-            )
+        if found and found.entry not in blamed and found.entry.library and found.entry.library.versions_defined:
+            defined = found.entry.library.versions_defined
+            yield from ((found.entry, f"version {version}") for version in versions if version not in defined)
 
 
-def _defined(symbol: Import, among: Iterable[LibraryFile]) -> bool:
-    return any(each.library and each.library.exports.defines(symbol.name, symbol.version) for each in among)
+def _lacking(symbols: list[Import], entries: Iterable[LibraryFile]) -> list[Import]:
+    return undefined_among(symbols, (entry.library.exports for entry in entries if entry.library))
 
 
-def _source_by_prefix(symbol: str, needed: Mapping[str, Found | None]) -> str | None:
-    """`libcublasLt.so.12` for `cublasLtMatmul`, rather than `libcublas.so.12`."""
+def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: list[str]) -> str | None:
+    """Tell the library of a symbol by its prefix or C++ namespace.
+
+    That is `libcublasLt.so.12` for `cublasLtMatmul`, rather than `libcublas.so.12`, and `libc10.so` for `c10::Error`.
+    A namespace may go on in a library that is not at hand, such as `libc10_cuda.so`.
+    """
+    stems = {name: stem(name) for name in needed if (needed[name] or name in unknown) and len(stem(name)) > 2}
+    if match := _NAMESPACE.match(symbol):
+        namespace = symbol[match.end() : match.end() + int(match[1])].lower()
+        names = [name for name in stems if stems[name].partition("_")[0] == namespace]
+        if any(not needed[name] and name in unknown for name in needed if stem(name).startswith(namespace)):
+            return None
+        return min(names, key=lambda name: len(stems[name]), default=None)
     word = symbol.lower().lstrip("_")
-    names = [name for name in needed if len(stem(name)) > 2 and word.startswith(stem(name)) and not host_provides(name)]
-    return max(names, key=lambda name: len(stem(name)), default=None)
+    return max(
+        (name for name in stems if word.startswith(stems[name])), key=lambda name: len(stems[name]), default=None
+    )
+
+
+def readable(symbol: str) -> str:
+    """Return a symbol as C++ spells it, with its version."""
+    if not symbol.startswith(("_Z", "?")):
+        return symbol[:LONGEST]
+    from demangle import demangle
+
+    name, at, version = symbol.partition("@") if symbol.startswith("_Z") else (symbol, "", "")
+    text = demangle(name, language=("itanium", "msvc"))
+    return f"{text[: LONGEST - 1]}…" if len(text) > LONGEST else f"{text}{at}{version[:LONGEST]}"
 
 
 def describe(lack: Undefined) -> str:
-    imports = f"{lack.dependent.path} imports {listing(lack.symbols, SHOWN)}"
+    names = [*map(readable, lack.symbols[:SHOWN]), *lack.symbols[SHOWN:]]
+    imports = f"{lack.dependent.path} imports {listing(names, SHOWN)}"
     if lack.provider:
         return f"{imports}; not defined by {lack.provider.path} of {lack.provider.binary}"
-    suspects = listing(f"{each.name} of {each.binary}" for each in lack.suspects)
+    suspects = listing(f"{suspect.name} of {suspect.binary}" for suspect in lack.suspects)
     return f"{imports}; not defined by {suspects or 'the host'}, nor by any other library"

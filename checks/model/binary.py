@@ -1,13 +1,16 @@
 """Facts read from the shared libraries of one package."""
 
 import re
+import sys
+from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Literal, NamedTuple
 
 _DIGEST = 8  # bytes; with a million names, one look-up in 10**13 finds a name that is not there
+_BEYOND = (1 << 64) - 1  # ends a table of digests, so that a search always stops inside it
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
@@ -37,13 +40,29 @@ class Exports:
         return cls(b"".join(sorted(digests)))
 
     def defines(self, name: str, version: str | None = None) -> bool:
-        """Look a symbol up as the loader does: versions must agree only if both sides have one."""
-        return self._holds(name) or self._holds(f"{name}@{version or ''}")
+        return not undefined_among([Import(name, version)], [self])
 
-    def _holds(self, key: str) -> bool:
-        wanted, data = _digest(key.encode(errors="surrogateescape")), self.digests
-        at = _DIGEST * bisect_left(range(0, len(data), _DIGEST), wanted, key=lambda i: data[i : i + _DIGEST])
-        return data[at : at + _DIGEST] == wanted
+
+def undefined_among(imports: Sequence[Import], libraries: Iterable[Exports]) -> list[Import]:
+    """List the imports that none of the libraries defines. Versions must agree only if both sides have one."""
+    pending = [(symbol, _key(symbol.name), _key(f"{symbol.name}@{symbol.version or ''}")) for symbol in imports]
+    for exports in libraries:
+        if not pending:
+            break
+        table = array("Q", exports.digests)
+        if sys.byteorder == "little":
+            table.byteswap()
+        table.append(_BEYOND)
+        pending = [
+            (symbol, plain, versioned)
+            for symbol, plain, versioned in pending
+            if table[bisect_left(table, plain)] != plain and table[bisect_left(table, versioned)] != versioned
+        ]
+    return [symbol for symbol, _, _ in pending]
+
+
+def _key(text: str) -> int:
+    return int.from_bytes(_digest(text.encode(errors="surrogateescape")))
 
 
 def _digest(key: bytes) -> bytes:

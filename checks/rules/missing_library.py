@@ -1,15 +1,16 @@
-"""`missing-library`: a needed shared library is neither in the install nor the host's to provide."""
+"""`missing-library`: a needed shared library is neither in the install nor the host's to provide, or is not found."""
 
-import re
+import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.cuda.libraries import is_cuda_library, is_runtime_package
-from checks.linking.loader import LibraryFile, stem
-from checks.linking.symbols import absent_needs
-from checks.model.binary import Binary, required_name
+from checks.context.library_findings import PackageFaults, by_package
+from checks.linking.extras import is_offered
+from checks.linking.files import LibraryFile
+from checks.linking.system import is_driver, is_musl_itself, python_of
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.wording import listing
@@ -17,55 +18,132 @@ from checks.model.wording import listing
 CHECK = Check("missing-library")
 
 
+class Lack(NamedTuple):
+    dependent: LibraryFile
+    name: str
+    out_of_reach: LibraryFile | None = None  # the file of that name, which the search paths no longer find
+    last_good: str | None = None  # the build that still shipped or found it
+
+
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
-    libraries, platform = context.libraries, context.cell.platform
-    loader = libraries.loader
+    libraries = context.libraries
     for binary in libraries.subjects:
         if binary.libraries and (unknown := libraries.absent(binary)):
             why = "not given" if context.is_given else "not read"
             yield Skip(Level.LIBRARIES, f"what {binary.package} may load from {listing(unknown)} ({why})")
-    pasts = {binary.package: libraries.past.of(binary) for binary in libraries.subjects}
-    lacking: dict[Binary, dict[str, list[LibraryFile]]] = defaultdict(lambda: defaultdict(list))
-    once_shipped = {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
-    for entry in loader.loaded_on(platform):
-        for name in absent_needs(loader, entry):
-            # Windows has no list of what the system provides, so only DLLs known not to be the system's count.
-            counts = not platform.startswith("windows") or is_cuda_library(name) or name.lower() in once_shipped
-            if not counts or _is_optional(context, entry.binary, name):
-                continue
-            # The libraries of a dependency may rely on what the package that loads them brings.
-            absent = {package for binary in (entry.binary, *libraries.subjects) for package in libraries.absent(binary)}
-            if name.lower() in once_shipped:  # it may have moved to a runtime package
-                absent = set(filter(is_runtime_package, absent))
-            if not absent:
-                lacking[entry.binary][name].append(entry)
-    for binary, dependents in lacking.items():
-        names = sorted(dependents)
-        evidence = [f"{name} is needed by {listing((e.path for e in dependents[name]), 3)}" for name in names[:20]]
-        evidence += [f"{once_shipped[n.lower()]} still shipped {n}" for n in names[:20] if n.lower() in once_shipped]
-        them = "it" if len(names) == 1 else "them"
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
-            binary.package,
-            f"{binary} needs {listing(names, 4)}, which no package of the install provides",
-            tuple(evidence),
-            f"Ship {them} in {binary.package}, require the package that provides {them}, or build without {them}.",
-            breaks=True,
+
+    def is_optional(lack: Lack) -> bool:
+        return not lack.out_of_reach and is_offered(lack.dependent.binary, lack.name, context.install.builds)
+
+    lacks = [*_absent(context), *_out_of_reach(context)]
+    findings = {
+        package.binary.package: _finding(context, package)
+        for package in by_package(libraries.reach, lacks, lambda lack: lack.dependent, is_optional)
+    }
+    for warning in _new_driver_needs(context):
+        if (other := findings.get(warning.package or "")) is None or other.severity is Severity.INFO:
+            findings[warning.package or ""] = warning
+    libraries.history.remember()
+    yield from findings.values()
+
+
+def _absent(context: InstallContext) -> Iterator[Lack]:
+    libraries = context.libraries
+    for entry, names in libraries.lacking.items():
+        for name in names:
+            if not libraries.is_for_other_platform(name):
+                yield Lack(entry, name, last_good=libraries.once_shipped.get(name.lower()))
+    if libraries.loader.system.search.system:  # a real machine, which was searched for the driver too
+        for entry, name in libraries.imported_drivers:
+            if not libraries.loader.loaded[entry][name]:
+                yield Lack(entry, name)
+
+
+def _out_of_reach(context: InstallContext) -> Iterator[Lack]:
+    """Find the needs that only a preloaded file could meet, though an earlier build found them by searching."""
+    libraries = context.libraries
+    for entry in libraries.loader.roots if context.cell.system != "windows" else ():
+        for name, found in libraries.loader.loaded[entry].items():
+            is_lost = found and found.way == "preloaded" and not libraries.reach.may_be_preloaded(found.entry)
+            if found and is_lost and (build := libraries.history.found_by_search(entry, name)):
+                yield Lack(entry, name, found.entry, build)
+
+
+def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
+    binary = package.binary
+    by_name: dict[str, list[Lack]] = defaultdict(list)
+    for lack in sorted(package.faults, key=lambda lack: lack.name):
+        by_name[lack.name].append(lack)
+    absent = [name for name, lacks in by_name.items() if not lacks[0].out_of_reach]
+    lost = [name for name in by_name if name not in absent]
+    nobody = (
+        "neither this environment nor this machine has" if context.environment else "no package of the install provides"
+    )
+    problems = [f"needs {listing(absent, 4)}, which {nobody}"] if absent else []
+    problems += [f"no longer finds {listing(lost, 4)} by its search paths"] if lost else []
+    evidence = [line for lacks in by_name.values() for line in _evidence(lacks)]
+    fixes = dict.fromkeys(_fix(context, lacks[0]) for lacks in by_name.values())
+    return package.finding(CHECK.name, f"{binary} {', and '.join(problems)}", evidence, " ".join(list(fixes)[:3]))
+
+
+def _evidence(lacks: list[Lack]) -> Iterator[str]:
+    dependent, name, out_of_reach, last_good = lacks[0]
+    yield f"{name} is needed by {listing((lack.dependent.path for lack in lacks), 3)}"
+    if out_of_reach and dependent.library:
+        folders = ":".join(dependent.library.runpath or dependent.library.rpath) or "empty"
+        yield f"it is at {out_of_reach.path}, but the search path is {folders}; {last_good} still found it"
+    elif last_good:
+        yield f"{last_good} still shipped {name}"
+
+
+def _fix(context: InstallContext, lack: Lack) -> str:
+    package, name = lack.dependent.binary.package, lack.name
+    on_macos = context.cell.system == "macos"
+    if lack.out_of_reach:
+        folder = posixpath.relpath(
+            f"/_/_/_/{posixpath.dirname(lack.out_of_reach.path)}", f"/_/_/_/{posixpath.dirname(lack.dependent.path)}"
         )
-
-
-def _is_optional(context: InstallContext, binary: Binary, library: str) -> bool:
-    """Whether a library would come with one of the package's extras or conda constraints."""
-    offered = (required_name(text) for text in binary.requires if re.search(r"\bextra\s*==", text))
-    names = [name for name in offered if name not in context.install.builds]
-    return _names_library((*binary.constrains, *names), library) or (
-        is_cuda_library(library) and any(map(is_runtime_package, names))
+        origin = "@loader_path" if on_macos else "$ORIGIN"
+        return f"Put {origin}/{folder} back in the search path of {lack.dependent.name}."
+    if python_of(name):
+        return f"Build for Python {context.cell.python}, and do not link extensions to libpython."
+    if is_musl_itself(name):
+        return "It was built on a musl system, such as Alpine: tag it musllinux, or build it on manylinux."
+    if is_driver(name):
+        return "Install the GPU's driver, or a build that needs none."
+    if on_macos and name.startswith("/"):
+        return "A library is named by its path on the build machine: bundle it, as delocate does."
+    if is_offered(lack.dependent.binary, name, context.install.builds):
+        return f"Install the optional dependencies of {package} that provide what is missing."
+    return (
+        f"Ship what is missing in {package}, require the package that provides it, or build without it. "
+        "If users install it themselves, list it in the watch's `host_provides`."
     )
 
 
-def _names_library(requirements: Sequence[str], library: str) -> bool:
-    """Whether one of the requirements is named after the library, as `cutensor` is after `libcutensorMg.so.2`."""
-    words = {word.removeprefix("lib") for text in requirements for word in re.split("-", required_name(text))}
-    return any(len(word) > 2 and word != "cuda" and stem(library).startswith(word) for word in words)
+def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
+    """A driver is the host's to provide, but machines with no GPU could import the build before."""
+    libraries = context.libraries
+    needs = [
+        (entry, name) for entry, name in libraries.imported_drivers if not libraries.loader.system.user_provides(name)
+    ]
+    builds = (libraries.history.imported_without_driver(binary) for binary in libraries.tracked)
+    if not needs or not (build := next(filter(None, builds), None)):
+        return
+    for binary in dict.fromkeys(entry.binary for entry, _ in needs):
+        own = [(entry, name) for entry, name in needs if entry.binary is binary]
+        names = listing(dict.fromkeys(name for _, name in own))
+        yield Finding(
+            CHECK.name,
+            Severity.WARNING,
+            binary.package,
+            f"{binary} now needs {names} at import, so it fails on machines with no GPU driver",
+            (
+                *(f"{name} is needed by {entry.path}" for entry, name in own[:10]),
+                str(libraries.reach.imported[own[0][0]]),
+                f"{build} imported without a driver",
+            ),
+            f"Open {names} at first use instead of linking to it. "
+            "If the need is deliberate, list it in the watch's `host_provides`.",
+        )

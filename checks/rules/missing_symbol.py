@@ -1,46 +1,53 @@
 """`missing-symbol`: a library imports what no library of the install defines. NCCL has a check of its own."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.linking.symbols import Undefined, describe
-from checks.model.binary import Binary
-from checks.model.finding import Finding, Severity
+from checks.context.library_findings import MOST_LINES, PackageFaults, by_package
+from checks.linking.symbols import Undefined, describe, readable
+from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-symbol")
 
+LONGEST_NAMES = 100  # characters of them in a summary
+
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
-    by_package: dict[Binary, list[Undefined]] = defaultdict(list)
-    for lack in context.libraries.undefined:
-        if not lack.from_nccl:
-            by_package[lack.dependent.binary].append(lack)
-    for binary, lacks in by_package.items():
-        symbols = list(dict.fromkeys(symbol for lack in lacks for symbol in lack.symbols))
-        entries = [entry for lack in lacks for entry in ((lack.provider,) if lack.provider else lack.suspects)]
-        providers = list(dict.fromkeys(entry.binary for entry in entries if entry.binary is not binary))
-        certain = providers and all(lack.provider for lack in lacks)
-        named = listing(symbols, 3) if len("".join(symbols[:3])) < 100 else count(len(symbols), "symbol")
-        which = f"are not in {listing(map(str, providers))}" if certain else "are in no library of the install"
-        if len(symbols) == 1:
-            which = which.replace("are", "is", 1)
-        fix = f"Link the library that defines them into {binary.package}, or require the package that ships it."
-        if providers:
-            fix = (
-                f"Require the version of {listing(other.package for other in providers)} that {binary.package} was "
-                "built against, or build against the one that is installed."
-            )
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
-            binary.package,
-            f"{binary} imports {named}, which {which}",
-            tuple(map(describe, lacks[:20])),
-            fix,
-            breaks=True,
+    lacks = [lack for lack in context.libraries.undefined if not lack.from_nccl]
+    return map(_finding, by_package(context.libraries.reach, lacks, lambda lack: lack.dependent))
+
+
+def _finding(package: PackageFaults[Undefined]) -> Finding:
+    binary, lacks = package.binary, package.faults
+    symbols = list(dict.fromkeys(symbol for lack in lacks for symbol in lack.symbols))
+    entries = [entry for lack in lacks for entry in ((lack.provider,) if lack.provider else lack.suspects)]
+    others = list(dict.fromkeys(entry.binary for entry in entries if entry.binary is not binary))
+    providers = [other for other in others if other.kind != "system"]
+
+    named = listing([*map(readable, symbols[:3]), *symbols[3:]], 3)
+    if len(named) > LONGEST_NAMES:
+        first = readable(symbols[0]).partition("(")[0][:LONGEST_NAMES]
+        named = f"{first} and {count(len(symbols) - 1, 'other symbol')}" if symbols[1:] else first
+    is_certain = all(lack.provider for lack in lacks)
+    if is_certain and providers:
+        where = f"not in {listing(map(str, providers))}"
+    elif is_certain and others:
+        where = f"not in this machine's {listing(dict.fromkeys(entry.name for entry in entries), 3)}"
+    else:
+        where = "in no library of the install"
+
+    fix = f"Link the library that defines them into {binary.package}, or require the package that ships it."
+    if providers:
+        fix = (
+            f"Require the version of {listing(provider.package for provider in providers)} that {binary.package} was "
+            "built against, or build against the one that is installed."
         )
+    evidence = [*map(describe, lacks[: MOST_LINES - 1])]
+    if readable(symbols[0]) != symbols[0] and len(symbols[0]) < 3 * LONGEST_NAMES:
+        evidence.append(f"the loader would name it {symbols[0]}")
+    summary = f"{binary} imports {named}, which {'are' if symbols[1:] else 'is'} {where}"
+    return package.finding(CHECK.name, summary, evidence, fix)

@@ -4,17 +4,19 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from checks.context.check import Check
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
+from checks.context.library_findings import PackageFaults, by_package
 from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
 from checks.cuda.libraries import cuda_major_of
 from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, release_of
 from checks.cuda.packages import is_nccl
 from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, oldest_with, pinned_version
-from checks.linking.symbols import describe
+from checks.linking.symbols import Undefined, describe
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Finding, Severity
@@ -60,14 +62,17 @@ def between_pythons(scan: ScanContext) -> Iterator[Finding]:
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
-    for use in context.libraries.nccl_uses:
-        if use.lacks:
-            yield _lacks_symbols(context, use)
+    libraries = context.libraries
+    lacks = (lack for use in libraries.nccl_uses for lack in use.lacks)
+    lacking = {package.binary: package for package in by_package(libraries.reach, lacks, lambda lack: lack.dependent)}
+    for use in libraries.nccl_uses:
+        if package := lacking.get(use.binary):
+            yield _lacks_symbols(context, replace(use, lacks=tuple(package.faults)), package)
         elif finding := _other_cuda(context, use) or _range_too_wide(context, use) or _not_built_against(context, use):
             yield finding
 
 
-def _lacks_symbols(context: InstallContext, use: NcclUse) -> Finding:
+def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults[Undefined]) -> Finding:
     assert use.gets
     oldest, searched = None, False
     with suppress(Unknown, Waiting, BadFile):  # only the advice hangs on the other NCCLs
@@ -87,14 +92,11 @@ def _lacks_symbols(context: InstallContext, use: NcclUse) -> Finding:
         evidence.append(f"no listed version of {use.package} has them")
     wanted = f"{least} or newer" if (least := oldest or use.built_against or floor) else "in a version that has them"
     verb = "Ship" if use.gets.entry.binary is use.binary else "List and require" if searched else "Require"
-    return Finding(
+    return package.finding(
         CHECK.name,
-        Severity.ERROR,
-        use.binary.package,
         f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks",
-        tuple(evidence),
+        evidence,
         f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}.",
-        breaks=True,
     )
 
 

@@ -12,15 +12,19 @@ from pathlib import Path
 
 from checks.cuda.libraries import kernel_file_target
 from checks.linking.environment import Environment
-from checks.linking.loader import Loader, Search, expand
+from checks.linking.loader import Loader
+from checks.linking.system import Search, System
 from checks.model.binary import Binary, Fault, Library
+from checks.model.platform import Platform
 from monitor.binaries.archives.installed import Package, installed_packages, owner_of
-from monitor.binaries.formats.library import named_like_library, read_library
+from monitor.binaries.formats.library import read_library
 from monitor.progress import Progress
+
+_DEFAULT_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
 
 
 def read_environment(folder: Path, library_path: str, progress: Progress) -> tuple[list[Binary], Environment]:
-    """`library_path` is the value of LD_LIBRARY_PATH."""
+    """Read every library of an environment. `library_path` is the value of LD_LIBRARY_PATH."""
     root = folder.resolve()
     packages = installed_packages(root)
     claims: dict[Path, list[Package]] = defaultdict(list)
@@ -42,33 +46,39 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
 
     # An empty entry stands for the working folder.
     listed = tuple(os.path.realpath(entry) for entry in re.split("[:;]", library_path)) if library_path else ()
-    interpreter = ((root / "lib").as_posix(),) if (root / "conda-meta").is_dir() else ()
-    search = Search(listed, _system_folders(), interpreter)
-    return binaries, Environment(search, _glibc(), _outside(binaries, search, owners))
+    here = Platform.of(platform.system(), platform.machine())
+    search = Search(listed, _system_folders(), _interpreter_folders(root))
+    outside = _outside(binaries, System(here, search=search), owners)
+    return binaries, Environment(str(here), search, _glibc(), outside)
 
 
-def _outside(binaries: list[Binary], search: Search, owned: Mapping[Path, Package]) -> Binary:
-    """The libraries in the loader's folders, and those that links lead to. Only what is loaded is read."""
-    libraries = [library for binary in binaries for library in binary.libraries]
-    folders = {folder for group in search for folder in group}
-    for library in libraries:
-        folders.update(expand((*library.rpath, *library.runpath), library.path))
+def _outside(binaries: list[Binary], system: System, owned: Mapping[Path, Package]) -> Binary:
+    """Read the libraries of no package that the packages would load, by looking wherever the loader would."""
+    nothing = Binary("this machine", "system", "", kind="system")
     paths = {Path(target) for binary in binaries for target in binary.links.values()}
-    paths.update(
-        path
-        for folder in map(os.path.normpath, folders)
-        for path in Path(folder).glob("*.so*")
-        if named_like_library(path.name)
-    )
-    paths.update([Path(os.path.realpath(path)) for path in paths])
-    outside = _listed(Binary("this machine", "system", "", kind="system"), sorted(paths - owned.keys()))
-    while unread := Loader(binaries, [outside], search).unread:
-        outside = _read(outside, {entry.path for entry in unread})
-    return outside
+    outside, looked_at = nothing, set[str]()
+    while True:
+        paths.update([Path(os.path.realpath(path)) for path in paths])
+        listed = _listed(nothing, sorted(paths - owned.keys()))
+        unread = listed.unread - (set(outside.paths) - outside.unread)
+        outside = replace(listed, libraries=outside.libraries, faults=outside.faults, unread=unread)
+        loader = Loader(binaries, [outside], system)
+        found = [path for path in loader.files.tried - looked_at if os.path.isfile(path)]  # noqa: PTH113
+        looked_at |= loader.files.tried
+        if not (found or loader.unread):
+            return outside
+        paths.update(map(Path, found))
+        outside = _read(outside, {entry.path for entry in loader.unread})
+
+
+def _interpreter_folders(root: Path) -> tuple[str, ...]:
+    """Return the RPATH of a conda environment's Python, which a virtual environment made from one shares."""
+    prefixes = (root, (root / "bin" / "python").resolve().parent.parent)
+    return tuple((prefix / "lib").as_posix() for prefix in prefixes if (prefix / "conda-meta").is_dir())[:1]
 
 
 def _listed(about: Binary, paths: Iterable[Path]) -> Binary:
-    """Links that lead nowhere, and pipes and devices, which would block a reader, are left out."""
+    """List files as unread, less links that lead nowhere, and pipes and devices, which would block a reader."""
     real = {path.as_posix(): Path(os.path.realpath(path)).as_posix() for path in paths if os.path.isfile(path)}  # noqa: PTH113
     links = {path: target for path, target in real.items() if path != target}
     return replace(about, paths=tuple(real), links=links, unread=frozenset(real.keys() - links.keys()))
@@ -84,19 +94,20 @@ def _read(binary: Binary, paths: Iterable[str]) -> Binary:
             facts[path] = Fault(f"cannot be read: {error.strerror}", path)
     return replace(
         binary,
-        libraries=(*binary.libraries, *(each for each in facts.values() if isinstance(each, Library))),
-        faults=(*binary.faults, *(each for each in facts.values() if isinstance(each, Fault))),
+        libraries=(*binary.libraries, *(read for read in facts.values() if isinstance(read, Library))),
+        faults=(*binary.faults, *(read for read in facts.values() if isinstance(read, Fault))),
         unread=binary.unread - facts.keys(),
     )
 
 
 def _system_folders() -> tuple[str, ...]:
-    """Those of the 64-bit libraries in the loader's cache, in its order."""
+    """List the folders of the 64-bit libraries in the loader's cache, in its order, then the loader's own."""
     program = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")
     if not program:
         return ()
     cached = subprocess.run([program, "-p"], capture_output=True, text=True, errors="replace", check=False).stdout
-    return tuple(dict.fromkeys(map(os.path.realpath, re.findall(r"\(.*64.*\) => (/.*)/", cached))))
+    folders = re.findall(r"\(.*64.*\) => (/.*)/", cached)
+    return tuple(dict.fromkeys(map(os.path.realpath, [*folders, *_DEFAULT_FOLDERS] if folders else [])))
 
 
 def _glibc() -> tuple[int, ...] | None:

@@ -35,7 +35,7 @@ class PackageFile:
 
 
 class Reader:
-    """Safe to use from many threads."""
+    """Reads package files. It is safe to use from many threads."""
 
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
         self._http, self._store, self._progress = http, store, progress
@@ -44,33 +44,38 @@ class Reader:
         self._unpacking = threading.Semaphore(UNPACKING)
         self._listing = threading.Semaphore(LISTING_AT_ONCE)
 
-    def gather(self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = ()) -> list[Binary]:
-        """All of the subjects, then of the others their listing and the libraries that the subjects load.
+    def gather(
+        self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
+    ) -> list[Binary]:
+        """Read all of the subjects. Of the others, read the listing, the paths in `imported`, and what these load.
 
         Raises Unknown, FileNotServed or StorageError. Damage is no exception, but a fault in the Binary.
         """
         pool = ThreadPoolExecutor(LISTING_AT_ONCE, thread_name_prefix="binaries")
         try:
             binaries = self._assemble(
-                subjects, others, lambda wanted: list(pool.map(lambda each: self._obtain(*each), wanted))
+                subjects, others, imported, lambda wanted: list(pool.map(lambda parts: self._obtain(*parts), wanted))
             )
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         assert binaries is not None
         return binaries
 
-    def known(self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = ()) -> list[Binary] | None:
-        """What `gather` would give, if that needs no file to be read."""
-        return self._assemble(subjects, others, lambda wanted: [self._stored(*each) for each in wanted])
+    def known(
+        self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
+    ) -> list[Binary] | None:
+        """Return what `gather` would give, if that needs no file to be read."""
+        return self._assemble(subjects, others, imported, lambda wanted: [self._stored(*parts) for parts in wanted])
 
     def _assemble(
         self,
         subjects: Sequence[PackageFile],
         others: Sequence[PackageFile],
+        imported: Sequence[str],
         get: Callable[[list[tuple[PackageFile, list[str]]]], list[Parts]],
     ) -> list[Binary] | None:
-        """Works in rounds, since what a library needs is only known once it is read."""
-        from checks.linking.loader import Loader
+        """Get the parts in rounds, since what a library needs is only known once it is read."""
+        from checks.linking.loader import unread_files
 
         files, count = [*subjects, *others], len(subjects)
         parts: list[dict[str, Facts]] = [{} for _ in files]
@@ -86,10 +91,10 @@ class Reader:
                     return None
                 parts[number].update(answer)
             binaries = [_binary(file, held) for file, held in zip(files, parts, strict=True)]
-            unread = {number: sorted(each.unread) for number, each in enumerate(binaries[:count]) if each.unread}
+            unread = {number: sorted(binary.unread) for number, binary in enumerate(binaries[:count]) if binary.unread}
             if not unread:
-                for entry in dict.fromkeys(Loader(binaries[:count], binaries[count:]).unread):
-                    unread.setdefault(binaries.index(entry.binary), []).append(entry.path)
+                for binary, path in unread_files(binaries[:count], binaries[count:], imported):
+                    unread.setdefault(binaries.index(binary), []).append(path)
             wanted = {number: paths if files[number].is_wheel else [WHOLE] for number, paths in unread.items()}
         return binaries
 
@@ -133,7 +138,7 @@ def _binary(file: PackageFile, parts: Parts) -> Binary:
         file=file.file,
         package=file.name,
         version=file.version,
-        libraries=(*base.libraries, *(each for each in members if isinstance(each, Library))),
-        faults=(*base.faults, *(each for each in members if isinstance(each, Fault))),
+        libraries=(*base.libraries, *(facts for facts in members if isinstance(facts, Library))),
+        faults=(*base.faults, *(facts for facts in members if isinstance(facts, Fault))),
         unread=base.unread - parts.keys(),
     )

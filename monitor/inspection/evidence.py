@@ -40,7 +40,9 @@ class GivenEvidence(InstallEvidence):
         """The archives are read whole, and `bad-metadata` judges them with the libraries."""
         return None
 
-    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
+    def binaries(
+        self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
+    ) -> Sequence[Binary]:
         return [build.native.binary for build in (*subjects, *others)]
 
     def members(self, build: Build) -> MemberList:

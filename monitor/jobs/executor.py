@@ -21,11 +21,12 @@ class Job:
     subjects: tuple[PackageFile, ...]
     others: tuple[PackageFile, ...] = ()
     algorithm: str | None = None  # hash the one subject, rather than read binaries
+    imported: tuple[str, ...] = ()  # the paths of the libraries that importing loads, in whichever package
 
     @property
     def key(self) -> str:
         keys = [[file.key for file in files] for files in (self.subjects, self.others)]
-        return hashlib.sha256(repr((keys, self.algorithm)).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr((keys, self.algorithm, *self.imported)).encode()).hexdigest()[:32]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -33,7 +34,7 @@ class Job:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Job":
         subjects, others = (tuple(PackageFile(**file) for file in data[part]) for part in ("subjects", "others"))
-        return cls(data["watch"], subjects, others, data["algorithm"])
+        return cls(data["watch"], subjects, others, data["algorithm"], tuple(data.get("imported", ())))
 
 
 class JobExecutor:
@@ -47,13 +48,13 @@ class JobExecutor:
     def result(self, job: Job) -> list[Binary] | str | None:
         """None if the job has not been done. It makes no request."""
         if job.algorithm is None:
-            return self._reader.known(job.subjects, job.others)
+            return self._reader.known(job.subjects, job.others, job.imported)
         return (self._store.get(f"hash {job.key}") or b"").decode() or None
 
     def do(self, job: Job) -> list[Binary] | str:
         """Raises Unknown, FileNotServed or StorageError."""
         if job.algorithm is None:
-            return self._reader.gather(job.subjects, job.others)
+            return self._reader.gather(job.subjects, job.others, job.imported)
         with self._store.lock(job.key):
             if known := self.result(job):
                 return known

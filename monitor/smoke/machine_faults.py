@@ -3,11 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from checks.linking.host import host_provides
-from checks.model.cell import matches_any
+from checks.linking.system import OPENMP, System
+from checks.model.platform import Platform
 from checks.model.smoke import Outcome, SmokeFailure
-
-OPENMP_RUNTIMES = ("libgomp.so*", "libomp.so*", "libiomp5.so*")
 
 _NO_DRIVER = re.compile(
     r"Found no NVIDIA driver|NVIDIA driver on your system is too old|CUDA driver version is insufficient"
@@ -34,8 +32,9 @@ def machine_fault(failure: SmokeFailure, provided: Sequence[str] | None, confine
     text = failure.text if failure.outcome is Outcome.RAISED else "\n".join(failure.output[-3:])
     if _NO_DRIVER.search(text):
         return "it needs a GPU and its driver, which the testing machine lacks"
+    host = System(Platform("linux", "x86_64"), host_provides=OPENMP if provided is None else tuple(provided))
     for soname in _NOT_LOADED.findall(text):
-        if host_provides(soname) or matches_any(soname, OPENMP_RUNTIMES if provided is None else provided):
+        if host.promises(soname):
             return f"it needs {soname}, which users' machines provide and the testing machine lacks"
     for pattern, reason in _SANDBOX if confined else ():
         if pattern.search(text):

@@ -39,12 +39,18 @@ class Contents:
         self._executor: JobExecutor | None = None
         self._opening = threading.Lock()
 
-    def binaries(self, subjects: Sequence[Build], others: Sequence[Build]) -> "Sequence[Binary]":
+    def binaries(
+        self, subjects: Sequence[Build], others: Sequence[Build], imported: Sequence[str] = ()
+    ) -> "Sequence[Binary]":
         for build in (*subjects, *others):
             if not build.digest:
                 self._files.probe(build)
         facts: list[Binary] = self._answer(
-            [self._file(each) for each in subjects], [self._file(each) for each in others], None, [*subjects, *others]
+            [self._file(each) for each in subjects],
+            [self._file(each) for each in others],
+            None,
+            [*subjects, *others],
+            imported,
         )
         return facts
 
@@ -91,12 +97,17 @@ class Contents:
         return PackageFile(build.name, build.version, build.file, build.url, key, probe.size)
 
     def _answer(
-        self, subjects: "list[PackageFile]", others: "list[PackageFile]", algorithm: str | None, builds: Sequence[Build]
+        self,
+        subjects: "list[PackageFile]",
+        others: "list[PackageFile]",
+        algorithm: str | None,
+        builds: Sequence[Build],
+        imported: Sequence[str] = (),
     ) -> Any:
         from monitor.jobs.executor import Job
 
         executor = self._opened()
-        job = Job(self._watch, tuple(subjects), tuple(others), algorithm)
+        job = Job(self._watch, tuple(subjects), tuple(others), algorithm, tuple(imported))
         if self._defer is None:
             with _gone_as_bad_file(builds):
                 return executor.do(job)

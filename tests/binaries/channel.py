@@ -100,12 +100,12 @@ class Channel:
     def candidates(self, cell, name):
         return sorted((build for build in self.builds if build.name == name), key=lambda b: b.release, reverse=True)
 
-    def binaries(self, subjects, others=()):
+    def binaries(self, subjects, others=(), imported=()):
         for build in (*subjects, *others):
             if build in self.trouble:
                 raise self.trouble[build]
         self.read_whole += subjects
-        return self._reader.gather(*([self._file(build) for build in group] for group in (subjects, others)))
+        return self._reader.gather(*([self._file(build) for build in group] for group in (subjects, others)), imported)
 
     def _file(self, build):
         return PackageFile(build.name, build.version, build.file, self._folder / build.file, build.file)

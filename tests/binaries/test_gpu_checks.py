@@ -135,7 +135,7 @@ def test_a_waiting_previous_build_hides_no_error_and_is_asked_for_again(channel)
     judgement = channel.judge(night(channel, 10, "sm_80"), previous=previous)
     assert judgement.waiting == {"libraries"} and "gpu-dropped" in judgement.unfinished
     judgement = channel.judge(night(channel, 11, "sm_80", needs=("libgone.so",)), previous=previous)
-    assert only(judgement, "missing-library") and judgement.state == {"cover": {}}
+    assert only(judgement, "missing-library") and judgement.state["cover"] == {}
 
 
 def test_the_toolkit_of_an_unlabelled_build_comes_from_its_runtime(channel):

@@ -66,6 +66,7 @@ def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel, monkeypatch):
         f"    {NCCL} 2.18.1",
         "  - NCCL has ncclCommRegister from 2.19.1 on",
         "  - train was built against NCCL 2.19.3",
+        f"  - {TRAIN_PATH} holds GPU code of train",
         f"  Fix: Require {NCCL} 2.19.3 or newer, or build against NCCL 2.18.1.",
         "",
         "1 error in 2 packages with 2 libraries.",
@@ -78,7 +79,7 @@ def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel, monkeypatch):
     [
         ([f"{NCCL}==2.19.3"], []),
         ([f'{NCCL}; sys_platform == "win32"'], [("missing-library", "error")]),
-        ([f'{NCCL}; extra == "cuda"'], []),
+        ([f'{NCCL}; extra == "cuda"'], [("missing-library", "info")]),
         ([f"{NCCL}>=2.18"], [("nccl-mismatch", "warning")]),
         ([f"{NCCL}==2.20.5"], [("nccl-mismatch", "warning")]),
         ([], [("missing-library", "error")]),

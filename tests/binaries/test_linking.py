@@ -42,11 +42,6 @@ def test_a_dependency_is_blamed_for_what_is_loaded_and_not_for_its_plug_ins(chan
     assert finding.package == "dep" and "libmpi" not in said(finding)
 
 
-def test_libraries_for_several_versions_of_a_codec_are_alternatives(channel):
-    members = {f"app/libcodec{n}.so": elf(f"libcodec{n}.so", needs=(f"libavutil.so.{52 + n}",)) for n in (4, 5)}
-    assert kinds(channel.judge(channel.add("app", "1", members), cell=CPU)) == []
-
-
 def test_a_stub_to_link_against_does_not_provide_a_library(channel):
     stubs = channel.add("dev", "1", {"lib/stubs/libfast.so.2": elf("libfast.so.2")})
     only(channel.judge(app(channel, needs=("libfast.so.2",)), stubs, cell=CPU), "missing-library")

@@ -1,0 +1,119 @@
+"""How a tracked package's libraries loaded in its earlier builds in a cell."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from checks.context.install import InstallContext
+from checks.context.past import Span, extended, not_later, spans_from_json, spans_to_json
+from checks.linking.files import LibraryFile, is_bundled, stem
+from checks.model.binary import Binary
+from checks.model.evidence import Unknown, Waiting
+from checks.model.variant import fits_variant
+
+STATE = "loads"  # its key in a cell's state
+NO_DRIVER = "imports with no driver"
+
+Spans = Mapping[str, Span]
+
+
+class LoadHistory:
+    """Answers from the cell's state, or on a first scan by judging the previous builds. Each answer names a build.
+
+    What once worked is remembered while the library is shipped, so a fault still counts on its second night.
+    """
+
+    def __init__(self, context: InstallContext) -> None:
+        self._context = context
+        self._stored: Mapping[str, Any] = context.state.get(STATE, {})
+        self._spans: dict[Binary, Spans] = {}
+        self._is_postponed = False
+
+    def loaded(self, entry: LibraryFile) -> str | None:
+        return self._last_with(entry.binary, entry.path)
+
+    def found_by_search(self, entry: LibraryFile, name: str) -> str | None:
+        return self._last_with(entry.binary, _search_item(entry, name))
+
+    def imported_without_driver(self, binary: Binary) -> str | None:
+        return self._last_with(binary, NO_DRIVER)
+
+    def remember(self) -> None:
+        """Add this install's builds to the cell's state."""
+        context, state = self._context, dict(self._stored)
+        for binary in context.libraries.tracked:
+            if not binary.faults and not self._is_postponed:
+                earlier = (
+                    spans_from_json(state[binary.package]) if binary.package in state else self._spans.get(binary, {})
+                )
+                still_there = {NO_DRIVER, *binary.paths}
+                kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
+                build = context.libraries.build(binary)
+                state[binary.package] = spans_to_json(extended(kept, _what_works(context, binary), build))
+        context.new_state[STATE] = state
+
+    def _last_with(self, binary: Binary, item: str) -> str | None:
+        context = self._context
+        if binary not in context.libraries.tracked:
+            return None
+        if binary not in self._spans:
+            stored = self._stored.get(binary.package)
+            self._spans[binary] = self._before.get(binary.package, {}) if stored is None else spans_from_json(stored)
+        span = self._spans[binary].get(item)
+        return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
+
+    @cached_property
+    def _before(self) -> Mapping[str, Spans]:
+        with self._context.side_read():
+            try:
+                return _judge_previous(self._context)
+            except (Unknown, Waiting):
+                self._is_postponed = True
+                raise
+        return {}
+
+
+def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
+    """Judge the previous builds of the tracked packages together, beside the dependencies of this install."""
+    builds = {
+        build.name: build
+        for build in map(context.previous, context.tracked)
+        if build and not build.sdist and fits_variant(build.variant, context.cell.variant)
+    }
+    if not builds:
+        return {}
+    earlier = replace(
+        context,
+        install=replace(context.install, builds={**context.install.builds, **builds}),
+        tracked=tuple(builds.get(build.name, build) for build in context.tracked),
+        previous=lambda build: None,
+        state={},
+    )
+    spans = {
+        binary.package: extended({}, _what_works(earlier, binary), builds[binary.package])
+        for binary in earlier.libraries.tracked
+        if binary.package in builds
+    }
+    if earlier.postponed:
+        raise earlier.postponed
+    return spans
+
+
+def _what_works(context: InstallContext, binary: Binary) -> Iterator[str]:
+    """Yield the path of each library that loads, each need that a search finds, and whether a driver is needed."""
+    libraries = context.libraries
+    loader = libraries.loader
+    for root in loader.roots:
+        if root.binary is binary:
+            is_known = not any(map(loader.absent, loader.closure(root))) or context.cell.system == "windows"
+            if is_known and libraries.reach.loads(root) and not is_bundled(root.path):
+                yield root.path
+            needs = loader.loaded[root].items() if context.cell.system != "windows" else ()
+            yield from (_search_item(root, name) for name, found in needs if found and found.way != "preloaded")
+    if libraries.trace.roots and not libraries.trace.faults and not libraries.imported_drivers:
+        yield NO_DRIVER
+
+
+def _search_item(entry: LibraryFile, name: str) -> str:
+    return f"{entry.path}\n{stem(name)}"

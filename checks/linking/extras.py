@@ -1,0 +1,25 @@
+"""Whether a library would come with something that its package offers and does not require."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from checks.cuda.libraries import is_runtime_library, is_runtime_package
+from checks.linking.files import stem
+from checks.model.binary import Binary, required_name
+
+_COMMON_WORDS = ("cuda", "nvidia", "python")
+
+
+def is_offered(binary: Binary, library: str, installed: Collection[str]) -> bool:
+    """Whether one of a package's extras, or of its conda constraints, names a package that would bring a library."""
+    extras = (required_name(text) for text in binary.requires if re.search(r"\bextra\s*==", text))
+    names = [name for name in extras if name not in installed]
+    if _is_named_after((*binary.constrains, *names), library):
+        return True
+    return is_runtime_library(library) and any(map(is_runtime_package, names))
+
+
+def _is_named_after(requirements: Sequence[str], library: str) -> bool:
+    """Whether one of the requirements is named after the library, as `cutensor` is after `libcutensorMg.so.2`."""
+    words = {word.removeprefix("lib") for text in requirements for word in required_name(text).split("-")}
+    return any(len(word) > 2 and word not in _COMMON_WORDS and stem(library).startswith(word) for word in words)

@@ -1,0 +1,166 @@
+"""Which libraries users are sure to meet, so that their faults are errors. Any other is an optional back end."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from checks.cuda.libraries import is_plug_in, is_runtime_library, is_runtime_package
+from checks.linking.alternatives import is_alternative, is_for_other_toolkit
+from checks.linking.files import LibraryFile, is_bundled, stem
+from checks.linking.loader import Loader
+from checks.model.binary import Binary
+from checks.model.imports import ImportTrace, Load
+
+
+class Reason(Enum):
+    IMPORTED = auto()
+    GPU_CODE = auto()
+    LOADED_BEFORE = auto()
+    NOTHING_IMPORTED = auto()  # importing reaches none of its package's libraries, so any may be the one that is used
+
+
+class Proof(NamedTuple):
+    """Why users meet a library: because of `root`, which is that library or loads it."""
+
+    reason: Reason
+    root: LibraryFile
+    detail: str = ""  # the modules that lead to it, or the build in which it loaded
+    user_imports: str | None = None  # the module whose import is sure to load it
+
+    def __str__(self) -> str:
+        match self.reason:
+            case Reason.IMPORTED:
+                return f"importing loads {self.root.path}: {self.detail}"
+            case Reason.GPU_CODE:
+                return f"{self.root.path} holds GPU code of {self.root.binary.package}"
+            case Reason.LOADED_BEFORE:
+                return f"{self.root.path} still loaded in {self.detail}"
+        return (
+            f"importing is not sure to load any library of {self.root.binary.package}, "
+            f"so {self.root.path} counts as needed"
+        )
+
+
+class Reach:
+    def __init__(
+        self,
+        loader: Loader,
+        trace: ImportTrace,
+        tracked: Sequence[Binary],
+        failing: Collection[LibraryFile],
+        loaded_before: Callable[[LibraryFile], str | None],
+        *,
+        installed: bool,
+    ) -> None:
+        """`failing` are the libraries with a fault of their own. `loaded_before` names a build in which one loaded."""
+        self._loader, self._trace, self._tracked = loader, trace, tracked
+        self._failing, self._loaded_before = failing, loaded_before
+        # A trace that ends at a fault does not show which libraries a sound import would reach.
+        self._asks_for_more = installed or bool(trace.faults)
+        loads = {loader.files.at(load.path): load for load in reversed(trace.loads) if load.sure}
+        self.imported = self._spread(_by_import(entry, loads[entry], trace) for entry in loader.imported)
+
+    def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
+        """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
+        return self.imported.get(entry) or (None if offered else self._needed.get(entry)) or self._regression(entry)
+
+    def is_back_end(self, entry: LibraryFile) -> bool:
+        """Whether a library is a tracked package's, or is loaded by one, so that a fault in it is worth a note."""
+        return entry in self._tracked_roots
+
+    def loads(self, entry: LibraryFile) -> bool:
+        return not any(other in self._failing for other in self._loader.closure(entry))
+
+    def is_unreached(self, binary: Binary) -> bool:
+        """Whether it is a tracked package of which importing reaches no library."""
+        return binary in self._tracked and not any(entry.binary is binary for entry in self.imported)
+
+    def is_named(self, entry: LibraryFile) -> bool:
+        """Whether its package's Python names it, as a file or in an import that is not sure to run."""
+        names = self._trace.library_names.get(entry.binary.package, ())
+        return entry.path in self._tried or stem(entry.name) in map(stem, names)
+
+    def may_be_preloaded(self, entry: LibraryFile) -> bool:
+        """Whether the Python that importing runs can load libraries, and names this one or one that loads it."""
+        return entry in self._preloaded
+
+    @cached_property
+    def _tried(self) -> set[str]:
+        return {load.path for load in self._trace.loads if not load.sure}
+
+    @cached_property
+    def _preloaded(self) -> set[LibraryFile]:
+        trace = self._trace
+        stems = {stem(name) for package in trace.preloaders for name in trace.library_names.get(package, ())}
+        named = (entry for entry in self._loader.files.entries if stem(entry.name) in stems)
+        return set(self._loader.closure(*named, surely=True))
+
+    @cached_property
+    def _needed(self) -> dict[LibraryFile, Proof]:
+        return self._spread(proof for binary in self._loader.subjects for proof in self._needed_of(binary))
+
+    def _needed_of(self, binary: Binary) -> Iterator[Proof]:
+        own = [root for root in self._loader.roots if root.binary is binary and not is_bundled(root.path)]
+        working = [root for root in own if self.loads(root)]
+        for root in filter(
+            _holds_own_gpu_code, own if binary in self._tracked or not is_runtime_package(binary.package) else ()
+        ):
+            if root in working or not any(is_for_other_toolkit(self._loader, root, other) for other in working):
+                yield Proof(Reason.GPU_CODE, root)
+        if self.is_unreached(binary):
+            for root in self._without_alternatives(own, working):
+                if not (self._asks_for_more and working) or self.is_named(root):
+                    yield Proof(Reason.NOTHING_IMPORTED, root)
+
+    def _without_alternatives(self, own: list[LibraryFile], working: list[LibraryFile]) -> list[LibraryFile]:
+        """Leave out the failing alternatives to a library that loads, and what only those need."""
+        loader = self._loader
+        needed = {found.entry for root in own for found in loader.loaded[root].values() if found}
+        outermost = [root for root in own if root not in needed]
+        choices = [root for root in outermost if root in working]
+        tried_one = any(root.path in self._tried for root in working)
+
+        def is_optional(root: LibraryFile) -> bool:
+            if is_plug_in(root.name) or (tried_one and root.path in self._tried):
+                return True
+            return any(is_alternative(loader, root, other) for other in choices)
+
+        optional = [root for root in outermost if root not in working and is_optional(root)]
+        excused = {*loader.closure(*optional)} - {*loader.closure(*(r for r in outermost if r not in optional))}
+        return [root for root in own if root not in excused]
+
+    @cached_property
+    def _tracked_roots(self) -> dict[LibraryFile, list[LibraryFile]]:
+        """For each library, those of the tracked packages that are it or load it."""
+        roots = defaultdict(list)
+        for root in self._loader.roots:
+            for entry in self._loader.closure(root) if root.binary in self._tracked else ():
+                roots[entry].append(root)
+        return roots
+
+    def _regression(self, entry: LibraryFile) -> Proof | None:
+        for root in self._tracked_roots.get(entry, ()):
+            if build := self._loaded_before(root):
+                return Proof(Reason.LOADED_BEFORE, root, build)
+        return None
+
+    def _spread(self, proofs: Iterable[Proof]) -> dict[LibraryFile, Proof]:
+        """Give each library the first proof whose root loads it."""
+        spread: dict[LibraryFile, Proof] = {}
+        for proof in proofs:
+            for entry in self._loader.closure(proof.root):
+                spread.setdefault(entry, proof)
+        return spread
+
+
+def _by_import(entry: LibraryFile, load: Load, trace: ImportTrace) -> Proof:
+    modules = list(dict.fromkeys((*(frame.module for frame in load.chain), load.module)))
+    root = next((root for root in trace.roots if f"{root}.".startswith(f"{modules[0]}.")), modules[0])
+    return Proof(Reason.IMPORTED, entry, " → ".join(modules), root)
+
+
+def _holds_own_gpu_code(entry: LibraryFile) -> bool:
+    is_own = is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
+    return bool(entry.library and entry.library.gpu_code and is_own)

@@ -1,0 +1,179 @@
+"""The system that an install is judged for, and what its host provides, so that no package has to."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from functools import cache
+from typing import NamedTuple
+
+from checks.cuda.libraries import DRIVER_DLLS, DRIVER_LIBRARIES
+from checks.linking import manylinux
+from checks.model.binary import Binary, Library
+from checks.model.platform import Platform
+
+FORMATS = {"linux": "elf", "windows": "pe", "macos": "macho"}
+OPENMP = (
+    "libgomp.so.*",
+    "libomp.so*",
+    "libiomp5.*",
+    "libomp.dylib",
+    "libgomp.*.dylib",
+    "libiomp5md.dll",
+    "libomp*.dll",
+)
+
+_MANYLINUX = frozenset(manylinux.MANYLINUX_LIBRARIES.split())
+# A host that has libX11 and libGL has what those need themselves.
+_MANYLINUX |= {"libxcb.so.1", "libXau.so.6", "libXdmcp.so.6", "libGLX.so.0", "libGLdispatch.so.0"}
+_MUSLLINUX = frozenset(manylinux.MUSLLINUX_LIBRARIES.split())
+_GLIBC = re.compile(
+    r"ld-linux-(x86-64\.so\.2|aarch64\.so\.1)|lib([cm]\.so\.6|(dl|resolv)\.so\.2|(mvec|rt|util|anl)\.so\.1|pthread\.so\.0)"
+)
+_MUSL = re.compile(r"ld-musl-.*|lib(c|m|dl|rt|pthread|util|xnet)\..*")  # its loader takes all these for itself
+_MACOS_FOLDERS = ("/usr/lib/", "/System/")
+# Those of /usr/lib that libraries also ask for through a search path.
+_MACOS_LIBRARIES = re.compile(r"lib(System|c\+\+|c\+\+abi|objc|z|iconv|swift\w+)(\.\w+)?\.dylib")
+# Windows has these itself, or gets them with Python, and a package's copy need not be the one that is loaded.
+_WINDOWS_RUNTIME = re.compile(r"((api|ext)-ms-.*|ucrtbase|python3t?|(vcruntime|msvcp|vcomp|concrt)140(_\w+)?)\.dll")
+_PYTHON = re.compile(
+    r"libpython(\d)\.(\d+)(t?)[dm]*\.(?:so[\d.]*|dylib)$|(?:^|/)python(\d)(\d+)(t?)\.dll$"
+    r"|Python(?:3|T)?\.framework/Versions/(\d)\.(\d+)/Python3?(T?)$",
+    re.IGNORECASE,
+)
+
+# What the other libraries of the host define. A symbol counts only if its library is loaded.
+_SYMBOLS_OF = (
+    (r"libexpat", r"XML_"),
+    (r"libGL(X|dispatch)?", r"_*gl[A-Z]"),
+    (r"libxcb", r"xcb_"),
+    (r"lib(X11|Xau|Xdmcp|Xext|Xrender)", r"_?X|DPMS"),
+    (r"lib(ICE|SM)", r"_?(Ice|Sm[cs])"),
+    (r"lib(glib|gobject|gthread)-2\.0", r"_?g_|glib_"),
+    (r"lib(gomp|omp|iomp5)", r"GOMP_|GOACC_|acc_|ompc?_|_*kmpc?_|___kmp"),
+    *DRIVER_LIBRARIES,
+)
+# By their form: Python's API, the compiler's support routines, and what C++ mangles into std, __gnu_* and __cxxabiv1,
+# with the operators new and delete and the type information of built-in types.
+_EVERYWHERE = re.compile(
+    r"_?Py|_Unwind_|__(cxa|gxx|gcc|atomic|sync|emutls|aarch64|isoc\d\d)_|atomic_|__once_|__dynamic_cast$"
+    r"|_Z(GTt|GV|T[CHISTVW]|T[hv][n\d_]+)?Z?N?[KVRO]*(S[abdiost]|\d+__(gnu_|cxxabiv1))"
+    r"|_Z(GTt)?(n[aw]|d[al])|_ZT[IS](PK?)?([a-z]|D\w+)$"
+)
+
+
+class Search(NamedTuple):
+    """The folders that a real machine adds."""
+
+    library_path: tuple[str, ...] = ()
+    system: tuple[str, ...] = ()
+    interpreter: tuple[str, ...] = ()  # its RPATH, which every library inherits
+
+
+@dataclass(frozen=True)
+class System:
+    platform: Platform
+    python: str | None = None  # "3.12" or "3.13t"; None if any may be meant
+    musl: bool = False
+    host_provides: tuple[str, ...] = OPENMP  # globs over libraries that users install themselves
+    search: Search = Search()  # noqa: RUF009  (a tuple)
+
+    def runs(self, library: Library) -> bool:
+        return (library.format, library.machine) == (FORMATS[self.platform.system], self.platform.machine)
+
+    def can_import(self, name: str) -> bool:
+        """Whether a file is not named as an extension for another Python."""
+        return self.python is None or python_of_extension(name) in (None, self.python)
+
+    def fold(self, name: str) -> str:
+        """Return a library's name as the loader compares it."""
+        return name.lower() if self.platform.system == "windows" else name
+
+    def is_built_in(self, name: str) -> bool:
+        """Whether every Python process has this library, or none of a package can stand in for it."""
+        if python := python_of(name):
+            return self.python in (None, python)
+        match self.platform.system:
+            case "linux":
+                return name == "libpython3.so" or bool((_MUSL if self.musl else _GLIBC).fullmatch(name))
+            case "macos":
+                return name.startswith(_MACOS_FOLDERS)
+        return name.lower().startswith(("api-ms-", "ext-ms-"))
+
+    def promises(self, name: str) -> bool:
+        """Whether any host is taken to have this library, by a standard, with a GPU's driver, or by `host_provides`."""
+        leaf = posixpath.basename(name)
+        if self.is_built_in(name) or is_driver(leaf) or self.user_provides(leaf):
+            return True
+        match self.platform.system:
+            case "linux":
+                return name in (_MUSLLINUX if self.musl else _MANYLINUX)
+            case "macos":
+                return not name.startswith(("/", "@loader_path")) and bool(_MACOS_LIBRARIES.fullmatch(leaf))
+        return bool(_WINDOWS_RUNTIME.fullmatch(name.lower()))
+
+    def user_provides(self, name: str) -> bool:
+        return any(fnmatch(self.fold(name), self.fold(glob)) for glob in self.host_provides)
+
+    def provides(self, name: str) -> bool:
+        """Whether a library that was not found counts as the host's. A real host was searched, and has no more.
+
+        A driver counts even there, since a machine with no GPU may well hold packages that could use one.
+        """
+        return self.is_built_in(name) or is_driver(name) if self.search.system else self.promises(name)
+
+
+def is_musl(binaries: Iterable[Binary]) -> bool:
+    """Whether some of the packages are only for musl."""
+    tags = (" ".join(binary.tags) or binary.file for binary in binaries)
+    return any("musllinux" in text and "manylinux" not in text for text in tags)
+
+
+def is_musl_itself(name: str) -> bool:
+    return name.startswith(("libc.musl-", "ld-musl-")) or name == "libc.so"
+
+
+def python_of(name: str) -> str | None:
+    """Return the Python that a library is: `3.9` for `libpython3.9.so.1.0` and `python39.dll`."""
+    match = _PYTHON.search(name)
+    major, minor, threading = [part for part in match.groups() if part is not None] if match else ("", "", "")
+    return f"{major}.{minor}{threading.lower()}" if match else None
+
+
+def python_of_extension(name: str) -> str | None:
+    """Return the one Python that imports a file: `3.13t` for `_fast.cpython-313t-darwin.so`."""
+    match = re.search(r"\.(?:cpython-|cp)(\d)(\d+)(t?)[dm]*-[\w-]+\.(?:so|pyd)$", name)
+    return f"{match[1]}.{match[2]}{match[3]}" if match else None
+
+
+@cache
+def is_driver(name: str) -> bool:
+    return any(_named(names, name) for names, _ in DRIVER_LIBRARIES) or bool(DRIVER_DLLS.fullmatch(name))
+
+
+def has_known_symbols(name: str) -> bool:
+    """Whether `host_defines` knows what this library of a Linux host defines."""
+    known = name in _MANYLINUX or _MUSL.fullmatch(name) or name.startswith(("ld-", "libpython"))
+    return bool(known) or any(_named(names, name) for names, _ in _SYMBOLS_OF)
+
+
+def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> bool:
+    """Whether an import without a version can come from the host, given the host libraries that are loaded.
+
+    The C and C++ libraries count everywhere, since libraries often use them without naming their source.
+    """
+    if symbol in _c_symbols(musl) or _EVERYWHERE.match(symbol):
+        return True
+    return any(re.match(symbols, symbol) and any(_named(names, n) for n in needed) for names, symbols in _SYMBOLS_OF)
+
+
+@cache
+def _c_symbols(musl: bool) -> frozenset[str]:
+    from checks.linking.libc_symbols import GLIBC, ONLY_MUSL
+
+    return frozenset((GLIBC + ONLY_MUSL if musl else GLIBC).split())
+
+
+def _named(names: str, soname: str) -> bool:
+    return bool(re.fullmatch(rf"(?:{names})\.so(\.\d+)*", soname))
