@@ -2,11 +2,9 @@
 
 import itertools
 import logging
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
@@ -15,7 +13,6 @@ from checks.engine.cell import Judgement
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell
-from checks.model.finding import Finding
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from monitor.alerts.tracking import track
@@ -28,8 +25,8 @@ from monitor.history.database import Database
 from monitor.jobs.dispatch import Dispatch
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
-from monitor.text import printable, redact
+from monitor.sources.opening import ReadingOptions, policy_of
+from monitor.sources.rescans import Rescans
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +51,7 @@ class Scanner:
         self._config, self._database, self._serving, self._progress = config, database, serving, progress
         self._cache = Cache(config.cache)
         self.reads = Dispatch(config, database, self._cache)
-        self._sources: set[Source] = set()
+        self._rescans: dict[str, Rescans] = {}
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -67,8 +64,8 @@ class Scanner:
         """Scans under way end soon, and store nothing."""
         self._closed = True
         self.reads.close()
-        for source in list(self._sources):
-            source.session.http.close()
+        for rescans in list(self._rescans.values()):
+            rescans.stop()
 
     def scan(
         self,
@@ -99,22 +96,18 @@ class Scanner:
         return report
 
     def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
-        started = time.monotonic()
         jobs = self.reads.jobs_of(watch, self._serving)
         defer = jobs.defer if self._serving else None
         reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs)
-        with open_source(self._cache, watch, now, replay, memory, reading) as source:
-            self._sources.add(source)
-            try:
-                self._progress(watch.name, 0, None)
-                context = WatchContext.gather(policy_of(self._config, watch, now, self._serving), source, memory)
-                report, learned = judge_watch(context, partial(self._side_by_side, watch.name))
-            finally:
-                self._sources.discard(source)
-        first_seen = {**({} if report.complete else memory.first_seen), **source.session.build_dates.first_seen}
-        cost = time.monotonic() - started, source.session.http.requests
-        report = replace(report, findings=tuple(map(_harmless, report.findings)), seconds=cost[0], requests=cost[1])
-        return report, replace(learned, first_seen=first_seen)
+        policy = policy_of(self._config, watch, now, self._serving)
+
+        def judge(source: Source) -> tuple[WatchReport, Memory]:
+            self._progress(watch.name, 0, None)
+            return judge_watch(WatchContext.gather(policy, source, memory), partial(self._side_by_side, watch.name))
+
+        if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
+            self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
+        return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
 
     def _side_by_side(self, what: str, judge: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> list[Judgement]:
         done = itertools.count(1)
@@ -141,20 +134,3 @@ class Scanner:
                         track(session, report, watch, self._config)
         except StorageError as error:
             raise NotStored(report, error) from None
-
-
-def _harmless(finding: Finding) -> Finding:
-    """Findings quote indexes and hosts, so this is where secrets and control characters stop."""
-
-    def clean(text: str) -> str:
-        return printable(redact(text))[:1000]
-
-    package = finding.package and clean(finding.package)
-    return replace(
-        finding,
-        package=package,
-        summary=clean(finding.summary),
-        evidence=tuple(map(clean, finding.evidence)),
-        more_evidence=tuple(map(clean, finding.more_evidence)),
-        fix=clean(finding.fix),
-    )

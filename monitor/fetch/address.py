@@ -23,7 +23,7 @@ class Address(NamedTuple):
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        """Raises httpx.InvalidURL. A user and password in the URL are dropped."""
+        """Split a URL, dropping its user and password. Raises httpx.InvalidURL."""
         if plain := _PLAIN.fullmatch(url):
             return cls(_site(plain[1]), plain[2].encode())
         parsed = httpx.URL(url)

@@ -1,8 +1,11 @@
 """Requests with redirects, credentials and retries. Every failure leaves as Unknown."""
 
+import io
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from types import TracebackType
 from typing import Self, TypeVar
 
@@ -11,9 +14,11 @@ import httpx
 from checks.model.evidence import Probe, Unknown
 from monitor import __version__
 from monitor.fetch.address import Address
+from monitor.fetch.bodies import SNIFFED, ErrorPage, is_package
 from monitor.fetch.cache import Cache
-from monitor.fetch.credentials import Credentials
-from monitor.fetch.hosts import Host, http_date, retry_after
+from monitor.fetch.credentials import Credentials, login_in
+from monitor.fetch.hosts import LARGE, Host, http_date, large_documents, retry_after
+from monitor.fetch.liveness import Liveness
 from monitor.fetch.wire import PATIENCE, Exchange, Wire
 from monitor.text import redact
 
@@ -25,6 +30,10 @@ REDIRECTS = (301, 302, 303, 307, 308)
 MAX_REDIRECTS = 10
 LONGEST_DOCUMENT = 300  # seconds
 BACKOFF = (0.2, 0.8)  # seconds before the second and third try
+SMALLEST_PACKAGE = 400  # bytes; an archive with its required members is larger
+
+_PLAIN = {"Accept-Encoding": "identity"}
+_FIRST_BYTES = {**_PLAIN, "Range": f"bytes=0-{SNIFFED - 1}"}
 
 
 class InvalidResponse(Exception):
@@ -34,9 +43,18 @@ class InvalidResponse(Exception):
 class Http:
     """Safe to use from many threads. One lives for one scan."""
 
-    def __init__(self, cache: Cache, credentials: Credentials | None = None, patience: float = PATIENCE) -> None:
+    def __init__(
+        self,
+        cache: Cache,
+        credentials: Credentials | None = None,
+        patience: float = PATIENCE,
+        liveness: Liveness | None = None,
+    ) -> None:
         self.cache = cache
+        self.liveness = liveness or Liveness()
+        self.liveness.is_refused = self._is_refused
         self.requests = 0
+        self.met_trouble = False  # a request failed, or a listed file was absent
         self._count = itertools.count(1)
         self._credentials = credentials or Credentials()
         self._wire = Wire(patience)
@@ -50,15 +68,63 @@ class Http:
         self.close()
 
     def close(self) -> None:
-        """Requests under way fail at once."""
+        """Make the requests under way fail at once."""
         self._closed = True
         self._wire.close()
 
     def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
-        """JobRunner `read` an answer that is a success, a 304, a 416 or one of ABSENT.
+        """Give `read` an answer that is a success, a 304, a 416 or one of ABSENT.
 
         `read` runs again if the body breaks off, so it must start afresh each time.
         """
+        status = 0
+
+        def noting_status(answer: Exchange) -> T:
+            nonlocal status
+            status = answer.status
+            return read(answer)
+
+        try:
+            return self._retrying(method, url, headers, noting_status)
+        except Unknown:
+            self.met_trouble = True
+            raise
+        finally:  # `read` may raise its own word for the absence, which Unknown then replaces
+            if status in ABSENT and method == "GET" and is_package(url.replace(".whl.metadata", ".whl")):
+                self.met_trouble = True
+                self.liveness.absent_file(url, status)
+
+    def probe(self, url: str) -> Probe:
+        """Ask whether a file is there. Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
+        host = self.host_of(url)
+        head = None if host.refuses_head else self._retrying("HEAD", url, _PLAIN, _head_as_probe)
+        if head and head.status == 200 and head.size is not None and not (head.error_page and is_package(url)):
+            return replace(head, error_page=False) if head.error_page else head
+        probe, ranged = self.request("GET", url, _FIRST_BYTES, _start_as_probe)
+        if head and head.status != 200 and ranged and not host.refuses_head:
+            host.refuses_head = True
+            self.cache.put(f"refuses HEAD {_netloc(url)}", b"yes")
+        return probe
+
+    def sniff(self, url: str) -> Probe:
+        """Probe a file by its first bytes, which shows an error page whatever its headers say."""
+        return self.request("GET", url, _FIRST_BYTES, _start_as_probe)[0]
+
+    def host_of(self, url: str) -> Host:
+        return self._host(_netloc(url))
+
+    def _host(self, netloc: str) -> Host:
+        return self._hosts.get(netloc) or self._hosts.setdefault(
+            netloc, Host(refuses_head=bool(self.cache.get(f"refuses HEAD {netloc}")))
+        )
+
+    def _is_refused(self, url: str) -> bool:
+        try:
+            return self._retrying("GET", url, _FIRST_BYTES, lambda answer: answer.status in ABSENT)
+        except Unknown:
+            return False
+
+    def _retrying(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
         timeouts = 0
         for pause in (*BACKOFF, None):
             try:
@@ -75,25 +141,20 @@ class Http:
             time.sleep(pause)
         raise Unknown(redact(url), redact(problem))
 
-    def probe(self, url: str) -> Probe:
-        """Whether a file is there. Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
-        plain = {"Accept-Encoding": "identity"}
-        probe = self.request("HEAD", url, plain, as_probe)
-        if probe.status != 200 or probe.size is None:
-            probe = self.request("GET", url, {**plain, "Range": "bytes=0-0"}, as_probe)
-        return probe
-
     def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
         address = Address.parse(self._credentials.reveal(url))
+        first_site, own_login = address.site[:3], login_in(url) if "@" in url else None
         for _ in range(MAX_REDIRECTS + 1):
             if address.site.scheme not in ("http", "https"):
                 raise Unknown(redact(url), "leads to an address that is not http(s)")
-            host = self._hosts.get(address.site.netloc) or self._hosts.setdefault(address.site.netloc, Host())
+            host = self._host(address.site.netloc)
             with host.slots:
                 if refusal := "the scan was stopped" if self._closed else host.refusal():
                     raise Unknown(redact(url), refusal)
                 target, authorization = self._credentials.apply(address)
                 sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
+                if own_login and address.site[:3] == first_site:  # a link or requirement may carry its own password
+                    authorization = own_login
                 if authorization:
                     sent["Authorization"] = authorization
                 self.requests = next(self._count)
@@ -102,7 +163,7 @@ class Http:
                         if answer.status in REDIRECTS and "location" in answer.headers:
                             address = address.join(answer.headers["location"])
                             continue
-                        answer.url = str(address)
+                        answer.url, answer.host, answer.package = str(address), host, url if is_package(url) else None
                         _vet(method, url, answer, host)
                         result = read(answer)
                 except httpx.TimeoutException:
@@ -113,8 +174,12 @@ class Http:
         raise Unknown(redact(url), f"more than {MAX_REDIRECTS} redirects")
 
 
+def _netloc(url: str) -> str:
+    return url.partition("://")[2].partition("/")[0].rpartition("@")[2].lower()
+
+
 def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
-    """The one place that decides which statuses are answers, and which deserve another try."""
+    """Decide which statuses are answers, and which deserve another try."""
     status = answer.status
     if "," in answer.headers.get("content-encoding", ""):  # each layer could swell a thousandfold before it is counted
         raise Unknown(redact(url), "is compressed more than the limit of once")
@@ -134,8 +199,28 @@ def as_probe(answer: Exchange) -> Probe:
     return Probe(status, whole_size(answer), validator, modified)
 
 
+def _head_as_probe(answer: Exchange) -> Probe:
+    """Read the headers. Here `error_page` is only a suspicion, which the file's first bytes must settle."""
+    probe, kind = as_probe(answer), answer.headers.get("content-type", "")
+    suspect = (probe.size or 0) < SMALLEST_PACKAGE or kind.startswith("text/") or "json" in kind or "xml" in kind
+    return replace(probe, error_page=True) if suspect else probe
+
+
+def _start_as_probe(answer: Exchange) -> tuple[Probe, bool]:
+    """Read the headers and the first bytes, and tell whether the host honoured the range."""
+    probe = as_probe(answer)
+    try:
+        if answer.status == 206 and len(answer.headers.get("content-length", "")) <= 3:
+            b"".join(limited(answer, 1 << 20, "a range"))  # to its end, or the connection could not be used again
+        elif answer.status in (200, 206):
+            next(answer.chunks(), None)
+    except ErrorPage:
+        return replace(probe, error_page=True), False
+    return replace(probe, error_page=bool(answer.package and answer.status == 416)), answer.status == 206
+
+
 def whole_size(answer: Exchange) -> int | None:
-    """The size of the file, also when the answer holds only a part of it."""
+    """Return the size of the file, also when the answer holds only a part of it."""
     if answer.status in (206, 416):
         text = answer.headers.get("content-range", "").rpartition("/")[2]
     else:
@@ -144,15 +229,23 @@ def whole_size(answer: Exchange) -> int | None:
 
 
 def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
-    """The body, refused as soon as it is known to be longer than `limit` bytes."""
-    too_long = Unknown(redact(answer.url), f"larger than the limit of {limit >> 20} MiB for {what}")
-    if answer.status == 200 and (whole_size(answer) or 0) > limit:
-        raise too_long
-    deadline = time.monotonic() + LONGEST_DOCUMENT
+    """Yield the body, and refuse it as soon as it is known to be longer than `limit` bytes."""
+    if answer.status == 200:
+        answer.host.check_size(answer.url, whole_size(answer) or 0, limit, what)
+    size, deadline = 0, time.monotonic() + LONGEST_DOCUMENT
     for chunk in answer.chunks():
-        limit -= len(chunk)
-        if limit < 0:
-            raise too_long
+        size += len(chunk)
+        answer.host.check_size(answer.url, size, limit, what)
         if time.monotonic() > deadline:
-            raise Unknown(too_long.url, f"takes longer than the limit of {LONGEST_DOCUMENT} s for {what}")
+            raise Unknown(redact(answer.url), f"takes longer than the limit of {LONGEST_DOCUMENT} s for {what}")
         yield chunk
+
+
+def read_whole(answer: Exchange, limit: int, what: str, memory: ExitStack) -> bytes:
+    """Read the body into memory. A large one waits for its turn, which lasts until `memory` is closed."""
+    body = io.BytesIO()
+    for chunk in limited(answer, limit, what):
+        if body.tell() <= LARGE < body.tell() + len(chunk):
+            memory.enter_context(large_documents)
+        body.write(chunk)
+    return body.getvalue()

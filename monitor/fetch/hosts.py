@@ -5,21 +5,29 @@ import time
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
+from checks.model.evidence import Unknown
+from monitor.text import redact
+
 CONNECTIONS = 48  # one uv opens up to 50
 LONGEST_PAUSE = 30.0  # seconds that one scan waits for a host's Retry-After, in all
 SILENT_AFTER = 2 * CONNECTIONS  # time-outs in a row
+LARGE = 2 << 20  # bytes of one document
+MOST_OVERSIZED = 3  # documents past their limit, after which no large one is read from the host in that scan
+
+# Held while a large document is in memory, by all scans of the process together.
+large_documents = threading.BoundedSemaphore(3)
 
 
 def http_date(text: str | None) -> datetime | None:
     try:
         moment = parsedate_to_datetime(text or "")
-    except ValueError:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
         return None
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 def retry_after(header: str | None) -> float | None:
-    """The seconds that a Retry-After header asks for, given as a number or a date."""
+    """Return the seconds that a Retry-After header asks for, given as a number or a date."""
     if header and header.strip().isdecimal():
         return float(header)
     moment = http_date(header)
@@ -27,9 +35,12 @@ def retry_after(header: str | None) -> float | None:
 
 
 class Host:
-    """Limits connections, and gives up on a host that is silent or asks for a long pause."""
+    """Limits connections, and gives up on a host that is silent or asks for a long pause. One lives for one scan."""
 
-    def __init__(self) -> None:
+    def __init__(self, refuses_head: bool = False) -> None:
+        self.refuses_head = refuses_head
+        self.oversized = 0
+        self.links = 0  # on its pages
         self.slots = threading.BoundedSemaphore(CONNECTIONS)
         self.timeouts = 0
         self._lock = threading.Lock()
@@ -42,8 +53,16 @@ class Host:
             self._paused += max(0.0, now + seconds - max(now, self._resume))
             self._resume = max(self._resume, now + seconds)
 
+    def check_size(self, url: str, size: int, limit: int, what: str) -> None:
+        """Raise Unknown past the limit. Finding that out takes time, so a host gets only a few such turns."""
+        if size > limit:
+            self.oversized += 1
+            raise Unknown(redact(url), f"larger than the limit of {limit >> 20} MiB for {what}")
+        if size > LARGE and self.oversized >= MOST_OVERSIZED:
+            raise Unknown(redact(url), f"not read, since {MOST_OVERSIZED} answers from this host were past their limit")
+
     def refusal(self) -> str | None:
-        """Waits out a pause; then None, or the reason not to ask at all."""
+        """Wait out a pause; then return None, or the reason not to ask at all."""
         if self.timeouts >= SILENT_AFTER:
             return f"not asked, since {self.timeouts} requests in a row to this host timed out"
         while (left := self._resume - time.monotonic()) > 0:

@@ -1,13 +1,21 @@
 """Work that many cells ask for, done once."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from monitor.fetch.client import Http
 from monitor.fetch.hosts import CONNECTIONS
 
 T = TypeVar("T")
+
+
+class Question(NamedTuple):
+    """A request whose answer can change between scans. It holds nothing of a scan, so a later one can repeat it."""
+
+    ask: Callable[[Http, Any], Any]  # also given the last scan's answer, or None; equal answers mean no change
+    about_file: bool = False  # rather than a listing
 
 
 class Once:
@@ -17,6 +25,9 @@ class Once:
         self._pool = ThreadPoolExecutor(threads, thread_name_prefix="fetch")
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
+        self._questions: dict[Hashable, Question] = {}
+        self._answers_in_hand: dict[Hashable, Future[Any]] = {}
+        self.repeatable = True  # all that this scan learned will hold while its questions get the same answers
 
     def start(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> Future[T]:
         if future := self._futures.get(key):
@@ -27,7 +38,7 @@ class Once:
             return self._futures[key]
 
     def here(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> T:
-        """Runs the job in the first thread that asks, so it may wait for jobs of the pool."""
+        """Run the job in the first thread that asks, so that it may wait for jobs of the pool."""
         future = self._futures.get(key)
         if future is None:
             mine: Future[T] = Future()
@@ -40,12 +51,36 @@ class Once:
         result: T = future.result()
         return result
 
-    def settle(self, key: Hashable, result: object) -> None:
-        """Gives a key its result, unless its job has been started."""
-        future: Future[Any] = Future()
-        future.set_result(result)
+    def get(self, key: Hashable) -> Future[Any] | None:
+        return self._futures.get(key)
+
+    def ask(self, key: Hashable, question: Question, http: Http) -> Future[Any]:
+        """Start a request unless its answer is in hand, and note that this scan rests on it."""
         with self._lock:
-            self._futures.setdefault(key, future)
+            if key not in self._futures:
+                self._questions[key] = question
+                self._futures[key] = self._answers_in_hand.get(key) or self._pool.submit(question.ask, http, None)
+            return self._futures[key]
+
+    def ask_ahead(self, key: Hashable, question: Question, http: Http, earlier: Any) -> Future[Any]:
+        """Repeat an earlier scan's request, in case this one asks the same."""
+        future = self._answers_in_hand[key] = self._pool.submit(question.ask, http, earlier)
+        return future
+
+    def offer(self, key: Hashable, answer: object) -> None:
+        """Put an answer in hand, in case its question is asked."""
+        future: Future[Any] = Future()
+        future.set_result(answer)
+        self._answers_in_hand.setdefault(key, future)
+
+    def answered(self) -> Mapping[Hashable, tuple[Question, Future[Any]]]:
+        """Return the questions of this scan, less those that were only read ahead and are still under way."""
+        with self._lock:
+            asked = ((key, question, self._futures[key]) for key, question in self._questions.items())
+            return {key: (question, future) for key, question, future in asked if future.done()}
+
+    def map(self, job: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+        return self._pool.map(job, items)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -25,14 +25,15 @@ class NoRanges(Exception):
 
 
 def range_headers(start: int, end: int) -> dict[str, str]:
-    """Both ends are given, since some CDNs refuse `bytes=-N`."""
+    """Ask for a range by both its ends, since some CDNs refuse `bytes=-N`."""
     return {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
 
 
 def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[bytes], object]) -> None:
-    """JobRunner `write` the bytes from `start` up to `end` in order, once each, resuming if the body breaks off.
+    """Give `write` the bytes from `start` up to `end` in order, once each, resuming if the body breaks off.
 
-    Raises FileNotServed, NoRanges (before any byte) or Unknown. `write` must make no request of its own.
+    Raises FileNotServed, NoRanges (before any byte) or Unknown, such as ErrorPage.
+    `write` must make no request of its own.
     """
     position, headers = start, range_headers(start, end)
 
@@ -76,8 +77,8 @@ class RemoteFile(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, describe_origin: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[describe_origin]
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._size)[whence]
         if position < 0:
             raise OSError("seek before the start of the file")
         self._position = position

@@ -13,6 +13,8 @@ from typing import Any, cast
 import httpx
 
 from monitor.fetch.address import Address, Site
+from monitor.fetch.bodies import inflated, refusing_error_page
+from monitor.fetch.hosts import Host
 
 PATIENCE = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
@@ -20,7 +22,7 @@ SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its ow
 
 @cache
 def _tls() -> ssl.SSLContext:
-    """Shared, since loading the certificates takes 40 ms."""
+    """Make the one context that all share, since loading the certificates takes 40 ms."""
     return httpx.create_ssl_context()
 
 
@@ -61,17 +63,28 @@ _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP n
 class Exchange:
     """An answer whose body has not been read yet."""
 
+    host: Host
+
     def __init__(self, response: httpx.Response, line: Line, patience: float) -> None:
         self.status = response.status_code
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
         self.url = ""  # after redirects and without secrets, which only the caller knows
+        self.package: str | None = None  # the address asked for, if the body should be a package file
         self._response, self._line, self._patience = response, line, patience
 
     def chunks(self) -> Iterator[bytes]:
-        """The decoded body. Only the time spent waiting for the host counts against it."""
+        """Yield the decoded body. Raises ErrorPage if that stands in a package's place."""
+        chunks = self._received()
+        if self.headers.get("content-encoding", "").strip().lower() in ("gzip", "x-gzip", "deflate"):
+            chunks = inflated(chunks)
+        from_start = self.status == 200 or self.headers.get("content-range", "").startswith("bytes 0-")
+        return refusing_error_page(self.package, chunks) if self.package and from_start else chunks
+
+    def _received(self) -> Iterator[bytes]:
+        """Yield the body as it is sent. Only the time spent waiting for the host counts against it."""
         line, credit = self._line, self._patience
         line.deadline = time.monotonic() + credit
-        for chunk in self._response.iter_bytes():
+        for chunk in self._response.iter_raw():
             credit = min(self._patience, line.deadline - time.monotonic() + len(chunk) / SLOWEST)
             line.deadline = None
             yield chunk
@@ -80,8 +93,9 @@ class Exchange:
             raise httpx.ReadTimeout("too slow")
 
 
-def _is_empty_refusal(response: httpx.Response) -> bool:
-    return response.status_code >= 300 and response.headers.get("content-length") == "0"
+def _is_short_refusal(response: httpx.Response) -> bool:
+    length = response.headers.get("content-length", "")
+    return response.status_code >= 300 and length.isdecimal() and len(length) <= 4
 
 
 class Wire:
@@ -95,7 +109,7 @@ class Wire:
 
     @contextmanager
     def exchange(self, method: str, address: Address, headers: dict[str, str]) -> Iterator[Exchange]:
-        """Raises httpx.HTTPError; a host that drips bytes raises a time-out, like one that hangs."""
+        """Send one request. Raises httpx.HTTPError; a host that drips bytes times out, like one that hangs."""
         site = address.site
         key = threading.get_ident(), site.scheme, site.netloc
         if key not in self._lines:
@@ -112,7 +126,7 @@ class Wire:
         try:
             response = line.transport.handle_request(request)
             try:
-                if method == "HEAD" or response.status_code == 304 or _is_empty_refusal(response):
+                if method == "HEAD" or response.status_code == 304 or _is_short_refusal(response):
                     list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again
                 yield Exchange(response, line, self.patience)
             finally:
@@ -131,7 +145,7 @@ class Wire:
             line.transport.close()
 
     def _watch(self) -> None:
-        """Socket time-outs restart with every byte, so a drip needs someone to hang up on it."""
+        """Hang up on hosts that are past their deadline. Socket time-outs restart with every byte."""
         while not self._closed.wait(self.patience / 20):
             for line in list(self._lines.values()):
                 deadline = line.deadline

@@ -19,9 +19,9 @@ from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.build_dates import BuildDates
-from monitor.sources.contents import Contents
-from monitor.sources.files import Files, unreachable
+from monitor.sources.files import Files
 from monitor.sources.overlay import Overlay, is_given
+from monitor.sources.trusted_contents import TrustedContents
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SourceSession:
     once: Once
     files: Files
     build_dates: BuildDates
-    contents: Contents
+    contents: TrustedContents
     overlay: Overlay = field(default_factory=Overlay)
 
 
@@ -45,22 +45,22 @@ class Source(Evidence):
 
     @abstractmethod
     def _parse(self, entry: str) -> Requirement:
-        """An entry of `install` or `track`."""
+        """Parse an entry of `install` or `track`."""
 
     @abstractmethod
     def _is_bare(self, entry: str) -> bool:
-        """Whether the entry has no version constraint."""
+        """Tell whether the entry has no version constraint."""
 
     @abstractmethod
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
-        """A project's files on the own source, as listed."""
+        """Return a project's files on the own source, as listed."""
 
     @abstractmethod
     def read_ahead(self, variant: str, name: str) -> None:
-        """Starts to fetch a project's listings."""
+        """Start to fetch a project's listings."""
 
     def close(self) -> None:
-        """Frees what the listings hold on to."""
+        """Do nothing: the session owns all that a source holds."""
 
     def reopened(self, watch: Watch, overlay: Overlay) -> Self:
         """Open another command on the same addresses, sharing what was fetched. All must have the same overlay."""
@@ -86,7 +86,7 @@ class Source(Evidence):
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:
-        """A tracked project's own files, with their nights."""
+        """Return a tracked project's own files, with their nights."""
 
         def with_nights() -> Sequence[Build]:
             builds = self.session.overlay.apply(variant, self._own_files(variant, name))
@@ -95,7 +95,7 @@ class Source(Evidence):
         return self.session.once.here(("dated", variant, name), with_nights)
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
-        """Less those that the command's own constraints rule out: they are no target."""
+        """Return a tracked project's files, less those that the command's own constraints rule out."""
         builds = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
         for entry in fill((*self._watch.install, *self._watch.track), variant):
             if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
@@ -112,7 +112,7 @@ class Source(Evidence):
         chosen = self._to_probe(install, tracked)
         for build in chosen:
             self.session.files.probe(build)
-        return [unreachable(build, build.url, probe.status) for build in chosen if (probe := self.probe(build)).absent]
+        return list(filter(None, map(self.session.files.download_fault, chosen)))
 
     def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
         return [install.builds[name] for name in tracked if name in install.builds]

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from checks.model.memory import Memory
-from checks.model.policy import Policy
+from checks.model.policy import NEVER, Policy
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
+from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
+from monitor.fetch.liveness import Liveness
 from monitor.fetch.once import Once
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files
+from monitor.sources.trusted_contents import TrustedContents
 
 if TYPE_CHECKING:
     from monitor.binaries import FactStore
@@ -69,10 +73,35 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
 def open_source(
     cache: Cache, watch: Watch, now: datetime, replay: bool, memory: Memory, reading: ReadingOptions
 ) -> Iterator[Source]:
+    """Open a watch's sources. Leaving the block raises MonitorError if what seemed absent was a host's refusal."""
+    with unconfirmed_source(cache, watch, now, replay, memory, reading) as source:
+        yield source
+        liveness = source.session.http.liveness
+        if not liveness.confirm(source.session.once.map, found_errors=False):
+            raise MonitorError(f"could not read the sources of {watch.name}: {liveness.problem}")
+
+
+@contextmanager
+def unconfirmed_source(
+    cache: Cache,
+    watch: Watch,
+    now: datetime,
+    replay: bool,
+    memory: Memory,
+    reading: ReadingOptions,
+    failed: Liveness | None = None,
+) -> Iterator[Source]:
+    """Open a watch's sources for a caller that confirms absences itself. `failed` is that of its last try."""
     addresses = Addresses(watch)
+    max_age = watch.max_age if watch.max_age and watch.max_age != NEVER else timedelta(days=watch.max_age_days)
+    if failed:
+        liveness = failed.repeated(addresses.source_of)
+    else:
+        liveness = Liveness(now, memory.sources, max_age if memory.cells else None, addresses.source_of)
     with ExitStack() as stack:
         once = stack.enter_context(closing(Once()))
-        http = stack.enter_context(Http(cache, addresses.credentials()))
+        http = stack.enter_context(Http(cache, addresses.credentials(), liveness=liveness))
+        liveness.lists_files = partial(_lists_files, http)
         files = Files(http, once)
 
         def open_executor() -> "JobExecutor":
@@ -83,9 +112,21 @@ def open_source(
 
         smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading))) if watch.smoke else None
         contents = Contents(watch.name, files, open_executor, reading.defer, smoke_tests)
-        build_dates = BuildDates(files, now.date(), replay, memory.first_seen)
-        session = SourceSession(watch, addresses, http, once, files, build_dates, contents)
-        yield stack.enter_context(closing(_source(session)))
+        build_dates = BuildDates(files, now, replay, memory.first_seen)
+        session = SourceSession(
+            watch, addresses, http, once, files, build_dates, TrustedContents(contents, files, once)
+        )
+        yield _source(session)
+
+
+def _lists_files(http: Http, url: str) -> bool:
+    if url.rpartition("/")[2].startswith("repodata"):
+        from monitor.sources.conda import repodata
+
+        return repodata.lists_files(http, url)
+    from monitor.sources.pip import listings
+
+    return listings.lists_files(http, url)
 
 
 def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTests":

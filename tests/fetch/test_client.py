@@ -25,7 +25,7 @@ from tests.support.host import FileHost
 
 
 def get(http, url, limit=1 << 20):
-    return get_page(http, url, "*/*", limit, "a page")
+    return get_page(http, url, "*/*", limit, "a page", lambda page: page)
 
 
 def first(times, fault):

@@ -43,7 +43,13 @@ def builds(body, kind="text/html", uv=False):
         CLEAN.replace("T10:00:00Z", " 12:00:00+02:00"),
         CLEAN.replace("../../", "").replace("<body>", '<head><base href="/"></head><body>'),
         CLEAN.partition("<body>")[2].partition("</body>")[0],
+        CLEAN.replace("<body>", "<body>" + "<div>" * 50_000),
+        CLEAN.replace("<body>", "<body>" + "<span/><wbr>" * 20_000),
+        CLEAN.replace(
+            "<body>", "<body>" + "<b>" * 9_000 + "</i>" * 50_000 + '<!-- <a href="engine-2-py3-none-any.whl"> -->'
+        ),
     ],
+    ids=range(14),
 )
 def test_spellings_of_one_page(page):
     [build] = builds(page)
@@ -83,7 +89,13 @@ def test_links_that_are_passed_over(href):
 
 @pytest.mark.parametrize(
     "page",
-    ["<html><body></body></html>", "<h1>Simple index</h1>", "<title>Links for engine</title><h1>Links for engine</h1>"],
+    [
+        "<html><body></body></html>",
+        "<h1>Simple index</h1>",
+        "<title>Links for engine</title><h1>Links for engine</h1>",
+        "<h1>root/nightly: links for engine</h1>",
+        '<h1>Index of /simple/engine/</h1><a href="../">Parent Directory</a><address>A server at port 80</address>',
+    ],
 )
 def test_a_project_may_have_no_files(page):
     assert builds(page) == []
@@ -99,9 +111,14 @@ def test_a_project_may_have_no_files(page):
         (CLEAN, "application/octet-stream", "served as application/octet-stream"),
         ('{"error": "denied"}', "application/json", "JSON"),
         ("[" * 100_000, "application/vnd.pypi.simple.v1+json", "JSON"),
-        ("<div>" * 50_000 + CLEAN, "text/html", "deeper than the limit"),
+        ("<h1>Oops</h1><p>/simple/engine/ is taking a break</p>", "text/html", "login or error page"),
+        ("<h1>Links for engine</h1><p>Error: no database</p>", "text/html", "login or error page"),
+        ('<a href="/retry?to=/engine-1.0-py3-none-any.whl">Again</a>', "text/html", "login or error page"),
+        ("<html><script>challenge()</script></html>", "text/html", "login or error page"),
+        ('{"files": {}}', "application/json", "JSON"),
+        (f"<a {' '.join(f'a{number}' for number in range(2000))}>" + CLEAN, "text/html", "limit of 1,000 attributes"),
     ],
-    ids=range(8),
+    ids=range(13),
 )
 def test_nonsense_names_its_cause(body, kind, cause):
     with pytest.raises(InvalidIndexPage, match=cause):
@@ -154,6 +171,7 @@ def test_a_dependency_page_that_fails_leaves_the_other_cells_judged(host, scan):
 
 def test_uv_stops_at_an_extra_index_that_answers_403(host, scan):
     channel = Nightlies(host, {"cpu": [LINUX]})
+    Index(host, "/private").wheel("other", "1.0")
     host.faults["/private/helper/"] = 403
     watch = channel.watch | {"extra_indexes": [f"{host.url}/private"]}
     assert scan(watch).is_quiet()
@@ -169,7 +187,7 @@ def test_requirements_nested_past_the_limit_are_refused(host, scan):
 
 
 def test_a_resolution_past_the_limit_is_refused(host, scan, monkeypatch):
-    monkeypatch.setattr("monitor.sources.pip.resolver.MAX_STEPS", 3)
+    monkeypatch.setattr("monitor.sources.pip.pip_resolver.MAX_STEPS", 3)
     channel = Nightlies(host, {"cpu": [LINUX]}, pythons=["3.12"])
     channel["cpu"].remove(f"vision*{night()}*")
     assert "3 steps" in scan(channel.watch).says("source-unreachable")

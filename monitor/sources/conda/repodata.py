@@ -1,20 +1,30 @@
 """A channel's subdirectory, fetched to disk and read sparsely: parsing all of it would take five times the memory."""
 
+import json
 import re
 import shutil
+import threading
 import uuid
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rattler import Channel, SparseRepoData
 
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
-from monitor.fetch.client import Http
-from monitor.fetch.pages import download
+from monitor.fetch.client import ABSENT, Http
+from monitor.fetch.liveness import EMPTY
+from monitor.fetch.pages import Download, cached_conditions, download, forget
+from monitor.fetch.ranges import range_headers
+from monitor.fetch.wire import Exchange
+from monitor.sources.conda import shards
+from monitor.sources.conda.shards import ShardIndex
 from monitor.text import redact
 
 MAX_REPODATA = 1 << 30
 _TAIL = 16 << 20
+_START = 256 << 10  # more than a block of zstd
+_KEYS = {"info", "packages", "packages.conda", "removed", "repodata_version", "v3"}
 
 SUBDIRS = {
     "linux-x86_64": "linux-64",
@@ -26,30 +36,133 @@ SUBDIRS = {
 }
 NOARCH = "noarch"
 
+_unpacking = threading.Semaphore(2)
+
+
+class InvalidRepodata(Unknown):
+    """The host answered 200 with something else."""
+
+
+@dataclass(frozen=True)
+class Subdir:
+    """What one subdirectory holds. Two are equal if no record that a scan has read differs."""
+
+    status: int
+    url: str
+    records: SparseRepoData | ShardIndex | None = field(default=None, compare=False)
+    version: object = None
+    download: Download | None = field(default=None, compare=False)
+
+    @property
+    def has_records(self) -> bool:
+        if isinstance(self.records, SparseRepoData):
+            return self.records.record_count() > 0
+        return bool(self.records and self.records.package_names())
+
+
+def read_subdir(label: str, base: str, own: bool, subdir: str, http: Http, earlier: Subdir | None) -> Subdir:
+    """Fetch a subdirectory, and tell the scan's `Liveness` what it shows of its channel. Raises Unknown."""
+    channel, liveness = Channel(base), http.liveness
+    url = f"{base}{subdir}/repodata.json"
+    try:
+        with http.cache.scratch() as folder:  # rattler maps the file, so it outlasts its name
+            found = _sharded(http, channel, subdir, earlier) or _whole(http, folder, channel, subdir, earlier)
+    except InvalidRepodata:
+        if own and liveness.has_been_without_files(url):
+            return Subdir(200, url)
+        raise
+    except Unknown:
+        liveness.unanswered(url)
+        raise
+    if found.has_records:
+        liveness.served(label, found.url)
+    elif found.status == 403:
+        liveness.absent(label, url, 403)
+    elif found.status == 200:
+        forget(http, found.url)
+        if not (own and liveness.has_been_without_files(url)):
+            liveness.absent(label, found.url, EMPTY)
+        return replace(found, download=None)
+    return found
+
 
 def load(http: Http, folder: Path, channel: Channel, subdir: str) -> SparseRepoData | None:
-    """None if the channel has no such subdirectory. The file stays in `folder`, since rattler maps it."""
-    url = f"{channel.base_url}{subdir}/repodata.json"
-    path = folder / f"{uuid.uuid4().hex}.json"
-    packed = path.with_suffix(".zst")
-    with http.cache.disk_errors():
-        if download(http, f"{url}.zst", packed, MAX_REPODATA, "repodata"):
-            _unpack(f"{url}.zst", packed, path)
-        elif not download(http, url, path, MAX_REPODATA, "repodata"):
-            return None
-        path = _without_removals(path)
+    """Fetch all of a subdirectory's records into `folder`; None if the channel has no such subdirectory."""
+    records = _whole(http, folder, channel, subdir, None).records
+    return records if isinstance(records, SparseRepoData) else None
+
+
+def lists_files(http: Http, url: str) -> bool:
+    """Ask again whether repodata or an index of shards holds any record, reading only its start."""
+
+    def read(answer: Exchange) -> bytes | None:
+        start = b""
+        for chunk in answer.chunks() if answer.status in (200, 206) else ():
+            if len(start := start + chunk) >= _START:
+                break
+        return None if answer.status == 304 else start
+
     try:
-        if path.stat().st_size == 0:  # CEP 36: an empty file is an empty subdirectory
-            return SparseRepoData.from_bytes(channel, subdir, b"{}")
-        return SparseRepoData(channel, subdir, path)
+        start = http.request("GET", url, range_headers(0, _START) | cached_conditions(http, url), read)
+        if start is None:
+            return True  # only what holds records stays in the cache
+        if url.endswith(".zst"):
+            start = zstd.ZstdDecompressor().decompress(start, _START)
+    except (Unknown, zstd.ZstdError):
+        return False
+    return bool(re.search(rb'"build"\s*:|\xa6shards[\x81-\x8f\xde\xdf]', start))
+
+
+def _sharded(http: Http, channel: Channel, subdir: str, earlier: Subdir | None) -> Subdir | None:
+    known = earlier.records if earlier and isinstance(earlier.records, ShardIndex) else None
+    index = shards.fetch_index(http, channel, subdir, known)
+    return Subdir(200, index.url, index, index.version) if index else None
+
+
+def _whole(http: Http, folder: Path, channel: Channel, subdir: str, earlier: Subdir | None) -> Subdir:
+    plain = f"{channel.base_url}{subdir}/repodata.json"
+    path = folder / uuid.uuid4().hex
+    with http.cache.disk_errors():
+        for url in (f"{plain}.zst", plain):
+            held = earlier.download if earlier and earlier.url == url else None
+            fetched = download(http, url, path, MAX_REPODATA, "repodata", held)
+            if fetched.status not in ABSENT:
+                break
+        else:
+            return Subdir(fetched.status, plain)
+        if earlier and held and (fetched.status == 304 or fetched.checksum == held.checksum):
+            return earlier if fetched.status == 304 else replace(earlier, download=fetched)
+        try:
+            path = _without_removals(path if url == plain else _unpacked(http, url, path))
+            return Subdir(200, url, _opened(url, path, channel, subdir), fetched.checksum, fetched)
+        except Unknown:
+            forget(http, url)
+            raise
+
+
+def _opened(url: str, path: Path, channel: Channel, subdir: str) -> SparseRepoData:
+    if path.stat().st_size == 0:  # CEP 36: an empty file is an empty subdirectory
+        return SparseRepoData.from_bytes(channel, subdir, b"{}")
+    try:
+        records = SparseRepoData(channel, subdir, path)
     except OSError as error:
-        raise Unknown(redact(url), f"is not repodata: {str(error)[:200]}") from None
+        raise InvalidRepodata(redact(url), f"is not repodata: {str(error)[:200]}") from None
+    if records.record_count() == 0 and path.stat().st_size < _START and not _is_empty_repodata(path.read_bytes()):
+        raise InvalidRepodata(redact(url), "is JSON, but not repodata; is it an error message?")
+    return records
+
+
+def _is_empty_repodata(content: bytes) -> bool:
+    """Tell empty repodata from other JSON. Every key is optional, so rattler takes any object for it."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(document, dict) and (not document or (bool(_KEYS & set(document)) and "error" not in document))
 
 
 def _without_removals(path: Path) -> Path:
-    """rattler drops a record whose file is also under `removed`, while conda and mamba take it. So rename that key."""
-    if not path.stat().st_size:
-        return path
+    """Rename the key `removed`: rattler drops a record whose file is named there, while conda and mamba take it."""
     with path.open("rb") as file:  # publishers write the key last
         start = file.seek(max(0, path.stat().st_size - _TAIL))
         found = re.search(rb'"removed"\s*:\s*\[\s*"', file.read())
@@ -62,15 +175,14 @@ def _without_removals(path: Path) -> Path:
     return path
 
 
-def _unpack(url: str, packed: Path, path: Path) -> None:
+def _unpacked(http: Http, url: str, packed: Path) -> Path:
+    path, host = packed.with_suffix(".json"), http.host_of(url)
     try:
-        with zstd.open(packed) as source, path.open("wb") as target:
+        with _unpacking, zstd.open(packed) as source, path.open("wb") as target:
             while chunk := source.read(1 << 20):
+                host.check_size(url, target.tell() + len(chunk), MAX_REPODATA, "repodata")
                 target.write(chunk)
-                if target.tell() > MAX_REPODATA:
-                    raise Unknown(
-                        redact(url), f"unpacks to more than the limit of {MAX_REPODATA >> 20} MiB for repodata"
-                    )
     except (zstd.ZstdError, EOFError) as error:
-        raise Unknown(redact(url), f"is not a whole zstd file: {error}") from None
+        raise InvalidRepodata(redact(url), f"is not a whole zstd file: {error}") from None
     packed.unlink()
+    return path

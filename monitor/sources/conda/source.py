@@ -1,14 +1,12 @@
 """Evidence from conda channels."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import Any
 
-from rattler import Channel, RepoDataRecord, SparseRepoData
+from rattler import Channel, RepoDataRecord
 
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
@@ -16,8 +14,9 @@ from checks.model.evidence import BadFile, Pins, Unknown
 from monitor.config.watch import fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
-from monitor.sources.conda import records, repodata
-from monitor.sources.conda.given import given_address, given_repodata
+from monitor.sources.conda import records
+from monitor.sources.conda.channels import Channels, Place, malformed_record
+from monitor.sources.conda.given import given_address
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
 from monitor.sources.conda.solver import solve, virtual_packages
@@ -28,15 +27,11 @@ from monitor.text import redact
 class CondaSource(Source):
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
-        self._stack = ExitStack()
-        self._folder = self._stack.enter_context(session.http.cache.scratch())
+        self._repodata = Channels(session.http, session.once, session.overlay.files)
         self._channels = cache(self._find_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
         self._candidates: dict[tuple[Cell, str], list[Build]] = {}
         self._builds: dict[tuple[Origin, str], Build] = {}
-
-    def close(self) -> None:
-        self._stack.close()
 
     def _parse(self, entry: str) -> CondaRequirement:
         requirement = records.parse(entry)
@@ -49,39 +44,28 @@ class CondaSource(Source):
     # Listings
 
     def _find_channels(self, variant: str) -> list[Origin]:
-        """In order of priority."""
+        """List a variant's channels in order of priority."""
         own = self.session.addresses.of(variant, self._watch.channels[0])
         names = dict.fromkeys(self.session.addresses.of(variant, *self._watch.channels))
         given = [GIVEN] if self.session.overlay.files else []
         return [*given, *(Origin(redact(name), Channel(name).base_url, name in own) for name in names)]
 
-    def _start(self, channel: Origin, subdir: str) -> Future[SparseRepoData | None]:
-        session = self.session
-        if channel is GIVEN:
-            return session.once.start(("given", subdir), given_repodata, session.overlay.files, subdir)
-        return session.once.start(
-            ("repodata", channel.base, subdir), repodata.load, session.http, self._folder, Channel(channel.base), subdir
-        )
-
     def read_ahead(self, variant: str, name: str) -> None:
         for channel in self._channels(variant):
             for subdir in self._own_subdirs if channel.own or self._watch.platforms else [NOARCH]:
-                self._start(channel, subdir)
+                self._repodata.start((channel, subdir))
 
-    def _repos(self, cell: Cell) -> list[tuple[Origin, str, SparseRepoData]]:
-        subdirs = SUBDIRS[cell.platform], NOARCH
-        started = [
-            (channel, subdir, self._start(channel, subdir))
-            for channel in self._channels(cell.variant)
-            for subdir in subdirs
-        ]
-        repos = [(channel, subdir, repo) for channel, subdir, future in started if (repo := future.result())]
+    def _places(self, cell: Cell) -> list[Place]:
+        """List the subdirectories that exist for a cell, in order of priority."""
+        wanted = list(product(self._channels(cell.variant), (SUBDIRS[cell.platform], NOARCH)))
+        for place in wanted:
+            self._repodata.start(place)
+        places = list(filter(self._repodata.exists, wanted))
         for channel in self._channels(cell.variant):
-            if not channel.own and all(found is not channel for found, _, _ in repos):
-                raise Unknown(
-                    f"{redact(channel.base)}{NOARCH}/repodata.json", "is absent, so this is not a conda channel"
-                )
-        return repos
+            if not channel.own and all(found is not channel for found, _ in places):
+                url = f"{redact(channel.base)}{NOARCH}/repodata.json"
+                raise Unknown(url, "is absent, so this is not a conda channel")
+        return places
 
     def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:
         key = channel, record.url
@@ -94,23 +78,24 @@ class CondaSource(Source):
 
     def _load(self, channel: Origin, subdir: str, name: str) -> Sequence[Build]:
         def load() -> Sequence[Build]:
-            repo = self._start(channel, subdir).result()
+            found = self._repodata.records((channel, subdir), name)
             try:
-                found = repo.load_records(name) if repo else []
                 return [self._build(record, channel, subdir) for record in found]
             except (OSError, ValueError, OverflowError) as error:
-                url = f"{redact(channel.base)}{subdir}/repodata.json"
-                raise Unknown(url, f"has a malformed record of {name}: {str(error)[:200]}") from None
+                raise malformed_record((channel, subdir), name, error) from None
 
         return self.session.once.here(("records", channel, subdir, name), load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
-        unread = {SUBDIRS[platform] for platform in self.unread_platforms(variant)}
-        places = product(self._own_channel(variant), (each for each in self._own_subdirs if each not in unread))
-        return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
+        unread = {SUBDIRS[platform]: trouble for platform, trouble in self.unread_platforms(variant).items()}
+        places = product(self._own_channel(variant), (subdir for subdir in self._own_subdirs if subdir not in unread))
+        try:
+            return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
+        except Unknown as trouble:  # an empty noarch may be in doubt only because the platforms could not be read
+            raise next(iter(unread.values()), trouble) from None
 
     def _own_channel(self, variant: str) -> list[Origin]:
-        """Empty for a variant that lacks the CUDA version in its address."""
+        """List the own channels: none for a variant that lacks the CUDA version in its address."""
         return [channel for channel in self._channels(variant) if channel.own]
 
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
@@ -128,22 +113,24 @@ class CondaSource(Source):
         return ", ".join(channel.label for channel in self._own_channel(variant) if channel is not GIVEN)
 
     def lists_other_projects(self, variant: str) -> bool:
-        started = (self._start(*place) for place in product(self._own_channel(variant), self._own_subdirs))
-        repos = (each.result() for each in started if not each.exception())
-        return any(set(repo.package_names()) - set(self.tracked(variant)) for repo in repos if repo)
+        places = product(self._own_channel(variant), self._own_subdirs)
+        readable = (place for place in places if not self._repodata.start(place).exception())
+        return self.session.http.liveness.has_run_out_of_patience or any(
+            set(self._repodata.names(place)) - set(self.tracked(variant)) for place in readable
+        )
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
-        """On the cell's platform only: other platforms' repodata may not have been fetched."""
+        """List a project's files on the cell's platform only: other platforms' repodata may not have been fetched."""
         if name.startswith("__"):
             version = virtual_packages(cell, self._watch.glibc, self._watch.macos).get(name)
             return [records.virtual_build(name, version)] if version else []
         tracked = name in self.tracked(cell.variant)
         builds = (
-            [each for each in self._dated(cell.variant, name) if each.fit.admits(cell.platform, ANY_PYTHON)]
+            [build for build in self._dated(cell.variant, name) if build.fit.admits(cell.platform, ANY_PYTHON)]
             if tracked
             else []
         )
-        for channel, subdir, _ in self._repos(cell):
+        for channel, subdir in self._places(cell):
             if not tracked:
                 builds += self._load(channel, subdir, name)
             elif not channel.own:
@@ -171,9 +158,9 @@ class CondaSource(Source):
 
             # A pin of python itself picks among its records; what they need of python_abi says nothing of them.
             usable = [
-                each
-                for each in self.listed(cell, name)
-                if name == "python" or each.fit.admits(cell.platform, cell.python)
+                build
+                for build in self.listed(cell, name)
+                if name == "python" or build.fit.admits(cell.platform, cell.python)
             ]
             self._candidates[cell, name] = (
                 usable if name.startswith("__") else sorted(usable, key=preference, reverse=True)
@@ -198,7 +185,7 @@ class CondaSource(Source):
         return None if None in needs else list(filter(None, needs))
 
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
-        """Conda's lock tools solve each platform on its own."""
+        """Return nothing, since conda's lock tools solve each platform on its own."""
         return ()
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
@@ -213,7 +200,7 @@ class CondaSource(Source):
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
-        """Among equal versions, conda and mamba avoid tracked features at any depth; rattler looks one level down."""
+        """Solve, avoiding tracked features at any depth as conda and mamba do; rattler looks one level down."""
         pins = pins or {}
         install = self._solve(cell, pins)
         plain = {
@@ -221,7 +208,9 @@ class CondaSource(Source):
             for name, build in (install.builds if install else {}).items()
             if build.native.track_features
             and (
-                others := [each for each in pins.get(name) or self.listed(cell, name) if not each.native.track_features]
+                others := [
+                    build for build in pins.get(name) or self.listed(cell, name) if not build.native.track_features
+                ]
             )
         }
         if not (install and plain):
@@ -229,25 +218,26 @@ class CondaSource(Source):
         same_versions = {}
         for name in (root.name for root in self.roots(cell) if root.name in install.builds):
             options = plain.get(name) or pins.get(name) or self.listed(cell, name)
-            same_versions[name] = [each for each in options if each.release == install.builds[name].release]
+            same_versions[name] = [build for build in options if build.release == install.builds[name].release]
         return self._solve(cell, {**pins, **plain, **same_versions}) or install
 
     def _solve(self, cell: Cell, pins: Pins) -> Install | None:
-        repos = self._repos(cell)
+        places = self._places(cell)
         visible = {name: self.listed(cell, name) for name in self.tracked(cell.variant)}
         # The solver reads the repodata itself, so it must be told which files a replay hides.
         hidden = {
             name: builds
             for name, builds in visible.items()
-            if len(builds) < sum(len(self._load(channel, subdir, name)) for channel, subdir, _ in repos)
+            if len(builds) < sum(len(self._load(channel, subdir, name)) for channel, subdir in places)
         }
         system = virtual_packages(cell, self._watch.glibc, self._watch.macos)
         specs = [root.spec for root in self.roots(cell)]
-        with_pip = any(self._load(channel, subdir, "pip") for channel, subdir, _ in repos)
-        solved = solve(cell, specs, [repo for _, _, repo in repos], system, {**hidden, **pins}, with_pip)
+        with_pip = any(self._load(channel, subdir, "pip") for channel, subdir in places)
+        repos = self._repodata.for_solver(places, [*(root.name for root in self.roots(cell)), "pip"])
+        solved = solve(cell, specs, repos, system, {**hidden, **pins}, with_pip)
         if solved is None:
             return None
-        channels = {channel.base: channel for channel, _, _ in repos}
+        channels = {channel.base: channel for channel, _ in places}
         dated = {build.native.url: build for builds in visible.values() for build in builds}
         if any(record.name.normalized in hidden and record.url not in dated for record in solved):
             return None  # no spec tells a given file from the published one of its name, which it replaces
@@ -256,7 +246,8 @@ class CondaSource(Source):
             for record in solved
         ]
         return Install(
-            {each.name: each for each in builds}, {each.name: self.requirements(cell, each) or () for each in builds}
+            {build.name: build for build in builds},
+            {build.name: self.requirements(cell, build) or () for build in builds},
         )
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:

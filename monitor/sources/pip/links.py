@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from enum import Enum
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
@@ -13,15 +13,30 @@ from selectolax.lexbor import LexborHTMLParser
 from monitor.fetch.pages import Page
 
 MAX_TAGS = 600_000  # about 200,000 links
-MAX_NESTING = 10_000
+MAX_ATTRIBUTES = 1000  # of one tag; the parser compares each with all before it
+MAX_FIELD = 4000  # characters of an address or attribute; Python refuses to read a number of 4,300 digits
+MOST_OTHER_TAGS = 2000  # beside links; with more, the page is flattened
 
-_FILE = re.compile(r"\.(whl|tar\.\w+|tgz|zip|egg|exe)\b", re.IGNORECASE)
-_REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance|(sign|log)[ -]?in")
-_NESTING_TAG = re.compile(rb"<(/?)(?!(?:a|br|hr|img|li|p|t[dhr])\b)[a-z]", re.IGNORECASE)
+_FILE = re.compile(r"[^?#]*\.(whl|tar\.\w+|tgz|zip|egg|exe)($|[?#])", re.IGNORECASE)
+_REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance|failed|cannot|(sign|log)[ -]?in\b")
+_LISTING_TITLE = re.compile(r"(\S+ )?(links for|index of|directory listing for|simple (package )?index)( \S+)?")
+_OTHER_TAG = re.compile(rb"<(?!/?(?:a|base|script|style)[\s>/]|!--)", re.IGNORECASE)
+_ATTRIBUTE = rb"""[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+[\s/]*+"""
+_CROWDED_TAG = re.compile(rb"<[a-z][^\s/>]{0,100}+[\s/]++(?:%s){%d}" % (_ATTRIBUTE, MAX_ATTRIBUTES), re.IGNORECASE)
 
 
 class InvalidIndexPage(Exception):
     """The page is not an index page. The message says what it is instead."""
+
+    def __init__(self, problem: str, past_limit: bool = False) -> None:
+        super().__init__(problem)
+        self.past_limit = past_limit  # installers may well read it
+
+
+class Ending(Enum):
+    CLOSED = "closed"  # with `</body>` or `</html>`
+    OPEN = "open"  # it has `<html>` or `<body>` and no end tag, which HTML allows; or it was cut between two links
+    BARE = "bare"  # it has neither, or is JSON
 
 
 class Link(NamedTuple):
@@ -35,22 +50,20 @@ class Link(NamedTuple):
 
 
 def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, list[Link]]:
-    """The address that links are relative to, and the links. Raises InvalidIndexPage.
+    """Return the address that links are relative to, and the links. Raises InvalidIndexPage.
 
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
-        if page.body.count(b"{") + page.body.count(b"[") > MAX_TAGS:
-            raise InvalidIndexPage(f"the page has more than the limit of {MAX_TAGS:,} objects")
         try:
-            return page.url, list(map(_json_link, json.loads(page.body)["files"]))
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return page.url, list(filter(_is_within_limits, map(_json_link, _parse_json(page.body, "files"))))
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise InvalidIndexPage("the JSON is not a list of a project's files") from None
     if "html" not in page.content_type and not any_type:
         raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
-    links = list(_html_links(tree))
-    if not any(_FILE.search(link.href) for link in links) and not _is_empty_listing(page, tree, project):
+    links = list(filter(_is_within_limits, _html_links(tree)))
+    if not any(map(names_a_file, links)) and not _is_empty_listing(page, tree, project):
         raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
     base = tree.css_first("base[href]")
     try:
@@ -59,12 +72,24 @@ def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, li
         raise InvalidIndexPage("its <base> is not an address") from None
 
 
+def names_a_file(link: Link) -> bool:
+    return bool(_FILE.match(link.href))
+
+
+def ending_of(page: Page) -> Ending:
+    start, body = page.body[:4096].lower(), page.body
+    if "json" in page.content_type or not (b"<html" in start or b"<body" in start):
+        return Ending.BARE
+    is_closed = any(body.rfind(tag) >= 0 for tag in (b"</html", b"</body", b"</HTML", b"</BODY", b"</Html", b"</Body"))
+    return Ending.CLOSED if is_closed else Ending.OPEN
+
+
 def read_projects(page: Page) -> set[str]:
-    """The projects on an index's root page. Raises InvalidIndexPage."""
+    """Return the projects on an index's root page. Raises InvalidIndexPage."""
     if "json" in page.content_type:
         try:
-            return {canonicalize_name(project["name"]) for project in json.loads(page.body)["projects"]}
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return {canonicalize_name(project["name"]) for project in _parse_json(page.body, "projects")}
+        except (ValueError, LookupError, TypeError, AttributeError):
             raise InvalidIndexPage("the JSON is not a list of projects") from None
     anchors = _parse(page.body).css("a[href]")
     named = (((anchor.attributes["href"] or "").strip(), anchor.text().strip().rstrip("/")) for anchor in anchors)
@@ -77,24 +102,35 @@ def read_projects(page: Page) -> set[str]:
     }
 
 
+def _parse_json(body: bytes, key: str) -> list[Any]:
+    if body.count(b",") + body.count(b"{") + body.count(b"[") > 5 * MAX_TAGS:
+        raise InvalidIndexPage(f"the page has more than the limit of {5 * MAX_TAGS:,} JSON values", past_limit=True)
+    try:
+        entries = json.loads(body)[key]
+    except RecursionError:
+        raise InvalidIndexPage("the JSON is nested too deeply") from None
+    if not isinstance(entries, list):
+        raise TypeError(key)
+    return entries
+
+
 def _parse(body: bytes) -> LexborHTMLParser:
-    opened = body.count(b"<")
-    if opened > MAX_TAGS:
-        raise InvalidIndexPage(f"the page has more than the limit of {MAX_TAGS:,} tags")
-    if opened > MAX_NESTING and _nesting(body) > MAX_NESTING:  # parsing them takes quadratic time
-        raise InvalidIndexPage(f"the page nests elements deeper than the limit of {MAX_NESTING:,}")
+    tags = body.count(b"<")
+    if tags > MAX_TAGS:
+        raise InvalidIndexPage(f"the page has more than the limit of {MAX_TAGS:,} tags", past_limit=True)
     tail = body[-8192:].lower().rstrip()
     inside_link = b"</a>" in tail and tail.rfind(b"<a ") > tail.rfind(b"</a>")
     if b"</html>" not in tail and (inside_link or tail.rfind(b"<") > tail.rfind(b">")):
         raise InvalidIndexPage("the page is cut short")
+    if tags - sum(map(body.count, (b"<a ", b"</a>", b"<br"))) > MOST_OTHER_TAGS:
+        body = _OTHER_TAG.sub(b"&lt;", body)  # nested, stray or misplaced tags take quadratic time to build a tree of
+    if _CROWDED_TAG.search(body):
+        raise InvalidIndexPage(f"a tag has more than the limit of {MAX_ATTRIBUTES:,} attributes", past_limit=True)
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 
 
-def _nesting(body: bytes) -> int:
-    """How deep the elements go that do not close themselves."""
-    return max(
-        accumulate((-1 if slash else 1 for slash in _NESTING_TAG.findall(body)), lambda a, b: max(0, a + b)), default=0
-    )
+def _is_within_limits(link: Link) -> bool:
+    return len(link.href) <= MAX_FIELD and len(link.requires_python or "") <= MAX_FIELD
 
 
 def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
@@ -108,17 +144,17 @@ def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
 
 
 def _is_empty_listing(page: Page, tree: LexborHTMLParser, project: str | None) -> bool:
-    words = canonicalize_name(tree.text(separator=" ").strip())
-    if (
-        b"<" not in page.body
-        or tree.css_first("input[type=password]")
-        or _REFUSAL.search(words.replace(project or "", ""))
-    ):
+    """Tell whether a page is blank, or titled as listings are. An error page may quote the project's name too."""
+    if b"<" not in page.body or tree.css_first("form, input[type=password]"):
         return False
-    headings = ("links", "index", "listing", project or "")
-    return not words or (
-        len(words) < 200 and any(word and word in words for word in headings) and not tree.css_first("form")
-    )
+    words = tree.text(separator=" ").lower().split()
+    if not words:
+        return not tree.css_first("script, meta[http-equiv=refresh i], iframe")
+    if project and all(canonicalize_name(word) == project for word in words):
+        return True
+    titles = [" ".join(node.text(separator=" ").lower().split()) for node in tree.css("title, h1")] or [" ".join(words)]
+    rest = " ".join(word for word in words if not (project and project in canonicalize_name(word)) and "/" not in word)
+    return any(map(_LISTING_TITLE.fullmatch, titles)) and not _REFUSAL.search(rest)
 
 
 def _json_link(entry: dict[str, Any]) -> Link:
@@ -137,4 +173,4 @@ def _json_link(entry: dict[str, Any]) -> Link:
 
 def _best_digest(hashes: dict[str, str]) -> str | None:
     name = "sha256" if "sha256" in hashes else next(iter(hashes), None)
-    return f"{name}={hashes[name]}" if name else None
+    return f"{name}={hashes[name]}"[:MAX_FIELD] if name else None

@@ -1,21 +1,28 @@
 """Fetching index pages, each once a scan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
-from monitor.fetch.client import Http
-from monitor.fetch.once import Once
-from monitor.fetch.pages import Page, get_page
+from monitor.fetch.client import ABSENT, Http
+from monitor.fetch.hosts import MOST_OVERSIZED
+from monitor.fetch.liveness import EMPTY
+from monitor.fetch.once import Once, Question
+from monitor.fetch.pages import Conditions, Page, forget, get_page
 from monitor.sources.overlay import GIVEN, LocalFile
 from monitor.sources.pip.builds import to_builds
-from monitor.sources.pip.links import InvalidIndexPage, Link, read_links, read_projects
+from monitor.sources.pip.links import Ending, InvalidIndexPage, Link, ending_of, names_a_file, read_links, read_projects
 from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
+T = TypeVar("T")
+
 MAX_PAGE = 64 << 20
+MAX_LINKS = 500_000  # on all the pages that one scan reads from one host
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
 
 # More threads would parse no faster, and each would keep the memory of the largest tree that it had built.
@@ -32,10 +39,20 @@ class Place(NamedTuple):
     def page(self, project: str) -> str:
         return self.url if self.flat else f"{self.url.rstrip('/')}/{project}/"
 
+    @property
+    def root(self) -> str | None:
+        return None if self.flat else f"{self.url.rstrip('/')}/"
 
-class Listing(NamedTuple):
+
+@dataclass(frozen=True)
+class Listing:
+    """Two are equal if they have the same links."""
+
     status: int
-    projects: Mapping[str, Sequence[Build]]
+    projects: Mapping[str, Sequence[Build]] = field(default_factory=dict, compare=False)
+    fingerprint: int | None = None  # None if no link names a file
+    ending: Ending = Ending.BARE
+    conditions: Conditions | None = field(default=None, compare=False)
 
 
 class Listings:
@@ -43,8 +60,10 @@ class Listings:
         self._http, self._once, self._machines = http, once, machines
 
     def start(self, place: Place, project: str) -> Future[Listing]:
-        url = place.page(project)
-        return self._once.start(("page", url, place.own), self._read, place, url, None if place.flat else project)
+        key = "page", place.page(project), place.own
+        return self._once.get(key) or self._once.ask(
+            key, Question(partial(_read_listing, place, project, self._machines)), self._http
+        )
 
     def files(self, place: Place, project: str) -> Sequence[Build]:
         return self.start(place, project).result().projects.get(project, ())
@@ -60,38 +79,106 @@ class Listings:
             )
             for file in files
         )
-        self._once.settle(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines)))
+        self._once.offer(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines)))
         return Place(GIVEN.base, own=True, flat=True)
 
     def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
-        """The file that a requirement names by its address."""
+        """Return the file that a requirement names by its address."""
         origin = Origin(redact(url), url, own=True)
         return self._once.here(("linked", url), to_builds, [Link(url)], origin, self._machines)
 
     def projects(self, place: Place) -> set[str]:
-        """The names on the root page; none if that cannot be read."""
+        """Return the names on the root page; none if that cannot be read."""
         try:
-            if place.flat:
+            if not place.root:
                 return set(self.start(place, "").result().projects)
-            page = self._get(place.url.rstrip("/") + "/")
-            return read_projects(page) if page.status == 200 else set()
-        except (Unknown, InvalidIndexPage):
+            question = Question(partial(_read_root, place.root))
+            return set(self._once.ask(("root", place.root), question, self._http).result())
+        except Unknown:
             return set()
 
-    def _get(self, url: str) -> Page:
-        return get_page(self._http, url, ACCEPT, MAX_PAGE, "an index page")
 
-    def _read(self, place: Place, url: str, project: str | None) -> Listing:
-        page = self._get(url)
-        if page.status != 200:
-            return Listing(page.status, {})
-        return _PARSER.submit(self._parse, place, url, page, project).result()
+def lists_files(http: Http, url: str) -> bool:
+    """Ask again whether a page links to files or, as a root page does, to projects."""
 
-    def _parse(self, place: Place, url: str, page: Page, project: str | None) -> Listing:
+    def has_links(page: Page) -> bool:
         try:
-            base, links = read_links(
-                page, project, any_type=place.flat and self._machines.installer.reads_any_content_type
-            )
-        except InvalidIndexPage as nonsense:
-            raise Unknown(redact(url), str(nonsense)) from None
-        return Listing(200, to_builds(links, Origin(redact(place.url), base, place.own), self._machines))
+            return any(map(names_a_file, read_links(page, None, any_type=True)[1]))
+        except InvalidIndexPage:
+            return bool(_projects_on(page))
+
+    try:
+        return _get(http, url, lambda page: page.status == 200 and has_links(page))
+    except Unknown:
+        return False
+
+
+def _get(http: Http, url: str, parse: Callable[[Page], T], held: Conditions | None = None) -> T:
+    def in_parser_thread(page: Page) -> T:
+        return _PARSER.submit(parse, page).result() if page.body else parse(page)
+
+    return get_page(http, url, ACCEPT, MAX_PAGE, "an index page", in_parser_thread, held)
+
+
+def _read_root(url: str, http: Http, earlier: object) -> set[str]:
+    if not (projects := _get(http, url, _projects_on)):
+        forget(http, url)
+    return projects
+
+
+def _projects_on(page: Page) -> set[str]:
+    try:
+        return read_projects(page) if page.status == 200 else set()
+    except InvalidIndexPage:
+        return set()
+
+
+def _read_listing(place: Place, project: str, machines: Machines, http: Http, earlier: Listing | None) -> Listing:
+    """Fetch a page, and tell the scan's `Liveness` what it shows of its source. Raises Unknown."""
+    url, label, liveness = place.page(project), redact(place.url), http.liveness
+
+    def parse(page: Page) -> Listing:
+        if page.status != 200:
+            return earlier if earlier and page.status == 304 else Listing(page.status)
+        any_type = place.flat and machines.installer.reads_any_content_type
+        _count_links(http, url, 0)
+        base, links = read_links(page, None if place.flat else project, any_type)
+        _count_links(http, url, len(links))
+        if not any(map(names_a_file, links)):
+            return Listing(200)
+        ending = ending_of(page)
+        listing = Listing(200, {}, hash((base, *links)), ending, None if ending is Ending.OPEN else page.conditions)
+        if earlier and listing == earlier:  # publishers write a page anew, with a time stamp, when no link has changed
+            return replace(listing, projects=earlier.projects)
+        return replace(listing, projects=to_builds(links, Origin(label, base, place.own), machines))
+
+    try:
+        listing = _get(http, url, parse, earlier.conditions if earlier else None)
+    except InvalidIndexPage as error:
+        forget(http, url)
+        if place.own and not error.past_limit and liveness.has_been_without_files(url):
+            return Listing(200)
+        raise Unknown(redact(url), str(error)) from None
+    except Unknown:
+        liveness.unanswered(url)
+        raise
+    if listing.status in ABSENT:
+        liveness.absent(label, url, listing.status, place.root)
+    elif listing.fingerprint is None:
+        forget(http, url)
+        if not (place.own and liveness.has_been_without_files(url)):
+            liveness.absent(label, url, EMPTY, place.root)
+    else:
+        if listing.ending is Ending.OPEN:
+            forget(http, url)
+            liveness.unclosed(label, url)
+        liveness.served(label, url, listing.ending is Ending.CLOSED)
+    return listing
+
+
+def _count_links(http: Http, url: str, links: int) -> None:
+    host = http.host_of(url)
+    host.links += links
+    if host.links > MAX_LINKS:
+        host.oversized = MOST_OVERSIZED
+        raise Unknown(redact(url), f"with it, the host's pages have more than the limit of {MAX_LINKS:,} links")

@@ -1,12 +1,12 @@
 """Wheels' metadata: fetched ahead, parsed once for each distinct text, and held against file names."""
 
+import re
 from collections.abc import Mapping
 from concurrent.futures import Future
-from functools import cache
 
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown
@@ -15,21 +15,43 @@ from monitor.fetch.once import Once
 from monitor.sources.files import Files, unreachable
 from monitor.sources.pip import requirements, wheels
 from monitor.sources.pip.installers import Installer
+from monitor.sources.pip.links import MAX_FIELD
 from monitor.sources.pip.requirements import PipRequirement
+from monitor.text import redact
 
 MAX_REQUIREMENTS = 10_000
+
+_FIELD_END = re.compile(r"\n(?![ \t])")
+_FIELD_NAME = re.compile(r"[!-9;-~]*(?=:)")
+_USED_FIELDS = re.compile(
+    r"metadata-version|name|version|requires-(python|dist)|provides-extra|dynamic|home-page|project-url", re.IGNORECASE
+)
+
+
+def _used_fields(headers: bytes) -> list[str]:
+    """Pick the fields that checks read, as the email parser would find them. It takes quadratic time in their names."""
+    used = []
+    for field in _FIELD_END.split(headers.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")):
+        if name := _FIELD_NAME.match(field):
+            used += [field] if _USED_FIELDS.fullmatch(name[0]) else []
+        elif not field.startswith(("From ", " ", "\t")):
+            break
+    return used
 
 
 class Metadata:
     def __init__(self, headers: bytes, installer: Installer) -> None:
-        fields, _ = parse_email(headers.decode(errors="replace"))
+        used = _used_fields(headers)
+        self.is_past_limit = len(used) > MAX_REQUIREMENTS
+        self.fields = fields = parse_email("" if self.is_past_limit else "\n".join(used))[0]
         self.name, self.version = fields.get("name", "").strip(), fields.get("version", "").strip()
-        self.requires_python = fields.get("requires_python")
+        requires_python = fields.get("requires_python", "")
+        self.requires_python = requires_python if 0 < len(requires_python) <= MAX_FIELD else None
         self.lines = [line.strip() for line in fields.get("requires_dist", ())]
-        parsed = {line: requirements.parse(line) for line in self.lines[:MAX_REQUIREMENTS]}
+        parsed = {line: requirements.parse(line) for line in self.lines}
         self.invalid = [line for line, declared in parsed.items() if declared is None]
         if installer.repairs_requirements:
-            parsed |= {line: requirements.parse(requirements.repaired(line)) for line in self.invalid}
+            parsed |= {line: requirements.parse(requirements.repaired(line[:MAX_FIELD])) for line in self.invalid}
         self.usable = None not in parsed.values()
         self.declared = tuple(filter(None, parsed.values()))
         extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
@@ -37,12 +59,12 @@ class Metadata:
         self._needs: dict[tuple[int, frozenset[str]], tuple[PipRequirement, ...]] = {}
 
     def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> tuple[PipRequirement, ...]:
-        """pip ignores an extra that `Provides-Extra` does not name; uv goes by the markers alone."""
+        """Return the requirements that apply. pip ignores an extra that `Provides-Extra` does not name."""
         key = id(markers), extras
         if key not in self._needs:
             known = extras if self._provides is None else extras & self._provides
             self._needs[key] = tuple(
-                each.requirement for each in self.declared if each.requirement and each.applies(markers, known)
+                line.requirement for line in self.declared if line.requirement and line.applies(markers, known)
             )
         return self._needs[key]
 
@@ -50,55 +72,79 @@ class Metadata:
 class MetadataReader:
     def __init__(self, http: Http, once: Once, files: Files, installer: Installer) -> None:
         self._http, self._once, self._files, self._installer = http, once, files, installer
-        self._parse = cache(lambda headers: Metadata(headers, installer))
         self._read: dict[Build, tuple[Metadata, BadFile | None]] = {}
 
-    def start(self, build: Build) -> Future[wheels.Fetched]:
-        """Most of a night's wheels share one METADATA, so a sidecar is known by its hash."""
-        key = build.native.sidecar or build
-        return self._once.start(("metadata", key), self._fetch, build)
+    def start(self, build: Build) -> None:
+        """Begin the request that `read` will wait for."""
+        if wheels.has_hash(build):
+            self._start_by_hash(build)
+        elif self._cached(build):
+            self._files.probe_url(wheels.metadata_url(build))
+        else:
+            self._once.start(("metadata of", build), self._request, build)
 
     def read(self, build: Build) -> tuple[Metadata, BadFile | None]:
-        """The metadata, and how it contradicts the file's name. Raises BadFile and Unknown."""
+        """Return the metadata, and how it contradicts the file's name. Raises BadFile and Unknown."""
         if build not in self._read:
-            metadata = self._parse(self._fetched(build).headers)
-            if len(metadata.lines) > MAX_REQUIREMENTS:
-                raise Unknown(build.file, f"has more than the limit of {MAX_REQUIREMENTS:,} requirements")
+            headers = self._fetched(build).headers
+            metadata = self._once.here(("fields", headers), Metadata, headers, self._installer)
+            if metadata.is_past_limit:
+                raise Unknown(build.file, f"has more than the limit of {MAX_REQUIREMENTS:,} requirements and extras")
             self._read[build] = metadata, self._flaw(build, metadata)
         return self._read[build]
 
     def check_sidecar(self, build: Build) -> None:
-        """Its content may have come from the cache or from a twin, so ask whether this one is there and alike."""
+        """Ask whether a sidecar is there and alike, since its content may have come from the cache or from a twin."""
         probe = self._files.probe_url(wheels.sidecar_url(build)).result()
         if probe.absent:
             raise unreachable(build, wheels.sidecar_url(build), probe.status)
         if probe.size != self._fetched(build).size:
-            self._own_sidecar(build)
+            self._fetched_alone(build)
+
+    def _start_by_hash(self, build: Build) -> Future[wheels.Fetched]:
+        """Start one request for all twins: most of a night's wheels share one METADATA."""
+        key = "metadata", build.native.sidecar or build
+        return self._once.start(key, lambda: wheels.cached(self._http, build) or self._request(build))
+
+    def _cached(self, build: Build) -> wheels.Fetched | None:
+        return self._once.here(("cached metadata", build), wheels.cached, self._http, build)
 
     def _fetched(self, build: Build) -> wheels.Fetched:
+        if not wheels.has_hash(build):
+            return self._fetched_if_changed(build)
         try:
-            return self.start(build).result()
-        except (BadFile, Unknown) as trouble:
-            mine = (
-                trouble.build is build
-                if isinstance(trouble, BadFile)
-                else build.url.startswith(trouble.url.removesuffix(".metadata"))
-            )
-            if mine or not build.native.sidecar:
-                raise
-        return self._own_sidecar(build)  # the trouble was a twin's
+            return self._start_by_hash(build).result()
+        except (BadFile, Unknown):
+            return self._fetched_alone(build)  # the fault may be a twin's
 
-    def _own_sidecar(self, build: Build) -> wheels.Fetched:
-        return self._once.start(("sidecar", build), wheels.from_sidecar, self._http, build, False).result()
+    def _fetched_if_changed(self, build: Build) -> wheels.Fetched:
+        url, cached = wheels.metadata_url(build), self._cached(build)
+        if cached and cached.version == wheels.version_of(self._files.probe_url(url).result()):
+            return cached
+        fetched = self._fetched_alone(build)
+        self._files.probe_url(url)  # the answer is in hand; a later scan must ask again
+        if not fetched.version:
+            self._once.repeatable = False
+        return fetched
+
+    def _fetched_alone(self, build: Build) -> wheels.Fetched:
+        return self._once.start(("metadata of", build), self._request, build).result()
+
+    def _request(self, build: Build) -> wheels.Fetched:
+        return self._once.here(("metadata request", build), self._fetch, build)
 
     def _fetch(self, build: Build) -> wheels.Fetched:
-        fetched = (wheels.from_wheel if build.native.sidecar is None else wheels.from_sidecar)(self._http, build)
-        if fetched.url:
-            self._files.answered(fetched.url, fetched.probe)
+        try:
+            fetched = wheels.fetch(self._http, build)
+        except (BadFile, Unknown):
+            self._once.repeatable = False
+            raise
+        if fetched.probe:
+            self._files.answered(wheels.metadata_url(build), fetched.probe)
         return fetched
 
     def _flaw(self, build: Build, metadata: Metadata) -> BadFile | None:
-        """pip passes over such a file; uv stops at it."""
+        """Find where metadata contradicts the file's name. pip passes over such a file; uv stops at it."""
 
         def flaw(field: str, found: str, expected: str) -> BadFile:
             problem = f"says {field}: {found} in its metadata" if found else f"has no {field} in its metadata"
@@ -110,12 +156,12 @@ class MetadataReader:
         if metadata.version != build.version and _version(metadata.version) != build.native.version:
             return flaw("Version", metadata.version, build.version)
         if metadata.invalid:
-            lines = (f"Requires-Dist: {line[:200]}" for line in metadata.invalid[:5])
+            lines = (f"Requires-Dist: {redact(line[:MAX_FIELD])[:200]}" for line in metadata.invalid[:5])
             return BadFile(build, "bad-metadata", "has a requirement that does not parse", *lines, fatal=False)
         return None
 
     def overlooks(self, build: Build, metadata: Metadata) -> bool:
-        """Whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
+        """Tell whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
         return (
             self._installer.overlooks_missing_local_label
             and metadata.usable
@@ -127,5 +173,5 @@ class MetadataReader:
 def _version(text: str) -> Version | None:
     try:
         return Version(text)
-    except InvalidVersion:
+    except ValueError:
         return None

@@ -128,6 +128,8 @@ class PipSource(Source):
     def lists_other_projects(self, variant: str) -> bool:
         if self._watch.index == PYPI:  # its list of names is tens of megabytes, and never empty
             return True
+        if self.session.http.liveness.has_run_out_of_patience:
+            return True
         own = (place for place in self._places(variant) if place.own)
         return any(self._listings.projects(place) - set(self.tracked(variant)) for place in own)
 
@@ -247,8 +249,7 @@ class PipSource(Source):
 
     def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
         """List all files: mirrored dependencies go missing too, and a dry run that reads sidecars never notices."""
-        files = (build for build in install.builds.values() if not build.sdist or is_web_address(build.url))
-        return [build for build in files if not self.session.files.is_there(build)]
+        return [build for build in install.builds.values() if not build.sdist or is_web_address(build.url)]
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         hidden = self._installer.stops_at_first_index and any(

@@ -1,0 +1,98 @@
+"""The records of a scan's channels, whether a subdirectory comes whole or in shards."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from functools import partial
+
+from rattler import Channel, RepoDataRecord, SparseRepoData
+
+from checks.model.build import Origin
+from checks.model.evidence import Unknown
+from monitor.fetch.client import Http
+from monitor.fetch.once import Once, Question
+from monitor.sources.conda.given import given_repodata
+from monitor.sources.conda.repodata import Subdir, read_subdir
+from monitor.sources.conda.shards import Shard, ShardIndex, fetch_shard, name_in
+from monitor.sources.overlay import GIVEN, LocalFile
+from monitor.text import redact
+
+MAX_NAMES = 10_000  # that one install's records lead to, in all their versions
+
+Place = tuple[Origin, str]  # a channel and one of its subdirectories
+
+
+class Channels:
+    """All methods but `start` may raise Unknown."""
+
+    def __init__(self, http: Http, once: Once, given: Sequence[LocalFile] = ()) -> None:
+        self._http, self._once, self._given = http, once, given
+
+    def start(self, place: Place) -> Future[Subdir]:
+        channel, subdir = place
+        key = "repodata", channel.base, subdir
+        if channel is GIVEN:
+            return self._once.start(key, lambda: Subdir(200, channel.base, given_repodata(self._given, subdir)))
+        return self._once.get(key) or self._once.ask(
+            key, Question(partial(read_subdir, channel.label, channel.base, channel.own, subdir)), self._http
+        )
+
+    def exists(self, place: Place) -> bool:
+        return self.start(place).result().status == 200
+
+    def names(self, place: Place) -> Sequence[str]:
+        listed = self.start(place).result().records
+        return listed.package_names() if listed else ()
+
+    def records(self, place: Place, name: str) -> Sequence[RepoDataRecord]:
+        listed = self.start(place).result().records
+        if isinstance(listed, ShardIndex):
+            listed = self._joined(place, listed, [name])
+        try:
+            return listed.load_records(name) if listed else ()
+        except (OSError, ValueError, OverflowError) as error:
+            raise malformed_record(place, name, error) from None
+
+    def for_solver(self, places: Sequence[Place], roots: Iterable[str]) -> list[SparseRepoData]:
+        """Return repodata for each place that holds at least all that `roots` can lead to."""
+        key = "for solver", tuple(places), frozenset(roots)
+        return self._once.here(key, self._for_solver, places, key[2])
+
+    def _for_solver(self, places: Sequence[Place], roots: frozenset[str]) -> list[SparseRepoData]:
+        listed = {place: records for place in places if (records := self.start(place).result().records)}
+        has_shards = any(isinstance(records, ShardIndex) for records in listed.values())
+        names = self._reachable(listed, roots) if has_shards else set()
+        return [
+            self._joined(place, records, sorted(names)) if isinstance(records, ShardIndex) else records
+            for place, records in listed.items()
+        ]
+
+    def _reachable(self, listed: dict[Place, SparseRepoData | ShardIndex], roots: frozenset[str]) -> set[str]:
+        """Follow dependencies level by level, with each level's shards fetched side by side."""
+        names, level = set(roots), set(roots)
+        while level:
+            needs: set[str] = set()
+            started = [self._start_shards(index, level) for index in listed.values() if isinstance(index, ShardIndex)]
+            for place in (place for place, records in listed.items() if not isinstance(records, ShardIndex)):
+                needs.update(*(self._once.here(("needs", place, name), self._needs, place, name) for name in level))
+            needs.update(*(shard.result().needs for shards in started for shard in shards))
+            level = {name for name in needs - names if name and not name.startswith("__")}
+            names |= level
+            if len(names) > MAX_NAMES:
+                raise Unknown(", ".join(sorted(roots)), f"lead to more than the limit of {MAX_NAMES:,} packages")
+        return names
+
+    def _needs(self, place: Place, name: str) -> set[str]:
+        return set(map(name_in, {spec for record in self.records(place, name) for spec in record.depends}))
+
+    def _start_shards(self, index: ShardIndex, names: Iterable[str]) -> list[Future[Shard]]:
+        urls = filter(None, map(index.address_of, names))
+        return [self._once.start(("shard", url), fetch_shard, self._http, url) for url in urls]
+
+    def _joined(self, place: Place, index: ShardIndex, names: Iterable[str]) -> SparseRepoData:
+        shards = [shard.result() for shard in self._start_shards(index, names)]
+        return index.as_repodata(Channel(place[0].base), place[1], shards)
+
+
+def malformed_record(place: Place, name: str, error: Exception) -> Unknown:
+    url = f"{redact(place[0].base)}{place[1]}/repodata.json"
+    return Unknown(url, f"has a malformed record of {name}: {str(error)[:200]}")

@@ -1,0 +1,168 @@
+"""Sharded repodata (CEP 16): a small index of names, and one file of records for each name, known by its hash."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+from urllib.parse import urljoin
+
+import msgpack
+from rattler import Channel, SparseRepoData
+
+from checks.model.evidence import Unknown
+from monitor.compat import zstd
+from monitor.fetch.client import Http, read_whole
+from monitor.fetch.hosts import large_documents
+from monitor.fetch.pages import Conditions, Page, forget, get_page
+from monitor.fetch.wire import Exchange
+from monitor.text import redact
+
+MAX_PACKED = 16 << 20  # an index or a shard
+MAX_UNPACKED = 32 << 20
+_SMALL = 512 << 10  # unpacked; its objects take up to a hundred times that
+
+_NAME = re.compile(r"(?:[^\s\[]*::)?([\w.-]+)")
+_MALFORMED = (
+    zstd.ZstdError,
+    msgpack.UnpackException,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    RecursionError,
+)
+
+
+class Shard(NamedTuple):
+    """One name's records, as pieces of JSON that can be joined without parsing them."""
+
+    needs: list[str]  # the names that any of them depends on
+    sections: list[bytes]  # the members of `packages`, `packages.conda`, and `tar.bz2` and `conda` under `v3`
+
+
+@dataclass(frozen=True)
+class ShardIndex:
+    url: str
+    files_url: str
+    shards_url: str
+    hashes: Mapping[str, bytes]
+    conditions: Conditions | None
+    # Both pass to the next index while it gives the same hashes for the names that scans have looked up.
+    looked_up: set[str] = field(default_factory=set)
+    version: object = field(default_factory=object)
+
+    def package_names(self) -> list[str]:
+        return list(self.hashes)
+
+    def address_of(self, name: str) -> str | None:
+        self.looked_up.add(name)
+        return f"{self.shards_url}{self.hashes[name].hex()}.msgpack.zst" if name in self.hashes else None
+
+    def as_repodata(self, channel: Channel, subdir: str, shards: Iterable[Shard]) -> SparseRepoData:
+        columns = zip([b""] * 4, *(shard.sections for shard in shards), strict=True)
+        sections = [b",".join(filter(None, column)) for column in columns]
+        info = json.dumps({"subdir": subdir, "base_url": self.files_url}).encode()
+        layout = b'{"info":%s,"packages":{%s},"packages.conda":{%s},"v3":{"tar.bz2":{%s},"conda":{%s}}}'
+        try:
+            return SparseRepoData.from_bytes(channel, subdir, layout % (info, *sections))
+        except OSError as error:
+            raise Unknown(redact(self.url), f"has a malformed shard: {str(error)[:200]}") from None
+
+
+def name_in(spec: str) -> str:
+    """Return the package that a dependency names."""
+    return found[1].lower() if (found := _NAME.match(spec.strip())) else ""
+
+
+def fetch_index(http: Http, channel: Channel, subdir: str, earlier: ShardIndex | None) -> ShardIndex | None:
+    """Fetch a subdirectory's index of shards. None if it has none that can be used, since repodata.json then serves."""
+    url = f"{channel.base_url}{subdir}/repodata_shards.msgpack.zst"
+
+    def parse(page: Page) -> ShardIndex | None:
+        if page.status != 200:
+            return earlier if page.status == 304 else None
+        return _index(url, _unpack(url, page.body), page.conditions)
+
+    try:
+        index = get_page(
+            http, url, "*/*", MAX_PACKED, "an index of shards", parse, earlier.conditions if earlier else None
+        )
+    except (Unknown, *_MALFORMED):
+        index = None
+    if not (index and index.hashes):
+        forget(http, url)
+        return None
+    if earlier and _serves_the_same(index, earlier):
+        return replace(index, looked_up=earlier.looked_up, version=earlier.version)
+    return index
+
+
+def fetch_shard(http: Http, url: str) -> Shard:
+    """Fetch the shard at an index's `address_of`, or take it from the cache. Raises Unknown."""
+    digest = url.rpartition("/")[2].partition(".")[0]
+    if stored := http.cache.get(f"shard {digest}"):
+        needs, *sections = stored.split(b"\n")
+        return Shard(needs.decode().split(), sections)
+
+    def read(answer: Exchange) -> bytes:
+        memory.close()
+        if answer.status != 200:
+            raise Unknown(redact(url), f"the index lists this shard, which answers HTTP {answer.status}")
+        return read_whole(answer, MAX_PACKED, "a shard", memory)
+
+    with ExitStack() as memory:
+        packed = http.request("GET", url, {}, read)
+    if hashlib.sha256(packed).hexdigest() != digest:
+        raise Unknown(redact(url), "does not match its hash; is it an error page, or cut short?")
+    try:
+        shard = _shard(url, packed)
+    except _MALFORMED as error:
+        raise Unknown(redact(url), f"is not a shard of repodata: {str(error)[:200]}") from None
+    http.cache.put(f"shard {digest}", b"\n".join([" ".join(shard.needs).encode(), *shard.sections]))
+    return shard
+
+
+def _index(url: str, content: bytes, conditions: Conditions | None) -> ShardIndex:
+    document = msgpack.unpackb(content)
+    files_url, shards_url = (
+        urljoin(url, (document["info"].get(key) or ".").rstrip("/") + "/") for key in ("base_url", "shards_base_url")
+    )
+    hashes = {name.lower(): _as_bytes(digest) for name, digest in document["shards"].items()}
+    return ShardIndex(url, files_url, shards_url, hashes, conditions)
+
+
+def _serves_the_same(index: ShardIndex, earlier: ShardIndex) -> bool:
+    return index.files_url == earlier.files_url and all(
+        index.hashes.get(name) == earlier.hashes.get(name) for name in list(earlier.looked_up)
+    )
+
+
+def _shard(url: str, packed: bytes) -> Shard:
+    with ExitStack() as memory:
+        if len(content := zstd.ZstdDecompressor().decompress(packed, _SMALL)) == _SMALL:
+            memory.enter_context(large_documents)
+            content = _unpack(url, packed)
+        document = msgpack.unpackb(content)
+        newer = document.get("v3") or {}
+        sections = [document.get("packages"), document.get("packages.conda"), newer.get("tar.bz2"), newer.get("conda")]
+        records = [record for section in sections for record in (section or {}).values()]
+        for record in records:
+            record.update((key, _as_bytes(record[key]).hex()) for key in ("sha256", "md5") if record.get(key))
+        specs = {spec for record in records for spec in record.get("depends") or ()}
+        texts = [json.dumps(section or {}, separators=(",", ":"), default=bytes.hex) for section in sections]
+        return Shard(sorted(set(map(name_in, specs)) - {""}), [text[1:-1].encode() for text in texts])
+
+
+def _unpack(url: str, packed: bytes) -> bytes:
+    content = zstd.ZstdDecompressor().decompress(packed, MAX_UNPACKED + 1)
+    if len(content) > MAX_UNPACKED:
+        raise Unknown(redact(url), f"unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB for a shard")
+    return content
+
+
+def _as_bytes(digest: Any) -> bytes:
+    """Read a hash, which writers store as bytes, as a list of them, or in hexadecimal."""
+    return bytes.fromhex(digest) if isinstance(digest, str) else bytes(list(digest))

@@ -1,0 +1,100 @@
+"""The scans of one watch: repeated where a source's absences prove false, and spared where nothing has changed."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from checks.model.finding import UNREACHABLE
+from checks.model.memory import Memory
+from checks.model.policy import NEVER, Policy
+from checks.model.report import WatchReport
+from monitor.cleaning import clean_report
+from monitor.config.cadence import next_slot
+from monitor.config.watch import Watch
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.sources.base import Source
+from monitor.sources.opening import ReadingOptions, unconfirmed_source
+from monitor.sources.rotation import LONGEST_UNASKED, Rotation
+
+Judge = Callable[[Source], tuple[WatchReport, Memory]]
+
+
+class _Judged(NamedTuple):
+    inputs: object  # all but the hosts' answers
+    at: datetime
+    report: WatchReport
+    learned: Memory
+
+
+class Rescans:
+    """With `keeps`, as under a service, the hosts' answers and the last judgement stay in memory between scans."""
+
+    def __init__(self, cache: Cache, watch: Watch, keeps: bool) -> None:
+        self.watch = watch
+        self._cache = cache
+        self._rotation = Rotation() if keeps else None
+        self._last: _Judged | None = None
+        self._http: Http | None = None
+
+    def stop(self) -> None:
+        """Make the requests of a scan under way fail."""
+        if http := self._http:
+            http.close()
+
+    def scan(
+        self, policy: Policy, replay: bool, memory: Memory, reading: ReadingOptions, judge: Judge
+    ) -> tuple[WatchReport, Memory]:
+        """Return the report, free of secrets, and what to remember."""
+        started, requests, now = time.monotonic(), 0, policy.now
+        inputs, last, failed = _inputs(policy, replay, memory), self._last, None
+        self._last = None
+        while True:  # each further turn distrusts one more source, or knows of one more that closes its pages
+            with unconfirmed_source(self._cache, self.watch, now, replay, memory, reading, failed) as source:
+                http = self._http = source.session.http
+                unchanged = not failed and self._ask_again(source, now)
+                if unchanged and last and last.inputs == inputs and last.at <= now < last.at + LONGEST_UNASKED:
+                    self._last, report, learned = last, replace(last.report, scanned_at=now), last.learned
+                    break
+                report, learned = judge(source)
+                if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
+                    report, learned = clean_report(report), _with_sources(learned, memory, report, source)
+                    self._keep(source, _Judged(inputs, now, report, learned))
+                    break
+                failed, requests = http.liveness, requests + http.requests
+                if self._rotation:
+                    self._rotation.distrust()
+        return replace(report, seconds=time.monotonic() - started, requests=requests + http.requests), learned
+
+    def _ask_again(self, source: Source, now: datetime) -> bool:
+        if self._rotation is None:
+            return False
+        session = source.session
+        return self._rotation.ask_again(session.once, session.http, now, next_slot(self.watch.every, now))
+
+    def _keep(self, source: Source, judged: _Judged) -> None:
+        if self._rotation:
+            session = source.session
+            self._rotation.keep(session.once, judged.at)
+            unread = any(finding.check == UNREACHABLE for finding in judged.report.findings)
+            self._last = judged if session.once.repeatable and not (unread or session.http.met_trouble) else None
+
+
+def _inputs(policy: Policy, replay: bool, memory: Memory) -> object:
+    """Collect what a judgement depends on beside the hosts. The time of day counts only where `max_age` is a time."""
+    clock = (policy.today, policy.due) if policy.max_age in (None, NEVER) else policy.now
+    return (
+        clock,
+        replay,
+        replace(policy, now=datetime.min.replace(tzinfo=UTC)),
+        replace(memory, scanned_at=None),
+        not memory.scanned_at,
+    )
+
+
+def _with_sources(learned: Memory, memory: Memory, report: WatchReport, source: Source) -> Memory:
+    session = source.session
+    first_seen = {**({} if report.complete else memory.first_seen), **session.build_dates.first_seen}
+    return replace(learned, first_seen=first_seen, sources=session.http.liveness.remembered())
