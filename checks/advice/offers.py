@@ -12,8 +12,8 @@ from checks.advice.fit import judge_offer, predates_gpu
 from checks.engine.cell import judge_cell
 from checks.engine.last_good import offer_of, working_installs
 from checks.engine.levels import levels_of
-from checks.matrix.cells import possible_cells
 from checks.matrix.context import WatchContext
+from checks.matrix.discovery import possible_cells
 from checks.matrix.nights import newest_night
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Severity

@@ -31,7 +31,7 @@ class Diagnosis:
     without_target: set[str] = field(default_factory=set)  # the tracked packages that have none
     lacking: Lacking | None = None  # the first of those that has no file at all
     bad_files: list[BadFile] = field(default_factory=list)
-    unmet: list[tuple[Demand, RequirementWalk]] = field(default_factory=list)  # requirements with no candidate
+    unmet: list[Demand] = field(default_factory=list)  # requirements with no candidate
     conflicts: list[Conflict] = field(default_factory=list)
     unexplained: bool = False  # the target does not resolve, and the walk does not show why
     partial_install: Install = field(default_factory=lambda: Install({}, {}))  # of a target that does not resolve
@@ -72,7 +72,7 @@ def diagnose(watch: WatchContext, cell: Cell, install: Install | None, stopper: 
 
 def _add_faults(diagnosis: Diagnosis, walk: RequirementWalk) -> None:
     diagnosis.bad_files += walk.bad_files
-    diagnosis.unmet += ((demand, walk) for demand in walk.unmet)
+    diagnosis.unmet += walk.unmet
     diagnosis.conflicts += walk.conflicts(certain=True)
 
 
@@ -132,4 +132,4 @@ def _files_passed_over(watch: WatchContext, cell: Cell, name: str) -> Iterator[s
         if meant and (why := watch.evidence.passed_over(cell, build)):
             yield f"{build.file} {why}"
         elif meant and build.night and fits_variant(build.variant, cell.variant):
-            yield f"{build.file} is of {build.night}, which is longer ago than max_age_days"
+            yield f"{build.file} is of {build.night}, which is longer ago than the watch allows"

@@ -63,13 +63,15 @@ class InstallContext:
         """List the dependencies of a package, at any depth, that a user would have and whose files we lack.
 
         These are source archives, and what was not given. What an environment lacks, its user lacks too.
+        A source archive whose requirements may be incomplete could bring anything, so it counts for every package.
         """
         builds = self.install.builds
-        return [
+        lacking = (
             required
             for required in self.install.closure(name)
             if (builds[required].sdist if required in builds else self.is_given and not self.environment)
-        ]
+        )
+        return list(dict.fromkeys([*lacking, *sorted(self.install.incomplete)]))
 
     @contextmanager
     def side_read(self) -> Iterator[None]:

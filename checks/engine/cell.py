@@ -1,6 +1,6 @@
 """One cell: what its command gets, its verdict and findings, and its last good build."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -10,10 +10,10 @@ from checks.context.scan import CellOutcome
 from checks.engine import registry
 from checks.engine.changes import CellChanges, changes_of_cell
 from checks.engine.install import CheckedInstall, check_install
-from checks.engine.last_good import install_context, offer_of, working_installs
+from checks.engine.last_good import earlier_installs, install_context, offer_of
 from checks.engine.state import state_of
 from checks.matrix.context import WatchContext
-from checks.matrix.freshness import freshness, target_files
+from checks.matrix.freshness import freshness, strays, target_files
 from checks.matrix.sizes import measure
 from checks.model.build import Install
 from checks.model.cell import Cell, Verdict
@@ -28,6 +28,8 @@ class Judgement(CellOutcome):
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
+    diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
+    earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
     changes: CellChanges | None = None
 
 
@@ -80,6 +82,7 @@ def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
             judgement.findings += check.failure_rule(diagnosis)
         except NotChecked:
             judgement.unfinished.add(check.name)
+    judgement.diagnosed = {finding.key for finding in judgement.findings}
     if diagnosis.without_target and not _has_newest_files(diagnosis.watch, diagnosis.cell, diagnosis.install):
         judgement.unfinished.update(check.name for check in registry.OF_FAILURES)
 
@@ -130,11 +133,18 @@ def _add_fallback(
     if now and now.waiting & suspected:
         return
     own = now is not None and bool(now.tracked) and all(variant_files.own_twin(build, cell) for build in now.tracked)
+    if now and own and judgement.verdict.is_bad:  # a stray build is not offered: the fix is to remove it
+        own = not any(build.file == stray.file for build in now.tracked for stray in strays(watch, cell, build.name))
+    good: CheckedInstall | None = None
     if now and own and not now.errors:
-        good: CheckedInstall | None = now
+        good = now
     else:
         state = now.state if now else state_of(watch.memory, cell)
-        good = next(working_installs(watch, cell, levels=levels, state=state, judged=now if own else None), None)
+        for checked in earlier_installs(watch, cell, levels=levels, state=state, judged=now if own else None):
+            judgement.earlier.append(checked)
+            if not checked.errors:
+                good = checked
+                break
     but_for_gpus = now and own and now is not good and all(error.check == "gpu-dropped" for error in now.errors)
     if good:
         offered = (now if but_for_gpus else None, good)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from checks.engine import registry
+from checks.engine.onset import OnsetFinder
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict, matches_any
 from checks.model.finding import UNREACHABLE, Finding, Severity
@@ -35,14 +36,16 @@ def merge(found: Iterable[Finding], cells: Iterable[str]) -> list[Finding]:
     return sorted((_as_one(group, position) for group in groups.values()), key=_precedence)
 
 
-def findings_of_watch(watch: WatchContext, found: Iterable[Finding], cells: Mapping[str, CellReport]) -> list[Finding]:
+def findings_of_watch(
+    watch: WatchContext, found: Iterable[Finding], cells: Mapping[str, CellReport], onsets: OnsetFinder
+) -> list[Finding]:
     """Merge a scan's findings, and give each its start, a workaround and the address of its docs."""
     working = [cell for cell in cells.values() if cell.last_good and cell.verdict is not Verdict.RETIRED]
     findings = []
     for finding in merge(found, cells):
         affected = [cells[name] for name in finding.cells]
-        since = watch.memory.since.get(finding.key) or finding.since or _start(watch, finding, affected)
-        finding = replace(finding, since=since, docs=f"{watch.policy.docs}#{finding.check}")
+        onset, docs = onsets.of(finding), f"{watch.policy.docs}#{finding.check}"
+        finding = replace(finding, since=onset.night, since_or_earlier=onset.or_earlier, docs=docs)
         findings.append(finding if finding.workaround else _with_workaround(finding, affected, working))
     return findings
 
@@ -68,11 +71,13 @@ def _as_one(group: Sequence[Finding], position: Mapping[str, int]) -> Finding:
     shown, hidden = _varied(first.evidence, more)
     # A cell in which the fault is only a note is not named by the error of the others.
     named = (finding for finding in group if finding.severity is not Severity.INFO or first.severity is Severity.INFO)
+    earliest = min(group, key=lambda finding: (finding.since or date.max, not finding.since_or_earlier))
     return replace(
         first,
         evidence=(*shown, f"… and {count(len(hidden), 'more line')} like these") if hidden else tuple(shown),
         more_evidence=tuple(hidden[:MOST_MORE_EVIDENCE]),
-        since=min((finding.since for finding in group if finding.since), default=None),
+        since=earliest.since,
+        since_or_earlier=earliest.since_or_earlier,
         cells=tuple(sorted({cell for finding in named for cell in finding.cells}, key=position.__getitem__)),
         gaps=tuple(dict.fromkeys(gap for finding in group for gap in finding.gaps)),
     )
@@ -94,16 +99,6 @@ def _varied(first: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[
         else:
             hidden.append(line)
     return shown, hidden
-
-
-def _start(watch: WatchContext, finding: Finding, affected: Sequence[CellReport]) -> date:
-    """Find the first night after the last good one. A fault in every night began unseen, or since the last scan."""
-    starts = []
-    for cell in affected if finding.severity is Severity.ERROR else ():
-        good = cell.last_good.night if cell.last_good else None
-        if good or watch.memory.scanned_at is None:
-            starts += sorted(night for night in cell.nights if night > (good or date.min))[:1]
-    return min([*starts, watch.policy.today])
 
 
 def _with_workaround(finding: Finding, affected: Sequence[CellReport], working: Sequence[CellReport]) -> Finding:

@@ -9,7 +9,9 @@ from checks.context.install import InstallContext
 from checks.context.toolkit import cuda_of
 from checks.engine.install import CheckedInstall, check_install
 from checks.engine.levels import levels_of
+from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
+from checks.matrix.freshness import strays
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile
@@ -76,18 +78,18 @@ def earlier_installs(
     """
     variant_files, levels = watch.variant_files(cell), levels or levels_of(watch, cell)
     first, last = nights or (date.min, date.max)
-    allowed = {
-        name: [build for build in variant_files.fitting(name, cell) if not build.night or first <= build.night <= last]
-        for name in variant_files.tracked
-    }
+    allowed = {}
+    for name in variant_files.tracked:
+        listed, hiding = variant_files.fitting(name, cell), strays(watch, cell, name)
+        allowed[name] = [build for build in listed if first <= (build.night or last) <= last and build not in hiding]
     deep_tries = TRIES if nights else _deep_tries(watch)
     for _ in range(TRIES):
         try:
             install = watch.evidence.resolve(cell, allowed)
         except BadFile as fault:
-            if fault.build not in allowed.get(fault.build.name, ()):
+            if not (culprit := _leading_to(watch, cell, fault.build, allowed)):
                 return
-            allowed[fault.build.name].remove(fault.build)
+            allowed[culprit.name].remove(culprit)
             continue
         if install is None or not deep_tries:
             return
@@ -105,6 +107,16 @@ def earlier_installs(
             allowed[blamed.name] = [
                 build for build in allowed[blamed.name] if build.file != blamed.file and build.release <= blamed.release
             ]
+
+
+def _leading_to(watch: WatchContext, cell: Cell, bad: Build, allowed: Mapping[str, Sequence[Build]]) -> Build | None:
+    """Pick the tracked file that stops the installer, or the newest one that asks for the file which does."""
+    if bad.name in allowed:
+        return bad if bad in allowed[bad.name] else None
+    newest = [builds[0] for builds in allowed.values() if builds]
+    requires = tracked_only(watch.evidence, cell, newest).requires
+    asking = (build for build in newest if any(need.name == bad.name for need in requires.get(build.name, ())))
+    return next(asking, newest[0] if newest else None)
 
 
 def _deep_tries(watch: WatchContext) -> int:

@@ -13,6 +13,7 @@ from checks.engine.cell import Judgement, judge_cell
 from checks.engine.changes import CellChanges, CommitReader, with_commits
 from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
 from checks.engine.muting import apply_mutes
+from checks.engine.onset import OnsetFinder
 from checks.engine.state import state_of, with_states
 from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
@@ -49,13 +50,14 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
     commits = CommitReader(watch)
     changes = {found.cell.name: commits.completed(found.changes) for found in judgements if found.changes}
     cells = {found.cell.name: _cell_report(watch, found, changes.get(found.cell.name)) for found in judgements}
+    onsets = OnsetFinder(watch, {judgement.cell.name: judgement for judgement in judgements})
     policy = watch.policy
     report = WatchReport(
         policy.name,
         policy.now,
         policy.due,
         tuple(cells.values()),
-        tuple(with_commits(finding, changes) for finding in grouping.findings_of_watch(watch, findings, cells)),
+        tuple(with_commits(finding, changes) for finding in grouping.findings_of_watch(watch, findings, cells, onsets)),
         target=max((target.night for target in watch.targets.values()), default=None),
         complete=watch.published.complete,
         unfinished=frozenset(unfinished),
@@ -144,5 +146,6 @@ def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:
     return replace(
         with_states(old, states),
         cells={cell.name: night.isoformat() for cell, night in watch.matrix.built.items()},
+        superseded={name: night.isoformat() for name, night in watch.matrix.superseded.items()},
         latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets)},
     )

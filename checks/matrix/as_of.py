@@ -28,16 +28,21 @@ def listed_nights(context: WatchContext, cell: Cell) -> list[date]:
     return sorted({night for built in nights for night in built if night >= start})
 
 
+def files_of_night(context: WatchContext, cell: Cell, night: date) -> dict[str, list[Build]]:
+    """Find each tracked package's newest files as of one of the `listed_nights`."""
+    files, newest = context.variant_files(cell), {}
+    for name in files.tracked:
+        built = [build for build in files.fitting(name, cell) if build.night and build.night <= night]
+        newest[name] = [build for build in built if build.release == built[0].release]
+    return newest
+
+
 def install_of_night(context: WatchContext, cell: Cell, night: date) -> NightInstall:
     """Resolve the newest tracked files of one of the `listed_nights`, with the dependencies of that time.
 
     A dependency that was uploaded later is hidden, where the index gives times and something still resolves.
     """
-    files, evidence = context.variant_files(cell), context.evidence
-    pins = {}
-    for name in files.tracked:
-        built = [build for build in files.fitting(name, cell) if build.night and build.night <= night]
-        pins[name] = [build for build in built if build.release == built[0].release]
+    evidence, pins = context.evidence, files_of_night(context, cell, night)
     try:
         install = evidence.resolve(cell, pins)
         problem = "its requirements cannot be met"

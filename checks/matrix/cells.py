@@ -14,8 +14,6 @@ from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import is_glob, parse_variant
 
-__all__ = ["RETIRES_AFTER", "Matrix", "find_matrix", "possible_cells"]
-
 RETIRES_AFTER = timedelta(days=14)
 SUPERSEDED_AFTER = timedelta(days=3)  # for a variant that had stopped before the watch first saw it
 FORGOTTEN_AFTER = timedelta(days=60)  # a retired cell then leaves the matrix, unless its files are still listed

@@ -8,7 +8,7 @@ from itertools import product
 from checks.matrix.nights import RECENT
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, Fit
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, oldest_supported_python, python_order
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.policy import Policy
 from checks.model.variant import parse_variant
@@ -29,8 +29,8 @@ def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
 
 
 def supported_pythons(today: date) -> Iterator[str]:
-    """Yield those that CPython still supports, lowest first: 3.9 ended in October 2025, and one more ends each year."""
-    lowest = max(6, today.year - 2016 + (today.month > 10))
+    """Yield those that CPython supports or soon will, lowest first."""
+    lowest = python_order(oldest_supported_python(today))[1]
     for minor in range(lowest, lowest + 10):
         yield f"3.{minor}"
         if minor >= FIRST_FREE_THREADED:

@@ -41,6 +41,18 @@ def target_files(context: WatchContext, cell: Cell, install: Install) -> list[Bu
     return [file for file in files if file and context.targets[file.name].is_exactly(file)]
 
 
+def strays(context: WatchContext, cell: Cell, name: str) -> set[Build]:
+    """Find a tracked package's old files whose version sorts above its newest builds, and so hides them."""
+    builds, target = context.variant_files(cell).fitting(name, cell), context.targets.get(name)
+    if not (builds and target):
+        return set()
+    if target.dated:
+        return {build for build in builds if build.release > builds[0].release}
+    # A release may be rebuilt after a later one, so only a version that is too old to be the newest is a stray.
+    current = [build for build in builds if build.night and build.night >= target.oldest]
+    return {build for build in builds if current and build.release > current[0].release and not target.accepts(build)}
+
+
 def _own_file(context: WatchContext, cell: Cell, install: Install, name: str) -> Build | None:
     """Find what the cell gets of a tracked package, if it is the own source's; of one not installed, the newest."""
     variant_files = context.variant_files(cell)

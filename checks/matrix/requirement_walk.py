@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import date
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -52,11 +51,12 @@ class RequirementWalk:
     """`pins` holds the target's files. `left_out` names tracked packages whose fault has a finding of its own."""
 
     def __init__(self, watch: WatchContext, cell: Cell, pins: Pins, left_out: Collection[str]) -> None:
-        self._watch, self._cell, self._evidence = watch, cell, watch.evidence
+        self._cell, self._evidence = cell, watch.evidence
         self._pins, self._left_out = pins, left_out
-        self._satisfiability = Satisfiability(
-            lambda wanted: self._evidence.matching(cell, wanted), self._untracked_needs
-        )
+        self._matches: dict[Requirement, Sequence[Build]] = {}
+        self._satisfiability = Satisfiability(self._matching, self._open_needs)
+        self._settled = {*pins, *left_out}  # pinned or already at fault, so no reason to prefer one file to another
+        self._unreadable: dict[Build, BadFile] = {}
         self._chosen: dict[str, Build] = {}
         self._requires: dict[str, list[Requirement]] = {}
         self._demands: dict[str, list[Demand]] = {}
@@ -70,6 +70,7 @@ class RequirementWalk:
                 expanded.add(key)
                 needs = self._needs(*key) or ()
                 self._requires.setdefault(key[0].name, []).extend(needs)
+                self._settled.update(need.name for need in needs if not (need.optional or self._is_listed(need)))
                 queue += (Demand(need, (demand, key[0]), demand.certain and found[1]) for need in needs)
 
     @property
@@ -78,38 +79,31 @@ class RequirementWalk:
         return Install(self._chosen, self._requires)
 
     def conflicts(self, *, certain: bool) -> list[Conflict]:
-        """Without `certain`, include those that the installer might have avoided by choosing other files."""
+        """List the conflicts. Without `certain`, also those that other choices might have avoided."""
         found = (
             self._conflict(name, [demand for demand in demands if demand.certain or not certain])
             for name, demands in self._demands.items()
         )
         return list(filter(None, found))
 
-    def since(self, demand: Demand) -> date | None:
-        """Find the first of the unbroken run of builds with an unmet demand; None if every listed build has it."""
-        variant_files = self._watch.variant_files(self._cell)
-        if not demand.parent or demand.root not in variant_files.tracked:
-            return None
-        root, newest = demand.path[0]
-        link = [*(step for step, _ in demand.path), demand][1].requirement.name
-        since = newest.night
-        for build in variant_files.fitting(newest.name, self._cell):
-            if build.night and since and build.night < since:
-                needs = self._needs(build, root.requirement.extras) or ()
-                if all(self._satisfiability.of_requirement(need) for need in needs if need.name == link):
-                    return since
-                since = build.night
-        return None
-
     def _needs(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
         try:
             return self._evidence.requirements(self._cell, build, extras)
-        except BadFile:
+        except BadFile as fault:
+            self._unreadable[build] = fault
             return None
 
-    def _untracked_needs(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
+    def _matching(self, wanted: Requirement) -> Sequence[Build]:
+        if wanted not in self._matches:
+            self._matches[wanted] = self._evidence.matching(self._cell, wanted)
+        return self._matches[wanted]
+
+    def _is_listed(self, wanted: Requirement) -> bool:
+        return wanted.name in self._settled or bool(self._matching(wanted))
+
+    def _open_needs(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
         needs = self._needs(build, extras)
-        return needs and [need for need in needs if need.name not in self._pins and need.name not in self._left_out]
+        return needs and [need for need in needs if need.name not in self._settled]
 
     def _meet(self, demand: Demand) -> tuple[Build, bool] | None:
         """Choose the file to follow, and tell whether it was the only one possible."""
@@ -120,10 +114,10 @@ class RequirementWalk:
             self._demands.setdefault(name, []).append(demand)
             return None
         options = [build for build in self._pins.get(name, ()) if wanted.matches(build)]
-        listed = options or self._evidence.matching(self._cell, wanted)
+        listed = options or self._matching(wanted)
         readable = (build for build in listed if self._needs(build, wanted.extras) is not None)
         if not (first := next(readable, None)):
-            if listed and (flaw := self._evidence.flaw(self._cell, listed[0])):
+            if listed and (flaw := self._unreadable.get(listed[0]) or self._evidence.flaw(self._cell, listed[0])):
                 self.bad_files.append(flaw)
             else:
                 self.unmet.append(demand)
@@ -153,9 +147,7 @@ class RequirementWalk:
         if all(demand.requirement.optional for demand in demands) or (len(demands) < 2 and name not in self._pins):
             return None
         required = [demand for demand in demands if not demand.requirement.optional]
-        pool = self._pins.get(name) or [
-            build for demand in required for build in self._evidence.matching(self._cell, demand.requirement)
-        ]
+        pool = self._pins.get(name) or [build for demand in required for build in self._matching(demand.requirement)]
 
         def clash(some: Sequence[Demand]) -> bool:
             return not any(all(demand.requirement.matches(build) for demand in some) for build in pool)

@@ -20,15 +20,29 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         cells = [cell for cell in matrix.cells if matches_any(cell.name, [glob])]
         name = scan.watch.evidence.tracked(cells[0].variant)[0]
         what = f"Python {cells[0].python}" if glob.startswith("*/") else f"The variant {cells[0].variant}"
+        why = f"lacks builds for {RETIRES_AFTER.days} days or more, while others go on"
+        if glob.partition("/")[0] in matrix.superseded:
+            why = "had stopped before the first scan, while a newer one of its family goes on"
         yield Finding(
             CHECK.name,
             Severity.INFO,
             name,
             f"{what} has had no build since {night}, and has retired itself",
-            (f"{what} lacks builds for {RETIRES_AFTER.days} days or more, while others go on",),
+            (f"{what} {why}",),
             f'Tell users that it has ended. To silence this, add to the watch: retired = ["{glob}"]',
             since=night + timedelta(days=1),
             cells=tuple(cell.name for cell in cells),
+        )
+    for glob in matrix.unmatched:
+        name, pattern = scan.watch.evidence.tracked(matrix.cells[0].variant)[0], glob.partition("/")[0]
+        yield Finding(
+            CHECK.name,
+            Severity.INFO,
+            name,
+            f"{name} has no recent build for a variant like {pattern}",
+            (f"No cell matches {glob}, so none is judged",),
+            f"Publish {name} for such a variant, or take {pattern} out of the watch.",
+            gaps=(glob,),
         )
     among = [cell.name for cell in (*matrix.cells, *matrix.partial)]
     partial = {cell: names for cell, names in matrix.partial.items() if not matches_any(cell.name, matrix.gaps)}

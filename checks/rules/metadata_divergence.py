@@ -55,6 +55,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
                     tuple(line for value in odd for line in _difference(kinds[value], value, kinds[usual][0], usual)),
                     "Give every wheel of a version the same requirements (with markers), label and kind of link.",
                     since=next(iter(wheels)).night,
+                    since_or_earlier=scan.watch.memory.scanned_at is None,
                     cells=tuple(cell.name for value in odd for wheel in kinds[value] for cell in wheels[wheel]),
                 )
 

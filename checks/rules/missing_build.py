@@ -45,6 +45,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             tuple(evidence),
             f"Look at the build and upload jobs of {name} for these cells, and run them again.",
             since=missed[0] if missed else None,
+            since_or_earlier=not all(_last_night(context, name, cell) for cell in cells),
             cells=tuple(names),
         )
     for gap in context.matrix.gaps:
@@ -52,7 +53,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
 
 
 def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:
-    """The nights since the last build of the cell that has waited longest, on which anything else was built."""
+    """List the nights since the last build of the cell that has waited longest, on which anything else was built."""
     if not (target := context.targets.get(name)):
         return []
     last = min(_last_night(context, name, cell) or date.min for cell in cells)
@@ -103,7 +104,7 @@ def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
 
 
 def _never_built(context: WatchContext, gap: str) -> Finding:
-    """A variant, platform or Python that the watch lists, and that has no cell."""
+    """Report a variant, platform or Python that the watch lists, and that has no cell."""
     wanted = Cell.parse(gap)
     by_variant = [
         variant_files
@@ -121,15 +122,18 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
             return any(build.fit.admits(platform, python) for platform in platforms for python in pythons)
         return not (platforms and build.fit.platforms) or bool(build.fit.platforms & set(platforms))
 
-    def has_build(name: str) -> bool:
-        return any(
-            build.night and is_for_it(build)
+    builds = {
+        name: [
+            build
             for variant_files in by_variant
             if name in variant_files.tracked
             for build in variant_files.files(name)
-        )
-
-    name = next((package for package in tracked if not has_build(package)), tracked[0])
+            if build.night and is_for_it(build)
+        ]
+        for name in tracked
+    }
+    # To blame is the first with no build for it, else the first with only releases beside the others' nightlies.
+    name = min(tracked, key=lambda name: (bool(builds[name]), any(build.dated for build in builds[name])))
     what = {wanted.variant: wanted.variant, wanted.platform: wanted.platform, wanted.python: f"Python {wanted.python}"}
     subject = next((words for part, words in what.items() if part != "*"), "any variant")
     if subject == DEFAULT or is_glob(subject):

@@ -1,6 +1,7 @@
 """`outranked`: the target can be installed, but the installer prefers another file."""
 
 from collections.abc import Iterator
+from datetime import date
 
 from checks.context.check import Check, NotChecked
 from checks.context.diagnosis import Diagnosis
@@ -43,4 +44,16 @@ def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Find
         evidence.append(f"Winner: {winner.file} from {winner.origin.label}")
     if reason := diagnosis.watch.evidence.passed_over(cell, target):
         evidence.append(f"The target {reason}")
-    return Finding(CHECK.name, Severity.ERROR, name, summary, tuple(evidence), fix)
+    since = _first_night_outranked(diagnosis, target, winner) if winner else None
+    return Finding(CHECK.name, Severity.ERROR, name, summary, tuple(evidence), fix, since=since)
+
+
+def _first_night_outranked(diagnosis: Diagnosis, target: Build, winner: Build) -> date | None:
+    """Find when the winner first stood beside a newer build with a lower version; None if it has no date."""
+    appeared = winner.uploaded or winner.night
+    if not (appeared and target.night and winner.release > target.release):
+        return None
+    builds = diagnosis.watch.variant_files(diagnosis.cell).fitting(target.name, diagnosis.cell)
+    nights = [(build.night, build.release < winner.release) for build in builds if build.night]
+    last_higher = max((night for night, lower in nights if not lower and night < target.night), default=date.min)
+    return max(appeared, min(night for night, lower in nights if lower and night > last_higher))

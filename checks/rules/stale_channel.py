@@ -20,19 +20,26 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         if stopped := [name for name in tracked if name in targets and targets[name].stopped]:
             blamed.setdefault(stopped[0], []).append(outcome.cell)
     for name, cells in blamed.items():
-        newest = targets[name].newest
+        target = targets[name]
+        newest = f"{target.newest_at:%Y-%m-%d %H:%M} UTC" if policy.max_age and target.newest_at else target.newest
         others = (targets.get(other) for other in watch.variant_files(cells[0]).tracked if other != name)
+        key = "max_age" if policy.max_age else "max_age_days"
+        limit = _length(policy.max_age) if policy.max_age else policy.max_age_days
+        missed = "" if policy.max_age else f"nights due since then: {(policy.due - target.newest).days}; "
         yield Finding(
             CHECK.name,
             Severity.ERROR,
             name,
             f"{name} has had no new build since {newest}",
             (
-                f"Last night built: {newest}; nights due since then: {(policy.due - newest).days}; "
-                f"max_age_days is {policy.max_age_days}",
+                f"Last night built: {target.newest}; {missed}{key} is {limit}",
                 *(f"{other.name} was last built on {other.newest}" for other in others if other),
             ),
-            f"Find out why the nightly job of {name} has stopped. If the pace is normal, raise max_age_days.",
-            since=newest + timedelta(days=1),
+            f"Find out why the nightly job of {name} has stopped. If the pace is normal, raise {key}.",
+            since=min(target.newest + timedelta(days=1), policy.today),
             cells=tuple(cell.name for cell in cells),
         )
+
+
+def _length(age: timedelta) -> str:
+    return f"{age / timedelta(hours=1):g}h" if age.seconds else f"{age.days}d"

@@ -7,17 +7,19 @@ from itertools import takewhile
 from checks.context.check import Check
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
-from checks.matrix.requirement_walk import Demand, RequirementWalk
+from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build, Requirement
+from checks.model.cell import Cell
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
+from checks.model.platform import parse_platform
 
 CHECK = Check("unresolvable-pin")
 
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    return (_unmet(diagnosis, demand, walk) for demand, walk in diagnosis.unmet)
+    return (_unmet(diagnosis, demand) for demand in diagnosis.unmet)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -31,11 +33,11 @@ def in_environment(context: InstallContext) -> Iterator[Finding]:
                 yield Finding(CHECK.name, Severity.INFO, wanted.name, summary, fix=f"Install {wanted}.")
 
 
-def _unmet(diagnosis: Diagnosis, demand: Demand, walk: RequirementWalk) -> Finding:
+def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
     wanted, cell, watch = demand.requirement, diagnosis.cell, diagnosis.watch
     listed = watch.evidence.listed(cell, wanted.name)
     matching = list(filter(wanted.matches, reversed(listed)))
-    matching.sort(key=lambda build: not build.fit.admits(cell.platform, cell.python))
+    matching.sort(key=lambda build: _distance(build, cell))
     reasons = ((build, watch.evidence.passed_over(cell, build)) for build in matching[:3])
     evidence = [str(demand), *(f"{build.file} {why}" for build, why in reasons if why)]
     if wanted.name.startswith("__"):
@@ -51,7 +53,18 @@ def _unmet(diagnosis: Diagnosis, demand: Demand, walk: RequirementWalk) -> Findi
     evidence.append(f"Nearest listed versions: {nearest}" if nearest else f"No version of {wanted.name} is listed")
     through = f" through {demand.path[-1][1].name}" if len(demand.path) > 1 else ""
     summary = f"{demand.root} needs {wanted}{through}, {problem}"
-    return Finding(CHECK.name, Severity.ERROR, wanted.name, summary, tuple(evidence), fix, since=walk.since(demand))
+    return Finding(CHECK.name, Severity.ERROR, wanted.name, summary, tuple(evidence), fix)
+
+
+def _distance(build: Build, cell: Cell) -> tuple[bool, ...]:
+    """Rank a file by how nearly it suits a cell, so that the evidence shows the closest misses."""
+    systems = {parse_platform(platform).system for platform in build.fit.platforms}
+    return (
+        not build.fit.admits(cell.platform, cell.python),
+        cell.platform not in build.fit.platforms,
+        cell.system not in systems,
+        cell.python not in build.fit.pythons,
+    )
 
 
 def _nearest(wanted: Requirement, listed: Sequence[Build]) -> str:

@@ -104,7 +104,7 @@ def _cuda_variant(releases: Sequence[tuple[int, int]]) -> str | None:
 
 
 def admits_cuda(build: Build, cuda: tuple[int, ...]) -> bool:
-    """Tell whether a build may serve a variant's CUDA: `cuda-version >=12.9,<13` is `cu12`, but not `cu126`."""
+    """Tell whether a build may serve a variant's CUDA: `cuda-version >=12.8,<13` is `cu12`, but not `cu126`."""
     releases = _cudas(build.native.depends) if len(cuda) == 2 else ()
     return not releases or cuda in releases or all(major != cuda[0] for major, _ in releases)
 

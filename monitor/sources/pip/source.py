@@ -180,9 +180,10 @@ class PipSource(Source):
         return [(line.name, line.text) for line in self._metadata.read(build)[0].declared]
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
-        if build.sdist:
-            return None
         try:
+            self._finder(cell).needs(build, NO_EXTRAS)
+            if build.sdist:
+                return None
             metadata, flaw = self._metadata.read(build)
         except BadFile as unreadable:
             return unreadable

@@ -1,0 +1,140 @@
+"""When a finding began: its first bad night, or the earliest that is known to be bad."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from checks.engine.cell import Judgement
+from checks.engine.install import CheckedInstall
+from checks.matrix.as_of import files_of_night, listed_nights
+from checks.matrix.context import WatchContext
+from checks.matrix.requirement_walk import RequirementWalk
+from checks.model.build import Build
+from checks.model.cell import Cell
+from checks.model.evidence import Unknown
+from checks.model.finding import UNREACHABLE, Finding
+from checks.model.level import Level
+
+NIGHTS_IN_TURN = 8  # looked at one by one; further back, a fault is taken to have had no break
+
+
+class Onset(NamedTuple):
+    night: date
+    or_earlier: bool = False
+    in_every_build: bool = False  # of those that were looked at
+
+
+class OnsetFinder:
+    """For one scan. `judgements` is by cell name."""
+
+    def __init__(self, watch: WatchContext, judgements: Mapping[str, Judgement]) -> None:
+        self._watch, self._judgements = watch, judgements
+        self._faults_of_night = cache(self._find_faults)
+        self._open = {finding.key: finding for finding in watch.memory.open_findings}
+
+    def of(self, finding: Finding) -> Onset:
+        """Find when a finding began. An open one keeps its start, unless builds that were read since then tell more."""
+        affected = [self._judgements[name] for name in finding.cells]
+        if since := self._watch.memory.since.get(finding.key):
+            known = Onset(since, finding.key in self._open and self._open[finding.key].since_or_earlier)
+            found = self._by_installs(finding, affected) if known.or_earlier else None
+            return found if found and not found.in_every_build and found.night <= since else known
+        if finding.since:
+            return Onset(finding.since, finding.since_or_earlier)
+        onset = self._by_installs(finding, affected)
+        with suppress(Unknown):
+            onset = onset or self._by_requirements(finding, affected)
+        if onset and not (onset.in_every_build and self._seen_before(finding)):
+            return onset
+        return self._first_seen(finding)
+
+    def _seen_before(self, finding: Finding) -> bool:
+        return all(name in self._watch.memory.cells for name in finding.cells) and bool(self._watch.memory.scanned_at)
+
+    def _first_seen(self, finding: Finding) -> Onset:
+        """Date a fault that no build shows the start of. It is of today if a recent scan would have seen it."""
+        today, last = self._watch.policy.today, self._watch.memory.scanned_at
+        recent = last is not None and today - last.date() <= timedelta(days=1)
+        sure = recent and self._seen_before(finding) and finding.level is Level.METADATA
+        return Onset(today, not sure and finding.check != UNREACHABLE)
+
+    def _by_installs(self, finding: Finding, affected: Sequence[Judgement]) -> Onset | None:
+        """Follow a fault of an install back through those that the search for the last good build checked."""
+        onsets = []
+        for judgement in affected:
+            if not (judgement.checked and _has(judgement.checked, finding)):
+                continue
+            newest = _cause(judgement.checked, finding)
+            if not (newest and newest.night):
+                continue
+            fitting = self._watch.variant_files(judgement.cell).fitting(newest.name, judgement.cell)
+            onset = Onset(newest.night, or_earlier=True, in_every_build=True)
+            for checked in judgement.earlier:
+                build = checked.install.builds.get(newest.name)
+                if not (build and build.night and build.night < onset.night):
+                    continue
+                if not _has(checked, finding):
+                    passed = finding.level in checked.checked and finding.check not in checked.unfinished
+                    left_out = any(file.night and build.night < file.night < onset.night for file in fitting)
+                    onset = Onset(onset.night, or_earlier=left_out or not passed)
+                    break
+                onset = onset._replace(night=build.night)
+            onsets.append(onset)
+        # Where one cell shows the start, others whose earlier builds were not read add nothing.
+        return min(onsets, default=None)
+
+    def _by_requirements(self, finding: Finding, affected: Sequence[Judgement]) -> Onset | None:
+        """Follow a fault that keeps the target from being installed back through the nights' requirements."""
+        onset = None
+        for judgement in (judgement for judgement in affected if finding.key in judgement.diagnosed):
+            cell = judgement.cell
+            last = max((build.night for build in judgement.targets if build.night), default=date.max)
+            before = onset.night - timedelta(days=1) if onset else last
+            nights = [night for night in reversed(listed_nights(self._watch, cell)) if night <= before]
+
+            def is_bad(night: date, cell: Cell = cell) -> bool:
+                return finding.key in self._faults_of_night(cell, night)
+
+            if bad := _length_of_run(nights, is_bad):
+                onset = Onset(nights[bad - 1], bad == len(nights), bad == len(nights))
+            elif not onset and judgement.offers and (good := judgement.offers[-1].night):
+                onset = next((Onset(night) for night in reversed(nights) if night > good), None)
+        return onset
+
+    def _find_faults(self, cell: Cell, night: date) -> set[tuple[str, str | None]]:
+        pins = files_of_night(self._watch, cell, night)
+        walk = RequirementWalk(self._watch, cell, pins, ())
+        flaws = (self._watch.evidence.flaw(cell, builds[0]) for builds in pins.values())
+        return {
+            *(("unresolvable-pin", demand.requirement.name) for demand in walk.unmet),
+            *(("pin-conflict", conflict.package) for conflict in walk.conflicts(certain=True)),
+            *((fault.check, fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
+        }
+
+
+def _has(checked: CheckedInstall, finding: Finding) -> bool:
+    return any(other.key == finding.key and other.severity.rank >= finding.severity.rank for other in checked.findings)
+
+
+def _cause(checked: CheckedInstall, finding: Finding) -> Build | None:
+    """Pick the tracked file that has the fault or brings it."""
+    names = [build.name for build in checked.tracked]
+    if finding.package in checked.install.builds and (chain := checked.install.chain(names, finding.package or "")):
+        return chain[0] if chain[0].name in names else None
+    return next(iter(checked.tracked), None)
+
+
+def _length_of_run(nights: Sequence[date], is_bad: Callable[[date], bool]) -> int:
+    """Count the bad nights at the start of `nights`. Each may cost requests, so a long run is bisected."""
+    for position, night in enumerate(nights[:NIGHTS_IN_TURN]):
+        if not is_bad(night):
+            return position
+    bad = NIGHTS_IN_TURN
+    while bad < len(nights) and is_bad(nights[min(2 * bad, len(nights)) - 1]):
+        bad *= 2
+    if bad >= len(nights):
+        return len(nights)
+    return bisect_left(nights, True, bad, min(2 * bad, len(nights)) - 1, key=lambda night: not is_bad(night))
