@@ -1,0 +1,69 @@
+"""What a smoke test's result does to the findings of the other checks."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from checks.model.build import Install
+from checks.model.finding import Finding, Severity
+from checks.model.smoke import Frame, Outcome, SmokeFailure, SmokeResult, Step
+from checks.rules.smoke_failed import by_running, last_word
+
+FRAMES = (Frame("acme/__init__.py", 3, "<module>", "", "acme"),)
+
+
+def claim(check, summary, imports=("acme",), severity=Severity.ERROR):
+    return Finding(check, severity, "acme", summary, breaks=True, failing_imports=imports)
+
+
+def raised(what, message, step=Step.IMPORT):
+    return SmokeFailure(step, "acme", Outcome.RAISED, what, message, FRAMES, package="acme")
+
+
+def judged(result, *findings):
+    install = Install({name: SimpleNamespace(name=name) for name in ("acme", "numpy")}, {})
+    context = SimpleNamespace(
+        smoke=result, install=install, tracked_names=["acme"], findings=findings, not_at_hand=lambda name: []
+    )
+    return last_word(context, [*findings, *by_running(context)])
+
+
+NO_MODULE = claim("import-error", "acme imports mempool, which nothing provides")
+NO_LIBRARY = claim("missing-library", "acme needs libfast.so.2", imports=())
+OLD_NUMPY = claim("abi-mismatch", "acme was built for NumPy 1")
+
+
+@pytest.mark.parametrize(
+    ("finding", "severity"),
+    [
+        (NO_MODULE, Severity.INFO),
+        (claim("import-error", "another import fails", ("acme.extra",)), Severity.ERROR),
+        (NO_LIBRARY, Severity.ERROR),  # it is loaded later, on first use
+        (claim("platform-floor", "acme needs a newer glibc than its tag says"), Severity.ERROR),
+        (claim("missing-library", "importing needs a driver", severity=Severity.WARNING), Severity.WARNING),
+    ],
+)
+def test_a_pass_disproves_only_a_claim_that_the_same_import_fails(finding, severity):
+    [reviewed] = judged(SmokeResult(("acme",)), finding)
+    assert (reviewed.severity, reviewed.breaks) == (severity, severity is not Severity.INFO)
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        (raised("ModuleNotFoundError", "No module named 'mempool'"), NO_MODULE),
+        (raised("ValueError", "numpy.dtype size changed"), OLD_NUMPY),
+        (raised("ImportError", "libfast.so.2: cannot open shared object file"), NO_LIBRARY),
+        (raised("OSError", "libfast.so.2: cannot open shared object file", Step.SCRIPT), NO_LIBRARY),
+    ],
+)
+def test_a_traceback_joins_the_finding_that_explains_it(failure, cause):
+    findings = judged(SmokeResult(failures=(failure,)), OLD_NUMPY, NO_MODULE, NO_LIBRARY)
+    assert [finding.check for finding in findings if failure.what in str(finding.evidence)] == [cause.check]
+    assert len(findings) == 3
+
+
+def test_a_failure_with_another_cause_is_a_finding_of_its_own():
+    findings = judged(SmokeResult(failures=(raised("KeyError", "'acme'"),)), NO_MODULE, NO_LIBRARY)
+    assert findings[:2] == [NO_MODULE, NO_LIBRARY]
+    assert findings[2].key == ("smoke-failed", "acme")
