@@ -1,7 +1,7 @@
 """The modules that a user of a package imports, where no one has named them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _MODULE_FILE = re.compile(r"((?:\w+/)*?\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
 
@@ -34,6 +34,29 @@ def default_modules(package: str, paths: Iterable[str]) -> list[str]:
     own = [parts for parts in outermost if _plain("_".join(parts)) == name]
     public = [parts for parts in outermost if all(map(_is_public, parts))]
     return [".".join(parts) for parts in own or [parts for parts in public if _plain(parts[0]) == name] or public]
+
+
+def user_modules(package: str, paths_by_package: Mapping[str, Iterable[str]]) -> list[str]:
+    """Return a package's default modules. A metapackage has none, so the packages that are named after it stand in.
+
+    >>> user_modules("cupy", {"cupy": [], "cupy-core": ["cupy/__init__.py", "cupyx/__init__.py"]})
+    ['cupy']
+    >>> user_modules("pytorch-gpu", {"pytorch": ["torch/__init__.py"], "numpy": ["numpy/__init__.py"]})
+    ['torch']
+    """
+    if own := default_modules(package, paths_by_package.get(package, ())):
+        return own
+    name = _plain(package)
+    parts = (other for other in paths_by_package if _plain(other).startswith(f"{name}_"))
+    of_name = [
+        module
+        for other in parts
+        for module in default_modules(package, paths_by_package[other])
+        if _plain(module) == name
+    ]
+    wholes = (other for other in paths_by_package if name.startswith(f"{_plain(other)}_"))
+    whole = max(wholes, key=len, default=None)
+    return list(dict.fromkeys(of_name)) or (user_modules(whole, paths_by_package) if whole else [])
 
 
 def _plain(name: str) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from checks.imports.roots import default_modules
+from checks.imports.roots import user_modules
 from monitor.binaries.archives.installed import installed_packages, record_text
 from monitor.binaries.limits import InvalidArchive
 from monitor.smoke.environment import Environment
@@ -34,7 +34,7 @@ class InstalledFiles:
         return self._owners.get(below[1]) if below else None
 
     def modules_of(self, package: str) -> list[str]:
-        return default_modules(package, self._site_files.get(package, ()))
+        return user_modules(package, self._site_files)
 
     def has_link_script(self, package: str) -> bool:
         return any(self._prefix.glob(f"*/.{package}-post-link.*"))

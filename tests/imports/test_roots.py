@@ -1,6 +1,6 @@
 import pytest
 
-from checks.imports.roots import default_modules
+from checks.imports.roots import default_modules, user_modules
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,19 @@ from checks.imports.roots import default_modules
 )
 def test_default_modules(package, paths, modules):
     assert default_modules(package, paths.split()) == modules.split()
+
+
+@pytest.mark.parametrize(
+    ("package", "modules"),
+    [("cupy", ["cupy"]), ("tensorflow-gpu", ["tensorflow"]), ("pytorch-gpu", ["torch"]), ("nccl", [])],
+)
+def test_a_metapackage_stands_for_the_packages_named_after_it(package, modules):
+    install = {
+        "cupy": [],
+        "cupy-core": ["cupy/__init__.py", "cupyx/__init__.py"],
+        "tensorflow": [],
+        "tensorflow-base": ["tensorflow/__init__.py"],
+        "tensorflow-estimator": ["tensorflow_estimator/__init__.py"],
+        "pytorch": ["torch/__init__.py"],
+    }
+    assert user_modules(package, install) == modules
