@@ -121,8 +121,10 @@ class Source(Evidence):
         if self._watch.verify_hashes and build.digest and not is_given(build):
             self.session.contents.verify(build)
 
-    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
-        return self.session.contents.binaries(subjects, others)
+    def binaries(
+        self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
+    ) -> Sequence[Binary]:
+        return self.session.contents.binaries(subjects, others, imported)
 
     def members(self, build: Build) -> MemberList:
         return self.session.contents.members(build)

@@ -27,16 +27,16 @@ class TrustedContents:
         self._contents, self._files, self._once = contents, files, once
         self._as_served: dict[Build, Build] = {}
 
-    def binaries(self, subjects: Sequence[Build], others: Sequence[Build]) -> Sequence[Binary]:
+    def binaries(self, subjects: Sequence[Build], others: Sequence[Build], imported: Sequence[str]) -> Sequence[Binary]:
         builds = [*subjects, *others]
         with self._reading(builds):
-            facts = self._contents.binaries(subjects, others)
+            facts = self._contents.binaries(subjects, others, imported)
             served = [
                 self._served(build) if found.faults else build for build, found in zip(builds, facts, strict=True)
             ]
             if served == builds:
                 return facts
-            return self._contents.binaries(served[: len(subjects)], served[len(subjects) :])
+            return self._contents.binaries(served[: len(subjects)], served[len(subjects) :], imported)
 
     def members(self, build: Build) -> MemberList:
         with self._reading([build]):
