@@ -2,7 +2,7 @@
 
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.cuda.gpus import Gpu, coverage, target_order
-from checks.cuda.toolkits import driver_order, driver_suffices, minimum_driver, too_old_for, toolkit_supports
+from checks.cuda.toolkits import driver_order, driver_suffices, minimum_driver, oldest_driver, too_old_for, toolkit_supports
 from checks.model.cell import Cell
 from checks.model.report import Offer
 from checks.model.variant import Variant, dotted, parse_variant, split_label
@@ -20,7 +20,7 @@ def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
 
 def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx: bool = False) -> str | None:
     """Return the oldest driver that both runs the toolkit's code and knows the GPU."""
-    drivers = [minimum_driver(cuda, platform, ptx=ptx)]
+    drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu, platform) if gpu else None]
     return max(filter(None, drivers), key=driver_order, default=None)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from checks.model.build import Build, Origin
-from checks.model.variant import fits_variant
+from checks.model.cell import Cell
+from checks.model.variant import fits_variant, variant_in_name
 
 GIVEN = Origin("the given files", "file:///given/", own=True)  # no index or channel can have this label
 
@@ -19,6 +20,7 @@ _FINISHED = re.compile(r"[\d.!]+(post\d+)?(\+.*)?")
 
 @dataclass(frozen=True)
 class LocalFile:
+    name: str  # of the package, normalised
     path: Path  # absolute
     size: int
     sha256: str
@@ -32,6 +34,11 @@ class Overlay:
 
     files: tuple[LocalFile, ...] = ()
     prefers_releases: bool = False  # a project's dated builds are hidden if it has finished releases beside them
+    packages: Mapping[Cell, Sequence[str]] = field(default_factory=dict)  # the only tracked ones that a cell installs
+
+    def names(self, variant: str) -> list[str]:
+        """Name the given packages that can be for a variant. They count as tracked."""
+        return [file.name for file in self.files if fits_variant(variant_in_name(file.name), variant)]
 
     def apply(self, variant: str, builds: Sequence[Build]) -> Sequence[Build]:
         """Filter one project's files. The given ones replace those published for their night or version, or later."""

@@ -1,0 +1,98 @@
+"""A watch as `gate` judges it: the given files are the target, in the cells that they fit."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+
+from checks.matrix.cells import Matrix
+from checks.matrix.context import WatchContext
+from checks.matrix.published import VariantFiles
+from checks.matrix.targets import Target
+from checks.model.build import Build
+from checks.model.cell import Cell, cell_order, matches_any
+from checks.model.variant import fits_variant
+
+Packages = Mapping[Cell, Sequence[str]]  # the tracked packages that each cell's command is narrowed to
+
+
+def packages_by_cell(watch: WatchContext, given: Sequence[Build], expected: Iterable[Cell] = ()) -> Packages:
+    """Find the cells that tracked files among `given` are meant for. `expected` cells must have every given package."""
+    packages = {}
+    for cell in (*watch.matrix.cells, *watch.matrix.partial):
+        meant = {build.name for build in given if is_meant_for(build, cell)}
+        names = [name for name in watch.evidence.tracked(cell.variant) if name in meant]
+        if names and not matches_any(cell.name, watch.policy.retired):
+            packages[cell] = names
+    for cell in expected:
+        tracked = watch.evidence.tracked(cell.variant)
+        packages[cell] = [name for name in tracked if any(build.name == name for build in given)] or list(tracked)
+    return {cell: packages[cell] for cell in sorted(packages, key=cell_order)}
+
+
+def is_meant_for(build: Build, cell: Cell) -> bool:
+    """Whether a file fits a cell, or names it and cannot be installed there, as with too new a glibc."""
+    fit = build.fit
+    names_it = cell.platform in fit.platforms and cell.python in fit.pythons
+    return fits_variant(build.variant, cell.variant) and (names_it or fit.admits(cell.platform, cell.python))
+
+
+class _FilesWithUpload(VariantFiles):
+    """The files of some of the tracked packages. What comes before a given file is the newest published one."""
+
+    def __init__(self, files: VariantFiles, names: Sequence[str], upload: "Upload") -> None:
+        by_name = {name: files.files_by_name[name] for name in names}
+        dated = [name for name in names if any(build.dated for build in by_name[name])]
+        super().__init__(files.variant, by_name, files.unread, dated)
+        self._upload = upload
+
+    def before(self, build: Build, cell: Cell) -> Build | None:
+        if not any(build.origin is given.origin for given in self._upload.given):
+            return super().before(build, cell)
+        published = [
+            old
+            for old in self._upload.published[cell.variant, build.name]
+            if fits_variant(old.variant, cell.variant) and old.fit.admits(cell.platform, cell.python)
+        ]
+        if build.dated:
+            published = [old for old in published if old.night and build.night and old.night <= build.night]
+        else:
+            published = [old for old in published if old.release <= build.release]
+        return max(published, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None)
+
+
+@dataclass(frozen=True)
+class Upload:
+    given: Sequence[Build]
+    packages: Packages
+    published: Mapping[tuple[str, str], Sequence[Build]]  # by variant and package, as without the given files
+
+
+@dataclass(frozen=True)
+class _UploadContext(WatchContext):
+    files_by_cell: Mapping[Cell, VariantFiles]
+
+    def variant_files(self, cell: Cell) -> VariantFiles:
+        return self.files_by_cell.get(cell) or super().variant_files(cell)
+
+
+def upload_context(watch: WatchContext, upload: Upload, gaps: Collection[str] = ()) -> WatchContext:
+    """Narrow a watch, whose sources have the given files laid over them, to what is being uploaded."""
+    night = max(build.night or watch.policy.today for build in upload.given) if upload.given else watch.policy.today
+    listed = watch.published.by_variant
+    groups = {(cell.variant, tuple(names)) for cell, names in upload.packages.items() if cell.variant in listed}
+    files = {(variant, names): _FilesWithUpload(listed[variant], names, upload) for variant, names in groups}
+    by_cell = {cell: files[key] for cell, names in upload.packages.items() if (key := (cell.variant, tuple(names))) in files}
+    targets = {name: _target(name, upload.given, night) for _, names in groups for name in names}
+    matrix = Matrix(list(upload.packages), watch.matrix.built, frozenset(), {}, {}, list(gaps))
+    return _UploadContext(watch.policy, watch.evidence, watch.memory, watch.published, matrix, targets, by_cell)
+
+
+def _target(name: str, given: Sequence[Build], night: date) -> Target:
+    """Make a package's given files its target, due or not. One that was not given must be of their night."""
+    target = Target(name, True, night, night, stopped=False, lag=timedelta(), oldest=date.min)
+    for build in given:
+        if build.name == name and build.dated and build.night:
+            return replace(target, night=build.night)
+        if build.name == name:
+            return replace(target, dated=False, release=build.release, version=str(build.release))
+    return target

@@ -1,0 +1,100 @@
+"""Judging local files before upload, as if they were on a watch's own source."""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from checks.engine.watch import judge_watch
+from checks.matrix.context import WatchContext
+from checks.matrix.upload import Upload, is_meant_for, packages_by_cell, upload_context
+from checks.model.cell import Cell
+from checks.model.finding import Finding
+from checks.model.memory import Memory
+from checks.model.report import WatchReport
+from checks.model.wording import listing
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.errors import UsageError
+from monitor.fetch.cache import Cache
+from monitor.lookup import narrowed_variants
+from monitor.progress import Progress, map_with_progress, no_progress
+from monitor.sources.base import Source
+from monitor.sources.local_files import local_files
+from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.overlay import LocalFile, Overlay, is_given, local_path
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    complete: bool = False  # every cell of the watch must have its files
+    smoke: bool = False
+    variant: str | None = None
+    now: datetime | None = None
+    progress: Progress = no_progress
+
+
+def stops_upload(finding: Finding) -> bool:
+    """Lost files are only a warning once they are published, but here they can still be put back."""
+    return finding.is_error or (finding.check == "files-lost" and finding.muted is None)
+
+
+def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptions) -> WatchReport:
+    """Judge the packages in `paths` in each cell that they fit. Raises UsageError if they fit none."""
+    started, now = time.monotonic(), options.now or datetime.now(UTC)
+    overlay = Overlay(local_files(paths, watch.kind, now))
+    levels = {"inspect": ("*",), "smoke": ("*",) if options.smoke else ()}
+    variants = narrowed_variants(watch, options.variant)
+    watch = watch.model_copy(update={**levels, "variants": variants, "cuda_index": None})
+    policy, reading = policy_of(config, watch, now), ReadingOptions(progress=options.progress, config=config)
+    open_watch = partial(open_source, Cache(config.cache), watch, now, options.now is not None, Memory(), reading)
+    expected = None
+    if options.complete:  # the given files would change which cells count as recent
+        with open_watch() as source:
+            expected = WatchContext.gather(policy, source, Memory())
+    with open_watch() as plain, closing(plain.reopened(watch, overlay)) as source:
+        context = WatchContext.gather(policy, source, Memory())
+        upload = _upload(context, plain, source, expected.judged if expected else ())
+        _account_for(overlay.files, upload, context)
+        with closing(plain.reopened(watch, replace(overlay, packages=upload.packages))) as narrowed:
+            gaps = expected.matrix.gaps if expected else ()
+            context = upload_context(replace(context, evidence=narrowed), upload, gaps)
+            report, _ = judge_watch(context, partial(map_with_progress, options.progress, watch.name))
+    # No user has met these faults, so they need no workaround.
+    findings = tuple(replace(finding, workaround=None, workaround_cell=None) for finding in report.findings)
+    seconds, requests = time.monotonic() - started, plain.session.http.requests
+    return harmless(replace(report, findings=findings, seconds=seconds, requests=requests))
+
+
+def _upload(context: WatchContext, plain: Source, source: Source, expected: Iterable[Cell]) -> Upload:
+    listed = context.published.by_variant
+    given = {build.url: build for builds in context.published.everything.values() for build in builds if is_given(build)}
+    for name in {build.name for build in given.values()}:
+        versions = {build.release: build.version for build in given.values() if build.name == name}
+        if len(versions) > 1:
+            raise UsageError(f"{name} is given in several versions ({listing(versions.values())}); give one at a time")
+    published = {
+        (variant, name): source.already_published(variant, name) for variant in listed for name in listed[variant].tracked
+    }
+    known = {name for (variant, name), builds in published.items() if builds or name in plain.tracked(variant)}
+    if given and not context.unread and known.isdisjoint(build.name for build in given.values()):
+        names = listing(sorted({build.name for build in given.values()}))
+        raise UsageError(f"the watch {context.policy.name} neither tracks nor lists {names}")
+    return Upload(list(given.values()), packages_by_cell(context, list(given.values()), expected), published)
+
+
+def _account_for(files: Sequence[LocalFile], upload: Upload, context: WatchContext) -> None:
+    """Say which files are judged in no cell, unless a source that could not be read may be the reason."""
+    judged = {local_path(build) for build in upload.given if any(is_meant_for(build, cell) for cell in upload.packages)}
+    left_out = listing(file.path.name for file in files if file.path not in judged)
+    if left_out and not context.unread:
+        problem = f"no cell of the watch {context.policy.name} would install {left_out}"
+        if not judged:
+            raise UsageError(f"{problem}; check its variants, platforms and pythons")
+        log.warning("not judged: %s", problem)

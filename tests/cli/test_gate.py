@@ -1,0 +1,178 @@
+import pytest
+
+from checks.model.report import WatchReport
+from tests.support.gpu_nightlies import GPUS, GpuNightlies
+from tests.support.index import make_wheel, wheel_name
+from tests.support.libraries import NCCL_2_18, elf
+from tests.support.nightlies import LINUX, MAC, Nightlies, night, wheel_tag
+from tests.support.project import CondaProject, PipProject, conda_file, encoded, version
+from tests.support.scanning import Outcome
+
+TAG = wheel_tag(LINUX, "3.12")
+
+
+@pytest.fixture
+def dist(tmp_path):
+    def add(name, version, tag="py3-none-any", requires=(), members=None):
+        members = encoded({f"{name}/__init__.py": ""} if members is None else members)
+        add.file(wheel_name(name, version, tag), make_wheel(name, version, tag, requires, members))
+
+    (tmp_path / "dist/job").mkdir(parents=True)
+    add.file = lambda name, content: (tmp_path / "dist/job" / name).write_bytes(content)
+    return add
+
+
+@pytest.fixture
+def gate(commands):
+    def gate(watch, *words, **options):
+        ran = commands(watch, "gate", "dist", "--format", "json", *words, **options)
+        assert ran.out, ran.err
+        return ran.status, Outcome(WatchReport.from_json(ran.json["watches"][0]))
+
+    return gate
+
+
+@pytest.fixture
+def project(host):
+    project = PipProject(host, ready_by="23:00")  # tonight is not due yet
+    project.dependency("helper", "1.0")
+    project.publish(1, {"acme/tools/__init__.py": ""}, ["helper"])
+    return project
+
+
+WHOLE = {"acme/__init__.py": "", "acme/tools/__init__.py": ""}
+
+
+def test_a_good_wheel_passes_and_nothing_is_stored(project, dist, gate, tmp_path):
+    dist("acme", version(), requires=["helper"], members=WHOLE)
+    dist.file("acme-1.0.tar.gz", b"source")
+    status, result = gate(project.watch)
+    assert status == 0 and result.is_quiet() and not list(tmp_path.glob("history.db*"))
+    assert [cell.gets["acme"].version for cell in result.cells.values()] == [version()]
+
+
+@pytest.mark.parametrize("days_ago", [0, 1, 2])
+def test_a_bad_pin_stops_it_whether_its_night_is_not_due_published_or_past(project, dist, gate, days_ago):
+    project.publish(3)
+    dist("acme", version(days_ago), requires=["helper==99.0"], members=WHOLE)
+    status, result = gate(project.watch)
+    assert (status, result.causes) == (1, [("unresolvable-pin", "helper")])
+
+
+def test_a_dependency_that_is_uploaded_with_it_counts(project, dist, gate):
+    dist("acme", version(), requires=["helper==2.0"], members=WHOLE)
+    dist("helper", "2.0", members={"helper.py": ""})
+    assert gate(project.watch)[0] == 0
+
+
+def test_a_wheel_that_a_higher_version_would_outrank(project, dist, gate):
+    dist("acme", f"0.9.dev{night()}", members=WHOLE)
+    assert gate(project.watch)[1].causes == [("outranked", "acme")]
+
+
+def test_a_damaged_wheel(project, dist, gate):
+    dist.file(wheel_name("acme", version()), b"PK cut short")
+    assert gate(project.watch)[1].causes == [("bad-metadata", "acme")]
+
+
+def engine(gpus=GPUS):
+    return {"engine/libengine.so": elf("libengine.so", uses=NCCL_2_18, needs=("libnccl.so.2",), gpus=gpus)}
+
+
+@pytest.mark.parametrize("published", [1, 0])
+def test_it_compares_with_the_newest_published_build_even_of_its_own_name(host, dist, gate, published):
+    channel = GpuNightlies(host, ("cu126", "cu128"))
+    channel.compile(published)
+    dist("engine", f"3.0.0.dev{night()}+cu128", TAG, ["nvidia-nccl-cu12==2.18.1"], engine("sm_80 sm_90"))
+    status, result = gate(channel.watch | {"inspect": False})
+    assert (status, result.causes) == (1, [("gpu-dropped", "engine")])
+    assert list(result.cells) == [f"cu128/{LINUX}/3.12"]
+    assert gate(channel.watch, more='[[mute]]\ncheck = "gpu-dropped"\n')[0] == 0
+
+
+def test_a_version_that_is_the_same_every_night(host, dist, gate):
+    project = PipProject(host)
+    project.dependency("acme", "2.0.dev0", 1, engine(), tag=TAG)
+    dist("acme", "2.0.dev0", TAG, members=engine("sm_90"))
+    assert ("gpu-dropped", "acme") in gate(project.watch)[1].causes
+
+
+@pytest.fixture
+def matrix(host):
+    channel = Nightlies(host, {"cpu": [LINUX, MAC]}, nights=0)
+    channel.build("cpu", 1)
+    return channel
+
+
+def test_each_cell_installs_only_the_packages_given_for_it(matrix, dist, gate):
+    for python in ("3.12", "3.13"):
+        dist("engine", f"3.0.0.dev{night()}+cpu", wheel_tag(LINUX, python))
+    dist("vision", f"1.0.0.dev{night()}+cpu", TAG, [f"engine==3.0.0.dev{night()}"])
+    status, result = gate(matrix.watch)
+    assert status == 0
+    assert {name: list(cell.gets) for name, cell in result.cells.items()} == {
+        f"cpu/{LINUX}/3.12": ["engine", "vision"], f"cpu/{LINUX}/3.13": ["engine"],
+    }  # fmt: skip
+
+
+def test_complete_asks_for_every_cell(matrix, dist, gate):
+    dist("engine", f"3.0.0.dev{night()}+cpu", TAG)
+    status, result = gate(matrix.watch, "--complete")
+    assert (status, result.causes) == (1, [("missing-build", "engine")])
+    assert set(result.finding("missing-build").cells) == set(result.cells) - {f"cpu/{LINUX}/3.12"}
+    assert len(result.cells) == 4
+
+
+def test_a_wheel_for_too_new_a_glibc_is_not_passed_over(matrix, dist, gate):
+    dist("engine", f"3.0.0.dev{night()}+cpu", TAG.replace("2_28", "2_39"))
+    status, result = gate(matrix.watch)
+    assert status == 1 and "glibc 2.28" in result.says("missing-build")
+
+
+def test_an_index_that_does_not_answer_is_no_pass(host, project, dist, commands):
+    dist("acme", version(), members=WHOLE)
+    host.faults["*"] = 401
+    ran = commands(project.watch, "gate", "dist")
+    assert ran.status == 3 and ran.out.endswith("a source did not answer.\n")
+
+
+def test_markdown_starts_with_the_decision(project, dist, commands):
+    dist("acme", version(), requires=["absent"], members=WHOLE)
+    assert commands(project.watch, "gate", "dist", "--format", "markdown").out.startswith(
+        "# Do not upload: unresolvable-pin\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("days_ago", "needs", "causes"),
+    [
+        (0, "libhelp", []),
+        (0, "libhelp >=9", [("unresolvable-pin", "libhelp")]),
+        (1, "libhelp >=9", [("unresolvable-pin", "libhelp")]),  # the published file of its name must not stand in
+    ],
+)
+def test_conda(host, dist, gate, days_ago, needs, causes):
+    project = CondaProject(host)
+    project.dependency("libhelp", "1.0")
+    project.publish(1, depends=["libhelp"])
+    file = f"acme-{version(days_ago)}-0.conda"
+    dist.file(file, conda_file(file, {"share/acme": ""}, [needs]))
+    status, result = gate(project.watch)
+    assert (status, result.causes, list(result.cells)) == (bool(causes), causes, [f"default/{LINUX}/any"])
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ([], "there is no wheel in dist"),
+        (["acme.whl"], "is not named like a wheel"),
+        ([wheel_name("other", "1.0")], "neither tracks nor lists other"),
+        ([wheel_name("acme", version(0)), wheel_name("acme", version(1))], "several versions"),
+        ([wheel_name("acme", version(), "cp312-cp312-manylinux_2_28_s390x")], "no cell of the watch"),
+    ],
+)
+def test_bad_input_gets_one_line(project, dist, commands, files, says):
+    for file in files:
+        dist.file(file, b"")
+    ran = commands(project.watch, "gate", "dist")
+    assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1) and says in ran.err
