@@ -5,6 +5,7 @@ import pytest
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.index import Index
 from tests.support.nightlies import LINUX, day, night
+from tests.support.project import CondaProject, PipProject, version
 
 
 @pytest.fixture
@@ -80,3 +81,64 @@ def test_a_source_that_does_not_answer_is_no_obstacle(host, channel, cli):
     done = cli("advise")
     assert (done.returncode, done.stdout) == (3, "")
     assert "HTTP 401" in done.stderr
+
+
+MACHINE = "--platform", LINUX, "--python", "3.12", "--format", "json"
+
+
+def test_without_a_named_gpu_a_build_that_dropped_one_is_not_recommended(host, commands):
+    channel = GpuNightlies(host)
+    channel.compile(1)
+    channel.compile(0, gpus="sm_80 sm_90")
+    assert commands(channel.watch, "advise", *MACHINE).json["night"] == str(day(1))
+
+
+def test_a_variant_that_stopped_long_ago_still_serves_an_old_driver(host, commands):
+    project = PipProject(host, variants=["cu*"])
+    for label, days_ago in (("cu118", 50), ("cu128", 0)):
+        project.dependency("acme", f"{version(days_ago)}+{label}", days_ago)
+    found = commands(project.watch, "advise", "--driver", "470", *MACHINE).json
+    assert found["variant"] == "cu118" and "no longer built" in found["why"]
+    refusal = commands(project.watch, "advise", "--driver", "470", "--max-age", "30", *MACHINE).json
+    assert refusal["obstacle"] == "age" and "50 days old" in refusal["why"]
+
+
+def test_builds_that_are_all_broken_are_refused_with_their_cause(host, commands):
+    project = PipProject(host)
+    project.publish(0, requires=["absent"])
+    ran = commands(project.watch, "advise", *MACHINE)
+    assert (ran.status, ran.json["obstacle"]) == (1, "broken") and "absent" in ran.json["why"]
+
+
+@pytest.fixture
+def releases(host, monkeypatch):
+    """The default index has years of releases. Those from 7.0 on bring CUDA 13, and one dated build came last."""
+    project = PipProject(host)
+    monkeypatch.setenv("PIP_INDEX_URL", project.index.url)
+    project.dependency("nvidia-cuda-runtime-cu12", "12.8.90")
+    project.dependency("nvidia-cuda-runtime", "13.0.88")
+    for major in range(1, 13):
+        runtime = "nvidia-cuda-runtime==13.0.88" if major >= 7 else "nvidia-cuda-runtime-cu12==12.8.90"
+        project.dependency("acme", f"{major}.0", 1300 - 100 * major, requires=[runtime])
+    project.dependency("acme", f"13.0.dev{night()}", 0)
+    return project
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [(["acme"], "12.0"), (["Acme<9"], "8.0"), (["acme", "--pre"], f"13.0.dev{night()}"), (["acme", "--driver", "535"], "6.0")],
+)  # fmt: skip
+def test_any_project_with_no_configuration(releases, commands, words, expected):
+    assert commands(None, "advise", *words, *MACHINE).json["install"] == {"acme": expected}
+
+
+def test_a_conda_project(host, commands):
+    project = CondaProject(host)
+    project.dependency("acme", "2.0")
+    words = "advise", "acme", "--channel", project.channel.url, "--platform", LINUX, "--python", "any"
+    assert "conda install acme=2.0=0" in commands(None, *words).out
+
+
+def test_a_name_that_is_no_preset_and_no_project(releases, commands):
+    ran = commands(None, "advise", "pytroch")
+    assert ran.status == 2 and "no preset is named 'pytroch'" in ran.err

@@ -92,6 +92,7 @@ class Commands:
 
     def __init__(self, scan, monkeypatch, capfd):
         self._scan, self._monkeypatch, self._capfd = scan, monkeypatch, capfd
+        self.folder = scan.folder
         monkeypatch.chdir(scan.folder)
         monkeypatch.setenv("COLUMNS", "120")
 
