@@ -19,6 +19,7 @@ from checks.model.evidence import BadFile, Unknown
 from checks.model.level import Level, Skip
 from checks.model.resolution import Resolution
 from checks.model.wording import listing
+from monitor.cleaning import clean
 from monitor.errors import UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.sources.base import Source
@@ -79,7 +80,7 @@ class CellNights:
             skipped=(*skipped, *(skip for part in parts for skip in part.skipped)),
         )
         is_complete = not any(part.skipped for part in parts)
-        return NightDiff(self.context.policy.name, self.cell, old.night, new.night, diff, is_complete)
+        return NightDiff(self.context.policy.name, self.cell, old.night, new.night, clean(diff), is_complete)
 
     def _open(self, old: Build, new: Build, inspect: bool) -> Diff:
         """Compare what two files of one package hold. Only a tracked package's libraries are read."""

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -17,6 +16,7 @@ from checks.model.finding import Finding
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
 from checks.model.wording import listing
+from monitor.cleaning import clean_report
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
@@ -58,29 +58,33 @@ def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptio
     if options.complete:  # the given files would change which cells count as recent
         with open_watch() as source:
             expected = WatchContext.gather(policy, source, Memory())
-    with open_watch() as plain, closing(plain.reopened(watch, overlay)) as source:
+    with open_watch() as plain:
+        source = plain.overlaid(overlay)
         context = WatchContext.gather(policy, source, Memory())
         upload = _upload(context, plain, source, expected.judged if expected else ())
         _account_for(overlay.files, upload, context)
-        with closing(plain.reopened(watch, replace(overlay, packages=upload.packages))) as narrowed:
-            gaps = expected.matrix.gaps if expected else ()
-            context = upload_context(replace(context, evidence=narrowed), upload, gaps)
-            report, _ = judge_watch(context, partial(map_with_progress, options.progress, watch.name))
+        context = replace(context, evidence=plain.overlaid(replace(overlay, packages=upload.packages)))
+        context = upload_context(context, upload, expected.matrix.gaps if expected else ())
+        report, _ = judge_watch(context, partial(map_with_progress, options.progress, watch.name))
     # No user has met these faults, so they need no workaround.
     findings = tuple(replace(finding, workaround=None, workaround_cell=None) for finding in report.findings)
     seconds, requests = time.monotonic() - started, plain.session.http.requests
-    return harmless(replace(report, findings=findings, seconds=seconds, requests=requests))
+    return clean_report(replace(report, findings=findings, seconds=seconds, requests=requests))
 
 
 def _upload(context: WatchContext, plain: Source, source: Source, expected: Iterable[Cell]) -> Upload:
     listed = context.published.by_variant
-    given = {build.url: build for builds in context.published.everything.values() for build in builds if is_given(build)}
+    given = {
+        build.url: build for builds in context.published.everything.values() for build in builds if is_given(build)
+    }
     for name in {build.name for build in given.values()}:
         versions = {build.release: build.version for build in given.values() if build.name == name}
         if len(versions) > 1:
             raise UsageError(f"{name} is given in several versions ({listing(versions.values())}); give one at a time")
     published = {
-        (variant, name): source.already_published(variant, name) for variant in listed for name in listed[variant].tracked
+        (variant, name): source.already_published(variant, name)
+        for variant in listed
+        for name in listed[variant].tracked
     }
     known = {name for (variant, name), builds in published.items() if builds or name in plain.tracked(variant)}
     if given and not context.unread and known.isdisjoint(build.name for build in given.values()):

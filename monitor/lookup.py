@@ -1,7 +1,7 @@
 """A fresh look at the cells of one watch that could serve a machine. It uses no history and stores nothing."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -67,11 +67,8 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
     reading = ReadingOptions(progress=query.progress, config=query.config)
     is_project = isinstance(query.watch, ProjectWatch)
     overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
-    with (
-        open_source(Cache(query.config.cache), query.watch, clock, query.now is not None, Memory(), reading) as plain,
-        closing(plain.reopened(query.watch, overlay)) as source,
-    ):
+    with open_source(Cache(query.config.cache), query.watch, clock, query.now is not None, Memory(), reading) as source:
         try:
-            yield Lookup(source, policy, is_project)
+            yield Lookup(source.overlaid(overlay), policy, is_project)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None

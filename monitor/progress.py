@@ -1,6 +1,14 @@
 """How long work tells whoever is watching how far it has come."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = 24  # they mostly wait for the fetch pool
 
 # What is being done, how much of it is done, and of how much if that is known. Any thread may call it.
 Progress = Callable[[str, int, int | None], None]
@@ -8,3 +16,22 @@ Progress = Callable[[str, int, int | None], None]
 
 def no_progress(what: str, done: int, total: int | None) -> None:
     """For when nobody is watching."""
+
+
+def map_with_progress(
+    progress: Progress, what: str, function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    """Call a function on each item, side by side, and tell how many are done."""
+    done = itertools.count(1)
+
+    def call_and_tell(item: Item) -> Result:
+        result = function(item)
+        progress(what, next(done), len(items))
+        return result
+
+    progress(what, 0, len(items))
+    pool = ThreadPoolExecutor(THREADS, thread_name_prefix="cell")
+    try:
+        return list(pool.map(call_and_tell, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,18 +1,13 @@
 """One scan: memory and crawl → cells and targets → verdicts and causes → one transaction."""
 
-import itertools
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
-from checks.engine.cell import Judgement
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
-from checks.model.cell import Cell
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from monitor.alerts.tracking import track
@@ -23,7 +18,7 @@ from monitor.fetch.cache import Cache
 from monitor.history import store
 from monitor.history.database import Database
 from monitor.jobs.dispatch import Dispatch
-from monitor.progress import Progress, no_progress
+from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, policy_of
 from monitor.sources.rescans import Rescans
@@ -31,7 +26,6 @@ from monitor.sources.rescans import Rescans
 log = logging.getLogger(__name__)
 
 FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year
-CELL_THREADS = 24  # they mostly wait for the fetch pool
 
 
 class NotStored(StorageError):
@@ -103,26 +97,12 @@ class Scanner:
 
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
-            return judge_watch(WatchContext.gather(policy, source, memory), partial(self._side_by_side, watch.name))
+            context = WatchContext.gather(policy, source, memory)
+            return judge_watch(context, partial(map_with_progress, self._progress, watch.name))
 
         if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
             self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
         return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
-
-    def _side_by_side(self, what: str, judge: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> list[Judgement]:
-        done = itertools.count(1)
-
-        def judge_and_tell(cell: Cell) -> Judgement:
-            judgement = judge(cell)
-            self._progress(what, next(done), len(cells))
-            return judgement
-
-        self._progress(what, 0, len(cells))
-        pool = ThreadPoolExecutor(CELL_THREADS, thread_name_prefix="cell")
-        try:
-            return list(pool.map(judge_and_tell, cells))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def _store(self, watch: Watch, report: WatchReport, memory: Memory, alerts: bool) -> None:
         try:

@@ -2,7 +2,14 @@
 
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.cuda.gpus import Gpu, coverage, target_order
-from checks.cuda.toolkits import driver_order, driver_suffices, minimum_driver, oldest_driver, too_old_for, toolkit_supports
+from checks.cuda.toolkits import (
+    driver_order,
+    driver_suffices,
+    minimum_driver,
+    oldest_driver,
+    too_old_for,
+    toolkit_supports,
+)
 from checks.model.cell import Cell
 from checks.model.report import Offer
 from checks.model.variant import Variant, dotted, parse_variant, split_label

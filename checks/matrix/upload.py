@@ -57,7 +57,9 @@ class _FilesWithUpload(VariantFiles):
             published = [old for old in published if old.night and build.night and old.night <= build.night]
         else:
             published = [old for old in published if old.release <= build.release]
-        return max(published, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None)
+        return max(
+            published, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None
+        )
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,9 @@ def upload_context(watch: WatchContext, upload: Upload, gaps: Collection[str] = 
     listed = watch.published.by_variant
     groups = {(cell.variant, tuple(names)) for cell, names in upload.packages.items() if cell.variant in listed}
     files = {(variant, names): _FilesWithUpload(listed[variant], names, upload) for variant, names in groups}
-    by_cell = {cell: files[key] for cell, names in upload.packages.items() if (key := (cell.variant, tuple(names))) in files}
+    by_cell = {
+        cell: files[key] for cell, names in upload.packages.items() if (key := (cell.variant, tuple(names))) in files
+    }
     targets = {name: _target(name, upload.given, night) for _, names in groups for name in names}
     matrix = Matrix(list(upload.packages), watch.matrix.built, frozenset(), {}, {}, list(gaps))
     return _UploadContext(watch.policy, watch.evidence, watch.memory, watch.published, matrix, targets, by_cell)

@@ -13,6 +13,7 @@ from monitor.cli.alerts import alerts
 from monitor.cli.bisect import CommandAfterDashes, bisect
 from monitor.cli.diff import diff
 from monitor.cli.export import export
+from monitor.cli.gate import gate
 from monitor.cli.history import history
 from monitor.cli.init import init
 from monitor.cli.inspect import InspectCommand, inspect
@@ -25,6 +26,7 @@ from monitor.errors import MonitorError
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command()(scan)
 app.command()(advise)
+app.command()(gate)
 app.command()(diff)
 app.command(cls=CommandAfterDashes)(bisect)
 app.command()(history)

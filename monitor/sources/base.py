@@ -9,6 +9,7 @@ from typing import Self
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
+from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
@@ -59,16 +60,19 @@ class Source(Evidence):
     def read_ahead(self, variant: str, name: str) -> None:
         """Start to fetch a project's listings."""
 
-    def close(self) -> None:
-        """Do nothing: the session owns all that a source holds."""
+    def overlaid(self, overlay: Overlay) -> Self:
+        """Return this source with an overlay. They share what was listed, so ask this one for no files."""
+        return type(self)(replace(self.session, overlay=overlay))
 
-    def reopened(self, watch: Watch, overlay: Overlay) -> Self:
-        """Open another command on the same addresses, sharing what was fetched. All must have the same overlay."""
-        return type(self)(replace(self.session, watch=watch, overlay=overlay))
-
-    def name_in(self, entry: str) -> str:
-        """Return the package that an entry of `install` or `track` names."""
-        return self._parse(entry).name
+    def install_entries(self, cell: Cell) -> list[str]:
+        """List the requirements of a cell's command. An overlay may narrow its tracked packages to the given ones."""
+        entries = fill(self._watch.install, cell.variant)
+        if (wanted := self.session.overlay.packages.get(cell)) is None:
+            return entries
+        names = [self._parse(entry).name for entry in entries]
+        left_out = set(self.tracked(cell.variant)) - set(wanted)
+        kept = [entry for entry, name in zip(entries, names, strict=True) if name not in left_out]
+        return [*kept, *(name for name in wanted if name not in names)]
 
     def already_published(self, variant: str, name: str) -> Sequence[Build]:
         """List a project's usable files on the own source as they are without the overlay."""
@@ -82,7 +86,7 @@ class Source(Evidence):
         install = fill(self._watch.install, variant)
         order = [self._parse(entry).name for entry in install]
         entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
-        names = dict.fromkeys(self._parse(entry).name for entry in entries)
+        names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self.session.overlay.names(variant)])
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:

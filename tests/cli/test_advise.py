@@ -126,8 +126,13 @@ def releases(host, monkeypatch):
 
 @pytest.mark.parametrize(
     ("words", "expected"),
-    [(["acme"], "12.0"), (["Acme<9"], "8.0"), (["acme", "--pre"], f"13.0.dev{night()}"), (["acme", "--driver", "535"], "6.0")],
-)  # fmt: skip
+    [
+        (["acme"], "12.0"),
+        (["Acme<9"], "8.0"),
+        (["acme", "--pre"], f"13.0.dev{night()}"),
+        (["acme", "--driver", "535"], "6.0"),
+    ],
+)
 def test_any_project_with_no_configuration(releases, commands, words, expected):
     assert commands(None, "advise", *words, *MACHINE).json["install"] == {"acme": expected}
 

@@ -11,7 +11,6 @@ from rattler import Channel, RepoDataRecord
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
 from checks.model.evidence import BadFile, Pins, Unknown
-from monitor.config.watch import fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
@@ -143,7 +142,7 @@ class CondaSource(Source):
         return list(map(self._parse, self._specs(cell)))
 
     def _specs(self, cell: Cell) -> list[str]:
-        specs = fill(self._watch.install, cell.variant)
+        specs = self.install_entries(cell)
         if cell.python.endswith("t"):
             return [*specs, f"python={cell.python[:-1]}.*=*_cp{cell.python.replace('.', '')}"]
         return specs if cell.python == ANY_PYTHON else [*specs, f"python={cell.python}"]

@@ -157,7 +157,7 @@ class PipSource(Source):
 
     def roots(self, cell: Cell) -> Sequence[PipRequirement]:
         markers = self._machines.markers(cell.platform, cell.python)
-        entries = filter(None, map(requirements.parse, fill(self._watch.install, cell.variant)))
+        entries = filter(None, map(requirements.parse, self.install_entries(cell)))
         return [entry.requirement for entry in entries if entry.applies(markers, NO_EXTRAS)]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
