@@ -34,7 +34,7 @@ class Libraries:
         others = [
             build for _, build in sorted(context.install.builds.items()) if not (build.sdist or build in subjects)
         ]
-        binaries = context.evidence.binaries(subjects, others)
+        binaries = context.evidence.binaries(subjects, others, self._imported)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
         self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
         self._unreadable = {binary.package for binary in binaries if any(not fault.path for fault in binary.faults)}

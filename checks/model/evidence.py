@@ -145,8 +145,10 @@ class Probes(Protocol):
 class Facts(MemberSource, Protocol):
     """What is inside files."""
 
-    def binaries(self, subjects: Sequence[Build], others: Sequence[Build] = ()) -> Sequence[Binary]:
-        """Facts of `subjects` then `others`; of the others, only what the subjects would load.
+    def binaries(
+        self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
+    ) -> Sequence[Binary]:
+        """Read `subjects`, then of `others` the paths in `imported` and whatever these or the subjects would load.
 
         Raises Waiting while they are queued, and BadFile for a file that is gone.
         """

@@ -52,6 +52,11 @@ def names(binary):
     return sorted(library.soname for library in binary.libraries)
 
 
+def test_what_importing_loads_is_read_with_its_needs_though_no_subject_has_a_library(reader, install):
+    [dep] = reader.gather([], install[1], ["dep/liba.so"])
+    assert names(dep) == ["liba.so", "libb.so.1"] and reader.known([], install[1], ["dep/libspare.so"]) is None
+
+
 def test_of_a_dependency_only_what_is_loaded_is_fetched(reader, install, host):
     app, dep = reader.gather(*install)
     assert (names(app), names(dep), dep.unread) == (["libapp.so"], ["liba.so", "libb.so.1"], {"dep/libspare.so"})
