@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable
 from typing import Protocol
 
@@ -17,6 +18,7 @@ from monitor.smoke.settings import SmokeSettings
 from monitor.smoke.tester import SmokeTester
 
 AT_A_TIME = max(1, min(4, (os.cpu_count() or 1) // 2))  # tests that crowd each other could run out of time
+CLEANUP_SECONDS = 10
 
 
 class Handover(Protocol):
@@ -47,7 +49,12 @@ class SmokeTests:
         self._tested: dict[str, SmokeResult] = {}
 
     def close(self) -> None:
+        """End the tests under way, and give them a moment to remove their environments."""
         self._tester.stop()
+        deadline = time.monotonic() + CLEANUP_SECONDS
+        held = sum(self._slots.acquire(timeout=max(0, deadline - time.monotonic())) for _ in range(AT_A_TIME))
+        if held:
+            self._slots.release(held)
 
     def result(self, resolution: Resolution, contents: Callable[[], str]) -> SmokeResult:
         """Return the result for an install. Raises Waiting while its test is queued."""

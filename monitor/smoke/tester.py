@@ -36,14 +36,22 @@ class SmokeTester:
 
     def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
         self._sandbox = open_sandbox(config.sandbox)
-        self._installer = Installer(http, progress, int(config.smoke_store_gb * GIGABYTE))
+        self._installer = Installer(http, self._report_or_stop, int(config.smoke_store_gb * GIGABYTE))
         self._progress, self._stopping = progress, threading.Event()
 
     def stop(self) -> None:
         self._stopping.set()
 
+    def _report_or_stop(self, what: str, done: int, total: int | None) -> None:
+        """Pass progress on. A download reports each chunk, so this is also where it is stopped."""
+        if self._stopping.is_set():
+            raise Stopped
+        self._progress(what, done, total)
+
     def test(self, resolution: Resolution, settings: SmokeSettings) -> SmokeResult:
         """Install a resolution, and test it."""
+        if self._stopping.is_set():
+            raise Stopped
         try:
             check_installable(resolution)
             if self._sandbox.problem:
