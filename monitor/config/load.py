@@ -34,11 +34,14 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 def load_config(path: Path | None, needs_watch: bool = True) -> Config:
+    """Read a configuration. Without `needs_watch`, for what never scans, it may lack watches and their scripts."""
     path = path or DEFAULT_PATH
     try:
         config = _build(_expand(_read(path), ""), path.absolute().parent)
         if needs_watch and not config.watch:
             raise UsageError("has no [[watch]]")
+        scripts = (watch.smoke_script for watch in config.watch if needs_watch and watch.smoke_script)
+        config._smoke_scripts = {script: _read_script(script) for script in scripts}
     except UsageError as error:
         raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
     config._path = Path(os.path.normpath(path.absolute()))  # links are kept: a deployment may point them anew
@@ -89,6 +92,21 @@ def _as_inline_table(line: re.Match[str]) -> str:
     except ValueError:
         return line[0]
     return f"{line[1]}{{{', '.join(f'{json.dumps(key)} = {json.dumps(value)}' for key, value in entries)}}}"
+
+
+def _read_script(path: Path) -> str:
+    """Read a smoke script. One that Python cannot read would fail in every cell, and look like the builds' fault."""
+    try:
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
+            raise UsageError(f"smoke_script: {path} is not a file of at most 1 MiB")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"smoke_script: {path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"smoke_script: {path} is not UTF-8 text; save it as UTF-8")
+    return text
 
 
 def _expand(value: Any, key: str) -> Any:

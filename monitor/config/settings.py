@@ -62,11 +62,16 @@ class Config(Table):
     smoke_memory_gb: Annotated[float, Field(gt=0, le=10_000)] = 4
     smoke_store_gb: Annotated[float, Field(gt=0, le=100_000)] = 30
     _path: Path | None = PrivateAttr(None)
+    _smoke_scripts: dict[Path, str] = PrivateAttr(default_factory=dict)
 
     @property
     def path(self) -> Path | None:
         """The file that this was read from; None for presets."""
         return self._path
+
+    def smoke_script_of(self, watch: Watch) -> str | None:
+        """Return the text of a watch's `smoke_script`, as it was when the configuration was read."""
+        return self._smoke_scripts[watch.smoke_script] if watch.smoke_script else None
 
     def receivers(self, watch: Watch) -> tuple[ReceiverSettings, ...]:
         """List the receivers of a watch: its `[github]` and `[slack]`, then each `[[receiver]]` that serves it."""

@@ -46,8 +46,8 @@ class Contents:
             if not build.digest:
                 self._files.probe(build)
         facts: list[Binary] = self._answer(
-            [self._file(each) for each in subjects],
-            [self._file(each) for each in others],
+            list(map(self._file, subjects)),
+            list(map(self._file, others)),
             None,
             [*subjects, *others],
             imported,

@@ -67,7 +67,7 @@ def test_a_script_that_cannot_run_is_not_the_builds_fault(host, scan):
     with pytest.raises(UsageError, match=r"sums\.py cannot be read"):
         scan(project.watch)
     (scan.folder / "sums.py").write_text("pass", encoding="utf-16")
-    with pytest.raises(UsageError, match="not saved as UTF-8"):
+    with pytest.raises(UsageError, match="not UTF-8 text"):
         scan(project.watch)
     (scan.folder / "sums.py").write_text("def (")
     outcome = scan(project.watch)
