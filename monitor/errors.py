@@ -11,5 +11,9 @@ class UsageError(MonitorError):
     exit_status = 2
 
 
+class NotFoundError(UsageError):
+    """An id names nothing."""
+
+
 class StorageError(MonitorError):
     """The database or the disk refused."""

@@ -1,1 +1,1 @@
-"""Telling the publisher once: findings become incidents, incidents fill an outbox, and the outbox is delivered."""
+"""Alerting: findings become incidents, incidents fill an outbox, and the outbox is delivered to receivers."""

@@ -1,88 +1,116 @@
-"""Taking over issues that the database does not know: those whose reply was lost, and those of a lost database."""
+"""Taking over a tracker's threads that the database does not know: after a lost reply, or a lost database."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from sqlmodel import Session, select
 
+from checks.engine.muting import apply_mutes
 from monitor.alerts import outbox, store
+from monitor.alerts.batches import RouteOutbox, link_thread
+from monitor.alerts.failures import explain
 from monitor.alerts.incidents import merge
-from monitor.alerts.model import RETURN_WITHIN, Event, Incident, Kind
-from monitor.alerts.parcels import Round
-from monitor.alerts.reading import Reading
-from monitor.alerts.tables import GITHUB, SLACK, IncidentRow, Thread
+from monitor.alerts.mutes import mutes_in_force
+from monitor.alerts.scan_result import ScanResult
+from monitor.alerts.tables import IncidentRow, ThreadRow
+from monitor.config.receivers import ReceiverSettings
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.errors import MonitorError
 from monitor.history.queries import latest_reports
+from monitor.incident import RETURN_WITHIN, EventKind, Incident
+from monitor.receivers.interface import FoundThread, connect
 
 
-class Filed(NamedTuple):
-    """An incident, and the issue that holds it."""
-
-    incident: Incident
-    key: str
-    repo: str
-    number: int
-    url: str
-
-
-def adopt(round: Round, filed: Iterable[Filed]) -> None:
-    """`filed` is oldest first. Of two issues with one marker the later is a copy."""
-    originals: dict[str, Filed] = {}
-    for each in filed:
-        if each.incident.watch == round.watch.name:
-            originals.setdefault(each.incident.uid, each)
-    with round.write() as session:
-        known = select(IncidentRow.uid, IncidentRow.id).where(IncidentRow.watch == round.watch.name)
-        for uid, incident_id in session.exec(known).all():
-            thread = session.get(Thread, (incident_id, GITHUB)) if uid in originals else None
-            if (issue := originals.pop(uid, None)) and thread and thread.ref is None:
-                link(session, round, thread, issue, Event(Kind.FILED, f"Filed as {issue.repo}#{issue.number}."))
-    oldest = round.now - RETURN_WITHIN
-    if strangers := [each for each in originals.values() if (each.incident.closed_at or round.now) >= oldest]:
-        with round.lock(SLACK, wait=True), round.write() as session:  # Slack threads may change hands
-            _restore(session, round, strangers)
+def cells_of_open_issues(config: Config, watch: Watch) -> list[str]:
+    """List the cells and gaps that the watch's open issues name. Raises MonitorError if a tracker cannot be read."""
+    incidents = []
+    for settings in config.receivers(watch):
+        if settings.is_tracker:
+            try:
+                with closing(connect(settings)) as receiver:
+                    incidents += [found.incident for found in receiver.list_threads()]
+            except Exception as error:  # the libraries raise what they like at an answer that is not the API's
+                raise MonitorError(f"{settings.label} could not be read: {explain(error, settings)}") from None
+    own = [incident for incident in incidents if incident.watch == watch.name and not incident.closed_at]
+    return sorted({key.cell for incident in own for key in incident.keys if key.cell})
 
 
-def link(session: Session, round: Round, thread: Thread, issue: Filed, event: Event) -> None:
-    thread.key, thread.address, thread.ref, thread.url = issue.key, issue.repo, str(issue.number), issue.url
-    store.add_event(session, thread.incident_id, event, round.now)
-    slack = session.get(Thread, (thread.incident_id, SLACK))
-    if slack and slack.ref:  # its message gains the link
-        outbox.enqueue(session, SLACK, thread.incident_id, issue.incident, Event(Kind.EDITED, ""), round.now)
+def adopt(route_outbox: RouteOutbox, threads: Iterable[FoundThread]) -> None:
+    """Link or restore the incidents of a tracker's threads. Of two threads with one incident, the later is a copy."""
+    (name, tracker), config, now = route_outbox.route, route_outbox.config, route_outbox.now
+    originals: dict[str, FoundThread] = {}
+    for found in threads:
+        if found.incident.watch == name:
+            originals.setdefault(found.incident.uid, found)
+    with route_outbox.write() as session:
+        for uid, incident_id in session.exec(select(IncidentRow.uid, IncidentRow.id).where(IncidentRow.watch == name)):
+            if (known := originals.pop(uid, None)) is None:
+                continue
+            row = session.get(ThreadRow, (incident_id, tracker.name))
+            if row and row.ref is None:
+                link_thread(session, route_outbox, row, known.thread, known.incident, EventKind.FILED)
+    unknown = [found for found in originals.values() if (found.incident.closed_at or now) >= now - RETURN_WITHIN]
+    watch = next((watch for watch in config.watch if watch.name == name), None)
+    if unknown and watch:
+        with ExitStack() as locks:
+            for receiver in config.receivers(watch):  # their threads may pass to another incident
+                if not receiver.is_tracker:  # two trackers would each wait for the other's lock
+                    locks.enter_context(route_outbox.lock(receiver.name, wait=True))
+            with route_outbox.write() as session:
+                _restore(session, route_outbox, watch, unknown)
 
 
-def _restore(session: Session, round: Round, strangers: list[Filed]) -> None:
-    """Leaves things as they would be had the latest scan known these incidents."""
-    [report] = latest_reports(session, [round.watch.name])
-    rows = {row.uid: row for row in store.recent_rows(session, round.watch.name, report.scanned_at)}
+def _restore(session: Session, route_outbox: RouteOutbox, watch: Watch, unknown: list[FoundThread]) -> None:
+    """Leave things as they would be had the latest scan known these incidents."""
+    [report] = latest_reports(session, [watch.name])
+    now, receivers = report.scanned_at, route_outbox.config.receivers(watch)
+    rows = {row.uid: row for row in store.recent_rows(session, watch.name, now)}
     filed, unfiled = list[Incident](), list[Incident]()
     for row in rows.values():
-        thread = session.get(Thread, (row.id, GITHUB))
+        thread = session.get(ThreadRow, (row.id, route_outbox.route.receiver.name))
         (filed if thread and thread.ref else unfiled).append(store.load(row))
-    found = [each.incident for each in strangers]
-    steps, heirs = merge(found, unfiled, filed, Reading(report, round.config.mutes), round.watch.alerts)
-    for issue in strangers:
-        rows[issue.incident.uid] = _add(session, round, issue)
-    for uid, heir in heirs.items():
-        _hand_over(session, rows.pop(uid), rows[heir])
-    outbox.apply(session, round.watch, steps, rows.values(), report.scanned_at)
-    outbox.cap_new_issues(session, round.watch)
+    mutes = mutes_in_force(session, route_outbox.config, now)
+    scan = ScanResult(apply_mutes(report, mutes, now.date()), mutes)
+    transitions, duplicates = merge([found.incident for found in unknown], unfiled, filed, scan, watch.alerts)
+    for found in unknown:
+        rows[found.incident.uid] = _add(session, route_outbox, found, receivers)
+    for uid, original in duplicates.items():
+        _remove_duplicate(session, rows.pop(uid), rows[original])
+    outbox.apply(session, receivers, transitions, rows.values(), now)
+    outbox.cap_new_threads(session, watch.name, receivers)
 
 
-def _add(session: Session, round: Round, issue: Filed) -> IncidentRow:
-    incident, slack = issue.incident, round.watch.slack
-    row, _ = store.save(session, None, incident, round.now)
-    session.add(thread := Thread(incident_id=row.id, receiver=GITHUB, key=issue.key, episode=incident.episode))
-    link(session, round, thread, issue, Event(Kind.ADOPTED, f"Taken over from {issue.repo}#{issue.number}."))
-    if slack and incident.peak.rank >= slack.min_severity.rank:  # with no opening message: Slack was told already
-        session.add(Thread(incident_id=row.id, receiver=SLACK, key=incident.uid, episode=incident.episode))
+def _add(
+    session: Session, route_outbox: RouteOutbox, found: FoundThread, receivers: Sequence[ReceiverSettings]
+) -> IncidentRow:
+    """Store an incident from its thread. Other receivers get no opening: they were told already."""
+    incident, tracker = found.incident, route_outbox.route.receiver.name
+    row, _ = store.save(session, None, incident, route_outbox.now)
+
+    def add_thread(receiver: str) -> ThreadRow:
+        thread = ThreadRow(incident_id=row.id, receiver=receiver, key=incident.uid, episode=incident.episode.number)
+        session.add(thread)
+        return thread
+
+    link_thread(session, route_outbox, add_thread(tracker), found.thread, incident, EventKind.ADOPTED)
+    age = (incident.closed_at or route_outbox.now) - incident.started_at
+    at_its_worst = replace(incident, severity=incident.peak)
+    for receiver in receivers:
+        if receiver.name != tracker and age >= receiver.delay and outbox.is_routed(receiver, at_its_worst):
+            add_thread(receiver.name)
     return row
 
 
-def _hand_over(session: Session, row: IncidentRow, heir: IncidentRow) -> None:
-    """Forgets an incident that was another all along. If Slack has a message for it, the heir carries that on."""
-    thread, inherited = (session.get(Thread, (each.id, SLACK)) for each in (row, heir))
-    if thread and thread.ref and not (inherited and inherited.ref):
-        episode = store.load(heir).episode
-        session.merge(Thread.model_validate(thread.model_dump() | {"incident_id": heir.id, "episode": episode}))
-    session.delete(row)
+def _remove_duplicate(session: Session, duplicate: IncidentRow, original: IncidentRow) -> None:
+    """Forget an incident that was another all along. The original carries on the threads that it has started."""
+    episode = store.load(original).episode.number
+    for thread in outbox.threads_of(session, duplicate.id):
+        own = session.get(ThreadRow, (original.id, thread.receiver))
+        if thread.address is not None and not (own and own.ref):
+            session.merge(
+                ThreadRow.model_validate(thread.model_dump() | {"incident_id": original.id, "episode": episode})
+            )
+    session.delete(duplicate)
     session.flush()

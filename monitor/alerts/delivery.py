@@ -2,51 +2,65 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import closing
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
 
+import sqlalchemy as sa
 from sqlmodel import col, select
 
-from monitor.alerts.failures import Failure, Refusal, explain
-from monitor.alerts.outbox import pending
-from monitor.alerts.parcels import Parcel, Round, is_due
-from monitor.alerts.tables import GITHUB, RECEIVERS, Message
-from monitor.config.alerts import GitHub, Slack
+from monitor.alerts.adoption import adopt
+from monitor.alerts.batches import BatchReceipts, QueuedBatch, RouteOutbox, muted_openings
+from monitor.alerts.failures import DeliveryFailure, explain, pause_after
+from monitor.alerts.outbox import queued
+from monitor.alerts.routes import Route, list_routes
+from monitor.alerts.store import removed_watches
+from monitor.alerts.tables import OutboxRow, ReceiverRow
 from monitor.config.settings import Config
-from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.history.database import Database
-
-if TYPE_CHECKING:
-    from monitor.alerts.github_issues import GitHubIssues
-    from monitor.alerts.slack_threads import SlackThreads
+from monitor.receivers.interface import DeliveryError, Receiver, connect
 
 BUDGET = 60  # seconds for each receiver, after which nothing more is begun
 GRACE = 30  # and for what was begun to end
 
 
-def deliver(database: Database, config: Config, now: datetime) -> list[Failure]:
-    """Sends what is due for the watches of `config`, and returns what failed just now.
+def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryFailure]:
+    """Send what is due for the watches of `config` and for those removed from it, and return what failed just now.
 
-    GitHub goes first, so that Slack's message can link to the issue. Raises only StorageError.
+    Trackers go first, one by one, so that the others can link to their threads. Raises only StorageError.
     """
-    failures = []
-    for receiver in RECEIVERS:
-        if due := [each for each in _owed(database, config.watch) if each.receiver == receiver and is_due(each, now)]:
-            try:
-                failures += _in_background(partial(_deliver_to, receiver, database, config, now)).result(BUDGET + GRACE)
-            except TimeoutError:
-                failures.append(Failure(receiver, due[0].watch, f"no full answer in {BUDGET + GRACE} s", False, now))
-    return list({(each.receiver, each.watch, each.cause): each for each in failures}.values())
+    with database.read() as session:
+        routes = list_routes(session, config)
+        removed = removed_watches(session, config)
+        routed = {(route.watch, route.receiver.name) for route in routes}
+        failures = [
+            DeliveryFailure(row.receiver, row.watch, "the watch is gone, and so is the receiver's table", True, now)
+            for row in queued(session, removed)
+            if (row.watch, row.receiver) not in routed
+        ]
+    by_name = defaultdict(list)
+    for route in routes:
+        by_name[route.receiver.name].append(route)
+    trackers = [name for name, [route, *_] in by_name.items() if route.receiver.is_tracker]
+    for stage in (*([name] for name in trackers), [name for name in by_name if name not in trackers]):
+        running = {}
+        for name in stage:
+            if due := [row for row in _queued_for(database, by_name[name]) if row.is_due(now)]:
+                running[_in_background(partial(_deliver_to, by_name[name], database, config, now))] = due[0]
+        finished = wait(running, BUDGET + GRACE).done
+        for future, row in running.items():
+            late = DeliveryFailure(row.receiver, row.watch, f"no full answer in {BUDGET + GRACE} s", False, now)
+            failures += future.result() if future in finished else [late]
+    return list({(failure.receiver, failure.watch, failure.cause): failure for failure in failures}.values())
 
 
-def _in_background(work: Callable[[], list[Failure]]) -> Future[list[Failure]]:
-    """No time-out ends an answer that drips. A thread that is left behind keeps its lock, so nothing doubles."""
-    future: Future[list[Failure]] = Future()
+def _in_background(work: Callable[[], list[DeliveryFailure]]) -> Future[list[DeliveryFailure]]:
+    """Start a thread that can be left behind, since no time-out ends an answer that drips. It keeps its lock."""
+    future: Future[list[DeliveryFailure]] = Future()
 
     def run() -> None:
         try:
@@ -58,97 +72,116 @@ def _in_background(work: Callable[[], list[Failure]]) -> Future[list[Failure]]:
     return future
 
 
-def _deliver_to(receiver: str, database: Database, config: Config, now: datetime) -> list[Failure]:
-    failures, deadline = [], time.monotonic() + BUDGET
-    for watches in _accounts(config.watch, receiver):
-        outage: Refusal | None = None
-        for watch, settings in watches:
-            courier = _Courier(Round(database, config, watch, now), receiver, settings, outage)
+def _deliver_to(routes: list[Route], database: Database, config: Config, now: datetime) -> list[DeliveryFailure]:
+    """Deliver to the receivers of one name. Watches that share an account also share its outages and rate limits."""
+    failures, deadline, accounts = [], time.monotonic() + BUDGET, defaultdict(list)
+    for route in routes:
+        accounts[route.receiver.account].append(route)
+    for shared in accounts.values():
+        outage: DeliveryError | None = None
+        for route in shared:
+            route_outbox = RouteOutbox(database, config, route, now)
+            worker = DeliveryWorker(route_outbox, outage)
             # Asked again once the lock is released, for what a rival added and left to its holder.
-            while time.monotonic() < deadline and courier.has_work(_owed(database, (each for each, _ in watches))):
-                with courier.round.lock(receiver, wait=False) as held:
-                    if not (held and courier.work(deadline)):
+            while time.monotonic() < deadline and worker.has_work(_queued_for(database, shared)):
+                with route_outbox.lock(route.receiver.name, wait=False) as held:
+                    if not (held and worker.work(deadline)):
                         break
-            failures += courier.failures
-            outage = courier.outage
+            failures += worker.failures
+            outage = worker.outage
     return failures
 
 
-def _owed(database: Database, watches: Iterable[Watch]) -> Sequence[Message]:
+def _queued_for(database: Database, routes: Sequence[Route]) -> list[OutboxRow]:
     with database.read() as session:
-        return pending(session, [watch.name for watch in watches])
+        rows = queued(session, [route.watch for route in routes])
+    return [row for row in rows if row.receiver == routes[0].receiver.name]
 
 
-def _accounts(watches: Iterable[Watch], receiver: str) -> Iterable[list[tuple[Watch, GitHub | Slack]]]:
-    """Watches that share a server and credentials also share its outages and rate limits."""
-    accounts: dict[object, list[tuple[Watch, GitHub | Slack]]] = {}
-    for watch in watches:
-        if settings := watch.github if receiver == GITHUB else watch.slack:
-            accounts.setdefault((settings.api_url, settings.secret), []).append((watch, settings))
-    return accounts.values()
+class DeliveryWorker:
+    """Sends one watch's batches to one receiver. A permanent error holds up its batch; any other, all of them."""
 
+    def __init__(self, route_outbox: RouteOutbox, outage: DeliveryError | None) -> None:
+        self._outbox, self.outage = route_outbox, outage
+        self._watch, self._settings = route_outbox.route
+        self.failures: list[DeliveryFailure] = []
+        self._failed: set[int] = set()
+        self._has_searched = False
 
-class _Courier:
-    """Carries one watch's parcels to one receiver. A permanent refusal holds up its parcel; any other, all of them."""
-
-    def __init__(self, round: Round, receiver: str, settings: GitHub | Slack, outage: Refusal | None) -> None:
-        self.round, self._receiver, self._settings, self.outage = round, receiver, settings, outage
-        self.failures: list[Failure] = []
-        self._refused: set[int] = set()
-
-    def has_work(self, owed_to_account: Iterable[Message]) -> bool:
-        owed = [message for message in owed_to_account if message.receiver == self._receiver]
-        if not self.outage and any(message.throttled and not is_due(message, self.round.now) for message in owed):
+    def has_work(self, queued_for_account: Iterable[OutboxRow]) -> bool:
+        rows = list(queued_for_account)
+        if not self.outage and any(row.throttled and not row.is_due(self._outbox.now) for row in rows):
             return False
-        return any(message.watch == self.round.watch.name and self._is_ready(message) for message in owed)
+        return any(row.watch == self._watch and self._is_ready(row) for row in rows)
 
     def work(self, deadline: float) -> bool:
-        """Whether there was anything to try."""
+        """Send until nothing is due. Returns whether there was anything to try."""
         if self._next() is None:
             return False
-        with closing(self._sender()) as sender:
-            while (parcel := self._next()) and time.monotonic() < deadline:
+        self._has_searched = False  # a rival may have held the lock since
+        with closing(connect(self._settings)) as receiver:
+            while (entry := self._next()) and time.monotonic() < deadline:
                 if self.outage:
-                    self._postpone(parcel, self.outage, was_tried=False)
+                    self._postpone(entry, self.outage, was_tried=False)
                     continue
                 try:
-                    sender.send(parcel)
+                    self._step(receiver, entry)
                 except MonitorError:
                     raise
-                except Exception as error:  # the libraries raise what they like at an answer that is not the API's
-                    refusal = explain(error, self._settings.secret)
-                    self._postpone(parcel, refusal, was_tried=True)
-                    self.outage = None if refusal.permanent else refusal
+                except Exception as raised:  # the libraries raise what they like at an answer that is not the API's
+                    error = explain(raised, self._settings)
+                    self._postpone(entry, error, was_tried=True)
+                    self.outage = None if error.permanent else error
         return True
 
-    def _sender(self) -> "GitHubIssues | SlackThreads":
-        """Imported late: each library takes longer to load than a quiet scan takes to alert."""
-        if isinstance(self._settings, GitHub):
-            from monitor.alerts.github_issues import GitHubIssues
+    def _step(self, receiver: Receiver, entry: QueuedBatch) -> None:
+        """Take a batch one step on. What is left of it stays in the outbox."""
+        rows, batch = entry
+        if self._settings.is_tracker and not self._has_searched and not (batch and batch.thread.ref):
+            adopt(self._outbox, receiver.list_threads())
+            self._has_searched = True
+            self._note_success()
+        elif batch is None:
+            with self._outbox.write() as session:
+                session.exec(sa.delete(OutboxRow).where(col(OutboxRow.id).in_([row.id for row in rows])))
+        # What arrived though its reply was lost is kept, so that its thread is still closed on recovery.
+        elif unsent := [
+            opening
+            for opening in muted_openings(batch)
+            if not (opening.tried_at and receiver.has_arrived(batch, opening))
+        ]:
+            with self._outbox.write() as session:
+                self._outbox.withdraw(session, unsent[0])
+        else:
+            self._outbox.mark_tried(rows)
+            receiver.send(batch, BatchReceipts(self._outbox, batch))
+            self._note_success()
 
-            return GitHubIssues(self.round, self._settings)
-        from monitor.alerts.slack_threads import SlackThreads
+    def _is_ready(self, row: OutboxRow) -> bool:
+        return row.is_due(self._outbox.now) and row.id not in self._failed
 
-        return SlackThreads(self.round, self._settings)
+    def _next(self) -> QueuedBatch | None:
+        """Choose the batch that has failed least, so that one that always fails cannot starve the rest."""
+        with self._outbox.write() as session:
+            ready = [entry for entry in self._outbox.batches(session) if self._is_ready(entry.rows[0])]
+        return min(ready, key=lambda entry: entry.rows[0].failures, default=None)
 
-    def _is_ready(self, message: Message) -> bool:
-        return is_due(message, self.round.now) and message.id not in self._refused
+    def _note_success(self) -> None:
+        with self._outbox.write() as session:
+            if status := session.get(ReceiverRow, (self._watch, self._settings.name)):
+                status.delivered_at, status.cause = self._outbox.now, None
 
-    def _next(self) -> Parcel | None:
-        """The one that has failed least, so that a parcel that always fails cannot starve the rest."""
-        ready = [parcel for parcel in self.round.parcels(self._receiver) if self._is_ready(parcel.messages[0])]
-        return min(ready, key=lambda parcel: parcel.messages[0].failures, default=None)
-
-    def _postpone(self, parcel: Parcel, refusal: Refusal, *, was_tried: bool) -> None:
-        ids = [message.id for message in parcel.messages]
-        self._refused.update(ids)
+    def _postpone(self, entry: QueuedBatch, error: DeliveryError, *, was_tried: bool) -> None:
+        ids, name = [row.id for row in entry.rows], self._settings.name
+        self._failed.update(ids)
         if was_tried or not self.failures:
-            next_try = self.round.now + refusal.pause(parcel.messages[0].failures)
-            self.failures.append(
-                Failure(self._receiver, self.round.watch.name, str(refusal), refusal.permanent, next_try)
-            )
-        with self.round.write() as session:
-            for message in session.exec(select(Message).where(col(Message.id).in_(ids))):
-                message.failures += was_tried
-                message.cause, message.permanent = str(refusal), refusal.permanent
-                message.throttled, message.next_try = refusal.wait is not None, self.failures[-1].next_try
+            next_try = self._outbox.now + pause_after(error, entry.rows[0].failures)
+            self.failures.append(DeliveryFailure(name, self._watch, str(error), error.permanent, next_try))
+        outcome = {"cause": str(error), "permanent": error.permanent, "next_try": self.failures[-1].next_try}
+        with self._outbox.write() as session:
+            for row in session.exec(select(OutboxRow).where(col(OutboxRow.id).in_(ids))):
+                row.sqlmodel_update(
+                    outcome | {"failures": row.failures + was_tried, "throttled": error.wait is not None}
+                )
+            if status := session.get(ReceiverRow, (self._watch, name)):
+                status.sqlmodel_update(outcome)

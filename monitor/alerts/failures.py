@@ -1,61 +1,40 @@
-"""What can go wrong in a delivery, and when it is tried again."""
+"""Failed deliveries: how they are worded, and when they are tried again."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import SecretStr
-
 from checks.model.report import timestamp
+from monitor.config.receivers import ReceiverSettings
+from monitor.receivers.interface import DeliveryError
 from monitor.text import printable, redact
 
-TIMEOUT = 15  # seconds that a receiver may stay silent in one request
 LONGEST_PAUSE = timedelta(minutes=15)
 LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
-class Refusal(Exception):
-    """A receiver did not take something. A permanent refusal lasts until a person acts."""
-
-    def __init__(self, cause: str, *, permanent: bool = False, wait: float | None = None) -> None:
-        super().__init__(cause)
-        self.permanent = permanent
-        self.wait = wait  # seconds of silence that the receiver asked for
-
-    def pause(self, earlier_failures: int) -> timedelta:
-        """Nothing at first, since a lost reply is settled by looking; then 5 seconds, doubled each time."""
-        if self.wait is not None:
-            return timedelta(seconds=min(max(self.wait, 1), LONGEST_RETRY_AFTER.total_seconds()))
-        if self.permanent and earlier_failures:
-            return LONGEST_PAUSE
-        return min(timedelta(seconds=5) * (2 ** min(earlier_failures, 10) // 2), LONGEST_PAUSE)
+def pause_after(error: DeliveryError, earlier_failures: int) -> timedelta:
+    """Choose the wait before the next try: none at first, to settle a lost reply; then 5 seconds, doubled each time."""
+    if error.wait is not None:
+        return timedelta(seconds=min(max(error.wait, 1), LONGEST_RETRY_AFTER.total_seconds()))
+    if error.permanent and earlier_failures:
+        return LONGEST_PAUSE
+    return min(timedelta(seconds=5) * (2 ** min(earlier_failures, 10) // 2), LONGEST_PAUSE)
 
 
-def unanswered(error: BaseException) -> Refusal:
-    """Names the innermost error, since the outer ones repeat the URL, which may be a secret."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return Refusal(f"no answer: {getattr(error, 'strerror', None) or error}")
-
-
-def explain(error: Exception, secret: SecretStr | None) -> Refusal:
-    """Any error as a Refusal that is fit to store and show, even if the receiver's answer quoted the secret."""
-    refusal = error if isinstance(error, Refusal) else Refusal(f"an unexpected answer: {type(error).__name__}")
-    cause = str(refusal).replace(secret.get_secret_value(), "…") if secret else str(refusal)
-    return Refusal(printable(redact(cause))[:400], permanent=refusal.permanent, wait=refusal.wait)
-
-
-def is_permanent(status: int) -> bool:
-    return 300 <= status < 500 and status not in (408, 409, 429)
-
-
-def seconds(header: object) -> float | None:
-    """A header that counts seconds, such as Retry-After."""
-    return float(str(header)) if str(header).strip().isdecimal() else None
+def explain(error: Exception, receiver: ReceiverSettings) -> DeliveryError:
+    """Turn any error into one that is fit to store and show, even if the receiver's answer quoted a secret."""
+    known = (
+        error if isinstance(error, DeliveryError) else DeliveryError(f"an unexpected answer: {type(error).__name__}")
+    )
+    cause = str(known)
+    for secret in receiver.secrets:
+        cause = cause.replace(secret.get_secret_value(), "…")
+    return DeliveryError(printable(redact(cause))[:400], permanent=known.permanent, wait=known.wait)
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class DeliveryFailure:
     receiver: str
     watch: str
     cause: str

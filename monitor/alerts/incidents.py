@@ -4,146 +4,178 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from monitor.alerts.model import JOIN_WITHIN, Event, Incident, Kind, Sighting, Spot, State, Step, Streak
-from monitor.alerts.reading import Reading
+from checks.model.finding import Severity
+from checks.model.report import EndReason
+from monitor.alerts import notes
+from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
+from monitor.incident import AlertKey, Episode, Event, EventKind, Incident, IncidentState, Streak
+
+JOIN_WITHIN = timedelta(days=1)
+FLAPPING_WITHIN = timedelta(days=1)  # two reopenings in this time make an incident flapping
+FLAPPING_CLOSES_AFTER = timedelta(hours=6)
+
+
+class PendingAlert(NamedTuple):
+    """A finding, or its late cells, that has not yet reached `open_after`."""
+
+    check: str
+    package: str
+    cells: tuple[str, ...]
+    streak: Streak
+
+    @property
+    def keys(self) -> frozenset[AlertKey]:
+        return frozenset(AlertKey(self.package, cell) for cell in self.cells)
+
+
+class Transition(NamedTuple):
+    """An incident after a scan, and what happened to it."""
+
+    incident: Incident
+    events: tuple[Event, ...] = ()
+    confirmed: bool = False  # the scan had its cause, unmuted
 
 
 def advance(
-    incidents: Sequence[Incident], waiting: Iterable[Sighting], scan: Reading, rules: Alerts
-) -> tuple[list[Step], list[Sighting]]:
-    """What a scan does to a watch's incidents, and what is left waiting for `open_after`."""
-    steps = _follow_all([each for each in incidents if not each.closed_at], scan, rules)
-    sightings = _count(waiting, scan, _claims([step.incident for step in steps], scan.now))
-    ripe = defaultdict(list)
-    still_waiting = []
-    for sighting in sightings:
-        if sighting.spots <= scan.present[sighting.check] and sighting.streak.reaches(rules.open_after, scan.now):
-            ripe[sighting.check].append(sighting)
+    incidents: Sequence[Incident], pending: Iterable[PendingAlert], scan: ScanResult, rules: Alerts
+) -> tuple[list[Transition], list[PendingAlert]]:
+    """Work out what a scan does to a watch's incidents, and what is left waiting for `open_after`."""
+    transitions = _follow_all([incident for incident in incidents if not incident.closed_at], scan, rules)
+    ready, still_pending = defaultdict(list), []
+    for alert in _count(pending, scan, _claims([transition.incident for transition in transitions], scan.now)):
+        if alert.keys <= scan.present[alert.check] and alert.streak.reaches(rules.open_after, scan.now):
+            ready[alert.check].append(alert)
         else:
-            still_waiting.append(sighting)
-    for check, group in ripe.items():
-        spots = frozenset(spot for sighting in group for spot in sighting.spots)
-        since = min(sighting.streak.since for sighting in group)
-        steps += _reopen(incidents, check, spots, since, scan) or [_open(check, spots, since, scan)]
-    return steps, still_waiting
+            still_pending.append(alert)
+    for check, alerts in ready.items():
+        keys = frozenset(key for alert in alerts for key in alert.keys)
+        since = min(alert.streak.since for alert in alerts)
+        transitions += _reopen(incidents, check, keys, since, scan) or [_open(check, keys, since, scan)]
+    return transitions, still_pending
 
 
-class Merger(NamedTuple):
-    steps: list[Step]
-    heirs: dict[str, str]  # the uid of each incident that turned out to be an earlier one, to that one's uid
+class MergeResult(NamedTuple):
+    transitions: list[Transition]
+    duplicates: dict[str, str]  # the uid of each incident that turned out to be an earlier one, to that one's uid
 
 
 def merge(
-    found: Sequence[Incident], unfiled: Sequence[Incident], filed: Sequence[Incident], scan: Reading, rules: Alerts
-) -> Merger:
-    """Puts incidents `found` in issues through the latest scan, which opened `unfiled` in ignorance of them."""
-    lasting = [each if each.spots else _claim_all(each, scan) for each in found if not each.closed_at]
-    followed = _follow_all(lasting, scan, rules, besides=[each for each in filed if not each.closed_at])
-    steps = {each.uid: Step(each) for each in found} | {step.incident.uid: step for step in followed}
-    heirs = {}
+    found: Sequence[Incident], unfiled: Sequence[Incident], filed: Sequence[Incident], scan: ScanResult, rules: Alerts
+) -> MergeResult:
+    """Put incidents `found` in a tracker through the latest scan, which opened `unfiled` without knowing of them."""
+    still_open = [old if old.keys else _claim_all(old, scan) for old in found if not old.closed_at]
+    followed = _follow_all(still_open, scan, rules, besides=[incident for incident in filed if not incident.closed_at])
+    by_uid = {old.uid: Transition(old) for old in found} | {moved.incident.uid: moved for moved in followed}
+    duplicates = {}
     for local in unfiled:
-        owners = [
-            step.incident
-            for step in followed
-            if step.incident.check == local.check and step.incident.claims(scan.now) & local.spots
-        ]
-        rest = local.spots.difference(*(owner.claims(scan.now) for owner in owners))
-        closed = [steps[each.uid].incident for each in found if each.closed_at]
+        owners = [old for old, _, _ in followed if old.check == local.check and old.claims(scan.now) & local.keys]
+        rest = local.keys.difference(*(owner.claims(scan.now) for owner in owners))
+        closed = [by_uid[old.uid].incident for old in found if old.closed_at]
         if not rest:
-            heirs[local.uid] = owners[0].uid
-        elif not local.closed_at and (returns := _reopen(closed, local.check, rest, local.started_at, scan)):
-            steps |= {step.incident.uid: step for step in returns}
-            heirs[local.uid] = returns[0].incident.uid
+            duplicates[local.uid] = owners[0].uid
+        elif not local.closed_at and (returns := _reopen(closed, local.check, rest, local.episode.started_at, scan)):
+            by_uid |= {transition.incident.uid: transition for transition in returns}
+            duplicates[local.uid] = returns[0].incident.uid
         elif owners:
-            steps[local.uid] = Step(scan.describe(replace(local, spots=rest, findings=())))
-    return Merger(list(steps.values()), heirs)
+            by_uid[local.uid] = Transition(scan.describe(replace(local, keys=rest, findings=(), first_night=None)))
+    return MergeResult(list(by_uid.values()), duplicates)
 
 
-def _claim_all(incident: Incident, scan: Reading) -> Incident:
-    """For a marker that had no room for its cells."""
-    spots = scan.present[incident.check] | scan.muted[incident.check]
-    return replace(incident, spots=frozenset(spots or [Spot("", "")]))
+def _claim_all(incident: Incident, scan: ScanResult) -> Incident:
+    """Give all findings of its check to an incident whose marker had no room for its cells."""
+    keys = scan.present[incident.check] | scan.muted[incident.check]
+    return replace(incident, keys=frozenset(keys or [AlertKey("", "")]))
 
 
-def _claims(incidents: Iterable[Incident], now: datetime) -> dict[str, set[Spot]]:
-    claimed: dict[str, set[Spot]] = defaultdict(set)
+def _claims(incidents: Iterable[Incident], now: datetime) -> dict[str, set[AlertKey]]:
+    claimed: dict[str, set[AlertKey]] = defaultdict(set)
     for incident in incidents:
         claimed[incident.check] |= incident.claims(now)
     return claimed
 
 
-def _follow_all(lasting: list[Incident], scan: Reading, rules: Alerts, besides: Iterable[Incident] = ()) -> list[Step]:
-    claimed = _claims([*lasting, *besides], scan.now)
-    steps = []
-    for incident in lasting:
+def _follow_all(
+    incidents: list[Incident], scan: ScanResult, rules: Alerts, besides: Iterable[Incident] = ()
+) -> list[Transition]:
+    claimed = _claims([*incidents, *besides], scan.now)
+    transitions = []
+    for incident in incidents:
         joining = set()
-        if scan.now - incident.started_at <= JOIN_WITHIN:
-            packages = {spot.package for spot in incident.claims(scan.now)}
+        if scan.now - incident.episode.started_at <= JOIN_WITHIN:
+            packages = {key.package for key in incident.claims(scan.now)}
             unclaimed = scan.present[incident.check] - claimed[incident.check]
-            joining = {spot for spot in unclaimed if spot.package in packages}
+            joining = {key for key in unclaimed if key.package in packages}
             claimed[incident.check] |= joining
-        steps.append(_follow(incident, joining, scan, rules))
-    return steps
+        transitions.append(_follow(incident, joining, scan, rules))
+    return transitions
 
 
-def _follow(incident: Incident, joining: set[Spot], scan: Reading, rules: Alerts) -> Step:
+def _follow(incident: Incident, joining: set[AlertKey], scan: ScanResult, rules: Alerts) -> Transition:
     claims = incident.claims(scan.now)
-    loud = claims & scan.present[incident.check] | joining
-    if seen := loud | claims & scan.muted[incident.check]:
-        return _last(incident, seen, joining, bool(loud), scan)
-    if scan.undecided(incident.check, incident.spots):
-        return Step(incident)
-    clean = _longer(incident.clean, scan.now)
-    if not clean.reaches(rules.close_after, scan.now):
-        return Step(replace(incident, clean=clean))
-    closed = replace(incident, state=State.CLOSED, closed_at=scan.now, clean=None)
-    return Step(closed, (Event(Kind.RECOVERED, scan.ending(incident)),))
+    unmuted = claims & scan.present[incident.check] | joining
+    if seen := unmuted | claims & scan.muted[incident.check]:
+        return _remind(_continue(incident, seen, joining, bool(unmuted), scan), scan.now, rules)
+    if scan.undecided(incident.check, incident.keys):
+        return Transition(incident)
+    clean, reason = _longer(incident.clean, scan.now), scan.end_reason(incident)
+    may_return = incident.flapping and reason is EndReason.RECOVERED
+    if not clean.reaches(rules.close_after, scan.now) or (
+        may_return and not clean.reaches(FLAPPING_CLOSES_AFTER, scan.now)
+    ):
+        return Transition(replace(incident, clean=clean))
+    return Transition(incident.closed(scan.now, reason), (notes.closed(incident, reason, scan),))
 
 
-def _last(before: Incident, seen: frozenset[Spot], joining: set[Spot], loud: bool, scan: Reading) -> Step:
-    """The cause is still there."""
-    spots = seen | {spot for spot in before.spots - seen if scan.undecided(before.check, [spot])}
-    left = {spot: before.left.get(spot, scan.now) for spot in before.claims(scan.now) - spots}
-    state = State.OPEN if loud else State.MUTED
-    incident = scan.describe(replace(before, spots=spots, left=left, clean=None, state=state))
+def _continue(
+    before: Incident, seen: frozenset[AlertKey], joining: set[AlertKey], is_unmuted: bool, scan: ScanResult
+) -> Transition:
+    """Update an incident whose cause is still there."""
+    keys = seen | {key for key in before.keys - seen if scan.undecided(before.check, [key])}
+    left = {key: before.left.get(key, scan.now) for key in before.claims(scan.now) - keys}
+    state = IncidentState.OPEN if is_unmuted else IncidentState.MUTED
+    incident = scan.describe(replace(before, keys=keys, left=left, clean=None, state=state))
     events = []
     if state is not before.state:
-        events.append(Event(Kind.UNMUTED, "The mute has ended.") if loud else Event(Kind.MUTED, _mute_text(incident)))
+        events.append(notes.UNMUTED if is_unmuted else notes.muted(incident))
     if joining and not before.has_spread:
         incident = replace(incident, has_spread=True)
-        events.append(Event(Kind.SPREAD, f"It has spread to {scan.scope(joining) or 'the whole watch'}."))
-    if loud and incident.severity.rank > before.peak.rank:
-        incident = replace(incident, peak=incident.severity)
-        events.append(
-            Event(Kind.WORSENED, f"The severity rose from {before.peak} to {incident.peak}: {incident.title}")
-        )
-    return Step(incident, tuple(events), confirmed=loud)
+        events.append(notes.spread(scan.scope(joining)))
+    if is_unmuted and incident.severity.rank > before.peak.rank:
+        incident = replace(incident, peak=incident.severity, announced_at=scan.now)
+        events.append(notes.worsened(incident, before.peak))
+    return Transition(incident, tuple(events), confirmed=is_unmuted)
 
 
-def _mute_text(incident: Incident) -> str:
-    reason = next(filter(None, (finding.muted for finding in incident.findings)), None)
-    return f"Muted: {reason}" if reason else "Muted."
+def _remind(transition: Transition, now: datetime, rules: Alerts) -> Transition:
+    """Add a reminder for an error that this scan has confirmed and no one has acknowledged."""
+    incident = transition.incident
+    is_unattended = transition.confirmed and incident.severity is Severity.ERROR and not incident.ack
+    silence = now - (incident.announced_at or incident.opened_at)
+    if not (is_unattended and rules.remind_after and silence >= rules.remind_after):
+        return transition
+    reminded = replace(incident, reminders=incident.reminders + 1, announced_at=now)
+    return transition._replace(incident=reminded, events=(*transition.events, notes.reminder(incident, now)))
 
 
-def _count(waiting: Iterable[Sighting], scan: Reading, claimed: dict[str, set[Spot]]) -> list[Sighting]:
-    """Sightings after this scan: those of spots that no incident claims, and those that it could not judge."""
-    earlier = {(each.check, each.package): each for each in waiting}
+def _count(pending: Iterable[PendingAlert], scan: ScanResult, claimed: dict[str, set[AlertKey]]) -> list[PendingAlert]:
+    """List what is pending after this scan: keys that no incident claims, and those that it could not judge."""
+    earlier = {(alert.check, alert.package): alert for alert in pending}
     cells = defaultdict(list)
-    for check, spots in scan.present.items():
-        for spot in sorted(spots - claimed[check]):
-            cells[check, spot.package].append(spot.cell)
+    for check, keys in scan.present.items():
+        for key in sorted(keys - claimed[check]):
+            cells[check, key.package].append(key.cell)
     seen = [
-        Sighting(*key, tuple(names), _longer(earlier[key].streak if key in earlier else None, scan.now))
-        for key, names in cells.items()
+        PendingAlert(*cause, tuple(names), _longer(earlier[cause].streak if cause in earlier else None, scan.now))
+        for cause, names in cells.items()
     ]
     return seen + [
-        each
-        for key, each in earlier.items()
-        if key not in cells and not each.spots & claimed[each.check] and scan.undecided(each.check, each.spots)
+        alert
+        for cause, alert in earlier.items()
+        if cause not in cells and not alert.keys & claimed[alert.check] and scan.undecided(alert.check, alert.keys)
     ]
 
 
@@ -151,32 +183,32 @@ def _longer(streak: Streak | None, now: datetime) -> Streak:
     return Streak(streak.scans + 1, streak.since) if streak else Streak(1, now)
 
 
-def _open(check: str, spots: frozenset[Spot], since: datetime, scan: Reading) -> Step:
+def _open(check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult) -> Transition:
     # Not random, so that a dry run prints the very marker that a scan would send.
-    uid = hashlib.sha256(repr((scan.report.name, check, scan.now.isoformat(), sorted(spots))).encode()).hexdigest()
-    incident = scan.describe(Incident(uid[:16], scan.report.name, check, since, scan.now, spots))
-    return Step(replace(incident, peak=incident.severity), (Event(Kind.OPENED, incident.title),), confirmed=True)
+    uid = hashlib.sha256(repr((scan.report.name, check, scan.now.isoformat(), sorted(keys))).encode()).hexdigest()
+    incident = scan.describe(Incident(uid[:16], scan.report.name, check, (Episode(1, since, scan.now),), keys))
+    return Transition(replace(incident, peak=incident.severity), (notes.opened(incident),), confirmed=True)
 
 
 def _reopen(
-    incidents: Iterable[Incident], check: str, spots: frozenset[Spot], since: datetime, scan: Reading
-) -> list[Step]:
-    """The closed incidents that the cause has returned to. Spots that are new go with the last to have closed."""
-    closed = [each for each in incidents if each.closed_at and each.check == check]
+    incidents: Iterable[Incident], check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult
+) -> list[Transition]:
+    """Reopen the closed incidents that the cause has returned to. Keys that are new go with the last to have closed."""
+    closed = [incident for incident in incidents if incident.closed_at and incident.check == check]
     shares = []
-    for incident in sorted(closed, key=lambda each: each.closed_at or since, reverse=True):
-        if share := spots & incident.claims(since):
+    for incident in sorted(closed, key=lambda incident: incident.closed_at or since, reverse=True):
+        if share := keys & incident.claims(since):
             shares.append((incident, share))
-            spots -= share
-    steps = []
+            keys -= share
+    transitions = []
     for before, share in shares:
-        fresh = Incident(before.uid, before.watch, check, since, scan.now, share | spots, before.title)
-        spots = frozenset()
-        incident = scan.describe(replace(fresh, severity=before.severity, episode=before.episode + 1))
-        event = Event(Kind.RETURNED, return_text(incident))
-        steps.append(Step(replace(incident, peak=incident.severity), (event,), confirmed=True))
-    return steps
-
-
-def return_text(incident: Incident) -> str:
-    return f"It is back: {incident.title}"
+        episodes = (*before.episodes, Episode(before.episode.number + 1, since, scan.now))
+        flapping = before.episode.number > 1 and scan.now - before.opened_at <= FLAPPING_WITHIN
+        fresh = Incident(before.uid, before.watch, check, episodes, share | keys, before.title, flapping=flapping)
+        keys = frozenset()
+        incident = scan.describe(replace(fresh, severity=before.severity))
+        events = [notes.opened(incident)]
+        if flapping:
+            events.append(Event(EventKind.FLAPPING, notes.FLAPPING))
+        transitions.append(Transition(replace(incident, peak=incident.severity), tuple(events), confirmed=True))
+    return transitions

@@ -1,101 +1,133 @@
-"""Deciding who is told what, and writing it down for delivery."""
+"""Deciding which receiver is told what, and queueing it for delivery."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from checks.model.finding import UNREACHABLE
-from monitor.alerts import store
-from monitor.alerts.incidents import return_text
-from monitor.alerts.model import Event, Incident, Kind, Step
-from monitor.alerts.tables import GITHUB, RECEIVERS, IncidentRow, Message, Thread
-from monitor.config.alerts import GitHub
-from monitor.config.watch import Watch
+from monitor.alerts import notes, store
+from monitor.alerts.incidents import Transition
+from monitor.alerts.tables import IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.config.receivers import ReceiverSettings
+from monitor.incident import Event, EventKind, Incident
 from monitor.text import printable
 
-NOTES = (Kind.SPREAD, Kind.WORSENED, Kind.RECOVERED, Kind.RETURNED)
+_SAID_IN_THREAD = (EventKind.SPREAD, EventKind.WORSENED, EventKind.REMINDER, EventKind.ACKNOWLEDGED, EventKind.CLOSED)
 
 
-def apply(session: Session, watch: Watch, steps: Iterable[Step], rows: Iterable[IncidentRow], now: datetime) -> None:
-    """Stores each step, with the messages that it calls for."""
-    by_uid = {row.uid: row for row in rows}
-    for step in steps:
-        row, changed = store.save(session, by_uid.get(step.incident.uid), step.incident, now)
-        for event in step.events:
+def register_receivers(session: Session, watch: str, receivers: Iterable[ReceiverSettings], now: datetime) -> None:
+    """Store where a watch's alerts go. A tracker that is new to it is first searched for its earlier threads."""
+    for receiver in receivers:
+        row = session.get(ReceiverRow, (watch, receiver.name))
+        if row is None or row.destination != receiver.destination:
+            session.merge(ReceiverRow(watch=watch, receiver=receiver.name, destination=receiver.destination))
+            if receiver.is_tracker:
+                session.add(OutboxRow(watch=watch, receiver=receiver.name, kind=EventKind.ADOPTED, created_at=now))
+
+
+def apply(
+    session: Session,
+    receivers: Sequence[ReceiverSettings],
+    transitions: Iterable[Transition],
+    rows: Iterable[IncidentRow],
+    now: datetime,
+) -> None:
+    """Store each transition, with its notifications. A receiver that has a thread hears the rest, however routed."""
+    by_uid, editors = {row.uid: row for row in rows}, {receiver.name for receiver in receivers if receiver.edits}
+    for incident, events, confirmed in transitions:
+        row, changed = store.save(session, by_uid.get(incident.uid), incident, now)
+        for event in events:
             store.add_event(session, row.id, event, now)
-        for receiver in RECEIVERS:
-            for event in _news(session, watch, receiver, row.id, step, changed, now):
-                enqueue(session, receiver, row.id, step.incident, event, now)
+        threads = {thread.receiver: thread for thread in threads_of(session, row.id)}
+        for name, thread in threads.items():
+            if thread.episode == incident.episode.number:
+                said = [event for event in events if event.kind in _SAID_IN_THREAD]
+                for event in said or ([notes.EDITED] if changed and name in editors else []):
+                    enqueue(session, name, row.id, incident, event, now)
+        for receiver in receivers:
+            if confirmed and is_routed(receiver, incident):
+                _announce(session, receiver, threads.get(receiver.name), row.id, incident, now)
 
 
-def _news(
-    session: Session, watch: Watch, receiver: str, incident_id: int, step: Step, changed: bool, now: datetime
-) -> list[Event]:
-    incident, thread = step.incident, session.get(Thread, (incident_id, receiver))
-    if thread and thread.episode == incident.episode:
-        notes = [event for event in step.events if event.kind in NOTES]
-        return notes or ([Event(Kind.EDITED, "")] if changed else [])
-    if not (step.confirmed and _concerns(watch, receiver, incident, now, is_new=thread is None)):
-        return []
-    if thread:
-        thread.episode = incident.episode
-        return [Event(Kind.RETURNED, return_text(incident))]
-    session.add(Thread(incident_id=incident_id, receiver=receiver, key=incident.uid, episode=incident.episode))
-    return [Event(Kind.OPENED, "")]
+def is_routed(receiver: ReceiverSettings, incident: Incident) -> bool:
+    return receiver.accepts(incident.check, incident.severity, (key.cell for key in incident.keys))
 
 
-def _concerns(watch: Watch, receiver: str, incident: Incident, now: datetime, *, is_new: bool) -> bool:
-    if receiver != GITHUB:
-        return watch.slack is not None and incident.severity.rank >= watch.slack.min_severity.rank
-    if watch.github is None or (is_new and now - incident.started_at < watch.github.after):
-        return False
-    return is_for_github(watch.github, incident)
-
-
-def is_for_github(settings: GitHub, incident: Incident) -> bool:
-    return incident.check != UNREACHABLE and incident.severity.rank >= settings.min_severity.rank
+def _announce(
+    session: Session,
+    receiver: ReceiverSettings,
+    thread: ThreadRow | None,
+    incident_id: int,
+    incident: Incident,
+    now: datetime,
+) -> None:
+    """Queue the opening or reopening of an episode that the receiver has not been told of."""
+    episode = incident.episode
+    if thread is None and now - episode.started_at >= receiver.delay:
+        session.add(
+            ThreadRow(incident_id=incident_id, receiver=receiver.name, key=incident.uid, episode=episode.number)
+        )
+        enqueue(session, receiver.name, incident_id, incident, Event(EventKind.OPENED, incident.title), now)
+    elif thread and thread.episode != episode.number:
+        thread.episode = episode.number
+        enqueue(session, receiver.name, incident_id, incident, notes.opened(incident), now)
 
 
 def enqueue(session: Session, receiver: str, incident_id: int, incident: Incident, event: Event, now: datetime) -> None:
-    """A note's key follows from the incident alone, so that a process with another database would choose the same."""
-    key = f"{incident.uid}-{incident.episode}-{event.kind}"
+    """Queue a notification. Its key follows from the incident alone, so another database would choose the same."""
+    detail = {EventKind.WORSENED: f"-{incident.peak}", EventKind.REMINDER: f"-{incident.reminders}"}
     session.add(
-        Message(
+        OutboxRow(
             watch=incident.watch,
             receiver=receiver,
             incident_id=incident_id,
             kind=event.kind.value,
-            key=f"{key}-{incident.peak}" if event.kind is Kind.WORSENED else key,
+            key=f"{incident.uid}-{incident.episode.number}-{event.kind}{detail.get(event.kind, '')}",
             text=printable(event.text),
             created_at=now,
         )
     )
 
 
-def cap_new_issues(session: Session, watch: Watch, scanned_at: datetime | None = None) -> None:
-    """Of the issues that one scan ordered, those beyond the cap share one. Findings come worst first."""
-    if watch.github is None:
-        return
-    query = select(Thread, IncidentRow.uid, Message.created_at).where(
-        Message.watch == watch.name,
-        Message.receiver == GITHUB,
-        Message.kind == Kind.OPENED.value,
-        Message.incident_id == IncidentRow.id,
-        Thread.incident_id == IncidentRow.id,
-        Thread.receiver == GITHUB,
-        col(Thread.ref).is_(None),
-    )
-    if scanned_at:
-        query = query.where(Message.created_at == scanned_at)
-    scans: dict[datetime, list[str]] = {}
-    for thread, uid, created_at in session.exec(query.order_by(col(Message.id))).all():
-        keys = scans.setdefault(created_at, [])
-        if len(keys) <= watch.github.max_new_issues:
-            keys.append(uid)
-        thread.key = keys[-1]
+def cap_new_threads(
+    session: Session, watch: str, receivers: Iterable[ReceiverSettings], scanned_at: datetime | None = None
+) -> None:
+    """Have the threads that one scan opened beyond a receiver's cap share one. Findings come worst first."""
+    for receiver in receivers:
+        if receiver.max_new_threads is None:
+            continue
+        query = select(ThreadRow, IncidentRow.uid, OutboxRow.created_at).where(
+            OutboxRow.watch == watch,
+            OutboxRow.receiver == receiver.name,
+            OutboxRow.kind == EventKind.OPENED.value,
+            OutboxRow.incident_id == IncidentRow.id,
+            ThreadRow.incident_id == IncidentRow.id,
+            ThreadRow.receiver == receiver.name,
+            col(ThreadRow.ref).is_(None),
+        )
+        if scanned_at:
+            query = query.where(OutboxRow.created_at == scanned_at)
+        keys_by_scan: dict[datetime, list[str]] = {}
+        for thread, uid, created_at in session.exec(query.order_by(col(OutboxRow.id))).all():
+            keys = keys_by_scan.setdefault(created_at, [])
+            if len(keys) <= receiver.max_new_threads:
+                keys.append(uid)
+            thread.key = keys[-1]
 
 
-def pending(session: Session, watches: Iterable[str]) -> Sequence[Message]:
-    """Oldest first."""
-    return session.exec(select(Message).where(col(Message.watch).in_(list(watches))).order_by(col(Message.id))).all()
+def threads_of(session: Session, incident_id: int) -> Sequence[ThreadRow]:
+    return session.exec(
+        select(ThreadRow).where(ThreadRow.incident_id == incident_id).order_by(ThreadRow.receiver)
+    ).all()
+
+
+def queued(session: Session, watches: Iterable[str]) -> Sequence[OutboxRow]:
+    """List what waits for these watches, oldest first."""
+    query = select(OutboxRow).where(col(OutboxRow.watch).in_(list(watches)))
+    return session.exec(query.order_by(col(OutboxRow.id))).all()
+
+
+def retry_failed(session: Session) -> None:
+    """Make every failed notification due, except where a receiver has asked for silence."""
+    session.exec(sa.update(OutboxRow).where(col(OutboxRow.throttled).is_(False)).values(next_try=None))

@@ -1,23 +1,30 @@
-"""Reading incidents, for the dashboard, the API and the feed."""
+"""Reading incidents and the health of receivers, for the command line, the dashboard, the API and the feed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from checks.model.finding import Finding, Severity
-from checks.model.report import timestamp
-from monitor.alerts.failures import Failure
-from monitor.alerts.tables import RECEIVERS, EventRow, IncidentRow, Message, Thread
+from checks.model.policy import Mute
+from checks.model.report import EndReason, timestamp
+from monitor.alerts import store
+from monitor.alerts.failures import DeliveryFailure
+from monitor.alerts.mutes import with_mutes
+from monitor.alerts.outbox import queued
+from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.config.settings import Config
+from monitor.config.watch import RECEIVER_TABLES
+from monitor.incident import Ack, Episode, Incident
 
 
 class TimelineEvent(NamedTuple):
     time: datetime
-    kind: str  # opened, spread, worsened, muted, unmuted, recovered, returned, adopted, filed or dismissed
+    kind: str  # the value of an EventKind
     text: str
 
 
@@ -32,33 +39,58 @@ class IncidentView:
     packages: tuple[str, ...]
     cells: tuple[str, ...]
     findings: tuple[Finding, ...]  # as last seen; none for an adopted issue whose cause had already gone
-    started_at: datetime  # when a scan first saw it, or saw it return
-    opened_at: datetime
+    first_night: date | None  # of the latest episode
+    started_at: datetime  # when a scan first saw it, in its first episode
+    opened_at: datetime  # of the latest episode, like the next two
     closed_at: datetime | None
+    end_reason: EndReason | None
+    episodes: tuple[Episode, ...]  # oldest first
+    flapping: bool
+    ack: Ack | None
     updated_at: datetime
     timeline: tuple[TimelineEvent, ...]  # oldest first
     issue_url: str | None
-    failures: tuple[Failure, ...]  # at most one for each receiver
+    failures: tuple[DeliveryFailure, ...]  # at most one for each receiver
+    incident: Incident
 
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
-            "watch": self.watch,
-            "check": self.check,
-            "severity": self.severity.value,
-            "title": self.title,
-            "state": self.state,
-            "packages": list(self.packages),
-            "cells": list(self.cells),
-            "findings": [finding.to_json() for finding in self.findings],
-            "started_at": timestamp(self.started_at),
-            "opened_at": timestamp(self.opened_at),
-            "closed_at": timestamp(self.closed_at) if self.closed_at else None,
+            **self.incident.to_json(),
             "updated_at": timestamp(self.updated_at),
             "timeline": [event._asdict() | {"time": timestamp(event.time)} for event in self.timeline],
             "issue_url": self.issue_url,
             "failures": [failure.to_json() for failure in self.failures],
         }
+
+
+@dataclass(frozen=True, slots=True)
+class ReceiverHealth:
+    name: str
+    type: str
+    label: str
+    watches: tuple[str, ...]
+    waiting: int  # notifications in the outbox
+    delivered_at: datetime | None  # when it last answered well
+    failure: DeliveryFailure | None  # since then, or of something that still waits
+    problem: str | None  # in its settings, such as a token that is not set
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "type": self.type,
+            "label": self.label,
+            "watches": list(self.watches),
+            "waiting": self.waiting,
+            "delivered_at": self.delivered_at and timestamp(self.delivered_at),
+            "failure": self.failure and self.failure.to_json(),
+            "problem": self.problem,
+        }
+
+
+def known_watches(session: Session, config: Config) -> list[str]:
+    """List the watches whose incidents belong to a configuration: its own, and those removed from its file."""
+    return [*(watch.name for watch in config.watch), *store.removed_watches(session, config)]
 
 
 def list_incidents(
@@ -68,26 +100,51 @@ def list_incidents(
     open_only: bool = False,
     limit: int | None = 50,
     offset: int = 0,
+    mutes: Sequence[Mute] | None = None,
 ) -> list[IncidentView]:
-    """Newest first. Muted incidents count as open."""
+    """List incidents, newest first. Muted ones count as open. `mutes` in force replace those of the last scan."""
     query = select(IncidentRow).where(*_conditions(watches, open_only))
     query = query.order_by(col(IncidentRow.opened_at).desc(), col(IncidentRow.id).desc())
-    return _views(session, session.exec(query.limit(limit).offset(offset)).all())
+    return _views(session, session.exec(query.limit(limit).offset(offset)).all(), mutes)
 
 
 def count_incidents(session: Session, *, watches: Iterable[str] | None = None, open_only: bool = False) -> int:
     return session.exec(select(sa.func.count()).select_from(IncidentRow).where(*_conditions(watches, open_only))).one()
 
 
-def get_incident(session: Session, id: int) -> IncidentView | None:
-    row = session.get(IncidentRow, id) if 0 < id < 2**31 else None
-    return _views(session, [row])[0] if row else None
+def get_incident(session: Session, id: int, mutes: Sequence[Mute] | None = None) -> IncidentView | None:
+    row = session.get(IncidentRow, id) if 0 < id <= store.LARGEST_ID else None
+    return _views(session, [row], mutes)[0] if row else None
 
 
-def undelivered(session: Session) -> dict[str, int]:
-    """How many messages wait for each receiver, zeros included."""
-    query = select(Message.receiver, sa.func.count()).where(col(Message.incident_id).is_not(None))
-    return dict.fromkeys(RECEIVERS, 0) | dict(session.exec(query.group_by(Message.receiver)).all())
+def undelivered(session: Session, also: Iterable[str] = ()) -> dict[str, int]:
+    """Count the notifications that wait for each receiver, with zeros for the file's tables and the names in `also`."""
+    query = select(OutboxRow.receiver, sa.func.count()).where(col(OutboxRow.incident_id).is_not(None))
+    return dict.fromkeys([*RECEIVER_TABLES, *also], 0) | dict(session.exec(query.group_by(OutboxRow.receiver)).all())
+
+
+def receiver_health(session: Session, config: Config) -> list[ReceiverHealth]:
+    """Say how each configured receiver is doing, even if nothing waits for it."""
+    served = defaultdict(list)
+    for watch in config.watch:
+        for receiver in config.receivers(watch):
+            served[receiver.name, receiver.type, receiver.label, receiver.problem].append(watch.name)
+    statuses, waiting = session.exec(select(ReceiverRow)).all(), queued(session, known_watches(session, config))
+    health = []
+    for (name, kind, label, problem), watches in served.items():
+        own_rows = [row for row in waiting if row.receiver == name and row.watch in watches]
+        own_statuses = [status for status in statuses if status.receiver == name and status.watch in watches]
+        failures = [*map(_failure, own_rows), *map(_failure, own_statuses)]
+        delivered_at = max((status.delivered_at for status in own_statuses if status.delivered_at), default=None)
+        number, failure = sum(row.incident_id is not None for row in own_rows), next(filter(None, failures), None)
+        health.append(ReceiverHealth(name, kind, label, tuple(watches), number, delivered_at, failure, problem))
+    return health
+
+
+def _failure(row: OutboxRow | ReceiverRow) -> DeliveryFailure | None:
+    if row.cause and row.next_try:
+        return DeliveryFailure(row.receiver, row.watch, row.cause, row.permanent, row.next_try)
+    return None
 
 
 def _conditions(watches: Iterable[str] | None, open_only: bool) -> list[sa.ColumnElement[bool]]:
@@ -95,38 +152,53 @@ def _conditions(watches: Iterable[str] | None, open_only: bool) -> list[sa.Colum
     return conditions if watches is None else [*conditions, col(IncidentRow.watch).in_(list(watches))]
 
 
-def _views(session: Session, rows: Sequence[IncidentRow]) -> list[IncidentView]:
+def _views(session: Session, rows: Sequence[IncidentRow], mutes: Sequence[Mute] | None) -> list[IncidentView]:
     ids = [row.id for row in rows]
     timelines = defaultdict(list)
     for event in session.exec(select(EventRow).where(col(EventRow.incident_id).in_(ids)).order_by(col(EventRow.id))):
         timelines[event.incident_id].append(TimelineEvent(event.time, event.kind, event.text))
-    filed = select(Thread.incident_id, Thread.url).where(col(Thread.incident_id).in_(ids), col(Thread.url).is_not(None))
-    urls = dict(session.exec(filed).all())
-    failures: dict[int | None, dict[str, Failure]] = defaultdict(dict)
-    for each in session.exec(select(Message).where(col(Message.incident_id).in_(ids)).order_by(col(Message.id))):
-        if each.cause and each.next_try:
-            failure = Failure(each.receiver, each.watch, each.cause, each.permanent, each.next_try)
-            failures[each.incident_id].setdefault(each.receiver, failure)
-    return [_view(row, timelines[row.id], urls.get(row.id), failures[row.id].values()) for row in rows]
+    filed = select(ThreadRow.incident_id, ThreadRow.url).where(col(ThreadRow.url).is_not(None))
+    urls = dict(session.exec(filed.where(col(ThreadRow.incident_id).in_(ids))).all())
+    failures: dict[int | None, dict[str, DeliveryFailure]] = defaultdict(dict)
+    for waiting in session.exec(
+        select(OutboxRow).where(col(OutboxRow.incident_id).in_(ids)).order_by(col(OutboxRow.id))
+    ):
+        if failure := _failure(waiting):
+            failures[waiting.incident_id].setdefault(waiting.receiver, failure)
+    return [_view(row, mutes, timelines[row.id], urls.get(row.id), failures[row.id].values()) for row in rows]
 
 
-def _view(row: IncidentRow, timeline: list[TimelineEvent], url: str | None, failed: Iterable[Failure]) -> IncidentView:
-    findings = tuple(map(Finding.from_json, row.findings))
+def _view(
+    row: IncidentRow,
+    mutes: Sequence[Mute] | None,
+    timeline: list[TimelineEvent],
+    issue_url: str | None,
+    failures: Iterable[DeliveryFailure],
+) -> IncidentView:
+    incident = store.load(row)
+    if mutes is not None and not incident.closed_at:
+        incident = with_mutes(incident, mutes)
     return IncidentView(
         id=row.id,
-        watch=row.watch,
-        check=row.check,
-        severity=Severity(row.severity),
-        title=row.title,
-        state=row.state,
-        packages=tuple(dict.fromkeys(finding.package for finding in findings if finding.package)),
-        cells=tuple(dict.fromkeys(cell for finding in findings for cell in finding.cells)),
-        findings=findings,
-        started_at=row.started_at,
-        opened_at=row.opened_at,
-        closed_at=row.closed_at,
+        watch=incident.watch,
+        check=incident.check,
+        severity=incident.severity,
+        title=incident.title,
+        state=incident.state.value,
+        packages=incident.packages,
+        cells=incident.cell_names,
+        findings=incident.findings,
+        first_night=incident.first_night,
+        started_at=incident.started_at,
+        opened_at=incident.opened_at,
+        closed_at=incident.closed_at,
+        end_reason=incident.end_reason,
+        episodes=incident.episodes,
+        flapping=incident.flapping,
+        ack=incident.ack,
         updated_at=row.updated_at,
         timeline=tuple(timeline),
-        issue_url=url,
-        failures=tuple(failed),
+        issue_url=issue_url,
+        failures=tuple(failures),
+        incident=incident,
     )

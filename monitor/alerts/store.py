@@ -7,69 +7,77 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from checks.model.finding import Finding, Severity
-from monitor.alerts.model import (
+from monitor.alerts.incidents import PendingAlert
+from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
+from monitor.config.settings import Config
+from monitor.incident import (
     RETURN_WITHIN,
-    CellFacts,
+    AffectedCell,
     Event,
     Incident,
-    Sighting,
-    State,
-    course_json,
-    read_course,
-    read_streak,
-    streak_json,
+    IncidentState,
+    Streak,
+    progress_json,
+    read_progress,
 )
-from monitor.alerts.tables import GITHUB, AlertWatch, EventRow, IncidentRow, Thread
 from monitor.text import printable
+
+LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
 
 
 def lock_watch(session: Session, watch: str) -> AlertWatch:
-    """Keeps a scan and a delivery from changing one watch's incidents at once, until the transaction ends."""
-    state = session.get(AlertWatch, watch, with_for_update=True)
-    if state is None:
-        session.add(state := AlertWatch(watch=watch))
-    return state
+    """Keep a scan, a delivery and a person from changing one watch's incidents at once, until the transaction ends."""
+    row = session.get(AlertWatch, watch, with_for_update=True)
+    if row is None:
+        session.add(row := AlertWatch(watch=watch))
+    return row
 
 
-def waiting(state: AlertWatch) -> list[Sighting]:
+def removed_watches(session: Session, config: Config) -> list[str]:
+    """List the watches that were last scanned from the configuration's file, and are no longer in it."""
+    if config.path is None:
+        return []
+    scanned = session.exec(select(AlertWatch.watch).where(AlertWatch.config_path == str(config.path)))
+    return sorted(set(scanned) - {watch.name for watch in config.watch})
+
+
+def pending_alerts(row: AlertWatch) -> list[PendingAlert]:
     return [
-        Sighting(each["check"], each["package"], tuple(each["cells"]), read_streak(each["streak"]))
-        for each in state.waiting
+        PendingAlert(alert["check"], alert["package"], tuple(alert["cells"]), Streak.from_json(alert["streak"]))
+        for alert in row.waiting
     ]
 
 
-def set_waiting(state: AlertWatch, sightings: Iterable[Sighting]) -> None:
-    state.waiting = [
-        each._asdict() | {"cells": list(each.cells), "streak": streak_json(each.streak)} for each in sightings
-    ]
+def set_pending_alerts(row: AlertWatch, alerts: Iterable[PendingAlert]) -> None:
+    row.waiting = [alert._asdict() | {"cells": list(alert.cells), "streak": alert.streak.to_json()} for alert in alerts]
 
 
 def recent_rows(session: Session, watch: str, since: datetime) -> Sequence[IncidentRow]:
-    """Those that are open, or that a cause seen at `since` could reopen."""
+    """List the incidents that are open, or that a cause seen at `since` could reopen."""
     closed = col(IncidentRow.closed_at)
     query = select(IncidentRow).where(IncidentRow.watch == watch, closed.is_(None) | (closed >= since - RETURN_WITHIN))
     return session.exec(query.order_by(col(IncidentRow.id))).all()
 
 
 def load(row: IncidentRow) -> Incident:
+    findings = tuple(map(Finding.from_json, row.findings))
+    level = {"level": findings[0].level} if findings else {}  # for a row of format 0003
     return Incident(
         uid=row.uid,
         watch=row.watch,
         check=row.check,
-        started_at=row.started_at,
-        opened_at=row.opened_at,
-        closed_at=row.closed_at,
         title=row.title,
-        state=State(row.state),
+        state=IncidentState(row.state),
         severity=Severity(row.severity),
-        findings=tuple(map(Finding.from_json, row.findings)),
-        cells=tuple(map(CellFacts._make, row.cells)),
-        **read_course(row.course),
+        findings=findings,
+        cells=tuple(map(AffectedCell._make, row.cells)),
+        **read_progress(level | row.course),
     )
 
 
 def save(session: Session, row: IncidentRow | None, incident: Incident, now: datetime) -> tuple[IncidentRow, bool]:
-    """The incident's row, and whether anything that a reader sees has changed."""
+    """Store an incident. Returns its row, and whether anything that a reader sees has changed."""
+    progress = progress_json(incident)
     shown: dict[str, Any] = {
         "state": incident.state.value,
         "severity": incident.severity.value,
@@ -80,11 +88,16 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
         "findings": [finding.to_json() for finding in incident.findings],
         "cells": list(map(list, incident.cells)),
     }
-    changed = row is None or any(getattr(row, name) != value for name, value in shown.items())
+    changed = (
+        row is None
+        or any(getattr(row, name) != value for name, value in shown.items())
+        or row.course.get("ack") != progress["ack"]
+        or (incident.flapping and bool(row.course["clean"]) != bool(incident.clean))
+    )
     row = row or IncidentRow(uid=incident.uid, watch=incident.watch, check=incident.check, **shown)
     if changed:
         row.sqlmodel_update(shown | {"updated_at": now})
-    row.course = course_json(incident)
+    row.course = progress
     session.add(row)
     session.flush()
     return row, changed
@@ -92,8 +105,3 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
 
 def add_event(session: Session, incident_id: int, event: Event, now: datetime) -> None:
     session.add(EventRow(incident_id=incident_id, time=now, kind=event.kind.value, text=printable(event.text)))
-
-
-def issue_url(session: Session, incident_id: int) -> str | None:
-    thread = session.get(Thread, (incident_id, GITHUB))
-    return thread.url if thread else None

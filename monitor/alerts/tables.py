@@ -1,4 +1,4 @@
-"""The tables of incidents and of what is owed to their receivers."""
+"""The tables of incidents, mutes and the outbox."""
 
 from datetime import datetime
 from typing import Any
@@ -7,8 +7,7 @@ from sqlalchemy import JSON, Index
 from sqlmodel import Field
 
 from monitor.history.tables import Row
-
-GITHUB, SLACK = RECEIVERS = ("github", "slack")
+from monitor.receivers.interface import Thread
 
 
 class AlertWatch(Row, table=True):
@@ -17,13 +16,11 @@ class AlertWatch(Row, table=True):
     __tablename__ = "alert_watch"
 
     watch: str = Field(primary_key=True)
-    repo: str | None = None  # where a look for the issues of an earlier database has been ordered
     waiting: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # findings short of `open_after`
+    config_path: str | None = None  # of its last scan; None for a preset
 
 
 class IncidentRow(Row, table=True):
-    """Its times are those of the latest episode; the events tell of earlier ones."""
-
     __tablename__ = "incident"
     __table_args__ = (Index("incident_by_end", "watch", "closed_at"), {"sqlite_autoincrement": True})
 
@@ -34,13 +31,13 @@ class IncidentRow(Row, table=True):
     state: str
     severity: str
     title: str
-    started_at: datetime
-    opened_at: datetime
+    started_at: datetime  # of the first episode
+    opened_at: datetime  # of the latest
     closed_at: datetime | None = None
     updated_at: datetime
     findings: list[dict[str, Any]] = Field(sa_type=JSON)
     cells: list[list[str]] = Field(sa_type=JSON)  # what each affected cell gets
-    course: dict[str, Any] = Field(sa_type=JSON)  # the rest of the state machine
+    course: dict[str, Any] = Field(sa_type=JSON)  # episodes, acknowledgement and the rest of `progress_json`
 
 
 class EventRow(Row, table=True):
@@ -54,24 +51,27 @@ class EventRow(Row, table=True):
     text: str
 
 
-class Thread(Row, table=True):
-    """An incident's issue or Slack message, from the scan that decided to send it."""
+class ThreadRow(Row, table=True):
+    """An incident's Thread at one receiver, from the scan that decided to send it."""
 
     __tablename__ = "alert_thread"
 
     incident_id: int = Field(primary_key=True, foreign_key="incident.id", ondelete="CASCADE")
     receiver: str = Field(primary_key=True)
-    key: str  # incidents that share a summary issue share this
-    episode: int  # the latest that this receiver is told of
-    address: str | None = None  # the repository or channel, as configured when it was sent
+    episode: int  # the latest that this receiver is told of; 0 once a mute has dropped a reopening
+    key: str  # incidents that share a thread share this
+    address: str | None = None
     channel_id: str | None = None
-    ref: str | None = None  # the issue's number or the message's `ts`; None if unsent, deleted or sent by webhook
+    ref: str | None = None
     url: str | None = None
-    shown: str | None = None  # a digest of the Slack message as it stands
+    shown: str | None = None
+
+    def value(self) -> Thread:
+        return Thread._make(getattr(self, name) for name in Thread._fields)
 
 
-class Message(Row, table=True):
-    """Something owed to a receiver. Delivery removes the row."""
+class OutboxRow(Row, table=True):
+    """A notification that waits for a receiver. Delivery removes the row."""
 
     __tablename__ = "outbox"
     __table_args__ = ({"sqlite_autoincrement": True},)
@@ -90,3 +90,38 @@ class Message(Row, table=True):
     permanent: bool = False
     throttled: bool = False  # the receiver asked for silence until `next_try`
     next_try: datetime | None = None
+
+    def is_due(self, now: datetime) -> bool:
+        return self.next_try is None or self.next_try <= now
+
+
+class ReceiverRow(Row, table=True):
+    """One receiver of one watch, and how its last delivery went."""
+
+    __tablename__ = "alert_receiver"
+
+    watch: str = Field(primary_key=True)
+    receiver: str = Field(primary_key=True)
+    destination: dict[str, Any] = Field(sa_type=JSON)  # as of the last scan
+    delivered_at: datetime | None = None
+    cause: str | None = None  # of a failure since then
+    permanent: bool = False
+    next_try: datetime | None = None
+
+
+class MuteRow(Row, table=True):
+    """A mute from the command line or the API. It stays on record after it has ended."""
+
+    __tablename__ = "mute"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: int = Field(default=None, primary_key=True)
+    check: str
+    watch: str | None = None
+    package: str | None = None
+    cells: list[str] = Field(sa_type=JSON)
+    reason: str
+    created_by: str
+    created_at: datetime
+    expires_at: datetime
+    removed_at: datetime | None = None

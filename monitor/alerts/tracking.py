@@ -1,26 +1,63 @@
-"""A scan's part in alerting. It touches only the database, so it belongs in the scan's own transaction."""
+"""Changes to incidents: by a scan, by a person, or by the removal of a watch. They touch only the database."""
+
+from dataclasses import replace
+from datetime import datetime
 
 from sqlmodel import Session
 
-from checks.model.report import WatchReport
-from monitor.alerts import outbox, store
-from monitor.alerts.incidents import advance
-from monitor.alerts.model import Kind
-from monitor.alerts.reading import Reading
-from monitor.alerts.tables import GITHUB, Message
+from checks.model.report import EndReason, WatchReport
+from monitor.alerts import notes, outbox, store
+from monitor.alerts.incidents import Transition, advance
+from monitor.alerts.mutes import mutes_in_force, person_name
+from monitor.alerts.scan_result import ScanResult
+from monitor.alerts.tables import IncidentRow
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
+from monitor.errors import NotFoundError, UsageError
+from monitor.history.store import last_scanned
+from monitor.incident import Ack
+
+
+def note_scanned(session: Session, watch: str, config: Config) -> None:
+    """Remember which file a watch was last scanned from, whether or not that scan alerts."""
+    store.lock_watch(session, watch).config_path = str(config.path) if config.path else None
 
 
 def track(session: Session, report: WatchReport, watch: Watch, config: Config) -> None:
-    """Moves the watch's incidents on by one scan, and fills the outbox. The caller holds the watch's lock."""
-    now, state = report.scanned_at, store.lock_watch(session, watch.name)
-    if watch.github and state.repo != watch.github.repo:
-        state.repo = watch.github.repo
-        session.add(Message(watch=watch.name, receiver=GITHUB, kind=Kind.ADOPTED.value, created_at=now))
-    waiting = store.waiting(state)
-    rows = store.recent_rows(session, watch.name, min((each.streak.since for each in waiting), default=now))
-    steps, waiting = advance(list(map(store.load, rows)), waiting, Reading(report, config.mutes), watch.alerts)
-    store.set_waiting(state, waiting)
-    outbox.apply(session, watch, steps, rows, now)
-    outbox.cap_new_issues(session, watch, now)
+    """Move the watch's incidents on by one scan, and fill the outbox. It belongs in the scan's own transaction."""
+    now, watch_row, receivers = report.scanned_at, store.lock_watch(session, watch.name), config.receivers(watch)
+    outbox.register_receivers(session, watch.name, receivers, now)
+    pending = store.pending_alerts(watch_row)
+    rows = store.recent_rows(session, watch.name, min((alert.streak.since for alert in pending), default=now))
+    scan = ScanResult(report, mutes_in_force(session, config, now))
+    transitions, pending = advance(list(map(store.load, rows)), pending, scan, watch.alerts)
+    store.set_pending_alerts(watch_row, pending)
+    outbox.apply(session, receivers, transitions, rows, now)
+    outbox.cap_new_threads(session, watch.name, receivers, now)
+
+
+def close_removed_watches(session: Session, config: Config, now: datetime) -> list[str]:
+    """Close the incidents of watches that were last scanned from this file and have left it. Returns their names."""
+    removed = [name for name in store.removed_watches(session, config) if (last_scanned(session, name) or now) <= now]
+    for name in removed:
+        store.set_pending_alerts(store.lock_watch(session, name), [])
+        rows = [row for row in store.recent_rows(session, name, now) if not row.closed_at]
+        closed = (store.load(row).closed(now, EndReason.WATCH_REMOVED) for row in rows)
+        outbox.apply(session, (), [Transition(incident, (notes.WATCH_REMOVED,)) for incident in closed], rows, now)
+    return removed
+
+
+def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> bool:
+    """Note that someone has an open incident, and stop its reminders. Returns False if someone had it already."""
+    row = session.get(IncidentRow, incident_id) if 0 < incident_id <= store.LARGEST_ID else None
+    if row is None:
+        raise NotFoundError(f"there is no incident {incident_id}")
+    store.lock_watch(session, row.watch)
+    session.refresh(row)
+    incident, ack = store.load(row), Ack(person_name(by), now)
+    if incident.closed_at:
+        raise UsageError(f"incident {incident_id} has ended, so there is nothing to acknowledge")
+    if incident.ack:
+        return False
+    outbox.apply(session, (), [Transition(replace(incident, ack=ack), (notes.acknowledged(ack.by),))], [row], now)
+    return True

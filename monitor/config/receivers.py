@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from types import ModuleType
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, SecretStr
 
@@ -96,6 +96,11 @@ class ReceiverSettings(Table):
         return {key: getattr(self, key) for key in self.destination_keys}
 
     @property
+    def account(self) -> object:
+        """What receivers have in common if they share outages and rate limits."""
+        return self.type, self.destination.get("api_url"), self.secrets
+
+    @property
     def delay(self) -> timedelta:
         """How long an incident lasts before this receiver hears of it."""
         return timedelta()
@@ -104,6 +109,16 @@ class ReceiverSettings(Table):
     def max_new_threads(self) -> int | None:
         """For one scan of one watch. The incidents beyond it share one thread."""
         return None
+
+    def redirected(self, destination: dict[str, str | None]) -> Self | None:
+        """Return these settings for another destination, if their credentials are for its server and its kind."""
+        if destination.keys() != self.destination.keys() or destination.get("api_url") != self.destination.get(
+            "api_url"
+        ):
+            return None
+        if any((value is None) != (self.destination[key] is None) for key, value in destination.items()):
+            return None
+        return self.model_copy(update=destination)
 
     def serves(self, watch: str) -> bool:
         return not self.watches or matches_any(watch.lower(), self.watches)

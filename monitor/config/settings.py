@@ -75,8 +75,7 @@ class Config(Table):
 
     def receivers(self, watch: Watch) -> tuple[ReceiverSettings, ...]:
         """List the receivers of a watch: its `[github]` and `[slack]`, then each `[[receiver]]` that serves it."""
-        listed = (watch.github, watch.slack, *self.receiver)
-        return tuple(receiver for receiver in listed if receiver and receiver.serves(watch.name))
+        return tuple(receiver for receiver in (*watch.receivers, *self.receiver) if receiver.serves(watch.name))
 
     @property
     def mutes(self) -> tuple[Mute, ...]:

@@ -14,9 +14,11 @@ from checks.model.cell import ANY_PYTHON
 from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack
+from monitor.config.receivers import ReceiverSettings
 from monitor.config.values import CellGlobs, Table, Word, each
 
 PYPI = "pypi"
+RECEIVER_TABLES = ("github", "slack")  # the receivers that have a table of their own, which a watch may override
 PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}")
 _PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "own_first", "pre")
 
@@ -160,6 +162,11 @@ class Watch(Table):
                 if not fill(entries, variant):
                     raise ValueError(f"{key} needs a CUDA version, which the variant {variant} does not have")
         return self
+
+    @property
+    def receivers(self) -> tuple[ReceiverSettings, ...]:
+        """Its own `[github]` and `[slack]`. `Config.receivers` adds each `[[receiver]]`."""
+        return tuple(filter(None, (getattr(self, table) for table in RECEIVER_TABLES)))
 
     @property
     def urls(self) -> list[str]:

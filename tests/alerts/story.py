@@ -4,13 +4,15 @@ from datetime import UTC, date, datetime, timedelta
 
 import sqlalchemy as sa
 
+from checks.engine.muting import apply_mutes
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, Offer, WatchReport
 from monitor.alerts.delivery import deliver
+from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.queries import list_incidents, undelivered
-from monitor.alerts.tables import AlertWatch, IncidentRow, Message
+from monitor.alerts.tables import AlertWatch, IncidentRow, OutboxRow, ReceiverRow
 from monitor.alerts.tracking import track
 from monitor.config.settings import Config
 from monitor.history.store import record
@@ -75,6 +77,7 @@ class Story:
         self.wait(minutes=20)
         config, scanned = self.config, report(self.now, findings, name=name, **options)
         with self.database.write() as session:
+            scanned = apply_mutes(scanned, mutes_in_force(session, config, self.now), self.now.date())
             record(session, scanned, Memory())
             track(session, scanned, config.select([name])[0], config)
 
@@ -88,7 +91,7 @@ class Story:
 
     def lose_database(self):
         with self.database.write() as session:
-            for table in (Message, IncidentRow, AlertWatch):
+            for table in (OutboxRow, IncidentRow, AlertWatch, ReceiverRow):
                 session.exec(sa.delete(table))
 
     @property

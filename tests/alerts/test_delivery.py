@@ -90,7 +90,8 @@ def test_an_unreachable_source_is_never_an_issue(quick_story):
 
 def test_a_muted_incident_is_silent_until_it_recovers(quick_story):
     quick_story.scan(pin())
-    quick_story.scan(pin(muted="known"), times=2)
+    quick_story.mutes = [{"check": "unresolvable-pin", "reason": "known"}]
+    quick_story.scan(pin(), times=2)
     assert (quick_story.issues, quick_story.threads) == ([("open", [])], [[]])
     assert quick_story.incidents[0].state == "muted"
     quick_story.scan()

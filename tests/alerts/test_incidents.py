@@ -6,7 +6,7 @@ import pytest
 
 from checks.model.policy import Mute
 from monitor.alerts.incidents import advance
-from monitor.alerts.reading import Reading
+from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
 from tests.alerts.story import ARM, CELLS, LINUX, START, WINDOWS, pin, report
 
@@ -21,7 +21,7 @@ class Machine:
         """The kinds of the events that the scan caused."""
         self.now += after
         steps, self.waiting = advance(
-            self.incidents, self.waiting, Reading(report(self.now, findings, **options), self.mutes), self.rules
+            self.incidents, self.waiting, ScanResult(report(self.now, findings, **options), self.mutes), self.rules
         )
         self.by_uid |= {step.incident.uid: step.incident for step in steps}
         self.events = [event for step in steps for event in step.events]
@@ -76,9 +76,9 @@ def test_a_gap_is_judged_only_by_a_complete_scan():
 def test_findings_of_one_check_that_open_together_are_one_incident():
     machine = Machine()
     machine.scan(pin(package="a"), pin(ARM, package="b"), pin(check="pin-conflict", package="c"))
-    assert [incident.title[:26] for incident in machine.incidents] == [
+    assert [incident.title[:25] for incident in machine.incidents] == [
         "unresolvable-pin: a and b",
-        "torch needs c==9.5.1.17, w",
+        "torch needs c==9.5.1.17, ",
     ]
     assert machine.scan(pin(ARM, package="b"), pin(package="d")) == ["recovered", "opened"]
     assert [incident.state for incident in machine.incidents] == ["open", "closed", "open"]
@@ -100,7 +100,8 @@ def test_cells_that_join_later_are_an_incident_of_their_own():
     assert machine.scan(pin(LINUX, ARM)) == ["opened"]
     assert machine.cells == [[LINUX], [ARM]]
     late = machine.incidents[1]
-    assert late.title.endswith(ARM) and late.findings[0].workaround.endswith(ARM) and late.findings[0].since is None
+    assert late.title.endswith(f"({ARM}, since 2025-06-11)") and late.findings[0].workaround.endswith(ARM)
+    assert machine.incidents[0].title.endswith(f"({LINUX}, since 2025-06-09)")
     assert machine.scan(pin(LINUX)) == ["recovered"]
     assert [incident.state for incident in machine.incidents] == ["open", "closed"]
 

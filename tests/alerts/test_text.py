@@ -6,7 +6,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from monitor.alerts import marker
+from monitor.receivers.github import marker
 from tests.alerts.story import ARM, CELLS, GOOD, LINUX, pin
 from tests.support.receivers import block_texts
 
@@ -20,7 +20,10 @@ def test_the_issue_is_a_whole_bug_report(quick_story):
     quick_story.public_url = "https://reader:hunter2@monitor.test/"
     quick_story.scan(pin(LINUX, ARM))
     [issue] = quick_story.github.own
-    assert issue["title"] == "[nightly] torch needs nvidia-cudnn-cu12==9.5.1.17, which the cu126 index does not list"
+    assert issue["title"] == (
+        "[nightly] torch needs nvidia-cudnn-cu12==9.5.1.17, which the cu126 index does not list "
+        "(cu126/linux-*/3.12, since 2025-06-09)"
+    )
     assert issue["body"].split("\n", 2)[2] == (
         f"""\
 **Status:** Error, first seen 2025-06-10 16:20 UTC.

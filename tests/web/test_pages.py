@@ -8,7 +8,7 @@ from sqlmodel import select
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import CHECKS, Severity
 from checks.model.report import CellReport
-from monitor.alerts.tables import Message, Thread
+from monitor.alerts.tables import OutboxRow, ThreadRow
 from monitor.web import pages
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
 from tests.web.reading import parse, text, texts
@@ -236,9 +236,9 @@ def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
     board = dashboard(f'{WATCH}[slack]\nchannel = "C1"\ntoken = "xoxb-secret"\n{mutes}')
     board.store_nights(Channel(faults=[bad_pin("cu126/*", TODAY)]), 1)
     with board.database.write() as session:
-        message = session.exec(select(Message)).one()
+        message = session.exec(select(OutboxRow)).one()
         message.cause, message.permanent, message.next_try = "channel_not_found", True, NOW
-        session.add(Thread(incident_id=1, receiver="github", key="k", episode=1, url="https://git.example/issues/7"))
+        session.add(ThreadRow(incident_id=1, receiver="github", key="k", episode=1, url="https://git.example/issues/7"))
     listed, page = text(parse(board.get("/incidents"))), parse(board.get("/incidents/1"))
     assert "1 message not yet delivered" in listed
     assert "size-jump ROCm grew Expired after 1 Jun" in listed

@@ -1,9 +1,10 @@
 """GitHub through PyGithub: who the bot is, its issues, and what each failure means."""
 
+import logging
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -14,8 +15,10 @@ from github.IssueComment import IssueComment
 from github.Repository import Repository
 
 from monitor import __version__
-from monitor.alerts.failures import TIMEOUT, Refusal, is_permanent, seconds, unanswered
 from monitor.config.alerts import GitHub
+from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer
+
+log = logging.getLogger(__name__)
 
 MOST_LISTED = 3000  # of a repository's newest issues, when the list cannot be narrowed to the bot's own
 _HINTS = {
@@ -27,7 +30,7 @@ _HINTS = {
 
 
 class GitHubApi:
-    """Use it within `refusals()`."""
+    """Use it within `delivery_errors()`."""
 
     def __init__(self, settings: GitHub) -> None:
         self.settings = settings
@@ -46,7 +49,7 @@ class GitHubApi:
     @cached_property
     def _secret(self) -> str:
         if self.settings.secret is None:
-            raise Refusal("there is no token: set token in [github], or GITHUB_TOKEN", permanent=True)
+            raise DeliveryError(str(self.settings.problem), permanent=True)
         return self.settings.secret.get_secret_value()
 
     @cached_property
@@ -55,7 +58,7 @@ class GitHubApi:
         try:
             auth.create_jwt()
         except Exception:  # PyJWT's or cryptography's, by what is wrong with it
-            raise Refusal("private_key is not an RSA key in PEM form", permanent=True) from None
+            raise DeliveryError("private_key is not an RSA key in PEM form", permanent=True) from None
         return GithubIntegration(auth=auth, **self._options)
 
     @cached_property
@@ -85,29 +88,29 @@ class GitHubApi:
             return self.settings.author
 
     def repo(self, name: str) -> Repository:
-        """Fetched before any write: a write to the old name of a renamed repository fails in silence."""
+        """Fetch a repository before any write: a write to the old name of a renamed repository fails in silence."""
         if name not in self._repos:
             self._repos[name] = self._client.get_repo(name)
         return self._repos[name]
 
     def own_issues(self) -> list[Issue]:
-        """Oldest first. From the list, since search lags behind writes."""
+        """List the bot's issues, oldest first. GitHub's search would lag behind writes."""
         repo = self.repo(self.settings.repo)
         if self.login:
             issues = list(repo.get_issues(state="all", creator=self.login))
         else:
             issues = list(islice(repo.get_issues(state="all"), MOST_LISTED))
         # Reading `pull_request` would cost a request for each issue.
-        return [each for each in reversed(issues) if self.wrote(each) and not re.search(r"/pull/\d+$", each.html_url)]
+        return [item for item in reversed(issues) if self.wrote(item) and not re.search(r"/pull/\d+$", item.html_url)]
 
     def wrote(self, item: Issue | IssueComment) -> bool:
-        """Anyone can copy a marker, so it counts only in what the bot wrote."""
+        """Tell whether the bot wrote this. Anyone can copy a marker, so it counts only there."""
         if item.user is None:
             return False
         return item.user.login.lower() == self.login.lower() if self.login else item.user.type == "Bot"
 
     def issue(self, repo: str, number: int) -> Issue | None:
-        """None once it is deleted, or moved out of the bot's sight."""
+        """Fetch an issue; None once it is deleted, or moved out of the bot's sight."""
         repository = self.repo(repo)
         try:
             return repository.get_issue(number)
@@ -116,8 +119,24 @@ class GitHubApi:
                 return None
             raise
 
+    def create_issue(self, title: str, body: str) -> Issue:
+        """File an issue. One assignee that GitHub rejects fails the whole request, so it is then filed without."""
+        repo, labels, assignees = self.repo(self.settings.repo), list(self.settings.labels), self.settings.assignees
+        if assignees:
+            try:
+                return repo.create_issue(title, body, labels=labels, assignees=list(assignees))
+            except GithubException as error:
+                if error.status != 422:
+                    raise
+        issue = repo.create_issue(title, body, labels=labels)
+        if assignees:
+            log.warning("GitHub rejected an assignee of %s; `nightly-monitor alerts test` says which", issue.html_url)
+            with suppress(GithubException, OSError):
+                issue.add_to_assignees(*assignees)  # this passes over those whom it cannot assign
+        return issue
+
     def comment(self, issue: Issue, body: str) -> None:
-        """A lock that keeps the bot out loses the comment, not the change of state that follows it."""
+        """Post a comment. A lock that keeps the bot out loses the comment, not the change of state that follows it."""
         try:
             issue.create_comment(body)
         except GithubException as error:
@@ -125,16 +144,16 @@ class GitHubApi:
                 raise
 
     @contextmanager
-    def refusals(self) -> Iterator[None]:
+    def delivery_errors(self) -> Iterator[None]:
         try:
             yield
         except GithubException as error:
             wait, cause = _wait(error), f"HTTP {error.status} {_message(error)}".strip()
             if wait is None and error.status in _HINTS:
                 cause += f" ({self.settings.repo}: {_HINTS[error.status]})"
-            raise Refusal(cause, permanent=wait is None and is_permanent(error.status), wait=wait) from None
+            raise DeliveryError(cause, permanent=wait is None and is_permanent(error.status), wait=wait) from None
         except OSError as error:  # as are all errors of requests
-            raise unanswered(error) from None
+            raise no_answer(error) from None
 
 
 def _message(error: GithubException) -> str:
@@ -142,12 +161,12 @@ def _message(error: GithubException) -> str:
 
 
 def _wait(error: GithubException) -> float | None:
-    """How long a rate limit lasts. A 403 is one only if it says so."""
+    """Tell how long a rate limit lasts. A 403 is one only if it says so."""
     headers = error.headers or {}
-    if (asked := seconds(headers.get("retry-after"))) is not None:
+    if (asked := header_seconds(headers.get("retry-after"))) is not None:
         return asked
     if error.status not in (403, 429):
         return None
-    if str(headers.get("x-ratelimit-remaining")) == "0" and (reset := seconds(headers.get("x-ratelimit-reset"))):
+    if str(headers.get("x-ratelimit-remaining")) == "0" and (reset := header_seconds(headers.get("x-ratelimit-reset"))):
         return reset - time.time()
     return 60 if error.status == 429 or "rate limit" in _message(error).lower() else None

@@ -6,11 +6,11 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from checks.model.finding import Severity
-from monitor.alerts.model import Incident, State, course_json, read_course
+from checks.model.report import EndReason
+from monitor.incident import Incident, IncidentState, progress_json, read_progress
 
 LONGEST = 16_000
 _LONGEST_INFLATED = 4 << 20
@@ -24,13 +24,13 @@ class Marker(NamedTuple):
 
 def write(marker: Marker) -> str:
     text = _encode(marker.title, marker.incidents)
-    if len(text) > LONGEST:  # with no spots, an adopted incident claims all findings of its check
-        text = _encode(marker.title, [replace(each, spots=frozenset(), left={}) for each in marker.incidents])
+    if len(text) > LONGEST:  # with no keys, an adopted incident claims all findings of its check
+        text = _encode(marker.title, [replace(incident, keys=frozenset(), left={}) for incident in marker.incidents])
     return text
 
 
 def read(body: str | None) -> Marker | None:
-    """None for a body with no marker, or with one that an edit has damaged."""
+    """Read the marker of an issue's body; None if it has none, or if an edit has damaged it."""
     if not (found := PATTERN.search(body or "")):
         return None
     try:
@@ -41,7 +41,7 @@ def read(body: str | None) -> Marker | None:
 
 
 def note(key: str) -> str:
-    """The same for a comment, so that it is posted once."""
+    """Write the marker of a comment, by which it is posted once."""
     return f"<!-- nightly-monitor:note {key} -->"
 
 
@@ -51,29 +51,29 @@ def _encode(title: str, incidents: Sequence[Incident]) -> str:
 
 
 def _entry(incident: Incident) -> dict[str, Any]:
-    return course_json(replace(incident, clean=None)) | {
+    """Leave out what changes with every scan, and the episodes that no rule looks back to."""
+    clean = incident.clean._replace(scans=1) if incident.flapping and incident.clean else None
+    episodes = (incident.episodes[0], *incident.episodes[1:][-2:])
+    return progress_json(replace(incident, clean=clean, episodes=episodes)) | {
         "uid": incident.uid,
         "watch": incident.watch,
         "check": incident.check,
         "title": incident.title[:300],
         "state": incident.state.value,
         "severity": incident.severity.value,
-        "started_at": incident.started_at.isoformat(),
-        "opened_at": incident.opened_at.isoformat(),
-        "closed_at": incident.closed_at and incident.closed_at.isoformat(),
     }
 
 
 def _incident(entry: dict[str, Any]) -> Incident:
+    if "episodes" not in entry:  # written with format 0003, which kept only the latest
+        reason = entry["closed_at"] and EndReason.RECOVERED
+        entry["episodes"] = [entry | {"number": entry["episode"], "end_reason": reason}]
     return Incident(
         uid=entry["uid"],
         watch=entry["watch"],
         check=entry["check"],
         title=entry["title"],
-        state=State(entry["state"]),
+        state=IncidentState(entry["state"]),
         severity=Severity(entry["severity"]),
-        started_at=datetime.fromisoformat(entry["started_at"]),
-        opened_at=datetime.fromisoformat(entry["opened_at"]),
-        closed_at=entry["closed_at"] and datetime.fromisoformat(entry["closed_at"]),
-        **read_course(entry),
+        **read_progress(entry),
     )

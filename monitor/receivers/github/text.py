@@ -8,14 +8,14 @@ from typing import NamedTuple
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.model.wording import count, listing
-from monitor.alerts import marker, wording
-from monitor.alerts.model import Incident
-from monitor.alerts.tables import Message
-from monitor.alerts.wording import clip
-from monitor.config.settings import Config
+from monitor.incident import Incident
+from monitor.receivers import wording
+from monitor.receivers.github import marker
+from monitor.receivers.interface import Notification, NotificationBatch
+from monitor.receivers.wording import clip
 from monitor.text import code_block, code_span
 
-LONGEST_TITLE = 200  # GitHub takes 256 characters
+LONGEST_TITLE = 250  # GitHub takes 256 characters
 LONGEST_BODY = 60_000  # in bytes; GitHub takes 65,536 characters
 _TABLE_BYTES = 15_000
 _EVIDENCE_LINES = 30
@@ -32,34 +32,35 @@ class IssueText(NamedTuple):
     body: str
 
 
-def issue(incidents: Mapping[int, Incident], config: Config, current_body: str = "") -> IssueText:
-    """One incident's issue, or the summary of several; they are given by id."""
+def issue(batch: NotificationBatch, current_body: str = "") -> IssueText:
+    """Write one incident's issue, or the summary of several."""
+    incidents = batch.incidents
     (incident_id, incident), *others = incidents.items()
     if others:
-        checks = listing(dict.fromkeys(each.check for each in incidents.values()), 5)
+        checks = listing(dict.fromkeys(member.check for member in incidents.values()), 5)
         title = f"[{incident.watch}] {len(incidents)} more incidents: {checks}"
-        lasting = sum(not each.closed_at for each in incidents.values())
+        lasting = sum(not member.closed_at for member in incidents.values())
         status = f"{lasting} of {len(incidents)} incidents open"
     else:
-        title, status = wording.headline(incident), wording.status(incident)
+        title, status = wording.headline(incident), wording.status(incident, _prose)
     title = clip(title, LONGEST_TITLE)
     head = f"{marker.write(marker.Marker(title, list(incidents.values())))}\n\n**Status:** {status}."
     if not (others or incident.findings) and _HEAD.search(current_body):
         # Adopted after its cause had gone: the issue holds the only copy of the evidence.
         return IssueText(title, _HEAD.sub(lambda _: head, current_body, count=1))
     room = LONGEST_BODY - len(head)
-    parts = _summary(incidents, config, room) if others else _report(incident_id, incident, config, room)
+    parts = _summary(batch, room) if others else _report(incident, batch.links[incident_id], room)
     return IssueText(title, "\n\n".join([head, *parts]))
 
 
-def comment(message: Message, incident: Incident, *, shared: bool) -> str:
-    """In a summary, which is `shared`, a note says which incident it is about."""
-    subject = f"**{incident.check}:** " if shared else ""
-    return f"{subject}{_prose(message.text)}\n\n{marker.note(message.key)}"
+def comment(batch: NotificationBatch, note: Notification) -> str:
+    """Write a note. In a summary, it says which incident it is about."""
+    subject = f"**{batch.incidents[note.incident_id].check}:** " if len(batch.incidents) > 1 else ""
+    return f"{subject}{_prose(note.text)}\n\n{marker.note(note.key)}"
 
 
-def _report(incident_id: int, incident: Incident, config: Config, room: int) -> list[str]:
-    tail = [*_table(incident), "---", _footer(incident_id, incident, config)]
+def _report(incident: Incident, links: Mapping[str, str], room: int) -> list[str]:
+    tail = [*_table(incident), "---", _footer(incident, links)]
     said: set[str] = set()
     sections = (_section(incident, finding, said) for finding in incident.findings)
     shown = _fitting(sections, room - _size(tail) - 4000)
@@ -70,24 +71,26 @@ def _report(incident_id: int, incident: Incident, config: Config, room: int) -> 
 
 
 def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
-    """Advice that an earlier finding has `said` is not repeated."""
-    since = f" Since {finding.since}." if finding.since else ""
+    """Write one finding. Advice that an earlier finding has `said` is not repeated."""
     muted = " (muted)" if finding.muted is not None else ""
     parts = [
         f"### {code_span(clip(finding.package or finding.check, 200))}{muted}",
-        f"**Cause:** {_prose(finding.summary.rstrip('.'))}.{since}",
+        f"**Cause:** {_prose(finding.summary.rstrip('.'))}. {wording.since(finding)}".strip(),
     ]
     if lines := [clip(line, 400) for line in finding.evidence]:
         more = [f"… and {count(len(lines) - _EVIDENCE_LINES, 'more line')}"] if lines[_EVIDENCE_LINES:] else []
         parts.append(code_block(lines[:_EVIDENCE_LINES] + more))
     if finding.gaps:
         parts.append(f"**Not built at all:** {listing(map(code_span, finding.gaps), 12)}")
-    advice = [f"**Fix:** {_prose(finding.fix)}"] if finding.fix else []
+    advice = [_links(links)] if (links := wording.finding_links([finding])) else []
+    if finding.fix:
+        advice.append(f"**Fix:** {_prose(finding.fix)}")
     if example := wording.reproduction(incident, finding):
         advice.append(f"**Reproduce** on {code_span(example[0])}:\n\n{_command(example[1])}")
     if finding.workaround:
-        advice.append(f"**Workaround** for users, until this is fixed:\n\n{_command(finding.workaround)}")
-    parts += [each for each in advice if each not in said]
+        cell = f" on {code_span(finding.workaround_cell)}" if finding.workaround_cell else ""
+        advice.append(f"**Workaround** for users{cell}, until this is fixed:\n\n{_command(finding.workaround)}")
+    parts += [part for part in advice if part not in said]
     said.update(advice)
     return "\n\n".join(parts)
 
@@ -111,28 +114,28 @@ def _table(incident: Incident) -> list[str]:
     return [f"### {count(len(incident.cells), 'affected cell')}", "\n".join(lines), *more, *legend]
 
 
-def _summary(incidents: Mapping[int, Incident], config: Config, room: int) -> list[str]:
+def _summary(batch: NotificationBatch, room: int) -> list[str]:
+    incidents = batch.incidents
     parts = ["One scan found more than `max_new_issues` allows, so these incidents share an issue."]
     for incident_id, incident in incidents.items():
-        heading = f"## {incident.check}\n\n{wording.status(incident)}: {_prose(clip(incident.title, 300))}"
+        heading = f"## {incident.check}\n\n{wording.status(incident, _prose)}: {_prose(clip(incident.title, 300))}"
         said: set[str] = set()
         sections = (_section(incident, finding, said) for finding in incident.findings)
         cells = listing(map(code_span, wording.by_platform([cell.name for cell in incident.cells])))
-        tail = [*([f"**Cells:** {cells}"] if cells else []), _links(incident_id, incident, config)]
+        tail = [*([f"**Cells:** {cells}"] if cells else []), _links(batch.links[incident_id].items())]
         parts += [heading, *_fitting(sections, room // len(incidents) - _size([heading, *tail]) - 100), *tail]
     return _fitting(filter(None, parts), room)
 
 
-def _footer(incident_id: int, incident: Incident, config: Config) -> str:
-    links = _links(incident_id, incident, config)
+def _footer(incident: Incident, links: Mapping[str, str]) -> str:
     return (
         f"Found by the {code_span(incident.check)} check of nightly-monitor, which keeps this description current "
         "and closes the issue on recovery. If you close it, it stays closed while the incident lasts."
-    ) + (links and f"\n\n{links}")
+    ) + (f"\n\n{_links(links.items())}" if links else "")
 
 
-def _links(incident_id: int, incident: Incident, config: Config) -> str:
-    return " · ".join(f"[{label}]({url})" for label, url in wording.links(incident_id, incident, config).items())
+def _links(links: Iterable[tuple[str, str]]) -> str:
+    return " · ".join(f"[{_prose(label)}]({url})" for label, url in links)
 
 
 def _prose(text: str) -> str:
@@ -144,7 +147,7 @@ def _command(command: str) -> str:
 
 
 def _entry(text: str) -> str:
-    """A table is split at its bars before code spans are read."""
+    """Write one entry of a table, which is split at its bars before code spans are read."""
     return text and code_span(clip(text, 150).replace("|", "¦"))
 
 

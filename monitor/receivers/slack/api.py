@@ -14,12 +14,12 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web import SlackResponse
 
 from monitor import __version__
-from monitor.alerts.failures import TIMEOUT, Refusal, is_permanent, seconds, unanswered
-from monitor.alerts.slack_text import INERT, Payload
 from monitor.config.alerts import Slack
+from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer
+from monitor.receivers.slack.text import INERT, Payload
 
 _PAGES = 5  # of 200 messages, in a look for one of ours
-_PASSING = ("ratelimited", "rate_limited", "service_unavailable", "fatal_error", "internal_error", "request_timeout")
+_TRANSIENT = ("ratelimited", "rate_limited", "service_unavailable", "fatal_error", "internal_error", "request_timeout")
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _HINTS = {
     "not_in_channel": "invite the app to the channel",
@@ -30,16 +30,16 @@ _HINTS = {
 _QUIET = logging.Logger("slack", logging.CRITICAL)  # the library would log failures a second time, with their URLs
 
 
-class SlackRefusal(Refusal):
+class SlackError(DeliveryError):
     def __init__(self, status: int, error: str, headers: Mapping[str, Any]) -> None:
-        self.error = error if re.fullmatch(r"\w{1,60}", error) else ""  # anything else is some proxy's page
-        wait = seconds({name.lower(): value for name, value in headers.items()}.get("retry-after"))
-        if wait is None and (status == 429 or error in _PASSING[:2]):
+        self.code = error if re.fullmatch(r"\w{1,60}", error) else ""  # anything else is some proxy's page
+        wait = header_seconds({name.lower(): value for name, value in headers.items()}.get("retry-after"))
+        if wait is None and (status == 429 or error in _TRANSIENT[:2]):
             wait = 60
-        permanent = is_permanent(status) or (status == 200 and self.error not in ("", *_PASSING))
+        permanent = is_permanent(status) or (status == 200 and self.code not in ("", *_TRANSIENT))
         # Worth doing without: the call will never work, though others may.
         self.is_about_this_call = permanent and not wait and status != 401 and error not in _BAD_TOKEN
-        cause = self.error if status == 200 else f"HTTP {status} {self.error}".strip()
+        cause = self.code if status == 200 else f"HTTP {status} {self.code}".strip()
         hint = f" ({_HINTS[error]})" if error in _HINTS else ""
         super().__init__((cause or "an answer that is not Slack's") + hint, permanent=permanent and not wait, wait=wait)
 
@@ -50,7 +50,7 @@ class Posted(NamedTuple):
 
 
 class SlackApi:
-    """Every method raises Refusal."""
+    """Every method raises DeliveryError."""
 
     def __init__(self, settings: Slack) -> None:
         self._settings = settings
@@ -65,7 +65,7 @@ class SlackApi:
     @cached_property
     def _secret(self) -> str:
         if self._settings.secret is None:
-            raise Refusal("there is no token: set token in [slack], or SLACK_BOT_TOKEN", permanent=True)
+            raise DeliveryError(str(self._settings.problem), permanent=True)
         return self._settings.secret.get_secret_value()
 
     @cached_property
@@ -74,25 +74,25 @@ class SlackApi:
         return WebClient(self._secret, base_url, **self._options)
 
     def post(self, channel: str, payload: Payload, key: str = "", **options: Any) -> Posted | None:
-        """None from a webhook, which does not say what it posted."""
-        with _refusals():
+        """Post a message. Returns None from a webhook, which does not say what it posted."""
+        with _delivery_errors():
             if self.is_webhook:
                 answer = WebhookClient(self._secret, **self._options).send_dict(payload | INERT)
                 if answer.status_code != 200:
-                    raise SlackRefusal(answer.status_code, answer.body or "", answer.headers)
+                    raise SlackError(answer.status_code, answer.body or "", answer.headers)
                 return None
             metadata = {"event_type": "nightly_monitor_alert", "event_payload": {"key": key}}
             reply = self._web.chat_postMessage(channel=channel, metadata=metadata, **payload, **INERT, **options)
             return Posted(reply["channel"], reply["ts"])
 
     def update(self, message: Posted, payload: Payload) -> None:
-        with _refusals():
+        with _delivery_errors():
             self._web.chat_update(channel=message.channel, ts=message.ts, parse="none", **payload)
 
     def find(self, channel: str, key: str, oldest: float = 0, thread: str | None = None) -> Posted | None:
-        """Our message with this key, among the channel's newest or in a thread."""
+        """Find our message with this key, among the channel's newest or in a thread."""
         query: dict[str, Any] = {"channel": channel, "oldest": f"{oldest:.0f}", "include_all_metadata": True}
-        with _refusals():
+        with _delivery_errors():
             if thread:
                 pages = self._web.conversations_replies(ts=thread, limit=200, **query)
             else:
@@ -104,22 +104,22 @@ class SlackApi:
         return None
 
     def identity(self) -> SlackResponse:
-        with _refusals():
+        with _delivery_errors():
             return self._web.auth_test()
 
 
 def channel_id(channel: str | None) -> str | None:
-    """Names are in lower case. Only posting takes one."""
+    """Return the channel if it is an ID. Names are in lower case, and only posting takes one."""
     return channel if re.fullmatch(r"[CGD][A-Z0-9]+", channel or "") else None
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def _delivery_errors() -> Iterator[None]:
     try:
         yield
     except SlackApiError as error:
         reply = error.response
         cause = reply.data.get("error") if isinstance(reply.data, dict) else None
-        raise SlackRefusal(reply.status_code, str(cause or ""), reply.headers) from None
+        raise SlackError(reply.status_code, str(cause or ""), reply.headers) from None
     except (OSError, HTTPException) as error:
-        raise unanswered(error) from None
+        raise no_answer(error) from None

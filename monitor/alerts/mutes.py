@@ -1,0 +1,193 @@
+"""Mutes from the configuration file and from the database, and their effect on what is stored."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+from sqlmodel import Session, col, select
+
+from checks.engine.muting import apply_mutes, mute_finding
+from checks.model.policy import Mute
+from checks.model.report import WatchReport, timestamp
+from monitor.alerts.store import LARGEST_ID
+from monitor.alerts.tables import MuteRow
+from monitor.config import values
+from monitor.config.receivers import optional
+from monitor.config.settings import Config
+from monitor.config.values import CellGlobs, Table
+from monitor.errors import NotFoundError, UsageError
+from monitor.history.queries import latest_reports
+from monitor.incident import Incident, IncidentState
+from monitor.text import printable, redact
+
+LONGEST_MUTE = timedelta(days=36500)
+
+
+def _one_line(value: Any, most: int) -> str:
+    line = printable(redact(" ".join(values.text(value).split())))
+    if not 0 < len(line) <= most:
+        raise ValueError(f"must be 1 to {most} characters")
+    return line
+
+
+def person_name(value: str) -> str:
+    """Clean the name of whoever acknowledges or mutes."""
+    try:
+        return _one_line(value, 100)
+    except ValueError as error:
+        raise UsageError(f"by: {error}") from None
+
+
+class MuteRequest(Table):
+    """A mute as the command line and the API take it."""
+
+    check: Annotated[str, BeforeValidator(values.check)]
+    watch: Annotated[str | None, optional(values.text)] = None
+    package: Annotated[str | None, optional(lambda value: _one_line(value, 200).lower())] = None
+    cells: Annotated[CellGlobs, Field(max_length=100)] = ()
+    duration: Annotated[timedelta | None, optional(values.duration), Field(alias="for")] = None
+    until: Annotated[date | None, optional(values.day)] = None  # the last day, in UTC
+    reason: Annotated[str, BeforeValidator(lambda value: _one_line(value, 500))]
+    by: str = "the API"
+
+    @model_validator(mode="after")
+    def _expires(self) -> Self:
+        if (self.duration is None) == (self.until is None):
+            raise ValueError("a mute must expire: give either for (as 2d) or until (as 2025-06-30)")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class MuteView:
+    """A mute of either source. Only those in the database have an id, an author and times."""
+
+    id: int | None
+    check: str | None
+    watch: str | None
+    package: str | None
+    cells: tuple[str, ...]
+    reason: str
+    is_active: bool
+    until: date | None = None  # the last day of one in the file
+    by: str | None = None
+    created_at: datetime | None = None
+    expires_at: datetime | None = None
+    removed_at: datetime | None = None
+
+    @property
+    def source(self) -> str:
+        return "file" if self.id is None else "database"
+
+    def to_json(self) -> dict[str, Any]:
+        times = {"created_at": self.created_at, "expires_at": self.expires_at, "removed_at": self.removed_at}
+        return {
+            "id": self.id,
+            "source": self.source,
+            "active": self.is_active,
+            "check": self.check,
+            "watch": self.watch,
+            "package": self.package,
+            "cells": list(self.cells),
+            "reason": self.reason,
+            "by": self.by,
+            "until": self.until and self.until.isoformat(),
+        } | {name: moment and timestamp(moment) for name, moment in times.items()}
+
+
+def add_mute(session: Session, config: Config, request: MuteRequest, now: datetime) -> MuteView:
+    """Store a mute. Raises UsageError for a watch that does not exist, or an end that is not ahead."""
+    length = request.duration or timedelta()
+    if request.until:
+        length = datetime.combine(request.until, time(), UTC) - now + timedelta(days=1)
+    if not timedelta() < length <= LONGEST_MUTE:
+        problem = "would be over already" if length <= timedelta() else "would last over 100 years"
+        raise UsageError(f"{'until' if request.until else 'for'}: the mute {problem}")
+    row = MuteRow(
+        check=request.check,
+        watch=config.select([request.watch])[0].name if request.watch else None,
+        package=request.package,
+        cells=list(map(printable, request.cells)),
+        reason=request.reason,
+        created_by=person_name(request.by),
+        created_at=now,
+        expires_at=now + length,
+    )
+    session.add(row)
+    session.flush()
+    return _view(row, now)
+
+
+def remove_mute(session: Session, mute_id: int, now: datetime) -> MuteView:
+    """End a mute in the database. Removing it again changes nothing."""
+    row = session.get(MuteRow, mute_id) if 0 < mute_id <= LARGEST_ID else None
+    if row is None:
+        raise NotFoundError(f"there is no mute {mute_id}")
+    row.removed_at = row.removed_at or now
+    return _view(row, now)
+
+
+def list_mutes(session: Session, config: Config, now: datetime, *, include_ended: bool = False) -> list[MuteView]:
+    """List the database's mutes, newest first, then the file's."""
+    query = select(MuteRow).order_by(col(MuteRow.id).desc())
+    if not include_ended:
+        query = query.where(MuteRow.expires_at > now, col(MuteRow.removed_at).is_(None))
+    views = [_view(row, now) for row in session.exec(query)]
+    for mute in config.mutes:
+        is_active = mute.until is None or now.date() <= mute.until
+        if is_active or include_ended:
+            views.append(
+                MuteView(None, mute.check, mute.watch, mute.package, mute.cells, mute.reason, is_active, mute.until)
+            )
+    return views
+
+
+def mutes_in_force(session: Session, config: Config, now: datetime, *, replay: bool = False) -> tuple[Mute, ...]:
+    """List the mutes of both sources that hold at `now`.
+
+    Only a `replay` of the past looks at when a mute was added or removed, so that the clocks of two machines need not
+    agree for either to take effect at once.
+    """
+    held: Any = col(MuteRow.removed_at).is_(None)
+    if replay:
+        held = (col(MuteRow.created_at) <= now) & (held | (col(MuteRow.removed_at) > now))
+    rows = session.exec(select(MuteRow).where(MuteRow.expires_at > now, held).order_by(col(MuteRow.id)))
+    stored = (Mute(row.check, row.watch, row.package, tuple(row.cells), reason=row.reason) for row in rows)
+    return (*(mute for mute in config.mutes if mute.until is None or now.date() <= mute.until), *stored)
+
+
+def current_reports(session: Session, config: Config, watches: Iterable[str], now: datetime) -> list[WatchReport]:
+    """Read the watches' latest reports, with the mutes of `now` in place of those that their scans saw."""
+    mutes = mutes_in_force(session, config, now)
+    return [apply_mutes(report, mutes, now.date()) for report in latest_reports(session, watches)]
+
+
+def with_mutes(incident: Incident, mutes: Sequence[Mute]) -> Incident:
+    """Apply the mutes that are in force to a stored incident, which no scan may have done yet."""
+    findings = tuple(mute_finding(incident.watch, finding, mutes, date.min) for finding in incident.findings)
+    incident = replace(incident, findings=findings)
+    if incident.closed_at or not findings:
+        return incident
+    return replace(incident, state=IncidentState.MUTED if is_muted(incident) else IncidentState.OPEN)
+
+
+def is_muted(incident: Incident) -> bool:
+    """Tell whether mutes cover all of an incident's findings, even if it has closed."""
+    return bool(incident.findings) and all(finding.muted is not None for finding in incident.findings)
+
+
+def _view(row: MuteRow, now: datetime) -> MuteView:
+    return MuteView(
+        row.id,
+        row.check,
+        row.watch,
+        row.package,
+        tuple(row.cells),
+        row.reason,
+        is_active=row.removed_at is None and now < row.expires_at,
+        by=row.created_by,
+        created_at=row.created_at,
+        expires_at=row.expires_at,
+        removed_at=row.removed_at,
+    )

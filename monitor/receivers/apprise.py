@@ -1,0 +1,151 @@
+"""Email, Discord, Teams, pagers and whatever else Apprise reaches: a short message for each event."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import unquote
+
+from pydantic import BeforeValidator, SecretStr
+
+from checks.model.finding import Severity
+from checks.model.report import EndReason
+from checks.model.wording import count, listing
+from monitor.config.receivers import ReceiverSettings, secret_text
+from monitor.incident import EventKind, Incident
+from monitor.receivers import wording
+from monitor.receivers.interface import (
+    TEST_TEXT,
+    DeliveryError,
+    Notification,
+    NotificationBatch,
+    OneWayReceiver,
+    Preview,
+    ProbeResult,
+)
+from monitor.receivers.wording import clip, defuse
+from monitor.text import code_span
+
+if TYPE_CHECKING:
+    from apprise import NotifyBase
+
+_FINDINGS = 3
+_EVIDENCE_LINES = 4
+_TYPES = {Severity.ERROR: "failure", Severity.WARNING: "warning", Severity.INFO: "info"}
+
+# Apprise logs parts of the address. A failure is reported from the call's result instead.
+logging.getLogger("apprise").propagate = False
+
+
+def _address(value: Any) -> str:
+    if not re.fullmatch(r"\w+://.+", secret_text(value)):
+        raise ValueError('is not one address for Apprise, such as "mailtos://…" or "discord://…"')
+    return secret_text(value)
+
+
+class Settings(ReceiverSettings):
+    url: Annotated[SecretStr, BeforeValidator(_address)]
+
+    @property
+    def secrets(self) -> tuple[SecretStr, ...]:
+        """The address and each longer part of it, since a token may stand anywhere."""
+        parts = re.findall(r"[^/:@?&=]{6,}", self.url.get_secret_value().partition("://")[2])
+        return (self.url, *map(SecretStr, [*parts, *map(unquote, parts)]))
+
+
+class AppriseService(OneWayReceiver):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def _service(self) -> "NotifyBase":
+        from apprise import Apprise
+
+        service = Apprise.instantiate(self._settings.url.get_secret_value())
+        if service is None:
+            raise DeliveryError("Apprise cannot use url: check its scheme and its parts", permanent=True)
+        return service
+
+    @property
+    def _format(self) -> str:
+        """Chat services take Markdown, in which outside text is set as code. All others get plain text."""
+        return "markdown" if self._service.resolve_format("markdown") == "markdown" else "text"
+
+    def post(self, batch: NotificationBatch, notification: Notification) -> None:
+        incident = batch.incidents[notification.incident_id]
+        self._notify(*self._message(batch, notification), _type(incident, notification))
+
+    def describe(self, batch: NotificationBatch, notification: Notification) -> Preview:
+        title, body = self._message(batch, notification)
+        return Preview(f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}")
+
+    def probe(self, *, send: bool) -> Iterator[ProbeResult]:
+        yield ProbeResult("ok", f"Apprise reads the address as {self._service.service_name}")
+        if send:
+            self._notify("Test of nightly-monitor's alerts", TEST_TEXT, "info")
+            yield ProbeResult("ok", "it sent a test message")
+        else:
+            yield ProbeResult("note", "only a message shows whether it answers: --send sends one")
+
+    def _notify(self, title: str, body: str, kind: str) -> None:
+        from apprise import Apprise
+
+        with Apprise(self._service).notify(body, title, kind, self._format) as result:
+            if not result:
+                raise DeliveryError("; ".join(entry.message for entry in result.logs()) or "Apprise could not send it")
+
+    def _message(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
+        """Return the title and body. Lines that the service has no room for are left out whole."""
+        incident = batch.incidents[notification.incident_id]
+        is_opening, is_markdown = notification.kind is EventKind.OPENED, self._format == "markdown"
+        title = clip(wording.headline(incident, None if is_opening else notification), 250)
+        escape = _as_markdown if is_markdown else defuse
+        lines = [f"{wording.status(incident, escape)}." if is_opening else escape(notification.text)]
+        links = [*batch.links[notification.incident_id].items()][:2]
+        if notification.kind in (EventKind.OPENED, EventKind.RETURNED, EventKind.REMINDER):
+            lines += _details(incident, escape, code_span if is_markdown else str)
+            links += wording.finding_links(incident.findings)
+        link_lines = [f"{escape(label)}: {url}" for label, url in links]
+        room, kept = self._service.body_maxlen - (0 if self._service.title_maxlen else len(title) + 10), set()
+        for line in [lines[0], *link_lines, *lines[1:]]:
+            if len(line) + 2 <= room:
+                room -= len(line) + 2
+                kept.add(line)
+        body = "\n\n".join(line for line in dict.fromkeys([*lines, *link_lines]) if line in kept)
+        return _inert_title(title) if is_markdown else title, body or incident.check
+
+
+def _details(incident: Incident, escape: Callable[[str], str], code: Callable[[str], str]) -> Iterator[str]:
+    if places := wording.places(incident):
+        yield f"Cells: {escape(listing(places))}"
+    for finding in incident.findings[:_FINDINGS]:
+        yield escape(f"{clip(finding.summary, 500).rstrip('.')}. {wording.since(finding)}".strip())
+        if evidence := finding.evidence[:_EVIDENCE_LINES]:
+            yield "\n".join(f"- {code(defuse(clip(line, 300)))}" for line in evidence)
+        if finding.fix:
+            yield f"Fix: {escape(clip(finding.fix, 500))}"
+        if finding.workaround:  # its index's address must survive pasting
+            cell = f" on {escape(finding.workaround_cell)}" if finding.workaround_cell else ""
+            yield f"Workaround{cell}: {code(defuse(clip(finding.workaround, 1000), links=False))}"
+    if rest := len(incident.findings[_FINDINGS:]):
+        yield f"And {count(rest, 'more finding')}."
+
+
+def _as_markdown(text: str) -> str:
+    """Set outside text as code. Apprise finds Discord's mentions even there, so it is defused too."""
+    return wording.prose(defuse(text), code_span)
+
+
+def _inert_title(title: str) -> str:
+    """Swap the marks of emphasis for look-alikes: some services read a title as Markdown, and others do not."""
+    return re.sub(r"(?<!\w)_|_(?!\w)", "\uff3f", title).translate(str.maketrans("*~|", "\u2217\u223c\u00a6"))
+
+
+def _type(incident: Incident, notification: Notification) -> str:
+    if notification.kind is EventKind.CLOSED:
+        return "success" if incident.end_reason is EndReason.RECOVERED else "info"
+    return "info" if notification.kind is EventKind.ACKNOWLEDGED else _TYPES[incident.severity]
+
+
+connect = AppriseService

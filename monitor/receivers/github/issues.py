@@ -1,0 +1,139 @@
+"""Bringing an issue up to date with its incidents. Every step looks before it writes, so any may be repeated."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from github.Issue import Issue
+
+from checks.model.report import EndReason
+from monitor.config.alerts import GitHub
+from monitor.incident import EventKind
+from monitor.receivers.github import marker, text
+from monitor.receivers.github.api import GitHubApi
+from monitor.receivers.github.probe import probe
+from monitor.receivers.interface import (
+    FoundThread,
+    Notification,
+    NotificationBatch,
+    Preview,
+    ProbeResult,
+    Receipts,
+    Receiver,
+    Thread,
+)
+
+
+class GitHubIssues(Receiver):
+    def __init__(self, settings: GitHub) -> None:
+        self._settings, self._api = settings, GitHubApi(settings)
+
+    def close(self) -> None:
+        self._api.close()
+
+    def probe(self, *, send: bool) -> Iterator[ProbeResult]:
+        with self._api.delivery_errors():
+            yield from probe(self._api, send)
+
+    def list_threads(self) -> Iterator[FoundThread]:
+        with self._api.delivery_errors():
+            for issue in self._api.own_issues():
+                if found := marker.read(issue.body):
+                    thread = self._thread(found.incidents[0].uid, issue)
+                    yield from (FoundThread(incident, thread) for incident in found.incidents)
+
+    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+        with self._api.delivery_errors():
+            issue = self._issue(batch.thread) if batch.thread.ref else None
+            if issue is None:
+                return False
+            if issue.state == "open" and not batch.first(EventKind.CLOSED):  # even if a lock kept the comment out
+                return True
+            return marker.note(notification.key) in self._own_comments(issue)
+
+    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        with self._api.delivery_errors():
+            if not batch.thread.ref:
+                self._file(batch, receipts)
+            elif issue := self._issue(batch.thread):
+                self._update(issue, batch, receipts)
+            else:
+                self._forget(batch, receipts)
+
+    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+        settings, (title, body) = self._settings, text.issue(batch)
+        place = f"{batch.thread.address}#{batch.thread.ref}" if batch.thread.ref else "that issue"
+        if not batch.thread.ref:
+            fields = {"Title": [title], "Labels": settings.labels, "Assignees": settings.assignees}
+            head = "".join(f"{name}: {', '.join(values)}\n" for name, values in fields.items() if values)
+            heading = f"GitHub: new issue in {settings.repo}, unless the bot finds its own for this cause"
+            yield Preview(heading, f"{head}\n{body}")
+        for note in batch.notes:
+            yield Preview(f"GitHub: comment on {place}", text.comment(batch, note))
+        if _closes(batch):
+            yield Preview(f"GitHub: edit and close {place}", f"Title: {title}\n\n{body}")
+        elif batch.thread.ref:
+            yield Preview(f"GitHub: edit {'and reopen ' * _reopens(batch)}{place}", f"Title: {title}\n\n{body}")
+
+    def _thread(self, key: str, issue: Issue) -> Thread:
+        return Thread(key, self._settings.repo, ref=str(issue.number), url=issue.html_url)
+
+    def _issue(self, thread: Thread) -> Issue | None:
+        return self._api.issue(thread.address or "", int(thread.ref or 0))
+
+    def _own_comments(self, issue: Issue) -> str:
+        return "\n".join(comment.body or "" for comment in issue.get_comments() if self._api.wrote(comment))
+
+    def _file(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        """File the issue. Its notes stay in the outbox, for the next step."""
+        opening = batch.first(EventKind.OPENED) or batch.first(EventKind.RETURNED)
+        if opening is None and batch.has_ended:
+            receipts.delivered(batch.notifications)
+            return
+        issue = self._api.create_issue(*text.issue(batch))
+        said = [note for note in batch.notifications if note is opening or note not in batch.notes]
+        receipts.delivered(said, self._thread(batch.thread.key, issue))
+
+    def _update(self, issue: Issue, batch: NotificationBatch, receipts: Receipts) -> None:
+        """Comment first, then make one edit for marker and state: an issue never looks finished before it is."""
+        self._comment(issue, batch)
+        wanted, earlier = text.issue(batch, issue.body or ""), marker.read(issue.body)
+        changes: dict[str, Any] = {"body": wanted.body} if wanted.body != issue.body else {}
+        if earlier and earlier.title == issue.title != wanted.title:
+            changes["title"] = wanted.title
+        if issue.state == "open" and _closes(batch):
+            mended = all(incident.end_reason in (None, EndReason.RECOVERED) for incident in batch.incidents.values())
+            changes |= {"state": "closed", "state_reason": "completed" if mended else "not_planned"}
+        elif issue.state == "closed" and _reopens(batch):
+            changes |= {"state": "open", "state_reason": "reopened"}
+        elif issue.state == "closed" and not batch.has_ended:
+            receipts.dismissed("A person closed the issue. It stays closed while the incident lasts.")
+        if changes:
+            issue.edit(**changes)
+        receipts.delivered(batch.notifications)
+
+    def _comment(self, issue: Issue, batch: NotificationBatch) -> None:
+        """Post the notes that the issue lacks. A closed issue hears nothing until its cause returns."""
+        notes = batch.notes
+        while notes and issue.state == "closed" and notes[0].kind is not EventKind.RETURNED:
+            del notes[0]
+        posted = self._own_comments(issue) if notes else ""
+        for note in notes:
+            if marker.note(note.key) not in posted:
+                self._api.comment(issue, text.comment(batch, note))
+
+    def _forget(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        """Drop what waits for a deleted issue. None is filed while the incident lasts; a return gets a new one."""
+        if returned := batch.first(EventKind.RETURNED):
+            earlier = [note for note in batch.notifications if note.id < returned.id]
+            receipts.delivered(earlier, Thread(batch.thread.key))
+        else:
+            receipts.dismissed("The issue was deleted. No other is filed while the incident lasts.")
+            receipts.delivered(batch.notifications, batch.thread._replace(url=None))
+
+
+def _closes(batch: NotificationBatch) -> bool:
+    return batch.has_ended and batch.first(EventKind.CLOSED) is not None
+
+
+def _reopens(batch: NotificationBatch) -> bool:
+    return not batch.has_ended and batch.first(EventKind.RETURNED) is not None

@@ -1,0 +1,164 @@
+"""What a receiver is given, and what it offers. It has no database session.
+
+A receiver's module defines `Settings`, a subclass of ReceiverSettings, and `connect(settings)`, which returns a
+Receiver. Reading the configuration imports that module, so it loads any slow library in `connect`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple, Protocol
+
+from monitor.config.receivers import ReceiverSettings, receiver_module
+from monitor.incident import EventKind, Incident
+
+TIMEOUT = 15  # seconds that a receiver may stay silent in one request
+TEST_TEXT = "This is a test of nightly-monitor's alerts. Nothing is wrong."
+
+
+class DeliveryError(Exception):
+    """A receiver did not take something. A permanent error lasts until a person acts."""
+
+    def __init__(self, cause: str, *, permanent: bool = False, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.permanent = permanent
+        self.wait = wait  # seconds of silence that the receiver asked for
+
+
+def no_answer(error: BaseException) -> DeliveryError:
+    """Name the innermost error, since the outer ones repeat the URL, which may be a secret."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return DeliveryError(f"no answer: {getattr(error, 'strerror', None) or error}")
+
+
+def is_permanent(status: int) -> bool:
+    return 300 <= status < 500 and status not in (408, 409, 429)
+
+
+def header_seconds(header: object) -> float | None:
+    """Read a header that counts seconds, such as Retry-After."""
+    return float(str(header)) if str(header).strip().isdecimal() else None
+
+
+class Thread(NamedTuple):
+    """Where a receiver tells of an incident: an issue, or a message with its replies. It fills in all but `key`."""
+
+    key: str  # the uid of its first incident
+    address: str | None = None  # the repository or channel, as configured when it was started; None until then
+    channel_id: str | None = None
+    ref: str | None = None  # an issue's number or a message's `ts`
+    url: str | None = None  # to which other receivers link
+    shown: str | None = None  # a digest of what it shows
+
+
+class FoundThread(NamedTuple):
+    """An incident that was read back from a thread."""
+
+    incident: Incident
+    thread: Thread
+
+
+class Notification(NamedTuple):
+    id: int
+    incident_id: int
+    kind: EventKind
+    key: str  # the same in every try, and from any database
+    text: str
+    tried_at: datetime | None  # real time of the first earlier try, which may have arrived
+
+
+@dataclass(frozen=True)
+class NotificationBatch:
+    """All that waits for one thread. Only beyond `max_new_threads` does a thread have several incidents."""
+
+    thread: Thread
+    notifications: tuple[Notification, ...]  # oldest first
+    incidents: Mapping[int, Incident]  # by id, as they stand now
+    links: Mapping[int, Mapping[str, str]]  # for each incident, addresses by their labels
+    has_ended: bool  # as far as this receiver is told: it may not hear of a return that is less severe
+    channel_ids: Mapping[str, str] = field(default_factory=dict)  # by address, from the receiver's other threads
+
+    @property
+    def notes(self) -> list[Notification]:
+        """What is said after the opening."""
+        return [note for note in self.notifications if note.kind not in (EventKind.OPENED, EventKind.EDITED)]
+
+    def first(self, kind: EventKind) -> Notification | None:
+        return next((notification for notification in self.notifications if notification.kind is kind), None)
+
+
+class Receipts(Protocol):
+    """Stores what a receiver has done with a batch."""
+
+    def delivered(self, notifications: Iterable[Notification], thread: Thread | None = None) -> None:
+        """Take these out of the outbox, and store the thread as it now stands."""
+
+    def dismissed(self, text: str) -> None:
+        """Note in the timeline, once an episode, that a person has closed or deleted the thread."""
+
+
+class Preview(NamedTuple):
+    heading: str
+    text: str
+
+
+class ProbeResult(NamedTuple):
+    """With a note, alerts arrive, but something is worth knowing. With a failure they do not."""
+
+    outcome: Literal["ok", "note", "failed"]
+    text: str
+
+
+class Receiver(ABC):
+    """Its methods raise DeliveryError. A batch may come again after a crash, a lost reply or a failure."""
+
+    @abstractmethod
+    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        """Deliver a batch. What gets no receipt stays in the outbox."""
+
+    @abstractmethod
+    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+        """Show what `send` would send, without any request."""
+
+    @abstractmethod
+    def probe(self, *, send: bool) -> Iterator[ProbeResult]:
+        """Try the credentials and permissions. Leave no trace, unless asked to `send` a test."""
+
+    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+        """Tell whether an earlier try of an opening or reopening is known to have arrived."""
+        return False
+
+    def list_threads(self) -> Iterable[FoundThread]:
+        """Read a tracker's incidents back from its threads, oldest first."""
+        return ()
+
+    def close(self) -> None:  # noqa: B027 - most keep no connection
+        """Close any connection."""
+
+
+class OneWayReceiver(Receiver):
+    """A receiver that can only be posted to. It gets each notification in order, at least once."""
+
+    @abstractmethod
+    def post(self, batch: NotificationBatch, notification: Notification) -> None: ...
+
+    @abstractmethod
+    def describe(self, batch: NotificationBatch, notification: Notification) -> Preview: ...
+
+    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        for notification in batch.notifications:
+            if notification.kind is not EventKind.EDITED:
+                self.post(batch, notification)
+            receipts.delivered([notification], batch.thread._replace(address=""))
+
+    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+        for notification in batch.notifications:
+            if notification.kind is not EventKind.EDITED:
+                yield self.describe(batch, notification)
+
+
+def connect(settings: ReceiverSettings) -> Receiver:
+    receiver: Receiver = receiver_module(settings.type).connect(settings)
+    return receiver

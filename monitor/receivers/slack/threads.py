@@ -1,0 +1,148 @@
+"""Bringing a Slack thread up to date with its incident."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from monitor.config.alerts import Slack
+from monitor.incident import EventKind, Incident, IncidentState
+from monitor.receivers.interface import (
+    Notification,
+    NotificationBatch,
+    Preview,
+    ProbeResult,
+    Receipts,
+    Receiver,
+    Thread,
+)
+from monitor.receivers.slack import text
+from monitor.receivers.slack.api import Posted, SlackApi, SlackError, channel_id
+from monitor.receivers.slack.probe import probe
+from monitor.receivers.slack.text import Payload
+
+log = logging.getLogger(__name__)
+
+_CLOCK_SKEW = timedelta(minutes=10)
+_BROADCAST = (EventKind.WORSENED, EventKind.RETURNED, EventKind.REMINDER)  # in an old thread these would go unseen
+
+
+class _Search(NamedTuple):
+    could_read: bool
+    found: Posted | None = None
+
+
+class SlackThreads(Receiver):
+    def __init__(self, settings: Slack) -> None:
+        self._settings, self._api = settings, SlackApi(settings)
+        self._channel = settings.channel or ""
+
+    def probe(self, *, send: bool) -> Iterator[ProbeResult]:
+        return probe(self._settings, send)
+
+    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+        return self._earlier_try(batch, batch.thread, notification) is not None
+
+    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+        thread, opening, payload = batch.thread, batch.first(EventKind.OPENED), self._parent(batch)
+        is_adopted = thread.address is None and opening is None
+        if thread.address is None:
+            thread = self._start(batch, opening, payload)
+            receipts.delivered([opening] if opening else [], thread)
+        if self._parent_ts(thread) and thread.shown != _digest(payload):
+            thread = self._edit(thread, payload)
+        for note in batch.notes:
+            # A job with no disk derives a note anew for as long as GitHub has not taken it.
+            if not (is_adopted and thread.ref and self._search(thread.channel_id, note.key, parent=thread.ref).found):
+                self._reply(batch, thread, note)
+            receipts.delivered([note], thread)
+        receipts.delivered(batch.notifications, thread)
+
+    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+        place = f"in {self._channel}" if self._channel else "through the webhook"
+        is_new = batch.first(EventKind.OPENED) is not None
+        threaded = bool(self._channel and (is_new or batch.thread.ref))
+        if is_new or threaded:
+            action = "new message" if is_new else "edit of the message"
+            yield Preview(f"Slack: {action} {place}", text.as_text(self._parent(batch)))
+        for note in batch.notes:
+            payload = text.note(note, _incident(batch), self._settings.mention, threaded=threaded)
+            yield Preview(f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload))
+
+    def _parent(self, batch: NotificationBatch) -> Payload:
+        [links] = batch.links.values()
+        return text.parent(_incident(batch), links, self._settings.mention)
+
+    def _parent_ts(self, thread: Thread) -> str | None:
+        return None if self._api.is_webhook else thread.ref
+
+    def _channel_id(self, batch: NotificationBatch, thread: Thread) -> str | None:
+        """Tell where a thread's next post goes. A channel given by name has the ID that an earlier post got."""
+        if self._parent_ts(thread):
+            return thread.channel_id
+        return channel_id(self._channel) or batch.channel_ids.get(self._channel)
+
+    def _start(self, batch: NotificationBatch, opening: Notification | None, payload: Payload) -> Thread:
+        """Post the thread's first message, unless it is there already."""
+        thread, incident = batch.thread, _incident(batch)
+        if opening:
+            posted = self._earlier_try(batch, thread, opening)
+            is_wanted = posted is None
+        else:  # adopted from a lost database, and taken as told unless the channel shows otherwise
+            could_read, posted = self._search(self._channel_id(batch, thread), thread.key)
+            is_wanted = could_read and posted is None and not incident.closed_at
+            if is_wanted and incident.state is IncidentState.MUTED:
+                return thread
+        if is_wanted:
+            posted, thread = self._api.post(self._channel, payload, thread.key), thread._replace(shown=_digest(payload))
+        channel, ts = posted or (None, None)
+        return thread._replace(address=self._channel, channel_id=channel, ref=ts)
+
+    def _edit(self, thread: Thread, payload: Payload) -> Thread:
+        """Edit the first message. An edit that Slack will never take must not hold up the notes."""
+        try:
+            self._api.update(Posted(thread.channel_id or "", thread.ref or ""), payload)
+        except SlackError as error:
+            if not error.is_about_this_call:
+                raise
+            log.warning("%s: a message could not be edited: %s", self._settings.name, error)
+            return thread._replace(ref=None) if error.code == "message_not_found" else thread
+        return thread._replace(shown=_digest(payload))
+
+    def _reply(self, batch: NotificationBatch, thread: Thread, note: Notification) -> None:
+        if self._earlier_try(batch, thread, note):
+            return
+        parent = self._parent_ts(thread)
+        payload = text.note(note, _incident(batch), self._settings.mention, threaded=bool(parent))
+        options = {"thread_ts": parent, "reply_broadcast": note.kind in _BROADCAST} if parent else {}
+        self._api.post(self._channel_id(batch, thread) or self._channel, payload, note.key, **options)
+
+    def _earlier_try(self, batch: NotificationBatch, thread: Thread, notification: Notification) -> Posted | None:
+        if notification.tried_at is None:
+            return None
+        channel, oldest = self._channel_id(batch, thread), (notification.tried_at - _CLOCK_SKEW).timestamp()
+        if notification.kind is EventKind.OPENED:
+            return self._search(channel, thread.key, oldest).found
+        return self._search(channel, notification.key, oldest, self._parent_ts(thread)).found
+
+    def _search(self, channel: str | None, key: str, oldest: float = 0, parent: str | None = None) -> _Search:
+        """Look for a message of the bot's. Where it may not read, it would sooner repeat a message than lose it."""
+        if channel is None or self._api.is_webhook:
+            return _Search(could_read=False)
+        try:
+            return _Search(True, self._api.find(channel, key, oldest, parent))
+        except SlackError as error:
+            if not error.is_about_this_call:
+                raise
+            return _Search(could_read=False)
+
+
+def _incident(batch: NotificationBatch) -> Incident:
+    [incident] = batch.incidents.values()
+    return incident
+
+
+def _digest(payload: Payload) -> str:
+    return hashlib.sha256(json.dumps(payload).encode()).hexdigest()[:16]

@@ -1,0 +1,118 @@
+"""Words that all receivers share, and the means of keeping outside text inert in them."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from urllib.parse import quote
+
+from checks.model.finding import Finding
+from checks.model.report import EndReason
+from checks.model.wording import count
+from monitor.incident import EventKind, Incident, IncidentState
+from monitor.receivers.interface import Notification
+from monitor.text import printable, redact
+
+_WORD = re.compile(r"(\(?)(.*?)([),.;:]*)")
+_PLAIN = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})*%?|\d{4}-\d\d-\d\d|")
+_MENTION = r"@|<(?=[A-Za-z!/#])"
+_LINK = r"#(?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|\](?=\()"
+_VERBS = {EventKind.SPREAD: "Spread", EventKind.WORSENED: "Worse", EventKind.RETURNED: "Back"}
+_ENDINGS = {
+    EndReason.RETIRED: "its cells were retired",
+    EndReason.UNCHECKED: "it is no longer checked",
+    EndReason.WATCH_REMOVED: "its watch was renamed or removed",
+}
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def prose(text: str, code: Callable[[str], str]) -> str:
+    """Set all but plain words and numbers as code, where no markup comes alive."""
+
+    def inert(word: re.Match[str]) -> str:
+        parts = _WORD.fullmatch(word[0])
+        assert parts
+        return word[0] if _PLAIN.fullmatch(parts[2]) else f"{parts[1]}{code(parts[2])}{parts[3]}"
+
+    return re.sub(r"\S+", inert, clip(printable(text), 1500).strip())
+
+
+def defuse(text: str, *, links: bool = True) -> str:
+    """Break up mentions, tags and `links` with zero-width spaces, for places that cannot hold code."""
+    live = f"{_MENTION}|{_LINK}" if links else _MENTION
+    return re.sub(live, "\\g<0>\u200b", printable(text).replace("`", "'"), flags=re.IGNORECASE)
+
+
+def headline(incident: Incident, note: Notification | None = None) -> str:
+    """Name an incident in a title, after what `note` says of it."""
+    verb = f"{_VERBS.get(note.kind) or note.text.partition(':')[0]}: " if note else ""
+    return defuse(f"{verb}[{incident.watch}] {incident.title}")
+
+
+def moment(when: datetime) -> str:
+    return when.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def length(span: timedelta) -> str:
+    minutes = int(span.total_seconds()) // 60
+    if minutes < 120:
+        return count(minutes, "minute")
+    return count(minutes // 60, "hour") if minutes < 48 * 60 else count(minutes // (24 * 60), "day")
+
+
+def status(incident: Incident, escape: Callable[[str], str]) -> str:
+    """Say how an incident stands. `escape` is for the name of whoever acknowledged it."""
+    episode, first_seen = incident.episode, f"first seen {moment(incident.started_at)}"
+    if episode.closed_at:
+        why = f", because {_ENDINGS[episode.end_reason]}" if episode.end_reason in _ENDINGS else ""
+        earlier = f"; {first_seen}, {count(episode.number, 'episode')}" if episode.number > 1 else ""
+        return (
+            f"Ended {moment(episode.closed_at)}, after {length(episode.closed_at - episode.started_at)}{why}{earlier}"
+        )
+    parts = ["Muted" if incident.state is IncidentState.MUTED else incident.severity.capitalize(), first_seen]
+    if episode.number > 1:
+        parts.append(f"back since {moment(episode.started_at)}")
+    if incident.flapping:
+        parts.append(f"flapping (absent since {moment(incident.clean.since)})" if incident.clean else "flapping")
+    if incident.ack:
+        parts.append(f"acknowledged by {escape(incident.ack.by)}")
+    return ", ".join(parts)
+
+
+def since(finding: Finding) -> str:
+    """Say when a finding began, as a sentence; empty if that is not known."""
+    return f"Since {finding.since}{' or earlier' * finding.since_or_earlier}." if finding.since else ""
+
+
+def finding_links(findings: Iterable[Finding]) -> list[tuple[str, str]]:
+    """List the findings' links as label and address, with nothing in either that could end a link's markup."""
+    links = {
+        quote(redact(link.url), safe="/:#%?=+@~"): clip(re.sub(r"[^\w .,+-]", " ", link.label), 100)
+        for finding in findings
+        for link in finding.links
+        if re.match("https?://", link.url) and len(link.url) <= 400
+    }
+    return [(label, url) for url, label in links.items()][:4]
+
+
+def reproduction(incident: Incident, finding: Finding) -> tuple[str, str] | None:
+    """Return a cell of the finding, and its install command."""
+    return next(((cell.name, cell.command) for cell in incident.cells if cell.name in finding.cells[:1]), None)
+
+
+def by_platform(names: list[str]) -> list[str]:
+    """Merge cell names that differ only in their Python, as in `cpu/linux-x86_64/{3.12,3.13}`."""
+    merged = []
+    for prefix, group in groupby(names, key=lambda name: name.rpartition("/")[0]):
+        pythons = [name.rpartition("/")[2] for name in group]
+        merged.append(f"{prefix}/{{{','.join(pythons)}}}" if len(pythons) > 1 else f"{prefix}/{pythons[0]}")
+    return merged
+
+
+def places(incident: Incident) -> list[str]:
+    """List the affected cells by platform, then what is not built at all."""
+    gaps = dict.fromkeys(gap for finding in incident.findings for gap in finding.gaps)
+    return [*by_platform([cell.name for cell in incident.cells]), *gaps]
