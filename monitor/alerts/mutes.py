@@ -1,11 +1,11 @@
 """Mutes from the configuration file and from the database, and their effect on what is stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from sqlmodel import Session, col, select
 
 from checks.engine.muting import apply_mutes, mute_finding
@@ -32,7 +32,7 @@ def _one_line(value: Any, most: int) -> str:
     return line
 
 
-def person_name(value: str) -> str:
+def person_name(value: Any) -> str:
     """Clean the name of whoever acknowledges or mutes."""
     try:
         return _one_line(value, 100)
@@ -59,6 +59,20 @@ class MuteRequest(Table):
         return self
 
 
+def parse_request(fields: Mapping[str, Any], prefix: str = "") -> MuteRequest:
+    """Read a mute. Raises UsageError that names each field at fault, after `prefix`."""
+    try:
+        return MuteRequest.model_validate(fields)
+    except ValidationError as error:
+        wordings = {"missing": "is required", "extra_forbidden": "unknown key"}
+        faults = [
+            (f"{prefix}{str(fault['loc'][0])[:40]}: " if fault["loc"] else "")
+            + (wordings.get(fault["type"]) or values.plain_message(fault))
+            for fault in error.errors()
+        ]
+        raise UsageError("; ".join(faults[:5])) from None
+
+
 @dataclass(frozen=True, slots=True)
 class MuteView:
     """A mute of either source. Only those in the database have an id, an author and times."""
@@ -79,6 +93,9 @@ class MuteView:
     @property
     def source(self) -> str:
         return "file" if self.id is None else "database"
+
+    def as_mute(self) -> Mute:
+        return Mute(self.check, self.watch, self.package, self.cells, self.until, self.reason)
 
     def to_json(self) -> dict[str, Any]:
         times = {"created_at": self.created_at, "expires_at": self.expires_at, "removed_at": self.removed_at}
@@ -153,7 +170,7 @@ def mutes_in_force(session: Session, config: Config, now: datetime, *, replay: b
     if replay:
         held = (col(MuteRow.created_at) <= now) & (held | (col(MuteRow.removed_at) > now))
     rows = session.exec(select(MuteRow).where(MuteRow.expires_at > now, held).order_by(col(MuteRow.id)))
-    stored = (Mute(row.check, row.watch, row.package, tuple(row.cells), reason=row.reason) for row in rows)
+    stored = (_view(row, now).as_mute() for row in rows)
     return (*(mute for mute in config.mutes if mute.until is None or now.date() <= mute.until), *stored)
 
 

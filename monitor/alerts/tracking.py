@@ -3,14 +3,15 @@
 from dataclasses import replace
 from datetime import datetime
 
-from sqlmodel import Session
+import sqlalchemy as sa
+from sqlmodel import Session, col
 
 from checks.model.report import EndReason, WatchReport
 from monitor.alerts import notes, outbox, store
 from monitor.alerts.incidents import Transition, advance
 from monitor.alerts.mutes import mutes_in_force, person_name
 from monitor.alerts.scan_result import ScanResult
-from monitor.alerts.tables import IncidentRow
+from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, UsageError
@@ -45,6 +46,34 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
         closed = (store.load(row).closed(now, EndReason.WATCH_REMOVED) for row in rows)
         outbox.apply(session, (), [Transition(incident, (notes.WATCH_REMOVED,)) for incident in closed], rows, now)
     return removed
+
+
+def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
+    """Bring times after `now` back to it. What a scan with a wrong clock opened was told, so it must still be closed."""
+
+    def capped(moment: datetime) -> datetime:
+        return min(moment, now)
+
+    store.set_pending_alerts(store.lock_watch(session, watch), [])
+    for row in store.recent_rows(session, watch, now):
+        incident = store.load(row)
+        episodes = tuple(
+            episode._replace(
+                started_at=capped(episode.started_at),
+                opened_at=capped(episode.opened_at),
+                closed_at=episode.closed_at and capped(episode.closed_at),
+            )
+            for episode in incident.episodes
+        )
+        left = {key: capped(moment) for key, moment in incident.left.items()}
+        announced_at = incident.announced_at and capped(incident.announced_at)
+        store.save(
+            session, row, replace(incident, episodes=episodes, left=left, clean=None, announced_at=announced_at), now
+        )
+        row.updated_at = capped(row.updated_at)
+        later = col(EventRow.incident_id) == row.id, col(EventRow.time) > now
+        session.exec(sa.update(EventRow).where(*later).values(time=now))
+    session.exec(sa.update(OutboxRow).where(col(OutboxRow.watch) == watch).values(next_try=None))
 
 
 def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> bool:

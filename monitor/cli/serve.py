@@ -1,6 +1,7 @@
 """The `serve` command."""
 
 import gc
+import signal
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -16,8 +17,10 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
 ) -> None:
-    """Scan at start and on schedule, deliver alerts, and serve the dashboard."""
+    """Scan at start and on schedule, deliver alerts, and serve the dashboard. SIGHUP reloads the configuration."""
     launched = datetime.now(UTC)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a service to reload
     from monitor.cli.logs import log_as_service
     from monitor.config.load import load_config
 

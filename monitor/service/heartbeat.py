@@ -27,14 +27,14 @@ class Heartbeat:
         with self._lock:
             self._covered[watch.name] = started
             round_is_over = all(
-                each.name in self._covered and self._covered[each.name] >= latest_slot(each.every, started)
-                for each in self._watches
+                other.name in self._covered and self._covered[other.name] >= latest_slot(other.every, started)
+                for other in self._watches
             )
         if round_is_over:
             self._ping()
 
     def _ping(self) -> None:
-        """The address is a secret, and httpx puts it in its messages, so those are not logged."""
+        """Send the ping. The address is a secret, and httpx puts it in its messages, so those are not logged."""
         try:
             with httpx.stream("GET", self._url, headers={"User-Agent": USER_AGENT}, follow_redirects=True) as answer:
                 if not answer.is_success:

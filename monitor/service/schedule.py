@@ -1,34 +1,33 @@
-"""Scanning each watch at start and whenever it falls due, and delivering alerts."""
+"""Scanning each watch at start, on schedule and on request, and delivering alerts."""
 
 import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
-from checks.model.report import WatchReport
+from checks.model.report import WatchReport, timestamp
 from checks.model.wording import count
 from monitor.config.cadence import latest_slot, next_slot
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.history.database import Database
+from monitor.history.rewind import CLOCK_SKEW
 from monitor.history.store import last_scanned
 from monitor.service.heartbeat import Heartbeat
+from monitor.service.task import Task
 
 log = logging.getLogger(__name__)
 
 MAX_JITTER = timedelta(seconds=30)
 DELIVER_EVERY = timedelta(minutes=1)
 ASK_READS_EVERY = timedelta(seconds=5)
-_DELIVERY, _READS = "/delivery", "/reads"  # jobs; no watch can have these names
 
 # Scans a watch, unless its last stored scan is at or after the given time.
 Scan = Callable[[Watch, datetime], WatchReport | None]
@@ -57,87 +56,72 @@ class Schedule:
         deliver: Callable[[], object],
         launched: datetime,
     ) -> None:
-        """`reads_ended` is true once when the binaries that a watch's last scan waited for have been read."""
-        self._watches, self._scan, self._reads_ended, self._deliver = config.watch, scan, reads_ended, deliver
+        """Plan the work. `reads_ended` is true once when the jobs that a watch's last scan waited for have ended."""
+        self._watches, self._database, self._scan, self._reads_ended = config.watch, database, scan, reads_ended
         self._stopping = threading.Event()
-        self._turns = {name: threading.Lock() for name in (_DELIVERY, _READS, *(watch.name for watch in config.watch))}
+        self._delivery = Task("the delivery of alerts", deliver, self._stopping)
+        self._reads = Task("the look at waiting binaries", self._follow_reads, self._stopping)
+        self._scans = {
+            watch.name: Task(f"the scan of {watch.name}", partial(self._run_scan, watch), self._stopping)
+            for watch in config.watch
+        }
         # For a run outside the slots: the time from which a rival's scan stands in for it.
         self._unscheduled = {watch.name: _rival_since(database, watch, launched) for watch in config.watch}
         url = config.service.heartbeat_url
         self._heartbeat = Heartbeat(url.get_secret_value(), config.watch) if url else None
-        # A second instance waits for its turn, so a run that falls due during a long scan is late and not lost.
-        self._scheduler = BackgroundScheduler(
-            timezone=UTC,
-            executors={"default": ThreadPoolExecutor(2 * len(self._turns))},
-            job_defaults={"misfire_grace_time": None, "coalesce": True, "max_instances": 2},
-        )
-        now = datetime.now(UTC)
-        self._scheduler.add_job(self._run_delivery, SlotTrigger(DELIVER_EVERY), id=_DELIVERY, next_run_time=now)
-        self._scheduler.add_job(self._follow_reads, SlotTrigger(ASK_READS_EVERY), id=_READS)
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+        self._scheduler.add_job(self._delivery.request, SlotTrigger(DELIVER_EVERY))
+        self._scheduler.add_job(self._reads.request, SlotTrigger(ASK_READS_EVERY))
         for watch in config.watch:
-            trigger, name = SlotTrigger(watch.every), f"scan of {watch.name}"
-            self._scheduler.add_job(self._run_scan, trigger, [watch], id=watch.name, name=name, next_run_time=now)
+            self._scheduler.add_job(self._scans[watch.name].request, SlotTrigger(watch.every))
 
     def start(self) -> None:
         self._scheduler.start()
+        for task in (self._delivery, *self._scans.values()):
+            task.request()
 
     def stop(self) -> None:
-        """Starts no more work."""
+        """Start no more work."""
         self._stopping.set()
-        self._scheduler.shutdown(wait=False)
+        if self._scheduler.running:
+            self._scheduler.shutdown(wait=False)
 
     def wait(self, seconds: float) -> bool:
-        """After `stop`: whether the work under way ended in time."""
+        """Wait for the work under way after `stop`, and tell whether it ended in time."""
         deadline = time.monotonic() + seconds
-        for turn in self._turns.values():
-            if not turn.acquire(timeout=max(0, deadline - time.monotonic())):
-                return False
-            turn.release()
-        return True
+        return all(task.wait(deadline) for task in (self._delivery, self._reads, *self._scans.values()))
+
+    def request_scan(self, watch: str) -> None:
+        """Have a scan of the watch begin now, or when the one under way ends."""
+        self._unscheduled[watch] = datetime.now(UTC)
+        self._scans[watch].request()
+
+    def request_delivery(self) -> None:
+        self._delivery.request()
 
     def _run_scan(self, watch: Watch) -> None:
-        with self._logging_failure(f"the scan of {watch.name}"):
-            with self._turns[watch.name]:
-                if self._stopping.is_set():
-                    return
-                started = datetime.now(UTC)
-                report = self._scan(watch, self._unscheduled.pop(watch.name, latest_slot(watch.every, started)))
-            if self._stopping.is_set():
-                return
-            log.info("%s: %s", watch.name, _outcome(report) if report else "another process has scanned it")
-            self._bring_forward(_DELIVERY)
-            if self._heartbeat:
-                self._heartbeat.scanned(watch, started)
-
-    def _run_delivery(self) -> None:
-        with self._logging_failure("the delivery of alerts"), self._turns[_DELIVERY]:
-            if not self._stopping.is_set():
-                self._deliver()
+        started = datetime.now(UTC)
+        report = self._scan(watch, self._unscheduled.pop(watch.name, latest_slot(watch.every, started)))
+        if self._stopping.is_set():
+            return
+        with self._database.read() as session:
+            last = last_scanned(session, watch.name)
+        if last and last > datetime.now(UTC) + CLOCK_SKEW:
+            raise MonitorError(f"it was not stored, since history runs to {timestamp(last)}; is the clock behind?")
+        log.info("%s: %s", watch.name, _outcome(report) if report else "another process has scanned it")
+        self._delivery.request()
+        if self._heartbeat:
+            self._heartbeat.scanned(watch, started)
 
     def _follow_reads(self) -> None:
-        """What the binaries show need not wait for the next slot."""
-        with self._logging_failure("the look at waiting binaries"), self._turns[_READS]:
-            for watch in self._watches:
-                if not (self._stopping.is_set() or self._turns[watch.name].locked()) and self._reads_ended(watch):
-                    self._unscheduled[watch.name] = datetime.now(UTC)
-                    self._bring_forward(watch.name)
-
-    def _bring_forward(self, job: str) -> None:
-        with suppress(JobLookupError):  # the scheduler stopped just now
-            self._scheduler.modify_job(job, next_run_time=datetime.now(UTC))
-
-    @contextmanager
-    def _logging_failure(self, what: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if not self._stopping.is_set():
-                cause = str(error) if isinstance(error, MonitorError) else f"{type(error).__name__}: {error}"
-                log.error("%s failed: %s", what, cause, exc_info=log.isEnabledFor(logging.DEBUG))
+        """Scan as soon as a watch's binaries have been read: what they show need not wait for the next slot."""
+        for watch in self._watches:
+            if not (self._stopping.is_set() or self._scans[watch.name].is_running) and self._reads_ended(watch):
+                self.request_scan(watch.name)
 
 
 def _rival_since(database: Database, watch: Watch, launched: datetime) -> datetime:
-    """A scan stands in for the one at start if it began after our launch, or was still under way then."""
+    """Tell which scans stand in for the one at start: those that began after our launch, or were under way then."""
     with database.read() as session:
         last = last_scanned(session, watch.name)
     return min(launched, last + timedelta(microseconds=1)) if last else datetime.fromtimestamp(0, UTC)
