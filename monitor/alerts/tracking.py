@@ -49,7 +49,7 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
 
 
 def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
-    """Bring times after `now` back to it. What a scan with a wrong clock opened was told, so it must still be closed."""
+    """Bring times after `now` back to it. What a scan with a wrong clock opened was told, and must still be closed."""
 
     def capped(moment: datetime) -> datetime:
         return min(moment, now)

@@ -2,7 +2,8 @@ import pytest
 
 from monitor.history.database import Database
 from tests.alerts.story import Story
-from tests.support.receivers import FakeGitHub, FakeSlack
+from tests.support.mail import MailServer
+from tests.support.receivers import FakeGitHub, FakeSlack, FakeWebhook
 
 
 @pytest.fixture
@@ -14,6 +15,18 @@ def github():
 @pytest.fixture
 def slack():
     with FakeSlack() as server:
+        yield server
+
+
+@pytest.fixture
+def webhook():
+    with FakeWebhook() as server:
+        yield server
+
+
+@pytest.fixture
+def mail():
+    with MailServer() as server:
         yield server
 
 

@@ -1,6 +1,7 @@
 """Made-up reports, and a clock that takes them through tracking and delivery."""
 
 from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -10,10 +11,10 @@ from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, Offer, WatchReport
 from monitor.alerts.delivery import deliver
-from monitor.alerts.mutes import mutes_in_force
-from monitor.alerts.queries import list_incidents, undelivered
+from monitor.alerts.mutes import add_mute, mutes_in_force, parse_request, remove_mute
+from monitor.alerts.queries import list_incidents, receiver_health, undelivered
 from monitor.alerts.tables import AlertWatch, IncidentRow, OutboxRow, ReceiverRow
-from monitor.alerts.tracking import track
+from monitor.alerts.tracking import acknowledge, close_removed_watches, note_scanned, track
 from monitor.config.settings import Config
 from monitor.history.store import record
 
@@ -62,13 +63,43 @@ class Story:
             "slack": {"channel": "C100", "token": slack.TOKEN, "api_url": f"{slack.url}/api"},
         }
         self.watches = {"nightly": {}}  # each one's own keys
-        self.public_url, self.mutes = None, []
+        self.public_url, self.mutes, self.receivers = None, [], []
+        self.path = Path("/etc/monitor.toml")  # never read
 
     @property
     def config(self):
         source = {"kind": "pip", "install": ["torch"], "index": "http://127.0.0.1/unused"}
         watches = [source | {"name": name} | self.tables | own for name, own in self.watches.items()]
-        return Config(watch=watches, mute=self.mutes, service={"public_url": self.public_url})
+        config = Config(
+            watch=watches, mute=self.mutes, receiver=self.receivers, service={"public_url": self.public_url}
+        )
+        config._path = self.path
+        return config
+
+    def only(self, **receiver):
+        """Alert this one receiver, and neither GitHub nor Slack."""
+        self.tables, self.receivers = {"alerts": self.tables["alerts"]}, [receiver]
+
+    def add_webhook(self, server, **keys):
+        self.receivers.append({"type": "webhook", "url": server.url + server.HOOK} | keys)
+
+    def ack(self, incident_id=1, by="release-team"):
+        with self.database.write() as session:
+            return acknowledge(session, incident_id, by, self.now)
+
+    def mute(self, **fields):
+        request = parse_request({"check": "unresolvable-pin", "for": "2d", "reason": "being mirrored"} | fields)
+        with self.database.write() as session:
+            return add_mute(session, self.config, request, self.now).id
+
+    def unmute(self, mute_id):
+        with self.database.write() as session:
+            remove_mute(session, mute_id, self.now)
+
+    def close_removed(self):
+        with self.database.write() as session:
+            close_removed_watches(session, self.config, self.now)
+        self.deliver()
 
     def wait(self, **span):
         self.now += timedelta(**span)
@@ -79,6 +110,7 @@ class Story:
         with self.database.write() as session:
             scanned = apply_mutes(scanned, mutes_in_force(session, config, self.now), self.now.date())
             record(session, scanned, Memory())
+            note_scanned(session, name, config)
             track(session, scanned, config.select([name])[0], config)
 
     def deliver(self):
@@ -98,12 +130,17 @@ class Story:
     def incidents(self):
         """Oldest first."""
         with self.database.read() as session:
-            return list_incidents(session, limit=None)[::-1]
+            return list_incidents(session, limit=None, mutes=mutes_in_force(session, self.config, self.now))[::-1]
 
     @property
     def owed(self):
         with self.database.read() as session:
             return undelivered(session)
+
+    @property
+    def health(self):
+        with self.database.read() as session:
+            return {receiver.name: receiver for receiver in receiver_health(session, self.config)}
 
     @property
     def issues(self):

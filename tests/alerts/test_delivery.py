@@ -26,13 +26,13 @@ from monitor.config.settings import Config
 from monitor.history.database import Database
 
 deliver(Database(sys.argv[1]), Config.model_validate_json(sys.argv[2]), datetime.fromisoformat(sys.argv[3]))
-print([name for name in ("github", "slack_sdk") if name in sys.modules])
+print([name for name in ("github", "slack_sdk", "apprise") if name in sys.modules])
 """
 
 
 def start_delivery(story, database_url):
     watch = {"name": "nightly", "kind": "pip", "install": ["torch"], "index": "http://127.0.0.1/unused"}
-    config = json.dumps({"watch": [watch | story.tables]})
+    config = json.dumps({"watch": [watch | story.tables], "receiver": story.receivers})
     command = [sys.executable, "-c", DELIVER, database_url, config, story.now.isoformat()]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
@@ -183,7 +183,9 @@ def test_retry_after_silences_new_messages_and_other_watches_too(quick_story, re
     story.watches["other"] = {}
     server.faults["*"] = Answer(status, {"ok": False, "message": "Slow down"}, (("Retry-After", 3000),))
     story.scan(pin())
-    assert [(each.permanent, each.next_try - story.now) for each in story.failures] == [(False, timedelta(minutes=50))]
+    assert [(failure.permanent, failure.next_try - story.now) for failure in story.failures] == [
+        (False, timedelta(minutes=50))
+    ]
     server.faults.clear()
     story.scan(pin(), pin(check="pin-conflict"))
     story.scan(pin(), name="other")
@@ -218,12 +220,15 @@ def test_a_receiver_that_is_added_later_hears_of_what_lasts(quick_story):
     assert (quick_story.issues, quick_story.threads) == ([("open", [])], [[]])
 
 
-def test_rivals_send_everything_once(story):
+def test_rivals_send_everything_once(story, webhook, mail):
+    story.receivers = [{"type": "apprise", "url": mail.url}]
+    story.add_webhook(webhook)
     story.store(pin(), pin(ARM, check="pin-conflict"))
     story.store(pin())
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda _: deliver(story.database, story.config, story.now), range(4))) == [[]] * 4
     assert (story.issues, story.threads) == ([("open", []), ("closed", ["Recovered:"])], [[], ["Recovered"]])
+    assert [post.fields["event"] for post in webhook.posts] == ["opened", "opened", "closed"] and len(mail.mails) == 3
 
 
 def test_what_a_rival_adds_during_a_delivery_is_not_left_behind(story):
@@ -247,8 +252,45 @@ def test_a_process_killed_between_sending_and_recording_repeats_nothing(story, d
     assert (story.issues, story.threads, story.owed) == ([("open", [])], [[]], {"github": 0, "slack": 0})
 
 
-def test_with_nothing_to_send_neither_library_is_loaded(quick_story):
+def test_a_process_killed_after_a_post_or_a_mail_loses_nothing(story, database_url, webhook, mail):
+    story.only(type="apprise", url=mail.url)
+    story.add_webhook(webhook)
+    story.store(pin())
+    both_sent = threading.Barrier(2, action=lambda: process.kill())
+    webhook.afterwards["POST *"] = mail.afterwards = lambda: both_sent.wait(60) and None
+    with start_delivery(story, database_url) as process:
+        assert process.wait() != 0
+    with story.database.lock("deliver webhook nightly"), story.database.lock("deliver apprise nightly"):
+        pass
+    story.scan()
+    assert (len(webhook.posts), webhook.events) == (3, ["opened", "closed"]) and not any(story.owed.values())
+    assert [subject.startswith("Recovered") for subject in mail.subjects] == [False, False, True]
+
+
+def test_a_receiver_that_hangs_holds_up_no_other(quick_story, webhook):
+    quick_story.add_webhook(webhook)
+    posted = threading.Event()
+    webhook.afterwards["POST *"] = posted.set
+    quick_story.slack.afterwards["*postMessage"] = lambda: None if posted.wait(60) else Answer(500)
     quick_story.scan(pin())
+    assert (quick_story.failures, webhook.events) == ([], ["opened"])
+
+
+def test_health_shows_a_failure_with_nothing_to_send_and_then_its_end(story):
+    story.tables["github"]["token"], story.tables["slack"]["token"] = "ghp-wrong", ""
+    story.scan()
+    github, slack = story.health.values()
+    assert (github.waiting, github.failure.permanent, github.label) == (0, True, "GitHub acme/builds")
+    assert (slack.failure, slack.problem) == (None, "there is no token: set token, or SLACK_BOT_TOKEN")
+    story.tables["github"]["token"] = story.github.TOKEN
+    story.scan(pin())
+    github, slack = story.health.values()
+    assert (github.failure, github.delivered_at, slack.waiting) == (None, story.now, 1)
+
+
+def test_with_nothing_to_send_no_receivers_library_is_loaded(quick_story, mail):
+    quick_story.scan(pin())
+    quick_story.receivers = [{"type": "apprise", "url": mail.url}, {"type": "github", "name": "b", "repo": "acme/b"}]
     with start_delivery(quick_story, f"sqlite:///{quick_story.database.name}") as process:
         assert process.communicate()[0] == "[]\n"
 

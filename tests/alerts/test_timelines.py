@@ -13,7 +13,7 @@ from tests.support.receivers import HANG_UP, Answer
 
 CAUSES = {"alpha": ("unresolvable-pin", LINUX), "beta": ("pin-conflict", LINUX), "gamma": ("outranked", ARM)}
 FAULTS = (Answer(503), HANG_UP, Answer(429, {"ok": False}, (("Retry-After", 1500),)), Answer(401, {"ok": False}))
-WRITES = {"github": ("POST */issues", "POST */comments", "PATCH *"), "slack": ("*postMessage", "*chat.update")}
+GITHUB_WRITES, SLACK_WRITES = ("POST */issues", "POST */comments", "PATCH *"), ("*postMessage", "*chat.update")
 
 
 @dataclass
@@ -25,28 +25,36 @@ class Expected:
     streak: int = 0
     since: datetime | None = None
     closed_at: datetime | None = None
+    reopened_at: datetime | None = None
+    is_flapping: bool = False
     incidents: int = 0
     notes: int = 0
 
     def scan(self, is_broken, now):
         self.streak = self.streak + 1 if is_broken != self.is_open else 0
         self.since = now if self.streak == 1 else self.since
-        if self.streak < self.threshold:
+        if self.streak < self.threshold or (self.is_flapping and now - self.since < timedelta(hours=6)):
             return
         self.is_open, self.streak = is_broken, 0
         if not is_broken:
-            self.closed_at = now
+            self.closed_at, self.is_flapping = now, False
         if is_broken and not (self.closed_at and self.since - self.closed_at <= timedelta(days=7)):
-            self.incidents += 1
-        else:
-            self.notes += 1
+            self.incidents, self.reopened_at = self.incidents + 1, None
+            return
+        self.notes += 1
+        if is_broken:
+            self.is_flapping = bool(self.reopened_at and now - self.reopened_at <= timedelta(days=1))
+            self.reopened_at = now
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_faults_outages_lost_replies_and_restarts(story, database_url, seed):
+def test_faults_outages_lost_replies_and_restarts(story, database_url, webhook, seed):
+    story.add_webhook(webhook)
     dice, threshold = random.Random(f"{seed} {story.database.is_postgres}"), 1 + seed % 2
     story.tables["alerts"] = {"open_after": threshold, "close_after": threshold}
     expected, broken = {package: Expected(threshold) for package in CAUSES}, set()
+
+    servers = {story.github: GITHUB_WRITES, story.slack: SLACK_WRITES, webhook: ("POST *",)}
 
     def scan(unknown=()):
         judged = {package: cause for package, cause in CAUSES.items() if cause[1] not in unknown}
@@ -58,8 +66,7 @@ def test_faults_outages_lost_replies_and_restarts(story, database_url, seed):
     for _ in range(24):
         broken ^= {package for package in CAUSES if dice.random() < 0.25}
         story.wait(days=dice.choice([0] * 8 + [3, 8]))
-        for name, writes in WRITES.items():
-            server = getattr(story, name)
+        for server, writes in servers.items():
             server.faults = {dice.choice(["*", *writes]): dice.choice(FAULTS)} if dice.random() < 0.3 else {}
             if dice.random() < 0.4:
                 server.lose_reply(dice.choice(writes))
@@ -78,9 +85,10 @@ def test_faults_outages_lost_replies_and_restarts(story, database_url, seed):
             story.deliver()
 
     broken.clear()
-    for server in (story.github, story.slack):
+    for server in servers:
         server.faults, server.afterwards = {}, {}
     for _ in range(3):
+        story.wait(hours=6)
         scan()
         story.deliver()
     story.database.close()
@@ -91,3 +99,9 @@ def test_faults_outages_lost_replies_and_restarts(story, database_url, seed):
         assert sum(len(issue["notes"]) for issue in issues) == rules.notes
         told = Counter("thread_ts" in message for message in story.slack.messages if package in message["text"])
         assert (told[False], told[True]) == (rules.incidents, rules.notes)
+        posts = {
+            post.fields["id"]: post.fields for post in webhook.posts if package in post.fields["incident"]["title"]
+        }
+        assert [post["event"] for post in posts.values()] == ["opened", "closed"] * (
+            (rules.incidents + rules.notes) // 2
+        )

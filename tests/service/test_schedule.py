@@ -139,14 +139,25 @@ def test_rivals_scan_once_in_a_slot(service):
     assert len(set(slots)) == len(slots) and service.passes
 
 
-def test_a_run_that_falls_due_during_a_scan_waits_for_it(service, caplog):
+def test_requests_during_a_scan_count_as_one_that_follows_it(service):
     release, entered = threading.Event(), []
     service.during = lambda watch: (entered.append(watch), release.wait(30))
-    service.start(service.prepare(watch("a", "1s")))
-    until(lambda: "maximum number of running instances" in caplog.text)  # one scans, one waits, a third is spare
+    service.start(schedule := service.prepare(watch("a", NEW_YEAR)))
+    until(lambda: entered)
+    for _ in range(20):
+        schedule.request_scan("a")
     assert len(entered) == 1
     release.set()
-    until(lambda: len(service.scans) >= 2)
+    until(lambda: len(service.scans) == 2)
+    assert schedule.wait(60) and (len(service.scans), service.passes) == (2, [])
+
+
+def test_a_scan_that_cannot_be_stored_behind_later_ones_is_an_error_and_pings_no_one(service, host, caplog):
+    schedule = service.prepare(watch("a", NEW_YEAR) + f'[service]\nheartbeat_url = "{host.url}/ping"\n')
+    store(service.database, service.config, Channel(name="a", listed=1).report(datetime.now(UTC) + timedelta(days=30)))
+    service.start(schedule)
+    until(lambda: "the scan of a failed: it was not stored, since history runs to" in caplog.text)
+    assert not host.seen
 
 
 def test_the_end_of_binary_reads_brings_a_scan_forward(service, monkeypatch):
@@ -179,8 +190,8 @@ def test_heartbeat_pings_once_a_round_and_not_while_a_watch_is_failing(host, tmp
     a, b, daily = watches = configure(tmp_path, watch("a", "15m") + watch("b", "15m") + watch("daily", "1d")).watch
     heartbeat, pings = Heartbeat(f"{host.url}/ping", watches), []
     for number, scanned in enumerate([(a, b, daily), (b, a), (a,), (a, b)]):
-        for each in scanned:
-            heartbeat.scanned(each, NOW + number * QUARTER)
+        for scanned_watch in scanned:
+            heartbeat.scanned(scanned_watch, NOW + number * QUARTER)
         pings.append(len(host.seen))
     assert pings == [1, 2, 2, 3]
 

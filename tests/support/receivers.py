@@ -1,4 +1,4 @@
-"""GitHub and Slack on loopback, as far as alerts use them, with the ways in which they go wrong."""
+"""GitHub, Slack and a webhook on loopback, as far as alerts use them, with the ways in which they go wrong."""
 
 import json
 import re
@@ -15,6 +15,8 @@ class Request(NamedTuple):
     path: str
     fields: dict  # of the query and the body
     token: str
+    headers: dict
+    body: str
 
     @property
     def line(self):
@@ -75,7 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         address, body = urlsplit(self.path), self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         sent = json.loads(body) if body.startswith("{") else dict(parse_qsl(body))
         token = (self.headers["Authorization"] or "").rpartition(" ")[2]
-        answer = self.server.respond(Request(self.command, address.path, dict(parse_qsl(address.query)) | sent, token))
+        fields = dict(parse_qsl(address.query)) | sent
+        answer = self.server.respond(Request(self.command, address.path, fields, token, dict(self.headers), body))
         if answer is HANG_UP:
             return
         content = (answer.content if isinstance(answer.content, str) else json.dumps(answer.content)).encode()
@@ -88,6 +91,25 @@ class _Handler(BaseHTTPRequestHandler):
     do_POST = do_PATCH = do_GET
 
 
+class FakeWebhook(Receiver):
+    """`posts` are the requests that it took."""
+
+    HOOK = "/hooks/secret-of-the-path"
+
+    def __init__(self):
+        super().__init__()
+        self.posts = []
+
+    @property
+    def events(self):
+        """The events, less their repeats."""
+        return list({post.fields["id"]: post.fields["event"] for post in self.posts}.values())
+
+    def serve(self, request):
+        self.posts.append(request)
+        return Answer(200, {"ok": True})
+
+
 class FakeGitHub(Receiver):
     """Serves every repository of the owner `acme`. `issues` holds those of all repositories, oldest first."""
 
@@ -98,6 +120,7 @@ class FakeGitHub(Receiver):
         self.user = {"login": "watcher", "type": "User"}
         self.issues = []
         self.may_label = True
+        self.assignable = {"octocat", "hubot"}
         self.app_key = None  # the public key of App 7, which is installed as number 42
 
     def become_bot(self, login="github-actions[bot]"):
@@ -116,6 +139,7 @@ class FakeGitHub(Receiver):
             "state": "open",
             "locked": False,
             "labels": [],
+            "assignees": [],
             "user": user or {"login": "passer-by", "type": "User"},
             "url": f"{self.url}/repos/{repo}/issues/{number}",
             "html_url": f"{self.url}/{repo}/{kind}/{number}",
@@ -136,10 +160,12 @@ class FakeGitHub(Receiver):
             return refusal if self.user["type"] == "Bot" else Answer(200, self.user)
         if len(request.fields.get("title", "")) > 256 or len(request.fields.get("body", "")) > 65536:
             return Answer(422, {"message": "Validation Failed"})
-        route = re.fullmatch(r"/repos/(acme/[\w-]+)(/issues)?(?:/(\d+))?(/comments)?", request.path)
+        if asked := re.fullmatch(r"/repos/acme/[\w-]+/assignees/([\w-]+)", request.path):
+            return Answer(204 if asked[1] in self.assignable else 404)
+        route = re.fullmatch(r"/repos/(acme/[\w-]+)(/issues)?(?:/(\d+))?(/comments|/assignees)?", request.path)
         if not route:
             return Answer(404, {"message": "Not Found"})
-        repo, issues, number, comments = route.groups()
+        repo, issues, number, part = route.groups()
         if not issues:
             about = {"url": self.url + request.path, "has_issues": True, "permissions": {"push": self.may_label}}
             return Answer(200, about)
@@ -148,8 +174,13 @@ class FakeGitHub(Receiver):
         issue = self.issues[int(number) - 1]
         if issue["deleted"]:
             return Answer(410, {"message": "This issue was deleted"})
-        if comments:
+        if part == "/comments":
             return self._comments(issue, request)
+        if part == "/assignees":
+            issue["assignees"] += [
+                {"login": login} for login in request.fields["assignees"] if login in self.assignable
+            ]
+            return Answer(201, issue)
         issue.update(request.fields)
         return Answer(200, issue)
 
@@ -165,8 +196,12 @@ class FakeGitHub(Receiver):
         return Answer(200, {"id": 42, "slug": self.user["login"].removesuffix("[bot]")})
 
     def _create(self, repo, request):
+        assignees = request.fields.get("assignees", [])
+        if not self.assignable.issuperset(assignees):
+            return Answer(422, {"message": "Validation Failed", "errors": [{"field": "assignees", "code": "invalid"}]})
         issue = self.plant(request.fields["title"], request.fields["body"], user=self.user, repo=repo)
         issue["labels"] = [{"name": name} for name in request.fields.get("labels", []) if self.may_label]
+        issue["assignees"] = [{"login": login} for login in assignees]
         return Answer(201, issue)
 
     def _list(self, repo, request):

@@ -86,3 +86,17 @@ def test_the_token_may_come_from_the_environment(story, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", story.tables["slack"].pop("token") + "\n")
     story.scan(pin())
     assert story.threads == [[]]
+
+
+@pytest.mark.parametrize("through_webhook", [False, True])
+def test_people_are_mentioned_on_opening_reopening_and_reminders(story, through_webhook):
+    if through_webhook:
+        story.tables["slack"] = {"webhook_url": story.slack.url + story.slack.HOOK}
+    story.tables["slack"]["mention"] = ["u0123", "<!subteam^S0456>", "@here"]
+    story.tables["alerts"]["remind_after"] = "1h"
+    story.scan(pin(), times=4)
+    story.ack()
+    story.scan()
+    story.scan(pin())
+    mentioned = ["<@U0123> <!subteam^S0456> <!here>" in block_texts(message)[0] for message in story.slack.messages]
+    assert mentioned == [True, True, False, False, True]

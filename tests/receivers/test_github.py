@@ -8,6 +8,9 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from checks.model.finding import CHECKS
+from monitor.alerts.adoption import cells_of_open_issues
+from monitor.alerts.probe import probe
+from monitor.errors import MonitorError
 from tests.alerts.story import ARM, CELLS, LINUX, WINDOWS, pin
 from tests.support.receivers import Answer, slack_error
 
@@ -248,3 +251,35 @@ def test_a_database_lost_while_github_is_down_keeps_the_new_slack_thread(story):
     story.scan(times=2)
     assert (story.issues, story.threads) == ([("closed", ["Recovered:"])], [[], ["Recovered"]])
     assert len(story.incidents) == 1
+
+
+@pytest.mark.parametrize(("assignees", "assigned"), [(["@octocat"], ["octocat"]), (["left-us", "hubot"], ["hubot"])])
+def test_a_rejected_assignee_loses_neither_the_issue_nor_the_others(story, caplog, assignees, assigned):
+    story.tables["github"]["assignees"] = assignees
+    story.scan(pin())
+    [issue] = story.github.own
+    assert [user["login"] for user in issue["assignees"]] == assigned and story.failures == []
+    notes = [result.text for result in probe(story.config.watch[0].github, send=False)]
+    assert ("rejected an assignee" in caplog.text) == ("left-us cannot be" in str(notes)) == ("left-us" in assignees)
+
+
+def test_a_job_with_no_disk_reminds_once_a_day_and_damps_flapping(diskless):
+    diskless.tables["alerts"]["remind_after"] = "24h"
+    diskless.scan(pin())
+    diskless.wait(days=1)
+    for _ in range(4):
+        diskless.scan(pin())
+        diskless.scan()
+    assert diskless.issues == [("open", ["Reminder:", "Recovered:", "It", "Recovered:", "It"])]
+    diskless.wait(hours=6)
+    diskless.scan()
+    assert diskless.issues[0][0] == "closed" and "first seen 2025-06-10 16:20 UTC" in diskless.github.own[0]["body"]
+
+
+def test_open_issues_name_their_cells_without_a_database(story):
+    story.scan(pin(LINUX, ARM), pin(WINDOWS, check="outranked"))
+    story.scan(pin(LINUX, ARM))
+    assert cells_of_open_issues(story.config, story.config.watch[0]) == [ARM, LINUX]
+    story.github.faults["*"] = Answer(502)
+    with pytest.raises(MonitorError, match="GitHub acme/builds could not be read: HTTP 502"):
+        cells_of_open_issues(story.config, story.config.watch[0])

@@ -6,6 +6,7 @@ import re
 
 from markdown_it import MarkdownIt
 
+from checks.model.finding import Link
 from monitor.receivers.github import marker
 from tests.alerts.story import ARM, CELLS, GOOD, LINUX, pin
 from tests.support.receivers import block_texts
@@ -113,3 +114,27 @@ def test_a_marker_survives_a_persons_edit_and_a_damaged_one_is_passed_over(quick
     body = quick_story.github.own[0]["body"]
     assert marker.read("On it.\r\n\r\n" + body.replace("\n", "\r\n")) == marker.read(body) is not None
     assert marker.read(body[:40] + body[60:]) is marker.read(f"> {body}") is marker.read(None) is None
+
+
+def test_issue_and_message_link_the_commits_and_say_how_sure_the_first_night_is(quick_story):
+    links = (
+        Link("torch commits since the last good build", "https://me:hunter2@git.test/compare/1a...2b"),
+        Link("a](x) <!here> @octocat", "https://git.test/a) b|c>"),
+        Link("script", "javascript:alert(1)"),
+    )
+    quick_story.scan(pin(links=links, since_or_earlier=True, workaround_cell=ARM))
+    body, blocks = quick_story.github.own[0]["body"], "\n".join(block_texts(quick_story.slack.messages[0]))
+    assert "[torch commits since the last good build](https://git.test/compare/1a...2b)" in body
+    assert "<https://git.test/compare/1a...2b|torch commits since the last good build>" in blocks
+    for text in (body, blocks):
+        assert "2025-06-09 or earlier" in text and f"on `{ARM}`" in text and "git.test/a%29%20b%7Cc%3E" in text
+        assert not re.search("hunter2|javascript|@octocat|<!here", text)
+
+
+def test_the_name_of_whoever_acknowledges_stays_text(quick_story):
+    quick_story.scan(pin())
+    quick_story.ack(by="@octocat <!channel> [a](http://evil.test)")
+    quick_story.deliver()
+    [issue] = quick_story.github.own
+    for text in (issue["body"], issue["notes"][0]["body"], *map(json.dumps, quick_story.slack.messages)):
+        assert "octocat" in text and not re.search(r"@o|<!c|://evil", re.sub(r"`.*?`", "", text))

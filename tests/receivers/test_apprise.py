@@ -1,0 +1,105 @@
+"""Apprise itself, against a real SMTP server and stand-ins for chat services."""
+
+import json
+import re
+
+import pytest
+from apprise.plugins.discord import NotifyDiscord
+
+from checks.model.finding import Link
+from monitor.alerts.preview import preview
+from monitor.alerts.probe import probe
+from tests.alerts.story import GOOD, LINUX, pin, report
+from tests.receivers.test_text import HOSTILE
+from tests.support.receivers import Answer
+
+WORDS = {"package": HOSTILE, "summary": HOSTILE, "evidence": (HOSTILE,), "fix": HOSTILE}
+
+
+@pytest.fixture
+def story(quick_story, mail):
+    quick_story.only(type="apprise", name="email", url=mail.url)
+    return quick_story
+
+
+def test_an_email_tells_the_cause_and_another_its_end(story, mail):
+    workaround = f"pip install torch=={GOOD} --index-url https://index.test/cu126"
+    links = (Link("torch commits", "https://git.test/compare/1a...2b"),)
+    story.scan(pin(workaround=workaround, workaround_cell=LINUX, links=links, since_or_earlier=True), times=2)
+    story.scan()
+    title = (
+        "[nightly] torch needs nvidia-cudnn-cu12==9.5.1.17, which the cu126 index does not list "
+        f"({LINUX}, since 2025-06-09 or earlier)"
+    )
+    assert mail.subjects == [title, f"Recovered: {title}"] and mail.mails[0]["To"] == "oncall@example.test"
+    assert mail.mails[0].get_content().replace("\r\n", "\n").strip() == (
+        f"""\
+Error, first seen 2025-06-10 16:20 UTC.
+
+Cells: {LINUX}
+
+torch needs nvidia-cudnn-cu12==9.5.1.17, which the cu126 index does not list. Since 2025-06-09 or earlier.
+
+- torch 2.8.0.dev20250610+cu126 -> nvidia-cudnn-cu12==9.5.1.17
+- nearest listed: 9.1.0.70
+
+Fix: Upload nvidia-cudnn-cu12 9.5.1.17 to the cu126 index.
+
+Workaround on {LINUX}: {workaround}
+
+torch commits: https://git.test/compare/1a...2b"""
+    )
+
+
+def test_a_refused_mail_and_one_whose_reply_was_lost_are_sent_again(story, mail):
+    mail.refusal = "451 Try again later"
+    story.scan(pin())
+    assert story.failures and not mail.mails
+    mail.refusal, mail.afterwards = None, lambda: True
+    story.scan(pin())
+    story.scan()
+    assert [subject.startswith("Recovered") for subject in mail.subjects] == [False, False, True]
+    assert story.failures == [] and not any(story.owed.values())
+
+
+@pytest.mark.parametrize("option", ["", "&format=html"])
+def test_outside_text_stays_text_in_an_email(story, mail, option):
+    story.receivers[0]["url"] += option
+    story.scan(pin(**WORDS | {"summary": f"x\r\nBcc: someone@example.test {HOSTILE}"}))
+    [sent] = mail.mails
+    text = sent["Subject"] + sent.get_body().get_content()
+    assert (
+        "octocat" in text and sent["Bcc"] is None and sent.get_body().get_content_subtype() == (option[8:] or "plain")
+    )
+    assert not re.search(r"@\w|<img|<!|://evil|www\.|\x1b|\x00", text)
+
+
+def test_outside_text_stays_text_in_discord_and_fits(story, webhook, monkeypatch):
+    monkeypatch.setattr(NotifyDiscord, "notify_url", webhook.url)
+    story.receivers[0]["url"] = f"discord://{'1' * 18}/{'t' * 60}"
+    story.scan(*(pin(**WORDS | {"package": f"{number} @everyone <@&12>"}) for number in range(5)))
+    [post] = webhook.posts
+    assert "octocat" in post.body and "allow_mentions" not in post.fields and len(post.body) < 6000
+    [embed] = post.fields["embeds"]
+    assert not re.search(r"@\w|<@&|<!|://evil|\\u001b", json.dumps(post.fields))
+    assert not re.search(r"\*b\*|_i_|\[a\]", embed["title"] + re.sub(r"`.*?`", "", embed["description"]))
+
+
+def test_the_address_stays_secret(story, webhook, caplog):
+    caplog.set_level("DEBUG")
+    story.receivers[0]["url"] = webhook.url.replace("http://", "json://me:open-sesame@") + webhook.HOOK
+    webhook.faults["*"] = Answer(500, "open-sesame")
+    shown = preview(story.database, [report(story.now, [pin()])], story.config)
+    story.scan(pin())
+    assert "message by JSON" in shown and "500" in story.failures[0].cause
+    assert not re.search("sesame|secret-of", f"{shown} {story.failures} {caplog.text}")
+
+
+def test_a_test_says_what_the_address_is_and_sends_only_if_asked(story, mail):
+    [settings] = story.config.receiver
+    assert next(probe(settings, send=False)) == ("ok", "Apprise reads the address as E-Mail") and not mail.mails
+    assert [result.outcome for result in probe(settings, send=True)] == ["ok", "ok"] and len(mail.mails) == 1
+    story.receivers[0]["url"] = "nosuchservice://open-sesame"
+    [result] = probe(story.config.receiver[0], send=False)
+    assert result == ("failed", "Apprise cannot use url: check its scheme and its parts")
+    assert "would fail" in preview(story.database, [report(story.now, [pin()])], story.config)
