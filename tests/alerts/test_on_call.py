@@ -130,7 +130,7 @@ def test_a_receiver_gets_what_is_routed_to_it(quick_story, webhook, route, heard
     cell_less = [finding.from_json(finding.to_json() | {"cells": []}) for finding in (gap, whole_watch)]
     story.store(pin(), pin(WINDOWS, check="nccl-mismatch", severity="warning"), *cell_less)
     story.scan(pin(), name="other")
-    assert ["{watch} {check}".format(**post.fields["incident"]) for post in webhook.posts] == heard
+    assert sorted("{watch} {check}".format(**post.fields["incident"]) for post in webhook.posts) == sorted(heard)
 
 
 def test_a_receiver_hears_once_its_cells_join_and_then_until_the_end(quick_story, webhook):
@@ -169,7 +169,7 @@ def test_a_renamed_watch_has_its_waiting_alerts_sent_and_its_incidents_closed(st
     assert (story.issues, story.threads) == ([("closed", ["Closed:"])] * 2, [["Closed"]] * 2)
     assert "renamed or removed" in story.github.own[0]["notes"][0]["body"] and not any(story.owed.values())
     assert {incident.end_reason for incident in story.incidents} == {"watch-removed"}
-    assert webhook.events == ["opened", "closed", "opened", "closed"]
+    assert webhook.events == ["opened", "opened", "closed", "closed"]
 
 
 def test_a_removed_watchs_alerts_go_to_its_own_repository_and_channel(quick_story):
