@@ -96,7 +96,7 @@ class CellNights:
                 if problem:
                     raise BadFile(build, "bad-metadata", problem)
             diff = replace(diff, files=(compare_members(new.name, *members),))
-            if is_tracked or self.context.policy.kind == "pip":  # one text of a conda package costs all of it
+            if is_tracked or self.context.policy.source_kind.reads_one_member_alone:
                 commits = read_commits(source, old, new, self.context.policy.repositories)
                 diff = replace(diff, commits=(commits,) if commits else ())
             if inspect and is_tracked:

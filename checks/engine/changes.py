@@ -100,7 +100,9 @@ class CommitReader:
     def completed(self, changes: CellChanges) -> CellChanges:
         commits = {found.package: found for found in changes.diff.commits}
         # One text of a conda package costs the whole of it.
-        for old, new in changes.replaced if changes.is_opened or self._watch.policy.kind == "pip" else ():
+        for old, new in (
+            changes.replaced if changes.is_opened or self._watch.policy.source_kind.reads_one_member_alone else ()
+        ):
             key = new.name, *((build.release, commit_in_name(build.version, build.file)) for build in (old, new))
             if key not in self._found:
                 self._found[key] = None

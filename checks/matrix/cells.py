@@ -39,7 +39,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
         if (cell := Cell.parse(name)).variant in variants
         and cell.platform in (policy.platforms or PLATFORMS)
         and (cell.python in policy.pythons or not policy.pythons)
-        and (cell.python != ANY_PYTHON or policy.kind == "conda")
+        and (cell.python != ANY_PYTHON or policy.source_kind.installs_python)
     }
     listed: dict[Cell, date] = {}
     partial: dict[Cell, Sequence[str]] = {}

@@ -56,7 +56,7 @@ class _Discovery:
         named = set(policy.pythons) or {python for fit in self._fits for python in fit.pythons}
         by_stable_abi = set() if policy.pythons else set(self._named_by_stable_abi()) - named
         for platform in self._platforms:
-            for python in (*named, *[ANY_PYTHON] * (policy.kind == "conda" and not policy.pythons)):
+            for python in (*named, *[ANY_PYTHON] * (policy.source_kind.installs_python and not policy.pythons)):
                 self._add(self._cell(platform, python))
             # A cell that was seen before goes on while it has builds, though its Python may be named no more.
             seen = {cell.python for cell in remembered if cell[:2] == (self._files.variant, platform)}

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Finding
 from checks.model.platform import DEFAULT_MACOS
+from checks.model.source_kind import KINDS, SourceKind
 from checks.model.variant import DEFAULT
 
 NEVER = timedelta(days=36_500)  # as a `max_age`
@@ -65,6 +66,10 @@ class Policy:
     smoke: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
     repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
     max_age: timedelta | None = None  # since the newest build; it replaces `max_age_days`
+
+    @property
+    def source_kind(self) -> SourceKind:
+        return KINDS[self.kind]
 
     @property
     def today(self) -> date:

@@ -17,7 +17,7 @@ CHECK = Check("metadata-divergence")
 
 @CHECK.on_watch
 def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
-    if scan.watch.policy.kind != "pip":
+    if not scan.watch.policy.source_kind.locks_all_platforms_from_one_file:
         return
     # Requirements on these packages have findings of their own.
     explained = {f.package for outcome in scan.judged for f in outcome.findings if f.severity is Severity.ERROR}

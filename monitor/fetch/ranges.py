@@ -66,9 +66,9 @@ def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[by
 class RemoteFile(io.RawIOBase):
     """A seekable file for `zipfile`, which fetches what is read and refuses to fetch more than `limit` bytes."""
 
-    def __init__(self, http: Http, url: str, size: int, limit: int, head: bytes = b"") -> None:
+    def __init__(self, http: Http, url: str, size: int, limit: int, held: bytes = b"", held_at: int = 0) -> None:
         self._http, self._url, self._size, self._limit = http, url, size, limit
-        self._parts = [(0, head)]
+        self._parts = [(held_at, held)]
         self._position = self._fetched = 0
 
     def readable(self) -> bool:
@@ -92,8 +92,8 @@ class RemoteFile(io.RawIOBase):
         end = self._size if size is None or size < 0 else min(self._size, start + size)
         if start >= end:
             return b""
-        held = (part for part in self._parts if part[0] <= start and end <= part[0] + len(part[1]))
-        offset, data = next(held, None) or self._fetch(start, end)
+        holding = (part for part in self._parts if part[0] <= start and end <= part[0] + len(part[1]))
+        offset, data = next(holding, None) or self._fetch(start, end)
         self._position = end
         return data[start - offset : end - offset]
 

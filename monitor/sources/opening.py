@@ -116,7 +116,7 @@ def unconfirmed_source(
         session = SourceSession(
             watch, addresses, http, once, files, build_dates, TrustedContents(contents, files, once)
         )
-        yield _source(session)
+        yield _SOURCES[watch.kind](session)
 
 
 def _lists_files(http: Http, url: str) -> bool:
@@ -140,11 +140,16 @@ def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTes
     return SmokeTests(watch.name, settings, tester, store, reading.handover)
 
 
-def _source(session: SourceSession) -> Source:
-    if session.watch.kind == "conda":
-        from monitor.sources.conda.source import CondaSource
-
-        return CondaSource(session)
+def _pip_source(session: SourceSession) -> Source:
     from monitor.sources.pip.source import PipSource
 
     return PipSource(session)
+
+
+def _conda_source(session: SourceSession) -> Source:
+    from monitor.sources.conda.source import CondaSource
+
+    return CondaSource(session)
+
+
+_SOURCES = {"pip": _pip_source, "conda": _conda_source}  # each imports a resolver that the other does not need

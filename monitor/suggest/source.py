@@ -21,6 +21,7 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.fetch.once import Once
 from monitor.sources.conda import records, repodata
+from monitor.sources.conda.channels import Channels
 from monitor.sources.pip.listings import Listings, Place
 from monitor.sources.pip.tags import Machines
 from monitor.text import keep_conda_token, redact
@@ -130,15 +131,15 @@ def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource
     channel, projects = Channel(name), dict[str, list[Build]]()
     origin = Origin(name, channel.base_url, own=True)
     linux, *others = repodata.SUBDIRS.values()
-    with Http(cache, Credentials([address])) as http, cache.scratch() as folder:
+    with Http(cache, Credentials([address])) as http, closing(Once()) as once:
+        listed = Channels(http, once)
         for subdir in (linux, repodata.NOARCH, *others):
             if subdir in others and len(projects) >= max(1, len(packages)):
                 break
-            if repo := repodata.load(http, folder, channel, subdir):
-                names = [package.lower() for package in packages] or repo.package_names()
-                if len(names) > MOST_PROJECTS:
-                    raise TooManyProjects(name)
-                for record in (record for package in names for record in repo.load_records(package)):
-                    projects.setdefault(record.name.normalized, []).append(records.to_build(record, origin, subdir))
+            names = [package.lower() for package in packages] or listed.names((origin, subdir))
+            if len(names) > MOST_PROJECTS:
+                raise TooManyProjects(name)
+            for record in (record for package in names for record in listed.records((origin, subdir), package)):
+                projects.setdefault(record.name.normalized, []).append(records.to_build(record, origin, subdir))
     is_base = channel.base_url == Channel(BASE_CHANNEL).base_url
     return FoundSource({"kind": "conda", "channels": [BASE_CHANNEL] if is_base else [name, BASE_CHANNEL]}, projects)

@@ -191,7 +191,7 @@ class TestConda:
         result = scan(watch | {"variants": ["cu*"]})
         assert (result.is_quiet(), result.names("*/3.12")) == (True, [f"{variant}/{LINUX}/3.12"])
 
-    @pytest.mark.parametrize(("variant", "later"), [("cu12", ">=13,<14.0a0")])
+    @pytest.mark.parametrize(("variant", "later"), [("cu12", ">=13,<14.0a0"), ("cu126", ">=12.8,<13")])
     def test_a_variant_that_the_target_is_not_built_for_lacks_a_build(self, channel, watch, scan, variant, later):
         self.build(channel, "1.0", ">=12,<13.0a0")
         self.build(channel, "2.0", later)

@@ -75,7 +75,7 @@ def test_an_archive_with_a_hash_is_fetched_once_and_one_without_is_read_again_wh
     resolve("sdk", "tools")
     index.sdist("tools", "1.0", ["runtime"])
     assert "runtime" in versions(resolve("sdk", "tools"))
-    assert [seen.path for seen in host.seen].count(hashed) == 1
+    assert [(seen.method, seen.path) for seen in host.seen].count(("GET", hashed)) == 1
 
 
 def test_an_error_page_in_place_of_an_archive_is_unknown_and_not_kept(host, index, resolve):

@@ -86,12 +86,6 @@ def read_subdir(label: str, base: str, own: bool, subdir: str, http: Http, earli
     return found
 
 
-def load(http: Http, folder: Path, channel: Channel, subdir: str) -> SparseRepoData | None:
-    """Fetch all of a subdirectory's records into `folder`; None if the channel has no such subdirectory."""
-    records = _whole(http, folder, channel, subdir, None).records
-    return records if isinstance(records, SparseRepoData) else None
-
-
 def lists_files(http: Http, url: str) -> bool:
     """Ask again whether repodata or an index of shards holds any record, reading only its start."""
 

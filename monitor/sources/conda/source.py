@@ -11,6 +11,7 @@ from rattler import Channel, RepoDataRecord
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
 from checks.model.evidence import BadFile, Pins, Unknown
+from checks.model.variant import parse_variant
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
@@ -92,6 +93,11 @@ class CondaSource(Source):
             return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
         except Unknown as trouble:  # an empty noarch may be in doubt only because the platforms could not be read
             raise next(iter(unread.values()), trouble) from None
+
+    def published(self, variant: str, name: str) -> Sequence[Build]:
+        """List a tracked package's files, less those whose `cuda-version` rules out the variant's CUDA release."""
+        cuda = parse_variant(variant).cuda
+        return [build for build in super().published(variant, name) if records.admits_cuda(build, cuda)]
 
     def _own_channel(self, variant: str) -> list[Origin]:
         """List the own channels: none for a variant that lacks the CUDA version in its address."""

@@ -1,24 +1,22 @@
 """What a source distribution requires, by its `PKG-INFO`. It is read, never built."""
 
-import hashlib
 import lzma
 import tarfile
 import zipfile
 import zlib
 from typing import IO, NamedTuple
 
-from packaging.metadata import parse_email
-
 from checks.model.build import Build
-from checks.model.evidence import Unknown
+from checks.model.evidence import BadFile, Unknown
+from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, whole_size
 from monitor.fetch.once import Once
 from monitor.fetch.wire import Exchange
-from monitor.sources.files import unreachable
+from monitor.sources.files import Files, unreachable
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import Metadata
-from monitor.text import redact
+from monitor.sources.pip.wheels import version_of
 
 # Past these, the archive counts as one without a PKG-INFO: an installer would still take it.
 MAX_ARCHIVE = 32 << 20
@@ -36,42 +34,49 @@ class PkgInfo(NamedTuple):
 
 
 class SdistReader:
-    def __init__(self, http: Http, once: Once, installer: Installer) -> None:
-        self._http, self._once, self._installer = http, once, installer
+    def __init__(self, http: Http, once: Once, files: Files, installer: Installer) -> None:
+        self._http, self._once, self._files, self._installer = http, once, files, installer
 
     def read(self, build: Build) -> PkgInfo:
         """Read a source distribution's metadata, which is empty if it has none. Raises BadFile and Unknown."""
         return self._once.here(("pkg-info", build.url), self._read, build)
 
     def _read(self, build: Build) -> PkgInfo:
-        headers = self._fetch(build) if is_web_address(build.url) else b""
-        fields, _ = parse_email(headers.decode(errors="replace"))
+        try:
+            headers = self._fetch(build) if is_web_address(build.url) else b""
+        except ErrorPage:
+            raise self._files.error_page_fault(build) from None
+        except (BadFile, Unknown):
+            self._once.repeatable = False
+            raise
         metadata = Metadata(headers, self._installer)
-        dynamic = {name.strip().lower() for name in fields.get("dynamic", ())} & {"requires-dist", "provides-extra"}
-        binding = fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
-        return PkgInfo(metadata, binding and not dynamic and metadata.usable)
+        dynamic = {name.strip().lower() for name in metadata.fields.get("dynamic", ())}
+        binding = metadata.fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
+        return PkgInfo(metadata, binding and metadata.usable and not dynamic & {"requires-dist", "provides-extra"})
 
     def _fetch(self, build: Build) -> bytes:
-        """Fetch the headers of PKG-INFO. Without a listed hash, the host is asked whether the archive has changed."""
-        key = f"pkg-info {build.file} {build.digest or build.url}"
-        stored = self._http.cache.get(key)
-        etag, _, known = (stored or b"").partition(b"\n")
-        if (stored and build.digest) or (build.size or 0) > MAX_ARCHIVE:
+        """Fetch the headers of PKG-INFO, unless the archive is known by its listed hash, or else its ETag and size."""
+        if (build.size or 0) > MAX_ARCHIVE:
+            return b""
+        version = build.digest or version_of(self._files.probe(build).result())
+        key = f"PKG-INFO {build.file if build.digest else build.url} {version}"
+        if version and (known := self._http.cache.get(key)) is not None:
             return known
 
-        def read(answer: Exchange) -> bytes:
+        def read(answer: Exchange) -> bytes | None:
             if answer.status in ABSENT:
                 raise unreachable(build, build.url, answer.status)
-            if answer.status == 304:
-                return known
             with self._http.cache.scratch() as folder, (folder / "archive").open("w+b") as file:
-                headers = _pkg_info(build, file) if _download(answer, file) else None
-            if headers is not None:
-                self._http.cache.put(key, answer.headers.get("etag", "").encode() + b"\n" + headers)
-            return headers or b""
+                return _pkg_info(file) if _download(answer, file) else b""
 
-        condition = {"If-None-Match": etag.decode()} if etag and etag.isascii() else {}
-        return self._http.request("GET", build.url, {"Accept-Encoding": "identity", **condition}, read)
+        headers = self._http.request("GET", build.url, {"Accept-Encoding": "identity"}, read)
+        if headers is None:
+            self._files.require_listed_bytes(build)
+        if headers is None or not version:
+            self._once.repeatable = False
+        else:
+            self._http.cache.put(key, headers)
+        return headers or b""
 
 
 def _download(answer: Exchange, file: IO[bytes]) -> bool:
@@ -85,16 +90,14 @@ def _download(answer: Exchange, file: IO[bytes]) -> bool:
     return True
 
 
-def _pkg_info(build: Build, file: IO[bytes]) -> bytes | None:
-    """Extract the headers of the top folder's PKG-INFO. None if the file is no archive; Unknown for an error page."""
+def _pkg_info(file: IO[bytes]) -> bytes | None:
+    """Extract the headers of the top folder's PKG-INFO. None if the file is no readable archive."""
     try:
         file.seek(0)
         is_zip = file.read(2) == b"PK"
         file.seek(0)
         content = _from_zip(file) if is_zip else _from_tar(file)
     except (*_ARCHIVE_ERRORS, RuntimeError):
-        file.seek(0)
-        _refuse_error_page(build, file.read())
         return None
     headers, blank_line, _ = content.replace(b"\r\n", b"\n").partition(b"\n\n")
     return headers if blank_line or len(content) < MAX_HEADERS else b""
@@ -132,10 +135,3 @@ class _BoundedTarInfo(tarfile.TarInfo):
 
 def _is_pkg_info(path: str) -> bool:
     return path.removeprefix("./").split("/")[1:] == ["PKG-INFO"]
-
-
-def _refuse_error_page(build: Build, content: bytes) -> None:
-    algorithm, _, listed = (build.digest or "").partition("=")
-    is_page = content[:256].removeprefix(b"\xef\xbb\xbf").lstrip()[:1] in (b"<", b"{", b"")
-    if is_page or (listed and hashlib.new(algorithm, content).hexdigest() != listed):
-        raise Unknown(redact(build.url), "did not answer with the listed archive; is it a login or error page?")

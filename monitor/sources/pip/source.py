@@ -40,7 +40,7 @@ class PipSource(Source):
         self._machines = Machines(watch.glibc, watch.macos, self._installer)
         self._listings = Listings(session.http, session.once, self._machines)
         self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
-        self._sdists = SdistReader(session.http, session.once, self._installer)
+        self._sdists = SdistReader(session.http, session.once, session.files, self._installer)
         self._given = [self._listings.given(session.overlay.files)] if session.overlay.files else []
         self._linked = cache(self._find_linked)
         self._places = cache(self._find_places)

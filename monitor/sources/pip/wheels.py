@@ -28,6 +28,7 @@ MAX_METADATA = 16 << 20
 MAX_HEADERS = 2 << 20  # the part of METADATA before the description
 MAX_DIRECTORY = 64 << 20
 MAX_WHOLE_WHEEL = 1 << 30
+TAIL = 3 * BLOCK  # holds the directory and the METADATA of most wheels
 
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError, RuntimeError)
 
@@ -127,13 +128,19 @@ def _from_wheel(http: Http, build: Build) -> Fetched:
     return _fetched(build.url, content, probe)
 
 
-def _read_wheel(http: Http, build: Build) -> tuple[Probe, bytes]:
-    """Read METADATA. The first request learns the size, gets a small wheel whole, and shows whether ranges work."""
-    url = build.url
+def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Probe, bytes]:
+    """Read METADATA. The first request learns the size, gets a small wheel whole, and shows whether ranges work.
+
+    Where the listing gives a size, it asks for the wheel's end instead, and so is mostly the only one.
+    """
+    url, start = build.url, max(0, (build.size or 0) - TAIL) if trust_size else 0
+    end = build.size if build.size and trust_size else BLOCK
 
     def read(answer: Exchange) -> tuple[Probe, bytes, bool]:
         if answer.status in ABSENT:
             raise FileNotServed(url, answer.status)
+        if start and answer.status != 200 and as_probe(answer).size != build.size:
+            return as_probe(answer), b"", True
         if answer.status == 416:  # not even a first byte
             raise ErrorPage(url)
         if answer.status == 206 and as_probe(answer).size is not None:
@@ -144,9 +151,11 @@ def _read_wheel(http: Http, build: Build) -> tuple[Probe, bytes]:
             file.writelines(limited(answer, MAX_WHOLE_WHEEL, "a wheel on a host that ignores ranges"))
             return replace(as_probe(answer), size=file.tell()), _extract(build, file), False
 
-    probe, content, is_start = http.request("GET", url, range_headers(0, BLOCK), read)
-    if is_start:
-        content = _extract(build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content))
+    probe, content, is_part = http.request("GET", url, range_headers(start, end), read)
+    if is_part and start and len(content) != TAIL:  # the host has something other than the listed file
+        return _read_wheel(http, build, trust_size=False)
+    if is_part:
+        content = _extract(build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content, start))
     return probe, content
 
 
