@@ -88,7 +88,8 @@ def _block(minor: int, twins: Sequence[Recommendation]) -> _Block:
     elif chosen.nothing_is_good:
         constraints = [name + NO_VERSION for name in cell.tracked]
     else:
-        constraints = [f"{name}!={got.version}" for name, got in gets.items() if chosen.status.suspected]
+        is_bad = chosen.status.suspected or (chosen.status.errors and cell.verdict is not Verdict.STALE)
+        constraints = [f"{name}!={got.version}" for name, got in gets.items() if is_bad]
     locked = offer.resolution.files if offer and offer.resolution else ()
     files = [file.file for file in locked if file.name in cell.tracked] or [got.file for got in gets.values()]
     pythons = tuple(twin.status.cell.python for twin in twins)

@@ -24,8 +24,16 @@ class Recommendation:
     pruning: str | None = None  # a warning that the index is about to prune the offer
 
     @property
+    def is_undecided(self) -> bool:
+        """Whether the scan found no good build only because a source did not answer, or a check still waits."""
+        cell = self.status.report
+        waits = cell.last_good_unknown or bool(self.status.suspected and not self.status.errors)
+        return self.offer is None and (cell.verdict is Verdict.UNKNOWN or waits)
+
+    @property
     def nothing_is_good(self) -> bool:
-        return self.offer is None and (bool(self.status.errors) or self.status.report.verdict.is_bad)
+        is_bad = bool(self.status.errors) or self.status.report.verdict.is_bad
+        return self.offer is None and is_bad and not self.is_undecided
 
 
 def recommendations(report: WatchReport) -> dict[str, Recommendation]:
@@ -78,7 +86,7 @@ def for_storing(report: WatchReport, previous: Callable[[], WatchReport | None])
     A constraints file must not lose its pins for as long as an index is down, so such a cell keeps its last good build.
     """
     nights = {night for cell in report.cells if cell.verdict is not Verdict.RETIRED for night in cell.nights}
-    undecided = {name for name, found in recommendations(report).items() if _is_undecided(found)}
+    undecided = {name for name, found in recommendations(report).items() if found.is_undecided}
     earlier = recommendations(before) if undecided and (before := previous()) else {}
     cells = tuple(
         replace(cell, earlier_good=_still_good(earlier[name].offer, cell))
@@ -87,12 +95,6 @@ def for_storing(report: WatchReport, previous: Callable[[], WatchReport | None])
         for name, cell in report.by_name.items()
     )
     return replace(report, cells=cells, listed_nights=tuple(sorted(nights)))
-
-
-def _is_undecided(found: Recommendation) -> bool:
-    cell = found.status.report
-    waits = cell.binaries == "waiting" or bool(cell.unfinished or found.status.suspected)
-    return found.offer is None and (cell.verdict is Verdict.UNKNOWN or waits)
 
 
 def _still_good(offer: Offer | None, cell: CellReport) -> Offer | None:

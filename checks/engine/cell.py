@@ -1,7 +1,6 @@
 """One cell: what its command gets, its verdict and findings, and its last good build."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from checks.context.check import NotChecked
@@ -17,7 +16,7 @@ from checks.matrix.freshness import freshness, strays, target_files
 from checks.matrix.sizes import measure
 from checks.model.build import Install
 from checks.model.cell import Cell, Verdict
-from checks.model.evidence import BadFile, Unknown
+from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.level import Level, Skip
 from checks.model.report import Offer
 
@@ -30,6 +29,7 @@ class Judgement(CellOutcome):
     offers: Sequence[Offer] = ()
     diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
     earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
+    last_good_unknown: bool = False
     changes: CellChanges | None = None
 
 
@@ -67,8 +67,10 @@ def _judge(watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected:
         deeper = (level for level in Level if level in levels and level is not Level.METADATA)
         judgement.skipped = [Skip(level, "the command installs nothing") for level in deeper]
     if install or stopper or not _sees_all_own_files(watch, cell):
-        with suppress(Unknown):  # the verdict stands without a fallback
+        try:
             _add_fallback(watch, judgement, levels, suspected)
+        except (Unknown, Waiting):  # the verdict stands without a fallback
+            judgement.last_good_unknown = True
     return judgement
 
 
@@ -131,7 +133,7 @@ def _add_fallback(
 ) -> None:
     cell, variant_files, now = judgement.cell, watch.variant_files(judgement.cell), judgement.checked
     if now and now.waiting & suspected:
-        return
+        raise Waiting
     own = now is not None and bool(now.tracked) and all(variant_files.own_twin(build, cell) for build in now.tracked)
     if now and own and judgement.verdict.is_bad:  # a stray build is not offered: the fix is to remove it
         own = not any(build.file == stray.file for build in now.tracked for stray in strays(watch, cell, build.name))

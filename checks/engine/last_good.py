@@ -14,7 +14,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.freshness import strays
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Waiting
 from checks.model.level import Level
 from checks.model.report import Offer
 from checks.model.resolution import Resolution
@@ -74,7 +74,7 @@ def earlier_installs(
     """Check installs of the own source's builds for this variant, newest first. Raises Unknown.
 
     `judged` is an install whose checks have been run already. `nights` gives the first and last to look at.
-    The search ends at an install whose files wait to be read.
+    Raises Waiting at an install whose files wait to be read.
     """
     variant_files, levels = watch.variant_files(cell), levels or levels_of(watch, cell)
     first, last = nights or (date.min, date.max)
@@ -99,7 +99,9 @@ def earlier_installs(
             checked = check_install(install_context(watch, cell, install, levels, state or {}), until_error=True)
         if checked.read_error:
             raise checked.read_error
-        if not checked.tracked or (checked.waiting and checked is not judged):
+        if checked.waiting and checked is not judged:
+            raise Waiting
+        if not checked.tracked:
             return
         deep_tries -= len(checked.checked) > 1
         yield checked

@@ -101,6 +101,7 @@ def _cell_report(watch: WatchContext, judgement: Judgement, changes: CellChanges
         checked=tuple(checked.checked) if checked else (Level.METADATA,) if judgement.verdict is Verdict.FAILS else (),
         skipped=tuple(judgement.skipped),
         unfinished=frozenset(judgement.unfinished),
+        last_good_unknown=judgement.last_good_unknown,
     )
     if checked is None or not checked.downloads:
         return report

@@ -91,6 +91,7 @@ class CellReport:
     skipped: tuple[Skip, ...] = ()
     unfinished: frozenset[str] = frozenset()  # checks that were asked for and did not run, so they end no finding
     resolution: Resolution | None = None  # of `gets`; stored, but not part of the public JSON
+    last_good_unknown: bool = False  # the search for it waits, or met a source that did not answer; stored only
     earlier_good: Offer | None = None  # an earlier scan's last good build, if this scan could not tell; stored only
 
     def asks_for(self, level: Level) -> bool:
@@ -116,6 +117,7 @@ class CellReport:
             "checked": [level.value for level in self.checked],
             "skipped": [skip.to_json() for skip in self.skipped],
             **({} if table is None else {"unfinished": sorted(self.unfinished)}),
+            **({"last_good_unknown": True} if self.last_good_unknown and table is not None else {}),
             **_stored(self.resolution, table),
             **({"earlier_good": self.earlier_good.to_json(table)} if self.earlier_good and table is not None else {}),
         }
@@ -137,6 +139,7 @@ class CellReport:
             skipped=tuple(map(Skip.from_json, data.get("skipped", ()))),
             unfinished=frozenset(data.get("unfinished", ())),
             resolution=_restored(data, table),
+            last_good_unknown=data.get("last_good_unknown", False),
             earlier_good=Offer.from_json(cell, data["earlier_good"], table) if "earlier_good" in data else None,
         )
 

@@ -106,6 +106,17 @@ def test_the_pins_outlast_an_outage(host, project, constraints):
         assert applying(text) == [f"acme=={version(1)}"] and "could not tell" in text
 
 
+@pytest.mark.parametrize("seen_before", [True, False])
+def test_a_search_for_the_good_build_that_was_cut_short_is_not_taken_for_none(host, project, constraints, seen_before):
+    project.dependency("helper", "1.0")
+    project.publish(1, requires=["helper"])
+    if seen_before:
+        constraints(project.watch, "cu126", "19:00")
+    host.faults["*/helper/"] = 401
+    text = constraints(project.watch, "cu126")
+    assert applying(text) == [f"acme=={version(1)}" if seen_before else f"acme!={version()}"]
+
+
 @pytest.mark.parametrize(("good", "warns"), [(11, "within 1 night."), (9, "within 3 nights."), (8, None)])
 def test_a_build_among_the_oldest_that_the_index_keeps_is_about_to_be_pruned(host, constraints, good, warns):
     project = PipProject(host)
