@@ -2,21 +2,24 @@
 
 import logging
 from contextlib import nullcontext
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
+from checks.engine.muting import apply_mutes
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
-from monitor.alerts.tracking import track
+from monitor.alerts.mutes import mutes_in_force
+from monitor.alerts.tracking import note_scanned, rewind_incidents, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
 from monitor.fetch.cache import Cache
 from monitor.history import store
 from monitor.history.database import Database
+from monitor.history.rewind import FAR_AHEAD, can_rewind, rewind
 from monitor.jobs.dispatch import Dispatch
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
@@ -24,8 +27,6 @@ from monitor.sources.opening import ReadingOptions, policy_of
 from monitor.sources.rescans import Rescans
 
 log = logging.getLogger(__name__)
-
-FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year
 
 
 class NotStored(StorageError):
@@ -73,6 +74,8 @@ class Scanner:
         """None if the watch's last scan is at or after `unless_since`. Giving `now` replays that time."""
         with self._database.lock(f"scan {watch.name}") if keep else nullcontext():
             clock = now or datetime.now(UTC)
+            if keep and now is None:
+                self._take_back_future_scans(watch, clock)
             with self._database.read() as session:
                 last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
             if last and unless_since and unless_since <= last <= clock:
@@ -80,6 +83,9 @@ class Scanner:
             report, memory = self._judge(watch, clock, now is not None, memory)
             if self._closed:
                 raise MonitorError(f"the scan of {watch.name} was stopped")
+            with self._database.read() as session:
+                mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
+            report = apply_mutes(report, mutes, clock.date())
             if last and clock < last:
                 log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
             elif clock > datetime.now(UTC) + FAR_AHEAD:
@@ -88,6 +94,15 @@ class Scanner:
                 self._store(watch, report, memory, alerts)
         self._cache.prune()
         return report
+
+    def _take_back_future_scans(self, watch: Watch, now: datetime) -> None:
+        with self._database.read() as session:
+            if not can_rewind(session, watch.name, now):
+                return
+        log.warning("%s: history holds scans from after now, made with a wrong clock; they are taken back", watch.name)
+        with self._database.write() as session:
+            rewind_incidents(session, watch.name, now)
+            rewind(session, watch.name, now)
 
     def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
         jobs = self.reads.jobs_of(watch, self._serving)
@@ -110,6 +125,7 @@ class Scanner:
                 # A database that restarted has dropped our lock, and a rival may have got ahead.
                 if (store.last_scanned(session, watch.name) or report.scanned_at) <= report.scanned_at:
                     store.record(session, report, memory)
+                    note_scanned(session, watch.name, self._config)
                     if alerts:
                         track(session, report, watch, self._config)
         except StorageError as error:

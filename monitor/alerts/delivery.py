@@ -17,7 +17,7 @@ from monitor.alerts.batches import BatchReceipts, QueuedBatch, RouteOutbox, mute
 from monitor.alerts.failures import DeliveryFailure, explain, pause_after
 from monitor.alerts.outbox import queued
 from monitor.alerts.routes import Route, list_routes
-from monitor.alerts.store import removed_watches
+from monitor.alerts.store import ended_watches
 from monitor.alerts.tables import OutboxRow, ReceiverRow
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
@@ -35,7 +35,7 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
     """
     with database.read() as session:
         routes = list_routes(session, config)
-        removed = removed_watches(session, config)
+        removed = ended_watches(session, config)
         routed = {(route.watch, route.receiver.name) for route in routes}
         failures = [
             DeliveryFailure(row.receiver, row.watch, "the watch is gone, and so is the receiver's table", True, now)

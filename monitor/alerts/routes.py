@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
-from monitor.alerts.store import removed_watches
+from monitor.alerts.store import ended_watches
 from monitor.alerts.tables import ReceiverRow
 from monitor.config.receivers import ReceiverSettings
 from monitor.config.settings import Config
@@ -26,7 +26,7 @@ def list_routes(session: Session, config: Config) -> list[Route]:
 
 def _of_removed_watches(session: Session, config: Config, receivers: list[ReceiverSettings]) -> Iterator[Route]:
     """Lend a removed watch the credentials of a receiver of the same name and server, for its own destination."""
-    rows = select(ReceiverRow).where(col(ReceiverRow.watch).in_(removed_watches(session, config)))
+    rows = select(ReceiverRow).where(col(ReceiverRow.watch).in_(ended_watches(session, config)))
     for row in session.exec(rows):
         usable = [receiver for receiver in receivers if receiver.name == row.receiver]
         usable.sort(key=lambda receiver: receiver.destination != row.destination)

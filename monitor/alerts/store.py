@@ -41,6 +41,15 @@ def removed_watches(session: Session, config: Config) -> list[str]:
     return sorted(set(scanned) - {watch.name for watch in config.watch})
 
 
+def ended_watches(session: Session, config: Config) -> list[str]:
+    """List the removed watches whose incidents have been closed, so that what waits for them is to be sent."""
+    removed = removed_watches(session, config)
+    still_open = select(IncidentRow.watch).where(
+        col(IncidentRow.watch).in_(removed), col(IncidentRow.closed_at).is_(None)
+    )
+    return sorted(set(removed) - set(session.exec(still_open))) if removed else []
+
+
 def pending_alerts(row: AlertWatch) -> list[PendingAlert]:
     return [
         PendingAlert(alert["check"], alert["package"], tuple(alert["cells"]), Streak.from_json(alert["streak"]))

@@ -1,7 +1,7 @@
 """Changes to incidents: by a scan, by a person, or by the removal of a watch. They touch only the database."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 import sqlalchemy as sa
 from sqlmodel import Session, col
@@ -15,6 +15,7 @@ from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, UsageError
+from monitor.history.rewind import FAR_AHEAD
 from monitor.history.store import last_scanned
 from monitor.incident import Ack
 
@@ -39,6 +40,8 @@ def track(session: Session, report: WatchReport, watch: Watch, config: Config) -
 
 def close_removed_watches(session: Session, config: Config, now: datetime) -> list[str]:
     """Close the incidents of watches that were last scanned from this file and have left it. Returns their names."""
+    if now > datetime.now(UTC) + FAR_AHEAD:
+        return []
     removed = [name for name in store.removed_watches(session, config) if (last_scanned(session, name) or now) <= now]
     for name in removed:
         store.set_pending_alerts(store.lock_watch(session, name), [])

@@ -18,6 +18,7 @@ from monitor.cli.history import history
 from monitor.cli.init import init
 from monitor.cli.inspect import InspectCommand, inspect
 from monitor.cli.logs import SafeFormatter, safe
+from monitor.cli.oncall import ack, incidents, mute
 from monitor.cli.scan import scan
 from monitor.cli.serve import serve
 from monitor.cli.worker import worker
@@ -35,6 +36,9 @@ app.command()(worker)
 app.command()(serve)
 app.command(cls=InspectCommand)(inspect)
 app.command()(export)
+app.command()(incidents)
+app.command()(ack)
+app.add_typer(mute, name="mute")
 app.add_typer(alerts, name="alerts")
 
 

@@ -64,11 +64,15 @@ def scan(
         if dry_run and alerts:
             from monitor.alerts.preview import preview
 
-            typer.echo(f"\n{preview(database, reports, config)}", err=format is Format.JSON)
+            typer.echo(f"\n{preview(database, reports, config, whole_file=not watch)}", err=format is Format.JSON)
         elif alerts:
             from monitor.alerts.delivery import deliver
+            from monitor.alerts.tracking import close_removed_watches
 
             try:
+                if not watch:
+                    with database.write() as session:
+                        close_removed_watches(session, config, clock or datetime.now(UTC))
                 for failure in deliver(database, config, clock or datetime.now(UTC)):
                     log.warning("%s", failure)
             except StorageError as error:

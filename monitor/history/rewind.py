@@ -9,6 +9,7 @@ from monitor.history.store import last_scanned
 from monitor.history.tables import CellNight, FindingSpan, LatestScan, Remembered
 
 CLOCK_SKEW = timedelta(minutes=5)  # that machines which share a database may differ by
+FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year, and nothing is stored with it
 MOST_REWOUND = timedelta(days=1)
 _SPANS = (FindingSpan, Remembered)
 

@@ -5,9 +5,11 @@ import random
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_JITTER = timedelta(seconds=30)
 DELIVER_EVERY = timedelta(minutes=1)
 ASK_READS_EVERY = timedelta(seconds=5)
+CHECK_CLOCK_EVERY = timedelta(minutes=1)
 
 # Scans a watch, unless its last stored scan is at or after the given time.
 Scan = Callable[[Watch, datetime], WatchReport | None]
@@ -77,6 +80,7 @@ class Schedule:
 
     def start(self) -> None:
         self._scheduler.start()
+        threading.Thread(target=self._follow_clock, name="clock", daemon=True).start()
         for task in (self._delivery, *self._scans.values()):
             task.request()
 
@@ -112,6 +116,15 @@ class Schedule:
         self._delivery.request()
         if self._heartbeat:
             self._heartbeat.scanned(watch, started)
+
+    def _follow_clock(self) -> None:
+        """Plan anew after the clock has been set back, or each job would wait for the time that it had shown."""
+        while not self._stopping.wait(CHECK_CLOCK_EVERY.total_seconds()):
+            for job in self._scheduler.get_jobs():
+                now = datetime.now(UTC)
+                if job.next_run_time > next_slot(job.trigger.every, now) + MAX_JITTER:
+                    with suppress(JobLookupError):  # the scheduler stopped just now
+                        job.modify(next_run_time=now)
 
     def _follow_reads(self) -> None:
         """Scan as soon as a watch's binaries have been read: what they show need not wait for the next slot."""
