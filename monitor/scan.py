@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Self
@@ -113,11 +114,23 @@ class Scanner:
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
             context = WatchContext.gather(policy, source, memory)
+            if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
+                context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
             return judge_watch(context, partial(map_with_progress, self._progress, watch.name))
 
         if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
             self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
         return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
+
+    def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
+        """List the cells that open issues name. If those cannot be read, any cell may be among them."""
+        from monitor.alerts.adoption import cells_of_open_issues
+
+        try:
+            return tuple(cells_of_open_issues(self._config, watch))
+        except MonitorError as error:
+            log.warning("%s: no variant retires early, since %s", watch.name, error)
+            return ("*/*/*",)
 
     def _store(self, watch: Watch, report: WatchReport, memory: Memory, alerts: bool) -> None:
         try:

@@ -1,10 +1,17 @@
 """Which cells a watch has, on the shapes that publishers have."""
 
+from datetime import UTC, datetime, time
+
 import pytest
 
+from monitor.alerts.delivery import deliver
+from monitor.config.load import load_config
+from monitor.history.database import Database
 from tests.support.conda import Channel
 from tests.support.index import Index
 from tests.support.nightlies import ARM, LINUX, WINDOWS, Nightlies, day, night, wheel_tag
+from tests.support.receivers import FakeGitHub
+from tests.support.scanning import Scanning, toml_table
 
 ABI3 = "abi3-manylinux_2_28_x86_64"
 
@@ -116,6 +123,21 @@ def test_a_variant_that_was_seen_alive_is_missed(host, scan):
     source = Globbed(host, {"rocm7.2": 4, "rocm7.14": 0})
     assert scan(source.watch, 4).is_quiet()
     assert scan(source.watch).causes == [("missing-build", "engine")]
+
+
+def test_a_variant_that_an_open_issue_names_does_not_retire_when_the_database_is_lost(host, tmp_path):
+    source = Globbed(host, {"rocm7.2": 4, "rocm7.14": 0})
+    with FakeGitHub() as github:
+        tracker = toml_table("[github]", {"repo": "acme/builds", "token": github.TOKEN, "api_url": github.url})
+        for days_ago in (3, 0):
+            (folder := tmp_path / str(days_ago)).mkdir()
+            scan = Scanning(folder)
+            assert scan(source.watch, days_ago, more=f"[alerts]\nopen_after = 1\n{tracker}").verdicts("rocm7.2/*") == {
+                "stale"
+            }
+            with Database(scan.database_url) as database:
+                deliver(database, load_config(folder / "monitor.toml"), datetime.combine(day(days_ago), time(20), UTC))
+        assert len(github.own) == 1
 
 
 @pytest.mark.parametrize("variants", [["rocm*"], ["rocm10.1", "rocm-preview"]])

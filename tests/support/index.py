@@ -91,8 +91,20 @@ class Index:
     def sdist(self, name, version, requires=(), *, fields=None, **link):
         return self.add(name, f"{name}-{version}.tar.gz", make_sdist(name, version, requires, fields), **link)
 
-    def add(self, name, filename, content, metadata=None, *, sha256=None, yanked=False, python=None, uploaded=None):
-        """`sha256=True` lists the true hash."""
+    def add(
+        self,
+        name,
+        filename,
+        content,
+        metadata=None,
+        *,
+        sha256=None,
+        yanked=False,
+        python=None,
+        uploaded=None,
+        sized=False,
+    ):
+        """`sha256=True` lists the true hash, and `sized` the size on a JSON page."""
         path = f"{self.root}/files/{filename}"
         self.files.files[path] = content
         if metadata is not None:
@@ -107,6 +119,7 @@ class Index:
             "requires-python": python,
             "yanked": yanked,
             **({"upload-time": uploaded} if uploaded else {}),
+            **({"size": len(self.files.content(path))} if sized else {}),
         }
         self._publish(canonicalize_name(name))
         return path
