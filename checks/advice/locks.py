@@ -90,7 +90,8 @@ def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:
         if isinstance(entry, ResolvedFile):
             ordered.append(entry)
         elif file := unseen.pop(entry, None):
-            stack += [file, *map(required_name, file.requires)]
+            needs = map(required_name, file.requires)
+            stack += [file, *(name for name in needs if (entry, name) != ("python", "pip"))]  # conda's own cycle
     return ordered
 
 

@@ -136,3 +136,10 @@ def test_micromamba_installs_the_explicit_list_and_checks_its_hashes(host, scan,
 def test_a_format_of_the_other_kind_is_refused(project, commands):
     ran = commands(project.watch, "advise", "--format", "explicit")
     assert (ran.status, ran.out) == (2, "") and "requirements or pylock" in ran.err
+
+
+def test_python_is_linked_before_the_pip_that_conda_adds_to_it():
+    requires = {"libz": (), "pip": ("python >=3.9", "wheel"), "python": ("libz", "pip"), "wheel": ("python",)}
+    files = tuple(ResolvedFile(name, "1", "", name, None, None, False, needs) for name, needs in requires.items())
+    text = as_explicit(Resolution("conda", Cell("cpu", LINUX, "3.12"), (), files))
+    assert text.splitlines()[-4:] == ["libz", "python", "wheel", "pip"]
