@@ -115,6 +115,7 @@ def _only(install: Install, names: Sequence[str]) -> Install:
 def open_nights(query: Query, wanted: dict[str, date | None]) -> Iterator[CellNights]:
     """Choose the cell that suits the machine best, of those that list the nights that options name."""
     with open_lookup(query) as lookup:
+        lookup.source.session.http.saves_bytes = True  # a wheel's directory serves for its metadata and its files
         context, machine = lookup.gather(), query.machine
         cells = preferred_cells(machine, cells_for(context, machine.platform, machine.python))
         if not isinstance(cells, list):

@@ -12,6 +12,7 @@ from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT, is_glob
+from monitor.config.presets import preset_names
 from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -46,7 +47,8 @@ class Lookup:
         context = WatchContext.gather(policy or self.policy, self.source, Memory())
         if context.published.complete and not any(context.published.everything.values()) and self.is_project:
             source = self.source.own_source(DEFAULT)
-            raise UsageError(f"no preset is named {self.policy.name!r}, and {source} has no built package of it")
+            problem = f"no preset is named {self.policy.name!r}, and {source} has no built package of it"
+            raise UsageError(f"{problem}; the presets are {', '.join(preset_names())}")
         return context
 
 

@@ -55,6 +55,9 @@ class Http:
         self.liveness.is_refused = self._is_refused
         self.requests = 0
         self.met_trouble = False  # a request failed, or a listed file was absent
+        # For a short job that opens the same archives twice: keep what was read of each, and read less ahead.
+        self.saves_bytes = False
+        self.kept_parts: dict[tuple[str, int], list[tuple[int, bytes]]] = {}  # by address and size, with their starts
         self._count = itertools.count(1)
         self._credentials = credentials or Credentials()
         self._wire = Wire(patience)

@@ -68,7 +68,8 @@ class RemoteFile(io.RawIOBase):
 
     def __init__(self, http: Http, url: str, size: int, limit: int, held: bytes = b"", held_at: int = 0) -> None:
         self._http, self._url, self._size, self._limit = http, url, size, limit
-        self._parts = [(held_at, held)]
+        self._parts = http.kept_parts.setdefault((url, size), []) if http.saves_bytes else []
+        self._parts.append((held_at, held))
         self._position = self._fetched = 0
 
     def readable(self) -> bool:
@@ -106,5 +107,5 @@ class RemoteFile(io.RawIOBase):
             raise Unknown(redact(self._url), f"needs more than {limit}")
         chunks: list[bytes] = []
         stream_range(self._http, self._url, start, end, chunks.append)
-        self._parts.append((start, b"".join(chunks)))
-        return self._parts[-1]
+        self._parts.append(part := (start, b"".join(chunks)))
+        return part

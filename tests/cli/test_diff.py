@@ -114,3 +114,10 @@ def test_conda(host, commands):
 def test_bad_input_gets_one_line(project, commands, words, says):
     ran = commands(project.watch, "diff", *words)
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1) and says in ran.err
+
+
+def test_a_large_directory_is_fetched_once_for_metadata_and_files(host, commands):
+    project, members = PipProject(host), {f"acme/{number:0150}.h": "" for number in range(4000)}
+    paths = [project.publish(days_ago, members, sidecar=False) for days_ago in (1, 0)]
+    assert commands(project.watch, "diff", "--from", day(1)).status == 0
+    assert host.bytes_sent < 0.8 * sum(len(host.content(path)) for path in paths)  # half of each is its directory

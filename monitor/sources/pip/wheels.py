@@ -133,7 +133,8 @@ def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Prob
 
     Where the listing gives a size, it asks for the wheel's end instead, and so is mostly the only one.
     """
-    url, start = build.url, max(0, (build.size or 0) - TAIL) if trust_size else 0
+    tail = BLOCK if http.saves_bytes else TAIL
+    url, start = build.url, max(0, (build.size or 0) - tail) if trust_size else 0
     end = build.size if build.size and trust_size else BLOCK
 
     def read(answer: Exchange) -> tuple[Probe, bytes, bool]:
@@ -152,7 +153,7 @@ def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Prob
             return replace(as_probe(answer), size=file.tell()), _extract(build, file), False
 
     probe, content, is_part = http.request("GET", url, range_headers(start, end), read)
-    if is_part and start and len(content) != TAIL:  # the host has something other than the listed file
+    if is_part and start and len(content) != tail:  # the host has something other than the listed file
         return _read_wheel(http, build, trust_size=False)
     if is_part:
         content = _extract(build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content, start))
