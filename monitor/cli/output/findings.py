@@ -23,7 +23,7 @@ def finding_counts(findings: Sequence[Finding]) -> str:
 def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
     label = "MUTED" if finding.muted is not None else finding.severity.upper()
     subject = finding.check + (f": {printable(finding.package)}" if finding.package else "")
-    since = f"  since {finding.since}" if finding.since else ""
+    since = f"  since {_since(finding)}" if finding.since else ""
     colour = None if finding.muted is not None else COLOURS[finding.severity]
     yield f"{paint(label, colour, bold=True)} {paint(subject, bold=True)}{paint(since, dim=True)}"
     yield from wrap(finding.summary, "  ")
@@ -48,9 +48,13 @@ def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
     yield f"### {label}: {finding.check}" + (f" {code_span(finding.package)}" if finding.package else "")
     yield code_block([finding.summary, "", *(f"- {line}" for line in finding.evidence), "", f"Fix: {finding.fix}"])
     facts = [f"**Cells:** {', '.join(map(code_span, where))}"] if where else []
-    facts += [f"**Since:** {finding.since}"] if finding.since else []
+    facts += [f"**Since:** {_since(finding)}"] if finding.since else []
     facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
     yield " · ".join(facts)
     if finding.workaround:
         yield "Workaround:"
         yield code_block([finding.workaround], "sh")
+
+
+def _since(finding: Finding) -> str:
+    return f"{finding.since} or earlier" if finding.since_or_earlier else str(finding.since)
