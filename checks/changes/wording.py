@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from checks.changes.diff import CommitRange, Diff, FileChanges, PackageChange, RequirementChange, SizeChange
 from checks.model.binary import required_name
+from checks.model.resolution import ResolvedFile
 from checks.model.wording import count, listing, megabytes
 
 MOST_OF_A_KIND = 8
@@ -52,7 +53,14 @@ def describe_versions(change: PackageChange) -> str:
         return f"{new.version} was added" if new else f"{old.version} was removed" if old else ""
     if old.version != new.version:
         return f"{old.version} → {new.version}"
-    return f"{old.file} → {new.file}" if old.file != new.file else f"{new.file} was uploaded again with other bytes"
+    if old.file == new.file:
+        return f"{new.version} was uploaded again with other bytes"
+    return f"{new.version}, {_build_of(old)} → {_build_of(new)}"
+
+
+def _build_of(file: ResolvedFile) -> str:
+    """Return what follows the version in a file's name: conda's build string, or a wheel's tags."""
+    return re.sub(r"\.(whl|conda|tar\.bz2)$", "", file.file.partition(f"-{file.version}-")[2]) or file.file
 
 
 def notable_requirements(diff: Diff) -> list[RequirementChange]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from checks.changes import wording
-from checks.changes.diff import Diff
+from checks.changes.diff import Diff, FileChanges
 from checks.model.wording import count, listing
 from monitor.cli.logs import safe
 from monitor.cli.output.terminal import paint, wrap
@@ -48,23 +48,32 @@ def _sections(diff: Diff, full: bool) -> list[Section]:
 
 
 def _shortened(sections: Sequence[Section]) -> list[Section]:
-    """Share the screen out: each section gets as many lines as the longest, or all that it has."""
-    room = SCREEN - 2 * len(sections)
-    most = max(n for n in range(2, room + 1) if n == 2 or sum(min(n, len(part.lines)) for part in sections) <= room)
+    """Deal the screen's lines out in turn, two at a time to the first section, until each has all that it needs."""
+    shares, room = [0] * len(sections), SCREEN - 2 * len(sections)
+    for position in [0, *range(len(sections))] * room if sections else ():
+        if sum(shares) < room and shares[position] < len(sections[position].lines):
+            shares[position] += 1
     return [
-        Section(heading, lines[: most - 1], len(lines) - most + 1) if len(lines) > most else Section(heading, lines)
-        for heading, lines, _ in sections
+        Section(heading, lines[: share - 1], len(lines) - share + 1) if len(lines) > share else Section(heading, lines)
+        for (heading, lines, _), share in zip(sections, shares, strict=True)
     ]
 
 
 def _file_lines(diff: Diff) -> Iterator[str]:
+    """Yield the files of the tracked packages, then those of the others."""
+    tracked = {change.name for change in diff.packages if change.tracked}
+    yield from _files_of([files for files in diff.files if files.package in tracked])
+    yield from _files_of([files for files in diff.files if files.package not in tracked and any(files[1:])])
+
+
+def _files_of(packages: Sequence[FileChanges]) -> Iterator[str]:
     """Yield each package's counts, then the removed, added and changed files: Python first, and C headers last."""
-    for files in diff.files:
+    for files in packages:
         kinds = ((files.removed, "removed"), (files.added, "added"), (files.changed, "changed"))
         yield f"{files.package}: " + (", ".join(f"{len(paths)} {verb}" for paths, verb in kinds if paths) or "the same")
     paths = [
         (wording.file_order(path)[0], kind, wording.file_order(path), f"{mark} {path}")
-        for files in diff.files
+        for files in packages
         for kind, (mark, group) in enumerate([("-", files.removed), ("+", files.added), ("~", files.changed)])
         for path in group
     ]
