@@ -7,7 +7,8 @@ from datetime import date, timedelta
 from functools import cache, partial
 from itertools import islice
 
-from checks.advice.choice import Advice, Machine, NothingFits, advise
+from checks.advice.answers import Advice, Machine, NothingFits
+from checks.advice.choice import advise
 from checks.advice.fit import judge_offer, predates_gpu
 from checks.engine.cell import judge_cell
 from checks.engine.last_good import offer_of, working_installs

@@ -46,6 +46,10 @@ def _recommend(status: CellStatus, listed_nights: Sequence[date]) -> Recommendat
     for offer in filter(None, (cell.last_good, cell.earlier_good)):
         if not errors_against(offer, status):
             return Recommendation(status, offer, offer is cell.earlier_good, _pruning(listed_nights, offer.night))
+    if status.is_good and status.is_muted and cell.resolution and not cell.last_good_unknown:
+        # Every listed build has the error, and someone has said that it does not matter.
+        versions = {file.name: file.version for file in cell.resolution.files if file.name in cell.tracked}
+        return Recommendation(status, Offer(cell.cell, cell.night, versions, cell.command, resolution=cell.resolution))
     return Recommendation(status)
 
 

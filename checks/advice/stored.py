@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from checks.advice.choice import Advice, Machine, NothingFits, advise, no_cell_for
+from checks.advice.answers import Advice, Machine, NothingFits
+from checks.advice.choice import advise, no_cell_for
 from checks.advice.fit import cuda_of_offer, needed_driver, variant_of
 from checks.advice.recommendation import errors_against, recommendations
 from checks.cuda.gpus import Gpu
@@ -58,7 +59,7 @@ class StoredAdvisor:
     def _offers(self, gpu: Gpu | None, cell: Cell) -> Iterator[Offer]:
         """Yield the recommended build; for a named GPU, first a newer one whose only fault is to have dropped GPUs."""
         found = self._cells[cell]
-        for offer in found.status.report.offers:
+        for offer in found.status.report.offers or filter(None, [None if found.is_earlier else found.offer]):
             twin = self._read.get(_build(offer)) if gpu else None
             errors = errors_against(offer, found.status)
             if offer is found.offer or (twin and all(error.check == "gpu-dropped" for error in errors)):
@@ -75,7 +76,7 @@ class StoredAdvisor:
 
     def _remarks(self, offer: Offer) -> Iterator[str]:
         found = self._cells[offer.cell]
-        if offer not in found.status.report.offers:
+        if offer not in (*found.status.report.offers, found.offer):
             python = self._read[_build(offer)].cell.python
             yield f"The binaries that were read are the same build's for Python {python}."
         if found.pruning and found.offer and found.offer.install == offer.install:

@@ -2,7 +2,8 @@ from datetime import date
 
 import pytest
 
-from checks.advice.choice import Advice, Machine, advise
+from checks.advice.answers import Advice, Machine
+from checks.advice.choice import advise
 from checks.cuda.gpus import GPUS, coverage, find_gpu, target_order
 from checks.cuda.toolkits import minimum_driver, toolkit_supports
 from checks.model.cell import Cell

@@ -134,3 +134,11 @@ def test_a_build_that_an_error_names_is_not_pinned_whatever_its_verdict(host, sc
     for muted, expected in ((None, "acme<0"), ("known", f"acme=={version()}")):
         found = recommendations(replace(report, findings=(replace(error, muted=muted),)))
         assert applying(variant_constraints("nightly", "default", found.values())) == [expected]
+
+
+def test_an_error_that_every_night_has_blocks_the_install_unless_it_is_muted(project, scan):
+    for days_ago in (2, 1):
+        project.publish(days_ago, requires=["nvidia-cublas-cu11"])
+    for mute, expected in (("", "acme<0"), ('[[mute]]\ncheck = "cuda-mismatch"\n', f"acme=={version()}")):
+        found = recommendations(scan(project.watch, more=mute).report)
+        assert applying(variant_constraints("nightly", "cu126", found.values())) == [expected]

@@ -49,6 +49,13 @@ def test_with_adds_a_tool(host, commands, monkeypatch):
     assert f"First bad night: {day()}" in ran.out
 
 
+def test_a_script_with_a_python_of_its_own_is_warned_of(host, commands, tmp_path, caplog):
+    (script := tmp_path / "check").write_text(f"#!{sys.executable}\n")
+    script.chmod(0o755)
+    ran = commands(nights(host).watch, "bisect", "--", script)
+    assert ran.status == 1 and "will not see the nights" in caplog.text
+
+
 def test_conda(host, commands):
     project = CondaProject(host)
     project.dependency("libhelp", "1.0")

@@ -1,6 +1,7 @@
 import pytest
 
 from checks.model.report import WatchReport
+from monitor.machine import local_python
 from tests.support.gpu_nightlies import GPUS, GpuNightlies
 from tests.support.index import make_wheel, wheel_name
 from tests.support.libraries import NCCL_2_18, elf
@@ -68,6 +69,13 @@ def test_a_dependency_that_is_uploaded_with_it_counts(project, dist, gate):
 def test_a_wheel_that_a_higher_version_would_outrank(project, dist, gate):
     dist("acme", f"0.9.dev{night()}", members=WHOLE)
     assert gate(project.watch)[1].causes == [("outranked", "acme")]
+
+
+def test_smoke_runs_only_when_asked_for(project, dist, gate):
+    dist("acme", version(), members=WHOLE | {"acme/__init__.py": "assert len('no paper shows this') == 0"})
+    watch = project.watch | {"pythons": [local_python()], "smoke": True}
+    assert gate(watch)[0] == 0
+    assert gate(watch, "--smoke")[1].causes == [("smoke-failed", "acme")]
 
 
 def test_a_damaged_wheel(project, dist, gate):
