@@ -1,15 +1,20 @@
 """One scan: memory and crawl → cells and targets → verdicts and causes → one transaction."""
 
 import logging
-from contextlib import nullcontext
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Self
 
+from checks.engine.cell import Judgement
 from checks.engine.muting import apply_mutes
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
+from checks.model.cell import Cell, Verdict
+from checks.model.evidence import Unknown
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from monitor.alerts.mutes import mutes_in_force
@@ -111,16 +116,20 @@ class Scanner:
         reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs)
         policy = policy_of(self._config, watch, now, self._serving)
 
+        def map_cells(judge_cell: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> Iterable[Judgement]:
+            return map_with_progress(self._progress, watch.name, partial(_unknown_on_bug, judge_cell), cells)
+
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
             context = WatchContext.gather(policy, source, memory)
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
-            return judge_watch(context, partial(map_with_progress, self._progress, watch.name))
+            return judge_watch(context, map_cells)
 
         if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
             self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
-        return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
+        with _bugs_as(lambda bug: MonitorError(f"the scan of {watch.name} failed: {bug}")):
+            return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""
@@ -143,3 +152,24 @@ class Scanner:
                         track(session, report, watch, self._config)
         except StorageError as error:
             raise NotStored(report, error) from None
+
+
+def _unknown_on_bug(judge_cell: Callable[[Cell], Judgement], cell: Cell) -> Judgement:
+    try:
+        with _bugs_as(partial(Unknown, cell.name)):
+            return judge_cell(cell)
+    except Unknown as read_error:
+        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error)
+
+
+@contextmanager
+def _bugs_as(error: Callable[[str], Exception]) -> Iterator[None]:
+    """Turn an unforeseen exception into `error`, so that no one file or watch costs the others their report."""
+    try:
+        yield
+    except (MonitorError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as bug:  # a panic in rattler is no Exception
+        if os.environ.get("NIGHTLY_MONITOR_DEBUG"):
+            raise
+        raise error(f"{type(bug).__name__}: {str(bug)[:300]} (a bug; NIGHTLY_MONITOR_DEBUG=1 shows where)") from None

@@ -11,7 +11,7 @@ import typer
 
 from monitor.cli.cores import one_core
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, WatchNames, configuration, parsed
-from monitor.errors import StorageError
+from monitor.errors import MonitorError, StorageError, UsageError
 
 if TYPE_CHECKING:
     from checks.model.report import WatchReport
@@ -56,7 +56,9 @@ def scan(
                 try:
                     with one_core() if only_python else nullcontext():
                         reports += filter(None, [scanner.scan(selected, now=clock, keep=not dry_run, alerts=alerts)])
-                except StorageError as error:
+                except UsageError:
+                    raise
+                except MonitorError as error:
                     log.error("%s", error)
                     reports += [error.report] if isinstance(error, NotStored) else []
                     failed = True

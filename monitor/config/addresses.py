@@ -1,8 +1,9 @@
 """A watch's addresses: `"pypi"` looked up, and secrets kept apart from what is shown and stored."""
 
+import re
 from functools import cached_property
 
-from monitor.config.watch import PYPI, Watch, fill
+from monitor.config.watch import PLACEHOLDERS, PYPI, Watch, fill
 from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.text import keep_conda_token, redact
 
@@ -10,7 +11,6 @@ from monitor.text import keep_conda_token, redact
 class Addresses:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
-        self._sources: dict[str, str] = {}
         for channel in watch.channels:
             keep_conda_token(channel)
 
@@ -28,14 +28,22 @@ class Addresses:
 
     def of(self, variant: str, *entries: str | None) -> list[str]:
         """Return the entries' addresses for a variant, without passwords and conda tokens."""
-        addresses = []
-        for entry in filter(None, entries):
-            template = without_secrets(self._looked_up(entry))
-            for address in fill([template], variant):
-                self._sources.setdefault(redact(address), redact(template))
-                addresses.append(address)
-        return addresses
+        return fill((without_secrets(self._looked_up(entry)) for entry in entries if entry), variant)
 
     def source_of(self, label: str) -> str:
         """Return the configured address, with its placeholders, that one variant's redacted address came from."""
-        return self._sources.get(label, label)
+        if label in self._patterns:
+            return label
+        return next((source for source, pattern in self._patterns.items() if pattern.fullmatch(label)), label)
+
+    @cached_property
+    def _patterns(self) -> dict[str, re.Pattern[str]]:
+        sources = (redact(self._looked_up(entry)) for entry in self._watch.urls)
+        return {source: re.compile(_as_pattern(source)) for source in sources}
+
+
+def _as_pattern(template: str) -> str:
+    pattern = re.escape(template).replace(re.escape("/{variant}"), "(/[^/]+?)?")
+    for placeholder in PLACEHOLDERS:
+        pattern = pattern.replace(re.escape(placeholder), "[^/]+")
+    return pattern

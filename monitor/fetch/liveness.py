@@ -133,10 +133,10 @@ class Liveness:
         """Why `confirm` failed."""
         return f"{min(self._down)} does not answer steadily" if self._down else "a page is cut short"
 
-    def repeated(self, source_of: Callable[[str], str]) -> "Liveness":
+    def repeated(self) -> "Liveness":
         """Return what to scan again with, after `confirm` has failed."""
         known = {**self._known, **self.remembered()}
-        return Liveness(self._now, known, self._patience, source_of, frozenset(self._down))
+        return Liveness(self._now, known, self._patience, self._source_of, frozenset(self._down))
 
     def remembered(self) -> dict[str, Any]:
         """Return what the next scan needs, as JSON without secrets. It stays equal while the sources do."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 from monitor.fetch.client import Http
@@ -72,6 +72,12 @@ class Once:
         future: Future[Any] = Future()
         future.set_result(answer)
         self._answers_in_hand.setdefault(key, future)
+
+    def wait_for_listings(self, seconds: float) -> None:
+        """Let the listings that were only read ahead come in."""
+        with self._lock:
+            futures = [self._futures[key] for key, question in self._questions.items() if not question.about_file]
+        wait(futures, seconds)
 
     def answered(self) -> Mapping[Hashable, tuple[Question, Future[Any]]]:
         """Return the questions of this scan, less those that were only read ahead and are still under way."""

@@ -95,7 +95,7 @@ def unconfirmed_source(
     addresses = Addresses(watch)
     max_age = watch.max_age if watch.max_age and watch.max_age != NEVER else timedelta(days=watch.max_age_days)
     if failed:
-        liveness = failed.repeated(addresses.source_of)
+        liveness = failed.repeated()
     else:
         liveness = Liveness(now, memory.sources, max_age if memory.cells else None, addresses.source_of)
     with ExitStack() as stack:

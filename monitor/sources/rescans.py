@@ -19,6 +19,8 @@ from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, unconfirmed_source
 from monitor.sources.rotation import LONGEST_UNASKED, Rotation
 
+STRAGGLERS = 3  # seconds
+
 Judge = Callable[[Source], tuple[WatchReport, Memory]]
 
 
@@ -59,6 +61,8 @@ class Rescans:
                     self._last, report, learned = last, replace(last.report, scanned_at=now), last.learned
                     break
                 report, learned = judge(source)
+                if not report.complete:  # each listing's time without files must be counted, not only the first's
+                    source.session.once.wait_for_listings(STRAGGLERS)
                 if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
                     report, learned = clean_report(report), _with_sources(learned, memory, report, source)
                     self._keep(source, _Judged(inputs, now, report, learned))

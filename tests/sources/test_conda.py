@@ -7,8 +7,8 @@ from tests.support.nightlies import day, night
 
 
 class CondaNightlies:
-    def __init__(self, host, compressed=False):
-        self.own, self.base = Channel(host, "acme/label/nightly", compressed), Channel(host, "base")
+    def __init__(self, host, compressed=False, sharded=False):
+        self.own, self.base = Channel(host, "acme/label/nightly", compressed), Channel(host, "base", sharded=sharded)
         channels = [self.own.url, self.base.url]
         self.watch = {
             "kind": "conda",

@@ -1,14 +1,18 @@
 """Conda channels on a FileHost."""
 
+import hashlib
 import json
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+
+import msgpack
 
 from monitor.compat import zstd
 
 
 class Channel:
-    def __init__(self, host, name, compressed=False):
+    def __init__(self, host, name, compressed=False, sharded=False):
+        self.sharded = sharded
         self.host, self.root, self.compressed = host, f"/{name}", compressed
         self.url = host.url + self.root
         self.subdirs = {"noarch": {}}
@@ -37,3 +41,23 @@ class Channel:
             return zstd.compress(content) if self.compressed else content
 
         self.host.files[f"{self.root}/{subdir}/repodata.json{'.zst' * self.compressed}"] = repodata
+        if self.sharded:
+            folder = f"{self.root}/{subdir}"
+            self.host.files[f"{folder}/repodata_shards.msgpack.zst"] = lambda: write_shards(
+                self.host.files, folder, {"packages.conda": self.subdirs[subdir]}
+            )
+
+
+def write_shards(files, folder, repodata):
+    """Put a shard for each name of `repodata` among a host's files, and return the index of them."""
+    shards, hashes = {}, {}
+    for section in ("packages", "packages.conda"):
+        for file, record in repodata.get(section, {}).items():
+            digests = {key: bytes.fromhex(record[key]) for key in ("sha256", "md5") if record.get(key)}
+            shards.setdefault(record["name"], {"packages": {}, "packages.conda": {}})[section][file] = record | digests
+    for name, shard in shards.items():
+        content = zstd.compress(msgpack.packb(shard))
+        hashes[name] = hashlib.sha256(content).digest()
+        files[f"{folder}/shards/{hashes[name].hex()}.msgpack.zst"] = content
+    info = {"subdir": folder.rpartition("/")[2], "base_url": "", "shards_base_url": "./shards/"}
+    return zstd.compress(msgpack.packb({"version": 1, "info": info, "shards": hashes}))
