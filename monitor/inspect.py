@@ -26,6 +26,7 @@ from monitor.binaries import CacheStore, Reader
 from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
 from monitor.binaries.members import MemberReader
+from monitor.binaries.members.tracer import Tracer
 from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
@@ -104,7 +105,8 @@ def _reading(
                 ]
 
             smoke = GivenSmokeTests(options.config, http, store, progress, options.imports, environment)
-            yield read, GivenEvidence(MemberReader(http, store), smoke)
+            members = MemberReader(http, store)
+            yield read, GivenEvidence(members, Tracer(members, store), smoke)
     except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()

@@ -18,6 +18,7 @@ from checks.model.smoke import SmokeResult
 from checks.model.variant import fits_variant
 
 if TYPE_CHECKING:
+    from checks.context.imports import Imports
     from checks.context.libraries import Libraries
     from checks.linking.environment import Environment
 
@@ -82,6 +83,13 @@ class InstallContext:
             pass
         except (Unknown, Waiting) as read_error:
             self.postponed = self.postponed or read_error
+
+    @cached_property
+    def imports(self) -> "Imports":
+        """The facts of the level `imports`."""
+        from checks.context.imports import Imports
+
+        return Imports(self)
 
     @cached_property
     def libraries(self) -> "Libraries":

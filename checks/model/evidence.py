@@ -12,6 +12,7 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Severity
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberSource
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -152,6 +153,12 @@ class Facts(MemberSource, Protocol):
 
         Raises Waiting while they are queued, and BadFile for a file that is gone.
         """
+
+    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
+        """Follow what importing would run. Raises Waiting while that is queued, and BadFile for a file that is gone."""
+
+    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
+        """Find the files that matter among those that a package lost. Raises as `imports` does."""
 
     def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
         """Install `builds`, which `resolution` names too, and import them. Raises Waiting while that is queued."""

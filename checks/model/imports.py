@@ -1,9 +1,9 @@
 """What importing an install would run, as far as that shows without running it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Frame(NamedTuple):
@@ -59,3 +59,43 @@ class ImportTrace:
     library_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The packages in which that Python can load libraries itself (ctypes, cffi) or adds folders to search for DLLs.
     preloaders: frozenset[str] = frozenset()
+    damaged: tuple[str, ...] = ()  # the packages whose archives could not be listed
+
+    def to_json(self) -> list[Any]:
+        preloaders = sorted(self.preloaders)
+        return [self.roots, self.faults, self.undecided, self.loads, self.library_names, preloaders, self.damaged]
+
+    @classmethod
+    def from_json(cls, data: Sequence[Any]) -> "ImportTrace":
+        roots, faults, undecided, loads, library_names, preloaders, damaged = data
+        return cls(
+            tuple(roots),
+            tuple(ImportFault(FaultKind(kind), root, _chain(chain), *rest) for kind, root, chain, *rest in faults),
+            tuple(undecided),
+            tuple(Load(package, path, module, sure, _chain(chain)) for package, path, module, sure, chain in loads),
+            {package: tuple(names) for package, names in library_names.items()},
+            frozenset(preloaders),
+            tuple(damaged),
+        )
+
+
+def _chain(frames: Sequence[Sequence[Any]]) -> tuple[Frame, ...]:
+    return tuple(Frame(*frame) for frame in frames)
+
+
+class ImportQuery(NamedTuple):
+    """What to import from a set of packages, and in which Python."""
+
+    platform: str
+    python: str
+    roots: Sequence[str]  # `module`, or `module:name` for `from module import name`
+    tracked: Sequence[str]  # with no roots, the packages whose own modules are imported
+    complete: bool  # no module can come from a package that is not in the set
+
+
+class Loss(NamedTuple):
+    """Files that a build lost since the one before, and that its users are likely to miss."""
+
+    what: str  # can follow "it lost": "the package acme.vision"
+    paths: Sequence[str]  # from site-packages; only the first few
+    evidence: str

@@ -28,11 +28,13 @@ class MemberList:
 
     def in_site(self) -> Mapping[str, Member]:
         """Return the files in site-packages, by their paths from there."""
+        if not self.site:  # the few paths of a wheel that lie outside start with `../`
+            return {path: member for path, member in self.files.items() if path[:3] != "../"}
         start = len(self.site)
         return {
             path[start:]: member
             for path, member in self.files.items()
-            if path.startswith(self.site) and not path.startswith("../")
+            if path.startswith(self.site)
         }
 
 

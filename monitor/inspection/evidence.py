@@ -6,17 +6,21 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Probe
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.members import MemberReader
+from monitor.binaries.members.tracer import Tracer
 
 
 class GivenEvidence(InstallEvidence):
     """There is no index: nothing else is listed, and what is given is at hand."""
 
-    def __init__(self, members: MemberReader, smoke: Callable[[Resolution, Collection[Build]], SmokeResult]) -> None:
-        self._members, self._smoke = members, smoke
+    def __init__(
+        self, members: MemberReader, tracer: Tracer, smoke: Callable[[Resolution, Collection[Build]], SmokeResult]
+    ) -> None:
+        self._members, self._tracer, self._smoke = members, tracer, smoke
 
     def roots(self, cell: Cell) -> Sequence[Requirement]:
         return ()
@@ -44,6 +48,12 @@ class GivenEvidence(InstallEvidence):
         self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
     ) -> Sequence[Binary]:
         return [build.native.binary for build in (*subjects, *others)]
+
+    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
+        return self._tracer.trace([build.native.file for build in builds if build.version], query)
+
+    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
+        return self._tracer.losses(before.native.file, after.native.file)
 
     def members(self, build: Build) -> MemberList:
         return self._members.members(build.native.file)

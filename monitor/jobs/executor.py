@@ -1,13 +1,16 @@
-"""The unit of heavy work: the binaries of one install, or the hash of one file."""
+"""The unit of heavy work: the binaries or the imports of one install, the files that a build lost, or a hash."""
 
 import hashlib
+import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from monitor.binaries import FactStore, PackageFile, Reader
 from monitor.binaries.members import MemberReader
+from monitor.binaries.members.tracer import Tracer
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress
@@ -22,11 +25,14 @@ class Job:
     others: tuple[PackageFile, ...] = ()
     algorithm: str | None = None  # hash the one subject, rather than read binaries
     imported: tuple[str, ...] = ()  # the paths of the libraries that importing loads, in whichever package
+    query: ImportQuery | None = None  # follow this import through the subjects
+    finds_losses: bool = False  # compare the one subject with the one other, its previous build
 
     @property
     def key(self) -> str:
         keys = [[file.key for file in files] for files in (self.subjects, self.others)]
-        return hashlib.sha256(repr((keys, self.algorithm, *self.imported)).encode()).hexdigest()[:32]
+        asked = [json.dumps(part) for part in (self.query, self.finds_losses) if part]
+        return hashlib.sha256(repr((keys, self.algorithm, *self.imported, *asked)).encode()).hexdigest()[:32]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -34,25 +40,38 @@ class Job:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Job":
         subjects, others = (tuple(PackageFile(**file) for file in data[part]) for part in ("subjects", "others"))
-        return cls(data["watch"], subjects, others, data["algorithm"], tuple(data.get("imported", ())))
+        imported, query = tuple(data.get("imported", ())), data.get("query") and ImportQuery(*data["query"])
+        return cls(data["watch"], subjects, others, data["algorithm"], imported, query, data.get("finds_losses", False))
+
+
+Result = list[Binary] | ImportTrace | list[Loss] | str  # a str is a hash, in hexadecimal
 
 
 class JobExecutor:
-    """Does jobs, and keeps only their results. A result is the binaries' facts, or the hash in hexadecimal."""
+    """Does jobs, and keeps only their results."""
 
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
         self._http, self._store, self._progress = http, store, progress
         self._reader = Reader(http, store, progress)
         self.members = MemberReader(http, store)
+        self._tracer = Tracer(self.members, store)
 
-    def result(self, job: Job) -> list[Binary] | str | None:
+    def result(self, job: Job) -> Result | None:
         """None if the job has not been done. It makes no request."""
+        if job.query:
+            return self._tracer.known_trace(job.subjects, job.query)
+        if job.finds_losses:
+            return self._tracer.known_losses(job.others[0], job.subjects[0])
         if job.algorithm is None:
             return self._reader.known(job.subjects, job.others, job.imported)
         return (self._store.get(f"hash {job.key}") or b"").decode() or None
 
-    def do(self, job: Job) -> list[Binary] | str:
+    def do(self, job: Job) -> Result:
         """Raises Unknown, FileNotServed or StorageError."""
+        if job.query:
+            return self._tracer.trace(job.subjects, job.query)
+        if job.finds_losses:
+            return self._tracer.losses(job.others[0], job.subjects[0])
         if job.algorithm is None:
             return self._reader.gather(job.subjects, job.others, job.imported)
         with self._store.lock(job.key):

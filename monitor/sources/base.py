@@ -11,6 +11,7 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -129,6 +130,12 @@ class Source(Evidence):
         self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
     ) -> Sequence[Binary]:
         return self.session.contents.binaries(subjects, others, imported)
+
+    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
+        return self.session.contents.imports(builds, query)
+
+    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
+        return self.session.contents.losses(before, after)
 
     def members(self, build: Build) -> MemberList:
         return self.session.contents.members(build)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Waiting
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -42,17 +43,16 @@ class Contents:
     def binaries(
         self, subjects: Sequence[Build], others: Sequence[Build], imported: Sequence[str] = ()
     ) -> "Sequence[Binary]":
-        for build in (*subjects, *others):
-            if not build.digest:
-                self._files.probe(build)
-        facts: list[Binary] = self._answer(
-            list(map(self._file, subjects)),
-            list(map(self._file, others)),
-            None,
-            [*subjects, *others],
-            imported,
-        )
+        facts: list[Binary] = self._answer(subjects, others, imported=tuple(imported))
         return facts
+
+    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
+        trace: ImportTrace = self._answer(builds, (), query=query) if builds else ImportTrace()
+        return trace
+
+    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
+        losses: list[Loss] = self._answer([after], [before], finds_losses=True)
+        return losses
 
     def members(self, build: Build) -> MemberList:
         with _gone_as_bad_file([build]):
@@ -78,7 +78,7 @@ class Contents:
 
     def verify(self, build: Build) -> None:
         algorithm, _, listed = (build.digest or "").partition("=")
-        served = self._answer([self._file(build, as_served=True)], [], algorithm, [build])
+        served = self._answer([build], (), algorithm=algorithm)
         if served != listed:
             hashes = f"Listed: {build.digest}", f"Served: {algorithm}={served}", redact(build.url)
             raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
@@ -96,18 +96,16 @@ class Contents:
         key = f"{redact(build.url)} {probe.etag} {probe.size} {build.digest}"
         return PackageFile(build.name, build.version, build.file, build.url, key, probe.size)
 
-    def _answer(
-        self,
-        subjects: "list[PackageFile]",
-        others: "list[PackageFile]",
-        algorithm: str | None,
-        builds: Sequence[Build],
-        imported: Sequence[str] = (),
-    ) -> Any:
+    def _answer(self, subjects: Sequence[Build], others: Sequence[Build], **question: Any) -> Any:
+        """Return the result of a job. `question` holds the fields of Job that say what is wanted."""
         from monitor.jobs.executor import Job
 
-        executor = self._opened()
-        job = Job(self._watch, tuple(subjects), tuple(others), algorithm, tuple(imported))
+        executor, builds = self._opened(), [*subjects, *others]
+        for build in builds:
+            if not build.digest:
+                self._files.probe(build)
+        files = tuple(self._file(build, as_served="algorithm" in question) for build in builds)
+        job = Job(self._watch, files[: len(subjects)], files[len(subjects) :], **question)
         if self._defer is None:
             with _gone_as_bad_file(builds):
                 return executor.do(job)

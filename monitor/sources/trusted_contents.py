@@ -7,6 +7,7 @@ from dataclasses import replace
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -37,6 +38,16 @@ class TrustedContents:
             if served == builds:
                 return facts
             return self._contents.binaries(served[: len(subjects)], served[len(subjects) :], imported)
+
+    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
+        with self._reading(builds):
+            trace = self._contents.imports(builds, query)
+            served = [self._served(build) if build.name in trace.damaged else build for build in builds]
+            return trace if served == list(builds) else self._contents.imports(served, query)
+
+    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
+        with self._reading([before, after]):
+            return self._contents.losses(before, self._as_served.get(after, after))
 
     def members(self, build: Build) -> MemberList:
         with self._reading([build]):

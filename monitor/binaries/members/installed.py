@@ -3,13 +3,17 @@
 import csv
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from checks.model.members import Member, MemberList
+from monitor.binaries import limits
 from monitor.binaries.archives.installed import record_text, recorded_sha256
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members.conda import site_of
+from monitor.binaries.members.directory import LARGEST_TEXT
 
 
 def is_installed(location: str | Path) -> bool:
@@ -31,6 +35,50 @@ def read_members(record: Path) -> MemberList:
         return MemberList(files, _folder(root) + site_of(inside))
     except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
         raise InvalidArchive(f"has a list of files that cannot be read ({error})") from None
+
+
+def read_member(path: Path) -> bytes:
+    """Raises InvalidArchive, also for a pipe or device, which would block its reader."""
+    try:
+        if not path.is_file():
+            raise InvalidArchive("is not a regular file")
+        limits.at_most(path.stat().st_size, LARGEST_TEXT, "bytes")
+        return path.read_bytes()
+    except OSError as error:
+        raise InvalidArchive(f"cannot be read: {error.strerror}") from None
+
+
+def site_in_use(lists: Collection[MemberList], record: Path) -> str:
+    """Return the site-packages folder that most of an environment's files are in."""
+    sizes: Counter[str] = Counter()
+    for members in lists:
+        sizes[members.site] += len(members.in_site())
+    return next((site for site, size in sizes.most_common() if site and size), _folder(record.parent.resolve()))
+
+
+def unlisted_members(site: str, lists: Collection[MemberList]) -> MemberList:
+    """List the files of site-packages that no record names. Python imports them all the same."""
+    listed = {path for members in lists for path in members.files}
+    found = {}
+    for folder, folders, names in os.walk(site):
+        folders[:] = [name for name in folders if name.isidentifier() and name != "__pycache__"]
+        for name in folders:  # os.walk does not enter a link, since it may lead in a circle
+            if os.path.islink(link := os.path.join(folder, name)):  # noqa: PTH114, PTH118
+                found[f"{link}/__init__.pyc"] = ""  # stands for a package whose content is not known
+        found |= {f"{folder.rstrip('/')}/{name}": "" for name in names}
+    unlisted = {path.replace(os.sep, "/"): "" for path in found}.keys() - listed
+    sizes = {path: os.path.getsize(path) if os.path.isfile(path) else 0 for path in sorted(unlisted)}  # noqa: PTH113, PTH202
+    return MemberList({path: Member(size, "") for path, size in sizes.items()}, site)
+
+
+def sees_system_packages(site: str) -> bool:
+    """Tell whether Python, started in this environment, searches other folders of packages too."""
+    for root in Path(site).parents[:3]:
+        if settings := record_text(root / "pyvenv.cfg"):
+            return bool(re.search(r"(?im)^include-system-site-packages\s*=\s*true", settings))
+        if (root / "conda-meta").is_dir():
+            return False
+    return "dist-packages" in site or "/.local/" in site
 
 
 def _folder(path: Path) -> str:

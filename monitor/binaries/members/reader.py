@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from checks.model.members import MemberList
+from monitor.binaries import limits
 from monitor.binaries.archives.source import ByteSource, LocalSource, RemoteSource, download
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members import conda, installed, wheel
@@ -73,15 +74,11 @@ class MemberReader:
 
     def content(self, file: PackageFile, path: str) -> bytes:
         """Return a listed member. Its neighbours are fetched with it and held for a while. Raises InvalidArchive."""
+        if installed.is_installed(file.location):
+            return installed.read_member(Path(path))
         directory = self._directory(file)
         size, checksum = directory.members.files[path]
-        if size > LARGEST_TEXT:
-            raise InvalidArchive(f"has {size:,} bytes, more than the limit of {LARGEST_TEXT:,} for text")
-        if installed.is_installed(file.location):
-            try:
-                return Path(path).read_bytes()
-            except OSError as error:
-                raise InvalidArchive(f"cannot be read: {error.strerror}") from None
+        limits.at_most(size, LARGEST_TEXT, "bytes")
         with self._files.held(file.key):
             packed = self._packed.get((file.key, path))
             if packed is None:

@@ -1,0 +1,117 @@
+"""Which file of an install a module's name leads to, in the order in which Python looks."""
+
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from checks.model.members import MemberList
+from checks.model.platform import Platform
+
+_IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
+_EXTENSION = re.compile(r"(.*?\w)(\.[\w-]+)?\.(so|pyd)")
+
+
+class Source(NamedTuple):
+    package: str
+    path: str  # from site-packages
+
+
+class Location(NamedTuple):
+    kind: Literal["python", "extension", "bytecode", "namespace", "other-python"]
+    source: Source | None
+    folder: str | None  # where its submodules are
+
+
+class Finder:
+    def __init__(self, lists: Mapping[str, MemberList], platform: Platform, python: str) -> None:
+        self._lists = lists
+        self._owners: dict[str, str] = {}  # by path
+        self._extensions: dict[str, list[str]] = {}  # by the path less its suffix
+        self._platform, self._python = platform, python
+        self.search_path = [""]
+        for package, members in lists.items():
+            self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, package))
+        for path in self._owners:
+            if path.endswith((".so", ".pyd")) and (match := _EXTENSION.fullmatch(path)):
+                self._extensions.setdefault(match[1], []).append(path)
+
+    def path_files(self) -> list[Source]:
+        """Return the `.pth` files, which Python reads as it starts."""
+        return [
+            self._source(path)
+            for path in sorted(filter(lambda path: path.endswith(".pth"), self._owners))
+            if "/" not in path
+        ]
+
+    def find(self, name: str, folders: Iterable[str]) -> Location | None:
+        """Look for the last part of a module's name in `folders`, each of which is empty or ends in a slash."""
+        stems = [folder + name for folder in folders]
+        for stem in stems:
+            for base, folder in ((f"{stem}/__init__", f"{stem}/"), (stem, None)):
+                for path in self._extensions.get(base, ()):
+                    if self._accepts(path.removeprefix(base)):
+                        return Location("extension", self._source(path), folder)
+                if f"{base}.py" in self._owners:
+                    return Location("python", self._source(f"{base}.py"), folder)
+                if f"{base}.pyc" in self._owners:
+                    return Location("bytecode", self._source(f"{base}.pyc"), folder)
+        for stem in stems:
+            if self.is_folder(stem):
+                return Location("namespace", None, f"{stem}/")
+        foreign = [path for stem in stems for path in self._extensions.get(stem, ())]
+        return Location("other-python", self._source(foreign[0]), None) if foreign else None
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders
+
+    def stub_of(self, stem: str) -> Source | None:
+        return next(
+            (self._source(path) for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._owners), None
+        )
+
+    def has_subpackages(self, folder: str) -> bool:
+        return any(inner.startswith(folder) and f"{inner}/__init__.py" in self._owners for inner in self._folders)
+
+    def lies_elsewhere(self, module: str) -> bool:
+        """Tell whether a module would be found if some folder of the install were added to the search path."""
+        ending = "/" + module.replace(".", "/")
+        return any(stem.endswith(ending) for stem in self._stems.get(module.rpartition(".")[2], ()))
+
+    def has_archives(self) -> bool:
+        return any(path.endswith((".zip", ".egg", ".whl")) for path in self._owners)
+
+    def recorded_path(self, source: Source) -> str:
+        """Return a file's path as its package lists it."""
+        return self._lists[source.package].site + source.path
+
+    def _source(self, path: str) -> Source:
+        return Source(self._owners[path], path)
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        folders: set[str] = set()
+        for folder in {path.rpartition("/")[0] for path in self._owners}:
+            while folder and folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        return folders
+
+    @cached_property
+    def _stems(self) -> dict[str, list[str]]:
+        """Modules and folders by their last name."""
+        stems: dict[str, list[str]] = {}
+        for path in (*(path for path in self._owners if path.endswith(_IMPORTABLE)), *self._folders):
+            folder, slash, file = path.rpartition("/")
+            name = file.partition(".")[0]
+            stems.setdefault(name, []).append(folder + slash + name)
+        return stems
+
+    def _accepts(self, suffix: str) -> bool:
+        """Tell whether the cell's Python loads an extension whose name ends so, as `EXTENSION_SUFFIXES` would."""
+        tag = self._python.replace(".", "")
+        if self._platform.system == "windows":
+            processor = self._platform.processor.replace("x86_64", "amd64")
+            return suffix in (".pyd", f".cp{tag}-win_{processor}.pyd", f".cp{tag}-win32.pyd")
+        system = "darwin" if self._platform.system == "macos" else f"{self._platform.processor}-linux-(gnu|musl)"
+        return bool(re.fullmatch(rf"(\.cpython-{tag}[dm]*(-{system})?|\.abi3t?(-{system})?)?\.so", suffix))

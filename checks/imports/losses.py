@@ -1,0 +1,111 @@
+"""Which of the files that a build lost matter. Builds drop headers and private modules every night."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+
+from checks.model.imports import Loss
+from checks.model.wording import count, listing
+
+SHOWN = 5
+LEAST_OF_A_KIND = 3  # the loss of one or two odd files is no pattern
+
+_CODE = (".py", ".pyi", ".pyc", ".pyx", ".pxd", ".pxi", ".so", ".pyd", ".dll", ".dylib")
+_HEADERS = (".h", ".hpp", ".hh", ".hxx", ".cuh", ".inc", ".inl", ".def", ".td", ".tcc", ".ipp")
+_KINDS = {
+    **dict.fromkeys(_HEADERS, "headers"),
+    ".pyi": "type stubs",
+    ".py": "Python files",
+    ".cmake": "CMake files",
+    **dict.fromkeys((".so", ".pyd", ".dll", ".dylib"), "shared libraries"),
+}
+# What is packed by accident or only for people to read. Dropping it is tidying up.
+_UNUSED_KINDS = frozenset({
+    "", ".md", ".rst", ".pyc", ".pyo", ".orig", ".bak", ".log", ".o", ".obj", ".pdb", ".exp", ".ipynb", ".c", ".cc",
+    ".cpp", ".in", ".sh", ".bat", ".bazel", ".bzl", ".build", ".map",
+})  # fmt: skip
+_NOT_FOR_USERS = re.compile(r"(^|/)(tests?|test_?data|examples?|docs?|benchmarks?|__pycache__|[^/]+\.(dist|egg)-info)/")
+_PRIVATE_PACKAGES = ("src", "internal", "third_party", "vendor", "vendored", "include")
+_TEXT_OR_COMMENT = re.compile(
+    r"#.*"
+    r"|^[ \t]*[rRuU]?(?:\"{3}[\s\S]*?\"{3}|'{3}[\s\S]*?'{3})"  # a docstring
+    r"|(\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*')",
+    re.MULTILINE,
+)
+
+Sources = Callable[[list[str]], Iterable[tuple[str, str]]]  # gives the text of the Python files that it is asked for
+
+
+def find_losses(before: Collection[str], after: Collection[str], sources: Sources) -> list[Loss]:
+    """Compare two builds' paths in site-packages. Python is only read if a data file is gone."""
+    before, after = ([path for path in paths if not _NOT_FOR_USERS.search(path)] for paths in (before, after))
+    lost = sorted(set(before).difference(after))
+    if not lost:
+        return []
+    return [*_packages(lost, after), *_named_data(lost, after, sources), *_kinds(lost, after)]
+
+
+def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
+    for path in lost:
+        *folders, file = path.split("/")
+        is_public = all(name.isidentifier() and name[0] != "_" and name not in _PRIVATE_PACKAGES for name in folders)
+        if file == "__init__.py" and len(folders) == 2 and is_public:
+            stem, name = "/".join(folders), ".".join(folders)
+            remains = (kept for kept in after if kept.startswith((f"{stem}/", f"{stem}.")))
+            if not any(kept.endswith((".py", ".so", ".pyd")) for kept in remains):
+                files = [path for path in lost if path.startswith(f"{stem}/")]
+                yield Loss(f"the package {name}", [path], f"{stem}/ is gone, with {count(len(files), 'file')}")
+
+
+def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> Iterator[Loss]:
+    """A file that only moved keeps its name, so code that spells no more than the name may well find it."""
+    kept = defaultdict(list)
+    for path in after:
+        kept[posixpath.basename(path)].append(path)
+    data = {
+        path: posixpath.basename(path)
+        for path in lost
+        if (suffix := _suffix(path)) not in (*_CODE, *_HEADERS, *_UNUSED_KINDS) and suffix and "/include/" not in path
+    }
+    if not data:
+        return
+    for module, text in sources([path for path in after if path.endswith(".py")]):
+        names = {name for name in set(data.values()) if name in text}
+        for match in _TEXT_OR_COMMENT.finditer(text) if names else ():
+            spelt = (match[1] or "")[1:-1].replace("\\\\", "/")
+            if posixpath.basename(spelt) not in names or "://" in spelt or " " in spelt:
+                continue
+            # Only the part after the last placeholder or `..` can be compared.
+            ending = "/" + re.split(r"^(?:.*(?:[}%]s?|\.)/|/)", spelt)[-1]
+            if not any(f"/{path}".endswith(ending) for path in kept[posixpath.basename(spelt)]):
+                for path in [path for path in data if f"/{path}".endswith(ending)]:
+                    line = text.count("\n", 0, match.start()) + 1
+                    yield Loss(path, [path], f"{path} is gone, and {module}, line {line}, still names it")
+                    del data[path]
+
+
+def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
+    remaining, kept_names = (
+        {_kind(path) for path in after},
+        {posixpath.basename(path).partition(".")[0] for path in after},
+    )
+    by_kind = defaultdict(list)
+    for path in lost:
+        if _suffix(path) not in _UNUSED_KINDS and _kind(path) not in remaining:
+            by_kind[_kind(path)].append(path)
+    for kind, paths in by_kind.items():
+        is_converted = kind not in _KINDS.values() and all(
+            posixpath.basename(path).partition(".")[0] in kept_names for path in paths
+        )
+        if (len(paths) >= LEAST_OF_A_KIND or kind in _KINDS.values()) and not is_converted:
+            yield Loss(f"all its {kind}", paths[:SHOWN], f"No {kind} are left of {len(paths)}: {listing(paths, SHOWN)}")
+
+
+def _suffix(path: str) -> str:
+    return posixpath.splitext(re.sub(r"\.so(\.\d+)+$", ".so", path))[1].lower()
+
+
+def _kind(path: str) -> str:
+    suffix = _suffix(path)
+    return _KINDS.get(suffix, f"{suffix} files")

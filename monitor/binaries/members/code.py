@@ -1,0 +1,92 @@
+"""Summaries of Python, kept by the content of its file, so that one serves every cell and the next night."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from isal import isal_zlib
+
+from checks.imports.finder import Source
+from checks.imports.state import UnreadableMember
+from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
+from checks.model.members import MemberList
+from monitor.binaries.limits import MIB, InvalidArchive
+from monitor.binaries.members.reader import MemberReader, decode_source
+from monitor.binaries.members.recent import Recent
+from monitor.binaries.reader import PackageFile
+from monitor.binaries.store import FactStore
+
+HELD_SUMMARIES = 24 * MIB  # as JSON; decoded, they take about ten times that
+LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
+
+
+class Summaries:
+    """What was worked out from members' content: from memory, else from the store, else anew."""
+
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
+        self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
+
+    def get(self, key: str, compute: Callable[[], Any]) -> Any:
+        """Return a value as JSON gives it back. Callers share it, and must not change it."""
+        if held := self._recent.get(key):
+            return held[0]
+        if stored := self._store.get(f"python/{VERSION} {key}"):
+            encoded = isal_zlib.decompress(stored)
+        else:
+            encoded = json.dumps(compute(), separators=(",", ":")).encode()
+            self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+        value = json.loads(encoded)
+        self._recent.put(key, (value,), len(encoded))
+        return value
+
+
+class InstallCode:
+    """The Python of one install, for one trace."""
+
+    def __init__(
+        self,
+        files: Mapping[str, PackageFile],
+        lists: Mapping[str, MemberList],
+        reader: MemberReader,
+        summaries: Summaries,
+    ) -> None:
+        self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
+        self._keys: dict[Source, str] = {}
+        self.met_damage = False
+
+    def module(self, source: Source) -> ModuleSummary:
+        return ModuleSummary(
+            *self._get(source, "module", lambda: summarize_module(decode_source(self._content(source))))
+        )
+
+    def function(self, source: Source, first: int, last: int) -> FunctionSummary:
+        part = f"function {first}"
+        return FunctionSummary(
+            *self._get(source, part, lambda: summarize_function(decode_source(self._content(source)), first, last))
+        )
+
+    def text(self, source: Source) -> str:
+        return str(self._get(source, "text", lambda: decode_source(self._content(source))))
+
+    def holds(self, source: Source, word: str) -> bool:
+        return bool(self._get(source, f"holds {word!a}", lambda: word.encode() in self._content(source)))
+
+    def _get(self, source: Source, part: str, compute: Callable[[], Any]) -> Any:
+        if source not in self._keys:
+            key = self._reader.content_key(self._files[source.package], self._path(source))
+            self._keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
+        return self._summaries.get(f"{self._keys[source]} {part}", compute)
+
+    def _path(self, source: Source) -> str:
+        return self._lists[source.package].site + source.path
+
+    def _content(self, source: Source) -> bytes:
+        if self._lists[source.package].files[self._path(source)].size > LARGEST_MODULE:
+            raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
+        try:
+            return self._reader.content(self._files[source.package], self._path(source))
+        except InvalidArchive as error:
+            self.met_damage = True
+            raise UnreadableMember(str(error)) from None
