@@ -61,6 +61,7 @@ class Reach:
         self._asks_for_more = installed or bool(trace.faults)
         loads = {loader.files.at(load.path): load for load in reversed(trace.loads) if load.sure}
         self.imported = self._spread(_by_import(entry, loads[entry], trace) for entry in loader.imported)
+        self._reached = {entry.binary for entry in self.imported}
 
     def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
         """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
@@ -73,11 +74,15 @@ class Reach:
     def loads(self, entry: LibraryFile) -> bool:
         return not any(other in self._failing for other in self._loader.closure(entry))
 
-    def is_unreached(self, binary: Binary) -> bool:
-        """Whether it is a tracked package of which importing reaches no library."""
-        return binary in self._tracked and not any(entry.binary is binary for entry in self.imported)
+    def may_be_used(self, entry: LibraryFile, *, others_load: bool) -> bool:
+        """Whether a library counts as needed because importing reaches none of its package's."""
+        return self._is_unreached(entry.binary) and (not (self._asks_for_more and others_load) or self._is_named(entry))
 
-    def is_named(self, entry: LibraryFile) -> bool:
+    def _is_unreached(self, binary: Binary) -> bool:
+        """Whether it is a tracked package of which importing reaches no library."""
+        return binary in self._tracked and binary not in self._reached
+
+    def _is_named(self, entry: LibraryFile) -> bool:
         """Whether its package's Python names it, as a file or in an import that is not sure to run."""
         names = self._trace.library_names.get(entry.binary.package, ())
         return entry.path in self._tried or stem(entry.name) in map(stem, names)
@@ -104,14 +109,13 @@ class Reach:
     def _needed_of(self, binary: Binary) -> Iterator[Proof]:
         own = [root for root in self._loader.roots if root.binary is binary and not is_bundled(root.path)]
         working = [root for root in own if self.loads(root)]
-        for root in filter(
-            _holds_own_gpu_code, own if binary in self._tracked or not is_runtime_package(binary.package) else ()
-        ):
+        is_judged = binary in self._tracked or not is_runtime_package(binary.package)
+        for root in filter(_holds_own_gpu_code, own if is_judged else ()):
             if root in working or not any(is_for_other_toolkit(self._loader, root, other) for other in working):
                 yield Proof(Reason.GPU_CODE, root)
-        if self.is_unreached(binary):
+        if self._is_unreached(binary):
             for root in self._without_alternatives(own, working):
-                if not (self._asks_for_more and working) or self.is_named(root):
+                if self.may_be_used(root, others_load=bool(working)):
                     yield Proof(Reason.NOTHING_IMPORTED, root)
 
     def _without_alternatives(self, own: list[LibraryFile], working: list[LibraryFile]) -> list[LibraryFile]:

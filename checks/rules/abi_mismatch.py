@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import by_package
+from checks.context.library_findings import PackageFaults, by_package
 from checks.linking.files import LibraryFile, is_stand_in
-from checks.linking.system import FORMATS, python_of, python_of_extension
+from checks.linking.reach import Proof, Reason
+from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
@@ -32,31 +33,24 @@ class Mismatch(NamedTuple):
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    reported = {finding.package for finding in context.findings if finding.check == CHECK.name}
     mismatches = [*_for_numpy1(context), *_loaded_in_vain(context)]
-    for package in by_package(libraries.reach, mismatches, lambda mismatch: mismatch.entry):
-        if package.binary.package not in reported:
-            reported.add(package.binary.package)
-            evidence = (mismatch.evidence for mismatch in package.faults)
-            fixes = dict.fromkeys(mismatch.fix for mismatch in package.faults)
-            yield package.finding(
-                CHECK.name,
-                _summary(package.binary, package.faults[0]),
-                evidence,
-                " ".join(fixes),
-                remedy=package.faults[0].remedy,
-            )
+    packages = {found.binary: found for found in by_package(libraries.reach, mismatches, lambda found: found.entry)}
     for binary in libraries.tracked:
-        if binary.package not in reported and (unusable := list(_unusable(context, binary))):
-            evidence = (mismatch.evidence for mismatch in unusable[:10])
-            summary = _summary(binary, unusable[0])
-            yield Finding(
-                CHECK.name, Severity.ERROR, binary.package, summary, tuple(evidence), unusable[0].fix, breaks=True
-            )
+        if not (binary in packages and packages[binary].proofs) and (unusable := list(_unusable(context, binary))):
+            packages[binary] = PackageFaults(binary, unusable, [Proof(Reason.NOTHING_IMPORTED, unusable[0].entry)])
+    reported = {finding.package for finding in context.findings if finding.check == CHECK.name}
+    return (_finding(package) for binary, package in packages.items() if binary.package not in reported)
 
 
-def _summary(binary: Binary, mismatch: Mismatch) -> str:
-    return f"{binary} has a library for {mismatch.built_for}, but {mismatch.but}"
+def _finding(package: PackageFaults[Mismatch]) -> Finding:
+    first = package.faults[0]
+    return package.finding(
+        CHECK.name,
+        f"{package.binary} has a library for {first.built_for}, but {first.but}",
+        [mismatch.evidence for mismatch in package.faults[:10]],
+        " ".join(dict.fromkeys(mismatch.fix for mismatch in package.faults)),
+        remedy=first.remedy,
+    )
 
 
 def _for_numpy1(context: InstallContext) -> Iterator[Mismatch]:
@@ -86,29 +80,30 @@ def _loaded_in_vain(context: InstallContext) -> Iterator[Mismatch]:
 
 
 def _unusable(context: InstallContext, binary: Binary) -> Iterator[Mismatch]:
-    """Find the libraries of a package that importing does not reach, where none of those that it ships can stand in.
+    """Find the libraries that can never be loaded here, in a package of which importing reaches none.
 
-    A package for any platform may well hold helpers for some, and .NET's libraries all claim to be for i386.
+    A package for any platform may well hold helpers for some.
     """
-    libraries, system = context.libraries, context.libraries.loader.system
-    if not libraries.reach.is_unreached(binary) or any(re.search(r"\b(any|noarch)$", tag) for tag in binary.tags):
+    loader = context.libraries.loader
+    if any(re.search(r"\b(any|noarch)$", tag) for tag in binary.tags):
         return
-    entries = [
-        entry for entry in libraries.loader.files.entries if entry.binary is binary and not is_stand_in(entry.path)
-    ]
-    usable = {_module(entry) for entry in entries if entry in libraries.loader.loaded and entry.library}
-    for entry in entries:
-        if entry.library and (python := python_of_extension(entry.name)) and _module(entry) not in usable:
-            yield _other_python(context, entry, python, f"{entry.path} is named for Python {python}")
-        elif (library := entry.foreign) and _module(entry) not in usable:
-            is_same_system = library.format == FORMATS[system.platform.system]
-            is_only_kind = not usable and (library.uses_python or (is_same_system and library.machine != "i386"))
-            if is_only_kind or (
-                is_same_system
-                and python_of_extension(entry.name) == system.python
-                and system.platform.processor in entry.name
-            ):
+    usable = {_module(root) for root in loader.roots if root.binary is binary}
+    for entry in loader.files.entries:
+        is_left_over = entry.binary is binary and _module(entry) not in usable and not is_stand_in(entry.path)
+        if is_left_over and context.libraries.reach.may_be_used(entry, others_load=bool(usable)):
+            if entry.library and (python := python_of_extension(entry.name)):
+                yield _other_python(context, entry, python, f"{entry.path} is named for Python {python}")
+            elif entry.foreign and _is_meant_for(loader.system, entry.foreign, is_only_kind=not usable):
                 yield _other_platform(context, entry, entry)
+
+
+def _is_meant_for(system: System, library: Library, *, is_only_kind: bool) -> bool:
+    """Whether a library for another platform takes the place of one for this. .NET's all claim to be for i386."""
+    if library.format != FORMATS[system.platform.system]:
+        return is_only_kind and library.uses_python
+    if python_of_extension(library.name) and re.search(rf"darwin|{system.platform.processor}|win_amd64", library.name):
+        return True
+    return is_only_kind and library.machine != "i386"
 
 
 def _module(entry: LibraryFile) -> str:
@@ -129,9 +124,8 @@ def _other_platform(context: InstallContext, entry: LibraryFile, foreign: Librar
 
 def _platform(library: Library) -> str:
     machines = listing(part.machine for part in library.slices)
-    return (
-        f"{_SYSTEMS[library.format]} on {machines if library.format == 'elf' else machines.replace('aarch64', 'arm64')}"
-    )
+    spelt = machines if library.format == "elf" else machines.replace("aarch64", "arm64")
+    return f"{_SYSTEMS[library.format]} on {spelt}"
 
 
 def _python(context: InstallContext) -> str:
