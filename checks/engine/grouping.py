@@ -9,7 +9,7 @@ from checks.engine import registry
 from checks.engine.onset import OnsetFinder
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict, matches_any
-from checks.model.finding import UNREACHABLE, Finding, Severity
+from checks.model.finding import UNREACHABLE, Finding, FindingPart, Severity
 from checks.model.level import Level
 from checks.model.report import CellReport
 from checks.model.variant import parse_variant
@@ -80,7 +80,17 @@ def _as_one(group: Sequence[Finding], position: Mapping[str, int]) -> Finding:
         since_or_earlier=earliest.since_or_earlier,
         cells=tuple(sorted({cell for finding in named for cell in finding.cells}, key=position.__getitem__)),
         gaps=tuple(dict.fromkeys(gap for finding in group for gap in finding.gaps)),
+        parts=_parts([first, *others]) if len(weight) > 1 or first.parts else (),
     )
+
+
+def _parts(group: Sequence[Finding]) -> tuple[FindingPart, ...]:
+    """Keep the words and the first night of each set of cells, which merging would lose."""
+    cells: dict[tuple[str, date | None], list[str]] = {}
+    for finding in group:
+        for part in finding.parts or [FindingPart(finding.summary, (*finding.cells, *finding.gaps), finding.since)]:
+            cells.setdefault((part.headline, part.since), []).extend(part.cells)
+    return tuple(FindingPart(headline, tuple(names), since) for (headline, since), names in cells.items())
 
 
 def _varied(first: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[str]]:

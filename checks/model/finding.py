@@ -41,6 +41,21 @@ class Link(NamedTuple):
     url: str
 
 
+class FindingPart(NamedTuple):
+    """What is true of some of a finding's cells. An incident that holds only those takes its title from this."""
+
+    headline: str  # the fault and what users suffer; it names no cells
+    cells: tuple[str, ...]  # or gaps
+    since: date | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return {"headline": self.headline, "cells": list(self.cells), "since": self.since and self.since.isoformat()}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "FindingPart":
+        return cls(data["headline"], tuple(data["cells"]), data["since"] and date.fromisoformat(data["since"]))
+
+
 # Findings that were stored without their level.
 _STORED_LIBRARY_CHECKS = (
     "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol", "platform-floor",
@@ -69,6 +84,7 @@ class Finding:
     links: tuple[Link, ...] = ()  # such as the commits since the last good build
     since_or_earlier: bool = False  # the fault is in the oldest build looked at, so it may have begun before `since`
     more_evidence: tuple[str, ...] = ()  # the lines that the last line of `evidence` stands for
+    parts: tuple[FindingPart, ...] = ()  # the most telling first; empty if `summary` suits any of its cells
     remedy: tuple[str, ...] = ()  # requirements that a user could install to mend it, such as `numpy<2`; not stored
     failing_imports: tuple[str, ...] = ()  # the imported modules that it says are sure to fail; not stored
 
@@ -101,6 +117,7 @@ class Finding:
             "links": [link._asdict() for link in self.links],
             "since_or_earlier": self.since_or_earlier,
             "more_evidence": list(self.more_evidence),
+            "parts": [part.to_json() for part in self.parts],
         }
 
     @classmethod
@@ -123,4 +140,5 @@ class Finding:
             links=tuple(Link(**link) for link in data.get("links", ())),
             since_or_earlier=data.get("since_or_earlier", False),
             more_evidence=tuple(data.get("more_evidence", ())),
+            parts=tuple(map(FindingPart.from_json, data.get("parts", ()))),
         )

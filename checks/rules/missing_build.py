@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 
 from checks.context.check import Check
-from checks.context.scan import ScanContext
+from checks.context.scan import CellOutcome, ScanContext
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import newest_night
 from checks.model.build import Build
-from checks.model.cell import Cell, matches_any, python_order
-from checks.model.finding import Finding, Severity
+from checks.model.cell import Cell, Verdict, matches_any, python_order
+from checks.model.finding import Finding, FindingPart, Severity
 from checks.model.variant import DEFAULT, family_name, is_glob
 from checks.model.wording import count, listing
 
@@ -47,9 +47,35 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             since=missed[0] if missed else None,
             since_or_earlier=not all(_last_night(context, name, cell) for cell in cells),
             cells=tuple(names),
+            parts=_parts(
+                context,
+                name,
+                [outcome for outcome in scan.judged if outcome.lacking and outcome.lacking.package == name],
+            ),
         )
     for gap in context.matrix.gaps:
         yield _never_built(context, gap)
+
+
+def _parts(context: WatchContext, name: str, outcomes: Sequence[CellOutcome]) -> tuple[FindingPart, ...]:
+    """Group cells by what their users suffer, the most misleading first, and by the night of their last build."""
+    groups: dict[tuple[int, str, date], list[Cell]] = {}
+    for outcome in outcomes:
+        cell = outcome.cell
+        if got := outcome.lacking and outcome.lacking.other_variant:
+            wanted, installed = family_name(cell.variant, got), family_name(got, cell.variant)
+            effect = 0, f"The {wanted} command installs a {installed} build: {name} has no new {wanted} build"
+        elif outcome.verdict is Verdict.FAILS:
+            effect = 1, f"{name} has no new build, and the install command fails"
+        else:
+            effect = 2, f"{name} has no new build, so the install command gets an old one"
+        groups.setdefault((*effect, _last_night(context, name, cell) or date.min), []).append(cell)
+    return tuple(
+        FindingPart(
+            headline, tuple(cell.name for cell in cells), min(_nights_missed(context, name, cells), default=None)
+        )
+        for (_, headline, _), cells in sorted(groups.items())
+    )
 
 
 def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:

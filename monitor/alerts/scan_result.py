@@ -11,12 +11,10 @@ from checks.model.finding import UNREACHABLE, Finding
 from checks.model.policy import Mute
 from checks.model.report import CellReport, EndReason, WatchReport
 from checks.model.wording import count, listing
+from monitor.alerts.titles import own_parts, title
 from monitor.incident import AffectedCell, AlertKey, Incident
-from monitor.receivers.wording import clip
-from monitor.text import printable
 
 _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
-_LONGEST_CAUSE = 140  # so that GitHub has room for the cells and the night
 
 
 def keys_of(finding: Finding) -> frozenset[AlertKey]:
@@ -71,8 +69,7 @@ class ScanResult:
     def describe(self, incident: Incident) -> Incident:
         """Give an incident this scan's evidence. What the scan could not judge keeps its earlier evidence."""
         own = [found for found in self._findings if found.check == incident.check and keys_of(found) & incident.keys]
-        earlier = {finding.package: finding.since for finding in incident.findings}
-        findings = [self._own_part(found, incident, earlier.get(found.package, incident.first_night)) for found in own]
+        findings = [self._own_part(found, incident) for found in own]
         unjudged = {key.package for key in incident.keys} - {finding.package or "" for finding in own}
         findings += [finding for finding in incident.findings if (finding.package or "") in unjudged]
         if not findings:
@@ -81,7 +78,7 @@ class ScanResult:
         first_night = min((finding.since for finding in findings if finding.since), default=None)
         return replace(
             incident,
-            title=printable(self._title(unmuted, incident.keys, first_night)),
+            title=title(unmuted, self._globs(incident.keys, 3)),
             severity=max((finding.severity for finding in unmuted), key=lambda severity: severity.rank),
             level=unmuted[0].level,
             first_night=first_night,
@@ -89,47 +86,41 @@ class ScanResult:
             cells=self._affected(findings, incident.cells),
         )
 
-    def _own_part(self, finding: Finding, incident: Incident, known_since: date | None) -> Finding:
-        """Cut a finding down to one incident's cells, with their own first night and workaround."""
-        if keys_of(finding) <= incident.keys:
-            # The finding's night may be that of other cells, which have recovered since.
-            since = max(filter(None, (known_since, finding.since)), default=None)
-            return replace(finding, since=since, since_or_earlier=finding.since_or_earlier and since == finding.since)
+    def _own_part(self, finding: Finding, incident: Incident) -> Finding:
+        """Cut a finding down to one incident's cells, with their own words, first night and workaround."""
         mine = {key.cell for key in keys_of(finding) & incident.keys}
-        cells = self.cells(cell for cell in finding.cells if cell in mine)
-        since = known_since or self._first_bad_night(finding, cells, incident)
-        part = replace(
+        is_whole, parts = keys_of(finding) <= incident.keys, own_parts(finding, mine)
+        since = self._first_night(finding, incident, mine, is_whole)
+        may_be_earlier = finding.since_or_earlier and bool(since and finding.since and since <= finding.since)
+        finding = replace(finding, since=since, since_or_earlier=may_be_earlier, parts=tuple(parts))
+        if is_whole:
+            return finding
+        finding = replace(
             finding,
+            summary=parts[0].headline if parts else finding.summary,
             cells=tuple(cell for cell in finding.cells if cell in mine),
             gaps=tuple(gap for gap in finding.gaps if gap in mine),
-            since=since,
-            since_or_earlier=finding.since_or_earlier and since == finding.since,
         )
-        if finding.workaround_cell not in mine:
-            offer = next(filter(None, (cell.last_good for cell in cells)), None)
+        if finding.workaround_cell not in mine:  # then its commits, too, are those since another cell's last good build
+            offer = next(filter(None, (cell.last_good for cell in self.cells(finding.cells))), None)
             command, cell = (offer.command, offer.cell.name) if offer else (None, None)
-            part = replace(part, workaround=command, workaround_cell=cell, links=())
-        return mute_finding(self.report.name, part, self._mutes, self.now.date()) if part.muted is None else part
+            finding = replace(finding, workaround=command, workaround_cell=cell, links=())
+        if finding.muted is None:
+            return mute_finding(self.report.name, finding, self._mutes, self.now.date())
+        return finding
 
-    def _first_bad_night(self, finding: Finding, cells: list[CellReport], incident: Incident) -> date:
-        """Return the night after the cells' last good one, and no later than the day on which the fault was seen."""
-        good = [cell.last_good.night for cell in cells if cell.last_good and cell.last_good.night]
-        night = min([incident.episode.started_at.date(), *(night + timedelta(days=1) for night in good)])
-        return max(night, finding.since or night)
-
-    def _title(self, findings: list[Finding], keys: frozenset[AlertKey], first_night: date | None) -> str:
-        """Name the cause, with every package as far as a title can, then the incident's cells and first night."""
-        first = findings[0]
-        packages = list(dict.fromkeys(finding.package for finding in findings if finding.package))
-        cause = f"{first.check}: {listing(packages, 5)}" if len(packages) > 1 else first.summary.rstrip(".")
-        if len(packages) == 1 and packages[0] not in clip(cause, _LONGEST_CAUSE):
-            cause = f"{packages[0]}: {cause}"
-        is_vague = any(finding.since_or_earlier and finding.since == first_night for finding in findings)
-        where = self._globs(keys, 3)
-        facts = ["all cells" if where == "*/*/*" else where]
-        if first_night:
-            facts.append(f"since {first_night}{' or earlier' * is_vague}")
-        return clip(cause, _LONGEST_CAUSE) + (f" ({', '.join(filter(None, facts))})" if any(facts) else "")
+    def _first_night(self, finding: Finding, incident: Incident, cells: set[str], is_whole: bool) -> date | None:
+        """Date the fault in one incident's cells. The finding's night may be that of others, even recovered ones."""
+        earlier = next((known for known in incident.findings if known.package == finding.package), None)
+        if earlier and earlier.since_or_earlier and is_whole:  # builds that were read since may tell more
+            return min(filter(None, (earlier.since, finding.since)), default=None)
+        if known := earlier.since if earlier else incident.first_night:
+            return known
+        nights = [part.since for part in own_parts(finding, cells) if part.since]
+        if not (nights or is_whole):
+            good = (cell.last_good.night for cell in self.cells(cells) if cell.last_good)
+            nights = [incident.episode.started_at.date(), *(night + timedelta(days=1) for night in good if night)]
+        return max(filter(None, (min(nights, default=None), finding.since)), default=None)
 
     def _affected(self, findings: list[Finding], earlier: Iterable[AffectedCell]) -> tuple[AffectedCell, ...]:
         affected = {cell.name: cell for cell in earlier}

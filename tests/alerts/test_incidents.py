@@ -76,9 +76,9 @@ def test_a_gap_is_judged_only_by_a_complete_scan():
 def test_findings_of_one_check_that_open_together_are_one_incident():
     machine = Machine()
     machine.scan(pin(package="a"), pin(ARM, package="b"), pin(check="pin-conflict", package="c"))
-    assert [incident.title[:25] for incident in machine.incidents] == [
-        "unresolvable-pin: a and b",
-        "torch needs c==9.5.1.17, ",
+    assert [incident.title for incident in machine.incidents] == [
+        "torch needs a==9.5.1.17, which the cu126 index does not list; also b (cu126/linux-*/3.12, since 2025-06-09)",
+        f"torch needs c==9.5.1.17, which the cu126 index does not list ({LINUX}, since 2025-06-09)",
     ]
     assert machine.scan(pin(ARM, package="b"), pin(package="d")) == ["recovered", "opened"]
     assert [incident.state for incident in machine.incidents] == ["open", "closed", "open"]

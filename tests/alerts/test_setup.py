@@ -11,6 +11,7 @@ from monitor.errors import UsageError
 from tests.support.receivers import Answer, slack_error
 
 WATCH = '[[watch]]\nname = "nightly"\nkind = "pip"\ninstall = ["torch"]\nindex = "http://127.0.0.1/unused"\n'
+HOOK = {"type": " Webhook", "url": "http://127.0.0.1/hush"}
 
 
 def write(folder, tables):
@@ -33,6 +34,22 @@ def write(folder, tables):
         ({"slack": {"token": "hush"}}, "needs a channel"),
         ({"slack": {"webhook_url": "127.0.0.1/hush"}}, "webhook_url: is not an http"),
         ({"slack": {"webhook_url": "http://127.0.0.1/hush"}, "watch.slack": {"channel": "C1"}}, "not both"),
+        ({"alerts": {"remind_after": "0h"}}, 'remind_after: must be a time such as "24h", or "never"'),
+        ({"slack": {"channel": "C1", "mention": ["@sam"]}}, "mention: '@sam' is not the ID"),
+        ({"github": {"repo": "a/b", "assignees": ["acme/team"]}}, "is not the login of a user"),
+        ({"service": {"token": "hush"}}, "token: must be 16 or more"),
+        ({"receiver": {"type": "webhook"}}, "with double brackets"),
+        (
+            {"[receiver]": {"url": "http://127.0.0.1/hush"}},
+            "receiver 1: type: must be one of apprise, github, slack, web",
+        ),
+        ({"[receiver]": {"type": "webhook", "name": "pager"}}, "receiver 'pager': url: is required"),
+        ({"[receiver]": {"type": "webhook", "url": "hush"}}, "url: is not an http"),
+        ({"[receiver]": {"type": "apprise", "url": "hush"}}, "url: is not one address for Apprise"),
+        ({"[receiver]": HOOK | {"secrets": "hush"}}, "secrets: unknown key; did you mean secret"),
+        ({"[receiver]": HOOK | {"checks": ["ncl-*"]}}, "checks: 'ncl-.' matches none of"),
+        ({"[receiver]": HOOK | {"watches": ["other"]}}, "watches: 'other' matches none of nightly"),
+        ({"slack": {"channel": "C1"}, "[receiver]": HOOK | {"name": "Slack"}}, "two receivers are named 'slack'"),
     ],
 )
 def test_bad_settings_are_named_without_their_secrets(tmp_path, tables, complaint):

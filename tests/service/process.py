@@ -39,10 +39,13 @@ class Serve:
         return len(self.said(r"INFO: .*: \d+ cells?, "))
 
     def get(self, path):
+        return self.request("GET", path)
+
+    def request(self, method, path, **options):
         until(lambda: self.said("dashboard is at") or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
         [url] = self.said(r"dashboard is at (http://127\.0\.0\.1:\d+)/")
-        return httpx.get(url + path, trust_env=False, verify=False, timeout=60)
+        return httpx.request(method, url + path, trust_env=False, verify=False, timeout=60, **options)
 
     def _read(self):
         with self.process.stderr as lines:

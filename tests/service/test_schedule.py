@@ -169,6 +169,15 @@ def test_the_end_of_binary_reads_brings_a_scan_forward(service, monkeypatch):
     assert not service.passes
 
 
+def test_a_clock_that_is_set_back_leaves_no_scan_waiting_for_the_time_that_it_showed(service, monkeypatch):
+    monkeypatch.setattr("monitor.service.schedule.CHECK_CLOCK_EVERY", timedelta(milliseconds=50))
+    with monkeypatch.context() as patch:
+        a_month_ahead = datetime.now(UTC) + timedelta(days=30)
+        patch.setattr(SlotTrigger, "get_next_fire_time", lambda *_: a_month_ahead)
+        service.start(service.prepare(watch("a", "1s")))
+    until(lambda: len(service.scans) >= 3)
+
+
 def test_a_failing_watch_stops_neither_the_others_nor_its_own_next_run(service, caplog):
     faults = {"disk": [StorageError("the disk is full")], "bug": [KeyError("cell")]}
 

@@ -9,6 +9,7 @@ from monitor.history.queries import watch_names
 from tests.service.process import Serve
 from tests.service.waiting import until
 from tests.support.nightlies import LINUX, Nightlies, days_ago_now
+from tests.support.receivers import Answer, FakeWebhook
 from tests.support.scanning import toml_table
 
 NEW_YEAR = "0 0 1 1 *"
@@ -38,6 +39,37 @@ def test_it_scans_on_schedule_opens_an_incident_pings_and_ends_on_sigterm(host, 
         assert serve.wait() == 0
     assert serve.said(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ INFO: torch: 1 cell, 1 finding, 1 error")
     assert not serve.said(".*(?:ERROR|Traceback|s3cret).*")
+
+
+def test_sighup_reloads_retries_deliveries_and_keeps_the_old_configuration_if_the_new_is_bad(watch, tmp_path):
+    token, path = "a-token-of-the-tests-0123", tmp_path / "monitor.toml"
+
+    def reload(text, says):
+        path.write_text(text)
+        serve.process.send_signal(signal.SIGHUP)
+        until(lambda: serve.said(says))
+
+    def request_scan(name):
+        return serve.request("POST", f"/api/watches/{name}/scan", headers={"Authorization": f"Bearer {token}"})
+
+    with FakeWebhook() as hook:
+        hook.faults["*"] = Answer(404)
+        rest = f'[alerts]\nopen_after = 1\n[service]\ntoken = "{token}"\n[[receiver]]\ntype = "webhook"\nurl = "{hook.url}"'
+        path.write_text(good := f'database = "sqlite:///history.db"\n{watch(NEW_YEAR)}{rest}')
+        with Serve(tmp_path) as serve:
+            until(lambda: len(hook.requests) >= 1)
+            assert request_scan("torch").status_code == 202
+            until(lambda: len(serve.said("this needs a person")) == 2)  # the next try is a quarter of an hour away
+            hook.faults.clear()
+            reload("[[watch", "the old one stays in force")
+            until(lambda: hook.events == ["opened"])
+            reload(good.replace("history.db", "other.db"), "only a restart can change it")
+            reload(good.replace('name = "torch"', 'name = "renamed"'), "INFO: renamed: 1 cell")
+            until(lambda: sorted(hook.events) == ["closed", "opened", "opened"])
+            assert [report["name"] for report in serve.get("/api/report").json()["watches"]] == ["renamed"]
+            assert (request_scan("torch").status_code, request_scan("renamed").status_code) == (404, 202)
+            serve.process.send_signal(signal.SIGTERM)
+            assert serve.wait() == 0 and not serve.said(f"Traceback|{token}")
 
 
 def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, watch, tmp_path):

@@ -83,7 +83,7 @@ def _links(links: Iterable[tuple[str, str]]) -> str:
 
 
 def _details(incident: Incident, finding: Finding) -> str:
-    lines = [] if finding.summary in incident.title else [_within(500, _prose, finding.summary)]
+    lines = [] if finding.summary.rstrip(".") in incident.title else [_within(500, _prose, finding.summary)]
     if finding.evidence:
         evidence = [clip(printable(line), 300) for line in finding.evidence[:_EVIDENCE_LINES]]
         lines.append(_within(1200, _block, "\n".join(evidence + ["…"] * bool(finding.evidence[_EVIDENCE_LINES:]))))
