@@ -53,12 +53,8 @@ def main(requirement="tf-nightly", module="tensorflow"):
             for way, state in runs:
                 runs[way, state].append(way(Path(scratch), requirement, module, state == "warm"))
     for state in ("cold", "warm"):
-        for unit, field in (("s", "seconds"), ("s of CPU", "cpu")):
-            hand, ours = (
-                statistics.median(getattr(measured, field) for measured in runs[way, state])
-                for way in (by_hand, by_monitor)
-            )
-            print(f"{state}: by hand {hand:.1f} {unit}, scan {ours:.1f} {unit}, {ours / hand:.2f} times")
+        hand, ours = (statistics.median(timed.seconds for timed in runs[way, state]) for way in (by_hand, by_monitor))
+        print(f"{state}: by hand {hand:.1f} s, scan {ours:.1f} s, {ours / hand:.2f} times")
 
 
 if __name__ == "__main__":
