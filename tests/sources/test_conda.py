@@ -104,7 +104,13 @@ def test_free_threaded_and_noarch_builds(channel, scan):
 
 @pytest.mark.parametrize(
     "content",
-    [b'{"packages": {"engine-1-0.tar', b"<html>Sign in</html>", b'{"packages": {"engine-1-0.tar.bz2": {"name": 5}}}'],
+    [
+        b'{"packages": {"engine-1-0.tar',
+        b"<html>Sign in</html>",
+        b'{"packages": {"engine-1-0.tar.bz2": {"name": 5}}}',
+        b'{"info": {"base_url": "http://["}, "packages": {"engine-1-0.tar.bz2": '
+        b'{"name": "engine", "version": "1", "build": "0", "build_number": 0}}}',
+    ],
 )
 def test_nonsense_for_repodata_is_unknown(host, channel, scan, content):
     scan(channel.watch, at="19:00")

@@ -9,12 +9,17 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from checks.model.evidence import Unknown
+from checks.model.platform import marker_environment
 from monitor.cli.app import app
 from monitor.fetch import hosts
 from monitor.fetch.pages import get_page
 from monitor.sources.pip import listings
+from monitor.sources.pip.installers import PIP, UV
+from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.source import PipSource
 from tests.support.index import metadata_text
 from tests.support.nightlies import LINUX, Nightlies, day
@@ -145,3 +150,15 @@ def test_a_bug_in_one_watch_leaves_the_others_reported(channel, scan, monkeypatc
         app(["scan", "--config", str(config), "--now", f"{day()}T20:00Z", "--format", "json"])
     assert [watch["name"] for watch in json.loads(capsys.readouterr().out)["watches"]] == ["gpu"]
     assert "the scan of nightly failed: ZeroDivisionError" in caplog.text
+
+
+METADATA = metadata_text("engine", "1.0", ['b[c]>=1,<2; python_version >= "3.9" and extra == "a"', "d~=1.2"])
+SPLINTERS = [b"\x00", b"\xff", b"\\ud800", b"\n", b"\n ", b"\r", b'"', b"===", b"*", b"(", b"@", b"=?utf-8?b?", b""]
+
+
+@given(st.integers(0, len(METADATA)), st.sampled_from(SPLINTERS), st.integers(0, 3), st.sampled_from([PIP, UV]))
+@example(METADATA.index(b'"a"') + 2, b"\\ud800", 0, PIP)  # a marker that parses once, but not as it is printed
+def test_damaged_metadata_gives_requirements_or_names_the_bad_ones(position, inserted, removed, installer):
+    metadata = Metadata(METADATA[:position] + inserted + METADATA[position + removed :], installer)
+    needs = metadata.needs(marker_environment("linux-x86_64", "3.12", (14, 0)), frozenset("a"))
+    assert len(needs) <= len(metadata.lines) <= len(metadata.declared) + len(metadata.invalid)

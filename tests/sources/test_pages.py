@@ -116,7 +116,7 @@ def test_a_project_may_have_no_files(page):
         ('<a href="/retry?to=/engine-1.0-py3-none-any.whl">Again</a>', "text/html", "login or error page"),
         ("<html><script>challenge()</script></html>", "text/html", "login or error page"),
         ('{"files": {}}', "application/json", "JSON"),
-        (f"<a {' '.join(f'a{number}' for number in range(2000))}>" + CLEAN, "text/html", "limit of 1,000 attributes"),
+        (f"<a {' '.join(f'a{number}' for number in range(2000))}>" + CLEAN, "text/html", "limit of 100 attributes"),
     ],
     ids=range(13),
 )

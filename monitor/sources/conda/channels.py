@@ -49,7 +49,9 @@ class Channels:
             listed = self._joined(place, listed, [name])
         try:
             return listed.load_records(name) if listed else ()
-        except (OSError, ValueError, OverflowError) as error:
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # rattler panics at a `base_url` that is no address
             raise malformed_record(place, name, error) from None
 
     def for_solver(self, places: Sequence[Place], roots: Iterable[str]) -> list[SparseRepoData]:
@@ -93,6 +95,6 @@ class Channels:
         return index.as_repodata(Channel(place[0].base), place[1], shards)
 
 
-def malformed_record(place: Place, name: str, error: Exception) -> Unknown:
+def malformed_record(place: Place, name: str, error: BaseException) -> Unknown:
     url = f"{redact(place[0].base)}{place[1]}/repodata.json"
     return Unknown(url, f"has a malformed record of {name}: {str(error)[:200]}")

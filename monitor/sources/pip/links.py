@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser
 from monitor.fetch.pages import Page
 
 MAX_TAGS = 600_000  # about 200,000 links
-MAX_ATTRIBUTES = 1000  # of one tag; the parser compares each with all before it
+MAX_ATTRIBUTES = 100  # of one tag; the parser compares each with all before it
 MAX_FIELD = 4000  # characters of an address or attribute; Python refuses to read a number of 4,300 digits
 MOST_OTHER_TAGS = 2000  # beside links; with more, the page is flattened
 
@@ -22,7 +22,9 @@ _REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance
 _LISTING_TITLE = re.compile(r"(\S+ )?(links for|index of|directory listing for|simple (package )?index)( \S+)?")
 _OTHER_TAG = re.compile(rb"<(?!/?(?:a|base|script|style)[\s>/]|!--)", re.IGNORECASE)
 _ATTRIBUTE = rb"""[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+[\s/]*+"""
-_CROWDED_TAG = re.compile(rb"<[a-z][^\s/>]{0,100}+[\s/]++(?:%s){%d}" % (_ATTRIBUTE, MAX_ATTRIBUTES), re.IGNORECASE)
+_TAG = rb"[a-z][^\s/>]*+[\s/]*+(?:%s){0,%d}+(?:>|\Z)" % (_ATTRIBUTE, MAX_ATTRIBUTES)
+_NOT_MARKUP = rb"!--.*?(?:-->|\Z)|script.*?(?:</script|\Z)|style.*?(?:</style|\Z)"
+_UNCROWDED = re.compile(rb"(?:[^<]++|<(?:%s|%s|(?![a-z])))*+" % (_NOT_MARKUP, _TAG), re.IGNORECASE | re.DOTALL)
 
 
 class InvalidIndexPage(Exception):
@@ -124,7 +126,7 @@ def _parse(body: bytes) -> LexborHTMLParser:
         raise InvalidIndexPage("the page is cut short")
     if tags - sum(map(body.count, (b"<a ", b"</a>", b"<br"))) > MOST_OTHER_TAGS:
         body = _OTHER_TAG.sub(b"&lt;", body)  # nested, stray or misplaced tags take quadratic time to build a tree of
-    if _CROWDED_TAG.search(body):
+    if not _UNCROWDED.fullmatch(body):
         raise InvalidIndexPage(f"a tag has more than the limit of {MAX_ATTRIBUTES:,} attributes", past_limit=True)
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 

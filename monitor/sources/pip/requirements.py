@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -95,7 +95,7 @@ def parse(line: str) -> Declared | None:
     """Parse a `Requires-Dist` line; None if it is not a requirement."""
     try:
         return Declared(Requirement(line)) if len(line) <= MAX_LENGTH else None
-    except (InvalidRequirement, RecursionError):
+    except (ValueError, RecursionError):  # also a marker that parses, but not as it is printed
         return None
 
 
