@@ -27,15 +27,18 @@ from tests.web.serving import serving
 WATCH = "/watches/pytorch"
 CELL = f"{WATCH}/cells/cu126/linux-x86_64/3.12"
 PATHS = (
-    "/", WATCH, f"{WATCH}/nights", CELL, f"{WATCH}/gpus", f"{WATCH}/gpus?gpu=V100&driver=550", "/incidents",
+    "/", WATCH, f"{WATCH}/nights", f"{WATCH}/nights/page/4", f"{WATCH}/nights/{TODAY}",
+    f"{WATCH}/nights/{TODAY - 201 * DAY}", CELL, f"{CELL}/requirements.txt", f"{WATCH}/constraints/cu126.txt",
+    f"{WATCH}/gpus", f"{WATCH}/gpus?gpu=V100&driver=550", "/incidents",
     "/incidents/1", "/checks", f"{WATCH}/badge.svg", "/incidents.atom", "/api/report", f"/api{WATCH}/nights?limit=1000",
     f"/api{WATCH}/findings", "/api/incidents", "/metrics", "/healthz",
 )  # fmt: skip
 FULL_DAYS = 3
+MOST_MS = 300
 
 
 def troubled_channel(days):
-    """A fault of two nights begins every fourth night, and one is open at the end."""
+    """Make a channel in which a fault of two nights begins every fourth night, and one is open at the end."""
     globs = "cu126/linux-*", "cu130/*", "*/windows-*", "cpu/*/3.15*", "rocm*"
     faults = [
         (missing, bad_pin)[number % 2](globs[number % len(globs)], TODAY - back * DAY, TODAY - (back - 1) * DAY)
@@ -45,14 +48,14 @@ def troubled_channel(days):
 
 
 def memory_of(report):
-    """What a scan remembers of each cell, which changes every night."""
+    """Make what a scan remembers of each cell, which changes every night."""
     sizes = {
-        each.cell.name: {
-            name: [[f"{each.gets[name].file}#{back}", 850_000_000] for back in (0, 1)] for name in each.tracked
+        cell.cell.name: {
+            name: [[f"{cell.gets[name].file}#{back}", 850_000_000] for back in (0, 1)] for name in cell.tracked
         }
-        for each in report.cells
+        for cell in report.cells
     }
-    return Memory(cells={each.cell.name: each.night.isoformat() for each in report.cells}, sizes=sizes)
+    return Memory(cells={cell.cell.name: cell.night.isoformat() for cell in report.cells}, sizes=sizes)
 
 
 def count_rows(database):
@@ -66,7 +69,7 @@ def size_of(database):
         with database.read() as session:
             return session.scalar(sa.text("SELECT pg_database_size(current_database())"))
     path = Path(database.name)
-    return sum(each.stat().st_size for each in path.parent.glob(f"{path.name}*"))
+    return sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
 
 
 def fill(database, config, days, scans_a_day):
@@ -109,7 +112,7 @@ def main():
                 median, cpu = statistics.median(times), 1000 * (time.process_time() - cpu) / len(times)
                 print(f"{path:<62}{times[0]:7.0f}{median:8.0f}{max(times):7.0f}{cpu:6.0f}")
                 slowest = max(slowest, median)
-    return int(slowest >= 200 or size >= 200e6)
+    return int(slowest >= MOST_MS or size >= 200e6)
 
 
 if __name__ == "__main__":

@@ -44,8 +44,9 @@ def history(
     from monitor.config.settings import Config
     from monitor.errors import UsageError
     from monitor.history import queries
+    from monitor.history.calendar import Pace, last_night
     from monitor.history.database import Database
-    from monitor.history.extract import Filters, extract
+    from monitor.history.extract import Extract, Filters, extract
 
     first, last = parsed("--since", values.day, since), parsed("--until", values.day, until)
     if first and last and first > last:
@@ -56,17 +57,18 @@ def history(
         package=canonicalize_name(package.strip()) if package else None,
     )
     config = configuration(presets, config_path) if presets or config_path or DEFAULT_PATH.exists() else Config()
+    paces = {chosen.name: Pace.of(chosen) for chosen in config.select(watch)} if config.watch else {}
     with Database(config.database.get_secret_value(), untouched=True) as database, database.read() as session:
-        names = [each.name for each in config.select(watch)] if config.watch else watch or queries.watch_names(session)
+        names = list(paces) or watch or queries.watch_names(session)
         extracts = []
         for report in queries.latest_reports(session, names):
-            end = min(last or date.max, report.scanned_at.date())
+            end = min(last or date.max, last_night(report))
             start = first or (
                 date.min if format is HistoryFormat.JSON else end - timedelta(past.nights_that_fit(report) - 1)
             )
-            extracts.append(extract(session, report, start, end, filters))
+            extracts.append(extract(session, report, paces.get(report.name, Pace()), start, end, filters))
     if format is HistoryFormat.JSON:
-        terminal.show([json.dumps({"schema": SCHEMA, "watches": [each.to_json() for each in extracts]})])
+        terminal.show([json.dumps({"schema": SCHEMA, "watches": list(map(Extract.to_json, extracts))})])
     else:
         terminal.show(
             past.as_text(extracts) if extracts else ["There is no history yet; `nightly-monitor scan` starts it."]

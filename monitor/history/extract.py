@@ -1,6 +1,6 @@
 """A watch's history, narrowed to some nights, cells and findings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -10,6 +10,7 @@ from sqlmodel import Session
 from checks.model.cell import Cell, cell_order, matches_any
 from checks.model.report import WatchReport, timestamp
 from monitor.history import queries
+from monitor.history.calendar import Calendar, Pace
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan
 
@@ -31,26 +32,29 @@ class Filters:
 
 @dataclass(frozen=True)
 class Extract:
-    report: WatchReport  # the latest
-    last: date
-    cells: Mapping[Cell, Sequence[Night]]  # oldest night first
+    calendar: Calendar
+    cells: Sequence[Cell]
     findings: Sequence[FindingSpan]  # newest first
+
+    @property
+    def report(self) -> WatchReport:
+        return self.calendar.report
+
+    def nights(self, cell: Cell) -> list[Night]:
+        """List a cell's nights, oldest first."""
+        return list(self.calendar.rows.get(cell.name, {}).values())[::-1]
 
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.report.name,
             "scanned_at": timestamp(self.report.scanned_at),
-            "cells": [
-                cell._asdict() | {"nights": [each.to_json() for each in nights]} for cell, nights in self.cells.items()
-            ],
+            "cells": [cell._asdict() | {"nights": list(map(Night.to_json, self.nights(cell)))} for cell in self.cells],
             "findings": list(map(queries.span_json, self.findings)),
         }
 
 
-def extract(session: Session, report: WatchReport, first: date, last: date, filters: Filters) -> Extract:
-    by_name: dict[str, list[Night]] = {name: [] for name in report.by_name}
-    for night in reversed(queries.nights(session, report.name, first, last)):
-        by_name.setdefault(night.cell, []).append(night)
-    cells = sorted((Cell.parse(name) for name in by_name if filters.admit_cell(name)), key=cell_order)
+def extract(session: Session, report: WatchReport, pace: Pace, first: date, last: date, filters: Filters) -> Extract:
+    calendar = Calendar.read(session, report, pace, first, last)
+    cells = sorted(map(Cell.parse, filter(filters.admit_cell, {*report.by_name, *calendar.rows})), key=cell_order)
     findings = list(filter(filters.admit_finding, queries.finding_spans(session, report.name, first, last)))
-    return Extract(report, last, {cell: by_name[cell.name] for cell in cells}, findings)
+    return Extract(calendar, cells, findings)

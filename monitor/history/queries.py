@@ -1,7 +1,5 @@
 """Reading history, for the `history` command and the dashboard."""
 
-import json
-import zlib
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time
 from typing import Any, NamedTuple
@@ -10,7 +8,9 @@ import sqlalchemy as sa
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
+from checks.model.cell import Verdict
 from checks.model.report import WatchReport, timestamp
+from monitor.history.packing import unpack
 from monitor.history.tables import CellNight, FindingSpan, LatestScan
 
 
@@ -20,6 +20,7 @@ class Night(NamedTuple):
     version: str | None
     size: int | None
     verdict: str | None
+    health: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"night": self.night.isoformat(), "built": self.version is not None}
@@ -30,13 +31,13 @@ def watch_names(session: Session) -> Sequence[str]:
 
 
 def latest_reports(session: Session, watches: Iterable[str]) -> list[WatchReport]:
-    """In the order given, less the watches that have no scan yet."""
+    """Read them in the order given, less the watches that have no scan yet."""
     scans = filter(None, (session.get(LatestScan, watch) for watch in watches))
-    return [WatchReport.from_json(json.loads(zlib.decompress(scan.report))) for scan in scans]
+    return [unpack(scan.report) for scan in scans]
 
 
 def select_nights(watch: str, first: date, last: date, cell: str | None = None) -> sa.Select[Any]:
-    """A query for the fields of Night, newest night first."""
+    """Make a query for the fields of Night, newest night first."""
     columns = (col(getattr(CellNight, name)) for name in Night._fields)
     query = sa.select(*columns).where(col(CellNight.watch) == watch, col(CellNight.night).between(first, last))
     query = query.order_by(col(CellNight.night).desc(), col(CellNight.cell))
@@ -48,10 +49,29 @@ def nights(session: Session, watch: str, first: date, last: date, cell: str | No
 
 
 def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:
-    """The oldest night on record of each cell."""
+    """Find the oldest night on record of each cell."""
     query = select(CellNight.cell, sa.func.min(CellNight.night)).where(CellNight.watch == watch)
     query = query.where(CellNight.cell == cell) if cell else query
     return dict(session.exec(query.group_by(CellNight.cell)).all())
+
+
+def last_judged_nights(session: Session, watch: str, cells: Sequence[str]) -> dict[str, date]:
+    """Find the newest night on which each of these cells had a verdict other than `unknown`."""
+    query = select(CellNight.cell, sa.func.max(CellNight.night)).where(
+        CellNight.watch == watch, col(CellNight.cell).in_(cells), col(CellNight.verdict) != Verdict.UNKNOWN.value
+    )
+    return dict(session.exec(query.group_by(CellNight.cell)).all()) if cells else {}
+
+
+def first_night(session: Session, watch: str) -> date | None:
+    return session.exec(select(sa.func.min(CellNight.night)).where(CellNight.watch == watch)).one()
+
+
+def night_before(session: Session, watch: str, night: date) -> date | None:
+    """Find the newest earlier night that has a build, or a verdict other than `unknown`."""
+    is_known = col(CellNight.version).is_not(None) | (col(CellNight.verdict) != Verdict.UNKNOWN.value)
+    query = sa.select(col(CellNight.night)).where(col(CellNight.watch) == watch, col(CellNight.night) < night, is_known)
+    return session.scalar(query.order_by(col(CellNight.night).desc()).limit(1))
 
 
 def count_rows(session: Session, query: sa.Select[Any]) -> int:
@@ -59,7 +79,7 @@ def count_rows(session: Session, query: sa.Select[Any]) -> int:
 
 
 def select_finding_spans(watch: str, first: date, last: date) -> SelectOfScalar[FindingSpan]:
-    """A query for those that lasted at some time from `first` to `last`, newest first."""
+    """Make a query for those that lasted at some time from `first` to `last`, newest first."""
     ended = col(FindingSpan.ended_at)
     query = select(FindingSpan).where(
         FindingSpan.watch == watch,
@@ -75,4 +95,4 @@ def finding_spans(session: Session, watch: str, first: date, last: date) -> Sequ
 
 def span_json(span: FindingSpan) -> dict[str, Any]:
     ended = timestamp(span.ended_at) if span.ended_at else None
-    return span.finding | {"started_at": timestamp(span.started_at), "ended_at": ended}
+    return span.finding | {"started_at": timestamp(span.started_at), "ended_at": ended, "end_reason": span.end_reason}

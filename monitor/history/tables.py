@@ -34,7 +34,19 @@ class CellNight(Row, table=True):
     night: date = Field(primary_key=True)
     version: str | None = None  # of the first tracked package; None unless all tracked packages were built
     size: int | None = Field(default=None, sa_type=BigInteger)  # of the tracked files together
-    verdict: str | None = None  # the last one reached while this was the newest due night
+    verdict: str | None = None  # the last one reached on this night; see `night_judged`
+    health: str | None = None  # with that verdict; None also in rows from before format 0005
+
+
+class NightReport(Row, table=True):
+    """The cells of a watch as they were last judged on one night, with their findings."""
+
+    __tablename__ = "night_report"
+
+    watch: str = Field(primary_key=True)
+    night: date = Field(primary_key=True)
+    scan_digest: str  # of the scan that last wrote it, so that one which finds the same writes nothing
+    report: bytes  # as in LatestScan
 
 
 class FindingSpan(Row, table=True):
@@ -50,6 +62,7 @@ class FindingSpan(Row, table=True):
     started_at: datetime
     ended_at: datetime | None = None
     finding: dict[str, Any] = Field(sa_type=JSON)  # as last reported
+    end_reason: str | None = None  # an EndReason; None also for one that ended before format 0005
 
 
 class Remembered(Row, table=True):

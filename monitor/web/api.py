@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -10,13 +10,16 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
 
+from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
-from monitor.alerts.queries import count_incidents, list_incidents
 from monitor.history import queries
-from monitor.web.advice import Question, answer
+from monitor.history.night_reports import with_health
+from monitor.web.advice import Question, answer, incidents_behind
 from monitor.web.metrics import registry
 from monitor.web.site import NotFound, Site, find_cell
 from monitor.web.status import deadline
+
+CLOCK_SKEW = timedelta(minutes=5)  # a stored scan further ahead than this keeps new ones from being stored
 
 
 class Json(Response):
@@ -82,15 +85,15 @@ def api_router(site: Site) -> APIRouter:
         paging: Paged,
         cell: Annotated[str | None, Query(description="As variant/platform/python.")] = None,
     ) -> Response:
-        """Each cell's build, size and verdict by night, newest first."""
+        """Each cell's build, size, verdict and health by night, newest first."""
         if cell is not None:
             find_cell(site.status(watch), cell)
-        query = queries.select_nights(site.watch(watch).name, *period, cell)
+        chosen = site.watch(watch)
+        query = queries.select_nights(chosen.name, *period, cell)
         with site.database.read() as session:
             rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
-            return paging.listing(
-                (queries.Night._make(row).to_json() for row in rows), queries.count_rows(session, query)
-            )
+            found = with_health(session, chosen.name, list(map(queries.Night._make, rows)), chosen.ready_by)
+            return paging.listing(map(queries.Night.to_json, found), queries.count_rows(session, query))
 
     @router.get("/api/watches/{watch}/findings", response_model=Listing)
     def findings(watch: str, period: Period, paging: Paged) -> Response:
@@ -106,18 +109,16 @@ def api_router(site: Site) -> APIRouter:
         status = site.status(watch)
         if not status.report:
             raise NotFound(f"The watch {status.name} has not been scanned yet.")
-        return Json({"watch": status.name} | answer(status.report, question).to_json())
+        found = answer(StoredAdvisor(status.report), question)
+        incidents = [incident.id for incident in incidents_behind(found, site.incidents(status.name, open_only=True))]
+        return Json({"watch": status.name} | found.to_json() | {"incidents": incidents})
 
     @router.get("/api/incidents", response_model=Listing)
     def incidents(paging: Paged, watch: str | None = None, state: Literal["all", "open"] = "all") -> Response:
         """Newest first. Muted incidents count as open."""
-        names, open_only = site.names if watch is None else [site.watch(watch).name], state == "open"
-        with site.database.read() as session:
-            found = list_incidents(
-                session, watches=names, open_only=open_only, limit=paging.limit, offset=paging.offset
-            )
-            total = count_incidents(session, watches=names, open_only=open_only)
-        return paging.listing((each.to_json() for each in found), total)
+        found = site.incidents(watch, open_only=state == "open", limit=paging.limit, offset=paging.offset)
+        total = site.count_incidents(watch, open_only=state == "open")
+        return paging.listing((incident.to_json() for incident in found), total)
 
     @router.get("/api/incidents/{id}")
     def incident(id: int) -> Response:
@@ -131,8 +132,9 @@ def api_router(site: Site) -> APIRouter:
         for status in site.statuses():
             limit = max(status.deadline or started, deadline(status.watch, started))
             scanned_at = timestamp(status.report.scanned_at) if status.report else None
-            watches[status.name] = {"scanned_at": scanned_at, "overdue": status.now > limit}
-        stopped = [name for name, each in watches.items() if each["overdue"]]
+            is_ahead = bool(status.report and status.report.scanned_at > status.now + CLOCK_SKEW)
+            watches[status.name] = {"scanned_at": scanned_at, "overdue": status.now > limit or is_ahead}
+        stopped = [name for name, watch in watches.items() if watch["overdue"]]
         detail = f"scans have stopped: {', '.join(stopped)}" if stopped else "ok"
         return Json({"detail": detail, "watches": watches}, 503 if stopped else 200)
 

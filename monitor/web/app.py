@@ -16,8 +16,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from monitor import __version__
 from monitor.errors import StorageError
 from monitor.web.api import Json, api_router
-from monitor.web.faults import named_faults
 from monitor.web.locks import lock_router
+from monitor.web.parameters import bad_parameters
 from monitor.web.render import POLICY, STATIC, Page
 from monitor.web.routes import page_router, respond
 from monitor.web.site import NotFound, Site
@@ -67,7 +67,7 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
     route = tuple(request.scope["raw_path"].decode("latin-1").split("/")[1:])
     status, detail = 404, str(error)
     if isinstance(error, RequestValidationError):
-        status, detail = 400, "; ".join(f"{name}: {fault}" for name, fault in named_faults(error.errors()).items())
+        status, detail = 400, "; ".join(f"{name}: {fault}" for name, fault in bad_parameters(error.errors()).items())
     elif isinstance(error, StorageError):
         log.error("%s", error)
         status, detail = 503, "The database cannot be read. The service's log says why."
@@ -77,7 +77,7 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
             return RedirectResponse(f"../{quote(route[-2], safe='%')}{'?' if query else ''}{query}")
         detail = "There is no page at this address."
     elif isinstance(error, HTTPException):
-        status, detail = error.status_code, "The dashboard is read-only." if error.status_code == 405 else error.detail
+        status, detail = error.status_code, error.detail
     if route[:1] in (("api",), ("healthz",), ("metrics",)):
         response: Response = Json({"detail": detail}, status)
     else:

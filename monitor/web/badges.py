@@ -1,25 +1,25 @@
 """SVG badges. One whose data is old says so, since a README shows it with no date."""
 
-from checks.model.cell import Verdict
-from checks.model.report import CellReport
+from checks.model.status import CellStatus, Health
 from monitor.web.links import Route, cell_route, watch_route
 from monitor.web.render import Page
-from monitor.web.status import Status
+from monitor.web.status import WatchStatus
 
 GREEN, AMBER, RED, GREY = "#1f7f43", "#9a6700", "#cf2e35", "#6a737d"
 
 
-def watch_badge(status: Status) -> Page:
+def watch_badge(status: WatchStatus) -> Page:
     colour = {"ok": GREEN, "warning": AMBER, "error": RED}.get(status.state, GREY)
     return _badge(watch_route(status.name), status, status.name, status.brief, colour)
 
 
-def cell_badge(status: Status, cell: CellReport) -> Page:
-    colour = RED if cell.verdict.is_bad else GREEN if cell.verdict in (Verdict.OK, Verdict.PENDING) else GREY
-    return _badge(cell_route(status.name, cell.cell), status, cell.cell.name, cell.verdict.value, colour)
+def cell_badge(status: WatchStatus, cell: CellStatus) -> Page:
+    colour = {Health.GOOD: GREEN, Health.BAD: RED}.get(cell.health, GREY)
+    message = cell.errors[0].check if cell.label == "error" else cell.label
+    return _badge(cell_route(status.name, cell.cell), status, cell.cell.name, message, colour)
 
 
-def _badge(route: Route, status: Status, label: str, message: str, colour: str) -> Page:
+def _badge(route: Route, status: WatchStatus, label: str, message: str, colour: str) -> Page:
     if status.is_old:
         message, colour = "old data", GREY
     return Page((*route, "badge.svg"), "badge.svg", {"label": label, "message": message, "colour": colour})

@@ -6,20 +6,27 @@ from contextlib import suppress
 from pathlib import Path
 
 from checks.model.report import report_json
-from monitor.alerts.queries import list_incidents
 from monitor.errors import StorageError, UsageError
-from monitor.web import badges, pages
+from monitor.web import badges
+from monitor.web.exported_advice import answer_files
 from monitor.web.feed import feed
 from monitor.web.locks import lock_files
+from monitor.web.pages.board import overview_page, watch_page
+from monitor.web.pages.cell import cell_page
+from monitor.web.pages.checks import checks_page
+from monitor.web.pages.gpus import gpus_page
+from monitor.web.pages.incidents import count_incident_pages, incident_page, incidents_page
+from monitor.web.pages.night import night_page
+from monitor.web.pages.nights import NIGHTS_A_PAGE, count_nights_pages, nights_page
 from monitor.web.render import STATIC, Page, render
 from monitor.web.site import Site
-from monitor.web.status import Status
+from monitor.web.status import WatchStatus
 
 MANIFEST = ".nightly-monitor"  # the files of the last export, one a line
 
 
 def export_site(site: Site, folder: Path) -> int:
-    """Replaces an earlier export and touches no other file. Returns how many files it wrote."""
+    """Replace an earlier export, touching no other file. Return how many files it wrote."""
     files = dict(_files(site))
     try:
         _write(folder, files)
@@ -31,30 +38,38 @@ def export_site(site: Site, folder: Path) -> int:
 def _files(site: Site) -> Iterator[tuple[str, bytes]]:
     statuses = site.statuses()
     for page in _pages(site, statuses):
-        route = (*page.route, "index.html") if page.template.endswith(".html") else page.route
-        yield "/".join(route), render(site, page, static=True).encode()
+        yield "/".join(page.file), render(site, page, static=True).encode()
     for status in statuses:
-        yield from lock_files(status.watch, status.report) if status.report else ()
+        if status.report:
+            yield from lock_files(status.watch, status.report)
+            yield from answer_files(site, status)
     for path in STATIC.iterdir():
         yield f"static/{path.name}", path.read_bytes()
-    yield "api/report.json", json.dumps(report_json(each.report for each in statuses if each.report)).encode()
+    yield "api/report.json", json.dumps(report_json(status.report for status in statuses if status.report)).encode()
     yield ".nojekyll", b""  # or GitHub Pages hides folders whose names begin with an underscore
 
 
-def _pages(site: Site, statuses: list[Status]) -> Iterator[Page]:
-    yield from (pages.overview(site, statuses), pages.checks(), feed(site))
+def _pages(site: Site, statuses: list[WatchStatus]) -> Iterator[Page]:
+    yield from (overview_page(site, statuses), checks_page(), feed(site, static=True))
     for status in statuses:
-        yield from (pages.watch(site, status), pages.nights(site, status), pages.gpus(status, {}))
-        yield badges.watch_badge(status)
-        for cell in status.cells:
-            yield from (pages.cell(site, status, cell), badges.cell_badge(status, cell))
-    for number in range(1, pages.incident_pages(site) + 1):
-        yield pages.incidents(site, number)
-    with site.database.read() as session:
-        incidents = list_incidents(session, watches=site.names, limit=None)
+        yield from _pages_of_watch(site, status)
+    for number in range(1, count_incident_pages(site) + 1):
+        yield incidents_page(site, number)
     by_name = {status.name: status for status in statuses}
-    for incident in incidents:
-        yield pages.incident(incident, by_name[incident.watch])
+    for incident in site.incidents():
+        yield incident_page(site, incident, by_name.get(incident.watch))
+
+
+def _pages_of_watch(site: Site, status: WatchStatus) -> Iterator[Page]:
+    yield from (watch_page(site, status), gpus_page(site, status, {}), badges.watch_badge(status))
+    for number in range(1, count_nights_pages(site, status) + 1):
+        yield nights_page(site, status, number)
+    for night in site.nights(status):
+        yield night_page(site, status, night)
+    if status.cells:
+        calendar = site.calendar(status, NIGHTS_A_PAGE)
+        for cell in status.cells:
+            yield from (cell_page(status, cell, calendar), badges.cell_badge(status, cell))
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:

@@ -3,7 +3,7 @@
 from uuid import NAMESPACE_URL, uuid5
 
 from checks.model.report import timestamp
-from monitor.alerts.queries import IncidentView, list_incidents
+from monitor.alerts.queries import IncidentView
 from monitor.web.links import Links
 from monitor.web.render import Page
 from monitor.web.site import Site
@@ -11,17 +11,16 @@ from monitor.web.site import Site
 ENTRIES = 50
 
 
-def feed(site: Site) -> Page:
-    """Without a `public_url` its links are relative, which a reader resolves against the feed's own address."""
-    with site.database.read() as session:
-        incidents = list_incidents(session, watches=site.names, limit=ENTRIES)
+def feed(site: Site, *, static: bool = False) -> Page:
+    """Make the feed. Without a `public_url` its links are relative to its own address."""
+    incidents = site.incidents(limit=ENTRIES)
     public = site.config.service.public_url
     context = {
         "id": _urn(public or "", *site.names),
-        "updated": max((each.updated_at for each in incidents), default=site.clock()),
-        "entries": [(_entry_id(each), each) for each in incidents],
+        "updated": max((incident.updated_at for incident in incidents), default=site.clock()),
+        "entries": [(_entry_id(incident), incident) for incident in incidents],
     }
-    absolute = {"links": Links(public.rstrip("/") + "/")} if public else {}
+    absolute = {"links": Links(public.rstrip("/") + "/", static)} if public else {}
     return Page(("incidents.atom",), "feed.xml", context | absolute)
 
 

@@ -1,6 +1,7 @@
 """Addresses of pages. All are relative, so the site works under any path prefix and from a folder."""
 
 from dataclasses import dataclass
+from datetime import date
 from urllib.parse import quote
 
 from checks.model.cell import Cell
@@ -16,6 +17,14 @@ def cell_route(watch: str, cell: Cell | str) -> Route:
     return watch_route(watch, "cells", *(cell.split("/") if isinstance(cell, str) else cell))
 
 
+def nights_route(watch: str, page: int = 1) -> Route:
+    return watch_route(watch, "nights") if page == 1 else watch_route(watch, "nights", "page", str(page))
+
+
+def night_route(watch: str, night: date) -> Route:
+    return watch_route(watch, "nights", night.isoformat())
+
+
 def incidents_route(page: int) -> Route:
     return ("incidents",) if page == 1 else ("incidents", "page", str(page))
 
@@ -26,8 +35,9 @@ class Links:
     static: bool = False  # each page is the index.html of a folder
 
     @classmethod
-    def on(cls, route: Route, *, static: bool = False) -> "Links":
-        return cls("../" * (len(route) if static else max(len(route) - 1, 0)), static)
+    def from_file(cls, path: Route, *, static: bool = False) -> "Links":
+        """Make the links of the page that is served at `path`."""
+        return cls("../" * max(len(path) - 1, 0), static)
 
     def file(self, *route: str) -> str:
         return self.root + "/".join(quote(segment, safe="") for segment in route) or "./"
@@ -40,6 +50,9 @@ class Links:
 
     def cell(self, watch: str, cell: Cell | str) -> str:
         return self.page(*cell_route(watch, cell))
+
+    def night(self, watch: str, night: date) -> str:
+        return self.page(*night_route(watch, night))
 
     def incident(self, number: int) -> str:
         return self.page("incidents", str(number))

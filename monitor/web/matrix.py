@@ -1,11 +1,43 @@
 """Cells laid out as variant by platform and Python."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, cell_order, python_order
+from checks.advice.recommendation import Recommendation
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, python_order
 from checks.model.report import CellReport
+from checks.model.status import CellStatus, Health
 from checks.model.variant import parse_variant
+from monitor.web.wording import MEANINGS
+
+
+class Tile(NamedTuple):
+    """One cell as the matrix draws it."""
+
+    cell: Cell
+    sign: str  # a key of MEANINGS
+    report: CellReport | None = None
+
+    @classmethod
+    def of(cls, status: CellStatus) -> "Tile":
+        return cls(status.cell, status.label, status.report)
+
+    @property
+    def depth(self) -> str:
+        """The levels that ran, as the style sheet reads them."""
+        return " ".join(self._levels("{}-partly"))
+
+    @property
+    def checked(self) -> str:
+        return ", ".join(self._levels("{} in part"))
+
+    def _levels(self, partly: str) -> list[str]:
+        if self.report is None:
+            return []
+        skipped = {skip.level for skip in self.report.skipped}
+        return [partly.format(level) if level in skipped else level for level in self.report.checked]
 
 
 class Block(NamedTuple):
@@ -13,7 +45,7 @@ class Block(NamedTuple):
 
     platform: str
     pythons: list[str]
-    rows: list[tuple[str, list[CellReport | None]]]
+    rows: list[tuple[str, list[Tile | None]]]
 
 
 class Axes(NamedTuple):
@@ -22,42 +54,53 @@ class Axes(NamedTuple):
     pythons: list[str]
 
     @classmethod
-    def of(cls, cells: Iterable[CellReport]) -> "Axes":
-        places = [each.cell for each in cells]
+    def of(cls, cells: Sequence[Cell]) -> "Axes":
         return cls(
-            sorted({cell.variant for cell in places}, key=parse_variant),
-            sorted({cell.platform for cell in places}, key=PLATFORMS.index),
-            sorted({cell.python for cell in places}, key=python_order),
+            sorted({cell.variant for cell in cells}, key=parse_variant),
+            sorted({cell.platform for cell in cells}, key=PLATFORMS.index),
+            sorted({cell.python for cell in cells}, key=python_order),
         )
 
 
-def blocks(cells: Sequence[CellReport]) -> list[Block]:
-    axes, at = Axes.of(cells), {each.cell: each for each in cells}
-    laid_out = []
-    for platform in axes.platforms:
-        pythons = Axes.of(each for each in cells if each.cell.platform == platform).pythons
-        rows = [(variant, [at.get(Cell(variant, platform, py)) for py in pythons]) for variant in axes.variants]
-        laid_out.append(Block(platform, pythons, rows))
-    return laid_out
+@dataclass(frozen=True)
+class Matrix:
+    axes: Axes
+    blocks: list[Block]
+    signs: dict[str, int]  # how many tiles have each, in the legend's order
+
+    @classmethod
+    def of(cls, tiles: Iterable[Tile]) -> "Matrix":
+        at = {tile.cell: tile for tile in tiles}
+        axes, blocks = Axes.of(list(at)), []
+        for platform in axes.platforms:
+            pythons = Axes.of([cell for cell in at if cell.platform == platform]).pythons
+            rows = [(variant, [at.get(Cell(variant, platform, py)) for py in pythons]) for variant in axes.variants]
+            blocks.append(Block(platform, pythons, rows))
+        signs = Counter(tile.sign for tile in at.values())
+        return cls(axes, blocks, {sign: signs[sign] for sign in MEANINGS if signs[sign]})
+
+    @property
+    def columns(self) -> int:
+        return sum(len(block.pythons) for block in self.blocks)
 
 
-def by_variant_and_platform(cells: Iterable[CellReport]) -> dict[tuple[str, str], list[CellReport]]:
-    groups: dict[tuple[str, str], list[CellReport]] = {}
-    for each in sorted(cells, key=lambda each: cell_order(each.cell)):
-        groups.setdefault((each.cell.variant, each.cell.platform), []).append(each)
+def by_variant_and_platform(statuses: Iterable[CellStatus]) -> dict[tuple[str, str], list[CellStatus]]:
+    groups: dict[tuple[str, str], list[CellStatus]] = {}
+    for status in sorted(statuses, key=lambda status: cell_order(status.cell)):
+        groups.setdefault((status.cell.variant, status.cell.platform), []).append(status)
     return groups
 
 
-def typical_cell(cells: Sequence[CellReport]) -> CellReport | None:
-    """The cell to show until the reader picks one: the first platform, a middling Python, the newest good CUDA."""
-    live = [each for each in cells if each.verdict is not Verdict.RETIRED]
+def typical_cell(recommended: Iterable[Recommendation]) -> Cell | None:
+    """Choose the cell that is shown at first: the first platform, a middling Python, the newest good CUDA."""
+    live = {found.status.cell: found for found in recommended if found.status.health is not Health.RETIRED}
     if not live:
         return None
-    platform = Axes.of(live).platforms[0]
-    live = [each for each in live if each.cell.platform == platform]
-    pythons = Axes.of(live).pythons
+    platform = Axes.of(list(live)).platforms[0]
+    cells = [cell for cell in live if cell.platform == platform]
+    pythons = Axes.of(cells).pythons
     pythons = [python for python in pythons if python != ANY_PYTHON and not python.endswith("t")] or pythons
     return max(
-        (each for each in live if each.cell.python == pythons[len(pythons) // 2]),
-        key=lambda each: (bool(each.offers), not each.verdict.is_bad, parse_variant(each.cell.variant).cuda),
+        (cell for cell in cells if cell.python == pythons[len(pythons) // 2]),
+        key=lambda cell: (bool(live[cell].offer), live[cell].status.is_good, parse_variant(cell.variant).cuda),
     )

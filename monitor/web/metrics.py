@@ -1,6 +1,5 @@
 """Prometheus metrics, read from the database at each scrape, so that every process gives the same answer."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 
@@ -10,10 +9,12 @@ from prometheus_client.registry import Collector
 
 from checks.model.cell import Verdict
 from checks.model.finding import Severity
-from monitor.alerts.queries import count_incidents, undelivered
+from checks.model.level import Level
+from checks.model.status import Health
+from monitor.alerts.queries import receiver_health, undelivered
 from monitor.text import printable
 from monitor.web.site import Site
-from monitor.web.status import Status
+from monitor.web.status import WatchStatus
 
 # Name -> help, and labels after `watch`.
 GAUGES = {
@@ -23,10 +24,16 @@ GAUGES = {
     "scan_requests": ("HTTP requests of the last scan.", ()),
     "target_night_timestamp_seconds": ("The start of the newest due night that was built.", ()),
     "cells": ("Cells with each verdict.", ("verdict",)),
-    "cell_good": ("1 for ok or pending, 0 for a bad verdict; else absent.", ("variant", "platform", "python")),
+    "cells_by_health": ("Cells that are good, bad, unknown or retired.", ("health",)),
+    "cells_checked": ("Cells in which each level ran.", ("level",)),
+    "cell_good": ("1 for a good cell, 0 for a bad one; else absent.", ("variant", "platform", "python")),
     "findings": ("Open findings that are not muted.", ("severity",)),
     "finding_cells": ("Cells that an open finding names.", ("check", "package", "severity", "muted")),
-    "open_incidents": ("Incidents that have not recovered, muted ones too.", ()),
+    "open_incidents": ("Incidents that have not ended, muted ones too.", ()),
+}
+RECEIVER_GAUGES = {
+    "undelivered_alerts": "Messages that wait for a receiver.",
+    "receiver_failing": "1 if its last delivery failed, or it lacks a setting.",
 }
 
 
@@ -49,18 +56,23 @@ class _Stored(Collector):
         for status in self._site.statuses():
             for name, labels, value in _samples(status):
                 gauges[name].add_metric([status.name, *labels], value)
-        waiting = GaugeMetricFamily(
-            "nightly_monitor_undelivered_alerts", "Messages that wait for a receiver.", labels=["receiver"]
+        waiting, failing = (
+            GaugeMetricFamily(f"nightly_monitor_{name}", text, labels=["receiver"])
+            for name, text in RECEIVER_GAUGES.items()
         )
+        for name in self._site.names:
+            gauges["open_incidents"].add_metric([name], self._site.count_incidents(name, open_only=True))
         with self._site.database.read() as session:
-            for name in self._site.names:
-                gauges["open_incidents"].add_metric([name], count_incidents(session, watches=[name], open_only=True))
-            for receiver, messages in undelivered(session).items():
-                waiting.add_metric([receiver], messages)
-        yield from (*gauges.values(), waiting)
+            receivers = receiver_health(session, self._site.config)
+            for name, messages in undelivered(session, [receiver.name for receiver in receivers]).items():
+                waiting.add_metric([name], messages)
+        for name in dict.fromkeys(receiver.name for receiver in receivers):  # watches may each have their own
+            of_name = (receiver for receiver in receivers if receiver.name == name)
+            failing.add_metric([name], any(receiver.failure or receiver.problem for receiver in of_name))
+        yield from (*gauges.values(), waiting, failing)
 
 
-def _samples(status: Status) -> Iterator[tuple[str, tuple[str, ...], float]]:
+def _samples(status: WatchStatus) -> Iterator[tuple[str, tuple[str, ...], float]]:
     report = status.report
     yield "last_scan_timestamp_seconds", (), report.scanned_at.timestamp() if report else 0
     if not report:
@@ -72,12 +84,15 @@ def _samples(status: Status) -> Iterator[tuple[str, tuple[str, ...], float]]:
         yield "target_night_timestamp_seconds", (), datetime.combine(report.target, time.min, UTC).timestamp()
     for verdict in Verdict:
         yield "cells", (verdict,), status.verdicts[verdict]
-    for each in report.cells:
-        if each.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED):
-            yield "cell_good", each.cell, not each.verdict.is_bad
-    severities = Counter(finding.severity for finding in report.findings if finding.muted is None)
+    for health in Health:
+        yield "cells_by_health", (health,), status.healths[health]
+    for level in Level:
+        yield "cells_checked", (level,), status.checked.get(level, 0)
+    for cell in status.cells:
+        if cell.health in (Health.GOOD, Health.BAD):
+            yield "cell_good", cell.cell, cell.is_good
     for severity in Severity:
-        yield "findings", (severity,), severities[severity]
+        yield "findings", (severity,), status.unmuted(severity)
     for finding in report.findings:
         labels = (
             finding.check,

@@ -25,7 +25,7 @@ class Plot(NamedTuple):
 
 
 def size_plot(days: Sequence[date], rows: Mapping[date, Night]) -> Plot | None:
-    """None if no size is known. The axis starts at zero, so that a jump looks as large as it is."""
+    """Return None if no size is known. The axis starts at zero, so that a jump looks as large as it is."""
     sizes = [(place, day, size) for place, day in enumerate(days) if day in rows and (size := rows[day].size)]
     if not sizes:
         return None
@@ -34,7 +34,7 @@ def size_plot(days: Sequence[date], rows: Mapping[date, Night]) -> Plot | None:
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 4 >= largest)
     top = (largest // step + 1) * step
     points = [Point(100 * (place + 0.5) / len(days), 100 - 100 * size / top, day, size) for place, day, size in sizes]
-    scale, unit = next(each for each in _UNITS if top >= each[0])
+    scale, unit = next((scale, unit) for scale, unit in _UNITS if top >= scale)
     return Plot(
         points,
         [(left, right) for left, right in pairwise(points) if (right.night - left.night).days == 1],

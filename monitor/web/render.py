@@ -2,24 +2,29 @@
 
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from checks.cuda.toolkits import oldest_driver
 from checks.model.cell import Verdict, as_globs
+from checks.model.level import Level
 from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
+from monitor.history.calendar import Mark
 from monitor.text import printable
-from monitor.web import wording
-from monitor.web.gpus import Support
+from monitor.web import markup, remedies, wording
+from monitor.web.gpu_support import Support
 from monitor.web.links import Links, Route
-from monitor.web.nights import Mark
+from monitor.web.locks import constraints_route, lock_route
 from monitor.web.site import Site
+from monitor.web.strips import SHARE_NIGHTS, night_links
 
 STATIC = Path(__file__).parent / "static"
 # Also written into each page, since a static host sends no such header.
@@ -28,7 +33,8 @@ POLICY = (
     "form-action 'self'; base-uri 'none'"
 )
 
-_URL = re.compile(r"""(?<![\w:+.-])(https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)\]])""")
+THIS_SITE = "https://THIS-SITE/"  # in addresses to copy, if there is no `public_url`; the script fills it in
+
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*")
 
 
@@ -39,17 +45,30 @@ class Page:
     context: dict[str, Any] = field(default_factory=dict)
     status: int = 200
 
+    @property
+    def file(self) -> Route:
+        """Its path in an export."""
+        return (*self.route, "index.html") if self.template.endswith(".html") else self.route
+
 
 def render(site: Site, page: Page, *, static: bool = False) -> str:
-    shared = {"links": Links.on(page.route, static=static), "names": site.names, "now": site.clock()}
-    return _templates().get_template(page.template).render(shared | page.context)
+    return _templates().get_template(page.template).render(_shared(site, page, static) | page.context)
 
 
-def linked(text: str) -> Markup:
-    """`text` with its http(s) URLs as links. Jinja's `urlize` would also link mail addresses and bare host names."""
-    link = Markup('<a href="{0}" rel="nofollow noreferrer">{0}</a>')
-    parts = _URL.split(printable(text))
-    return Markup().join(link.format(part) if place % 2 else escape(part) for place, part in enumerate(parts))
+def macro(site: Site, page: Page, template: str, name: str) -> Callable[..., Markup]:
+    """Return a template's macro, with its links as they are on an exported page."""
+    module = _templates().get_template(template).make_module(_shared(site, page, static=True))
+    return cast(Callable[..., Markup], getattr(module, name))
+
+
+def _shared(site: Site, page: Page, static: bool) -> dict[str, Any]:
+    public = site.config.service.public_url
+    return {
+        "links": Links.from_file(page.file if static else page.route, static=static),
+        "public": Links(public.rstrip("/") + "/" if public else THIS_SITE, static),
+        "names": site.names,
+        "now": site.clock(),
+    }
 
 
 def _without_controls(value: object) -> object:
@@ -69,26 +88,39 @@ def _templates() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
-        "linked": linked,
+        "prose": markup.prose,
+        "passages": markup.passages,
         "tuple": tuple,
         "timestamp": timestamp,
         "count": count,
         "megabytes": megabytes,
         "globs": as_globs,
+        "night_links": night_links,
+        "oldest_driver": oldest_driver,
         "day": wording.day,
         "moment": wording.moment,
         "duration": wording.duration,
         "cadence": wording.cadence,
         "platform": wording.platform_title,
-        "offer_note": wording.offer_note,
+        "cell_title": wording.cell_title,
+        "offer_note": remedies.offer_note,
+        "workaround_cell": remedies.workaround_cell,
+        "mute_command": remedies.mute_command,
     }
     environment.tests["web_address"] = lambda value: bool(_WEB_ADDRESS.fullmatch(value or ""))
+    environment.tests["cut_short"] = lambda line: line.startswith("… and ")
     environment.globals |= {
         "version": __version__,
         "assets": f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}",
         "policy": POLICY,
-        "memoised": lambda macro: cache(lambda *arguments: macro(*arguments)),
+        "constraints_route": constraints_route,
+        "lock_route": lock_route,
         "meanings": wording.MEANINGS,
+        "glosses": wording.GLOSSES,
+        "endings": wording.ENDINGS,
+        "SHARE_NIGHTS": SHARE_NIGHTS,
+        "THIS_SITE": THIS_SITE,
+        "Level": Level,
         "Mark": Mark,
         "Support": Support,
         "Verdict": Verdict,

@@ -1,12 +1,20 @@
 """The addresses of the pages, the badges and the feed."""
 
+from datetime import date
 from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from monitor.web import badges, pages
+from monitor.web import badges
 from monitor.web.feed import feed
+from monitor.web.pages.board import overview_page, watch_page
+from monitor.web.pages.cell import cell_page
+from monitor.web.pages.checks import checks_page
+from monitor.web.pages.gpus import gpus_page
+from monitor.web.pages.incidents import incident_page, incidents_page
+from monitor.web.pages.night import night_page
+from monitor.web.pages.nights import NIGHTS_A_PAGE, nights_page
 from monitor.web.render import Page, render
 from monitor.web.site import Site, find_cell
 
@@ -23,19 +31,29 @@ def page_router(site: Site) -> APIRouter:
 
     @router.get("/")
     def overview() -> Response:
-        return respond(site, pages.overview(site, site.statuses()))
+        return respond(site, overview_page(site, site.statuses()))
 
     @router.get("/watches/{watch}")
     def one_watch(watch: str) -> Response:
-        return respond(site, pages.watch(site, site.status(watch)))
+        return respond(site, watch_page(site, site.status(watch)))
 
     @router.get("/watches/{watch}/nights")
     def nights(watch: str) -> Response:
-        return respond(site, pages.nights(site, site.status(watch)))
+        return respond(site, nights_page(site, site.status(watch)))
+
+    @router.get("/watches/{watch}/nights/page/{page}")
+    def older_nights(watch: str, page: int) -> Response:
+        if page == 1:  # its links are relative to its own address
+            return RedirectResponse("../../nights")
+        return respond(site, nights_page(site, site.status(watch), page))
+
+    @router.get("/watches/{watch}/nights/{night}")
+    def night(watch: str, night: date) -> Response:
+        return respond(site, night_page(site, site.status(watch), night))
 
     @router.get("/watches/{watch}/gpus")
     def gpus(watch: str, request: Request) -> Response:
-        return respond(site, pages.gpus(site.status(watch), request.query_params))
+        return respond(site, gpus_page(site, site.status(watch), request.query_params))
 
     @router.get("/watches/{watch}/badge.svg")
     def watch_badge(watch: str) -> Response:
@@ -44,7 +62,8 @@ def page_router(site: Site) -> APIRouter:
     @router.get(_CELL)
     def cell(watch: str, variant: str, platform: str, python: str) -> Response:
         status = site.status(watch)
-        return respond(site, pages.cell(site, status, find_cell(status, f"{variant}/{platform}/{python}")))
+        shown = find_cell(status, f"{variant}/{platform}/{python}")
+        return respond(site, cell_page(status, shown, site.calendar(status, NIGHTS_A_PAGE, cell=shown.cell.name)))
 
     @router.get(f"{_CELL}/badge.svg")
     def cell_badge(watch: str, variant: str, platform: str, python: str) -> Response:
@@ -53,18 +72,20 @@ def page_router(site: Site) -> APIRouter:
 
     @router.get("/incidents")
     def incidents() -> Response:
-        return respond(site, pages.incidents(site))
+        return respond(site, incidents_page(site))
 
     @router.get("/incidents/page/{page}")
     def older_incidents(page: int) -> Response:
         if page == 1:  # its links are relative to its own address
             return RedirectResponse("../../incidents")
-        return respond(site, pages.incidents(site, page))
+        return respond(site, incidents_page(site, page))
 
     @router.get("/incidents/{id}")
     def incident(id: int) -> Response:
         found = site.incident(id)
-        return respond(site, pages.incident(found, site.status(found.watch) if found.watch in site.names else None))
+        return respond(
+            site, incident_page(site, found, site.status(found.watch) if found.watch in site.names else None)
+        )
 
     @router.get("/incidents.atom")
     def atom() -> Response:
@@ -72,6 +93,6 @@ def page_router(site: Site) -> APIRouter:
 
     @router.get("/checks")
     def checks() -> Response:
-        return respond(site, pages.checks())
+        return respond(site, checks_page())
 
     return router

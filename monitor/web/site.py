@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
-from checks.model.report import CellReport, WatchReport
+from sqlmodel import Session
+
+from checks.engine.muting import apply_mutes
+from checks.model.report import WatchReport
+from checks.model.status import CellStatus
 from checks.model.wording import listing
-from monitor.alerts.queries import IncidentView, get_incident
+from monitor.alerts.mutes import current_reports, mutes_in_force
+from monitor.alerts.queries import IncidentView, count_incidents, get_incident, known_watches, list_incidents
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
+from monitor.history.calendar import Calendar, last_night
+from monitor.history.cell_nights import DAY
 from monitor.history.database import Database
-from monitor.history.queries import latest_reports
-from monitor.web.status import Status
+from monitor.history.queries import first_night
+from monitor.web.status import WatchStatus
 
 
 class NotFound(Exception):
-    """The address names a watch, cell or incident that does not exist."""
+    """The address names a watch, cell, night or incident that does not exist."""
 
 
 @dataclass(frozen=True)
@@ -35,24 +42,61 @@ class Site:
         raise NotFound(f"No watch is named {name!r}. This monitor watches {listing(self.names, 20)}.")
 
     def reports(self, *names: str) -> list[WatchReport]:
+        """Read the latest scans, with today's mutes applied."""
         with self.database.read() as session:
-            return latest_reports(session, names)
+            return current_reports(session, self.config, names, self.clock())
 
-    def status(self, name: str) -> Status:
+    def with_mutes(self, report: WatchReport) -> WatchReport:
+        with self.database.read() as session:
+            return apply_mutes(report, mutes_in_force(session, self.config, self.clock()), self.clock().date())
+
+    def status(self, name: str) -> WatchStatus:
         watch = self.watch(name)
-        return Status(watch, next(iter(self.reports(watch.name)), None), self.clock())
+        return WatchStatus(next(iter(self.reports(watch.name)), None), watch, self.clock())
 
-    def statuses(self) -> list[Status]:
+    def statuses(self) -> list[WatchStatus]:
         return [self.status(name) for name in self.names]
+
+    def nights(self, status: WatchStatus) -> list[date]:
+        """List the nights that have a page, oldest first."""
+        if not status.report:
+            return []
+        with self.database.read() as session:
+            first = min(first_night(session, status.name) or date.max, status.report.due)
+        return [first + offset * DAY for offset in range((last_night(status.report) - first).days + 1)]
+
+    def calendar(self, status: WatchStatus, nights: int, *, skip: int = 0, cell: str | None = None) -> Calendar:
+        """Read a scanned watch's last `nights`, after leaving out the newest `skip`."""
+        assert status.report
+        last = last_night(status.report) - skip * DAY
+        with self.database.read() as session:
+            return Calendar.read(session, status.report, status.pace, last - (nights - 1) * DAY, last, cell)
+
+    def incidents(
+        self, watch: str | None = None, *, open_only: bool = False, limit: int | None = None, offset: int = 0
+    ) -> list[IncidentView]:
+        """List them newest first: of one watch, or of all that are or were in this configuration."""
+        with self.database.read() as session:
+            watches, mutes = self._watches(session, watch), mutes_in_force(session, self.config, self.clock())
+            return list_incidents(
+                session, watches=watches, open_only=open_only, limit=limit, offset=offset, mutes=mutes
+            )
+
+    def count_incidents(self, watch: str | None = None, *, open_only: bool = False) -> int:
+        with self.database.read() as session:
+            return count_incidents(session, watches=self._watches(session, watch), open_only=open_only)
 
     def incident(self, number: int) -> IncidentView:
         with self.database.read() as session:
-            if incident := get_incident(session, number):
+            if incident := get_incident(session, number, mutes=mutes_in_force(session, self.config, self.clock())):
                 return incident
         raise NotFound(f"There is no incident {number}.")
 
+    def _watches(self, session: Session, watch: str | None) -> list[str]:
+        return list(known_watches(session, self.config)) if watch is None else [self.watch(watch).name]
 
-def find_cell(status: Status, name: str) -> CellReport:
-    if status.report and name in status.report.by_name:
-        return status.report.by_name[name]
+
+def find_cell(status: WatchStatus, name: str) -> CellStatus:
+    if name in status.by_name:
+        return status.by_name[name]
     raise NotFound(f"The watch {status.name} has no cell {name!r}.")

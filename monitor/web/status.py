@@ -1,36 +1,37 @@
 """The answer to "is tonight's build good?" for one watch, and whether that answer is still fresh."""
 
-from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
-from typing import Literal
 
+from checks.advice.recommendation import Recommendation, recommendations
 from checks.model.cell import Verdict
-from checks.model.finding import Finding, Severity
-from checks.model.report import CellReport, WatchReport
+from checks.model.finding import Severity
+from checks.model.status import CellStatus, Health
 from checks.model.wording import count
 from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
+from monitor.history.calendar import Pace
+from monitor.web.matrix import by_variant_and_platform
+from monitor.web.tally import Tally
 from monitor.web.wording import day
-
-State = Literal["none", "error", "unknown", "muted", "warning", "ok"]
 
 LEAST_GRACE = timedelta(seconds=10)
 MOST_GRACE = timedelta(hours=1)
 
 
 def deadline(watch: Watch, scanned_at: datetime, seconds: float = 0) -> datetime:
-    """When the scan after one that took `seconds` is overdue: about one interval after it falls due."""
+    """Tell when the scan after one that took `seconds` is overdue: about one interval after it falls due."""
     due = next_slot(watch.every, scanned_at)
     grace = max(LEAST_GRACE, min(MOST_GRACE, next_slot(watch.every, due) - due))
     return due + grace + timedelta(seconds=2 * seconds)
 
 
 @dataclass(frozen=True)
-class Status:
+class WatchStatus(Tally):
+    """A watch's latest scan, with today's mutes applied."""
+
     watch: Watch
-    report: WatchReport | None
     now: datetime
 
     @property
@@ -38,24 +39,16 @@ class Status:
         return self.watch.name
 
     @property
-    def cells(self) -> tuple[CellReport, ...]:
-        return self.report.cells if self.report else ()
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.report.findings if self.report else ()
+    def pace(self) -> Pace:
+        return Pace.of(self.watch)
 
     @cached_property
-    def verdicts(self) -> Counter[Verdict]:
-        return Counter(each.verdict for each in self.cells)
+    def recommended(self) -> dict[str, Recommendation]:
+        return recommendations(self.report) if self.report else {}
 
-    @property
-    def judged(self) -> int:
-        return len(self.cells) - self.verdicts[Verdict.RETIRED]
-
-    @property
-    def bad(self) -> int:
-        return sum(number for verdict, number in self.verdicts.items() if verdict.is_bad)
+    @cached_property
+    def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
+        return by_variant_and_platform(self.cells)
 
     @cached_property
     def deadline(self) -> datetime | None:
@@ -65,37 +58,25 @@ class Status:
     def is_old(self) -> bool:
         return self.deadline is not None and self.now > self.deadline
 
-    @cached_property
-    def state(self) -> State:
-        if not self.report:
-            return "none"
-        if self._unmuted(Severity.ERROR):
-            return "error"
-        if self.verdicts[Verdict.UNKNOWN] or not self.report.complete or not self.judged:
-            return "unknown"
-        if self.bad or any(finding.severity is Severity.ERROR for finding in self.findings):
-            return "muted"
-        return "warning" if self._unmuted(Severity.WARNING) else "ok"
-
     @property
     def headline(self) -> str:
-        target = self.report and self.report.target
-        build = f"build of {day(target, self.now)}" if target else "newest build"
+        night = self.night_of_build
+        build = f"build of {day(night, self.now)}" if night else "newest build"
         match self.state:
             case "none":
                 return "No scan has been stored yet"
             case "error" | "muted" if self.bad:
                 return self._bad_commands + (" (muted)" if self.state == "muted" else "")
             case "error":
-                return f"The {build} has {count(self._unmuted(Severity.ERROR), 'error')}"
+                return f"The {build} has {count(self.unmuted(Severity.ERROR), 'error')}"
             case "muted":
                 return f"The {build} has errors, all of them muted"
-            case "unknown" if unknown := self.verdicts[Verdict.UNKNOWN]:
+            case "unknown" if unknown := self.healths[Health.UNKNOWN]:
                 return f"{unknown} of {count(self.judged, 'install command')} could not be judged"
             case "unknown":
                 return "The build could not be judged"
             case "warning":
-                return f"The {build} is good, with {count(self._unmuted(Severity.WARNING), 'warning')}"
+                return f"The {build} is good, with {count(self.unmuted(Severity.WARNING), 'warning')}"
         return f"The {build} is good"
 
     @property
@@ -106,19 +87,18 @@ class Status:
         due = self.report.due
         night = due + timedelta(days=1)
         when = f"at {self.watch.ready_by:%H:%M} UTC" if self.watch.ready_by else "by midnight UTC"
-        arrived = sum(each.night is not None and each.night > due for each in self.cells)
+        arrived = sum(cell.night is not None and cell.night > due for cell in self.report.cells)
         uploading = arrived or self.verdicts[Verdict.PENDING]
         progress = f", and in {arrived} of {count(self.judged, 'cell')} so far" if uploading else ""
         return f"{day(night, self.now)} is due {when}{progress}"
 
     @property
-    def brief(self) -> str:
-        """The headline in the few words of a badge or a tab."""
-        if self.state == "error":
-            return f"{self.bad} of {self.judged} bad" if self.bad else count(self._unmuted(Severity.ERROR), "error")
-        if self.state == "warning":
-            return f"good, {count(self._unmuted(Severity.WARNING), 'warning')}"
-        return {"none": "no scan yet", "unknown": "unknown", "muted": "errors muted", "ok": "good"}[self.state]
+    def night_of_build(self) -> date | None:
+        """The target night, or a later one that every cell gets already: the checks judged that one."""
+        if not (self.report and self.report.target):
+            return None
+        nights = [status.report.night or date.min for status in self.cells if status.health is not Health.RETIRED]
+        return max(self.report.target, min(nights, default=date.min))
 
     @property
     def _bad_commands(self) -> str:
@@ -127,6 +107,3 @@ class Status:
         if self.bad == self.judged:
             return f"None of the {self.judged} install commands gets a good build"
         return f"{self.bad} of {self.judged} install commands {'does' if self.bad == 1 else 'do'} not get a good build"
-
-    def _unmuted(self, severity: Severity) -> int:
-        return sum(finding.severity is severity and finding.muted is None for finding in self.findings)

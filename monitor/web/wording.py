@@ -1,21 +1,47 @@
-"""Dates, durations and verdicts as the pages say them. All times are UTC."""
+"""Dates, durations and signs as the pages say them. All times are UTC."""
 
 from datetime import UTC, date, datetime, timedelta
 
-from checks.model.cell import Verdict
+from checks.model.cell import Cell, Verdict
 from checks.model.platform import parse_platform
-from checks.model.report import CellReport, WatchReport
-from checks.model.wording import count
+from checks.model.report import EndReason
+from checks.model.variant import DEFAULT
 
-MEANINGS = {
+# Every sign that a cell can have, in the order of a legend. The last four are only for past nights.
+MEANINGS: dict[str, str] = {
     Verdict.OK: "The command gets the build that it should",
     Verdict.PENDING: "The command is fine, and a later night is still uploading",
     Verdict.STALE: "The command succeeds, but not with the build that it should get",
     Verdict.WRONG_VARIANT: "The command succeeds, but with another variant",
     Verdict.FAILS: "The command fails",
     Verdict.BROKEN: "The command succeeds, but what it installs would not work",
+    "error": "An open error names this cell",
+    "waiting": "Another Python of this build has an error, and this one is still to be read",
     Verdict.UNKNOWN: "The command could not be judged, because a source did not answer",
     Verdict.RETIRED: "This cell is retired, and is not judged",
+    "no-build": "Nothing was built for this cell on this night",
+    "not-judged": "A build was listed, but no scan judged it",
+    "not-read": "No scan could tell whether this night was built",
+    "not-due": "No build was due",
+}
+GLOSSES = {
+    Verdict.PENDING: "a later night is uploading",
+    Verdict.STALE: "installs, but not the build it should",
+    Verdict.WRONG_VARIANT: "installs another variant",
+    Verdict.BROKEN: "installs, but would not work",
+    "error": "an open error names it",
+    "waiting": "to be read, since another Python has an error",
+    Verdict.UNKNOWN: "a source did not answer",
+    "not-judged": "built, but no scan judged it",
+    "not-read": "could not be judged",
+}
+ENDINGS = {
+    EndReason.RECOVERED: "recovered",
+    EndReason.RETIRED: "cells retired",
+    EndReason.UNCHECKED: "no longer checked",
+    EndReason.MUTED: "ended while muted",
+    EndReason.WATCH_REMOVED: "watch renamed or removed",
+    None: "ended",  # before reasons were stored
 }
 
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
@@ -26,8 +52,8 @@ def platform_title(platform: str) -> str:
     return f"{_SYSTEMS[system]} {machine}"
 
 
-def day(when: date, now: datetime) -> str:
-    """`9 Jun`, with the year unless it is this one."""
+def day(when: date, now: date) -> str:
+    """Write `9 Jun`, with the year unless it is this one."""
     return f"{when.day} {when:%b}" + ("" if when.year == now.year else f" {when.year}")
 
 
@@ -37,7 +63,7 @@ def moment(when: datetime, now: datetime) -> str:
 
 
 def duration(span: timedelta) -> str:
-    """In its two largest units: `3 d 4 h`, `45 min`."""
+    """Write it in its two largest units: `3 d 4 h`, `45 min`."""
     seconds = max(0, int(span.total_seconds()))
     seconds -= seconds % 60 if seconds >= 600 else 0
     parts = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min"), (seconds % 60, "s")]
@@ -51,12 +77,6 @@ def cadence(every: timedelta | str) -> str:
     return f"every {duration(every)}" if isinstance(every, timedelta) else f"at “{every}”"
 
 
-def offer_note(cell: CellReport, report: WatchReport, now: datetime) -> str:
-    """What the cell's last good build is, set beside the night that it ought to have."""
-    if not cell.last_good:
-        return "No listed build installs and loads here." if cell.verdict.is_bad else f"{MEANINGS[cell.verdict]}."
-    night = cell.last_good.night
-    if night and night < report.due and cell.verdict.is_bad:
-        return f"The last good build is of {day(night, now)}, {count((report.due - night).days, 'night')} behind."
-    build = f"the build of {day(night, now)}" if night else "a build"
-    return f"This pins {build}, " + ("the newest." if cell.verdict is Verdict.OK else "the last known to be good.")
+def cell_title(cell: Cell | str) -> str:
+    variant, platform, python = Cell.parse(cell) if isinstance(cell, str) else cell
+    return f"{'' if variant == DEFAULT else f'{variant} · '}{platform_title(platform)} · Python {python}"

@@ -130,7 +130,8 @@ def test_history(channel, scan, cli):
     channel.build("cu128", -1)
     scan(channel.watch, -1, at="12:00")
     text = cli("history").stdout
-    assert re.search(r"cu128/windows-x86_64/3.12 +##\.#o#\n", text)
+    assert re.search(r"cu128/windows-x86_64/3.12 +##\.#oo\n", text)  # the last came before it was due
+    assert re.search(r"cu128/linux-x86_64/3.12 +####So\n", text)
     assert f"{day()} 16:00 to {day(-1)} 12:00  unresolvable-pin (error)" in text
     [watch] = json.loads(cli("history", "--format", "json", "--cell", "cpu/*/3.12", "--since", day(1)).stdout)[
         "watches"

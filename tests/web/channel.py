@@ -1,12 +1,15 @@
 """Made-up scans of a channel shaped like PyTorch's, stored as the service stores them."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from checks.model.cell import Cell, Verdict, cell_order, matches_any
 from checks.model.finding import Finding, Severity
+from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Offer, WatchReport
+from checks.model.resolution import Resolution, ResolvedFile
 from checks.model.variant import parse_variant
 from monitor.alerts.tracking import track
 from monitor.config.load import load_config
@@ -42,6 +45,7 @@ TARGETS = {
     (12,): ("sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"),
     (13,): ("sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"),
 }
+OLD_TARGETS = ("sm_50", "sm_60", "sm_70")
 AMD_TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201")
 PURE = ("filelock", "fsspec", "jinja2", "markupsafe", "mpmath", "networkx", "numpy", "pillow", "setuptools", "sympy")
 NVIDIA = "cublas cudnn cufft cufile curand cusolver cusparse cusparselt nccl nvjitlink nvshmem nvtx".split()  # noqa: SIM905
@@ -74,6 +78,7 @@ class Fault:
     package: str = "torch"
     severity: Severity = Severity.ERROR
     summary: str = "torch has no build"
+    level: Level = Level.METADATA
 
     def strikes(self, cell, night):
         return self.first <= night <= self.last and matches_any(cell.name, [self.cells])
@@ -88,6 +93,11 @@ def bad_pin(cells, first, last=date.max):
     return Fault("unresolvable-pin", cells, first, last, package="nvidia-cudnn-cu12", summary=summary)
 
 
+def dropped_gpu(cells, first, last=date.max):
+    """The build loses its oldest GPUs. It still installs and loads, so the verdict stays `ok`."""
+    return Fault("gpu-dropped", cells, first, last, Verdict.OK, summary="torch dropped `sm_70`", level=Level.LIBRARIES)
+
+
 @dataclass
 class Channel:
     cells: tuple = SMALL
@@ -98,7 +108,8 @@ class Channel:
     def report(self, now=NOW):
         due = now.date() if now.time() >= READY_BY else now.date() - DAY
         cells = tuple(self._cell(cell, due) for cell in sorted(self.cells, key=cell_order))
-        findings = tuple(self._finding(fault, cells, due) for fault in self.faults if fault.first <= due <= fault.last)
+        striking = (fault for fault in self.faults if any(fault.strikes(cell, due) for cell in self.cells))
+        findings = tuple(self._finding(fault, cells, due) for fault in striking)
         return WatchReport(self.name, now, due, cells, findings, target=due, seconds=4.2, requests=812)
 
     def _cell(self, cell, due):
@@ -117,21 +128,28 @@ class Channel:
             versions |= {f"nvidia-{name}-cu{cuda[0]}": "12.6.4.1" for name in NVIDIA}
         tag = "cp" + cell.python.replace(".", "")
         gets = {name: Got(got, f"{name}-{got}-{tag}-{tag}-{cell.platform}.whl") for name, got in versions.items()}
+        installs = verdict not in (Verdict.FAILS, Verdict.UNKNOWN)
+        offers = (good,)
+        if faults and all(fault.check == "gpu-dropped" for fault in faults):
+            gpus = good.gpus and (*(target for target in good.gpus if target not in OLD_TARGETS), "sm_120")
+            offers = (replace(_offer(cell, due), gpus=gpus), replace(good, ptx=()))
         return CellReport(
             cell,
             verdict,
             f"pip install --pre torch torchvision --index-url {INDEX}/{cell.variant}",
-            gets=None if verdict in (Verdict.FAILS, Verdict.UNKNOWN) else gets,
+            gets=gets if installs else None,
             tracked=("torch", "torchvision"),
             night=night,
-            offers=(good,),
+            offers=offers,
             changes=("torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21",) if faults else (),
             binaries="off" if good.gpus is None else "read",
             nights=nights,
+            checked=(Level.METADATA, Level.IMPORTS, *([] if good.gpus is None else [Level.LIBRARIES])),
+            resolution=_resolution(cell, gets) if installs else None,
         )
 
     def _finding(self, fault, cells, due):
-        struck = [each for each in cells if fault.strikes(each.cell, due)]
+        struck = [report for report in cells if fault.strikes(report.cell, due)]
         return Finding(
             fault.check,
             fault.severity,
@@ -141,7 +159,9 @@ class Channel:
             fix=f"Upload {fault.package}, or change the pin.",
             workaround=struck[0].last_good.command,
             since=fault.first,
-            cells=tuple(each.cell.name for each in struck),
+            cells=tuple(report.cell.name for report in struck),
+            level=fault.level,
+            workaround_cell=struck[0].cell.name,
         )
 
 
@@ -157,6 +177,24 @@ def store_nights(database, config, channel, count, until=NOW):
         report = channel.report(until - back * DAY)
         store(database, config, replace(report, scanned_at=report.scanned_at - timedelta(minutes=15)))
         store(database, config, report)
+
+
+def _resolution(cell, gets):
+    files = (
+        ResolvedFile(
+            name, got.version, got.file, f"{INDEX}/{got.file}", _digest(got.file), None, False, _requires(name)
+        )
+        for name, got in sorted(gets.items())
+    )
+    return Resolution("pip", cell, ("torch", "torchvision"), tuple(files))
+
+
+def _digest(file):
+    return f"sha256={hashlib.sha256(file.encode()).hexdigest()}"
+
+
+def _requires(name):
+    return PURE if name == "torch" else ()
 
 
 def _version(release, cell, night):

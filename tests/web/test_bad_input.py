@@ -4,11 +4,12 @@ from xml.etree import ElementTree
 import pytest
 
 from checks.model.report import Got
-from monitor.web.render import linked
+from monitor.web.markup import prose
 from tests.web.channel import NOW, TODAY, WATCH, Channel, bad_pin
 from tests.web.reading import parse, text
 
 CELL = "/watches/pytorch/cells/cu126/linux-x86_64/3.12"
+NIGHT = "/watches/pytorch/nights/2025-06-10"
 MARKUP = """"'><script>alert(1)</script><img src=x onerror=alert(1)>]]>&amp;{{7*7}}"""
 
 
@@ -20,6 +21,10 @@ MARKUP = """"'><script>alert(1)</script><img src=x onerror=alert(1)>]]>&amp;{{7*
         ("/watches/%00/nights", 404, "No watch"),
         ("/watches/pytorch/cells/cu126/linux-x86_64/2.7", 404, "2.7"),
         ("/watches/pytorch/cells/cu126", 404, "no page"),
+        ("/watches/pytorch/nights/2025-06-11", 404, "from 2025-05-22 to 2025-06-10"),
+        ("/watches/pytorch/nights/0001-01-01", 404, "0001-01-01"),
+        ("/watches/pytorch/nights/yesterday", 400, "night"),
+        ("/watches/pytorch/nights/page/2", 404, "page 2"),
         ("/incidents/99", 404, "99"),
         ("/incidents/99999999999999999999999", 404, "incident"),  # more than a database's integer holds
         ("/incidents/page/0", 404, "page 0"),
@@ -66,23 +71,23 @@ def test_text_from_an_index_stays_text(dashboard):
     )
     cells = [
         replace(
-            each,
+            cell,
             command=hostile,
             gets={hostile: Got(hostile, "half a pair: \ud800")},
             changes=lines,
-            offers=(replace(each.last_good, command=hostile, nccl=hostile),),
+            offers=(replace(cell.last_good, command=hostile, nccl=hostile),),
         )
-        for each in report.cells
+        for cell in report.cells
     ]
     odd = replace(cells[0], cell=cells[0].cell._replace(variant="<b>&"))
     for _ in range(2):
         board.store(replace(report, cells=(*cells, odd), findings=(finding,), scanned_at=NOW))
-    for path in ("/", "/watches/pytorch", CELL, "/incidents", "/incidents/1", "/watches/pytorch/gpus?gpu=V100"):
+    for path in ("/", "/watches/pytorch", CELL, "/incidents", "/incidents/1", "/watches/pytorch/gpus?gpu=V100", NIGHT):
         page = parse(board.get(path))
         assert MARKUP in text(page), path
         assert not page.css("main script, [onerror]")
         links = {link.attributes["href"] for link in page.css("main a")}
-        assert {link for link in links if ":" in link} <= {"https://host.example/"}
+        assert not [link for link in links if ":" in link]
     assert MARKUP in "".join(ElementTree.fromstring(board.get("/incidents.atom").content).itertext())
     badge = board.get("/watches/pytorch/cells/%3Cb%3E%26/linux-x86_64/3.11/badge.svg")
     assert "<b>&/linux-x86_64/3.11" in "".join(ElementTree.fromstring(badge.content).itertext())
@@ -91,15 +96,15 @@ def test_text_from_an_index_stays_text(dashboard):
 
 
 @pytest.mark.parametrize(
-    ("line", "links"),
+    ("line", "html"),
     [
-        ("see https://a.example/x.whl, and (http://b.example).", ["https://a.example/x.whl", "http://b.example"]),
-        ("javascript:alert(1) data:text/html,x file:///etc ftp://a.example", []),
-        ("git+https://a.example/x www.a.example me@a.example", []),
+        ("see https://a.example/x.whl", "see https://a.example/x.whl"),
+        ("pin `a<2` or `<b>`", "pin <code>a&lt;2</code> or <code>&lt;b&gt;</code>"),
+        ("one ` alone <i>", "one ` alone &lt;i&gt;"),
     ],
 )
-def test_only_web_addresses_become_links(line, links):
-    assert [part.partition('"')[0] for part in linked(line).split('href="')[1:]] == links
+def test_backticks_become_code_and_nothing_becomes_a_link(line, html):
+    assert prose(line) == html
 
 
 def test_no_page_shows_a_secret_of_the_configuration(story, dashboard):

@@ -9,7 +9,7 @@ from checks.model.cell import Cell, Verdict
 from checks.model.finding import CHECKS, Severity
 from checks.model.report import CellReport
 from monitor.alerts.tables import OutboxRow, ThreadRow
-from monitor.web import pages
+from monitor.web.pages import incidents
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
 from tests.web.reading import parse, text, texts
 
@@ -44,7 +44,7 @@ def test_every_link_leads_somewhere_on_both_databases(dashboard, database):
 
 def test_a_watch_with_spaces_and_accents_in_its_name_has_working_links(dashboard):
     board = dashboard(WATCH.replace('"pytorch"', '"Réseau 2.0 c++"'))
-    board.store(Channel(name="Réseau 2.0 c++").report())
+    board.store(Channel(name="Réseau 2.0 c++", listed=1).report())
     assert "/watches/R%C3%A9seau%202.0%20c%2B%2B/cells/cpu/linux-x86_64/3.11" in crawl(board)
 
 
@@ -57,7 +57,7 @@ def test_overview_names_the_cause_and_offers_a_build_that_works(story):
         "cu126/linux-x86_64/3.11",
         "cu126/linux-x86_64/3.12",
     ]
-    assert "torch==2.15.0.dev20250610+cu130" in text(page, ".picker code")
+    assert "torch==2.15.0.dev20250610+cu130" in text(page, ".picker .command code")
 
 
 WARNING = Fault("size-jump", "cpu/*", TODAY, severity=Severity.WARNING)
@@ -66,10 +66,6 @@ UNREACHABLE = Fault("source-unreachable", "cpu/*", TODAY, verdict=Verdict.UNKNOW
 
 def with_verdict(report, verdict, **changes):
     return replace(report, cells=(replace(report.cells[0], verdict=verdict, **changes), *report.cells[1:]))
-
-
-def muted(report):
-    return replace(report, findings=tuple(replace(finding, muted="known") for finding in report.findings))
 
 
 @pytest.mark.parametrize(
@@ -90,18 +86,18 @@ def muted(report):
         (replace(Channel().report(), cells=(), complete=False), "The build could not be judged", "unknown"),
         (
             Channel(faults=[replace(bad_pin("cu126/*", TODAY), verdict=Verdict.OK)]).report(),
-            "The build of 10 Jun has 1 error",
-            "1 error",
+            "2 of 6 install commands do not get a good build",
+            "2 of 6 bad",
         ),
         (
-            muted(Channel(faults=[missing("cpu/*/3.11", TODAY)]).report()),
+            Channel(faults=[replace(missing("cpu/*/3.11", TODAY), package="muted-one")]).report(),
             "1 of 6 install commands does not get a good build (muted)",
             "errors muted",
         ),
     ],
 )
 def test_headline_and_badge_never_call_the_unknown_or_the_muted_good(dashboard, report, headline, badge):
-    board = dashboard()
+    board = dashboard(WATCH + '[[mute]]\npackage = "muted-one"')
     board.store(report)
     assert text(parse(board.get("/")), ".headline") == headline
     assert f"<title>pytorch: {badge}</title>" in board.get("/watches/pytorch/badge.svg").text
@@ -129,30 +125,67 @@ def test_old_data_is_said_on_every_page_and_badge(dashboard):
 def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
     page = parse(story.get("/watches/pytorch/nights"))
     assert texts(page, "summary .tally") == ["", "3 bad", "2 missed"]
-    assert texts(page.css("summary")[2], "title")[1:] == [
-        "2 Jun: good",
-        "3 Jun to 4 Jun: no build",
-        "5 Jun to 10 Jun: good",
-    ]
+    assert marks(page.css("summary")[2])[11:15] == ["2 Jun: good", "3 Jun: no build", "4 Jun: no build", "5 Jun: good"]
+    assert texts(page, "h2 .meta")[1] == "good on 6 of 9 judged nights in the last 30 days: 66%"
 
 
-def test_a_night_is_no_gap_before_a_cell_began_or_before_it_is_due(dashboard):
+def marks(row):
+    return [mark.attributes["title"] for mark in row.css(".strip a")]
+
+
+def test_nights_fit_the_history_and_none_is_a_gap_before_it_is_due(dashboard):
     board = dashboard()
-    board.store(Channel(faults=[missing("cpu/*/3.11", TODAY - DAY, TODAY - DAY)], listed=4).report(NOW + DAY / 2))
-    assert texts(parse(board.get("/watches/pytorch/nights")).css("summary")[0], "title") == [
-        "7 Jun to 8 Jun: built, not judged",
+    board.store(Channel(faults=[missing("cpu/*/3.11", TODAY - DAY, TODAY - DAY)], listed=3).report(NOW + DAY / 2))
+    page = parse(board.get("/watches/pytorch/nights"))
+    assert text(page, "h1") == "The last 4 nights of pytorch"
+    assert marks(page.css("summary")[0]) == [
+        "8 Jun: built, not judged",
         "9 Jun: no build for some Pythons",
         "10 Jun: good",
         "11 Jun: no build due",
     ]
 
 
+def test_earlier_nights_are_on_further_pages(dashboard):
+    board = dashboard()
+    board.store(Channel(listed=62).report())
+    assert text(parse(board.get("/watches/pytorch/nights")), "[rel=prev]") == "Earlier nights"
+    earlier = parse(board.get("/watches/pytorch/nights/page/2"))
+    assert marks(earlier.css("summary")[0]) == ["10 Apr: built, not judged", "11 Apr: built, not judged"]
+
+
+def test_a_night_before_the_first_scan_shows_the_fault_that_was_traced_back_to_it(dashboard):
+    board = dashboard()
+    board.store(Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=3).report())
+    first, second = (parse(board.get(f"/watches/pytorch/nights/2025-06-0{day}")) for day in (8, 9))
+    assert (text(first, ".headline"), first.css(".finding")) == ("Built, but no scan judged it", [])
+    assert "nvidia-cudnn-cu12" in text(second, ".finding .cause")
+    assert text(second, ".change") == "Every cell Built: 2.15.0.dev20250608 → 2.15.0.dev20250609"
+
+
+def test_a_night_that_was_mended_still_tells_of_its_fault(dashboard):
+    board = dashboard()
+    board.store(Channel(faults=[bad_pin("cu126/*", TODAY)]).report(NOW - timedelta(hours=2)))
+    board.store(Channel().report())
+    page = parse(board.get("/watches/pytorch/nights/2025-06-10"))
+    assert text(page, ".headline") == "Good in all 6 cells"
+    assert "unresolvable-pin · recovered 10 Jun, 20:00 UTC, after 2 h" in text(page, ".findings .rows")
+
+
+def test_a_build_that_is_about_to_be_pruned_is_said_to_be(dashboard):
+    board = dashboard()
+    board.store(Channel(faults=[bad_pin("*", TODAY - 2 * DAY)], listed=4).report())
+    for path in ("/", CELL):
+        assert text(parse(board.get(path)), ".notice").startswith("About to be pruned")
+
+
 def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
     page = parse(story.get(CELL))
-    published, good = texts(page, ".command code")
+    published, good, constrained, *_ = texts(page, ".even .command code")
     assert published == "pip install --pre torch torchvision --index-url https://download.example.org/whl/nightly/cu126"
     assert "torch==2.15.0.dev20250607+cu126" in good
-    assert "The last good build is of 7 Jun, 3 nights behind." in text(page)
+    assert "Held back at the build of 7 Jun, 3 nights behind that of 10 Jun: torch needs" in text(page)
+    assert constrained == f"{published} -c https://THIS-SITE/watches/pytorch/constraints/cu126.txt"
     assert text(page, ".changes") == "torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
     assert "nvidia-nccl-cu12" in texts(page, "#packages th")
 
@@ -160,29 +193,28 @@ def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
 def test_each_verdict_has_its_own_sign_and_a_page_even_with_nothing_to_install(dashboard):
     board, report = dashboard(), Channel().report()
     cells = [
-        CellReport(Cell(verdict.value, "macos-arm64", "any"), verdict, "conda install pytorch") for verdict in Verdict
+        CellReport(Cell(verdict.value, "macos-arm64", "3.12"), verdict, "pip install torch") for verdict in Verdict
     ]
     board.store(replace(report, cells=tuple(cells), target=None))
     crawl(board)
     overview = parse(board.get("/"))
     shapes = {overview.css_first(sign.attributes["href"]).inner_html for sign in overview.css(".matrix use")}
     assert len(shapes) == len(Verdict)
-    failing = text(parse(board.get("/watches/pytorch/cells/fails/macos-arm64/any")))
+    failing = text(parse(board.get("/watches/pytorch/cells/fails/macos-arm64/3.12")))
     assert "Nothing. The command fails." in failing
-    assert "No listed build installs and loads here." in failing
+    assert "No listed build works here." in failing
 
 
 def test_size_plot_breaks_its_line_at_a_gap(story):
     page = parse(story.get(CELL.replace("cu126", "cu130")))
-    assert len(page.css(".plot circle")) == 58
-    assert len(page.css(".plot line:not(.grid)")) == 56
+    assert len(page.css(".plot circle")) == 18
+    assert len(page.css(".plot line:not(.grid)")) == 16
     assert texts(page, ".plot text") == ["0", "0.5 GB", "1 GB"]
 
 
-def support(page, row):
-    targets = texts(page, "thead .gpu b")
-    signs = page.css(".support tbody tr")[row].css("[role=img]")
-    return dict(zip(targets, (sign.attributes["aria-label"] for sign in signs), strict=True))
+def support(page, column):
+    rows = page.css("[data-gpu]")
+    return {row.attributes["data-gpu"]: row.css("[role=img]")[column].attributes["aria-label"] for row in rows}
 
 
 def test_gpu_table_tells_machine_code_from_ptx_and_gives_the_driver(story):
@@ -210,7 +242,7 @@ def test_gpu_table_marks_a_dropped_gpu_and_does_not_vouch_for_unread_binaries(da
         ("python=3.12&gpu=H100&driver=550", "torch==2.15.0.dev20250607+cu126"),  # too old a driver for CUDA 13
         ("python=3.12&gpu=&driver=", "torch==2.15.0.dev20250610+cpu"),
         ("python=3.11&gpu=V100", "The binaries that were read are the same build's for Python 3.12"),
-        ("python=3.12&gpu=Tesla K40", "Nothing fits."),
+        ("python=3.12&gpu=Tesla K40", "Nothing fits this GPU."),
     ],
 )
 def test_advice_form(story, query, expected):
@@ -227,8 +259,8 @@ def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
     assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 d", "recovered in 2 d"]
     page = parse(story.get("/incidents/1"))
     assert texts(page, ".timeline b") == ["Opened", "Recovered"]
-    assert "The nearest listed version is 9.10.2.21" in text(page, ".facts")
-    assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), ".rows")
+    assert "The nearest listed version is 9.10.2.21" in text(page, ".evidence")
+    assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), ".columns .rows")
 
 
 def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
@@ -247,10 +279,10 @@ def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
 
 
 def test_incidents_come_in_pages_with_the_open_ones_first(story, monkeypatch):
-    monkeypatch.setattr(pages, "INCIDENTS_A_PAGE", 1)
+    monkeypatch.setattr(incidents, "INCIDENTS_A_PAGE", 1)
     assert "/incidents/page/2" in crawl(story)
     assert texts(parse(story.get("/incidents/page/2")), ".lasted") == ["recovered in 2 d"]
-    assert story.get("/incidents/page/1", follow_redirects=True).url.path == "/incidents"
+    assert story.get("/incidents/page/1", follow_redirects=True).url == f"{story.url}/incidents"
 
 
 def test_an_incident_outlives_its_watch(story, dashboard):

@@ -1,12 +1,13 @@
 """History as text: a character for each cell and night, then the findings."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from datetime import date
 
 from checks.model.cell import Verdict, as_globs
-from checks.model.report import WatchReport
+from checks.model.report import EndReason, WatchReport
 from monitor.cli.output.scans import MARKS
 from monitor.cli.output.terminal import paint, width, wrap
+from monitor.history.calendar import Mark
 from monitor.history.extract import Extract
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan
@@ -20,7 +21,7 @@ _LETTERS = {
     Verdict.BROKEN: "B",
     Verdict.UNKNOWN: "?",
 }
-_BUILT, _NOT_BUILT = "#", "."
+_BUILT, _NOT_BUILT, _NAMED_BY_ERROR = "#", ".", "E"
 
 
 def nights_that_fit(report: WatchReport) -> int:
@@ -40,28 +41,34 @@ def as_text(extracts: Sequence[Extract]) -> Iterator[str]:
         f"{_BUILT} built",
         f"{_NOT_BUILT} no build",
         *(f"{letter} {verdict}" for verdict, letter in _LETTERS.items()),
+        f"{_NAMED_BY_ERROR} another error",
     ]
-    yield from (
-        paint(line, dim=True) for line in wrap("Nights: " + ", ".join(each.replace(" ", "\xa0") for each in legend))
-    )
+    for line in wrap("Nights: " + ", ".join(entry.replace(" ", "\xa0") for entry in legend)):
+        yield paint(line, dim=True)
 
 
 def _nights(extract: Extract) -> Iterator[str]:
-    """In blocks as wide as the terminal, the last of which ends with the last night."""
-    first = min((nights[0].night for nights in extract.cells.values() if nights), default=extract.last)
-    days = [first + timedelta(offset) for offset in range((extract.last - first).days + 1)]
-    margin, at_once = max((len(cell.name) for cell in extract.cells), default=0) + 2, nights_that_fit(extract.report)
-    rows = {cell.name: {each.night: each for each in nights} for cell, nights in extract.cells.items()}
-    for end in reversed(range(len(days), 0, -at_once)) if rows else ():
-        block = days[max(0, end - at_once) : end]
+    """Draw blocks as wide as the terminal, the last of which ends with the last night."""
+    calendar, at_once = extract.calendar, nights_that_fit(extract.report)
+    margin = max((len(cell.name) for cell in extract.cells), default=0) + 2
+    lines = {
+        cell.name: [
+            _letter(mark, calendar.rows.get(cell.name, {}).get(day))
+            for day, mark in zip(calendar.days, calendar.marks(cell.name), strict=True)
+        ]
+        for cell in extract.cells
+    }
+    for end in reversed(range(len(calendar.days), 0, -at_once)) if lines else ():
+        block = slice(max(0, end - at_once), end)
+        days = calendar.days[block]
         yield ""
-        yield paint(f"{block[0]} to {block[-1]}".ljust(margin) + _ruler(block), dim=True).rstrip()
-        for name, nights in rows.items():
-            yield name.ljust(margin) + "".join(_mark(nights.get(day)) for day in block)
+        yield paint(f"{days[0]} to {days[-1]}".ljust(margin) + _ruler(days), dim=True).rstrip()
+        for name, letters in lines.items():
+            yield (name.ljust(margin) + "".join(letters[block])).rstrip()
 
 
 def _ruler(days: Sequence[date]) -> str:
-    """Each Monday's date, starting above its column."""
+    """Write each Monday's date, starting above its column."""
     ruler = ""
     for column, day in enumerate(days):
         if day.weekday() == 0 and column + 6 <= len(days):
@@ -69,17 +76,23 @@ def _ruler(days: Sequence[date]) -> str:
     return ruler
 
 
-def _mark(night: Night | None) -> str:
-    if night and night.verdict and (night.version or night.verdict != Verdict.OK):
-        verdict = Verdict(night.verdict)
+def _letter(mark: Mark, night: Night | None) -> str:
+    verdict = Verdict(night.verdict) if night and night.verdict else None
+    if mark is Mark.UNKNOWN:
+        verdict = Verdict.UNKNOWN
+    elif mark is Mark.BAD and not (verdict and verdict.is_bad):
+        return paint(_NAMED_BY_ERROR, "red")
+    if verdict and (verdict.is_bad or mark in (Mark.GOOD, Mark.UNKNOWN)):
         return paint(_LETTERS[verdict], MARKS[verdict][1])
-    return _BUILT if night and night.version else _NOT_BUILT
+    return {Mark.BUILT: _BUILT, Mark.BLANK: " "}.get(mark, _NOT_BUILT)
 
 
 def _finding(extract: Extract, span: FindingSpan) -> Iterator[str]:
     finding = span.finding
     end = f"{span.ended_at:%Y-%m-%d %H:%M}" if span.ended_at else "still open"
     muted = ", muted" if finding["muted"] else ""
-    yield from wrap(f"{span.started_at:%Y-%m-%d %H:%M} to {end}  {span.check} ({finding['severity']}{muted})", "  ")
+    reason = "" if span.end_reason in (None, EndReason.RECOVERED) else f"; ended as {span.end_reason}"
+    kind = f"{span.check} ({finding['severity']}{muted}{reason})"
+    yield from wrap(f"{span.started_at:%Y-%m-%d %H:%M} to {end}  {kind}", "  ")
     yield from wrap(finding["summary"], "    ")
     yield from wrap("  ".join([*as_globs(finding["cells"], extract.report.by_name), *finding["gaps"]]), "    Cells: ")

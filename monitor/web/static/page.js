@@ -1,8 +1,6 @@
-// Comforts only: every page can be read, and every link and form used, without this file.
+// Every page can be read, and every link and form used, without this file.
 "use strict";
 
-const REFRESH_MS = 60_000;
-const FIRST_SCAN_MS = 5_000;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const main = document.querySelector("main");
 
@@ -17,7 +15,7 @@ on("click", "#theme", () => {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
-  localStorage.setItem("theme", root.dataset.theme);
+  choices.set("theme", root.dataset.theme);
 });
 
 on("click", "[data-copy]", async (button) => {
@@ -26,9 +24,9 @@ on("click", "[data-copy]", async (button) => {
     await navigator.clipboard.writeText(code.textContent);
   } else {
     // A page served over plain HTTP to another machine has no clipboard API.
-    getSelection().selectAllChildren(code);
+    const fill = (event) => (event.clipboardData.setData("text/plain", code.textContent), event.preventDefault());
+    document.addEventListener("copy", fill, { once: true });
     document.execCommand("copy");
-    getSelection().removeAllRanges();
   }
   const announcer = document.getElementById("announcer");
   button.textContent = announcer.textContent = "Copied";
@@ -65,88 +63,64 @@ on("focusin", ".matrix a", makeTabStop);
 
 // Pointing at a finding shows its cells.
 function spotlight(event) {
-  const finding = event.target.closest?.(".board .finding");
+  const finding = event.target.closest?.(".board .finding[data-cells]");
   const names = new Set(finding?.dataset.cells.split(" ").filter(Boolean));
   const board = names.size ? finding.closest(".board") : null;
-  for (const cell of all("[data-cell]")) {
+  for (const cell of all(".matrix [data-cell]")) {
     cell.classList.toggle("faded", cell.closest(".board") === board && !names.has(cell.dataset.cell));
   }
 }
 document.addEventListener("mouseover", spotlight);
 document.addEventListener("focusin", spotlight);
 
-function showChoice(picker) {
-  const name = all("select", picker).map((select) => select.value).join("/");
-  const cell = all("[data-cell]", picker.closest(".board")).find((each) => each.dataset.cell === name);
-  const command = cell?.dataset.command ?? "";
-  const words = command.split(" ").map((word) => Object.assign(document.createElement("span"), { textContent: word }));
-  picker.querySelector("code").replaceChildren(...words.flatMap((word) => [" ", word]).slice(1));
-  picker.querySelector("[data-pinned]").hidden = !command;
-  picker.querySelector("[data-note]").textContent = cell?.dataset.note ?? "This combination is not built.";
-  Object.assign(picker.querySelector("[data-more]"), { hidden: !cell, href: cell?.href ?? "", textContent: name });
-  return name;
-}
-on("change", ".picker", (picker) => localStorage.setItem(`cell:${picker.dataset.watch}`, showChoice(picker)));
+const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+const choiceOf = (picker) => all("select", picker).map((select) => select.value).join("/");
 
-function recallChoice(picker) {
-  const parts = localStorage.getItem(`cell:${picker.dataset.watch}`)?.split("/") ?? [];
+// The cell that each watch's picker shows. Its menus and its command are only ever set together, from here.
+const picked = new Map();
+
+function showChoice(picker) {
+  const key = `cell:${picker.dataset.watch}`;
+  const parts = (picked.get(key) ?? choices.get(key))?.split("/") ?? [];
   all("select", picker).forEach((select, place) => {
     if ([...select.options].some((option) => option.value === parts[place])) select.value = parts[place];
   });
+  const name = choiceOf(picker);
+  const cell = all("[data-cell]", picker.closest(".board")).find((tile) => tile.dataset.cell === name);
+  const { command = "", note = "This combination is not built.", pruned = "" } = cell?.dataset ?? {};
+  const words = command.split(" ").flatMap((word) => [" ", element("span", word)]);
+  const prose = note.split("`").map((part, place) => (place % 2 ? element("code", part) : part));
+  picker.querySelector(".command code").replaceChildren(...words.slice(1));
+  picker.querySelector("[data-pinned]").hidden = !command;
+  picker.querySelector("[data-note]").replaceChildren(...prose);
+  Object.assign(picker.querySelector("[data-pruning]"), { hidden: !pruned, textContent: pruned });
+  const link = Object.assign(picker.querySelector("[data-more]"), { hidden: !cell, textContent: name });
+  link.setAttribute("href", cell?.getAttribute("href") ?? "");
+  picked.set(key, name);
+}
+
+on("change", ".picker", (picker) => {
+  const key = `cell:${picker.dataset.watch}`;
+  picked.set(key, choiceOf(picker));
+  choices.set(key, choiceOf(picker));
   showChoice(picker);
-}
+});
 
-function showAges() {
-  for (const span of all("[data-since]")) {
-    const minutes = Math.max(0, Math.floor((Date.now() - Date.parse(span.dataset.since)) / 60_000));
-    const [hours, days] = [Math.floor(minutes / 60), Math.floor(minutes / 1440)];
-    const age = days > 1 ? `${days} days` : hours > 1 ? `${hours} h` : `${minutes} min`;
-    span.textContent = minutes ? ` (${age} ago)` : " (just now)";
-  }
-  for (const banner of all("[data-deadline]")) {
-    if (Date.now() > Date.parse(banner.dataset.deadline)) banner.hidden = false;
+// Without a `public_url`, only the browser knows the address at which it reached this site.
+function completeAddresses(content) {
+  const root = new URL(main.dataset.root, location.href).href;
+  for (const code of all("[data-address]", content)) {
+    for (const word of code.children.length ? code.children : [code]) {
+      word.textContent = word.textContent.replaceAll(main.dataset.standIn, () => root);
+    }
   }
 }
 
-function prepare() {
-  for (const matrix of all(".matrix")) makeTabStop(matrix.querySelector("a"));
-  showAges();
-  all(".picker").forEach(recallChoice);
+// Adds what the script knows to the page's content, or to a newer copy of it.
+function prepare(content) {
+  for (const matrix of all(".matrix", content)) makeTabStop(matrix.querySelector("a"));
+  all(".picker", content).forEach(showChoice);
+  completeAddresses(content);
 }
 
-// A page that is left open keeps itself current, without moving the reader's focus or closing what they opened.
-const FOCUSABLE = "a, button, summary, select, input, [tabindex]";
-let shown = main.innerHTML;
-
-function replaceMain(fresh) {
-  const opened = new Map(all("details[id]", main).map((each) => [each.id, each.open]));
-  const focused = all(FOCUSABLE, main).indexOf(document.activeElement);
-  shown = fresh.innerHTML;
-  main.replaceChildren(...fresh.childNodes);
-  for (const each of all("details[id]", main)) each.open = opened.get(each.id) ?? each.open;
-  prepare();
-  all(FOCUSABLE, main)[focused]?.focus({ preventScroll: true });
-}
-
-on("input", "form", (form) => form.classList.add("edited"));
-
-async function refresh() {
-  const answer = await fetch(location.href, { cache: "no-cache", signal: AbortSignal.timeout(20_000) }).catch(() => null);
-  document.getElementById("offline").hidden = Boolean(answer) && answer.status < 500;
-  if (!answer?.ok) return;
-  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-  const fresh = page.getElementById("main");
-  const busy = main.querySelector("form.edited") || (document.hasFocus() && !getSelection().isCollapsed);
-  document.title = page.title;
-  if (fresh && fresh.innerHTML !== shown && !busy) replaceMain(fresh);
-}
-
-async function tick() {
-  if (location.protocol !== "file:") await refresh();
-  showAges();
-}
-
-setInterval(tick, REFRESH_MS);
-setInterval(() => main.querySelector("[data-waiting]") && tick(), FIRST_SCAN_MS);
-document.addEventListener("visibilitychange", () => document.hidden || tick());
-prepare();
+prepare(main);

@@ -9,7 +9,7 @@
   {% for id, incident in entries %}
   <entry>
     <id>{{ id }}</id>
-    <title>{{ {"closed": "Recovered: ", "muted": "Muted: "}.get(incident.state, "") }}{{ incident.title }}</title>
+    <title>{{ endings[incident.end_reason]|capitalize ~ ": " if incident.closed_at else "Muted: " if incident.state == "muted" }}{{ incident.title }}</title>
     <published>{{ incident.opened_at|timestamp }}</published>
     <updated>{{ incident.updated_at|timestamp }}</updated>
     <link href="{{ links.incident(incident.id) }}"/>
@@ -26,7 +26,7 @@
 - {{ line }}
 {% endfor %}
 {% if finding.workaround %}
-Workaround: {{ finding.workaround }}
+Workaround{{ " for " ~ finding.workaround_cell if finding.workaround_cell }}: {{ finding.workaround }}
 {% endif %}
 {% endfor %}
 </content>

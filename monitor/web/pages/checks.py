@@ -7,14 +7,22 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-SOURCE = Path(__file__).parent / "checks.md"  # a link to docs/checks.md, and a copy of it in the wheel
+from monitor.web.render import Page
+
+_WEB = Path(__file__).parents[1]
+SOURCES = _WEB / "checks.md", _WEB.parents[1] / "docs" / "checks.md"  # in a wheel, and in a checkout
+
+
+def checks_page() -> Page:
+    manual, sections = _manual()
+    return Page(("checks",), "checks.html", {"manual": manual, "sections": sections})
 
 
 @cache
-def checks_manual() -> tuple[Markup, list[tuple[str, str]]]:
-    """The HTML, and the anchor and title of each section."""
+def _manual() -> tuple[Markup, list[tuple[str, str]]]:
+    """Return the HTML, and the anchor and title of each section."""
     parser = MarkdownIt("js-default")
-    tokens = parser.parse(SOURCE.read_text(encoding="utf-8"))
+    tokens = parser.parse(next(filter(Path.exists, SOURCES)).read_text(encoding="utf-8"))
     sections = []
     for place, token in enumerate(tokens):
         if token.type == "heading_open":

@@ -7,6 +7,6 @@ from monitor.config.values import plain_message
 from monitor.text import printable
 
 
-def named_faults(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
-    """From pydantic's errors."""
+def bad_parameters(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Reword pydantic's errors."""
     return {str(error["loc"][-1]): printable(plain_message(error)) for error in errors}

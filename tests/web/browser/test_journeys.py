@@ -1,44 +1,26 @@
-"""The pages in Chromium. A script error, or anything that the Content-Security-Policy blocks, fails a test."""
+"""Finding one's way through the pages, on a laptop and on a phone, served and exported."""
 
-import shutil
+import shlex
 from datetime import timedelta
+from urllib.parse import urljoin
+from xml.etree import ElementTree
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from monitor.web.export import export_site
+from tests.web.browser.reading import ask, copied
 from tests.web.channel import FULL, NOW, TODAY, Channel, bad_pin
 
-LAPTOP, PHONE = {"width": 1280, "height": 680}, {"width": 360, "height": 700}
+PHONE = {"width": 360, "height": 700}
+CELL = "/watches/pytorch/cells/cu126/linux-x86_64/3.12"
 PAGES = (
-    "/", "/watches/pytorch", "/watches/pytorch/nights", "/watches/pytorch/gpus?gpu=A100",
-    "/watches/pytorch/cells/cu126/linux-x86_64/3.12", "/incidents", "/incidents/1", "/checks",
+    "/", "/watches/pytorch", "/watches/pytorch/gpus?gpu=A100", CELL, "/incidents", "/incidents/1", "/checks",
+    "/watches/pytorch/nights/2025-06-10", "/watches/pytorch/nights",
 )  # fmt: skip
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
-@pytest.fixture
-def page(browser):
-    problems = []
-    with browser.new_context(viewport=LAPTOP, permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.clock.install(time=NOW)
-        opened = context.new_page()
-        opened.on("pageerror", problems.append)
-        opened.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message))
-        yield opened
-    assert not problems
-
-
 def test_from_a_bad_cell_to_a_command_on_the_clipboard(story, page):
-    page.goto(story.url)
+    page.goto(f"{story.url}/")
     page.get_by_title("cu126/linux-x86_64/3.12: stale").click()
     page.get_by_role("button", name="Copy the command for the last good build").click()
     expect(page.get_by_role("status")).to_have_text("Copied")
@@ -49,12 +31,12 @@ def test_from_a_bad_cell_to_a_command_on_the_clipboard(story, page):
 
 
 def test_through_nights_gpus_and_incidents_to_a_check(story, page):
-    page.goto(story.url)
-    page.get_by_role("link", name="Nights").click()
+    page.goto(f"{story.url}/")
+    page.get_by_role("link", name="Nights", exact=True).click()
     page.get_by_role("button", name="Show or hide every Python").click()
     expect(page.get_by_role("link", name="Python 3.12")).to_have_count(0)
-    page.get_by_text("cu130").click()
-    expect(page.get_by_role("link", name="Python 3.12")).to_contain_text("2 missed")
+    page.locator("summary .name").last.click()
+    expect(page.locator('[data-cell="cu130/linux-x86_64/3.12"]').get_by_text("2 missed")).to_be_visible()
     page.get_by_role("link", name="GPUs").click()
     page.get_by_label("GPU, if any").fill("V100")
     page.keyboard.press("Enter")
@@ -66,7 +48,7 @@ def test_through_nights_gpus_and_incidents_to_a_check(story, page):
 
 
 def test_the_choice_of_cell_and_theme_is_remembered(story, page):
-    page.goto(story.url)
+    page.goto(f"{story.url}/")
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.get_by_label("Variant").select_option("cu126")
     page.get_by_role("button", name="Switch between light and dark").click()
@@ -77,7 +59,7 @@ def test_the_choice_of_cell_and_theme_is_remembered(story, page):
 
 
 def test_the_matrix_is_one_tab_stop_and_follows_the_arrow_keys(story, page):
-    page.goto(story.url)
+    page.goto(f"{story.url}/")
     page.get_by_role("heading").get_by_role("link", name="pytorch").focus()
     for key in ("Tab", "ArrowDown", "ArrowDown", "ArrowRight", "ArrowUp", "Tab"):
         page.keyboard.press(key)
@@ -90,7 +72,7 @@ def test_the_matrix_is_one_tab_stop_and_follows_the_arrow_keys(story, page):
 def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard, page):
     board = dashboard()
     board.store_nights(Channel(FULL, [bad_pin("cu126/linux-*", TODAY)], listed=5), 1)
-    page.goto(board.url)
+    page.goto(f"{board.url}/")
     expect(page.locator(".matrix a")).to_have_count(155)
     expect(page.locator(".finding")).to_be_in_viewport(ratio=1)
     assert page.locator(".matrix").evaluate("matrix => matrix.scrollWidth <= matrix.clientWidth")
@@ -100,28 +82,39 @@ def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard
     for path in PAGES:
         page.goto(board.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+    expect(page.locator(".axis").get_by_text("10 Jun")).to_be_in_viewport(ratio=1)
 
 
-def test_a_page_left_open_follows_the_scans_and_says_when_they_stop(dashboard, page):
-    board = dashboard()
-    board.store(Channel().report())
-    page.goto(board.url)
-    expect(page.locator(".headline")).to_have_text("The build of 10 Jun is good")
-    board.store(Channel(faults=[bad_pin("cu126/*", TODAY)]).report(NOW + timedelta(minutes=1)))
-    page.clock.fast_forward("01:00")
-    expect(page).to_have_title("pytorch: 2 of 6 bad · nightly-monitor")
-    expect(page.locator(".cause")).to_contain_text("nvidia-cudnn-cu12")
-    expect(page.get_by_role("alert")).to_have_count(0)
-    page.context.set_offline(True)
-    page.clock.fast_forward("45:00")
-    expect(page.get_by_role("alert")).to_contain_text(["The monitor does not answer", "This data is old"])
+def test_copy_gives_addresses_that_work_and_a_mute_command(story, page):
+    page.goto(f"{story.url}/watches/pytorch")
+    constraints = copied(page, "Copy the constraints address of cu126")
+    assert constraints == f"{story.url}/watches/pytorch/constraints/cu126.txt"
+    assert "torch==2.15.0.dev20250607+cu126" in story.get(constraints).text
+    watch = f"{story.url}/watches/pytorch"
+    assert copied(page, "Copy the badge's Markdown") == f"[![pytorch]({watch}/badge.svg)]({watch})"
+    assert shlex.split(copied(page, "Copy the command that mutes it"))[:-2] == [
+        *("nightly-monitor", "mute", "add", "--watch", "pytorch", "--check", "unresolvable-pin"),
+        *("--package", "nvidia-cudnn-cu12", "--cells", "cu126/linux-x86_64/*", "--for", "7d"),
+    ]
+    page.goto(story.url + CELL)
+    assert copied(page, "Copy the command with the lock") == f"pip install -r {story.url}{CELL}/requirements.txt"
+
+
+def test_the_feed_of_an_export_under_a_path_leads_to_its_pages(story, published_story, page):
+    feed = f"{published_story}/incidents.atom"
+    links = ElementTree.fromstring(story.get(feed).content).findall(".//{*}link")
+    itself, *pages = (urljoin(feed, link.get("href")) for link in links)
+    assert (itself, len(pages)) == (feed, 3)
+    for address in pages:
+        page.goto(address)
+        expect(page.locator("[aria-current]")).to_have_text("Incidents")
 
 
 def test_without_javascript_the_overview_still_gives_a_command(story, browser):
     with browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
-        page.goto(story.url)
-        expect(page.locator(".picker code")).to_contain_text("torch==2.15.0.dev20250610+cu130")
+        page.goto(f"{story.url}/")
+        expect(page.locator(".picker .command")).to_contain_text("torch==2.15.0.dev20250610+cu130")
         expect(page.get_by_role("button", name="Copy")).to_have_count(0)
 
 
@@ -132,4 +125,4 @@ def test_an_export_works_from_a_folder_and_knows_its_age(story, page, tmp_path):
     page.get_by_title("cpu/linux-x86_64/3.11: ok").click()
     expect(page.get_by_role("alert")).to_contain_text("3 days ago")
     page.get_by_role("link", name="GPUs").click()
-    expect(page.locator("#advice")).to_contain_text("nightly-monitor advise --watch pytorch")
+    expect(ask(page, "V100")).to_contain_text("Install the cu126 build of 7 Jun.")

@@ -1,0 +1,123 @@
+"""What became of each night of each cell."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, time
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlmodel import Session
+
+from checks.model.cell import Verdict
+from checks.model.report import WatchReport
+from checks.model.status import Health, cell_statuses
+from monitor.config.watch import Watch
+from monitor.history import queries
+from monitor.history.cell_nights import DAY, night_judged
+from monitor.history.night_reports import with_health
+from monitor.history.queries import Night
+
+WEEK = 7 * DAY
+
+
+class Mark(StrEnum):
+    """Mildest first."""
+
+    BLANK = "no record"
+    QUIET = "no build due"
+    GOOD = "good"
+    BUILT = "built, not judged"
+    UNKNOWN = "could not be judged"
+    PARTLY = "no build for some Pythons"
+    BAD = "bad"
+    MISSING = "no build"
+
+
+_RANK = {mark: rank for rank, mark in enumerate(Mark)}
+_OF_HEALTH: dict[str | None, Mark] = {
+    None: Mark.BUILT,
+    Health.GOOD: Mark.GOOD,
+    Health.BAD: Mark.BAD,
+    Health.UNKNOWN: Mark.UNKNOWN,
+}
+
+
+class Pace(NamedTuple):
+    """When a watch expects builds."""
+
+    ready_by: time | None = None
+    nightly: bool = True  # a night with no build is a miss; not so where a week may pass without one
+
+    @classmethod
+    def of(cls, watch: Watch) -> "Pace":
+        return cls(watch.ready_by, (watch.max_age or watch.max_age_days * DAY) < WEEK)
+
+
+def last_night(report: WatchReport) -> date:
+    """Return the newest night that a scan can say anything of."""
+    return max([report.scanned_at.date(), *(night_judged(report, cell) for cell in report.cells)])
+
+
+@dataclass(frozen=True)
+class Calendar:
+    report: WatchReport  # the latest
+    pace: Pace
+    days: list[date]
+    rows: Mapping[str, Mapping[date, Night]]  # by cell, newest night first
+    first_nights: Mapping[str, date]
+    last_judged: Mapping[str, date]  # of the cells that the latest scan did not judge
+
+    @classmethod
+    def read(
+        cls, session: Session, report: WatchReport, pace: Pace, first: date, last: date, cell: str | None = None
+    ) -> "Calendar":
+        """Read the nights from `first`, or from the first on record, to `last`.
+
+        The nights that `report` judged take their health from it, so that they follow today's mutes.
+        """
+        rows: dict[str, dict[date, Night]] = {}
+        stored = queries.nights(session, report.name, first, last, cell)
+        for row in with_health(session, report.name, stored, pace.ready_by):
+            rows.setdefault(row.cell, {})[row.night] = row
+        judged = set()
+        for name, status in cell_statuses(report).items():
+            if status.report.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED):
+                judged.add(name)
+                if current := rows.get(name, {}).get(night_judged(report, status.report)):
+                    rows[name][current.night] = current._replace(health=status.health.value)
+        first_nights = queries.first_nights(session, report.name, cell)
+        last_judged = queries.last_judged_nights(session, report.name, sorted(first_nights.keys() - judged))
+        first = min(max(first, min(first_nights.values(), default=last)), last)
+        days = [first + offset * DAY for offset in range((last - first).days + 1)]
+        return cls(report, pace, days, rows, first_nights, last_judged)
+
+    def marks(self, name: str) -> tuple[Mark, ...]:
+        """Return a cell's mark for each of `days`."""
+        cell, rows, first = self.report.by_name.get(name), self.rows.get(name, {}), self.first_nights.get(name)
+        is_retired = cell is None or cell.verdict is Verdict.RETIRED
+        is_judged = cell is not None and cell.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED)
+        judged_until = date.max if is_judged else self.last_judged.get(name, date.min)
+
+        def mark(day: date) -> Mark:
+            row = rows.get(day)
+            if row and row.version:
+                return _OF_HEALTH[row.health]
+            if first is None or day < first or (is_retired and day > judged_until):
+                return Mark.BLANK
+            if day > self.report.due:
+                return Mark.QUIET
+            if day > judged_until or (row and row.verdict == Verdict.UNKNOWN):
+                return Mark.UNKNOWN
+            if self.pace.nightly:
+                return Mark.MISSING
+            return Mark.BAD if row and row.health == Health.BAD else Mark.QUIET
+
+        return tuple(map(mark, self.days))
+
+
+def worst(marks: Iterable[Mark]) -> Mark:
+    """Sum up one night of several cells."""
+    found = set(marks)
+    if Mark.MISSING in found and found & {Mark.GOOD, Mark.BUILT, Mark.BAD}:
+        found = found - {Mark.MISSING} | {Mark.PARTLY}
+    return max(found, key=_RANK.__getitem__, default=Mark.BLANK)

@@ -1,0 +1,71 @@
+"""The GPU form's answers, worked out ahead for an export. The page's script only looks one up.
+
+They are scripts rather than JSON, since a page opened from a folder may load a script and may not fetch.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from itertools import product
+
+from checks.advice.answers import Machine
+from checks.advice.stored import StoredAdvisor
+from checks.cuda.gpu_table import NAME_REWRITES
+from checks.cuda.gpus import GPUS, Gpu, gpu_of, name_patterns
+from monitor.web.advice import incidents_behind
+from monitor.web.links import watch_route
+from monitor.web.matrix import Axes
+from monitor.web.render import Page, macro
+from monitor.web.site import Site
+from monitor.web.status import WatchStatus
+
+OLDEST_DRIVER = "100"
+TYPED_DRIVER = "<span data-driver></span>"
+
+
+def answer_files(site: Site, status: WatchStatus) -> Iterator[tuple[str, bytes]]:
+    """Yield a file for each platform and Python: for each GPU, the answer with no driver and from each driver on."""
+    assert status.report
+    advisor, axes = StoredAdvisor(status.report), Axes.of([cell.cell for cell in status.cells])
+    incidents = site.incidents(status.name, open_only=True)
+    show = macro(site, Page(watch_route(status.name, "gpus"), "gpus.html"), "answer.html", "show")
+    targets = {target for cell in status.report.cells for offer in cell.offers for target in offer.gpus or ()}
+    known = list(dict.fromkeys([*GPUS, *filter(None, map(gpu_of, sorted(targets)))]))
+    gpus = [None, *known]
+    thresholds = {key: advisor.driver_thresholds(*key) for key in product(axes.platforms, gpus)}
+
+    def answer(platform: str, python: str, gpu: Gpu | None, driver: str | None) -> str:
+        stand_in = driver and f"{driver}.0.0"  # ranks as the driver does, and is in no sentence otherwise
+        found = advisor.advise(Machine(platform, python, gpu, stand_in))
+        html = str(show(found, incidents_behind(found, incidents), status))
+        return html.replace(stand_in, TYPED_DRIVER) if stand_in else html
+
+    for platform, python in product(axes.platforms, axes.pythons):
+        texts: dict[str, int] = {}
+        by_gpu = {}
+        for gpu in gpus:
+            steps: list[tuple[str | None, int]] = []
+            for driver in (None, OLDEST_DRIVER, *thresholds[platform, gpu]):
+                steps.append((driver, texts.setdefault(answer(platform, python, gpu, driver), len(texts))))
+            by_gpu[gpu.target if gpu else ""] = steps
+        data = {"texts": list(texts), "gpus": by_gpu}
+        yield _script(status, f"{platform}/{python}", data)
+    yield _script(status, "gpu-names", _gpu_names(known))
+
+
+def _script(status: WatchStatus, name: str, data: object) -> tuple[str, bytes]:
+    path = "/".join(watch_route(status.name, "gpus", f"{name}.js"))
+    return path, f"document.currentScript.data = {json.dumps(data)};\n".encode()
+
+
+def _gpu_names(gpus: Sequence[Gpu]) -> dict[str, object]:
+    """Give the script the tables by which `find_gpu` reads a name."""
+    exact = {gpu.target: gpu.target for gpu in gpus if gpu.vendor == "AMD"}
+    for gpu, prefix, suffix in product(gpus, ("", "sm", "compute", "cc"), ("", "a", "f")):
+        if gpu.vendor == "NVIDIA":
+            exact[f"{prefix}{gpu.capability}{suffix}"] = gpu.target
+    return {
+        "exact": list(exact.items()),
+        "rewrites": [(pattern, re.sub(r"\\(\d)", r"$\1", replacement)) for pattern, replacement in NAME_REWRITES],
+        "patterns": [(pattern, gpu and gpu.target) for pattern, gpu in name_patterns()],
+    }

@@ -1,0 +1,104 @@
+"""Which GPUs and drivers the newest working build of each variant supports."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from checks.advice.fit import cuda_of_offer, variant_of
+from checks.advice.recommendation import Recommendation, errors_against
+from checks.cuda.gpus import GPUS, Gpu, covered, is_jetson, target_order
+from checks.cuda.toolkits import minimum_driver, toolkit_supports
+from checks.model.cell import Cell
+from checks.model.report import Offer
+from checks.model.status import Health
+from checks.model.variant import dotted
+from monitor.web.status import WatchStatus
+
+
+class Support(StrEnum):
+    NATIVE = "machine code"
+    PTX = "through PTX, compiled at first use"
+    TOOLKIT = "binaries not read; the toolkit allows it"
+    DROPPED = "dropped since the last good build"
+    NO = "not supported"
+
+
+class Column(NamedTuple):
+    """One variant and platform."""
+
+    cell: Cell  # the one that speaks for its Pythons
+    offer: Offer | None
+    cuda: str
+    driver: str | None
+    support: dict[Gpu, Support]
+    remark: str  # why there is no `support`, if there is none
+
+    def support_of(self, gpu: Gpu) -> Support:
+        return self.support.get(gpu, Support.NO)
+
+
+class Table(NamedTuple):
+    vendor: str
+    gpus: list[Gpu]
+    columns: list[Column]
+
+    @property
+    def kinds(self) -> list[Support]:
+        """Those that the legend must explain."""
+        shown = {column.support_of(gpu) for column in self.columns if column.support for gpu in self.gpus}
+        return [support for support in Support if support in shown]
+
+
+def support_tables(status: WatchStatus) -> list[Table]:
+    """Make a table for each make of GPU that some variant is for."""
+    groups = (
+        [status.recommended[cell.cell.name] for cell in group if cell.health is not Health.RETIRED]
+        for group in status.groups.values()
+    )
+    columns = [_column(pythons) for pythons in groups if pythons]
+    tables = []
+    for vendor, family in (("NVIDIA", "cu"), ("AMD", "rocm")):
+        own = [
+            column
+            for column in columns
+            if variant_of(column.cell).family == family or any(gpu.vendor == vendor for gpu in column.support)
+        ]
+        gpus = {
+            gpu
+            for column in own
+            for gpu, support in column.support.items()
+            # Few builds serve these boards, so a guess earns them no row.
+            if gpu.vendor == vendor and not (support is Support.TOOLKIT and is_jetson(gpu))
+        }
+        if own:
+            tables.append(Table(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True), own))
+    return tables
+
+
+def _working(found: Recommendation) -> list[Offer]:
+    """List a cell's builds that work, newest first. One that has only dropped a GPU works on the others."""
+    offers = found.status.report.offers
+    working = [
+        offer for offer in offers if all(error.check == "gpu-dropped" for error in errors_against(offer, found.status))
+    ]
+    return working or list(filter(None, [found.offer]))
+
+
+def _column(pythons: Sequence[Recommendation]) -> Column:
+    def how_much_is_known(found: Recommendation) -> tuple[bool, bool]:
+        offers = _working(found)
+        return bool(offers) and offers[0].gpus is not None, bool(offers)
+
+    chosen = max(pythons, key=how_much_is_known)
+    cell, offers = chosen.status.cell, _working(chosen)
+    if not offers:
+        remark = "No build works" if all(found.nothing_is_good for found in pythons) else "Could not be judged"
+        return Column(cell, None, dotted(variant_of(cell).cuda), None, {}, remark)
+    offer, cuda = offers[0], cuda_of_offer(offers[0])
+    if offer.gpus is None:
+        support = {gpu: Support.TOOLKIT for gpu in GPUS if toolkit_supports(cuda, gpu)}
+    else:
+        support = dict.fromkeys(covered(offers[-1].gpus or (), offers[-1].ptx), Support.DROPPED)
+        support |= {gpu: Support[how.upper()] for gpu, how in covered(offer.gpus, offer.ptx).items()}
+    remark = "" if support else "Binaries not read" if offer.gpus is None else "No GPU code"
+    return Column(cell, offer, dotted(cuda), minimum_driver(cuda, cell.platform), support, remark)

@@ -1,0 +1,47 @@
+"""The overview and the page of one watch."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from checks.model.cell import Cell
+from monitor.history.queries import finding_spans
+from monitor.web.links import watch_route
+from monitor.web.matrix import Matrix, Tile, typical_cell
+from monitor.web.render import Page
+from monitor.web.site import Site
+from monitor.web.status import WatchStatus
+from monitor.web.strips import SHARE_NIGHTS, Share, good_nights
+
+ENDED_DAYS = 14
+ENDED_MOST = 10
+
+
+@dataclass(frozen=True)
+class Board:
+    """One watch at a glance."""
+
+    status: WatchStatus
+    matrix: Matrix
+    typical: Cell | None
+    shares: dict[str, Share]
+    incidents: int
+
+    @classmethod
+    def of(cls, site: Site, status: WatchStatus) -> "Board":
+        incidents = site.count_incidents(status.name, open_only=True)
+        shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
+        matrix = Matrix.of(map(Tile.of, status.cells))
+        return cls(status, matrix, typical_cell(status.recommended.values()), shares, incidents)
+
+
+def overview_page(site: Site, statuses: list[WatchStatus]) -> Page:
+    return Page((), "overview.html", {"boards": [Board.of(site, status) for status in statuses]})
+
+
+def watch_page(site: Site, status: WatchStatus) -> Page:
+    today = status.now.date()
+    with site.database.read() as session:
+        spans = finding_spans(session, status.name, today - timedelta(days=ENDED_DAYS), today)
+    ended = sorted((span for span in spans if span.ended_at), key=lambda span: span.ended_at or status.now)
+    context = {"status": status, "board": Board.of(site, status), "ended": ended[::-1][:ENDED_MOST], "days": ENDED_DAYS}
+    return Page(watch_route(status.name), "watch.html", context)
