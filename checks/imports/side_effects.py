@@ -25,8 +25,8 @@ _TELLING = re.compile(
 _NAMES_A_MODULE = re.compile(r"(?i)(mod|module|pkg|package|namespace)(_?obj)?$")
 _READING_METHODS = frozenset({"get", "keys", "items", "values", "copy", "pop", "index", "count", "remove"})
 _READING_CALLS = frozenset({
-    "ChainMap", "__import__", "dict", "dir", "eval", "get_type_hints", "len", "list", "set", "sorted", "tuple", "format",
-    "format_map", "isinstance", "getattr", "hasattr", "id", "print", "frozenset", "FunctionType", "_evaluate",
+    "ChainMap", "__import__", "dict", "dir", "eval", "get_type_hints", "len", "list", "set", "sorted", "tuple",
+    "format", "format_map", "isinstance", "getattr", "hasattr", "id", "print", "frozenset", "FunctionType", "_evaluate",
 })  # fmt: skip
 _READING_NODES = (ast.Compare, ast.For, ast.comprehension, ast.BinOp, ast.If, ast.Starred, ast.FormattedValue)
 _MODULE_GETTERS = ("import_module", "__import__", "getmodule")
