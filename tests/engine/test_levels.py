@@ -1,0 +1,82 @@
+"""How deep each cell is checked, and what it says of the rest."""
+
+import pytest
+
+from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.status import cell_statuses
+from tests.support.memory import MemoryEvidence, causes, library, verdicts
+from tests.support.nightlies import day
+
+GOOD, NO_V100 = library(gpus="sm_70 sm_80"), library(gpus="sm_80")
+CUDA = {"variants": ("cu128",)}
+
+
+@pytest.fixture
+def index():
+    index = MemoryEvidence()
+    for days_ago in (2, 1, 0):
+        index.nightly(days_ago, label="+cu128", libraries=[GOOD])
+    return index
+
+
+@pytest.mark.parametrize(
+    ("inspect", "levels"),
+    [
+        ((), ["metadata", "metadata"]),
+        (("*",), ["metadata imports libraries"] * 2),
+        (("*/3.13",), ["metadata", "metadata imports libraries"]),
+        ("sample", ["metadata imports libraries", "metadata imports"]),
+    ],
+)
+def test_cells_list_the_levels_that_ran(index, inspect, levels):
+    report = index.scan(inspect=inspect, **CUDA)
+    assert [" ".join(cell.checked) for cell in report.cells] == levels
+    assert not any(cell.skipped for cell in report.cells)
+
+
+def test_a_cell_that_installs_nothing_says_what_it_could_not_check(index):
+    for days_ago in (2, 1, 0):
+        index.nightly(days_ago, ["absent"], label="+cu128")
+    cell = index.scan(inspect=("*",), **CUDA).cells[0]
+    assert cell.checked == ("metadata",)
+    assert ("libraries", "the command installs nothing") in cell.skipped
+
+
+@pytest.mark.parametrize(
+    ("delay", "verdict", "reason"),
+    [
+        (Waiting(), "ok", "waiting in the queue"),
+        (Unknown("url", "HTTP 500"), "unknown", "could not read url: HTTP 500"),
+    ],
+)
+def test_libraries_that_are_not_read_yet_are_skipped(index, delay, verdict, reason):
+    index.files[-1].native.delay = delay
+    cell = index.scan(inspect=("*",), **CUDA).cells[1]
+    assert (cell.verdict, cell.binaries) == (verdict, "waiting")
+    assert ("libraries", reason) in cell.skipped and "libraries" not in cell.checked
+
+
+def test_a_file_that_vanishes_while_it_is_read_fails_the_cell(index):
+    gone = index.files[-1]
+    gone.native.delay = BadFile(gone, "unreachable-file", "cannot be downloaded")
+    report = index.scan(inspect=("*",), **CUDA)
+    assert (causes(report), verdicts(report)) == ([("unreachable-file", "error", "engine")], ["ok", "fails"])
+
+
+def test_a_fault_in_the_sample_has_its_siblings_read_until_it_ends(index):
+    index.nightly(0, label="+cu128", libraries=[NO_V100])
+    report = index.scan(inspect="sample", **CUDA)
+    assert len(report.findings[0].cells) == 2
+    assert [cell.last_good.night for cell in report.cells] == [day(1), day(1)]
+
+    index.nightly(-1, label="+cu128", libraries=[GOOD])
+    assert ["libraries" in cell.checked for cell in index.scan(-1, inspect="sample", **CUDA).cells] == [True, True]
+    assert ["libraries" in cell.checked for cell in index.scan(-1, inspect="sample", **CUDA).cells] == [True, False]
+
+
+def test_a_sibling_that_waits_to_be_read_is_neither_good_nor_offered(index):
+    index.nightly(0, label="+cu128", libraries=[NO_V100])[1].native.delay = Waiting()
+    report = index.scan(inspect="sample", **CUDA)
+    assert [status.label for status in cell_statuses(report).values()] == ["error", "waiting"]
+    assert report.cells[1].last_good is None
+    assert f"dev{day(1):%Y%m%d}" in report.findings[0].workaround
