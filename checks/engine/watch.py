@@ -7,7 +7,7 @@ from datetime import date
 
 from checks.changes.wording import describe
 from checks.context.check import NotCheckedIn
-from checks.context.scan import ScanContext
+from checks.context.scan import CellOutcome, ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, judge_cell
 from checks.engine.changes import CellChanges, CommitReader, with_commits
@@ -19,7 +19,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
 from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
-from checks.model.finding import UNREACHABLE, Severity
+from checks.model.finding import UNREACHABLE, Finding, Severity
 from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Reading, WatchReport
@@ -33,7 +33,7 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
     by_cell = _judge_cells(watch, map_cells)
     judgements = [by_cell[cell] for cell in watch.matrix.cells]
     scan = ScanContext(watch, judgements)
-    findings = [replace(finding, cells=(outcome.cell.name,)) for outcome in scan.judged for finding in outcome.findings]
+    findings = _with_their_cells(scan.judged)
     unfinished = set()
     # The check that reports what the others could not read goes last.
     for check in sorted(registry.OF_WATCHES, key=lambda check: check.name == UNREACHABLE):
@@ -63,6 +63,16 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
         unfinished=frozenset(unfinished),
     )
     return apply_mutes(report, policy.mutes, policy.today), _remember(watch, judgements)
+
+
+def _with_their_cells(outcomes: Iterable[CellOutcome]) -> list[Finding]:
+    """Name each finding's cell in it. Cells that share one object are named together."""
+    shared: dict[int, tuple[Finding, list[str]]] = {}
+    for outcome in outcomes:
+        name = outcome.cell.name
+        for finding in outcome.findings:
+            shared.setdefault(id(finding), (finding, []))[1].append(name)
+    return [replace(finding, cells=tuple(cells)) for finding, cells in shared.values()]
 
 
 def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgement]:
