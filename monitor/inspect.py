@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from checks.advice.repairs import for_user
+from checks.advice.doctor import advise_owner
 from checks.context.install import InstallContext
 from checks.cuda.libraries import is_runtime_package
 from checks.engine.grouping import merge
@@ -27,12 +27,13 @@ from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
 from monitor.binaries.members import MemberReader
 from monitor.binaries.members.tracer import Tracer
+from monitor.cleaning import clean
 from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed
-from monitor.inspection.environment import cell_of, installed
+from monitor.inspection.environment import cell_of, installed, installers_of
 from monitor.inspection.evidence import GivenEvidence
 from monitor.inspection.fits import fit_of
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
@@ -46,6 +47,7 @@ class InspectOptions:
     previous: Sequence[str] = ()  # earlier builds, by path or URL
     imports: tuple[str, ...] = ()
     gpus: tuple[str, ...] = ()
+    driver: str | None = None
     smoke: bool = False
     config: Config = field(default_factory=Config)  # for the sandbox and its limits
 
@@ -59,6 +61,7 @@ class Inspection:
     skipped: Sequence[Skip]
     nccl: Sequence[NcclUse]
     environment: Path | None = None
+    command: str | None = None  # mends the environment's errors
 
 
 def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progress) -> Inspection:
@@ -74,7 +77,7 @@ def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progr
         if not (package in placed or package.fit.platforms or package.fit.is_portable)
     ]
     skips = (Skip(Level.METADATA, f"{file}, which is for a platform that is not judged") for file in unplaced)
-    return replace(inspection, skipped=[*inspection.skipped, *skips])
+    return replace(inspection, findings=clean(inspection.findings), skipped=[*inspection.skipped, *skips])
 
 
 def inspect_environment(folder: Path, options: InspectOptions, progress: Progress) -> Inspection:
@@ -85,7 +88,9 @@ def inspect_environment(folder: Path, options: InspectOptions, progress: Progres
     with _reading(options.previous, options, progress, root) as (read, evidence):
         earlier = read(options.previous)
         context = _context(GivenInstall(cell_of(root, packages), packages), earlier, options, evidence, environment)
-        return replace(_judge(packages, [context], earlier), environment=root)
+        inspection = _judge(packages, [context], earlier)
+        findings, command = advise_owner(context, inspection.findings, installers_of(root))
+    return replace(inspection, findings=clean(findings), environment=root, command=clean(command, None))
 
 
 @contextmanager
@@ -137,6 +142,7 @@ def _context(
         kind="conda" if any(package.binary.kind == "conda" for package in given.packages) else "pip",
         gpus={"*": options.gpus} if options.gpus else {},
         imports=options.imports,
+        driver=options.driver,
     )
     levels = frozenset(Level) - (set() if options.smoke else {Level.SMOKE})
     return InstallContext(
@@ -175,8 +181,7 @@ def _judge(
         result = check_install(context)
         if result.read_error:
             raise result.read_error
-        found = (for_user(context, finding) if context.environment else finding for finding in result.findings)
-        findings += [replace(finding, cells=(context.cell.name,)) for finding in found]
+        findings += [replace(finding, cells=(context.cell.name,)) for finding in result.findings]
         checked.update(result.checked)
         skipped += result.skipped
         nccl += context.libraries.nccl_uses if result.libraries else ()
@@ -186,6 +191,6 @@ def _judge(
         cells,
         merge(findings, (cell.name for cell in cells)),
         [level for level in Level if level in checked],
-        list(dict.fromkeys(skipped)),
+        clean(list(dict.fromkeys(skipped))),
         nccl,
     )

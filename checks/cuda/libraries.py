@@ -34,6 +34,10 @@ _NAMES_CUDA_MAJOR = re.compile(
     r"|(?:cudart|cublas|cublasLt|nvrtc)64_(1\d)",
     re.IGNORECASE,
 )
+_WHEELS = {
+    "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti",
+    **{name: name for name in ("cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink")},
+}  # fmt: skip
 _KERNEL_FILE = re.compile(r"rocblas/library/.*?(gfx\d{1,3}[0-9a-f])(?![0-9a-z])")
 
 
@@ -68,6 +72,17 @@ def cuda_major_of(soname: str) -> int | None:
     """12 for `libcudart.so.12` and `cublas64_12.dll`; None for libraries with a numbering of their own."""
     match = _NAMES_CUDA_MAJOR.match(soname)
     return int(match[1] or match[2]) if match else None
+
+
+def cuda_wheel_of(soname: str, cuda: tuple[int, ...]) -> str | None:
+    """Name NVIDIA's wheel that ships a library, for the CUDA that its soname gives, or else for `cuda`."""
+    match = re.match(r"lib([a-z]+?)(?:Lt|Mg|w|_\w+)?\.so\.(\d+)", soname.replace("nvJitLink", "nvjitlink"))
+    major = cuda_major_of(soname) or (cuda[0] if cuda else None)
+    if not match or not major or major < 11 or match[1] not in _WHEELS or "sparseLt" in soname:
+        return None
+    # From CUDA 13 on, the toolkit's own wheels have no suffix.
+    suffix = f"-cu{major}" if major < 13 or match[1] in ("cudnn", "nccl") else ""
+    return f"nvidia-{_WHEELS[match[1]]}{suffix}=={match[2]}.*" if match[1] != "nccl" else f"nvidia-nccl{suffix}"
 
 
 def kernel_file_target(path: str) -> str | None:

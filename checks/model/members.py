@@ -31,11 +31,7 @@ class MemberList:
         if not self.site:  # the few paths of a wheel that lie outside start with `../`
             return {path: member for path, member in self.files.items() if path[:3] != "../"}
         start = len(self.site)
-        return {
-            path[start:]: member
-            for path, member in self.files.items()
-            if path.startswith(self.site)
-        }
+        return {path[start:]: member for path, member in self.files.items() if path.startswith(self.site)}
 
 
 class MemberSource(Protocol):

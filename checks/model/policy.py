@@ -66,6 +66,7 @@ class Policy:
     smoke: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
     repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
     max_age: timedelta | None = None  # since the newest build; it replaces `max_age_days`
+    driver: str | None = None  # the NVIDIA driver that `inspect` holds an install against
 
     @property
     def source_kind(self) -> SourceKind:

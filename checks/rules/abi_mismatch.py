@@ -12,7 +12,7 @@ from checks.linking.files import LibraryFile, is_stand_in
 from checks.linking.reach import Proof, Reason
 from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.wording import listing
 

@@ -1,4 +1,7 @@
-"""`cuda-mismatch`: an NVIDIA library of the install, other than NCCL, belongs to another CUDA major."""
+"""`cuda-mismatch`: an NVIDIA library of the install, other than NCCL, belongs to another CUDA major.
+
+In `inspect --driver`, also a CUDA that is too new for the driver.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,9 +9,14 @@ from checks.context.check import Check
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
+from checks.cuda.gpus import coverage
+from checks.cuda.libraries import is_runtime_package
 from checks.cuda.packages import is_nccl
+from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
+from checks.linking.gpu_targets import own_code, targets_of
 from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.level import Level, Skip
+from checks.model.variant import dotted
 
 CHECK = Check("cuda-mismatch")
 
@@ -21,6 +29,33 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
     return _describe(foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked))
+
+
+@CHECK.on_install(Level.LIBRARIES)
+def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
+    """Hold the install's CUDA, and the GPUs that were named, against the driver that `inspect` was given."""
+    if not context.policy.driver:
+        return
+    libraries, platform = context.libraries, context.cell.platform
+    binaries = [binary for binary in (*libraries.subjects, *libraries.others) if not is_runtime_package(binary.package)]
+    holder = max(binaries, key=lambda binary: sum(code.size for code in own_code(binary)), default=None)
+    cuda, gpus = libraries.cuda, libraries.gpus.required or ()
+    if not (holder and own_code(holder) and cuda):
+        yield Skip(Level.LIBRARIES, "the driver, since no package that is built with CUDA was found")
+        return
+    by_ptx = any(coverage(gpu, *targets_of(holder)) == "ptx" for gpu in gpus)
+    needs = {f"{holder} is built with CUDA {dotted(cuda)}, which": minimum_driver(cuda, platform, ptx=by_ptx)}
+    needs |= {gpu.best_known: oldest_driver(gpu) for gpu in gpus}
+    lacking = [
+        f"{what} needs driver {least} or newer"
+        for what, least in needs.items()
+        if not driver_suffices(context.policy.driver, least)
+    ]
+    if lacking:
+        summary = f"{lacking[0]}, and this one is {context.policy.driver}"
+        yield Finding(
+            CHECK.name, Severity.ERROR, holder.package, summary, tuple(lacking[1:]), "Build with an older CUDA."
+        )
 
 
 def _describe(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:

@@ -25,7 +25,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
     ]
     if gpus.required and gpus.holder:
         findings.append(_dropped(gpus.holder, targets_of(gpus.holder), Past(), gpus.required, gpus.blamed.package))
-    elif gpus.required and gpus.without_code and gpus.blamed.libraries and not gpus.vendor:
+    elif gpus.required and gpus.without_code and gpus.blamed.libraries and not (gpus.vendor or context.environment):
         findings.append(_dropped(gpus.blamed, Targets(), Past(), gpus.required))
     past.remember()
     return filter(None, findings)

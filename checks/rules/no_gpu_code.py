@@ -1,11 +1,11 @@
 """`no-gpu-code`: a GPU variant's package lost all its GPU code, or no library of the install holds any."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past
-from checks.cuda.gpus import target_order
+from checks.cuda.gpus import Gpu, most_used_first, target_order
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
@@ -24,6 +24,24 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
             yield _lost(binary, context.libraries.past.of(binary))
     if gpus.vendor and any(binary.libraries for binary in gpus.without_code):
         yield _never_any(gpus.blamed, gpus.without_code, context.cell.variant)
+    if context.environment and gpus.required:
+        yield from _in_environment(context, gpus.required)
+
+
+def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Iterator[Finding]:
+    """Tell a user who asks about a GPU that a package is a CPU build, or that nothing here has code for any."""
+    install, gpus = context.install, context.libraries.gpus
+    cards = listing(gpu.best_known for gpu in most_used_first(required))
+    used = [name for tracked in context.tracked_names for name in (tracked, *install.closure(tracked))]
+    # Many conda packages have a CPU build that no one expects to use a GPU, so those count only if nothing else does.
+    builds = (install.builds[name] for name in used if name in install.builds)
+    for_cpus = [build for build in builds if build.variant == "cpu" and (gpus.without_code or "+" in build.version)]
+    if build := max(for_cpus, key=lambda build: len(install.dependents(build.name)), default=None):
+        yield Finding(CHECK.name, Severity.ERROR, build.name, f"{build} is a CPU build, so it cannot use {cards}")
+    elif gpus.without_code:
+        largest = max(gpus.without_code, key=lambda binary: sum(len(lib.exports.digests) for lib in binary.libraries))
+        summary = f"No package of this environment holds GPU code, so none can use {cards}"
+        yield Finding(CHECK.name, Severity.ERROR, largest.package if largest.libraries else None, summary)
 
 
 def _lost(binary: Binary, past: Past) -> Finding:

@@ -59,6 +59,9 @@ def inspect(
     gpu: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A GPU that the builds must run on; may be repeated.")
     ] = None,
+    driver: Annotated[
+        str | None, typer.Option(metavar="V", help="NVIDIA's driver that the builds must run with, such as 550.54.")
+    ] = None,
     smoke: Annotated[bool, typer.Option("--smoke", help="Also really import them, in a sandbox.")] = False,
     config_path: Annotated[
         Path | None, typer.Option("--config", metavar="FILE", help="Take the cache and the sandbox from this file.")
@@ -71,6 +74,7 @@ def inspect(
     judged with this machine's libraries and LD_LIBRARY_PATH. Nothing in them is executed, unless you pass --smoke.
     """
     from checks.cuda.gpus import find_gpu
+    from checks.cuda.toolkits import driver_order
     from monitor.cli.output.inspections import render
     from monitor.config.load import load_config
     from monitor.config.settings import Config
@@ -81,9 +85,12 @@ def inspect(
     gc.enable()
     for name in gpu or ():
         parsed("--gpu", find_gpu, name)
+    driver = driver.strip() if driver and parsed("--driver", driver_order, driver) else None
     imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
     config = load_config(config_path, needs_watch=False) if config_path else Config()
-    options = InspectOptions(_expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()), smoke, config)
+    options = InspectOptions(
+        _expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()), driver, smoke, config
+    )
     files = _expanded(files or [])
     with progress_bars() as progress:
         if files and not any(map(os.path.isdir, files)):

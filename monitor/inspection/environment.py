@@ -3,12 +3,14 @@
 import os
 import platform
 import re
+import shlex
 import shutil
 import sys
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from checks.advice.repairs import Installer
 from checks.model.binary import Binary
 from checks.model.cell import Cell
 from checks.model.platform import Platform
@@ -57,3 +59,30 @@ def cell_of(root: Path, packages: Sequence[GivenPackage]) -> Cell:
         f"{sys.version_info.major}.{sys.version_info.minor}",
     ]
     return Cell(DEFAULT, max(platforms, key=lambda name: (platforms[name], name == here), default=here), named[0])
+
+
+def installers_of(root: Path) -> dict[str, Installer]:
+    """Give the commands that change this environment and no other, by the kind of package."""
+    is_active = any(Path(os.environ.get(name, "/-")).resolve() == root for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    python = next(filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None)
+    program = "python" if is_active or not python else shlex.quote(str(python))
+    if python and not any((site / "pip").is_dir() for site in site_folders(root)):  # as uv makes them
+        pip, place, yes = "uv pip", "" if is_active else f" --python {program}", ""
+    else:
+        pip, place, yes = f"{program} -m pip", "", " -y"
+    prefix = "" if is_active else f" --prefix {shlex.quote(str(root))}"
+    again = "--force-reinstall --no-deps"
+    return {
+        "conda": Installer(
+            f"conda remove{prefix} --force -y",
+            f"conda install{prefix} {again}",
+            f"conda install{prefix}",
+            f"conda update{prefix}",
+        ),
+        "wheel": Installer(
+            f"{pip} uninstall{place}{yes}",
+            f"{pip} install{place} {again}",
+            f"{pip} install{place}",
+            f"{pip} install{place} --upgrade",
+        ),
+    }

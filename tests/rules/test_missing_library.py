@@ -2,7 +2,18 @@ import pytest
 
 from tests.binaries.channel import kinds, only, said
 from tests.support.in_memory import (
-    DARWIN, MACOS, PYD, SO, WINDOWS, Evidence, dll, dylib, judge, nightly, package, so,
+    DARWIN,
+    MACOS,
+    PYD,
+    SO,
+    WINDOWS,
+    Evidence,
+    dll,
+    dylib,
+    judge,
+    nightly,
+    package,
+    so,
 )  # fmt: skip
 
 CHECK = "missing-library"

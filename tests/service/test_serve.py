@@ -54,7 +54,8 @@ def test_sighup_reloads_retries_deliveries_and_keeps_the_old_configuration_if_th
 
     with FakeWebhook() as hook:
         hook.faults["*"] = Answer(404)
-        rest = f'[alerts]\nopen_after = 1\n[service]\ntoken = "{token}"\n[[receiver]]\ntype = "webhook"\nurl = "{hook.url}"'
+        rest = f'[alerts]\nopen_after = 1\n[service]\ntoken = "{token}"\n'
+        rest += f'[[receiver]]\ntype = "webhook"\nurl = "{hook.url}"'
         path.write_text(good := f'database = "sqlite:///history.db"\n{watch(NEW_YEAR)}{rest}')
         with Serve(tmp_path) as serve:
             until(lambda: len(hook.requests) >= 1)

@@ -1,7 +1,7 @@
 """What was checked, and what was not, in words."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from checks.model.cell import Verdict
 from checks.model.level import Level, Skip
@@ -15,7 +15,7 @@ def checked_line(levels: Iterable[str]) -> str:
     return f"Checked: {listing(levels) or 'nothing'}."
 
 
-def skip_line(skip: Skip, where: str = "") -> str:
+def _skip_line(skip: Skip, where: str = "") -> str:
     return f"Not checked ({skip.level}{where}): {skip.reason}"
 
 
@@ -38,7 +38,14 @@ def depth_of_scan(report: WatchReport) -> str:
 
 def skips_of_scan(report: WatchReport) -> Iterator[str]:
     skips = Counter(skip for cell in report.cells for skip in cell.skipped)
-    for skip, cells in skips.most_common(MOST_SKIPS):
-        yield skip_line(skip, f", {count(cells, 'cell')}")
-    if len(skips) > MOST_SKIPS:
-        yield f"… and {len(skips) - MOST_SKIPS} more, which --format json lists"
+    return _first_of([_skip_line(skip, f", {count(cells, 'cell')}") for skip, cells in skips.most_common()])
+
+
+def skips_of_inspection(skips: Sequence[Skip]) -> Iterator[str]:
+    return _first_of([_skip_line(skip) for skip in skips])
+
+
+def _first_of(lines: Sequence[str]) -> Iterator[str]:
+    yield from lines[:MOST_SKIPS]
+    if lines[MOST_SKIPS:]:
+        yield f"… and {len(lines) - MOST_SKIPS} more, which --format json lists"

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from checks.advice.repairs import describe_origin
+from checks.advice.library_repairs import describe_origin
 from checks.linking.gpu_targets import targets_of
 from checks.linking.nccl import nccl_of
 from checks.model.binary import Binary
@@ -13,11 +14,13 @@ from checks.model.finding import Finding
 from checks.model.report import SCHEMA
 from checks.model.wording import count
 from monitor.cli.options import Format
-from monitor.cli.output.depth import checked_line, skip_line
+from monitor.cli.output.depth import checked_line, skips_of_inspection
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.cli.output.terminal import paint, wrap
 from monitor.inspect import Inspection
 from monitor.text import code_block, code_span, printable
+
+_TO_RUN = "To mend it, run:"
 
 
 def render(inspection: Inspection, output: Format) -> str:
@@ -61,6 +64,7 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         "installs": [cell.name for cell in inspection.cells],
         "nccl": [load for number, load in enumerate(loads) if load not in loads[:number]],
         "findings": [finding.to_json() for finding in inspection.findings],
+        "command": inspection.command,
         "checked": [level.value for level in inspection.checked],
         "skipped": [skip.to_json() for skip in inspection.skipped],
     }
@@ -68,6 +72,11 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
 
 def _where(inspection: Inspection, finding: Finding) -> list[str]:
     return as_globs(finding.cells, [cell.name for cell in inspection.cells]) if inspection.cells[1:] else []
+
+
+def _said_once(inspection: Inspection, finding: Finding) -> Finding:
+    """Leave out an error's command, which is part of the one at the end."""
+    return replace(finding, workaround=None) if inspection.command and finding.is_error else finding
 
 
 def _loads(inspection: Inspection) -> Iterator[str]:
@@ -88,7 +97,8 @@ def _outcome(inspection: Inspection) -> str:
     read = (
         f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
     )
-    return f"{finding_counts(inspection.findings) or 'No findings'} in {read}."
+    place = f" of {inspection.environment}, for Python {inspection.cells[0].python}" if inspection.environment else ""
+    return f"{finding_counts(inspection.findings) or 'No findings'} in {read}{place}."
 
 
 def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
@@ -98,10 +108,12 @@ def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> I
     if loads:
         yield from ("", *map(printable, loads))
     for finding in inspection.findings:
-        yield from ("", *finding_lines(finding, _where(inspection, finding)))
-    yield from ("", _outcome(inspection))
-    for line in (checked_line(inspection.checked), *map(skip_line, inspection.skipped)):
+        yield from ("", *finding_lines(_said_once(inspection, finding), _where(inspection, finding)))
+    yield from ("", printable(_outcome(inspection)))
+    for line in (checked_line(inspection.checked), *skips_of_inspection(inspection.skipped)):
         yield from (paint(part, dim=True) for part in wrap(line, "", "  "))
+    if inspection.command:
+        yield from ("", _TO_RUN, "  " + paint(inspection.command, "green"))
 
 
 def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
@@ -111,9 +123,11 @@ def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) 
     if loads:
         yield code_block(loads)
     for finding in inspection.findings:
-        yield from finding_markdown(finding, _where(inspection, finding))
+        yield from finding_markdown(_said_once(inspection, finding), _where(inspection, finding))
     yield checked_line(inspection.checked)
-    yield code_block(list(map(skip_line, inspection.skipped))) if inspection.skipped else ""
+    yield code_block(list(skips_of_inspection(inspection.skipped))) if inspection.skipped else ""
+    if inspection.command:
+        yield from (_TO_RUN, code_block([inspection.command], "sh"))
 
 
 def _row(binary: Binary) -> str:
