@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from checks.context.check import NotChecked
 from checks.context.gpu_support import GpuSupport
 from checks.context.install import InstallContext
 from checks.context.load_history import LoadHistory
@@ -28,7 +29,10 @@ class Libraries:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self.trace = ImportTrace()
+        try:
+            self.trace = context.imports.trace
+        except NotChecked:  # the level `imports` says why
+            self.trace = ImportTrace()
         self._imported = [load.path for load in self.trace.loads if load.sure]
         subjects = [build for build in (*context.tracked, *context.also_read) if not build.sdist]
         others = [

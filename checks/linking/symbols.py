@@ -165,5 +165,5 @@ def describe(lack: Undefined) -> str:
     imports = f"{lack.dependent.path} imports {listing(names, SHOWN)}"
     if lack.provider:
         return f"{imports}; not defined by {lack.provider.path} of {lack.provider.binary}"
-    suspects = listing(f"{suspect.name} of {suspect.binary}" for suspect in lack.suspects)
+    suspects = listing(f"{suspect.path} of {suspect.binary}" for suspect in lack.suspects)
     return f"{imports}; not defined by {suspects or 'the host'}, nor by any other library"

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,11 +13,15 @@ from checks.linking.files import LibraryFile, is_stand_in
 from checks.linking.reach import Proof, Reason
 from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
-from checks.model.finding import Finding
+from checks.model.cell import ANY_PYTHON
+from checks.model.finding import Finding, Severity
+from checks.model.imports import FaultKind, ImportFault
 from checks.model.level import Level
 from checks.model.wording import listing
 
 CHECK = Check("abi-mismatch")
+
+SHOWN = 10  # files of one package
 
 _SYSTEMS = {"elf": "Linux", "pe": "Windows", "macho": "macOS"}
 
@@ -28,6 +33,33 @@ class Mismatch(NamedTuple):
     evidence: str
     fix: str
     remedy: tuple[str, ...] = ()
+
+
+@CHECK.on_install(Level.IMPORTS)
+def in_imports(context: InstallContext) -> Iterator[Finding]:
+    """Report the modules that importing needs and that are only there under a name for another Python or platform."""
+    by_provider: dict[str, list[ImportFault]] = defaultdict(list)
+    for fault in context.imports.trace.faults:
+        if fault.kind is FaultKind.OTHER_PYTHON and fault.provider:
+            by_provider[fault.provider].append(fault)
+    for package, faults in by_provider.items():
+        first, build = faults[0], context.install.builds.get(package, package)
+        python = python_of_extension(first.detail)
+        is_for_other_python = python not in (None, context.imports.python)
+        built_for = f"Python {python}" if is_for_other_python else posixpath.basename(first.detail).partition(".")[2]
+        yield Finding(
+            CHECK.name,
+            Severity.ERROR,
+            package,
+            f"{build} has {first.module} only for {built_for}, but is installed for {_python(context)}",
+            (
+                *(f"{fault.detail} is the only file of {fault.module}" for fault in faults[:SHOWN]),
+                *(f"import {first.root} needs it at {frame}" for frame in first.chain[-1:]),
+            ),
+            _rebuild(context),
+            breaks=True,
+            failing_imports=tuple(dict.fromkeys(fault.root for fault in faults)),
+        )
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -47,7 +79,7 @@ def _finding(package: PackageFaults[Mismatch]) -> Finding:
     return package.finding(
         CHECK.name,
         f"{package.binary} has a library for {first.built_for}, but {first.but}",
-        [mismatch.evidence for mismatch in package.faults[:10]],
+        [mismatch.evidence for mismatch in package.faults[:SHOWN]],
         " ".join(dict.fromkeys(mismatch.fix for mismatch in package.faults)),
         remedy=first.remedy,
     )
@@ -129,7 +161,10 @@ def _platform(library: Library) -> str:
 
 
 def _python(context: InstallContext) -> str:
-    return f"Python {context.cell.python} on {context.cell.platform}"
+    python = context.cell.python
+    if python == ANY_PYTHON and "python" in context.install.builds:
+        python = context.imports.python
+    return f"Python {python} on {context.cell.platform}"
 
 
 def _rebuild(context: InstallContext) -> str:

@@ -16,6 +16,8 @@ from checks.model.level import Level
 from checks.model.policy import Policy
 from checks.model.variant import split_label
 from monitor.binaries import CacheStore, PackageFile, Reader
+from monitor.binaries.members import MemberReader
+from monitor.binaries.members.tracer import Tracer
 from tests.support.index import make_wheel, wheel_name
 
 LINUX = Cell("cu126", "linux-x86_64", "3.12")
@@ -43,6 +45,7 @@ class Needs:
 class Channel:
     def __init__(self, folder, http):
         self._folder, self._reader = folder, Reader(http, CacheStore(http.cache))
+        self._tracer = Tracer(MemberReader(http, CacheStore(http.cache)), CacheStore(http.cache))
         self.builds = []
         self.read_whole = []
         self.trouble = {}  # build -> what reading it raises
@@ -106,6 +109,9 @@ class Channel:
                 raise self.trouble[build]
         self.read_whole += subjects
         return self._reader.gather(*([self._file(build) for build in group] for group in (subjects, others)), imported)
+
+    def imports(self, builds, query):
+        return self._tracer.trace([self._file(build) for build in builds], query)
 
     def _file(self, build):
         return PackageFile(build.name, build.version, build.file, self._folder / build.file, build.file)

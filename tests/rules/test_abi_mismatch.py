@@ -66,3 +66,10 @@ def test_an_intel_extension_in_a_wheel_for_apple_silicon():
 )
 def test_helpers_for_other_platforms_are_no_fault(members, tag):
     assert kinds(judge(package("app", members, tag=tag))) == []
+
+
+def test_an_extension_for_another_python_is_found_with_no_library_read():
+    dependency = package("dep", {"dep/__init__.py": "from . import _c", "dep/_c.cpython-311-darwin.so": dylib()})
+    finding = only(judge(package("app", {"app/__init__.py": "import dep"}, ["dep"]), dependency), CHECK)
+    assert (finding.package, finding.level, finding.failing_imports) == ("dep", "imports", ("app",))
+    assert finding.summary.startswith("dep 1 has dep._c only for Python 3.11, but is installed for Python 3.12")

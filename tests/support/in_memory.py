@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from dataclasses import replace
 from datetime import UTC, date, datetime
 
@@ -10,11 +9,16 @@ from packaging.version import Version
 
 from checks.context.install import InstallContext
 from checks.engine.install import check_install
+from checks.imports.roots import user_modules
+from checks.imports.state import Target
+from checks.imports.summary import FunctionSummary, ModuleSummary, summarize_function, summarize_module
+from checks.imports.trace import trace_imports
 from checks.model.binary import Binary, Exports, GpuCode, Import, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.level import Level
 from checks.model.members import Member, MemberList
+from checks.model.platform import parse_platform
 from checks.model.policy import Policy
 from tests.binaries.channel import Needs
 
@@ -71,6 +75,23 @@ def nightly(day, members, requires=(), **options):
     return package("app", members, requires, version=f"1.dev202506{day:02}", **options)
 
 
+class Code:
+    def __init__(self, files):
+        self._files = files
+
+    def text(self, source):
+        return str(self._files[source.package][source.path])
+
+    def module(self, source):
+        return ModuleSummary(*json.loads(json.dumps(summarize_module(self.text(source)))))
+
+    def function(self, source, first, last):
+        return FunctionSummary(*json.loads(json.dumps(summarize_function(self.text(source), first, last))))
+
+    def holds(self, source, word):
+        return word in self.text(source)
+
+
 class Evidence:
     def __init__(self):
         self.read = []
@@ -79,12 +100,16 @@ class Evidence:
         self.read += subjects
         return [build.native[0] for build in (*subjects, *others)]
 
-    def members(self, build):
-        contents = {path: repr(content).encode() for path, content in build.native[1].items()}
-        return MemberList({path: Member(len(data), f"{zlib.crc32(data):08x}") for path, data in contents.items()})
+    def imports(self, builds, query):
+        files = {build.name: build.native[1] for build in builds}
+        lists = {name: MemberList(dict.fromkeys(members, Member(1, ""))) for name, members in files.items()}
+        roots = query.roots or [root for name in query.tracked for root in user_modules(name, files)]
+        versions = {build.name: build.version for build in builds}
+        target = Target(parse_platform(query.platform), query.python, versions, query.complete)
+        return trace_imports(roots, lists, Code(files), target)
 
-    def texts(self, build, paths):
-        return {path: text for path, text in build.native[1].items() if path in paths and isinstance(text, str)}
+    def losses(self, before, after):
+        return []
 
     def flaw(self, cell, build):
         return None

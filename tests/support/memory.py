@@ -217,8 +217,11 @@ class MemoryEvidence:
     def texts(self, build, paths):
         return {}
 
-    def trace_imports(self, *arguments):
+    def imports(self, builds, query):
         return ImportTrace()
+
+    def losses(self, before, after):
+        return []
 
 
 def causes(report):
