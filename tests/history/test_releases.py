@@ -1,47 +1,142 @@
-"""A database written by any release opens whole, and scans go on from it."""
+"""What any release left behind opens whole, and scans go on from it. `write_release.py` tells what that holds."""
 
+import base64
+import gzip
+import json
 import shutil
-from datetime import date
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
+from monitor import __version__
+from monitor.alerts.delivery import deliver
 from monitor.alerts.queries import list_incidents
+from monitor.binaries import PackageFile, Reader
+from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database
+from monitor.jobs.shared_store import SharedStore
+from tests.service.waiting import until
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.nightlies import day, night
+from tests.support.postgres import find_programs
+from tests.support.receivers import FakeGitHub
+from tests.support.scanning import Scanning, toml_table
+
+RELEASES = Path(__file__).parent / "releases"
+VERSIONS = sorted(path.stem for path in RELEASES.glob("*.db"))
 
 
-@pytest.fixture(params=sorted((Path(__file__).parent / "releases").glob("*.db")), ids=lambda path: path.stem)
-def released(request, scan, tmp_path):
-    shutil.copy(request.param, tmp_path / "history.db")
-    with Database(scan.database_url) as database:
-        yield database
+class Release:
+    """A release's files, with the addresses of its servers replaced by those of the test's."""
+
+    def __init__(self, version, folder, host, github):
+        self.version, self.folder, self.host, self.github = version, folder, host, github
+        self._then = json.loads((RELEASES / f"{version}.json").read_text())
+        self.wheels = self._then["wheels"]
+        github.issues = json.loads(self._readdressed(json.dumps(self._then["issues"])))
+
+    def restore(self, url):
+        if url.startswith("sqlite"):
+            shutil.copy(RELEASES / f"{self.version}.db", url.removeprefix("sqlite:///"))
+        else:
+            dump = self._readdressed(gzip.decompress((RELEASES / f"{self.version}.sql.gz").read_bytes()).decode())
+            command = [find_programs() / "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", url]
+            subprocess.run(command, input=dump.encode(), check=True, stdout=subprocess.DEVNULL)
+
+    def scan_and_deliver(self, url, watch, days_ago):
+        github = toml_table("[github]", {"repo": "acme/builds", "token": FakeGitHub.TOKEN, "api_url": self.github.url})
+        for hour in (16, 17):
+            result = Scanning(self.folder, url)(watch, days_ago, f"{hour}:00", github)
+            with Database(url) as database:
+                now = datetime.combine(day(days_ago), time(hour), UTC)
+                assert not deliver(database, load_config(self.folder / "monitor.toml"), now)
+        return result
+
+    def issues(self, check):
+        return [(issue["state"], len(issue["notes"])) for issue in self.github.issues if check in issue["body"]]
+
+    def _readdressed(self, text):
+        return text.replace(self._then["github"], self.github.url).replace(self._then["host"], self.host.url)
 
 
-def test_its_history_is_whole(released):
-    with released.read() as session:
+@pytest.fixture(params=VERSIONS)
+def release(request, tmp_path, host):
+    with FakeGitHub() as github:
+        yield Release(request.param, tmp_path, host, github)
+
+
+def test_this_release_has_been_written():
+    assert __version__ in VERSIONS
+
+
+def test_its_history_is_whole(release, database_url):
+    release.restore(database_url)
+    with Database(database_url) as database, database.read() as session:
         [report] = queries.latest_reports(session, ["nightly"])
         nights = queries.nights(session, "nightly", date.min, date.max, "cu128/linux-x86_64/3.13")
         spans = queries.finding_spans(session, "nightly", date.min, date.max)
         incidents = list_incidents(session, limit=10, offset=0)
     assert report.cells[0].last_good.install == {"engine": f"3.0.0.dev{night(1)}+cu128"}
-    assert [(each.night, each.verdict) for each in nights] == [
+    assert [(row.night, row.verdict) for row in nights] == [
         (day(0), "ok"),
         (day(1), "ok"),
         (day(2), "stale"),
         (day(3), None),
     ]
-    assert [(each.check, each.ended_at is None) for each in spans] == [("gpu-dropped", True), ("missing-build", False)]
-    assert [(each.state, each.issue_url.rpartition("/")[2]) for each in incidents] == [("open", "2"), ("closed", "1")]
+    assert [(span.check, span.ended_at is None) for span in spans] == [("gpu-dropped", True), ("missing-build", False)]
+    assert [(view.state, view.issue_url.rpartition("/")[2]) for view in incidents] == [("open", "2"), ("closed", "1")]
 
 
-def test_its_memory_and_open_incident_carry_on(released, host, scan):
+def test_its_memory_and_open_issue_carry_on(release, database_url, host):
+    release.restore(database_url)
     channel = GpuNightlies(host)
     channel.compile(-1, gpus="sm_80 sm_90")
-    result = scan(channel.watch, -1)
+    result = release.scan_and_deliver(database_url, channel.watch, -1)
     assert result.finding("gpu-dropped").since == day()
     assert result.verdicts("*/3.13") == {"fails"}
-    with released.read() as session:
-        assert [each.check for each in list_incidents(session, limit=10, offset=0)].count("gpu-dropped") == 1
+    assert release.issues("gpu-dropped") == [("open", 0)]
+    channel.pythons = ("3.12", "3.13")
+    channel.compile(-2)
+    release.scan_and_deliver(database_url, channel.watch, -2)
+    assert release.issues("gpu-dropped") == [("closed", 1)]
+
+
+def test_its_issues_are_adopted_without_its_database(release, scan, host):
+    channel = GpuNightlies(host, pythons=("3.12", "3.13"))
+    channel.compile(1)
+    channel.compile(-1, gpus="sm_80 sm_90")
+    release.scan_and_deliver(scan.database_url, channel.watch, -1)
+    assert [issue["state"] for issue in release.github.issues] == ["closed", "open"]
+    channel.compile(-2)
+    release.scan_and_deliver(scan.database_url, channel.watch, -2)
+    assert release.issues("gpu-dropped") == [("closed", 1)]
+
+
+def test_its_facts_are_kept_and_its_queued_job_is_done(release, postgres, host, http, tmp_path):
+    release.restore(url := postgres.new_database())
+    host.files[release.wheels["queued"]["path"]] = base64.b64decode(release.wheels["queued"]["content"])
+    (tmp_path / "monitor.toml").write_text(toml_table("", {"database": url, "cache": "cache"}))
+    with Database(url) as database:
+
+        def known_libraries(state):
+            wheel = release.wheels[state]
+            file = PackageFile("acme", wheel["version"], Path(wheel["path"]).name, host.url, wheel["key"])
+            binaries = Reader(http, SharedStore(database)).known([file])
+            return binaries and [library.soname for library in binaries[0].libraries]
+
+        def jobs_left():
+            with database.read() as session:
+                return session.connection().scalar(sa.text("SELECT count(*) FROM procrastinate_jobs"))
+
+        assert (known_libraries("read"), known_libraries("queued")) == (["libacme.so"], None)
+        with subprocess.Popen([sys.executable, "-m", "monitor", "worker", "--only", "reads"], cwd=tmp_path) as worker:
+            try:
+                until(lambda: not jobs_left())
+            finally:
+                worker.kill()
+        assert known_libraries("queued") == ["libacme.so"]
