@@ -13,6 +13,7 @@ x-monitor: &monitor
     GITHUB_TOKEN:
     SLACK_BOT_TOKEN:
     HEARTBEAT_URL:
+    MONITOR_TOKEN:
   depends_on:
     postgres:
       condition: service_healthy
