@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from checks.context.diagnosis import Lacking
-from checks.cuda.packages import is_nccl
+from checks.cuda.nccl import is_nccl_package
 from checks.matrix.context import WatchContext
 from checks.matrix.sizes import Measured
 from checks.model.build import Build
@@ -54,7 +54,7 @@ class ScanContext:
             for build in outcome.targets if cell.python != ANY_PYTHON else ():
                 with suppress(BadFile, Unknown):
                     needs = evidence.requirements(cell, build, extras.get(build.name, frozenset())) or ()
-                    if pins := [need for need in needs if is_nccl(need.name)]:
+                    if pins := [need for need in needs if is_nccl_package(need.name)]:
                         group = groups.setdefault((build.name, cell.variant, cell.platform, build.release), {})
                         group.setdefault((pins[0].name, ", ".join(map(str, pins))), []).append(cell)
         return [

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from checks.context.install import InstallContext
-from checks.cuda.packages import foreign_to, is_nccl, library_of, runtime_version
+from checks.cuda.nccl import is_nccl_package
+from checks.cuda.packages import foreign_to, library_of, runtime_version
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.variant import DEFAULT, dotted, parse_variant
@@ -76,6 +77,6 @@ def foreign_libraries(cell: Cell, install: Install, tracked: Sequence[str]) -> I
 
 def _why_foreign(major: int, build: Build) -> str | None:
     labelled = parse_variant(build.variant or "").cuda
-    if is_nccl(build.name) and labelled and labelled[0] != major:
+    if is_nccl_package(build.name) and labelled and labelled[0] != major:
         return f"is for CUDA {labelled[0]}"
     return foreign_to(major, build.name, build.version)

@@ -1,6 +1,7 @@
 """The libraries and packages of GPU makers, known by name."""
 
 import re
+from collections.abc import Iterable
 
 _CUDA_NAMES = (
     "cudart|cublas|nvblas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cudss|cufile|cupti|nvperf|nvrtc|nvjitlink"
@@ -38,7 +39,7 @@ _WHEELS = {
     "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti",
     **{name: name for name in ("cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink")},
 }  # fmt: skip
-_KERNEL_FILE = re.compile(r"rocblas/library/.*?(gfx\d{1,3}[0-9a-f])(?![0-9a-z])")
+_KERNEL_FILE = re.compile(r"rocblas/library/.*?(gfx\d{1,2}(?:-\d)?-generic|gfx\d{2,3}[0-9a-f])(?![0-9a-z])")
 
 
 def is_cuda_library(name: str) -> bool:
@@ -85,7 +86,7 @@ def cuda_wheel_of(soname: str, cuda: tuple[int, ...]) -> str | None:
     return f"nvidia-{_WHEELS[match[1]]}{suffix}=={match[2]}.*" if match[1] != "nccl" else f"nvidia-nccl{suffix}"
 
 
-def kernel_file_target(path: str) -> str | None:
-    """The AMD target of one of rocBLAS's kernel files, which a build ships only for its own targets."""
-    match = _KERNEL_FILE.search(path) if "gfx" in path else None
-    return match[1] if match else None
+def kernel_file_targets(paths: Iterable[str]) -> tuple[str, ...]:
+    """List the AMD targets of rocBLAS's kernel files among some paths. A build ships them only for its own targets."""
+    matches = (_KERNEL_FILE.search(path) for path in paths if "gfx" in path)
+    return tuple(sorted({match[1] for match in matches if match}))

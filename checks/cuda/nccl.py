@@ -39,7 +39,7 @@ def is_nccl_library(name: str) -> bool:
 
 
 def is_nccl_package(name: str) -> bool:
-    return bool(re.fullmatch(r"nccl|nvidia-nccl(-cu\d+)?", name))
+    return bool(re.fullmatch(r"(nvidia-|lib)?nccl(-cu\d+)?", name))
 
 
 def is_nccl_symbol(name: str) -> bool:

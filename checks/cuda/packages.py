@@ -33,10 +33,6 @@ def library_of(name: str) -> str:
     return re.sub(r"^(nvidia-|lib)|-cu\d+$", "", name)
 
 
-def is_nccl(name: str) -> bool:
-    return library_of(name) == "nccl"
-
-
 def _numbers(version: str) -> tuple[int, ...]:
     match = re.match(r"(\d+)(?:\.(\d+))?", version)
     return tuple(int(part) for part in match.groups() if part) if match else ()
@@ -64,4 +60,4 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
 def cuda_releases(runtime_versions: Iterable[str]) -> list[tuple[int, int]]:
     """Ascending. Pre-releases and placeholders are not a CUDA that is out."""
     finished = (_numbers(version) for version in runtime_versions if re.fullmatch(r"[\d.]+(post\d+)?", version))
-    return sorted({(each[0], each[1]) for each in finished if len(each) == 2 and each[0] >= _OLDEST_MAJOR})
+    return sorted({(parts[0], parts[1]) for parts in finished if len(parts) == 2 and parts[0] >= _OLDEST_MAJOR})

@@ -11,7 +11,7 @@ from checks.context.install import InstallContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
 from checks.cuda.gpus import coverage
 from checks.cuda.libraries import is_runtime_package
-from checks.cuda.packages import is_nccl
+from checks.cuda.nccl import is_nccl_package
 from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
 from checks.linking.gpu_targets import own_code, targets_of
 from checks.model.finding import Finding, Severity
@@ -60,5 +60,5 @@ def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
 
 def _describe(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
     for library in libraries:
-        if not is_nccl(name := library.build.name):
+        if not is_nccl_package(name := library.build.name):
             yield Finding(CHECK.name, Severity.ERROR, name, library.summary, library.evidence, library.fix)

@@ -14,7 +14,6 @@ from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
 from checks.cuda.libraries import cuda_major_of
 from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, release_of
-from checks.cuda.packages import is_nccl
 from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, oldest_with, pinned_version
 from checks.linking.symbols import Undefined, describe
 from checks.model.build import Build
@@ -29,13 +28,13 @@ CHECK = Check("nccl-mismatch")
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    return (_foreign(library) for library in foreign_in_install(context) if is_nccl(library.build.name))
+    return (_foreign(library) for library in foreign_in_install(context) if is_nccl_package(library.build.name))
 
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
     libraries = foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked)
-    return (_foreign(library) for library in libraries if is_nccl(library.build.name))
+    return (_foreign(library) for library in libraries if is_nccl_package(library.build.name))
 
 
 def _foreign(library: ForeignLibrary) -> Finding:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from checks.cuda.libraries import kernel_file_target
+from checks.cuda.libraries import kernel_file_targets
 from checks.linking.environment import Environment
 from checks.linking.loader import Loader
 from checks.linking.system import Search, System
@@ -39,7 +39,7 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
             package.about,
             overwritten=tuple(path.as_posix() for path in package.files if owners.get(path, package) is not package),
             deleted=tuple(path.as_posix() for path in package.files if path not in owners),
-            kernel_files=tuple(sorted(set(filter(None, map(kernel_file_target, package.names))))),
+            kernel_files=kernel_file_targets(package.names),
         )
         binaries.append(_read(_listed(about, own), map(Path.as_posix, own)))
         progress(f"Reading {folder}", done, len(packages))

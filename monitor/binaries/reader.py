@@ -8,8 +8,9 @@ from pathlib import Path
 
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.codec import Facts
-from monitor.binaries.fact_cache import LISTING, WHOLE, FactCache
+from monitor.binaries.fact_cache import FactCache
 from monitor.binaries.store import FactStore, Locks
+from monitor.binaries.versions import LISTING, WHOLE
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
 from monitor.progress import Progress, no_progress

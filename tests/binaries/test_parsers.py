@@ -177,6 +177,50 @@ def test_a_huge_symbol_count_is_refused_before_it_is_read():
     assert "more than the limit" in read(bytes(data)).problem
 
 
+def patched(data, offset, layout, *values):
+    data = bytearray(data)
+    struct.pack_into(layout, data, offset, *values)
+    return bytes(data)
+
+
+def with_many_exports():
+    dll = pe(exports="run")
+    return patched(dll, dll.index(b"run\0") + 8 + 24, "<I", 1 << 20)
+
+
+def with_one_slice_twice():
+    return struct.pack(">II", 0xCAFEBABE, 2) + struct.pack(">8xII4x", 48, len(macho("x"))) * 2 + macho("x")
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (lambda: patched(rich_library(), 56, "<H", 60_000), "60,000 program headers"),
+        (lambda: elf("libx.so", runpath=":".join(["/a"] * 1001)), "1,001 folders"),
+        (lambda: patched(pe(), 0x46, "<H", 500), "500 sections"),
+        (lambda: pe("a.dll " * 1001), "1,001 imported DLLs"),
+        (lambda: pe(exports="x" * 70_000), "name has no end"),
+        (with_many_exports, "1,048,576 exported names"),
+        (lambda: patched(macho("x"), 16, "<I", 1 << 30), "load commands"),
+        (lambda: macho("x", needs="/a " * 1000), "1,001 needed libraries"),
+        (lambda: universal(*[macho("x")] * 17), "17 slices"),
+        (with_one_slice_twice, "slices overlap"),
+    ],
+)
+def test_a_library_beyond_a_limit_is_a_fault_that_names_it(make, words):
+    assert words in read(make()).problem
+
+
+def test_names_that_overlap_in_their_table_count_at_their_full_length():
+    """One name of 60 kB, imported 301 times, would take 18 MB to keep."""
+    dylib = macho("x", uses=[("a" * 60_000, None)] + [("b", None)] * 300)
+    rows = dylib.index(struct.pack("<IB", 2, 0x0E)) + 16
+    assert (
+        "bytes of imported names"
+        in read(dylib[:rows] + dylib[rows : rows + 16] * 301 + dylib[rows + 301 * 16 :]).problem
+    )
+
+
 def test_a_fatbin_entry_of_no_length_does_not_loop():
     with pytest.raises(InvalidArchive, match="corrupt entry"):
         code_in(container("sm_80")[:16] + bytes(88))

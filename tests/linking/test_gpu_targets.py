@@ -1,5 +1,6 @@
 import pytest
 
+from checks.cuda.libraries import kernel_file_targets
 from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, GpuCode, Library
 
@@ -11,6 +12,7 @@ from checks.model.binary import Binary, GpuCode, Library
         ("gfx90a gfx942 gfx1100", "gfx942 gfx1100", "gfx942 gfx1100"),
         ("gfx942", "gfx90a gfx942", "gfx942"),
         ("gfx11-generic", "gfx942 gfx1100", "gfx1100"),
+        ("gfx942 gfx1100", "gfx11-generic", "gfx1100"),
         ("", "gfx942", "gfx942"),
     ],
 )
@@ -19,3 +21,9 @@ def test_an_amd_target_needs_code_and_where_any_are_shipped_rocblas_kernel_files
     library = Library("app/libapp.so", "elf", "x86_64", gpu_code=gpu_code)
     binary = Binary("app.whl", "app", "1", libraries=(library,), kernel_files=tuple(kernel_files.split()))
     assert set(targets_of(binary).gpus) == set(covered.split())
+
+
+def test_kernel_files_are_known_by_their_folder_and_name():
+    names = ["Kernels.so-000-gfx90a-xnack-.hsaco", "TensileLibrary_lazy_gfx1100.dat", "Lib_gfx10-3-generic.co", "a.txt"]
+    paths = [*(f"torch/lib/rocblas/library/{name}" for name in names), "torch/lib/hipblaslt/library/Lib_gfx942.co"]
+    assert kernel_file_targets(paths) == ("gfx10-3-generic", "gfx1100", "gfx90a")

@@ -11,8 +11,8 @@ from monitor.binaries.archives.conda import conda_listing, read_conda
 from monitor.binaries.archives.source import Advance, ByteSource, LocalSource, RemoteSource, download
 from monitor.binaries.archives.wheel import Wheel
 from monitor.binaries.codec import Facts
-from monitor.binaries.fact_cache import LISTING, WHOLE
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.versions import LISTING, WHOLE
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges
 from monitor.progress import Progress

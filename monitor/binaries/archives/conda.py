@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple
 
 from conda_package_streaming.package_streaming import tar_generator
 
-from checks.cuda.libraries import kernel_file_target
+from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
 from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
@@ -68,14 +68,14 @@ def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -
     passes, so the libraries of a `.tar.bz2` file are read during the first.
     """
     found: dict[str, Library | Fault | str | None] = {}  # a link is its target
-    kernels: set[str | None] = set()
+    kernels: set[str] = set()
     index, guard, to_unpack = None, UnpackGuard(), set()
     with corruption_as_damage():
         for part in ("info", "pkg") if name.endswith(".conda") else (None,):
             for tar, member in tar_members(source, part, advance):
                 guard.check(member)
                 path = posixpath.normpath(member.name)
-                kernels.add(kernel_file_target(path))
+                kernels.update(kernel_file_targets([path]))
                 if path == _INDEX and member.isfile():
                     index = _json(tar, member)
                 elif named_like_library(path) and not path.startswith("info/") and not member.isdir():
@@ -99,7 +99,7 @@ def read_conda(source: ByteSource, name: str, scratch: Path, advance: Advance) -
         links={path: target for path, target in found.items() if isinstance(target, str)},
         libraries=tuple(facts for facts in found.values() if isinstance(facts, Library)),
         faults=tuple(facts for facts in found.values() if isinstance(facts, Fault)),
-        kernel_files=tuple(sorted(filter(None, kernels))),
+        kernel_files=tuple(sorted(kernels)),
         kind="conda",
         **_declared(index),
     )

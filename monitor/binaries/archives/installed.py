@@ -47,10 +47,10 @@ def installed_packages(root: Path) -> list[Package]:
             f"{root} is not an environment: it has no site-packages, conda-meta or *.dist-info. "
             "To judge the packages in a folder, name the files"
         )
-    packages = list(_each(root.glob("conda-meta/*.json"), root))
+    packages = list(_readable_packages(root.glob("conda-meta/*.json"), root))
     of_conda = {(root / name).parent for package in packages for name in package.names if ".dist-info/" in name}
     for site in sites:
-        packages += _each((info for info in site.glob("*.dist-info") if info not in of_conda), site)
+        packages += _readable_packages((info for info in site.glob("*.dist-info") if info not in of_conda), site)
     for site in sites:
         _adopt_strays(site, packages)
     return packages
@@ -61,11 +61,11 @@ def owner_of(path: Path, claimants: Sequence[Package]) -> Package:
     if len(claimants) > 1 and path.is_file():
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
-        claimants = [each for each in claimants if each.files[path] == digest] or claimants
-    return max(claimants, key=lambda each: each.installed_at)
+        claimants = [package for package in claimants if package.files[path] == digest] or claimants
+    return max(claimants, key=lambda package: package.installed_at)
 
 
-def _each(records: Iterator[Path], root: Path) -> Iterator[Package]:
+def _readable_packages(records: Iterator[Path], root: Path) -> Iterator[Package]:
     for record in sorted(records):
         try:
             yield _conda_package(record, root) if record.suffix == ".json" else _distribution(record, root)
@@ -131,7 +131,7 @@ def _adopt_strays(site: Path, packages: list[Package]) -> None:
             if path not in listed:
                 words = set(re.split(r"[-_./\\]+", str(path.parent.relative_to(site)).lower()))
                 likeness = [(_likeness(package.about.package, words), package) for package in packages]
-                score, owner = max(likeness, key=lambda each: each[0], default=(0, None))
+                score, owner = max(likeness, key=lambda scored: scored[0], default=(0, None))
                 if not score or not owner:
                     top = path.relative_to(site).parts[0]
                     packages.append(owner := Package(Binary(top, canonicalize_name(top.partition(".")[0]), "")))

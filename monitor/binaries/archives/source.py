@@ -4,7 +4,6 @@ import io
 import lzma
 import re
 import struct
-import sys
 import tarfile
 import threading
 import zipfile
@@ -18,14 +17,10 @@ from isal import igzip_lib
 
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive
+from monitor.compat import zstd
 from monitor.fetch.client import ABSENT, Http, limited, whole_size
 from monitor.fetch.ranges import FileNotServed, NoRanges, RemoteFile, stream_range
 from monitor.fetch.wire import Exchange
-
-if sys.version_info >= (3, 14):
-    from compression.zstd import ZstdError
-else:
-    from backports.zstd import ZstdError
 
 Write = Callable[[bytes], object]
 Advance = Callable[[int], None]  # told of each further stretch of the archive that was dealt with
@@ -34,8 +29,8 @@ PIECE = limits.MIB
 
 # What zipfile, tarfile, json and the decompressors raise on bad input.
 _CORRUPTION: tuple[Any, ...] = (
-    zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, igzip_lib.IsalError, ZstdError, struct.error,
-    EOFError, ValueError, LookupError, OverflowError, RuntimeError, OSError,
+    zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, igzip_lib.IsalError, zstd.ZstdError,
+    struct.error, EOFError, ValueError, LookupError, OverflowError, RuntimeError, OSError,
 )  # fmt: skip
 
 
@@ -127,8 +122,8 @@ class _Guarded(io.RawIOBase):
     def tell(self) -> int:
         return self._position
 
-    def seek(self, offset: int, describe_origin: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._source.size)[describe_origin]
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
         if position < 0:
             raise OSError("an offset lies before the start of the file")
         self._position = min(position, self._source.size)

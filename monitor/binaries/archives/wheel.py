@@ -13,7 +13,7 @@ from typing import IO
 
 from isal import igzip_lib, isal_zlib
 
-from checks.cuda.libraries import kernel_file_target
+from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
 from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
@@ -54,7 +54,7 @@ class Wheel:
             "",
             paths=tuple(self._libraries),
             unread=frozenset(self._libraries),
-            kernel_files=tuple(sorted({t for each in self._members if (t := kernel_file_target(each.filename))})),
+            kernel_files=kernel_file_targets(member.filename for member in self._members),
             stated=(str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()),
             tags=tuple(str(tag).strip() for tag in tags),
             requires=tuple(str(text).strip() for text in metadata.get_all("Requires-Dist", [])),
@@ -75,7 +75,7 @@ class Wheel:
             return read_library(file, path)
 
     def _metadata(self, name: str) -> str:
-        found = [each for each in self._members if re.fullmatch(rf"[^/]+\.dist-info/{name}", each.filename)]
+        found = [member for member in self._members if re.fullmatch(rf"[^/]+\.dist-info/{name}", member.filename)]
         if not found:
             raise InvalidArchive(f"has no .dist-info/{name}")
         with io.BytesIO() as file:

@@ -37,6 +37,8 @@ def read_macho(image: Image, path: str) -> Library | None:
     if row := SLICE_ROWS.get(image.peek(0, 4)):
         count = limits.at_most(image.unpack(">I", 4, "header")[0], MOST_SLICES, "slices")
         parts = [image.part(offset, size, "slices") for offset, size in image.rows(row, 8, count, "list of slices")]
+        if sum(part.size for part in parts) > image.size:
+            raise InvalidArchive("is corrupt: its slices overlap")
     try:
         slices = [library for part in parts if (library := _read_slice(part, path))]
     except (struct.error, IndexError, ValueError):

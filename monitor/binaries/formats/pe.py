@@ -15,7 +15,9 @@ MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64"}
 OTHER_MACHINES = {0x14C: "i386", 0x1C4: "arm"}
 PE32_PLUS = 0x20B
 BY_ORDINAL = 1 << 63
-LONGEST_NAMES = (260, 1 << 16)  # read first, and at most
+NAME_LENGTHS = (260, 4200, 1 << 16)  # tried in turn, since most names are short
+MOST_SECTIONS = 96  # as the format's specification has it
+MOST_EXPORTS = 1 << 16  # each has an ordinal of 16 bits
 
 
 class Section(NamedTuple):
@@ -35,7 +37,7 @@ def read_pe(image: Image, path: str) -> Library | None:
         return Library(path, "pe", OTHER_MACHINES[machine])
     if machine not in MACHINES or kind != PE32_PLUS:
         return None
-    dll = _Dll(image, start + 24 + optional_size, limits.at_most(section_count, limits.NEEDS, "sections"))
+    dll = _Dll(image, start + 24 + optional_size, limits.at_most(section_count, MOST_SECTIONS, "sections"))
     directories, export_table, import_table = image.unpack("<108xII4xI", start + 24, "header")
     imported = list(dll.imported(import_table)) if directories > 1 and import_table else []
     return Library(
@@ -70,7 +72,7 @@ class _Dll:
 
     def exported(self, table: int) -> Iterator[bytes]:
         count, names = self._image.unpack("<24xI4xI", self._offset(table), "export table") if table else (0, 0)
-        if limits.at_most(count, limits.SYMBOLS, "symbols"):
+        if limits.at_most(count, MOST_EXPORTS, "exported names"):
             for (address,) in self._image.rows("<I", self._offset(names), count, "export table"):
                 yield self._name(address)
 
@@ -89,7 +91,7 @@ class _Dll:
         return name.decode(errors="surrogateescape")
 
     def _name(self, address: int) -> bytes:
-        for size in LONGEST_NAMES:
+        for size in NAME_LENGTHS:
             name, ended, _ = self._image.peek(self._offset(address), size).partition(b"\0")
             if ended:
                 self._name_bytes = limits.at_most(self._name_bytes + len(name), limits.NAMES, "bytes of names")

@@ -13,8 +13,8 @@ from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summ
 from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members.reader import MemberReader, decode_source
-from monitor.binaries.members.recent import Recent
 from monitor.binaries.reader import PackageFile
+from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore
 
 HELD_SUMMARIES = 24 * MIB  # as JSON; decoded, they take about ten times that

@@ -15,8 +15,8 @@ from monitor.binaries.archives.source import ByteSource, LocalSource, RemoteSour
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members import conda, installed, wheel
 from monitor.binaries.members.directory import LARGEST_TEXT, Batch, Directory, PackedMember
-from monitor.binaries.members.recent import Recent
 from monitor.binaries.reader import PackageFile
+from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import NoRanges, stream_range
