@@ -127,7 +127,7 @@ def _files_passed_over(watch: WatchContext, cell: Cell, name: str) -> Iterator[s
     target = watch.targets.get(name)
     for build in filter(target.is_exactly, watch.evidence.listed(cell, name)) if target else ():
         fit = build.fit
-        names_it = cell.platform in fit.platforms and cell.python in (fit.pythons or [cell.python])
+        names_it = cell.platform in (fit.platforms or [cell.platform]) and cell.python in (fit.pythons or [cell.python])
         meant = build.origin.own and (names_it or fit.admits(cell.platform, cell.python))
         if meant and (why := watch.evidence.passed_over(cell, build)):
             yield f"{build.file} {why}"

@@ -1,12 +1,13 @@
 """The night that a file belongs to."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from itertools import chain
 from typing import Any
 
 from checks.model.build import Build
+from checks.model.policy import Policy
 
 RECENT = timedelta(days=30)  # files of earlier nights than that, before the newest, make no cell
 
@@ -39,3 +40,15 @@ def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Itera
 
 def newest_night(builds: Iterable[Build]) -> date | None:
     return max({build.night for build in builds if build.night}, default=None)
+
+
+def carried_forward(builds: Sequence[Build], policy: Policy) -> dict[Build, date]:
+    """Give the files of a package's highest version its newest night, for as long as `max_age` allows them.
+
+    Between releases, a rebuild for one Python or a backport must not make the other cells look abandoned.
+    """
+    if policy.max_age is None or any(build.dated for build in builds) or not (newest := newest_night(builds)):
+        return {}
+    highest = max(build.release for build in builds if build.night)
+    current = (build for build in builds if build.release == highest)
+    return {build: newest for build in current if build.night and not policy.is_too_old(build.night)}

@@ -1,13 +1,13 @@
 """What the own source lists of the tracked packages, variant by variant."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from itertools import chain
 from typing import Any
 
-from checks.matrix.nights import RECENT, newest_night
+from checks.matrix.nights import RECENT, carried_forward, newest_night
 from checks.model.build import Build, Fit
 from checks.model.cell import Cell, matches_any
 from checks.model.evidence import Evidence, Unknown
@@ -19,7 +19,10 @@ CUDA_MAJORS = ("cu11", "cu12", "cu13", "cu14", "cu15")
 
 
 class VariantFiles:
-    """One variant's files of the tracked packages. `dated` names those whose versions carry dates."""
+    """One variant's files of the tracked packages. `dated` names those whose versions carry dates.
+
+    `carried` holds the files that count as built on a later night than their own.
+    """
 
     def __init__(
         self,
@@ -27,8 +30,9 @@ class VariantFiles:
         files_by_name: Mapping[str, Sequence[Build]],
         unread: Mapping[str, Unknown],
         dated: Collection[str],
+        carried: Mapping[Build, date] | None = None,
     ) -> None:
-        self.variant = variant
+        self.variant, self._carried = variant, carried
         self.unread = dict(unread)  # the platforms of which nothing can be told
         self.tracked = tuple(files_by_name)
         self.files_by_name = files_by_name  # whatever their label
@@ -40,9 +44,15 @@ class VariantFiles:
                 if (build.dated or name not in dated) and fits_variant(build.variant, variant):
                     groups.setdefault(build.fit, []).append(build)
         self.last_built = {
-            name: {fit: night for fit, builds in groups.items() if (night := newest_night(builds))}
+            name: {fit: night for fit, builds in groups.items() if (night := self.last_night(builds))}
             for name, groups in self._by_fit.items()
         }
+
+    def last_night(self, builds: Iterable[Build]) -> date | None:
+        """Find the last night on which any of these files counts as built."""
+        if not self._carried:
+            return newest_night(builds)
+        return max((self._carried.get(build, build.night) for build in builds if build.night), default=None)
 
     @staticmethod
     def recency(build: Build) -> tuple[Any, Any]:
@@ -105,7 +115,7 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     unread: dict[str, Unknown] = {}
     found = {Cell.parse(name).variant for name in memory.cells}
     try:
-        found |= _recent_variants(evidence) if globs else set()
+        found |= _recent_variants(policy, evidence) if globs else set()
     except Unknown as read_error:
         unread = dict.fromkeys(globs, read_error)
     variants = sorted({*listed, *(variant for variant in found if matches_any(variant, globs))}, key=parse_variant)
@@ -127,7 +137,10 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     # A variant's page may hold nothing but a project's old releases, which must not pass for its nightlies there.
     dated = {name for name, builds in everything.items() if any(build.dated for build in builds)}
     everything |= {name: [build for build in everything[name] if build.dated] for name in dated}
-    by_variant = {variant: VariantFiles(variant, *listing, dated) for variant, listing in listings.items()}
+    carried = {
+        build: night for builds in everything.values() for build, night in carried_forward(builds, policy).items()
+    }
+    by_variant = {variant: VariantFiles(variant, *listing, dated, carried) for variant, listing in listings.items()}
 
     alive = any(everything.values()) or any(
         map(evidence.lists_other_projects, by_variant or ([] if unread else [DEFAULT]))
@@ -156,7 +169,7 @@ def _read_ahead(evidence: Evidence, variants: Sequence[str]) -> None:
             evidence.read_ahead(variant, name)
 
 
-def _recent_variants(evidence: Evidence) -> set[str]:
+def _recent_variants(policy: Policy, evidence: Evidence) -> set[str]:
     """Find the labels of the first tracked package, which may also be part of its name, as in `cudf-cu12`."""
     firsts = {variant: evidence.tracked(variant)[0] for variant in CUDA_MAJORS if evidence.tracked(variant)}
     if len(set(firsts.values())) <= 1:
@@ -166,4 +179,5 @@ def _recent_variants(evidence: Evidence) -> set[str]:
     recent = {
         (build.variant, build.version) for build in builds if newest and build.night and build.night >= newest - RECENT
     }
+    recent |= {(build.variant, build.version) for build in carried_forward(builds, policy)}
     return {name for label, version in recent for name in (label, preview_variant(version)) if name}

@@ -3,11 +3,14 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import islice, product
 
 from checks.context.check import Check
 from checks.context.scan import CellOutcome, ScanContext
 from checks.matrix.context import WatchContext
+from checks.matrix.discovery import supported_pythons
 from checks.matrix.nights import newest_night
+from checks.matrix.published import VariantFiles
 from checks.model.build import Build
 from checks.model.cell import Cell, Verdict, matches_any, python_order
 from checks.model.finding import Finding, FindingPart, Severity
@@ -129,6 +132,17 @@ def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
     yield f"Built instead: {'; '.join(lines[:5])}" + (f"; and {len(lines) - 5} more" if lines[5:] else "")
 
 
+def _for_newer_systems(context: WatchContext, name: str, by_variant: Sequence[VariantFiles]) -> Iterator[str]:
+    """Say which of the target's files name a platform and suit no Python on it, as with too new a glibc."""
+    target, pythons = context.targets.get(name), list(supported_pythons(context.policy.today))
+    for files in by_variant:
+        for build in filter(target.is_exactly, files.files(name)) if target and name in files.tracked else ():
+            fit = build.fit
+            cells = [Cell(files.variant, *parts) for parts in product(sorted(fit.platforms), fit.pythons or pythons)]
+            if cells and not any(fit.admits(cell.platform, cell.python) for cell in cells):
+                yield f"{build.file} {context.evidence.passed_over(cells[0], build)}"
+
+
 def _never_built(context: WatchContext, gap: str) -> Finding:
     """Report a variant, platform or Python that the watch lists, and that has no cell."""
     wanted = Cell.parse(gap)
@@ -168,6 +182,7 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
     evidence = (
         f"No platform and Python has recent builds of {listing(tracked)} for {gap} on {source}",
         *_built_instead(context, name),
+        *islice(_for_newer_systems(context, name, by_variant), 3),
         f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
     )
     fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."

@@ -26,19 +26,20 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Finding:
     name, cell = target.name, diagnosis.cell
+    wanted, got = _told_apart(target, winner) if winner else (str(target), "")
     if winner is None:
         why, fix = f"ends without {name}", f"Make the command name {name}, or the source that has it, outright."
     elif not winner.origin.own:
-        why = f"prefers {winner} from {winner.origin.label}"
+        why = f"prefers {got} from {winner.origin.label}"
         fix = f"Raise the nightly's version above it, or publish a command in which that source cannot supply {name}."
     elif not fits_variant(winner.variant, cell.variant):
-        why, fix = f"prefers {winner}", "List each variant on its own, or make the command name the variant."
+        why, fix = f"prefers {got}", "List each variant on its own, or make the command name the variant."
     else:
-        why, fix = f"prefers {winner}", f"Remove or yank {winner}, or give nightlies a version that sorts above it."
-    summary = f"{target} can be installed, but the installer {why}"
+        why, fix = f"prefers {got}", f"Remove or yank {got}, or give nightlies a version that sorts above it."
+    summary = f"{wanted} can be installed, but the installer {why}"
     if winner and winner.variant and not fits_variant(winner.variant, cell.variant):
-        wanted, got = family_name(cell.variant, winner.variant), family_name(winner.variant, cell.variant)
-        summary = f"The {wanted} command installs a {got} build: {summary}"
+        asked, installed = family_name(cell.variant, winner.variant), family_name(winner.variant, cell.variant)
+        summary = f"The {asked} command installs a {installed} build: {summary}"
     evidence = [f"Target: {target.file} from {target.origin.label}"]
     if winner:
         evidence.append(f"Winner: {winner.file} from {winner.origin.label}")
@@ -46,6 +47,12 @@ def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Find
         evidence.append(f"The target {reason}")
     since = _first_night_outranked(diagnosis, target, winner) if winner else None
     return Finding(CHECK.name, Severity.ERROR, name, summary, tuple(evidence), fix, since=since)
+
+
+def _told_apart(target: Build, winner: Build) -> tuple[str, str]:
+    """Name two builds by version, or by file where only that differs, as with conda's build strings."""
+    by_file = target.version == winner.version and target.file != winner.file
+    return (target.file, winner.file) if by_file else (str(target), str(winner))
 
 
 def _first_night_outranked(diagnosis: Diagnosis, target: Build, winner: Build) -> date | None:

@@ -224,3 +224,18 @@ class TestConda:
         self.build(channel, "1.0", "12.6.*", "cpython >=3.12")
         result = scan(watch | {"variants": ["cu126"]})
         assert (pythons(result), result.is_quiet()) == (["3.11", "3.12", "any"], True)
+
+
+def test_a_watch_whose_files_all_need_a_newer_glibc_says_so(host, scan):
+    index = Index(host)
+    index.wheel("engine", f"1.0.dev{night()}", "cp310-abi3-manylinux_2_35_x86_64")
+    result = scan({"kind": "pip", "index": index.url, "install": ["engine"]})
+    assert "on linux-x86_64 with glibc 2.28" in result.says("missing-build")
+
+
+def test_a_cell_that_a_raised_floor_leaves_out_is_told_why(host, scan):
+    index = Index(host)
+    index.wheel("engine", f"1.0.dev{night(2)}", python=">=3.10")
+    index.wheel("engine", f"1.0.dev{night(1)}", python=">=3.12")
+    result = scan({"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.10", "3.12"]})
+    assert "has Requires-Python >=3.12" in result.says("missing-build")

@@ -104,9 +104,9 @@ def _cuda_variant(releases: Sequence[tuple[int, int]]) -> str | None:
 
 
 def admits_cuda(build: Build, cuda: tuple[int, ...]) -> bool:
-    """Tell whether a build may serve a variant's CUDA: `cuda-version >=12.8,<13` is `cu12`, but not `cu126`."""
-    releases = _cudas(build.native.depends) if len(cuda) == 2 else ()
-    return not releases or cuda in releases or all(major != cuda[0] for major, _ in releases)
+    """Tell whether a build's `cuda-version` admits a CUDA: `>=12.8` admits 12 and 13.0, but not 12.6."""
+    releases = _cudas(build.native.depends) if cuda else ()
+    return not releases or any(release[: len(cuda)] == cuda for release in releases)
 
 
 def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:

@@ -11,7 +11,7 @@ from rattler import Channel, RepoDataRecord
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
 from checks.model.evidence import BadFile, Pins, Unknown
-from checks.model.variant import parse_variant
+from checks.model.variant import fits_variant, parse_variant
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
@@ -95,9 +95,11 @@ class CondaSource(Source):
             raise next(iter(unread.values()), trouble) from None
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
-        """List a tracked package's files, less those whose `cuda-version` rules out the variant's CUDA release."""
-        cuda = parse_variant(variant).cuda
-        return [build for build in super().published(variant, name) if records.admits_cuda(build, cuda)]
+        """List a tracked package's files, less those that fit the variant by label but not by `cuda-version`."""
+        cuda, builds = parse_variant(variant).cuda, super().published(variant, name)
+        return [
+            build for build in builds if not fits_variant(build.variant, variant) or records.admits_cuda(build, cuda)
+        ]
 
     def _own_channel(self, variant: str) -> list[Origin]:
         """List the own channels: none for a variant that lacks the CUDA version in its address."""
