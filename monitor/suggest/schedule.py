@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, TypeVar
 from checks.matrix.cells import RETIRES_AFTER, Matrix
 from checks.matrix.nights import is_prerelease
 from checks.matrix.published import Published
+from checks.matrix.targets import find_targets
 from checks.model.build import Build
-from checks.model.cell import as_globs
-from checks.model.policy import Policy
+from checks.model.cell import Cell, as_globs
+from checks.model.memory import Memory
+from checks.model.policy import NEVER, Policy
 
 T = TypeVar("T", int, timedelta)
 
@@ -28,12 +30,17 @@ class Setting(NamedTuple):
     reason: str = ""
 
 
-def learn_schedule(published: Published, matrix: Matrix) -> Iterator[Setting]:
-    """Yield the settings in which the tracked packages differ from a watch's defaults."""
-    packages = [recent for builds in published.everything.values() if (recent := _recent(builds))]
-    if any(map(_follows_releases, packages)):
-        yield Setting("max_age", "never", "it is built for releases, not on a schedule")
+def follows_releases(published: Published) -> bool:
+    """Tell whether a tracked package is built only when it is released."""
+    return any(map(_is_release_paced, _recent_files(published)))
+
+
+def learn_schedule(policy: Policy, published: Published, matrix: Matrix) -> Iterator[Setting]:
+    """Yield the settings in which the tracked packages differ from `policy`."""
+    if policy.max_age == NEVER:
+        yield from _retired(matrix, _cells_left_behind(policy, published, matrix))
         return
+    packages = _recent_files(published)
     if (gap := max(map(_usual_gap, packages), default=0)) > Policy.max_age_days + 1:
         yield Setting("max_age_days", gap + gap // 2, f"builds are up to {gap} days apart")
     ends = [_usual(ends) for builds in packages if len(ends := _upload_ends(builds)) >= FEWEST_NIGHTS]
@@ -44,7 +51,12 @@ def learn_schedule(published: Published, matrix: Matrix) -> Iterator[Setting]:
     elif ends and len(ends) == len(packages) and (hour := ceil(max(ends) / HOUR) + 1) < 24:
         end = (datetime.min.replace(tzinfo=UTC) + max(ends)).time()
         yield Setting("ready_by", f"{hour:02}:00", f"UTC; uploads nearly always end by {end:%H:%M}")
-    yield from _abandoned_cells(matrix, {build.night for builds in packages for build in builds if build.night})
+    nights = {build.night for builds in packages for build in builds if build.night}
+    yield from _retired(matrix, _abandoned_cells(matrix, nights))
+
+
+def _recent_files(published: Published) -> list[list[Build]]:
+    return [recent for builds in published.everything.values() if (recent := _recent(builds))]
 
 
 def _recent(builds: Sequence[Build]) -> list[Build]:
@@ -68,7 +80,7 @@ def _usual_gap(builds: Sequence[Build]) -> int:
     return min(_usual(gaps), max(WEEK, 2 * median_high(gaps))) if len(gaps) >= FEWEST_NIGHTS - 1 else 0
 
 
-def _follows_releases(builds: Sequence[Build]) -> bool:
+def _is_release_paced(builds: Sequence[Build]) -> bool:
     """Tell whether these are finished releases that come neither daily nor weekly."""
     newest = max(builds, key=lambda build: (build.night, build.release))
     mostly_prereleases = 2 * sum(is_prerelease(build.version) for build in builds) > len(builds)
@@ -100,15 +112,32 @@ def _upload_ends(builds: Sequence[Build]) -> list[timedelta]:
     return [max(end, timedelta()) for end in ends if end < 2 * DAY]  # later than that, it is the time of a copy
 
 
-def _abandoned_cells(matrix: Matrix, nights: set[date]) -> Iterator[Setting]:
-    """Retire the cells that have missed three builds over a week, or two over a fortnight."""
+def _abandoned_cells(matrix: Matrix, nights: set[date]) -> list[Cell]:
+    """Find the cells that have missed three builds over a week, or two over a fortnight."""
 
     def is_abandoned(last: date) -> bool:
         missed = sum(night > last for night in nights)
         return missed >= 2 and max(nights) - last >= (timedelta(days=WEEK) if missed > 2 else RETIRES_AFTER)
 
-    cells = {cell.name: last for cell, last in matrix.built.items() if cell not in matrix.retired}
-    if abandoned := {name: last for name, last in cells.items() if is_abandoned(last)}:
-        globs = as_globs([*abandoned, *(cell.name for cell in matrix.retired)], [cell.name for cell in matrix.cells])
-        reason = f"not built since {max(abandoned.values())}; if that is a fault, delete this line"
+    return [cell for cell, last in matrix.built.items() if is_abandoned(last)]
+
+
+def _cells_left_behind(policy: Policy, published: Published, matrix: Matrix) -> list[Cell]:
+    """Find the cells that lack a release which has been out for a fortnight."""
+    targets = find_targets(policy, published, Memory()).values()
+    settled = [target for target in targets if policy.today - target.night >= RETIRES_AFTER]
+    return [
+        cell
+        for cell in matrix.built
+        for target in settled
+        if target.name in (files := published.by_variant[cell.variant]).tracked
+        and not any(map(target.accepts, files.fitting(target.name, cell)))
+    ]
+
+
+def _retired(matrix: Matrix, cells: Sequence[Cell]) -> Iterator[Setting]:
+    """Retire those of the cells that have not retired themselves."""
+    if cells := [cell for cell in cells if cell not in matrix.retired]:
+        globs = as_globs([cell.name for cell in (*cells, *matrix.retired)], [cell.name for cell in matrix.cells])
+        reason = f"last built on {max(matrix.built[cell] for cell in cells)}; if that is a fault, delete this line"
         yield Setting("retired", globs, reason)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit, urlunsplit
@@ -14,14 +15,16 @@ from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.memory import Memory
+from checks.model.policy import NEVER
 from checks.model.variant import parse_variant, split_label
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
-from monitor.suggest.schedule import Setting, learn_schedule
+from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
 from monitor.suggest.source import Projects, find_source
+from monitor.suggest.systems import newer_systems
 
 MOST_TRACKED = 3
 
@@ -33,26 +36,38 @@ class Suggestion(NamedTuple):
 
 def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
+    clock = now or datetime.now(UTC)
     source, projects = find_source(typed, packages, cache)
+    if now:
+        projects = {
+            name: [build for build in builds if _night(build) <= now.date()] or builds
+            for name, builds in projects.items()
+        }
     ranked = list(projects) if packages else _ranked(projects)
     tracked = ranked if packages else ranked[:MOST_TRACKED]
     keys = {"name": re.sub(r"-cu(da)?\d+.*", "", tracked[0])[:64], **source, "install": tracked}
     files = [projects[name] for name in tracked]
     keys |= (_conda_variants if "channels" in keys else _pip_variants)(keys, _recent(files))
     settings = [Setting(key, value) for key, value in keys.items()]
+    settings += (Setting(key, value, "the newest files need it") for key, value in newer_systems(files).items())
     if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
         settings.append(Setting("pre", False, "pip takes these builds without --pre"))
 
-    watch, clock = Watch.model_validate(_with_credentials(keys, typed)), now or datetime.now(UTC)
+    keys = {key: value for key, value, _ in settings}
+    watch = Watch.model_validate(_with_credentials(keys, typed))
     policy = policy_of(Config(), watch, clock)
     with open_source(cache, watch, clock, now is not None, Memory(), ReadingOptions()) as evidence:
         published = list_published(policy, evidence, Memory())
         if published.unread and not published.by_variant:
             raise MonitorError(f"could not read {next(iter(published.unread.values()))}")
+        if follows_releases(published):
+            settings.append(Setting("max_age", "never", "it is built for releases, not on a schedule"))
+            policy = replace(policy, max_age=NEVER)
+            published = list_published(policy, evidence, Memory())
         matrix = find_matrix(policy, evidence, published, Memory())
         if keys.get("index") != PYPI and "channels" not in keys:
             settings += _extra_index(evidence, published, [cell for cell in matrix.cells if cell not in matrix.retired])
-    return Suggestion([*settings, *learn_schedule(published, matrix)], ranked[len(tracked) :])
+    return Suggestion([*settings, *learn_schedule(policy, published, matrix)], ranked[len(tracked) :])
 
 
 def _with_credentials(keys: Mapping[str, Any], typed: str) -> dict[str, Any]:
@@ -86,8 +101,10 @@ def _ranked(projects: Projects) -> list[str]:
 
 
 def _recent(files: Sequence[Sequence[Build]]) -> list[Build]:
-    newest = max(map(_night, files[0]))
-    return [build for builds in files for build in builds if newest - _night(build) <= RECENT]
+    """Select the files of the last month, and those of the first package's newest version, whatever their age."""
+    night, release = max((_night(build), build.release) for build in files[0])
+    recent = [build for builds in files for build in builds if night - _night(build) <= RECENT]
+    return [*recent, *(build for build in files[0] if build.release == release and not is_prerelease(build.version))]
 
 
 def _needs_pre(builds: Sequence[Build]) -> bool:

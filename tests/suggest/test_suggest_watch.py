@@ -146,3 +146,27 @@ def test_a_gpu_package_on_a_large_channel(channel, suggest, scan):
     result = scan(watch)
     assert result.is_quiet()
     assert result.names("*/3.12") == ["cu12/linux-x86_64/3.12", "cu13/linux-x86_64/3.12"]
+
+
+@pytest.mark.parametrize(("days_ago", "retired"), [(3, None), (20, ["default/windows-x86_64/3.12"])])
+def test_a_cell_that_a_release_left_behind_is_retired_after_a_fortnight(default, suggest, days_ago, retired):
+    for platform in (LINUX, WINDOWS):
+        default.wheel("engine", "1.0", wheel_tag(platform, "3.12"), uploaded=f"{day(days_ago + 10)}T10:00:00Z")
+    default.wheel("engine", "1.1", wheel_tag(LINUX, "3.12"), uploaded=f"{day(days_ago)}T10:00:00Z")
+    assert suggest("engine").get("retired") == retired
+
+
+def test_files_that_need_newer_systems_get_them(default, suggest, scan):
+    for platform in ("manylinux_2_34_x86_64", "manylinux_2_39_x86_64", "manylinux_2_31_aarch64", "macosx_15_0_arm64"):
+        default.wheel("engine", f"1.0.dev{night()}", f"cp312-cp312-{platform}")
+    watch = suggest("engine")
+    assert (watch["glibc"], watch["macos"]) == ("2.34", "15.0")
+    result = scan(watch)
+    assert (result.is_quiet(), len(result.cells)) == (True, 3)
+
+
+def test_a_conda_package_that_needs_a_newer_glibc(channel, suggest, scan):
+    channel.package("engine", f"3.0.dev{night()}", depends=["python 3.12.*", "__glibc >=2.34,<3.0.a0"])
+    watch = suggest(channel.url)
+    assert (watch["glibc"], "macos" in watch) == ("2.34", False)
+    assert scan(watch).is_quiet()
