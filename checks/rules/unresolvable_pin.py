@@ -10,6 +10,7 @@ from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build, Requirement
 from checks.model.cell import Cell
+from checks.model.evidence import BadFile
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.platform import parse_platform
@@ -28,6 +29,14 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
         # With no file to explain, every cell of a variant says the same.
         key = CHECK.name, cell.variant, demand.requirement, len(listed), *(str(build) for _, build in demand.path)
         yield watch.worded.get(key) or watch.worded.setdefault(key, _unmet(diagnosis, demand))
+
+
+@CHECK.on_bad_file
+def of_address(fault: BadFile) -> Finding:
+    """Word a requirement by URL at which pip stops, rather than trying an older build."""
+    name = fault.build.name
+    fix = f"Require {name} by its version, from an index."
+    return Finding(CHECK.name, Severity.ERROR, name, f"{name} {fault.problem}", fault.evidence, fix)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -53,7 +62,10 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
         fix = f"Lower the need for {wanted.name}, or set the watch to the systems that the build is meant for."
     elif matching:
         problem = "which has no file that these cells can use"
-        fix = f"Publish a file of {wanted} that suits the cells named, or change the requirement."
+        fix = (
+            f"Publish a file of {wanted} that suits the cells named, or change the requirement. "
+            "If they are not supported, list them under `retired`."
+        )
     else:
         problem = f"which {watch.source_of(cell)} not list"
         fix = f"Publish {wanted} there, or require a version that is listed."

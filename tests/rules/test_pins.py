@@ -159,3 +159,12 @@ def test_a_wheel_that_is_required_by_its_address(host, channel, scan):
     host.faults[path] = 404
     result = scan(channel.watch)
     assert (result.causes, result.verdicts()) == ([("unreachable-file", "linked")], {"fails"})
+
+
+@pytest.mark.parametrize("url", ["file:///home/ci/sdk", "{}/sdk-1.0-py3-none-win_amd64.whl"])
+def test_an_address_at_which_pip_stops_fails_the_cell_and_keeps_its_last_good_build(host, scan, url):
+    channel = Nightlies(host, {"cpu": [LINUX]})
+    channel.build("cpu", requires=[f"sdk @ {url.format(host.url)}"])
+    result = scan(channel.watch)
+    assert (result.causes, result.verdicts()) == ([("unresolvable-pin", "sdk")], {"fails"})
+    assert night(1) in result.finding("unresolvable-pin").workaround

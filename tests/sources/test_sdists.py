@@ -117,8 +117,10 @@ def test_a_repository_is_not_fetched_and_may_have_any_version(host, resolve):
     assert not [seen for seen in host.seen if "sdk.git" in seen.path]
 
 
-def test_a_path_on_the_publishers_machine_does_not_resolve(resolve):
-    assert resolve("sdk @ file:///home/ci/sdk") is None
+@pytest.mark.parametrize("url", ["file:///home/ci/sdk", "file:///ci/sdk-1.0-py3-none-any.whl", "git+file:///ci/sdk"])
+def test_a_path_on_the_publishers_machine_stops_the_installer(resolve, url):
+    with pytest.raises(BadFile, match="a path on its publisher's machine"):
+        resolve(f"sdk @ {url}")
 
 
 def test_uv_refuses_a_url_in_a_dependency(host, resolve):

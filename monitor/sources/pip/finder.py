@@ -15,6 +15,7 @@ from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
+from monitor.text import redact
 
 # Files by their tags, each with the rank of its version and its rank among equals. Lower is better.
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
@@ -148,8 +149,23 @@ class Finder:
             if not self.installer.follows_urls_of_dependencies:
                 problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
                 raise BadFile(build, "bad-metadata", problem, *(f"Requires-Dist: {line}" for line in by_url[:5]))
+            for requirement in by_url:
+                self._check_address(build, requirement)
             self.by_url.update(dict.fromkeys(by_url))
         return needs
+
+    def _check_address(self, dependent: Build, requirement: PipRequirement) -> None:
+        """Raise BadFile for a URL at which pip stops: a local path, or a wheel for another system."""
+        url = requirement.url or ""
+        for linked in self._catalogue.linked(requirement.name, url):
+            if url.lower().partition(":")[0].endswith("file"):
+                problem = "a path on its publisher's machine"
+            elif not linked.fit.admits(self.cell.platform, self.cell.python):
+                problem = "a wheel that these cells cannot use"
+            else:
+                continue
+            chain = redact(f"{dependent} → {requirement}")
+            raise BadFile(linked, "unresolvable-pin", f"is required by {dependent.name} as {problem}", chain)
 
     def install(self, chosen: Iterable[tuple[Build, frozenset[str]]]) -> Install:
         """Make the Install of these files. A file comes once for each set of extras that is asked of it."""

@@ -29,7 +29,7 @@ from monitor.text import redact
 
 BACKTRACK = {PIP: pip_resolver.backtrack, UV: uv_resolver.backtrack}
 
-_SOURCE_URL = re.compile(r"(https?|(git|hg|svn|bzr)(\+(?!file)\w+)?)://(?![^?#]+\.whl($|[?#]))", re.IGNORECASE)
+_SOURCE_URL = re.compile(r"([\w+]*file:|(https?|(git|hg|svn|bzr)(\+\w+)?)://(?![^?#]+\.whl($|[?#])))", re.IGNORECASE)
 
 
 class PipSource(Source):
@@ -103,7 +103,7 @@ class PipSource(Source):
         )
 
     def _find_linked(self, name: str, url: str) -> Sequence[Build]:
-        """Find the file that a requirement names by URL. A path on the publisher's machine is none."""
+        """Find the file that a requirement names by URL."""
         if builds := self._listings.linked(url).get(name):
             return builds
         origin = Origin(redact(url), url, own=True)
