@@ -151,11 +151,11 @@ class Source(Evidence):
         urls = session.addresses.of(DEFAULT, self._watch.cuda_index)
         if not urls:
             return ()
-        from monitor.sources.pip.listings import Listings, Place
+        from monitor.sources.pip.listings import Listings, Location
         from monitor.sources.pip.tags import Machines
 
         listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos))
-        place = Place(urls[0], own=False)
+        place = Location(urls[0], own=False)
         for project in RUNTIME_PROJECTS:
             listings.start(place, project)
         builds = [build for project in RUNTIME_PROJECTS for build in listings.files(place, project)]

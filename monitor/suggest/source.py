@@ -22,7 +22,7 @@ from monitor.fetch.credentials import Credentials, without_secrets
 from monitor.fetch.once import Once
 from monitor.sources.conda import records, repodata
 from monitor.sources.conda.channels import Channels
-from monitor.sources.pip.listings import Listings, Place
+from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.tags import Machines
 from monitor.text import keep_conda_token, redact
 
@@ -99,14 +99,14 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
     root = url.rstrip("/")
     parent, _, last = root.rpartition("/")
     if not last.endswith(".html"):
-        names = packages or sorted(listings.projects(Place(root, own=True)))
+        names = packages or sorted(listings.projects(Location(root, own=True)))
         if len(names) > MOST_PROJECTS:
             raise TooManyProjects(url)
         if (found := _index(listings, root, names, root, skip_unread=not packages)).projects:
             return found
     wanted = set(map(canonicalize_name, packages))
     for page in dict.fromkeys([url, f"{root}/"]):
-        flat = Place(page, own=True, flat=True)
+        flat = Location(page, own=True, flat=True)
         if names := sorted(listings.projects(flat)):
             is_project = names == [canonicalize_name(last)] and urlsplit(parent).hostname
             keys = {"kind": "pip", **({"index": parent} if is_project else {"find_links": [page]})}
@@ -116,7 +116,7 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
 
 def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_unread: bool = False) -> FoundSource:
     """Read projects' pages. A root page also links to folders that are no projects, hence `skip_unread`."""
-    index, projects = Place(url, own=True), {}
+    index, projects = Location(url, own=True), {}
     pages = {name: listings.start(index, name) for name in map(canonicalize_name, names)}
     for name, page in pages.items():
         if not (skip_unread and isinstance(page.exception(), Unknown)) and (files := listings.files(index, name)):

@@ -18,7 +18,7 @@ from monitor.text import redact
 
 MAX_NAMES = 10_000  # that one install's records lead to, in all their versions
 
-Place = tuple[Origin, str]  # a channel and one of its subdirectories
+ChannelSubdir = tuple[Origin, str]  # a channel and one of its subdirectories
 
 
 class Channels:
@@ -27,7 +27,7 @@ class Channels:
     def __init__(self, http: Http, once: Once, given: Sequence[LocalFile] = ()) -> None:
         self._http, self._once, self._given = http, once, given
 
-    def start(self, place: Place) -> Future[Subdir]:
+    def start(self, place: ChannelSubdir) -> Future[Subdir]:
         channel, subdir = place
         key = "repodata", channel.base, subdir
         if channel is GIVEN:
@@ -36,14 +36,14 @@ class Channels:
             key, Question(partial(read_subdir, channel.label, channel.base, channel.own, subdir)), self._http
         )
 
-    def exists(self, place: Place) -> bool:
+    def exists(self, place: ChannelSubdir) -> bool:
         return self.start(place).result().status == 200
 
-    def names(self, place: Place) -> Sequence[str]:
+    def names(self, place: ChannelSubdir) -> Sequence[str]:
         listed = self.start(place).result().records
         return listed.package_names() if listed else ()
 
-    def records(self, place: Place, name: str) -> Sequence[RepoDataRecord]:
+    def records(self, place: ChannelSubdir, name: str) -> Sequence[RepoDataRecord]:
         listed = self.start(place).result().records
         if isinstance(listed, ShardIndex):
             listed = self._joined(place, listed, [name])
@@ -54,12 +54,12 @@ class Channels:
         except BaseException as error:  # rattler panics at a `base_url` that is no address
             raise malformed_record(place, name, error) from None
 
-    def for_solver(self, places: Sequence[Place], roots: Iterable[str]) -> list[SparseRepoData]:
+    def for_solver(self, places: Sequence[ChannelSubdir], roots: Iterable[str]) -> list[SparseRepoData]:
         """Return repodata for each place that holds at least all that `roots` can lead to."""
         key = "for solver", tuple(places), frozenset(roots)
         return self._once.here(key, self._for_solver, places, key[2])
 
-    def _for_solver(self, places: Sequence[Place], roots: frozenset[str]) -> list[SparseRepoData]:
+    def _for_solver(self, places: Sequence[ChannelSubdir], roots: frozenset[str]) -> list[SparseRepoData]:
         listed = {place: records for place in places if (records := self.start(place).result().records)}
         has_shards = any(isinstance(records, ShardIndex) for records in listed.values())
         names = self._reachable(listed, roots) if has_shards else set()
@@ -68,7 +68,7 @@ class Channels:
             for place, records in listed.items()
         ]
 
-    def _reachable(self, listed: dict[Place, SparseRepoData | ShardIndex], roots: frozenset[str]) -> set[str]:
+    def _reachable(self, listed: dict[ChannelSubdir, SparseRepoData | ShardIndex], roots: frozenset[str]) -> set[str]:
         """Follow dependencies level by level, with each level's shards fetched side by side."""
         names, level = set(roots), set(roots)
         while level:
@@ -83,18 +83,18 @@ class Channels:
                 raise Unknown(", ".join(sorted(roots)), f"lead to more than the limit of {MAX_NAMES:,} packages")
         return names
 
-    def _needs(self, place: Place, name: str) -> set[str]:
+    def _needs(self, place: ChannelSubdir, name: str) -> set[str]:
         return set(map(name_in, {spec for record in self.records(place, name) for spec in record.depends}))
 
     def _start_shards(self, index: ShardIndex, names: Iterable[str]) -> list[Future[Shard]]:
         urls = filter(None, map(index.address_of, names))
         return [self._once.start(("shard", url), fetch_shard, self._http, url) for url in urls]
 
-    def _joined(self, place: Place, index: ShardIndex, names: Iterable[str]) -> SparseRepoData:
+    def _joined(self, place: ChannelSubdir, index: ShardIndex, names: Iterable[str]) -> SparseRepoData:
         shards = [shard.result() for shard in self._start_shards(index, names)]
         return index.as_repodata(Channel(place[0].base), place[1], shards)
 
 
-def malformed_record(place: Place, name: str, error: BaseException) -> Unknown:
+def malformed_record(place: ChannelSubdir, name: str, error: BaseException) -> Unknown:
     url = f"{redact(place[0].base)}{place[1]}/repodata.json"
     return Unknown(url, f"has a malformed record of {name}: {str(error)[:200]}")

@@ -15,7 +15,7 @@ from checks.model.variant import fits_variant, parse_variant
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
-from monitor.sources.conda.channels import Channels, Place, malformed_record
+from monitor.sources.conda.channels import Channels, ChannelSubdir, malformed_record
 from monitor.sources.conda.given import given_address
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
@@ -55,7 +55,7 @@ class CondaSource(Source):
             for subdir in self._own_subdirs if channel.own or self._watch.platforms else [NOARCH]:
                 self._repodata.start((channel, subdir))
 
-    def _places(self, cell: Cell) -> list[Place]:
+    def _places(self, cell: Cell) -> list[ChannelSubdir]:
         """List the subdirectories that exist for a cell, in order of priority."""
         wanted = list(product(self._channels(cell.variant), (SUBDIRS[cell.platform], NOARCH)))
         for place in wanted:
@@ -87,12 +87,12 @@ class CondaSource(Source):
         return self.session.once.here(("records", channel, subdir, name), load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
-        unread = {SUBDIRS[platform]: trouble for platform, trouble in self.unread_platforms(variant).items()}
+        unread = {SUBDIRS[platform]: read_error for platform, read_error in self.unread_platforms(variant).items()}
         places = product(self._own_channel(variant), (subdir for subdir in self._own_subdirs if subdir not in unread))
         try:
             return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
-        except Unknown as trouble:  # an empty noarch may be in doubt only because the platforms could not be read
-            raise next(iter(unread.values()), trouble) from None
+        except Unknown as read_error:  # an empty noarch may be in doubt only because the platforms could not be read
+            raise next(iter(unread.values()), read_error) from None
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """List a tracked package's files, less those that fit the variant by label but not by `cuda-version`."""
@@ -112,8 +112,8 @@ class CondaSource(Source):
         ):
             try:
                 self._load(channel, SUBDIRS[platform], name)
-            except Unknown as trouble:
-                unread[platform] = trouble
+            except Unknown as read_error:
+                unread[platform] = read_error
         return unread
 
     def own_source(self, variant: str) -> str:

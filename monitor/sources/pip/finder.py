@@ -35,7 +35,7 @@ def rank_files(builds: Sequence[Build], installer: Installer) -> Ranked:
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class VariantIndexes:
     """What all the cells of a variant share."""
 
     read_ahead: Callable[[str], None]
@@ -48,13 +48,13 @@ class Catalogue:
 
 
 class Finder:
-    def __init__(self, cell: Cell, catalogue: Catalogue, roots: Sequence[PipRequirement]) -> None:
-        self.cell, self.roots, self.installer = cell, roots, catalogue.machines.installer
-        self.read_ahead = catalogue.read_ahead
+    def __init__(self, cell: Cell, indexes: VariantIndexes, roots: Sequence[PipRequirement]) -> None:
+        self.cell, self.roots, self.installer = cell, roots, indexes.machines.installer
+        self.read_ahead = indexes.read_ahead
         self.by_url: dict[PipRequirement, None] = {}  # the requirements by URL that have been met with so far
-        self._catalogue = catalogue
+        self._indexes = indexes
         self._refused_at_install: dict[Build, BadFile] = {}  # uv resolves with these, and fails if it chooses one
-        self._markers = catalogue.machines.markers(cell.platform, cell.python)
+        self._markers = indexes.machines.markers(cell.platform, cell.python)
         self._usable: dict[str, list[Build]] = {}
         self._by_version: dict[str, dict[Version, list[Build]]] = {}
         self._siblings: dict[str, dict[tuple[object, ...], Build]] = {}
@@ -66,11 +66,11 @@ class Finder:
             _, platform, python = self.cell
             ranked: list[tuple[int, int, int, Build]] = []
             refused: set[Fit] = set()  # by `Requires-Python`
-            for fit, files in self._catalogue.visible(name).items():
+            for fit, files in self._indexes.visible(name).items():
                 tags = files[0][-1].native.tags
                 if (rank := tags.rank(platform, python)) is not None:
                     ranked += [(version, rank, place, build) for version, place, build in files]
-                    if not self._catalogue.machines.admit_python(tags.requires_python, python):
+                    if not self._indexes.machines.admit_python(tags.requires_python, python):
                         refused.add(fit)
             builds = [entry[-1] for entry in sorted(ranked)]
             if refused and not self.installer.tries_other_files_of_a_version:
@@ -82,7 +82,7 @@ class Finder:
     def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
         """Select those of the usable files, or of `among`, whose version suits."""
         if requirement.url:
-            linked = self._catalogue.linked(requirement.name, requirement.url)
+            linked = self._indexes.linked(requirement.name, requirement.url)
             return [build for build in linked if build.fit.admits(*self.cell[1:]) and (among is None or build in among)]
         if among is None:
             among = self.usable(requirement.name)
@@ -103,7 +103,7 @@ class Finder:
         for requirement in requirements:
             found = self.matches(requirement, found)
         found = found or ()
-        if not self._catalogue.pre:
+        if not self._indexes.pre:
             finished = [build for build in found if not build.native.version.is_prerelease]
             if self.installer.prereleases_as_last_resort:
                 found = list(dict.fromkeys([*finished, *found]))
@@ -117,7 +117,7 @@ class Finder:
     def sibling(self, build: Build) -> Build:
         """Find the wheel of a file's version and platforms that every cell agrees on, whichever Python it is for."""
         if build.name not in self._siblings:
-            ranked = sorted(chain.from_iterable(self._catalogue.visible(build.name).values()), reverse=True)
+            ranked = sorted(chain.from_iterable(self._indexes.visible(build.name).values()), reverse=True)
             wheels = (file for _, _, file in ranked if not (file.sdist or file.yanked))
             self._siblings[build.name] = {(file.version, file.origin, file.fit.platforms): file for file in wheels}
         key = build.version, build.origin, build.fit.platforms
@@ -126,7 +126,7 @@ class Finder:
     def fetch_ahead(self, builds: Sequence[Build]) -> None:
         for build in builds:
             if not build.sdist:
-                self._catalogue.metadata.start(build)
+                self._indexes.metadata.start(build)
 
     def needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
         """List what a file requires here; None if the installer skips it. Raises BadFile if it stops at it."""
@@ -136,13 +136,13 @@ class Finder:
         return self._needs[key]
 
     def _read_needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        reader = self._catalogue.metadata
-        metadata, flaw = (self._catalogue.sdists.read(build).metadata, None) if build.sdist else reader.read(build)
+        reader = self._indexes.metadata
+        metadata, flaw = (self._indexes.sdists.read(build).metadata, None) if build.sdist else reader.read(build)
         if flaw and not reader.overlooks(build, metadata):
             if not flaw.fatal:
                 return None
             self._refused_at_install[build] = flaw
-        if not self._catalogue.machines.admit_python(metadata.requires_python, self.cell.python):
+        if not self._indexes.machines.admit_python(metadata.requires_python, self.cell.python):
             return None
         needs = metadata.needs(self._markers, extras)
         if by_url := [requirement for requirement in needs if requirement.url]:
@@ -157,7 +157,7 @@ class Finder:
     def _check_address(self, dependent: Build, requirement: PipRequirement) -> None:
         """Raise BadFile for a URL at which pip stops: a local path, or a wheel for another system."""
         url = requirement.url or ""
-        for linked in self._catalogue.linked(requirement.name, url):
+        for linked in self._indexes.linked(requirement.name, url):
             if url.lower().partition(":")[0].endswith("file"):
                 problem = "a path on its publisher's machine"
             elif not linked.fit.admits(self.cell.platform, self.cell.python):
@@ -177,7 +177,7 @@ class Finder:
                 dict.fromkeys([*requires.get(build.name, ()), *(self.needs(build, extras) or ())])
             )
         sdists = (build for build in builds.values() if build.sdist)
-        incomplete = frozenset(build.name for build in sdists if not self._catalogue.sdists.read(build).complete)
+        incomplete = frozenset(build.name for build in sdists if not self._indexes.sdists.read(build).complete)
         return Install(builds, requires, incomplete)
 
     def check_chosen(self, install: Install) -> None:

@@ -29,7 +29,7 @@ ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+ht
 _PARSER = ThreadPoolExecutor(1, thread_name_prefix="parse")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """An index, or a find-links page."""
 
     url: str
@@ -59,16 +59,16 @@ class Listings:
     def __init__(self, http: Http, once: Once, machines: Machines) -> None:
         self._http, self._once, self._machines = http, once, machines
 
-    def start(self, place: Place, project: str) -> Future[Listing]:
+    def start(self, place: Location, project: str) -> Future[Listing]:
         key = "page", place.page(project), place.own
         return self._once.get(key) or self._once.ask(
             key, Question(partial(_read_listing, place, project, self._machines)), self._http
         )
 
-    def files(self, place: Place, project: str) -> Sequence[Build]:
+    def files(self, place: Location, project: str) -> Sequence[Build]:
         return self.start(place, project).result().projects.get(project, ())
 
-    def given(self, files: Sequence[LocalFile]) -> Place:
+    def given(self, files: Sequence[LocalFile]) -> Location:
         """Make a find-links page of local files."""
         links = (
             Link(
@@ -80,14 +80,14 @@ class Listings:
             for file in files
         )
         self._once.offer(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines)))
-        return Place(GIVEN.base, own=True, flat=True)
+        return Location(GIVEN.base, own=True, flat=True)
 
     def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
         """Return the file that a requirement names by its address."""
         origin = Origin(redact(url), url, own=True)
         return self._once.here(("linked", url), to_builds, [Link(url)], origin, self._machines)
 
-    def projects(self, place: Place) -> set[str]:
+    def projects(self, place: Location) -> set[str]:
         """Return the names on the root page; none if that cannot be read."""
         try:
             if not place.root:
@@ -133,7 +133,7 @@ def _projects_on(page: Page) -> set[str]:
         return set()
 
 
-def _read_listing(place: Place, project: str, machines: Machines, http: Http, earlier: Listing | None) -> Listing:
+def _read_listing(place: Location, project: str, machines: Machines, http: Http, earlier: Listing | None) -> Listing:
     """Fetch a page, and tell the scan's `Liveness` what it shows of its source. Raises Unknown."""
     url, label, liveness = place.page(project), redact(place.url), http.liveness
 

@@ -15,9 +15,9 @@ from monitor.sources.base import Source, SourceSession
 from monitor.sources.pip import pip_resolver, requirements, uv_resolver
 from monitor.sources.pip.builds import is_web_address, unversioned_source
 from monitor.sources.pip.command import indexes_as_typed, install_command
-from monitor.sources.pip.finder import Catalogue, Finder, Ranked, rank_files
+from monitor.sources.pip.finder import Finder, Ranked, VariantIndexes, rank_files
 from monitor.sources.pip.installers import INSTALLERS, PIP, UV
-from monitor.sources.pip.listings import Listings, Place
+from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
@@ -57,11 +57,11 @@ class PipSource(Source):
 
     # Listings
 
-    def _find_places(self, variant: str) -> list[Place]:
+    def _find_places(self, variant: str) -> list[Location]:
         """List the variant's sources in the order in which the installer looks."""
         of = partial(self.session.addresses.of, variant)
-        flat = [*self._given, *(Place(url, own=True, flat=True) for url in of(*self._watch.find_links))]
-        indexes = [Place(url, own) for entry, own in indexes_as_typed(self._watch) for url in of(entry)]
+        flat = [*self._given, *(Location(url, own=True, flat=True) for url in of(*self._watch.find_links))]
+        indexes = [Location(url, own) for entry, own in indexes_as_typed(self._watch) for url in of(entry)]
         return [*flat, *indexes[1:], *indexes[:1]] if self._installer.stops_at_first_index else [*flat, *indexes]
 
     def read_ahead(self, variant: str, name: str) -> None:
@@ -73,7 +73,7 @@ class PipSource(Source):
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         return [file for place in self._places(variant) if place.own for file in self._listings.files(place, name)]
 
-    def _files(self, variant: str, name: str, places: Sequence[Place]) -> list[Build]:
+    def _files(self, variant: str, name: str, places: Sequence[Location]) -> list[Build]:
         files: list[Build] = []
         for place in places:
             if name not in self.tracked(variant):
@@ -85,7 +85,7 @@ class PipSource(Source):
                 files += self.session.build_dates.until_today(self._listings.files(place, name))
         return list(self.session.overlay.apply(variant, files)) if self._given else files
 
-    def _searched(self, variant: str, name: str) -> list[Place]:
+    def _searched(self, variant: str, name: str) -> list[Location]:
         """List the sources that count: pip merges all; uv stops at the first that has the name or answers 403."""
         places = self._places(variant)
         for count, place in enumerate(places[:-1] if self._installer.stops_at_first_index else (), 1):
@@ -144,7 +144,7 @@ class PipSource(Source):
         def visible(name: str) -> Ranked:
             return self.session.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
 
-        catalogue = Catalogue(
+        indexes = VariantIndexes(
             partial(self.read_ahead, cell.variant),
             visible,
             self._linked,
@@ -153,7 +153,7 @@ class PipSource(Source):
             self._machines,
             self._watch.pre,
         )
-        return Finder(cell, catalogue, self.roots(cell))
+        return Finder(cell, indexes, self.roots(cell))
 
     def roots(self, cell: Cell) -> Sequence[PipRequirement]:
         markers = self._machines.markers(cell.platform, cell.python)
