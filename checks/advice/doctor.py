@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from checks.advice import library_repairs
-from checks.advice.library_repairs import Advised
-from checks.advice.repairs import Installer, Repair, command_for
+from checks.advice.import_repairs import import_error
+from checks.advice.repairs import Advised, Installer, Repair, command_for
 from checks.context.install import InstallContext
 from checks.model.binary import required_name
 from checks.model.finding import Finding, Severity
@@ -90,6 +90,8 @@ def _advise(context: InstallContext, finding: Finding) -> Advised:
         return _OF_LIBRARIES[check](context, finding)
     if finding.remedy:
         return told(f"Install {listing(finding.remedy)}, or a newer {name}.", Repair(kind, install=finding.remedy))
+    if check == "import-error":
+        return import_error(context, finding, kind)
     if check in ("gpu-dropped", "no-gpu-code", "cuda-mismatch", "nccl-mismatch"):
         return told(_other_build(context, name), _ask_advise(context, name))
     if check == "file-clash":

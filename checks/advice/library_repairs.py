@@ -4,7 +4,7 @@ import posixpath
 import shlex
 from dataclasses import replace
 
-from checks.advice.repairs import Repair
+from checks.advice.repairs import Advised, Repair
 from checks.context.install import InstallContext
 from checks.cuda.libraries import cuda_wheel_of
 from checks.cuda.nccl import first_tag_with, is_nccl_package, release_of
@@ -15,8 +15,6 @@ from checks.model.build import Requirement
 from checks.model.finding import Finding
 from checks.model.variant import dotted
 from checks.model.wording import listing
-
-Advised = tuple[Finding, Repair | None]
 
 _WAYS = {
     "RPATH": "found by RPATH, which comes before LD_LIBRARY_PATH",

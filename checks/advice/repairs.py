@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from checks.model.binary import required_name
+from checks.model.finding import Finding
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Repair:
     install: tuple[str, ...] = ()
     upgrade: tuple[str, ...] = ()
     shell: str | None = None  # a command of its own, such as an export
+
+
+Advised = tuple[Finding, Repair | None]
 
 
 class Installer(NamedTuple):

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor.errors import MonitorError
-from tests.binaries.test_inspect import inspect
+from tests.inspection.support import inspect
 from tests.support.index import make_wheel, wheel_name
 from tests.support.libraries import elf
 

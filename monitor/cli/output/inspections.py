@@ -1,6 +1,7 @@
 """What `inspect` prints."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -74,9 +75,13 @@ def _where(inspection: Inspection, finding: Finding) -> list[str]:
     return as_globs(finding.cells, [cell.name for cell in inspection.cells]) if inspection.cells[1:] else []
 
 
-def _said_once(inspection: Inspection, finding: Finding) -> Finding:
-    """Leave out an error's command, which is part of the one at the end."""
-    return replace(finding, workaround=None) if inspection.command and finding.is_error else finding
+def _shortened(inspection: Inspection, finding: Finding) -> Finding:
+    """Leave out what the last lines say: the environment's folder, and an error's part of the command."""
+    if not inspection.environment:
+        return finding
+    folder = re.compile(re.escape(f"{inspection.environment}/") + r"(?:[\w./]*?site-packages/)?")
+    evidence = tuple(folder.sub("", line) for line in finding.evidence)
+    return replace(finding, evidence=evidence, workaround=None if finding.is_error else finding.workaround)
 
 
 def _loads(inspection: Inspection) -> Iterator[str]:
@@ -97,8 +102,9 @@ def _outcome(inspection: Inspection) -> str:
     read = (
         f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
     )
-    place = f" of {inspection.environment}, for Python {inspection.cells[0].python}" if inspection.environment else ""
-    return f"{finding_counts(inspection.findings) or 'No findings'} in {read}{place}."
+    if inspection.environment:
+        read = f"{inspection.environment} (Python {inspection.cells[0].python}, {read})"
+    return f"{finding_counts(inspection.findings) or 'No findings'} in {read}."
 
 
 def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
@@ -108,7 +114,7 @@ def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> I
     if loads:
         yield from ("", *map(printable, loads))
     for finding in inspection.findings:
-        yield from ("", *finding_lines(_said_once(inspection, finding), _where(inspection, finding)))
+        yield from ("", *finding_lines(_shortened(inspection, finding), _where(inspection, finding)))
     yield from ("", printable(_outcome(inspection)))
     for line in (checked_line(inspection.checked), *skips_of_inspection(inspection.skipped)):
         yield from (paint(part, dim=True) for part in wrap(line, "", "  "))
@@ -123,7 +129,7 @@ def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) 
     if loads:
         yield code_block(loads)
     for finding in inspection.findings:
-        yield from finding_markdown(_said_once(inspection, finding), _where(inspection, finding))
+        yield from finding_markdown(_shortened(inspection, finding), _where(inspection, finding))
     yield checked_line(inspection.checked)
     yield code_block(list(skips_of_inspection(inspection.skipped))) if inspection.skipped else ""
     if inspection.command:
