@@ -88,6 +88,8 @@ def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
     if needed := needed_driver(cuda, machine.platform, gpu, ptx=how == "ptx"):
         if refusal := _refusal_of_driver(machine, variant, needed):
             return refusal
-        have = f", and this one is {machine.driver}" if machine.driver else ""
-        reasons.append(f"It needs driver {needed} or newer{have}")
+        given = machine.driver if "." in (machine.driver or "") else f"of the {machine.driver} series"
+        have = f", and this one is {given}" if machine.driver else ""
+        subject = "It" if gpu or machine.driver else "To use one, it"
+        reasons.append(f"{subject} needs driver {needed} or newer{have}")
     return Advice(offer, ". ".join(reasons) + ".", offer.gpus is not None)

@@ -87,8 +87,7 @@ def _explanation(context: InstallContext, failure: SmokeFailure, findings: Seque
     loader_names = {name for names in _LOADER_NAME.findall(failure.text) for name in names if name}
     # The packages that were being imported are named by every finding about them, whatever its cause.
     importers = {frame.package for frame in failure.frames if frame.function == "<module>"}
-    packages = context.install.builds.keys() & re.findall(r"[\w-]+", failure.text.lower())
-    names = (packages | set(re.findall(r"'([\w.]+)'", failure.text))) - importers
+    names = (_named_packages(context, failure) | set(re.findall(r"'([\w.]+)'", failure.text))) - importers
     places = {f"{frame.path}, line {frame.line}" for frame in failure.frames[-1:]}
     is_loading_error = failure.outcome is Outcome.CRASHED or bool(_LOADING_ERROR.search(failure.text))
 
@@ -102,6 +101,10 @@ def _explanation(context: InstallContext, failure: SmokeFailure, findings: Seque
     return max(filter(likelihood, errors), key=likelihood, default=None)
 
 
+def _named_packages(context: InstallContext, failure: SmokeFailure) -> set[str]:
+    return context.install.builds.keys() & re.findall(r"[\w-]+", failure.text.lower())
+
+
 def _mentions(text: str, names: set[str]) -> bool:
     return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
 
@@ -112,6 +115,9 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     build = next((install.builds[name] for name in candidates if name and name in install.builds), None)
     chain = install.chain(context.tracked_names, build.name) if build else []
     required = [f"Installed through {' → '.join(map(str, chain))}"] if len(chain) > 1 else []
+    involved = _named_packages(context, failure) | {frame.package for frame in failure.frames}
+    others = [str(other) for name, other in install.builds.items() if name in involved and other not in chain]
+    beside = [f"Installed beside {listing(others, 6)}"] if others else []
     fix = "Fix the line that fails, or bound the dependency whose change broke it."
     if failure.outcome is Outcome.HUNG:
         fix = "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout."
@@ -122,7 +128,7 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
         Severity.ERROR,
         build.name if build else None,
         f"{build or 'The install'} fails a smoke test: {_what_happened(failure)}",
-        (*_traceback(failure), *required),
+        (*_traceback(failure), *required, *beside),
         fix,
         breaks=True,
     )

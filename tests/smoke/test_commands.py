@@ -35,6 +35,14 @@ def test_a_night_that_raises_is_broken_and_neither_last_good_nor_advised(host, s
     assert json.loads(advice.stdout)["install"] == {"acme": good}
 
 
+def test_the_finding_gives_the_version_of_a_dependency_that_the_error_names(host, scan):
+    project = Project(host)
+    for name in ("helper", "other"):
+        project.index.wheel(name, "3.1", members=encoded({f"{name}.py": ""}))
+    project.publish("from helper import quote\n", requires=["helper", "other"])
+    assert "Installed beside helper 3.1" in scan(project.watch).finding("smoke-failed", "acme").evidence
+
+
 def test_nothing_is_installed_unless_asked(host, scan):
     project = Project(host, smoke=False)
     project.publish(RAISES)
