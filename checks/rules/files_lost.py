@@ -67,7 +67,13 @@ def _losses(context: InstallContext, build: Build, earlier: list[SeenLoss]) -> l
         if (previous := context.previous(build)) and not previous.sdist:
             new = list(context.evidence.losses(previous, build))
             for loss in new:
-                losses.setdefault(loss.what, SeenLoss(loss, min(build.night or today, today), previous.version))
+                losses.setdefault(loss.what, SeenLoss(loss, _first_day(build, today), previous.version))
     # A loss that this build still shows stays on record, so that its week does not start again.
     shown = {loss.what for loss in new}
     return [seen for what, seen in losses.items() if what in shown or today < seen.day + LASTS][:MOST_KEPT]
+
+
+def _first_day(build: Build, today: date) -> date:
+    """Return the build's night, or its upload if that came a week later, as when `gate` is given an old file."""
+    night = build.night or today
+    return min(build.uploaded if build.uploaded and build.uploaded >= night + LASTS else night, today)

@@ -60,6 +60,14 @@ def test_a_bad_pin_stops_it_whether_its_night_is_not_due_published_or_past(proje
     assert (status, result.causes) == (1, [("unresolvable-pin", "helper")])
 
 
+@pytest.mark.parametrize("days_ago", [0, 20])
+def test_a_wheel_that_lost_its_python_is_stopped_however_old_its_night(project, dist, gate, days_ago):
+    project.publish(20, WHOLE)
+    dist("acme", version(days_ago), members={})
+    status, result = gate(project.watch)
+    assert (status, result.causes) == (1, [("files-lost", "acme")])
+
+
 def test_a_dependency_that_is_uploaded_with_it_counts(project, dist, gate):
     dist("acme", version(), requires=["helper==2.0"], members=WHOLE)
     dist("helper", "2.0", members={"helper.py": ""})
