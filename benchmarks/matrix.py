@@ -41,8 +41,8 @@ TRIPLES = {
 }
 
 
-def publish(host, nights):
-    """152 cells. For the last five nights, cu128 has had a pin that is not listed."""
+def publish(host, nights, newest=0):
+    """152 cells, last built `newest` days ago. For the last five nights, cu128 has had a pin that is not listed."""
     channel = Nightlies(host, MATRIX, PYTHONS, nights=0)
     for variant in MATRIX:
         pins = LIBRARIES if variant.startswith("cu") else {}
@@ -52,7 +52,7 @@ def publish(host, nights):
             channel[variant].wheel(name, "1.0")
         for days_ago in range(nights):
             absent = {"nvidia-library0-cu12": "12.9.0"} if variant == "cu128" and days_ago < 5 else {}
-            channel.build(variant, days_ago, requires=[*PURE, *linux_pins(absent, pins)])
+            channel.build(variant, newest + days_ago, requires=[*PURE, *linux_pins(absent, pins)])
     for path in [path for path in host.files if path.endswith("/")]:
         host.content(path)
     host.latency = 0.03
