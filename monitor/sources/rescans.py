@@ -13,6 +13,7 @@ from checks.model.report import WatchReport
 from monitor.cleaning import clean_report
 from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
+from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.sources.base import Source
@@ -40,9 +41,11 @@ class Rescans:
         self._rotation = Rotation() if keeps else None
         self._last: _Judged | None = None
         self._http: Http | None = None
+        self._is_stopped = False
 
     def stop(self) -> None:
-        """Make the requests of a scan under way fail."""
+        """Make a scan under way fail soon, and any later one at once."""
+        self._is_stopped = True
         if http := self._http:
             http.close()
 
@@ -56,11 +59,13 @@ class Rescans:
         while True:  # each further turn distrusts one more source, or knows of one more that closes its pages
             with unconfirmed_source(self._cache, self.watch, now, replay, memory, reading, failed) as source:
                 http = self._http = source.session.http
+                self._raise_if_stopped()
                 unchanged = not failed and self._ask_again(source, now)
                 if unchanged and last and last.inputs == inputs and last.at <= now < last.at + LONGEST_UNASKED:
                     self._last, report, learned = last, replace(last.report, scanned_at=now), last.learned
                     break
                 report, learned = judge(source)
+                self._raise_if_stopped()
                 if not report.complete:  # each listing's time without files must be counted, not only the first's
                     source.session.once.wait_for_listings(STRAGGLERS)
                 if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
@@ -71,6 +76,10 @@ class Rescans:
                 if self._rotation:
                     self._rotation.distrust()
         return replace(report, seconds=time.monotonic() - started, requests=requests + http.requests), learned
+
+    def _raise_if_stopped(self) -> None:
+        if self._is_stopped:
+            raise MonitorError(f"the scan of {self.watch.name} was stopped")
 
     def _ask_again(self, source: Source, now: datetime) -> bool:
         if self._rotation is None:
