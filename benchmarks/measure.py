@@ -43,5 +43,5 @@ def run(command):
     return Run(*map(float, done.stderr.splitlines()[-1].split()), done.stdout)
 
 
-def scan(config):
-    return run([*MONITOR, "scan", "--config", config, "--now", f"{day()}T20:00Z", "--format", "json"])
+def scan(config, command=MONITOR):
+    return run([*command, "scan", "--config", config, "--now", f"{day()}T20:00Z", "--format", "json"])

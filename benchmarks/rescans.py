@@ -84,7 +84,7 @@ def like_anaconda(host):
     Every file redirects to a signed address, which differs each time and is not valid for HEAD.
     """
     index, signatures = Index(host), itertools.count()
-    names, pythons = ["arrays", "solvers", "frames"], [f"3.{minor}" for minor in range(7, 16)]
+    names, pythons = ["arrays", "solvers", "frames"], [*matrix.PYTHONS, "3.14t"]
     for name, version, platform, python in itertools.product(names, range(20), [LINUX, ARM, WINDOWS, MAC], pythons):
         needs = [] if name == "arrays" else ["arrays"]
         index.wheel(name, f"2.0.dev{version}", wheel_tag(platform, python), needs, sidecar=False)

@@ -8,8 +8,6 @@ import sys
 
 def main() -> None:
     gc.disable()  # collections cost a one-shot scan a fifth of its time; commands that last turn them back on
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command would import Rich and Pygments
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package's metadata
     from monitor.cli.app import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,42 +1,15 @@
-"""URLs as requests need them. A scan has a thousand on a few sites, so only the site is parsed in full."""
-
-import re
-from functools import lru_cache
-from typing import NamedTuple
+"""URLs as requests need them."""
 
 import httpx
 
-# Nothing in such a URL's path needs quoting or resolving.
-_PLAIN = re.compile(r"(https?://[^/?#@]+)((?:/(?!\.)(?:[\w.~+-]|%[0-9A-F]{2})*)+)", re.ASCII)
+Site = tuple[str, bytes]  # the scheme, and the host with its port unless that is the scheme's own
 
 
-class Site(NamedTuple):
-    scheme: str
-    host: str
-    netloc: str  # with the port, unless that is the scheme's own
-    root: httpx.URL
+def parse_address(url: str | httpx.URL) -> httpx.URL:
+    """Parse a URL, dropping its user, password and fragment. Raises httpx.InvalidURL."""
+    parsed = httpx.URL(url)
+    return parsed.copy_with(userinfo=b"", fragment=None) if parsed.userinfo or "#" in str(url) else parsed
 
 
-class Address(NamedTuple):
-    site: Site
-    target: bytes  # path and query
-
-    @classmethod
-    def parse(cls, url: str) -> "Address":
-        """Split a URL, dropping its user and password. Raises httpx.InvalidURL."""
-        if plain := _PLAIN.fullmatch(url):
-            return cls(_site(plain[1]), plain[2].encode())
-        parsed = httpx.URL(url)
-        return cls(_site(f"{parsed.scheme}://{parsed.netloc.decode()}"), parsed.raw_path)
-
-    def __str__(self) -> str:
-        return f"{self.site.scheme}://{self.site.netloc}{self.target.decode()}"
-
-    def join(self, location: str) -> "Address":
-        return Address.parse(str(httpx.URL(str(self)).join(location)))
-
-
-@lru_cache(maxsize=256)
-def _site(origin: str) -> Site:
-    root = httpx.URL(origin)
-    return Site(root.scheme, root.host, root.netloc.decode(), root)
+def site_of(url: httpx.URL) -> Site:
+    return url.scheme, url.netloc

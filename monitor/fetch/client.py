@@ -13,7 +13,7 @@ import httpx
 
 from checks.model.evidence import Probe, Unknown
 from monitor import __version__
-from monitor.fetch.address import Address
+from monitor.fetch.address import parse_address, site_of
 from monitor.fetch.bodies import SNIFFED, ErrorPage, is_package
 from monitor.fetch.cache import Cache
 from monitor.fetch.credentials import Credentials, login_in
@@ -145,18 +145,18 @@ class Http:
         raise Unknown(redact(url), redact(problem))
 
     def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
-        address = Address.parse(self._credentials.reveal(url))
-        first_site, own_login = address.site[:3], login_in(url) if "@" in url else None
+        address = parse_address(self._credentials.reveal(url))
+        first_site, own_login = site_of(address), login_in(url) if "@" in url else None
         for _ in range(MAX_REDIRECTS + 1):
-            if address.site.scheme not in ("http", "https"):
+            if address.scheme not in ("http", "https"):
                 raise Unknown(redact(url), "leads to an address that is not http(s)")
-            host = self._host(address.site.netloc)
+            host = self._host(address.netloc.decode())
             with host.slots:
                 if refusal := "the scan was stopped" if self._closed else host.refusal():
                     raise Unknown(redact(url), refusal)
                 target, authorization = self._credentials.apply(address)
                 sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
-                if own_login and address.site[:3] == first_site:  # a link or requirement may carry its own password
+                if own_login and site_of(address) == first_site:  # a link or requirement may carry its own password
                     authorization = own_login
                 if authorization:
                     sent["Authorization"] = authorization
@@ -164,7 +164,7 @@ class Http:
                 try:
                     with self._wire.exchange(method, target, sent) as answer:
                         if answer.status in REDIRECTS and "location" in answer.headers:
-                            address = address.join(answer.headers["location"])
+                            address = parse_address(address.join(answer.headers["location"]))
                             continue
                         answer.url, answer.host, answer.package = str(address), host, url if is_package(url) else None
                         _vet(method, url, answer, host)

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+import httpx
+
 from monitor.errors import UsageError
-from monitor.fetch.address import Address, Site
+from monitor.fetch.address import Site, parse_address, site_of
 from monitor.text import conceal, secrets_in, without_conda_token
 
 
@@ -49,9 +51,9 @@ class Credentials:
             if "://" in url and (secrets := secrets_in(public)):
                 self._concealed.setdefault(conceal("{}://{}/".format(*urlsplit(public))), {}).update(secrets)
             if public != url:
-                clean, given = (Address.parse(form.partition("{")[0]) for form in (public, url))
-                path, secret_path = (address.target.partition(b"?")[0].rstrip(b"/") for address in (clean, given))
-                self._logins.append(_Login(clean.site, path, login_in(url), secret_path))
+                clean, given = (parse_address(form.partition("{")[0]) for form in (public, url))
+                path, secret_path = (address.raw_path.partition(b"?")[0].rstrip(b"/") for address in (clean, given))
+                self._logins.append(_Login(site_of(clean), path, login_in(url), secret_path))
 
     def reveal(self, url: str) -> str:
         """Put secrets back for their stand-ins, but only on a site whose configured address held them."""
@@ -61,16 +63,16 @@ class Credentials:
                     url = url.replace(stand_in, secret)
         return url
 
-    def apply(self, address: Address) -> tuple[Address, str | None]:
+    def apply(self, address: httpx.URL) -> tuple[httpx.URL, str | None]:
         """Return the address to request and its Authorization header."""
-        site, target = address
-        logins = [login for login in self._logins if login.site[:3] == site[:3]]
+        site, target = site_of(address), address.raw_path
+        logins = [login for login in self._logins if login.site == site]
         if not logins:
-            entry = self._netrc.get(site.host)
+            entry = self._netrc.get(address.host)
             return address, _basic(entry[0], entry[2]) if entry else None
         login = max(logins, key=lambda login: len(login.path) if target.startswith(login.path) else -1)
-        if target.startswith(login.path):
-            address = Address(site, login.secret_path + target.removeprefix(login.path))
+        if login.secret_path != login.path and target.startswith(login.path):
+            address = address.copy_with(raw_path=login.secret_path + target.removeprefix(login.path))
         return address, login.header
 
     @cached_property

@@ -7,14 +7,10 @@ from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import unquote
 
-import httpx
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from checks.model.evidence import Unknown
 from monitor.fetch import hosts
-from monitor.fetch.address import Address
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets
@@ -222,9 +218,7 @@ def test_what_cannot_be_fetched_safely_says_why(host, page, tmp_path, http, monk
         get(proxied, page)
 
 
-@given(
-    st.lists(st.sampled_from(["/", "a", ".", "..", "%2B", "%2b", "%", "+", " ", "é", "?q=1", "#f", "~"]), max_size=8)
-)
-def test_the_short_cut_reads_an_address_as_httpx_does(parts):
-    url = "http://Host.invalid:80/" + "".join(parts)
-    assert str(Address.parse(url)) == f"http://host.invalid{httpx.URL(url).raw_path.decode()}"
+def test_a_redirects_password_and_fragment_are_not_part_of_a_pages_address(host, http, page):
+    location = page.replace("//", "//me:sesame@") + "#top"
+    host.faults["/moved"] = lambda request: request.send(302, headers={"Location": location})
+    assert get(http, f"{host.url}/moved").url == page
