@@ -17,6 +17,7 @@ from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
+from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.tracking import note_scanned, rewind_incidents, track
 from monitor.config.settings import Config
@@ -133,8 +134,6 @@ class Scanner:
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""
-        from monitor.alerts.adoption import cells_of_open_issues
-
         try:
             return tuple(cells_of_open_issues(self._config, watch))
         except MonitorError as error:

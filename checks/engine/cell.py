@@ -27,6 +27,7 @@ class Judgement(CellOutcome):
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
+    offers_what_it_gets: bool = False  # as the first of `offers`
     diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
     earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
     last_good_unknown: bool = False
@@ -151,4 +152,5 @@ def _add_fallback(
     if good:
         offered = (now if but_for_gpus else None, good)
         judgement.offers = [offer_of(watch, cell, checked) for checked in offered if checked]
+        judgement.offers_what_it_gets = bool(but_for_gpus) or good is now
         judgement.changes = changes_of_cell(watch, cell, judgement.targets, now, good)

@@ -116,14 +116,14 @@ def _cell_report(watch: WatchContext, judgement: Judgement, changes: CellChanges
     if checked is None or not checked.downloads:
         return report
     reading: Reading = "read" if Level.LIBRARIES in checked.checked else "off"
-    good = report.offers[0].resolution if report.offers else None
-    resolution = Resolution.of(watch.policy.kind, cell, checked.install, tracked)
+    offered = report.offers[0].resolution if judgement.offers_what_it_gets else None
+    resolution = offered or Resolution.of(watch.policy.kind, cell, checked.install, tracked)
     return replace(
         report,
         gets={file.name: Got(file.version, file.file) for file in resolution.files},
         night=checked.night,
         binaries="waiting" if checked.waiting & {Level.METADATA, Level.LIBRARIES} else reading,
-        resolution=good if good == resolution else resolution,
+        resolution=resolution,
     )
 
 
@@ -138,13 +138,16 @@ def _nights(watch: WatchContext, judgement: Judgement) -> dict[date, NightBuild]
     }
     first, *others = variant_files.tracked
     dated = [name for name in others if name in watch.targets and watch.targets[name].dated]
-    by_night = [{build.night: build for build in reversed(variant_files.fitting(n, cell))} for n in (first, *dated)]
-    nights = {}
-    for night in by_night[0]:
-        if night and all(night in files for files in by_night):
-            builds = [files[night] for files in by_night]
-            sizes = [build.size or measured.get((build.name, build.version)) for build in builds]
-            nights[night] = NightBuild(builds[0].version, None if None in sizes else sum(filter(None, sizes)))
+    nights: dict[date, NightBuild] = {}
+    for name in (first, *dated):
+        builds = {build.night: build for build in reversed(variant_files.fitting(name, cell)) if build.night}
+        earlier, nights = nights, {}
+        for night, build in builds.items():
+            size = build.size or measured.get((name, build.version))
+            if name == first:
+                nights[night] = NightBuild(build.version, size)
+            elif so_far := earlier.get(night):
+                nights[night] = so_far._replace(size=size and so_far.size + size) if so_far.size else so_far
     return nights
 
 

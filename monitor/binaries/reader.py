@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from checks.linking.loader import unread_files
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.codec import Facts
 from monitor.binaries.fact_cache import FactCache
@@ -76,8 +77,6 @@ class Reader:
         get: Callable[[list[tuple[PackageFile, list[str]]]], list[Parts]],
     ) -> list[Binary] | None:
         """Get the parts in rounds, since what a library needs is only known once it is read."""
-        from checks.linking.loader import unread_files
-
         files, count = [*subjects, *others], len(subjects)
         parts: list[dict[str, Facts]] = [{} for _ in files]
         wanted = {

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from checks.cuda.gpus import find_gpu
 from checks.model.binary import required_name
 from checks.model.cell import ANY_PYTHON
 from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
@@ -76,8 +77,6 @@ def _cell_choice(value: Any) -> str | tuple[str, ...]:
 
 
 def _gpus(value: Any) -> dict[str, tuple[str, ...]]:
-    from checks.cuda.gpus import find_gpu
-
     table = {}
     for glob, names in (value if isinstance(value, dict) else {"*": value}).items():
         table[values.cell_glob(glob)] = tuple(map(values.text, names if isinstance(names, list) else [names]))

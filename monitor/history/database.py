@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
+import filelock
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
@@ -81,8 +82,6 @@ class Database:
 
     @contextmanager
     def _file_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
-        import filelock
-
         lock = filelock.FileLock(f"{self._path}.{digest.hex()}.lock")
         with self._explained(OSError), suppress(filelock.Timeout):
             lock.acquire(blocking=wait)

@@ -3,13 +3,13 @@
 import threading
 from typing import TYPE_CHECKING, Protocol
 
+from monitor.binaries import CacheStore, FactStore
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
 from monitor.history.database import Database
 
 if TYPE_CHECKING:
-    from monitor.binaries import FactStore
     from monitor.jobs.runner import AnyJob
 
 
@@ -26,25 +26,25 @@ class Queue(Protocol):
 
 
 class Dispatch:
-    """Nothing is imported or started before a scan first needs a file's bytes."""
+    """No queue is imported or started before a scan first hands over a job."""
 
     def __init__(self, config: Config, database: Database, cache: Cache) -> None:
         self._config, self._database, self._cache = config, database, cache
         self._lock = threading.RLock()
-        self._store: FactStore | None = None
+        self._cache_store = CacheStore(cache)
+        self._shared_store: FactStore | None = None
         self._queue: Queue | None = None
         self._last_scan: dict[str, ScanJobs] = {}  # by watch
         self._hurried: dict[tuple[str, str], set[str]] = {}  # by watch and queue: jobs whose end brought a scan forward
 
-    def store(self) -> "FactStore":
-        from monitor.binaries import CacheStore
+    def store(self) -> FactStore:
+        if not self._database.is_postgres:
+            return self._cache_store
         from monitor.jobs.shared_store import SharedStore
 
         with self._lock:
-            self._store = self._store or (
-                SharedStore(self._database) if self._database.is_postgres else CacheStore(self._cache)
-            )
-            return self._store
+            self._shared_store = self._shared_store or SharedStore(self._database)
+            return self._shared_store
 
     def jobs_of(self, watch: Watch, serving: bool) -> "ScanJobs":
         """Return the means by which one scan hands over its jobs."""

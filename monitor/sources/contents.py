@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Waiting
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
+from monitor.binaries import PackageFile
 from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
 from monitor.sources.overlay import local_path
 from monitor.text import redact
 
 if TYPE_CHECKING:
-    from checks.model.binary import Binary
-    from monitor.binaries import PackageFile
     from monitor.jobs.executor import Job, JobExecutor
     from monitor.jobs.smoke_tests import SmokeTests
 
@@ -42,7 +42,7 @@ class Contents:
 
     def binaries(
         self, subjects: Sequence[Build], others: Sequence[Build], imported: Sequence[str] = ()
-    ) -> "Sequence[Binary]":
+    ) -> Sequence[Binary]:
         facts: list[Binary] = self._answer(subjects, others, imported=tuple(imported))
         return facts
 
@@ -83,10 +83,8 @@ class Contents:
             hashes = f"Listed: {build.digest}", f"Served: {algorithm}={served}", redact(build.url)
             raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
 
-    def _file(self, build: Build, as_served: bool = False) -> "PackageFile":
+    def _file(self, build: Build, as_served: bool = False) -> PackageFile:
         """Known by its listed hash; without one, or when that is in question, by what the host says of it."""
-        from monitor.binaries import PackageFile
-
         if build.digest and not as_served:
             location = local_path(build) or build.url
             return PackageFile(build.name, build.version, build.file, location, build.digest, build.size)

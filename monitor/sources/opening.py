@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
+from monitor.binaries import CacheStore, FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -22,10 +23,11 @@ from monitor.sources.base import Source, SourceSession
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files
+from monitor.sources.pip import listings
+from monitor.sources.pip.source import PipSource
 from monitor.sources.trusted_contents import TrustedContents
 
 if TYPE_CHECKING:
-    from monitor.binaries import FactStore
     from monitor.jobs.executor import Job, JobExecutor
     from monitor.jobs.smoke_tests import Handover, SmokeTests
 
@@ -34,7 +36,7 @@ if TYPE_CHECKING:
 class ReadingOptions:
     """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
 
-    store: "Callable[[], FactStore] | None" = None
+    store: Callable[[], FactStore] | None = None
     defer: "Callable[[Job], None] | None" = None
     progress: Progress = no_progress
     config: Config | None = None  # for the sandbox and its limits, which otherwise are the defaults
@@ -105,7 +107,6 @@ def unconfirmed_source(
         files = Files(http, once)
 
         def open_executor() -> "JobExecutor":
-            from monitor.binaries import CacheStore
             from monitor.jobs.executor import JobExecutor
 
             return JobExecutor(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
@@ -124,13 +125,10 @@ def _lists_files(http: Http, url: str) -> bool:
         from monitor.sources.conda import repodata
 
         return repodata.lists_files(http, url)
-    from monitor.sources.pip import listings
-
     return listings.lists_files(http, url)
 
 
 def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTests":
-    from monitor.binaries import CacheStore
     from monitor.jobs.smoke_tests import SmokeTests
     from monitor.smoke.settings import SmokeSettings
     from monitor.smoke.tester import SmokeTester
@@ -140,16 +138,10 @@ def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTes
     return SmokeTests(watch.name, settings, tester, store, reading.handover)
 
 
-def _pip_source(session: SourceSession) -> Source:
-    from monitor.sources.pip.source import PipSource
-
-    return PipSource(session)
-
-
 def _conda_source(session: SourceSession) -> Source:
     from monitor.sources.conda.source import CondaSource
 
     return CondaSource(session)
 
 
-_SOURCES = {"pip": _pip_source, "conda": _conda_source}  # each imports a resolver that the other does not need
+_SOURCES: dict[str, Callable[[SourceSession], Source]] = {"pip": PipSource, "conda": _conda_source}

@@ -7,9 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-from conda_package_handling import api
-from conda_package_streaming.exceptions import SafetyError
-
 from checks.model.evidence import Unknown
 from monitor.binaries.archives.source import require_inside
 from monitor.binaries.limits import InvalidArchive
@@ -44,6 +41,9 @@ def unpacked(archive: Path, component: str, scratch: Path) -> Iterator[Path]:
 
     The archive must have been read to its end, so a failure here is not damage. It raises Unknown.
     """
+    from conda_package_handling import api
+    from conda_package_streaming.exceptions import SafetyError
+
     name = component.removeprefix("pkg-").removesuffix(".tar.zst") + ".conda"
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         link, files = Path(folder, name), Path(folder, "files")

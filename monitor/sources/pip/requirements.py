@@ -34,10 +34,11 @@ class PipRequirement:
         )
         self.names_prerelease = bool(specifier.prereleases)
         self._matches: dict[str, bool] = {}
+        lower_bounds_first = sorted(map(str, specifier), key=lambda text: (text[0] in "<!", text))
+        self._text = self.identifier + (f" @ {url}" if url else ",".join(lower_bounds_first))
 
     def __str__(self) -> str:
-        lower_bounds_first = sorted(map(str, self.specifier), key=lambda text: (text[0] in "<!", text))
-        return self.identifier + (f" @ {self.url}" if self.url else ",".join(lower_bounds_first))
+        return self._text
 
     def matches(self, build: Build) -> bool:
         if self.url:
