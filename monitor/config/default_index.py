@@ -2,13 +2,16 @@
 
 import configparser
 import os
+import subprocess
 import sys
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
+from uv import find_uv_bin
 
 
 def default_index(prefer_uv: bool) -> str:
@@ -17,9 +20,23 @@ def default_index(prefer_uv: bool) -> str:
         for url in settings():
             if url and url.strip().startswith(("http://", "https://")):
                 return url.strip()
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
+    return public_index()
 
-    return PYPI_SIMPLE_ENDPOINT
+
+@cache
+def public_index() -> str:
+    """Ask uv for the index that it takes when nothing is configured."""
+    options = ["--emit-index-url", "--no-header", "--offline", "--no-config", "--no-cache", "--color=never"]
+    unconfigured = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+    compiled = subprocess.run(
+        [find_uv_bin(), "pip", "compile", "-", "--python", sys.executable, *options],
+        input="",
+        env=unconfigured,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return compiled.stdout.split()[-1]
 
 
 def _from_pip() -> Iterator[str | None]:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from rattler import Channel
 
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
-from monitor.config.default_index import default_index
+from monitor.config.default_index import default_index, public_index
 from monitor.config.presets import preset_names
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
@@ -76,7 +75,7 @@ def _find(typed: str, packages: Sequence[str], default: str, listings: Listings,
         return _find(f"{page[1]}::{page[2]}", packages, default, listings, cache)
     if page := re.fullmatch(r"(.*?://[^/]+)/(?:project|p)/([\w.-]+)(?:/\d[^/]*)?/?", url.partition("#")[0]):
         url = f"{page[1]}/simple/{canonicalize_name(page[2])}/"  # the page for people, on a PyPI-like site
-    for address in (default, PYPI_SIMPLE_ENDPOINT.rstrip("/")):
+    for address in (default, public_index()):
         if page := re.fullmatch(rf"{re.escape(address)}(?:/([\w.-]+))?/?", url):
             if not (names := [*filter(None, [page[1]]), *packages]):
                 raise TooManyProjects(url)

@@ -3,8 +3,9 @@
 from datetime import date, time, timedelta
 
 import pytest
+from pip._internal.models.index import PyPI
 
-from monitor.config.default_index import default_index
+from monitor.config.default_index import default_index, public_index
 from monitor.config.load import load_config
 from monitor.config.watch import fill
 from monitor.errors import UsageError
@@ -152,6 +153,11 @@ def test_the_default_index_is_the_one_in_the_installers_settings(tmp_path, monke
         "http://pip.invalid",
         "http://uv.invalid",
     )
+
+
+def test_the_public_index_is_pips_default_whatever_uv_is_set_to(monkeypatch):
+    monkeypatch.setenv("UV_DEFAULT_INDEX", "http://uv.invalid")
+    assert public_index.__wrapped__() == PyPI.simple_url
 
 
 def test_a_table_typed_as_json_reads_as_an_inline_table(load):
