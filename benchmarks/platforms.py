@@ -124,6 +124,7 @@ def scan(root, folder, entry, platform):
         "install": entry.get("conda", entry.get("install")).split(),
         "platforms": [platform],
         "pythons": [entry["python"]],
+        "imports": entry.get("imports", "").split(),
         "max_age": "never",
         "glibc": "2.39",
         "macos": "15.0",

@@ -15,7 +15,7 @@ from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, nccl_of, nccl_uses
 from checks.linking.reach import Reach
 from checks.linking.symbols import Undefined, undefined_symbols
-from checks.linking.system import OPENMP, Search, System, is_driver, is_musl, is_musl_itself, python_of
+from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, is_musl, is_musl_itself, python_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON
@@ -105,7 +105,7 @@ class Libraries:
 
     def _is_lacking(self, entry: LibraryFile, name: str) -> bool:
         system = self._context.cell.system
-        if python_of(name) or is_musl_itself(name) or (system == "macos" and name.startswith("/")):
+        if python_of(name) or is_musl_itself(name) or is_glibc(name) or (system == "macos" and name.startswith("/")):
             return True  # no dependency could bring these
         # The libraries of a dependency may rely on what the package that loads them brings.
         unknown = [package for binary in (entry.binary, *self.subjects) for package in self.absent(binary)]
@@ -134,7 +134,7 @@ class Libraries:
         context = self._context
         macos = None if context.is_given else context.policy.macos
         release = macos if context.cell.system == "macos" else context.glibc
-        return list(too_new(self.loader, release, installed=bool(context.environment)))
+        return list(too_new(self.loader, self.tracked, release, installed=bool(context.environment)))
 
     @cached_property
     def for_numpy1(self) -> list[LibraryFile]:

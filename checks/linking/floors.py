@@ -1,7 +1,7 @@
 """The oldest system that a library can load on, and the oldest that its package promises to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -45,20 +45,23 @@ class TooNew(NamedTuple):
     breaks: bool  # the system would refuse it
 
 
-def too_new(loader: Loader, release: Version | None, *, installed: bool) -> Iterator[TooNew]:
+def too_new(
+    loader: Loader, tracked: Collection[Binary], release: Version | None, *, installed: bool
+) -> Iterator[TooNew]:
     """Hold each loaded library against `release`, the system's glibc or macOS, and a subject's against its promise.
 
-    What is `installed` already is judged by the system alone.
+    What is `installed` already is judged by the system alone. dyld refuses no library for its minimum macOS, and
+    many wheels that work state one above their tag, so there only the `tracked` packages are held to theirs.
     """
     on_macos = loader.system.platform.system == "macos"
     for entry in loader.loaded:
         if not entry.library or entry.binary.kind == "system" or loader.system.musl:
             continue
-        is_held = entry.binary in loader.subjects and not installed
+        is_held = entry.binary in (tracked if on_macos else loader.subjects) and not installed
         promised = (promised_macos if on_macos else promised_glibc)(entry.binary) if is_held else None
         promise = promised or (Promise(release, None) if release else None)
         if on_macos:
-            # Tags name no minor version from macOS 11 on. dyld itself refuses no library for its minimum.
+            # Tags name no minor version from macOS 11 on.
             minimum = entry.library.minimum_macos
             if is_held and promise and minimum[:1] > promise.version[:1]:
                 yield TooNew(entry, Floor(minimum), promise, bool(release and minimum[:1] > release[:1]))

@@ -61,7 +61,10 @@ class Reach:
         self._asks_for_more = installed or bool(trace.faults)
         loads = {loader.files.at(load.path): load for load in reversed(trace.loads) if load.sure}
         self.imported = self._spread(_by_import(entry, loads[entry], trace) for entry in loader.imported)
-        self._reached = {entry.binary for entry in self.imported}
+        # What importing loads under a guard, or under a condition that could not be decided.
+        self._tried = {entry for load in trace.loads if not load.sure and (entry := loader.files.at(load.path))}
+        tried_and_loading = (entry for entry in self._tried if entry.library and self.loads(entry))
+        self._reached = {entry.binary for entry in (*self.imported, *tried_and_loading)}
 
     def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
         """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
@@ -76,24 +79,23 @@ class Reach:
 
     def may_be_used(self, entry: LibraryFile, *, others_load: bool) -> bool:
         """Whether a library counts as needed because importing reaches none of its package's."""
-        return self._is_unreached(entry.binary) and (not (self._asks_for_more and others_load) or self._is_named(entry))
+        if not self._is_unreached(entry.binary):
+            return False
+        if tried := [other for other in self._tried if other.binary is entry.binary]:
+            return entry in tried
+        return not (self._asks_for_more and others_load) or self._is_named(entry)
 
     def _is_unreached(self, binary: Binary) -> bool:
         """Whether it is a tracked package of which importing reaches no library."""
         return binary in self._tracked and binary not in self._reached
 
     def _is_named(self, entry: LibraryFile) -> bool:
-        """Whether its package's Python names it, as a file or in an import that is not sure to run."""
-        names = self._trace.library_names.get(entry.binary.package, ())
-        return entry.path in self._tried or stem(entry.name) in map(stem, names)
+        """Whether its package's Python names it."""
+        return stem(entry.name) in map(stem, self._trace.library_names.get(entry.binary.package, ()))
 
     def may_be_preloaded(self, entry: LibraryFile) -> bool:
         """Whether the Python that importing runs can load libraries, and names this one or one that loads it."""
         return entry in self._preloaded
-
-    @cached_property
-    def _tried(self) -> set[str]:
-        return {load.path for load in self._trace.loads if not load.sure}
 
     @cached_property
     def _preloaded(self) -> set[LibraryFile]:
@@ -124,12 +126,11 @@ class Reach:
         needed = {found.entry for root in own for found in loader.loaded[root].values() if found}
         outermost = [root for root in own if root not in needed]
         choices = [root for root in outermost if root in working]
-        tried_one = any(root.path in self._tried for root in working)
 
         def is_optional(root: LibraryFile) -> bool:
-            if is_plug_in(root.name) or (tried_one and root.path in self._tried):
-                return True
-            return any(is_alternative(loader, root, other) for other in choices)
+            if root in self._tried:
+                return False
+            return is_plug_in(root.name) or any(is_alternative(loader, root, other) for other in choices)
 
         optional = [root for root in outermost if root not in working and is_optional(root)]
         excused = {*loader.closure(*optional)} - {*loader.closure(*(r for r in outermost if r not in optional))}

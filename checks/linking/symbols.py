@@ -16,6 +16,7 @@ SHOWN = 12  # symbols for each pair of libraries
 LONGEST = 300  # characters shown of one
 
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
+_MSVC_QUALIFIERS = re.compile(r"\b(?:(?:public|protected|private): |(?:__cdecl|class|struct|enum|virtual) )| __ptr64")
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def readable(symbol: str) -> str:
     from demangle import demangle
 
     name, at, version = symbol.partition("@") if symbol.startswith("_Z") else (symbol, "", "")
-    text = demangle(name, language=("itanium", "msvc"))
+    text = _MSVC_QUALIFIERS.sub("", demangle(name, language=("itanium", "msvc")))
     return f"{text[: LONGEST - 1]}…" if len(text) > LONGEST else f"{text}{at}{version[:LONGEST]}"
 
 

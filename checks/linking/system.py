@@ -130,6 +130,10 @@ def is_musl(binaries: Iterable[Binary]) -> bool:
     return any("musllinux" in text and "manylinux" not in text for text in tags)
 
 
+def is_glibc(name: str) -> bool:
+    return bool(_GLIBC.fullmatch(name))
+
+
 def is_musl_itself(name: str) -> bool:
     return name.startswith(("libc.musl-", "ld-musl-")) or name == "libc.so"
 

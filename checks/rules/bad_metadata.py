@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import chain, islice, product, starmap
 
 from packaging.utils import canonicalize_version
 
@@ -48,7 +48,7 @@ def in_archives(context: InstallContext) -> Iterator[Finding]:
 
 def _contradictions(binary: Binary) -> Iterator[str]:
     named = "-".join(binary.file.removesuffix(".whl").split("-")[-3:])
-    if binary.tags and not _expanded([named]) & _expanded(binary.tags):
+    if binary.tags and not any(starmap(_agree, product(_expanded([named]), _expanded(binary.tags)))):
         yield f"{binary.file} is named for {named}, but its WHEEL file says {listing(binary.tags)}"
     if binary.stated and required_name(binary.stated[0]) != binary.package:
         yield f"{binary.file} is named for {binary.package}, but its METADATA says {binary.stated[0]!r}"
@@ -61,6 +61,18 @@ def _public(version: str) -> str:
 
 
 def _expanded(tags: Iterable[str]) -> set[tuple[str, ...]]:
-    """Publishers rename `linux` wheels to `manylinux` without touching them, and installers accept that."""
-    plain = (re.sub(r"(many|musl)linux(_\d+_\d+|\d+)_", "linux_", tag.lower()) for tag in tags)
-    return {triple for tag in plain for triple in product(*(part.split(".")[:30] for part in tag.split("-", 2)))}
+    """Publishers rename wheels for another release of a system without touching them, and installers accept that."""
+    plain = (re.sub(r"(?:many|musl)(linux)(?:_\d+_\d+|\d+)_|(macosx)_\d+_\d+_", r"\1\2_", tag.lower()) for tag in tags)
+    triples = (product(*(part.split(".")[:30] for part in tag.split("-", 2))) for tag in islice(plain, 30))
+    return {triple for triple in islice(chain.from_iterable(triples), 300) if len(triple) == 3}
+
+
+def _agree(named: tuple[str, ...], inside: tuple[str, ...]) -> bool:
+    """Whether every machine that takes a file by its name would also take it by the tag inside."""
+    (python, abi, platform), (own_python, own_abi, own_platform) = named, inside
+    is_universal = own_platform == "macosx_universal2" and platform.startswith("macosx")
+    return (
+        own_python in (python, "py3")
+        and (own_abi in (abi, "none") or (abi == "none" and own_abi in (python, "abi3")))
+        and (own_platform in (platform, "any") or is_universal)
+    )

@@ -10,7 +10,7 @@ from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package
 from checks.linking.extras import is_offered
 from checks.linking.files import LibraryFile
-from checks.linking.system import is_driver, is_musl_itself, python_of
+from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.wording import listing
@@ -110,6 +110,8 @@ def _fix(context: InstallContext, lack: Lack) -> str:
         return f"Build for Python {context.cell.python}, and do not link extensions to libpython."
     if is_musl_itself(name):
         return "It was built on a musl system, such as Alpine: tag it musllinux, or build it on manylinux."
+    if context.libraries.loader.system.musl and is_glibc(name):
+        return "It was built on a glibc system: tag it manylinux, or build it on musllinux."
     if is_driver(name):
         return "Install the GPU's driver, or a build that needs none."
     if on_macos and name.startswith("/"):

@@ -1,7 +1,7 @@
 import pytest
 
 from checks.model.cell import Cell
-from tests.binaries.channel import WINDOWS, kinds, only, said
+from tests.binaries.channel import TAG, WINDOWS, kinds, only, said
 from tests.support.index import make_wheel
 from tests.support.libraries import elf, pe
 
@@ -122,11 +122,21 @@ def test_an_executable_stack_is_an_error_that_breaks_on_a_new_glibc(channel, gli
 
 
 @pytest.mark.parametrize(
-    ("inside", "agrees"),
-    [("cp312-cp312-linux_x86_64", True), ("cp311-cp311-linux_x86_64", False), ("cp312-cp312-linux_aarch64", False)],
+    ("named", "inside", "agrees"),
+    [
+        (TAG, "cp312-cp312-linux_x86_64", True),
+        (TAG, "cp311-cp311-linux_x86_64", False),
+        (TAG, "cp312-cp312-linux_aarch64", False),
+        ("cp312-none-macosx_10_9_x86_64", "cp312-cp312-macosx_10_13_x86_64", True),  # as torch's are
+        ("cp312-none-macosx_11_0_arm64", "cp312-cp312-macosx_11_0_x86_64", False),
+        ("cp312-cp312-macosx_11_0_arm64", "cp312-cp312-macosx_10_9_universal2", True),
+        ("py3-none-manylinux1_x86_64", "py3-none-any", True),
+        ("py3-none-any", "cp312-cp312-linux_x86_64", False),
+        ("cp312-abi3-manylinux1_x86_64", "cp312-cp312-linux_x86_64", False),  # `pip check` refuses it on 3.13
+    ],
 )
-def test_the_wheel_file_must_agree_with_the_name(channel, inside, agrees):
-    judgement = channel.judge(channel.add("app", "1", {}, content=make_wheel("app", "1", inside)), cell=CPU)
+def test_the_wheel_file_must_agree_with_the_name(channel, named, inside, agrees):
+    judgement = channel.judge(channel.add("app", "1", {}, tag=named, content=make_wheel("app", "1", inside)), cell=CPU)
     assert kinds(judgement) == [] if agrees else inside in only(judgement, "bad-metadata").summary
 
 

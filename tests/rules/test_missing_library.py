@@ -96,6 +96,16 @@ def test_where_importing_reaches_no_library_only_an_alternative_may_fail(working
     assert severity(judge(package("app", members))) == level
 
 
+@pytest.mark.parametrize(("core_needs", "level", "named"), [("", "info", "libsox"), ("libgone.so", "error", "libgone")])
+def test_a_library_that_importing_only_tries_stands_for_its_package(core_needs, level, named):
+    members = {
+        "app/__init__.py": "import os\nif os.environ.get('NATIVE', '1') == '1':\n    from app import _core",
+        f"app/_core{SO}": so(core_needs),
+        "app/libapp_sox.so": so("libsox.so"),
+    }
+    assert f"needs {named}.so, which" in only(judge(package("app", members)), CHECK, level).summary
+
+
 def test_alternatives_of_which_none_loads_are_an_error_unless_users_provide_the_library():
     app = package("app", {f"app/libcodec{n}.so": so(f"libavutil.so.{52 + n}", uses="av_log") for n in (4, 5)})
     assert "libavutil.so.56 and libavutil.so.57" in only(judge(app), CHECK).summary
@@ -154,6 +164,11 @@ def test_host_provides_replaces_the_openmp_runtimes():
 def test_a_musllinux_wheel_has_musl_and_its_names():
     app = package("app", {"app/libapp.so": so("libc.musl-x86_64.so.1", uses="atexit")}, tag="musllinux_1_2_x86_64")
     assert kinds(judge(app)) == []
+
+
+def test_a_musllinux_wheel_has_no_glibc():
+    app = package("app", {"app/libapp.so": so("libc.so.6 ld-linux-x86-64.so.2")}, tag="musllinux_1_2_x86_64")
+    assert "tag it manylinux" in only(judge(app), CHECK).fix
 
 
 def bundling(day, rpath, source="from app import _core", blas="libblas-1a2b3c4d.so", **members):

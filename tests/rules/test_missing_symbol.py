@@ -70,7 +70,7 @@ def test_a_dll_must_export_the_names_that_another_imports(defines, lacks):
     core = package("core", {"core/c10.dll": dll(defines=defines), "core/msvcp140.dll": dll()}, cell=WINDOWS)
     result = judge(app, core, cell=WINDOWS)
     if lacks:
-        assert only(result, CHECK).summary == "app 1 imports void __cdecl c10::check(int), which is not in core 1"
+        assert only(result, CHECK).summary == "app 1 imports void c10::check(int), which is not in core 1"
     else:
         assert kinds(result) == []
 

@@ -62,3 +62,12 @@ def test_the_minimum_macos_is_held_against_the_tag(tag, minimum, breaks):
     assert [finding.breaks for finding in result.findings] == ([] if breaks is None else [breaks])
     for finding in result.findings:
         assert finding.summary == f"app 1 needs macOS {minimum[0]}.0, but its tag promises macOS 11.0"
+
+
+def test_the_minimum_macos_of_a_given_dependency_is_no_fault():
+    members = {"dep/__init__.py": "from . import _x", "dep/_x.so": dylib(minimum_macos=(26, 0))}
+    app, dependency = (
+        package("app", {"app/__init__.py": "import dep"}, ["dep"], cell=MACOS),
+        package("dep", members, cell=MACOS),
+    )
+    assert kinds(judge(app, dependency, cell=MACOS, also_read=[dependency])) == []

@@ -127,7 +127,7 @@ class Evidence:
         return []
 
 
-def judge(*builds, cell=LINUX, previous=None, after=None, evidence=None, **policy):
+def judge(*builds, cell=LINUX, previous=None, after=None, evidence=None, also_read=(), **policy):
     """Check an install whose first package is tracked. `after` is the result of the cell's last scan."""
     requires = {b.name: [Needs(text) for text in b.native[0].requires if "extra" not in text] for b in builds}
     context = InstallContext(
@@ -138,6 +138,7 @@ def judge(*builds, cell=LINUX, previous=None, after=None, evidence=None, **polic
         evidence or Evidence(),
         frozenset([Level.IMPORTS, Level.LIBRARIES]),
         lambda build: previous if previous and previous.name == build.name else None,
+        also_read=tuple(also_read),
         state=json.loads(json.dumps(after.state)) if after else {},
     )
     return check_install(context)
