@@ -150,15 +150,25 @@ def test_one_subdirectory_that_fails_leaves_the_other_platforms_judged(host, cha
 
 def test_with_no_python_pin_an_older_python_wins_over_a_tracked_feature(channel, scan):
     channel.own.remove("*")
-    channel.base.package("mutex", "1", "cpu", track_features="slow")
-    channel.base.package("mutex", "1", "cuda")
+    channel.base.package("toolkit-mutex", "1", "cpu", track_features="slow")
+    channel.base.package("toolkit-mutex", "1", "cuda")
     for days_ago in (0, 1):
-        channel.build(days_ago, "cpu", ["mutex 1 cpu"])
-        channel.build(days_ago, "cuda128", ["mutex 1 cuda"])
+        channel.build(days_ago, "cpu", ["toolkit-mutex 1 cpu"])
+        channel.build(days_ago, "cuda128", ["toolkit-mutex 1 cuda"])
     channel.own.remove(f"*{night()}-cuda128_py3.13*")
     result = scan(channel.watch)
     assert result.causes == [("missing-build", "engine")]
     assert [each.verdict for each in result.report.cells] == ["ok", "wrong-variant", "ok"]
+
+
+def test_a_higher_build_number_wins_though_it_needs_a_tracked_feature(host, scan):
+    forge = Channel(host, "forge")
+    forge.package("blas", "3", "mkl", track_features="blas_mkl")
+    forge.package("blas", "3", "openblas")
+    forge.package("engine", "2.0", "cuda129_mkl_303", ["blas * mkl"], build_number=303)
+    forge.package("engine", "2.0", "cpu_generic_3", ["blas"], build_number=3)
+    watch = {"kind": "conda", "channels": [forge.url], "install": ["engine"], "variants": ["cu129"], "pythons": ["any"]}
+    assert scan(watch | {"max_age": "never"}).is_quiet()
 
 
 def test_a_record_that_is_also_listed_as_removed_is_taken_as_conda_does(host, channel, scan):

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
 from rattler import (
@@ -84,6 +84,28 @@ def solve(
             return records
         for record in strays:
             allowed[record.name.normalized] = _narrowed(allowed[record.name.normalized], record)
+
+
+def preferred_by_libsolv(
+    chosen: Build, files: Sequence[Build], needs_features: Callable[[Build], Mapping[str, bool]]
+) -> list[Build]:
+    """List the files that conda's and mamba's solver ranks above rattler's choice.
+
+    Of two files with one version and build number, it takes the one that needs fewer tracked features of the
+    dependencies that both have, whatever their Python. It looks no deeper.
+    """
+
+    def rank(build: Build) -> tuple[object, ...]:
+        return build.origin, build.release, build.native.build_number, bool(build.native.track_features)
+
+    peers = [build for build in files if build is not chosen and rank(build) == rank(chosen)]
+    if not (peers and any((featured := needs_features(chosen)).values())):
+        return []
+    return [
+        peer
+        for peer in peers
+        if sum(featured[name] - needed for name, needed in needs_features(peer).items() if name in featured) > 0
+    ]
 
 
 def _one_of(name: str, builds: Sequence[Build]) -> MatchSpec:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -19,7 +19,7 @@ from monitor.sources.conda.channels import Channels, ChannelSubdir, malformed_re
 from monitor.sources.conda.given import given_address
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
-from monitor.sources.conda.solver import solve, virtual_packages
+from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
 from monitor.sources.overlay import GIVEN
 from monitor.text import redact
 
@@ -207,26 +207,27 @@ class CondaSource(Source):
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
-        """Solve, avoiding tracked features at any depth as conda and mamba do; rattler looks one level down."""
+        """Solve with rattler, and again where conda and mamba would take another file of a requested package."""
         pins = pins or {}
-        install = self._solve(cell, pins)
-        plain = {
-            name: others
-            for name, build in (install.builds if install else {}).items()
-            if build.native.track_features
-            and (
-                others := [
-                    build for build in pins.get(name) or self.listed(cell, name) if not build.native.track_features
-                ]
-            )
-        }
-        if not (install and plain):
-            return install
-        same_versions = {}
-        for name in (root.name for root in self.roots(cell) if root.name in install.builds):
-            options = plain.get(name) or pins.get(name) or self.listed(cell, name)
-            same_versions[name] = [build for build in options if build.release == install.builds[name].release]
-        return self._solve(cell, {**pins, **plain, **same_versions}) or install
+        if not (install := self._solve(cell, pins)):
+            return None
+        better = {}
+        for chosen in filter(None, (install.builds.get(root.name) for root in self.roots(cell))):
+            files = pins.get(chosen.name) or self.candidates(cell, chosen.name)
+            if preferred := preferred_by_libsolv(chosen, files, partial(self._needs_features, cell)):
+                better[chosen.name] = preferred
+        return (self._solve(cell, {**pins, **better}) or install) if better else install
+
+    def _needs_features(self, cell: Cell, build: Build) -> Mapping[str, bool]:
+        """Tell, for each dependency with a version or build, whether only files with a tracked feature meet it."""
+        featured: dict[str, bool] = {}
+        for need in (
+            need for need in self.requirements(cell, build) or () if not need.optional and str(need) != need.name
+        ):
+            files = self.matching(cell, need)
+            only_featured = bool(files) and all(file.native.track_features for file in files)
+            featured[need.name] = featured.get(need.name, False) or only_featured
+        return featured
 
     def _solve(self, cell: Cell, pins: Pins) -> Install | None:
         places = self._places(cell)
