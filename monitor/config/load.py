@@ -6,6 +6,7 @@ import json
 import os
 import re
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -74,8 +75,16 @@ def _read(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise UsageError("is nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "; text goes in straight quotes, and a Windows path in single ones"
-        raise UsageError(f"is not valid TOML: {error}{hint}") from None
+        raise UsageError(f"is not valid TOML: {error}; {_hint(content, error)}") from None
+
+
+def _hint(content: str, error: tomllib.TOMLDecodeError) -> str:
+    """Name the character at fault if it is one that pasting brings in, and that an editor hardly shows."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        character = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if unicodedata.category(character or "x") in ("Zs", "Cf") and character != " ":
+            return f"replace the {unicodedata.name(character).lower()} there"
+    return "text goes in straight quotes, and a Windows path in single ones"
 
 
 def _parse(content: str) -> dict[str, Any]:

@@ -63,6 +63,8 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
 def _find(typed: str, packages: Sequence[str], default: str, listings: Listings, cache: Cache) -> FoundSource:
     if conda := re.fullmatch(r"(.+)::([\w.-]+)", typed):
         return _named(_channel(conda[1], [conda[2], *packages], cache), [conda[2], *packages], conda[1])
+    if typed.lower() == BASE_CHANNEL:
+        return _named(_channel(BASE_CHANNEL, packages, cache), packages, BASE_CHANNEL)
     if "://" not in typed:
         hint = f" The presets are {', '.join(preset_names())}; for a conda package, write CHANNEL::PACKAGE."
         found = _index(listings, default, [typed, *packages], PYPI)

@@ -99,6 +99,8 @@ def test_spellings_of_a_date(load, until):
         ('[mute]\ncheck = "size-jump"', "with double brackets"),
         ('[gihtub]\nrepo = "a/b"', "did you mean github?"),
         ("variants = [\u201ccpu\u201d]", "straight quotes"),
+        ("lag_days =\u00a01", "replace the no-break space there"),
+        ("\u200blag_days = 1", "replace the zero width space there"),
         (CLEAN, "two watches are named"),
     ],
 )
