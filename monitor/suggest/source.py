@@ -28,12 +28,15 @@ from monitor.text import keep_conda_token, redact
 MOST_PROJECTS = 300  # whose listings are read to choose among them
 BASE_CHANNEL = "conda-forge"
 
+_SUBDIRECTORY = re.compile(rf"/({'|'.join([repodata.NOARCH, *repodata.SUBDIRS.values()])})(/repodata[\w.]*)?/?$")
+
 Projects = Mapping[str, Sequence[Build]]
 
 
 class FoundSource(NamedTuple):
     keys: dict[str, Any]  # of a watch: `kind`, and `index`, `find_links` or `channels`
     projects: Projects
+    address: str | None = None  # that was read, with its secrets; None for the default index
 
 
 class TooManyProjects(UsageError):
@@ -82,7 +85,7 @@ def _find(typed: str, packages: Sequence[str], default: str, listings: Listings,
             if not (names := [*filter(None, [page[1]]), *packages]):
                 raise TooManyProjects(url)
             return _find(names[0], names[1:], default, listings, cache)
-    found = _pip(listings, url, packages)
+    found = _pip(listings, url, packages)._replace(address=typed)
     found = found if found.projects else _channel(typed, packages, cache)
     return _named(found, packages, url)
 
@@ -127,6 +130,7 @@ def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_un
 
 def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource:
     """Read a channel's Linux and noarch packages, or failing those the other platforms'."""
+    address = _SUBDIRECTORY.sub("", address)
     keep_conda_token(address)
     name = without_secrets(address).rstrip("/")
     channel, projects = Channel(name), dict[str, list[Build]]()
@@ -143,4 +147,5 @@ def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource
             for record in (record for package in names for record in listed.records((origin, subdir), package)):
                 projects.setdefault(record.name.normalized, []).append(records.to_build(record, origin, subdir))
     is_base = channel.base_url == Channel(BASE_CHANNEL).base_url
-    return FoundSource({"kind": "conda", "channels": [BASE_CHANNEL] if is_base else [name, BASE_CHANNEL]}, projects)
+    channels = [BASE_CHANNEL] if is_base else [name, BASE_CHANNEL]
+    return FoundSource({"kind": "conda", "channels": channels}, projects, address)

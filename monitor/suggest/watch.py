@@ -37,7 +37,7 @@ class Suggestion(NamedTuple):
 def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
     clock = now or datetime.now(UTC)
-    source, projects = find_source(typed, packages, cache)
+    source, projects, address = find_source(typed, packages, cache)
     if now:
         projects = {
             name: [build for build in builds if _night(build) <= now.date()] or builds
@@ -54,7 +54,7 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
         settings.append(Setting("pre", False, "pip takes these builds without --pre"))
 
     keys = {key: value for key, value, _ in settings}
-    watch = Watch.model_validate(_with_credentials(keys, typed))
+    watch = Watch.model_validate(_with_credentials(keys, address))
     policy = policy_of(Config(), watch, clock)
     with open_source(cache, watch, clock, now is not None, Memory(), ReadingOptions()) as evidence:
         published = list_published(policy, evidence, Memory())
@@ -70,13 +70,12 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
     return Suggestion([*settings, *learn_schedule(policy, published, matrix)], ranked[len(tracked) :])
 
 
-def _with_credentials(keys: Mapping[str, Any], typed: str) -> dict[str, Any]:
-    """Put back the secrets that the user typed, which the file leaves out."""
-    address = typed.rpartition("::")[0] if re.search(r"::[\w.-]+$", typed) else typed
+def _with_credentials(keys: Mapping[str, Any], address: str | None) -> dict[str, Any]:
+    """Put back the secrets of the address that was read, which the file leaves out."""
+    if address is None:
+        return dict(keys)
     if "channels" in keys:
         return {**keys, "channels": [address, *keys["channels"][1:]]}
-    if "://" not in address or keys.get("index") == PYPI:
-        return dict(keys)
     key = "index" if "index" in keys else "find_links"
     url = keys["index"] if key == "index" else keys["find_links"][0]
     return {**keys, key: urlunsplit(urlsplit(url)._replace(netloc=urlsplit(address).netloc))}

@@ -126,9 +126,10 @@ def channel(host, monkeypatch):
     return channel
 
 
-def test_a_conda_channel(channel, suggest):
+@pytest.mark.parametrize("below", ["", "/", "/linux-64", "/noarch/repodata.json"])
+def test_a_conda_channel(channel, suggest, below):
     channel.package("engine", f"3.0.dev{night()}", depends=["python 3.12.*"])
-    watch = suggest(channel.url)
+    watch = suggest(channel.url + below)
     assert (watch["kind"], watch["channels"][0], watch["install"]) == ("conda", channel.url, ["engine"])
 
 
