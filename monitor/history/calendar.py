@@ -18,6 +18,7 @@ from monitor.history.night_reports import with_health
 from monitor.history.queries import Night
 
 WEEK = 7 * DAY
+KEPT_WHOLE = 30 * DAY  # further back, an index may have thinned its nights out, so a gap in a listing proves nothing
 
 
 class Mark(StrEnum):
@@ -66,6 +67,7 @@ class Calendar:
     rows: Mapping[str, Mapping[date, Night]]  # by cell, newest night first
     first_nights: Mapping[str, date]
     last_judged: Mapping[str, date]  # of the cells that the latest scan did not judge
+    gaps_known_from: date
 
     @classmethod
     def read(
@@ -89,7 +91,8 @@ class Calendar:
         last_judged = queries.last_judged_nights(session, report.name, sorted(first_nights.keys() - judged))
         first = min(max(first, min(first_nights.values(), default=last)), last)
         days = [first + offset * DAY for offset in range((last - first).days + 1)]
-        return cls(report, pace, days, rows, first_nights, last_judged)
+        first_scanned = queries.first_scanned_night(session, report.name) or report.due
+        return cls(report, pace, days, rows, first_nights, last_judged, first_scanned - KEPT_WHOLE)
 
     def marks(self, name: str) -> tuple[Mark, ...]:
         """Return a cell's mark for each of `days`."""
@@ -109,7 +112,7 @@ class Calendar:
             if day > judged_until or (row and row.verdict == Verdict.UNKNOWN):
                 return Mark.UNKNOWN
             if self.pace.nightly:
-                return Mark.MISSING
+                return Mark.MISSING if day >= self.gaps_known_from else Mark.UNKNOWN
             return Mark.BAD if row and row.health == Health.BAD else Mark.QUIET
 
         return tuple(map(mark, self.days))

@@ -67,6 +67,11 @@ def first_night(session: Session, watch: str) -> date | None:
     return session.exec(select(sa.func.min(CellNight.night)).where(CellNight.watch == watch)).one()
 
 
+def first_scanned_night(session: Session, watch: str) -> date | None:
+    query = select(CellNight.night).where(CellNight.watch == watch, col(CellNight.verdict).is_not(None))
+    return session.exec(query.order_by(col(CellNight.night)).limit(1)).first()
+
+
 def night_before(session: Session, watch: str, night: date) -> date | None:
     """Find the newest earlier night that has a build, or a verdict other than `unknown`."""
     is_known = col(CellNight.version).is_not(None) | (col(CellNight.verdict) != Verdict.UNKNOWN.value)

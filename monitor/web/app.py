@@ -85,5 +85,6 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
             site, Page(route, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status)
         )
     if status == 405:
-        response.headers["Allow"] = "GET, HEAD"
+        allowed = error.headers["Allow"] if isinstance(error, HTTPException) and error.headers else "GET"
+        response.headers["Allow"] = allowed.replace("GET", "GET, HEAD")
     return response

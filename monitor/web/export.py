@@ -67,9 +67,9 @@ def _pages_of_watch(site: Site, status: WatchStatus) -> Iterator[Page]:
     for night in site.nights(status):
         yield night_page(site, status, night)
     if status.cells:
-        calendar = site.calendar(status, NIGHTS_A_PAGE)
+        calendar, incidents = site.calendar(status, NIGHTS_A_PAGE), site.incidents(status.name, open_only=True)
         for cell in status.cells:
-            yield from (cell_page(status, cell, calendar), badges.cell_badge(status, cell))
+            yield from (cell_page(status, cell, calendar, incidents), badges.cell_badge(status, cell))
 
 
 def _write(folder: Path, files: dict[str, bytes]) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
+from checks.model.finding import Finding
 from monitor.text import printable
 
 _CODE = re.compile(r"`([^`]+)`")
@@ -25,6 +26,16 @@ def prose(text: str) -> Markup:
     return Markup().join(
         Markup("<code>{}</code>").format(part) if n % 2 else escape(part) for n, part in enumerate(parts)
     )
+
+
+def evidence_shown(finding: Finding) -> list[str]:
+    """Leave out the lines that a page says better: "… and 3 more", which unfolds, and addresses that it links."""
+    linked = tuple(link.url for link in finding.links)
+    return [
+        line
+        for line in finding.evidence
+        if not (line.endswith(linked) or (finding.more_evidence and line.startswith("… and ")))
+    ]
 
 
 def passages(evidence: Iterable[str]) -> list[Passage]:

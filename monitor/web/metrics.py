@@ -11,7 +11,7 @@ from checks.model.cell import Verdict
 from checks.model.finding import Severity
 from checks.model.level import Level
 from checks.model.status import Health
-from monitor.alerts.queries import receiver_health, undelivered
+from monitor.alerts.queries import undelivered
 from monitor.text import printable
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
@@ -62,8 +62,8 @@ class _Stored(Collector):
         )
         for name in self._site.names:
             gauges["open_incidents"].add_metric([name], self._site.count_incidents(name, open_only=True))
+        receivers = self._site.receivers()
         with self._site.database.read() as session:
-            receivers = receiver_health(session, self._site.config)
             for name, messages in undelivered(session, [receiver.name for receiver in receivers]).items():
                 waiting.add_metric([name], messages)
         for name in dict.fromkeys(receiver.name for receiver in receivers):  # watches may each have their own

@@ -1,12 +1,13 @@
 """What changed from one night to another, gathered over all cells."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from checks.changes import wording
 from checks.changes.compare import compare_resolutions
 from checks.model.cell import Cell, Verdict
 from checks.model.report import CellReport, WatchReport
+from checks.model.status import CellStatus, Health
 from monitor.history.queries import Night
 
 
@@ -33,11 +34,10 @@ class ChangeGroup(NamedTuple):
 
 
 def compare_nights(old: NightRecord, new: NightRecord, repositories: Mapping[str, str]) -> list[ChangeGroup]:
-    """Compare what each cell's command got; where that was not stored, what was built. The widest group comes first."""
-    cells_of: dict[Change, dict[str, None]] = {}
+    """Compare what each cell's command got; where that was not stored, what was built."""
+    found: list[tuple[str, Change]] = []
     growth: dict[str, dict[str, float]] = {}
     for name, row in new.rows.items():
-        label = f"+{Cell.parse(name).variant}"  # left out, so that variants share their changes
         before, after = old.cell(name), new.cell(name)
         if before and after and before.resolution and after.resolution:
             diff = compare_resolutions(before.resolution, after.resolution, repositories)
@@ -48,15 +48,29 @@ def compare_nights(old: NightRecord, new: NightRecord, repositories: Mapping[str
                 changes += _gpu_changes(before, after)
         else:
             changes = list(_coarse_changes(old.rows.get(name), row, before, after))
-        for change in changes:
-            cells_of.setdefault(change._replace(text=change.text.replace(label, "")), {})[name] = None
+        found += ((name, change) for change in changes)
         if row.size and name in old.rows and (size := old.rows[name].size):
             growth.setdefault(Cell.parse(name).variant, {})[name] = row.size / size - 1
     for of_variant in growth.values():
         if notable := {name: change for name, change in of_variant.items() if abs(change) >= 0.01}:
             ends = dict.fromkeys(f"{extreme(notable.values()):+.0%}" for extreme in (min, max))
             change = Change(f"Size of the tracked files: {' to '.join(ends)}")
-            cells_of.setdefault(change, {}).update(dict.fromkeys(notable))
+            found += ((name, change) for name in notable)
+    return _grouped(found)
+
+
+def changes_since_last_good(cells: Iterable[CellStatus]) -> list[ChangeGroup]:
+    """Gather what the bad cells' builds changed. A build that cannot be installed is in no night's comparison."""
+    bad = (status for status in cells if status.health is Health.BAD)
+    return _grouped((status.cell.name, Change(text)) for status in bad for text in status.report.changes)
+
+
+def _grouped(changes: Iterable[tuple[str, Change]]) -> list[ChangeGroup]:
+    """Group the changes of cells by who shares them. The widest group comes first."""
+    cells_of: dict[Change, set[str]] = {}
+    for name, change in changes:
+        label = f"+{name.partition('/')[0]}"  # left out, so that variants share their changes
+        cells_of.setdefault(change._replace(text=change.text.replace(label, "")), set()).add(name)
     groups: dict[tuple[str, ...], list[Change]] = {}
     for change, names in cells_of.items():
         groups.setdefault(tuple(sorted(names)), []).append(change)

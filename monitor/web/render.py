@@ -89,8 +89,8 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "prose": markup.prose,
+        "evidence_shown": markup.evidence_shown,
         "passages": markup.passages,
-        "tuple": tuple,
         "timestamp": timestamp,
         "count": count,
         "megabytes": megabytes,
@@ -105,10 +105,10 @@ def _templates() -> jinja2.Environment:
         "cell_title": wording.cell_title,
         "offer_note": remedies.offer_note,
         "workaround_cell": remedies.workaround_cell,
+        "incidents_of": remedies.incidents_of,
         "mute_command": remedies.mute_command,
     }
     environment.tests["web_address"] = lambda value: bool(_WEB_ADDRESS.fullmatch(value or ""))
-    environment.tests["cut_short"] = lambda line: line.startswith("… and ")
     environment.globals |= {
         "version": __version__,
         "assets": f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}",

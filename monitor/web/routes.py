@@ -63,7 +63,8 @@ def page_router(site: Site) -> APIRouter:
     def cell(watch: str, variant: str, platform: str, python: str) -> Response:
         status = site.status(watch)
         shown = find_cell(status, f"{variant}/{platform}/{python}")
-        return respond(site, cell_page(status, shown, site.calendar(status, NIGHTS_A_PAGE, cell=shown.cell.name)))
+        calendar = site.calendar(status, NIGHTS_A_PAGE, cell=shown.cell.name)
+        return respond(site, cell_page(status, shown, calendar, site.incidents(status.name, open_only=True)))
 
     @router.get(f"{_CELL}/badge.svg")
     def cell_badge(watch: str, variant: str, platform: str, python: str) -> Response:

@@ -11,7 +11,15 @@ from checks.model.report import WatchReport
 from checks.model.status import CellStatus
 from checks.model.wording import listing
 from monitor.alerts.mutes import current_reports, mutes_in_force
-from monitor.alerts.queries import IncidentView, count_incidents, get_incident, known_watches, list_incidents
+from monitor.alerts.queries import (
+    IncidentView,
+    ReceiverHealth,
+    count_incidents,
+    get_incident,
+    known_watches,
+    list_incidents,
+    receiver_health,
+)
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.calendar import Calendar, last_night
@@ -91,6 +99,10 @@ class Site:
             if incident := get_incident(session, number, mutes=mutes_in_force(session, self.config, self.clock())):
                 return incident
         raise NotFound(f"There is no incident {number}.")
+
+    def receivers(self) -> list[ReceiverHealth]:
+        with self.database.read() as session:
+            return receiver_health(session, self.config)
 
     def _watches(self, session: Session, watch: str | None) -> list[str]:
         return list(known_watches(session, self.config)) if watch is None else [self.watch(watch).name]

@@ -43,7 +43,7 @@ class _MarksOfNight(dict[Mark, Markup]):
 
 
 def night_links(days: Sequence[date], links: Links, watch: str) -> list[dict[Mark, Markup]]:
-    """Make for each night the link that each mark would be. The keyboard reaches nights by the axis."""
+    """Make for each night the link that each mark would be. The keyboard reaches every night by the axis."""
     return [_MarksOfNight(links.night(watch, night), day(night, days[-1])) for night in days]
 
 

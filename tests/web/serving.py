@@ -17,7 +17,7 @@ class Proxy:
     def mount(self, app):
         """Serve an ASGI application, and return a client for it."""
         self._apps.append(app)
-        return httpx.Client(base_url=f"{self.url}/{len(self._apps) - 1}/", trust_env=False, verify=False)
+        return httpx.Client(base_url=f"{self.url}/{len(self._apps) - 1}/", trust_env=False, verify=False, timeout=60)
 
     async def __call__(self, scope, receive, send):
         number = scope["path"].split("/")[1]

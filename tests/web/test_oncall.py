@@ -89,6 +89,12 @@ def test_scan_acknowledge_and_mute(serve):
     assert shown() == (None, "open")
 
 
+def test_a_wrong_method_is_told_the_right_one(serve):
+    client, _ = serve()
+    assert client.get("/api/watches/nightly/scan").headers["Allow"] == "POST"
+    assert client.post("/api/report").headers["Allow"] == "GET, HEAD"
+
+
 def test_bad_requests_are_named_and_change_nothing(serve):
     client, requests = serve()
     for method, path, body, status, complaint in [

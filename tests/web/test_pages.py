@@ -126,7 +126,7 @@ def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
     page = parse(story.get("/watches/pytorch/nights"))
     assert texts(page, "summary .tally") == ["", "3 bad", "2 missed"]
     assert marks(page.css("summary")[2])[11:15] == ["2 Jun: good", "3 Jun: no build", "4 Jun: no build", "5 Jun: good"]
-    assert texts(page, "h2 .meta")[1] == "good on 6 of 9 judged nights in the last 30 days: 66%"
+    assert texts(page, "h2 .meta")[1] == "66% good: 6 of 9 nights judged in 30 days"
 
 
 def marks(row):
@@ -154,6 +154,26 @@ def test_earlier_nights_are_on_further_pages(dashboard):
     assert marks(earlier.css("summary")[0]) == ["10 Apr: built, not judged", "11 Apr: built, not judged"]
 
 
+def test_a_gap_long_before_the_first_scan_may_be_a_pruned_night_and_is_not_called_missed(dashboard):
+    board = dashboard()
+    board.store(Channel(faults=[missing("cpu/*", TODAY - 31 * DAY, TODAY - 30 * DAY)], listed=33).report())
+    assert marks(parse(board.get("/watches/pytorch/nights")).css("summary")[0])[:4] == [
+        "9 May: built, not judged",
+        "10 May: could not be judged",
+        "11 May: no build",
+        "12 May: built, not judged",
+    ]
+
+
+def test_a_night_tells_what_changed_in_a_build_that_no_command_got(story):
+    page = parse(story.get("/watches/pytorch/nights/2025-06-08"))
+    assert texts(page, "#since-last-good .change") == [
+        "cu126/linux-x86_64/* torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
+    ]
+    assert texts(page, ".night-cells .pill") == ["stale"] * 2 + ["ok"] * 4
+    assert text(page, "#changes .command code").endswith("diff --watch pytorch --from=2025-06-07 --to=2025-06-08")
+
+
 def test_a_night_before_the_first_scan_shows_the_fault_that_was_traced_back_to_it(dashboard):
     board = dashboard()
     board.store(Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=3).report())
@@ -177,6 +197,7 @@ def test_a_build_that_is_about_to_be_pruned_is_said_to_be(dashboard):
     board.store(Channel(faults=[bad_pin("*", TODAY - 2 * DAY)], listed=4).report())
     for path in ("/", CELL):
         assert text(parse(board.get(path)), ".notice").startswith("About to be pruned")
+    assert texts(parse(board.get("/")), ".pruned") == ["The last good build of 2 cells is about to be pruned"] * 3
 
 
 def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
@@ -260,7 +281,7 @@ def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
     page = parse(story.get("/incidents/1"))
     assert texts(page, ".timeline b") == ["Opened", "Recovered"]
     assert "The nearest listed version is 9.10.2.21" in text(page, ".evidence")
-    assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), ".columns .rows")
+    assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), "#ended .rows")
 
 
 def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
@@ -278,9 +299,23 @@ def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
     assert text(page, 'a[href="https://git.example/issues/7"]') == "GitHub issue"
 
 
+def test_an_open_incident_says_so_when_the_last_scan_did_not_report_it(dashboard):
+    board = dashboard()
+    board.store_nights(Channel(faults=[bad_pin("cu126/*", TODAY)]), 1)
+    assert text(parse(board.get("/incidents/1")), ".findings h2") == "What is wrong"
+    board.store(Channel().report(NOW + timedelta(minutes=15)))
+    assert "The last scan did not report this" in text(parse(board.get("/incidents/1")), ".findings")
+
+
+def test_a_receiver_that_lacks_a_setting_fails_on_the_service_and_not_in_an_export(dashboard):
+    board = dashboard(f'{WATCH}[slack]\nchannel = "C1"')
+    assert text(parse(board.get("/")), ".failing").startswith("Alerts do not reach slack:")
+    assert not parse(board.get(f"{board.publish()}/")).css(".failing")
+
+
 def test_incidents_come_in_pages_with_the_open_ones_first(story, monkeypatch):
     monkeypatch.setattr(incidents, "INCIDENTS_A_PAGE", 1)
-    assert "/incidents/page/2" in crawl(story)
+    assert parse(story.get("/incidents")).css_first("[rel=next]").attributes["href"] == "incidents/page/2"
     assert texts(parse(story.get("/incidents/page/2")), ".lasted") == ["recovered in 2 d"]
     assert story.get("/incidents/page/1", follow_redirects=True).url == f"{story.url}/incidents"
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from checks.model.cell import Cell
+from monitor.alerts.queries import IncidentView
 from monitor.history.queries import finding_spans
 from monitor.web.links import watch_route
 from monitor.web.matrix import Matrix, Tile, typical_cell
@@ -24,18 +25,24 @@ class Board:
     matrix: Matrix
     typical: Cell | None
     shares: dict[str, Share]
-    incidents: int
+    incidents: list[IncidentView]  # the open ones
 
     @classmethod
     def of(cls, site: Site, status: WatchStatus) -> "Board":
-        incidents = site.count_incidents(status.name, open_only=True)
+        incidents = site.incidents(status.name, open_only=True)
         shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
         matrix = Matrix.of(map(Tile.of, status.cells))
         return cls(status, matrix, typical_cell(status.recommended.values()), shares, incidents)
 
+    def about_to_be_pruned(self, variant: str) -> list[Cell]:
+        """List the variant's cells whose last good build the index will soon drop."""
+        recommended = self.status.recommended.values()
+        return [found.status.cell for found in recommended if found.pruning and found.status.cell.variant == variant]
+
 
 def overview_page(site: Site, statuses: list[WatchStatus]) -> Page:
-    return Page((), "overview.html", {"boards": [Board.of(site, status) for status in statuses]})
+    context = {"boards": [Board.of(site, status) for status in statuses], "receivers": site.receivers()}
+    return Page((), "overview.html", context)
 
 
 def watch_page(site: Site, status: WatchStatus) -> Page:
@@ -43,5 +50,11 @@ def watch_page(site: Site, status: WatchStatus) -> Page:
     with site.database.read() as session:
         spans = finding_spans(session, status.name, today - timedelta(days=ENDED_DAYS), today)
     ended = sorted((span for span in spans if span.ended_at), key=lambda span: span.ended_at or status.now)
-    context = {"status": status, "board": Board.of(site, status), "ended": ended[::-1][:ENDED_MOST], "days": ENDED_DAYS}
+    context = {
+        "status": status,
+        "board": Board.of(site, status),
+        "receivers": [receiver for receiver in site.receivers() if status.name in receiver.watches],
+        "ended": ended[::-1][:ENDED_MOST],
+        "days": ENDED_DAYS,
+    }
     return Page(watch_route(status.name), "watch.html", context)

@@ -1,6 +1,9 @@
 """One cell: what its command gets, what to install, and its nights."""
 
+from collections.abc import Iterable
+
 from checks.model.status import CellStatus
+from monitor.alerts.queries import IncidentView
 from monitor.history.calendar import Calendar, Mark
 from monitor.web.links import cell_route
 from monitor.web.plot import size_plot
@@ -9,7 +12,8 @@ from monitor.web.status import WatchStatus
 from monitor.web.strips import Strip
 
 
-def cell_page(status: WatchStatus, shown: CellStatus, calendar: Calendar) -> Page:
+def cell_page(status: WatchStatus, shown: CellStatus, calendar: Calendar, incidents: Iterable[IncidentView]) -> Page:
+    """Show one cell. `incidents` are the watch's open ones."""
     name = shown.cell.name
     rows, marks = calendar.rows.get(name, {}), calendar.marks(name)
     nights = zip(calendar.days, marks, map(rows.get, calendar.days), strict=True)
@@ -17,6 +21,7 @@ def cell_page(status: WatchStatus, shown: CellStatus, calendar: Calendar) -> Pag
         "status": status,
         "shown": shown,
         "found": status.recommended[name],
+        "incidents": [incident for incident in incidents if name in incident.cells],
         "siblings": status.groups[shown.cell.variant, shown.cell.platform],
         "calendar": calendar,
         "strip": Strip(marks),

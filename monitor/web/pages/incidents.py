@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from checks.model.report import EndReason
 from monitor.alerts.mutes import list_mutes
-from monitor.alerts.queries import IncidentView, TimelineEvent, receiver_health
+from monitor.alerts.queries import IncidentView, TimelineEvent
 from monitor.web.links import incidents_route
+from monitor.web.remedies import incidents_of
 from monitor.web.render import Page
 from monitor.web.site import NotFound, Site
 from monitor.web.status import WatchStatus
@@ -29,7 +30,6 @@ def incidents_page(site: Site, number: int = 1) -> Page:
     listed = site.incidents(limit=INCIDENTS_A_PAGE, offset=(number - 1) * INCIDENTS_A_PAGE)
     lasting = site.incidents(open_only=True) if number == 1 else []
     with site.database.read() as session:
-        receivers = receiver_health(session, site.config)
         mutes = list_mutes(session, site.config, site.clock(), include_ended=True)
     context = {
         "statuses": site.statuses(),
@@ -37,7 +37,7 @@ def incidents_page(site: Site, number: int = 1) -> Page:
         "lasting": sorted(lasting, key=lambda incident: (incident.state == "muted", -incident.severity.rank)),
         "closed": [incident for incident in listed if incident.closed_at],
         "median": _median_recovery(listed),
-        "receivers": receivers,
+        "receivers": site.receivers(),
         "mutes": [
             mute for mute in mutes if (mute.is_active or mute.source == "file") and mute.watch in (None, *site.names)
         ],
@@ -62,13 +62,15 @@ def incident_page(site: Site, shown: IncidentView, status: WatchStatus | None) -
     """Show one incident. `status` is None for a watch that has left the configuration."""
     reasons = {episode.closed_at: episode.end_reason for episode in shown.episodes}
 
-    def title(event: TimelineEvent) -> str:
-        return (ENDINGS[reasons.get(event.time)] if event.kind == "recovered" else event.kind).capitalize()
+    def entry(event: TimelineEvent) -> tuple[str, datetime, str]:
+        title = (ENDINGS[reasons.get(event.time)] if event.kind == "recovered" else event.kind).capitalize()
+        return title, event.time, "" if event.text == shown.title else event.text.removeprefix(f"{title}: ")
 
     since = min(filter(None, (finding.since for finding in shown.findings)), default=None)
     context = {
         "incident": shown,
-        "timeline": [(title(event), event) for event in shown.timeline],
+        "timeline": list(map(entry, shown.timeline)),
+        "is_reported": bool(status and any(incidents_of(finding, [shown]) for finding in status.findings)),
         "first_night": since if status and since in site.nights(status) else None,
     }
     return Page(("incidents", str(shown.id)), "incident.html", context | ({"status": status} if status else {}))

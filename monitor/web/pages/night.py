@@ -1,5 +1,6 @@
 """One night as it was: its matrix, its findings, and what changed from the night before."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -17,7 +18,7 @@ from monitor.history.night_reports import due_at, night_report
 from monitor.history.tables import FindingSpan
 from monitor.web.links import night_route
 from monitor.web.matrix import Matrix, Tile
-from monitor.web.night_diff import NightRecord, compare_nights
+from monitor.web.night_diff import NightRecord, changes_since_last_good, compare_nights
 from monitor.web.render import Page
 from monitor.web.site import NotFound, Site
 from monitor.web.status import WatchStatus
@@ -53,13 +54,17 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "state": state,
         "headline": headline,
         "tally": tally,
-        "tiles": tiles,
+        "tiles": sorted(tiles, key=lambda tile: marks[tile.cell.name] not in (Mark.BAD, Mark.MISSING)),
         "matrix": Matrix.of(tiles),
         "rows": record.rows,
         "passing": list(_passing(spans, night, status, tally)),
         "traced": list(_traced(spans, night, status, marks)),
         "before": before,
         "changes": compare_nights(earlier, record, status.watch.repositories) if earlier else [],
+        "since_last_good": changes_since_last_good(tally.cells),
+        "diff_command": shlex.join(
+            ["nightly-monitor", "diff", "--watch", status.name, f"--from={before}", f"--to={night}"]
+        ),
         "previous": night - DAY if night > nights[0] else None,
         "following": night + DAY if night < nights[-1] else None,
     }

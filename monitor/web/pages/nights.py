@@ -21,6 +21,10 @@ class Group(NamedTuple):
     strip: Strip
     cells: list[tuple[CellStatus, Strip]]
 
+    @property
+    def pythons_differ(self) -> bool:
+        return any(strip != self.strip for _, strip in self.cells)
+
 
 def count_nights_pages(site: Site, status: WatchStatus) -> int:
     return max(1, math.ceil(len(site.nights(status)) / NIGHTS_A_PAGE))

@@ -20,10 +20,10 @@ on("click", "#theme", () => {
 
 on("click", "[data-copy]", async (button) => {
   const code = button.parentElement.querySelector("code");
-  if (navigator.clipboard) {
+  try {
     await navigator.clipboard.writeText(code.textContent);
-  } else {
-    // A page served over plain HTTP to another machine has no clipboard API.
+  } catch {
+    // A page served over plain HTTP to another machine has no clipboard API, and a browser may refuse it.
     const fill = (event) => (event.clipboardData.setData("text/plain", code.textContent), event.preventDefault());
     document.addEventListener("copy", fill, { once: true });
     document.execCommand("copy");
@@ -39,15 +39,15 @@ on("click", "[data-expand]", () => {
   for (const group of groups) group.open = open;
 });
 
-// The matrix is one stop for the Tab key; the arrow keys go to the nearest cell in their direction.
+// The matrix, or an axis of nights, is one stop for the Tab key. The arrow keys go to the nearest link in their direction.
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-on("keydown", ".matrix a", (cell, event) => {
+on("keydown", "[data-arrows] a", (cell, event) => {
   if (!(event.key in DIRECTIONS) || event.altKey || event.metaKey) return;
   event.preventDefault();
   const [dx, dy] = DIRECTIONS[event.key];
   const from = cell.getBoundingClientRect();
-  const ahead = all("a", cell.closest(".matrix")).flatMap((other) => {
+  const ahead = all("a", cell.closest("[data-arrows]")).flatMap((other) => {
     const to = other.getBoundingClientRect();
     const [x, y] = [to.x - from.x, to.y - from.y];
     const along = x * dx + y * dy;
@@ -57,9 +57,9 @@ on("keydown", ".matrix a", (cell, event) => {
 });
 
 function makeTabStop(cell) {
-  for (const other of all("a", cell.closest(".matrix"))) other.tabIndex = other === cell ? 0 : -1;
+  for (const other of all("a", cell.closest("[data-arrows]"))) other.tabIndex = other === cell ? 0 : -1;
 }
-on("focusin", ".matrix a", makeTabStop);
+on("focusin", "[data-arrows] a", makeTabStop);
 
 // Pointing at a finding shows its cells.
 function spotlight(event) {
@@ -119,6 +119,7 @@ function completeAddresses(content) {
 // Adds what the script knows to the page's content, or to a newer copy of it.
 function prepare(content) {
   for (const matrix of all(".matrix", content)) makeTabStop(matrix.querySelector("a"));
+  for (const axis of all(".axis", content)) makeTabStop(axis.lastElementChild);
   all(".picker", content).forEach(showChoice);
   completeAddresses(content);
 }

@@ -5,16 +5,21 @@
 const REFRESH_MS = 60_000;
 const FIRST_SCAN_MS = 5_000;
 
+// Ages follow the service's clock, so that a reader whose own is wrong is not told that fresh data is old.
+const clockErrorOf = (content) => ("exported" in content.dataset ? 0 : Date.now() - content.dataset.made * 1000);
+let clockError = clockErrorOf(main);
+
 function showAges(content) {
+  const now = Date.now() - clockError;
   for (const span of all("[data-since]", content)) {
-    const minutes = Math.max(0, Math.floor((Date.now() - Date.parse(span.dataset.since)) / 60_000));
+    const minutes = Math.max(0, Math.floor((now - Date.parse(span.dataset.since)) / 60_000));
     const [hours, days] = [Math.floor(minutes / 60), Math.floor(minutes / 1440)];
     const age = days > 1 ? `${days} days` : hours > 1 ? `${hours} h` : `${minutes} min`;
     const text = minutes ? ` (${age} ago)` : " (just now)";
     if (span.textContent !== text) span.textContent = text;
   }
   for (const banner of all("[data-deadline]", content)) {
-    if (Date.now() > Date.parse(banner.dataset.deadline)) banner.hidden = false;
+    if (now > Date.parse(banner.dataset.deadline)) banner.hidden = false;
   }
 }
 
@@ -68,6 +73,7 @@ async function refresh() {
   document.getElementById("offline").hidden = Boolean(fresh);
   if (!fresh) return;
   document.title = page.title;
+  clockError = clockErrorOf(fresh);
   prepare(fresh);
   showAges(fresh);
   patch(main, fresh);

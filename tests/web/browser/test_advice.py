@@ -71,6 +71,18 @@ def test_a_driver_must_know_the_gpu(story, page):
     expect(ask(page, "5090", "R580")).to_contain_text("Install the cu130 build")
 
 
+def test_the_form_takes_gpus_as_people_type_them_and_as_nvidia_smi_prints_them(story, page):
+    page.goto(story.url + PAGE)
+    for name, target in {
+        "1080 Ti": "sm_61",
+        "GRID A100D-40C": "sm_80",
+        "Quadro P620": "sm_61",
+        "RTX A400": "sm_86",
+    }.items():
+        expect(ask(page, name, "R525")).to_contain_text(f"runs on {target}")
+    expect(ask(page, "Apple M4")).to_contain_text("is not a GPU known here")
+
+
 def test_the_api_keeps_to_a_variant_and_refuses_an_unknown_parameter(story, page):
     address = f"{story.url}/api/watches/pytorch/advice?platform=linux-x86_64&python=3.12"
     assert json.loads(page.goto(f"{address}&variant=cu126").text())["variant"] == "cu126"

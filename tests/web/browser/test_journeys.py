@@ -1,6 +1,5 @@
 """Finding one's way through the pages, on a laptop and on a phone, served and exported."""
 
-import shlex
 from datetime import timedelta
 from urllib.parse import urljoin
 from xml.etree import ElementTree
@@ -69,6 +68,16 @@ def test_the_matrix_is_one_tab_stop_and_follows_the_arrow_keys(story, page):
     expect(page.get_by_role("heading", level=1)).to_contain_text("cu126 · Linux x86_64 · Python 3.12")
 
 
+def test_the_keyboard_reaches_every_night(story, page):
+    page.goto(f"{story.url}/watches/pytorch/nights")
+    page.get_by_role("button", name="Show or hide every Python").focus()
+    for key in ("Tab", "ArrowLeft", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(page.locator(".axis").get_by_text("8 Jun", exact=True)).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("night of 8 Jun")
+
+
 def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard, page):
     board = dashboard()
     board.store_nights(Channel(FULL, [bad_pin("cu126/linux-*", TODAY)], listed=5), 1)
@@ -85,17 +94,13 @@ def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard
     expect(page.locator(".axis").get_by_text("10 Jun")).to_be_in_viewport(ratio=1)
 
 
-def test_copy_gives_addresses_that_work_and_a_mute_command(story, page):
+def test_copy_gives_addresses_that_work(story, page):
     page.goto(f"{story.url}/watches/pytorch")
     constraints = copied(page, "Copy the constraints address of cu126")
     assert constraints == f"{story.url}/watches/pytorch/constraints/cu126.txt"
     assert "torch==2.15.0.dev20250607+cu126" in story.get(constraints).text
     watch = f"{story.url}/watches/pytorch"
     assert copied(page, "Copy the badge's Markdown") == f"[![pytorch]({watch}/badge.svg)]({watch})"
-    assert shlex.split(copied(page, "Copy the command that mutes it"))[:-2] == [
-        *("nightly-monitor", "mute", "add", "--watch", "pytorch", "--check", "unresolvable-pin"),
-        *("--package", "nvidia-cudnn-cu12", "--cells", "cu126/linux-x86_64/*", "--for", "7d"),
-    ]
     page.goto(story.url + CELL)
     assert copied(page, "Copy the command with the lock") == f"pip install -r {story.url}{CELL}/requirements.txt"
 

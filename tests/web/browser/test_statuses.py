@@ -119,13 +119,14 @@ def test_a_past_night_opens_with_its_own_fault_and_its_changes(story, page):
 def test_a_workaround_says_which_cell_it_is_for(story, page):
     page.goto(f"{story.url}/watches/pytorch")
     expect(page.locator(".workaround")).to_contain_text(
-        "For cu126 · Linux x86_64 · Python 3.11; each other cell has its own"
+        "For cu126 · Linux x86_64 · Python 3.11; each other cell has its own on its page"
     )
     assert "torch==2.15.0.dev20250607+cu126" in copied(page, "Copy the workaround")
 
 
 def test_evidence_unfolds_whole_and_only_the_monitors_own_addresses_are_links(dashboard, page):
     board, report = dashboard(), Channel(faults=[bad_pin("cu126/*", TODAY)]).report()
+    commits = "https://git.example/compare/a...b"
     traceback = (
         "Traceback (most recent call last):",
         '  File "torch/__init__.py", line 3',
@@ -134,14 +135,20 @@ def test_evidence_unfolds_whole_and_only_the_monitors_own_addresses_are_links(da
     )
     finding = replace(
         report.findings[0],
-        evidence=("Its metadata says `helper @ https://wheel.example/x`", *traceback, "… and 2 more lines like these"),
+        evidence=(
+            "Its metadata says `helper @ https://wheel.example/x`",
+            *traceback,
+            "… and 2 more lines like these",
+            f"Commits of torch: {commits}",
+        ),
         more_evidence=("the first line left out", "the second"),
-        links=(Link("Commits of torch", "https://git.example/compare/a...b"),),
+        links=(Link("Commits of torch", commits),),
         since_or_earlier=True,
     )
     board.store(replace(report, findings=(finding,)))
     page.goto(f"{board.url}/watches/pytorch")
     expect(page.locator('main a[href^="https://"]')).to_have_text(["Commits of torch"])
+    expect(page.get_by_text("Commits of torch")).to_have_count(1)
     expect(page.locator(".evidence code")).to_have_text("helper @ https://wheel.example/x")
     assert page.locator(".evidence pre").text_content() == f"{traceback[1]}\n{traceback[2]}\n"
     expect(page.locator(".finding summary").first).to_contain_text("since 10 Jun or earlier")

@@ -63,6 +63,13 @@ def test_updates_go_on_while_the_gpu_form_is_typed_in(dashboard, page, query):
     expect(page.get_by_text("This data is old")).to_be_hidden()
 
 
+def test_a_reader_whose_clock_is_ahead_is_not_told_that_the_data_is_old(story, page):
+    page.clock.set_system_time(NOW + timedelta(hours=2))
+    page.goto(f"{story.url}/")
+    expect(page.locator(".hero")).to_contain_text("(just now)")
+    expect(page.get_by_text("This data is old")).to_be_hidden()
+
+
 def test_a_page_left_open_follows_the_scans_and_says_when_they_stop(dashboard, page):
     board = dashboard()
     page.goto(f"{board.url}/")
