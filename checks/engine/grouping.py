@@ -114,6 +114,8 @@ def _varied(first: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[
 def _with_workaround(finding: Finding, affected: Sequence[CellReport], working: Sequence[CellReport]) -> Finding:
     """Offer the last good build of an affected cell; failing that, of the most similar cell that has one."""
     if offer := next((cell.last_good for cell in affected if cell.last_good), None):
+        if finding.severity is not Severity.ERROR:  # it holds no build back, so that one may have it too
+            return finding
         return replace(finding, workaround=offer.command, workaround_cell=offer.cell.name)
     places = [report.cell for report in affected[:1]] or [Cell.parse(gap) for gap in finding.gaps]
     if finding.check == UNREACHABLE or not places:

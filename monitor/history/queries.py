@@ -68,8 +68,8 @@ def first_night(session: Session, watch: str) -> date | None:
 
 
 def first_scanned_night(session: Session, watch: str) -> date | None:
-    query = select(CellNight.night).where(CellNight.watch == watch, col(CellNight.verdict).is_not(None))
-    return session.exec(query.order_by(col(CellNight.night)).limit(1)).first()
+    was_scanned = col(CellNight.verdict).is_not(None)
+    return session.exec(select(sa.func.min(CellNight.night)).where(CellNight.watch == watch, was_scanned)).one()
 
 
 def night_before(session: Session, watch: str, night: date) -> date | None:

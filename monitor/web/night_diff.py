@@ -1,6 +1,7 @@
 """What changed from one night to another, gathered over all cells."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
 from typing import NamedTuple
 
 from checks.changes import wording
@@ -14,11 +15,19 @@ from monitor.history.queries import Night
 class NightRecord(NamedTuple):
     """What history holds of one night."""
 
+    night: date
     rows: Mapping[str, Night]
     report: WatchReport | None
 
     def cell(self, name: str) -> CellReport | None:
         return self.report.by_name.get(name) if self.report else None
+
+    @property
+    def newest_built(self) -> date | None:
+        """The night itself if it has a build, else that of the newest build that a command got on it."""
+        if any(row.version for row in self.rows.values()):
+            return self.night
+        return max((cell.night for cell in self.report.cells if cell.night), default=None) if self.report else None
 
 
 class Change(NamedTuple):

@@ -1,7 +1,7 @@
 """What a reader can paste: the build to install and why, whose workaround a finding gives, and how to mute it."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date, datetime
 
 from checks.advice.recommendation import Recommendation
@@ -37,7 +37,7 @@ def offer_note(found: Recommendation, report: WatchReport, now: datetime) -> str
     if offer.night and offer.night < newest:
         behind = count((newest - offer.night).days, "night")
         held = f"Held back at {build}, {behind} behind that of {day(newest, now)}{_cause(status)}."
-        return " ".join([held, *_lacks(offer, cell.offers[0])])
+        return f"{held} The older build lacks the changes made since{_code_gained(offer, cell.offers[0])}."
     if not status.is_good:
         age = (report.due - (offer.night or report.due)).days
         behind = f", {count(age, 'night')} old" if age > 0 else ""
@@ -53,15 +53,12 @@ def _cause(status: CellStatus) -> str:
     return f": {errors[0].summary.rstrip('.')}{more}" if errors else ""
 
 
-def _lacks(held: Offer, newest: Offer) -> Iterator[str]:
+def _code_gained(held: Offer, newest: Offer) -> str:
     served = covered(held.gpus or (), held.ptx)
     gained = [gpu for gpu in covered(newest.gpus or (), newest.ptx) if gpu not in served]
-    code = (
-        f", and code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}"
-        if gained and held.gpus is not None
-        else ""
-    )
-    yield f"It lacks the changes made since{code}."
+    if held.gpus is None or not gained:
+        return ""
+    return f", and code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}"
 
 
 def workaround_cell(finding: Finding, tally: Tally) -> str | None:

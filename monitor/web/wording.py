@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-from checks.model.cell import Cell, Verdict
+from checks.model.cell import ANY_PYTHON, Cell, Verdict
 from checks.model.platform import parse_platform
 from checks.model.report import EndReason
 from checks.model.variant import DEFAULT
@@ -32,6 +32,7 @@ GLOSSES = {
     "error": "an open error names it",
     "waiting": "to be read, since another Python has an error",
     Verdict.UNKNOWN: "a source did not answer",
+    "no-build": "nothing was built on this night",
     "not-judged": "built, but no scan judged it",
     "not-read": "could not be judged",
 }
@@ -79,4 +80,5 @@ def cadence(every: timedelta | str) -> str:
 
 def cell_title(cell: Cell | str) -> str:
     variant, platform, python = Cell.parse(cell) if isinstance(cell, str) else cell
-    return f"{'' if variant == DEFAULT else f'{variant} · '}{platform_title(platform)} · Python {python}"
+    parts = [platform_title(platform), "any Python" if python == ANY_PYTHON else f"Python {python}"]
+    return " · ".join(parts if variant == DEFAULT else [variant, *parts])

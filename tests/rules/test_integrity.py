@@ -143,4 +143,5 @@ def test_size_jump_against_the_last_file(host, channel, scan, before, after, jum
 def test_size_jump_blames_only_the_python_that_strays(host, channel, scan):
     resize(host, f"engine*{night()}*cp312*x86_64", 300)
     resize(host, "engine*", 100)
-    assert scan(channel.watch).finding("size-jump").cells == ("cpu/linux-x86_64/3.12",)
+    finding = scan(channel.watch).finding("size-jump")
+    assert (finding.cells, finding.workaround) == (("cpu/linux-x86_64/3.12",), None)  # pinning it would not help

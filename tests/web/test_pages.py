@@ -174,6 +174,13 @@ def test_a_night_tells_what_changed_in_a_build_that_no_command_got(story):
     assert text(page, "#changes .command code").endswith("diff --watch pytorch --from=2025-06-07 --to=2025-06-08")
 
 
+def test_the_command_that_compares_nights_passes_over_one_with_no_build(dashboard):
+    board = dashboard()
+    board.store_nights(Channel(faults=[missing("*", TODAY - DAY, TODAY - DAY)], listed=3), 3)
+    page = parse(board.get("/watches/pytorch/nights/2025-06-10"))
+    assert text(page, "#changes .command code").endswith("--from=2025-06-08 --to=2025-06-10")
+
+
 def test_a_night_before_the_first_scan_shows_the_fault_that_was_traced_back_to_it(dashboard):
     board = dashboard()
     board.store(Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=3).report())

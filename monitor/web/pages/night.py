@@ -62,9 +62,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "before": before,
         "changes": compare_nights(earlier, record, status.watch.repositories) if earlier else [],
         "since_last_good": changes_since_last_good(tally.cells),
-        "diff_command": shlex.join(
-            ["nightly-monitor", "diff", "--watch", status.name, f"--from={before}", f"--to={night}"]
-        ),
+        "diff_command": _diff_command(status, earlier, record) if earlier else None,
         "previous": night - DAY if night > nights[0] else None,
         "following": night + DAY if night < nights[-1] else None,
     }
@@ -73,7 +71,15 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
 
 def _read(session: Session, status: WatchStatus, night: date) -> NightRecord:
     rows = {row.cell: row for row in queries.nights(session, status.name, night, night)}
-    return NightRecord(rows, night_report(session, status.name, night, status.watch.ready_by))
+    return NightRecord(night, rows, night_report(session, status.name, night, status.watch.ready_by))
+
+
+def _diff_command(status: WatchStatus, earlier: NightRecord, record: NightRecord) -> str | None:
+    """Write the command that compares two nights in full. It takes only nights that have a build."""
+    old, new = earlier.newest_built, record.newest_built
+    if old and new and old < new:
+        return shlex.join(["nightly-monitor", "diff", "--watch", status.name, f"--from={old}", f"--to={new}"])
+    return None
 
 
 def _tile(cell: Cell, mark: Mark, status: CellStatus | None) -> Tile:

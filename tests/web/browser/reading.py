@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 def marks(page, cell):
     """Return what Nights says of each night of a cell, as it does on hovering."""
+    page.wait_for_url("**/nights")
     return page.locator(f'.night-row[data-cell="{cell}"] .strip a').evaluate_all("marks => marks.map(a => a.title)")
 
 
@@ -20,5 +21,4 @@ def ask(page, gpu, driver=""):
     page.get_by_label("GPU, if any").fill(gpu)
     page.get_by_label("NVIDIA driver").fill(driver)
     page.get_by_role("button", name="Find a build").click()
-    page.wait_for_load_state()
     return page.locator("#advice .answer:not([aria-busy] *)")

@@ -11,6 +11,7 @@ from checks.model.cell import Verdict
 from tests.support.nightlies import LINUX, Nightlies
 from tests.web.browser.reading import ask
 from tests.web.channel import DAY, TODAY, Channel, Fault
+from tests.web.reading import parse, text
 
 PAGE = "/watches/pytorch/gpus"
 
@@ -93,11 +94,11 @@ def test_the_api_keeps_to_a_variant_and_refuses_an_unknown_parameter(story, page
 
 def test_an_export_gives_the_answers_of_the_service(story, published_story, page):
     questions = [("", ""), ("V100", "550.54.14"), ("8xA100", "R470"), ("5090", "525"), ("MI300X", ""), ("8.6", "580")]
-    page.goto(story.url + PAGE)
-    expected = [ask(page, *question).inner_text() for question in questions]
+    served = (story.get(PAGE, params={"gpu": gpu, "driver": driver}) for gpu, driver in questions)
+    expected = [text(parse(answer), ".answer") for answer in served]
     page.goto(f"{published_story}{PAGE}/")
     for question, answer in zip(questions, expected, strict=True):
-        expect(ask(page, *question)).to_have_text(answer, use_inner_text=True)
+        expect(ask(page, *question)).to_have_text(answer)
     expect(ask(page, "Apple M4")).to_contain_text("is not a GPU known here")
     expect(ask(page, "A100", "new")).to_contain_text("is not an NVIDIA driver")
     ask(page, "H100").get_by_role("link").click()

@@ -47,7 +47,7 @@ def test_the_install_box_says_why_a_cell_is_held_back_and_what_the_older_build_l
     expect(note).to_contain_text(
         "Held back at the build of 7 Jun, 3 nights behind that of 10 Jun: torch dropped sm_70."
     )
-    expect(note).to_contain_text("It lacks the changes made since, and code for")
+    expect(note).to_contain_text("The older build lacks the changes made since, and code for")
     expect(note).to_contain_text("B200 (sm_100)")
     expect(note.locator("code")).to_have_text("sm_70")
 
@@ -163,6 +163,8 @@ def test_the_matrix_shows_how_deep_each_cell_was_checked(dashboard, page):
     page.goto(f"{board.url}/")
     drawn = page.locator(".matrix a").evaluate_all("tiles => tiles.map(a => getComputedStyle(a, '::after').background)")
     assert drawn[0] != drawn[1] and drawn[:2] == drawn[2:4]  # libraries are read for the second Python
-    expect(page.locator(".depths li")).to_have_text(["Checked:", "metadata in 6", "imports in 6", "libraries in 3"])
+    expect(page.locator(".depths li")).to_have_text(
+        ["Checked:", "metadata in 6", "imports in 6", "libraries in 3", "Not run: smoke"]
+    )
     page.locator(".matrix a").first.click()
     expect(page.locator("#levels")).to_contain_text("Not checked: no worker runs this platform")
