@@ -20,7 +20,8 @@ from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 
 OLDEST_DRIVER = "100"
-TYPED_DRIVER = "<span data-driver></span>"
+# The script fills in the driver as it was typed. After "is", a branch alone reads "of the 580 series".
+TYPED_DRIVER, DESCRIBED_DRIVER = "<span data-driver></span>", 'is <span data-driver="described"></span>'
 
 
 def answer_files(site: Site, status: WatchStatus) -> Iterator[tuple[str, bytes]]:
@@ -38,7 +39,7 @@ def answer_files(site: Site, status: WatchStatus) -> Iterator[tuple[str, bytes]]
         stand_in = driver and f"{driver}.0.0"  # ranks as the driver does, and is in no sentence otherwise
         found = advisor.advise(Machine(platform, python, gpu, stand_in))
         html = str(show(found, incidents_behind(found, incidents), status))
-        return html.replace(stand_in, TYPED_DRIVER) if stand_in else html
+        return html.replace(f"is {stand_in}", DESCRIBED_DRIVER).replace(stand_in, TYPED_DRIVER) if stand_in else html
 
     for platform, python in product(axes.platforms, axes.pythons):
         texts: dict[str, int] = {}

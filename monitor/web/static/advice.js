@@ -48,7 +48,10 @@ async function showAnswer() {
   place.setAttribute("aria-busy", "true");
   try {
     shown.innerHTML = await lookUp(question);
-    for (const span of all("[data-driver]", shown)) span.textContent = question.driver;
+    const { driver } = question;
+    for (const span of all("[data-driver]", shown)) {
+      span.textContent = span.dataset.driver && !driver.includes(".") ? `of the ${driver} series` : driver;
+    }
   } catch (error) {
     shown.append(Object.assign(element("p", error.message), { className: "answer" }));
   }
