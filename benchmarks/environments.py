@@ -1,6 +1,6 @@
-"""Builds the installs of `installs.toml` with uv, and really imports each.
+"""Builds the installs of `installs.toml`, and really imports each that is for this machine.
 
-python benchmarks/environments.py FOLDER [NAME…]
+python -m benchmarks.environments FOLDER [NAME…]
 """
 
 import subprocess
@@ -12,26 +12,50 @@ INSTALLS = tomllib.loads(Path(__file__).with_name("installs.toml").read_text())
 
 
 def build(folder: Path, install: dict) -> str:
-    """Return the last line of the real import's traceback, which is empty if it works. Both are kept in the folder."""
+    """Return the last line of the real import's traceback, which is empty if it works. It is kept in the folder."""
     outcome = folder / "outcome"
     if not outcome.exists():
-        subprocess.run(["uv", "venv", "-q", "--clear", "--python", install.get("python", "3.11"), folder], check=True)
-        options = ["--no-deps"] * install.get("no_deps", False)
-        subprocess.run(
-            ["uv", "pip", "install", "-q", "--python", folder, *options, *install["install"].split()], check=True
-        )
-        statement = "import " + ", ".join(install["imports"].split())
-        real = subprocess.run([folder / "bin/python", "-I", "-B", "-c", statement], capture_output=True, text=True)
-        (folder / "imports").write_text(install["imports"] + "\n")
-        outcome.write_text(real.stderr or f"exit status {real.returncode}" if real.returncode else "")
+        outcome.write_text(_download(folder, install) if "platforms" in install else _install(folder, install))
     return outcome.read_text().strip().rpartition("\n")[2]
 
 
-if __name__ == "__main__":
+def _install(folder: Path, install: dict) -> str:
+    subprocess.run(["uv", "venv", "-q", "--clear", "--python", install.get("python", "3.11"), folder], check=True)
+    options = ["--no-deps"] * install.get("no_deps", False)
+    subprocess.run(["uv", "pip", "install", "-q", "-p", folder, *options, *install["install"].split()], check=True)
+    if "then" in install:
+        subprocess.run(["uv", "pip", "install", "-q", "-p", folder, "--no-deps", *install["then"].split()], check=True)
+    script = f"import {', '.join(install['imports'].split())}, sys; print(*sys.modules, file=open('modules', 'w'))"
+    real = subprocess.run([folder / "bin/python", "-I", "-B", "-c", script], cwd=folder, capture_output=True, text=True)
+    return real.stderr or f"exit status {real.returncode}" if real.returncode else ""
+
+
+def _download(folder: Path, install: dict) -> str:
+    """Fetch the wheels for another platform. pip would evaluate markers for this one, so uv resolves."""
+    python = install.get("python", "3.12")
+    resolve = ["uv", "pip", "compile", "-q", "-", "--only-binary=:all:", f"--python-version={python}"]
+    wanted = install["install"].replace(" ", "\n")
+    pins = subprocess.check_output([*resolve, "--python-platform", install["target"]], input=wanted, text=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "pins.txt").write_text(pins)
+    fetch = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", f"--python-version={python}", "-d", folder]
+    platforms = [f"--platform={tag}" for tag in install["platforms"].split()]
+    subprocess.run([*fetch, *platforms, "-r", folder / "pins.txt"], check=True)
+    return ""
+
+
+def built(root: Path, names: list[str]):
+    """Yield the group, name, settings, folder and outcome of each install that `names` holds, by its name or group."""
     for group, installs in INSTALLS.items():
         for name, install in installs.items():
-            if name in sys.argv[2:] or not sys.argv[2:]:
+            if not names or {name, group} & set(names):
+                folder = root.resolve() / group / name
                 try:
-                    print(group, name, build(Path(sys.argv[1], group, name), install) or "imports", flush=True)
+                    yield group, name, install, folder, build(folder, install)
                 except subprocess.CalledProcessError:
                     print(group, name, "could not be installed", flush=True)
+
+
+if __name__ == "__main__":
+    for group, name, _, _, outcome in built(Path(sys.argv[1]), sys.argv[2:]):
+        print(group, name, outcome or "imports", flush=True)

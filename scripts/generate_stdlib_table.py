@@ -40,7 +40,7 @@ SYSTEM_CALLS = {
 PROBE = r"""
 import importlib, json, os, pkgutil, re, sys, sysconfig, warnings
 warnings.simplefilter("ignore")
-unnamed, candidates = json.load(sys.stdin)
+unnamed = sys.argv[1]
 library = sysconfig.get_path("stdlib")
 
 def walk(folder, prefix):
@@ -59,11 +59,24 @@ for name in sorted(names):
             importlib.import_module(name)
         except Exception:
             pass
-for name, module in list(sys.modules.items()):
-    if name.partition(".")[0] in names and not re.fullmatch(unnamed, name):
-        listed = getattr(module, "__all__", None)
-        served = [each for each in [*candidates.get(name, ()), *(listed or ())] if hasattr(module, each)]
-        found[name] = {"names": [*dir(module), *vars(module), *served], "lazy": "__getattr__" in vars(module)}
+loaded = {name: module for name, module in sys.modules.items() if name.partition(".")[0] in names}
+all_names = {word for module in loaded.values() for word in dir(module)}
+
+def serves(module, word):
+    try:
+        return hasattr(module, word)
+    except Exception:
+        return True
+
+for name, module in loaded.items():
+    if not re.fullmatch(unnamed, name):
+        asked = set(getattr(module, "__all__", None) or ())
+        # A __getattr__ serves names that dir() leaves out: those of another module, or those that its source spells.
+        if "__getattr__" in vars(module):
+            with open(getattr(module, "__file__", os.devnull), encoding="latin-1") as source:
+                asked.update(all_names, re.findall(r"\w+", source.read()))
+        served = [word for word in asked if serves(module, word)]
+        found[name] = {"names": [*dir(module), *vars(module), *served]}
 print(json.dumps([sys.version_info[1], found]))
 """
 
@@ -79,12 +92,9 @@ def install(folder: Path, subdir: str, version: str) -> Path:
     return prefix
 
 
-def probe(python: Path, candidates: dict) -> tuple[int, dict]:
-    question = json.dumps([UNNAMED.pattern, candidates])
-    answer = subprocess.run(
-        [python, "-I", "-S", "-c", PROBE], input=question, capture_output=True, text=True, check=True
-    )
-    return json.loads(answer.stdout.splitlines()[-1])
+def probe(python: Path) -> tuple[int, dict]:
+    answer = subprocess.check_output([python, "-I", "-S", "-c", PROBE, UNNAMED.pattern], text=True)
+    return json.loads(answer.splitlines()[-1])
 
 
 def names_in(builds: list[tuple[int, dict]]) -> dict[str, dict[str, set[int]]]:
@@ -134,7 +144,7 @@ def row(module: str, builds: list[tuple[int, dict]], names: dict[str, set[int]])
         gone = [name for name, at in names.items() if max(at) < max(minors) and universal(name, max(at))]
         names, kind = {name: {min(minors), max(names[name])} for name in gone if not name.startswith("_")}, "partial"
     else:
-        kind = "partial" if any((modules.get(module) or {}).get("lazy") for _, modules in builds) else "whole"
+        kind = "whole"
     groups = defaultdict(list)
     for name in sorted(names):
         groups[span(names[name])].append(name)
@@ -143,9 +153,7 @@ def row(module: str, builds: list[tuple[int, dict]], names: dict[str, set[int]])
 
 def main(folder: Path, further: list[Path]) -> None:
     pythons = [install(folder, "linux-64", version) / "bin/python" for version in VERSIONS] + further
-    # A module's __getattr__ may serve names that dir() leaves out, so each build is asked for those of all the others.
-    candidates = {module: list(names) for module, names in names_in([probe(python, {}) for python in pythons]).items()}
-    builds = [probe(python, candidates) for python in pythons]
+    builds = [probe(python) for python in pythons]
     names = names_in(builds)
     modules = sorted({module for _, found in builds for module in found if not module.startswith("_sysconfigdata")})
     lines = [

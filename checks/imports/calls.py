@@ -9,6 +9,7 @@ from checks.imports.values import (
     CLASS,
     PARSE_VERSION,
     SOME_MODULE,
+    SOME_OBJECT,
     UNKNOWN,
     Failure,
     Function,
@@ -24,6 +25,7 @@ from checks.imports.values import (
     Value,
 )
 from checks.model.binary import required_name
+from checks.model.imports import FaultKind
 from checks.model.platform import marker_environment
 
 DEEPEST_CALL = 4
@@ -37,7 +39,6 @@ _MARKER_CALLS = {
 _READING_METHODS = ("get", "keys", "values", "items", "copy", "index", "count", "__contains__")
 # These change none of their arguments.
 _HARMLESS = (
-    "builtins.",
     "logging.",
     "os.",
     "pkgutil.",
@@ -46,7 +47,8 @@ _HARMLESS = (
     "warnings.",
     "inspect.",
     "importlib.",
-    "collections.",
+    "collections.namedtuple",
+    "collections.OrderedDict",
 )
 
 
@@ -162,7 +164,7 @@ class Calls(Names):
                     self.register(key, UNKNOWN)
                 return None
             case "sys.path.insert" | "sys.path.append" | "sys.path.extend" | "site.addsitedir":
-                self.path_extended = True
+                self.extend_path(frame.module, at_end=name != "sys.path.insert")
                 return None
             case (
                 "sys.meta_path.insert"
@@ -181,17 +183,35 @@ class Calls(Names):
             case "pkgutil.extend_path":  # all portions of the package are in one site-packages
                 return first
             case "importlib.metadata.version" if isinstance(first, str):
-                frame.doubts += required_name(first) not in self.target.versions
-                return self.target.versions.get(required_name(first), UNKNOWN)
+                return self._installed_version(first)
+            case "importlib.util.find_spec" if isinstance(first, str) and first.isidentifier():
+                return self._find_spec(first)
             case "sys.exit" | "builtins.exit":
-                raise Failure("SystemExit", None)
+                raise Failure("SystemExit", frame.handling and frame.handling.fault)
             case _ if name in _MARKER_CALLS:
                 return marker_environment(str(self.target.platform), self.target.python)[_MARKER_CALLS[name]]
         if name.startswith("builtins.") and not named:
             value = operations.call_builtin(name.removeprefix("builtins."), arguments)
             if value is not UNKNOWN:
                 return value
-        return UNKNOWN if name.startswith(_HARMLESS) else ABSENT
+        return UNKNOWN if name.startswith(_HARMLESS) or name.rpartition(".")[0] == "builtins" else ABSENT
+
+    def _installed_version(self, name: str) -> Value:
+        version = self.finder.distribution(name)
+        if version is None:
+            version = self.target.versions.get(required_name(name))
+        if version is None and self.sees_everything and not self.path_extenders:
+            self.fail("PackageNotFoundError", self.fault(FaultKind.NO_METADATA, name))
+        self.frame.doubts += version is None
+        return version or UNKNOWN
+
+    def _find_spec(self, name: str) -> Value:
+        if self.stdlib.has_module(name) is not False:  # a build of Python may lack an optional one
+            return UNKNOWN
+        location = self.finder.find(name, self.finder.search_path)
+        if location and location.kind != "other-python":
+            return SOME_OBJECT
+        return UNKNOWN if name in self.modules or self.may_be_supplied(name, None) else None
 
     def _expose_locals(self) -> Value:
         """In a class's body, `locals()` can bind names, so later ones cannot be called undefined."""
@@ -263,7 +283,11 @@ class Calls(Names):
         if isinstance(content, dict) and content and name in ("get", "keys", "values", "items"):
             if name != "get":
                 return Table(list(getattr(content, name)()))
-            return content.get(first, arguments[1] if len(arguments) > 1 else None) if is_key(first) else UNKNOWN
+            if is_key(first):
+                return content.get(first, arguments[1] if len(arguments) > 1 else None)
+            for item in content.values():
+                self.forget(item)
+            return UNKNOWN
         if name == "copy" and content is not None:
             return Table(content.copy())
         if name in _READING_METHODS:

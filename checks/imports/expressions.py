@@ -110,6 +110,10 @@ class Expressions(Calls):
             return Globals(self.frame.owner) if self.frame.function is None else UNKNOWN
         if owner is UNKNOWN:
             return UNKNOWN
+        if owner is None and owner_node and owner_node[0] == "name" and not name.startswith("__"):
+            if fault := self.frame.module.stand_ins.get(owner_node[1]):
+                self.fail("AttributeError", fault)
+            return UNKNOWN
         if isinstance(owner, str | Prefix | Table | Globals):
             return Method(owner, name)
         if isinstance(owner, VersionInfo):

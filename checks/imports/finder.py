@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from checks.model.binary import required_name
 from checks.model.members import MemberList
 from checks.model.platform import Platform
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
+_METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(?:dist|egg)-info$")
 _EXTENSION = re.compile(r"(.*?\w)(\.[\w-]+)?\.(so|pyd)")
 
 
@@ -71,15 +73,24 @@ class Finder:
         )
 
     def has_subpackages(self, folder: str) -> bool:
-        return any(inner.startswith(folder) and f"{inner}/__init__.py" in self._owners for inner in self._folders)
+        return any(inner.startswith(folder) and self.is_package(inner) for inner in self._folders)
 
-    def lies_elsewhere(self, module: str) -> bool:
-        """Tell whether a module would be found if some folder of the install were added to the search path."""
+    def other_places(self, module: str) -> list[str]:
+        """Return the folders that would provide a module, were they on the search path."""
         ending = "/" + module.replace(".", "/")
-        return any(stem.endswith(ending) for stem in self._stems.get(module.rpartition(".")[2], ()))
+        stems = self._stems.get(module.rpartition(".")[2], ())
+        return [stem.removesuffix(ending) for stem in stems if stem.endswith(ending)]
 
-    def has_archives(self) -> bool:
-        return any(path.endswith((".zip", ".egg", ".whl")) for path in self._owners)
+    def is_package(self, folder: str) -> bool:
+        return f"{folder}/__init__.py" in self._owners
+
+    def has_archives(self, top: str) -> bool:
+        """Tell whether a top-level folder holds archives that Python can import from."""
+        return top in self._with_archives
+
+    def distribution(self, name: str) -> str | None:
+        """Return the version that a distribution's metadata folder is named for: empty if none, None if no folder."""
+        return self._distributions.get(required_name(name))
 
     def recorded_path(self, source: Source) -> str:
         """Return a file's path as its package lists it."""
@@ -87,6 +98,15 @@ class Finder:
 
     def _source(self, path: str) -> Source:
         return Source(self._owners[path], path)
+
+    @cached_property
+    def _with_archives(self) -> set[str]:
+        return {path.partition("/")[0] for path in self._owners if path.endswith((".zip", ".egg", ".whl"))}
+
+    @cached_property
+    def _distributions(self) -> dict[str, str]:
+        matches = filter(None, map(_METADATA.match, {path.partition("/")[0] for path in self._owners}))
+        return {required_name(match[1]): match[2] or "" for match in matches}
 
     @cached_property
     def _folders(self) -> set[str]:

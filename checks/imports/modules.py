@@ -5,13 +5,18 @@ from collections import Counter
 from checks.imports.finder import Finder, Location
 from checks.imports.state import Activation, Code, State, Target, UnreadableMember
 from checks.imports.syntax import Refusal
-from checks.imports.values import PARSE_VERSION, UNKNOWN, Edge, Failure, Module, ModuleName, Standard, Table
+from checks.imports.values import PARSE_VERSION, UNKNOWN, Edge, Failure, Module, ModuleName, Standard, Table, Value
 from checks.model.imports import FaultKind
 
 DEEPEST = 150  # modules and calls under way at once
 MOST_ATTEMPTS = 5  # at a module that fails, which Python runs again for each import
 
 _MODULE_ATTRIBUTES = ("__file__", "__doc__", "__spec__", "__loader__", "__cached__", "__annotations__")
+# What packages check their dependencies' versions with. These are evaluated, and not followed.
+_KNOWN_VALUES: dict[str, dict[str, Value]] = {
+    "packaging.version": {"Version": PARSE_VERSION, "parse": PARSE_VERSION},
+    "importlib_metadata": {"version": Standard("importlib.metadata.version")},
+}
 
 
 class Modules(State):
@@ -24,6 +29,8 @@ class Modules(State):
         """Import a module and its parents. May raise Failure."""
         parent_name = name.rpartition(".")[0]
         module = self.modules.get(name)
+        if module is None and (original := self._original(name)):
+            return self.import_module(original)
         if parent_name and (module is None or parent_name in self.modules):
             parent = self.import_module(parent_name)
             module = self.modules.get(name) or self._find_and_load(name, parent)
@@ -37,6 +44,11 @@ class Modules(State):
 
     def has_submodule(self, parent: Module, name: str) -> bool:
         return bool(parent.folder and self.finder.find(name, self._folders(parent)))
+
+    def _original(self, alias: str) -> str | None:
+        """Return `urllib3.util` for `requests.packages.urllib3.util`."""
+        names = (alias.removeprefix(prefix) for prefix in self.alias_prefixes if alias.startswith(prefix))
+        return next((name for name in names if isinstance(self.modules.get(name.partition(".")[0]), Module)), None)
 
     def _owner_line(self) -> int:
         return next(frame.line for frame in reversed(self.stack) if frame.function is None)
@@ -63,10 +75,17 @@ class Modules(State):
             if is_standard:
                 return self.modules.setdefault(name, Standard(standard_name, is_module=True))
             if parent is None and (location := self.finder.find(last, self.finder.search_path)):
+                if self.may_be_hidden(name) and self._is_imported_by_vendor(name):
+                    self.trusted[name] = None
+                    return Module(name, "unseen", opaque=True)
                 return self._load(name, location, None)
             if is_standard is None or (parent and parent.name.startswith(("distutils", "encodings"))):
                 return Module(name, "unseen", opaque=True)
         return self._absent(name, parent)
+
+    def _is_imported_by_vendor(self, name: str) -> bool:
+        importer = self.frame.owner.name.partition(".")[0]
+        return any(folder.partition("/")[0] == importer for folder in self.finder.other_places(name))
 
     def _absent(self, name: str, parent: Module | Standard | None) -> Module:
         if self.may_be_supplied(name, parent):
@@ -83,17 +102,16 @@ class Modules(State):
         """Tell whether a module that no file holds could be there all the same."""
         if self.is_supplied(name):
             return True
-        if self.path_extended and (self.finder.lies_elsewhere(name) or (parent is None and self.finder.has_archives())):
+        if self.may_be_vendored(name) or (parent is None and any(map(self.finder.has_archives, self.path_extenders))):
             return True
         if not isinstance(parent, Module):
-            return parent is None and (self.path_leaves_install or not self.target.complete)
-        if parent.opaque or (parent.kind == "namespace" and (self.path_leaves_install or not self.target.complete)):
+            return parent is None and not self.sees_everything
+        if parent.opaque or (parent.kind == "namespace" and not self.sees_everything):
             return True
         last = name.rpartition(".")[2]
         path = parent.scope.values.get("__path__")
         has_other_folders = path is not parent.path or (parent.path and parent.path.content != [UNKNOWN])
-        may_be_outside = self.path_leaves_install or not self.target.complete
-        if has_other_folders and parent.folder and (may_be_outside or self.finder.lies_elsewhere(last)):
+        if has_other_folders and parent.folder and (not self.sees_everything or self.finder.other_places(last)):
             return True
         # An extension can put its submodules anywhere. Its package shows that by a stub, or by being a mere wrapper.
         if parent.folder and self.finder.stub_of(parent.folder + last) and self._has_loaded_extension(parent.package):
@@ -122,8 +140,7 @@ class Modules(State):
             module.path = values["__path__"] = Table([UNKNOWN])
         if kind == "python":
             self._run_module(module)
-        if name == "packaging.version":
-            values.update(Version=PARSE_VERSION, parse=PARSE_VERSION)
+        values.update(_KNOWN_VALUES.get(name, {}))
         if parent:
             last = name.rpartition(".")[2]
             before = parent.scope.values.get(last, module)

@@ -21,6 +21,8 @@ from checks.model.imports import FaultKind
 from checks.model.platform import marker_environment
 
 _MARKERS = {"sys.platform": "sys_platform", "os.name": "os_name", "sys.implementation.name": "implementation_name"}
+# A Cython module spells the first unless its names are compressed, and the second if it has a star import.
+_CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
 _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 
 
@@ -149,7 +151,7 @@ class Names(Modules):
         if f"{module.name}.{name}" in self.modules or self.has_submodule(module, name):
             return True
         is_hooked = "__path__" in module.scope.values and module.scope.values["__path__"] is not module.path
-        return (module.kind == "namespace" or is_hooked or self.path_extended) and self.may_be_supplied(
+        return (module.kind == "namespace" or is_hooked or bool(self.path_extenders)) and self.may_be_supplied(
             f"{module.name}.{name}", module
         )
 
@@ -183,7 +185,7 @@ class Names(Modules):
                 is_served = lists_names and ("__getattr__" in star.scope.values or self.has_submodule(star, name))
                 if star.running or is_served or name in star.scope.values or self._may_have(star, name, seen):
                     return True
-        if self.path_extended and module.source and self.finder.lies_elsewhere(module.name):
+        if module.source and self.may_be_hidden(module.name):
             return True  # another copy may have been imported in its place
         # An extension may bind names in the module that imports it.
         own = {edge.module for edge in module.edges if edge.module.kind == "extension" and edge.module not in seen}
@@ -194,12 +196,17 @@ class Names(Modules):
         )
 
     def _extension_may_export(self, extension: Module, name: str) -> bool:
-        """Say no only if the extension's stub lacks the name, and its bytes spell the stub's names but not this one."""
+        """Say no only if the extension's bytes do not spell the name, and are known to spell those that it has."""
         assert extension.source
         folder, slash, file = extension.source.path.rpartition("/")
         stub = self.finder.stub_of(folder + slash + file.partition(".")[0])
-        if stub is None or self.frame.optional:
+        if self.frame.optional:
             return True
+        if stub is None:
+            is_legible = self._spells(extension.source, _CYTHON_NAMES) and not self._spells(
+                extension.source, _CYTHON_STAR
+            )
+            return not is_legible or self._spells(extension.source, f"{name}\0")
         try:
             steps = self.code.module(stub).steps or []
             declared = [step[2] for step in steps if step[0] == "define"]

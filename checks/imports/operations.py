@@ -8,7 +8,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from checks.imports.values import UNKNOWN, Function, Module, Prefix, Standard, Table, Value, VersionInfo
+from checks.imports.values import SOME_OBJECT, UNKNOWN, Function, Module, Prefix, Standard, Table, Value, VersionInfo
 
 LONGEST = 5000  # characters or items of a result
 
@@ -42,7 +42,7 @@ def truth(value: Value) -> bool | None:
         return True if value.content else None
     if isinstance(value, Standard):
         return value.is_module or None
-    return True if isinstance(value, Module | Function | Prefix) else None
+    return True if value is SOME_OBJECT or isinstance(value, Module | Function | Prefix) else None
 
 
 def items_of(value: Value) -> list[Value] | None:
@@ -61,7 +61,7 @@ def is_key(value: Value) -> bool:
 def compare(name: str, left: Value, right: Value) -> Value:
     if name in ("Is", "IsNot"):
         singletons = [side is None or isinstance(side, bool) for side in (left, right)]
-        known = all(side is None or truth(side) is not None for side in (left, right))
+        known = all(side is None or isinstance(side, Table) or truth(side) is not None for side in (left, right))
         return (left is right) == (name == "Is") if any(singletons) and known else UNKNOWN
     if isinstance(left, VersionInfo) or isinstance(right, VersionInfo):
         at = [[side.at_patch(n) if isinstance(side, VersionInfo) else side for side in (left, right)] for n in (0, 99)]
@@ -69,7 +69,8 @@ def compare(name: str, left: Value, right: Value) -> Value:
         is_exact = name in ("Eq", "NotEq", "In", "NotIn")
         return first if first == last and not is_exact else UNKNOWN
     if name in ("In", "NotIn") and isinstance(right, Table) and not isinstance(right.content, list):
-        return _COMPARISONS[name](left, right.content) if right.content and is_key(left) else UNKNOWN
+        is_known = right.content or isinstance(right.content, set)  # an empty dictionary is there to be filled
+        return _COMPARISONS[name](left, right.content) if is_known and is_key(left) else UNKNOWN
     if isinstance(right, Table) and not right.content:
         return UNKNOWN
     left, right = plain(left), plain(right)
@@ -140,7 +141,7 @@ def call_builtin(name: str, arguments: list[Value]) -> Value:
     """Call a builtin that only computes a value."""
     if name in ("list", "tuple", "set", "frozenset", "sorted", "len", "any", "all") and len(arguments) == 1:
         items = items_of(arguments[0])
-        if items is None or not (items or name in ("list", "tuple", "sorted")):
+        if items is None or not (items or name in ("list", "tuple", "set", "sorted")):
             return UNKNOWN
         if name in ("any", "all"):
             truths = {truth(item) for item in items}

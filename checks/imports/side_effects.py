@@ -6,7 +6,7 @@ Only code whose text holds a telling word is walked: walking all of it would cos
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 # An effect is one of these words, or a word, a space and a name.
 OPENS_OWN = "own"  # binds names of its own module that cannot be told
@@ -15,9 +15,25 @@ OPENS_GLOBAL = "global"  # does so to the module that the named global holds
 REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
 EXTENDS_PATH = "path"
 ADDS_FINDER = "finder"
+CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
+# Each match of the pattern holds one of the words, which are ten times as quick to look for.
+_TELLING_WORDS = (
+    "globals",
+    "f_locals",
+    "vars(",
+    "exec",
+    "setattr(",
+    ".modules",
+    "sys.path",
+    "meta_path",
+    "path_hooks",
+    "addsite",
+    "__dict__",
+    "__all__",
+)
 _TELLING = re.compile(
     r"globals\b|globals__|f_locals|\bvars\(|\bexec_?\(|\bsetattr\((?!self|cls)|\.modules\b(?!\()|sys\.path\b|meta_path"
     r"|path_hooks|addsitedir|(?<!self)(?<!cls)\.__dict__|\.__all__"
@@ -29,13 +45,18 @@ _READING_CALLS = frozenset({
     "format", "format_map", "isinstance", "getattr", "hasattr", "id", "print", "frozenset", "FunctionType", "_evaluate",
 })  # fmt: skip
 _READING_NODES = (ast.Compare, ast.For, ast.comprehension, ast.BinOp, ast.If, ast.Starred, ast.FormattedValue)
+_HOOKS = ("__getattr__", "__dir__")  # they bind only the names that they serve
 _MODULE_GETTERS = ("import_module", "__import__", "getmodule")
 
 
 def effects_by_definition(definitions: list[Definition], lines: list[str]) -> dict[Definition, list[str]]:
     """Return each definition's effects, with those of the others of its module that it mentions."""
-    texts = {node: "\n".join(lines[node.lineno - 1 : node.end_lineno]) for node in definitions}
-    effects = {node: set(_effects(node)) for node, text in texts.items() if _TELLING.search(text)}
+    texts = {node: _text(node, lines) for node in definitions}
+    effects = {
+        node: {effect for function in _telling_functions(node, lines) for effect in _effects(function)}
+        for node in definitions
+        if node.name not in _HOOKS
+    }
     pending = [node for node, found in effects.items() if found]
     while pending:
         callee = pending.pop()
@@ -44,7 +65,36 @@ def effects_by_definition(definitions: list[Definition], lines: list[str]) -> di
             if callee.name in text and not effects[callee] <= effects.get(node, set()) and mention.search(text):
                 effects.setdefault(node, set()).update(effects[callee])
                 pending.append(node)
+    for node, found in effects.items():
+        if OPENS_OWN in found and node.name.startswith("_") and sum(node.name in line for line in lines) == 1:
+            found.add(CALLED_FROM_C)
     return {node: sorted(found) for node, found in effects.items() if found}
+
+
+def _text(node: Definition, lines: list[str]) -> str:
+    return "\n".join(lines[node.lineno - 1 : node.end_lineno])
+
+
+def _telling_functions(node: Definition, lines: list[str]) -> Iterator[Definition]:
+    """Yield a function, or a class's methods, whose text could show an effect."""
+    text = _text(node, lines)
+    if not any(word in text for word in _TELLING_WORDS):
+        return
+    if isinstance(node, ast.ClassDef):
+        for method in definitions_in(node.body):
+            yield from _telling_functions(method, lines)
+    elif _TELLING.search(text):
+        yield node
+
+
+def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
+    """Yield the functions and classes that these statements define, under any condition."""
+    for node in statements:
+        if isinstance(node, Definition):
+            yield node
+        else:
+            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+                yield from definitions_in(getattr(node, part, ()))
 
 
 def _effects(definition: Definition) -> Iterator[str]:
@@ -96,7 +146,7 @@ def _with_parents(root: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
     while nodes:
         parent = nodes.pop()
         for node in ast.iter_child_nodes(parent):
-            is_hook = isinstance(node, ast.FunctionDef) and node.name in ("__getattr__", "__dir__")
+            is_hook = isinstance(node, ast.FunctionDef) and node.name in _HOOKS
             if not is_hook or isinstance(parent, ast.ClassDef):
                 yield node, parent
                 nodes.append(node)

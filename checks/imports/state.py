@@ -99,11 +99,18 @@ class State(ABC):
         self.steps = 0
         self.assigned: set[str] = set()  # attributes that code has set on something that may be a module
         self.patched: set[str] = set()  # standard modules that may have gained any name
-        self.path_extended = False
+        self.path_extenders: set[str] = set()  # top-level packages that added to the search path
+        self.path_prependers: set[str] = set()  # those of them that may have added to its front
         self.path_leaves_install = False
         self.supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
+        self.alias_prefixes: set[str] = set()  # those of them under which imported modules are listed again
         self._suppliers: set[tuple[Module, Module]] = set()
         self._applied: set[tuple[Function, Module, bool]] = set()
+
+    @property
+    def sees_everything(self) -> bool:
+        """Whether all that Python could import is in the files at hand."""
+        return self.target.complete and not self.path_leaves_install
 
     @abstractmethod
     def run(self, steps: list[Step]) -> None: ...
@@ -208,7 +215,7 @@ class State(ABC):
             case Standard(name="sys.modules"):
                 self.register(UNKNOWN, UNKNOWN)
             case Standard(name="sys.path"):
-                self.path_extended = True
+                self.extend_path(self.frame.module, at_end=False)
             case Standard(name="sys.meta_path" | "sys.path_hooks"):
                 self.add_supplier(self.frame.module)
 
@@ -242,6 +249,8 @@ class State(ABC):
         """Take an assignment to `sys.modules[name]`."""
         if isinstance(name, Prefix) and "." in name.text:
             self.supplied.add(name.text)
+            if value is SOME_MODULE and name.text.endswith("."):
+                self.alias_prefixes.add(name.text)
         elif not isinstance(name, str):
             self.add_supplier(self.frame.module)
         elif (before := self.modules.get(name)) is not value:
@@ -254,6 +263,28 @@ class State(ABC):
                 self.patched.add(name)
             elif before is None:
                 self.modules[name] = Module(name, "unseen", opaque=True)
+
+    def extend_path(self, module: Module, *, at_end: bool) -> None:
+        """Note that a module's code has added a folder to `sys.path`: one of its own, or of its importer's."""
+        tops = {party.name.partition(".")[0] for party in (module, self.frame.owner)}
+        self.path_extenders |= tops
+        self.path_prependers |= set() if at_end else tops
+
+    def may_be_vendored(self, name: str) -> bool:
+        """Tell whether a folder that was added to the search path could hold a module."""
+        return bool(self.path_extenders) and any(
+            folder.partition("/")[0] in self.path_extenders
+            or "__main__" in self.path_extenders
+            or not self.finder.is_package(folder)
+            for folder in self.finder.other_places(name)
+        )
+
+    def may_be_hidden(self, name: str) -> bool:
+        """Tell whether a vendored copy of a module could be found before the installed one."""
+        return bool(self.path_prependers) and any(
+            folder.partition("/")[0] in self.path_prependers and ("/" in folder or not self.finder.is_package(folder))
+            for folder in self.finder.other_places(name)
+        )
 
     def add_supplier(self, module: Module) -> None:
         """Note that a module has a finder, or adds modules to `sys.modules` whose names cannot be told."""
@@ -298,7 +329,7 @@ class State(ABC):
                 case side_effects.REGISTERS:
                     self.supplied.add(f"{name}.") if name else self.add_supplier(home)
                 case side_effects.EXTENDS_PATH:
-                    self.path_extended = True
+                    self.extend_path(home, at_end=False)
                 case side_effects.ADDS_FINDER:
                     self.add_supplier(home)
 

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable
+from importlib.metadata import PackageNotFoundError
 
 from checks.imports import operations
 from checks.imports.calls import absolute_name
@@ -27,6 +28,8 @@ from checks.model.imports import FaultKind
 MOST_STEPS = 3_000_000  # of one trace; importing TensorFlow takes about a twentieth of that
 
 _IMPORT_ERRORS = ("builtins.ImportError", "builtins.ModuleNotFoundError")
+_IMPORT_STEPS = ("import", "from", "bind")
+_EXCEPTIONS = vars(builtins) | {"PackageNotFoundError": PackageNotFoundError}
 _SWALLOWING = ("contextlib.", "unittest.")  # the standard context managers that may swallow an exception
 
 
@@ -235,11 +238,14 @@ class Statements(Expressions):
         if isinstance(outcome, Failure):
             for names, handler in zip(caught, handlers, strict=True):
                 if (catches := _catches(names, outcome.exception)) and len(frame.jumps) == jumps:
-                    return self._handle(handler, outcome)
+                    self._handle(handler, outcome)
+                    return self._note_stand_ins(before, outcome)
                 if catches is not False:
                     break
             else:
-                raise outcome
+                # An earlier step may raise first, in a way that is not seen here and that a handler catches.
+                if only_imports or all(step[0] in _IMPORT_STEPS or step[1] >= frame.line for step in body):
+                    raise outcome
         elif outcome:
             frame.jumps.append(outcome)
         else:
@@ -247,6 +253,13 @@ class Statements(Expressions):
         for handler in handlers:
             self.maybe(lambda: self._handle(handler, None))  # noqa: B023
         return None
+
+    def _note_stand_ins(self, before: dict[str, Value], failure: Failure) -> None:
+        """Remember which globals a handler has set to None in place of what could not be imported."""
+        module = self.frame.module
+        if failure.fault and self.frame.scope is module.scope:
+            unset = (name for name, value in module.scope.values.items() if value is None and name not in before)
+            module.stand_ins |= dict.fromkeys(unset, failure.fault)
 
     def _handle(self, handler: Step, failure: Failure | None) -> None:
         frame = self.frame
@@ -319,11 +332,13 @@ def _class_names(value: Value) -> list[str] | None:
 def _catches(names: list[str] | None, exception: str) -> bool | None:
     if names is None:
         return None
-    raised = getattr(builtins, exception, None)
+    raised = _EXCEPTIONS.get(exception)
     if not isinstance(raised, type):  # the package's own class
         return True if {"builtins.Exception", "builtins.BaseException"} & set(names) else None
-    classes = [getattr(builtins, name.removeprefix("builtins."), None) for name in names]
-    return any(isinstance(caught, type) and issubclass(raised, caught) for caught in classes)
+    classes = [_EXCEPTIONS.get(name.rpartition(".")[2]) for name in names]
+    if any(isinstance(caught, type) and issubclass(raised, caught) for caught in classes):
+        return True
+    return None if None in classes and issubclass(raised, OSError) else False  # `socket.error` is OSError
 
 
 _RUNNERS: dict[str, Callable[[Statements, Step], None]] = {

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from checks.imports.side_effects import Definition, dotted_name
+from checks.imports.side_effects import CALLED_FROM_C, Definition, dotted_name
 
 Step = list[Any]
 Expression = list[Any] | None
@@ -142,7 +142,7 @@ class StepWriter:
         if self._in_class or not (followed or effects):
             return [*steps, ["bind", line, [node.name]]]
         # A decorator may call it at once.
-        called = bool(decorators) and not followed
+        called = (bool(decorators) and not followed) or CALLED_FROM_C in effects
         return [*steps, ["define", line, node.name, last if followed else 0, effects, called]]
 
     def _class(self, node: ast.ClassDef) -> list[Step]:

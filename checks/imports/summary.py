@@ -2,21 +2,21 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from checks.imports.side_effects import Definition, effects_by_definition
+from checks.imports.side_effects import Definition, definitions_in, effects_by_definition
 from checks.imports.steps import Expression, Step, StepWriter
 from checks.imports.syntax import OWN_MINOR, parse
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"3-{OWN_MINOR}"
+VERSION = f"4-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"\bglobal +([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
-_CHANGED = re.compile(
-    r"(\w+)(?:\.(?:append|extend|update|add|insert|pop|remove|setdefault|clear|discard)\(|\[.*\] *[+|]?=[^=])"
-)
-_ASSIGNED = re.compile(r"(\w+|[])])\.(\w+)(?:, [\w.]+)* *=[^=]|setattr\(([^,\n]+), *[\"'](\w+)")
+_CHANGE = r"\.(?:append|extend|update|add|insert|pop|remove|setdefault|clear|discard)\(|\[.*\] *[+|]?=[^=]"
+_CHANGED = re.compile(rf"\b(\w++)(?:{_CHANGE})")
+_CHANGED_ATTRIBUTE = re.compile(rf"\b(\w++)\.(\w+)(?:{_CHANGE})")
+_ASSIGNED = re.compile(r"(\b\w++|[])])\.(\w+)(?:, [\w.]+)* *=[^=]|setattr\(([^,\n]+), *[\"'](\w+)")
 _IMPORTED = re.compile(r"import +(\([^)]*\)|.*)")
 _LIKE_A_MODULE = re.compile(r"(?i)mod|pkg|package|builtins|import|^m$|[])]")
 _LIBRARY = re.compile(r"""["'](?:[^"'\s]*/)?(lib[\w.+*-]{2,}|[\w.+*-]+\.(?:so(?:\.[\d*]+)*|dll|dylib))(?=["'{%])""")
@@ -30,7 +30,7 @@ class ModuleSummary(NamedTuple):
     refusal: list[Any] | None  # the fields of a `Refusal`
     volatile: list[str]  # globals that its functions bind or change, so that their values cannot be told
     globals_declared: list[str]  # those of them that a function may be the first to bind
-    assigned: list[str]  # the attributes that it assigns, anywhere, on something that may be a module
+    assigned: list[str]  # the attributes that it assigns or changes, anywhere, on something that may be a module
     quoted: list[str]  # if it touches the import system: the strings that could name a module which it supplies
     legacy_finder: bool  # it has a finder that Python 3.12 no longer calls
     library_names: list[str]
@@ -52,7 +52,7 @@ def summarize_module(text: str) -> ModuleSummary:
         lines = text.split("\n")
         steps, deferred = None, ""
         if tree:
-            definitions = list(_definitions(tree.body))
+            definitions = list(definitions_in(tree.body))
             # Rewritten source may have lost the type parameters that its annotations and bases name.
             rewritten = refusal is not None and refusal.up_to >= OWN_MINOR
             postponed = rewritten or any(_postpones_annotations(statement) for statement in tree.body[:5])
@@ -68,7 +68,7 @@ def summarize_module(text: str) -> ModuleSummary:
         list(refusal) if refusal else None,
         sorted(declared.union(_CHANGED.findall(telling))),
         sorted(declared),
-        _assigned_on_modules(text),
+        _assigned_on_modules(text, telling),
         sorted(set(_QUOTED_NAME.findall(text))) if "sys" in text and _IMPORT_HOOKS.search(text) else [],
         "def find_module" in text and "find_spec" not in text,
         sorted(set(_LIBRARY.findall(text))) if _may_name_library(text) else [],
@@ -86,7 +86,7 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary:
         node = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), None) if tree else None
         if node is None or any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(node)):
             return FunctionSummary([], [], {}, [], False, None)
-        nested = effects_by_definition(list(_definitions(node.body)), text.split("\n"))
+        nested = effects_by_definition(list(definitions_in(node.body)), text.split("\n"))
         writer = StepWriter(nested, evaluates_annotations=False, in_function=True)
         steps = writer.block(node.body)
     except (RecursionError, MemoryError):
@@ -100,14 +100,20 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary:
     ]
     defaults = {name: writer.expression(default) for name, default in pairs if isinstance(default, ast.Constant)}
     inner = [part for part in ast.walk(node) if isinstance(part, Definition | ast.Lambda) and part is not node]
-    has_closures = any(getattr(part, "name", "") not in ("__getattr__", "__dir__") for part in inner)
+    has_closures = not all(map(_only_serves_names, inner))
     return FunctionSummary(positional, keyword_only, defaults, sorted(set(_variables(node))), has_closures, steps)
 
 
-def _assigned_on_modules(text: str) -> list[str]:
+def _only_serves_names(node: ast.AST) -> bool:
+    """Tell whether a closure is a module's `__getattr__` or `__dir__`, under that name or a like one."""
+    return isinstance(node, ast.FunctionDef) and (node.name == "__dir__" or "getattr" in node.name)
+
+
+def _assigned_on_modules(text: str, deferred: str) -> list[str]:
     lines = (line for line in text.split("\n") if "=" in line or "setattr" in line)
     candidates = (line for line in lines if "setattr" in line or "." in line.partition("=")[0])
     found = _ASSIGNED.findall("\n".join(filter(_may_change_others, candidates)) + "\n")
+    found += [(owner, name, "", "") for owner, name in _CHANGED_ATTRIBUTE.findall(deferred) if owner != "sys"]
     imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text)))) if found else set()
     pairs = ((owner or target.rpartition(".")[2], name or literal) for owner, name, target, literal in found)
     return sorted({name for owner, name in pairs if owner in imported or _LIKE_A_MODULE.search(owner)})
@@ -138,16 +144,6 @@ def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:
             node.bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
             node.keywords, node.body = [], []
     return tree.body
-
-
-def _definitions(statements: Iterable[ast.AST]) -> Iterator[Definition]:
-    """Yield the functions and classes that these statements define, under any condition."""
-    for node in statements:
-        if isinstance(node, Definition):
-            yield node
-        else:
-            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
-                yield from _definitions(getattr(node, part, ()))
 
 
 def _variables(function: ast.FunctionDef) -> Iterator[str]:

@@ -15,11 +15,12 @@ class Special(Enum):
     UNKNOWN = "anything"
     ABSENT = "no value: the name is not bound"
     SOME_MODULE = "a module whose name cannot be told"
+    SOME_OBJECT = "an object that is true"
     CLASS = "a class of the install that has no side effects"
     PARSE_VERSION = "packaging's Version or parse, by which packages compare their dependencies' versions"
 
 
-UNKNOWN, ABSENT, SOME_MODULE, CLASS, PARSE_VERSION = Special
+UNKNOWN, ABSENT, SOME_MODULE, SOME_OBJECT, CLASS, PARSE_VERSION = Special
 
 
 class ModuleName(str):
@@ -91,6 +92,7 @@ class Module:
     exposed: bool = False  # other code has had its namespace, and may have added to `__all__`
     stars: "list[Module]" = field(default_factory=list)  # whose names it took without all of them being known
     edges: list[Edge] = field(default_factory=list)  # the imports that running it made
+    stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
     running: bool = False
     unseen_before: int = 0  # how many calls had gone unfollowed when it started
 

@@ -21,6 +21,7 @@ class Frame(NamedTuple):
 class FaultKind(StrEnum):
     NO_MODULE = "no-module"  # nothing provides `module`
     NO_NAME = "no-name"  # `module` lacks `name`
+    NO_METADATA = "no-metadata"  # no installed distribution is called `module`
     UNDEFINED = "undefined"  # `module` uses `name`, and never bound it
     SYNTAX = "syntax"  # the cell's Python refuses `module`; `detail` says what
     RAISES = "raises"  # `module` raises; `detail` is the exception

@@ -85,6 +85,8 @@ def _problem(context: InstallContext, fault: ImportFault) -> str:
             return f"imports {fault.module}{fallback}, which {lacking}"
         case FaultKind.NO_NAME:
             return f"needs {fault.name} from {fault.module}, which has no such name in {provider}"
+        case FaultKind.NO_METADATA:
+            return f"asks for the version of {fault.module}, and no package of the install has that name"
         case FaultKind.UNDEFINED:
             return f"uses the name {fault.name}, which {fault.module} never defines"
         case FaultKind.SYNTAX:
@@ -106,6 +108,8 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
             return f"Mend the line, or raise Requires-Python so that {package} is not installed on this Python.", ()
         case FaultKind.UNDEFINED:
             return f"Import or define {fault.name} before it is used.", ()
+        case FaultKind.NO_METADATA:
+            return f"Ask for the name that the package is published under, or declare {missing} as a requirement.", ()
         case FaultKind.RAISES:
             return f"Declare what {package} checks for in its requirements, or publish no build for these cells.", ()
     if fault.module in _NOW_PROVIDED_BY and not fault.name:

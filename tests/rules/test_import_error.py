@@ -1,0 +1,80 @@
+"""Scans of a real index on loopback. tests/imports holds what is and is not a fault."""
+
+import pytest
+
+from tests.support.project import PipProject, version
+
+CHECK = "import-error"
+
+
+@pytest.fixture
+def project(host):
+    return PipProject(host, inspect="sample")
+
+
+def test_a_night_that_left_a_package_out_is_broken_and_the_one_before_is_the_last_good(project, scan):
+    code = {"acme/__init__.py": "from acme import core", "acme/core.py": "\nfrom .utils import check"}
+    project.publish(1, code | {"acme/utils.py": "check = 1"})
+    project.publish(0, code)
+    outcome = scan(project.watch)
+    finding = outcome.finding(CHECK, "acme")
+    assert outcome.verdicts() == {"broken"} and outcome.causes == [(CHECK, "acme")]
+    assert finding.summary.startswith(f"import acme fails: acme {version()} imports acme.utils, which acme")
+    assert finding.evidence[0].startswith("acme/core.py, line 2:") and "acme → acme.core" in finding.evidence[1]
+    assert finding.fix.startswith("Pack acme.utils") and version(1) in finding.workaround
+
+
+@pytest.mark.parametrize(
+    ("source", "says", "fix"),
+    [
+        ("import mempool", "no package of the install provides", "Declare the package that provides mempool"),
+        ("import pkg_resources", "imports pkg_resources", "declare setuptools<82"),
+        ("import imp", "is not in Python 3.12", "left Python in 3.12"),
+        ("from typing import TypeIs", "needs TypeIs from typing", "Requires-Python to >=3.13"),
+        ("import winreg", "is not in Python 3.12 on linux", "only on the systems that have it"),
+        ("sys.path", "uses the name sys", "Import or define sys"),
+        ("print 'x'", "Python 3.12 refuses", "Mend the line"),
+        ("raise RuntimeError('no build')", "raises RuntimeError: no build", "Declare what acme checks for"),
+        ("from importlib import metadata\nmetadata.version('acme-dev')", "version of acme-dev", "published under"),
+    ],
+)
+def test_each_kind_of_fault_has_its_own_words_and_fix(project, scan, source, says, fix):
+    project.publish(0, {"acme/__init__.py": source})
+    finding = scan(project.watch | {"pythons": ["3.12"]}).finding(CHECK, "acme")
+    assert says in finding.summary and fix in finding.fix
+
+
+@pytest.mark.parametrize(
+    ("requires", "with_name", "bound"),
+    [("shapes", {2, 3, 4}, "shapes<5"), ("shapes<3", {5, 6, 7}, "shapes>=5"), ("shapes", set(), "Bound the")],
+)
+def test_the_fix_gives_the_bound_that_would_have_kept_it_working(project, scan, requires, with_name, bound):
+    for release in range(1, 8):
+        project.dependency("shapes", str(release), members={"shapes.py": "Cell = 1" * (release in with_name)})
+    project.publish(0, {"acme/__init__.py": "from shapes import Cell"}, [requires])
+    assert bound in scan(project.watch).finding(CHECK, "acme").fix
+
+
+def test_the_package_that_imports_is_blamed(project, scan):
+    project.dependency("shapes", "1", members={"shapes.py": "import mempool"})
+    project.publish(0, {"acme/__init__.py": "import shapes"}, ["shapes"])
+    assert scan(project.watch).causes == [(CHECK, "shapes")]
+
+
+def test_the_watch_names_what_users_import(project, scan):
+    project.publish(0, {"acme/vision.py": "import mempool"})
+    assert scan(project.watch).is_quiet()
+    assert "import acme.vision fails" in scan(project.watch | {"imports": ["acme.vision"]}).says(CHECK)
+
+
+def test_a_name_that_may_be_made_at_run_time_is_a_skip(project, scan):
+    project.publish(0, {"acme/__init__.py": "from acme.made import red", "acme/made.py": "exec(open('x').read())"})
+    outcome = scan(project.watch)
+    [cell] = outcome.cells.values()
+    assert outcome.is_quiet() and "acme.made" in str(cell.skipped)
+
+
+def test_only_the_cells_whose_python_refuses_it_are_named(project, scan):
+    project.publish(0, {"acme/__init__.py": "type Shape = int"})
+    outcome = scan(project.watch | {"pythons": ["3.11", "3.12"]})
+    assert list(outcome.finding(CHECK).cells) == outcome.names("*/3.11") and outcome.verdicts("*/3.12") == {"ok"}
