@@ -25,6 +25,8 @@ VARYING = re.compile(
     r"|hashlib|sqlite3.*|curses.*|readline|locale|zlib|ctypes.*|uuid|site|sysconfig|mimetypes|tkinter.*|pyexpat.*"
     r"|xml\.parsers\.expat.*|os\.path|decimal|faulthandler|dbm.*|compression.*|lzma|distutils.*|multiprocessing\..*"
 )
+# What one build or distribution adds.
+LOCAL = ("_sysconfigdata", "_distutils_system_mod", "sitecustomize")
 # Only their existence is recorded.
 UNNAMED = re.compile(r"(encodings|lib2to3|idlelib|turtledemo|pydoc_data|ensurepip|test)(\..*)?|turtle|this|antigravity")
 # A module, and the C module whose names it passes on.
@@ -155,7 +157,7 @@ def main(folder: Path, further: list[Path]) -> None:
     pythons = [install(folder, "linux-64", version) / "bin/python" for version in VERSIONS] + further
     builds = [probe(python) for python in pythons]
     names = names_in(builds)
-    modules = sorted({module for _, found in builds for module in found if not module.startswith("_sysconfigdata")})
+    modules = sorted({module for _, found in builds for module in found if not module.startswith(LOCAL)})
     lines = [
         '"""The standard library\'s modules and names, written by scripts/generate_stdlib_table.py. See stdlib.py."""',
         "",

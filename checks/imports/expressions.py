@@ -248,7 +248,7 @@ class Expressions(Calls):
 
         def step(depth: int, target: Expression, item: Value, tests: list[Expression]) -> None:
             nonlocal is_known
-            self.steps += 1
+            self.count_steps(1)
             self.assign(target, item)
             holds = truth(self._logic(["logic", True, tests])) if tests else True
             if holds is None:

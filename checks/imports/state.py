@@ -31,6 +31,12 @@ from checks.imports.values import (
 from checks.model.imports import FaultKind, Frame, ImportFault
 from checks.model.platform import Platform
 
+MOST_STEPS = 3_000_000  # of one trace; importing TensorFlow takes about a twentieth of that
+
+
+class TooManySteps(Exception):
+    """The code loops more than any published package does while it is imported."""
+
 
 class UnreadableMember(Exception):
     """The message ends a sentence that starts with the member."""
@@ -118,6 +124,11 @@ class State(ABC):
     @abstractmethod
     def follow(self, function: Function, arguments: list[Value], named: dict[str, Value]) -> Value:
         """Run a call. Return ABSENT if it cannot be followed."""
+
+    def count_steps(self, count: int) -> None:
+        self.steps += count
+        if self.steps > MOST_STEPS:
+            raise TooManySteps
 
     def maybe(self, action: Callable[[], object]) -> Failure | None:
         """Do what importing may or may not do. Return the failure that it would meet."""

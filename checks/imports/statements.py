@@ -25,16 +25,10 @@ from checks.imports.values import (
 )
 from checks.model.imports import FaultKind
 
-MOST_STEPS = 3_000_000  # of one trace; importing TensorFlow takes about a twentieth of that
-
 _IMPORT_ERRORS = ("builtins.ImportError", "builtins.ModuleNotFoundError")
 _IMPORT_STEPS = ("import", "from", "bind")
 _EXCEPTIONS = vars(builtins) | {"PackageNotFoundError": PackageNotFoundError}
 _SWALLOWING = ("contextlib.", "unittest.")  # the standard context managers that may swallow an exception
-
-
-class TooManySteps(Exception):
-    """The code loops more than any published package does while it is imported."""
 
 
 class Statements(Expressions):
@@ -42,9 +36,7 @@ class Statements(Expressions):
         """May raise Failure, Jump or TooManySteps."""
         frame, assumed = self.frame, self.assumed
         jumps, at_top = len(frame.jumps), frame.function is None
-        self.steps += len(steps) + 1
-        if self.steps > MOST_STEPS:
-            raise TooManySteps
+        self.count_steps(len(steps) + 1)
         for position, step in enumerate(steps):
             frame.line = step[1]
             _RUNNERS[step[0]](self, step)

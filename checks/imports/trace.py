@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 
 from checks.imports.finder import Finder, Source
-from checks.imports.state import Code, Target, UnreadableMember
-from checks.imports.statements import Statements, TooManySteps
+from checks.imports.state import Code, Target, TooManySteps, UnreadableMember
+from checks.imports.statements import Statements
 from checks.imports.summary import summarize_module
 from checks.imports.values import Failure, Jump, Module
 from checks.model.imports import Frame, ImportTrace, Load

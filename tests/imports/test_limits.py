@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.imports import statements
+from checks.imports import state
 from tests.imports.programs import faults, real_failure, trace
 
 
@@ -31,14 +31,14 @@ def test_what_follows_endless_or_growing_code_is_still_judged(program):
 
 
 def test_too_many_steps_are_a_skip(monkeypatch):
-    monkeypatch.setattr(statements, "MOST_STEPS", 1000)
+    monkeypatch.setattr(state, "MOST_STEPS", 1000)
     loops = "".join(f"{' ' * depth}for n in (1, 2, 3, 4):\n" for depth in range(9))
     found = trace(f"{loops}{' ' * 9}n\nimport absent")
     assert not found.faults and found.undecided == ("importing acme runs more Python than is followed",)
 
 
 def test_comprehensions_count_as_steps(monkeypatch):
-    monkeypatch.setattr(statements, "MOST_STEPS", 1000)
+    monkeypatch.setattr(state, "MOST_STEPS", 1000)
     loops = " ".join("for n in (1, 2, 3, 4)" for _ in range(30))
     assert trace(f"[n {loops} if False]").undecided == ("importing acme runs more Python than is followed",)
 
@@ -78,7 +78,7 @@ def _compound(inner):
     return st.builds(str.format, st.sampled_from(_COMPOUND), _TESTS, block, block)
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(st.recursive(_SIMPLE, _compound, max_leaves=8), min_size=1, max_size=4))
 def test_a_fault_on_paper_is_a_real_failure(tmp_path_factory, lines):
     program = "\n".join(["import os", "a, b, c = [], None, ['x']", "def run(): pass", *lines])

@@ -58,7 +58,8 @@ def test_ordinary_changes_do_not_count(gone, added):
 
 
 @pytest.mark.parametrize(
-    ("gone", "what"), [("acme/a.cmake", "all its CMake files"), ("acme/a.json acme/b.json c.json", "all its .json files")]
+    ("gone", "what"),
+    [("acme/a.cmake", "all its CMake files"), ("acme/a.json acme/b.json c.json", "all its .json files")],
 )
 def test_all_files_of_a_kind_count(gone, what):
     assert losses(gone) == [what]

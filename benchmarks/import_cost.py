@@ -1,0 +1,96 @@
+"""What the level `imports` costs for every cell of tf-nightly, beside installing and importing two cells with uv.
+
+python -m benchmarks.import_cost NIGHT NEXT_NIGHT [--no-uv]
+"""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pypi_simple import PyPISimple
+from uv import find_uv_bin
+
+from benchmarks.measure import run
+from monitor.config.default_index import default_index
+from tests.support.scanning import Scanning
+
+PROJECT, MODULE, PYTHONS = "tf-nightly", "tensorflow", ("3.11", "3.12")
+
+# A scan that counts the bytes of package files, and samples no cell's libraries. No setting asks for that.
+SCAN = """
+import json, sys, httpx
+from checks.engine import levels
+from monitor.cli import main
+
+levels.sampled_levels = lambda policy: frozenset()
+sizes, iter_raw = [], httpx.Response.iter_raw
+
+def counted(response, *arguments):
+    for chunk in iter_raw(response, *arguments):
+        sizes.append(len(chunk) * response.url.path.endswith(".whl"))
+        yield chunk
+
+httpx.Response.iter_raw = counted
+try:
+    main()
+finally:
+    print("\\0", sum(sizes))
+"""
+
+
+def scan(folder, night, inspect):
+    watch = {
+        "kind": "pip",
+        "index": "pypi",
+        "install": [PROJECT],
+        "pre": False,
+        "ready_by": "23:00",
+        "inspect": inspect,
+    }
+    options = ["--config", Scanning(folder).configure(watch), "--now", f"{night}T23:59Z", "--format", "json"]
+    measured = run([sys.executable, "-c", SCAN, "scan", *options])
+    output, _, received = measured.output.partition("\0")
+    report = json.loads(output)["watches"][0]
+    cells = [cell for cell in report["cells"] if cell["gets"] and (not inspect or "imports" in cell["checked"])]
+    alarms = [finding["summary"] for finding in report["findings"] if finding["check"] == "import-error"]
+    summary = f"{len(cells)} cells, {measured}, {report['requests']} requests, {int(received) / 1e6:.1f} MB of wheels"
+    return "; ".join([summary, *alarms]), [cell["gets"][PROJECT] for cell in cells]
+
+
+def by_hand(folder, version):
+    uv = [find_uv_bin(), "--quiet", "--no-config", "--cache-dir", folder / "uv"]
+    steps = [
+        step
+        for python in PYTHONS
+        for step in (
+            [*uv, "venv", "--python", python, folder / python],
+            [*uv, "pip", "install", "-p", folder / python, "-i", default_index(), f"{PROJECT}=={version}"],
+            [folder / python / "bin/python", "-c", f"import {MODULE}"],
+        )
+    ]
+    measured = run(["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in [*steps, ["echo", "imported"]])])
+    assert measured.output.endswith("imported\n")
+    return measured
+
+
+def main(night, next_night, *flags):
+    with TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        print("metadata alone:", scan(folder, night, False)[0], flush=True)
+        summary, builds = scan(folder, night, "sample")
+        print("with imports:", summary, flush=True)
+        files = {build["file"] for build in builds}
+        listed = PyPISimple(default_index()).get_project_page(PROJECT).packages
+        print(
+            f"the {len(files)} wheels: {sum(file.size or 0 for file in listed if file.filename in files) / 1e6:.0f} MB"
+        )
+        print("next night:", scan(folder, next_night, "sample")[0], flush=True)
+        print("unchanged rescan:", scan(folder, next_night, "sample")[0], flush=True)
+        if "--no-uv" not in flags:
+            print("uv, two cells:", by_hand(folder, builds[0]["version"]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

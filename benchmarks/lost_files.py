@@ -1,0 +1,53 @@
+"""How often `files-lost` warns on consecutive builds of real nightlies: python -m benchmarks.lost_files [PROJECT…]"""
+
+import sys
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.version import Version
+from pypi_simple import PyPISimple
+
+from monitor.binaries import CacheStore, PackageFile
+from monitor.binaries.members import MemberReader
+from monitor.binaries.members.tracer import Tracer
+from monitor.config.default_index import default_index
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+
+PROJECTS = [
+    "tf-nightly", "keras-nightly", "keras-hub-nightly", "tb-nightly", "tfp-nightly", "pyg-nightly",
+    "ai-edge-litert-nightly", "torchrl-nightly", "tensordict-nightly",
+]  # fmt: skip
+MOST_PAIRS = 25  # of one project
+
+
+def last_builds(project):
+    """One wheel of each version: a pure one, or that for Python 3.12 on Linux x86-64."""
+    files = {}
+    for file in PyPISimple(default_index()).get_project_page(project).packages:
+        name = file.filename
+        if name.endswith("-any.whl") or ("-cp312-" in name and "linux" in name and name.endswith("x86_64.whl")):
+            files[Version(file.version)] = PackageFile(project, file.version, name, file.url, file.url, file.size)
+    return [files[version] for version in sorted(files)][-MOST_PAIRS - 1 :]
+
+
+def main(projects):
+    pairs = warned = 0
+    with TemporaryDirectory() as scratch, Http(cache := Cache(Path(scratch))) as http:
+        reader = MemberReader(http, store := CacheStore(cache))
+        tracer = Tracer(reader, store)
+        for project in projects:
+            builds = list(pairwise(last_builds(project)))
+            for before, after in builds:
+                assert not (reader.members(before).problem or reader.members(after).problem)
+                if losses := tracer.losses(before, after):
+                    warned += 1
+                    print(f"  {after.file}: {'; '.join(loss.evidence for loss in losses[:3])}")
+            pairs += len(builds)
+            print(f"{project}: {len(builds)} pairs", flush=True)
+    print(f"{warned} of {pairs} pairs get a warning")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or PROJECTS)
