@@ -1,8 +1,9 @@
 """Calls: the standard functions that bear on importing, methods of known values, and functions that are followed."""
 
-from checks.imports import operations
+from checks.imports import operations, protobuf
 from checks.imports.names import Names
 from checks.imports.operations import is_key, items_of
+from checks.imports.protobuf import ProtobufCall
 from checks.imports.state import Activation, UnreadableMember
 from checks.imports.values import (
     ABSENT,
@@ -58,7 +59,9 @@ class Calls(Names):
         value = ABSENT
         if callee is PARSE_VERSION:
             return operations.parse_version(arguments[0]) if len(arguments) == 1 else UNKNOWN
-        if type(callee) is Standard:
+        if type(callee) is ProtobufCall:
+            self._call_protobuf(callee, arguments)
+        elif type(callee) is Standard:
             value = self._call_standard(callee.name, arguments, named)
         elif type(callee) is Method:
             value = self._call_method(callee.owner, callee.name, arguments, named)
@@ -71,6 +74,18 @@ class Calls(Names):
             if not (isinstance(argument, ModuleName) and (callee is CLASS or "log" in word.lower())):
                 self.escape(argument)
         return UNKNOWN
+
+    def _call_protobuf(self, callee: ProtobufCall, arguments: list[Value]) -> None:
+        caller, problem = self.frame.module, None
+        runtime = self.modules.get(protobuf.RUNTIME_VERSION)
+        if caller.name.startswith("google.protobuf.") or protobuf.SWITCHES & self.set_variables:
+            return
+        if callee is ProtobufCall.VALIDATE and isinstance(runtime, Module):
+            problem = protobuf.version_refusal(runtime, arguments)
+        elif callee is ProtobufCall.DESCRIPTOR and self.finder.find(protobuf.UPB, self.finder.search_path):
+            problem = "TypeError: protobuf 4 and later refuse code that protoc generated before 3.19"
+        if problem:
+            self.fail(problem.partition(":")[0], self.fault(FaultKind.GENERATED_CODE, caller.name, detail=problem))
 
     def _is_worth_following(self, function: Function, arguments: list[Value]) -> bool:
         if not function.last or function.spent > MOST_STEPS:
@@ -178,6 +193,9 @@ class Calls(Names):
             case "builtins.__dict__.update" | "builtins.__dict__.setdefault":
                 self.patched.add("builtins")
                 return None
+            case "os.environ.setdefault" | "os.putenv" if isinstance(first, str):
+                self.set_variables.add(first)
+                return UNKNOWN
             case "inspect.getmodule":
                 return SOME_MODULE
             case "pkgutil.extend_path":  # all portions of the package are in one site-packages
@@ -187,7 +205,7 @@ class Calls(Names):
             case "importlib.util.find_spec" if isinstance(first, str) and first.isidentifier():
                 return self._find_spec(first)
             case "sys.exit" | "builtins.exit":
-                raise Failure("SystemExit", frame.handling and frame.handling.fault)
+                raise Failure("SystemExit", frame.handling.fault if frame.handling else None)
             case _ if name in _MARKER_CALLS:
                 return marker_environment(str(self.target.platform), self.target.python)[_MARKER_CALLS[name]]
         if name.startswith("builtins.") and not named:

@@ -72,6 +72,8 @@ class Expressions(Calls):
     def _set_item(self, whole: Value, index: Value, value: Value) -> None:
         if isinstance(whole, Globals):
             self.set_global(whole.module, index, value)
+        elif whole == Standard("os.environ") and isinstance(index, str):
+            self.set_variables.add(index)
         elif whole == _MODULES:
             self.register(index, value)
         elif isinstance(whole, Standard) and whole.name in ("builtins", "builtins.__dict__"):

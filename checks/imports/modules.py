@@ -3,6 +3,7 @@
 from collections import Counter
 
 from checks.imports.finder import Finder, Location
+from checks.imports.protobuf import DESCRIPTORS, RUNTIME_VERSION, ProtobufCall
 from checks.imports.state import Activation, Code, State, Target, UnreadableMember
 from checks.imports.syntax import Refusal
 from checks.imports.values import PARSE_VERSION, UNKNOWN, Edge, Failure, Module, ModuleName, Standard, Table, Value
@@ -16,6 +17,8 @@ _MODULE_ATTRIBUTES = ("__file__", "__doc__", "__spec__", "__loader__", "__cached
 _KNOWN_VALUES: dict[str, dict[str, Value]] = {
     "packaging.version": {"Version": PARSE_VERSION, "parse": PARSE_VERSION},
     "importlib_metadata": {"version": Standard("importlib.metadata.version")},
+    DESCRIPTORS: dict.fromkeys(("FieldDescriptor", "EnumValueDescriptor"), ProtobufCall.DESCRIPTOR),
+    RUNTIME_VERSION: {"ValidateProtobufRuntimeVersion": ProtobufCall.VALIDATE},
 }
 
 

@@ -157,7 +157,8 @@ class Names(Modules):
 
     def _lacks(self, module: Module | Standard, name: str, exception: str, message: str) -> None:
         provider = "" if isinstance(module, Standard) else module.package or None
-        message = message if " " in message and "has no attribute" not in message else ""
+        is_routine = " " not in message or " attribute " in message or message.startswith(("module ", "Module "))
+        message = "" if is_routine else message
         if isinstance(module, Module) and module.running and not message and len(self.stack) > 2:
             message = f"{module.name} is still being imported at that point, so this may be a circular import"
         self.fail(exception, self.fault(FaultKind.NO_NAME, module.name, name, provider, message))

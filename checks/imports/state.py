@@ -105,6 +105,7 @@ class State(ABC):
         self.steps = 0
         self.assigned: set[str] = set()  # attributes that code has set on something that may be a module
         self.patched: set[str] = set()  # standard modules that may have gained any name
+        self.set_variables: set[str] = set()  # of the process's environment
         self.path_extenders: set[str] = set()  # top-level packages that added to the search path
         self.path_prependers: set[str] = set()  # those of them that may have added to its front
         self.path_leaves_install = False

@@ -25,6 +25,7 @@ class FaultKind(StrEnum):
     UNDEFINED = "undefined"  # `module` uses `name`, and never bound it
     SYNTAX = "syntax"  # the cell's Python refuses `module`; `detail` says what
     RAISES = "raises"  # `module` raises; `detail` is the exception
+    GENERATED_CODE = "generated-code"  # protobuf's runtime refuses `module`; `detail` is the exception
     OTHER_PYTHON = "other-python"  # `module` is only there as an extension for another Python or platform: `detail`
 
 

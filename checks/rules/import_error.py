@@ -1,5 +1,6 @@
 """`import-error`: importing meets a module that nothing provides, a name that is not there, or refused syntax."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from checks.context.check import Check, NotChecked
@@ -91,7 +92,7 @@ def _problem(context: InstallContext, fault: ImportFault) -> str:
             return f"uses the name {fault.name}, which {fault.module} never defines"
         case FaultKind.SYNTAX:
             return f"has syntax in {fault.module} that Python {context.imports.python} refuses: {fault.detail}"
-    return f"raises {fault.detail} in {fault.module}"
+    return f"raises in {fault.module}: {fault.detail}"
 
 
 def _left_python(fault: ImportFault) -> bool:
@@ -110,6 +111,10 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
             return f"Import or define {fault.name} before it is used.", ()
         case FaultKind.NO_METADATA:
             return f"Ask for the name that the package is published under, or declare {missing} as a requirement.", ()
+        case FaultKind.GENERATED_CODE:
+            wanted = re.search(r"for protobuf ([\d.]+),", fault.detail)
+            bound = f"protobuf>={wanted[1]}" if wanted else "protobuf<4"
+            return f"Generate {fault.module} again with a protoc that fits the runtime, or require {bound}.", (bound,)
         case FaultKind.RAISES:
             return f"Declare what {package} checks for in its requirements, or publish no build for these cells.", ()
     if fault.module in _NOW_PROVIDED_BY and not fault.name:
