@@ -113,8 +113,8 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
             return f"Ask for the name that the package is published under, or declare {missing} as a requirement.", ()
         case FaultKind.GENERATED_CODE:
             wanted = re.search(r"for protobuf ([\d.]+),", fault.detail)
-            bound = f"protobuf>={wanted[1]}" if wanted else "protobuf<4"
-            return f"Generate {fault.module} again with a protoc that fits the runtime, or require {bound}.", (bound,)
+            runtime = f"protobuf>={wanted[1]}" if wanted else "protobuf<4"
+            return f"Generate {fault.module} again with a protoc that fits, or require {runtime}.", (runtime,)
         case FaultKind.RAISES:
             return f"Declare what {package} checks for in its requirements, or publish no build for these cells.", ()
     if fault.module in _NOW_PROVIDED_BY and not fault.name:
