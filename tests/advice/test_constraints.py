@@ -85,7 +85,7 @@ def test_pip_and_uv_stay_off_the_bad_night_at_the_served_address(project, scan):
     scan(project.watch)
     config = load_config(scan.configure(project.watch))
     with Database(scan.database_url) as database, serving(Site(config, database)) as client:
-        address = str(client.base_url.join("/watches/nightly/constraints/cu126.txt"))
+        address = str(client.base_url.join("watches/nightly/constraints/cu126.txt"))
         assert (gets(*pip), gets(*uv)) == (f"acme-{version(1)}", f"acme=={version(1)}")
         cell = next(iter(scan(project.watch).cells))
         assert f"acme-{version(1)}" in client.get(f"/watches/nightly/cells/{cell}/requirements.txt").text

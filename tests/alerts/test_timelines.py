@@ -102,6 +102,6 @@ def test_faults_outages_lost_replies_and_restarts(story, database_url, webhook, 
         posts = {
             post.fields["id"]: post.fields for post in webhook.posts if package in post.fields["incident"]["title"]
         }
-        assert [post["event"] for post in posts.values()] == ["opened", "closed"] * (
-            (rules.incidents + rules.notes) // 2
-        )
+        by_incident = sorted(posts.values(), key=lambda post: post["incident"]["key"])  # only each one's are in order
+        episodes = (rules.incidents + rules.notes) // 2
+        assert [post["event"] for post in by_incident] == ["opened", "closed"] * episodes

@@ -43,16 +43,8 @@ def test_a_dropped_gpu_gets_its_last_night_without_reading_every_night(host, cha
         0,
         f"pip install --pre engine==3.0.0.dev{night(9)}+cu126 --index-url {channel['cu126'].url}\n",
     )
-    assert (
-        len(
-            {
-                each.path
-                for each in host.seen
-                if each.method == "GET" and each.path.endswith("cp312-manylinux_2_28_x86_64.whl")
-            }
-        )
-        <= 9
-    )
+    opened = {seen.path for seen in host.seen if seen.method == "GET" and seen.path.endswith("_2_28_x86_64.whl")}
+    assert len(opened) <= 12  # of 26: the nights that are judged, and the member lists of those before them
 
 
 @pytest.mark.parametrize(

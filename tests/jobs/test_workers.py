@@ -38,7 +38,7 @@ class Cluster(ExitStack):
         self.database = self.enter_context(Database(database_url))
 
     def _stall(self, request):
-        if request.command == "GET":
+        if request.command == "GET" and request.headers["Range"] != "bytes=0-255":  # a scan looks at a file's start
             self.downloading.set()
             self.flowing.wait(60)
         request.serve()

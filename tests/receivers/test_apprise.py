@@ -82,7 +82,7 @@ def test_outside_text_stays_text_in_discord_and_fits(story, webhook, monkeypatch
     assert "octocat" in post.body and "allow_mentions" not in post.fields
     assert len(post.fields["content"]) <= 2000
     assert not re.search(r"@\w|<@&|<!|://evil|\\u001b", json.dumps(post.fields))
-    assert not re.search(r"\*b\*|_i_|\[a\]", re.sub(r"`.*?`", "", post.fields["content"]))
+    assert not re.search(r"\*b\*|_i_|\]\(", re.sub(r"`.*?`", "", post.fields["content"]))
 
 
 def test_the_address_stays_secret(story, webhook):

@@ -7,7 +7,6 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from checks.model.finding import CHECKS
 from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.probe import probe
 from monitor.errors import MonitorError
@@ -175,7 +174,8 @@ def test_a_request_that_always_fails_starves_no_other_incident(story):
 
 def test_beyond_the_cap_incidents_share_a_summary(diskless):
     diskless.tables["github"]["max_new_issues"] = 2
-    findings = [pin(check=check) for check in CHECKS[:5]]
+    checks = "missing-build", "stale-channel", "unresolvable-pin", "pin-conflict", "nccl-mismatch"
+    findings = [pin(check=check) for check in checks]
     diskless.scan(*findings, times=2)
     summary = diskless.github.own[2]
     assert summary["title"] == "[nightly] 3 more incidents: unresolvable-pin, pin-conflict and nccl-mismatch"

@@ -111,9 +111,13 @@ def test_files_that_cannot_be_installed_are_refused_with_the_reason(host, http, 
 
 
 @pytest.mark.parametrize("file", ["acme-1-py3-none-any.whl", "acme-1-0.conda", "acme-1-0.tar.bz2"])
-def test_an_error_page_is_neither_kept_nor_called_a_hash_mismatch(host, http, file):
-    page = served(host, "acme", "1", file, b"<html>Service unavailable</html>")._replace(digest="sha256=00")
-    with pytest.raises(InstallError, match="not a readable archive"):
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [(b"<html>Service unavailable</html>", "web page"), (b"PK\3\4BZh9", "not a readable archive")],
+)
+def test_a_bad_download_is_neither_kept_nor_called_a_hash_mismatch(host, http, file, content, reason):
+    page = served(host, "acme", "1", file, content)._replace(digest="sha256=00")
+    with pytest.raises(InstallError, match=reason):
         install(Installer(http), page)
     assert not list(http.cache.folder.glob("smoke/archives/*"))
 
