@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import IO, Self, TypeVar
 
 import httpx
 
@@ -246,9 +246,15 @@ def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
 
 def read_whole(answer: Exchange, limit: int, what: str, memory: ExitStack) -> bytes:
     """Read the body into memory. A large one waits for its turn, which lasts until `memory` is closed."""
-    body = io.BytesIO()
-    for chunk in limited(answer, limit, what):
-        if body.tell() <= LARGE < body.tell() + len(chunk):
-            memory.enter_context(large_documents)
-        body.write(chunk)
+    write_whole(answer, limit, what, body := io.BytesIO(), memory)
     return body.getvalue()
+
+
+def write_whole(answer: Exchange, limit: int, what: str, file: IO[bytes], turn: ExitStack) -> None:
+    """Write the body to an empty file. A large one waits for its turn, which lasts until `turn` is closed."""
+    with ExitStack() as taken:  # given back on failure, since a retry must wait for a connection
+        for chunk in limited(answer, limit, what):
+            if file.tell() <= LARGE < file.tell() + len(chunk):
+                taken.enter_context(large_documents)
+            file.write(chunk)
+        turn.push(taken.pop_all())

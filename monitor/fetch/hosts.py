@@ -12,7 +12,7 @@ CONNECTIONS = 48  # one uv opens up to 50
 LONGEST_PAUSE = 30.0  # seconds that one scan waits for a host's Retry-After, in all
 SILENT_AFTER = 2 * CONNECTIONS  # time-outs in a row
 LARGE = 2 << 20  # bytes of one document
-MOST_OVERSIZED = 3  # documents past their limit, after which no large one is read from the host in that scan
+MOST_WASTED = 3  # large answers that were of no use, after which no other is read from the host in that scan
 
 # Held while a large document is in memory, by all scans of the process together.
 large_documents = threading.BoundedSemaphore(3)
@@ -39,8 +39,9 @@ class Host:
 
     def __init__(self, refuses_head: bool = False) -> None:
         self.refuses_head = refuses_head
-        self.oversized = 0
+        self.wasted: set[str] = set()  # the addresses of large answers that were past a limit, or unreadable
         self.links = 0  # on its pages
+        self.versions: set[str] = set()  # that those links name
         self.slots = threading.BoundedSemaphore(CONNECTIONS)
         self.timeouts = 0
         self._lock = threading.Lock()
@@ -54,12 +55,20 @@ class Host:
             self._resume = max(self._resume, now + seconds)
 
     def check_size(self, url: str, size: int, limit: int, what: str) -> None:
-        """Raise Unknown past the limit. Finding that out takes time, so a host gets only a few such turns."""
+        """Raise Unknown past the limit, or if the answer is large and the host has had its turns."""
         if size > limit:
-            self.oversized += 1
-            raise Unknown(redact(url), f"larger than the limit of {limit >> 20} MiB for {what}")
-        if size > LARGE and self.oversized >= MOST_OVERSIZED:
-            raise Unknown(redact(url), f"not read, since {MOST_OVERSIZED} answers from this host were past their limit")
+            raise self.past_limit(url, f"larger than the limit of {limit >> 20} MiB for {what}")
+        self.admit(url, size)
+
+    def admit(self, url: str, size: int) -> None:
+        """Raise Unknown for a large answer, once a few were of no use. Finding that out takes seconds for each."""
+        if size > LARGE and len(self.wasted) >= MOST_WASTED:
+            cause = f"{MOST_WASTED} large answers from this host were past a limit or unreadable"
+            raise Unknown(redact(url), f"not read, since {cause}")
+
+    def past_limit(self, url: str, problem: str) -> Unknown:
+        self.wasted.add(url)
+        return Unknown(redact(url), problem)
 
     def refusal(self) -> str | None:
         """Wait out a pause; then return None, or the reason not to ask at all."""

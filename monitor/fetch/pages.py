@@ -2,13 +2,14 @@
 
 import json
 import os
+import traceback
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from monitor.fetch.client import ABSENT, Http, InvalidResponse, limited, read_whole
+from monitor.fetch.client import ABSENT, Http, InvalidResponse, read_whole, write_whole
 from monitor.fetch.hosts import LARGE, large_documents
 from monitor.fetch.wire import Exchange
 
@@ -32,25 +33,32 @@ class Download(NamedTuple):
 
 
 def get_page(
-    http: Http, url: str, accept: str, limit: int, what: str, parse: Callable[[Page], T], held: Conditions | None = None
+    http: Http,
+    url: str,
+    accept: str,
+    limit: int,
+    what: str,
+    parse: Callable[[Page], T],
+    held: Conditions | None = None,
+    *,
+    store: bool = True,
 ) -> T:
     """Fetch a document and `parse` it. Only a few large ones are in memory at a time, until `parse` returns.
 
     `held` is the `conditions` of a copy that the caller has kept. A caller that cannot trust what it got must
-    `forget` the address.
+    `forget` the address; one that does not look closely enough to tell must not `store` it.
     """
     known = json.loads(http.cache.get(f"about {url}") or b"{}") if not held else {}
     headers = {"Accept": accept, **(held or known.get("if", {}))}
 
     def read(answer: Exchange) -> Page:
-        memory.close()
         if answer.status in ABSENT:
             return Page(answer.status, url)
         if _unchanged(answer, held or known):
             return Page(304, answer.url, conditions=held) if held else from_cache(answer)
         body = read_whole(answer, limit, what, memory)
         page = Page(200, answer.url, answer.headers.get("content-type", "").lower(), body, _conditions(answer))
-        if page.conditions:
+        if page.conditions and store:
             about = {"if": page.conditions, "type": page.content_type, "size": len(body), "crc": zlib.crc32(body)}
             http.cache.put(f"body {url}", body)
             http.cache.put(f"about {url}", json.dumps(about).encode())
@@ -62,13 +70,18 @@ def get_page(
         body = http.cache.get(f"body {url}")
         if body is not None and zlib.crc32(body) == known["crc"]:
             return Page(200, answer.url, known["type"], body, known["if"])
+        memory.close()
         for name in known.pop("if"):
             del headers[name]
         known.clear()
         raise InvalidResponse("HTTP 304 for a page that is no longer in the cache")
 
     with ExitStack() as memory:
-        return parse(http.request("GET", url, headers, read))
+        try:
+            return parse(http.request("GET", url, headers, read))
+        except Exception as error:  # a scan keeps each failure, whose frames would keep the body
+            traceback.clear_frames(error.__traceback__)
+            raise
 
 
 def download(http: Http, url: str, destination: Path, limit: int, what: str, held: Download | None = None) -> Download:
@@ -84,8 +97,8 @@ def download(http: Http, url: str, destination: Path, limit: int, what: str, hel
         if _unchanged(answer, known):
             return Download(200, known["if"], known["crc"]) if "crc" in known else Download(304)
         fresh = destination.with_name(destination.name + ".new")
-        with fresh.open("wb") as file:
-            file.writelines(limited(answer, limit, what))
+        with fresh.open("wb") as file, ExitStack() as turn:
+            write_whole(answer, limit, what, file, turn)
         fresh.replace(destination)
         fetched = Download(200, _conditions(answer), _crc(destination))
         if fetched.conditions:

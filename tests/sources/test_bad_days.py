@@ -7,6 +7,7 @@ import pytest
 
 from monitor.errors import MonitorError
 from monitor.fetch import liveness
+from monitor.sources.pip.listings import lists_files
 from tests.sources.test_conda import CondaNightlies
 from tests.support.index import Index, make_wheel
 from tests.support.nightlies import LINUX, Nightlies, day, night
@@ -103,6 +104,15 @@ def test_a_page_cut_between_two_links_is_unknown_and_not_cached(host, channel, s
     assert "cut short" in result.says("source-unreachable")
     host.files[PAGE] = whole
     assert scan(channel.watch, at="20:15").is_quiet()
+
+
+def test_a_bad_page_met_only_while_confirming_an_absence_is_not_cached(host, channel, http):
+    whole, url = host.content(PAGE), host.url + PAGE
+    host.headers[PAGE] = {"ETag": '"the same for both"'}
+    host.files[PAGE] = ERROR_PAGE
+    assert not lists_files(http, url)
+    host.files[PAGE] = whole
+    assert lists_files(http, url)
 
 
 def test_an_index_that_never_closes_its_pages_is_read(host, channel, scan):

@@ -1,6 +1,7 @@
 """Input past a limit, or that no reader foresaw, costs only its own cells."""
 
 import gzip
+import hashlib
 import io
 import json
 import threading
@@ -8,6 +9,7 @@ import tracemalloc
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
+import msgpack
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -15,13 +17,18 @@ from hypothesis import strategies as st
 from checks.model.evidence import Unknown
 from checks.model.platform import marker_environment
 from monitor.cli.app import app
+from monitor.compat import zstd
 from monitor.fetch import hosts
+from monitor.fetch.once import Once
 from monitor.fetch.pages import get_page
-from monitor.sources.pip import listings
+from monitor.sources.conda import repodata, shards
+from monitor.sources.pip import listings, walk
 from monitor.sources.pip.installers import PIP, UV
 from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.source import PipSource
-from tests.support.index import metadata_text
+from monitor.sources.pip.tags import Machines
+from tests.sources.test_conda import CondaNightlies
+from tests.support.index import metadata_text, zip_of_many_members
 from tests.support.nightlies import LINUX, Nightlies, day
 from tests.support.scanning import toml_table
 
@@ -76,7 +83,7 @@ def test_oversized_pages_take_turns_and_soon_end_the_reading_of_large_ones(host,
 
     with ThreadPoolExecutor(20) as pool:
         answers, peak = peak_megabytes(lambda: list(pool.map(refusal, range(20))))
-    assert hosts.MOST_OVERSIZED <= sum("limit of 16 MiB" in answer for answer in answers) <= 2 * hosts.MOST_OVERSIZED
+    assert hosts.MOST_WASTED <= sum("limit of 16 MiB" in answer for answer in answers) <= 2 * hosts.MOST_WASTED
     assert peak < 150
 
 
@@ -97,6 +104,61 @@ def test_large_pages_wait_for_each_other_until_they_are_parsed(host, http):
 def test_a_hosts_pages_together_have_a_limit_of_links(channel, scan, monkeypatch):
     monkeypatch.setattr(listings, "MAX_LINKS", 5)
     assert "limit of 5 links" in scan(channel.watch).says("source-unreachable")
+
+
+def test_a_page_with_too_many_versions_leaves_the_hosts_other_pages_readable(channel, scan, monkeypatch):
+    monkeypatch.setattr(listings, "MAX_VERSIONS", 20)
+    for number in range(20):
+        channel["cpu"].wheel("helper", f"0.{number}")
+    result = scan(channel.watch)
+    assert "limit of 20 versions" in result.says("source-unreachable")
+    assert only_cpu_is_unknown(result)
+
+
+def test_large_pages_that_are_no_index_soon_end_the_parsing_of_large_ones(host, http):
+    host.faults["*"] = lambda request: request.send(200, b"<p>" + b"x " * (2 << 20), {"Content-Type": "text/html"})
+    reader, answers = listings.Listings(http, Once(), Machines((2, 28), (14, 0))), []
+    for number in range(5):
+        with pytest.raises(Unknown) as raised:
+            reader.files(listings.Location(host.url, own=False), f"needed{number}")
+        answers.append(raised.value.answer.startswith("not read"))
+    assert answers == [False, False, False, True, True]
+
+
+@pytest.mark.parametrize("file", [HELPER, "helper-2.0.zip"])
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_zips_members_are_counted_before_they_are_parsed(host, channel, scan, file, ranges):
+    host.ranges = ranges
+    channel["cpu"].add("helper", file, zip_of_many_members(300_001))
+    result, peak = peak_megabytes(lambda: scan(channel.watch))
+    assert "limit of 300,000 members" in result.says("source-unreachable")
+    assert only_cpu_is_unknown(result)
+    assert peak < 100
+
+
+def test_the_pages_of_too_many_packages_are_not_asked_for(host, channel, scan, monkeypatch):
+    monkeypatch.setattr(walk, "MAX_PACKAGES", 50)
+    channel["cpu"].wheel("helper", "2.0", requires=[f"needed{number}" for number in range(50)])
+    result = scan(channel.watch)
+    assert "limit of 50 packages" in result.says("source-unreachable")
+    assert only_cpu_is_unknown(result)
+    assert not [request for request in host.seen if "needed" in request.path]
+
+
+def test_repodata_may_not_swell_without_bound(host, scan, monkeypatch):
+    monkeypatch.setattr(repodata, "ANY_RATIO_UP_TO", 1 << 20)
+    channel = CondaNightlies(host)
+    host.files["/base/linux-64/repodata.json.zst"] = zstd.compress(b" " * (8 << 20) + b"{}")
+    assert "limit of 1 MiB for repodata of this packed size" in scan(channel.watch).says("source-unreachable")
+
+
+def test_a_shard_has_a_limit_of_values(host, http, monkeypatch):
+    monkeypatch.setattr(shards, "MAX_VALUES", 10_000)
+    packed = zstd.compress(msgpack.packb([[{}] * 1000] * 1000))
+    path = f"/{hashlib.sha256(packed).hexdigest()}.msgpack.zst"
+    host.files[path] = packed
+    with pytest.raises(Unknown, match="limit of 10,000 values"):
+        shards.fetch_shard(http, host.url + path)
 
 
 def test_fields_that_no_check_reads_are_passed_over(channel, scan):

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import struct
 import tarfile
 import zipfile
 from fnmatch import fnmatchcase
@@ -39,6 +40,12 @@ def make_wheel(name, version, tag="py3-none-any", requires=(), members=None, fie
         for path, content in {**(members or {}), **contents, **(members or {})}.items():
             archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
     return data.getvalue()
+
+
+def zip_of_many_members(count):
+    """A zip that is only a directory, with `count` entries."""
+    entry = struct.pack("<4s6H3L5H2L", b"PK\1\2", *[0] * 9, 1, *[0] * 6) + b"a"
+    return entry * count + struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, 0, 0, len(entry) * count, 0, 0)
 
 
 def make_sdist(name, version, requires=(), fields=None):

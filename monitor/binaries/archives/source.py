@@ -105,9 +105,7 @@ def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None],
 
 
 def open_zip(source: ByteSource) -> zipfile.ZipFile:
-    archive = zipfile.ZipFile(_Guarded(source))
-    limits.at_most(len(archive.filelist), limits.MEMBERS, "members")
-    return archive
+    return zipfile.ZipFile(_Guarded(source))
 
 
 class _Guarded(io.RawIOBase):
@@ -134,6 +132,8 @@ class _Guarded(io.RawIOBase):
         size = left if size is None or size < 0 else min(size, left)
         self._source.file.seek(self._position)
         data = self._source.file.read(limits.at_most(size, limits.DIRECTORY, "bytes in its directory"))
+        if len(data) > 46 * limits.MEMBERS:  # count the directory's entries before they are parsed
+            limits.at_most(data.count(b"PK\x01\x02"), limits.MEMBERS, "members")
         self._position += len(data)
         return data
 

@@ -22,6 +22,8 @@ from monitor.sources.conda.shards import ShardIndex
 from monitor.text import redact
 
 MAX_REPODATA = 1 << 30
+MAX_RATIO = 1000  # of unpacked to packed size
+ANY_RATIO_UP_TO = 64 << 20
 _TAIL = 16 << 20
 _START = 256 << 10  # more than a block of zstd
 _KEYS = {"info", "packages", "packages.conda", "removed", "repodata_version", "v3"}
@@ -171,10 +173,11 @@ def _without_removals(path: Path) -> Path:
 
 def _unpacked(http: Http, url: str, packed: Path) -> Path:
     path, host = packed.with_suffix(".json"), http.host_of(url)
+    limit = min(MAX_REPODATA, max(ANY_RATIO_UP_TO, MAX_RATIO * packed.stat().st_size))
     try:
         with _unpacking, zstd.open(packed) as source, path.open("wb") as target:
             while chunk := source.read(1 << 20):
-                host.check_size(url, target.tell() + len(chunk), MAX_REPODATA, "repodata")
+                host.check_size(url, target.tell() + len(chunk), limit, "repodata of this packed size")
                 target.write(chunk)
     except (zstd.ZstdError, EOFError) as error:
         raise InvalidRepodata(redact(url), f"is not a whole zstd file: {error}") from None

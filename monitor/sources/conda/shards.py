@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -15,14 +16,16 @@ from rattler import Channel, SparseRepoData
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
 from monitor.fetch.client import Http, read_whole
-from monitor.fetch.hosts import large_documents
 from monitor.fetch.pages import Conditions, Page, forget, get_page
 from monitor.fetch.wire import Exchange
 from monitor.text import redact
 
 MAX_PACKED = 16 << 20  # an index or a shard
 MAX_UNPACKED = 32 << 20
+MAX_VALUES = 3_000_000
 _SMALL = 512 << 10  # unpacked; its objects take up to a hundred times that
+
+_large_document = threading.Lock()
 
 _NAME = re.compile(r"(?:[^\s\[]*::)?([\w.-]+)")
 _MALFORMED = (
@@ -84,7 +87,8 @@ def fetch_index(http: Http, channel: Channel, subdir: str, earlier: ShardIndex |
     def parse(page: Page) -> ShardIndex | None:
         if page.status != 200:
             return earlier if page.status == 304 else None
-        return _index(url, _unpack(url, page.body), page.conditions)
+        with _unpacked(url, page.body) as document:
+            return _index(url, document, page.conditions)
 
     try:
         index = get_page(
@@ -108,7 +112,6 @@ def fetch_shard(http: Http, url: str) -> Shard:
         return Shard(needs.decode().split(), sections)
 
     def read(answer: Exchange) -> bytes:
-        memory.close()
         if answer.status != 200:
             raise Unknown(redact(url), f"the index lists this shard, which answers HTTP {answer.status}")
         return read_whole(answer, MAX_PACKED, "a shard", memory)
@@ -125,8 +128,7 @@ def fetch_shard(http: Http, url: str) -> Shard:
     return shard
 
 
-def _index(url: str, content: bytes, conditions: Conditions | None) -> ShardIndex:
-    document = msgpack.unpackb(content)
+def _index(url: str, document: Any, conditions: Conditions | None) -> ShardIndex:
     files_url, shards_url = (
         urljoin(url, (document["info"].get(key) or ".").rstrip("/") + "/") for key in ("base_url", "shards_base_url")
     )
@@ -141,11 +143,7 @@ def _serves_the_same(index: ShardIndex, earlier: ShardIndex) -> bool:
 
 
 def _shard(url: str, packed: bytes) -> Shard:
-    with ExitStack() as memory:
-        if len(content := zstd.ZstdDecompressor().decompress(packed, _SMALL)) == _SMALL:
-            memory.enter_context(large_documents)
-            content = _unpack(url, packed)
-        document = msgpack.unpackb(content)
+    with _unpacked(url, packed) as document:
         newer = document.get("v3") or {}
         sections = [document.get("packages"), document.get("packages.conda"), newer.get("tar.bz2"), newer.get("conda")]
         records = [record for section in sections for record in (section or {}).values()]
@@ -156,11 +154,27 @@ def _shard(url: str, packed: bytes) -> Shard:
         return Shard(sorted(set(map(name_in, specs)) - {""}), [text[1:-1].encode() for text in texts])
 
 
-def _unpack(url: str, packed: bytes) -> bytes:
-    content = zstd.ZstdDecompressor().decompress(packed, MAX_UNPACKED + 1)
-    if len(content) > MAX_UNPACKED:
-        raise Unknown(redact(url), f"unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB for a shard")
-    return content
+@contextmanager
+def _unpacked(url: str, packed: bytes) -> Iterator[Any]:
+    """Parse an index or a shard. One large one is in memory at a time, until the block ends."""
+    if len(content := zstd.ZstdDecompressor().decompress(packed, _SMALL)) < _SMALL:
+        yield msgpack.unpackb(content)
+        return
+    values = 0
+
+    def counted(container: Sized) -> Sized:
+        nonlocal values
+        if (values := values + 1 + len(container)) > MAX_VALUES:
+            raise Unknown(redact(url), f"has more than the limit of {MAX_VALUES:,} values for a shard")
+        return container
+
+    with _large_document:
+        content = zstd.ZstdDecompressor().decompress(packed, MAX_UNPACKED + 1)
+        if len(content) > MAX_UNPACKED:
+            raise Unknown(redact(url), f"unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB for a shard")
+        yield msgpack.unpackb(
+            content, object_hook=counted, list_hook=counted, max_array_len=MAX_VALUES, max_map_len=MAX_VALUES
+        )
 
 
 def _as_bytes(digest: Any) -> bytes:

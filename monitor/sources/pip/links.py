@@ -15,6 +15,7 @@ from monitor.fetch.pages import Page
 MAX_TAGS = 600_000  # about 200,000 links
 MAX_ATTRIBUTES = 100  # of one tag; the parser compares each with all before it
 MAX_FIELD = 4000  # characters of an address or attribute; Python refuses to read a number of 4,300 digits
+LARGEST_EMPTY_PAGE = 1 << 20
 MOST_OTHER_TAGS = 2000  # beside links; with more, the page is flattened
 
 _FILE = re.compile(r"[^?#]*\.(whl|tar\.\w+|tgz|zip|egg|exe)($|[?#])", re.IGNORECASE)
@@ -147,7 +148,7 @@ def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
 
 def _is_empty_listing(page: Page, tree: LexborHTMLParser, project: str | None) -> bool:
     """Tell whether a page is blank, or titled as listings are. An error page may quote the project's name too."""
-    if b"<" not in page.body or tree.css_first("form, input[type=password]"):
+    if b"<" not in page.body or len(page.body) > LARGEST_EMPTY_PAGE or tree.css_first("form, input[type=password]"):
         return False
     words = tree.text(separator=" ").lower().split()
     if not words:

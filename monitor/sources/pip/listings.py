@@ -1,5 +1,6 @@
 """Fetching index pages, each once a scan."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
 from monitor.fetch.client import ABSENT, Http
-from monitor.fetch.hosts import MOST_OVERSIZED
+from monitor.fetch.hosts import LARGE
 from monitor.fetch.liveness import EMPTY
 from monitor.fetch.once import Once, Question
 from monitor.fetch.pages import Conditions, Page, forget, get_page
@@ -23,7 +24,10 @@ T = TypeVar("T")
 
 MAX_PAGE = 64 << 20
 MAX_LINKS = 500_000  # on all the pages that one scan reads from one host
+MAX_VERSIONS = 100_000  # among those links; a new version costs eight times as much as a link
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
+
+_VERSION = re.compile(r"-\d[^-#]*")  # the first in a link's file name
 
 # More threads would parse no faster, and each would keep the memory of the largest tree that it had built.
 _PARSER = ThreadPoolExecutor(1, thread_name_prefix="parse")
@@ -108,16 +112,26 @@ def lists_files(http: Http, url: str) -> bool:
             return bool(_projects_on(page))
 
     try:
-        return _get(http, url, lambda page: page.status == 200 and has_links(page))
+        return _get(http, url, lambda page: page.status == 200 and has_links(page), store=False)
     except Unknown:
         return False
 
 
-def _get(http: Http, url: str, parse: Callable[[Page], T], held: Conditions | None = None) -> T:
-    def in_parser_thread(page: Page) -> T:
-        return _PARSER.submit(parse, page).result() if page.body else parse(page)
+def _get(http: Http, url: str, parse: Callable[[Page], T], held: Conditions | None = None, store: bool = True) -> T:
+    def unless_refused(page: Page) -> T:
+        host = http.host_of(page.url)
+        host.admit(url, len(page.body))
+        try:
+            return parse(page)
+        except (InvalidIndexPage, Unknown):
+            if len(page.body) > LARGE:
+                host.wasted.add(url)
+            raise
 
-    return get_page(http, url, ACCEPT, MAX_PAGE, "an index page", in_parser_thread, held)
+    def in_parser_thread(page: Page) -> T:
+        return _PARSER.submit(unless_refused, page).result() if page.body else parse(page)
+
+    return get_page(http, url, ACCEPT, MAX_PAGE, "an index page", in_parser_thread, held, store=store)
 
 
 def _read_root(url: str, http: Http, earlier: object) -> set[str]:
@@ -141,9 +155,8 @@ def _read_listing(place: Location, project: str, machines: Machines, http: Http,
         if page.status != 200:
             return earlier if earlier and page.status == 304 else Listing(page.status)
         any_type = place.flat and machines.installer.reads_any_content_type
-        _count_links(http, url, 0)
         base, links = read_links(page, None if place.flat else project, any_type)
-        _count_links(http, url, len(links))
+        _count_links(http, url, links)
         if not any(map(names_a_file, links)):
             return Listing(200)
         ending = ending_of(page)
@@ -176,9 +189,16 @@ def _read_listing(place: Location, project: str, machines: Machines, http: Http,
     return listing
 
 
-def _count_links(http: Http, url: str, links: int) -> None:
+def _count_links(http: Http, url: str, links: Sequence[Link]) -> None:
+    """Add a page's links to its host's, or raise Unknown. A page that is refused leaves room for smaller ones."""
     host = http.host_of(url)
-    host.links += links
-    if host.links > MAX_LINKS:
-        host.oversized = MOST_OVERSIZED
-        raise Unknown(redact(url), f"with it, the host's pages have more than the limit of {MAX_LINKS:,} links")
+    found = (_VERSION.search(link.href, link.href.rfind("/")) for link in links)
+    versions = {version[0] for version in found if version} - host.versions
+    for what, total, limit in (
+        ("links", host.links + len(links), MAX_LINKS),
+        ("versions", len(host.versions) + len(versions), MAX_VERSIONS),
+    ):
+        if total > limit:
+            raise Unknown(redact(url), f"with it, the host's pages have more than the limit of {limit:,} {what}")
+    host.links += len(links)
+    host.versions |= versions

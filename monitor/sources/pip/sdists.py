@@ -10,6 +10,7 @@ from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, whole_size
+from monitor.fetch.hosts import Host
 from monitor.fetch.once import Once
 from monitor.fetch.wire import Exchange
 from monitor.sources.files import Files, unreachable
@@ -17,12 +18,15 @@ from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.wheels import version_of
+from monitor.sources.pip.zips import open_zip
 
 # Past these, the archive counts as one without a PKG-INFO: an installer would still take it.
 MAX_ARCHIVE = 32 << 20
 MAX_UNPACKED = 256 << 20
 MAX_MEMBERS = 50_000
 MAX_HEADERS = 256 << 10
+
+COSTLY_TO_UNPACK = 16 << 20
 
 _UNRELIABLE_VERSIONS = ("", "1.0", "1.1", "1.2", "2.0", "2.1")  # PEP 643 made PKG-INFO binding from 2.2 on
 _ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
@@ -63,13 +67,14 @@ class SdistReader:
         if version and (known := self._http.cache.get(key)) is not None:
             return known
 
-        def read(answer: Exchange) -> bytes | None:
+        def read(answer: Exchange) -> bool:
             if answer.status in ABSENT:
                 raise unreachable(build, build.url, answer.status)
-            with self._http.cache.scratch() as folder, (folder / "archive").open("w+b") as file:
-                return _pkg_info(file) if _download(answer, file) else b""
+            return _download(answer, file)
 
-        headers = self._http.request("GET", build.url, {"Accept-Encoding": "identity"}, read)
+        with self._http.cache.scratch() as folder, (folder / "archive").open("w+b") as file:
+            is_whole = self._http.request("GET", build.url, {"Accept-Encoding": "identity"}, read)
+            headers = _pkg_info(file, self._http.host_of(build.url), build.url) if is_whole else b""
         if headers is None:
             self._files.require_listed_bytes(build)
         if headers is None or not version:
@@ -83,6 +88,7 @@ def _download(answer: Exchange, file: IO[bytes]) -> bool:
     """Save the body, and tell whether it was within the limit."""
     if (whole_size(answer) or 0) > MAX_ARCHIVE:
         return False
+    file.truncate(file.seek(0))
     for chunk in answer.chunks():
         file.write(chunk)
         if file.tell() > MAX_ARCHIVE:
@@ -90,21 +96,21 @@ def _download(answer: Exchange, file: IO[bytes]) -> bool:
     return True
 
 
-def _pkg_info(file: IO[bytes]) -> bytes | None:
+def _pkg_info(file: IO[bytes], host: Host, url: str) -> bytes | None:
     """Extract the headers of the top folder's PKG-INFO. None if the file is no readable archive."""
     try:
         file.seek(0)
         is_zip = file.read(2) == b"PK"
         file.seek(0)
-        content = _from_zip(file) if is_zip else _from_tar(file)
+        content = (_from_zip if is_zip else _from_tar)(file, host, url)
     except (*_ARCHIVE_ERRORS, RuntimeError):
         return None
     headers, blank_line, _ = content.replace(b"\r\n", b"\n").partition(b"\n\n")
     return headers if blank_line or len(content) < MAX_HEADERS else b""
 
 
-def _from_zip(file: IO[bytes]) -> bytes:
-    with zipfile.ZipFile(file) as archive:
+def _from_zip(file: IO[bytes], host: Host, url: str) -> bytes:
+    with open_zip(file, host, url) as archive:
         for member in archive.infolist():
             # zipfile inflates the other methods without bound.
             if _is_pkg_info(member.filename) and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -113,13 +119,18 @@ def _from_zip(file: IO[bytes]) -> bytes:
     return b""
 
 
-def _from_tar(file: IO[bytes]) -> bytes:
+def _from_tar(file: IO[bytes], host: Host, url: str) -> bytes:
+    unpacked = 0
     with tarfile.open(fileobj=file, tarinfo=_BoundedTarInfo) as archive:
         for count, member in enumerate(archive):
             if member.isfile() and _is_pkg_info(member.name) and (content := archive.extractfile(member)):
                 return content.read(MAX_HEADERS)
-            if count >= MAX_MEMBERS or member.offset_data + member.size > MAX_UNPACKED:
+            unpacked = member.offset_data + member.size
+            if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED:
                 break
+            host.admit(url, unpacked)
+    if unpacked > COSTLY_TO_UNPACK:
+        host.wasted.add(url)
     return b""
 
 

@@ -20,6 +20,7 @@ def walk(finder: Finder, pins: Pins, lookahead: Lookahead | None = None) -> Inst
     builds: dict[str, Build] = {}
     chosen: dict[tuple[Build, frozenset[str]], None] = {}
     level, seen = list(finder.roots), set(finder.roots)
+    names = {root.name for root in level}
     certain = True  # once it is not, the walk goes on for the sake of the requests that it starts
     for _ in range(MAX_DEPTH):
         for requirement in level:
@@ -33,8 +34,9 @@ def walk(finder: Finder, pins: Pins, lookahead: Lookahead | None = None) -> Inst
             chosen[build, requirement.extras] = None
             level += [need for need in needs or () if need not in seen]
             seen.update(needs or ())
-        if len(builds) > MAX_PACKAGES:
-            raise Unknown(finder.cell.name, f"the install has more than the limit of {MAX_PACKAGES:,} packages")
+            names.update(need.name for need in needs or ())
+            if len(names) > MAX_PACKAGES:
+                raise Unknown(finder.cell.name, f"the install has more than the limit of {MAX_PACKAGES:,} packages")
         if not level:
             return finder.install(chosen) if certain else None
     raise Unknown(finder.cell.name, f"requirements nest deeper than the limit of {MAX_DEPTH}")

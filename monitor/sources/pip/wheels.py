@@ -22,11 +22,11 @@ from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, ran
 from monitor.fetch.wire import Exchange
 from monitor.sources import files
 from monitor.sources.overlay import local_path
+from monitor.sources.pip.zips import MAX_DIRECTORY, open_zip
 from monitor.text import redact
 
 MAX_METADATA = 16 << 20
 MAX_HEADERS = 2 << 20  # the part of METADATA before the description
-MAX_DIRECTORY = 64 << 20
 MAX_WHOLE_WHEEL = 1 << 30
 TAIL = 3 * BLOCK  # holds the directory and the METADATA of most wheels
 
@@ -84,7 +84,6 @@ def _from_sidecar(http: Http, build: Build) -> Fetched:
     listed, url = build.native.sidecar, sidecar_url(build)
 
     def read(answer: Exchange) -> tuple[Probe, bytes]:
-        memory.close()
         if answer.status in ABSENT:
             raise files.unreachable(build, url, answer.status)
         if answer.status != 200:
@@ -113,7 +112,7 @@ def _may_be_cut(content: bytes) -> bool:
 def _from_wheel(http: Http, build: Build) -> Fetched:
     if path := local_path(build):
         with path.open("rb") as file:
-            return _fetched(build.url, _extract(build, file), Probe(200, build.size))
+            return _fetched(build.url, _extract(http, build, file), Probe(200, build.size))
     try:
         probe, content = _read_wheel(http, build)
     except FileNotServed as gone:
@@ -137,32 +136,33 @@ def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Prob
     url, start = build.url, max(0, (build.size or 0) - tail) if trust_size else 0
     end = build.size if build.size and trust_size else BLOCK
 
-    def read(answer: Exchange) -> tuple[Probe, bytes, bool]:
+    def read(answer: Exchange) -> tuple[Probe, bytes | IO[bytes]]:
         if answer.status in ABSENT:
             raise FileNotServed(url, answer.status)
         if start and answer.status != 200 and as_probe(answer).size != build.size:
-            return as_probe(answer), b"", True
+            return as_probe(answer), b""
         if answer.status == 416:  # not even a first byte
             raise ErrorPage(url)
         if answer.status == 206 and as_probe(answer).size is not None:
-            return as_probe(answer), b"".join(limited(answer, 1 << 20, "a range")), True
+            return as_probe(answer), b"".join(limited(answer, 1 << 20, "a range"))
         if answer.status != 200:
             raise InvalidResponse("answered with other bytes than were asked for")
-        with http.cache.scratch() as folder, (folder / "wheel").open("w+b") as file:
-            file.writelines(limited(answer, MAX_WHOLE_WHEEL, "a wheel on a host that ignores ranges"))
-            return replace(as_probe(answer), size=file.tell()), _extract(build, file), False
+        file = scratch_files.enter_context((scratch_files.enter_context(http.cache.scratch()) / "wheel").open("w+b"))
+        file.writelines(limited(answer, MAX_WHOLE_WHEEL, "a wheel on a host that ignores ranges"))
+        return replace(as_probe(answer), size=file.tell()), file
 
-    probe, content, is_part = http.request("GET", url, range_headers(start, end), read)
-    if is_part and start and len(content) != tail:  # the host has something other than the listed file
+    with ExitStack() as scratch_files:
+        probe, content = http.request("GET", url, range_headers(start, end), read)
+        if not isinstance(content, bytes):
+            return probe, _extract(http, build, content)
+    if start and len(content) != tail:  # the host has something other than the listed file
         return _read_wheel(http, build, trust_size=False)
-    if is_part:
-        content = _extract(build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content, start))
-    return probe, content
+    return probe, _extract(http, build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content, start))
 
 
-def _extract(build: Build, file: IO[bytes] | RemoteFile) -> bytes:
+def _extract(http: Http, build: Build, file: IO[bytes] | RemoteFile) -> bytes:
     try:
-        with zipfile.ZipFile(file) as archive:
+        with open_zip(file, http.host_of(build.url), build.url) as archive:
             found = [
                 member
                 for member in archive.infolist()
