@@ -42,6 +42,13 @@ def newest_night(builds: Iterable[Build]) -> date | None:
     return max({build.night for build in builds if build.night}, default=None)
 
 
+def has_given_up_nightlies(builds: Sequence[Build]) -> bool:
+    """Tell whether a finished release was uploaded more than a month after a project's last dated build."""
+    last = newest_night(build for build in builds if build.dated)
+    later = (build for build in builds if last and build.uploaded and build.uploaded > last + RECENT)
+    return any(not (build.yanked or is_prerelease(build.version)) for build in later)
+
+
 def carried_forward(builds: Sequence[Build], policy: Policy) -> dict[Build, date]:
     """Give the files of a package's highest version its newest night, for as long as `max_age` allows them.
 

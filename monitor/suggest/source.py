@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import date
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -26,6 +27,7 @@ from monitor.sources.pip.tags import Machines
 from monitor.text import keep_conda_token, redact
 
 MOST_PROJECTS = 300  # whose listings are read to choose among them
+FOLDERS_TRIED = 5
 BASE_CHANNEL = "conda-forge"
 
 _SUBDIRECTORY = re.compile(rf"/({'|'.join([repodata.NOARCH, *repodata.SUBDIRS.values()])})(/repodata[\w.]*)?/?$")
@@ -37,6 +39,7 @@ class FoundSource(NamedTuple):
     keys: dict[str, Any]  # of a watch: `kind`, and `index`, `find_links` or `channels`
     projects: Projects
     address: str | None = None  # that was read, with its secrets; None for the default index
+    has_variant_folders: bool = False  # the index is the page above one index for each variant
 
 
 class TooManyProjects(UsageError):
@@ -107,7 +110,7 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
         if len(names) > MOST_PROJECTS:
             raise TooManyProjects(url)
         if (found := _index(listings, root, names, root, skip_unread=not packages)).projects:
-            return found
+            return found._replace(has_variant_folders=_has_variant_folders(listings, root, found.projects))
     wanted = set(map(canonicalize_name, packages))
     for page in dict.fromkeys([url, f"{root}/"]):
         flat = Location(page, own=True, flat=True)
@@ -116,6 +119,17 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
             keys = {"kind": "pip", **({"index": parent} if is_project else {"find_links": [page]})}
             return FoundSource(keys, {name: listings.files(flat, name) for name in names if name in (wanted or names)})
     return FoundSource({}, {})
+
+
+def _has_variant_folders(listings: Listings, root: str, projects: Projects) -> bool:
+    """Tell whether `ROOT/VARIANT` is an index too, for a few of the newest files whose versions name a variant."""
+    labelled = (build for builds in projects.values() for build in builds if build.variant and "+" in build.version)
+    newest = sorted(labelled, key=lambda build: build.night or build.uploaded or date.min, reverse=True)
+    for variant, name in list(dict.fromkeys((build.variant, build.name) for build in newest))[:FOLDERS_TRIED]:
+        with suppress(Unknown):
+            if listings.files(Location(f"{root}/{variant}", own=True), name):
+                return True
+    return False
 
 
 def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_unread: bool = False) -> FoundSource:

@@ -16,10 +16,10 @@ from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import NEVER
-from checks.model.variant import parse_variant, split_label
+from checks.model.variant import ROCM_PREVIEW, parse_variant, split_label
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
 from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
@@ -27,6 +27,8 @@ from monitor.suggest.source import Projects, find_source
 from monitor.suggest.systems import newer_systems
 
 MOST_TRACKED = 3
+
+_CUDA_MAJOR = re.compile(r"(-cu(?:da)?)\d\d(?=x?\b)")
 
 
 class Suggestion(NamedTuple):
@@ -37,7 +39,7 @@ class Suggestion(NamedTuple):
 def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
     clock = now or datetime.now(UTC)
-    source, projects, address = find_source(typed, packages, cache)
+    source, projects, address, has_variant_folders = find_source(typed, packages, cache)
     if now:
         projects = {
             name: [build for build in builds if _night(build) <= now.date()] or builds
@@ -47,7 +49,10 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
     tracked = ranked if packages else ranked[:MOST_TRACKED]
     keys = {"name": re.sub(r"-cu(da)?\d+.*", "", tracked[0])[:64], **source, "install": tracked}
     files = [projects[name] for name in tracked]
-    keys |= (_conda_variants if "channels" in keys else _pip_variants)(keys, _recent(files))
+    if unbuilt := [name for name in tracked if all(build.sdist for build in projects[name])]:
+        raise UsageError(f"{unbuilt[0]} is published only as source archives, and only wheels can be watched")
+    recent = _recent(files)
+    keys |= _conda_variants(keys, recent) if "channels" in keys else _pip_variants(keys, recent, has_variant_folders)
     settings = [Setting(key, value) for key, value in keys.items()]
     settings += (Setting(key, value, "the newest files need it") for key, value in newer_systems(files).items())
     if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
@@ -87,6 +92,7 @@ def _night(build: Build) -> date:
 
 def _ranked(projects: Projects) -> list[str]:
     """Rank those that look like nightlies and are still built, the ones with the most recent files first."""
+    projects = {name: builds for name, builds in projects.items() if not all(file.sdist for file in builds)} or projects
     nightly = (
         {name: builds for name, builds in projects.items() if any(build.dated for build in builds)}
         or {name: builds for name, builds in projects.items() if any(is_prerelease(file.version) for file in builds)}
@@ -117,17 +123,23 @@ def _labels(builds: Sequence[Build]) -> list[str]:
     return sorted({build.variant for build in builds if build.variant}, key=parse_variant)
 
 
-def _pip_variants(keys: Mapping[str, Any], builds: Sequence[Build]) -> dict[str, Any]:
+def _as_globs(labels: Sequence[str]) -> list[str]:
+    """Follow each family of versioned variants as a whole, since its members come and go."""
+    variants = map(parse_variant, labels)
+    return list(dict.fromkeys(variant.family + "*" * bool(variant.version) for variant in variants))
+
+
+def _pip_variants(keys: Mapping[str, Any], builds: Sequence[Build], has_variant_folders: bool) -> dict[str, Any]:
     """Put placeholders where the address or the projects' names hold the variant."""
     variants = _labels(builds)
     parent, _, last = keys.get("index", "").rpartition("/")
-    if parent and split_label(last) == (last, ""):
+    if parent and (split_label(last) == (last, "") or last == ROCM_PREVIEW):
         return {"index": f"{parent}/{{variant}}", "variants": [last]}
-    if any(re.search(r"-cu(da)?\d\d\b", name) for name in keys["install"]):
-        install = dict.fromkeys(re.sub(r"(-cu(?:da)?)\d\d\b", r"\1{cuda_major}", name) for name in keys["install"])
+    if any(map(_CUDA_MAJOR.search, keys["install"])):
+        install = dict.fromkeys(_CUDA_MAJOR.sub(r"\1{cuda_major}", name) for name in keys["install"])
         return {"install": list(install), "variants": variants}
-    if len(variants) > 1 and parent:  # the page above the variants
-        return {"index": f"{keys['index']}/{{variant}}", "variants": variants}
+    if has_variant_folders:
+        return {"index": f"{keys['index']}/{{variant}}", "variants": _as_globs(variants)}
     return {"variants": variants} if len(variants) == 1 else {}
 
 
@@ -137,9 +149,8 @@ def _conda_variants(keys: Mapping[str, Any], builds: Sequence[Build]) -> dict[st
     for_cuda = [build for build in builds if parse_variant(build.variant or "").cuda]
     if not for_cuda:
         return {"variants": labels} if labels else {}
-    others = [label for label in labels if not parse_variant(label).cuda]
     pinned = any(need.startswith("cuda-version") for build in for_cuda for need in build.native.depends)
-    return {"install": [*keys["install"], *["cuda-version={cuda}"] * pinned], "variants": [*others, "cu*"]}
+    return {"install": [*keys["install"], *["cuda-version={cuda}"] * pinned], "variants": _as_globs(labels)}
 
 
 def _extra_index(evidence: Evidence, published: Published, cells: Sequence[Cell]) -> Iterator[Setting]:

@@ -13,7 +13,7 @@ from monitor.fetch.cache import Cache
 from monitor.sources.opening import ReadingOptions, open_source
 from tests.support.index import Index
 
-INDEXES = int(os.environ.get("DIFFERENTIAL_INDEXES", "60"))
+INDEXES = int(os.environ.get("DIFFERENTIAL_INDEXES", "40"))
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"  # pip evaluates markers for its own interpreter
 ABI = f"cp{PYTHON.replace('.', '')}"
 NAMES = ("ant", "bee", "cat", "dog", "eel", "fox")

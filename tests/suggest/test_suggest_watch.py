@@ -1,6 +1,7 @@
 """What `init` learns from a listing, and that the watch it writes is quiet."""
 
 from datetime import UTC, datetime, time
+from itertools import product
 
 import pytest
 
@@ -171,3 +172,43 @@ def test_a_conda_package_that_needs_a_newer_glibc(channel, suggest, scan):
     watch = suggest(channel.url)
     assert (watch["glibc"], "macos" in watch) == ("2.34", False)
     assert scan(watch).is_quiet()
+
+
+def test_the_page_above_the_variants_follows_them_with_globs(host, suggest, scan):
+    top = Index(host, "/nightly")
+    labels = {"cpu": "cpu", "rocm7.14": "rocm7.14", "rocm10.0": "rocm10.0", "rocm-preview": "rocm10.2.0a20260316"}
+    for variant, label in labels.items():
+        folder = Index(host, f"/nightly/{variant}")
+        for days_ago, index in product(range(5 * (variant == "rocm7.14"), 8), (top, folder)):
+            index.wheel("engine", f"1.0.dev{night(days_ago)}+{label}", wheel_tag(LINUX, "3.12"))
+    watch = suggest(top.url)
+    assert watch["variants"] == ["cpu", "rocm*"]
+    result = scan(watch)
+    assert (result.is_quiet(), result.verdicts("rocm-preview/*")) == (True, {"ok"})
+    assert suggest(f"{top.url}/rocm-preview")["variants"] == ["rocm-preview"]
+
+
+@pytest.mark.parametrize(("name", "label"), [("engine", "+cu{}6"), ("engine-cuda{}x", "")])
+def test_an_index_that_mixes_variants_has_no_folders_for_them(host, suggest, scan, name, label):
+    index = Index(host, "/own")
+    for major in (12, 13):
+        index.wheel(name.format(major), f"1.0.dev{night(1)}{label.format(major)}", wheel_tag(LINUX, "3.12"))
+    watch = suggest(index.url)
+    assert watch["index"] == index.url
+    assert scan(watch).is_quiet()
+
+
+def test_a_project_with_no_wheels_is_refused(default, suggest):
+    default.sdist("engine", f"1.0.dev{night()}")
+    with pytest.raises(UsageError, match="only as source archives"):
+        suggest("engine")
+
+
+def test_a_project_that_gave_up_nightlies_is_judged_on_its_releases(default, suggest, scan):
+    publish(default, range(200, 204))
+    for version, days_ago in [("1.0", 150), ("1.1", 90), ("1.2", 10)]:
+        default.wheel("engine-nightly", version, wheel_tag(LINUX, "3.12"), uploaded=f"{day(days_ago)}T10:00:00Z")
+    watch = suggest("engine-nightly")
+    assert scan(watch, days_ago=200).gets("default/linux-x86_64/3.12", "engine-nightly") == f"1.0.dev{night(200)}"
+    assert scan(watch).is_quiet()
+    assert ("stale-channel", "engine-nightly") in scan(watch | {"pre": True, "max_age": "30d"}).causes

@@ -6,6 +6,7 @@ from functools import cache, partial
 from urllib.parse import urlsplit
 
 from checks.cuda.packages import is_nvidia_wheel
+from checks.matrix.nights import has_given_up_nightlies
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
@@ -71,7 +72,17 @@ class PipSource(Source):
                 self._listings.start(place, name)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
-        return [file for place in self._places(variant) if place.own for file in self._listings.files(place, name)]
+        """List a project's files. Without `--pre`, one that gave up nightlies for releases is judged on those."""
+        builds = [file for place in self._places(variant) if place.own for file in self._listings.files(place, name)]
+        if self._admits_prereleases(variant, name) or not has_given_up_nightlies(
+            self.session.build_dates.until_today(builds)
+        ):
+            return builds
+        return [build for build in builds if not build.dated]
+
+    def _admits_prereleases(self, variant: str, name: str) -> bool:
+        roots = map(self._parse, fill(self._watch.install, variant))
+        return self._watch.pre or any(root.name == name and root.names_prerelease for root in roots)
 
     def _files(self, variant: str, name: str, places: Sequence[Location]) -> list[Build]:
         files: list[Build] = []
@@ -115,12 +126,9 @@ class PipSource(Source):
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """List a tracked package's files. Without `--pre`, a pre-release beside finished releases is no target."""
         builds = super().published(variant, name)
-        if self._watch.pre or any(build.dated for build in builds):
+        if self._admits_prereleases(variant, name) or any(build.dated for build in builds):
             return builds
-        asked = any(
-            root.name == name and root.names_prerelease for root in map(self._parse, fill(self._watch.install, variant))
-        )
-        return [build for build in builds if asked or not build.native.version.is_prerelease] or builds
+        return [build for build in builds if not build.native.version.is_prerelease] or builds
 
     def own_source(self, variant: str) -> str:
         return ", ".join(redact(place.url) for place in self._places(variant) if place.own and place not in self._given)
