@@ -2,8 +2,8 @@
 
 python -m benchmarks.platforms FOLDER [--scan] [GLOB…]
 
-uv or micromamba picks the files, which are kept in FOLDER with each report, and `inspect` judges them. With `--scan`,
-a scan of the real index judges the working sets. A glob is over `SET/PLATFORM`.
+`inspect` judges the wheels that uv picks, or the environment that micromamba makes. They are kept in FOLDER, with
+each report. With `--scan`, a scan of the real index judges the working sets. A glob is over `SET/PLATFORM`.
 """
 
 import argparse
@@ -25,22 +25,21 @@ from benchmarks.measure import MONITOR, run
 
 SETS = tomllib.loads(Path(__file__).with_name("platforms.toml").read_text())
 
-# For each platform: uv's name, a wheel's tag, and conda's subdir.
+# For each platform: uv's name, and a wheel's tag.
 PLATFORMS = {
-    "windows-x86_64": ("x86_64-pc-windows-msvc", "win_amd64", "win-64"),
-    "windows-arm64": ("aarch64-pc-windows-msvc", "win_arm64", "win-arm64"),
-    "macos-arm64": ("aarch64-apple-darwin", "macosx_14_0_arm64", "osx-arm64"),
-    "macos-x86_64": ("x86_64-apple-darwin", "macosx_14_0_x86_64", "osx-64"),
-    "linux-aarch64": ("aarch64-manylinux_2_39", "manylinux_2_39_aarch64", "linux-aarch64"),
-    "musl-x86_64": ("x86_64-unknown-linux-musl", "musllinux_1_2_x86_64", None),
-    "linux-x86_64": ("x86_64-manylinux_2_39", "manylinux_2_39_x86_64", "linux-64"),
+    "windows-x86_64": ("x86_64-pc-windows-msvc", "win_amd64"),
+    "windows-arm64": ("aarch64-pc-windows-msvc", "win_arm64"),
+    "macos-arm64": ("aarch64-apple-darwin", "macosx_14_0_arm64"),
+    "macos-x86_64": ("x86_64-apple-darwin", "macosx_14_0_x86_64"),
+    "linux-aarch64": ("aarch64-manylinux_2_39", "manylinux_2_39_aarch64"),
+    "musl-x86_64": ("x86_64-unknown-linux-musl", "musllinux_1_2_x86_64"),
+    "linux-x86_64": ("x86_64-manylinux_2_39", "manylinux_2_39_x86_64"),
 }
 ALL = list(PLATFORMS)[:-1]
-SYSTEM = {"MACOSX_DEPLOYMENT_TARGET": "15.0", "CONDA_OVERRIDE_OSX": "15.0", "CONDA_OVERRIDE_GLIBC": "2.39"}
 
 
 def output(*command, **variables):
-    assignments = [f"{name}={value}" for name, value in (SYSTEM | variables).items()]
+    assignments = [f"{name}={value}" for name, value in variables.items()]
     return subprocess.run(["env", *assignments, *command], capture_output=True, text=True, check=True).stdout
 
 
@@ -60,17 +59,27 @@ def wheel_urls(folder, entry, platform):
         ),
         *("--python", sys.executable, "--python-version", entry["python"], "--python-platform", PLATFORMS[platform][0]),
         *("--only-binary=:all:", "--exclude-newer", SETS["as_of"]),
+        MACOSX_DEPLOYMENT_TARGET="15.0",
     )
     return [package["wheels"][-1]["url"] for package in tomllib.loads(lock)["packages"]]
 
 
-def conda_urls(folder, entry, platform):
-    plan = output(
-        *("micromamba", "create", "--dry-run", "--json", "-p", folder / "unused", "-c", "conda-forge"),
-        *("--platform", PLATFORMS[platform][2], f"python={entry['python']}", *entry["conda"].split()),
-        CONDA_OVERRIDE_CUDA=entry.get("cuda", ""),
-    )
-    return [package["url"] for package in json.loads(plan)["actions"]["LINK"]]
+def conda_environment(folder, entry):
+    if not (folder / "conda-meta").exists():
+        specs = [f"python={entry['python']}", *entry["conda"].split()]
+        output(
+            "micromamba",
+            "create",
+            "-y",
+            "-p",
+            folder,
+            "-c",
+            "conda-forge",
+            *specs,
+            CONDA_OVERRIDE_CUDA=entry.get("cuda", ""),
+        )
+        output(folder / "bin/python", "-I", "-B", "-c", "import " + ", ".join(entry["imports"].split()))
+    return folder
 
 
 def download(url, folder):
@@ -94,14 +103,12 @@ def retagged(wheel, folder, python, platform):
     return path
 
 
-def files_of(root, folder, entry, platform):
+def wheels_of(root, folder, entry, platform):
     listed = folder / "files.json"
     if not listed.exists():
         built = entry | {"on": platform} | entry.get("built_for", {})
-        urls = (conda_urls if "conda" in entry else wheel_urls)(folder, built, built["on"])
-        store = root / "files" / (built["on"] if "conda" in entry else "wheels")
-        store.mkdir(parents=True, exist_ok=True)
-        files = [download(url, store) for url in urls]
+        (store := root / "files" / "wheels").mkdir(parents=True, exist_ok=True)
+        files = [download(url, store) for url in wheel_urls(folder, built, built["on"])]
         if "built_for" in entry:
             files = [retagged(file, folder, entry["python"], platform) for file in files]
         listed.write_text(json.dumps(list(map(str, files))))
@@ -110,7 +117,11 @@ def files_of(root, folder, entry, platform):
 
 def inspect(root, folder, entry, platform):
     imports = [f"--import={module}" for module in entry.get("imports", "").split()]
-    done = run([*MONITOR, "inspect", "--format=json", *imports, *files_of(root, folder, entry, platform)])
+    if "conda" in entry:
+        arguments = [conda_environment(folder / "environment", entry)]
+    else:
+        arguments = [*imports, *wheels_of(root, folder, entry, platform)]
+    done = run([*MONITOR, "inspect", "--format=json", *arguments])
     (folder / "inspect.json").write_text(done.output)
     report = json.loads(done.output)
     assert "libraries" in report["checked"], report["skipped"]
@@ -124,12 +135,12 @@ def scan(root, folder, entry, platform):
         "install": entry.get("conda", entry.get("install")).split(),
         "platforms": [platform],
         "pythons": [entry["python"]],
-        "imports": entry.get("imports", "").split(),
         "max_age": "never",
         "glibc": "2.39",
         "macos": "15.0",
         **({"kind": "conda", "channels": ["conda-forge"]} if "conda" in entry else {"kind": "pip", "index": "pypi"}),
         **({"variants": [f"cu{entry['cuda'].replace('.', '')}"]} if "cuda" in entry else {}),
+        **({"imports": entry["imports"].split()} if "imports" in entry else {}),
         **({} if "conda" in entry else {"pre": False}),
     }
     watch["track"] = [re.match(r"[\w.-]+", text)[0] for text in watch["install"] if "<" not in text]

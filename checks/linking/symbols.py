@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
+from checks.linking.demangling import readable
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
@@ -13,10 +14,8 @@ from checks.model.binary import Binary, Import, undefined_among
 from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
-LONGEST = 300  # characters shown of one
 
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
-_MSVC_QUALIFIERS = re.compile(r"\b(?:(?:public|protected|private): |(?:__cdecl|class|struct|enum|virtual) )| __ptr64")
 
 
 @dataclass(frozen=True)
@@ -148,17 +147,6 @@ def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: li
     return max(
         (name for name in stems if word.startswith(stems[name])), key=lambda name: len(stems[name]), default=None
     )
-
-
-def readable(symbol: str) -> str:
-    """Return a symbol as C++ spells it, with its version."""
-    if not symbol.startswith(("_Z", "?")):
-        return symbol[:LONGEST]
-    from demangle import demangle
-
-    name, at, version = symbol.partition("@") if symbol.startswith("_Z") else (symbol, "", "")
-    text = _MSVC_QUALIFIERS.sub("", demangle(name, language=("itanium", "msvc")))
-    return f"{text[: LONGEST - 1]}…" if len(text) > LONGEST else f"{text}{at}{version[:LONGEST]}"
 
 
 def describe(lack: Undefined) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import MOST_LINES, PackageFaults, by_package
-from checks.linking.symbols import Undefined, describe, readable
+from checks.linking.demangling import bare_name, readable
+from checks.linking.symbols import Undefined, describe
 from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.wording import count, listing
@@ -30,7 +31,7 @@ def _finding(package: PackageFaults[Undefined]) -> Finding:
 
     named = listing([*map(readable, symbols[:3]), *symbols[3:]], 3)
     if len(named) > LONGEST_NAMES:
-        first = readable(symbols[0]).partition("(")[0][:LONGEST_NAMES]
+        first = bare_name(symbols[0])[:LONGEST_NAMES]
         named = f"{first} and {count(len(symbols) - 1, 'other symbol')}" if symbols[1:] else first
     is_certain = all(lack.provider for lack in lacks)
     if is_certain and providers:
