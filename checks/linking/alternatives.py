@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 
 from checks.cuda.libraries import is_cuda_library, is_runtime_library
 from checks.linking.files import LibraryFile, stem
@@ -49,9 +50,14 @@ def _unnumbered(name: str) -> str:
     return stem(name).rstrip("0123456789_")
 
 
+@lru_cache(maxsize=1 << 14)
+def _words(path: str) -> list[str]:
+    return re.findall(r"(?:sm|compute)_\d+[a-f]?|[^\W_]+", path.lower())
+
+
 def _named_as_pair(first: str, second: str) -> bool:
     """Whether two paths differ in one word only. Code for two GPUs is no pair, since each serves its own users."""
-    ours, theirs = (re.findall(r"(?:sm|compute)_\d+[a-f]?|[^\W_]+", path.lower()) for path in (first, second))
+    ours, theirs = _words(first), _words(second)
     differences = {(a, b) for a, b in zip(ours, theirs, strict=False) if a != b}
     if len(ours) != len(theirs) or len(differences) != 1:
         return False

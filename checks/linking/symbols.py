@@ -4,13 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
 from checks.linking.demangling import readable
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
-from checks.model.binary import Binary, Import, undefined_among
+from checks.model.binary import Binary, Import, definers, undefined_among
 from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
@@ -41,19 +42,34 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
 
     Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged.
     """
+    judged = [
+        entry for entry in loader.loaded if entry.library and entry.library.imports and entry.binary.kind != "system"
+    ]
+    scopes = {entry: _scope(loader, entry) for entry in judged if entry.library and entry.library.format == "elf"}
+    # Anything may have been loaded globally before, so what a library's own needs lack is looked for in all others.
+    files = [
+        (entry, entry.library.exports)
+        for entry in loader.files.entries
+        if entry.library and not is_stand_in(entry.path)
+    ]
+    wanted = (symbol for scope in scopes.values() for symbol in scope.lacking)
+    positions = definers(wanted, [exports for _, exports in files])
+    elsewhere = {symbol: [files[position][0] for position in found] for symbol, found in positions.items()}
+
     undefined = []
-    for entry in loader.loaded:
-        if entry.library and entry.library.imports and entry.binary.kind != "system":
-            is_elf = entry.library.format == "elf"
-            lacking = _in_any_library(loader, entry, incomplete(entry.binary)) if is_elf else _bound(loader, entry)
-            by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
-            for provider, symbol in lacking:
-                by_provider[provider].add(symbol)
-            suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
-            undefined += [
-                Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects)
-                for provider, symbols in by_provider.items()
-            ]
+    for entry in judged:
+        if entry in scopes:
+            lacking = _in_any_library(loader, entry, scopes[entry], elsewhere, incomplete(entry.binary))
+        else:
+            lacking = _bound(loader, entry)
+        by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
+        for provider, symbol in lacking:
+            by_provider[provider].add(symbol)
+        suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
+        undefined += [
+            Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects)
+            for provider, symbols in by_provider.items()
+        ]
     return undefined
 
 
@@ -78,8 +94,15 @@ def _bound(loader: Loader, entry: LibraryFile) -> Iterator[tuple[LibraryFile, st
             yield from ((found.entry, symbol.name) for symbol in _lacking(by_source[name], filter(None, sources)))
 
 
-def _in_any_library(loader: Loader, entry: LibraryFile, incomplete: bool) -> Iterator[tuple[LibraryFile | None, str]]:
-    """Check the imports of an ELF library, which any loaded library may define."""
+class _Scope(NamedTuple):
+    """All that an ELF library loads."""
+
+    needed: Mapping[str, Found | None]
+    unknown: list[str]  # the names whose symbols are not known
+    lacking: list[Import]  # its imports that neither these libraries nor the host define
+
+
+def _scope(loader: Loader, entry: LibraryFile) -> _Scope:
     assert entry.library
     system, closure = loader.system, loader.closure(entry)
     needed = {name: found for other in reversed(closure) for name, found in loader.loaded[other].items()}
@@ -94,32 +117,38 @@ def _in_any_library(loader: Loader, entry: LibraryFile, incomplete: bool) -> Ite
         for symbol in entry.library.imports
         if (needed.get(symbol.library) if symbol.library else not host_defines(symbol.name, hosts, musl=system.musl))
     ]
-    lacking = _lacking(candidates, closure)
+    return _Scope(needed, unknown, _lacking(candidates, closure))
 
-    # Anything may have been loaded globally before, except a second copy of what this library gets.
-    rest = [
-        other
-        for other in (loader.files.entries if lacking else ())
-        if other.library and not is_stand_in(other.path) and not {other.name, other.library.soname} & needed.keys()
-    ]
-    nowhere = set(_lacking(lacking, rest))
-    not_loaded = set(_lacking(lacking, filter(loader.loaded.__contains__, rest)))
+
+def _in_any_library(
+    loader: Loader, entry: LibraryFile, scope: _Scope, elsewhere: Mapping[Import, list[LibraryFile]], incomplete: bool
+) -> Iterator[tuple[LibraryFile | None, str]]:
+    """Check the imports of an ELF library, which any loaded library may define."""
+    assert entry.library
+    needed, unknown, lacking = scope
+
+    def may_be_global(other: LibraryFile) -> bool:
+        """A second copy of what this library gets cannot be loaded beside it."""
+        return other.name not in needed and not (other.library and other.library.soname in needed)
+
     blamed = set()
     for symbol in lacking:
         source = symbol.library or _source_by_name(symbol.name, needed, unknown)
         found = needed.get(source or "")
         provider = found.entry if found else None
         if not source and is_nccl_symbol(symbol.name):
-            provider = next(filter(is_nccl, rest), None)
+            nccls = (other for other in loader.files.entries if is_nccl(other) and not is_stand_in(other.path))
+            provider = next(filter(may_be_global, nccls), None)
+        others = list(filter(may_be_global, elsewhere[symbol]))
         if provider and provider.library:
             # A library with its own NCCL linked in does not stand in for the real one.
-            if _lacking([symbol], [provider]) if is_nccl(provider) else symbol in not_loaded:
+            if _lacking([symbol], [provider]) if is_nccl(provider) else loader.loaded.keys().isdisjoint(others):
                 blamed.add(provider)
                 yield provider, f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
-        elif not source and not incomplete and not unknown and symbol in nowhere:
+        elif not (source or incomplete or unknown or others):
             yield None, symbol.name
 
-    for name, versions in () if system.musl else entry.library.versions_needed.items():
+    for name, versions in () if loader.system.musl else entry.library.versions_needed.items():
         found = needed.get(name)
         if found and found.entry not in blamed and found.entry.library and found.entry.library.versions_defined:
             defined = found.entry.library.versions_defined

@@ -4,6 +4,7 @@ import re
 import sys
 from array import array
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -45,13 +46,11 @@ class Exports:
 
 def undefined_among(imports: Sequence[Import], libraries: Iterable[Exports]) -> list[Import]:
     """List the imports that none of the libraries defines. Versions must agree only if both sides have one."""
-    pending = [(symbol, _key(symbol.name), _key(f"{symbol.name}@{symbol.version or ''}")) for symbol in imports]
+    pending = [(symbol, *_keys(symbol)) for symbol in imports]
     for exports in libraries:
         if not pending:
             break
-        table = array("Q", exports.digests)
-        if sys.byteorder == "little":
-            table.byteswap()
+        table = _table(exports)
         table.append(_BEYOND)
         pending = [
             (symbol, plain, versioned)
@@ -61,8 +60,33 @@ def undefined_among(imports: Sequence[Import], libraries: Iterable[Exports]) -> 
     return [symbol for symbol, _, _ in pending]
 
 
-def _key(text: str) -> int:
-    return int.from_bytes(_digest(text.encode(errors="surrogateescape")))
+def definers(imports: Iterable[Import], libraries: Sequence[Exports]) -> dict[Import, list[int]]:
+    """For each import, list the positions of the libraries that define it. Each library is passed over once."""
+    found: dict[Import, list[int]] = {symbol: [] for symbol in imports}
+    by_key: dict[int, list[Import]] = defaultdict(list)
+    for symbol in found:
+        for key in _keys(symbol):
+            by_key[key].append(symbol)
+    wanted = set(by_key)
+    for position, exports in enumerate(libraries if found else ()):
+        for key in wanted.intersection(_table(exports)):
+            for symbol in by_key[key]:
+                found[symbol].append(position)
+    return found
+
+
+def _table(exports: Exports) -> "array[int]":
+    table = array("Q", exports.digests)
+    if sys.byteorder == "little":
+        table.byteswap()
+    return table
+
+
+def _keys(symbol: Import) -> tuple[int, int]:
+    """Return the digests under which an export would meet an import: with no version, and with one."""
+    name = symbol.name.encode(errors="surrogateescape")
+    version = (symbol.version or "").encode(errors="surrogateescape")
+    return int.from_bytes(_digest(name)), int.from_bytes(_digest(name + b"@" + version))
 
 
 def _digest(key: bytes) -> bytes:
