@@ -110,7 +110,8 @@ def wheels_of(root, folder, entry, platform):
         (store := root / "files" / "wheels").mkdir(parents=True, exist_ok=True)
         files = [download(url, store) for url in wheel_urls(folder, built, built["on"])]
         if "built_for" in entry:
-            files = [retagged(file, folder, entry["python"], platform) for file in files]
+            first = re.match(r"\w+", entry["install"])[0]
+            files = [retagged(file, folder, entry["python"], platform) for file in files if file.name.startswith(first)]
         listed.write_text(json.dumps(list(map(str, files))))
     return json.loads(listed.read_text())
 

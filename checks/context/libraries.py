@@ -13,6 +13,7 @@ from checks.linking.files import LibraryFile, has_bundle_hash
 from checks.linking.floors import TooNew, too_new
 from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, nccl_of, nccl_uses
+from checks.linking.python_api import OtherApi, for_other_api
 from checks.linking.reach import Reach
 from checks.linking.symbols import Undefined, undefined_symbols
 from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, is_musl, is_musl_itself, python_of
@@ -144,11 +145,16 @@ class Libraries:
         return [entry for entry in entries if entry.library and entry.library.for_numpy1]
 
     @cached_property
+    def for_other_api(self) -> list[OtherApi]:
+        return list(for_other_api(self.loader))
+
+    @cached_property
     def reach(self) -> Reach:
         damaged = {fault.path for binary in self.loader.binaries for fault in binary.faults}
         failing = {
             *self.lacking,
             *self.for_numpy1,
+            *(fault.entry for fault in self.for_other_api),
             *(lack.dependent for lack in self.undefined),
             *(fault.entry for fault in self.too_new),
             *(entry for entry in self.loader.loaded if entry.foreign or entry.path in damaged),

@@ -65,7 +65,7 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    mismatches = [*_for_numpy1(context), *_loaded_in_vain(context)]
+    mismatches = [*_for_numpy1(context), *_for_other_api(context), *_loaded_in_vain(context)]
     packages = {found.binary: found for found in by_package(libraries.reach, mismatches, lambda found: found.entry)}
     for binary in libraries.tracked:
         if not (binary in packages and packages[binary].proofs) and (unusable := list(_unusable(context, binary))):
@@ -95,6 +95,13 @@ def _for_numpy1(context: InstallContext) -> Iterator[Mismatch]:
             f"Build {entry.binary.package} against NumPy 2, which serves NumPy 1 too, or require numpy<2.",
             ("numpy<2",),
         )
+
+
+def _for_other_api(context: InstallContext) -> Iterator[Mismatch]:
+    for fault in context.libraries.for_other_api:
+        names = listing(fault.symbols, 4)
+        evidence = f"{fault.entry.path} imports {names}, which Python {context.cell.python} does not export"
+        yield Mismatch(fault.entry, fault.pythons, f"is installed for {_python(context)}", evidence, _rebuild(context))
 
 
 def _loaded_in_vain(context: InstallContext) -> Iterator[Mismatch]:

@@ -73,3 +73,26 @@ def test_an_extension_for_another_python_is_found_with_no_library_read():
     finding = only(judge(package("app", {"app/__init__.py": "import dep"}, ["dep"]), dependency), CHECK)
     assert (finding.package, finding.level, finding.failing_imports) == ("dep", "imports", ("app",))
     assert finding.summary.startswith("dep 1 has dep._c only for Python 3.11, but is installed for Python 3.12")
+
+
+@pytest.mark.parametrize(
+    ("name", "uses", "built_for"),
+    [
+        ("_core.abi3.so", "PyList_New PyType_GetName", None),
+        ("_core.abi3.so", "PyList_New PyList_GetItemRef", "Python 3.13 to"),
+        ("_core.so", "PyUnicode_AsUnicode PyType_GetName", "Python 3.11,"),
+        ("_core.so", "PyOwnThing_Type", None),
+    ],
+)
+def test_an_extension_must_find_its_names_in_this_pythons_c_api(name, uses, built_for):
+    result = judge(package("app", IMPORTS_CORE | {f"app/{name}": so(uses=uses)}))
+    assert built_for in only(result, CHECK).summary if built_for else kinds(result) == []
+
+
+def test_a_package_may_ship_a_library_for_each_python_or_define_the_name_itself():
+    for_each = {"app/py312/libbind.so": so(), "app/py313/libbind.so": so(uses="PyList_GetItemRef")}
+    own = {
+        "app/_core.so": so("libcompat.so", uses="PyList_GetItemRef"),
+        "app/libcompat.so": so(defines="PyList_GetItemRef"),
+    }
+    assert kinds(judge(package("app", for_each))) == kinds(judge(package("app", IMPORTS_CORE | own))) == []
