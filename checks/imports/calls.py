@@ -1,5 +1,7 @@
 """Calls: the standard functions that bear on importing, methods of known values, and functions that are followed."""
 
+import re
+
 from checks.imports import operations, protobuf
 from checks.imports.names import Names
 from checks.imports.operations import is_key, items_of
@@ -37,6 +39,8 @@ _MARKER_CALLS = {
     "platform.machine": "platform_machine",
     "platform.python_implementation": "platform_python_implementation",
 }
+# An extension's function of such a name may bind names in the module that calls it: torch._C._multiprocessing_init().
+_SETS_UP = re.compile(r"(?i)init|register|set_?up|install|populate|bind")
 _READING_METHODS = ("get", "keys", "values", "items", "copy", "index", "count", "__contains__")
 # These change none of their arguments.
 _HARMLESS = (
@@ -70,6 +74,9 @@ class Calls(Names):
         if value is not ABSENT:
             return value
         self.unseen += type(callee) is not Standard
+        is_setting_up = callee is UNKNOWN and not arguments and _SETS_UP.search(word)
+        if is_setting_up and self.has_loaded_extension(self.frame.module.package):
+            self.open(self.frame.module)
         for argument in (*arguments, *named.values()):
             if not (isinstance(argument, ModuleName) and (callee is CLASS or "log" in word.lower())):
                 self.escape(argument)

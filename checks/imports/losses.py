@@ -43,7 +43,8 @@ def find_losses(before: Collection[str], after: Collection[str], sources: Source
     lost = sorted(set(before).difference(after))
     if not lost:
         return []
-    return [*_packages(lost, after), *_named_data(lost, after, sources), *_kinds(lost, after)]
+    packages = _packages(lost, after) if any(path.endswith(".py") for path in after) else ()
+    return [*_kinds(lost, after), *packages, *_named_data(lost, after, sources)]
 
 
 def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:

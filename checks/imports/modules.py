@@ -117,12 +117,12 @@ class Modules(State):
         if has_other_folders and parent.folder and (not self.sees_everything or self.finder.other_places(last)):
             return True
         # An extension can put its submodules anywhere. Its package shows that by a stub, or by being a mere wrapper.
-        if parent.folder and self.finder.stub_of(parent.folder + last) and self._has_loaded_extension(parent.package):
+        if parent.folder and self.finder.stub_of(parent.folder + last) and self.has_loaded_extension(parent.package):
             return True
         wraps = any(edge.module.kind == "extension" and edge.module.package == parent.package for edge in parent.edges)
         return wraps and not (parent.folder and self.finder.has_subpackages(parent.folder))
 
-    def _has_loaded_extension(self, package: str) -> bool:
+    def has_loaded_extension(self, package: str) -> bool:
         return any(module.kind == "extension" and module.package == package for module in self.loaded)
 
     def _load(self, name: str, location: Location, parent: Module | None) -> Module:

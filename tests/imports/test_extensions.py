@@ -82,3 +82,10 @@ def test_a_star_import_from_an_extension_lacks_a_name_only_if_its_bytes_show_tha
 def test_libraries_that_the_python_names_are_listed():
     found = trace("import ctypes\nctypes.CDLL('lib/libdeps.so')\n== acme/late.py\nNAME = 'libother.so'")
     assert (found.library_names, found.preloaders) == ({"acme": ("libdeps.so",)}, {"acme"})
+
+
+@pytest.mark.parametrize(
+    ("call", "found"), [("_C._multiprocessing_init()", []), ("_C.version()", ["no-name acme _kill"])]
+)
+def test_a_function_that_sets_an_extension_up_may_bind_names_in_its_caller(call, found):
+    assert faults(f"from acme import _C\n{call}\nfrom acme import _kill\n== acme/_C{SO}\n", **CELL) == found

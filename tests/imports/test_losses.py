@@ -67,3 +67,8 @@ def test_all_files_of_a_kind_count(gone, what):
 
 def test_python_is_only_read_if_a_data_file_is_gone():
     assert find_losses([*KEPT, "acme/old.py", "acme/include/b.h"], KEPT, pytest.fail) == []
+
+
+def test_the_loss_of_all_python_is_said_once():
+    found = find_losses([*KEPT, "acme/vision/__init__.py"], KEPT[1:], pytest.fail)
+    assert [loss.what for loss in found] == ["all its Python files"]
