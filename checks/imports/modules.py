@@ -13,9 +13,9 @@ DEEPEST = 150  # modules and calls under way at once
 MOST_ATTEMPTS = 5  # at a module that fails, which Python runs again for each import
 
 _MODULE_ATTRIBUTES = ("__file__", "__doc__", "__spec__", "__loader__", "__cached__", "__annotations__")
+_OF_PACKAGING_VERSION = {"Version", "InvalidVersion", "parse", "_cmpkey"}  # the module, or a vendored copy of it
 # What packages check their dependencies' versions with. These are evaluated, and not followed.
 _KNOWN_VALUES: dict[str, dict[str, Value]] = {
-    "packaging.version": {"Version": PARSE_VERSION, "parse": PARSE_VERSION},
     "importlib_metadata": {"version": Standard("importlib.metadata.version")},
     DESCRIPTORS: dict.fromkeys(("FieldDescriptor", "EnumValueDescriptor"), ProtobufCall.DESCRIPTOR),
     RUNTIME_VERSION: {"ValidateProtobufRuntimeVersion": ProtobufCall.VALIDATE},
@@ -144,6 +144,8 @@ class Modules(State):
         if kind == "python":
             self._run_module(module)
         values.update(_KNOWN_VALUES.get(name, {}))
+        if values.keys() >= _OF_PACKAGING_VERSION:
+            values.update(Version=PARSE_VERSION, parse=PARSE_VERSION)
         if parent:
             last = name.rpartition(".")[2]
             before = parent.scope.values.get(last, module)

@@ -151,9 +151,7 @@ class Names(Modules):
         if f"{module.name}.{name}" in self.modules or self.has_submodule(module, name):
             return True
         is_hooked = "__path__" in module.scope.values and module.scope.values["__path__"] is not module.path
-        return (module.kind == "namespace" or is_hooked or bool(self.path_extenders)) and self.may_be_supplied(
-            f"{module.name}.{name}", module
-        )
+        return (module.kind == "namespace" or is_hooked) and self.may_be_supplied(f"{module.name}.{name}", module)
 
     def _lacks(self, module: Module | Standard, name: str, exception: str, message: str) -> None:
         provider = "" if isinstance(module, Standard) else module.package or None
