@@ -73,11 +73,18 @@ def compare(name: str, left: Value, right: Value) -> Value:
         return _COMPARISONS[name](left, right.content) if is_known and is_key(left) else UNKNOWN
     if isinstance(right, Table) and not right.content:
         return UNKNOWN
+    has_table = name not in ("In", "NotIn") and (isinstance(left, Table) or isinstance(right, Table))
     left, right = plain(left), plain(right)
+    if has_table and not all(map(_is_numbers, (left, right))):  # a list also stands for a dictionary's keys
+        return UNKNOWN
     if left is not UNKNOWN and right is not UNKNOWN:
         with suppress(*_ERRORS):
             return _COMPARISONS[name](left, right)
     return UNKNOWN
+
+
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, int) for item in value)
 
 
 def binary(name: str, left: Value, right: Value) -> Value:
