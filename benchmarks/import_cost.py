@@ -66,7 +66,16 @@ def by_hand(folder, version):
         for python in PYTHONS
         for step in (
             [*uv, "venv", "--python", python, folder / python],
-            [*uv, "pip", "install", "-p", folder / python, "-i", default_index(), f"{PROJECT}=={version}"],
+            [
+                *uv,
+                "pip",
+                "install",
+                "-p",
+                folder / python,
+                "-i",
+                default_index(prefer_uv=False),
+                f"{PROJECT}=={version}",
+            ],
             [folder / python / "bin/python", "-c", f"import {MODULE}"],
         )
     ]
@@ -82,7 +91,7 @@ def main(night, next_night, *flags):
         summary, builds = scan(folder, night, "sample")
         print("with imports:", summary, flush=True)
         files = {build["file"] for build in builds}
-        listed = PyPISimple(default_index()).get_project_page(PROJECT).packages
+        listed = PyPISimple(default_index(prefer_uv=False)).get_project_page(PROJECT).packages
         print(
             f"the {len(files)} wheels: {sum(file.size or 0 for file in listed if file.filename in files) / 1e6:.0f} MB"
         )

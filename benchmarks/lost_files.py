@@ -25,7 +25,7 @@ MOST_PAIRS = 25  # of one project
 def last_builds(project):
     """One wheel of each version: a pure one, or that for Python 3.12 on Linux x86-64."""
     files = {}
-    for file in PyPISimple(default_index()).get_project_page(project).packages:
+    for file in PyPISimple(default_index(prefer_uv=False)).get_project_page(project).packages:
         name = file.filename
         if name.endswith("-any.whl") or ("-cp312-" in name and "linux" in name and name.endswith("x86_64.whl")):
             files[Version(file.version)] = PackageFile(project, file.version, name, file.url, file.url, file.size)
