@@ -1,5 +1,6 @@
 """The facts of the level `imports`: what importing an install would run, and what a build lost. Both are stored."""
 
+import gc
 import hashlib
 import json
 import sys
@@ -28,6 +29,8 @@ from monitor.binaries.reader import PackageFile
 from monitor.binaries.store import FactStore
 
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
+# New objects between two collections. At Python's 700, syntax trees set off a full one for every few modules.
+COLLECTION_THRESHOLD = 100_000
 TRACES_AT_ONCE = 2  # one can fetch while the other computes; more would only parse the same modules side by side
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
 
@@ -40,6 +43,7 @@ class Tracer:
         self._summaries = Summaries(store)
         self._turns = threading.Semaphore(TRACES_AT_ONCE)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+        gc.set_threshold(max(gc.get_threshold()[0], COLLECTION_THRESHOLD))
 
     def known_trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace | None:
         stored = self._stored(_key(files, query))
