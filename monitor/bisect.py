@@ -18,6 +18,7 @@ from checks.bisection.nights import Outcome, find_boundary
 from checks.model.build import Install
 from checks.model.resolution import Resolution
 from checks.model.wording import count, listing
+from monitor.config.default_index import default_index
 from monitor.diff import CellNights, NightDiff, open_nights
 from monitor.errors import UsageError
 from monitor.lookup import Query
@@ -25,6 +26,7 @@ from monitor.machine import local_platform
 from monitor.smoke.environment import Environment
 from monitor.smoke.errors import InstallError
 from monitor.smoke.installer import Installer
+from monitor.smoke.settings import GIGABYTE
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +94,8 @@ class CommandRunner:
     def _add_tools(self, environment: Environment) -> None:
         """uv leaves alone what is installed, unless a tool's own requirements rule it out."""
         command = [find_uv_bin(), "pip", "install", "--quiet", "--python", str(environment.prefix), "--", *self._tools]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        settings = os.environ | {"UV_DEFAULT_INDEX": default_index(prefer_uv=True)}  # uv does not read pip's
+        done = subprocess.run(command, env=settings, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode:
             problem = f"{listing(self._tools)} could not be installed: {' '.join(done.stderr.split())[:300]}"
             raise InstallError(problem) if self.runs else UsageError(f"--with: {problem}")
@@ -123,7 +126,8 @@ def bisect_nights(
     with open_nights(query, {"--good": good, "--bad": bad}) as cell:
         if good == cell.nights[-1]:
             raise UsageError(f"--good: {good} is the newest night, so no later one can be bad")
-        runner = CommandRunner(Installer(cell.source.session.http, query.progress), command, tools)
+        installer = Installer(cell.source.session.http, query.progress, int(query.config.smoke_store_gb * GIGABYTE))
+        runner = CommandRunner(installer, command, tools)
         install_of = cache(cell.install)
 
         def try_night(night: date, steps: int | None) -> Outcome:

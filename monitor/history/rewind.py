@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from monitor.history.store import last_scanned
-from monitor.history.tables import CellNight, FindingSpan, LatestScan, Remembered
+from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport, Remembered
 
 CLOCK_SKEW = timedelta(minutes=5)  # that machines which share a database may differ by
 FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year, and nothing is stored with it
@@ -36,5 +36,6 @@ def rewind(session: Session, watch: str, now: datetime) -> None:
         own = col(table.watch) == watch
         session.exec(sa.delete(table).where(own, col(table.started_at) > now))
         session.exec(sa.update(table).where(own, col(table.ended_at) > now).values(ended_at=None))
-    session.exec(sa.delete(CellNight).where(col(CellNight.watch) == watch, col(CellNight.night) > now.date()))
+    for by_night in (CellNight, NightReport):
+        session.exec(sa.delete(by_night).where(col(by_night.watch) == watch, col(by_night.night) > now.date()))
     session.exec(sa.delete(LatestScan).where(col(LatestScan.watch) == watch))

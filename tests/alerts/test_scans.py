@@ -3,12 +3,14 @@
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from sqlmodel import select
 
 from monitor.alerts.queries import list_incidents
 from monitor.config.load import load_config
 from monitor.history.database import Database
 from monitor.history.queries import finding_spans, nights
 from monitor.history.store import last_scanned
+from monitor.history.tables import NightReport
 from monitor.scan import Scanner
 from tests.support.conda import Channel
 from tests.support.gpu_nightlies import GpuNightlies
@@ -110,6 +112,7 @@ def test_a_scan_from_a_month_ahead_is_taken_back_by_the_next_real_one(host, tmp_
         [incident] = list_incidents(session)
         assert not finding_spans(session, "nightly", day(9000), day(-9000))
         assert max(row.night for row in nights(session, "nightly", day(9000), day(-9000))) <= now.date()
+        assert max(session.exec(select(NightReport.night))) <= now.date()
     assert (incident.check, incident.state) == ("stale-channel", "closed")
     assert max(incident.started_at, incident.updated_at, *(event.time for event in incident.timeline)) <= now
 

@@ -40,13 +40,21 @@ def test_it_blames_the_dependency_of_that_night(host, commands):
     assert [line for line in out.splitlines() if line.startswith("At fault")] == ["At fault: helper: 1.0 → 2.0"]
 
 
-def test_with_adds_a_tool(host, commands, monkeypatch):
+def test_with_adds_a_tool_from_the_index_that_pip_is_set_to(host, commands, monkeypatch):
     project = nights(host, 0)
     project.dependency("checker", "1.0", members={"checker.py": "import acme; assert acme.answer == 42"})
-    monkeypatch.setenv("UV_DEFAULT_INDEX", project.index.url)
+    monkeypatch.setattr("monitor.config.default_index._from_uv", list)
+    monkeypatch.setenv("PIP_INDEX_URL", project.index.url)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     ran = commands(project.watch, "bisect", "--with", "checker", "--", "python", "-m", "checker")
     assert f"First bad night: {day()}" in ran.out
+
+
+def test_its_downloads_keep_to_the_configured_limit(host, scan, commands):
+    path = scan.configure(nights(host).watch)
+    path.write_text(f"smoke_store_gb = 1e-9\n{path.read_text()}")
+    ran = commands(None, "bisect", "--", "true")
+    assert ran.status == 1 and "larger than the limit" in ran.err
 
 
 def test_a_script_with_a_python_of_its_own_is_warned_of(host, commands, tmp_path, caplog):
