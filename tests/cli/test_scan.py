@@ -39,7 +39,7 @@ ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
   - Nearest listed versions: 2.27.5
   Fix: Publish nvidia-nccl-cu12==2.29.7 there, or require a version that is
        listed.
-  Workaround:
+  Workaround for cu128/linux-x86_64/3.12:
     pip install --pre {pinned} --index-url {channel["cu128"].url}
   See docs/checks.md#unresolvable-pin
 

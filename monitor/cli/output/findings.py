@@ -1,7 +1,7 @@
 """Findings as text and as Markdown, for `scan` and `inspect` alike."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from checks.model.finding import Finding, Severity
 from checks.model.wording import count
@@ -14,7 +14,7 @@ _NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "
 
 def finding_counts(findings: Sequence[Finding]) -> str:
     """Such as `2 errors, 1 note`; empty for none."""
-    severities = Counter(each.severity for each in findings if each.muted is None)
+    severities = Counter(finding.severity for finding in findings if finding.muted is None)
     counts = [count(severities[severity], noun) for severity, noun in _NOUNS.items() if severities[severity]]
     muted = len(findings) - severities.total()
     return ", ".join([*counts, f"{muted} muted"] if muted else counts)
@@ -36,7 +36,7 @@ def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
         yield from wrap(line, "  - ")
     yield from wrap(finding.fix, "  Fix: ")
     if finding.workaround:
-        yield "  Workaround:"
+        yield f"  Workaround{_for_cell(finding, printable)}:"
         yield "    " + paint(printable(finding.workaround), "green")  # on one line, to paste
     if finding.docs:
         yield paint(f"  See {finding.docs}", dim=True)
@@ -52,8 +52,12 @@ def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
     facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
     yield " · ".join(facts)
     if finding.workaround:
-        yield "Workaround:"
+        yield f"Workaround{_for_cell(finding, code_span)}:"
         yield code_block([finding.workaround], "sh")
+
+
+def _for_cell(finding: Finding, as_text: Callable[[str], str]) -> str:
+    return f" for {as_text(finding.workaround_cell)}" if finding.workaround_cell and finding.cells[1:] else ""
 
 
 def _since(finding: Finding) -> str:
