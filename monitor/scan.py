@@ -23,7 +23,7 @@ from monitor.alerts.tracking import note_scanned, rewind_incidents, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
-from monitor.fetch.cache import Cache
+from monitor.fetch.cache import Cache, CacheRemoved
 from monitor.history import store
 from monitor.history.database import Database
 from monitor.history.rewind import FAR_AHEAD, can_rewind, rewind
@@ -130,7 +130,11 @@ class Scanner:
         if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
             self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
         with _bugs_as(lambda bug: MonitorError(f"the scan of {watch.name} failed: {bug}")):
-            return self._rescans[watch.name].scan(policy, replay, memory, reading, judge)
+            scan = partial(self._rescans[watch.name].scan, policy, replay, memory, reading, judge)
+            try:
+                return scan()
+            except CacheRemoved:
+                return scan()
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""

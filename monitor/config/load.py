@@ -27,7 +27,7 @@ from monitor.text import keep_secret
 DEFAULT_PATH = Path("monitor.toml")
 MAX_BYTES = 1 << 20
 
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY", re.IGNORECASE)
+_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|AUTH|CREDENTIAL|(^|_)PAT($|_)", re.IGNORECASE)
 _INHERITED = ("alerts", "github", "slack")
 _TABLES: dict[str, type[BaseModel]] = {
     "watch": Watch, "mute": MuteTable, "service": Service, "alerts": Alerts, "github": GitHub, "slack": Slack,

@@ -19,6 +19,10 @@ DAY = 24 * 3600
 KEEP_UNUSED = 30 * DAY
 
 
+class CacheRemoved(StorageError):
+    """The cache was deleted while a file in it was in use. Starting afresh makes it anew."""
+
+
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -75,7 +79,8 @@ class Cache:
         except OSError as error:
             if error.errno is None:
                 raise
-            raise StorageError(f"cannot write to the cache in {self.folder}: {error.strerror}") from None
+            failure = CacheRemoved if isinstance(error, FileNotFoundError) else StorageError
+            raise failure(f"cannot write to the cache in {self.folder}: {error.strerror}") from None
 
     def prune(self) -> None:
         """At most once a day, delete entries unused for a month and what killed processes left behind."""

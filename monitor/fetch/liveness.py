@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from checks.model.evidence import Unknown
-from monitor.text import conceal, printable, redact
+from monitor.text import printable, redact
 
 WITNESSES = 3  # listings kept for each source
 ASK_AFTER = 100  # absent files, after which the sources are asked at once rather than at the end
@@ -181,4 +181,4 @@ class Liveness:
 
 
 def _key(text: str) -> str:
-    return printable(conceal(text))
+    return printable(redact(text))

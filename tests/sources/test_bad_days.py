@@ -273,6 +273,15 @@ def test_a_token_in_an_indexs_path_is_hidden_and_a_folder_named_t_is_not(
     assert b"open-sesame" not in b"".join(path.read_bytes() for path in tmp_path.glob("history.db*"))
 
 
+def test_the_query_of_a_configured_address_is_sent_and_never_stored(host, channel, scan, tmp_path):
+    (index := Index(host, "/private")).wheel("helper", "2.0")
+    watch = channel.watch | {"find_links": [f"{index.flat}?token=open-sesame"]}
+    host.faults["*/all.html"] = lambda request: request.serve() if "sesame" in request.path else request.send(403)
+    assert scan(watch, at="19:00").gets("cpu/linux-x86_64/3.12", "helper") == "2.0"
+    assert scan(watch).is_quiet()
+    assert b"open-sesame" not in b"".join(path.read_bytes() for path in tmp_path.glob("history.db*"))
+
+
 def test_a_conda_token_with_dots_is_only_on_the_wire(host, scan):
     channel = CondaNightlies(host)
     channel.build(0, "cuda128", ["absent"])

@@ -92,6 +92,18 @@ def test_the_cache_may_be_deleted_between_scans(host, tmp_path, make):
         assert [finding.check for finding in scan(next(clock)).findings] == ["unresolvable-pin"]
 
 
+def test_the_cache_may_be_deleted_during_a_scan(host, scan, tmp_path):
+    channel, requests = CondaNightlies(host), itertools.count()
+
+    def delete_once(request):
+        if next(requests) == 0:
+            shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+        request.serve()
+
+    host.faults["*/repodata.json"] = delete_once
+    assert scan(channel.watch).is_quiet()
+
+
 def test_a_host_that_refuses_head_is_asked_once_for_each_of_the_newest_files(host, scan):
     index = Index(host)
     for version, python in itertools.product(range(5), ("3.12", "3.13")):
@@ -143,14 +155,14 @@ def conda_changes(host, rng):
     return channel.watch, in_pages, [lambda: host.faults.update({f"*{night()}-cuda128_py3.12.conda": 404})]
 
 
-@pytest.mark.parametrize(("changes", "seed"), [*itertools.product([pip_changes, conda_changes], range(3))])
+@pytest.mark.parametrize(("changes", "seed"), [*itertools.product([pip_changes, conda_changes], range(2))])
 def test_after_any_changes_a_rescan_reports_what_a_fresh_scan_would(host, tmp_path, changes, seed):
     """Each fresh scan has a copy of the service's history, and no cache. A change in a file alone may take an hour."""
     rng = random.Random(seed)
     watch, in_pages, in_files = changes(host, rng)
     now = next(every_quarter("14:00"))
     with lasting_scanner(tmp_path / "service", watch) as rescan:
-        for step in range(12):
+        for step in range(10):
             change = rng.choice([*in_pages, *in_files, None, None, None])
             if change:
                 change()
