@@ -6,7 +6,7 @@ python -m benchmarks.many_faults
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import scan
+from benchmarks.measure import MONITOR, earlier_release, scan
 from tests.support.host import FileHost
 from tests.support.nightlies import ARM, LINUX, WINDOWS, Nightlies
 from tests.support.scanning import Scanning
@@ -25,9 +25,11 @@ def publish(host):
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as folder, FileHost() as host:
-        config = Scanning(Path(folder)).configure(publish(host).watch)
-        for state in ("cold", "warm"):
-            done = scan(config)
-            cells, findings, requests = (done.report[key] for key in ("cells", "findings", "requests"))
-            print(f"{state}: {done}; {len(cells)} cells, {len(findings)} findings, {requests} requests")
+    with FileHost() as host:
+        watch = publish(host).watch
+        for name, command in {"scan": MONITOR, "beside": earlier_release()}.items():
+            if command:
+                with TemporaryDirectory() as folder:
+                    done = scan(Scanning(Path(folder)).configure(watch), command)
+                cells, findings, requests = (done.report[key] for key in ("cells", "findings", "requests"))
+                print(f"{name}: {done}; {len(cells)} cells, {len(findings)} findings, {requests} requests")

@@ -1,6 +1,8 @@
 """A matrix of PyTorch's size at 30 ms a request: beside one `uv pip compile` a cell, failing, and with 600 nights.
 
 python -m benchmarks.matrix [uv] [failing] [long] [help]
+
+BESIDE may name the folder of another checkout, which then takes turns with this one.
 """
 
 import gc
@@ -14,7 +16,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.measure import MONITOR, run, scan
+from benchmarks.measure import MONITOR, earlier_release, run, scan
 from tests.support.host import FileHost
 from tests.support.nightlies import ARM, LINUX, MAC, WINDOWS, Nightlies, linux_pins
 from tests.support.scanning import Scanning
@@ -61,12 +63,12 @@ def publish(host, nights, newest=0):
     return channel
 
 
-def cold_and_warm(folder, config):
+def cold_and_warm(folder, config, command=MONITOR):
     """Cold is a first run: no cache and no history."""
     shutil.rmtree(folder / "cache", ignore_errors=True)
     for path in folder.glob("history.db*"):
         path.unlink()
-    return scan(config), scan(config)
+    return scan(config, command), scan(config, command)
 
 
 def with_uv(channel, cache):
@@ -107,12 +109,16 @@ def main(parts, folder):
         channel = publish(host, 60)
         config = Scanning(folder).configure(channel.watch)
         scan(config)  # the host makes its files, and Python its bytecode
-        ours, theirs = [], []
+        ours, theirs, earlier = [], [], []
         for number in range(ROUNDS):
             ours.append(cold_and_warm(folder, config))
+            if command := earlier_release():
+                earlier.append(cold_and_warm(folder, config, command))
             if "uv" in parts:
                 theirs.append([with_uv(channel, folder / f"uv{number}") for _ in ("cold", "warm")])
         usual = summary("60 nights", ours)
+        if earlier:
+            compare("the other checkout takes", summary("the other checkout", earlier), usual)
         if theirs:
             times = [median(each) for each in zip(*theirs, strict=True)]
             print(f"uv, 8 at a time: {times[0]:.2f} s cold, {times[1]:.2f} s warm")

@@ -4,11 +4,18 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.nightlies import day
 
 MONITOR = [sys.executable, "-m", "monitor"]
+
+
+def earlier_release():
+    """The command of another checkout to compare with, if the variable BESIDE names its folder."""
+    folder = os.environ.get("BESIDE")
+    return folder and ["env", f"PYTHONPATH={Path(folder).resolve()}", sys.executable, "-P", "-m", "monitor"]
 
 
 class Run(NamedTuple):

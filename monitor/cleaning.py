@@ -12,12 +12,13 @@ from monitor.text import printable, redact
 T = TypeVar("T")
 
 LONGEST_TEXT = 1000
+_OWN = ("cells",)  # they hold only names of cells, and may hold thousands
 _UNCUT = ("command", "workaround", "url")  # they must still work
 
 
 def clean_report(report: WatchReport) -> WatchReport:
     """Clean all that quotes an index, a host or an install: findings, changes, skips and resolutions."""
-    clean_file = cache(_clean_file)  # cells share most of their files
+    clean_file, clean_line = cache(_clean_file), cache(_clean_text)  # cells share most of their files and changes
 
     def clean_resolution(resolution: Resolution | None) -> Resolution | None:
         return resolution and replace(resolution, files=tuple(map(clean_file, resolution.files)))
@@ -25,7 +26,7 @@ def clean_report(report: WatchReport) -> WatchReport:
     def clean_cell(cell: CellReport) -> CellReport:
         return replace(
             cell,
-            changes=clean(cell.changes),
+            changes=tuple(map(clean_line, cell.changes)),
             skipped=clean(cell.skipped),
             resolution=clean_resolution(cell.resolution),
             offers=tuple(replace(offer, resolution=clean_resolution(offer.resolution)) for offer in cell.offers),
@@ -38,7 +39,7 @@ def clean(value: T, longest: int | None = LONGEST_TEXT) -> T:
     """Clean every string in a value made of dataclasses, tuples, lists and dicts."""
     cleaned: Any = value
     if isinstance(value, str) and not isinstance(value, Enum):
-        cleaned = printable(redact(value))[:longest]
+        cleaned = _clean_text(value, longest)
     elif is_dataclass(value) and not isinstance(value, type):
         parts = {part.name: getattr(value, part.name) for part in fields(value) if part.init}
         cleaned = replace(value, **{name: _clean_field(name, part) for name, part in parts.items()})
@@ -52,7 +53,13 @@ def clean(value: T, longest: int | None = LONGEST_TEXT) -> T:
     return result
 
 
+def _clean_text(text: str, longest: int | None = LONGEST_TEXT) -> str:
+    return printable(redact(text))[:longest]
+
+
 def _clean_field(name: str, value: T) -> T:
+    if name in _OWN:
+        return value
     return clean(value, None if name in _UNCUT else LONGEST_TEXT)
 
 

@@ -1,6 +1,7 @@
 """The changes between two installs of one cell."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from checks.model.binary import required_name
@@ -121,17 +122,22 @@ def _is_same_file(old: ResolvedFile | None, new: ResolvedFile | None) -> bool:
     return old.file == new.file and (not comparable or old.digest == new.digest)
 
 
-def changed_requirements(old: ResolvedFile, new: ResolvedFile) -> list[RequirementChange]:
+def changed_requirements(old: ResolvedFile, new: ResolvedFile) -> tuple[RequirementChange, ...]:
+    return _changed_requirements(new.name, old.requires, new.requires)
+
+
+@lru_cache(maxsize=256)  # most cells of a watch compare the same two lists
+def _changed_requirements(package: str, old: tuple[str, ...], new: tuple[str, ...]) -> tuple[RequirementChange, ...]:
     before, after = _by_name(old), _by_name(new)
-    return [
-        RequirementChange(new.name, name, before.get(name), after.get(name))
+    return tuple(
+        RequirementChange(package, name, before.get(name), after.get(name))
         for name in sorted(before.keys() | after.keys())
         if before.get(name) != after.get(name)
-    ]
+    )
 
 
-def _by_name(file: ResolvedFile) -> dict[str, str]:
+def _by_name(requires: tuple[str, ...]) -> dict[str, str]:
     lines: dict[str, set[str]] = {}
-    for requirement in file.requires:
+    for requirement in requires:
         lines.setdefault(required_name(requirement), set()).add(requirement)
     return {name: " and ".join(sorted(requirements)) for name, requirements in lines.items()}

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from checks.engine.cell import Judgement
@@ -33,6 +33,7 @@ class OnsetFinder:
     def __init__(self, watch: WatchContext, judgements: Mapping[str, Judgement]) -> None:
         self._watch, self._judgements = watch, judgements
         self._faults_of_night = cache(self._find_faults)
+        self._listed_nights = cache(partial(listed_nights, watch))
         self._open = {finding.key: finding for finding in watch.memory.open_findings}
 
     def of(self, finding: Finding) -> Onset:
@@ -93,7 +94,7 @@ class OnsetFinder:
             cell = judgement.cell
             last = max((build.night for build in judgement.targets if build.night), default=date.max)
             before = onset.night - timedelta(days=1) if onset else last
-            nights = [night for night in reversed(listed_nights(self._watch, cell)) if night <= before]
+            nights = [night for night in reversed(self._listed_nights(cell)) if night <= before]
 
             def is_bad(night: date, cell: Cell = cell) -> bool:
                 return finding.key in self._faults_of_night(cell, night)

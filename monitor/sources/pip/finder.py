@@ -57,6 +57,7 @@ class Finder:
         self._markers = indexes.machines.markers(cell.platform, cell.python)
         self._usable: dict[str, list[Build]] = {}
         self._by_version: dict[str, dict[Version, list[Build]]] = {}
+        self._choices: dict[PipRequirement, Sequence[Build]] = {}
         self._siblings: dict[str, dict[tuple[object, ...], Build]] = {}
         self._needs: dict[tuple[Build, frozenset[str]], Sequence[PipRequirement] | None] = {}
 
@@ -97,12 +98,20 @@ class Finder:
 
     def choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None = None) -> Sequence[Build]:
         """List what the installer would try for requirements on one project, in order."""
+        if among is not None or len(requirements) != 1:
+            return self._find_choices(requirements, among)
+        if (known := self._choices.get(requirements[0])) is None:
+            known = self._choices[requirements[0]] = self._find_choices(requirements, None)
+        return known
+
+    def _find_choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None) -> Sequence[Build]:
         if requirements[1:]:
             requirements = sorted(requirements, key=lambda requirement: (not requirement.url, not requirement.pin))
         found = among
         for requirement in requirements:
             found = self.matches(requirement, found)
-        found = found or ()
+        if not found:
+            return ()
         if not self._indexes.pre:
             finished = [build for build in found if not build.native.version.is_prerelease]
             if self.installer.prereleases_as_last_resort:
