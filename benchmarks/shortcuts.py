@@ -20,15 +20,15 @@ WITHOUT = {
     "through httpx.Client": """
 gc.disable()
 import httpx
-from monitor.fetch import wire
+from monitor.fetch.transport import Connection
 class Client(httpx.Client):
     def handle_request(self, request):
         return self.send(self.build_request(request.method, request.url, headers=request.headers), stream=True)
-make_line = wire.Line.__init__
-def with_client(line, *arguments):
-    make_line(line, *arguments)
-    line.transport = Client(transport=line.transport, trust_env=False)
-wire.Line.__init__ = with_client
+connect = Connection.__init__
+def with_client(connection, *arguments):
+    connect(connection, *arguments)
+    connection.transport = Client(transport=connection.transport, trust_env=False)
+Connection.__init__ = with_client
 """,
     "with every import at the start": """
 gc.disable()

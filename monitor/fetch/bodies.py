@@ -14,7 +14,7 @@ SNIFFED = 256  # bytes at the start of a file
 
 _PACKAGES = (".whl", ".conda", ".tar.bz2", ".tar.gz", ".tar.xz", ".tgz", ".zip")
 _TEXT = re.compile(rb"[\t\r\n -~]*")
-_APOLOGY = re.compile(
+_ERROR_WORDS = re.compile(
     rb"error|unavailable|denied|forbidden|unauthori|not found|too many|time[d -]*out|maintenance|limit|gateway"
     rb"|upstream|try again|(sign|log)[ -]?in",
     re.IGNORECASE,
@@ -34,9 +34,9 @@ def is_package(url: str) -> bool:
 
 
 def is_error_page(start: bytes) -> bool:
-    """Tell whether a file that should be an archive starts like HTML, XML, JSON or an apology, or is empty."""
+    """Tell whether a file that should be an archive starts like HTML, XML, JSON or an error message, or is empty."""
     text = start[:SNIFFED].removeprefix(b"\xef\xbb\xbf").lstrip()
-    return text[:1] in (b"", b"<", b"{", b"[") or bool(_TEXT.fullmatch(text) and _APOLOGY.search(text))
+    return text[:1] in (b"", b"<", b"{", b"[") or bool(_TEXT.fullmatch(text) and _ERROR_WORDS.search(text))
 
 
 def refusing_error_page(url: str, chunks: Iterator[bytes]) -> Iterator[bytes]:

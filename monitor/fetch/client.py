@@ -19,7 +19,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.credentials import Credentials, login_in
 from monitor.fetch.hosts import LARGE, Host, http_date, large_documents, retry_after
 from monitor.fetch.liveness import Liveness
-from monitor.fetch.wire import PATIENCE, Exchange, Wire
+from monitor.fetch.transport import TIMEOUT, Response, Transport
 from monitor.text import redact
 
 T = TypeVar("T")
@@ -47,7 +47,7 @@ class Http:
         self,
         cache: Cache,
         credentials: Credentials | None = None,
-        patience: float = PATIENCE,
+        timeout: float = TIMEOUT,
         liveness: Liveness | None = None,
     ) -> None:
         self.cache = cache
@@ -60,7 +60,7 @@ class Http:
         self.kept_parts: dict[tuple[str, int], list[tuple[int, bytes]]] = {}  # by address and size, with their starts
         self._count = itertools.count(1)
         self._credentials = credentials or Credentials()
-        self._wire = Wire(patience)
+        self._transport = Transport(timeout)
         self._hosts: dict[str, Host] = {}
         self._closed = False
 
@@ -73,16 +73,16 @@ class Http:
     def close(self) -> None:
         """Make the requests under way fail at once."""
         self._closed = True
-        self._wire.close()
+        self._transport.close()
 
-    def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
+    def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         """Give `read` an answer that is a success, a 304, a 416 or one of ABSENT.
 
         `read` runs again if the body breaks off, so it must start afresh each time.
         """
         status = 0
 
-        def noting_status(answer: Exchange) -> T:
+        def noting_status(answer: Response) -> T:
             nonlocal status
             status = answer.status
             return read(answer)
@@ -127,13 +127,13 @@ class Http:
         except Unknown:
             return False
 
-    def _retrying(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
+    def _retrying(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         timeouts = 0
         for pause in (*BACKOFF, None):
             try:
                 return self._follow(method, url, headers, read)
             except httpx.TimeoutException:
-                problem = f"timed out after {self._wire.patience:.0f} s"
+                problem = f"timed out after {self._transport.timeout:.0f} s"
                 timeouts += 1
             except (httpx.HTTPError, InvalidResponse) as error:
                 problem = str(error) or type(error).__name__
@@ -144,7 +144,7 @@ class Http:
             time.sleep(pause)
         raise Unknown(redact(url), redact(problem))
 
-    def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Exchange], T]) -> T:
+    def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         address = parse_address(self._credentials.reveal(url))
         first_site, own_login = site_of(address), login_in(url) if "@" in url else None
         for _ in range(MAX_REDIRECTS + 1):
@@ -162,12 +162,12 @@ class Http:
                     sent["Authorization"] = authorization
                 self.requests = next(self._count)
                 try:
-                    with self._wire.exchange(method, target, sent) as answer:
+                    with self._transport.send(method, target, sent) as answer:
                         if answer.status in REDIRECTS and "location" in answer.headers:
                             address = parse_address(address.join(answer.headers["location"]))
                             continue
                         answer.url, answer.host, answer.package = str(address), host, url if is_package(url) else None
-                        _vet(method, url, answer, host)
+                        _check_status(method, url, answer, host)
                         result = read(answer)
                 except httpx.TimeoutException:
                     host.timeouts += 1
@@ -181,7 +181,7 @@ def _netloc(url: str) -> str:
     return url.partition("://")[2].partition("/")[0].rpartition("@")[2].lower()
 
 
-def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
+def _check_status(method: str, url: str, answer: Response, host: Host) -> None:
     """Decide which statuses are answers, and which deserve another try."""
     status = answer.status
     if "," in answer.headers.get("content-encoding", ""):  # each layer could swell a thousandfold before it is counted
@@ -195,21 +195,21 @@ def _vet(method: str, url: str, answer: Exchange, host: Host) -> None:
     raise Unknown(redact(url), f"HTTP {status}" + (": it wants other credentials" if status == 401 else ""))
 
 
-def as_probe(answer: Exchange) -> Probe:
+def as_probe(answer: Response) -> Probe:
     modified = http_date(answer.headers.get("last-modified"))
     status = answer.status if answer.status in (*ABSENT, 405, 501) else 200
     validator = answer.headers.get("etag") or answer.headers.get("last-modified")
     return Probe(status, whole_size(answer), validator, modified)
 
 
-def _head_as_probe(answer: Exchange) -> Probe:
+def _head_as_probe(answer: Response) -> Probe:
     """Read the headers. Here `error_page` is only a suspicion, which the file's first bytes must settle."""
     probe, kind = as_probe(answer), answer.headers.get("content-type", "")
     suspect = (probe.size or 0) < SMALLEST_PACKAGE or kind.startswith("text/") or "json" in kind or "xml" in kind
     return replace(probe, error_page=True) if suspect else probe
 
 
-def _start_as_probe(answer: Exchange) -> tuple[Probe, bool]:
+def _start_as_probe(answer: Response) -> tuple[Probe, bool]:
     """Read the headers and the first bytes, and tell whether the host honoured the range."""
     probe = as_probe(answer)
     try:
@@ -222,7 +222,7 @@ def _start_as_probe(answer: Exchange) -> tuple[Probe, bool]:
     return replace(probe, error_page=bool(answer.package and answer.status == 416)), answer.status == 206
 
 
-def whole_size(answer: Exchange) -> int | None:
+def whole_size(answer: Response) -> int | None:
     """Return the size of the file, also when the answer holds only a part of it."""
     if answer.status in (206, 416):
         text = answer.headers.get("content-range", "").rpartition("/")[2]
@@ -231,7 +231,7 @@ def whole_size(answer: Exchange) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
+def limited(answer: Response, limit: int, what: str) -> Iterator[bytes]:
     """Yield the body, and refuse it as soon as it is known to be longer than `limit` bytes."""
     if answer.status == 200:
         answer.host.check_size(answer.url, whole_size(answer) or 0, limit, what)
@@ -244,13 +244,13 @@ def limited(answer: Exchange, limit: int, what: str) -> Iterator[bytes]:
         yield chunk
 
 
-def read_whole(answer: Exchange, limit: int, what: str, memory: ExitStack) -> bytes:
+def read_whole(answer: Response, limit: int, what: str, memory: ExitStack) -> bytes:
     """Read the body into memory. A large one waits for its turn, which lasts until `memory` is closed."""
     write_whole(answer, limit, what, body := io.BytesIO(), memory)
     return body.getvalue()
 
 
-def write_whole(answer: Exchange, limit: int, what: str, file: IO[bytes], turn: ExitStack) -> None:
+def write_whole(answer: Response, limit: int, what: str, file: IO[bytes], turn: ExitStack) -> None:
     """Write the body to an empty file. A large one waits for its turn, which lasts until `turn` is closed."""
     with ExitStack() as taken:  # given back on failure, since a retry must wait for a connection
         for chunk in limited(answer, limit, what):

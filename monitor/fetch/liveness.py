@@ -9,7 +9,7 @@ from typing import Any
 from checks.model.evidence import Unknown
 from monitor.text import printable, redact
 
-WITNESSES = 3  # listings kept for each source
+KNOWN_LISTINGS = 3  # listings kept for each source
 ASK_AFTER = 100  # absent files, after which the sources are asked at once rather than at the end
 EMPTY = 200  # in place of a status: the listing is well formed and holds no file
 NOT_FOUND = (404, 410)  # unlike 403, these say outright that something is absent
@@ -32,7 +32,7 @@ class Liveness:
     absences at the failing sources are Unknown.
 
     A source is a configured address with its placeholders; `source_of` finds it from one variant's label.
-    `known` is what `remembered` gave at the end of the last scan. `patience` is how long an own listing may answer
+    `known` is what `remembered` gave at the end of the last scan. `max_empty` is how long an own listing may answer
     200 without files before that counts as absence; None if the watch has never had a file.
     """
 
@@ -40,11 +40,11 @@ class Liveness:
         self,
         now: datetime | None = None,
         known: Mapping[str, Any] | None = None,
-        patience: timedelta | None = None,
+        max_empty: timedelta | None = None,
         source_of: Callable[[str], str] = str,
         down: frozenset[str] = frozenset(),
     ) -> None:
-        self._now, self._known, self._patience = now or datetime.now(UTC), known or {}, patience
+        self._now, self._known, self._max_empty = now or datetime.now(UTC), known or {}, max_empty
         self._source_of, self._down = source_of, set(down)
         self._sources: dict[str, _Source] = {}
         self._absent_files: dict[str, int] = {}
@@ -85,12 +85,12 @@ class Liveness:
         """Note a page that opens HTML and does not close it. Raises Unknown if its source's pages do close."""
         if not self._known.get(f"closes {self._source_of(label)}"):
             self._source(label).unclosed_pages += 1
-        elif self.lasted(f"unclosed {url}") <= (self._patience or timedelta.max):
+        elif self.lasted(f"unclosed {url}") <= (self._max_empty or timedelta.max):
             raise Unknown(redact(url), "the page is cut short")
 
     def has_been_without_files(self, url: str) -> bool:
         """Note an own listing that answers 200 with no file, and tell whether it has done so for too long."""
-        return self._patience is not None and self.lasted(f"no files {url}") > self._patience
+        return self._max_empty is not None and self.lasted(f"no files {url}") > self._max_empty
 
     def unanswered(self, url: str) -> None:
         """Note a listing that could not be fetched, which neither starts nor ends its time without files."""
@@ -98,10 +98,10 @@ class Liveness:
             self._faults[key] = fault
 
     @property
-    def has_run_out_of_patience(self) -> bool:
+    def has_been_empty_too_long(self) -> bool:
         """Whether some own listing has answered 200 without files for too long."""
         starts = (start for key, (_, start) in list(self._faults.items()) if key.startswith("no files "))
-        return any(self._now - datetime.fromisoformat(start) > (self._patience or timedelta.max) for start in starts)
+        return any(self._now - datetime.fromisoformat(start) > (self._max_empty or timedelta.max) for start in starts)
 
     def lasted(self, fault: str, fingerprint: str = "") -> timedelta:
         """Note a fault, and return for how long every scan has met it with this fingerprint."""
@@ -136,7 +136,7 @@ class Liveness:
     def repeated(self) -> "Liveness":
         """Return what to scan again with, after `confirm` has failed."""
         known = {**self._known, **self.remembered()}
-        return Liveness(self._now, known, self._patience, self._source_of, frozenset(self._down))
+        return Liveness(self._now, known, self._max_empty, self._source_of, frozenset(self._down))
 
     def remembered(self) -> dict[str, Any]:
         """Return what the next scan needs, as JSON without secrets. It stays equal while the sources do."""
@@ -146,8 +146,8 @@ class Liveness:
         for name, source in self._by_name():
             lost = set(map(_key, list(source.absent))) if name not in self._down else set()
             earlier = [url for url in self._known.get(f"serves {name}", ()) if url not in lost]
-            if witnesses := list(dict.fromkeys([*earlier, *sorted(map(_key, list(source.served)))]))[:WITNESSES]:
-                kept[f"serves {name}"] = witnesses
+            if listings := list(dict.fromkeys([*earlier, *sorted(map(_key, list(source.served)))]))[:KNOWN_LISTINGS]:
+                kept[f"serves {name}"] = listings
             if source.has_closed_page:
                 kept[f"closes {name}"] = True
         return kept | self._faults
@@ -162,8 +162,8 @@ class Liveness:
     def _serves(self, name: str, source: _Source) -> bool:
         absent = set(map(_key, list(source.absent)))
         earlier = [url for url in self._known.get(f"serves {name}", ()) if url not in absent]
-        witnesses = [*sorted(source.served)[:WITNESSES], *earlier, *sorted(source.roots)[:WITNESSES]]
-        return any(map(self.lists_files, dict.fromkeys(witnesses)))
+        listings = [*sorted(source.served)[:KNOWN_LISTINGS], *earlier, *sorted(source.roots)[:KNOWN_LISTINGS]]
+        return any(map(self.lists_files, dict.fromkeys(listings)))
 
     def _is_still_absent(self, absence: tuple[str, int]) -> bool:
         url, status = absence

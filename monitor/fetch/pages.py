@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from monitor.fetch.client import ABSENT, Http, InvalidResponse, read_whole, write_whole
 from monitor.fetch.hosts import LARGE, large_documents
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ def get_page(
     known = json.loads(http.cache.get(f"about {url}") or b"{}") if not held else {}
     headers = {"Accept": accept, **(held or known.get("if", {}))}
 
-    def read(answer: Exchange) -> Page:
+    def read(answer: Response) -> Page:
         if answer.status in ABSENT:
             return Page(answer.status, url)
         if _unchanged(answer, held or known):
@@ -64,7 +64,7 @@ def get_page(
             http.cache.put(f"about {url}", json.dumps(about).encode())
         return page
 
-    def from_cache(answer: Exchange) -> Page:
+    def from_cache(answer: Response) -> Page:
         if known["size"] > LARGE:
             memory.enter_context(large_documents)
         body = http.cache.get(f"body {url}")
@@ -91,7 +91,7 @@ def download(http: Http, url: str, destination: Path, limit: int, what: str, hel
         {"if": held.conditions} if held and held.conditions else _linked(http, url, kept, destination)
     )
 
-    def read(answer: Exchange) -> Download:
+    def read(answer: Response) -> Download:
         if answer.status in ABSENT:
             return Download(answer.status)
         if _unchanged(answer, known):
@@ -133,13 +133,13 @@ def _linked(http: Http, url: str, kept: Path, destination: Path) -> dict[str, An
         return {}
 
 
-def _unchanged(answer: Exchange, known: object) -> bool:
+def _unchanged(answer: Response, known: object) -> bool:
     if answer.status != 200 and not (answer.status == 304 and known):
         raise InvalidResponse(f"HTTP {answer.status} to a request for the whole page")
     return answer.status == 304
 
 
-def _conditions(answer: Exchange) -> Conditions | None:
+def _conditions(answer: Response) -> Conditions | None:
     for validator, condition in (("etag", "If-None-Match"), ("last-modified", "If-Modified-Since")):
         if (value := answer.headers.get(validator)) and value.isascii():
             return {condition: value}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from checks.model.evidence import Unknown
 from monitor.fetch.client import ABSENT, Http, InvalidResponse
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.text import redact
 
 BLOCK = 64 << 10
@@ -37,7 +37,7 @@ def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[by
     """
     position, headers = start, range_headers(start, end)
 
-    def read(answer: Exchange) -> None:
+    def read(answer: Response) -> None:
         nonlocal position
         if answer.status in ABSENT:
             raise FileNotServed(url, answer.status)

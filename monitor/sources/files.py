@@ -10,7 +10,7 @@ from checks.model.evidence import BadFile, Probe, Unknown
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, as_probe, limited
 from monitor.fetch.once import Once, Question
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.sources.overlay import is_given
 from monitor.text import redact
 
@@ -60,7 +60,7 @@ def error_page_fault(http: Http, build: Build) -> BadFile | Unknown:
 def _served_digest(http: Http, build: Build, algorithm: str) -> str:
     """Hash what the host sends. A large file is not fetched again while its ETag and size stay the same."""
 
-    def read(answer: Exchange) -> str:
+    def read(answer: Response) -> str:
         if answer.status in ABSENT:
             raise unreachable(build, build.url, answer.status)
         probe, digest = as_probe(answer), hashlib.new(algorithm)

@@ -20,7 +20,7 @@ from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, unconfirmed_source
 from monitor.sources.rotation import LONGEST_UNASKED, Rotation
 
-STRAGGLERS = 3  # seconds
+LISTINGS_WAIT = 3  # seconds, for those that were only read ahead
 
 Judge = Callable[[Source], tuple[WatchReport, Memory]]
 
@@ -67,7 +67,7 @@ class Rescans:
                 report, learned = judge(source)
                 self._raise_if_stopped()
                 if not report.complete:  # each listing's time without files must be counted, not only the first's
-                    source.session.once.wait_for_listings(STRAGGLERS)
+                    source.session.once.wait_for_listings(LISTINGS_WAIT)
                 if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
                     report, learned = clean_report(report), _with_sources(learned, memory, report, source)
                     self._keep(source, _Judged(inputs, now, report, learned))

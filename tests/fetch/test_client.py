@@ -53,7 +53,7 @@ def page(host):
 
 @pytest.fixture
 def hasty(tmp_path):
-    with Http(Cache(tmp_path), patience=0.3) as client:
+    with Http(Cache(tmp_path), timeout=0.3) as client:
         yield client
 
 

@@ -20,7 +20,7 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
 from monitor.fetch.client import ABSENT, Http, limited, whole_size
 from monitor.fetch.ranges import FileNotServed, NoRanges, RemoteFile, stream_range
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 
 Write = Callable[[bytes], object]
 Advance = Callable[[int], None]  # told of each further stretch of the archive that was dealt with
@@ -93,7 +93,7 @@ class RemoteSource:
 def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None], None]) -> None:
     """The whole file, by a plain request. Raises FileNotServed or Unknown."""
 
-    def read(answer: Exchange) -> None:
+    def read(answer: Response) -> None:
         if answer.status in ABSENT:
             raise FileNotServed(url, answer.status)
         with path.open("wb") as file:

@@ -16,7 +16,7 @@ from monitor.fetch.client import ABSENT, Http
 from monitor.fetch.liveness import EMPTY
 from monitor.fetch.pages import Download, cached_conditions, download, forget
 from monitor.fetch.ranges import range_headers
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.sources.conda import shards
 from monitor.sources.conda.shards import ShardIndex
 from monitor.text import redact
@@ -91,7 +91,7 @@ def read_subdir(label: str, base: str, own: bool, subdir: str, http: Http, earli
 def lists_files(http: Http, url: str) -> bool:
     """Ask again whether repodata or an index of shards holds any record, reading only its start."""
 
-    def read(answer: Exchange) -> bytes | None:
+    def read(answer: Response) -> bytes | None:
         start = b""
         for chunk in answer.chunks() if answer.status in (200, 206) else ():
             if len(start := start + chunk) >= _START:

@@ -17,7 +17,7 @@ from checks.model.evidence import Unknown
 from monitor.compat import zstd
 from monitor.fetch.client import Http, read_whole
 from monitor.fetch.pages import Conditions, Page, forget, get_page
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.text import redact
 
 MAX_PACKED = 16 << 20  # an index or a shard
@@ -111,7 +111,7 @@ def fetch_shard(http: Http, url: str) -> Shard:
         needs, *sections = stored.split(b"\n")
         return Shard(needs.decode().split(), sections)
 
-    def read(answer: Exchange) -> bytes:
+    def read(answer: Response) -> bytes:
         if answer.status != 200:
             raise Unknown(redact(url), f"the index lists this shard, which answers HTTP {answer.status}")
         return read_whole(answer, MAX_PACKED, "a shard", memory)

@@ -122,7 +122,7 @@ class CondaSource(Source):
     def lists_other_projects(self, variant: str) -> bool:
         places = product(self._own_channel(variant), self._own_subdirs)
         readable = (place for place in places if not self._repodata.start(place).exception())
-        return self.session.http.liveness.has_run_out_of_patience or any(
+        return self.session.http.liveness.has_been_empty_too_long or any(
             set(self._repodata.names(place)) - set(self.tracked(variant)) for place in readable
         )
 

@@ -12,7 +12,7 @@ from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, whole_size
 from monitor.fetch.hosts import Host
 from monitor.fetch.once import Once
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.sources.files import Files, unreachable
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.installers import Installer
@@ -67,7 +67,7 @@ class SdistReader:
         if version and (known := self._http.cache.get(key)) is not None:
             return known
 
-        def read(answer: Exchange) -> bool:
+        def read(answer: Response) -> bool:
             if answer.status in ABSENT:
                 raise unreachable(build, build.url, answer.status)
             return _download(answer, file)
@@ -84,7 +84,7 @@ class SdistReader:
         return headers or b""
 
 
-def _download(answer: Exchange, file: IO[bytes]) -> bool:
+def _download(answer: Response, file: IO[bytes]) -> bool:
     """Save the body, and tell whether it was within the limit."""
     if (whole_size(answer) or 0) > MAX_ARCHIVE:
         return False

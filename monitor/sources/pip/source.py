@@ -136,7 +136,7 @@ class PipSource(Source):
     def lists_other_projects(self, variant: str) -> bool:
         if self._watch.index == PYPI:  # its list of names is tens of megabytes, and never empty
             return True
-        if self.session.http.liveness.has_run_out_of_patience:
+        if self.session.http.liveness.has_been_empty_too_long:
             return True
         own = (place for place in self._places(variant) if place.own)
         return any(self._listings.projects(place) - set(self.tracked(variant)) for place in own)

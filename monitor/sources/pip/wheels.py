@@ -19,7 +19,7 @@ from checks.model.evidence import BadFile, Probe, Unknown
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, InvalidResponse, as_probe, limited, read_whole
 from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, range_headers
-from monitor.fetch.wire import Exchange
+from monitor.fetch.transport import Response
 from monitor.sources import files
 from monitor.sources.overlay import local_path
 from monitor.sources.pip.zips import MAX_DIRECTORY, open_zip
@@ -83,7 +83,7 @@ def _cache_key(build: Build) -> str:
 def _from_sidecar(http: Http, build: Build) -> Fetched:
     listed, url = build.native.sidecar, sidecar_url(build)
 
-    def read(answer: Exchange) -> tuple[Probe, bytes]:
+    def read(answer: Response) -> tuple[Probe, bytes]:
         if answer.status in ABSENT:
             raise files.unreachable(build, url, answer.status)
         if answer.status != 200:
@@ -136,7 +136,7 @@ def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Prob
     url, start = build.url, max(0, (build.size or 0) - tail) if trust_size else 0
     end = build.size if build.size and trust_size else BLOCK
 
-    def read(answer: Exchange) -> tuple[Probe, bytes | IO[bytes]]:
+    def read(answer: Response) -> tuple[Probe, bytes | IO[bytes]]:
         if answer.status in ABSENT:
             raise FileNotServed(url, answer.status)
         if start and answer.status != 200 and as_probe(answer).size != build.size:

@@ -1,4 +1,4 @@
-"""Single exchanges with a host, on one kept-alive connection a thread, cut off when they take too long."""
+"""Single requests to a host, on one kept-alive connection a thread, cut off when they take too long."""
 
 import socket
 import ssl
@@ -16,7 +16,7 @@ from monitor.fetch.address import Site, site_of
 from monitor.fetch.bodies import inflated, refusing_error_page
 from monitor.fetch.hosts import Host
 
-PATIENCE = 20.0  # seconds for an answer to start, and for a silence within it
+TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
 
 
@@ -26,7 +26,7 @@ def _tls() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-class Line:
+class Connection:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request.
 
     It uses httpx's transport alone: a Client's cookies, redirects and log would add 9% to a scan's CPU time.
@@ -61,17 +61,17 @@ class Line:
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP never uses it
 
 
-class Exchange:
+class Response:
     """An answer whose body has not been read yet."""
 
     host: Host
 
-    def __init__(self, response: httpx.Response, line: Line, patience: float) -> None:
+    def __init__(self, response: httpx.Response, connection: Connection, timeout: float) -> None:
         self.status = response.status_code
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
         self.url = ""  # after redirects and without secrets, which only the caller knows
         self.package: str | None = None  # the address asked for, if the body should be a package file
-        self._response, self._line, self._patience = response, line, patience
+        self._response, self._connection, self._timeout = response, connection, timeout
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the decoded body. Raises ErrorPage if that stands in a package's place."""
@@ -83,14 +83,14 @@ class Exchange:
 
     def _received(self) -> Iterator[bytes]:
         """Yield the body as it is sent. Only the time spent waiting for the host counts against it."""
-        line, credit = self._line, self._patience
-        line.deadline = time.monotonic() + credit
+        connection, credit = self._connection, self._timeout
+        connection.deadline = time.monotonic() + credit
         for chunk in self._response.iter_raw():
-            credit = min(self._patience, line.deadline - time.monotonic() + len(chunk) / SLOWEST)
-            line.deadline = None
+            credit = min(self._timeout, connection.deadline - time.monotonic() + len(chunk) / SLOWEST)
+            connection.deadline = None
             yield chunk
-            line.deadline = time.monotonic() + credit
-        if line.cut:  # a body that ends with its connection looks complete when we end the connection
+            connection.deadline = time.monotonic() + credit
+        if connection.cut:  # a body that ends with its connection looks complete when we end the connection
             raise httpx.ReadTimeout("too slow")
 
 
@@ -99,51 +99,51 @@ def _is_short_refusal(response: httpx.Response) -> bool:
     return response.status_code >= 300 and length.isdecimal() and len(length) <= 4
 
 
-class Wire:
-    def __init__(self, patience: float = PATIENCE) -> None:
-        self.patience = patience
-        self._timeout = httpx.Timeout(patience).as_dict()
+class Transport:
+    def __init__(self, timeout: float = TIMEOUT) -> None:
+        self.timeout = timeout
+        self._timeouts = httpx.Timeout(timeout).as_dict()
         self._proxies = urllib.request.getproxies()
-        self._lines: dict[tuple[int, Site], Line] = {}
+        self._connections: dict[tuple[int, Site], Connection] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
 
     @contextmanager
-    def exchange(self, method: str, url: httpx.URL, headers: dict[str, str]) -> Iterator[Exchange]:
+    def send(self, method: str, url: httpx.URL, headers: dict[str, str]) -> Iterator[Response]:
         """Send one request. Raises httpx.HTTPError; a host that drips bytes times out, like one that hangs."""
         key = threading.get_ident(), site_of(url)
-        if key not in self._lines:
-            self._lines[key] = Line(url, self._proxies)
-        line = self._lines[key]
-        line.cut, line.deadline = False, time.monotonic() + self.patience
+        if key not in self._connections:
+            self._connections[key] = Connection(url, self._proxies)
+        connection = self._connections[key]
+        connection.cut, connection.deadline = False, time.monotonic() + self.timeout
         sent = [(b"Host", url.netloc), *((name.encode(), value.encode()) for name, value in headers.items())]
-        extensions = {"timeout": self._timeout, "trace": line.trace}
+        extensions = {"timeout": self._timeouts, "trace": connection.trace}
         request = httpx.Request(method, url, headers=sent, stream=httpx.ByteStream(b""), extensions=extensions)
         try:
-            response = line.transport.handle_request(request)
+            response = connection.transport.handle_request(request)
             try:
                 if method == "HEAD" or response.status_code == 304 or _is_short_refusal(response):
                     list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again
-                yield Exchange(response, line, self.patience)
+                yield Response(response, connection, self.timeout)
             finally:
                 response.close()
         except httpx.HTTPError as error:
-            if line.cut:
+            if connection.cut:
                 raise httpx.ReadTimeout("too slow") from error
             raise
         finally:
-            line.deadline = None
+            connection.deadline = None
 
     def close(self) -> None:
         self._closed.set()
-        for line in list(self._lines.values()):
-            line.cut_off()
-            line.transport.close()
+        for connection in list(self._connections.values()):
+            connection.cut_off()
+            connection.transport.close()
 
     def _watch(self) -> None:
         """Hang up on hosts that are past their deadline. Socket time-outs restart with every byte."""
-        while not self._closed.wait(self.patience / 20):
-            for line in list(self._lines.values()):
-                deadline = line.deadline
+        while not self._closed.wait(self.timeout / 20):
+            for connection in list(self._connections.values()):
+                deadline = connection.deadline
                 if deadline is not None and time.monotonic() > deadline:
-                    line.cut_off()
+                    connection.cut_off()
