@@ -1,5 +1,7 @@
 """Whether one build runs on a machine's GPU and driver."""
 
+from functools import lru_cache
+
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.cuda.gpus import Gpu, coverage, target_order
 from checks.cuda.toolkits import (
@@ -16,6 +18,7 @@ from checks.model.variant import Variant, dotted, parse_variant, split_label
 from checks.model.wording import listing
 
 
+@lru_cache(maxsize=1024)
 def variant_of(cell: Cell) -> Variant:
     """Parse a cell's variant. A publisher's own name, such as `cu126-full`, counts as the variant within it."""
     return parse_variant(split_label(cell.variant)[0] or cell.variant)
@@ -25,6 +28,7 @@ def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
     return max(offer.cuda, variant_of(offer.cell).cuda, key=len)
 
 
+@lru_cache(maxsize=4096)  # an export asks for every machine
 def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx: bool = False) -> str | None:
     """Return the oldest driver that both runs the toolkit's code and knows the GPU."""
     drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu, platform) if gpu else None]

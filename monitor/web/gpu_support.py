@@ -67,8 +67,8 @@ def support_tables(status: WatchStatus) -> list[Table]:
             gpu
             for column in own
             for gpu, support in column.support.items()
-            # Few builds serve these boards, so a guess earns them no row.
-            if gpu.vendor == vendor and not (support is Support.TOOLKIT and is_jetson(gpu))
+            # Few builds serve these boards, so only code that is or was made for them earns them a row.
+            if gpu.vendor == vendor and not (support in (Support.TOOLKIT, Support.PTX) and is_jetson(gpu))
         }
         if own:
             tables.append(Table(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True), own))

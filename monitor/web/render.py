@@ -24,7 +24,7 @@ from monitor.web.gpu_support import Support
 from monitor.web.links import Links, Route
 from monitor.web.locks import constraints_route, lock_route
 from monitor.web.site import Site
-from monitor.web.strips import SHARE_NIGHTS, night_links
+from monitor.web.strips import SHARE_NIGHTS, StripWriter
 
 STATIC = Path(__file__).parent / "static"
 # Also written into each page, since a static host sends no such header.
@@ -95,7 +95,6 @@ def _templates() -> jinja2.Environment:
         "count": count,
         "megabytes": megabytes,
         "globs": as_globs,
-        "night_links": night_links,
         "oldest_driver": oldest_driver,
         "day": wording.day,
         "moment": wording.moment,
@@ -122,6 +121,7 @@ def _templates() -> jinja2.Environment:
         "THIS_SITE": THIS_SITE,
         "Level": Level,
         "Mark": Mark,
+        "StripWriter": StripWriter,
         "Support": Support,
         "Verdict": Verdict,
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from checks.model.cell import Verdict
 from checks.model.status import CellStatus, Health
@@ -31,20 +31,27 @@ class Strip:
         return ", ".join(f"{number} {word}" for word, number in numbers.items() if number)
 
 
-class _MarksOfNight(dict[Mark, Markup]):
-    """A page has ten thousand marks but few different ones, so each is written once."""
+class StripWriter:
+    """Writes each mark as a link to its night. The keyboard reaches the nights by the axis instead.
 
-    def __init__(self, address: str, label: str) -> None:
-        self._address, self._label = address, label
+    A page has ten thousand marks but few different strips, so each strip is written once.
+    """
 
-    def __missing__(self, mark: Mark) -> Markup:
-        link = Markup('<a class="n-{}" href="{}" title="{}: {}" tabindex="-1"></a>')
-        return self.setdefault(mark, link.format(mark.name.lower(), self._address, self._label, mark))
+    def __init__(self, days: Sequence[date], links: Links, watch: str) -> None:
+        self._nights = [(escape(links.night(watch, night)), day(night, days[-1])) for night in days]
+        self._written: dict[Strip, Markup] = {}
 
+    def __call__(self, strip: Strip) -> Markup:
+        if strip not in self._written:
+            self._written[strip] = Markup("".join(map(self._mark, strip.marks, self._nights)))
+        return self._written[strip]
 
-def night_links(days: Sequence[date], links: Links, watch: str) -> list[dict[Mark, Markup]]:
-    """Make for each night the link that each mark would be. The keyboard reaches every night by the axis."""
-    return [_MarksOfNight(links.night(watch, night), day(night, days[-1])) for night in days]
+    @staticmethod
+    def _mark(mark: Mark, night: tuple[Markup, str]) -> str:
+        if mark is Mark.BLANK:
+            return "<i></i>"
+        address, label = night
+        return f'<a class="n-{mark.name.lower()}" href="{address}" title="{label}: {mark}" tabindex="-1"></a>'
 
 
 class Share(NamedTuple):

@@ -83,9 +83,9 @@ def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard
     board.store_nights(Channel(FULL, [bad_pin("cu126/linux-*", TODAY)], listed=5), 1)
     page.goto(f"{board.url}/")
     expect(page.locator(".matrix a")).to_have_count(155)
-    expect(page.locator(".finding")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".finding > summary")).to_be_in_viewport(ratio=1)
     assert page.locator(".matrix").evaluate("matrix => matrix.scrollWidth <= matrix.clientWidth")
-    page.locator(".finding").hover()
+    page.locator(".finding > summary").hover()
     expect(page.locator(".matrix a:not(.faded)")).to_have_count(16)
     page.set_viewport_size(PHONE)
     for path in PAGES:
