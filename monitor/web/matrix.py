@@ -80,8 +80,9 @@ class Matrix:
         return cls(axes, blocks, {sign: signs[sign] for sign in MEANINGS if signs[sign]})
 
     @property
-    def columns(self) -> int:
-        return sum(len(block.pythons) for block in self.blocks)
+    def is_narrow(self) -> bool:
+        """Whether it leaves room for other cards beside it on a laptop."""
+        return sum(len(block.pythons) for block in self.blocks) <= 16
 
 
 def by_variant_and_platform(statuses: Iterable[CellStatus]) -> dict[tuple[str, str], list[CellStatus]]:

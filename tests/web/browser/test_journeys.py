@@ -94,6 +94,16 @@ def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard
     expect(page.locator(".axis").get_by_text("10 Jun")).to_be_in_viewport(ratio=1)
 
 
+def test_a_matrix_that_has_cards_beside_it_is_never_cut_off(dashboard, page):
+    board = dashboard()
+    cells = tuple(cell for cell in FULL if cell.python in ("3.10", "3.14", "3.14t", "3.15t"))
+    board.store(Channel(cells, listed=1).report())
+    page.goto(f"{board.url}/")
+    for width in (900, 1024, 1200, 1280):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.locator(".narrow .matrix").evaluate("matrix => matrix.scrollWidth <= matrix.clientWidth"), width
+
+
 def test_copy_gives_addresses_that_work(story, page):
     page.goto(f"{story.url}/watches/pytorch")
     constraints = copied(page, "Copy the constraints address of cu126")
