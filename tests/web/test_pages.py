@@ -287,6 +287,7 @@ def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
     assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 d", "recovered in 2 d"]
     page = parse(story.get("/incidents/1"))
     assert texts(page, ".timeline b") == ["Opened", "Recovered"]
+    assert text(page, ".hero .meta").endswith("began with the night of 3 Jun")
     assert "The nearest listed version is 9.10.2.21" in text(page, ".evidence")
     assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), "#ended .rows")
 

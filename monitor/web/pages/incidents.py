@@ -66,11 +66,10 @@ def incident_page(site: Site, shown: IncidentView, status: WatchStatus | None) -
         title = (ENDINGS[reasons.get(event.time)] if event.kind == "recovered" else event.kind).capitalize()
         return title, event.time, "" if event.text == shown.title else event.text.removeprefix(f"{title}: ")
 
-    since = min(filter(None, (finding.since for finding in shown.findings)), default=None)
     context = {
         "incident": shown,
         "timeline": list(map(entry, shown.timeline)),
         "is_reported": bool(status and any(incidents_of(finding, [shown]) for finding in status.findings)),
-        "first_night": since if status and since in site.nights(status) else None,
+        "first_night": shown.first_night if status and shown.first_night in site.nights(status) else None,
     }
     return Page(("incidents", str(shown.id)), "incident.html", context | ({"status": status} if status else {}))
