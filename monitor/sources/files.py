@@ -21,7 +21,8 @@ LARGEST_ERROR_PAGE = 256 << 10
 
 
 def unreachable(build: Build, url: str, status: int) -> BadFile:
-    what = "is listed, but" if url == build.url else "has a listed metadata file, which"
+    how = "required by its URL" if build.origin.base.partition("#")[0] == url else "listed"
+    what = f"is {how}, but" if url == build.url else "has a listed metadata file, which"
     return BadFile(build, "unreachable-file", f"{what} answers HTTP {status}", f"{redact(url)}: HTTP {status}")
 
 

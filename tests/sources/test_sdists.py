@@ -107,7 +107,7 @@ def test_a_source_archive_named_by_url_is_installed_with_its_requirements(host, 
     host.files["/sdk-1.0.tar.gz"] = host.files["/archive/main.tar.gz"] = make_sdist("sdk", "1.0", ["runtime"])
     assert versions(resolve(f"sdk @ {host.url}/sdk-1.0.tar.gz")) == {"sdk": "1.0", "runtime": "1.0"}
     assert versions(resolve(f"sdk @ {host.url}/archive/main.tar.gz")) == {"sdk": "unknown", "runtime": "1.0"}
-    with pytest.raises(BadFile, match="404"):
+    with pytest.raises(BadFile, match="required by its URL, but answers HTTP 404"):
         resolve(f"sdk @ {host.url}/archive/deleted.zip")
 
 

@@ -1,5 +1,6 @@
 """One cell's view of the indexes: the files it can use, best first, and what each of them requires."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -16,6 +17,8 @@ from monitor.sources.pip.requirements import PipRequirement
 from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
 from monitor.text import redact
+
+_SOURCE_URL = re.compile(r"(https?|(git|hg|svn|bzr)(\+\w+)?)://(?![^?#]+\.whl($|[?#]))", re.IGNORECASE)
 
 # Files by their tags, each with the rank of its version and its rank among equals. Lower is better.
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
@@ -164,11 +167,13 @@ class Finder:
         return needs
 
     def _check_address(self, dependent: Build, requirement: PipRequirement) -> None:
-        """Raise BadFile for a URL at which pip stops: a local path, or a wheel for another system."""
+        """Raise BadFile for a URL at which pip stops: a local path, or a wheel of another project or system."""
         url = requirement.url or ""
         for linked in self._indexes.linked(requirement.name, url):
             if url.lower().partition(":")[0].endswith("file"):
                 problem = "a path on its publisher's machine"
+            elif linked.sdist and not _SOURCE_URL.match(url):
+                problem = "an address that is not one of its files"
             elif not linked.fit.admits(self.cell.platform, self.cell.python):
                 problem = "a wheel that these cells cannot use"
             else:

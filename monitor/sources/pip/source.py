@@ -1,6 +1,5 @@
 """Evidence from pip indexes."""
 
-import re
 from collections.abc import Collection, Sequence
 from functools import cache, partial
 from urllib.parse import urlsplit
@@ -29,8 +28,6 @@ from monitor.sources.pip.wheels import sidecar_url
 from monitor.text import redact
 
 BACKTRACK = {PIP: pip_resolver.backtrack, UV: uv_resolver.backtrack}
-
-_SOURCE_URL = re.compile(r"([\w+]*file:|(https?|(git|hg|svn|bzr)(\+\w+)?)://(?![^?#]+\.whl($|[?#])))", re.IGNORECASE)
 
 
 class PipSource(Source):
@@ -118,7 +115,7 @@ class PipSource(Source):
         if builds := self._listings.linked(url).get(name):
             return builds
         origin = Origin(redact(url), url, own=True)
-        return [unversioned_source(name, url, origin, self._machines)] if _SOURCE_URL.match(url) else []
+        return [unversioned_source(name, url, origin, self._machines)]
 
     def _wheels_only(self, variant: str, name: str) -> bool:
         return name in self.tracked(variant) or is_nvidia_wheel(name)
