@@ -67,11 +67,13 @@ def supervise(
     assert process.stdout and process.stderr
     stdout, stderr = _Tail(process.stdout, KEPT_STDOUT), _Tail(process.stderr, KEPT_STDERR)
     root, deadline = psutil.Process(process.pid), time.monotonic() + seconds
-    family, exceeded, timed_out = [root], None, False
+    family, pids, exceeded, timed_out = [root], set[int](), None, False
     try:
         while not (exceeded or timed_out or stopping.is_set() or _ends_within(process, POLL_SECONDS)):
-            with suppress(psutil.Error):
-                family = [root, *root.children(recursive=True)]
+            earlier, pids = pids, set(psutil.pids())
+            if pids != earlier:  # finding children reads every process of the machine
+                with suppress(psutil.Error):
+                    family = [root, *root.children(recursive=True)]
             exceeded, timed_out = _exceeded(family, limits), time.monotonic() > deadline
     finally:
         _kill(family)
