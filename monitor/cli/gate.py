@@ -1,5 +1,6 @@
 """`gate`: judge files before they are uploaded."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,7 @@ def gate(
     from monitor.config import values
     from monitor.gate import GateOptions, gate, stops_upload
 
+    gc.enable()
     config = configuration([preset] if preset else None, config_path)
     chosen = options.one_watch(config, watch)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)

@@ -1,5 +1,6 @@
 """`scan`: judge, store, alert, print."""
 
+import gc
 import json
 import logging
 from collections.abc import Sequence
@@ -50,11 +51,10 @@ def scan(
     with Database(config.database.get_secret_value(), untouched=dry_run) as database:
         with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
             for selected in watches:
-                only_python = selected.kind == "pip" and not (
-                    selected.inspect or selected.smoke or selected.verify_hashes
-                )
+                if reads_files := bool(selected.inspect or selected.smoke or selected.verify_hashes):
+                    gc.enable()  # or every cell's libraries would stay in memory
                 try:
-                    with one_core() if only_python else nullcontext():
+                    with one_core() if selected.kind == "pip" and not reads_files else nullcontext():
                         reports += filter(None, [scanner.scan(selected, now=clock, keep=not dry_run, alerts=alerts)])
                 except UsageError:
                     raise

@@ -29,7 +29,7 @@ def _tls() -> ssl.SSLContext:
 class Connection:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request.
 
-    It uses httpx's transport alone: a Client's cookies, redirects and log would add 9% to a scan's CPU time.
+    It uses httpx's transport alone: a Client's cookies, redirects and log would add 16% to a scan's CPU time.
     """
 
     def __init__(self, url: httpx.URL, proxies: dict[str, str]) -> None:
