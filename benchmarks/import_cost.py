@@ -18,25 +18,24 @@ from tests.support.scanning import Scanning
 
 PROJECT, MODULE, PYTHONS = "tf-nightly", "tensorflow", ("3.11", "3.12")
 
-# A scan that counts the bytes of package files, and samples no cell's libraries. No setting asks for that.
+# A scan that counts the bytes that it receives, and samples no cell's libraries. No setting asks for that.
 SCAN = """
-import json, sys, httpx
+import gc, httpx
+gc.disable()  # as the command does
 from checks.engine import levels
-from monitor.cli import main
+from monitor.cli.app import run
 
 levels.sampled_levels = lambda policy: frozenset()
 sizes, iter_raw = [], httpx.Response.iter_raw
 
 def counted(response, *arguments):
     for chunk in iter_raw(response, *arguments):
-        sizes.append(len(chunk) * response.url.path.endswith(".whl"))
+        sizes.append(len(chunk))
         yield chunk
 
 httpx.Response.iter_raw = counted
-try:
-    main()
-finally:
-    print("\\0", sum(sizes))
+run()
+print("\\0", sum(sizes))
 """
 
 
@@ -55,7 +54,7 @@ def scan(folder, night, inspect):
     report = json.loads(output)["watches"][0]
     cells = [cell for cell in report["cells"] if cell["gets"] and (not inspect or "imports" in cell["checked"])]
     alarms = [finding["summary"] for finding in report["findings"] if finding["check"] == "import-error"]
-    summary = f"{len(cells)} cells, {measured}, {report['requests']} requests, {int(received) / 1e6:.1f} MB of wheels"
+    summary = f"{len(cells)} cells, {measured}, {report['requests']} requests, {int(received) / 1e6:.1f} MB received"
     return "; ".join([summary, *alarms]), [cell["gets"][PROJECT] for cell in cells]
 
 
