@@ -39,12 +39,18 @@ Sources = Callable[[list[str]], Iterable[tuple[str, str]]]  # gives the text of 
 
 def find_losses(before: Collection[str], after: Collection[str], sources: Sources) -> list[Loss]:
     """Compare two builds' paths in site-packages. Python is only read if a data file is gone."""
-    before, after = ([path for path in paths if not _NOT_FOR_USERS.search(path)] for paths in (before, after))
-    lost = sorted(set(before).difference(after))
+    lost = sorted(_for_users(set(before).difference(after)))
     if not lost:
         return []
+    after = _for_users(after)
     packages = _packages(lost, after) if any(path.endswith(".py") for path in after) else ()
     return [*_kinds(lost, after), *packages, *_named_data(lost, after, sources)]
+
+
+def _for_users(paths: Collection[str]) -> list[str]:
+    folders = {path.rpartition("/")[0] for path in paths}
+    left_out = {folder for folder in folders if _NOT_FOR_USERS.search(f"{folder}/")}
+    return [path for path in paths if path.rpartition("/")[0] not in left_out]
 
 
 def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:

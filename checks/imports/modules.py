@@ -12,6 +12,7 @@ from checks.model.imports import FaultKind
 DEEPEST = 150  # modules and calls under way at once
 MOST_ATTEMPTS = 5  # at a module that fails, which Python runs again for each import
 
+_SURE_TO_LOAD = ("python", "namespace")
 _MODULE_ATTRIBUTES = ("__file__", "__doc__", "__spec__", "__loader__", "__cached__", "__annotations__")
 _OF_PACKAGING_VERSION = {"Version", "InvalidVersion", "parse", "_cmpkey"}  # the module, or a vendored copy of it
 # What packages check their dependencies' versions with. These are evaluated, and not followed.
@@ -30,8 +31,12 @@ class Modules(State):
 
     def import_module(self, name: str) -> Module | Standard:
         """Import a module and its parents. May raise Failure."""
+        frame, module = self.frame, self.modules.get(name)
+        is_sure = not (frame.optional or self.assumed)
+        if type(module) is Module and (edge := frame.owner.edges.get(module)) and (edge.sure or not is_sure):
+            frame.doubts += module.kind not in _SURE_TO_LOAD
+            return module
         parent_name = name.rpartition(".")[0]
-        module = self.modules.get(name)
         if module is None and (original := self._original(name)):
             return self.import_module(original)
         if parent_name and (module is None or parent_name in self.modules):
@@ -40,9 +45,8 @@ class Modules(State):
         elif module is None:
             module = self._find_and_load(name, None)
         if isinstance(module, Module):
-            frame = self.frame
-            frame.owner.edges.append(Edge(module, not (frame.optional or self.assumed), self._owner_line()))
-            frame.doubts += module.kind != "python" and module.kind != "namespace"
+            frame.owner.edges[module] = Edge(is_sure, self._owner_line())
+            frame.doubts += module.kind not in _SURE_TO_LOAD
         return module
 
     def has_submodule(self, parent: Module, name: str) -> bool:
@@ -54,6 +58,8 @@ class Modules(State):
         return next((name for name in names if isinstance(self.modules.get(name.partition(".")[0]), Module)), None)
 
     def _owner_line(self) -> int:
+        if self.frame.function is None:
+            return self.frame.line
         return next(frame.line for frame in reversed(self.stack) if frame.function is None)
 
     def _folders(self, parent: Module) -> list[str]:
@@ -119,7 +125,7 @@ class Modules(State):
         # An extension can put its submodules anywhere. Its package shows that by a stub, or by being a mere wrapper.
         if parent.folder and self.finder.stub_of(parent.folder + last) and self.has_loaded_extension(parent.package):
             return True
-        wraps = any(edge.module.kind == "extension" and edge.module.package == parent.package for edge in parent.edges)
+        wraps = any(used.kind == "extension" and used.package == parent.package for used in parent.edges)
         return wraps and not (parent.folder and self.finder.has_subpackages(parent.folder))
 
     def has_loaded_extension(self, package: str) -> bool:

@@ -187,7 +187,7 @@ class Names(Modules):
         if module.source and self.may_be_hidden(module.name):
             return True  # another copy may have been imported in its place
         # An extension may bind names in the module that imports it.
-        own = {edge.module for edge in module.edges if edge.module.kind == "extension" and edge.module not in seen}
+        own = [used for used in module.edges if used.kind == "extension" and used not in seen]
         return any(
             self.frame.optional or self._spells(extension.source, name)
             for extension in own

@@ -23,7 +23,7 @@ def default_modules(package: str, paths: Iterable[str]) -> list[str]:
     >>> default_modules("google-auth", ["google/auth/__init__.py", "google/oauth2/__init__.py"])
     ['google.auth']
     """
-    matches = filter(None, map(_MODULE_FILE.fullmatch, paths))
+    matches = filter(None, (_MODULE_FILE.fullmatch(path) for path in paths if "/__init__." in path or "/" not in path))
     modules = {tuple(match[1].split("/")): "/__init__." in match[0] for match in matches}
     outermost = sorted(
         parts

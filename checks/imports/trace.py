@@ -74,21 +74,26 @@ def _undecided(run: Statements) -> Iterator[str]:
 
 
 def _loads(run: Statements) -> Iterator[Load]:
-    sure, possible = _chains(run.main, only_sure=True), _chains(run.main, only_sure=False)
+    sure, possible = _importers(run.main, only_sure=True), _importers(run.main, only_sure=False)
     for module in run.loaded:
         if module.kind == "extension" and module.source:
-            chain = sure.get(module, possible.get(module, ()))
+            chain = _chain(module, sure if module in sure else possible)
             yield Load(module.package, run.finder.recorded_path(module.source), module.name, module in sure, chain)
 
 
-def _chains(main: Module, *, only_sure: bool) -> dict[Module, tuple[Frame, ...]]:
-    """Return the shortest chain of imports to each module."""
-    chains: dict[Module, tuple[Frame, ...]] = {main: ()}
+def _importers(main: Module, *, only_sure: bool) -> dict[Module, Module | None]:
+    """Return each module's importer on the shortest chain to it, or None if the user imports it."""
+    importers: dict[Module, Module | None] = {main: None}
     queue = deque([main])
     while queue:
         importer = queue.popleft()
-        for module, is_sure, line in importer.edges:
-            if module not in chains and (is_sure or not only_sure):
-                chains[module] = () if importer is main else (*chains[importer], importer.frame(line))
+        for module, edge in importer.edges.items():
+            if module not in importers and (edge.sure or not only_sure):
+                importers[module] = None if importer is main else importer
                 queue.append(module)
-    return chains
+    return importers
+
+
+def _chain(module: Module, importers: Mapping[Module, Module | None]) -> tuple[Frame, ...]:
+    importer = importers.get(module)
+    return (*_chain(importer, importers), importer.frame(importer.edges[module].line)) if importer else ()

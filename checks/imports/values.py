@@ -73,7 +73,6 @@ class Scope:
 
 
 class Edge(NamedTuple):
-    module: "Module"
     sure: bool  # the import runs, and its failure is not caught
     line: int
 
@@ -91,7 +90,7 @@ class Module:
     open: bool = False  # it may have names beyond those in `scope`
     exposed: bool = False  # other code has had its namespace, and may have added to `__all__`
     stars: "list[Module]" = field(default_factory=list)  # whose names it took without all of them being known
-    edges: list[Edge] = field(default_factory=list)  # the imports that running it made
+    edges: "dict[Module, Edge]" = field(default_factory=dict)  # the imports that running it made
     stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
     running: bool = False
     unseen_before: int = 0  # how many calls had gone unfollowed when it started
