@@ -61,8 +61,10 @@ def summarize_module(text: str) -> ModuleSummary:
             deferred = "\n".join(line for node in definitions for line in lines[node.lineno - 1 : node.end_lineno])
     except (RecursionError, MemoryError):  # nested more deeply than a parser follows
         steps, refusal, deferred = None, None, ""
-    declared = {name for match in _GLOBAL.findall(deferred) for name in re.findall(r"\w+", match)}
-    telling = "\n".join(line for line in deferred.split("\n") if _may_change_others(line)) + "\n"
+    declarations = _GLOBAL.findall(deferred) if "global " in deferred else []
+    declared = {name for match in declarations for name in re.findall(r"\w+", match)}
+    changing = {line for line in deferred.split("\n") if "." in line or "[" in line}  # generated code repeats itself
+    telling = "\n".join(filter(_may_change_others, changing)) + "\n"
     return ModuleSummary(
         steps,
         list(refusal) if refusal else None,
@@ -110,7 +112,7 @@ def _only_serves_names(node: ast.AST) -> bool:
 
 
 def _assigned_on_modules(text: str, deferred: str) -> list[str]:
-    lines = (line for line in text.split("\n") if "=" in line or "setattr" in line)
+    lines = {line for line in text.split("\n") if "=" in line or "setattr" in line}
     candidates = (line for line in lines if "setattr" in line or "." in line.partition("=")[0])
     found = _ASSIGNED.findall("\n".join(filter(_may_change_others, candidates)) + "\n")
     found += [(owner, name, "", "") for owner, name in _CHANGED_ATTRIBUTE.findall(deferred) if owner != "sys"]

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from monitor.binaries.members import code
 from monitor.inspect import InspectOptions, inspect_environment, inspect_files
 from monitor.progress import no_progress
 from tests.support.index import make_wheel
@@ -71,3 +72,13 @@ def test_an_environment_is_judged_as_it_stands_now(site):
 def test_an_editable_install_may_provide_any_module(site, tmp_path):
     (site / "shapes.pth").write_text(f"{tmp_path}/checkout\n")
     assert inspected(site) == []
+
+
+def test_python_with_other_line_ends_is_parsed_once(tmp_path, monkeypatch):
+    parsed, summarize = [], code.summarize_module
+    monkeypatch.setattr(code, "summarize_module", lambda text: parsed.append(text) or summarize(text))
+    for number, source in enumerate(["\nimport absent\n", "\r\nimport absent\r\n"]):
+        (folder := tmp_path / str(number)).mkdir()
+        [finding] = inspect_files([wheel(folder, "acme", {"acme.py": source})], InspectOptions(), no_progress).findings
+        assert "line 2" in finding.evidence[0]
+    assert len(parsed) == 1

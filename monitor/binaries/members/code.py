@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,10 +13,10 @@ from checks.imports.state import UnreadableMember
 from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
-from monitor.binaries.members.reader import MemberReader, decode_source
+from monitor.binaries.members.reader import MemberReader, decode_source, member_key
 from monitor.binaries.reader import PackageFile
 from monitor.binaries.recent import Recent
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import FactStore, Locks
 
 HELD_SUMMARIES = 24 * MIB  # as JSON; decoded, they take about ten times that
 LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
@@ -27,16 +28,18 @@ class Summaries:
     def __init__(self, store: FactStore) -> None:
         self._store = store
         self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
+        self._computing = Locks()
 
     def get(self, key: str, compute: Callable[[], Any]) -> Any:
         """Return a value as JSON gives it back. Callers share it, and must not change it."""
         if held := self._recent.get(key):
             return held[0]
-        if stored := self._store.get(f"python/{VERSION} {key}"):
-            encoded = isal_zlib.decompress(stored)
-        else:
-            encoded = json.dumps(compute(), separators=(",", ":")).encode()
-            self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+        with self._computing.held(key):  # traces of two cells reach the same modules at the same time
+            if stored := self._store.get(f"python/{VERSION} {key}"):
+                encoded = isal_zlib.decompress(stored)
+            else:
+                encoded = json.dumps(compute(), separators=(",", ":")).encode()
+                self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
         value = json.loads(encoded)
         self._recent.put(key, (value,), len(encoded))
         return value
@@ -57,9 +60,16 @@ class InstallCode:
         self.met_damage = False
 
     def module(self, source: Source) -> ModuleSummary:
-        return ModuleSummary(
-            *self._get(source, "module", lambda: summarize_module(decode_source(self._content(source))))
-        )
+        return ModuleSummary(*self._get(source, "module", lambda: self._summarize(source)))
+
+    def _summarize(self, source: Source) -> Any:
+        """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
+        content = self._content(source)
+        if b"\r\n" not in content:
+            return summarize_module(decode_source(content))
+        plain = content.replace(b"\r\n", b"\n")
+        key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
+        return self._summaries.get(f"{key} module", lambda: summarize_module(decode_source(content)))
 
     def function(self, source: Source, first: int, last: int) -> FunctionSummary:
         part = f"function {first}"

@@ -70,7 +70,7 @@ class MemberReader:
             return None
         members = self.members(file)
         size, checksum = members.files[path]
-        return f"{file.name} {path.removeprefix(members.site)!a} {size} {checksum or file.key}"
+        return member_key(file.name, path.removeprefix(members.site), size, checksum or file.key)
 
     def content(self, file: PackageFile, path: str) -> bytes:
         """Return a listed member. Its neighbours are fetched with it and held for a while. Raises InvalidArchive."""
@@ -157,6 +157,10 @@ class MemberReader:
                     yield LocalSource(stream)
         else:
             yield RemoteSource(self._http, file.location)
+
+
+def member_key(project: str, path: str, size: int, checksum: str) -> str:
+    return f"{project} {path!a} {size} {checksum}"
 
 
 def decode_source(content: bytes) -> str:

@@ -31,7 +31,7 @@ from monitor.binaries.store import FactStore
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
 # New objects between two collections. At Python's 700, syntax trees set off a full one for every few modules.
 COLLECTION_THRESHOLD = 100_000
-TRACES_AT_ONCE = 2  # one can fetch while the other computes; more would only parse the same modules side by side
+TRACES_AT_ONCE = 2  # one can fetch while the other computes; more would only take more memory
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
 
 
