@@ -1,6 +1,6 @@
 """The "what should I install?" question, as the form and the API ask it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -9,7 +9,6 @@ from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.stored import StoredAdvisor
 from checks.cuda.gpus import find_gpu
 from checks.cuda.toolkits import driver_order
-from monitor.alerts.queries import IncidentView
 from monitor.config import values
 
 
@@ -38,16 +37,3 @@ def answer(advisor: StoredAdvisor, question: Question) -> Advice | NothingFits:
     gpu = find_gpu(question.gpu) if question.gpu else None
     machine = Machine(question.platform, question.python, gpu, question.driver or None)
     return advisor.advise(machine, values.variant(question.variant) if question.variant else None)
-
-
-def incidents_behind(found: Advice | NothingFits, incidents: Iterable[IncidentView]) -> list[IncidentView]:
-    """Select the incidents of the findings that keep a build from the machine."""
-    if isinstance(found, Advice):
-        return []
-    keys = {finding.key for finding in found.findings}
-    return [
-        incident
-        for incident in incidents
-        if any(finding.key in keys for finding in incident.findings)
-        and (not found.cells or not set(found.cells).isdisjoint(incident.cells))
-    ]

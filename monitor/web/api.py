@@ -14,8 +14,9 @@ from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
 from monitor.history import queries
 from monitor.history.night_reports import with_health
-from monitor.web.advice import Question, answer, incidents_behind
+from monitor.web.advice import Question, answer
 from monitor.web.metrics import registry
+from monitor.web.related_incidents import incidents_behind
 from monitor.web.site import NotFound, Site, find_cell
 from monitor.web.status import deadline
 

@@ -1,7 +1,6 @@
 """What a reader can paste: the build to install and why, whose workaround a finding gives, and how to mute it."""
 
 import shlex
-from collections.abc import Iterable
 from datetime import date, datetime
 
 from checks.advice.recommendation import Recommendation
@@ -11,7 +10,6 @@ from checks.model.finding import Finding, Severity
 from checks.model.report import Offer, WatchReport
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count, listing
-from monitor.alerts.queries import IncidentView
 from monitor.web.tally import Tally
 from monitor.web.wording import MEANINGS, day
 
@@ -69,11 +67,6 @@ def workaround_cell(finding: Finding, tally: Tally) -> str | None:
     statuses = filter(None, map(tally.by_name.get, finding.cells))
     offers = (offer for status in statuses for offer in status.report.offers)
     return next((offer.cell.name for offer in offers if offer.command == command), None)
-
-
-def incidents_of(finding: Finding, incidents: Iterable[IncidentView]) -> list[IncidentView]:
-    """Select the incidents that hold a finding. There are several if it spread after its first day."""
-    return [incident for incident in incidents if any(held.key == finding.key for held in incident.findings)]
 
 
 def mute_command(finding: Finding, watch: str, tally: Tally) -> str:

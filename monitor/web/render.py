@@ -23,6 +23,7 @@ from monitor.web import markup, remedies, wording
 from monitor.web.gpu_support import Support
 from monitor.web.links import Links, Route
 from monitor.web.locks import constraints_route, lock_route
+from monitor.web.related_incidents import incidents_of
 from monitor.web.site import Site
 from monitor.web.strips import SHARE_NIGHTS, StripWriter
 
@@ -104,7 +105,7 @@ def _templates() -> jinja2.Environment:
         "cell_title": wording.cell_title,
         "offer_note": remedies.offer_note,
         "workaround_cell": remedies.workaround_cell,
-        "incidents_of": remedies.incidents_of,
+        "incidents_of": incidents_of,
         "mute_command": remedies.mute_command,
     }
     environment.tests["web_address"] = lambda value: bool(_WEB_ADDRESS.fullmatch(value or ""))

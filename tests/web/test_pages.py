@@ -1,5 +1,7 @@
+import shutil
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from urllib.parse import urldefrag, urljoin
 
 import pytest
@@ -13,6 +15,7 @@ from monitor.web.pages import incidents
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
 from tests.web.reading import parse, text, texts
 
+RELEASES = Path(__file__).parents[1] / "history" / "releases"
 CELL = "/watches/pytorch/cells/cu126/linux-x86_64/3.12"
 ADVICE = "/watches/pytorch/gpus?platform=linux-x86_64&"
 
@@ -40,6 +43,17 @@ def test_every_link_leads_somewhere_on_both_databases(dashboard, database):
     assert {"/watches/pytorch/nights", "/watches/pytorch/gpus", "/incidents", "/metrics"} <= crawl(board)
     assert "Waiting for the first scan of pytorch" in text(parse(board.get("/")))
     assert {CELL, f"{CELL}/badge.svg", "/incidents/1", "/incidents/2"} <= crawl(board.tell_story())
+
+
+@pytest.mark.parametrize("release", sorted(RELEASES.glob("*.db")), ids=lambda path: path.stem)
+def test_every_page_of_a_history_that_a_release_stored_opens(dashboard, tmp_path, release):
+    shutil.copy(release, tmp_path / "history.db")
+    board = dashboard(WATCH.replace('"pytorch"', '"nightly"'))
+    board.now = board.site.reports("nightly")[0].scanned_at
+    assert {"/incidents/2", "/watches/nightly/constraints/cu128.txt"} <= crawl(board)
+    assert "gpu-dropped" in text(parse(board.get("/")), ".finding > summary")
+    assert "error" in texts(parse(board.get("/watches/nightly/nights/2026-03-20")), ".night-cells .pill")
+    assert "missing-build" in text(parse(board.get("/watches/nightly/nights/2026-03-18")), ".finding > summary")
 
 
 def test_a_watch_with_spaces_and_accents_in_its_name_has_working_links(dashboard):

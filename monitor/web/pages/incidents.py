@@ -9,7 +9,7 @@ from checks.model.report import EndReason
 from monitor.alerts.mutes import list_mutes
 from monitor.alerts.queries import IncidentView, TimelineEvent
 from monitor.web.links import incidents_route
-from monitor.web.remedies import incidents_of
+from monitor.web.related_incidents import incidents_of
 from monitor.web.render import Page
 from monitor.web.site import NotFound, Site
 from monitor.web.status import WatchStatus

@@ -57,8 +57,8 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "tiles": sorted(tiles, key=lambda tile: marks[tile.cell.name] not in (Mark.BAD, Mark.MISSING)),
         "matrix": Matrix.of(tiles),
         "rows": record.rows,
-        "passing": list(_passing(spans, night, status, tally)),
-        "traced": list(_traced(spans, night, status, marks)),
+        "came_and_went": list(_came_and_went(spans, night, status, tally)),
+        "traced_back": list(_traced_back(spans, night, status, marks)),
         "before": before,
         "changes": compare_nights(earlier, record, status.watch.repositories) if earlier else [],
         "since_last_good": changes_since_last_good(tally.cells),
@@ -112,7 +112,9 @@ def _outcome(marks: Counter[Mark], tally: Tally) -> tuple[str, str]:
     return tally.state if tally.state in ("warning", "muted") else "ok", headline
 
 
-def _passing(spans: Sequence[FindingSpan], night: date, status: WatchStatus, tally: Tally) -> Iterator[FindingSpan]:
+def _came_and_went(
+    spans: Sequence[FindingSpan], night: date, status: WatchStatus, tally: Tally
+) -> Iterator[FindingSpan]:
     """Yield the findings that began while this was the due night, and were gone when it was last judged."""
     start, end = (due_at(day, status.watch.ready_by) for day in (night, night + DAY))
     kept = {finding.key for finding in tally.findings}
@@ -122,7 +124,7 @@ def _passing(spans: Sequence[FindingSpan], night: date, status: WatchStatus, tal
             yield span
 
 
-def _traced(
+def _traced_back(
     spans: Sequence[FindingSpan], night: date, status: WatchStatus, marks: dict[str, Mark]
 ) -> Iterator[Finding]:
     """Yield the errors that a later scan found to go back to this night, in cells that no scan judged on it."""
