@@ -3,6 +3,7 @@
 import posixpath
 import re
 from functools import lru_cache
+from string import digits
 
 from checks.cuda.libraries import is_cuda_library, is_runtime_library
 from checks.linking.files import LibraryFile, stem
@@ -14,17 +15,21 @@ _SHARED = 4  # letters that two names of one word must start or end with
 
 
 def is_alternative(loader: Loader, failing: LibraryFile, working: LibraryFile) -> bool:
-    """Whether two libraries belong together, and `failing` lacks a library that `working` does without.
+    """Whether two libraries belong together, and users may well need only the one that works.
 
-    They belong together if they are under one folder of plug-ins, or named as a pair, as are `MPI.mpich.so` and
-    `MPI.openmpi.so`, `tbbpool.so` and `omppool.so`, or `codec4.so` and `codec5.so`.
+    That holds under one folder of plug-ins, and for paths that differ in a number, as `codec4.so` and `codec5.so` do.
+    Other pairs, such as `MPI.mpich.so` and `MPI.openmpi.so` or `tbbpool.so` and `omppool.so`, are easily matched by
+    chance, so there `failing` must also lack a library that `working` does without.
     """
     folder = _PLUG_IN_FOLDER.match(failing.path, max(0, failing.path.rfind("-packages/")))
-    are_plug_ins = folder and working.path.startswith(failing.path[: folder.end()])
-    if not (are_plug_ins or _named_as_pair(failing.path, working.path)):
+    are_plug_ins = bool(folder and working.path.startswith(failing.path[: folder.end()]))
+    words = _differing_words(failing.path, working.path)
+    are_versions = bool(words and words[0].rstrip(digits) == words[1].rstrip(digits))
+    if not (are_plug_ins or are_versions or (words and _are_alike(failing.path, *words))):
         return False
-    lacks = _lacks(loader, failing)
-    return bool(lacks) and lacks.isdisjoint(_needs(loader, working))
+    if lacks := _lacks(loader, failing):
+        return lacks.isdisjoint(_needs(loader, working))
+    return are_plug_ins or are_versions
 
 
 def is_for_other_toolkit(loader: Loader, failing: LibraryFile, working: LibraryFile) -> bool:
@@ -55,17 +60,19 @@ def _words(path: str) -> list[str]:
     return re.findall(r"(?:sm|compute)_\d+[a-f]?|[^\W_]+", path.lower())
 
 
-def _named_as_pair(first: str, second: str) -> bool:
-    """Whether two paths differ in one word only. Code for two GPUs is no pair, since each serves its own users."""
+def _differing_words(first: str, second: str) -> tuple[str, str] | None:
+    """Return the one word in which two paths differ. Code for two GPUs is no pair, since each serves its own users."""
     ours, theirs = _words(first), _words(second)
     differences = {(a, b) for a, b in zip(ours, theirs, strict=False) if a != b}
     if len(ours) != len(theirs) or len(differences) != 1:
-        return False
+        return None
     [(a, b)] = differences
-    if _GPU_TARGET.search(a) and _GPU_TARGET.search(b):
-        return False
-    if stem(first).strip("_") != a.removeprefix("lib"):
+    return None if _GPU_TARGET.search(a) and _GPU_TARGET.search(b) else (a, b)
+
+
+def _are_alike(path: str, word: str, other: str) -> bool:
+    """Whether the name at `path` still resembles itself with `other` in the place of `word`."""
+    a, b = word.removeprefix("lib"), other.removeprefix("lib")
+    if stem(path).strip("_") != a:
         return True  # the names have another word in common
-    a, b = a.removeprefix("lib"), b.removeprefix("lib")
-    common = max(len(posixpath.commonprefix([a, b])), len(posixpath.commonprefix([a[::-1], b[::-1]])))
-    return common >= _SHARED or a.rstrip("0123456789") == b.rstrip("0123456789")
+    return max(len(posixpath.commonprefix([a, b])), len(posixpath.commonprefix([a[::-1], b[::-1]]))) >= _SHARED

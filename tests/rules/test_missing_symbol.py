@@ -28,6 +28,19 @@ def test_symbols_of_a_library_that_is_missing_are_not_blamed_on_its_sibling():
     only(judge(app, core), "missing-library")
 
 
+@pytest.mark.parametrize(
+    ("working", "failing", "level"),
+    [
+        ("vendors/a/libCompiler_A.so", "vendors/b/libCompiler_B.so", "info"),
+        ("libops_torch25.so", "libops_torch22.so", "info"),
+        ("_wrap_model.so", "_wrap_tensor.so", "error"),
+    ],
+)
+def test_where_importing_reaches_no_library_a_plug_in_or_another_version_may_lack_a_symbol(working, failing, level):
+    members = {"app/__init__.py": "", f"app/{working}": so(), f"app/{failing}": so(uses="gone")}
+    only(judge(package("app", members)), CHECK, level)
+
+
 def test_a_bridge_to_a_package_that_is_not_installed_is_optional():
     members = {
         "app/__init__.py": "from app import _core",
