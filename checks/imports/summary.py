@@ -82,6 +82,8 @@ def summarize_module(text: str) -> ModuleSummary:
 def summarize_function(text: str, first: int, last: int) -> FunctionSummary:
     """Summarise the function whose `def` is on line `first` of a module's source."""
     source = "\n".join(text.split("\n")[first - 1 : last])
+    if re.match(r"\s*def\s+\w+\s*\[", source):  # its type parameters would pass for undefined names
+        return FunctionSummary([], [], {}, [], False, None)
     indented = source.startswith((" ", "\t"))
     try:
         tree = parse("\n" * (first - 2) + "if 1:\n" + source if indented else "\n" * (first - 1) + source).tree
