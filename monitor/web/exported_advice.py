@@ -5,7 +5,8 @@ They are scripts rather than JSON, since a page opened from a folder may load a 
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import product
 
 from checks.advice.answers import Machine
@@ -45,13 +46,23 @@ def answer_files(site: Site, status: WatchStatus) -> Iterator[tuple[str, bytes]]
         texts: dict[str, int] = {}
         by_gpu = {}
         for gpu in gpus:
-            steps: list[tuple[str | None, int]] = []
-            for driver in (None, OLDEST_DRIVER, *thresholds[platform, gpu]):
-                steps.append((driver, texts.setdefault(answer(platform, python, gpu, driver), len(texts))))
+            of_driver = cache(partial(answer, platform, python, gpu))
+            drivers = [None, OLDEST_DRIVER, *_changes([OLDEST_DRIVER, *thresholds[platform, gpu]], of_driver)]
+            steps = [(driver, texts.setdefault(of_driver(driver), len(texts))) for driver in drivers]
             by_gpu[gpu.target if gpu else ""] = steps
         data = {"texts": list(texts), "gpus": by_gpu}
         yield _script(status, f"{platform}/{python}", data)
     yield _script(status, "gpu-names", _gpu_names(known))
+
+
+def _changes(drivers: Sequence[str], answer: Callable[[str], str]) -> list[str]:
+    """Find by bisection the drivers at which the answer changes. A newer one only admits more, so no answer returns."""
+    if answer(drivers[0]) == answer(drivers[-1]):
+        return []
+    if len(drivers) == 2:
+        return [drivers[1]]
+    middle = len(drivers) // 2
+    return _changes(drivers[: middle + 1], answer) + _changes(drivers[middle:], answer)
 
 
 def _script(status: WatchStatus, name: str, data: object) -> tuple[str, bytes]:
