@@ -64,6 +64,7 @@ def repodata(host, name, content):
     channel = CondaNightlies(host)
     channels = [f"{host.url}/more{number}" for number in range(4)]
     host.faults[f"/more?/*/{name}"] = lambda request: request.send(200, content)
+    host.faults["/more?/*/repodata.json"] = lambda request: request.send(200, b"{}")
     return channel.watch | {"channels": [*channel.watch["channels"], *channels]}
 
 

@@ -6,6 +6,7 @@ BESIDE may name the folder of another checkout, which then takes turns with this
 """
 
 import gc
+import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 from tempfile import TemporaryDirectory
 
 from benchmarks.measure import MONITOR, earlier_release, run, scan
@@ -72,19 +73,21 @@ def cold_and_warm(folder, config, command=MONITOR):
 
 
 def with_uv(channel, cache):
+    """Return the seconds that all cells take, by the clock and of CPU."""
+
     def compile_cell(variant, platform, python):
         command = ["uv", "pip", "compile", "-", "--no-config", "--prerelease=allow", f"--python={sys.executable}"]
         command += [f"--cache-dir={cache}", f"--default-index={channel[variant].url}"]
         command += [f"--python-platform={TRIPLES[platform]}", f"--python-version={python}"]
         subprocess.run(command, input=b"engine\nvision", capture_output=True, check=True)
 
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), sum(os.times()[2:4])
     with ThreadPoolExecutor(8) as pool:
         cells = [
             (variant, platform, python) for variant in MATRIX for platform in MATRIX[variant] for python in PYTHONS
         ]
         list(pool.map(lambda cell: compile_cell(*cell), cells))
-    return time.perf_counter() - started
+    return time.perf_counter() - started, sum(os.times()[2:4]) - cpu
 
 
 def summary(name, runs):
@@ -120,9 +123,10 @@ def main(parts, folder):
         if earlier:
             compare("the other checkout takes", summary("the other checkout", earlier), usual)
         if theirs:
-            times = [median(each) for each in zip(*theirs, strict=True)]
-            print(f"uv, 8 at a time: {times[0]:.2f} s cold, {times[1]:.2f} s warm")
-            compare("uv takes", times, usual)
+            middles = [median_low(runs) for runs in zip(*theirs, strict=True)]
+            for state, (seconds, cpu) in zip(("cold", "warm"), middles, strict=True):
+                print(f"uv, 8 at a time, {state}: {seconds:.2f} s, {cpu:.2f} s of CPU")
+            compare("uv takes", [seconds for seconds, _ in middles], usual)
         if "failing" in parts:
             for variant in MATRIX:
                 for version in range(1, 7):

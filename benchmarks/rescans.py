@@ -74,8 +74,8 @@ def full_matrix(folder, host):
     channel = matrix.publish(host, 60, days_ago_now())
     usual = rescans(folder, host, channel.watch | {"ready_by": "00:00"})
     host.seen = []
-    _, *warm = (matrix.with_uv(channel, folder / "uv") for _ in range(2))
-    print(f"uv, warm: {median(warm):.2f} s, which is {median(warm) / usual.seconds:.1f} times as long")
+    _, (seconds, cpu) = (matrix.with_uv(channel, folder / "uv") for _ in ("cold", "warm"))
+    print(f"uv, warm: {seconds:.2f} s, {cpu:.2f} s of CPU; {seconds / usual.seconds:.1f} times as long")
 
 
 def like_anaconda(host):
