@@ -19,6 +19,7 @@ from monitor.binaries import PackageFile, Reader
 from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database
+from monitor.jobs.executor import Job, JobExecutor
 from monitor.jobs.shared_store import SharedStore
 from tests.service.waiting import until
 from tests.support.gpu_nightlies import GpuNightlies
@@ -122,21 +123,21 @@ def test_its_facts_are_kept_and_its_queued_job_is_done(release, postgres, host, 
     host.files[release.wheels["queued"]["path"]] = base64.b64decode(release.wheels["queued"]["content"])
     (tmp_path / "monitor.toml").write_text(toml_table("", {"database": url, "cache": "cache"}))
     with Database(url) as database:
+        store, wheel = SharedStore(database), release.wheels["read"]
+        file = PackageFile("acme", wheel["version"], Path(wheel["path"]).name, host.url, wheel["key"])
+        [binary] = Reader(http, store).known([file])
+        assert [library.soname for library in binary.libraries] == ["libacme.so"]
 
-        def known_libraries(state):
-            wheel = release.wheels[state]
-            file = PackageFile("acme", wheel["version"], Path(wheel["path"]).name, host.url, wheel["key"])
-            binaries = Reader(http, SharedStore(database)).known([file])
-            return binaries and [library.soname for library in binaries[0].libraries]
-
-        def jobs_left():
+        def queued():
             with database.read() as session:
-                return session.connection().scalar(sa.text("SELECT count(*) FROM procrastinate_jobs"))
+                rows = session.connection().scalars(sa.text("SELECT args FROM procrastinate_jobs"))
+                return [Job.from_json(arguments["job"]) for arguments in rows]
 
-        assert (known_libraries("read"), known_libraries("queued")) == (["libacme.so"], None)
+        jobs, result_of = queued(), JobExecutor(http, store).result
+        assert {result_of(job) for job in jobs} == {None}
         with subprocess.Popen([sys.executable, "-m", "monitor", "worker", "--only", "reads"], cwd=tmp_path) as worker:
             try:
-                until(lambda: not jobs_left())
+                until(lambda: not queued())
             finally:
                 worker.kill()
-        assert known_libraries("queued") == ["libacme.so"]
+        assert None not in map(result_of, jobs)
