@@ -175,6 +175,10 @@ class Calls(Names):
                 return self._import_by_call(name, arguments, named)
             case "builtins.map" if isinstance(first, Standard) and len(arguments) == 2 and (items := items_of(second)):
                 return Table([self.call(first, [item], {}, "") for item in items])
+            case "builtins.dict" if named and not arguments and "**" not in named:
+                return Table(dict(named))
+            case "builtins.zip" if arguments and all(columns := list(map(items_of, arguments))):
+                return Table(list(zip(*filter(None, columns), strict=False)))
             case "sys.modules.get" | "sys.modules.pop":
                 return self.registered(first, sure=False)
             case "sys.modules.setdefault" | "sys.modules.__setitem__":

@@ -98,7 +98,7 @@ class Expressions(Calls):
                 return UNKNOWN
             while scope:
                 if name in scope.values:
-                    return self.read(scope, name)
+                    return self.read(scope, name, is_local=True)
                 scope = scope.parent
         return self.global_name(frame.module, name)
 

@@ -27,7 +27,7 @@ _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 
 
 class Names(Modules):
-    def read(self, scope: Scope, name: str, *, is_mentioned: bool = True) -> Value:
+    def read(self, scope: Scope, name: str, *, is_mentioned: bool = True, is_local: bool = False) -> Value:
         """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
         value = scope.values[name]
         if scope.assumed and name in scope.assumed:
@@ -35,7 +35,7 @@ class Names(Modules):
         if type(value) is Function:
             if value.effects:
                 self.apply_effects(value, is_mentioned=is_mentioned)
-        elif name in self.assigned and not isinstance(value, Module | Standard) and not name.startswith("__"):
+        elif name in self.assigned and not (is_local or isinstance(value, Module | Standard) or name.startswith("__")):
             self.forget(value)
             return UNKNOWN
         return value
@@ -189,7 +189,7 @@ class Names(Modules):
         # An extension may bind names in the module that imports it.
         own = [used for used in module.edges if used.kind == "extension" and used not in seen]
         return any(
-            self.frame.optional or self._spells(extension.source, name)
+            self.frame.optional or self._spells(extension.source, f"{name}\0")
             for extension in own
             if extension.package == module.package
         )
