@@ -1,4 +1,4 @@
-"""Builds the installs of `installs.toml`, and really imports each that is for this machine.
+"""Builds the installs of `installs.toml` with uv, and really imports each.
 
 python -m benchmarks.environments FOLDER [NAME…]
 """
@@ -15,7 +15,7 @@ def build(folder: Path, install: dict) -> str:
     """Return the last line of the real import's traceback, which is empty if it works. It is kept in the folder."""
     outcome = folder / "outcome"
     if not outcome.exists():
-        outcome.write_text(_download(folder, install) if "platforms" in install else _install(folder, install))
+        outcome.write_text(_install(folder, install))
     return outcome.read_text().strip().rpartition("\n")[2]
 
 
@@ -25,23 +25,9 @@ def _install(folder: Path, install: dict) -> str:
     subprocess.run(["uv", "pip", "install", "-q", "-p", folder, *options, *install["install"].split()], check=True)
     if "then" in install:
         subprocess.run(["uv", "pip", "install", "-q", "-p", folder, "--no-deps", *install["then"].split()], check=True)
-    script = f"import {', '.join(install['imports'].split())}, sys; print(*sys.modules, file=open('modules', 'w'))"
+    script = f"import {', '.join(install['imports'].split())}"
     real = subprocess.run([folder / "bin/python", "-I", "-B", "-c", script], cwd=folder, capture_output=True, text=True)
     return real.stderr or f"exit status {real.returncode}" if real.returncode else ""
-
-
-def _download(folder: Path, install: dict) -> str:
-    """Fetch the wheels for another platform. pip would evaluate markers for this one, so uv resolves."""
-    python = install.get("python", "3.12")
-    resolve = ["uv", "pip", "compile", "-q", "-", "--only-binary=:all:", f"--python-version={python}"]
-    wanted = install["install"].replace(" ", "\n")
-    pins = subprocess.check_output([*resolve, "--python-platform", install["target"]], input=wanted, text=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "pins.txt").write_text(pins)
-    fetch = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", f"--python-version={python}", "-d", folder]
-    platforms = [f"--platform={tag}" for tag in install["platforms"].split()]
-    subprocess.run([*fetch, *platforms, "-r", folder / "pins.txt"], check=True)
-    return ""
 
 
 def built(root: Path, names: list[str]):

@@ -1,4 +1,4 @@
-"""Holds `inspect` against a real import of each install in `installs.toml`. Wheels for other platforms are not run.
+"""Holds `inspect` against a real import of each install in `installs.toml`.
 
 python -m benchmarks.import_accuracy FOLDER [NAME or GROUP…]
 """
@@ -9,16 +9,13 @@ from pathlib import Path
 
 from benchmarks.environments import built
 from checks.model.finding import Severity
-from monitor.inspect import InspectOptions, inspect_environment, inspect_files
+from monitor.inspect import InspectOptions, inspect_environment
 from monitor.progress import no_progress
 
 
 def alarms(folder, install):
     options = InspectOptions(imports=tuple(install["imports"].split()))
-    if "platforms" in install:
-        inspection = inspect_files(sorted(map(str, folder.glob("*.whl"))), options, no_progress)
-    else:
-        inspection = inspect_environment(folder, options, no_progress)
+    inspection = inspect_environment(folder, options, no_progress)
     return [finding for finding in inspection.findings if finding.severity is not Severity.INFO]
 
 
