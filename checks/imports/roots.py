@@ -31,7 +31,7 @@ def default_modules(package: str, paths: Iterable[str]) -> list[str]:
         if (is_package or len(parts) == 1) and not any(parts[:length] in modules for length in range(1, len(parts)))
     )
     name = _plain(package)
-    own = [parts for parts in outermost if _plain("_".join(parts)) == name]
+    own = [parts for parts in outermost if _plain("_".join(parts)) == name and not parts[-1].startswith("_")]
     public = [parts for parts in outermost if all(map(_is_public, parts))]
     return [".".join(parts) for parts in own or [parts for parts in public if _plain(parts[0]) == name] or public]
 

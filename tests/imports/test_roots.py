@@ -14,6 +14,7 @@ from checks.imports.roots import default_modules, user_modules
         ("ujson", "ujson.cp312-win_amd64.pyd", "ujson"),
         ("zope-interface", "zope/interface/__init__.py zope/interface/common/__init__.py", "zope.interface"),
         ("protobuf", "google/protobuf/__init__.py google/_upb/_message.abi3.so", "google.protobuf"),
+        ("cloud-storage", "cloud/storage/__init__.py cloud/_storage/__init__.py", "cloud.storage"),
         ("cublas", "nvidia/cublas/lib/libcublas.so.12 cublas.libs/libm.so", ""),
         ("tool", "data/generate.py", ""),  # a script among data files is no module
     ],
