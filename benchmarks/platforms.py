@@ -61,7 +61,8 @@ def wheel_urls(folder, entry, platform):
         *("--only-binary=:all:", "--exclude-newer", SETS["as_of"]),
         MACOSX_DEPLOYMENT_TARGET="15.0",
     )
-    return [package["wheels"][-1]["url"] for package in tomllib.loads(lock)["packages"]]
+    fitting = ([wheel["url"] for wheel in package["wheels"]] for package in tomllib.loads(lock)["packages"])
+    return [next((url for url in urls if entry.get("prefer", "\0") in url), urls[-1]) for urls in fitting]
 
 
 def conda_environment(folder, entry):
