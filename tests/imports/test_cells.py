@@ -61,7 +61,7 @@ def test_a_python_newer_than_the_table_is_given_the_benefit_of_the_doubt():
     [
         ("import fcntl", "windows"),
         ("import msvcrt", "linux linux macos"),
-        ("from os import setsid", "windows"),
+        ("from os import getuid", "windows"),
         ("import signal\nsignal.SIGKILL", "windows"),
         ("from select import epoll", "macos windows"),
         ("WindowsError", "linux linux macos"),
