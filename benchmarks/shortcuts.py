@@ -37,7 +37,7 @@ for package in (checks, monitor):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
         if not module.name.endswith(("__main__", ".env", ".harness", ".supervisor")):
             importlib.import_module(module.name)
-import alembic.command, apprise, conda_package_handling.api, pypi_simple
+import alembic.command, apprise, conda_package_handling.api
 """,
 }
 

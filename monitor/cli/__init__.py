@@ -8,6 +8,7 @@ import sys
 
 def main() -> None:
     gc.disable()  # collections would add 13% to a scan's CPU time; commands that last or read files turn them on
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or pydantic reads every installed package's metadata
     from monitor.cli.app import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):

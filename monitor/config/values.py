@@ -7,7 +7,6 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from croniter import croniter
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from checks.model import finding
@@ -89,6 +88,8 @@ def schedule(value: Any) -> timedelta | str:
     """An interval, or a cron line of five fields."""
     fields = str(value).split()
     if len(fields) == 5:
+        from croniter import croniter
+
         if not croniter.is_valid(" ".join(fields), strict=True):
             raise ValueError(f'{value!r} is not a cron line such as "*/15 * * * *"')
         return " ".join(fields)

@@ -42,6 +42,7 @@ class Host:
         self.wasted: set[str] = set()  # the addresses of large answers that were past a limit, or unreadable
         self.links = 0  # on its pages
         self.versions: set[str] = set()  # that those links name
+        self.unparsed_links: list[str] = []  # those whose versions are not yet among `versions`
         self.slots = threading.BoundedSemaphore(CONNECTIONS)
         self.timeouts = 0
         self._lock = threading.Lock()

@@ -3,17 +3,20 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from monitor.binaries import FactStore, PackageFile, Reader
 from monitor.binaries.members import MemberReader
-from monitor.binaries.members.tracer import Tracer
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from monitor.binaries.members.tracer import Tracer
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,12 @@ class JobExecutor:
         self._http, self._store, self._progress = http, store, progress
         self._reader = Reader(http, store, progress)
         self.members = MemberReader(http, store)
-        self._tracer = Tracer(self.members, store)
+
+    @cached_property
+    def _tracer(self) -> "Tracer":
+        from monitor.binaries.members.tracer import Tracer  # a scan that only reads a version file needs none
+
+        return Tracer(self.members, self._store)
 
     def result(self, job: Job) -> Result | None:
         """None if the job has not been done. It makes no request."""

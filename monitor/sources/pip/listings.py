@@ -192,8 +192,14 @@ def _read_listing(place: Location, project: str, machines: Machines, http: Http,
 def _count_links(http: Http, url: str, links: Sequence[Link]) -> None:
     """Add a page's links to its host's, or raise Unknown. A page that is refused leaves room for smaller ones."""
     host = http.host_of(url)
-    found = (_VERSION.search(link.href, link.href.rfind("/")) for link in links)
-    versions = {version[0] for version in found if version} - host.versions
+    addresses = [link.href for link in links]
+    if host.links + len(links) <= min(MAX_LINKS, MAX_VERSIONS):  # too few to have too many versions
+        host.links += len(links)
+        host.unparsed_links += addresses
+        return
+    host.versions |= _versions_in(host.unparsed_links)
+    host.unparsed_links.clear()
+    versions = _versions_in(addresses) - host.versions
     for what, total, limit in (
         ("links", host.links + len(links), MAX_LINKS),
         ("versions", len(host.versions) + len(versions), MAX_VERSIONS),
@@ -202,3 +208,8 @@ def _count_links(http: Http, url: str, links: Sequence[Link]) -> None:
             raise Unknown(redact(url), f"with it, the host's pages have more than the limit of {limit:,} {what}")
     host.links += len(links)
     host.versions |= versions
+
+
+def _versions_in(addresses: Sequence[str]) -> set[str]:
+    found = (_VERSION.search(address, address.rfind("/")) for address in addresses)
+    return {version[0] for version in found if version}
