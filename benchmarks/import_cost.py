@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pypi_simple import PyPISimple
 from uv import find_uv_bin
 
+from benchmarks.listing import listed_files
 from benchmarks.measure import run
 from monitor.config.default_index import default_index
 from tests.support.scanning import Scanning
@@ -90,10 +90,8 @@ def main(night, next_night, *flags):
         summary, builds = scan(folder, night, "sample")
         print("with imports:", summary, flush=True)
         files = {build["file"] for build in builds}
-        listed = PyPISimple(default_index(prefer_uv=False)).get_project_page(PROJECT).packages
-        print(
-            f"the {len(files)} wheels: {sum(file.size or 0 for file in listed if file.filename in files) / 1e6:.0f} MB"
-        )
+        size = sum(file["size"] for file in listed_files(PROJECT) if file["filename"] in files)
+        print(f"the {len(files)} wheels: {size / 1e6:.0f} MB")
         print("next night:", scan(folder, next_night, "sample")[0], flush=True)
         print("unchanged rescan:", scan(folder, next_night, "sample")[0], flush=True)
         if "--no-uv" not in flags:

@@ -6,12 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from packaging.version import Version
-from pypi_simple import PyPISimple
 
+from benchmarks.listing import listed_files
 from monitor.binaries import CacheStore, PackageFile
 from monitor.binaries.members import MemberReader
 from monitor.binaries.members.tracer import Tracer
-from monitor.config.default_index import default_index
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 
@@ -25,10 +24,11 @@ MOST_PAIRS = 25  # of one project
 def last_builds(project):
     """One wheel of each version: a pure one, or that for Python 3.12 on Linux x86-64."""
     files = {}
-    for file in PyPISimple(default_index(prefer_uv=False)).get_project_page(project).packages:
-        name = file.filename
+    for file in listed_files(project):
+        name, url = file["filename"], file["url"]
         if name.endswith("-any.whl") or ("-cp312-" in name and "linux" in name and name.endswith("x86_64.whl")):
-            files[Version(file.version)] = PackageFile(project, file.version, name, file.url, file.url, file.size)
+            version = name.split("-")[1]
+            files[Version(version)] = PackageFile(project, version, name, url, url, file["size"])
     return [files[version] for version in sorted(files)][-MOST_PAIRS - 1 :]
 
 

@@ -16,7 +16,7 @@ _PACKAGES = (".whl", ".conda", ".tar.bz2", ".tar.gz", ".tar.xz", ".tgz", ".zip")
 _TEXT = re.compile(rb"[\t\r\n -~]*")
 _ERROR_WORDS = re.compile(
     rb"error|unavailable|denied|forbidden|unauthori|not found|too many|time[d -]*out|maintenance|limit|gateway"
-    rb"|upstream|try again|(sign|log)[ -]?in",
+    rb"|upstream|try again|(sign|log)[ -]?in|\A(ok|success|healthy|alive|pong)\W*\Z",  # or a health check's answer
     re.IGNORECASE,
 )
 
