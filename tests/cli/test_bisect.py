@@ -2,6 +2,7 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -95,8 +96,11 @@ def test_what_cannot_be_searched(host, commands, words, status, says):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_removes_the_environment(host, scan, tmp_path, stop):
     scan.configure(nights(host).watch)
-    command = [sys.executable, "-m", "monitor", "bisect", "--", "sh", "-c", "echo waiting; exec sleep 600"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    command = [sys.executable, "-m", "monitor", "bisect", "--", "sh", "-c", "echo waiting; exec sleep 60"]
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal
+    ) as process:
         assert "waiting\n" in process.stderr and list(tmp_path.glob("cache/smoke/environments/*/env"))
         process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()  # which ends only once the command has gone too
