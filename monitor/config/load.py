@@ -225,7 +225,7 @@ def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
         problem = _unknown_key(keys[-1], [part for part in fault["loc"][:-1] if isinstance(part, str)])
     elif fault["type"] == "missing":
         problem = "is required"
-    elif fault["type"] == "string_pattern_mismatch" and keys == ["name"]:
+    elif fault["type"] in ("string_pattern_mismatch", "string_too_long") and keys == ["name"]:
         problem = "must be at most 64 letters, digits, spaces, dots and dashes"
     else:
         problem = plain_message(fault)

@@ -93,7 +93,7 @@ def _repositories(value: Any) -> dict[str, str]:
 
 
 class Watch(Table):
-    name: Annotated[str, Field(pattern=r"^\w[\w.+ -]{0,63}$")]
+    name: Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=64)]  # "{0,63}" takes 40 ms to compile
     kind: Annotated[Literal["pip", "conda"], Word]
     preset: str | None = None
     description: str = ""

@@ -28,6 +28,12 @@ def load(tmp_path):
     return load
 
 
+@pytest.mark.parametrize("name", ["n" * 65, "-nightly", "a/b"])
+def test_a_name_is_short_and_plain(load, name):
+    with pytest.raises(UsageError, match="name: must be at most 64 letters"):
+        load(CLEAN.replace('"nightly"', f'"{name}"'))
+
+
 @pytest.mark.parametrize("saved", [{"newline": "\r\n"}, {"newline": "\r"}, {"encoding": "utf-8-sig"}])
 def test_how_the_file_was_saved_makes_no_difference(load, saved):
     assert load(CLEAN, **saved) == load(CLEAN)

@@ -112,9 +112,14 @@ def _parse_sdist_name(file: str) -> tuple[str, str] | None:
 def _version_parts(text: str) -> VersionParts:
     version = Version(text)
     label, rest = split_label(version.local or "")
-    public = Version(version.public) if version.local else version
+    public, night = _public_parts(version.public)
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
-    return VersionParts(text, version, public, unlabelled, label, night_in_version(version.public))
+    return VersionParts(text, version, public, unlabelled, label, night)
+
+
+@lru_cache(maxsize=16384)
+def _public_parts(text: str) -> tuple[Version, date | None]:
+    return Version(text), night_in_version(text)
 
 
 def is_web_address(address: str) -> bool:
