@@ -125,6 +125,7 @@ class Scanner:
             context = WatchContext.gather(policy, source, memory)
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
+            source.session.once.start("confirm early", source.session.http.liveness.confirm_early)
             return judge_watch(context, map_cells)
 
         if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:

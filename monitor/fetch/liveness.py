@@ -19,6 +19,7 @@ NOT_FOUND = (404, 410)  # unlike 403, these say outright that something is absen
 class _Source:
     served: set[str] = field(default_factory=set)  # listings that held files in this scan
     absent: dict[str, int] = field(default_factory=dict)  # listing -> its status, or EMPTY
+    confirmed: set[str] = field(default_factory=set)  # absent listings that were held against it during the scan
     roots: set[str] = field(default_factory=set)  # further pages that could show it to be alive
     has_closed_page: bool = False
     unclosed_pages: int = 0  # that were taken as whole
@@ -50,7 +51,7 @@ class Liveness:
         self._absent_files: dict[str, int] = {}
         self._faults: dict[str, list[str]] = {}  # key -> [fingerprint, when first seen]
         self._failed = False
-        self._lock = threading.Lock()
+        self._lock, self._confirming = threading.Lock(), threading.Lock()
         # Both make a request. They are set by whoever knows the kind of source.
         self.lists_files: Callable[[str], bool] = lambda url: True
         self.is_refused: Callable[[str], bool] = lambda url: True
@@ -111,18 +112,25 @@ class Liveness:
         self._faults[key] = [fingerprint, start.isoformat()]
         return self._now - start
 
+    def confirm_early(self) -> None:
+        """Ask about the listings that are absent so far, beside the scan's other work. `confirm` has the last word."""
+        with self._confirming:
+            for name, source in self._by_name():
+                absent = dict(source.absent)
+                if source.served and absent and name not in self._down and self._are_real(name, source, absent, map):
+                    source.confirmed.update(absent)
+
     def confirm(self, each: Callable[..., Any] = map, found_errors: bool = True) -> bool:
         """Ask the sources whether this scan's absences are real. `each` is a `map` that may run side by side."""
         files = dict(self._absent_files)
         failing = set()
-        for name, source in self._by_name():
-            absent = dict(source.absent)
-            if name not in self._down and self._needs_proof(name, source, bool(files), found_errors):
-                # In this order, a single outage cannot both cause an absence and confirm it.
-                doubtful = [(url, status) for url, status in absent.items() if status not in NOT_FOUND]
-                if not (self._serves(name, source) and all(each(self._is_still_absent, doubtful))):
+        with self._confirming:
+            for name, source in self._by_name():
+                absent = {url: status for url, status in dict(source.absent).items() if url not in source.confirmed}
+                needs_proof = name not in self._down and self._needs_proof(name, absent, bool(files), found_errors)
+                if needs_proof and not self._are_real(name, source, absent, each):
                     failing.add(name)
-            self._failed |= source.has_closed_page and source.unclosed_pages > 0
+                self._failed |= source.has_closed_page and source.unclosed_pages > 0
         if not (failing or self._down or all(each(self.is_refused, files))):
             failing = {name for name, source in self._by_name() if source.served}
         self._mark_down(failing)
@@ -152,9 +160,14 @@ class Liveness:
                 kept[f"closes {name}"] = True
         return kept | self._faults
 
-    def _needs_proof(self, name: str, source: _Source, files_absent: bool, found_errors: bool) -> bool:
-        statuses = set(source.absent.values())
-        if source.served:
+    def _are_real(self, name: str, source: _Source, absent: Mapping[str, int], each: Callable[..., Any]) -> bool:
+        """In this order, a single outage cannot both cause an absence and confirm it."""
+        doubtful = [(url, status) for url, status in absent.items() if status not in NOT_FOUND]
+        return self._serves(name, source) and all(each(self._is_still_absent, doubtful))
+
+    def _needs_proof(self, name: str, absent: Mapping[str, int], files_absent: bool, found_errors: bool) -> bool:
+        statuses = set(absent.values())
+        if self._sources[name].served:
             return bool(statuses) or files_absent
         # A source that has always been empty may be meant so; that matters only if something is missed.
         return 403 in statuses or (EMPTY in statuses and (found_errors or f"serves {name}" in self._known))
