@@ -1,8 +1,8 @@
 """What importing one install would run, and which release of a dependency would have let it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
+from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
 from checks.context.install import InstallContext
 from checks.model.build import Build
@@ -19,7 +19,7 @@ class Imports:
     def __init__(self, context: InstallContext) -> None:
         self._context = context
 
-    @cached_property
+    @cached_fact
     def python(self) -> str:
         context = self._context
         if context.cell.python != ANY_PYTHON:
@@ -29,7 +29,7 @@ class Imports:
             return ".".join(interpreter.version.split(".")[:2]) + "t" * is_free_threaded
         raise NotChecked("the install holds no Python")
 
-    @cached_property
+    @cached_fact
     def trace(self) -> ImportTrace:
         context = self._context
         if not self.python.startswith("3."):

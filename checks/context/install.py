@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from checks.context.cached import cached_fact
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
@@ -84,21 +84,21 @@ class InstallContext:
         except (Unknown, Waiting) as read_error:
             self.postponed = self.postponed or read_error
 
-    @cached_property
+    @cached_fact
     def imports(self) -> "Imports":
         """The facts of the level `imports`."""
         from checks.context.imports import Imports
 
         return Imports(self)
 
-    @cached_property
+    @cached_fact
     def libraries(self) -> "Libraries":
         """The facts of the level `libraries`."""
         from checks.context.libraries import Libraries
 
         return Libraries(self)
 
-    @cached_property
+    @cached_fact
     def smoke(self) -> SmokeResult:
         """The facts of the level `smoke`."""
         resolution = Resolution.of(self.policy.kind, self.cell, self.install, self.tracked_names)

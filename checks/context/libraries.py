@@ -1,7 +1,6 @@
 """The shared libraries of one install, what each would load, and which of them users meet."""
 
-from functools import cached_property
-
+from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
 from checks.context.gpu_support import GpuSupport
 from checks.context.install import InstallContext
@@ -97,7 +96,7 @@ class Libraries:
             return search()
         return [lack for lack in undefined if lack.provider]
 
-    @cached_property
+    @cached_fact
     def lacking(self) -> dict[LibraryFile, list[str]]:
         """For each loaded library, the needs that are sure not to be met."""
         absent = {entry: self.loader.absent(entry) for entry in self.loader.loaded}
@@ -122,7 +121,7 @@ class Libraries:
         is_python_dll = self._context.cell.system == "windows" and python_of(name) is not None
         return is_python_dll or any(entry.foreign for entry in self.loader.files.named(name.rpartition("/")[2]))
 
-    @cached_property
+    @cached_fact
     def once_shipped(self) -> dict[str, str]:
         """The DLLs of earlier builds, in lower case, each with the last build that had it."""
         pasts = {
@@ -130,25 +129,25 @@ class Libraries:
         }
         return {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
 
-    @cached_property
+    @cached_fact
     def too_new(self) -> list[TooNew]:
         context = self._context
         macos = None if context.is_given else context.policy.macos
         release = macos if context.cell.system == "macos" else context.glibc
         return list(too_new(self.loader, self.tracked, release, installed=bool(context.environment)))
 
-    @cached_property
+    @cached_fact
     def for_numpy1(self) -> list[LibraryFile]:
         """The loaded libraries that know only NumPy 1, if the install has a later one."""
         numpy = self._context.install.builds.get("numpy")
         entries = self.loader.loaded if numpy and release_of(numpy.version) >= (2,) else ()
         return [entry for entry in entries if entry.library and entry.library.for_numpy1]
 
-    @cached_property
+    @cached_fact
     def for_other_api(self) -> list[OtherApi]:
         return list(for_other_api(self.loader))
 
-    @cached_property
+    @cached_fact
     def reach(self) -> Reach:
         damaged = {fault.path for binary in self.loader.binaries for fault in binary.faults}
         failing = {
@@ -162,25 +161,25 @@ class Libraries:
         installed = bool(self._context.environment)
         return Reach(self.loader, self.trace, self.tracked, failing, self.history.loaded, installed=installed)
 
-    @cached_property
+    @cached_fact
     def imported_drivers(self) -> list[tuple[LibraryFile, str]]:
         """Each need of a GPU driver's library that importing is sure to meet."""
         needs = ((entry, name) for entry in self.reach.imported for name in self.loader.loaded[entry])
         return [(entry, name) for entry, name in needs if is_driver(name) and entry.binary.kind != "system"]
 
-    @cached_property
+    @cached_fact
     def history(self) -> LoadHistory:
         return LoadHistory(self._context)
 
-    @cached_property
+    @cached_fact
     def past(self) -> PastBuilds:
         return PastBuilds(self._context)
 
-    @cached_property
+    @cached_fact
     def gpus(self) -> GpuSupport:
         return GpuSupport(self._context)
 
-    @cached_property
+    @cached_fact
     def nccl_uses(self) -> list[NcclUse]:
         return list(nccl_uses(self.loader, self.undefined))
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
+from checks.context.cached import cached_fact
 from checks.context.install import InstallContext
 from checks.context.past import Span, extended, not_later, spans_from_json, spans_to_json
 from checks.linking.files import LibraryFile, is_bundled, stem
@@ -63,7 +63,7 @@ class LoadHistory:
         span = self._spans[binary].get(item)
         return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
 
-    @cached_property
+    @cached_fact
     def _before(self) -> Mapping[str, Spans]:
         with self._context.side_read():
             try:

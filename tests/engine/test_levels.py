@@ -1,5 +1,8 @@
 """How deep each cell is checked, and what it says of the rest."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -32,6 +35,22 @@ def test_cells_list_the_levels_that_ran(index, inspect, levels):
     report = index.scan(inspect=inspect, **CUDA)
     assert [" ".join(cell.checked) for cell in report.cells] == levels
     assert not any(cell.skipped for cell in report.cells)
+
+
+@pytest.mark.parametrize("read", ["imports", "binaries"])
+def test_a_cell_does_not_wait_for_the_files_of_another(index, monkeypatch, read):
+    both_reading, threads, answer = threading.Barrier(2, timeout=10), set(), getattr(index, read)
+
+    def when_both_are_reading(*arguments):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            both_reading.wait()
+        return answer(*arguments)
+
+    monkeypatch.setattr(index, read, when_both_are_reading)
+    with ThreadPoolExecutor(2) as pool:
+        report = index.scan(map_cells=pool.map, inspect=("*",), **CUDA)
+    assert [" ".join(cell.checked) for cell in report.cells] == ["metadata imports libraries"] * 2
 
 
 def test_a_cell_that_installs_nothing_says_what_it_could_not_check(index):

@@ -95,11 +95,11 @@ class MemoryEvidence:
     def remove(self, name):
         self.files = [build for build in self.files if build.name != name]
 
-    def scan(self, days_ago=0, **settings):
+    def scan(self, days_ago=0, map_cells=map, **settings):
         """Judge the watch. A finding stays open as it would in history."""
         now = datetime.combine(day(days_ago), time(20), UTC)
         policy = Policy("nightly", now, ready_by=time(15), **settings)
-        report, learned = judge_watch(WatchContext.gather(policy, self, self.memory))
+        report, learned = judge_watch(WatchContext.gather(policy, self, self.memory), map_cells)
         current = {finding.key for finding in report.findings}
         lasting = [f for f in self.memory.open_findings if f.key not in current and report.undecided(f.check, f.cells)]
         findings = (*report.findings, *lasting)
