@@ -1,6 +1,8 @@
 """What the level `imports` costs for every cell of tf-nightly, beside installing and importing two cells with uv.
 
 python -m benchmarks.import_cost NIGHT NEXT_NIGHT [--no-uv]
+
+uv must be able to find Python 3.11 and 3.12.
 """
 
 import json
@@ -18,7 +20,7 @@ from tests.support.scanning import Scanning
 
 PROJECT, MODULE, PYTHONS = "tf-nightly", "tensorflow", ("3.11", "3.12")
 
-# A scan that counts the bytes that it receives, and samples no cell's libraries. No setting asks for that.
+# A scan that counts the bytes of files that it receives, and samples no cell's libraries. No setting asks for that.
 SCAN = """
 import gc, httpx
 gc.disable()  # as the command does
@@ -29,8 +31,9 @@ levels.sampled_levels = lambda policy: frozenset()
 sizes, iter_raw = [], httpx.Response.iter_raw
 
 def counted(response, *arguments):
+    is_page = any(word in response.headers.get("content-type", "") for word in ("html", "json"))
     for chunk in iter_raw(response, *arguments):
-        sizes.append(len(chunk))
+        sizes.append(0 if is_page else len(chunk))
         yield chunk
 
 httpx.Response.iter_raw = counted
@@ -54,7 +57,7 @@ def scan(folder, night, inspect):
     report = json.loads(output)["watches"][0]
     cells = [cell for cell in report["cells"] if cell["gets"] and (not inspect or "imports" in cell["checked"])]
     alarms = [finding["summary"] for finding in report["findings"] if finding["check"] == "import-error"]
-    summary = f"{len(cells)} cells, {measured}, {report['requests']} requests, {int(received) / 1e6:.1f} MB received"
+    summary = f"{len(cells)} cells, {measured}, {report['requests']} requests, {int(received) / 1e6:.1f} MB of files"
     return "; ".join([summary, *alarms]), [cell["gets"][PROJECT] for cell in cells]
 
 
@@ -79,7 +82,7 @@ def by_hand(folder, version):
         )
     ]
     measured = run(["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in [*steps, ["echo", "imported"]])])
-    assert measured.output.endswith("imported\n")
+    assert measured.output.endswith("imported\n"), "uv could not install and import it"
     return measured
 
 
