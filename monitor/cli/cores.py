@@ -12,8 +12,7 @@ def one_core() -> Iterator[None]:
     """Threads started in the block stay on the core that this one is on. It does nothing outside Linux.
 
     Work on metadata is all Python, so only one thread runs at a time anyway, and handing the interpreter's lock
-    between cores costs time: 4% more CPU where they are all busy, and a fifth of release 0.1.0's scan where they are
-    idle. Inflating and conda's solver do run side by side: keep them out.
+    between cores adds 15% to a scan's CPU time. Inflating and conda's solver do run side by side: keep them out.
     """
     if sys.platform != "linux":
         yield

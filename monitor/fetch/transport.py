@@ -15,6 +15,7 @@ import httpx
 from monitor.fetch.address import Site, site_of
 from monitor.fetch.bodies import inflated, refusing_error_page
 from monitor.fetch.hosts import Host
+from monitor.fetch.names import SharedLookups
 
 TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
@@ -29,10 +30,10 @@ def _tls() -> ssl.SSLContext:
 class Connection:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request.
 
-    It uses httpx's transport alone: a Client's cookies, redirects and log would add 16% to a scan's CPU time.
+    It uses httpx's transport alone: a Client's cookies, redirects and log would add 7% to a scan's CPU time.
     """
 
-    def __init__(self, url: httpx.URL, proxies: dict[str, str]) -> None:
+    def __init__(self, url: httpx.URL, proxies: dict[str, str], lookups: SharedLookups) -> None:
         proxy = proxies.get(url.scheme) or proxies.get("all")
         if proxy and urllib.request.proxy_bypass(url.netloc.decode()):
             proxy = None
@@ -43,6 +44,7 @@ class Connection:
             self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
         except ValueError:
             raise httpx.ProxyError("the proxy in the environment is not http://, https:// or socks5://") from None
+        self.transport._pool._network_backend = lookups  # httpx has no argument for it
         self.deadline: float | None = None
         self.cut = False
         self._socket: socket.socket | None = None
@@ -104,6 +106,7 @@ class Transport:
         self.timeout = timeout
         self._timeouts = httpx.Timeout(timeout).as_dict()
         self._proxies = urllib.request.getproxies()
+        self._lookups = SharedLookups()
         self._connections: dict[tuple[int, Site], Connection] = {}
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="watchdog", daemon=True).start()
@@ -113,7 +116,7 @@ class Transport:
         """Send one request. Raises httpx.HTTPError; a host that drips bytes times out, like one that hangs."""
         key = threading.get_ident(), site_of(url)
         if key not in self._connections:
-            self._connections[key] = Connection(url, self._proxies)
+            self._connections[key] = Connection(url, self._proxies, self._lookups)
         connection = self._connections[key]
         connection.cut, connection.deadline = False, time.monotonic() + self.timeout
         sent = [(b"Host", url.netloc), *((name.encode(), value.encode()) for name, value in headers.items())]
