@@ -96,7 +96,8 @@ def test_what_cannot_be_searched(host, commands, words, status, says):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_removes_the_environment(host, scan, tmp_path, stop):
     scan.configure(nights(host).watch)
-    command = [sys.executable, "-m", "monitor", "bisect", "--", "sh", "-c", "echo waiting; exec sleep 60"]
+    script = "sleep 1; echo waiting; exec sleep 60"  # Python cannot kill a child that it is still starting
+    command = [sys.executable, "-m", "monitor", "bisect", "--", "sh", "-c", script]
     as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
     with subprocess.Popen(
         command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=as_in_a_terminal
