@@ -67,7 +67,7 @@ class Calendar:
     rows: Mapping[str, Mapping[date, Night]]  # by cell, newest night first
     first_nights: Mapping[str, date]
     last_judged: Mapping[str, date]  # of the cells that the latest scan did not judge
-    gaps_known_from: date
+    first_scanned: date
 
     @classmethod
     def read(
@@ -92,7 +92,7 @@ class Calendar:
         first = min(max(first, min(first_nights.values(), default=last)), last)
         days = [first + offset * DAY for offset in range((last - first).days + 1)]
         first_scanned = queries.first_scanned_night(session, report.name) or report.due
-        return cls(report, pace, days, rows, first_nights, last_judged, first_scanned - KEPT_WHOLE)
+        return cls(report, pace, days, rows, first_nights, last_judged, first_scanned)
 
     def marks(self, name: str) -> tuple[Mark, ...]:
         """Return a cell's mark for each of `days`."""
@@ -112,7 +112,7 @@ class Calendar:
             if day > judged_until or (row and row.verdict == Verdict.UNKNOWN):
                 return Mark.UNKNOWN
             if self.pace.nightly:
-                return Mark.MISSING if day >= self.gaps_known_from else Mark.UNKNOWN
+                return Mark.MISSING if day >= self.first_scanned - KEPT_WHOLE else Mark.UNKNOWN
             return Mark.BAD if row and row.health == Health.BAD else Mark.QUIET
 
         return tuple(map(mark, self.days))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from checks.model.cell import Verdict
 from checks.model.status import CellStatus, Health
 from monitor.history.calendar import Calendar, Mark, worst
 from monitor.web.links import Links
@@ -73,12 +72,10 @@ def good_nights(calendar: Calendar, cells: Iterable[CellStatus]) -> dict[str, Sh
     for status in cells:
         if status.health is not Health.RETIRED:
             strips.setdefault(status.cell.variant, []).append(Strip(calendar.marks(status.cell.name)))
-    rows = (row for of_cell in calendar.rows.values() for row in of_cell.values())
-    first_judged = min((row.night for row in rows if row.verdict not in (None, Verdict.UNKNOWN)), default=date.max)
     shares = {}
     for variant, of_variant in strips.items():
         recent = list(zip(calendar.days, Strip.worst_of(of_variant).marks, strict=True))[-SHARE_NIGHTS:]
-        marks = [mark for night, mark in recent if night >= first_judged]
+        marks = [mark for night, mark in recent if night >= calendar.first_scanned]
         good = marks.count(Mark.GOOD)
         shares[variant] = Share(good, good + sum(map(marks.count, (Mark.BAD, Mark.MISSING, Mark.PARTLY))))
     return shares

@@ -143,6 +143,14 @@ def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
     assert texts(page, "h2 .meta")[1] == "66% good: 6 of 9 nights judged in 30 days"
 
 
+def test_the_overview_and_the_nights_count_a_miss_between_two_distant_scans_alike(dashboard):
+    board, channel = dashboard(), Channel(faults=[missing("cu130/*", TODAY - 20 * DAY, TODAY - 19 * DAY)], listed=50)
+    board.store(channel.report(NOW - 40 * DAY))
+    board.store(channel.report(NOW))
+    assert texts(parse(board.get("/watches/pytorch/nights")), "h2 .meta")[2].startswith("33% good: 1 of 3 ")
+    assert "1 of 3" in text(parse(board.get("/")), '[id="pytorch%3Acu130"]')
+
+
 def marks(row):
     return [mark.attributes["title"] for mark in row.css(".strip a")]
 
