@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import threading
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from checks.model.binary import Binary
@@ -57,12 +57,17 @@ class JobExecutor:
         self._http, self._store, self._progress = http, store, progress
         self._reader = Reader(http, store, progress)
         self.members = MemberReader(http, store)
+        self._shared_tracer: Tracer | None = None
+        self._making_tracer = threading.Lock()
 
-    @cached_property
+    @property
     def _tracer(self) -> "Tracer":
+        """All cells share one, which limits the traces in memory. `cached_property` has no lock from Python 3.12."""
         from monitor.binaries.members.tracer import Tracer  # a scan that only reads a version file needs none
 
-        return Tracer(self.members, self._store)
+        with self._making_tracer:
+            self._shared_tracer = self._shared_tracer or Tracer(self.members, self._store)
+            return self._shared_tracer
 
     def result(self, job: Job) -> Result | None:
         """None if the job has not been done. It makes no request."""
