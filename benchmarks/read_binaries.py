@@ -20,8 +20,9 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from monitor.binaries import CacheStore, Reader
 from monitor.binaries.given import given_file
+from monitor.binaries.reader import Reader
+from monitor.binaries.store import CacheStore
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 

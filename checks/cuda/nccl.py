@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 Release = tuple[int, ...]
 
@@ -38,6 +39,7 @@ def is_nccl_library(name: str) -> bool:
     return bool(re.match(r"libnccl(-[0-9a-f]{8})?\.so", name))
 
 
+@lru_cache(maxsize=4096)
 def is_nccl_package(name: str) -> bool:
     return bool(re.fullmatch(r"(nvidia-|lib)?nccl(-cu\d+)?", name))
 

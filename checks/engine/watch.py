@@ -17,6 +17,7 @@ from checks.engine.onset import OnsetFinder
 from checks.engine.state import state_of, with_states
 from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
+from checks.model.build import Build
 from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
 from checks.model.finding import UNREACHABLE, Finding, Severity
@@ -138,17 +139,19 @@ def _nights(watch: WatchContext, judgement: Judgement) -> dict[date, NightBuild]
     }
     first, *others = variant_files.tracked
     dated = [name for name in others if name in watch.targets and watch.targets[name].dated]
-    nights: dict[date, NightBuild] = {}
-    for name in (first, *dated):
-        builds = {build.night: build for build in reversed(variant_files.fitting(name, cell)) if build.night}
-        earlier, nights = nights, {}
-        for night, build in builds.items():
-            size = build.size or measured.get((name, build.version))
-            if name == first:
-                nights[night] = NightBuild(build.version, size)
-            elif so_far := earlier.get(night):
-                nights[night] = so_far._replace(size=size and so_far.size + size) if so_far.size else so_far
-    return nights
+
+    def by_night(name: str) -> dict[date, Build]:
+        return {build.night: build for build in reversed(variant_files.fitting(name, cell)) if build.night}
+
+    builds = by_night(first)
+    sizes = {night: build.size or measured.get((first, build.version)) for night, build in builds.items()}
+    for name in dated:
+        earlier, sizes = sizes, {}
+        for night, build in by_night(name).items():
+            if night in earlier:
+                so_far = earlier[night]
+                sizes[night] = so_far and (size := build.size or measured.get((name, build.version))) and so_far + size
+    return {night: NightBuild(builds[night].version, size) for night, size in sizes.items()}
 
 
 def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:

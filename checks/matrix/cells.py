@@ -92,7 +92,7 @@ def _last_nights(published: Published, built: Mapping[Cell, date]) -> dict[str, 
             for fit, night in files.last_built[name].items():
                 for python in fit.pythons:
                     seen(f"*/*/{python}", night)
-            seen(f"{files.variant}/*/*", files.last_night(build for build in files.files(name) if build.variant))
+            seen(f"{files.variant}/*/*", files.last_night([build for build in files.files(name) if build.variant]))
     return last
 
 

@@ -40,8 +40,9 @@ class VariantFiles:
         self._fitting: dict[tuple[str, str, str], list[Build]] = {}
         for name, builds in files_by_name.items():
             groups = self._by_fit[name] = {}
+            labels = {label for label in {build.variant for build in builds} if fits_variant(label, variant)}
             for build in builds:
-                if (build.dated or name not in dated) and fits_variant(build.variant, variant):
+                if build.variant in labels and (build.dated or name not in dated):
                     groups.setdefault(build.fit, []).append(build)
         self.last_built = {
             name: {fit: night for fit, builds in groups.items() if (night := self.last_night(builds))}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from packaging.tags import Tag, parse_tag
 from packaging.utils import BuildTag, NormalizedName, parse_wheel_filename
+from packaging.version import Version
 
 MAX_FILE_NAME = 255  # no file system takes a longer one
 MAX_TAGS = 1000  # a compressed tag set stands for the product of its three parts
@@ -20,29 +21,33 @@ class WheelName(NamedTuple):
 
 
 def parse_wheel_name(file: str) -> WheelName | None:
-    """Parse a wheel's file name. Return None for any name that installers pass over.
+    """Parse a wheel's file name. Return None for any name that installers pass over."""
+    head, tag_text = split_wheel_name(file)
+    release, tags = parse_wheel_head(head), parse_wheel_tags(tag_text)
+    return WheelName(release[0], str(release[1]), release[2], tag_text, tags) if release and tags else None
 
-    The thousands of names on an index page share a few versions and tags, so each half is parsed once.
+
+def split_wheel_name(file: str) -> tuple[str, str]:
+    """Split a name before its tags, so that each half of an index page's thousands of names can be parsed once.
+
+    Both halves are empty if it is no wheel's name.
     """
     if not file.endswith(".whl") or len(file) > MAX_FILE_NAME:
-        return None
+        return "", ""
     head = file.rsplit("-", 3)[0]
-    tag_text = file[len(head) + 1 : -len(".whl")]
-    release, tags = _parse_head(head), _parse_tags(tag_text)
-    return WheelName(*release, tag_text, tags) if release and tags else None
+    return head, file[len(head) + 1 : -len(".whl")]
 
 
-@lru_cache(maxsize=16384)
-def _parse_head(head: str) -> tuple[NormalizedName, str, BuildTag] | None:
+def parse_wheel_head(head: str) -> tuple[NormalizedName, Version, BuildTag] | None:
     try:
         name, version, build_tag, _ = parse_wheel_filename(f"{head}-py3-none-any.whl")
     except ValueError:
         return None
-    return (name, str(version), build_tag) if head.isascii() and head.split() == [head] else None
+    return (name, version, build_tag) if head.isascii() and head.split() == [head] else None
 
 
 @lru_cache(maxsize=4096)
-def _parse_tags(text: str) -> frozenset[Tag] | None:
+def parse_wheel_tags(text: str) -> frozenset[Tag] | None:
     try:
         return parse_tag(text, limit=MAX_TAGS) if re.fullmatch(r"[\w.-]+", text, re.ASCII) else None
     except ValueError:

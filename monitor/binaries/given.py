@@ -10,7 +10,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import httpx
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from monitor.binaries.reader import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.errors import UsageError
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials, without_secrets

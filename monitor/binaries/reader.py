@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 from checks.linking.loader import unread_files
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.codec import Facts
 from monitor.binaries.fact_cache import FactCache
+from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import FactStore, Locks
 from monitor.binaries.versions import LISTING, WHOLE
 from monitor.fetch.client import Http
@@ -20,20 +20,6 @@ UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as ma
 LISTING_AT_ONCE = 6
 
 Parts = Mapping[str, Facts]
-
-
-@dataclass(frozen=True)
-class PackageFile:
-    name: str
-    version: str
-    file: str
-    location: str | Path  # a str is a URL
-    key: str  # identifies the bytes
-    size: int | None = None
-
-    @property
-    def is_wheel(self) -> bool:
-        return self.file.endswith(".whl")
 
 
 class Reader:

@@ -29,7 +29,9 @@ def fill(entries: Iterable[str], variant: str) -> list[str]:
     cuda = parse_variant(variant).cuda
     filled = []
     for entry in entries:
-        if cuda or "{cuda" not in entry:
+        if "{" not in entry:
+            filled.append(entry)
+        elif cuda or "{cuda" not in entry:
             entry = entry.replace("/{variant}", "") if variant == DEFAULT else entry
             for placeholder, value in zip(PLACEHOLDERS, (variant, dotted(cuda), dotted(cuda[:1])), strict=True):
                 entry = entry.replace(placeholder, value)

@@ -54,6 +54,7 @@ class Http:
         self.liveness = liveness or Liveness()
         self.liveness.is_refused = self._is_refused
         self.requests = 0
+        self.served: dict[str, Probe] = {}  # the files that a probe has found, by address
         self.met_trouble = False  # a request failed, or a listed file was absent
         # For a short job that opens the same archives twice: keep what was read of each, and read less ahead.
         self.saves_bytes = False
@@ -98,7 +99,14 @@ class Http:
                 self.liveness.absent_file(url, status)
 
     def probe(self, url: str) -> Probe:
-        """Ask whether a file is there. Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
+        """Ask whether a file is there."""
+        probe = self._probe(url)
+        if not (probe.absent or probe.error_page):
+            self.served[url] = probe
+        return probe
+
+    def _probe(self, url: str) -> Probe:
+        """Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
         host = self.host_of(url)
         head = None if host.refuses_head else self._retrying("HEAD", url, _PLAIN, _head_as_probe)
         if head and head.status == 200 and head.size is not None and not (head.error_page and is_package(url)):

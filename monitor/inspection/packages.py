@@ -18,7 +18,7 @@ from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.platform import marker_environment
 from checks.model.variant import split_label, variant_in_name
-from monitor.binaries import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.inspection.fits import GivenFit
 
 _ORIGIN = Origin("the given files", "", own=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from checks.model.build import Build
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries import FactStore
+from monitor.binaries.store import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.jobs.smoke_tests import SmokeTests

@@ -3,7 +3,7 @@
 import threading
 from typing import TYPE_CHECKING, Protocol
 
-from monitor.binaries import CacheStore, FactStore
+from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown
 from checks.model.imports import ImportQuery, ImportTrace, Loss
-from monitor.binaries import FactStore, PackageFile, Reader
 from monitor.binaries.members import MemberReader
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.reader import Reader
+from monitor.binaries.store import FactStore
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress

@@ -4,7 +4,7 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from monitor.binaries import FactStore
+from monitor.binaries.store import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.cache import Cache
 from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner, describe, queue_of

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from checks.model.evidence import Unknown
 from checks.model.smoke import SmokeResult
-from monitor.binaries import FactStore
+from monitor.binaries.store import FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.errors import MonitorError

@@ -8,7 +8,7 @@ from typing import Any
 
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries import FactStore
+from monitor.binaries.store import FactStore
 from monitor.smoke.settings import SmokeSettings
 from monitor.text import conceal, redact
 

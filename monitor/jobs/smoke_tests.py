@@ -9,7 +9,7 @@ from typing import Protocol
 from checks.model.evidence import Waiting
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries import FactStore
+from monitor.binaries.store import FactStore
 from monitor.jobs.smoke_job import SmokeJob, SmokeResults
 from monitor.machine import local_platform
 from monitor.smoke.errors import InstallError

@@ -13,7 +13,7 @@ from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.fetch.ranges import FileNotServed
 from monitor.sources.files import Files, unreachable
 from monitor.sources.overlay import local_path

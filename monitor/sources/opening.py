@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
-from monitor.binaries import CacheStore, FactStore
+from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch

@@ -3,8 +3,9 @@ import random
 
 import pytest
 
-from monitor.binaries import CacheStore, PackageFile
 from monitor.binaries.members import MemberReader
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.store import CacheStore
 from tests.support.index import make_wheel, wheel_name
 from tests.support.libraries import conda_package
 

@@ -12,7 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from checks.model.evidence import Unknown
-from monitor.binaries import CacheStore, PackageFile, Reader, limits
+from monitor.binaries import limits
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.reader import Reader
+from monitor.binaries.store import CacheStore
 from monitor.fetch.ranges import FileNotServed
 from tests.support.index import make_wheel
 from tests.support.libraries import conda_package, elf, tar

@@ -5,7 +5,9 @@ import zlib
 
 import pytest
 
-from monitor.binaries import CacheStore, PackageFile, Reader
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.reader import Reader
+from monitor.binaries.store import CacheStore
 from tests.support.index import make_wheel
 from tests.support.libraries import elf, pe
 from tests.support.macho import macho

@@ -15,7 +15,8 @@ import sqlalchemy as sa
 from monitor import __version__
 from monitor.alerts.delivery import deliver
 from monitor.alerts.queries import list_incidents
-from monitor.binaries import PackageFile, Reader
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.reader import Reader
 from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database

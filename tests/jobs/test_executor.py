@@ -2,8 +2,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from checks.model.imports import ImportQuery
-from monitor.binaries import CacheStore
 from monitor.binaries.members import tracer
+from monitor.binaries.store import CacheStore
 from monitor.jobs.executor import Job, JobExecutor
 
 

@@ -18,7 +18,8 @@ from conda_package_streaming.package_streaming import tar_generator
 from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
-from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.archives.paths import require_inside
+from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip
 from monitor.binaries.archives.unpacking import UnpackGuard, unpacked
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.limits import InvalidArchive

@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import re
 import struct
 import tarfile
 import threading
@@ -65,7 +64,7 @@ class RemoteSource:
 
     def __init__(self, http: Http, url: str) -> None:
         self._http, self._url = http, url
-        probe = http.probe(url)  # a listing's idea of the size may be out of date
+        probe = http.served.get(url) or http.probe(url)  # a listing's idea of the size may be out of date
         if probe.absent:
             raise FileNotServed(url, probe.status)
         if probe.size is None:
@@ -147,8 +146,3 @@ def corruption_as_damage() -> Iterator[None]:
         if isinstance(error, OSError) and error.errno is not None:
             raise
         raise InvalidArchive(f"is cut or corrupt ({str(error)[:200] or type(error).__name__})") from None
-
-
-def require_inside(name: str) -> None:
-    if re.search(r"^([/\\]|[A-Za-z]:[/\\])|(^|[/\\])\.\.([/\\]|$)", name):
-        raise InvalidArchive(f"has a member that would be written outside the install: {name[:200]}")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from checks.model.evidence import Unknown
-from monitor.binaries.archives.source import require_inside
+from monitor.binaries.archives.paths import require_inside
 from monitor.binaries.limits import InvalidArchive
 
 

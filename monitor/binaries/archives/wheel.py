@@ -2,7 +2,6 @@
 
 import bz2
 import io
-import posixpath
 import re
 import struct
 import tempfile
@@ -16,7 +15,8 @@ from isal import igzip_lib, isal_zlib
 from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries import limits
-from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip, require_inside
+from monitor.binaries.archives.paths import installed_path, require_inside
+from monitor.binaries.archives.source import PIECE, Advance, ByteSource, corruption_as_damage, open_zip
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.fetch.ranges import BLOCK
@@ -143,10 +143,3 @@ def _decompressor(member: zipfile.ZipInfo) -> igzip_lib.IgzipDecompressor | bz2.
 def _require_no_bomb(unpacked: int, packed: int, limit: int) -> None:
     if unpacked > (most := limits.most_unpacked(packed, limit)):
         raise InvalidArchive(f"would unpack from {packed:,} to {unpacked:,} bytes, more than the limit of {most:,}")
-
-
-def installed_path(name: str) -> str:
-    """Relative to site-packages, which lies three folders below an environment's root (PEP 427)."""
-    if match := re.fullmatch(r"[^/]+\.data/(purelib|platlib|data)/(.+)", name):
-        name = f"../../../{match[2]}" if match[1] == "data" else match[2]
-    return posixpath.normpath(name)

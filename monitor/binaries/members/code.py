@@ -14,7 +14,7 @@ from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summ
 from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members.reader import MemberReader, decode_source, member_key
-from monitor.binaries.reader import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore, Locks
 

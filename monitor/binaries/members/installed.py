@@ -16,11 +16,6 @@ from monitor.binaries.members.conda import site_of
 from monitor.binaries.members.directory import LARGEST_TEXT
 
 
-def is_installed(location: str | Path) -> bool:
-    """Tell whether a location is a .dist-info folder or a record in conda-meta, rather than an archive."""
-    return isinstance(location, Path) and location.suffix in (".dist-info", ".egg-info", ".json")
-
-
 def read_members(record: Path) -> MemberList:
     """List a package from its .dist-info folder or its record in conda-meta. Raises InvalidArchive."""
     try:

@@ -13,9 +13,9 @@ from checks.model.members import MemberList
 from monitor.binaries import limits
 from monitor.binaries.archives.source import ByteSource, LocalSource, RemoteSource, download
 from monitor.binaries.limits import MIB, InvalidArchive
-from monitor.binaries.members import conda, installed, wheel
+from monitor.binaries.members import wheel
 from monitor.binaries.members.directory import LARGEST_TEXT, Batch, Directory, PackedMember
-from monitor.binaries.reader import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.client import Http
@@ -66,7 +66,7 @@ class MemberReader:
 
         The project is part of the key because a CRC is easy to forge.
         """
-        if installed.is_installed(file.location):
+        if file.is_installed:
             return None
         members = self.members(file)
         size, checksum = members.files[path]
@@ -74,7 +74,9 @@ class MemberReader:
 
     def content(self, file: PackageFile, path: str) -> bytes:
         """Return a listed member. Its neighbours are fetched with it and held for a while. Raises InvalidArchive."""
-        if installed.is_installed(file.location):
+        if file.is_installed:
+            from monitor.binaries.members import installed
+
             return installed.read_member(Path(path))
         directory = self._directory(file)
         size, checksum = directory.members.files[path]
@@ -103,7 +105,9 @@ class MemberReader:
     def _load_directory(self, file: PackageFile) -> Directory:
         key = f"members/{FORMAT} {file.key}"
         try:
-            if installed.is_installed(file.location):
+            if file.is_installed:
+                from monitor.binaries.members import installed
+
                 return Directory(installed.read_members(Path(file.location)))
             if stored := self._store.get(key):
                 return Directory.decode(stored)
@@ -116,7 +120,11 @@ class MemberReader:
     def _read_directory(self, file: PackageFile) -> Directory:
         if not file.file.endswith(".tar.bz2"):
             with suppress(NoRanges), self._open(file, whole=False) as source:
-                if directory := wheel.read_directory(source) if file.is_wheel else conda.read_directory(source):
+                if file.is_wheel:
+                    return wheel.read_directory(source)
+                from monitor.binaries.members import conda
+
+                if directory := conda.read_directory(source):
                     return directory
         directory, batch = self._read_whole(file, ())
         self._hold(file, batch)
@@ -136,6 +144,8 @@ class MemberReader:
     def _read_whole(self, file: PackageFile, also: Collection[str]) -> tuple[Directory, Batch]:
         with self._open(file, whole=True) as source:
             if not file.is_wheel:
+                from monitor.binaries.members import conda
+
                 return conda.read_whole(source, file.file, also)
             directory = wheel.read_directory(source, also)
             return directory, wheel.read_all(source, directory.spans)

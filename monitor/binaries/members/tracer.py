@@ -25,7 +25,7 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import installed
 from monitor.binaries.members.code import InstallCode, Summaries
 from monitor.binaries.members.reader import MemberReader, decode_source
-from monitor.binaries.reader import PackageFile
+from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import FactStore
 
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
@@ -64,7 +64,7 @@ class Tracer:
 
         What is installed can change at any time, so nothing is kept of it.
         """
-        if any(installed.is_installed(file.location) for file in files):
+        if any(file.is_installed for file in files):
             return read()[0]
         key = _key(files, question)
         if (answer := self._stored(key)) is None:
@@ -82,7 +82,7 @@ class Tracer:
             lists = dict(zip(by_name, self._reader.members_of_all(by_name.values()), strict=True))
             damage = {name: f"{by_name[name].file} {found.problem}" for name, found in lists.items() if found.problem}
             complete = query.complete and not damage
-            if record := next((file for file in files if installed.is_installed(file.location)), None):
+            if record := next((file for file in files if file.is_installed), None):
                 site = installed.site_in_use(lists.values(), Path(record.location))
                 lists = {name: members for name, members in lists.items() if members.site == site}
                 lists[UNLISTED] = installed.unlisted_members(site, lists.values())

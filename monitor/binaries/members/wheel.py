@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping
 
 from checks.model.members import Member, MemberList
 from monitor.binaries import limits
-from monitor.binaries.archives.source import ByteSource, corruption_as_damage, open_zip, require_inside
-from monitor.binaries.archives.wheel import installed_path
+from monitor.binaries.archives.paths import installed_path, require_inside
+from monitor.binaries.archives.source import ByteSource, corruption_as_damage, open_zip
 from monitor.binaries.members.directory import LARGEST_TEXT, PYTHON_SUFFIXES, Batch, Directory, PackedMember
 
 LONGEST_GAP = 32 << 10  # between two members; fetching more than this costs more than a further request

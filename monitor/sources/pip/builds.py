@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from packaging.version import Version
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
 from checks.model.variant import split_label, variant_in_name
-from checks.model.wheel_name import MAX_FILE_NAME, parse_wheel_name
+from checks.model.wheel_name import MAX_FILE_NAME, parse_wheel_head, parse_wheel_tags, split_wheel_name
 from monitor.sources.pip.links import Link
 from monitor.sources.pip.tags import Machines, Tags
 
@@ -21,20 +22,24 @@ UNKNOWN_VERSION = "unknown"  # of a repository or archive that a requirement nam
 
 _SDIST = re.compile(r"([\w.-]+?)-(\d[^\s-]*?)\.(?:tar\.gz|tar\.bz2|tar\.xz|tgz|zip)", re.ASCII)
 _SCHEME = re.compile(r"[^/?#]*:")
-_ODD = re.compile(r"[^\w./%+-]", re.ASCII)  # an address with none of these is a plain path
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 
-class VersionParts(NamedTuple):
-    text: str
+class Release(NamedTuple):
+    """What a file's name says before its tags."""
+
+    name: str
+    text: str  # the version, normalised
     version: Version
     public: Version
     unlabelled: Version
-    label: str | None
+    variant: str | None
     night: date | None
+    build_tag: BuildTag
 
 
-class PipFile(NamedTuple):
+@dataclass(slots=True)
+class PipFile:
     """A Build's `native`."""
 
     version: Version
@@ -47,44 +52,39 @@ class PipFile(NamedTuple):
 def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict[str, list[Build]]:
     """Group the links' files by project, in the page's order. Links that installers pass over are left out."""
     projects: dict[str, list[Build]] = {}
-    name: str
-    for link in links:
-        address, _, fragment = link.href.partition("#")
+    quotes_plus = machines.installer.quotes_plus
+    for href, digest, sidecar, requires_python, yanked, upload_time, size in links:
+        address, _, fragment = href.partition("#")
         path, mark, query = address.partition("?")
         file = path.rpartition("/")[2].replace("%2B", "+")
         if "%" in file:
             file = unquote(file)
-        if wheel := parse_wheel_name(file):
-            name, version, build_tag, tag_text, _ = wheel
-        elif sdist := _parse_sdist_name(file):
-            (name, version), build_tag, tag_text = sdist, (), ""
-        else:
+        head, tag_text = split_wheel_name(file)
+        release = parse_wheel_tags(tag_text) and _wheel_release(head) if head else _sdist_release(file)
+        if not (release and is_web_address(address)):
             continue
-        if _ODD.search(address) and not is_web_address(address):
-            continue
-        if "+" in path and machines.installer.quotes_plus:
+        if quotes_plus and "+" in path:
             address = path.replace("+", "%2B") + mark + query
-        parts = _version_parts(version)
-        tags = machines.tags(tag_text, link.requires_python)
-        sidecar = _sidecar(link.sidecar) if wheel and link.sidecar else None
-        uploaded = _moment(link.uploaded) if link.uploaded else None
+        name, text, version, public, unlabelled, variant, night, build_tag = release
+        tags = machines.tags(tag_text, requires_python)
+        uploaded = _moment(upload_time) if upload_time else None
         build = Build(
             name,
-            parts.text,
+            text,
             file,
             address,
             origin,
             tags,
-            parts.unlabelled,
-            PipFile(parts.version, parts.public, tags, build_tag, sidecar),
-            parts.label or variant_in_name(name),
-            parts.night,
-            parts.night is not None,
+            unlabelled,
+            PipFile(version, public, tags, build_tag, _sidecar(sidecar) if head and sidecar else None),
+            variant,
+            night,
+            night is not None,
             uploaded and uploaded.date(),
-            _digest(link.digest or fragment) if link.digest or fragment else None,
-            link.size,
-            link.yanked,
-            not wheel,
+            _digest(digest or fragment) if digest or fragment else None,
+            size,
+            yanked,
+            not head,
             uploaded,
         )
         projects.setdefault(name, []).append(build)
@@ -99,22 +99,27 @@ def unversioned_source(name: str, address: str, origin: Origin, machines: Machin
     return Build(name, UNKNOWN_VERSION, file, address.partition("#")[0], origin, tags, version, native, sdist=True)
 
 
-def _parse_sdist_name(file: str) -> tuple[str, str] | None:
+@lru_cache(maxsize=16384)
+def _wheel_release(head: str) -> Release | None:
+    parts = parse_wheel_head(head)
+    return _release(*parts) if parts else None
+
+
+def _sdist_release(file: str) -> Release | None:
     """Parse a source archive's name. packaging's parser knows fewer kinds of archive than pip takes."""
     match = _SDIST.fullmatch(file) if len(file) <= MAX_FILE_NAME else None
     try:
-        return (canonicalize_name(match[1]), str(Version(match[2]))) if match else None
+        return _release(canonicalize_name(match[1]), Version(match[2]), ()) if match else None
     except ValueError:
         return None
 
 
-@lru_cache(maxsize=16384)
-def _version_parts(text: str) -> VersionParts:
-    version = Version(text)
-    label, rest = split_label(version.local or "")
-    public, night = _public_parts(version.public)
+def _release(name: str, version: Version, build_tag: BuildTag) -> Release:
+    text = str(version)
+    public_text, _, local = text.partition("+")
+    (label, rest), (public, night) = split_label(local), _public_parts(public_text)
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
-    return VersionParts(text, version, public, unlabelled, label, night)
+    return Release(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
 
 
 @lru_cache(maxsize=16384)
@@ -124,7 +129,7 @@ def _public_parts(text: str) -> tuple[Version, date | None]:
 
 def is_web_address(address: str) -> bool:
     """Tell whether a link is relative or http(s), and can be parsed."""
-    if _SCHEME.match(address) and not address[:8].lower().startswith(("http://", "https://")):
+    if ":" in address and not address[:8].lower().startswith(("http://", "https://")) and _SCHEME.match(address):
         return False
     if "[" in address or "]" in address or not address.isascii():
         try:

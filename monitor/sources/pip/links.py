@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
@@ -59,13 +59,13 @@ def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, li
     """
     if "json" in page.content_type:
         try:
-            return page.url, list(filter(_is_within_limits, map(_json_link, _parse_json(page.body, "files"))))
+            return page.url, _within_limits(map(_json_link, _parse_json(page.body, "files")))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InvalidIndexPage("the JSON is not a list of a project's files") from None
     if "html" not in page.content_type and not any_type:
         raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
-    links = list(filter(_is_within_limits, _html_links(tree)))
+    links = _within_limits(_html_links(tree))
     if not any(map(names_a_file, links)) and not _is_empty_listing(page, tree, project):
         raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
     base = tree.css_first("base[href]")
@@ -132,8 +132,8 @@ def _parse(body: bytes) -> LexborHTMLParser:
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 
 
-def _is_within_limits(link: Link) -> bool:
-    return len(link.href) <= MAX_FIELD and len(link.requires_python or "") <= MAX_FIELD
+def _within_limits(links: Iterable[Link]) -> list[Link]:
+    return [link for link in links if len(link.href) <= MAX_FIELD and len(link.requires_python or "") <= MAX_FIELD]
 
 
 def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
