@@ -65,6 +65,9 @@ class Build:
 
     @property
     def url(self) -> str:
+        folder, _, file = self.link.rpartition("/")
+        if folder.strip("/") and "?" not in self.link:  # most of a page's files are in one folder
+            return _join(self.origin.base, f"{folder}/") + file
         return _join(self.origin.base, self.link)
 
     def __str__(self) -> str:

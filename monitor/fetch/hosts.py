@@ -19,8 +19,10 @@ large_documents = threading.BoundedSemaphore(3)
 
 
 def http_date(text: str | None) -> datetime | None:
+    if not text:
+        return None
     try:
-        moment = parsedate_to_datetime(text or "")
+        moment = parsedate_to_datetime(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None

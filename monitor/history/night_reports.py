@@ -29,7 +29,7 @@ def record_night_reports(session: Session, report: WatchReport, digest: str) -> 
         key = NightReport.watch == report.name, NightReport.night == night
         if session.exec(select(NightReport.scan_digest).where(*key)).first() != digest:
             merged = _overlaid(stored_night_report(session, report.name, night), report, map(_without_locks, cells))
-            packed = pack(merged.to_stored(), level=6)
+            packed = pack(merged.to_stored())
             session.merge(NightReport(watch=report.name, night=night, scan_digest=digest, report=packed))
 
 

@@ -7,17 +7,19 @@ from typing import Any
 
 from checks.model.report import WatchReport
 
-_DIFFERENT_IN_EVERY_SCAN = dict.fromkeys(("scanned_at", "seconds", "requests"))
+_DIFFERENT_IN_EVERY_SCAN = ("scanned_at", "seconds", "requests")
 
 
-def pack(stored: dict[str, Any], level: int = 1) -> bytes:
-    return zlib.compress(json.dumps(stored).encode(), level)
+def pack(stored: dict[str, Any]) -> bytes:
+    return zlib.compress(json.dumps(stored).encode())
 
 
 def unpack(packed: bytes) -> WatchReport:
     return WatchReport.from_json(json.loads(zlib.decompress(packed)))
 
 
-def content_digest(stored: dict[str, Any]) -> str:
-    """Hash a stored report without its time and cost, so that two scans which found the same agree."""
-    return hashlib.sha256(json.dumps(stored | _DIFFERENT_IN_EVERY_SCAN).encode()).hexdigest()
+def pack_with_digest(stored: dict[str, Any]) -> tuple[bytes, str]:
+    """Also hash the report without its time and cost, so that two scans which found the same agree."""
+    cost = json.dumps({key: stored[key] for key in _DIFFERENT_IN_EVERY_SCAN})
+    found = json.dumps({key: value for key, value in stored.items() if key not in _DIFFERENT_IN_EVERY_SCAN}).encode()
+    return zlib.compress(f"{cost[:-1]}, ".encode() + found[1:], 1), hashlib.sha256(found).hexdigest()

@@ -13,7 +13,7 @@ from checks.model.memory import SECTIONS, Memory
 from checks.model.report import WatchReport
 from monitor.history.cell_nights import record_cell_nights
 from monitor.history.night_reports import record_night_reports
-from monitor.history.packing import content_digest, pack
+from monitor.history.packing import pack_with_digest
 from monitor.history.queries import latest_reports
 from monitor.history.tables import FindingSpan, LatestScan, Remembered
 
@@ -47,10 +47,10 @@ def record(session: Session, report: WatchReport, memory: Memory) -> None:
     """Add a scan to the caller's transaction. Its clock must not be before the watch's last."""
     previous = last_scanned(session, report.name)
     report = for_storing(report, lambda: next(iter(latest_reports(session, [report.name])), None))
-    stored = report.to_stored()
-    session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=pack(stored)))
+    packed, digest = pack_with_digest(report.to_stored())
+    session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
     record_cell_nights(session, report, previous)
-    record_night_reports(session, report, content_digest(stored))
+    record_night_reports(session, report, digest)
     _record_findings(session, report)
     _record_memory(session, report, memory)
 
