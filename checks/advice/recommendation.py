@@ -1,8 +1,9 @@
 """Which build a stored scan recommends for each cell. Locks, constraints and the dashboard's advice all ask here."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
+from typing import NamedTuple
 
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
@@ -14,8 +15,7 @@ from checks.model.wording import count
 PRUNING_NOTICE = 7  # nights; an index that keeps few nights gives a quarter of them
 
 
-@dataclass(frozen=True)
-class Recommendation:
+class Recommendation(NamedTuple):
     """With no `offer`, either nothing is good (the cell's errors say why) or the scan could not tell."""
 
     status: CellStatus

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
@@ -19,8 +18,7 @@ SHOWN = 12  # symbols for each pair of libraries
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
 
 
-@dataclass(frozen=True)
-class Undefined:
+class Undefined(NamedTuple):
     """What one library imports in vain from one other."""
 
     dependent: LibraryFile

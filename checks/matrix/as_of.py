@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
@@ -11,8 +11,7 @@ from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Pins
 
 
-@dataclass(frozen=True)
-class NightInstall:
+class NightInstall(NamedTuple):
     """If the night cannot be installed, `problem` says so, and `install` holds only its tracked files."""
 
     night: date

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks.matrix.nights import RECENT, carried_forward, newest_night
 from checks.model.build import Build, Fit
@@ -88,8 +87,7 @@ class VariantFiles:
         return next(older, None)
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(NamedTuple):
     by_variant: Mapping[str, VariantFiles]  # of the variants that could be read
     unread: Mapping[str, Unknown]  # by variant, or by the glob that could not be looked up
     everything: Mapping[str, Sequence[Build]]  # each tracked package in any variant, listed by the watch or not

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -15,8 +14,7 @@ from checks.model.evidence import BadFile, Pins
 OPTIONS_TRIED = 20  # for one that agrees with what is already chosen
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """A requirement, with the way to it from the command."""
 
     requirement: Requirement

@@ -43,7 +43,7 @@ def parse_wheel_head(head: str) -> tuple[NormalizedName, Version, BuildTag] | No
         name, version, build_tag, _ = parse_wheel_filename(f"{head}-py3-none-any.whl")
     except ValueError:
         return None
-    return (name, version, build_tag) if head.isascii() and head.split() == [head] else None
+    return (name, version, build_tag) if re.fullmatch(r"[\w.!+-]+", head, re.ASCII) else None
 
 
 @lru_cache(maxsize=4096)

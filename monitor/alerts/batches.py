@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
@@ -28,8 +27,7 @@ class QueuedBatch(NamedTuple):
     batch: NotificationBatch | None  # None for an order to search a tracker
 
 
-@dataclass(frozen=True)
-class RouteOutbox:
+class RouteOutbox(NamedTuple):
     """What one watch has queued for one receiver, as of `now`."""
 
     database: Database
@@ -143,8 +141,7 @@ def _notification(row: OutboxRow, queued: list[OutboxRow], incident: Incident) -
     return Notification(row.id, row.incident_id or 0, kind, row.key, row.text, row.tried_at)
 
 
-@dataclass(frozen=True)
-class BatchReceipts:
+class BatchReceipts(NamedTuple):
     """Stores what a receiver has done with one batch."""
 
     route_outbox: RouteOutbox

@@ -1,8 +1,7 @@
 """Failed deliveries: how they are worded, and when they are tried again."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks.model.report import timestamp
 from monitor.config.receivers import ReceiverSettings
@@ -33,8 +32,7 @@ def explain(error: Exception, receiver: ReceiverSettings) -> DeliveryError:
     return DeliveryError(printable(redact(cause))[:400], permanent=known.permanent, wait=known.wait)
 
 
-@dataclass(frozen=True, slots=True)
-class DeliveryFailure:
+class DeliveryFailure(NamedTuple):
     receiver: str
     watch: str
     cause: str

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
@@ -32,8 +31,7 @@ if TYPE_CHECKING:
     from monitor.jobs.smoke_tests import Handover, SmokeTests
 
 
-@dataclass(frozen=True)
-class ReadingOptions:
+class ReadingOptions(NamedTuple):
     """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
 
     store: Callable[[], FactStore] | None = None

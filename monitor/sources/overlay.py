@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -18,8 +18,7 @@ GIVEN = Origin("the given files", "file:///given/", own=True)  # no index or cha
 _FINISHED = re.compile(r"[\d.!]+(post\d+)?(\+.*)?")
 
 
-@dataclass(frozen=True)
-class LocalFile:
+class LocalFile(NamedTuple):
     name: str  # of the package, normalised
     path: Path  # absolute
     size: int

@@ -1,6 +1,7 @@
 """Links as Builds. A page has thousands, so all that files share is worked out once."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -51,17 +52,18 @@ class PipFile:
 
 def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict[str, list[Build]]:
     """Group the links' files by project, in the page's order. Links that installers pass over are left out."""
-    projects: dict[str, list[Build]] = {}
+    projects: defaultdict[str, list[Build]] = defaultdict(list)
     quotes_plus = machines.installer.quotes_plus
     for href, digest, sidecar, requires_python, yanked, upload_time, size in links:
         address, _, fragment = href.partition("#")
         path, mark, query = address.partition("?")
-        file = path.rpartition("/")[2].replace("%2B", "+")
-        if "%" in file:
+        folder, _, file = path.rpartition("/")
+        if "%" in (file := file.replace("%2B", "+")):
             file = unquote(file)
         head, tag_text = split_wheel_name(file)
         release = parse_wheel_tags(tag_text) and _wheel_release(head) if head else _sdist_release(file)
-        if not (release and is_web_address(address)):
+        # A valid wheel name adds nothing that could spoil an address, and most of a page's files are in one folder.
+        if not (release and (_is_web_folder(folder) if head and not query else is_web_address(address))):
             continue
         if quotes_plus and "+" in path:
             address = path.replace("+", "%2B") + mark + query
@@ -87,8 +89,8 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
             not head,
             uploaded,
         )
-        projects.setdefault(name, []).append(build)
-    return projects
+        projects[name].append(build)
+    return dict(projects)
 
 
 def unversioned_source(name: str, address: str, origin: Origin, machines: Machines) -> Build:
@@ -137,6 +139,11 @@ def is_web_address(address: str) -> bool:
         except ValueError:
             return False
     return address.isprintable()
+
+
+@lru_cache(maxsize=256)
+def _is_web_folder(folder: str) -> bool:
+    return is_web_address(f"{folder}/")
 
 
 def _digest(text: str) -> str | None:

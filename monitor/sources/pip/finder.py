@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
+from typing import NamedTuple
 
 from packaging.version import Version
 
@@ -37,8 +37,7 @@ def rank_files(builds: Sequence[Build], installer: Installer) -> Ranked:
     return by_fit
 
 
-@dataclass(frozen=True)
-class VariantIndexes:
+class VariantIndexes(NamedTuple):
     """What all the cells of a variant share."""
 
     read_ahead: Callable[[str], None]

@@ -1,10 +1,9 @@
 """The ways in which pip and uv choose differently. Each trait is held against the real installer by a test."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Installer:
+class Installer(NamedTuple):
     """The defaults are pip's."""
 
     name: str

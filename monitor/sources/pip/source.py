@@ -12,11 +12,11 @@ from checks.model.evidence import BadFile, Pins
 from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
-from monitor.sources.pip import pip_resolver, requirements, uv_resolver
+from monitor.sources.pip import requirements
 from monitor.sources.pip.builds import is_web_address, unversioned_source
 from monitor.sources.pip.command import indexes_as_typed, install_command
 from monitor.sources.pip.finder import Finder, Ranked, VariantIndexes, rank_files
-from monitor.sources.pip.installers import INSTALLERS, PIP, UV
+from monitor.sources.pip.installers import INSTALLERS, UV, Installer
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.metadata import MetadataReader
@@ -27,7 +27,11 @@ from monitor.sources.pip.walk import walk
 from monitor.sources.pip.wheels import sidecar_url
 from monitor.text import redact
 
-BACKTRACK = {PIP: pip_resolver.backtrack, UV: uv_resolver.backtrack}
+
+def _backtrack(lookahead: Lookahead, installer: Installer) -> Install | None:
+    from monitor.sources.pip import pip_resolver, uv_resolver  # most scans need neither
+
+    return (uv_resolver.backtrack if installer is UV else pip_resolver.backtrack)(lookahead)
 
 
 class PipSource(Source):
@@ -234,7 +238,7 @@ class PipSource(Source):
         # A file named by URL meets plain requirements too, so one that turns up late undoes what was ruled out.
         while install is None and urls_known < len(finder.by_url):
             urls_known, lookahead = len(finder.by_url), Lookahead(finder, pins)
-            install = walk(finder, pins, lookahead) or BACKTRACK[self._installer](lookahead)
+            install = walk(finder, pins, lookahead) or _backtrack(lookahead, self._installer)
             if urls_known < len(finder.by_url):
                 install = None
         if install:
