@@ -16,8 +16,8 @@ from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import Environment
 from monitor.smoke.errors import InstallError
-from monitor.smoke.store import DEFAULT_LIMIT, PackageStore, StoredPackage, footprint, gigabytes
-from monitor.smoke.wheels import create_virtual_environment, files_in_site, install_wheels
+from monitor.smoke.store import DEFAULT_LIMIT, Download, PackageStore, StoredPackage, footprint, gigabytes
+from monitor.smoke.wheels import create_virtual_environment, install_wheels
 
 DOWNLOADS = 8  # at a time
 SPARE_ROOM = 200 << 20  # bytes that an install leaves free for the history and the cache
@@ -58,34 +58,44 @@ class Installer:
     def _fill(self, prefix: Path, resolution: Resolution) -> Environment:
         if resolution.kind == "pip":
             self._create_virtual_environment(prefix, resolution.cell.python)
-        packages = self._fetch(resolution.files)
-        self._progress(f"Installing {resolution.cell.name}", 0, None)
-        try:
-            if resolution.kind == "conda":
-                from monitor.smoke.conda import link_packages  # rattler is slow to load
+        label = f"Installing {resolution.cell.name}"
+        with self._downloading(resolution.files) as downloads:
+            self._progress(label, 0, None)
+            try:
+                if resolution.kind == "conda":
+                    from monitor.smoke.conda import link_packages  # rattler is slow to load
 
-                link_packages(prefix, packages, self._store.unpacked)
-                return Environment(prefix)
-            install_wheels(prefix, packages, self._store.unpacked)
-            names = (file.name for file in resolution.files)
-            return Environment(prefix, wheel_files=dict(zip(names, map(files_in_site, packages), strict=True)))
-        finally:
-            self._progress(f"Installing {resolution.cell.name}", 1, 1)
+                    link_packages(prefix, _finished(downloads), self._store.unpacked)
+                    return Environment(prefix)
+                installed = install_wheels(prefix, downloads, self._store.unpacked)
+                names = (file.name for file in resolution.files)
+                return Environment(prefix, wheel_files=dict(zip(names, installed, strict=True)))
+            finally:
+                self._progress(label, 1, 1)
 
-    def _fetch(self, files: Sequence[ResolvedFile]) -> list[StoredPackage]:
-        packages: list[StoredPackage] = []
+    @contextmanager
+    def _downloading(self, files: Sequence[ResolvedFile]) -> Iterator[list[Download]]:
+        """Yield the downloads as soon as it is known that there is room for them."""
         try:
             with ThreadPoolExecutor(DOWNLOADS, thread_name_prefix="download") as pool:
-                packages = list(pool.map(self._store.fetch, files))
-        finally:
-            self._store.trim(keep=packages if footprint(packages) <= self._store.limit else ())
+                downloads = [self._store.start(file, pool) for file in files]
+                try:
+                    self._make_room([download.announced() for download in downloads])
+                    yield downloads
+                finally:
+                    pool.shutdown(cancel_futures=True)
+        except BaseException:
+            self._store.trim(keep=())
+            raise
+
+    def _make_room(self, packages: Sequence[StoredPackage]) -> None:
         if footprint(packages) > self._store.limit:
             sizes = f"{gigabytes(footprint(packages))}, more than the limit of {gigabytes(self._store.limit)}"
             raise InstallError(f"the install takes {sizes} (smoke_store_gb)")
-        needed, free = sum(package.unpacked_size for package in packages), shutil.disk_usage(self._folder).free
-        if needed + SPARE_ROOM > free:
-            raise InstallError(f"there is no room: it unpacks to {gigabytes(needed)}, and {gigabytes(free)} are free")
-        return packages
+        self._store.trim(keep=packages)
+        needed = sum(package.unpacked_size + (0 if package.sha256 else package.size) for package in packages)
+        if needed + SPARE_ROOM > (free := shutil.disk_usage(self._folder).free):
+            raise InstallError(f"there is no room: it needs {gigabytes(needed)}, and {gigabytes(free)} are free")
 
     def _create_virtual_environment(self, prefix: Path, python: str) -> None:
         """Take the Python from this machine or through uv, else from conda-forge."""
@@ -106,7 +116,8 @@ class Installer:
 
         shutil.rmtree(prefix, ignore_errors=True)
         try:
-            link_packages(prefix, self._fetch(solve_python(python, self._store.unpacked)), self._store.unpacked)
+            with self._downloading(solve_python(python, self._store.unpacked)) as downloads:
+                link_packages(prefix, _finished(downloads), self._store.unpacked)
         except InstallError as error:
             reason = f"Python {python} is not on this machine, and neither uv nor conda-forge provides it ({error})"
             self._missing_pythons[python] = reason
@@ -124,6 +135,10 @@ def check_installable(resolution: Resolution) -> None:
 def refuse_source_builds(resolution: Resolution) -> None:
     if sources := [file.file for file in resolution.files if file.sdist]:
         raise InstallError(f"{sources[0]} would have to be built from source, which is never done")
+
+
+def _finished(downloads: Sequence[Download]) -> list[StoredPackage]:
+    return [download.finished.result() for download in downloads]
 
 
 @contextmanager

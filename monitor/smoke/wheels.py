@@ -1,18 +1,23 @@
 """Making virtual environments and installing wheels, with uv."""
 
+import json
 import os
 import re
 import subprocess
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from monitor.smoke.errors import InstallError
-from monitor.smoke.store import StoredPackage
+from monitor.smoke.relay import address_of, relaying
+from monitor.smoke.store import Download, StoredPackage
 
 TIME_LIMIT = 1800  # seconds
+_SETTING = re.compile(r"UV_.*|(https?|all|no)_proxy", re.IGNORECASE)
 _DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
 
@@ -22,26 +27,44 @@ def create_virtual_environment(prefix: Path, python: str, unpacked: Path) -> Non
     _run_uv(["venv", "--no-project", "--clear", "--python", python, str(prefix)], prefix, unpacked, settings)
 
 
-def install_wheels(prefix: Path, wheels: Sequence[StoredPackage], unpacked: Path) -> None:
-    """Install these files and no others. uv starts the interpreter only while the environment is still empty."""
+def install_wheels(prefix: Path, wheels: Sequence[Download], unpacked: Path) -> list[list[str]]:
+    """Install these files and no others, and list what each put in site-packages.
+
+    uv starts the interpreter only while the environment is still empty.
+    """
+    lock = prefix.with_name("pylock.toml")  # from a lock file, uv reads nothing of a wheel ahead of its first byte
+    lock.write_text(_lock_file(wheel.announced() for wheel in wheels), encoding="utf-8")
+    options = ["--no-config", "--no-deps", "--no-build", "--python", str(prefix), "--requirements", str(lock)]
     # The user's settings could add constraints, or compile bytecode, which would run the packages' .pth files.
-    settings = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    options = ["--no-config", "--offline", "--no-index", "--no-deps", "--no-build", "--python", str(prefix)]
-    listing = "\n".join(wheel.path.as_uri() for wheel in wheels)
-    _run_uv(["pip", "install", *options, "--requirements", "-"], prefix, unpacked, settings, listing)
+    settings = {name: value for name, value in os.environ.items() if not _SETTING.fullmatch(name)}
+    with relaying(wheels) as proxy, ThreadPoolExecutor(1, thread_name_prefix="uv") as pool:
+        settings |= {"ALL_PROXY": proxy, "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": str(TIME_LIMIT)}
+        installing = pool.submit(_run_uv, ["pip", "install", *options], prefix, unpacked, settings)
+        installed = [_files_in_site(wheel.finished.result()) for wheel in wheels]  # a failed download is told first
+        installing.result()
+    return installed
 
 
-def files_in_site(wheel: StoredPackage) -> list[str]:
+def _lock_file(wheels: Iterable[StoredPackage]) -> str:
+    """The store checks the hashes, so uv need not."""
+    lines = ['lock-version = "1.0"', 'created-by = "nightly-monitor"']
+    for wheel in wheels:
+        name, url = canonicalize_name(wheel.path.name.partition("-")[0]), address_of(wheel)
+        lines += ["[[packages]]", f"name = {json.dumps(name)}", f'wheels = [{{ url = "{url}", hashes = {{}} }}]']
+    return "\n".join(lines)
+
+
+def _files_in_site(wheel: StoredPackage) -> list[str]:
     """Return the paths that a wheel puts in site-packages. uv copies its RECORD unchecked, so that may lack some."""
     with zipfile.ZipFile(wheel.path) as archive:
         return [_DATA_FOR_SITE.sub("", name) for name in archive.namelist()]
 
 
-def _run_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str], stdin: str = "") -> None:
+def _run_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str]) -> None:
     command = [find_uv_bin(), "--quiet", "--color=never", "--cache-dir", str(unpacked / "uv"), *arguments]
     try:
         done = subprocess.run(
-            command, cwd=prefix.parent, env=settings, input=stdin.encode(), capture_output=True, timeout=TIME_LIMIT
+            command, cwd=prefix.parent, env=settings, input=b"", capture_output=True, timeout=TIME_LIMIT
         )
     except subprocess.TimeoutExpired:
         raise InstallError(f"uv took longer than the limit of {TIME_LIMIT} s") from None
