@@ -48,7 +48,7 @@ def replaced_files(packages: Sequence[PackageChange]) -> list[tuple[ResolvedFile
 
 
 def compare_members(package: str, old: MemberList, new: MemberList) -> FileChanges:
-    before, after = _contents(old), _contents(new)
+    before, after = _contents(old, new), _contents(new, old)
     return FileChanges(
         package,
         tuple(sorted(after.keys() - before.keys())),
@@ -57,12 +57,13 @@ def compare_members(package: str, old: MemberList, new: MemberList) -> FileChang
     )
 
 
-def _contents(members: MemberList) -> dict[str, Member]:
-    """Leave out the metadata folder, whose name changes with every version."""
+def _contents(members: MemberList, other: MemberList) -> dict[str, Member]:
+    """Leave out what `other` has too, and the metadata folder, whose name changes with every version."""
+    alike = other.files if members.site == other.site else {}
     return {
         path.removeprefix(members.site): member
         for path, member in members.files.items()
-        if ".dist-info/" not in path and ".egg-info/" not in path
+        if alike.get(path) != member and ".dist-info/" not in path and ".egg-info/" not in path
     }
 
 

@@ -96,6 +96,9 @@ class Finder:
         """Return a file's path as its package lists it."""
         return self._lists[source.package].site + source.path
 
+    def size_of(self, source: Source) -> int:
+        return self._lists[source.package].files[self.recorded_path(source)].size
+
     def _source(self, path: str) -> Source:
         return Source(self._owners[path], path)
 

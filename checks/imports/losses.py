@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache
 
 from checks.model.imports import Loss
 from checks.model.wording import count, listing
@@ -67,9 +68,6 @@ def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
 
 def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> Iterator[Loss]:
     """A file that only moved keeps its name, so code that spells no more than the name may well find it."""
-    kept = defaultdict(list)
-    for path in after:
-        kept[posixpath.basename(path)].append(path)
     data = {
         path: posixpath.basename(path)
         for path in lost
@@ -77,6 +75,9 @@ def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> It
     }
     if not data:
         return
+    kept = defaultdict(list)
+    for path in after:
+        kept[posixpath.basename(path)].append(path)
     for module, text in sources([path for path in after if path.endswith(".py")]):
         names = {name for name in set(data.values()) if name in text}
         for match in _TEXT_OR_COMMENT.finditer(text) if names else ():
@@ -93,10 +94,8 @@ def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> It
 
 
 def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
-    remaining, kept_names = (
-        {_kind(path) for path in after},
-        {posixpath.basename(path).partition(".")[0] for path in after},
-    )
+    names = {path.rpartition("/")[2] for path in after}
+    remaining, kept_names = set(map(_kind, names)), {name.partition(".")[0] for name in names}
     by_kind = defaultdict(list)
     for path in lost:
         if _suffix(path) not in _UNUSED_KINDS and _kind(path) not in remaining:
@@ -113,6 +112,7 @@ def _suffix(path: str) -> str:
     return posixpath.splitext(re.sub(r"\.so(\.\d+)+$", ".so", path))[1].lower()
 
 
+@lru_cache(maxsize=50_000)
 def _kind(path: str) -> str:
     suffix = _suffix(path)
     return _KINDS.get(suffix, f"{suffix} files")

@@ -20,6 +20,8 @@ from checks.imports.values import (
 from checks.model.imports import FaultKind
 from checks.model.platform import marker_environment
 
+LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
+
 _MARKERS = {"sys.platform": "sys_platform", "os.name": "os_name", "sys.implementation.name": "implementation_name"}
 # A Cython module spells the first unless its names are compressed, and the second if it has a star import.
 _CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
@@ -202,6 +204,10 @@ class Names(Modules):
         if self.frame.optional:
             return True
         if stub is None:
+            package = extension.package
+            is_its_own_affair = package == self.frame.module.package and package not in self.target.tracked
+            if is_its_own_affair and self.finder.size_of(extension.source) > LARGE_EXTENSION:
+                return True
             is_legible = self._spells(extension.source, _CYTHON_NAMES) and not self._spells(
                 extension.source, _CYTHON_STAR
             )

@@ -1,7 +1,7 @@
 """The state of one trace: where it is, how sure it is to get there, and how names are bound."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -63,6 +63,7 @@ class Target:
     python: str
     versions: Mapping[str, str]  # of the install's packages
     complete: bool  # no module can come from outside them and the standard library
+    tracked: Collection[str] = ()
 
     @property
     def minor(self) -> int:

@@ -29,6 +29,8 @@ class MemberList:
     def in_site(self) -> Mapping[str, Member]:
         """Return the files in site-packages, by their paths from there."""
         if not self.site:  # the few paths of a wheel that lie outside start with `../`
+            if "\n../" not in "\n".join(["", *self.files]):
+                return self.files
             return {path: member for path, member in self.files.items() if path[:3] != "../"}
         start = len(self.site)
         return {path[start:]: member for path, member in self.files.items() if path.startswith(self.site)}

@@ -66,8 +66,10 @@ def stream_range(http: Http, url: str, start: int, end: int, write: Callable[[by
 class RemoteFile(io.RawIOBase):
     """A seekable file for `zipfile`, which fetches what is read and refuses to fetch more than `limit` bytes."""
 
-    def __init__(self, http: Http, url: str, size: int, limit: int, held: bytes = b"", held_at: int = 0) -> None:
-        self._http, self._url, self._size, self._limit = http, url, size, limit
+    def __init__(
+        self, http: Http, url: str, size: int, limit: int, held: bytes = b"", held_at: int = 0, block: int = BLOCK
+    ) -> None:
+        self._http, self._url, self._size, self._limit, self._block = http, url, size, limit, block
         self._parts = http.kept_parts.setdefault((url, size), []) if http.saves_bytes else []
         self._parts.append((held_at, held))
         self._position = self._fetched = 0
@@ -99,8 +101,8 @@ class RemoteFile(io.RawIOBase):
         return data[start - offset : end - offset]
 
     def _fetch(self, start: int, end: int) -> tuple[int, bytes]:
-        end = min(self._size, max(end, start + BLOCK))
-        start = max(0, min(start, end - BLOCK))  # at the end of a zip, its directory lies just before
+        end = min(self._size, max(end, start + self._block))
+        start = max(0, min(start, end - self._block))  # at the end of a zip, its directory lies just before
         self._fetched += end - start
         if self._fetched > self._limit:
             limit = f"the limit of {self._limit >> 20} MiB for an archive's directory and metadata"

@@ -143,7 +143,7 @@ class PackageStore:
         """Read a large wheel's directory by ranges. Where that fails, the whole download will tell, or say why."""
         if size >= LARGE_WHEEL and file.file.endswith(".whl") and not local_path(file.url):
             with suppress(NoRanges, Unknown, InvalidArchive), corruption_as_damage():
-                source = RemoteSource(self._http, file.url)
+                source = RemoteSource(self._http, file.url, known=self._http.served.get(file.url))
                 return _unpacked_size(open_zip(source)) if source.size == size else None
         return None
 

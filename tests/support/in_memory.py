@@ -105,7 +105,7 @@ class Evidence:
         lists = {name: MemberList(dict.fromkeys(members, Member(1, ""))) for name, members in files.items()}
         roots = query.roots or [root for name in query.tracked for root in user_modules(name, files)]
         versions = {build.name: build.version for build in builds}
-        target = Target(parse_platform(query.platform), query.python, versions, query.complete)
+        target = Target(parse_platform(query.platform), query.python, versions, query.complete, query.tracked)
         return trace_imports(roots, lists, Code(files), target)
 
     def losses(self, before, after):

@@ -14,11 +14,12 @@ from typing import IO, Any, Protocol, cast
 
 from isal import igzip_lib
 
+from checks.model.evidence import Probe
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
 from monitor.fetch.client import ABSENT, Http, limited, whole_size
-from monitor.fetch.ranges import FileNotServed, NoRanges, RemoteFile, stream_range
+from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, stream_range
 from monitor.fetch.transport import Response
 
 Write = Callable[[bytes], object]
@@ -62,9 +63,10 @@ class LocalSource:
 class RemoteSource:
     """Any use may raise FileNotServed, NoRanges or Unknown."""
 
-    def __init__(self, http: Http, url: str) -> None:
-        self._http, self._url = http, url
-        probe = http.served.get(url) or http.probe(url)  # a listing's idea of the size may be out of date
+    def __init__(self, http: Http, url: str, block: int = BLOCK, known: Probe | None = None) -> None:
+        """`block` is the least that is fetched at a time. `known` is what the host has just said of the file."""
+        self._http, self._url, self._block = http, url, block
+        probe = known or http.probe(url)  # a listing's idea of the size may be out of date
         if probe.absent:
             raise FileNotServed(url, probe.status)
         if probe.size is None:
@@ -86,7 +88,7 @@ class RemoteSource:
         stream_range(self._http, self._url, start, end, write)
 
     def _open(self) -> IO[bytes]:
-        return cast(IO[bytes], RemoteFile(self._http, self._url, self.size, 4 * limits.DIRECTORY))
+        return cast(IO[bytes], RemoteFile(self._http, self._url, self.size, 4 * limits.DIRECTORY, block=self._block))
 
 
 def download(http: Http, url: str, path: Path, tell: Callable[[int, int | None], None]) -> None:

@@ -2,9 +2,11 @@
 
 import bz2
 import json
+import sys
 import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from isal import igzip_lib, isal_zlib
@@ -16,6 +18,9 @@ from monitor.binaries.limits import InvalidArchive
 
 LARGEST_TEXT = 16 * limits.MIB
 PYTHON_SUFFIXES = (".py", ".pth")
+SHARED_MEMBERS = 60_000  # a project's wheels have nearly all their members in common, so each is made once
+
+_shared_member = lru_cache(maxsize=SHARED_MEMBERS)(Member)
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,8 @@ class Directory:
     @classmethod
     def decode(cls, data: bytes) -> "Directory":
         site, paths, sizes, checksums, spans = json.loads(isal_zlib.decompress(data))
-        return cls(MemberList(dict(zip(paths, map(Member, sizes, checksums), strict=True)), site), spans)
+        files = dict(zip(map(sys.intern, paths), map(_shared_member, sizes, checksums), strict=True))
+        return cls(MemberList(files, site), spans)
 
 
 class PackedMember(NamedTuple):

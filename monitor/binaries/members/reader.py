@@ -12,6 +12,7 @@ from pathlib import Path
 from checks.model.members import MemberList
 from monitor.binaries import limits
 from monitor.binaries.archives.source import ByteSource, LocalSource, RemoteSource, download
+from monitor.binaries.archives.zip_directory import USUAL_TAIL
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members import wheel
 from monitor.binaries.members.directory import LARGEST_TEXT, Batch, Directory, PackedMember
@@ -19,12 +20,12 @@ from monitor.binaries.package_file import PackageFile
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.client import Http
-from monitor.fetch.ranges import NoRanges, stream_range
+from monitor.fetch.ranges import BLOCK, NoRanges, stream_range
 
 FORMAT = 1  # part of every key; raise it when lists are read differently
 
 LISTS_AT_ONCE = 6
-HELD_MEMBERS = 400_000  # in all the lists that are kept in memory
+HELD_MEMBERS = 800_000  # in all the lists that are kept in memory
 HELD_BYTES = 128 * MIB  # of packed members
 
 
@@ -113,6 +114,7 @@ class MemberReader:
                 return Directory.decode(stored)
             directory = self._read_directory(file)
         except InvalidArchive as error:
+            self._http.served.pop(str(file.location), None)  # the file may have been replaced since
             return Directory(MemberList(problem=str(error)))
         self._store.put(key, directory.encode())
         return directory
@@ -166,7 +168,8 @@ class MemberReader:
                 with (scratch / "package").open("rb") as stream:
                     yield LocalSource(stream)
         else:
-            yield RemoteSource(self._http, file.location)
+            block = USUAL_TAIL if file.is_wheel else BLOCK
+            yield RemoteSource(self._http, file.location, block, self._http.served.get(file.location))
 
 
 def member_key(project: str, path: str, size: int, checksum: str) -> str:

@@ -93,7 +93,7 @@ class Tracer:
                 root for name in query.tracked if name in paths for root in user_modules(name, paths)
             ]
             versions = {file.name: file.version for file in files}
-            target = Target(parse_platform(query.platform), query.python, versions, complete)
+            target = Target(parse_platform(query.platform), query.python, versions, complete, query.tracked)
             code = InstallCode(by_name, lists, self._reader, self._summaries)
             trace = trace_imports(list(dict.fromkeys(roots)), lists, code, target)
         trace = replace(trace, undecided=(*damage.values(), *trace.undecided), damaged=tuple(damage))

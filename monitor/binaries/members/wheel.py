@@ -2,12 +2,22 @@
 
 import struct
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from operator import itemgetter
 
 from checks.model.members import Member, MemberList
 from monitor.binaries import limits
 from monitor.binaries.archives.paths import installed_path, require_inside
-from monitor.binaries.archives.source import ByteSource, corruption_as_damage, open_zip
-from monitor.binaries.members.directory import LARGEST_TEXT, PYTHON_SUFFIXES, Batch, Directory, PackedMember
+from monitor.binaries.archives.source import ByteSource
+from monitor.binaries.archives.zip_directory import read_zip_directory
+from monitor.binaries.members.directory import (
+    LARGEST_TEXT,
+    PYTHON_SUFFIXES,
+    SHARED_MEMBERS,
+    Batch,
+    Directory,
+    PackedMember,
+)
 
 LONGEST_GAP = 32 << 10  # between two members; fetching more than this costs more than a further request
 LONGEST_RUN = 512 << 10
@@ -20,24 +30,33 @@ Stream = Callable[[int, int, Callable[[bytes], object]], None]
 
 def read_directory(source: ByteSource, also: Collection[str] = ()) -> Directory:
     """List a wheel, with the places of its Python files and of those in `also`. Raises InvalidArchive."""
-    with corruption_as_damage():
-        archive = open_zip(source)
-    entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
-    ends = [entry.header_offset for entry in entries[1:]] + [archive.start_dir] * bool(entries)
+    entries, directory_start = read_zip_directory(source)
+    entries.sort(key=itemgetter(0))
+    ends = [entry[0] for entry in entries[1:]] + [directory_start] * bool(entries)
     files, spans = {}, {}
-    for entry, end in zip(entries, ends, strict=True):
-        path = entry.filename
-        if ".." in path or ":" in path or path.startswith(("/", "\\")):
-            require_inside(path)
-        if path.endswith("/"):
-            continue
-        if ".data/" in path or "./" in path or "//" in path:
-            path = installed_path(path)
-        files[path] = Member(entry.file_size, f"{entry.CRC:08x}")
-        if (path.endswith(PYTHON_SUFFIXES) or path in also) and entry.file_size <= LARGEST_TEXT:
-            start = max(0, entry.header_offset)
-            spans[path] = [start, min(end, start + LARGEST_TEXT + limits.MIB, source.size), entry.compress_type]
+    for (start, name, size, crc, compression), end in zip(entries, ends, strict=True):
+        if path := _member_path(name):
+            files[path] = _member(size, crc)
+            if (path.endswith(PYTHON_SUFFIXES) or path in also) and size <= LARGEST_TEXT:
+                start = max(0, start)
+                spans[path] = [start, min(end, start + LARGEST_TEXT + limits.MIB, source.size), compression]
     return Directory(MemberList(files), spans)
+
+
+@lru_cache(maxsize=SHARED_MEMBERS)
+def _member_path(name: str) -> str | None:
+    """Return where an entry is installed; None for a folder. Raises InvalidArchive."""
+    path = name.partition("\0")[0]
+    if ".." in path or ":" in path or path.startswith(("/", "\\")):
+        require_inside(path)
+    if path.endswith("/"):
+        return None
+    return installed_path(path) if ".data/" in path or "./" in path or "//" in path else path
+
+
+@lru_cache(maxsize=SHARED_MEMBERS)
+def _member(size: int, crc: int) -> Member:
+    return Member(size, f"{crc:08x}")
 
 
 def run_around(spans: Spans, path: str) -> Spans:
