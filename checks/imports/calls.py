@@ -78,7 +78,8 @@ class Calls(Names):
         if is_setting_up and self.has_loaded_extension(self.frame.module.package):
             self.open(self.frame.module)
         for argument in (*arguments, *named.values()):
-            if not (isinstance(argument, ModuleName) and (callee is CLASS or "log" in word.lower())):
+            is_harmless = type(argument) is ModuleName and (callee is CLASS or "log" in word.lower())
+            if argument is not UNKNOWN and not is_harmless:
                 self.escape(argument)
         return UNKNOWN
 

@@ -62,12 +62,16 @@ class Expressions(Calls):
 
     def bind_name(self, name: str, value: Value) -> None:
         frame = self.frame
-        if frame.scope is frame.module.scope:
+        scope = frame.scope
+        is_sure = not (frame.branches or self.assumed or scope.weak or frame.outer_names)
+        if is_sure and (value is UNKNOWN or (type(value) is not Table and not frame.module.declares_globals)):
+            scope.values[name] = value  # as any of the others would
+        elif scope is frame.module.scope:
             self.bind_global(frame.module, name, value)
         elif name in frame.outer_names:
             self.forget(value)
         else:
-            self.bind(frame.scope, name, value)
+            self.bind(scope, name, value)
 
     def _set_item(self, whole: Value, index: Value, value: Value) -> None:
         if isinstance(whole, Globals):
@@ -100,12 +104,13 @@ class Expressions(Calls):
                 if name in scope.values:
                     return self.read(scope, name, is_local=True)
                 scope = scope.parent
-        return self.global_name(frame.module, name)
+        scope = frame.module.scope
+        return self.read(scope, name) if name in scope.values else self.unbound_global(frame.module, name)
 
     def _attribute(self, node: Node) -> Value:
         _, owner_node, name, line = node
         owner = self.evaluate(owner_node)
-        if isinstance(owner, Module | Standard):
+        if type(owner) is Module or type(owner) is Standard:
             self.frame.line = line
             return self.attribute(owner, name)
         if name in ("f_globals", "f_locals"):
@@ -127,8 +132,8 @@ class Expressions(Calls):
     def _call(self, node: Node) -> Value:
         _, callee_node, argument_nodes, named_nodes = node
         callee = self.evaluate(callee_node)
-        arguments = self._items(argument_nodes)
-        named = {name: self.evaluate(part) for name, part in named_nodes.items()}
+        arguments = self._items(argument_nodes) if argument_nodes else []
+        named = {name: self.evaluate(part) for name, part in named_nodes.items()} if named_nodes else {}
         word = callee_node[2] if callee_node and callee_node[0] == "attribute" else str((callee_node or [0, ""])[1])
         if ABSENT in arguments:  # a starred argument of unknown length
             self.escape(callee)
@@ -139,11 +144,13 @@ class Expressions(Calls):
         """Evaluate a list of expressions. ABSENT stands for any number of unknown items."""
         items: list[Value] = []
         for node in nodes:
-            if node and node[0] == "starred":
+            if not node:
+                items.append(UNKNOWN)
+            elif node[0] == "starred":
                 spread = items_of(self.evaluate(node[1]))
                 items += [ABSENT] if spread is None or len(items) > operations.LONGEST else spread
             else:
-                items.append(self.evaluate(node))
+                items.append(_EVALUATORS[node[0]](self, node))
         return items
 
     def _sequence(self, node: Node) -> Value:
@@ -283,8 +290,8 @@ class Expressions(Calls):
 
     def _other(self, node: Node) -> Value:
         for part in node[1]:
-            if part:
-                self.escape(self.evaluate(part))
+            if part and (value := _EVALUATORS[part[0]](self, part)) is not UNKNOWN:
+                self.escape(value)
         return UNKNOWN
 
     def _starred(self, node: Node) -> Value:

@@ -1,6 +1,7 @@
 """Importing a module by its name, as `importlib` would."""
 
 from collections import Counter
+from functools import lru_cache
 
 from checks.imports.finder import Finder, Location
 from checks.imports.protobuf import DESCRIPTORS, RUNTIME_VERSION, ProtobufCall
@@ -22,6 +23,9 @@ _KNOWN_VALUES: dict[str, dict[str, Value]] = {
     RUNTIME_VERSION: {"ValidateProtobufRuntimeVersion": ProtobufCall.VALIDATE},
 }
 
+_edge = lru_cache(maxsize=4096)(Edge)
+_BUILTINS = Standard("builtins", is_module=True)
+
 
 class Modules(State):
     def __init__(self, finder: Finder, code: Code, target: Target) -> None:
@@ -37,15 +41,15 @@ class Modules(State):
             frame.doubts += module.kind not in _SURE_TO_LOAD
             return module
         parent_name = name.rpartition(".")[0]
-        if module is None and (original := self._original(name)):
+        if module is None and self.alias_prefixes and (original := self._original(name)):
             return self.import_module(original)
         if parent_name and (module is None or parent_name in self.modules):
             parent = self.import_module(parent_name)
             module = self.modules.get(name) or self._find_and_load(name, parent)
         elif module is None:
             module = self._find_and_load(name, None)
-        if isinstance(module, Module):
-            frame.owner.edges[module] = Edge(is_sure, self._owner_line())
+        if type(module) is Module:
+            frame.owner.edges[module] = _edge(is_sure, self._owner_line() if frame.function else frame.line)
             frame.doubts += module.kind not in _SURE_TO_LOAD
         return module
 
@@ -58,8 +62,6 @@ class Modules(State):
         return next((name for name in names if isinstance(self.modules.get(name.partition(".")[0]), Module)), None)
 
     def _owner_line(self) -> int:
-        if self.frame.function is None:
-            return self.frame.line
         return next(frame.line for frame in reversed(self.stack) if frame.function is None)
 
     def _folders(self, parent: Module) -> list[str]:
@@ -144,7 +146,7 @@ class Modules(State):
         values = module.scope.values
         values.update(dict.fromkeys(_MODULE_ATTRIBUTES, UNKNOWN), __name__=ModuleName(name))
         values["__package__"] = ModuleName(name if folder else name.rpartition(".")[0])
-        values["__builtins__"] = Standard("builtins", is_module=True)
+        values["__builtins__"] = _BUILTINS
         if folder:
             module.path = values["__path__"] = Table([UNKNOWN])
         if kind == "python":
@@ -170,6 +172,7 @@ class Modules(State):
             self.unread[f"{module.source.path} {error}"] = None
             module.opaque = True
             return
+        module.declares_globals = bool(summary.globals_declared)
         if self._attempts[module.name] > MOST_ATTEMPTS and self.uncertain:
             module.opaque = True
             return

@@ -1,9 +1,11 @@
 """Looking up a name in a module. A name is only called absent if nothing is known that could have put it there."""
 
-from checks.imports.finder import Source
+from functools import cache
+
+from checks.imports.finder import Finder, Source
 from checks.imports.modules import Modules
 from checks.imports.operations import items_of
-from checks.imports.state import UnreadableMember, forget_constants
+from checks.imports.state import Code, Target, UnreadableMember, forget_constants
 from checks.imports.values import (
     ABSENT,
     UNKNOWN,
@@ -29,6 +31,10 @@ _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 
 
 class Names(Modules):
+    def __init__(self, finder: Finder, code: Code, target: Target) -> None:
+        super().__init__(finder, code, target)
+        self._builtin = cache(lambda name: Standard(f"builtins.{name}") if self.stdlib.is_builtin(name) else None)
+
     def read(self, scope: Scope, name: str, *, is_mentioned: bool = True, is_local: bool = False) -> Value:
         """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
         value = scope.values[name]
@@ -42,12 +48,11 @@ class Names(Modules):
             return UNKNOWN
         return value
 
-    def global_name(self, module: Module, name: str) -> Value:
-        if name in module.scope.values:
-            return self.read(module.scope, name)
-        if self.stdlib.is_builtin(name):
-            shadowed = any(star.kind == "python" and star.open for star in module.stars)
-            return UNKNOWN if shadowed else Standard(f"builtins.{name}")
+    def unbound_global(self, module: Module, name: str) -> Value:
+        """Evaluate a name that the module has not bound. May raise Failure."""
+        if builtin := self._builtin(name):
+            shadowed = module.stars and any(star.kind == "python" and star.open for star in module.stars)
+            return UNKNOWN if shadowed else builtin
         # `_` comes from gettext, a class's body mangles private names, and a metaclass may supply constants to it.
         derived = self.frame.derived_class
         special = name == "_" or (derived is not None and name.startswith("__")) or (derived and name.isupper())
@@ -58,6 +63,8 @@ class Names(Modules):
 
     def attribute(self, module: Module | Standard, name: str) -> Value:
         """Evaluate `module.name`. May raise Failure."""
+        if type(module) is Module and not module.opaque and name in module.scope.values:
+            return self.read(module.scope, name)
         value, message = self.look_up(module, name)
         if value is not ABSENT:
             return value
@@ -68,6 +75,9 @@ class Names(Modules):
 
     def import_from(self, module: Module | Standard, name: str) -> Value:
         """Evaluate `from module import name`. May raise Failure."""
+        if type(module) is Module and not module.opaque and type(module.scope.values.get(name, module)) is not Module:
+            self.frame.doubts += name in module.scope.weak  # the usual case, which spares a third of a trace's calls
+            return self.read(module.scope, name, is_mentioned=False)
         value, message = self.look_up(module, name, is_mentioned=False)
         if isinstance(module, Standard):
             if value is ABSENT:

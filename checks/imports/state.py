@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Protocol
 
 from checks.imports import side_effects
@@ -23,6 +24,7 @@ from checks.imports.values import (
     ModuleName,
     Prefix,
     Scope,
+    Special,
     Standard,
     Table,
     Value,
@@ -30,6 +32,8 @@ from checks.imports.values import (
 )
 from checks.model.imports import FaultKind, Frame, ImportFault
 from checks.model.platform import Platform
+
+_UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Function, Prefix})
 
 MOST_STEPS = 3_000_000  # of one trace; importing TensorFlow takes about a twentieth of that
 
@@ -207,7 +211,7 @@ class State(ABC):
 
     def escape(self, value: Value) -> None:
         """Allow for whatever code that is not followed could do with a value."""
-        if value is UNKNOWN or type(value) is str:
+        if type(value) in _UNCHANGEABLE:
             return
         match value:
             case Table(content=content) if content is not None:

@@ -101,7 +101,7 @@ class Statements(Expressions):
     def _assign(self, step: Step) -> None:
         value = self.evaluate(step[3])
         for target in step[2]:
-            self.assign(target, value)
+            self.bind_name(target[1], value) if target and target[0] == "name" else self.assign(target, value)
 
     def _update(self, step: Step) -> None:
         _, _, target, operator, source = step

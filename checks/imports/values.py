@@ -92,6 +92,7 @@ class Module:
     stars: "list[Module]" = field(default_factory=list)  # whose names it took without all of them being known
     edges: "dict[Module, Edge]" = field(default_factory=dict)  # the imports that running it made
     stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
+    declares_globals: bool = False  # its functions bind some, whose values are therefore never known
     running: bool = False
     unseen_before: int = 0  # how many calls had gone unfollowed when it started
 
