@@ -1,5 +1,6 @@
 """Which file of an install a module's name leads to, in the order in which Python looks."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -10,6 +11,9 @@ from checks.model.members import MemberList
 from checks.model.platform import Platform
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
+_VERSIONED = (".dist-info", ".egg-info", ".data")  # folders whose names change with every version
+_ARCHIVES = (".zip", ".egg", ".whl")
+_TELLING = (*_IMPORTABLE, *_ARCHIVES, ".pyi", ".pth")
 _METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(?:dist|egg)-info$")
 _EXTENSION = re.compile(r"(.*?\w)(\.[\w-]+)?\.(so|pyd)")
 
@@ -32,6 +36,7 @@ class Finder:
         self._extensions: dict[str, list[str]] = {}  # by the path less its suffix
         self._platform, self._python = platform, python
         self.search_path = [""]
+        self.asked_versions: dict[str, None] = {}
         for package, members in lists.items():
             self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, package))
         for path in self._owners:
@@ -90,21 +95,26 @@ class Finder:
 
     def distribution(self, name: str) -> str | None:
         """Return the version that a distribution's metadata folder is named for: empty if none, None if no folder."""
+        self.asked_versions[name] = None
         return self._distributions.get(required_name(name))
 
     def recorded_path(self, source: Source) -> str:
         """Return a file's path as its package lists it."""
         return self._lists[source.package].site + source.path
 
-    def size_of(self, source: Source) -> int:
-        return self._lists[source.package].files[self.recorded_path(source)].size
+    def fingerprint(self) -> str:
+        """Hash all that the other methods answer from, but for the versions that `distribution` tells."""
+        paths = sorted(f"{path} {owner}" for path, owner in self._owners.items() if path.endswith(_TELLING))
+        folders = sorted(folder for folder in self._folders if not folder.partition("/")[0].endswith(_VERSIONED))
+        sites = [f"{package} {members.site}" for package, members in self._lists.items()]
+        return hashlib.sha256("\0".join([*paths, "", *folders, "", *sites]).encode(errors="replace")).hexdigest()
 
     def _source(self, path: str) -> Source:
         return Source(self._owners[path], path)
 
     @cached_property
     def _with_archives(self) -> set[str]:
-        return {path.partition("/")[0] for path in self._owners if path.endswith((".zip", ".egg", ".whl"))}
+        return {path.partition("/")[0] for path in self._owners if path.endswith(_ARCHIVES)}
 
     @cached_property
     def _distributions(self) -> dict[str, str]:

@@ -33,7 +33,8 @@ _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 class Names(Modules):
     def __init__(self, finder: Finder, code: Code, target: Target) -> None:
         super().__init__(finder, code, target)
-        self._builtin = cache(lambda name: Standard(f"builtins.{name}") if self.stdlib.is_builtin(name) else None)
+        is_builtin = self.stdlib.is_builtin
+        self._builtin = cache(lambda name: Standard(f"builtins.{name}") if is_builtin(name) else None)
 
     def read(self, scope: Scope, name: str, *, is_mentioned: bool = True, is_local: bool = False) -> Value:
         """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
@@ -78,6 +79,8 @@ class Names(Modules):
         if type(module) is Module and not module.opaque and type(module.scope.values.get(name, module)) is not Module:
             self.frame.doubts += name in module.scope.weak  # the usual case, which spares a third of a trace's calls
             return self.read(module.scope, name, is_mentioned=False)
+        if type(module) is Module and self._is_plainly_submodule(module, name):
+            return self.import_module(f"{module.name}.{name}")
         value, message = self.look_up(module, name, is_mentioned=False)
         if isinstance(module, Standard):
             if value is ABSENT:
@@ -97,6 +100,11 @@ class Names(Modules):
             self._lacks(module, name, "ImportError", message)
         self.frame.doubts += 1
         return UNKNOWN if value is ABSENT else value
+
+    def _is_plainly_submodule(self, module: Module, name: str) -> bool:
+        """If so, there is no need to read the package's extensions for the name."""
+        values = module.scope.values
+        return not (module.opaque or name in values or "__getattr__" in values) and self.has_submodule(module, name)
 
     def import_star(self, source: Module | Standard) -> None:
         module = self.frame.module
@@ -216,7 +224,7 @@ class Names(Modules):
         if stub is None:
             package = extension.package
             is_its_own_affair = package == self.frame.module.package and package not in self.target.tracked
-            if is_its_own_affair and self.finder.size_of(extension.source) > LARGE_EXTENSION:
+            if is_its_own_affair and self.code.size(extension.source) > LARGE_EXTENSION:
                 return True
             is_legible = self._spells(extension.source, _CYTHON_NAMES) and not self._spells(
                 extension.source, _CYTHON_STAR

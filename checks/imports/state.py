@@ -55,6 +55,8 @@ class Code(Protocol):
 
     def text(self, source: Source) -> str: ...
 
+    def size(self, source: Source) -> int: ...
+
     def holds(self, source: Source, word: str) -> bool:
         """Tell whether the bytes of a member spell a word."""
 

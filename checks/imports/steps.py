@@ -265,6 +265,33 @@ class StepWriter:
         return ["other", children] if any(children) else None
 
 
+def without_lines(steps: list[Step] | None) -> str:
+    """Spell steps with only the order of their lines, which is all that bears on running them."""
+    lines: list[int] = []
+
+    def spell(node: Any) -> Any:
+        match node:
+            case ["constant" | "constants", *_]:
+                return node
+            case ["attribute", owner, str(name), int(line)]:
+                lines.append(line)
+                return ["attribute", spell(owner), name]
+            case ["define", int(line), name, last, *rest]:
+                lines.append(line)
+                return ["define", name, bool(last), *rest]
+            case [str(kind), int(line), *rest] if kind != "logic":
+                lines.append(line)
+                return [kind, *map(spell, rest)]
+            case list():
+                return list(map(spell, node))
+            case dict():
+                return {name: spell(part) for name, part in node.items()}
+        return node
+
+    spelt, ranks = spell(steps), {line: rank for rank, line in enumerate(sorted(set(lines)))}
+    return repr((spelt, [ranks[line] for line in lines]))
+
+
 def _is_large(node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> bool:
     items = node.values if isinstance(node, ast.Dict) else node.elts
     return max(len(items), (node.end_lineno or 0) - node.lineno) > LONGEST_TABLE

@@ -10,7 +10,7 @@ from checks.imports.steps import Expression, Step, StepWriter
 from checks.imports.syntax import OWN_MINOR, parse
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"5-{OWN_MINOR}"
+VERSION = f"6-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"\bglobal +([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGE = r"\.(?:append|extend|update|add|insert|pop|remove|setdefault|clear|discard)\(|\[.*\] *[+|]?=[^=]"

@@ -10,15 +10,13 @@ from checks.imports.statements import Statements
 from checks.imports.summary import summarize_module
 from checks.imports.values import Failure, Jump, Module
 from checks.model.imports import Frame, ImportTrace, Load
-from checks.model.members import MemberList
 
 MOST_FAULTS = 50
 NAMED_IN_A_SKIP = 5
 
 
-def trace_imports(roots: Sequence[str], lists: Mapping[str, MemberList], code: Code, target: Target) -> ImportTrace:
-    """Follow `import root` for each root in turn, in one process. `lists` holds each package's files, by its name."""
-    finder = Finder(lists, target.platform, target.python)
+def trace_imports(roots: Sequence[str], finder: Finder, code: Code, target: Target) -> ImportTrace:
+    """Follow `import root` for each root in turn, in one process."""
     run = Statements(finder, code, target)
     try:
         for source in finder.path_files():

@@ -13,7 +13,7 @@ class FactStore(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, content: bytes) -> None:
-        """A key that is put again gets the same content."""
+        """A key that is put again may get newer content. Readers may meet either."""
 
     def lock(self, key: str) -> AbstractContextManager[object]:
         """Held while a file is read. A thread holds one at a time."""

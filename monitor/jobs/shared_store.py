@@ -29,7 +29,7 @@ class SharedStore:
         now = datetime.now(UTC)
         row = insert(FileFact).values(key=_short(key), content=content, used_at=now)
         with self._database.write() as session:
-            session.exec(row.on_conflict_do_update(index_elements=["key"], set_={"used_at": now}))
+            session.exec(row.on_conflict_do_update(index_elements=["key"], set_={"content": content, "used_at": now}))
             session.exec(sa.delete(FileFact).where(col(FileFact.used_at) < now - KEEP_UNUSED))
 
     def lock(self, key: str) -> AbstractContextManager[object]:

@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from textwrap import dedent
 
+from checks.imports.finder import Finder
 from checks.imports.state import Target
 from checks.imports.summary import FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.imports.trace import trace_imports
@@ -39,17 +40,20 @@ class TextCode:
     def text(self, source):
         return self._files[source.path]
 
+    def size(self, source):
+        return len(self.text(source))
+
     def holds(self, source, word):
         return word in self.text(source)
 
 
-def trace(program, roots="acme", *, platform=None, python=None, complete=True):
+def trace(program, roots="acme", *, platform=None, python=None, complete=True, tracked=("acme",)):
     files, packages = files_of(program), defaultdict(dict)
     for path, text in files.items():
         packages[re.split("[-./]", path)[0]][path] = Member(len(text), "")
     lists = {name: MemberList(members) for name, members in packages.items()}
-    target = Target(parse_platform(platform or local_platform()), python or local_python(), {}, complete)
-    return trace_imports(roots.split(), lists, TextCode(files), target)
+    target = Target(parse_platform(platform or local_platform()), python or local_python(), {}, complete, tracked)
+    return trace_imports(roots.split(), Finder(lists, target.platform, target.python), TextCode(files), target)
 
 
 def faults(program, roots="acme", **cell):

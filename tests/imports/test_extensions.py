@@ -79,6 +79,17 @@ def test_a_star_import_from_an_extension_lacks_a_name_only_if_its_bytes_show_tha
     assert faults(program, **CELL) == ["no-name shapes triu"] * is_absent
 
 
+@pytest.mark.parametrize(
+    ("tracked", "user", "is_read"), [("shapes", "shapes", True), ("acme", "acme", True), ("acme", "shapes", False)]
+)
+def test_a_large_extension_is_read_unless_only_its_own_untracked_package_asks(tracked, user, is_read):
+    files = {"acme": "import shapes", "shapes": "from ._c import *"}
+    files[user] += "\nfrom shapes._names import triu"
+    program = f"{files['acme']}\n== shapes/__init__.py\n{files['shapes']}\n== shapes/_names.py\nfrom ._c import *\n"
+    program += f"== shapes/_c{SO}\n__test__\0{' ' * (3 << 20)}\n"
+    assert faults(program, tracked=[tracked], **CELL) == ["no-name shapes._names triu"] * is_read
+
+
 def test_libraries_that_the_python_names_are_listed():
     found = trace("import ctypes\nctypes.CDLL('lib/libdeps.so')\n== acme/late.py\nNAME = 'libother.so'")
     assert (found.library_names, found.preloaders) == ({"acme": ("libdeps.so",)}, {"acme"})

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from checks.context.install import InstallContext
 from checks.engine.install import check_install
+from checks.imports.finder import Finder
 from checks.imports.roots import user_modules
 from checks.imports.state import Target
 from checks.imports.summary import FunctionSummary, ModuleSummary, summarize_function, summarize_module
@@ -88,6 +89,9 @@ class Code:
     def function(self, source, first, last):
         return FunctionSummary(*json.loads(json.dumps(summarize_function(self.text(source), first, last))))
 
+    def size(self, source):
+        return len(self.text(source))
+
     def holds(self, source, word):
         return word in self.text(source)
 
@@ -106,7 +110,7 @@ class Evidence:
         roots = query.roots or [root for name in query.tracked for root in user_modules(name, files)]
         versions = {build.name: build.version for build in builds}
         target = Target(parse_platform(query.platform), query.python, versions, query.complete, query.tracked)
-        return trace_imports(roots, lists, Code(files), target)
+        return trace_imports(roots, Finder(lists, target.platform, target.python), Code(files), target)
 
     def losses(self, before, after):
         return []

@@ -30,16 +30,25 @@ class Summaries:
         self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
         self._computing = Locks()
 
+    def known(self, key: str) -> Any:
+        """Return None for what was never worked out, or has left the store."""
+        if held := self._recent.get(key):
+            return held[0]
+        stored = self._store.get(f"python/{VERSION} {key}")
+        return self._held(key, isal_zlib.decompress(stored)) if stored else None
+
     def get(self, key: str, compute: Callable[[], Any]) -> Any:
         """Return a value as JSON gives it back. Callers share it, and must not change it."""
         if held := self._recent.get(key):
             return held[0]
         with self._computing.held(key):  # traces of two cells reach the same modules at the same time
-            if stored := self._store.get(f"python/{VERSION} {key}"):
-                encoded = isal_zlib.decompress(stored)
-            else:
-                encoded = json.dumps(compute(), separators=(",", ":")).encode()
-                self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+            if (value := self.known(key)) is not None:
+                return value
+            encoded = json.dumps(compute(), separators=(",", ":")).encode()
+            self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+            return self._held(key, encoded)
+
+    def _held(self, key: str, encoded: bytes) -> Any:
         value = json.loads(encoded)
         self._recent.put(key, (value,), len(encoded))
         return value
@@ -56,11 +65,17 @@ class InstallCode:
         summaries: Summaries,
     ) -> None:
         self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
-        self._keys: dict[Source, str] = {}
+        self.keys: dict[Source, str] = {}  # of the content of each member that was asked about
+        self.looked_into: set[Source] = set()  # those of which more was asked than the module's summary
         self.met_damage = False
 
     def module(self, source: Source) -> ModuleSummary:
         return ModuleSummary(*self._get(source, "module", lambda: self._summarize(source)))
+
+    def earlier_module(self, key: str) -> ModuleSummary | None:
+        """Return the summary of content that another install had."""
+        known = self._summaries.known(f"{key} module")
+        return ModuleSummary(*known) if known else None
 
     def _summarize(self, source: Source) -> Any:
         """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
@@ -80,20 +95,31 @@ class InstallCode:
     def text(self, source: Source) -> str:
         return str(self._get(source, "text", lambda: decode_source(self._content(source))))
 
+    def size(self, source: Source) -> int:
+        return int(self._get(source, "size", lambda: self._size(source)))
+
     def holds(self, source: Source, word: str) -> bool:
         return bool(self._get(source, f"holds {word!a}", lambda: word.encode() in self._content(source)))
 
-    def _get(self, source: Source, part: str, compute: Callable[[], Any]) -> Any:
-        if source not in self._keys:
+    def key(self, source: Source) -> str:
+        if source not in self.keys:
             key = self._reader.content_key(self._files[source.package], self._path(source))
-            self._keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
-        return self._summaries.get(f"{self._keys[source]} {part}", compute)
+            self.keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
+        return self.keys[source]
+
+    def _get(self, source: Source, part: str, compute: Callable[[], Any]) -> Any:
+        if part != "module":
+            self.looked_into.add(source)
+        return self._summaries.get(f"{self.key(source)} {part}", compute)
+
+    def _size(self, source: Source) -> int:
+        return self._lists[source.package].files[self._path(source)].size
 
     def _path(self, source: Source) -> str:
         return self._lists[source.package].site + source.path
 
     def _content(self, source: Source) -> bytes:
-        if self._lists[source.package].files[self._path(source)].size > LARGEST_MODULE:
+        if self._size(source) > LARGEST_MODULE:
             raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
         try:
             return self._reader.content(self._files[source.package], self._path(source))

@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from isal import isal_zlib
 
+from checks.imports.finder import Finder
 from checks.imports.losses import find_losses
 from checks.imports.roots import user_modules
 from checks.imports.state import Target
@@ -25,6 +27,7 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import installed
 from monitor.binaries.members.code import InstallCode, Summaries
 from monitor.binaries.members.reader import MemberReader, decode_source
+from monitor.binaries.members.reuse import LastTrace
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import FactStore
 
@@ -94,8 +97,16 @@ class Tracer:
             ]
             versions = {file.name: file.version for file in files}
             target = Target(parse_platform(query.platform), query.python, versions, complete, query.tracked)
-            code = InstallCode(by_name, lists, self._reader, self._summaries)
-            trace = trace_imports(list(dict.fromkeys(roots)), lists, code, target)
+            new_code = partial(InstallCode, by_name, lists, self._reader, self._summaries)
+            finder, roots = Finder(lists, target.platform, target.python), list(dict.fromkeys(roots))
+            key = None if record or damage else _key([], [query, roots, finder.fingerprint()])
+            last = LastTrace.decode(stored) if key and (stored := self._store.get(key)) else None
+            if last and last.holds_for(new_code(), finder, versions):
+                return last.trace, False
+            code = new_code()
+            trace = _with_room_for_frames(partial(trace_imports, roots, finder, code, target))
+            if key and not code.met_damage:
+                self._store.put(key, LastTrace.of(trace, code, finder, versions).encode())
         trace = replace(trace, undecided=(*damage.values(), *trace.undecided), damaged=tuple(damage))
         return trace.to_json(), bool(damage) or code.met_damage
 
@@ -110,6 +121,17 @@ class Tracer:
                     yield path, decode_source(self._reader.content(after, new.site + path))
 
         return find_losses(old.in_site(), new.in_site(), sources), False
+
+
+def _with_room_for_frames(follow: Callable[[], ImportTrace]) -> ImportTrace:
+    """CPython keeps frames in blocks of 16 KiB, and maps and unmaps one each time that a call crosses an edge.
+
+    That adds a fifth to a trace. This function claims a large frame, whose block has room for all that it calls.
+    """
+    return follow()
+
+
+_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=1 << 17)
 
 
 def _key(files: Sequence[PackageFile], question: object) -> str:
