@@ -1,6 +1,6 @@
 """What the level `imports` costs for every cell of tf-nightly, beside installing and importing two cells with uv.
 
-python -m benchmarks.import_cost NIGHT NEXT_NIGHT [--no-uv]
+python -m benchmarks.import_cost NIGHT [LATER_NIGHT]... [--no-uv]
 
 uv must be able to find Python 3.11 and 3.12.
 """
@@ -86,19 +86,24 @@ def by_hand(folder, version):
     return measured
 
 
-def main(night, next_night, *flags):
+def main(*arguments):
+    """Each night's metadata is scanned first, so that the scan with imports fetches only what that level needs."""
+    first, *later = nights = [argument for argument in arguments if argument != "--no-uv"]
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        print("metadata alone:", scan(folder, night, False)[0], flush=True)
-        summary, builds = scan(folder, night, "sample")
-        print("with imports:", summary, flush=True)
+        print(f"{first}, metadata alone:", scan(folder, first, False)[0], flush=True)
+        print(f"{first}, metadata again:", scan(folder, first, False)[0], flush=True)
+        summary, builds = scan(folder, first, "sample")
+        print(f"{first}, with imports:", summary, flush=True)
+        if "--no-uv" not in arguments:
+            print("uv, two cells:", by_hand(folder, builds[0]["version"]), flush=True)
         files = {build["file"] for build in builds}
         size = sum(file["size"] for file in listed_files(PROJECT) if file["filename"] in files)
         print(f"the {len(files)} wheels: {size / 1e6:.0f} MB")
-        print("next night:", scan(folder, next_night, "sample")[0], flush=True)
-        print("unchanged rescan:", scan(folder, next_night, "sample")[0], flush=True)
-        if "--no-uv" not in flags:
-            print("uv, two cells:", by_hand(folder, builds[0]["version"]))
+        for night in later:
+            scan(folder, night, False)
+            print(f"{night}, with imports:", scan(folder, night, "sample")[0], flush=True)
+        print("unchanged rescan:", scan(folder, nights[-1], "sample")[0], flush=True)
 
 
 if __name__ == "__main__":

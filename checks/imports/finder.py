@@ -11,7 +11,6 @@ from checks.model.members import MemberList
 from checks.model.platform import Platform
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
-_VERSIONED = (".dist-info", ".egg-info", ".data")  # folders whose names change with every version
 _ARCHIVES = (".zip", ".egg", ".whl")
 _TELLING = (*_IMPORTABLE, *_ARCHIVES, ".pyi", ".pth")
 _METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(?:dist|egg)-info$")
@@ -36,7 +35,7 @@ class Finder:
         self._extensions: dict[str, list[str]] = {}  # by the path less its suffix
         self._platform, self._python = platform, python
         self.search_path = [""]
-        self.asked_versions: dict[str, None] = {}
+        self.asked: set[tuple[str, str]] = set()  # method and argument, where any file could change the answer
         for package, members in lists.items():
             self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, package))
         for path in self._owners:
@@ -69,7 +68,15 @@ class Finder:
         foreign = [path for stem in stems for path in self._extensions.get(stem, ())]
         return Location("other-python", self._source(foreign[0]), None) if foreign else None
 
+    def python_file(self, module: str) -> Source | None:
+        """Return the source that a module's name would lead to in plain site-packages."""
+        stem = module.replace(".", "/")
+        return next(
+            (self._source(path) for path in (f"{stem}/__init__.py", f"{stem}.py") if path in self._owners), None
+        )
+
     def is_folder(self, path: str) -> bool:
+        self.asked.add(("is_folder", path))
         return path in self._folders
 
     def stub_of(self, stem: str) -> Source | None:
@@ -82,9 +89,10 @@ class Finder:
 
     def other_places(self, module: str) -> list[str]:
         """Return the folders that would provide a module, were they on the search path."""
+        self.asked.add(("other_places", module))
         ending = "/" + module.replace(".", "/")
         stems = self._stems.get(module.rpartition(".")[2], ())
-        return [stem.removesuffix(ending) for stem in stems if stem.endswith(ending)]
+        return sorted(stem.removesuffix(ending) for stem in stems if stem.endswith(ending))
 
     def is_package(self, folder: str) -> bool:
         return f"{folder}/__init__.py" in self._owners
@@ -95,7 +103,7 @@ class Finder:
 
     def distribution(self, name: str) -> str | None:
         """Return the version that a distribution's metadata folder is named for: empty if none, None if no folder."""
-        self.asked_versions[name] = None
+        self.asked.add(("distribution", name))
         return self._distributions.get(required_name(name))
 
     def recorded_path(self, source: Source) -> str:
@@ -103,11 +111,10 @@ class Finder:
         return self._lists[source.package].site + source.path
 
     def fingerprint(self) -> str:
-        """Hash all that the other methods answer from, but for the versions that `distribution` tells."""
+        """Hash the paths of all that could be imported. They settle every answer but those to `asked`."""
         paths = sorted(f"{path} {owner}" for path, owner in self._owners.items() if path.endswith(_TELLING))
-        folders = sorted(folder for folder in self._folders if not folder.partition("/")[0].endswith(_VERSIONED))
         sites = [f"{package} {members.site}" for package, members in self._lists.items()]
-        return hashlib.sha256("\0".join([*paths, "", *folders, "", *sites]).encode(errors="replace")).hexdigest()
+        return hashlib.sha256("\0".join([*paths, "", *sites]).encode(errors="replace")).hexdigest()
 
     def _source(self, path: str) -> Source:
         return Source(self._owners[path], path)

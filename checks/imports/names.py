@@ -231,11 +231,11 @@ class Names(Modules):
             )
             return not is_legible or self._spells(extension.source, f"{name}\0")
         try:
-            steps = self.code.module(stub).steps or []
-            declared = [step[2] for step in steps if step[0] == "define"]
-            if not declared or name in self.code.text(stub) or "__getattr__" in declared:
-                return True
+            steps = [] if self.code.holds(stub, name) else self.code.module(stub).steps or []
         except UnreadableMember:
+            return True
+        declared = [step[2] for step in steps if step[0] == "define"]
+        if not declared or "__getattr__" in declared:
             return True
         return self._spells(extension.source, name) or not self._spells(extension.source, declared[0])
 

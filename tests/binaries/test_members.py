@@ -109,3 +109,16 @@ def test_an_installed_package_has_the_files_that_are_still_there(tmp_path, reade
     file = PackageFile("app", "1", record, tmp_path / record, record)
     assert list(reader().members(file).in_site()) == ["app.py"]
     assert reader().texts(file, [str(site / "app.py")]) == {str(site / "app.py"): "size = 1\n"}
+
+
+def test_a_sibling_wheel_lends_its_members_unless_they_are_damaged(host, reader):
+    first, second, third = (wheel(host, PYTHON, version) for version in "123")
+    whole = host.files[f"/{first.file}"]
+    at = whole.index(b"app/core.py") + len("app/core.py")
+    host.files[f"/{first.file}"] = whole[:at] + b"\xff" * 4 + whole[at + 4 :]
+    shared = reader()
+    assert shared.content(first, "app/__init__.py") == PYTHON["app/__init__.py"]
+    assert shared.content(second, "app/core.py") == PYTHON["app/core.py"]
+    shared.members(third)
+    host.seen.clear()
+    assert shared.content(third, "app/core.py") == PYTHON["app/core.py"] and not host.seen

@@ -25,7 +25,7 @@ HARMLESS = {
     "another library": {"acme/_c.abi3.so": "two"},
     "a module that is not imported": {"acme/unused.py": "import absent"},
     "a function that is not called": {"acme/util.py": NIGHT["acme/util.py"].replace("return 1", "\n    import absent")},
-    "a header": {"acme/api.h": ""},
+    "a header": {"acme/include/api.h": ""},
 }
 TELLING = {
     "a lost name": {"acme/util.py": "LIMIT = 1\n"},
@@ -75,6 +75,23 @@ def test_a_change_that_importing_cannot_notice_is_not_followed_again(nights, cha
 @pytest.mark.parametrize("change", TELLING)
 def test_any_other_is_and_the_night_after_takes_over_the_new_trace(nights, change):
     assert nights({}, TELLING[change], TELLING[change]) == [False, False, True]
+
+
+def test_a_stub_counts_only_by_the_names_that_are_asked_of_it(nights):
+    def night(*names):
+        return {
+            "acme/__init__.py": "from acme.ops import solve",
+            "acme/ops.py": "from acme._c import *",
+            "acme/_c.pyi": "".join(f"def {name}(): ...\n" for name in names),
+            "acme/_c.abi3.so": "\0".join(names),
+        }
+
+    assert nights(night("dot", "solve"), night("dot", "solve", "triu"), night("dot")) == [False, True, False]
+
+
+def test_a_folder_of_any_files_counts_where_the_code_imports_it(nights):
+    imports = {"acme/__init__.py": "import acme.data"}
+    assert nights(imports | {"acme/data/table.csv": ""}, imports) == [False, False]
 
 
 def test_a_version_counts_where_the_code_asks_for_it(nights):

@@ -1,4 +1,4 @@
-"""A zip's directory, as APPNOTE 4.3 lays it out. zipfile takes five times as long, a fifth of a check of imports."""
+"""A zip's directory, as APPNOTE 4.3 lays it out. zipfile takes four times as long: 75 ms for 20,000 members."""
 
 import struct
 from typing import NamedTuple

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,6 +21,8 @@ from monitor.binaries.store import FactStore, Locks
 
 HELD_SUMMARIES = 24 * MIB  # as JSON; decoded, they take about ten times that
 LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
+
+Summarize = Callable[[str], ModuleSummary]
 
 
 class Summaries:
@@ -55,7 +58,7 @@ class Summaries:
 
 
 class InstallCode:
-    """The Python of one install, for one trace."""
+    """The Python of one install, for one trace. It notes what the trace asked, for `LastTrace`."""
 
     def __init__(
         self,
@@ -63,14 +66,26 @@ class InstallCode:
         lists: Mapping[str, MemberList],
         reader: MemberReader,
         summaries: Summaries,
+        summarize: Summarize = summarize_module,
+        on_new_module: Callable[[Source, ModuleSummary], None] | None = None,
     ) -> None:
         self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
+        self._summarize_text, self._on_new_module = summarize, on_new_module
         self.keys: dict[Source, str] = {}  # of the content of each member that was asked about
-        self.looked_into: set[Source] = set()  # those of which more was asked than the module's summary
+        self.summarized: set[Source] = set()
+        self.words: dict[Source, dict[str, bool]] = defaultdict(dict)  # what `holds` answered
+        self.looked_into: set[Source] = set()  # the members of which anything else was asked
         self.met_damage = False
 
+    def key(self, source: Source) -> str:
+        if source not in self.keys:
+            key = self._reader.content_key(self._files[source.package], self._path(source))
+            self.keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
+        return self.keys[source]
+
     def module(self, source: Source) -> ModuleSummary:
-        return ModuleSummary(*self._get(source, "module", lambda: self._summarize(source)))
+        self.summarized.add(source)
+        return ModuleSummary(*self._summaries.get(f"{self.key(source)} module", lambda: self._summarize(source)))
 
     def earlier_module(self, key: str) -> ModuleSummary | None:
         """Return the summary of content that another install had."""
@@ -80,11 +95,18 @@ class InstallCode:
     def _summarize(self, source: Source) -> Any:
         """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
         content = self._content(source)
+
+        def summarize() -> ModuleSummary:
+            summary = self._summarize_text(decode_source(content))
+            if self._on_new_module:
+                self._on_new_module(source, summary)
+            return summary
+
         if b"\r\n" not in content:
-            return summarize_module(decode_source(content))
+            return summarize()
         plain = content.replace(b"\r\n", b"\n")
         key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
-        return self._summaries.get(f"{key} module", lambda: summarize_module(decode_source(content)))
+        return self._summaries.get(f"{key} module", summarize)
 
     def function(self, source: Source, first: int, last: int) -> FunctionSummary:
         part = f"function {first}"
@@ -96,20 +118,27 @@ class InstallCode:
         return str(self._get(source, "text", lambda: decode_source(self._content(source))))
 
     def size(self, source: Source) -> int:
-        return int(self._get(source, "size", lambda: self._size(source)))
+        self.key(source)
+        self.looked_into.add(source)
+        return self._size(source)
 
     def holds(self, source: Source, word: str) -> bool:
-        return bool(self._get(source, f"holds {word!a}", lambda: word.encode() in self._content(source)))
-
-    def key(self, source: Source) -> str:
-        if source not in self.keys:
-            key = self._reader.content_key(self._files[source.package], self._path(source))
-            self.keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
-        return self.keys[source]
+        """A stub is asked for hundreds of words, so its text is kept. Of an extension, only the answers are."""
+        key, words = self.key(source), self.words[source]
+        try:
+            if source.path.endswith(".pyi"):
+                words[word] = word in self._summaries.get(f"{key} text", lambda: decode_source(self._content(source)))
+            else:
+                words[word] = self._summaries.get(
+                    f"{key} holds {word!a}", lambda: word.encode() in self._content(source)
+                )
+        except UnreadableMember:
+            self.looked_into.add(source)
+            raise
+        return words[word]
 
     def _get(self, source: Source, part: str, compute: Callable[[], Any]) -> Any:
-        if part != "module":
-            self.looked_into.add(source)
+        self.looked_into.add(source)
         return self._summaries.get(f"{self.key(source)} {part}", compute)
 
     def _size(self, source: Source) -> int:

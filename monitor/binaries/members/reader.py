@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from checks.model.members import MemberList
+from checks.model.members import Member, MemberList
 from monitor.binaries import limits
 from monitor.binaries.archives.source import ByteSource, LocalSource, RemoteSource, download
 from monitor.binaries.archives.zip_directory import USUAL_TAIL
@@ -36,7 +36,7 @@ class MemberReader:
         self._http, self._store = http, store
         self._files = Locks()
         self._directories: Recent[str, Directory] = Recent(HELD_MEMBERS)
-        self._packed: Recent[tuple[str, str], PackedMember] = Recent(HELD_BYTES)
+        self._packed: Recent[str, PackedMember] = Recent(HELD_BYTES)  # by content, so one wheel's serve its siblings
 
     def members(self, file: PackageFile) -> MemberList:
         """List a file. Damage is no exception, but the list's `problem`, and is not stored."""
@@ -67,11 +67,7 @@ class MemberReader:
 
         The project is part of the key because a CRC is easy to forge.
         """
-        if file.is_installed:
-            return None
-        members = self.members(file)
-        size, checksum = members.files[path]
-        return member_key(file.name, path.removeprefix(members.site), size, checksum or file.key)
+        return None if file.is_installed else _content_key(file, self.members(file), path)
 
     def content(self, file: PackageFile, path: str) -> bytes:
         """Return a listed member. Its neighbours are fetched with it and held for a while. Raises InvalidArchive."""
@@ -80,20 +76,23 @@ class MemberReader:
 
             return installed.read_member(Path(path))
         directory = self._directory(file)
-        size, checksum = directory.members.files[path]
-        limits.at_most(size, LARGEST_TEXT, "bytes")
+        member, key = directory.members.files[path], _content_key(file, directory.members, path)
+        limits.at_most(member.size, LARGEST_TEXT, "bytes")
+        if (content := self._held(file, key, member)) is not None:
+            return content
         with self._files.held(file.key):
-            packed = self._packed.get((file.key, path))
-            if packed is None:
-                packed = self._hold(file, self._fetch(file, directory, path)).get(path)
+            if (content := self._held(file, key, member)) is not None:  # another thread may have fetched it meanwhile
+                return content
+            packed = self._hold(file, directory, self._fetch(file, directory, path)).get(path)
         if packed is None:
             raise InvalidArchive("is not where the archive's directory says")
-        if not file.is_wheel:
-            return packed.unpack()
-        content = packed.unpack()[:size]
-        if f"{zlib.crc32(content):08x}" != checksum:
-            raise InvalidArchive("is cut or corrupt: it does not match its checksum")
-        return content
+        return _unpacked(file, packed, member)
+
+    def _held(self, file: PackageFile, key: str, member: Member) -> bytes | None:
+        """A damaged copy counts as none, since it may have come from another file."""
+        with suppress(InvalidArchive):
+            return _unpacked(file, packed, member) if (packed := self._packed.get(key)) else None
+        return None
 
     def _directory(self, file: PackageFile) -> Directory:
         if directory := self._directories.get(file.key):
@@ -129,7 +128,7 @@ class MemberReader:
                 if directory := conda.read_directory(source):
                     return directory
         directory, batch = self._read_whole(file, ())
-        self._hold(file, batch)
+        self._hold(file, directory, batch)
         return directory
 
     def _fetch(self, file: PackageFile, directory: Directory, path: str) -> Batch:
@@ -152,9 +151,10 @@ class MemberReader:
             directory = wheel.read_directory(source, also)
             return directory, wheel.read_all(source, directory.spans)
 
-    def _hold(self, file: PackageFile, batch: Batch) -> Batch:
+    def _hold(self, file: PackageFile, directory: Directory, batch: Batch) -> Batch:
         for path, packed in batch.items():
-            self._packed.put((file.key, path), packed, len(packed.data))
+            if path in directory.members.files:
+                self._packed.put(_content_key(file, directory.members, path), packed, len(packed.data))
         return batch
 
     @contextmanager
@@ -170,6 +170,20 @@ class MemberReader:
         else:
             block = USUAL_TAIL if file.is_wheel else BLOCK
             yield RemoteSource(self._http, file.location, block, self._http.served.get(file.location))
+
+
+def _unpacked(file: PackageFile, packed: PackedMember, member: Member) -> bytes:
+    if not file.is_wheel:
+        return packed.unpack()
+    content = packed.unpack()[: member.size]
+    if f"{zlib.crc32(content):08x}" != member.checksum:
+        raise InvalidArchive("is cut or corrupt: it does not match its checksum")
+    return content
+
+
+def _content_key(file: PackageFile, members: MemberList, path: str) -> str:
+    size, checksum = members.files[path]
+    return member_key(file.name, path.removeprefix(members.site), size, checksum or file.key)
 
 
 def member_key(project: str, path: str, size: int, checksum: str) -> str:

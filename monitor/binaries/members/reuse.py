@@ -17,47 +17,67 @@ from checks.model.imports import ImportTrace
 from monitor.binaries.members.code import InstallCode
 
 
+class _Member(NamedTuple):
+    package: str
+    path: str
+    key: str  # of its content
+    is_exact: bool  # any change to it may change the trace
+    was_summarized: bool
+    words: dict[str, bool]  # whether it held each that was asked for
+
+
 class LastTrace(NamedTuple):
     """A trace with what it rested on, beside the paths of the install and the cell, which are in its key."""
 
     trace: Any  # as JSON
-    members: list[tuple[str, str, str, bool]]  # package, path, content key, and whether only its steps mattered
-    versions: Mapping[str, list[str | None]]  # those that the code asked for
+    members: list[_Member]
+    answers: list[tuple[str, str, Any]]  # to what the finder was asked
 
     @classmethod
     def of(cls, trace: ImportTrace, code: InstallCode, finder: Finder, versions: Mapping[str, str]) -> "LastTrace":
         chains = (found.chain for part in (trace.faults, trace.loads) for found in part)
         quoted = {Source(frame.package, frame.path) for chain in chains for frame in chain}  # with their lines
         exact = quoted | code.looked_into
-        members = [(*source, key, source not in exact) for source, key in code.keys.items()]
-        return cls(trace.to_json(), members, {name: _version(name, finder, versions) for name in finder.asked_versions})
+        members = [
+            _Member(*source, key, source in exact, source in code.summarized, code.words.get(source, {}))
+            for source, key in code.keys.items()
+        ]
+        return cls(
+            trace.to_json(), members, [(*asked, _answer(finder, versions, *asked)) for asked in sorted(finder.asked)]
+        )
 
     def encode(self) -> bytes:
         return isal_zlib.compress(json.dumps(self).encode())
 
     @classmethod
     def decode(cls, data: bytes) -> "LastTrace":
-        return cls(*json.loads(isal_zlib.decompress(data)))
+        trace, members, answers = json.loads(isal_zlib.decompress(data))
+        return cls(trace, list(map(_Member._make, members)), answers)
 
     def holds_for(self, code: InstallCode, finder: Finder, versions: Mapping[str, str]) -> bool:
-        if any(_version(name, finder, versions) != version for name, version in self.versions.items()):
+        if any(_answer(finder, versions, method, subject) != answer for method, subject, answer in self.answers):
+            return False
+        changed = [member for member in self.members if code.key(Source(member.package, member.path)) != member.key]
+        if any(member.is_exact for member in changed):
             return False
         try:
-            now = ((Source(package, path), key, only_steps) for package, path, key, only_steps in self.members)
-            changed = [(source, key, only_steps) for source, key, only_steps in now if code.key(source) != key]
-            return all(only_steps for _, _, only_steps in changed) and all(
-                _has_same_steps(code, source, key) for source, key, _ in changed
-            )
+            return all(_serves_alike(member, code) for member in changed)
         except UnreadableMember:
             return False
 
 
-def _version(name: str, finder: Finder, versions: Mapping[str, str]) -> list[str | None]:
-    return [finder.distribution(name), versions.get(required_name(name))]
+def _answer(finder: Finder, versions: Mapping[str, str], method: str, subject: str) -> Any:
+    if method == "distribution":
+        return [finder.distribution(subject), versions.get(required_name(subject))]
+    return finder.is_folder(subject) if method == "is_folder" else finder.other_places(subject)
 
 
-def _has_same_steps(code: InstallCode, source: Source, earlier_key: str) -> bool:
-    if (old := code.earlier_module(earlier_key)) is None:
+def _serves_alike(member: _Member, code: InstallCode) -> bool:
+    """Tell whether a member whose content has changed still gives the answers that the trace had of it."""
+    source = Source(member.package, member.path)
+    if any(code.holds(source, word) != answer for word, answer in member.words.items()):
         return False
-    new = code.module(source)
-    return old[1:] == new[1:] and without_lines(old.steps) == without_lines(new.steps)
+    if not member.was_summarized:
+        return True
+    old, new = code.earlier_module(member.key), code.module(source)
+    return old is not None and old[1:] == new[1:] and without_lines(old.steps) == without_lines(new.steps)

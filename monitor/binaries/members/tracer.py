@@ -6,7 +6,7 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -26,6 +26,7 @@ from checks.model.platform import parse_platform
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import installed
 from monitor.binaries.members.code import InstallCode, Summaries
+from monitor.binaries.members.read_ahead import ReadAhead
 from monitor.binaries.members.reader import MemberReader, decode_source
 from monitor.binaries.members.reuse import LastTrace
 from monitor.binaries.package_file import PackageFile
@@ -34,7 +35,7 @@ from monitor.binaries.store import FactStore
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
 # New objects between two collections. At Python's 700, syntax trees set off a full one for every few modules.
 COLLECTION_THRESHOLD = 100_000
-TRACES_AT_ONCE = 2  # one can fetch while the other computes; more would only take more memory
+TRACES_AT_ONCE = 2  # one lists its files while the other is followed; more would only take more memory
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
 
 
@@ -45,6 +46,7 @@ class Tracer:
         self._reader, self._store = reader, store
         self._summaries = Summaries(store)
         self._turns = threading.Semaphore(TRACES_AT_ONCE)
+        self._following = threading.Lock()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
         gc.set_threshold(max(gc.get_threshold()[0], COLLECTION_THRESHOLD))
 
@@ -103,8 +105,9 @@ class Tracer:
             last = LastTrace.decode(stored) if key and (stored := self._store.get(key)) else None
             if last and last.holds_for(new_code(), finder, versions):
                 return last.trace, False
-            code = new_code()
-            trace = _with_room_for_frames(partial(trace_imports, roots, finder, code, target))
+            with self._following, closing(ReadAhead(finder, new_code)) as read_ahead:
+                code = new_code(read_ahead.summarize, read_ahead.after)
+                trace = _with_room_for_frames(partial(trace_imports, roots, finder, code, target))
             if key and not code.met_damage:
                 self._store.put(key, LastTrace.of(trace, code, finder, versions).encode())
         trace = replace(trace, undecided=(*damage.values(), *trace.undecided), damaged=tuple(damage))
