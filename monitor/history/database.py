@@ -19,6 +19,7 @@ from monitor.errors import StorageError, UsageError
 log = logging.getLogger(__name__)
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+NEW_SQLITE = MIGRATIONS / "new_sqlite.sql"
 BUSY_SECONDS = 15  # how long a write waits for another
 
 
@@ -122,18 +123,26 @@ class Database:
     def _migrate(self) -> None:
         if self._is_current():
             return
-        from alembic import command, config
-
         with self.lock("migrate"):
+            if not (self.is_postgres or self._is_current()):
+                self._set_up_sqlite()
             if self._is_current():
                 return
-            if not self.is_postgres:
-                with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
+            from alembic import command, config
+
             with self.write() as session:
                 settings = config.Config(attributes={"connection": session.connection()})
                 settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
                 command.upgrade(settings, "head")
+
+    def _set_up_sqlite(self) -> None:
+        with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
+        with self.write() as session:
+            connection = session.connection()
+            if not sa.inspect(connection).get_table_names():
+                for statement in NEW_SQLITE.read_text(encoding="utf-8").split(";"):
+                    connection.exec_driver_sql(statement)
 
     def _is_current(self) -> bool:
         with self.read() as session:

@@ -25,7 +25,12 @@ _OTHER_TAG = re.compile(rb"<(?!/?(?:a|base|script|style)[\s>/]|!--)", re.IGNOREC
 _ATTRIBUTE = rb"""[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+[\s/]*+"""
 _TAG = rb"[a-z][^\s/>]*+[\s/]*+(?:%s){0,%d}+(?:>|\Z)" % (_ATTRIBUTE, MAX_ATTRIBUTES)
 _NOT_MARKUP = rb"!--.*?(?:-->|\Z)|script.*?(?:</script|\Z)|style.*?(?:</style|\Z)"
-_UNCROWDED = re.compile(rb"(?:[^<]++|<(?:%s|%s|(?![a-z])))*+" % (_NOT_MARKUP, _TAG), re.IGNORECASE | re.DOTALL)
+_USUAL_LINK = (
+    rb"""a href="[^"]*+"(?: ++data-[a-z-]++="[^"]*+"){0,9}+ *+>[^<]*+</a>(?:<br ?/?>)?+"""  # a quick case of _TAG
+)
+_UNCROWDED = re.compile(
+    rb"(?:[^<]*+<(?:%s|(?i:%s|%s|(?![a-z]))))*+[^<]*+" % (_USUAL_LINK, _NOT_MARKUP, _TAG), re.DOTALL
+)
 
 
 class InvalidIndexPage(Exception):

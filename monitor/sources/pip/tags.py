@@ -62,13 +62,9 @@ class Tags:
         self.text, self.requires_python = text, requires_python
         self._machines = machines
         self._tags = tags.parse_tag(text) if text else frozenset()
+        self._kinds = [((tag.interpreter, tag.abi, tag.platform == "any"), tag.platform) for tag in self._tags]
         self._ranks: dict[tuple[str, str], int | None] = {}
-        self.platforms = frozenset(
-            name
-            for name, pattern in _PLATFORM_TAGS.items()
-            for tag in self._tags
-            if re.fullmatch(pattern, tag.platform)
-        )
+        self.platforms = frozenset(name for tag in self._tags for name in _platforms_named(tag.platform))
         self.pythons = frozenset(filter(None, map(_python_named, self._tags)))
         self.stable_abi = any(tag.abi.startswith("abi3") for tag in self._tags)
 
@@ -77,13 +73,12 @@ class Tags:
         key = platform, python
         if key not in self._ranks:
             interpreters, platforms = _interpreter_ranks(python), self._machines.platform_ranks(platform)
-            ranks = (
-                interpreters[kind] * 1000 + platforms[tag.platform]
-                for tag in self._tags
-                if (kind := (tag.interpreter, tag.abi, tag.platform == "any")) in interpreters
-                and tag.platform in platforms
-            )
-            self._ranks[key] = min(ranks, default=None if self._tags else 1_000_000)
+            best = None if self._kinds else 1_000_000
+            for kind, tag_platform in self._kinds:
+                if kind in interpreters and tag_platform in platforms:
+                    rank = interpreters[kind] * 1000 + platforms[tag_platform]
+                    best = rank if best is None else min(best, rank)
+            self._ranks[key] = best
         return self._ranks[key]
 
     def admits(self, platform: str, python: str) -> bool:
@@ -91,6 +86,11 @@ class Tags:
         return self.rank(platform, python) is not None and (
             bool(self.pythons) or self._machines.admit_python(self.requires_python, python)
         )
+
+
+@lru_cache(maxsize=4096)
+def _platforms_named(tag: str) -> list[str]:
+    return [name for name, pattern in _PLATFORM_TAGS.items() if re.fullmatch(pattern, tag)]
 
 
 def _python_named(tag: tags.Tag) -> str | None:
