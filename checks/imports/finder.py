@@ -41,6 +41,8 @@ class Finder:
         for path in self._owners:
             if path.endswith((".so", ".pyd")) and (match := _EXTENSION.fullmatch(path)):
                 self._extensions.setdefault(match[1], []).append(path)
+        for paths in self._extensions.values():  # Python tries its own tag first, then abi3, then none
+            paths.sort(key=lambda path: (".cp" not in path, ".abi3" not in path, path))
 
     def path_files(self) -> list[Source]:
         """Return the `.pth` files, which Python reads as it starts."""

@@ -43,7 +43,8 @@ def parse_wheel_head(head: str) -> tuple[NormalizedName, Version, BuildTag] | No
         name, version, build_tag, _ = parse_wheel_filename(f"{head}-py3-none-any.whl")
     except ValueError:
         return None
-    return (name, version, build_tag) if re.fullmatch(r"[\w.!+-]+", head, re.ASCII) else None
+    is_safe_in_address = head.isascii() and head.isprintable() and not re.search(r"[ :/?#\[\]]", head)
+    return (name, version, build_tag) if is_safe_in_address else None
 
 
 @lru_cache(maxsize=4096)

@@ -17,7 +17,8 @@ class Summarizer:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         variables = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__, str(sys.getrecursionlimit())]
+        # Without -S, it would run a sitecustomize.py in any of those folders, such as the working one.
+        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-S", "-m", __name__, str(sys.getrecursionlimit())]
         with suppress(OSError):
             self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=variables)
 

@@ -5,9 +5,10 @@ import os
 import re
 import subprocess
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
@@ -24,7 +25,8 @@ _DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 def create_virtual_environment(prefix: Path, python: str, unpacked: Path) -> None:
     """`python` is a path, or a request for uv to find or download as the user's uv settings allow."""
     settings = {name: value for name, value in os.environ.items() if name != "UV_VENV_SEED"}
-    _run_uv(["venv", "--no-project", "--clear", "--python", python, str(prefix)], prefix, unpacked, settings)
+    with _running_uv(["venv", "--no-project", "--clear", "--python", python, str(prefix)], prefix, unpacked, settings):
+        pass
 
 
 def install_wheels(prefix: Path, wheels: Sequence[Download], unpacked: Path) -> list[list[str]]:
@@ -37,12 +39,11 @@ def install_wheels(prefix: Path, wheels: Sequence[Download], unpacked: Path) -> 
     options = ["--no-config", "--no-deps", "--no-build", "--python", str(prefix), "--requirements", str(lock)]
     # The user's settings could add constraints, or compile bytecode, which would run the packages' .pth files.
     settings = {name: value for name, value in os.environ.items() if not _SETTING.fullmatch(name)}
-    with relaying(wheels) as proxy, ThreadPoolExecutor(1, thread_name_prefix="uv") as pool:
-        settings |= {"ALL_PROXY": proxy, "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": str(TIME_LIMIT)}
-        installing = pool.submit(_run_uv, ["pip", "install", *options], prefix, unpacked, settings)
-        installed = [_files_in_site(wheel.finished.result()) for wheel in wheels]  # a failed download is told first
-        installing.result()
-    return installed
+    with relaying(wheels) as proxy:
+        # The store gives up on a silent host, and tells why. HTTP_PROXY also overrides the system's own setting.
+        settings |= {"HTTP_PROXY": proxy, "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": str(24 * 3600)}
+        with _running_uv(["pip", "install", *options], prefix, unpacked, settings):
+            return [_files_in_site(wheel.finished.result()) for wheel in wheels]
 
 
 def _lock_file(wheels: Iterable[StoredPackage]) -> str:
@@ -60,14 +61,19 @@ def _files_in_site(wheel: StoredPackage) -> list[str]:
         return [_DATA_FOR_SITE.sub("", name) for name in archive.namelist()]
 
 
-def _run_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str]) -> None:
+@contextmanager
+def _running_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str]) -> Iterator[None]:
+    """Run uv beside the block. Its time limit starts when the block ends, and it is killed if the block fails."""
     command = [find_uv_bin(), "--quiet", "--color=never", "--cache-dir", str(unpacked / "uv"), *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=prefix.parent, env=settings, input=b"", capture_output=True, timeout=TIME_LIMIT
-        )
-    except subprocess.TimeoutExpired:
-        raise InstallError(f"uv took longer than the limit of {TIME_LIMIT} s") from None
-    if done.returncode:
-        message = " ".join(done.stderr.decode(errors="replace").removeprefix("error:").split())
-        raise InstallError(f"uv failed: {message[:500] or f'status {done.returncode}'}")
+    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=prefix.parent, env=settings, **streams) as uv:
+        try:
+            yield
+            _, said = uv.communicate(timeout=TIME_LIMIT)
+        except subprocess.TimeoutExpired:
+            raise InstallError(f"uv took longer than the limit of {TIME_LIMIT} s") from None
+        finally:
+            uv.kill()
+    if uv.returncode:
+        message = " ".join(said.decode(errors="replace").removeprefix("error:").split())
+        raise InstallError(f"uv failed: {message[:500] or f'status {uv.returncode}'}")

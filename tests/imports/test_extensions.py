@@ -52,6 +52,12 @@ def test_an_extension_is_found_by_the_suffixes_of_the_cell(suffix, platform, pyt
     assert found == ([] if loads else ["other-python acme._fast"])
 
 
+@pytest.mark.parametrize("suffixes", [(".so", ".abi3.so", SO), (SO, ".so"), (".abi3.so", ".so"), (".so", ".abi3.so")])
+def test_the_most_specific_extension_is_loaded_whatever_the_order_in_the_archive(suffixes):
+    [load] = trace("import acme._c\n" + "".join(f"== acme/_c{suffix}\n" for suffix in suffixes), **CELL).loads
+    assert load.path == f"acme/_c{max(suffixes, key=len)}"
+
+
 def test_an_extension_comes_before_the_source_that_it_was_compiled_from():
     assert faults(f"import acme.core\n== acme/core.py\nimport absent\n== acme/core{SO}\n", **CELL) == []
 

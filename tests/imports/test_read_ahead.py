@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -58,6 +59,14 @@ def test_a_process_that_cannot_start_costs_only_time(tmp_path, http, monkeypatch
     monkeypatch.setattr(read_ahead, "WORTH_A_PROCESS", 5)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "no python"))
     assert faults(tmp_path, http) == [("SHAPE", "acme/inner59.py, line 2")]
+
+
+def test_the_process_runs_no_sitecustomize_of_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})")
+    monkeypatch.syspath_prepend(tmp_path)
+    with closing(summarizer.Summarizer()) as helper:
+        assert helper.summarize("import os").steps == [["import", 1, "os", None]]
+    assert not (tmp_path / "ran").exists()
 
 
 def test_the_process_does_the_work_until_it_is_killed(started, monkeypatch):

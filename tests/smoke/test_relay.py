@@ -54,6 +54,12 @@ def test_uv_unpacks_the_start_of_a_wheel_before_the_host_sends_its_end(host, htt
     assert unpacked_early
 
 
+def test_a_slow_download_does_not_count_against_uv(host, http, monkeypatch):
+    monkeypatch.setattr("monitor.smoke.wheels.TIME_LIMIT", 4)
+    host.faults["*"] = lambda request: time.sleep(5 * bool(is_whole_download(request))) or request.serve()
+    assert installed_data(http, wheel(host, "acme", {"acme/data": DATA})) == DATA
+
+
 def test_a_wheel_with_the_wrong_hash_is_not_installed_then_or_later(host, http):
     listed = wheel(host, "acme", {"acme/data": DATA})
     right = host.files[f"/{listed.file}"]

@@ -1,5 +1,6 @@
 """A wheel's members: the list from its zip directory, and neighbouring members by one range."""
 
+import os
 import struct
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
@@ -46,7 +47,7 @@ def read_directory(source: ByteSource, also: Collection[str] = ()) -> Directory:
 @lru_cache(maxsize=SHARED_MEMBERS)
 def _member_path(name: str) -> str | None:
     """Return where an entry is installed; None for a folder. Raises InvalidArchive."""
-    path = name.partition("\0")[0]
+    path = name.partition("\0")[0].replace(os.sep, "/")  # as zipfile, and so pip, reads it
     if ".." in path or ":" in path or path.startswith(("/", "\\")):
         require_inside(path)
     if path.endswith("/"):
