@@ -25,11 +25,11 @@ def test_a_malformed_name_is_no_wheel(file):
     assert parse_wheel_name(file) is None
 
 
-@given(
-    st.lists(
-        st.sampled_from(["My_App", "1.0", "2.0RC1+cpu", "2b", "1~", "py2.py3", "none", "any", "", "."]), max_size=7
-    )
-)
+def test_a_build_tag_may_hold_marks():
+    assert parse_wheel_name("engine-1.0-1~x-py3-none-any.whl").build_tag == (1, "~x")
+
+
+@given(st.lists(st.sampled_from(["My_App", "1.0", "2.0RC1+cpu", "2b", "py2.py3", "none", "any", "", "."]), max_size=7))
 def test_a_name_is_read_as_packaging_reads_it(parts):
     file = "-".join(["My_App", "1.0", *parts]) + ".whl"
     parsed = parse_wheel_name(file)
