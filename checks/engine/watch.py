@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import lru_cache
 
 from checks.changes.wording import describe
 from checks.context.check import NotCheckedIn
@@ -25,6 +26,8 @@ from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Reading, WatchReport
 from checks.model.resolution import Resolution
+
+_night_build = lru_cache(maxsize=4096)(NightBuild)  # most cells have the same versions
 
 # Like `map`, and free to run the calls side by side.
 CellMap = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judgement]]
@@ -151,7 +154,7 @@ def _nights(watch: WatchContext, judgement: Judgement) -> dict[date, NightBuild]
             if night in earlier:
                 so_far = earlier[night]
                 sizes[night] = so_far and (size := build.size or measured.get((name, build.version))) and so_far + size
-    return {night: NightBuild(builds[night].version, size) for night, size in sizes.items()}
+    return {night: _night_build(builds[night].version, size) for night, size in sizes.items()}
 
 
 def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:

@@ -18,6 +18,11 @@ class Question(NamedTuple):
     about_file: bool = False  # rather than a listing
 
 
+def answer_of(future: Future[Any]) -> Any:
+    """Wait for a question's answer; None if the request failed."""
+    return None if future.cancelled() or future.exception() else future.result()
+
+
 class Once:
     """One future for each key. A job must not wait for another job, or a full pool would wait for ever."""
 

@@ -10,6 +10,7 @@ from checks.model.finding import UNREACHABLE
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
 from checks.model.report import WatchReport
+from checks.model.variant import DEFAULT
 from monitor.cleaning import clean_report
 from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
@@ -17,6 +18,7 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.sources.base import Source
+from monitor.sources.last_scan import LastScanFile
 from monitor.sources.opening import ReadingOptions, unconfirmed_source
 from monitor.sources.rotation import LONGEST_UNASKED, Rotation
 
@@ -33,7 +35,10 @@ class _Judged(NamedTuple):
 
 
 class Rescans:
-    """With `keeps`, as under a service, the hosts' answers and the last judgement stay in memory between scans."""
+    """With `keeps`, as under a service, the hosts' answers and the last judgement stay in memory between scans.
+
+    Without it, those of a pip watch go to the cache, for the next process.
+    """
 
     def __init__(self, cache: Cache, watch: Watch, keeps: bool) -> None:
         self.watch = watch
@@ -60,6 +65,11 @@ class Rescans:
             with unconfirmed_source(self._cache, self.watch, now, replay, memory, reading, failed) as source:
                 http = self._http = source.session.http
                 self._raise_if_stopped()
+                file = self._file(source, inputs)
+                saved = file.load() if file and not failed else None
+                if saved and saved.still_holds(now, source.session.once, http):
+                    report, learned = replace(saved.report, scanned_at=now), saved.learned
+                    break
                 unchanged = not failed and self._ask_again(source, now)
                 if unchanged and last and last.inputs == inputs and last.at <= now < last.at + LONGEST_UNASKED:
                     self._last, report, learned = last, replace(last.report, scanned_at=now), last.learned
@@ -70,7 +80,7 @@ class Rescans:
                     source.session.once.wait_for_listings(LISTINGS_WAIT)
                 if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
                     report, learned = clean_report(report), _with_sources(learned, memory, report, source)
-                    self._keep(source, _Judged(inputs, now, report, learned))
+                    self._keep(source, _Judged(inputs, now, report, learned), file if memory.scanned_at else None)
                     break
                 failed, requests = http.liveness, requests + http.requests
                 if self._rotation:
@@ -87,12 +97,23 @@ class Rescans:
         session = source.session
         return self._rotation.ask_again(session.once, session.http, now, next_slot(self.watch.every, now))
 
-    def _keep(self, source: Source, judged: _Judged) -> None:
+    def _file(self, source: Source, inputs: object) -> LastScanFile | None:
+        """A smoke test also depends on the machine, and conda's repodata is too large to keep this way."""
+        if self._rotation or self.watch.kind != "pip" or self.watch.smoke:
+            return None
+        return LastScanFile(self._cache, self.watch, (inputs, source.session.addresses.of(DEFAULT, *self.watch.urls)))
+
+    def _keep(self, source: Source, judged: _Judged, file: LastScanFile | None) -> None:
+        session = source.session
+        unread = any(finding.check == UNREACHABLE for finding in judged.report.findings)
+        is_repeatable = session.once.repeatable and not (unread or session.http.met_trouble)
         if self._rotation:
-            session = source.session
             self._rotation.keep(session.once, judged.at)
-            unread = any(finding.check == UNREACHABLE for finding in judged.report.findings)
-            self._last = judged if session.once.repeatable and not (unread or session.http.met_trouble) else None
+            self._last = judged if is_repeatable else None
+        elif file and is_repeatable:
+            file.save(judged.at, judged.report, judged.learned, session.once)
+        elif file:
+            file.forget()
 
 
 def _inputs(policy: Policy, replay: bool, memory: Memory) -> object:

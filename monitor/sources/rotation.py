@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Hashable
-from concurrent.futures import Future
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from monitor.fetch.client import Http
-from monitor.fetch.once import Once, Question
+from monitor.fetch.once import Once, Question, answer_of
 
 LONGEST_UNASKED = timedelta(hours=1)
 ROUNDS = 4  # scans in which all files get their turn; at the default pace that is the hour
@@ -47,7 +46,7 @@ class Rotation:
         }
         due = {key: kept for key, kept in self._kept.items() if key not in waiting}
         asked = {key: once.ask_ahead(key, kept.question, http, kept.answer) for key, kept in due.items()}
-        answers = {key: _answer(future) for key, future in asked.items()}
+        answers = {key: answer_of(future) for key, future in asked.items()}
         unchanged = bool(due) and all(
             answer is not None and answer == due[key].answer for key, answer in answers.items()
         )
@@ -60,14 +59,10 @@ class Rotation:
     def keep(self, once: Once, now: datetime) -> None:
         """Replace what is kept by the questions that a judgement has just rested on."""
         self._kept = {
-            key: self._carried.get(key) or _Kept(question, _answer(future), self._scan, now)
+            key: self._carried.get(key) or _Kept(question, answer_of(future), self._scan, now)
             for key, (question, future) in once.answered().items()
         }
 
     def distrust(self) -> None:
         """Carry nothing over from before this scan."""
         self._carried = {}
-
-
-def _answer(future: Future[Any]) -> Any:
-    return None if future.cancelled() or future.exception() else future.result()

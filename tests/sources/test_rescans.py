@@ -1,6 +1,8 @@
-"""A service asks for less and judges less than a fresh scan, and reports the same."""
+"""A rescan judges less than a fresh scan, a service also asks for less, and both report the same."""
 
 import itertools
+import os
+import pickle
 import random
 import shutil
 from collections import Counter
@@ -10,6 +12,7 @@ from datetime import UTC, datetime, time, timedelta
 import pytest
 
 from monitor import scan as scan_module
+from monitor.fetch.cache import Cache
 from tests.sources.test_conda import CondaNightlies
 from tests.support.index import Index
 from tests.support.nightlies import ARM, LINUX, Nightlies, day, linux_pins, night, wheel_tag
@@ -173,3 +176,61 @@ def test_after_any_changes_a_rescan_reports_what_a_fresh_scan_would(host, tmp_pa
             with lasting_scanner(folder, watch, serving=False) as fresh_scan:
                 fresh = fresh_scan(now)
             assert replace(rescan(now), seconds=0, requests=0) == replace(fresh, seconds=0, requests=0), step
+
+
+def scan_command(folder, watch, now):
+    with lasting_scanner(folder, watch, serving=False) as scan:
+        return scan(now)
+
+
+def test_the_command_asks_for_everything_once_and_judges_only_after_a_change(host, channel, tmp_path, judgements):
+    clock = every_quarter()
+    scan_command(tmp_path, channel.watch, next(clock))
+    host.seen.clear()
+    judged = scan_command(tmp_path, channel.watch, next(clock))
+    asked = sorted({request.path for request in host.seen})
+    host.seen.clear(), judgements.clear()
+    assert scan_command(tmp_path, channel.watch, next(clock)).cells == judged.cells
+    assert sorted(request.path for request in host.seen) == asked
+    assert not judgements
+    host.faults[f"*/cpu/*engine-*{night()}*.whl"] = 404
+    found = scan_command(tmp_path, channel.watch, next(clock)).findings
+    assert [finding.check for finding in found] == ["unreachable-file"]
+
+
+@pytest.mark.parametrize("change", [{"pythons": ["3.12"]}, {"install": ["engine"]}, {"glibc": "2.17"}])
+def test_the_command_judges_anew_under_another_configuration(channel, tmp_path, judgements, change):
+    clock = every_quarter()
+    for watch in (channel.watch, channel.watch, channel.watch | change):
+        scan_command(tmp_path, watch, next(clock))
+    assert len(judgements) == 3
+
+
+def test_a_kept_judgement_cannot_run_code(channel, tmp_path, judgements):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "planted"),)
+
+    clock = every_quarter()
+    judged = [scan_command(tmp_path, channel.watch, next(clock)) for _ in range(2)][-1]
+    cache, key = Cache(tmp_path / "cache"), f"last scan {judged.name}"
+    cache.put(key, cache.get(key)[:32] + pickle.dumps(Planted()))
+    assert scan_command(tmp_path, channel.watch, next(clock)).cells == judged.cells
+    assert len(judgements) == 3
+    assert not (tmp_path / "planted").exists()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_any_changes_the_command_reports_what_a_new_judgement_would(host, tmp_path, seed):
+    rng = random.Random(seed)
+    watch, in_pages, in_files = pip_changes(host, rng)
+    now = next(every_quarter("14:00"))
+    for step in range(10):
+        for _ in range(2):
+            last = scan_command(tmp_path / "kept", watch, now := now + timedelta(minutes=1))
+        rng.choice([*in_pages, *in_files, *in_files, lambda: None])()
+        now += rng.choice([QUARTER] * 5 + [timedelta(hours=9)])
+        folder = shutil.copytree(tmp_path / "kept", tmp_path / str(step))
+        Cache(folder / "cache").forget(f"last scan {last.name}")
+        kept, fresh = (scan_command(place, watch, now) for place in (tmp_path / "kept", folder))
+        assert replace(kept, seconds=0, requests=0) == replace(fresh, seconds=0, requests=0), step

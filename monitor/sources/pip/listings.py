@@ -1,10 +1,11 @@
 """Fetching index pages, each once a scan."""
 
 import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from checks.model.build import Build, Origin
@@ -21,6 +22,7 @@ from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
 T = TypeVar("T")
+Projects = Mapping[str, Sequence[Build]]
 
 MAX_PAGE = 64 << 20
 MAX_LINKS = 500_000  # on all the pages that one scan reads from one host
@@ -50,13 +52,17 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    """Two are equal if they have the same links."""
+    """Two are equal if they have the same links. One that comes out of the cache has no `projects`."""
 
     status: int
-    projects: Mapping[str, Sequence[Build]] = field(default_factory=dict, compare=False)
+    projects: Callable[[], Projects] = field(default=dict, compare=False)
     fingerprint: int | None = None  # None if no link names a file
     ending: Ending = Ending.BARE
     conditions: Conditions | None = field(default=None, compare=False)
+    checksum: int | None = field(default=None, compare=False)  # of the page
+
+    def __reduce__(self) -> tuple[type["Listing"], tuple[object, ...]]:
+        return Listing, (self.status, dict, self.fingerprint, self.ending, None, self.checksum)
 
 
 class Listings:
@@ -70,7 +76,7 @@ class Listings:
         )
 
     def files(self, place: Location, project: str) -> Sequence[Build]:
-        return self.start(place, project).result().projects.get(project, ())
+        return self.start(place, project).result().projects().get(project, ())
 
     def given(self, files: Sequence[LocalFile]) -> Location:
         """Make a find-links page of local files."""
@@ -83,7 +89,7 @@ class Listings:
             )
             for file in files
         )
-        self._once.offer(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines)))
+        self._once.offer(("page", GIVEN.base, True), Listing(200, to_builds(links, GIVEN, self._machines).copy))
         return Location(GIVEN.base, own=True, flat=True)
 
     def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
@@ -95,7 +101,7 @@ class Listings:
         """Return the names on the root page; none if that cannot be read."""
         try:
             if not place.root:
-                return set(self.start(place, "").result().projects)
+                return set(self.start(place, "").result().projects())
             question = Question(partial(_read_root, place.root))
             return set(self._once.ask(("root", place.root), question, self._http).result())
         except Unknown:
@@ -154,16 +160,25 @@ def _read_listing(place: Location, project: str, machines: Machines, http: Http,
     def parse(page: Page) -> Listing:
         if page.status != 200:
             return earlier if earlier and page.status == 304 else Listing(page.status)
+        checksum = zlib.crc32(page.body, zlib.crc32(f"{page.url} {page.content_type}".encode(errors="replace")))
+        if earlier and earlier.projects is dict and earlier.checksum == checksum:  # parse it only if it is needed
+            parsed = cache(partial(read, page, checksum))
+            return replace(earlier, projects=lambda: _PARSER.submit(parsed).result().projects())
+        return read(page, checksum)
+
+    def read(page: Page, checksum: int) -> Listing:
         any_type = place.flat and machines.installer.reads_any_content_type
         base, links = read_links(page, None if place.flat else project, any_type)
         _count_links(http, url, links)
         if not any(map(names_a_file, links)):
             return Listing(200)
         ending = ending_of(page)
-        listing = Listing(200, {}, hash((base, *links)), ending, None if ending is Ending.OPEN else page.conditions)
-        if earlier and listing == earlier:  # publishers write a page anew, with a time stamp, when no link has changed
+        conditions = None if ending is Ending.OPEN else page.conditions
+        listing = Listing(200, dict, hash((base, *links)), ending, conditions, checksum)
+        # Publishers write a page anew, with a time stamp, when no link has changed.
+        if earlier and listing == earlier and earlier.projects is not dict:
             return replace(listing, projects=earlier.projects)
-        return replace(listing, projects=to_builds(links, Origin(label, base, place.own), machines))
+        return replace(listing, projects=to_builds(links, Origin(label, base, place.own), machines).copy)
 
     try:
         listing = _get(http, url, parse, earlier.conditions if earlier else None)

@@ -30,6 +30,9 @@ class Machines:
         self.tags = cache(self._tags)
         self.platform_ranks = cache(self._platform_ranks)
 
+    def __reduce__(self) -> tuple[type["Machines"], tuple[object, ...]]:
+        return Machines, (self.glibc, self.macos, self.installer)
+
     def _tags(self, text: str, requires_python: str | None) -> "Tags":
         return Tags(self, text, requires_python)
 
