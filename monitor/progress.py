@@ -1,7 +1,7 @@
 """How long work tells whoever is watching how far it has come."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,8 +20,8 @@ def no_progress(what: str, done: int, total: int | None) -> None:
 
 def map_with_progress(
     progress: Progress, what: str, function: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
-    """Call a function on each item, side by side, and tell how many are done."""
+) -> Iterator[Result]:
+    """Call a function on each item, side by side, and tell how many are done. The results come in the items' order."""
     done = itertools.count(1)
 
     def call_and_tell(item: Item) -> Result:
@@ -32,6 +32,6 @@ def map_with_progress(
     progress(what, 0, len(items))
     pool = ThreadPoolExecutor(THREADS, thread_name_prefix="cell")
     try:
-        return list(pool.map(call_and_tell, items))
+        yield from pool.map(call_and_tell, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

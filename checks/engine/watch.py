@@ -1,7 +1,7 @@
 """A whole watch: every cell judged, the checks that compare cells, and what to remember."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
@@ -11,7 +11,7 @@ from checks.context.check import NotCheckedIn
 from checks.context.scan import CellOutcome, ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, judge_cell
-from checks.engine.changes import CellChanges, CommitReader, with_commits
+from checks.engine.changes import CommitReader, with_commits
 from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
 from checks.engine.muting import apply_mutes
 from checks.engine.onset import OnsetFinder
@@ -51,9 +51,8 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
         except Unknown as read_error:
             scan.read_errors.append(read_error)
             unfinished.add(check.name)
-    commits = CommitReader(watch)
-    changes = {found.cell.name: commits.completed(found.changes) for found in judgements if found.changes}
-    cells = {found.cell.name: _cell_report(watch, found, changes.get(found.cell.name)) for found in judgements}
+    changes = {found.cell.name: found.changes for found in judgements if found.changes}
+    cells = {found.cell.name: _cell_report(watch, found) for found in judgements}
     onsets = OnsetFinder(watch, {judgement.cell.name: judgement for judgement in judgements})
     policy = watch.policy
     report = WatchReport(
@@ -81,7 +80,7 @@ def _with_their_cells(outcomes: Iterable[CellOutcome]) -> list[Finding]:
 
 def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgement]:
     """Judge the sampled cells first. Where one has an error, the other Pythons of its build are checked as deeply."""
-    sampled = sampled_levels(watch.policy)
+    sampled, commits = sampled_levels(watch.policy), CommitReader(watch)
     levels = {cell: levels_of(watch, cell) for cell in watch.matrix.cells}
     suspected: dict[tuple[str, str], frozenset[Level]] = defaultdict(frozenset)
 
@@ -89,20 +88,26 @@ def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgemen
         more = suspected.get((cell.variant, cell.platform), frozenset())
         return judge_cell(watch, cell, levels[cell] | more, more | levels_with_errors(watch.open_findings_of(cell)))
 
+    def judge_all(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Judgement]]:
+        """Commits are read in the cells' order, so every scan opens the same files, while later cells are judged."""
+        for judgement in map_cells(judge, cells):
+            judgement.changes = judgement.changes and commits.completed(judgement.changes)
+            yield judgement.cell, judgement
+
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
     sample = [cell for cell in order if sampled and sampled <= levels[cell]]
-    judged = {judgement.cell: judgement for judgement in map_cells(judge, sample)} if sample else {}
+    judged = dict(judge_all(sample)) if sample else {}
     for cell, judgement in judged.items():
         suspected[cell.variant, cell.platform] |= sampled & levels_with_errors(judgement.findings)
         if any(finding.failing_imports and finding.severity is Severity.INFO for finding in judgement.findings):
             suspected[cell.variant, cell.platform] |= sampled & {Level.SMOKE}  # to disprove the same claim in them
     rest = [cell for cell in order if cell not in judged]
-    return judged | {judgement.cell: judgement for judgement in map_cells(judge, rest)}
+    return judged | dict(judge_all(rest))
 
 
-def _cell_report(watch: WatchContext, judgement: Judgement, changes: CellChanges | None) -> CellReport:
-    cell, checked = judgement.cell, judgement.checked
+def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
+    cell, checked, changes = judgement.cell, judgement.checked, judgement.changes
     tracked = tuple(watch.evidence.tracked(cell.variant))
     report = CellReport(
         cell,
