@@ -5,20 +5,20 @@ import sys
 import tempfile
 import time
 
-import httpx
+import httpcore
 
 from monitor.cli.app import run
 
 
 def main():
-    sizes, iter_raw = [], httpx.Response.iter_raw
+    sizes, iter_stream = [], httpcore.Response.iter_stream
 
     def counted(response, *arguments):
-        for chunk in iter_raw(response, *arguments):
+        for chunk in iter_stream(response, *arguments):
             sizes.append(len(chunk))
             yield chunk
 
-    httpx.Response.iter_raw = counted
+    httpcore.Response.iter_stream = counted
     sys.argv[1:1] = ["diff"]
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         started = time.perf_counter()

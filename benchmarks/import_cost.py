@@ -22,21 +22,22 @@ PROJECT, MODULE, PYTHONS = "tf-nightly", "tensorflow", ("3.11", "3.12")
 
 # A scan that counts the bytes of files that it receives, and samples no cell's libraries. No setting asks for that.
 SCAN = """
-import gc, httpx
+import gc, httpcore
 gc.disable()  # as the command does
 from checks.engine import levels
 from monitor.cli.app import run
 
 levels.sampled_levels = lambda policy: frozenset()
-sizes, iter_raw = [], httpx.Response.iter_raw
+sizes, iter_stream = [], httpcore.Response.iter_stream
 
 def counted(response, *arguments):
-    is_page = any(word in response.headers.get("content-type", "") for word in ("html", "json"))
-    for chunk in iter_raw(response, *arguments):
+    kind = {name.lower(): value for name, value in response.headers}.get(b"content-type", b"")
+    is_page = b"html" in kind or b"json" in kind
+    for chunk in iter_stream(response, *arguments):
         sizes.append(0 if is_page else len(chunk))
         yield chunk
 
-httpx.Response.iter_raw = counted
+httpcore.Response.iter_stream = counted
 run()
 print("\\0", sum(sizes))
 """

@@ -23,6 +23,7 @@ from tests.support.nightlies import ARM, LINUX, MAC, WINDOWS, Nightlies, linux_p
 from tests.support.scanning import Scanning
 
 ROUNDS = 3
+STATES = "cold", "warm", "unchanged"
 MATRIX = {
     "cpu": [LINUX, ARM, WINDOWS, MAC],
     "cu126": [LINUX, ARM, WINDOWS],
@@ -64,12 +65,12 @@ def publish(host, nights, newest=0):
     return channel
 
 
-def cold_and_warm(folder, config, command=MONITOR):
-    """Cold is a first run: no cache and no history."""
+def three_scans(folder, config, command=MONITOR):
+    """The first has no cache and no history. The third can reuse the second's judgement."""
     shutil.rmtree(folder / "cache", ignore_errors=True)
     for path in folder.glob("history.db*"):
         path.unlink()
-    return scan(config, command), scan(config, command)
+    return [scan(config, command) for _ in STATES]
 
 
 def with_uv(channel, cache):
@@ -91,9 +92,9 @@ def with_uv(channel, cache):
 
 
 def summary(name, runs):
-    """Prints the median run, cold and warm, and returns their times."""
+    """Prints the median run of each state, and returns their times."""
     middles = [sorted(each)[len(each) // 2] for each in zip(*runs, strict=True)]
-    for state, middle in zip(("cold", "warm"), middles, strict=True):
+    for state, middle in zip(STATES, middles, strict=True):
         report = middle.report
         bad = sum(cell["verdict"] != "ok" for cell in report["cells"])
         print(f"{name}, {state}: {middle}, {report['requests']} requests; {bad} of {len(report['cells'])} cells not ok")
@@ -102,8 +103,7 @@ def summary(name, runs):
 
 def compare(name, times, usual):
     print(
-        f"{name}: "
-        + ", ".join(f"{a / b:.1f} times {state}" for a, b, state in zip(times, usual, ("cold", "warm"), strict=True))
+        f"{name}: " + ", ".join(f"{a / b:.1f} times {state}" for a, b, state in zip(times, usual, STATES, strict=True))
     )
 
 
@@ -114,29 +114,29 @@ def main(parts, folder):
         scan(config)  # the host makes its files, and Python its bytecode
         ours, theirs, earlier = [], [], []
         for number in range(ROUNDS):
-            ours.append(cold_and_warm(folder, config))
+            ours.append(three_scans(folder, config))
             if command := earlier_release():
-                earlier.append(cold_and_warm(folder, config, command))
+                earlier.append(three_scans(folder, config, command))
             if "uv" in parts:
-                theirs.append([with_uv(channel, folder / f"uv{number}") for _ in ("cold", "warm")])
+                theirs.append([with_uv(channel, folder / f"uv{number}") for _ in STATES])
         usual = summary("60 nights", ours)
         if earlier:
             compare("the other checkout takes", summary("the other checkout", earlier), usual)
         if theirs:
             middles = [median_low(runs) for runs in zip(*theirs, strict=True)]
-            for state, (seconds, cpu) in zip(("cold", "warm"), middles, strict=True):
+            for state, (seconds, cpu) in zip(STATES, middles, strict=True):
                 print(f"uv, 8 at a time, {state}: {seconds:.2f} s, {cpu:.2f} s of CPU")
             compare("uv takes", [seconds for seconds, _ in middles], usual)
         if "failing" in parts:
             for variant in MATRIX:
                 for version in range(1, 7):
                     channel[variant].wheel(PURE[0], f"{version}.0", requires=["absent"])
-            compare("failing takes", summary("failing", [cold_and_warm(folder, config) for _ in range(ROUNDS)]), usual)
+            compare("failing takes", summary("failing", [three_scans(folder, config) for _ in range(ROUNDS)]), usual)
     if "long" in parts:
         with FileHost() as host:
             config = Scanning(folder).configure(publish(host, 600).watch)
             compare(
-                "600 nights take", summary("600 nights", [cold_and_warm(folder, config) for _ in range(ROUNDS)]), usual
+                "600 nights take", summary("600 nights", [three_scans(folder, config) for _ in range(ROUNDS)]), usual
             )
     if "help" in parts:
         print(f"--help: {sorted(run([*MONITOR, '--help']) for _ in range(9))[4]}")

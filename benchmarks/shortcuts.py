@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.matrix import publish
 from benchmarks.measure import scan
+from monitor.fetch.cache import Cache
 from tests.support.host import FileHost
 from tests.support.scanning import Scanning
 
@@ -19,15 +20,18 @@ WITHOUT = {
     "on every core": "os.sched_setaffinity = lambda *_: None",
     "through httpx.Client": """
 gc.disable()
-import httpx
+sys.modules["httpx._main"] = None
+import httpcore, httpx, ssl
 from monitor.fetch.transport import Connection
 class Client(httpx.Client):
     def handle_request(self, request):
-        return self.send(self.build_request(request.method, request.url, headers=request.headers), stream=True)
-connect = Connection.__init__
+        built = self.build_request(request.method.decode(), bytes(request.url).decode(), headers=request.headers)
+        answer = self.send(built, stream=True)
+        return httpcore.Response(answer.status_code, headers=answer.headers.raw, content=answer.stream)
+connect, UNUSED = Connection.__init__, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 def with_client(connection, *arguments):
     connect(connection, *arguments)
-    connection.transport = Client(transport=connection.transport, trust_env=False)
+    connection.pool = Client(verify=UNUSED, trust_env=False)
 Connection.__init__ = with_client
 """,
     "with every import at the start": """
@@ -45,11 +49,12 @@ import alembic.command, apprise, conda_package_handling.api
 def main(rounds, folder):
     with FileHost() as host:
         config = Scanning(folder).configure(publish(host, 60).watch)
-        scan(config)
+        watch = scan(config).report["name"]
         runs = {name: [] for name in WITHOUT}
         for _ in range(rounds):
             for name, change in WITHOUT.items():
-                program = f"import gc, os\n{change}\nfrom monitor.cli import main\nmain()"
+                program = f"import gc, os, sys\n{change}\nfrom monitor.cli import main\nmain()"
+                Cache(folder / "cache").forget(f"last scan {watch}")  # or no cell would be judged
                 runs[name].append(scan(config, [sys.executable, "-c", program]))
                 assert len(runs[name][-1].report["cells"]) == 152
     medians = {name: [median(run[part] for run in done) for part in (0, 1)] for name, done in runs.items()}

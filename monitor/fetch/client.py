@@ -9,6 +9,7 @@ from dataclasses import replace
 from types import TracebackType
 from typing import IO, Self, TypeVar
 
+import httpcore
 import httpx
 
 from checks.model.evidence import Probe, Unknown
@@ -19,7 +20,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.credentials import Credentials, login_in
 from monitor.fetch.hosts import LARGE, Host, http_date, large_documents, retry_after
 from monitor.fetch.liveness import Liveness
-from monitor.fetch.transport import TIMEOUT, Response, Transport
+from monitor.fetch.transport import TIMEOUT, Response, Transport, TransportError
 from monitor.text import redact
 
 T = TypeVar("T")
@@ -140,10 +141,10 @@ class Http:
         for pause in (*BACKOFF, None):
             try:
                 return self._follow(method, url, headers, read)
-            except httpx.TimeoutException:
+            except httpcore.TimeoutException:
                 problem = f"timed out after {self._transport.timeout:.0f} s"
                 timeouts += 1
-            except (httpx.HTTPError, InvalidResponse) as error:
+            except (*TransportError, httpx.DecodingError, InvalidResponse) as error:
                 problem = str(error) or type(error).__name__
             except (httpx.InvalidURL, UnicodeError) as error:
                 raise Unknown(redact(url), f"not a usable address: {redact(str(error))}") from None
@@ -177,7 +178,7 @@ class Http:
                         answer.url, answer.host, answer.package = str(address), host, url if is_package(url) else None
                         _check_status(method, url, answer, host)
                         result = read(answer)
-                except httpx.TimeoutException:
+                except httpcore.TimeoutException:
                     host.timeouts += 1
                     raise
                 host.timeouts = 0

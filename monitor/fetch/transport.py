@@ -5,11 +5,12 @@ import ssl
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, cast
 
+import httpcore
 import httpx
 
 from monitor.fetch.address import Site, site_of
@@ -19,6 +20,15 @@ from monitor.fetch.names import SharedLookups
 
 TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
+KEEP_ALIVE = 5.0  # seconds for which an idle connection is used again
+
+TransportError = (
+    httpcore.TimeoutException,
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+    httpcore.UnsupportedProtocol,
+)
 
 
 @cache
@@ -30,21 +40,16 @@ def _tls() -> ssl.SSLContext:
 class Connection:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request.
 
-    It uses httpx's transport alone: a Client's cookies, redirects and log would add 7% to a scan's CPU time.
+    It uses httpcore, the layer under httpx: a Client's models, cookies and log would add 7% to a scan's CPU time.
     """
 
     def __init__(self, url: httpx.URL, proxies: dict[str, str], lookups: SharedLookups) -> None:
-        proxy = proxies.get(url.scheme) or proxies.get("all")
-        if proxy and urllib.request.proxy_bypass(url.netloc.decode()):
-            proxy = None
-        if proxy and "://" not in proxy:
-            proxy = f"http://{proxy}"
-        verify = _tls() if url.scheme == "https" else _NO_TLS
-        try:
-            self.transport = httpx.HTTPTransport(verify=verify, proxy=proxy)
-        except ValueError:
-            raise httpx.ProxyError("the proxy in the environment is not http://, https:// or socks5://") from None
-        self.transport._pool._network_backend = lookups  # httpx has no argument for it
+        self.pool = httpcore.ConnectionPool(
+            _tls() if url.scheme == "https" else None,
+            _proxy_for(url, proxies),
+            keepalive_expiry=KEEP_ALIVE,
+            network_backend=lookups,
+        )
         self.deadline: float | None = None
         self.cut = False
         self._socket: socket.socket | None = None
@@ -60,7 +65,19 @@ class Connection:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
 
-_NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # trusts nobody; plain HTTP never uses it
+def _proxy_for(url: httpx.URL, proxies: dict[str, str]) -> httpcore.Proxy | None:
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    try:
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+    except ValueError:
+        raise httpcore.ProxyError("the proxy in the environment is not http://, https:// or socks5://") from None
+    return httpcore.Proxy(_for_httpcore(proxy.url), proxy.raw_auth)
+
+
+def _for_httpcore(url: httpx.URL) -> httpcore.URL:
+    return httpcore.URL(scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path)
 
 
 class Response:
@@ -68,9 +85,9 @@ class Response:
 
     host: Host
 
-    def __init__(self, response: httpx.Response, connection: Connection, timeout: float) -> None:
-        self.status = response.status_code
-        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+    def __init__(self, response: httpcore.Response, connection: Connection, timeout: float) -> None:
+        self.status = response.status
+        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers}
         self.url = ""  # after redirects and without secrets, which only the caller knows
         self.package: str | None = None  # the address asked for, if the body should be a package file
         self._response, self._connection, self._timeout = response, connection, timeout
@@ -87,18 +104,18 @@ class Response:
         """Yield the body as it is sent. Only the time spent waiting for the host counts against it."""
         connection, credit = self._connection, self._timeout
         connection.deadline = time.monotonic() + credit
-        for chunk in self._response.iter_raw():
+        for chunk in self._response.iter_stream():
             credit = min(self._timeout, connection.deadline - time.monotonic() + len(chunk) / SLOWEST)
             connection.deadline = None
             yield chunk
             connection.deadline = time.monotonic() + credit
         if connection.cut:  # a body that ends with its connection looks complete when we end the connection
-            raise httpx.ReadTimeout("too slow")
+            raise httpcore.ReadTimeout("too slow")
 
 
-def _is_short_refusal(response: httpx.Response) -> bool:
-    length = response.headers.get("content-length", "")
-    return response.status_code >= 300 and length.isdecimal() and len(length) <= 4
+def _is_short_refusal(answer: Response) -> bool:
+    length = answer.headers.get("content-length", "")
+    return answer.status >= 300 and length.isdecimal() and len(length) <= 4
 
 
 class Transport:
@@ -113,7 +130,7 @@ class Transport:
 
     @contextmanager
     def send(self, method: str, url: httpx.URL, headers: dict[str, str]) -> Iterator[Response]:
-        """Send one request. Raises httpx.HTTPError; a host that drips bytes times out, like one that hangs."""
+        """Send one request. Raises TransportError; a host that drips bytes times out, like one that hangs."""
         key = threading.get_ident(), site_of(url)
         if key not in self._connections:
             self._connections[key] = Connection(url, self._proxies, self._lookups)
@@ -121,18 +138,19 @@ class Transport:
         connection.cut, connection.deadline = False, time.monotonic() + self.timeout
         sent = [(b"Host", url.netloc), *((name.encode(), value.encode()) for name, value in headers.items())]
         extensions = {"timeout": self._timeouts, "trace": connection.trace}
-        request = httpx.Request(method, url, headers=sent, stream=httpx.ByteStream(b""), extensions=extensions)
+        request = httpcore.Request(method, _for_httpcore(url), headers=sent, extensions=extensions)
         try:
-            response = connection.transport.handle_request(request)
+            response = connection.pool.handle_request(request)
             try:
-                if method == "HEAD" or response.status_code == 304 or _is_short_refusal(response):
-                    list(cast(httpx.SyncByteStream, response.stream))  # or the connection could not be used again
-                yield Response(response, connection, self.timeout)
+                answer = Response(response, connection, self.timeout)
+                if method == "HEAD" or answer.status == 304 or _is_short_refusal(answer):
+                    list(cast(Iterable[bytes], response.stream))  # or the connection could not be used again
+                yield answer
             finally:
                 response.close()
-        except httpx.HTTPError as error:
+        except TransportError as error:
             if connection.cut:
-                raise httpx.ReadTimeout("too slow") from error
+                raise httpcore.ReadTimeout("too slow") from error
             raise
         finally:
             connection.deadline = None
@@ -141,7 +159,7 @@ class Transport:
         self._closed.set()
         for connection in list(self._connections.values()):
             connection.cut_off()
-            connection.transport.close()
+            connection.pool.close()
 
     def _watch(self) -> None:
         """Hang up on hosts that are past their deadline. Socket time-outs restart with every byte."""
