@@ -20,7 +20,6 @@ WITHOUT = {
     "on every core": "os.sched_setaffinity = lambda *_: None",
     "through httpx.Client": """
 gc.disable()
-sys.modules["httpx._main"] = None
 import httpcore, httpx, ssl
 from monitor.fetch.transport import Connection
 class Client(httpx.Client):

@@ -8,7 +8,6 @@ import sys
 
 def main() -> None:
     gc.disable()  # collections would add 14% to a scan's CPU time; commands that last or read files turn them on
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command takes 55 ms to import, 3% of a scan
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or pydantic reads every installed package's metadata
     from monitor.cli.app import run
 
