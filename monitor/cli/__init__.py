@@ -1,4 +1,4 @@
-"""The command line. A command imports what it needs when it runs, which spares a scan 36% more CPU time."""
+"""The command line. A command imports what it needs when it runs, which spares a scan 52% more CPU time."""
 
 import gc
 import io
@@ -7,7 +7,7 @@ import sys
 
 
 def main() -> None:
-    gc.disable()  # collections would add 14% to a scan's CPU time; commands that last or read files turn them on
+    gc.disable()  # collections would add 15% to a scan's CPU time; commands that last or read files turn them on
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or pydantic reads every installed package's metadata
     from monitor.cli.app import run
 

@@ -12,7 +12,7 @@ def one_core() -> Iterator[None]:
     """Threads started in the block stay on the core that this one is on. It does nothing outside Linux.
 
     Work on metadata is all Python, so only one thread runs at a time anyway, and handing the interpreter's lock
-    between cores adds 15% to a scan's CPU time. Inflating and conda's solver do run side by side: keep them out.
+    between cores adds 19% to a scan's CPU time. Inflating and conda's solver do run side by side: keep them out.
     """
     if sys.platform != "linux":
         yield

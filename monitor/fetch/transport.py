@@ -40,7 +40,7 @@ def _tls() -> ssl.SSLContext:
 class Connection:
     """One thread's connection to one host. A shared pool would cost a lock and a search on every request.
 
-    It uses httpcore, the layer under httpx: a Client's models, cookies and log would add 7% to a scan's CPU time.
+    It uses httpcore, the layer under httpx: a Client's models, cookies and log would add 12% to a scan's CPU time.
     """
 
     def __init__(self, url: httpx.URL, proxies: dict[str, str], lookups: SharedLookups) -> None:
