@@ -56,7 +56,8 @@ class GivenEvidence(InstallEvidence):
         return self._tracer.losses(before.native.file, after.native.file)
 
     def members(self, build: Build) -> MemberList:
-        return self._members.members(build.native.file)
+        """Libraries that no record lists make a package with no version, which has no list of members either."""
+        return self._members.members(build.native.file) if build.version else MemberList()
 
     def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
         return self._members.texts(build.native.file, paths)

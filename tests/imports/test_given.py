@@ -82,3 +82,21 @@ def test_python_with_other_line_ends_is_parsed_once(tmp_path, monkeypatch):
         [finding] = inspect_files([wheel(folder, "acme", {"acme.py": source})], InspectOptions(), no_progress).findings
         assert "line 2" in finding.evidence[0]
     assert len(parsed) == 1
+
+
+def test_an_installed_extension_may_be_too_large_to_read(site):
+    (site / "shapes").mkdir()
+    (site / "shapes/__init__.py").write_text("from shapes._names import Cell\n")
+    (site / "shapes/_names.py").write_text("from ._c import *\n")
+    (site / "shapes/_c.so").write_bytes(bytes(9 << 20))
+    inspection = inspect_environment(site.parents[2], InspectOptions(imports=("acme",)), no_progress)
+    assert not any("Cell" in summary for summary in summaries(inspection))
+
+
+@pytest.mark.parametrize("module", ["acme", "shapes"])
+def test_a_module_may_be_named_beside_libraries_that_no_record_lists(site, module):
+    (site / "shapes").mkdir()
+    (site / "shapes/__init__.py").write_text("import absent\n")
+    (site / "shapes/_c.so").write_bytes(b"")
+    inspection = inspect_environment(site.parents[2], InspectOptions(imports=(module,)), no_progress)
+    assert any("absent" in summary for summary in summaries(inspection))

@@ -118,7 +118,8 @@ class InstallCode:
         return str(self._get(source, "text", lambda: decode_source(self._content(source))))
 
     def size(self, source: Source) -> int:
-        self.key(source)
+        if not self._files[source.package].is_installed:  # whose key would take reading it, and is never kept
+            self.key(source)
         self.looked_into.add(source)
         return self._size(source)
 
