@@ -12,6 +12,7 @@ from typing import Any, cast
 
 import httpcore
 import httpx
+import socksio
 
 from monitor.fetch.address import Site, site_of
 from monitor.fetch.bodies import inflated, refusing_error_page
@@ -148,6 +149,8 @@ class Transport:
                 yield answer
             finally:
                 response.close()
+        except socksio.SOCKSError:
+            raise httpcore.ProxyError("the SOCKS proxy's answer is malformed") from None
         except TransportError as error:
             if connection.cut:
                 raise httpcore.ReadTimeout("too slow") from error

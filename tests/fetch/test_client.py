@@ -1,6 +1,7 @@
 """Hosts on a bad day, and where credentials go."""
 
 import gzip
+import socketserver
 import threading
 import time
 from base64 import b64encode
@@ -216,6 +217,19 @@ def test_what_cannot_be_fetched_safely_says_why(host, page, tmp_path, http, monk
     monkeypatch.setenv("HTTP_PROXY", "socks://127.0.0.1:1")
     with Http(Cache(tmp_path)) as proxied, pytest.raises(Unknown, match="the proxy in the environment"):
         get(proxied, page)
+
+
+def test_a_socks_proxy_that_hangs_up_says_so(page, tmp_path, monkeypatch):
+    class HangUp(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(100)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), HangUp) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        monkeypatch.setenv("HTTP_PROXY", f"socks5://127.0.0.1:{proxy.server_address[1]}")
+        with Http(Cache(tmp_path)) as proxied, pytest.raises(Unknown, match="SOCKS proxy's answer is malformed"):
+            get(proxied, page)
+        proxy.shutdown()
 
 
 def test_a_redirects_password_and_fragment_are_not_part_of_a_pages_address(host, http, page):
