@@ -16,6 +16,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once, Question, answer_of
 from monitor.sources.rotation import LONGEST_UNASKED
+from monitor.text import redact
 
 # Beside the classes of `checks.model`, all that an entry may name. Whoever can write to the cache must not run code.
 _ALLOWED = {
@@ -75,8 +76,10 @@ class LastScanFile:
             return None
 
     def save(self, at: datetime, report: WatchReport, learned: Memory, once: Once) -> None:
+        """Keep nothing if a request failed, or if an address holds a secret. CI jobs often upload their caches."""
         answers = {key: (question, answer_of(future)) for key, (question, future) in once.answered().items()}
-        if all(answer is not None for _, answer in answers.values()):
+        addresses = "\n".join(part for key in answers if isinstance(key, tuple) for part in map(str, key))
+        if redact(addresses) == addresses and all(answer is not None for _, answer in answers.values()):
             self._cache.put(self._key, self._digest + pickle.dumps((at, report, learned, answers)))
 
     def forget(self) -> None:

@@ -18,7 +18,7 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.sources.base import Source
-from monitor.sources.last_scan import LastScanFile
+from monitor.sources.last_scan import LastScan, LastScanFile
 from monitor.sources.opening import ReadingOptions, unconfirmed_source
 from monitor.sources.rotation import LONGEST_UNASKED, Rotation
 
@@ -66,19 +66,15 @@ class Rescans:
                 http = self._http = source.session.http
                 self._raise_if_stopped()
                 file = self._file(source, inputs)
-                saved = file.load() if file and not failed else None
-                if saved and saved.still_holds(now, source.session.once, http):
-                    report, learned = replace(saved.report, scanned_at=now), saved.learned
-                    break
-                unchanged = not failed and self._ask_again(source, now)
-                if unchanged and last and last.inputs == inputs and last.at <= now < last.at + LONGEST_UNASKED:
-                    self._last, report, learned = last, replace(last.report, scanned_at=now), last.learned
-                    break
-                report, learned = judge(source)
+                reused = None if failed else self._reusable(source, now, inputs, last, file)
+                report, learned = (replace(reused.report, scanned_at=now), reused.learned) if reused else judge(source)
                 self._raise_if_stopped()
                 if not report.complete:  # each listing's time without files must be counted, not only the first's
                     source.session.once.wait_for_listings(LISTINGS_WAIT)
                 if http.liveness.confirm(source.session.once.map, any(finding.is_error for finding in report.findings)):
+                    if reused:
+                        self._last = last
+                        break
                     report, learned = clean_report(report), _with_sources(learned, memory, report, source)
                     self._keep(source, _Judged(inputs, now, report, learned), file if memory.scanned_at else None)
                     break
@@ -91,11 +87,17 @@ class Rescans:
         if self._is_stopped:
             raise MonitorError(f"the scan of {self.watch.name} was stopped")
 
-    def _ask_again(self, source: Source, now: datetime) -> bool:
+    def _reusable(
+        self, source: Source, now: datetime, inputs: object, last: _Judged | None, file: LastScanFile | None
+    ) -> _Judged | LastScan | None:
+        """Ask the last judgement's questions again, and return it if nothing has changed."""
+        once, http = source.session.once, source.session.http
         if self._rotation is None:
-            return False
-        session = source.session
-        return self._rotation.ask_again(session.once, session.http, now, next_slot(self.watch.every, now))
+            saved = file.load() if file else None
+            return saved if saved and saved.still_holds(now, once, http) else None
+        unchanged = self._rotation.ask_again(once, http, now, next_slot(self.watch.every, now))
+        is_recent = last and last.inputs == inputs and last.at <= now < last.at + LONGEST_UNASKED
+        return last if unchanged and is_recent else None
 
     def _file(self, source: Source, inputs: object) -> LastScanFile | None:
         """A smoke test also depends on the machine, and conda's repodata is too large to keep this way."""

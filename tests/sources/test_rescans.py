@@ -5,6 +5,8 @@ import os
 import pickle
 import random
 import shutil
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
@@ -16,6 +18,7 @@ from monitor.fetch.cache import Cache
 from tests.sources.test_conda import CondaNightlies
 from tests.support.index import Index
 from tests.support.nightlies import ARM, LINUX, Nightlies, day, linux_pins, night, wheel_tag
+from tests.support.scanning import Scanning
 from tests.support.serving_scans import lasting_scanner
 
 QUARTER = timedelta(minutes=15)
@@ -183,15 +186,15 @@ def scan_command(folder, watch, now):
         return scan(now)
 
 
-def test_the_command_asks_for_everything_once_and_judges_only_after_a_change(host, channel, tmp_path, judgements):
+def test_the_command_asks_for_everything_and_judges_only_after_a_change(host, channel, tmp_path, judgements):
     clock = every_quarter()
     scan_command(tmp_path, channel.watch, next(clock))
     host.seen.clear()
     judged = scan_command(tmp_path, channel.watch, next(clock))
-    asked = sorted({request.path for request in host.seen})
+    asked = Counter(request.path for request in host.seen)
     host.seen.clear(), judgements.clear()
     assert scan_command(tmp_path, channel.watch, next(clock)).cells == judged.cells
-    assert sorted(request.path for request in host.seen) == asked
+    assert Counter(request.path for request in host.seen) == asked
     assert not judgements
     host.faults[f"*/cpu/*engine-*{night()}*.whl"] = 404
     found = scan_command(tmp_path, channel.watch, next(clock)).findings
@@ -204,6 +207,38 @@ def test_the_command_judges_anew_under_another_configuration(channel, tmp_path, 
     for watch in (channel.watch, channel.watch, channel.watch | change):
         scan_command(tmp_path, watch, next(clock))
     assert len(judgements) == 3
+
+
+def test_another_process_reuses_the_judgement_of_a_page_written_anew(host, channel, tmp_path):
+    config, cache, kept = Scanning(tmp_path).configure(channel.watch), Cache(tmp_path / "cache"), []
+    for now in itertools.islice(every_quarter(), 3):
+        host.files["/nightly/cpu/engine/"] = host.content("/nightly/cpu/engine/") + b"<!--TIMESTAMP 1-->"
+        subprocess.run([sys.executable, "-m", "monitor", "scan", "--config", config, "--now", str(now)], check=True)
+        kept.append(cache.get("last scan nightly"))
+    assert kept[2] == kept[1] is not None
+
+
+@pytest.mark.parametrize("serving", [True, False])
+def test_a_source_that_now_refuses_everything_ends_the_reuse(host, channel, tmp_path, serving):
+    """The names that it lacks have always answered 403, so only its root page shows the change."""
+    extra, clock = Index(host, "/extra"), every_quarter()
+    extra.wheel("other", "1.0")
+    host.faults["/extra/?*/"] = 403
+    with lasting_scanner(tmp_path, channel.watch | {"extra_indexes": [extra.url]}, serving) as scan:
+        assert not [scan(next(clock)) for _ in range(3)][-1].findings
+        host.faults["/extra/*"] = 403
+        assert {cell.verdict for cell in scan(next(clock)).cells} == {"unknown"}
+
+
+@pytest.mark.parametrize("key", ["index", "find_links"])
+def test_no_token_is_kept_with_a_judgement(host, tmp_path, monkeypatch, key):
+    monkeypatch.setenv("INDEX_TOKEN", token := "open-sesame-7361")
+    index = Index(host, f"/{token}" if key == "index" else "/simple")
+    index.wheel("engine", f"1.0.dev{night()}")
+    source = f"{host.url}/${{INDEX_TOKEN}}" if key == "index" else [f"{index.flat}?token=${{INDEX_TOKEN}}"]
+    for now in itertools.islice(every_quarter(), 2):
+        assert not scan_command(tmp_path, {"kind": "pip", "install": ["engine"], key: source}, now).findings
+    assert Cache(tmp_path / "cache").get("last scan nightly") is None
 
 
 def test_a_kept_judgement_cannot_run_code(channel, tmp_path, judgements):

@@ -1,5 +1,7 @@
 """Fetching index pages, each once a scan."""
 
+import hashlib
+import json
 import re
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -56,7 +58,7 @@ class Listing:
 
     status: int
     projects: Callable[[], Projects] = field(default=dict, compare=False)
-    fingerprint: int | None = None  # None if no link names a file
+    fingerprint: bytes | None = None  # None if no link names a file
     ending: Ending = Ending.BARE
     conditions: Conditions | None = field(default=None, compare=False)
     checksum: int | None = field(default=None, compare=False)  # of the page
@@ -174,7 +176,8 @@ def _read_listing(place: Location, project: str, machines: Machines, http: Http,
             return Listing(200)
         ending = ending_of(page)
         conditions = None if ending is Ending.OPEN else page.conditions
-        listing = Listing(200, dict, hash((base, *links)), ending, conditions, checksum)
+        fingerprint = hashlib.sha256(json.dumps([base, links]).encode()).digest()
+        listing = Listing(200, dict, fingerprint, ending, conditions, checksum)
         # Publishers write a page anew, with a time stamp, when no link has changed.
         if earlier and listing == earlier and earlier.projects is not dict:
             return replace(listing, projects=earlier.projects)
