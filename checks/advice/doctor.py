@@ -8,6 +8,7 @@ from checks.advice import library_repairs
 from checks.advice.import_repairs import import_error
 from checks.advice.repairs import Advised, Installer, Repair, command_for
 from checks.context.install import InstallContext
+from checks.cuda.packages import CUDA_COUNTERPARTS
 from checks.model.binary import required_name
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
@@ -92,6 +93,12 @@ def _advise(context: InstallContext, finding: Finding) -> Advised:
         return told(f"Install {listing(finding.remedy)}, or a newer {name}.", Repair(kind, install=finding.remedy))
     if check == "import-error":
         return import_error(context, finding, kind)
+    if check == "no-gpu-code" and not name:
+        return told("Install a package that is built for this GPU.")
+    if check == "no-gpu-code" and kind == "wheel" and name in CUDA_COUNTERPARTS and _asks_for_nvidia(context):
+        wanted, is_plugin = CUDA_COUNTERPARTS[name], name == "jaxlib"
+        fix = f"Install {wanted}." if is_plugin else f"Replace {name} with {wanted}."
+        return told(fix, Repair(remove=() if is_plugin else (name,), install=(wanted,)))
     if check in ("gpu-dropped", "no-gpu-code", "cuda-mismatch", "nccl-mismatch"):
         return told(_other_build(context, name), _ask_advise(context, name))
     if check == "file-clash":
@@ -111,6 +118,10 @@ def _advise(context: InstallContext, finding: Finding) -> Advised:
             Repair(kind, install=(f"{name}<{build.version.partition('+')[0]}",)),
         )
     return told(f"Upgrade {name}. If the newest fails too, tell its publisher.", Repair(kind, upgrade=(name,)))
+
+
+def _asks_for_nvidia(context: InstallContext) -> bool:
+    return {gpu.vendor for gpu in context.libraries.gpus.required or ()} == {"NVIDIA"}
 
 
 def _other_build(context: InstallContext, name: str) -> str:

@@ -6,6 +6,7 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past
 from checks.cuda.gpus import Gpu, most_used_first, target_order
+from checks.cuda.packages import CUDA_COUNTERPARTS
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
@@ -39,9 +40,16 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
     if build := max(for_cpus, key=lambda build: len(install.dependents(build.name)), default=None):
         yield Finding(CHECK.name, Severity.ERROR, build.name, f"{build} is a CPU build, so it cannot use {cards}")
     elif gpus.without_code:
-        largest = max(gpus.without_code, key=lambda binary: sum(len(lib.exports.digests) for lib in binary.libraries))
         summary = f"No package of this environment holds GPU code, so none can use {cards}"
-        yield Finding(CHECK.name, Severity.ERROR, largest.package if largest.libraries else None, summary)
+        yield Finding(CHECK.name, Severity.ERROR, _meant_for_gpus(context, gpus.without_code), summary)
+
+
+def _meant_for_gpus(context: InstallContext, binaries: Sequence[Binary]) -> str | None:
+    """Name a framework, else the largest tracked package. A dependency such as SciPy has no GPU build to offer."""
+    frameworks = [binary for binary in binaries if binary.package in ("torch", *CUDA_COUNTERPARTS)]
+    tracked = [binary for binary in binaries if binary.package in context.tracked_names and binary.libraries]
+    sizes = {b.package: sum(len(library.exports.digests) for library in b.libraries) for b in frameworks or tracked}
+    return max(sizes, key=sizes.__getitem__, default=None)
 
 
 def _lost(binary: Binary, past: Past) -> Finding:

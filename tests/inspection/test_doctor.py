@@ -89,6 +89,27 @@ def test_a_cpu_build_is_named_when_a_gpu_is_asked_for(venv):
     assert report["command"] == "nightly-monitor advise core --python 3.12 --gpu A100"
 
 
+@pytest.mark.parametrize(
+    ("core", "named", "command"),
+    [
+        ("jaxlib", "jaxlib", "python -m pip install 'jax[cuda12]'"),
+        (
+            "onnxruntime",
+            "onnxruntime",
+            "python -m pip uninstall -y onnxruntime && python -m pip install onnxruntime-gpu",
+        ),
+        ("parser", None, None),
+    ],
+)
+def test_a_dependency_that_has_no_gpu_build_is_not_blamed(venv, core, named, command):
+    venv.install("app", "1", {"app/__init__.py": b""}, [core, "algebra"])
+    venv.install(core, "2", {f"{core}/libcore.so": elf("libcore.so")})
+    venv.install("algebra", "3", {"algebra/libsolve.so": elf("libsolve.so")})
+    report = inspect("--gpu", "H100")
+    assert [(found["check"], found["package"]) for found in report["findings"]] == [("no-gpu-code", named)]
+    assert report["command"] == command
+
+
 @pytest.mark.parametrize(("driver", "kinds"), [("580.65", []), ("R535", [("cuda-mismatch", "error")])])
 def test_a_driver_must_be_new_enough_for_the_builds_cuda(venv, driver, kinds):
     venv.install("core", "2+cu130", {"core/libcore.so": elf("libcore.so", gpus="sm_80")})
