@@ -45,9 +45,9 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
 
 
 def _meant_for_gpus(context: InstallContext, binaries: Sequence[Binary]) -> str | None:
-    """Name a framework, else the largest tracked package. A dependency such as SciPy has no GPU build to offer."""
+    """Name a framework, else the one tracked package. Most others, such as SciPy, have no GPU build to offer."""
     frameworks = [binary for binary in binaries if binary.package in ("torch", *CUDA_COUNTERPARTS)]
-    tracked = [binary for binary in binaries if binary.package in context.tracked_names and binary.libraries]
+    tracked = [binary for binary in binaries if {binary.package} == set(context.tracked_names) and binary.libraries]
     sizes = {b.package: sum(len(library.exports.digests) for library in b.libraries) for b in frameworks or tracked}
     return max(sizes, key=sizes.__getitem__, default=None)
 

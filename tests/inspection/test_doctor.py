@@ -101,10 +101,11 @@ def test_a_cpu_build_is_named_when_a_gpu_is_asked_for(venv):
         ("parser", None, None),
     ],
 )
-def test_a_dependency_that_has_no_gpu_build_is_not_blamed(venv, core, named, command):
+def test_a_package_that_has_no_gpu_build_is_not_blamed(venv, core, named, command):
     venv.install("app", "1", {"app/__init__.py": b""}, [core, "algebra"])
     venv.install(core, "2", {f"{core}/libcore.so": elf("libcore.so")})
-    venv.install("algebra", "3", {"algebra/libsolve.so": elf("libsolve.so")})
+    for other in ("algebra", "tool"):
+        venv.install(other, "3", {f"{other}/libfast.so": elf("libfast.so")})
     report = inspect("--gpu", "H100")
     assert [(found["check"], found["package"]) for found in report["findings"]] == [("no-gpu-code", named)]
     assert report["command"] == command
