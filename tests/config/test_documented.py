@@ -7,7 +7,7 @@ from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.watch import Watch
 from monitor.receivers import apprise, webhook
 
-PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
+PAGE = Path(__file__).parents[2] / "docs" / "reference" / "configuration.md"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from monitor.web.render import Page
 
 _WEB = Path(__file__).parents[1]
-SOURCES = _WEB / "checks.md", _WEB.parents[1] / "docs" / "checks.md"  # in a wheel, and in a checkout
+SOURCES = _WEB / "checks.md", _WEB.parents[1] / "docs" / "reference" / "checks.md"  # in a wheel, and in a checkout
 
 
 def checks_page() -> Page:
