@@ -77,8 +77,12 @@ class Scanner:
         now: datetime | None = None,
         keep: bool = True,
         alerts: bool = True,
+        amend: Callable[[Memory], Memory] = lambda memory: memory,
     ) -> WatchReport | None:
-        """None if the watch's last scan is at or after `unless_since`. Giving `now` replays that time."""
+        """None if the watch's last scan is at or after `unless_since`. Giving `now` replays that time.
+
+        `amend` adds what the caller has learned to the memory that the scan starts from.
+        """
         with self._database.lock(f"scan {watch.name}") if keep else nullcontext():
             clock = now or datetime.now(UTC)
             if keep and now is None:
@@ -87,7 +91,7 @@ class Scanner:
                 last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
             if last and unless_since and unless_since <= last <= clock:
                 return None
-            report, memory = self._judge(watch, clock, now is not None, memory)
+            report, memory = self._judge(watch, clock, now is not None, amend(memory))
             if self._closed:
                 raise MonitorError(f"the scan of {watch.name} was stopped")
             with self._database.read() as session:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby
 
-from checks.advice.locks import NO_VERSION, as_file, comment, remarks
+from checks.advice.locks import NO_VERSION, as_file, comment
 from checks.advice.markers import minor_version, other_platforms_marker, platform_marker, python_marker
-from checks.advice.recommendation import Recommendation
+from checks.advice.recommendation import Recommendation, remarks
 from checks.model.cell import Verdict
 from checks.model.wording import listing
 
@@ -77,7 +77,7 @@ def _widened(blocks: Sequence[_Block]) -> Iterator[_Block]:
 def _block(minor: int, twins: Sequence[Recommendation]) -> _Block:
     """Constrain one Python and its free-threaded twin, which share a marker, to the older of their good builds."""
     chosen = min(twins, key=lambda found: (found.offer.night or date.min) if found.offer else date.max)
-    offer, cell, notes = chosen.offer, chosen.status.report, remarks(chosen)
+    offer, cell, notes = chosen.offer, chosen.status.report, remarks(chosen.status)
     for twin in twins:
         if (twin.offer and twin.offer.install) != (offer and offer.install):
             has = "has another good build in its own lock" if twin.offer else "has no build that is known to be good"

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from checks.advice.markers import cell_marker
-from checks.advice.recommendation import Recommendation
+from checks.advice.recommendation import Recommendation, remarks
 from checks.model.binary import required_name
-from checks.model.cell import Verdict
 from checks.model.resolution import Resolution, ResolvedFile
 
 STRONG_HASHES = ("sha256", "sha384", "sha512")
@@ -101,21 +100,8 @@ def cell_lock(watch: str, kind: str, recommended: Recommendation) -> str:
     subject = f"{watch}, {cell.cell.name}"
     if offer and offer.resolution:
         night = f", night of {offer.night}" if offer.night else ""
-        notes = [f"The last good build of {subject}{night}.", *remarks(recommended)]
+        notes = [f"The last good build of {subject}{night}.", *remarks(recommended.status)]
         return (as_explicit if kind == "conda" else as_requirements)(offer.resolution, notes)
-    why = ["The next scan will write it."] if offer else remarks(recommended)
+    why = ["The next scan will write it."] if offer else remarks(recommended.status)
     lines = comment(f"There is no lock of {subject}, so installing this file fails.", *why)
     return as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])
-
-
-def remarks(recommended: Recommendation) -> list[str]:
-    """Say what a reader should know of a recommendation: why it is not the newest build, or why there is none."""
-    causes = [f"Error {error.check}: {error.summary}" for error in recommended.status.errors[:3]]
-    if recommended.status.report.verdict is Verdict.RETIRED:
-        return ["The cell is retired."]
-    if recommended.nothing_is_good:
-        return ["No good build: nothing that the index lists is known to work.", *causes]
-    if recommended.offer is None:
-        return ["The last scan could not tell which build is good."]
-    earlier = "The last scan could not tell, so this is what an earlier one found." if recommended.is_earlier else None
-    return list(filter(None, [earlier, *causes, recommended.pruning]))

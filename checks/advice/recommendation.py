@@ -1,87 +1,83 @@
-"""Which build a stored scan recommends for each cell. Locks, constraints and the dashboard's advice all ask here."""
+"""What a reader should know of a recommended build: how deep it was checked, why it is held back, and what it lacks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import date
 from typing import NamedTuple
 
+from checks.cuda.gpus import covered, most_used_first
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.report import CellReport, Offer, WatchReport
 from checks.model.status import CellStatus, cell_statuses
-from checks.model.wording import count
+from checks.model.wording import listing
 
-PRUNING_NOTICE = 7  # nights; an index that keeps few nights gives a quarter of them
+
+def remarks(status: CellStatus) -> list[str]:
+    """Return whole sentences on a cell's recommended build, or on why there is none."""
+    offer, causes = status.recommended, list(_causes(status))
+    if status.report.verdict is Verdict.RETIRED:
+        return ["The cell is retired."]
+    if status.nothing_is_good:
+        return ["No good build: nothing that the index lists is known to work.", *causes]
+    if offer is None:
+        return ["No build is known to be good yet.", *causes]
+    earlier = "The last scan could not tell, so this is what an earlier one found." if status.is_earlier else None
+    lacks = lacking_gpus(offer, status.report.offers[0]) if status.report.offers else None
+    return list(filter(None, [earlier, depth(offer), *causes, lacks, status.pruning]))
+
+
+def depth(offer: Offer) -> str:
+    """Say how deep a build was checked."""
+    if set(offer.checked) <= {Level.METADATA}:
+        passed = "Only its metadata was checked: it installs, and may not import."
+    else:
+        read = listing(level.value for level in offer.checked if level is not Level.SMOKE)
+        was = "was" if read == Level.METADATA else "were"
+        run = "it passed a smoke test" if Level.SMOKE in offer.checked else "nothing was run"
+        passed = f"Its {read} {was} read, and {run}."
+    return " ".join([passed, *(f"Not checked ({skip.level}): {skip.reason}." for skip in offer.not_run)])
+
+
+def lacking_gpus(held: Offer, newer: Offer) -> str | None:
+    """Name the GPUs that a newer build runs on, and the one that is held does not."""
+    served = covered(held.gpus or (), held.ptx)
+    gained = [gpu for gpu in covered(newer.gpus or (), newer.ptx) if gpu not in served]
+    if held.gpus is None or not gained:
+        return None
+    return f"It lacks the newer build's code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}."
+
+
+def _causes(status: CellStatus) -> Iterator[str]:
+    for error in status.held_back_by[:3]:
+        yield f"{'Error' if error.muted is None else 'Muted error'} {error.check}: {error.summary.rstrip('.')}."
+    if status.report.waiting:
+        yield f"The newest build has yet to pass: {listing(level.value for level in status.report.waiting)}."
 
 
 class Recommendation(NamedTuple):
-    """With no `offer`, either nothing is good (the cell's errors say why) or the scan could not tell."""
-
     status: CellStatus
     offer: Offer | None = None
-    is_earlier: bool = False  # the offer is an earlier scan's, since the last one could not tell
-    pruning: str | None = None  # a warning that the index is about to prune the offer
+    is_earlier: bool = False
+    pruning: str | None = None
 
     @property
     def is_undecided(self) -> bool:
-        """Whether the scan found no good build only because a source did not answer, or a check still waits."""
-        cell = self.status.report
-        waits = cell.last_good_unknown or bool(self.status.suspected and not self.status.errors)
-        return self.offer is None and (cell.verdict is Verdict.UNKNOWN or waits)
+        return self.status.is_undecided
 
     @property
     def nothing_is_good(self) -> bool:
-        is_bad = bool(self.status.errors) or self.status.report.verdict.is_bad
-        return self.offer is None and is_bad and not self.is_undecided
+        return self.status.nothing_is_good
 
 
 def recommendations(report: WatchReport) -> dict[str, Recommendation]:
-    """Give each cell its last good build, unless an error names that very build. Apply mutes to the report first."""
-    return {name: _recommend(status, report.listed_nights) for name, status in cell_statuses(report).items()}
-
-
-def _recommend(status: CellStatus, listed_nights: Sequence[date]) -> Recommendation:
-    cell = status.report
-    for offer in filter(None, (cell.last_good, cell.earlier_good)):
-        if not errors_against(offer, status):
-            return Recommendation(status, offer, offer is cell.earlier_good, _pruning(listed_nights, offer.night))
-    if status.is_good and status.is_muted and cell.resolution and not cell.last_good_unknown:
-        # Every listed build has the error, and someone has said that it does not matter.
-        versions = {file.name: file.version for file in cell.resolution.files if file.name in cell.tracked}
-        return Recommendation(status, Offer(cell.cell, cell.night, versions, cell.command, resolution=cell.resolution))
-    return Recommendation(status)
+    return {
+        name: Recommendation(s, s.recommended, s.is_earlier, s.pruning) for name, s in cell_statuses(report).items()
+    }
 
 
 def errors_against(offer: Offer, status: CellStatus) -> list[Finding]:
-    """Return the errors that are about an offer of the cell, or about the same build for another Python.
-
-    A stale cell's errors of metadata are about the target that it does not get. All others are about what it gets.
-    """
-    errors = (*status.errors, *status.suspected)
-    if not (errors and _is_what_it_gets(offer, status.report)):
-        return []
-    is_stale = status.report.verdict is Verdict.STALE
-    return [error for error in errors if not (is_stale and error.level is Level.METADATA)]
-
-
-def _is_what_it_gets(offer: Offer, cell: CellReport) -> bool:
-    if offer.resolution and cell.resolution:
-        return offer.resolution.files == cell.resolution.files
-    gets = cell.gets or {}
-    return all(name in gets and gets[name].version == version for name, version in offer.install.items())
-
-
-def _pruning(listed: Sequence[date], night: date | None) -> str | None:
-    """Warn of a build that is among the oldest few that the index lists, while newer nights keep coming."""
-    if len(listed) < 3 or night not in listed[: max(1, min(PRUNING_NOTICE, len(listed) // 4))]:
-        return None
-    older = listed.index(night)
-    place = f"has only {count(older, 'night')} before it" if older else "is the oldest"
-    return (
-        f"About to be pruned: the index lists {len(listed)} nights, and the build of {night} {place}. "
-        f"If the index keeps no more than that, it goes within {count(older + 1, 'night')}."
-    )
+    return status.errors_against(offer)
 
 
 def for_storing(report: WatchReport, previous: Callable[[], WatchReport | None]) -> WatchReport:
@@ -104,4 +100,4 @@ def for_storing(report: WatchReport, previous: Callable[[], WatchReport | None])
 def _still_good(offer: Offer | None, cell: CellReport) -> Offer | None:
     if offer is None or cell.verdict is Verdict.UNKNOWN:
         return offer
-    return offer if offer.night in cell.nights and not _is_what_it_gets(offer, cell) else None
+    return offer if offer.night in cell.nights and not cell.installs(offer) else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from checks.context.cached import cached_fact
 from checks.model.build import Build, Install
@@ -11,7 +11,7 @@ from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
 from checks.model.finding import Finding
 from checks.model.level import Level
-from checks.model.memory import Memory
+from checks.model.memory import Memory, Saved
 from checks.model.policy import Policy
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from checks.context.imports import Imports
     from checks.context.libraries import Libraries
     from checks.linking.environment import Environment
+
+_Kept = TypeVar("_Kept")
 
 
 @dataclass(eq=False)
@@ -59,6 +61,14 @@ class InstallContext:
         if self.environment:
             return self.environment.glibc
         return None if self.is_given else self.policy.glibc
+
+    def recall(self, saved: Saved[_Kept]) -> _Kept | None:
+        """Return what was remembered for this cell."""
+        return saved.load(self.state[saved.section]) if self.state.get(saved.section) else None
+
+    def remember(self, saved: Saved[_Kept], value: _Kept) -> None:
+        """Keep a value for this cell's next install. An empty one is forgotten."""
+        self.new_state[saved.section] = saved.dump(value)
 
     def not_at_hand(self, name: str) -> list[str]:
         """List the dependencies of a package, at any depth, that a user would have and whose files we lack.

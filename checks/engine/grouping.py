@@ -17,6 +17,7 @@ from checks.model.wording import count
 
 MOST_EVIDENCE = 16
 MOST_MORE_EVIDENCE = 300
+MOST_CAUSES = 20
 
 
 def merge(found: Iterable[Finding], cells: Iterable[str]) -> list[Finding]:
@@ -76,6 +77,7 @@ def _as_one(group: Sequence[Finding], position: Mapping[str, int]) -> Finding:
         first,
         evidence=(*shown, f"… and {count(len(hidden), 'more line')} like these") if hidden else tuple(shown),
         more_evidence=tuple(hidden[:MOST_MORE_EVIDENCE]),
+        causes=tuple(dict.fromkeys(cause for finding in (first, *others) for cause in finding.causes))[:MOST_CAUSES],
         since=earliest.since,
         since_or_earlier=earliest.since_or_earlier,
         cells=tuple(sorted({cell for finding in named for cell in finding.cells}, key=position.__getitem__)),

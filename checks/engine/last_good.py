@@ -50,6 +50,7 @@ def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
         watch.evidence.command(cell, checked.tracked),
         cuda_of(cell, checked.install, list(versions)),
         resolution=Resolution.of(watch.policy.kind, cell, checked.install, versions),
+        checked=tuple(checked.checked),
     )
     if not (facts := checked.libraries):
         return offer

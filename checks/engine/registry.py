@@ -4,7 +4,7 @@ import pkgutil
 from importlib import import_module
 
 from checks import rules
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.model.evidence import BadFile
 from checks.model.finding import Finding
 from checks.model.level import Level
@@ -19,6 +19,14 @@ OF_FILES = frozenset(check.name for check in _DECLARED if check.bad_file_rule)
 READ_FILES = OF_FILES | {check.name for check in _DECLARED if set(check.install_rules) - {Level.METADATA}}
 OF_FAILURES = [check for check in _DECLARED if check.failure_rule]
 OF_WATCHES = [check for check in _DECLARED if check.watch_rule]
+
+
+def has_trait(check: str, trait: Trait) -> bool:
+    return check in CHECKS and trait in CHECKS[check].traits
+
+
+def names_with(trait: Trait) -> set[str]:
+    return {check.name for check in _DECLARED if trait in check.traits}
 
 
 def names_at(level: Level) -> set[str]:

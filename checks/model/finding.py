@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -39,6 +39,19 @@ class Link(NamedTuple):
 
     label: str
     url: str
+
+
+class Cause(NamedTuple):
+    """One fault as values, for code that acts on a finding. Only people read its sentences."""
+
+    module: str | None = None  # that is missing, or that lacks `name`
+    name: str | None = None
+    file: str | None = None  # where the fault is met: from site-packages, or from the watched project's folder
+    line: int | None = None
+    library: str | None = None  # the shared library that is missing, or that lacks `symbols`
+    symbols: tuple[str, ...] = ()  # also symbol versions, such as GLIBC_2.34
+    provider: str | None = None  # the package that should have the module or library
+    in_project: bool = False  # `file` is the watched project's own
 
 
 class FindingPart(NamedTuple):
@@ -87,6 +100,13 @@ class Finding:
     parts: tuple[FindingPart, ...] = ()  # the most telling first; empty if `summary` suits any of its cells
     remedy: tuple[str, ...] = ()  # requirements that a user could install to mend it, such as `numpy<2`; not stored
     failing_imports: tuple[str, ...] = ()  # the imported modules that it says are sure to fail; not stored
+    causes: tuple[Cause, ...] = ()  # the one that `summary` tells comes first
+    unchecked_since: datetime | None = None  # of the last scan that saw it, if later ones could not look
+
+    @property
+    def place(self) -> Cause:
+        """The first cause that names a file; failing that, an empty one."""
+        return next((cause for cause in self.causes if cause.file), Cause())
 
     @property
     def key(self) -> tuple[str, str | None]:
@@ -118,6 +138,9 @@ class Finding:
             "since_or_earlier": self.since_or_earlier,
             "more_evidence": list(self.more_evidence),
             "parts": [part.to_json() for part in self.parts],
+            "file": self.place.file,
+            "line": self.place.line,
+            "causes": [cause._asdict() | {"symbols": list(cause.symbols)} for cause in self.causes],
         }
 
     @classmethod
@@ -141,4 +164,5 @@ class Finding:
             since_or_earlier=data.get("since_or_earlier", False),
             more_evidence=tuple(data.get("more_evidence", ())),
             parts=tuple(map(FindingPart.from_json, data.get("parts", ()))),
+            causes=tuple(Cause(**cause | {"symbols": tuple(cause["symbols"])}) for cause in data.get("causes", ())),
         )

@@ -1,11 +1,16 @@
 """What earlier scans of a watch knew."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import Any
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
 
 from checks.model.finding import Finding
+
+_Kept = TypeVar("_Kept")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,33 @@ class Memory:
     open_findings: tuple[Finding, ...] = ()  # as last reported
     # cell name -> check -> what that check keeps from one scan to the next
     check_state: Mapping[str, Any] = field(default_factory=dict)
+    # section of a Saved -> cell name, or a key of the check's choice -> plain JSON
+    saved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state", "superseded", "sources")
+
+
+@dataclass(frozen=True)
+class Saved(Generic[_Kept]):
+    """Declares values of one type that a check keeps from scan to scan: one for each cell, or for each key of its own."""
+
+    section: str  # its name in history
+    shape: type[_Kept]
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[_Kept]:
+        return TypeAdapter(self.shape)
+
+    def load(self, data: Any) -> _Kept:
+        return self._adapter.validate_python(data)
+
+    def dump(self, value: _Kept) -> Any:
+        return self._adapter.dump_python(value, mode="json")
+
+    def entries(self, memory: Memory) -> dict[str, _Kept]:
+        return {key: self.load(data) for key, data in memory.saved.get(self.section, {}).items()}
+
+    def replaced(self, memory: Memory, entries: Mapping[str, _Kept]) -> Memory:
+        dumped = {key: self.dump(value) for key, value in entries.items()}
+        return replace(memory, saved={**memory.saved, self.section: dumped})

@@ -54,6 +54,8 @@ class Offer:
     ptx: tuple[str, ...] = ()  # "compute_90"
     nccl: str | None = None
     resolution: Resolution | None = None  # stored, but not part of the public JSON
+    checked: tuple[Level, ...] = ()  # the levels that it passed
+    not_run: tuple[Skip, ...] = ()  # levels that the watch asks for, and that have never run in its cell
 
     def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
         return {
@@ -93,9 +95,17 @@ class CellReport:
     resolution: Resolution | None = None  # of `gets`; stored, but not part of the public JSON
     last_good_unknown: bool = False  # the search for it waits, or met a source that did not answer; stored only
     earlier_good: Offer | None = None  # an earlier scan's last good build, if this scan could not tell; stored only
+    waiting: tuple[Level, ...] = ()  # the levels that what it gets has yet to pass before it is good
 
     def asks_for(self, level: Level) -> bool:
         return level is Level.METADATA or level in self.checked or any(skip.level is level for skip in self.skipped)
+
+    def installs(self, offer: Offer) -> bool:
+        """Whether an offer is what the cell's command gets."""
+        if offer.resolution and self.resolution:
+            return offer.resolution.files == self.resolution.files
+        gets = self.gets or {}
+        return all(name in gets and gets[name].version == version for name, version in offer.install.items())
 
     @property
     def last_good(self) -> Offer | None:
@@ -173,6 +183,7 @@ class WatchReport:
     requests: int = 0
     listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first; stored only
     unfinished: frozenset[str] = frozenset()  # checks of the whole watch that could not run; not stored
+    unchecked: tuple[Finding, ...] = ()  # open findings that this scan could neither confirm nor end
 
     @cached_property
     def by_name(self) -> Mapping[str, CellReport]:

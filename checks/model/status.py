@@ -1,14 +1,18 @@
-"""Whether a cell is good. Whatever draws, counts, badges or recommends cells asks here, not the verdict alone."""
+"""Whether a cell is good, and which build is recommended. Pins, advice, pages, badges and alerts all ask here."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
 from enum import StrEnum
 
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
-from checks.model.report import CellReport, WatchReport
+from checks.model.report import CellReport, Offer, WatchReport
+from checks.model.wording import count
+
+PRUNING_NOTICE = 7  # nights; an index that keeps few nights gives a quarter of them
 
 
 class Health(StrEnum):
@@ -25,6 +29,9 @@ class CellStatus:
     report: CellReport
     findings: tuple[Finding, ...] = ()  # all that name it, worst first
     suspected: tuple[Finding, ...] = ()  # errors in another Python of its build, from checks that have not run here yet
+    unchecked: tuple[Finding, ...] = ()  # open findings that name it, which this scan could not look for
+    recommended: Offer | None = None  # with none, either `nothing_is_good` or `is_undecided`
+    pruning: str | None = None  # a warning that the index is about to prune the recommended build
 
     @property
     def cell(self) -> Cell:
@@ -43,7 +50,7 @@ class CellStatus:
             return Health.RETIRED
         if verdict.is_bad or self.errors:
             return Health.BAD
-        return Health.UNKNOWN if verdict is Verdict.UNKNOWN or self.suspected else Health.GOOD
+        return Health.UNKNOWN if verdict is Verdict.UNKNOWN or self.suspected or self.report.waiting else Health.GOOD
 
     @property
     def is_good(self) -> bool:
@@ -62,6 +69,38 @@ class CellStatus:
             return "error"
         return "waiting" if self.health is Health.UNKNOWN and verdict is not Verdict.UNKNOWN else verdict.value
 
+    @property
+    def is_earlier(self) -> bool:
+        """Whether the recommended build is an earlier scan's, since the last one could not tell."""
+        return self.recommended is not None and self.recommended is self.report.earlier_good
+
+    @property
+    def is_undecided(self) -> bool:
+        """Whether no build is recommended only because a source did not answer, or a check still waits."""
+        waits = self.report.last_good_unknown or bool(self.suspected and not self.errors)
+        return self.recommended is None and (self.report.verdict is Verdict.UNKNOWN or waits)
+
+    @property
+    def nothing_is_good(self) -> bool:
+        return self.recommended is None and self.health is Health.BAD and not self.is_undecided
+
+    @property
+    def held_back_by(self) -> tuple[Finding, ...]:
+        """The errors, muted or not, that keep a newer build from being recommended."""
+        findings = (*self.findings, *self.suspected, *self.unchecked)
+        return tuple(finding for finding in findings if finding.severity is Severity.ERROR)
+
+    def errors_against(self, offer: Offer) -> list[Finding]:
+        """Return the errors that are about an offer of the cell, or about the same build for another Python.
+
+        A stale cell's errors of metadata are about the target that it does not get. All others are about what it gets.
+        """
+        errors = (*self.errors, *self.suspected)
+        if not (errors and self.report.installs(offer)):
+            return []
+        is_stale = self.report.verdict is Verdict.STALE
+        return [error for error in errors if not (is_stale and error.level is Level.METADATA)]
+
 
 def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
     """Derive the status of every cell, by name and in the report's order. Apply mutes to the report first."""
@@ -72,10 +111,41 @@ def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
             naming[name].append(finding)
             if finding.is_error and finding.level is not Level.METADATA and name in report.by_name:
                 errors_of_build[_build(report.by_name[name])][finding.key] = finding
-    return {
-        name: CellStatus(cell, tuple(naming[name]), _not_ruled_out(cell, errors_of_build[_build(cell)].values()))
-        for name, cell in report.by_name.items()
-    }
+    statuses = {}
+    for name, cell in report.by_name.items():
+        suspected = _not_ruled_out(cell, errors_of_build[_build(cell)].values())
+        unchecked = tuple(finding for finding in report.unchecked if name in finding.cells)
+        status = CellStatus(cell, tuple(naming[name]), suspected, unchecked)
+        offer = _recommended(status)
+        statuses[name] = replace(
+            status, recommended=offer, pruning=offer and _pruning(report.listed_nights, offer.night)
+        )
+    return statuses
+
+
+def _recommended(status: CellStatus) -> Offer | None:
+    """Pick the last good build, unless an error names that very build."""
+    cell = status.report
+    for offer in filter(None, (cell.last_good, cell.earlier_good)):
+        if not status.errors_against(offer):
+            return offer
+    if status.is_good and status.is_muted and cell.resolution and not cell.last_good_unknown:
+        # Every listed build has the error, and someone has said that it does not matter.
+        versions = {file.name: file.version for file in cell.resolution.files if file.name in cell.tracked}
+        return Offer(cell.cell, cell.night, versions, cell.command, resolution=cell.resolution, checked=cell.checked)
+    return None
+
+
+def _pruning(listed: Sequence[date], night: date | None) -> str | None:
+    """Warn of a build that is among the oldest few that the index lists, while newer nights keep coming."""
+    if len(listed) < 3 or night not in listed[: max(1, min(PRUNING_NOTICE, len(listed) // 4))]:
+        return None
+    older = listed.index(night)
+    place = f"has only {count(older, 'night')} before it" if older else "is the oldest"
+    return (
+        f"About to be pruned: the index lists {len(listed)} nights, and the build of {night} {place}. "
+        f"If the index keeps no more than that, it goes within {count(older + 1, 'night')}."
+    )
 
 
 def _build(cell: CellReport) -> object:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.scan import ScanContext
 from checks.model.cell import matches_any
-from checks.model.finding import UNREACHABLE, Finding, Severity
+from checks.model.finding import Finding, Severity
 
-CHECK = Check(UNREACHABLE)
+CHECK = Check("source-unreachable", traits=(Trait.OUTAGE,))
 
 
 @CHECK.on_watch

@@ -37,10 +37,12 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
     sections: dict[str, Any] = {section: {} for section in SECTIONS}
     entries = select(Remembered.section, Remembered.key, Remembered.value).where(held(Remembered))
     for section, key, value in session.exec(entries):
-        sections[section][key] = json.loads(value)
+        sections.setdefault(section, {})[key] = json.loads(value)
     findings = tuple(map(Finding.from_json, session.exec(select(FindingSpan.finding).where(held(FindingSpan)))))
     since = {finding.key: finding.since for finding in findings}
-    return Memory(**sections, scanned_at=scanned_at if scanned_at <= now else None, since=since, open_findings=findings)
+    fixed = {section: sections.pop(section) for section in SECTIONS}
+    last = scanned_at if scanned_at <= now else None
+    return Memory(**fixed, saved=sections, scanned_at=last, since=since, open_findings=findings)
 
 
 def record(session: Session, report: WatchReport, memory: Memory) -> None:
@@ -75,8 +77,8 @@ def _record_findings(session: Session, report: WatchReport) -> None:
 def _record_memory(session: Session, report: WatchReport, memory: Memory) -> None:
     wanted = {
         (section, key): json.dumps(value, sort_keys=True, separators=(",", ":"))
-        for section in SECTIONS
-        for key, value in getattr(memory, section).items()
+        for section, entries in {**memory.saved, **{name: getattr(memory, name) for name in SECTIONS}}.items()
+        for key, value in entries.items()
     }
     held = select(Remembered.id, Remembered.section, Remembered.key, Remembered.value).where(
         Remembered.watch == report.name, col(Remembered.ended_at).is_(None)
