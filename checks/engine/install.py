@@ -46,8 +46,8 @@ class CheckedInstall:
         """The night of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
 
-    def skip(self, level: Level, reason: str) -> None:
-        if (skip := Skip(level, reason)) not in self.skipped:
+    def skip(self, level: Level, reason: str, doubts: tuple[str, ...] = ()) -> None:
+        if (skip := Skip(level, reason, doubts)) not in self.skipped:
             self.skipped.append(skip)
 
     def leave_out(self, level: Level, reason: str) -> None:

@@ -19,6 +19,7 @@ class Skip(NamedTuple):
 
     level: Level
     reason: str  # a clause that can follow "not checked:"
+    doubts: tuple[str, ...] = ()  # modules or names that could not be followed, though the level ran
 
     def to_json(self) -> dict[str, str]:
         return {"level": self.level.value, "reason": self.reason}

@@ -50,7 +50,7 @@ SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check
 
 @dataclass(frozen=True)
 class Saved(Generic[_Kept]):
-    """Declares values of one type that a check keeps from scan to scan: one for each cell, or for each key of its own."""
+    """Declares the values that a check keeps from scan to scan: one for each cell, or for each key of its own."""
 
     section: str  # its name in history
     shape: type[_Kept]

@@ -118,7 +118,7 @@ def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
         status = CellStatus(cell, tuple(naming[name]), suspected, unchecked)
         offer = _recommended(status)
         statuses[name] = replace(
-            status, recommended=offer, pruning=offer and _pruning(report.listed_nights, offer.night)
+            status, recommended=offer, pruning=_pruning(report.listed_nights, offer.night if offer else None)
         )
     return statuses
 
