@@ -1,10 +1,11 @@
 """The smoke test of one install as a job, and where its result is kept."""
 
 import hashlib
-import json
 import time
 from dataclasses import dataclass, replace
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -12,8 +13,9 @@ from monitor.binaries.store import FactStore
 from monitor.smoke.settings import SmokeSettings
 from monitor.text import conceal, redact
 
-VERSION = 1  # of the test and its result
+VERSION = 2  # of the test and its result
 RETRY_SECONDS = 3600  # after a skip
+_RESULT = TypeAdapter(SmokeResult)
 
 
 def smoke_queue(platform: str, gpu: bool) -> str:
@@ -74,12 +76,12 @@ class SmokeResults:
         """Store a result, and return it as stored. Its failures stand even where another module was skipped."""
         result = replace(result, skipped=result.skipped and redact(result.skipped))
         key = f"smoke {job.key}" if result.failures or not result.skipped else _skip_key(job, 0)
-        self._store.put(key, json.dumps(result.to_json()).encode())
+        self._store.put(key, _RESULT.dump_json(result))
         return result
 
     def _get(self, key: str) -> SmokeResult | None:
         content = self._store.get(key)
-        return SmokeResult.from_json(json.loads(content)) if content else None
+        return _RESULT.validate_json(content) if content else None
 
 
 def _skip_key(job: SmokeJob, hours_ago: int) -> str:

@@ -1,4 +1,4 @@
-"""Reasons why this machine cannot install or run something. None of them says that the build is broken."""
+"""Why something cannot be installed here. Only Refused and HashMismatch say anything about the build."""
 
 from checks.model.resolution import ResolvedFile
 from monitor.errors import MonitorError
@@ -6,6 +6,18 @@ from monitor.errors import MonitorError
 
 class InstallError(MonitorError):
     """The message is a clause that can follow "not checked:"."""
+
+
+class Unsupported(InstallError):
+    """Trying again on this machine would not help."""
+
+
+class Refused(InstallError):
+    """A file is malformed, or would reach outside its environment."""
+
+    def __init__(self, file: ResolvedFile, reason: str) -> None:
+        super().__init__(f"{file.file} cannot be installed: {reason}")
+        self.file, self.reason = file, reason
 
 
 class HashMismatch(InstallError):

@@ -67,14 +67,14 @@ def describe(error: BaseException) -> str:
     ]
     if isinstance(error, SyntaxError) and error.filename:
         frames.append([error.filename, error.lineno or 0, "<module>", (error.text or "").strip()[:200]])
-    causes: list[str] = []
-    cause = error
-    while len(causes) < 3 and (cause.__cause__ or cause.__context__):
-        cause = cause.__cause__ or cause.__context__ or cause
-        causes.append(type(cause).__name__ + ": " + message_of(cause))
+    chain = [error]
+    while len(chain) < 4 and (chain[-1].__cause__ or chain[-1].__context__):
+        chain.append(chain[-1].__cause__ or chain[-1].__context__ or error)
+    causes = [type(cause).__name__ + ": " + message_of(cause) for cause in chain[1:]]
+    is_loading = any(isinstance(link, (ImportError, SyntaxError, OSError)) for link in chain)
     loading = isinstance(error, ImportError) and not str(error).startswith("cannot import name")
     library = getattr(error, "path", None) if loading else None
-    return json.dumps([type(error).__name__, message_of(error), frames, causes, str(library or "")])
+    return json.dumps([type(error).__name__, message_of(error), frames, causes, str(library or ""), is_loading])
 
 
 def message_of(error: BaseException) -> str:

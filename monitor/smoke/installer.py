@@ -15,7 +15,7 @@ from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import Environment
-from monitor.smoke.errors import InstallError
+from monitor.smoke.errors import InstallError, Unsupported
 from monitor.smoke.store import DEFAULT_LIMIT, Download, PackageStore, StoredPackage, footprint, gigabytes
 from monitor.smoke.wheels import create_virtual_environment, install_wheels
 
@@ -100,7 +100,7 @@ class Installer:
     def _create_virtual_environment(self, prefix: Path, python: str) -> None:
         """Take the Python from this machine or through uv, else from conda-forge."""
         if python in self._missing_pythons:
-            raise InstallError(self._missing_pythons[python])
+            raise Unsupported(self._missing_pythons[python])
         from_conda = self._folder / "pythons" / python
         if python == local_python():
             return create_virtual_environment(prefix, sys.executable, self._store.unpacked)
@@ -121,20 +121,20 @@ class Installer:
         except InstallError as error:
             reason = f"Python {python} is not on this machine, and neither uv nor conda-forge provides it ({error})"
             self._missing_pythons[python] = reason
-            raise InstallError(reason) from None
+            raise Unsupported(reason) from None
         (prefix / "complete").touch()
 
 
 def check_installable(resolution: Resolution) -> None:
     """Raise InstallError for what can be refused without a download."""
     if resolution.cell.platform != local_platform():
-        raise InstallError(f"it is for {resolution.cell.platform}, and this machine is {local_platform()}")
+        raise Unsupported(f"it is for {resolution.cell.platform}, and this machine is {local_platform()}")
     refuse_source_builds(resolution)
 
 
 def refuse_source_builds(resolution: Resolution) -> None:
     if sources := [file.file for file in resolution.files if file.sdist]:
-        raise InstallError(f"{sources[0]} would have to be built from source, which is never done")
+        raise Unsupported(f"{sources[0]} would have to be built from source, which is never done")
 
 
 def _finished(downloads: Sequence[Download]) -> list[StoredPackage]:

@@ -7,6 +7,7 @@ from checks.linking.system import OPENMP, System
 from checks.model.platform import Platform
 from checks.model.smoke import Outcome, SmokeFailure
 
+KILLED = "SIGKILL"
 _NO_DRIVER = re.compile(
     r"Found no NVIDIA driver|NVIDIA driver on your system is too old|CUDA driver version is insufficient"
     r"|cudaError(InsufficientDriver|NoDevice)|CUDA_ERROR_(NO_DEVICE|STUB_LIBRARY)|CUDA driver library cannot be found"
@@ -26,7 +27,7 @@ def machine_fault(failure: SmokeFailure, provided: Sequence[str] | None, confine
     """Return why a failure says nothing about the build, or None. `provided` is the watch's `host_provides`."""
     if failure.outcome in (Outcome.HUNG, Outcome.OVER_LIMIT):
         return None
-    if failure.what == "SIGKILL":
+    if failure.what == KILLED:
         return "the system killed the test, most likely for lack of memory"
     # Packages print warnings about drivers and then carry on, so only the last words of a crash count.
     text = failure.text if failure.outcome is Outcome.RAISED else "\n".join(failure.output[-3:])

@@ -24,7 +24,7 @@ class SmokeSettings:
     @classmethod
     def of(cls, config: Config, watch: Watch) -> "SmokeSettings":
         return cls(
-            imports=watch.imports,
+            imports=tuple(module for module in watch.imports if not set(module) & set("*?[")),
             script=config.smoke_script_of(watch),
             script_name=watch.smoke_script.name if watch.smoke_script else "",
             seconds=watch.smoke_timeout.total_seconds(),

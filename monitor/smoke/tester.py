@@ -15,10 +15,10 @@ from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import Environment
-from monitor.smoke.errors import HashMismatch, InstallError
+from monitor.smoke.errors import HashMismatch, InstallError, Unsupported
 from monitor.smoke.installed import InstalledFiles
 from monitor.smoke.installer import Installer, check_installable
-from monitor.smoke.machine_faults import machine_fault
+from monitor.smoke.machine_faults import KILLED, machine_fault
 from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
 from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
@@ -59,11 +59,11 @@ class SmokeTester:
             with self._installer.install(resolution) as environment:
                 return self.test_environment(environment, resolution.tracked, settings)
         except HashMismatch as error:
-            return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served))
+            return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served), temporary=True)
         except InstallError as error:
             if self._stopping.is_set():
                 raise Stopped from None
-            return SmokeResult(skipped=str(error))
+            return SmokeResult(skipped=str(error), temporary=not isinstance(error, Unsupported))
 
     def test_environment(
         self, environment: Environment, tracked: Sequence[str], settings: SmokeSettings
@@ -83,7 +83,7 @@ class SmokeTester:
             with self._installer.scratch() as folder:
                 return _Trial(self._sandbox, environment, files, settings, folder, self._stopping).run(modules)
         except (InstallError, OSError) as error:
-            return SmokeResult(skipped=f"the test could not start: {error}")
+            return SmokeResult(skipped=f"the test could not start: {error}", temporary=True)
         finally:
             self._progress(label, 1, 1)
 
@@ -110,7 +110,7 @@ class _Trial:
         """After a module fails, the later ones are tried without it, so that one fault does not hide another."""
         imported: list[str] = []
         failures: list[SmokeFailure] = []
-        skipped, with_script = None, self._settings.script is not None
+        skipped, temporary, with_script = None, False, self._settings.script is not None
         while modules or with_script:
             transcript = self._attempt(modules, with_script)
             if (first := transcript.failure) and not self._excuse(first):
@@ -124,6 +124,7 @@ class _Trial:
                 break
             if excuse := self._excuse(failure):
                 skipped = skipped or f"{failure.subject or 'Python'} was not tested: {excuse}"
+                temporary |= failure.what == KILLED
             else:
                 failures.append(failure)
             if failure.step is not Step.IMPORT:
@@ -132,7 +133,7 @@ class _Trial:
             if modules and (failure.outcome is Outcome.HUNG or len(failures) == MAX_FAILURES):
                 skipped = f"{', '.join(modules)} was not imported, after {failure.subject} failed"
                 break
-        return SmokeResult(tuple(imported), tuple(failures), skipped)
+        return SmokeResult(tuple(imported), tuple(failures), skipped, temporary=temporary)
 
     def _attempt(self, modules: Sequence[str], with_script: bool) -> Transcript:
         settings, script = self._settings, str(self._script) if with_script else ""
@@ -160,8 +161,8 @@ class _Trial:
     def _excuse(self, failure: SmokeFailure) -> str | None:
         """Return why the failure is the test's own doing, or None."""
         confined = isinstance(self._sandbox, Bubblewrap)
-        if confined and failure.what == "ModuleNotFoundError":
-            missing = failure.message.removeprefix("No module named ").strip("'").partition(".")[0]
+        if confined and failure.what == "ModuleNotFoundError" and failure.module:
+            missing = failure.module.partition(".")[0]
             if missing.isidentifier() and (folder := self._files.outside_folder_with(missing)):
                 return f"{missing} is installed as editable from {folder}, which the sandbox hides"
         in_script_alone = failure.step is Step.SCRIPT and len(failure.frames) == 1

@@ -18,6 +18,24 @@ SHOWN_FRAMES, SHOWN_LINES, LINE_LENGTH = 8, 12, 300
 _DUMPED_FRAME = re.compile(r'  File "(.*)", line (\d{1,9}) in (.*)')  # as faulthandler writes it
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _OWN_FRAMES = re.compile(r"<frozen .*|(.*[/\\])?(smoke_harness|runpy)\.py")
+# As Python and the loaders word it. Packages often quote these in an exception of their own, whose attributes are bare.
+_MISSING = tuple(
+    map(
+        re.compile,
+        (
+            r"No module named '(?P<module>[\w.]+)'",
+            r"cannot import name '(?P<name>\w+)' from (partially initialized module )?'(?P<module>[\w.]+)'",
+            r"module '(?P<module>[\w.]+)' (from '[^']*' )?has no attribute '(?P<name>\w+)'",
+            r"name '(?P<name>\w+)' is not defined",
+            r"No package metadata was found for (?P<distribution>[\w.-]+)",
+            r"(?P<library>[\w.+-]+): cannot open shared object file",
+            r"(?P<library>[\w.+-]+): undefined symbol: (?P<symbol>\w+)",
+            r"version `(?P<symbol>[\w.]+)' not found( \(required by (\S*/)?(?P<library>[\w.+-]+)\))?",
+            r"Library not loaded: (\S*/)?(?P<library>[\w.+-]+)",
+            r"[Ss]ymbol not found(: | in flat namespace ')_(?P<symbol>\w+)",
+        ),
+    )
+)
 _WINDOWS_CRASHES = {
     0xC0000005: "an access violation",
     0xC000001D: "an illegal instruction",
@@ -50,13 +68,13 @@ class TranscriptReader(NamedTuple):
             step, subject = (Step.IMPORT, begun.pop()) if begun else (Step.START, "")
         failure = self._raised(step, subject, events) or self._ended(step, subject, finished)
         if failure:
-            failure = replace(failure, output=self._lines(finished.stderr)[-SHOWN_LINES:])
+            failure = _with_what_is_missing(replace(failure, output=self._lines(finished.stderr)[-SHOWN_LINES:]))
         return Transcript(tuple(begun), failure, "skip" in events)
 
     def _raised(self, step: Step, subject: str, events: Sequence[str]) -> SmokeFailure | None:
         for event in (event for event in events if event.startswith("raised ")):
             with suppress(ValueError, TypeError, AttributeError, OverflowError, RecursionError):
-                name, message, rows, causes, library = json.loads(event.removeprefix("raised "))
+                name, message, rows, causes, library, is_loading = json.loads(event.removeprefix("raised "))
                 frames = self._frames(rows[-MAX_FRAMES:])
                 return SmokeFailure(
                     step,
@@ -67,6 +85,7 @@ class TranscriptReader(NamedTuple):
                     frames[-SHOWN_FRAMES:],
                     tuple(self._line(" ".join(cause[:MAX_TEXT].split())) for cause in causes[:3]),
                     package=self.files.owner(library) or _package_at_fault(frames),
+                    is_loading=bool(is_loading),
                 )
         return None
 
@@ -85,7 +104,8 @@ class TranscriptReader(NamedTuple):
         main_thread = dump.rpartition("(most recent call first):")[2].splitlines()
         rows = [(*match.groups(), "") for match in map(_DUMPED_FRAME.fullmatch, main_thread[:MAX_FRAMES]) if match]
         frames = self._frames(reversed(rows))
-        return SmokeFailure(step, subject, outcome, what, "", frames[-SHOWN_FRAMES:], package=_package_at_fault(frames))
+        failure = SmokeFailure(step, subject, outcome, what, "", frames[-SHOWN_FRAMES:])
+        return replace(failure, package=_package_at_fault(frames), is_loading=outcome is Outcome.CRASHED)
 
     def _frames(self, rows: Iterable[Sequence[str]]) -> tuple[Frame, ...]:
         return tuple(
@@ -101,6 +121,25 @@ class TranscriptReader(NamedTuple):
         """Paths of this run's folders would make the same failure read differently each time."""
         text = text[:MAX_TEXT].replace(self.script, self.script_name) if self.script else text[:MAX_TEXT]
         return printable(self.files.without_folders(text).expandtabs(4).rstrip())[:LINE_LENGTH]
+
+
+def _with_what_is_missing(failure: SmokeFailure) -> SmokeFailure:
+    """Fill in the first module, name and library that the exception or its causes miss, and all symbols."""
+    matches = sorted((match for words in _MISSING for match in words.finditer(failure.text)), key=re.Match.start)
+    named = [match.groupdict() for match in matches]
+    in_python = next((names for names in named if "module" in names or "name" in names), {})
+
+    def every(kind: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(names[kind] for names in named if names.get(kind)))
+
+    return replace(
+        failure,
+        module=in_python.get("module"),
+        name=in_python.get("name"),
+        distribution=next(iter(every("distribution")), None),
+        library=next(iter(every("library")), None),
+        symbols=every("symbol"),
+    )
 
 
 def _package_at_fault(frames: Sequence[Frame]) -> str | None:

@@ -1,0 +1,1 @@
+"""Running with no server: the history in a git branch, and what a GitHub workflow needs."""

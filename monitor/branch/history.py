@@ -1,0 +1,44 @@
+"""The history that a command works on: the configured database, or one that lives in a git branch."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TypeVar
+
+from monitor.config.settings import Config
+from monitor.errors import StorageError
+from monitor.history.database import Database
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class History:
+    def __init__(self, config: Config, database: Database) -> None:
+        self._config, self.database = config, database
+
+    def change(self, work: Callable[[Database], T]) -> T:
+        """Do `work`, and keep what it stored. In a branch it is done again if another run pushed in the meantime."""
+        return work(self.database)
+
+    def deliver(self, now: datetime) -> None:
+        """Send the alerts that are due. What fails is logged, and waits for the next scan."""
+        try:
+            self._deliver(now)
+        except StorageError as error:
+            log.error("alerts wait for the next scan: %s", error)
+
+    def _deliver(self, now: datetime) -> None:
+        from monitor.alerts.delivery import deliver
+
+        for failure in deliver(self.database, self._config, now):
+            log.warning("%s", failure)
+
+
+@contextmanager
+def open_history(config: Config, branch: str | None, *, untouched: bool = False) -> Iterator[History]:
+    """With `untouched`, the command only reads: no database is created, and no branch is written."""
+    with Database(config.database.get_secret_value(), untouched=untouched) as database:
+        yield History(config, database)
