@@ -12,6 +12,7 @@ from monitor.cli.advise import advise
 from monitor.cli.alerts import alerts
 from monitor.cli.bisect import CommandAfterDashes, bisect
 from monitor.cli.diff import diff
+from monitor.cli.explain import explain
 from monitor.cli.export import export
 from monitor.cli.gate import gate
 from monitor.cli.history import history
@@ -34,6 +35,7 @@ app.command(cls=InspectCommand, short_help="Say why an environment, or some file
 app.command(short_help="Name the newest build that works on a machine.")(advise)
 app.command()(diff)
 app.command(cls=CommandAfterDashes, short_help="Find the night and the package that made a command fail.")(bisect)
+app.command()(explain)
 app.command()(history)
 app.command()(export)
 app.command(short_help="Read binaries and run smoke tests for `serve`.")(worker)

@@ -2,15 +2,12 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from monitor.manual import checks_manual
 from monitor.web.render import Page
-
-_WEB = Path(__file__).parents[1]
-SOURCES = _WEB / "checks.md", _WEB.parents[1] / "docs" / "reference" / "checks.md"  # in a wheel, and in a checkout
 
 
 def checks_page() -> Page:
@@ -22,7 +19,7 @@ def checks_page() -> Page:
 def _manual() -> tuple[Markup, list[tuple[str, str]]]:
     """Return the HTML, and the anchor and title of each section."""
     parser = MarkdownIt("js-default")
-    tokens = parser.parse(next(filter(Path.exists, SOURCES)).read_text(encoding="utf-8"))
+    tokens = parser.parse(checks_manual())
     sections = []
     for place, token in enumerate(tokens):
         if token.type == "heading_open":
