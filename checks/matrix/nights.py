@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from itertools import chain
 from typing import Any
@@ -11,16 +12,22 @@ from checks.model.policy import Policy
 
 RECENT = timedelta(days=30)  # files of earlier nights than that, before the newest, make no cell
 
-_DATE = re.compile(r"\.dev(20\d\d)(\d\d)(\d\d)(?:\d\d){0,3}(?!\d)")
+_DATE = r"(20[1-9]\d)(\d\d)(\d\d)"
+_IN_NUMBER = re.compile(rf"[\d._](?:dev|a|b|rc|post){_DATE}")
+# A part of the local label, such as `20260823`, `git20260823` or `0a20260823`; not a commit's hash, as `g20260823`.
+_IN_LABEL = re.compile(rf"(?:^|[._-])(?:\d{{1,2}}(?:a|b|rc)|d|(?!g?[a-f]*\d)[a-z]+)?{_DATE}\d*(?![a-f\d])")
 
 
 def night_in_version(version: str) -> date | None:
-    """Read the date of `.devYYYYMMDD`, to which a time may be appended. Other dev numbers count commits."""
-    match = _DATE.search(version.partition("+")[0])
-    try:
-        return date(*map(int, match.groups())) if match else None
-    except ValueError:
-        return None
+    """Read the date with which a `dev`, `a`, `b`, `rc` or `post` number starts, or else one in the local label.
+
+    A time or a serial number may follow it. Other numbers count commits or releases.
+    """
+    public, _, label = version.partition("+")
+    for match in chain(_IN_NUMBER.finditer(public), _IN_LABEL.finditer(label)):
+        with suppress(ValueError):
+            return date(*map(int, match.groups()))
+    return None
 
 
 def is_prerelease(version: str) -> bool:

@@ -71,7 +71,19 @@ def test_which_labels_fit_a_variant(label, wanted, fits):
         ("3.10.0.dev2025061003", date(2025, 6, 10)),
         ("0.0.1.dev202091419", None),  # a month without its zero
         ("1.0.dev20251301", None),
-        ("2.4.0.dev0+git20250610.abc", None),
+        ("2.4.0.dev0+git20250610.abc", date(2025, 6, 10)),
+        ("1.26.0.dev20260505004", date(2026, 5, 5)),  # a serial number follows
+        ("10.1.0a20260823", date(2026, 8, 23)),
+        ("3.12.0rc20260717", date(2026, 7, 17)),
+        ("1.2.post20260717", date(2026, 7, 17)),
+        ("2.11.0+rocm10.1.0a20260823", date(2026, 8, 23)),
+        ("2.15.0.dev20260917+rocm10.2.0a20260916", date(2026, 9, 17)),  # the label has the toolkit's date
+        ("1.0+cu126.20260823", date(2026, 8, 23)),
+        ("1.0.dev14+g20260823", None),  # a commit's hash
+        ("1.0.dev14+ab20260823", None),
+        ("1.0.dev14+20260823f1c", None),
+        ("20260823", None),  # a release that is named after its day
+        ("1.0.dev1718000000", None),  # seconds since 1970
         ("26.10.0a12.post260805123456", None),
     ],
 )
