@@ -35,7 +35,7 @@ def install_context(
         watch.policy,
         watch.evidence,
         levels,
-        lambda build: variant_files.before(build, cell) if build.name in variant_files.tracked else None,
+        lambda build: watch.before(build, cell),
         memory=watch.memory,
         state=state,
     )

@@ -7,6 +7,7 @@ from functools import cached_property
 from checks.matrix.cells import Matrix, find_matrix
 from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
+from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
 from checks.model.evidence import Evidence, Unknown
 from checks.model.finding import Finding
@@ -42,6 +43,16 @@ class WatchContext:
         if cell.variant in self.published.unread:
             raise self.published.unread[cell.variant]
         return self.published.by_variant[cell.variant]
+
+    def before(self, build: Build, cell: Cell) -> Build | None:
+        """Find a tracked package's previous build. Of several files that suit the cell, take the installer's."""
+        files = self.variant_files(cell)
+        if build.name not in files.tracked or not (older := files.before(build, cell)):
+            return None
+        twins = [file for file in files.fitting(build.name, cell) if file.version == older.version]
+        ranked = self.evidence.candidates(cell, build.name) if twins[1:] else ()
+        best = next((file for file in ranked if file in twins), older)
+        return older if best.file == build.file else best
 
     @cached_property
     def unread(self) -> Mapping[str, Unknown]:

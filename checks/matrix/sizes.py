@@ -37,7 +37,7 @@ def measure(context: WatchContext, cell: Cell, build: Build) -> Measured | None:
     known = [Sized(*stored) for stored in context.memory.sizes.get(cell.name, {}).get(build.name, ())]
     if known and known[-1] == now:
         return Measured(build, now, known[0] if known[1:] else None)
-    previous = context.variant_files(cell).before(build, cell)
+    previous = context.before(build, cell)
     if known and (previous is None or known[-1].version in (build.version, previous.version)):
         return Measured(build, now, known[-1])
     before = size_of(context, previous) if previous else None
