@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import urljoin
 
 _join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)
@@ -74,6 +74,15 @@ class Build:
         return f"{self.name} {self.version}"
 
 
+class RefusedFile(NamedTuple):
+    """A listed file that installers pass over for its name."""
+
+    file: str
+    reason: str  # the end of a sentence that starts with the file
+    variant_label: bool = False  # it is a well-formed wheel variant (PEP 825)
+    night: date | None = None
+
+
 class Requirement(Protocol):
     """A PEP 508 requirement or a conda match spec. `str()` gives it without its marker."""
 
@@ -98,6 +107,7 @@ class Install:
     requires: Mapping[str, Sequence[Requirement]]
     # The source distributions whose `PKG-INFO` may leave requirements out. Any package could come with them.
     incomplete: frozenset[str] = frozenset()
+    extras: Mapping[str, frozenset[str]] = field(default_factory=dict)  # that each provides, where that is known
 
     def dependents(self, name: str) -> list[tuple[Build, Requirement]]:
         """Who requires `name` directly, and in what words."""

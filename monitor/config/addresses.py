@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from monitor.config.watch import PLACEHOLDERS, PYPI, Watch, fill
 from monitor.fetch.credentials import Credentials, without_secrets
@@ -25,6 +26,12 @@ class Addresses:
 
     def credentials(self) -> Credentials:
         return Credentials(map(self._looked_up, self._watch.urls))
+
+    @property
+    def host(self) -> str:
+        """The host of the own source. A conda channel that is given by name counts as one of its own."""
+        own = self._looked_up(self._watch.urls[0])
+        return urlsplit(own).netloc.rpartition("@")[2] or own
 
     def of(self, variant: str, *entries: str | None) -> list[str]:
         """Return the entries' addresses for a variant, without passwords and conda tokens."""

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -22,6 +23,8 @@ from monitor.fetch.hosts import LARGE, Host, http_date, large_documents, retry_a
 from monitor.fetch.liveness import Liveness
 from monitor.fetch.transport import TIMEOUT, Response, Transport, TransportError
 from monitor.text import redact
+
+__all__ = ["Response"]
 
 T = TypeVar("T")
 
@@ -50,6 +53,7 @@ class Http:
         credentials: Credentials | None = None,
         timeout: float = TIMEOUT,
         liveness: Liveness | None = None,
+        stop: threading.Event | None = None,
     ) -> None:
         self.cache = cache
         self.liveness = liveness or Liveness()
@@ -65,6 +69,7 @@ class Http:
         self._transport = Transport(timeout)
         self._hosts: dict[str, Host] = {}
         self._closed = False
+        self._stop = stop or threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -161,7 +166,7 @@ class Http:
                 raise Unknown(redact(url), "leads to an address that is not http(s)")
             host = self._host(address.netloc.decode())
             with host.slots:
-                if refusal := "the scan was stopped" if self._closed else host.refusal():
+                if refusal := "the scan was stopped" if self._closed or self._stop.is_set() else host.refusal():
                     raise Unknown(redact(url), refusal)
                 target, authorization = self._credentials.apply(address)
                 sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}

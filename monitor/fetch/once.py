@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeVar
 
 from monitor.fetch.client import Http
 from monitor.fetch.hosts import CONNECTIONS
+from monitor.fetch.threads import FairPool
 
 T = TypeVar("T")
 
@@ -27,7 +28,7 @@ class Once:
     """One future for each key. A job must not wait for another job, or a full pool would wait for ever."""
 
     def __init__(self, threads: int = CONNECTIONS) -> None:
-        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="fetch")
+        self._pool = FairPool(threads, "fetch")
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
         self._questions: dict[Hashable, Question] = {}

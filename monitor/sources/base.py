@@ -8,7 +8,7 @@ from typing import Self
 
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.binary import Binary
-from checks.model.build import Build, Install, Requirement
+from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.imports import ImportQuery, ImportTrace, Loss
@@ -61,6 +61,10 @@ class Source(Evidence):
     def read_ahead(self, variant: str, name: str) -> None:
         """Start to fetch a project's listings."""
 
+    @abstractmethod
+    def own_source(self, variant: str, name: str | None = None) -> str:
+        """Name a package's own source; with no package, the watch's."""
+
     def overlaid(self, overlay: Overlay) -> Self:
         """Return this source with an overlay. They share what was listed, so ask this one for no files."""
         return type(self)(replace(self.session, overlay=overlay))
@@ -106,6 +110,9 @@ class Source(Evidence):
             if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
                 builds = list(filter(requirement.matches, builds))
         return builds
+
+    def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
+        return ()
 
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         return {}

@@ -1,5 +1,6 @@
 """Setting up one look at one watch."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
@@ -90,6 +91,7 @@ def unconfirmed_source(
     memory: Memory,
     reading: ReadingOptions,
     failed: Liveness | None = None,
+    stop: threading.Event | None = None,
 ) -> Iterator[Source]:
     """Open a watch's sources for a caller that confirms absences itself. `failed` is that of its last try."""
     addresses = Addresses(watch)
@@ -100,7 +102,7 @@ def unconfirmed_source(
         liveness = Liveness(now, memory.sources, max_age if memory.cells else None, addresses.source_of)
     with ExitStack() as stack:
         once = stack.enter_context(closing(Once()))
-        http = stack.enter_context(Http(cache, addresses.credentials(), liveness=liveness))
+        http = stack.enter_context(Http(cache, addresses.credentials(), liveness=liveness, stop=stop))
         liveness.lists_files = partial(_lists_files, http)
         files = Files(http, once)
 

@@ -116,7 +116,7 @@ class CondaSource(Source):
                 unread[platform] = read_error
         return unread
 
-    def own_source(self, variant: str) -> str:
+    def own_source(self, variant: str, name: str | None = None) -> str:
         return ", ".join(channel.label for channel in self._own_channel(variant) if channel is not GIVEN)
 
     def lists_other_projects(self, variant: str) -> bool:

@@ -131,7 +131,7 @@ class PipSource(Source):
             return builds
         return [build for build in builds if not build.native.version.is_prerelease] or builds
 
-    def own_source(self, variant: str) -> str:
+    def own_source(self, variant: str, name: str | None = None) -> str:
         return ", ".join(redact(place.url) for place in self._places(variant) if place.own and place not in self._given)
 
     def lists_other_projects(self, variant: str) -> bool:

@@ -1,0 +1,101 @@
+"""Thread pools that share one budget, so that the process stays small however many watches it scans."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+BUDGET = 200  # threads of all pools together
+GUARANTEED = 2  # to each pool, even when the others have used up the budget
+IDLE = 1.0  # seconds after which a thread with no work ends
+
+_lock = threading.Lock()
+_threads: "dict[FairPool, int]" = {}  # of each pool that has any
+
+
+class FairPool(Executor):
+    """Has up to `most` threads, and no more than an even share of the budget.
+
+    A pool that waits on a slow host gives threads back as its requests end, so it cannot starve the others.
+    A job must not wait for a later job of its own pool.
+    """
+
+    def __init__(self, most: int, name: str) -> None:
+        self._most, self._name = most, name
+        self._queue: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
+        self._has_work, self._has_ended = threading.Condition(_lock), threading.Condition(_lock)
+        self._idle = 0
+        self._is_shut = False
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        future: Future[T] = Future()
+        with _lock:
+            if self._is_shut:
+                raise RuntimeError("cannot schedule new futures after shutdown")
+            self._queue.append((future, partial(fn, *args, **kwargs)))
+            self._has_work.notify()
+            grows = self._grows()
+        if grows:
+            self._start()
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with _lock:
+            self._is_shut = True
+            dropped = [self._queue.popleft()[0] for _ in range(len(self._queue) if cancel_futures else 0)]
+            self._has_work.notify_all()
+        for future in dropped:
+            future.cancel()
+            future.set_running_or_notify_cancel()
+        if wait:
+            with _lock:
+                self._has_ended.wait_for(lambda: self not in _threads)
+
+    def _share(self) -> int:
+        return min(self._most, max(GUARANTEED, BUDGET // max(1, len(_threads))))
+
+    def _grows(self) -> bool:
+        """Count one more thread, if work waits and there is room. The caller starts it."""
+        count = _threads.get(self, 0)
+        if len(self._queue) <= self._idle or count >= self._share():
+            return False
+        if count >= GUARANTEED and sum(_threads.values()) >= BUDGET:
+            return False
+        _threads[self] = count + 1
+        return True
+
+    def _start(self) -> None:
+        threading.Thread(target=self._work, name=self._name, daemon=True).start()
+
+    def _work(self) -> None:
+        while self._do_next():
+            pass
+
+    def _do_next(self) -> bool:
+        """Do one job; False if this thread is to end."""
+        with _lock:
+            self._idle += 1
+            self._has_work.wait_for(lambda: self._queue or self._is_shut, IDLE)
+            self._idle -= 1
+            if not self._queue or _threads[self] > self._share():
+                _threads[self] -= 1
+                if not _threads[self]:
+                    del _threads[self]
+                self._has_work.notify()
+                self._has_ended.notify_all()
+                return False
+            future, job = self._queue.popleft()
+            grows = self._grows()
+        if grows:
+            self._start()
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+        return True

@@ -1,0 +1,5 @@
+"""A source's health."""
+
+from monitor.fetch.liveness import Liveness
+
+Health = Liveness
