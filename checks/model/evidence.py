@@ -6,8 +6,10 @@ Any method that needs a listing or a file may raise Unknown.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Protocol
+from enum import StrEnum
+from typing import Any, Protocol, cast
 
+from checks.model import facts as requests
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell
@@ -33,12 +35,22 @@ class Waiting(Exception):
     """The work is queued, and a later scan will have the answer."""
 
 
-class BadFile(Exception):
-    """A listed file cannot be used. `check` is `unreachable-file`, `bad-metadata` or `hash-mismatch`."""
+class Defect(StrEnum):
+    """Why a listed file cannot be used."""
 
-    def __init__(self, build: Build, check: str, problem: str, *evidence: str, fatal: bool = True) -> None:
+    NOT_SERVED = "unreachable-file"
+    MALFORMED = "bad-metadata"  # its archive or metadata is unreadable, or contradicts its name
+    WRONG_HASH = "hash-mismatch"
+    WRONG_LINK = "unresolvable-pin"  # a requirement names it by URL, and it is not what that asks for
+
+
+class BadFile(Exception):
+    """A listed file cannot be used. `problem` ends a sentence that starts with the file."""
+
+    def __init__(self, build: Build, defect: Defect | str, problem: str, *evidence: str, fatal: bool = True) -> None:
         super().__init__(f"{build.file} {problem}")
-        self.build, self.check, self.problem, self.evidence = build, check, problem, evidence
+        self.build, self.defect, self.problem, self.evidence = build, Defect(defect), problem, evidence
+        self.check = self.defect.value
         self.fatal = fatal  # the installer stops, rather than trying an older file
 
     def finding(self, fix: str) -> Finding:
@@ -145,6 +157,23 @@ class Probes(Protocol):
 
 class Facts(MemberSource, Protocol):
     """What is inside files."""
+
+    def facts(self, request: requests.FactRequest[requests.Answer], *builds: Build) -> requests.Answer:
+        answer: Any
+        match request:
+            case requests.Members():
+                answer = self.members(*builds)
+            case requests.Texts(paths):
+                answer = self.texts(builds[0], paths)
+            case requests.Binaries(whole, imported):
+                answer = self.binaries(builds[:whole], builds[whole:], imported)
+            case requests.Importing(query):
+                answer = self.imports(builds, query)
+            case requests.Losses():
+                answer = self.losses(*builds)
+            case requests.SmokeRun(resolution):
+                answer = self.smoke(resolution, builds)
+        return cast(requests.Answer, answer)
 
     def binaries(
         self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()

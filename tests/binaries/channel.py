@@ -12,6 +12,7 @@ from checks.context.install import InstallContext
 from checks.engine.install import check_install
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
+from checks.model.evidence import Facts
 from checks.model.level import Level
 from checks.model.policy import Policy
 from checks.model.variant import split_label
@@ -104,6 +105,8 @@ class Channel:
 
     def candidates(self, cell, name):
         return sorted((build for build in self.builds if build.name == name), key=lambda b: b.release, reverse=True)
+
+    facts = Facts.facts
 
     def binaries(self, subjects, others=(), imported=()):
         for build in (*subjects, *others):

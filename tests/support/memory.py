@@ -11,7 +11,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, GpuCode, Library
 from checks.model.build import Build, Install, Origin
-from checks.model.evidence import Probe
+from checks.model.evidence import Facts, Probe
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
 from checks.model.memory import Memory
@@ -194,6 +194,8 @@ class MemoryEvidence:
         return None
 
     # Facts
+
+    facts = Facts.facts
 
     def binaries(self, subjects, others=(), imported=()):
         for build in (*subjects, *others):
