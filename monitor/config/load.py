@@ -2,32 +2,31 @@
 
 import difflib
 import fnmatch
-import json
 import os
 import re
 import tomllib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack
 from monitor.config.presets import read_preset
 from monitor.config.receivers import ReceiverSettings, receiver_module
 from monitor.config.settings import Config, MuteTable, Service
-from monitor.config.values import plain_message
+from monitor.config.variables import UnsetVariable, expand
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
-from monitor.text import keep_secret
 
 DEFAULT_PATH = Path("monitor.toml")
 MAX_BYTES = 1 << 20
 
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASS|KEY|AUTH|CREDENTIAL|(^|_)PAT($|_)", re.IGNORECASE)
 _INHERITED = ("alerts", "github", "slack")
 _TABLES: dict[str, type[BaseModel]] = {
     "watch": Watch, "mute": MuteTable, "service": Service, "alerts": Alerts, "github": GitHub, "slack": Slack,
@@ -38,11 +37,13 @@ def load_config(path: Path | None, needs_watch: bool = True) -> Config:
     """Read a configuration. Without `needs_watch`, for what never scans, it may lack watches and their scripts."""
     path = path or DEFAULT_PATH
     try:
-        config = _build(_expand(_read(path), ""), path.absolute().parent)
+        config = _build(expand(_read(path), str(path)), path.absolute().parent)
         if needs_watch and not config.watch:
             raise UsageError("has no [[watch]]")
         scripts = (watch.smoke_script for watch in config.watch if needs_watch and watch.smoke_script)
         config._smoke_scripts = {script: _read_script(script) for script in scripts}
+    except UnsetVariable:
+        raise
     except UsageError as error:
         raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
     config._path = Path(os.path.normpath(path.absolute()))  # links are kept: a deployment may point them anew
@@ -51,12 +52,12 @@ def load_config(path: Path | None, needs_watch: bool = True) -> Config:
 
 def preset_config(names: Iterable[str]) -> Config:
     """Presets as they ship, with the default storage and no one to alert."""
-    return _build({"watch": [{"preset": name} for name in dict.fromkeys(names)]}, Path.cwd())
+    return watch_config(*({"preset": name} for name in dict.fromkeys(names)))
 
 
-def watch_config(watch: dict[str, Any]) -> Config:
-    """Configure one watch from its keys, with the default storage and no one to alert."""
-    return _build({"watch": [watch]}, Path.cwd())
+def watch_config(*watches: dict[str, Any]) -> Config:
+    """Configure watches from their keys, with the default storage and no one to alert."""
+    return _build({"watch": list(watches)}, Path.cwd())
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise UsageError("is larger than the limit of 1 MiB")
-        return _parse(content)
+        return tomllib.loads(content)
     except FileNotFoundError:
         raise UsageError("no such file; `nightly-monitor init` writes one") from None
     except OSError as error:
@@ -87,22 +88,6 @@ def _hint(content: str, error: tomllib.TOMLDecodeError) -> str:
     return "text goes in straight quotes, and a Windows path in single ones"
 
 
-def _parse(content: str) -> dict[str, Any]:
-    """Parse TOML. If that fails, read a table that was typed as JSON, `key = {"a": "b"}`, as an inline table."""
-    try:
-        return tomllib.loads(content)
-    except tomllib.TOMLDecodeError:
-        return tomllib.loads(re.sub(r"(?m)^([^=#\n]+=[ \t]*)(\{.*\})", _as_inline_table, content))
-
-
-def _as_inline_table(line: re.Match[str]) -> str:
-    try:
-        entries = json.loads(line[2]).items()
-    except ValueError:
-        return line[0]
-    return f"{line[1]}{{{', '.join(f'{json.dumps(key)} = {json.dumps(value)}' for key, value in entries)}}}"
-
-
 def _read_script(path: Path) -> str:
     """Read a smoke script. One that Python cannot read would fail in every cell, and look like the builds' fault."""
     try:
@@ -118,44 +103,21 @@ def _read_script(path: Path) -> str:
     return text
 
 
-def _expand(value: Any, key: str) -> Any:
-    """`${VAR}` replaced in every value."""
-    if isinstance(value, dict):
-        return {name: _expand(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_expand(item, key) for item in value]
-
-    def variable(found: re.Match[str]) -> str:
-        if found[1] not in os.environ:
-            raise UsageError(f"{key}: the environment variable {found[1]} is not set")
-        if _SECRET_NAME.search(found[1]):
-            keep_secret(os.environ[found[1]].strip(), f"${{{found[1]}}}")
-        return os.environ[found[1]]
-
-    return re.sub(r"\$\{\s*(\w+)\s*\}", variable, value) if isinstance(value, str) else value
-
-
 def _build(data: dict[str, Any], folder: Path) -> Config:
     shared = {key: _table(data.pop(key), key) for key in _INHERITED if key in data}
     for key in ("watch", "mute", "receiver"):
         if not isinstance(data.get(key, []), list):
             raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
     data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
-    for watch in data["watch"]:
-        if isinstance(watch.get("smoke_script"), str):
-            watch["smoke_script"] = folder / Path(watch["smoke_script"].strip()).expanduser()
-    if isinstance(data.get("cache"), str):
-        data["cache"] = folder / Path(data["cache"].strip()).expanduser()
-    if isinstance(data.get("database"), str):
-        data["database"] = _database(data["database"].strip(), folder)
     try:
-        config = Config.model_validate(data)
+        config = Config.model_validate(data, context=folder)
     except ValidationError as error:
         # Keys that are misspelled come first: the other faults often follow from them.
         faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
         raise UsageError("\n".join(dict.fromkeys(_explain(fault, data) for fault in faults))) from None
     _check_names(config)
-    _check_receivers(config)
+    with suppress(UnsetVariable):
+        _check_receivers(config)
     return config
 
 
@@ -167,22 +129,13 @@ def _table(value: Any, key: str) -> dict[str, Any]:
 
 def _inherit(watch: dict[str, Any], shared: dict[str, dict[str, Any]]) -> dict[str, Any]:
     """A watch's keys hold over the file's tables, and those over its preset's."""
-    name = str(watch.get("preset", "")).strip().lower()
+    name = str(values.known(watch.get("preset", ""))).strip().lower()
     preset = read_preset(name) if "preset" in watch else {}
     merged: dict[str, Any] = ({"name": name} if preset else {}) | preset.get("watch", {}) | watch
     for key in _INHERITED:
         if key == "alerts" or key in shared or key in watch:  # a preset alone names no receiver
             merged[key] = preset.get(key, {}) | shared.get(key, {}) | _table(watch.get(key, {}), f"watch.{key}")
     return merged
-
-
-def _database(url: str, folder: Path) -> str:
-    scheme, _, rest = url.partition("://")
-    if scheme.lower() in ("postgres", "postgresql", "postgresql+psycopg"):
-        return f"postgresql://{rest}"
-    if scheme.lower() == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
-        return f"sqlite:///{folder / Path(rest[1:]).expanduser()}"
-    raise UsageError('database: must be a file, as "sqlite:///history.db", or "postgresql://user@host/name"')
 
 
 def _check_names(config: Config) -> None:
@@ -228,7 +181,7 @@ def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
     elif fault["type"] in ("string_pattern_mismatch", "string_too_long") and keys == ["name"]:
         problem = "must be at most 64 letters, digits, spaces, dots and dashes"
     else:
-        problem = plain_message(fault)
+        problem = values.plain_message(fault)
     return f"{place}{'.'.join(keys)}: {problem}" if keys else f"{place}{problem}"
 
 

@@ -31,7 +31,7 @@ def optional(parse: Callable[[Any], Any]) -> BeforeValidator:
 
 def secret_text(value: Any) -> str:
     """Check that a value is text, without quoting it in the error."""
-    if not isinstance(value, str):
+    if not isinstance(value := values.known(value), str):
         raise ValueError("must be text in quotes")
     return value.strip()
 

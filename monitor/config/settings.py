@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 import platformdirs
 from packaging.utils import canonicalize_name
-from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr
+from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo
 
 from checks.model.policy import Mute
 from monitor.config import values
 from monitor.config.receivers import ReceiverSettings, optional, parse_receiver, secret_text
-from monitor.config.values import CellGlobs, Table, Url, Word
+from monitor.config.values import CellGlobs, RelativePath, Table, Url, Word
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
@@ -26,6 +26,15 @@ def default_cache() -> Path:
 
 def _default_database() -> SecretStr:
     return SecretStr(f"sqlite:///{platformdirs.user_data_path(APP, appauthor=False) / 'history.db'}")
+
+
+def _database(value: Any, info: ValidationInfo) -> str:
+    scheme, _, rest = secret_text(value.get_secret_value() if isinstance(value, SecretStr) else value).partition("://")
+    if scheme.lower() in ("postgres", "postgresql", "postgresql+psycopg"):
+        return f"postgresql://{rest}"
+    if scheme.lower() == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
+        return f"sqlite:///{values.path(rest[1:], info)}"
+    raise ValueError('must be a file, as "sqlite:///history.db", or "postgresql://user@host/name"')
 
 
 def _service_token(value: Any) -> str:
@@ -52,8 +61,8 @@ class Service(Table):
 
 
 class Config(Table):
-    database: SecretStr = Field(default_factory=_default_database)
-    cache: Path = Field(default_factory=default_cache)
+    database: Annotated[SecretStr, BeforeValidator(_database)] = Field(default_factory=_default_database)
+    cache: RelativePath = Field(default_factory=default_cache)
     watch: tuple[Watch, ...] = ()
     mute: tuple[MuteTable, ...] = ()
     receiver: tuple[Annotated[ReceiverSettings, BeforeValidator(parse_receiver)], ...] = ()

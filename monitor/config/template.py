@@ -9,7 +9,7 @@ from monitor.config.presets import read_preset
 from monitor.config.watch import PYPI
 
 _HEAD = """\
-# nightly-monitor reads this file. Every key is explained in docs/configuration.md.
+# nightly-monitor reads this file.
 # ${NAME} in a value reads the environment.
 
 # database = "sqlite:///history.db"  # or postgresql://…; default: your data folder
@@ -19,7 +19,7 @@ remind_after = "24h"       # an error that no one has acknowledged is said again
 """
 
 _TAIL = """\
-# inspect = "sample"       # also read the binaries; `serve` does so by default
+# inspect = true           # read the binaries of every Python, not just of one
 
 # [github]                 # an issue for each incident; the token is $GITHUB_TOKEN
 # repo = "owner/name"

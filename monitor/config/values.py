@@ -4,15 +4,19 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
 
 from checks.model import finding
 from checks.model.cell import ANY_PYTHON, PLATFORMS
 from checks.model.policy import NEVER
+from monitor.config.variables import UnsetVariable
 from monitor.text import redact
+
+_Any = TypeVar("_Any")
 
 _UNITS = {
     "seconds": "s sec secs second seconds",
@@ -42,9 +46,35 @@ class Table(BaseModel):
         extra="forbid", frozen=True, str_strip_whitespace=True, hide_input_in_errors=True, defer_build=True
     )
 
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _keep_unset(cls, value: Any, parse: Callable[[Any], Any]) -> Any:
+        try:
+            return parse(known(value))
+        except UnsetVariable as unset:
+            return unset
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name: str) -> Any:
+            return known(super().__getattribute__(name))
+
+    def require_variables(self) -> None:
+        """Raise UnsetVariable now if any value here would, for a command that will use them all."""
+        for _, value in self:
+            for part in value if isinstance(value, tuple) else [known(value)]:
+                if isinstance(part, Table):
+                    part.require_variables()
+
+
+def known(value: _Any) -> _Any:
+    if isinstance(value, UnsetVariable):
+        raise UnsetVariable(*value.args)
+    return value
+
 
 def text(value: Any) -> str:
-    if not isinstance(value, str):
+    if not isinstance(value := known(value), str):
         raise ValueError(f"{value!r} must be text in quotes")
     return value.strip()
 
@@ -57,7 +87,7 @@ def each(parse: Callable[[Any], Any]) -> BeforeValidator:
     """For a list, which may also be typed as its only entry. Repeats count once."""
 
     def parse_all(value: Any) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(map(parse, value if isinstance(value, list | tuple) else [value])))
+        return tuple(dict.fromkeys(map(parse, map(known, value if isinstance(value, list | tuple) else [value]))))
 
     return BeforeValidator(parse_all)
 
@@ -162,9 +192,19 @@ def variant(value: Any) -> str:
 
 
 def module(value: Any) -> str:
-    if not all(part.isidentifier() for part in text(value).split(".")):
-        raise ValueError(f'{value!r} is not the name of a module, such as "torch" or "torch.distributed"')
+    if not all(re.sub(r"[*?]|\[[!\w-]+\]", "x", part).isidentifier() for part in text(value).split(".")):
+        raise ValueError(f'{value!r} is not a module or a glob, such as "torch.distributed" or "torch.*"')
     return text(value)
+
+
+def path(value: Any, info: ValidationInfo) -> Path:
+    """A path, relative to the folder of the configuration."""
+    if not (spelled := text(str(value) if isinstance(value, Path) else value)) or "\0" in spelled:
+        raise ValueError("must be a path")
+    try:
+        return Path(info.context or "", Path(spelled).expanduser())
+    except RuntimeError:
+        raise ValueError(f"{spelled!r} names the home of no user") from None
 
 
 def check(value: Any) -> str:
@@ -205,5 +245,6 @@ def plain_message(fault: Mapping[str, Any]) -> str:
 
 Word = BeforeValidator(word)
 Duration = Annotated[timedelta, BeforeValidator(duration)]
+RelativePath = Annotated[Path, BeforeValidator(path)]
 Url = Annotated[str, BeforeValidator(url)]
 CellGlobs = Annotated[tuple[str, ...], each(cell_glob)]

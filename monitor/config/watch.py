@@ -1,12 +1,15 @@
 """A `[[watch]]`: one published install command, and what is expected of it."""
 
 import re
+import shlex
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import time, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from checks.cuda.gpus import find_gpu
@@ -16,12 +19,13 @@ from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack
 from monitor.config.receivers import ReceiverSettings
-from monitor.config.values import CellGlobs, Table, Word, each
+from monitor.config.values import CellGlobs, RelativePath, Table, Word, each
+from monitor.config.variables import UnsetVariable
 
 PYPI = "pypi"
 RECEIVER_TABLES = ("github", "slack")  # the receivers that have a table of their own, which a watch may override
 PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}")
-_PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "own_first", "pre")
+_PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "index_strategy", "own_first", "pre")
 
 
 def fill(entries: Iterable[str], variant: str) -> list[str]:
@@ -94,17 +98,61 @@ def _repositories(value: Any) -> dict[str, str]:
     return {required_name(package.lower()): values.url(address) for package, address in value.items()}
 
 
+def _sources(value: Any, info: ValidationInfo) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('must be a table, such as { pyarrow = "https://example.org/simple" }')
+    is_conda = info.data.get("kind") == "conda"
+    for name, address in value.items():
+        if not re.fullmatch(r"[\w.*?\[\]!-]+", name.strip()) or isinstance(address, dict):
+            raise ValueError(f"{name!r} is not a package or a glob; one with a dot or a star goes in quotes")
+    if is_conda:
+        return {values.word(name): _channel(address) for name, address in value.items()}
+    return {canonicalize_name(name.strip()): _index(address) for name, address in value.items()}
+
+
+class ProjectPath(NamedTuple):
+    path: Path  # a folder or a file
+    parts: tuple[str, ...] = ()  # extras and dependency groups
+
+
+def _project(value: Any, info: ValidationInfo) -> ProjectPath:
+    found = re.fullmatch(r"(.*?)\s*\[([\w\s.,-]*)\]", values.text(value))
+    path, parts = (found[1] or ".", found[2].replace(",", " ").split()) if found else (value, [])
+    return ProjectPath(values.path(path, info), tuple(dict.fromkeys(map(canonicalize_name, parts))))
+
+
+def _command(value: Any) -> str | None:
+    """A line for the shell, or a list of its words."""
+    command = shlex.join(map(values.text, value)) if isinstance(value, list) else values.text(value)
+    try:
+        return command if shlex.split(command, comments=True) else None
+    except ValueError:
+        raise ValueError("has a quote that is not closed") from None
+
+
+def _archspec(value: Any) -> str:
+    if not re.fullmatch(r"[a-z]\w*", name := values.word(value).replace("-", "_")):
+        raise ValueError(f'{value!r} is not the name of a processor, such as "x86_64", "x86_64_v3" or "zen4"')
+    return name
+
+
 class Watch(Table):
     name: Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=64)]  # "{0,63}" takes 40 ms to compile
     kind: Annotated[Literal["pip", "conda"], Word]
     preset: str | None = None
     description: str = ""
-    install: Annotated[tuple[str, ...], each(_template), Field(min_length=1)]
+    install: Annotated[tuple[str, ...], each(_template)] = ()
     track: Annotated[tuple[str, ...], each(_template)] = ()
     index: Annotated[str | None, BeforeValidator(_optional_index)] = None
     extra_indexes: Annotated[tuple[str, ...], each(_index)] = ()
     find_links: Annotated[tuple[str, ...], each(_page)] = ()
+    sources: Annotated[dict[str, str], BeforeValidator(_sources)] = Field(default_factory=dict)  # by package or glob
+    project: Annotated[ProjectPath | None, BeforeValidator(_project)] = None
+    test: Annotated[str | None, BeforeValidator(_command)] = None
+    test_timeout: Annotated[timedelta, BeforeValidator(values.age_limit)] = timedelta(hours=1)
+    pin_file: RelativePath | None = None
     installer: Annotated[Literal["pip", "uv"], Word] = "pip"
+    index_strategy: Annotated[Literal["first-index", "unsafe-first-match", "unsafe-best-match"], Word] = "first-index"
     own_first: bool = False
     pre: bool = True
     channels: Annotated[tuple[str, ...], each(_channel)] = ()
@@ -115,16 +163,17 @@ class Watch(Table):
     ready_by: Annotated[time | None, BeforeValidator(values.time_of_day)] = None
     glibc: Annotated[tuple[int, int], BeforeValidator(values.system_version)] = (2, 28)
     macos: Annotated[tuple[int, int], BeforeValidator(values.system_version)] = (14, 0)
+    archspec: Annotated[str, BeforeValidator(_archspec)] = "x86_64_v3"
     lag_days: Annotated[int, Field(ge=0, le=3650)] = 0
     max_age_days: Annotated[int, Field(ge=0, le=36500)] = 2
     max_age: Annotated[timedelta | None, BeforeValidator(values.age_limit)] = None
     every: Annotated[timedelta | str, BeforeValidator(values.schedule)] = timedelta(minutes=15)
-    inspect: Annotated[Literal["sample"] | tuple[str, ...] | None, BeforeValidator(_cell_choice)] = None
+    inspect: Annotated[Literal["sample"] | tuple[str, ...], BeforeValidator(_cell_choice)] = "sample"
     gpus: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_gpus)] = Field(default_factory=dict)
     imports: Annotated[tuple[str, ...], each(values.module)] = ()
     host_provides: Annotated[tuple[str, ...] | None, each(values.text)] = None
     smoke: Annotated[Literal["sample"] | tuple[str, ...], BeforeValidator(_cell_choice)] = ()
-    smoke_script: Path | None = None
+    smoke_script: RelativePath | None = None
     smoke_timeout: Annotated[timedelta, BeforeValidator(values.duration)] = timedelta(minutes=5)
     repositories: Annotated[dict[str, str], BeforeValidator(_repositories)] = Field(default_factory=dict)
     verify_hashes: bool = False
@@ -137,6 +186,8 @@ class Watch(Table):
     @field_validator("install", "track")
     @classmethod
     def _are_requirements(cls, entries: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if isinstance(entries, UnsetVariable):
+            return entries
         for entry, sample in zip(entries, fill(entries, "cu126"), strict=True):
             if info.data.get("kind") == "conda":
                 _check_match_spec(entry, sample)
@@ -146,6 +197,15 @@ class Watch(Table):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        with suppress(UnsetVariable):
+            self._check_keys()
+        return self
+
+    def _check_keys(self) -> None:
+        if not (self.install or self.project):
+            raise ValueError("install: is required, unless the watch has a project")
+        if self.index_strategy != "first-index" and self.kind == "pip" and self.installer != "uv":
+            raise ValueError('index_strategy is an option of uv; set installer = "uv"')
         if self.kind == "conda":
             if wrong := [key for key in _PIP_ONLY if key in self.model_fields_set]:
                 raise ValueError(f"{wrong[0]} is for pip watches; a conda watch takes channels")
@@ -160,9 +220,8 @@ class Watch(Table):
         own = self.channels[:1] or (*filter(None, [self.index]), *self.find_links)
         for variant in (name for name in self.variants if not is_glob(name)):
             for key, entries in (("install", self.install), ("the own source", own)):
-                if not fill(entries, variant):
+                if entries and not fill(entries, variant):
                     raise ValueError(f"{key} needs a CUDA version, which the variant {variant} does not have")
-        return self
 
     @property
     def receivers(self) -> tuple[ReceiverSettings, ...]:
@@ -172,7 +231,8 @@ class Watch(Table):
     @property
     def urls(self) -> list[str]:
         """Every address of a source, with its secrets."""
-        entries = [self.index, *self.extra_indexes, *self.find_links, *self.channels, self.cuda_index]
+        entries = [self.index, *self.extra_indexes, *self.find_links, *self.channels, *self.sources.values()]
+        entries.append(self.cuda_index)
         return [entry for entry in entries if entry]
 
 

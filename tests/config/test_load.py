@@ -98,7 +98,12 @@ def test_spellings_of_a_date(load, until):
         ('channels = ["nightly"]', "channels is for conda watches"),
         ('gpus = ["Voodoo"]', "gpus:"),
         ('preset = "pytorh"', "no preset is named 'pytorh'"),
-        ('cuda_index = "${UNSET_VARIABLE}"', "UNSET_VARIABLE is not set"),
+        ('gpus = {"cu*": ["A100"]}', "is not valid TOML"),
+        ('index_strategy = "unsafe-best-match"', "is an option of uv"),
+        ('sources = { a.b = "http://other.invalid" }', "goes in quotes"),
+        ('sources = ["http://other.invalid"]', "sources: must be a table"),
+        ("test = 'pytest -k \"a'", "test: has a quote that is not closed"),
+        ('imports = ["engine/*"]', "is not a module or a glob"),
         ('[[mute]]\ncheck = "size-jump"\nuntil = "01/02/2026"', "with the year first"),
         ('[[mute]]\ncheck = "size-jmp"', "mute 1: check: 'size-jmp' is not one of"),
         ('[[mute]]\nreason = "noise"', "would mute everything"),
@@ -168,9 +173,29 @@ def test_the_public_index_is_pips_default_whatever_uv_is_set_to(monkeypatch):
     assert public_index.__wrapped__() == PyPI.simple_url
 
 
-def test_a_table_typed_as_json_reads_as_an_inline_table(load):
-    typed = 'gpus = {"cu*": ["A100"]}  # as JSON\nrepositories = { engine = "https://code.invalid/engine" }\n'
-    [watch] = load(CLEAN + typed).watch
-    assert (watch.gpus, watch.repositories) == ({"cu*": ("A100",)}, {"engine": "https://code.invalid/engine"})
-    with pytest.raises(UsageError, match="not valid TOML"):
-        load(CLEAN + 'gpus = {"cu*": null}\n')
+def test_the_keys_of_a_project(load, tmp_path):
+    keys = 'project = " repo [Test, dev_tools]"\ntest = ["pytest", "-k", "a b"]\nimports = "engine.*"\n'
+    [watch] = load(CLEAN.replace('install = ["engine"]', keys + 'sources = { "Py_Arrow*" = "PyPI" }')).watch
+    assert watch.project == (tmp_path / "repo", ("test", "dev-tools"))
+    assert (watch.test, watch.imports, watch.sources) == ("pytest -k 'a b'", ("engine.*",), {"py-arrow*": "pypi"})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "use"),
+    [
+        ('database = "${UNSET}"', "", lambda config: config.database),
+        ("", 'extra_indexes = ["pypi", "http://${UNSET}@other.invalid"]', lambda config: config.watch[0].urls),
+        ("", 'track = ["${UNSET}"]', lambda config: config.watch[0].track),
+        ("", 'sources = { engine = "${UNSET}" }', lambda config: config.watch[0].sources),
+        ("", '[github]\nrepo = "${UNSET}"', lambda config: config.watch[0].github.repo),
+        ("", '[slack]\nwebhook_url = "${UNSET}"', lambda config: config.watch[0].slack.secret),
+        ("", '[[receiver]]\ntype = "webhook"\nurl = "${UNSET}"', lambda config: config.receiver[0].url),
+        ("", '[service]\ntoken = "${UNSET}"', lambda config: config.service.token),
+    ],
+)
+def test_a_variable_need_be_set_only_for_what_reads_its_value(load, before, after, use):
+    config = load(f"{before}\n{CLEAN}{after}")
+    assert (config.watch[0].install, config.service.public_url) == (("engine",), None)
+    for action in (use, type(config).require_variables):
+        with pytest.raises(UsageError, match=r"monitor.toml: \w+: the environment variable UNSET is not set"):
+            action(config)
