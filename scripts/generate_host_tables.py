@@ -1,4 +1,4 @@
-"""Writes the tables of what a Linux machine provides: checks/linking/manylinux.py and libc_symbols.py.
+"""Writes the tables of what a Linux machine provides: checks/linking/manylinux.json and libc_symbols.json.
 
 It needs auditwheel, `nm`, and folders that hold glibc, musl, libgcc_s and zlib:
 
@@ -15,13 +15,11 @@ import json
 import re
 import subprocess
 import sys
-import textwrap
 from importlib import metadata, resources
 from pathlib import Path
 
 TABLES = Path(__file__).resolve().parent.parent / "checks" / "linking"
 MACHINES = ("x86_64", "aarch64")
-HEADER = '"""{}\n\nWritten by scripts/generate_host_tables.py from {}.\n"""\n\n'
 # The libraries whose symbols are often imported with no version, and with no need that names their source.
 EVERYWHERE = re.compile(r"ld-linux.*\.so\.\d|lib(c|m|mvec|dl|rt|pthread|util|anl|resolv|gcc_s|z)\.so\.\d")
 
@@ -32,31 +30,23 @@ def policies(kind: str) -> dict[tuple[int, ...], dict]:
     return dict(sorted((tuple(map(int, row["name"].split("_")[1:])), row) for row in rows if row["name"] != "linux"))
 
 
-def words(names: set[str], indent: int = 0) -> str:
-    """Write names as a string literal, wrapped to the width of the code."""
-    margin = " " * indent
-    text = textwrap.fill(" ".join(sorted(names)), 120, initial_indent=margin, subsequent_indent=margin)
-    return f'"""\n{text}\n{margin}"""'
+def write(name: str, table: dict) -> None:
+    """Write a table as JSON, with each set of names as one string of words."""
+    (TABLES / name).write_text(json.dumps(table, indent=1, default=lambda names: " ".join(sorted(names))) + "\n")
 
 
-def manylinux_table() -> str:
-    manylinux = policies("manylinux")
-    text = HEADER.format("What manylinux and musllinux promise.", f"auditwheel {metadata.version('auditwheel')}")
-    for name, rows in (("MANYLINUX", manylinux), ("MUSLLINUX", policies("musllinux"))):
-        text += f"{name}_LIBRARIES = {words({soname for row in rows.values() for soname in row['lib_whitelist']})}\n\n"
-    text += "# By processor, then by the glibc of each policy: the symbol versions that it is the first to allow.\n"
-    text += "SYMBOL_VERSIONS = {\n"
-    for machine in MACHINES:
-        text += f'    "{machine}": {{\n'
-        allowed: set[str] = set()
-        for glibc, policy in manylinux.items():
-            families = policy["symbol_versions"].get(machine, {})
-            added = {f"{family}_{number}" for family, numbers in families.items() for number in numbers} - allowed
-            allowed |= added
-            if families:
-                text += f"        {glibc}: {words(added, 8) if added else json.dumps('')},\n"
-        text += "    },\n"
-    return text + "}\n"
+def manylinux_table() -> dict:
+    """Under `versions`, by processor and then by each policy's glibc, are the symbol versions that it first allows."""
+    table: dict = {"source": f"auditwheel {metadata.version('auditwheel')}, by scripts/generate_host_tables.py"}
+    for kind in ("manylinux", "musllinux"):
+        table[kind] = {soname for row in policies(kind).values() for soname in row["lib_whitelist"]}
+    table["versions"] = {machine: {} for machine in MACHINES}
+    for machine, by_glibc in table["versions"].items():
+        for (major, minor), policy in policies("manylinux").items():
+            if families := policy["symbol_versions"].get(machine):
+                allowed = {f"{family}_{number}" for family, numbers in families.items() for number in numbers}
+                by_glibc[f"{major}.{minor}"] = allowed.difference(*by_glibc.values())
+    return table
 
 
 def defined_names(libraries: list[Path]) -> set[str]:
@@ -65,18 +55,17 @@ def defined_names(libraries: list[Path]) -> set[str]:
     return {name for name, version in symbols if version != "GLIBC_PRIVATE"}
 
 
-def symbol_table(folder: Path) -> str:
+def symbol_table(folder: Path) -> dict:
     files = [path for path in sorted(folder.rglob("*.so*")) if path.is_file()]
     glibc = defined_names([path for path in files if EVERYWHERE.fullmatch(path.name)])
     musl = defined_names([path for path in files if path.name == "libc.so" and "musl" in path.parent.name])
     if not {"printf", "inflate", "__popcountdi2"} <= glibc or "printf" not in musl:
         sys.exit(f"{folder} lacks glibc, musl, libgcc_s or zlib")
-    text = HEADER.format("The C names that glibc, musl, libgcc_s and zlib define.", "their own symbol tables")
-    return f"{text}GLIBC = {words(glibc)}\n\nONLY_MUSL = {words(musl - glibc)}\n"
+    return {"source": "scripts/generate_host_tables.py", "glibc": glibc, "only_musl": musl - glibc}
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    (TABLES / "libc_symbols.py").write_text(symbol_table(Path(sys.argv[1])))
-    (TABLES / "manylinux.py").write_text(manylinux_table())
+    write("libc_symbols.json", symbol_table(Path(sys.argv[1])))
+    write("manylinux.json", manylinux_table())

@@ -1,4 +1,4 @@
-"""Writes checks/linking/python_api_table.py: the names of Python's C API that only some versions export.
+"""Writes checks/linking/python_api.json: the names of Python's C API that only some versions export.
 
 It needs `nm`, and one or more installs of each version. A name that any install of a version exports counts for it.
 
@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from generate_host_tables import TABLES, defined_names, words
+from generate_host_tables import defined_names, write
 
 
 def exported(prefixes: list[Path]) -> dict[int, set[str]]:
@@ -25,20 +25,16 @@ def exported(prefixes: list[Path]) -> dict[int, set[str]]:
     return dict(sorted(names.items()))
 
 
-def table(names: dict[int, set[str]]) -> str:
+def table(names: dict[int, set[str]]) -> dict:
     by_minors: dict[tuple[int, ...], set[str]] = defaultdict(set)
     for name in set.union(*names.values()) - set.intersection(*names.values()):
         by_minors[tuple(minor for minor in names if name in names[minor])].add(name)
-    rows = "".join(f"    {minors}: {words(group, 4)},\n" for minors, group in sorted(by_minors.items()))
-    return (
-        '"""The names of Python\'s C API that only some versions export.\n\n'
-        'Written by scripts/generate_python_api_table.py from the interpreters\' own symbol tables.\n"""\n\n'
-        f"MINORS = {tuple(names)}\n\n# By the minor versions that export them.\nNAMES = {{\n{rows}}}\n"
-    )
+    groups = {" ".join(map(str, minors)): group for minors, group in sorted(by_minors.items())}
+    return {"source": "scripts/generate_python_api_table.py", "minors": list(names), "by_minors": groups}
 
 
 if __name__ == "__main__":
     api = exported([Path(argument) for argument in sys.argv[1:]])
     if len(api) < 2:
         sys.exit(__doc__)
-    (TABLES / "python_api_table.py").write_text(table(api))
+    write("python_api.json", table(api))

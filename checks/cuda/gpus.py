@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from checks.cuda.gpu_table import MOST_USED, NAME_REWRITES, OTHER_HARDWARE, TABLE
+from checks.cuda.gpu_table import GENERIC, MOST_USED, NAME_REWRITES, OTHER_HARDWARE, TARGETS
 
 Coverage = Literal["native", "ptx"]
 
@@ -37,22 +37,12 @@ class Gpu:
         return f"{self.target} ({', '.join(self.names)})" if self.names else self.target
 
 
-GPUS = tuple(Gpu(target, family, tuple(names.split(", "))) for target, family, names, _ in TABLE)
+GPUS = tuple(Gpu(target, family, tuple(names)) for target, (family, names, _) in TARGETS.items())
 _BY_TARGET = {gpu.target: gpu for gpu in GPUS}
 
 # Builds are only known to work on these boards when they name the board's own target.
 _JETSONS = frozenset({53, 62, 72, 87, 110})
 _RENAMED = {101: 110}  # Thor was 10.1 before CUDA 13
-
-# AMD's generic targets, each with the processors that it serves.
-_GENERIC = {
-    "gfx9-generic": r"gfx90[02469c]",
-    "gfx9-4-generic": r"gfx9(4\d|50)",
-    "gfx10-1-generic": r"gfx101\d",
-    "gfx10-3-generic": r"gfx103\d",
-    "gfx11-generic": r"gfx11[05]\d",
-    "gfx12-generic": r"gfx120\d",
-}
 
 _NVIDIA_TARGET = re.compile(r"(?:sm|compute)_(\d{2,3})([af]?)")
 _AMD_TARGET = re.compile(r"gfx(\d{1,2})(\d)([0-9a-f])")
@@ -87,7 +77,7 @@ def find_gpu(name: str) -> Gpu:
 def coverage(gpu: Gpu, targets: Iterable[str], ptx: Iterable[str] = ()) -> Coverage | None:
     """How a build with machine code for `targets` and with `ptx` runs on a GPU; None if it does not."""
     if gpu.vendor == "AMD":
-        served = (name == gpu.target or re.fullmatch(_GENERIC.get(name, "$^"), gpu.target) for name in targets)
+        served = (name == gpu.target or re.fullmatch(GENERIC.get(name, "$^"), gpu.target) for name in targets)
         return "native" if any(served) else None
     if any(_runs(target, gpu.capability, compiled=True) for target in targets):
         return "native"
@@ -144,8 +134,9 @@ def name_patterns() -> list[tuple[str, Gpu | None]]:
     """List the patterns that a name is searched for after NAME_REWRITES. The longest match wins; None refuses it."""
     named = [
         (pattern, gpu)
-        for gpu, row in zip(GPUS, TABLE, strict=True)
-        for pattern in (*_alternatives(row[3]), *map(_words, gpu.names))
+        for gpu in GPUS
+        for pattern in (*_alternatives(TARGETS[gpu.target][2]), *map(_words, gpu.names))
+        if pattern
     ]
     return [(rf"\b(?:{pattern})\b", gpu) for pattern, gpu in [(OTHER_HARDWARE, None), *named]]
 

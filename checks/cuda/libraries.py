@@ -39,7 +39,9 @@ _WHEELS = {
     "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti",
     **{name: name for name in ("cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink")},
 }  # fmt: skip
-_KERNEL_FILE = re.compile(r"rocblas/library/.*?(gfx\d{1,2}(?:-\d)?-generic|gfx\d{2,3}[0-9a-f])(?![0-9a-z])")
+_KERNEL_FILE = re.compile(
+    r"(?:rocblas/library/|(?=[^/]*\.kpack$)).*?(gfx\d{1,2}(?:-\d)?-generic|gfx\d{2,3}[0-9a-f])(?![0-9a-z])"
+)
 
 
 def is_cuda_library(name: str) -> bool:
@@ -87,6 +89,6 @@ def cuda_wheel_of(soname: str, cuda: tuple[int, ...]) -> str | None:
 
 
 def kernel_file_targets(paths: Iterable[str]) -> tuple[str, ...]:
-    """List the AMD targets of rocBLAS's kernel files among some paths. A build ships them only for its own targets."""
+    """List the AMD targets of rocBLAS's kernel files, and of kernel packs, among some paths."""
     matches = (_KERNEL_FILE.search(path) for path in paths if "gfx" in path)
     return tuple(sorted({match[1] for match in matches if match}))

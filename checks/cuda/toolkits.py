@@ -1,7 +1,12 @@
 """What each CUDA toolkit asks of a driver, and the GPUs that it can build for."""
 
+import re
+
 from checks.cuda.gpus import Gpu
 from checks.model.platform import parse_platform
+
+# For text in lower case. An exported dashboard uses it too, in JavaScript.
+DRIVER_PATTERN = r"(?:^[rv]?|driver(?: version)? *:? *)([1-9]\d{2,3}(?:\.\d{1,5})*)(?:\.[x*]+)*(?![^\s|])"
 
 # The driver that each toolkit came with, on Linux and on Windows. PTX needs it.
 _DRIVER_OF_MINOR = {
@@ -98,12 +103,16 @@ def too_old_for(cuda: tuple[int, ...], gpu: Gpu) -> bool:
     return gpu.vendor == "NVIDIA" and gpu.capability < max(floors, default=0)
 
 
+def driver_in(text: str) -> str:
+    """Take the version out of `R535`, `535.x` or the top line of `nvidia-smi`. Raises ValueError."""
+    if match := re.search(DRIVER_PATTERN, text.strip().lower()):
+        return match[1]
+    raise ValueError(f"{text!r} is not an NVIDIA driver version such as 535.104.05 or 550")
+
+
 def driver_order(driver: str) -> tuple[int, ...]:
-    """Turn `535.104.05` or `R535` into numbers. Raises ValueError."""
-    parts = driver.strip().lower().removeprefix("r").removeprefix("v").removesuffix(".xx").split(".")
-    if not all(part.isdecimal() and len(part) < 6 for part in parts) or int(parts[0]) < 100:
-        raise ValueError(f"{driver!r} is not an NVIDIA driver version such as 535.104.05 or 550")
-    return tuple(map(int, parts))
+    """Raises ValueError."""
+    return tuple(map(int, driver_in(driver).split(".")))
 
 
 def driver_suffices(driver: str, minimum: str | None) -> bool:

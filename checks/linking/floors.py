@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from checks.linking import manylinux
 from checks.linking.files import LibraryFile
 from checks.linking.loader import Loader
+from checks.linking.system import MANYLINUX_LIBRARIES, POLICIES
 from checks.model.binary import Binary
 
 Version = tuple[int, ...]
@@ -15,8 +15,6 @@ Version = tuple[int, ...]
 # Tags that are older count as these: publishers keep them for old installers, and no such system gets updates.
 OLDEST_GLIBC, OLDEST_MACOS = (2, 17), (11, 0)
 REFUSES_EXECUTABLE_STACK = (2, 41)
-
-_HOST_LIBRARIES = frozenset(manylinux.MANYLINUX_LIBRARIES.split())
 
 
 class Floor(NamedTuple):
@@ -85,7 +83,7 @@ def _floors(loader: Loader, entry: LibraryFile) -> list[Floor]:
 def _all_floors(loader: Loader, entry: LibraryFile) -> Iterator[Floor]:
     assert entry.library
     for soname, versions in entry.library.versions_needed.items():
-        if soname.startswith("ld-") or (soname in _HOST_LIBRARIES and not loader.loaded[entry].get(soname)):
+        if soname.startswith("ld-") or (soname in MANYLINUX_LIBRARIES and not loader.loaded[entry].get(soname)):
             for name in versions:
                 if glibc := _first_glibc(entry.library.machine, name):
                     yield Floor(glibc, name, soname)
@@ -98,12 +96,13 @@ def _first_glibc(machine: str, name: str) -> Version | None:
     A tag between two policies gets the later, so a version counts from just after the last policy without it.
     """
     family, numbers = name.partition("_")[0], _numbers(name)
-    if family == "GLIBC" and numbers:
-        return numbers[:2]
+    policies = {_numbers(f"GLIBC_{glibc}"): names.split() for glibc, names in POLICIES["versions"][machine].items()}
+    if family == "GLIBC" and numbers:  # a policy may allow a later version, which its systems have backported
+        return min([numbers[:2], *(glibc for glibc, names in policies.items() if name in names)])
     before: Version = (2, 0)
     known = False
-    for glibc, text in manylinux.SYMBOL_VERSIONS[machine].items():
-        added = [version for version in text.split() if version.startswith(f"{family}_")]
+    for glibc, names in policies.items():
+        added = [version for version in names if version.startswith(f"{family}_")]
         known = known or bool(added)
         if name in added or (numbers and any(_numbers(version) > numbers for version in added)):
             return glibc if family == "GLIBC" else (before[0], before[1] + 1)

@@ -8,6 +8,7 @@ from checks.linking.files import LibraryFile
 from checks.linking.loader import Loader
 from checks.linking.system import python_of, python_of_extension
 from checks.model.binary import Import, Library, definers
+from checks.model.tables import read_table
 
 
 class OtherApi(NamedTuple):
@@ -36,7 +37,7 @@ def for_other_api(loader: Loader) -> Iterator[OtherApi]:
         and entry.binary.kind != "system"
         and (entry in imported or _is_named_for_python(entry.library))
     }
-    known, minors_of = _table() if libraries else ((), {})
+    known, minors_of = _table() if libraries else ([], {})
     # Free-threaded builds export other names, which the table lacks.
     minor = next((minor for minor in known if loader.system.python == f"3.{minor}"), None)
     for entry, library in libraries.items() if minor else ():
@@ -56,7 +57,7 @@ def _is_named_for_python(library: Library) -> bool:
 
 
 @cache
-def _table() -> tuple[tuple[int, ...], dict[str, tuple[int, ...]]]:
-    from checks.linking.python_api_table import MINORS, NAMES
-
-    return MINORS, {name: minors for minors, names in NAMES.items() for name in names.split()}
+def _table() -> tuple[list[int], dict[str, list[int]]]:
+    table = read_table("checks.linking", "python_api.json")
+    groups = ((list(map(int, minors.split())), names) for minors, names in table["by_minors"].items())
+    return table["minors"], {name: minors for minors, names in groups for name in names.split()}

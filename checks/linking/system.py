@@ -9,9 +9,9 @@ from functools import cache
 from typing import NamedTuple
 
 from checks.cuda.libraries import DRIVER_DLLS, DRIVER_LIBRARIES
-from checks.linking import manylinux
 from checks.model.binary import Binary, Library
 from checks.model.platform import Platform
+from checks.model.tables import read_table
 
 FORMATS = {"linux": "elf", "windows": "pe", "macos": "macho"}
 OPENMP = (
@@ -24,10 +24,11 @@ OPENMP = (
     "libomp*.dll",
 )
 
-_MANYLINUX = frozenset(manylinux.MANYLINUX_LIBRARIES.split())
+POLICIES = read_table("checks.linking", "manylinux.json")
+MANYLINUX_LIBRARIES = frozenset(POLICIES["manylinux"].split())
 # A host that has libX11 and libGL has what those need themselves.
-_MANYLINUX |= {"libxcb.so.1", "libXau.so.6", "libXdmcp.so.6", "libGLX.so.0", "libGLdispatch.so.0"}
-_MUSLLINUX = frozenset(manylinux.MUSLLINUX_LIBRARIES.split())
+_MANYLINUX = {*MANYLINUX_LIBRARIES, "libxcb.so.1", "libXau.so.6", "libXdmcp.so.6", "libGLX.so.0", "libGLdispatch.so.0"}
+_MUSLLINUX = POLICIES["musllinux"].split()
 _GLIBC = re.compile(
     r"ld-linux-(x86-64\.so\.2|aarch64\.so\.1)|lib([cm]\.so\.6|(dl|resolv)\.so\.2|(mvec|rt|util|anl)\.so\.1|pthread\.so\.0)"
 )
@@ -174,9 +175,8 @@ def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> b
 
 @cache
 def _c_symbols(musl: bool) -> frozenset[str]:
-    from checks.linking.libc_symbols import GLIBC, ONLY_MUSL
-
-    return frozenset((GLIBC + ONLY_MUSL if musl else GLIBC).split())
+    table = read_table("checks.linking", "libc_symbols.json")
+    return frozenset(table["glibc"].split()).union(table["only_musl"].split() if musl else ())
 
 
 def _named(names: str, soname: str) -> bool:

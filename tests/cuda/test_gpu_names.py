@@ -1,7 +1,7 @@
 import pytest
 
 from checks.cuda.gpus import find_gpu, most_used_first
-from checks.cuda.toolkits import driver_order, minimum_driver, oldest_driver, toolkit_supports
+from checks.cuda.toolkits import driver_in, minimum_driver, oldest_driver, toolkit_supports
 
 
 @pytest.mark.parametrize(
@@ -13,6 +13,8 @@ from checks.cuda.toolkits import driver_order, minimum_driver, oldest_driver, to
         ("GeForce GTX 780M", "sm_30"), ("Radeon 780M", "gfx1103"), ("Tesla M4", "sm_52"), ("sm_107", "sm_107"),
         ("NVIDIA RTX 4000 SFF Ada Generation", "sm_89"), ("RTX 6000 Ada", "sm_89"), ("Quadro RTX 6000", "sm_75"),
         ("NVIDIA GeForce RTX 5060 Ti", "sm_120"), ("7900XTX", "gfx1100"), ("MI 300X", "gfx942"), ("H100NVL", "sm_90"),
+        ("RX 6500 XT", "gfx1034"), ("AMD Radeon 680M", "gfx1035"), ("Ryzen AI 7 350", "gfx1152"), ("R9600D", "gfx1201"),
+        ("Radeon Pro V520", "gfx1011"), ("Pro W5500", "gfx1012"), ("GeForce GTX 680M", "sm_30"),
     ],
 )  # fmt: skip
 def test_names_as_people_type_them_and_nvidia_smi_prints_them(name, target):
@@ -37,5 +39,19 @@ def test_a_gpu_needs_a_driver_that_knows_it():
     assert toolkit_supports((13, 0), find_gpu("Rubin"))  # code for sm_100 runs on it
 
 
-def test_a_driver_by_its_branch():
-    assert driver_order("R525") == driver_order(" 525 ") == (525,)
+@pytest.mark.parametrize(
+    ("typed", "driver"),
+    [
+        ("R525", "525"), (" 525 ", "525"), ("525.x", "525"), ("525.XX", "525"), ("550.54.*", "550.54"),
+        ("Driver Version: 550.54.14", "550.54.14"),
+        ("| NVIDIA-SMI 550.40.07  Driver Version: 550.54.14  CUDA Version: 12.4 |", "550.54.14"),
+    ],
+)  # fmt: skip
+def test_a_driver_as_people_type_or_paste_it(typed, driver):
+    assert driver_in(typed) == driver
+
+
+@pytest.mark.parametrize("typed", ["12.4", "CUDA Version: 12.4", "latest", "", "55054", "550.54.beta"])
+def test_what_is_no_driver_is_refused(typed):
+    with pytest.raises(ValueError, match="not an NVIDIA driver"):
+        driver_in(typed)

@@ -27,3 +27,8 @@ def test_kernel_files_are_known_by_their_folder_and_name():
     names = ["Kernels.so-000-gfx90a-xnack-.hsaco", "TensileLibrary_lazy_gfx1100.dat", "Lib_gfx10-3-generic.co", "a.txt"]
     paths = [*(f"torch/lib/rocblas/library/{name}" for name in names), "torch/lib/hipblaslt/library/Lib_gfx942.co"]
     assert kernel_file_targets(paths) == ("gfx10-3-generic", "gfx1100", "gfx90a")
+
+
+def test_a_kernel_pack_is_known_by_its_name_and_one_for_a_family_names_no_target():
+    paths = ["torch/.kpack/torch_gfx942.kpack", ".kpack/blas_lib_gfx1100.kpack", "torch/.kpack/torch_gfx120x.kpack"]
+    assert kernel_file_targets([*paths, "gfx90a/notes.txt"]) == ("gfx1100", "gfx942")
