@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
@@ -15,7 +15,7 @@ from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.platform import parse_platform
 
-CHECK = Check("unresolvable-pin")
+CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,))
 
 
 @CHECK.on_failure

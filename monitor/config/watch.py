@@ -24,20 +24,20 @@ from monitor.config.variables import UnsetVariable
 
 PYPI = "pypi"
 RECEIVER_TABLES = ("github", "slack")  # the receivers that have a table of their own, which a watch may override
-PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}")
+PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}", "{backend}")
 _PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "index_strategy", "own_first", "pre")
 
 
 def fill(entries: Iterable[str], variant: str) -> list[str]:
-    """Entries with their placeholders filled in, less those that need a CUDA version which the variant lacks."""
+    """Fill in the placeholders, and leave out entries that need a CUDA version or backend which the variant lacks."""
     cuda = parse_variant(variant).cuda
-    filled = []
+    parts, filled = (variant, dotted(cuda), dotted(cuda[:1]), variant), []
     for entry in entries:
         if "{" not in entry:
             filled.append(entry)
-        elif cuda or "{cuda" not in entry:
+        elif (cuda or "{cuda" not in entry) and (variant != DEFAULT or "{backend}" not in entry):
             entry = entry.replace("/{variant}", "") if variant == DEFAULT else entry
-            for placeholder, value in zip(PLACEHOLDERS, (variant, dotted(cuda), dotted(cuda[:1])), strict=True):
+            for placeholder, value in zip(PLACEHOLDERS, parts, strict=True):
                 entry = entry.replace(placeholder, value)
             filled.append(entry)
     return filled

@@ -1,5 +1,7 @@
 """Each preset, on a loopback channel with its publisher's layout and version shapes."""
 
+from itertools import product
+
 import pytest
 
 from monitor.config.load import preset_config
@@ -65,9 +67,9 @@ def test_tensorflow(public, scan):
     assert scan({"preset": "tensorflow"}, at="23:30").causes == [("missing-build", "tf-nightly")]
 
 
-def test_jax(host, other_host, scan):
-    index = Index(host, files=other_host)
-    for version in ("0.11.0", f"0.11.1.dev{night(2)}", f"0.11.1.dev{night(1)}"):
+def test_jax_just_after_a_release(host, other_host, public, scan):
+    nightly = Index(host, files=other_host)
+    for index, version in ((public, "0.11.1"), (nightly, f"0.11.1.dev{night(2)}"), (nightly, f"0.11.1.dev{night(1)}")):
         index.wheel("jax", version, requires=[f"jaxlib=={version}"], python=">=3.12")
         for platform in (LINUX, WINDOWS, MAC):
             index.wheel("jaxlib", version, wheel_tag(platform, "3.12"))
@@ -75,7 +77,7 @@ def test_jax(host, other_host, scan):
             needs = [f"jax-cuda{major}-pjrt=={version}", f"nvidia-nccl-cu{major}>=2.18; extra == 'with-cuda'"]
             index.wheel(f"jax-cuda{major}-plugin", version, wheel_tag(LINUX, "3.12"), needs)
             index.wheel(f"jax-cuda{major}-pjrt", version, "py3-none-manylinux_2_27_x86_64")
-            index.wheel(f"nvidia-nccl-cu{major}", "2.29.7")
+            public.wheel(f"nvidia-nccl-cu{major}", "2.29.7")
     watch = {"preset": "jax", "index": index.url}
     result = scan(watch)
     assert result.is_quiet()
@@ -169,3 +171,123 @@ def test_vllm(host, other_host, public, scan):
     assert result.cells["default/linux-x86_64/3.10"].command == f"uv pip install vllm --extra-index-url {index.url}"
     commit(15, "x86_64")
     assert scan(watch).causes == [("missing-build", "vllm")]
+
+
+def test_vllm_takes_torch_from_the_index_of_its_backend(host, public, scan):
+    [preset] = preset_config(["vllm"]).watch
+    sources = {name: url.replace("https://download.pytorch.org", host.url) for name, url in preset.sources.items()}
+    public.wheel("torch", "2.14.0", requires=["sympy"])
+    public.wheel("sympy", "1.14.0")
+    Index(host, "/whl/cpu").wheel("torch", "2.14.0+cpu", requires=["sympy"])
+    for folder, label, torch in (("", "", "2.14.0"), ("/cpu", ".cpu", "2.14.0+cpu")):
+        tag = "cp38-abi3-manylinux_2_28_x86_64"
+        Index(host, f"/nightly{folder}").wheel("vllm", f"0.30.0rc1.dev14+g1a2b3c4{label}", tag, [f"torch=={torch}"])
+    index = f"{host.url}/nightly/{{variant}}"
+    result = scan({"preset": "vllm", "index": index, "sources": sources, "variants": ["default", "cpu"]})
+    assert result.is_quiet()
+    assert [result.gets(cell, "torch") for cell in sorted(result.cells)] == ["2.14.0+cpu", "2.14.0"]
+
+
+def test_torchao(host, scan):
+    top = Index(host, "/nightly")
+    for variant, tag in (("cpu", "py3-none-any"), ("cu130", "cp310-abi3-manylinux_2_28_x86_64")):
+        index = Index(host, f"/nightly/{variant}")
+        index.wheel("torch", f"2.15.0.dev{night()}+{variant}", wheel_tag(LINUX, "3.10"), members={"torch.py": b""})
+        for page, days_ago in product((top, index), (0, 1)):
+            members = {"torchao/__init__.py": b"import torch"}
+            page.wheel("torchao", f"0.19.0.dev{night(days_ago)}+{variant}", tag, members=members)
+    watch = {"preset": "torchao", "index": f"{top.url}/{{variant}}"}
+    result = scan(watch)
+    assert result.is_quiet()
+    assert result.names("*") == ["cpu/linux-x86_64/3.10", "cu130/linux-x86_64/3.10"]
+    index.remove(f"torchao*{night()}*")
+    assert scan(watch).causes == [("missing-build", "torchao")]
+
+
+def test_flashinfer(host, scan):
+    root, tag = Index(host, "/whl/nightly"), "cp39-abi3-manylinux_2_28_x86_64"
+    for variant in ("cu128", "cu129", "cu130"):
+        index = Index(host, f"/whl/nightly/{variant}")
+        for days_ago in (0, 1):
+            index.wheel("flashinfer-jit-cache", f"0.6.1.dev{night(days_ago)}+{variant}", tag)
+            root.wheel("flashinfer-cubin", f"0.6.1.dev{night(days_ago)}")
+    watch = {"preset": "flashinfer", "index": f"{root.url}/{{variant}}", "sources": {"flashinfer-cubin": root.url}}
+    result = scan(watch, -1, "00:30")
+    assert result.is_quiet()
+    assert result.gets("cu129/linux-x86_64/3.10", "flashinfer-cubin") == f"0.6.1.dev{night()}"
+    index.remove(f"*{night()}*")
+    assert scan(watch, -1, "01:00").finding("missing-build").cells == ("cu130/linux-x86_64/3.10",)
+
+
+def test_sglang_takes_the_best_version_of_either_index(host, public, scan):
+    index = Index(host, "/whl/cu130")
+    index.wheel("sglang", f"0.5.14.dev{night()}", requires=["sglang-kernel==0.4.2"])
+    index.wheel("sglang-kernel", "0.4.1+cu130")
+    public.wheel("sglang-kernel", "0.4.2")
+    public.wheel("sglang", "0.5.13")
+    watch = {"preset": "sglang", "index": f"{host.url}/whl/{{variant}}"}
+    result = scan(watch)
+    assert result.verdicts() == {"ok"}
+    assert "--index-strategy unsafe-best-match" in result.cells["cu130/linux-x86_64/3.10"].command
+    assert scan(watch | {"index_strategy": "first-index"}).verdicts() == {"fails"}
+
+
+def test_onnxruntime_whose_versions_end_in_a_serial_number(host, scan):
+    index = Index(host, "/_packaging/feed/pypi/simple")
+    index.wheel("numpy", "2.4.1")
+    for serial, platform in product(("001", "004"), (LINUX, WINDOWS)):
+        index.wheel("onnxruntime-gpu", f"1.26.0.dev{night(17)}{serial}", wheel_tag(platform, "3.12"), ["numpy"])
+    watch = {"preset": "onnxruntime", "index": index.url}
+    assert scan(watch, 16).is_quiet()
+    assert str(day(17)) in scan(watch).says("stale-channel")
+
+
+def test_rocm_whose_dates_are_in_the_local_label(host, scan):
+    index, tag = Index(host), wheel_tag(LINUX, "3.12")
+    for days_ago in (1, 2):
+        sdk = f"10.1.0a{night(days_ago)}"
+        index.sdist("rocm", sdk, [f"rocm-sdk-core=={sdk}"])
+        index.wheel("rocm-sdk-core", sdk)
+        for torch, vision in (("2.12.0", "0.27.0"), ("2.13.0", "0.28.0"), ("2.14.0a0", "0.29.0a0")):
+            pack = f"amd-torch-device-gfx942=={torch}+rocm{sdk}; extra == 'device-all'"
+            index.wheel("amd-torch-device-gfx942", f"{torch}+rocm{sdk}")
+            index.wheel("torch", f"{torch}+rocm{sdk}", tag, [f"rocm=={sdk}", pack])
+            index.wheel("torchvision", f"{vision}+rocm{sdk}", tag, [f"torch=={torch}", "torch; extra == 'device-all'"])
+            index.wheel("torchaudio", f"{torch}+rocm{sdk}", tag, [f"torch=={torch}"])
+    watch = {"preset": "rocm", "index": index.url}
+    result = scan(watch)
+    assert result.is_quiet()
+    assert result.gets("default/linux-x86_64/3.12", "torch") == f"2.13.0+rocm10.1.0a{night(1)}"
+    assert result.cells["default/linux-x86_64/3.12"].last_good.night == day(1)
+    assert scan(watch, -5).causes == [("stale-channel", "torch")]
+
+
+def test_paddle(host, scan):
+    for variant in ("cu126", "cu129"):
+        index, members = Index(host, f"/packages/nightly/{variant}"), {"paddle/__init__.py": b""}
+        for days_ago in (1, 2):
+            index.wheel("paddlepaddle-gpu", f"3.3.0.dev{night(days_ago)}", "cp312-cp312-linux_x86_64", members=members)
+    watch = {"preset": "paddle", "index": f"{host.url}/packages/nightly/{{variant}}"}
+    assert scan(watch).is_quiet()
+    index.remove(f"*{night(1)}*")
+    assert scan(watch).finding("missing-build").cells == ("cu129/linux-x86_64/3.12",)
+
+
+def test_iree_on_one_flat_page(host, other_host, public, scan):
+    index = Index(host, files=other_host)
+    public.wheel("numpy", "2.4.1")
+    for part, days_ago in product(("compiler", "runtime"), (1, 2)):
+        public.wheel(f"iree-base-{part}", "3.11.0")
+        members, version = {f"iree/{part}/__init__.py": b""}, f"3.12.0rc{night(days_ago)}"
+        index.wheel(f"iree-base-{part}", version, wheel_tag(LINUX, "3.12"), ["numpy"], members=members)
+    watch = {"preset": "iree", "find_links": [index.flat]}
+    assert scan(watch).is_quiet()
+    index.remove(f"*runtime*{night(1)}*")
+    assert scan(watch).causes == [("missing-build", "iree-base-runtime")]
+
+
+def test_keras(public, scan):
+    public.wheel("keras-nightly", f"3.14.0.dev{night()}03", python=">=3.11")
+    result = scan({"preset": "keras"})
+    assert result.is_quiet()
+    assert result.cells["default/linux-x86_64/3.11"].command == "pip install keras-nightly"
