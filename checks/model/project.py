@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from checks.model.build import Build
+from checks.model.memory import Saved
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,6 @@ class Pin:
     why: str = ""  # a sentence on why it is not on that one
     ceiling: date | None = None  # no tracked build of a later night is recommended, in any cell
     regression: Regression | None = None
+
+
+PINNED = Saved("pin", Pin)  # under the key ""

@@ -21,7 +21,7 @@ from monitor.config.presets import read_preset
 from monitor.config.receivers import ReceiverSettings, receiver_module
 from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.variables import UnsetVariable, expand
-from monitor.config.watch import Watch
+from monitor.config.watch import PIN_FILE, Watch
 from monitor.errors import UsageError
 
 DEFAULT_PATH = Path("monitor.toml")
@@ -109,6 +109,8 @@ def _build(data: dict[str, Any], folder: Path) -> Config:
         if not isinstance(data.get(key, []), list):
             raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
     data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
+    for watch in data["watch"]:
+        watch.setdefault("pin_file", PIN_FILE)
     try:
         config = Config.model_validate(data, context=folder)
     except ValidationError as error:

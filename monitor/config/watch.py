@@ -23,6 +23,7 @@ from monitor.config.values import CellGlobs, RelativePath, Table, Word, each
 from monitor.config.variables import UnsetVariable
 
 PYPI = "pypi"
+PIN_FILE = "nightly-pins.txt"
 RECEIVER_TABLES = ("github", "slack")  # the receivers that have a table of their own, which a watch may override
 PLACEHOLDERS = ("{variant}", "{cuda}", "{cuda_major}", "{backend}")
 _PIP_ONLY = ("index", "extra_indexes", "find_links", "installer", "index_strategy", "own_first", "pre")
@@ -150,7 +151,7 @@ class Watch(Table):
     project: Annotated[ProjectPath | None, BeforeValidator(_project)] = None
     test: Annotated[str | None, BeforeValidator(_command)] = None
     test_timeout: Annotated[timedelta, BeforeValidator(values.age_limit)] = timedelta(hours=1)
-    pin_file: RelativePath | None = None
+    pin_file: RelativePath = Path(PIN_FILE)
     installer: Annotated[Literal["pip", "uv"], Word] = "pip"
     index_strategy: Annotated[Literal["first-index", "unsafe-first-match", "unsafe-best-match"], Word] = "first-index"
     own_first: bool = False

@@ -1,0 +1,207 @@
+"""`pyproject.toml`: dependencies, extras, dependency groups, and uv's sources."""
+
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.dependency_groups import resolve_dependency_groups
+from packaging.markers import Marker
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from monitor.errors import UsageError
+from monitor.project.declared import PYTHONS, Declared, parse_requirement, read_text, shown
+
+
+class _Dashed(BaseModel):
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"), defer_build=True)
+
+
+class _ProjectTable(_Dashed):
+    name: str
+    requires_python: str = ""
+    dependencies: list[str] = []
+    optional_dependencies: dict[str, list[str]] = {}
+    dynamic: list[str] = []
+
+
+class _UvIndex(_Dashed):
+    url: str
+    name: str = ""
+    explicit: bool = False
+    default: bool = False
+    format: str = "simple"
+
+
+class _UvSource(_Dashed):
+    index: str | None = None
+    extra: str | None = None
+    group: str | None = None
+
+
+class _Uv(_Dashed):
+    index: list[_UvIndex] = []
+    sources: dict[str, _UvSource | list[_UvSource]] = {}
+    index_url: str | None = None
+    extra_index_url: list[str] = []
+    find_links: list[str] = []
+    index_strategy: str | None = None
+    dev_dependencies: list[str] = []
+    constraint_dependencies: list[str] = []
+    override_dependencies: list[str] = []
+
+
+class _Files(_Dashed):
+    file: str | list[str]
+
+
+class _Dynamic(_Dashed):
+    dependencies: _Files | None = None
+    optional_dependencies: dict[str, _Files] = {}
+
+
+class _Setuptools(_Dashed):
+    dynamic: _Dynamic = _Dynamic()
+
+
+class _Tool(_Dashed):
+    uv: _Uv = _Uv()
+    setuptools: _Setuptools = _Setuptools()
+
+
+class Pyproject(_Dashed):
+    project: _ProjectTable | None = None
+    build_system: dict[str, Any] | None = None
+    dependency_groups: dict[str, list[str | dict[str, str]]] = {}
+    tool: _Tool = _Tool()
+
+
+def load_pyproject(path: Path) -> Pyproject:
+    try:
+        return Pyproject.model_validate(tomllib.loads(read_text(path)))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{shown(path)}: is not valid TOML: {error}") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"{shown(path)}: {'.'.join(map(str, fault['loc'][:4]))}: {fault['msg'].lower()}") from None
+
+
+class PyprojectReader:
+    """`read_requirements` reads a file in which setuptools finds dynamic dependencies."""
+
+    def __init__(self, declared: Declared, path: Path, read_requirements: Callable[[Path], None]) -> None:
+        self._declared, self._folder, self._place = declared, path.parent, shown(path)
+        self._read_requirements = read_requirements
+        self._file = load_pyproject(path)
+        self._project = self._file.project or _ProjectTable(name="")
+        self._extras = _normalised(self._project.optional_dependencies)
+        self._extra_files = _normalised(self._file.tool.setuptools.dynamic.optional_dependencies)
+        self._groups = _normalised(self._file.dependency_groups)
+        self._seen: set[tuple[str, str]] = set()
+
+    def read(self, parts: Sequence[str]) -> None:
+        declared, project, uv = self._declared, self._project, self._file.tool.uv
+        declared.name = project.name or declared.name
+        declared.pythons = self._pythons()
+        groups = {name: self._group(name) for name in (*self._groups, *["dev"] * bool(uv.dev_dependencies))}
+        declared.parts = {name: [] for name in self._extra_files} | groups | self._extras
+        start = len(declared.requirements)
+        if files := self._file.tool.setuptools.dynamic.dependencies:
+            self._read_files(files)
+        elif "dependencies" in project.dynamic:
+            declared.skip(self._place, "its dependencies", "they are dynamic, so only a build would tell them")
+        elif not self._file.project:
+            declared.skip(self._place, "its dependencies", "it has no [project] table")
+        self._add(project.dependencies, None)
+        for part in map(canonicalize_name, parts):
+            if part in groups:
+                self._add(groups[part], None)
+            if part not in groups or part in self._extras:
+                self._add_extra(part, None)
+        for line in uv.constraint_dependencies:
+            declared.require(line, self._place, constraint=True)
+        for line in uv.override_dependencies:
+            declared.skip(self._place, line, "overrides are not followed")
+        declared.requirements[start:] = self._on_indexes(declared.requirements[start:], parts)
+        self._read_indexes()
+
+    def _pythons(self) -> frozenset[str] | None:
+        try:
+            admitted = SpecifierSet(self._project.requires_python)
+        except InvalidSpecifier:
+            raise UsageError(f'{self._place}: requires-python is not a range such as ">=3.10"') from None
+        pythons = (name for name in PYTHONS if any(f"{name}.{patch}" in admitted for patch in range(30)))
+        return frozenset(pythons) if admitted else None
+
+    def _group(self, name: str) -> list[str]:
+        try:
+            lines = resolve_dependency_groups(self._file.dependency_groups, name) if name in self._groups else ()
+        except (ExceptionGroup, ValueError, RecursionError) as error:
+            reason = str(getattr(error, "exceptions", [error])[0]).partition("\n")[0]
+            raise UsageError(f"{self._place}: dependency-groups.{name}: {reason}") from None
+        return [*lines, *(self._file.tool.uv.dev_dependencies if name == "dev" else ())]
+
+    def _read_files(self, files: _Files) -> None:
+        for name in [files.file] if isinstance(files.file, str) else files.file:
+            self._read_requirements(self._folder / name)
+
+    def _add_extra(self, extra: str, marker: Marker | None) -> None:
+        if (extra, str(marker)) in self._seen:
+            return
+        self._seen.add((extra, str(marker)))
+        if len(self._seen) > 500 or len(str(marker)) > 2000:
+            raise UsageError(f"{self._place}: its extras include each other without end")
+        if extra in self._extras:
+            self._add(self._extras[extra], marker)
+        elif extra in self._extra_files:
+            self._read_files(self._extra_files[extra])
+        elif "optional-dependencies" in self._project.dynamic or not self._file.project:
+            self._declared.skip(self._place, f"the extra {extra}", "only a build would tell its requirements")
+        else:
+            known = f"there are: {', '.join(self._declared.parts)}" if self._declared.parts else "it has none"
+            raise UsageError(f"{self._place}: has no extra or dependency group named {extra}; {known}")
+
+    def _add(self, lines: Sequence[str], marker: Marker | None) -> None:
+        """Add requirements that hold where `marker` does. One on the project itself brings its extras."""
+        for line in lines:
+            requirement = parse_requirement(line, self._place)
+            if marker and marker != requirement.marker:
+                requirement.marker = Marker(f"({marker}) and ({requirement.marker})") if requirement.marker else marker
+            if canonicalize_name(requirement.name) != canonicalize_name(self._project.name):
+                self._declared.require(str(requirement), self._place)
+                continue
+            for extra in sorted(requirement.extras):
+                self._add_extra(canonicalize_name(extra), requirement.marker)
+
+    def _on_indexes(self, lines: Sequence[str], parts: Sequence[str]) -> Iterator[str]:
+        """Note the index that uv's sources give each requirement, and leave out those that they take from elsewhere."""
+        uv = self._file.tool.uv
+        urls, sources = {index.name: index.url for index in uv.index}, _normalised(uv.sources)
+        for line in lines:
+            name = canonicalize_name(parse_requirement(line, self._place).name)
+            options = found if isinstance(found := sources.get(name, []), list) else [found]
+            options = [one for one in options if canonicalize_name(one.extra or one.group or "") in ("", *parts)]
+            if options and not any(one.index for one in options):
+                self._declared.skip(self._place, line, "tool.uv.sources takes it from no index")
+                continue
+            if index := next((one.index for one in options if one.index), None):
+                if index not in urls:
+                    raise UsageError(f"{self._place}: tool.uv.sources.{name}: no [[tool.uv.index]] is named {index}")
+                self._declared.sources[name] = urls[index]
+            yield line
+
+    def _read_indexes(self) -> None:
+        declared, uv = self._declared, self._file.tool.uv
+        shared = [index for index in uv.index if not (index.explicit or index.default)]
+        declared.index = next((index.url for index in uv.index if index.default), uv.index_url) or declared.index
+        declared.extra_indexes += (*(index.url for index in shared if index.format != "flat"), *uv.extra_index_url)
+        declared.find_links += (*(index.url for index in shared if index.format == "flat"), *uv.find_links)
+        if uv.index or uv.extra_index_url or uv.index_url:
+            declared.options["installer"] = "uv"
+            declared.options |= {"index_strategy": uv.index_strategy} if uv.index_strategy else {}
+
+
+def _normalised(table: dict[str, Any]) -> dict[str, Any]:
+    return {canonicalize_name(name): value for name, value in table.items()}

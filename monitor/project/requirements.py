@@ -1,0 +1,108 @@
+"""Requirements files, with their options and includes, as pip reads them."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from monitor.errors import UsageError
+from monitor.project.declared import Declared, read_text, shown
+
+_SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
+_FLAGS = ("--pre", "--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes")
+_WITH_VALUE = (
+    *_SHORT.values(), "--extra-index-url", "--pypi-url", "--no-binary", "--only-binary", "--trusted-host",
+    "--use-feature", "--all-releases", "--only-final", "--hash", "--config-settings",
+)  # fmt: skip
+_ARCHIVE = re.compile(r"\.(whl|zip|tar|tar\.\w+|tgz)$", re.IGNORECASE)
+
+# Reads the project's own folder with these extras, and tells whether it could.
+OwnFolder = Callable[[list[str]], bool]
+
+
+class RequirementsReader:
+    """`ignored` is the pin file, which a project may include, and which must not hold its own watch back."""
+
+    def __init__(self, declared: Declared, ignored: Path | None, own_folder: OwnFolder) -> None:
+        self._declared, self._own_folder = declared, own_folder
+        self._read: set[tuple[Path, bool]] = set()
+        self._ignored = ignored and ignored.resolve()
+
+    def read(self, path: Path, constraint: bool = False, inside: tuple[Path, ...] = ()) -> None:
+        path = path.resolve()
+        if path in inside or len(inside) > 50:
+            raise UsageError(f"{shown(path)}: includes itself, or lies more than 50 includes deep")
+        if (inside and path == self._ignored) or (path, constraint) in self._read:
+            return
+        self._read.add((path, constraint))
+        for number, line in _logical_lines(read_text(path)):
+            place = f"{shown(path)}:{number}"
+            if not line.startswith("-"):
+                self._requirement(re.split(r"\s+--?[a-zA-Z]", line)[0], place, constraint)
+                continue
+            for option, value in _options(line, place):
+                if option not in ("--requirement", "--constraint"):
+                    self._option(option, value, place)
+                elif "://" in value:
+                    self._declared.skip(place, value, "files are not fetched")
+                else:
+                    self.read(path.parent / os.path.expandvars(value), option == "--constraint", (*inside, path))
+
+    def _requirement(self, line: str, place: str, constraint: bool) -> None:
+        name = re.split(r"[@;\[]", line)[0].strip()
+        if name.startswith(".") or re.search(r"[/\\]", name) or _ARCHIVE.search(name):
+            self._local(line, place, "it is not on an index")
+        else:
+            self._declared.require(os.path.expandvars(line), place, constraint)
+
+    def _local(self, line: str, place: str, why: str) -> None:
+        own = re.fullmatch(r"(?:file:)?\./?(?:\[([\w\s.,-]*)\])?", line)
+        if not (own and self._own_folder((own[1] or "").replace(",", " ").split())):
+            self._declared.skip(place, line, why)
+
+    def _option(self, option: str, value: str, place: str) -> None:
+        declared = self._declared
+        if option == "--editable":
+            self._local(value, place, "it is editable")
+        elif option in ("--index-url", "--pypi-url"):
+            declared.index = value
+        elif option == "--extra-index-url":
+            declared.extra_indexes.append(value)
+        elif option == "--find-links" and value.lower().startswith(("http://", "https://", "${")):
+            declared.find_links.append(value)
+        elif option in ("--find-links", "--no-binary", "--only-final") and value != ":none:":
+            declared.skip(place, f"{option} {value}", "the option is not followed")
+        elif option == "--no-index":
+            declared.index = ""
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number, joined with those that continue it, and without its comment."""
+    parts: list[str] = []
+    for number, line in enumerate([*text.splitlines(), ""], 1):
+        is_comment = line.lstrip().startswith("#")
+        parts.append(" " if is_comment else line.removesuffix("\\"))
+        if is_comment or not line.endswith("\\"):
+            if joined := re.split(r"(?:^|\s)#", "".join(parts))[0].strip():
+                yield number - len(parts) + 1, joined
+            parts = []
+
+
+def _options(line: str, place: str) -> Iterator[tuple[str, str]]:
+    try:
+        words = iter(shlex.split(line.replace("\\", "/")))
+    except ValueError:
+        raise UsageError(f"{place}: a quote is not closed") from None
+    for word in words:
+        if not word.startswith("-"):
+            raise UsageError(f"{place}: pip ignores a requirement that follows an option; give it a line of its own")
+        typed, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
+        known = (*_FLAGS, *_WITH_VALUE)
+        options = [name for name in known if name == _SHORT.get(typed, typed)]
+        options = options or [name for name in known if typed.startswith("--") and name.startswith(typed)]
+        if len(options) != 1:
+            raise UsageError(f"{place}: {typed[:50]!a} is not an option of a requirements file")
+        if options[0] in _WITH_VALUE and not (value := value or next(words, "")):
+            raise UsageError(f"{place}: {typed} needs a value")
+        yield options[0], value
