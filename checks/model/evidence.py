@@ -11,7 +11,7 @@ from typing import Any, Protocol, cast
 
 from checks.model import facts as requests
 from checks.model.binary import Binary
-from checks.model.build import Build, Install, Requirement
+from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Severity
 from checks.model.imports import ImportQuery, ImportTrace, Loss
@@ -88,6 +88,9 @@ class Publications(Protocol):
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """A tracked package's files on the own source of `variant`, of any label, with their nights."""
+
+    def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
+        """A tracked package's files on the own source that installers pass over for their names."""
 
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         """Platforms that have a listing of their own, which could not be read. `published` leaves them out."""

@@ -11,6 +11,9 @@ from packaging.version import Version
 MAX_FILE_NAME = 255  # no file system takes a longer one
 MAX_TAGS = 1000  # a compressed tag set stands for the product of its three parts
 
+# PEP 825 adds a label after the tags. A build tag starts with a digit, and a Python tag never does.
+_LABELLED = re.compile(r"([^-]+-[^-]+(?:-\d[^-]*)?-[^-\d][^-]*-[^-]+-[^-]+)-([0-9a-z_.]+)\.whl")
+
 
 class WheelName(NamedTuple):
     name: NormalizedName
@@ -25,6 +28,34 @@ def parse_wheel_name(file: str) -> WheelName | None:
     head, tag_text = split_wheel_name(file)
     release, tags = parse_wheel_head(head), parse_wheel_tags(tag_text)
     return WheelName(release[0], str(release[1]), release[2], tag_text, tags) if release and tags else None
+
+
+def variant_label(file: str) -> str | None:
+    """Return the label of a variant wheel (PEP 825). Installers pass over such a file unless they are told not to."""
+    match = _LABELLED.fullmatch(file)
+    return match[2] if match and parse_wheel_name(f"{match[1]}.whl") else None
+
+
+def why_refused(file: str) -> str | None:
+    """Say why installers pass over a wheel of this name, as the end of a sentence that starts with the file."""
+    if parse_wheel_name(file):
+        return None
+    if label := variant_label(file):
+        return f"has the variant label {label} (PEP 825), which pip and uv pass over"
+    parts = file.removesuffix(".whl").split("-")
+    if len(file) > MAX_FILE_NAME:
+        reason = f"it is longer than {MAX_FILE_NAME} characters"
+    elif not file.endswith(".whl") or len(parts) not in (5, 6):
+        reason = "it is not NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl, with no other hyphen"
+    elif not parse_wheel_head(f"{parts[0]}-0"):
+        reason = f"{parts[0]!r} is not a project's name"
+    elif not parse_wheel_head(f"{parts[0]}-{parts[1]}"):
+        reason = f"{parts[1]!r} is not a version"
+    elif not parse_wheel_head("-".join(parts[:-3])):
+        reason = f"{parts[2]!r} stands where a build tag would, and does not start with a digit"
+    else:
+        reason = f"{'-'.join(parts[-3:])!r} are not tags"
+    return f"has a name that installers refuse: {reason}"
 
 
 def split_wheel_name(file: str) -> tuple[str, str]:

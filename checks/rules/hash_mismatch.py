@@ -1,10 +1,10 @@
 """`hash-mismatch`: a file's bytes do not match the hash that its index lists."""
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.model.evidence import BadFile
 from checks.model.finding import Finding
 
-CHECK = Check("hash-mismatch")
+CHECK = Check("hash-mismatch", traits=(Trait.VERIFIES,))
 
 
 @CHECK.on_bad_file

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from checks.model.wheel_name import parse_wheel_name
+from checks.model.wheel_name import parse_wheel_name, variant_label, why_refused
 
 
 @pytest.mark.parametrize(
@@ -39,3 +39,32 @@ def test_a_name_is_read_as_packaging_reads_it(parts):
         assert parsed is None
     else:
         assert (parsed.name, parsed.version, parsed.build_tag, parsed.tags) == (name, str(version), build_tag, tags)
+
+
+@pytest.mark.parametrize(
+    ("file", "label"),
+    [
+        ("a-1.0-py3-none-any-cu128.whl", "cu128"),
+        ("a-1.0-2-cp312-cp312-win_amd64-null.whl", "null"),
+        ("a-1.0-2-py3-none-any.whl", None),  # a build tag
+        ("a-b-1.0-py3-none-any.whl", None),  # a hyphen in the project's name
+    ],
+)
+def test_a_variant_label_is_told_from_a_build_tag(file, label):
+    assert variant_label(file) == label
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [
+        ("a-1.0-py3-none-any-cu128.whl", "variant label cu128"),
+        ("a-1.0-py3-any.whl", "NAME-VERSION"),
+        ("a b-1.0-py3-none-any.whl", "'a b' is not a project's name"),
+        ("a-1.0_nightly-py3-none-any.whl", "'1.0_nightly' is not a version"),
+        ("a-1.0-x-py3-none-ANY.whl", "build tag"),
+        ("a-1.0-py3-none-any (1).whl", "are not tags"),
+    ],
+)
+def test_a_refused_name_comes_with_its_reason(file, words):
+    assert words in why_refused(file)
+    assert why_refused("a-1.0-py3-none-any.whl") is None

@@ -122,6 +122,9 @@ class MemoryEvidence:
     def published(self, variant, name):
         return [build for build in self.files if build.name == name and build.origin.own and not build.sdist]
 
+    def refused(self, variant, name):
+        return ()
+
     def unread_platforms(self, variant):
         return {}
 

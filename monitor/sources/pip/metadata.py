@@ -54,8 +54,8 @@ class Metadata:
             parsed |= {line: requirements.parse(requirements.repaired(line[:MAX_FIELD])) for line in self.invalid}
         self.usable = None not in parsed.values()
         self.declared = tuple(filter(None, parsed.values()))
-        extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
-        self._provides = extras if installer.needs_provides_extra else None
+        self.extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
+        self._provides = self.extras if installer.needs_provides_extra else None
         self._needs: dict[tuple[int, frozenset[str]], tuple[PipRequirement, ...]] = {}
 
     def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> tuple[PipRequirement, ...]:
