@@ -54,6 +54,16 @@ class GpuSupport:
         """Whether the package holds no GPU code, though an earlier build did."""
         return not targets_of(binary) and bool((past := self._libraries.past.of(binary)).native or past.ptx)
 
+    @property
+    def dependencies(self) -> list[Binary]:
+        """The dependencies whose GPU code users meet: the holder, and those that importing reaches."""
+        libraries = self._libraries
+        loaded = (libraries.loader.files.at(load.path) for load in libraries.trace.loads)
+        reached = {entry.binary.package for entry in libraries.loader.closure(*filter(None, loaded))}
+        found = [b for b in libraries.others if b.package in reached and not is_runtime_package(b.package)]
+        holders = {binary.package: binary for binary in (*found, self.holder) if binary and targets_of(binary)}
+        return list(holders.values()) if self.subjects else []
+
     def is_gpu_build(self, binary: Binary) -> bool:
         return bool(self.vendor) or parse_variant(self._libraries.build(binary).variant or "").family in VENDORS
 

@@ -2,14 +2,16 @@
 
 from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
-from checks.context.gpu_support import GpuSupport
+from checks.context.gpu_support import VENDORS, GpuSupport, family_of
 from checks.context.install import InstallContext
 from checks.context.load_history import LoadHistory
 from checks.context.past import PastBuilds
 from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_cudart_package, is_runtime_package
 from checks.cuda.nccl import release_of
+from checks.linking.c_apis import C_APIS, CApi
 from checks.linking.files import LibraryFile, has_bundle_hash
 from checks.linking.floors import TooNew, too_new
+from checks.linking.gpu_targets import own_code, with_kernel_packs
 from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, nccl_of, nccl_uses
 from checks.linking.python_api import OtherApi, for_other_api
@@ -38,8 +40,12 @@ class Libraries:
         others = [
             build for _, build in sorted(context.install.builds.items()) if not (build.sdist or build in subjects)
         ]
-        binaries = context.evidence.binaries(subjects, others, self._imported)
+        direct = _may_hold_kernels(context, others)
+        rest = [build for build in others if build not in direct]
+        binaries = context.evidence.binaries([*subjects, *direct], rest, self._imported)
+        binaries = with_kernel_packs(binaries, context.install)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
+        self.kernel_holders = [binary for binary in self.others[: len(direct)] if own_code(binary)]
         self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
         self._unreadable = {binary.package for binary in binaries if any(not fault.path for fault in binary.faults)}
         self._absent: dict[str, list[str]] = {}
@@ -59,7 +65,7 @@ class Libraries:
             here.search if here and not (musl and here.glibc) else Search(),
         )
         outside = [environment.system] if environment else []
-        return Loader(self.subjects, [*self.others, *outside], system, self._imported)
+        return Loader(self.subjects, [*self.others, *outside], system, self._imported, self.kernel_holders)
 
     def build(self, binary: Binary) -> Build:
         return self._context.install.builds[binary.package]
@@ -137,11 +143,11 @@ class Libraries:
         return list(too_new(self.loader, self.tracked, release, installed=bool(context.environment)))
 
     @cached_fact
-    def for_numpy1(self) -> list[LibraryFile]:
-        """The loaded libraries that know only NumPy 1, if the install has a later one."""
-        numpy = self._context.install.builds.get("numpy")
-        entries = self.loader.loaded if numpy and release_of(numpy.version) >= (2,) else ()
-        return [entry for entry in entries if entry.library and entry.library.for_numpy1]
+    def for_old_c_api(self) -> list[tuple[LibraryFile, CApi]]:
+        """The loaded libraries that know only an earlier C API of a package than the install has."""
+        builds = self._context.install.builds
+        apis = [a for a in C_APIS if a.package in builds and release_of(builds[a.package].version) >= (a.since,)]
+        return [(e, api) for api in apis for e in self.loader.loaded if e.library and api.is_too_old(e.library)]
 
     @cached_fact
     def for_other_api(self) -> list[OtherApi]:
@@ -152,14 +158,17 @@ class Libraries:
         damaged = {fault.path for binary in self.loader.binaries for fault in binary.faults}
         failing = {
             *self.lacking,
-            *self.for_numpy1,
+            *(entry for entry, _ in self.for_old_c_api),
             *(fault.entry for fault in self.for_other_api),
             *(lack.dependent for lack in self.undefined),
             *(fault.entry for fault in self.too_new),
             *(entry for entry in self.loader.loaded if entry.foreign or entry.path in damaged),
         }
         installed = bool(self._context.environment)
-        return Reach(self.loader, self.trace, self.tracked, failing, self.history.loaded, installed=installed)
+        has_gpu = installed and any(gpu.vendor == "NVIDIA" for gpu in self.gpus.required or ())
+        return Reach(
+            self.loader, self.trace, self.tracked, failing, self.history.loaded, installed=installed, has_gpu=has_gpu
+        )
 
     @cached_fact
     def imported_drivers(self) -> list[tuple[LibraryFile, str]]:
@@ -174,6 +183,11 @@ class Libraries:
     @cached_fact
     def past(self) -> PastBuilds:
         return PastBuilds(self._context)
+
+    def remember(self) -> None:
+        """Keep what this install's builds had, for the cell's next install."""
+        self.past.remember()
+        self.history.remember()
 
     @cached_fact
     def gpus(self) -> GpuSupport:
@@ -196,9 +210,23 @@ class Libraries:
         named = max((parse_variant(label).cuda for label in labels), key=len)
         if len(named) > 1:
             return named
-        needed = (cuda_major_of(name) for needs in self.loader.loaded.values() for name in needs)
-        major = named[0] if named else max(filter(None, needed), default=None)
+        # A package may hold libraries for several CUDAs. Then the installed one counts, or with none the oldest.
+        needed = [
+            (cuda_major_of(name), found) for needs in self.loader.loaded.values() for name, found in needs.items()
+        ]
+        met = max((major for major, found in needed if major and found), default=None)
+        major = named[0] if named else met or min((major for major, _ in needed if major), default=None)
         builds = context.install.builds.values()
         runtimes = [release_of(build.version)[:2] for build in builds if is_cudart_package(build.name)]
         fitting = [version for version in runtimes if major is None or version[:1] == (major,)]
         return max(fitting, default=(major,) if major else ())
+
+
+def _may_hold_kernels(context: InstallContext, others: list[Build]) -> list[Build]:
+    """Pick the direct dependencies to read whole, since nothing need link to their kernels: those of a GPU install."""
+    if family_of(context.cell) not in VENDORS and not any(map(is_runtime_package, context.install.builds)):
+        return []
+    direct = {wanted.name for name in context.tracked_names for wanted in context.install.requires.get(name, ())}
+    builds = [build for build in others if build.name in direct and not is_runtime_package(build.name)]
+    # A conda package can only be fetched whole, and its build string says whether it is for a GPU.
+    return [b for b in builds if context.policy.kind != "conda" or parse_variant(b.variant or "").family in VENDORS]

@@ -1,21 +1,19 @@
-"""How a tracked package's libraries loaded in its earlier builds in a cell."""
+"""How the tracked packages' libraries, and their direct dependencies' kernels, loaded in a cell's earlier installs."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from checks.context.cached import cached_fact
 from checks.context.install import InstallContext
-from checks.context.past import Span, extended, not_later, spans_from_json, spans_to_json
+from checks.context.past import Spans, extended, not_later
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown, Waiting
+from checks.model.memory import Saved
 from checks.model.variant import fits_variant
 
-STATE = "loads"  # its key in a cell's state
+LOADS = Saved("loads", dict[str, Spans])  # by package
 NO_DRIVER = "imports with no driver"
-
-Spans = Mapping[str, Span]
 
 
 class LoadHistory:
@@ -26,7 +24,7 @@ class LoadHistory:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self._stored: Mapping[str, Any] = context.state.get(STATE, {})
+        self._stored = context.recall(LOADS) or {}
         self._spans: dict[Binary, Spans] = {}
         self._is_postponed = False
 
@@ -42,24 +40,22 @@ class LoadHistory:
     def remember(self) -> None:
         """Add this install's builds to the cell's state."""
         context, state = self._context, dict(self._stored)
-        for binary in context.libraries.tracked:
+        for binary in _followed(context):
             if not binary.faults and not self._is_postponed:
-                earlier = (
-                    spans_from_json(state[binary.package]) if binary.package in state else self._spans.get(binary, {})
-                )
+                earlier = state.get(binary.package, self._spans.get(binary, {}))
                 still_there = {NO_DRIVER, *binary.paths}
                 kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
                 build = context.libraries.build(binary)
-                state[binary.package] = spans_to_json(extended(kept, _what_works(context, binary), build))
-        context.new_state[STATE] = state
+                state[binary.package] = extended(kept, _what_works(context, binary), build)
+        context.remember(LOADS, state)
 
     def _last_with(self, binary: Binary, item: str) -> str | None:
         context = self._context
-        if binary not in context.libraries.tracked:
+        if binary not in _followed(context):
             return None
         if binary not in self._spans:
             stored = self._stored.get(binary.package)
-            self._spans[binary] = self._before.get(binary.package, {}) if stored is None else spans_from_json(stored)
+            self._spans[binary] = self._before.get(binary.package, {}) if stored is None else stored
         span = self._spans[binary].get(item)
         return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
 
@@ -72,6 +68,10 @@ class LoadHistory:
                 self._is_postponed = True
                 raise
         return {}
+
+
+def _followed(context: InstallContext) -> list[Binary]:
+    return [*context.libraries.tracked, *context.libraries.kernel_holders]
 
 
 def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
@@ -91,9 +91,9 @@ def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
         state={},
     )
     spans = {
-        binary.package: extended({}, _what_works(earlier, binary), builds[binary.package])
-        for binary in earlier.libraries.tracked
-        if binary.package in builds
+        binary.package: extended({}, _what_works(earlier, binary), earlier.libraries.build(binary))
+        for binary in _followed(earlier)
+        if binary.package in builds or binary not in earlier.libraries.tracked
     }
     if earlier.postponed:
         raise earlier.postponed

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import PlainSerializer, PlainValidator
 
 from checks.context.gpu_support import may_use_gpus
 from checks.context.install import InstallContext
@@ -13,10 +15,8 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.evidence import BadFile
+from checks.model.memory import Saved
 from checks.model.variant import fits_variant
-
-STATE = "cover"  # its key in a cell's state
-SECTIONS = ("native", "ptx", "dlls")
 
 
 class Span(NamedTuple):
@@ -27,11 +27,26 @@ class Span(NamedTuple):
     last: str
 
 
+def _grouped(spans: Mapping[str, Span]) -> list[dict[str, Any]]:
+    """Store the items by span, since most things come and go together."""
+    groups: dict[Span, list[str]] = {}
+    for item, span in sorted(spans.items()):
+        groups.setdefault(span, []).append(item)
+    return [{**span._asdict(), "items": items} for span, items in groups.items()]
+
+
+def _ungrouped(groups: list[dict[str, Any]]) -> dict[str, Span]:
+    return {item: Span(*map(group.__getitem__, Span._fields)) for group in groups for item in group["items"]}
+
+
+Spans = Annotated[Mapping[str, Span], PlainValidator(_ungrouped), PlainSerializer(_grouped)]
+
+
 @dataclass(frozen=True)
 class Past:
-    native: Mapping[str, Span] = field(default_factory=dict)  # by GPU target
-    ptx: Mapping[str, Span] = field(default_factory=dict)
-    dlls: Mapping[str, Span] = field(default_factory=dict)  # by name, in lower case
+    native: Spans = field(default_factory=dict)  # by GPU target
+    ptx: Spans = field(default_factory=dict)
+    dlls: Spans = field(default_factory=dict)  # by name, in lower case
 
     def after(self, binary: Binary, build: Build, platform: str, imported: Collection[str] | None = None) -> "Past":
         """Add one more build. A DLL that it neither ships nor has among `imported` is forgotten."""
@@ -46,14 +61,11 @@ class Past:
         return Past(extended(self.native, native, build), extended(self.ptx, ptx, build), extended(wanted, dlls, build))
 
     def only(self, keep: Callable[[Span], bool]) -> "Past":
-        return Past(*({item: span for item, span in getattr(self, name).items() if keep(span)} for name in SECTIONS))
+        parts = (self.native, self.ptx, self.dlls)
+        return Past(*({item: span for item, span in spans.items() if keep(span)} for spans in parts))
 
-    def to_json(self) -> dict[str, Any]:
-        return {name: spans_to_json(getattr(self, name)) for name in SECTIONS}
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Past":
-        return cls(*(spans_from_json(data[name]) for name in SECTIONS))
+COVER = Saved("cover", dict[str, Past])  # by package
 
 
 class PastBuilds:
@@ -61,7 +73,7 @@ class PastBuilds:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self._stored: Mapping[str, Any] = context.state.get(STATE, {})
+        self._stored = context.recall(COVER) or {}
         self._known: dict[str, Past | None] = {}  # None if the build before must be asked for again
 
     def of(self, binary: Binary) -> Past:
@@ -74,7 +86,7 @@ class PastBuilds:
     def _recall(self, binary: Binary) -> Past | None:
         context, cell = self._context, self._context.cell
         if binary.package in self._stored:
-            return Past.from_json(self._stored[binary.package])
+            return self._stored[binary.package]
         needs_gpus = may_use_gpus(cell) and not (context.policy.required_gpus(cell) == () and targets_of(binary))
         if not (needs_gpus or cell.system == "windows"):
             return Past()
@@ -99,8 +111,8 @@ class PastBuilds:
                 build = libraries.build(binary)
                 if not binary.faults and fits_variant(build.variant, context.cell.variant):
                     past = past.after(binary, build, context.cell.platform, imported)
-                state[binary.package] = past.to_json()
-        context.new_state[STATE] = state
+                state[binary.package] = past
+        context.remember(COVER, state)
 
 
 def extended(spans: Mapping[str, Span], items: Iterable[str], build: Build) -> dict[str, Span]:
@@ -121,18 +133,6 @@ def not_later(context: InstallContext, binary: Binary, span: Span) -> bool:
     listed = context.evidence.candidates(context.cell, build.name)
     first = next((other for other in listed if other.version == span.first), None)
     return bool(first.release <= build.release) if first else by_night
-
-
-def spans_to_json(spans: Mapping[str, Span]) -> list[dict[str, Any]]:
-    """Group the items by span, since most things come and go together."""
-    groups: dict[Span, list[str]] = {}
-    for item, span in sorted(spans.items()):
-        groups.setdefault(span, []).append(item)
-    return [{**span._asdict(), "items": items} for span, items in groups.items()]
-
-
-def spans_from_json(groups: list[dict[str, Any]]) -> dict[str, Span]:
-    return {item: Span(*map(group.__getitem__, Span._fields)) for group in groups for item in group["items"]}
 
 
 def _night(build: Build) -> str | None:

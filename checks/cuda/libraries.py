@@ -67,6 +67,11 @@ def suggests_gpu_code(path: str) -> bool:
     return bool(re.search(r"cuda|gpu|rocm|[/_]hip|[/_]cu[a-z]", path.lower()))
 
 
+def runs_kernels(name: str) -> bool:
+    """Whether it is CUDA's runtime or run-time compiler. The other libraries each serve some operations only."""
+    return bool(re.match(r"(lib)?(cudart|nvrtc)", name))
+
+
 def is_plug_in(name: str) -> bool:
     return bool(_PLUG_IN.match(name))
 

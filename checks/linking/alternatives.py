@@ -5,11 +5,12 @@ import re
 from functools import lru_cache
 from string import digits
 
-from checks.cuda.libraries import is_cuda_library, is_runtime_library
+from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_library
 from checks.linking.files import LibraryFile, stem
 from checks.linking.loader import Loader
 
 _GPU_TARGET = re.compile(r"(sm|gfx|compute)_?\d+[a-f]?$")
+_TOOLKIT = re.compile(r"(cu|cuda|rocm)\d+x?$")
 _PLUG_IN_FOLDER = re.compile(r".*?/_?(plugins?|backends?|providers|vendors|qml)/", re.IGNORECASE)
 _SHARED = 4  # letters that two names of one word must start or end with
 
@@ -20,7 +21,15 @@ def is_alternative(loader: Loader, failing: LibraryFile, working: LibraryFile) -
     That holds under one folder of plug-ins, and for paths that differ in a number, as `codec4.so` and `codec5.so` do.
     Other pairs, such as `MPI.mpich.so` and `MPI.openmpi.so` or `tbbpool.so` and `omppool.so`, are easily matched by
     chance, so there `failing` must also lack a library that `working` does without.
+
+    Libraries for two CUDA versions each serve their own users, so one is left out only where the install has the other.
     """
+    if _toolkits(failing) and _toolkits(working) and _toolkits(failing) != _toolkits(working):
+        return is_for_other_toolkit(loader, failing, working)
+    return _belong_together(loader, failing, working)
+
+
+def _belong_together(loader: Loader, failing: LibraryFile, working: LibraryFile) -> bool:
     folder = _PLUG_IN_FOLDER.match(failing.path, max(0, failing.path.rfind("-packages/")))
     are_plug_ins = bool(folder and working.path.startswith(failing.path[: folder.end()]))
     words = _differing_words(failing.path, working.path)
@@ -33,13 +42,19 @@ def is_alternative(loader: Loader, failing: LibraryFile, working: LibraryFile) -
 
 
 def is_for_other_toolkit(loader: Loader, failing: LibraryFile, working: LibraryFile) -> bool:
-    """Whether `failing` is an alternative to `working` for another GPU toolkit, or another version of it."""
+    """Whether `failing` does the job of `working` for a GPU toolkit, or a version, other than the installed one."""
     lacks = set(filter(is_runtime_library, _lacks(loader, failing)))
-    has = set(filter(is_runtime_library, _needs(loader, working)))
-    if not (lacks and has and is_alternative(loader, failing, working)):
+    has = set(filter(is_runtime_library, _needs(loader, working) - _lacks(loader, working)))
+    if not (lacks and has and _belong_together(loader, failing, working)):
         return False
     other_version = not {_unnumbered(name) for name in lacks}.isdisjoint(map(_unnumbered, has))
     return other_version or {is_cuda_library(name) for name in lacks}.isdisjoint(map(is_cuda_library, has))
+
+
+def _toolkits(entry: LibraryFile) -> set[object]:
+    """Tell the toolkit that a library is for by the CUDA libraries that it needs, and by its path."""
+    needed = map(cuda_major_of, entry.library.needs if entry.library else ())
+    return {*filter(None, needed), *filter(_TOOLKIT.search, _words(entry.path.rpartition("-packages/")[2]))}
 
 
 def _lacks(loader: Loader, root: LibraryFile) -> set[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from checks.cuda.libraries import is_runtime_library, is_runtime_package
+from checks.cuda.packages import foreign_to
 from checks.linking.files import stem
 from checks.model.binary import Binary, required_name
 
@@ -17,6 +18,13 @@ def is_offered(binary: Binary, library: str, installed: Collection[str]) -> bool
     if _is_named_after((*binary.constrains, *names), library):
         return True
     return is_runtime_library(library) and any(map(is_runtime_package, names))
+
+
+def cuda_extras(binary: Binary, major: int) -> list[str]:
+    """List what a package's extras require of CUDA's own packages, less those that are for another major version."""
+    lines = (text.partition(";")[0].strip() for text in binary.requires if re.search(r"\bextra\s*==", text))
+    versions = {line: re.search(r"[=>]\s*(\d+)|$", line) for line in lines if is_runtime_package(required_name(line))}
+    return [line for line, v in versions.items() if v and not foreign_to(major, required_name(line), v[1] or "")]
 
 
 def _is_named_after(requirements: Sequence[str], library: str) -> bool:

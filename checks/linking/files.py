@@ -17,6 +17,15 @@ _ENDING = re.compile(r"(-[0-9a-f]{8,})*(\.(cpython-[\w-]+|cp\d+t?-\w+|abi3))?(\.
 
 # All but "preloaded" are sure. That one stands for a file of the right name which no search reaches.
 FoundVia = Literal["RPATH", "LD_LIBRARY_PATH", "RUNPATH", "system", "path", "loaded", "preloaded"]
+_WAYS = {
+    "RPATH": "found by RPATH, which comes before LD_LIBRARY_PATH",
+    "LD_LIBRARY_PATH": "found through LD_LIBRARY_PATH",
+    "RUNPATH": "found by RUNPATH",
+    "system": "found among the system's libraries",
+    "path": "found by its path",
+    "loaded": "loaded already by then",
+    "preloaded": "found only if it is loaded beforehand",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,13 @@ class Found(NamedTuple):
     entry: LibraryFile
     way: FoundVia
     opened_as: str = ""  # the path before links are followed, from which $ORIGIN is taken
+
+    @property
+    def origin(self) -> str:
+        """Which package put it there, and how the loader comes to it."""
+        binary = self.entry.binary
+        owner = "no package of this environment" if binary.kind == "system" or not binary.version else str(binary)
+        return f"installed by {owner}, {_WAYS[self.way]}"
 
 
 class FileIndex:

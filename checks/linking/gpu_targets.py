@@ -1,12 +1,14 @@
 """The GPU targets that a package is built for, out of all those that occur in its libraries."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from checks.cuda.gpus import covered, target_order
 from checks.cuda.libraries import is_runtime_library, is_runtime_package
-from checks.linking.files import is_bundled
+from checks.linking.files import LibraryFile, is_bundled
 from checks.model.binary import Binary, GpuCode
+from checks.model.build import Install
 
 
 class Targets(NamedTuple):
@@ -47,6 +49,27 @@ def own_code(binary: Binary) -> list[GpuCode]:
 
 def holds_gpu_code(binaries: Iterable[Binary]) -> bool:
     return any(binary.kernel_files or any(library.gpu_code for library in binary.libraries) for binary in binaries)
+
+
+def holds_own_gpu_code(entry: LibraryFile) -> bool:
+    is_own = is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
+    return bool(entry.library and entry.library.gpu_code and is_own and not is_bundled(entry.path))
+
+
+def with_kernel_packs(binaries: Sequence[Binary], install: Install) -> list[Binary]:
+    """Count the targets of AMD's device wheels, which hold kernels alone, for the package that they were split from.
+
+    That is the one that requires them, or that they are named after.
+    """
+    packs = [binary for binary in binaries if binary.kernel_files and not binary.paths]
+    merged = {binary: binary for binary in binaries}
+    for binary in (binary for binary in binaries if packs and not targets_of(binary)):
+        required = {requirement.name for requirement in install.requires.get(binary.package, ())}
+        own = [pack for pack in packs if pack.package in required or f"-{binary.package}-" in f"-{pack.package}"]
+        if own := [pack for pack in own if not is_runtime_package(pack.package)] or own:
+            merged[binary] = replace(binary, kernel_files=tuple({t: None for pack in own for t in pack.kernel_files}))
+            merged |= {pack: replace(pack, kernel_files=()) for pack in own}
+    return list(merged.values())
 
 
 def _usual(code: GpuCode) -> list[str]:

@@ -1,10 +1,11 @@
 """Which file the dynamic loader would take for each needed name."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
+from checks.linking.gpu_targets import holds_own_gpu_code
 from checks.linking.linux import LinuxSearch
 from checks.linking.macos import MacosSearch
 from checks.linking.system import FORMATS, System, is_musl
@@ -34,12 +35,18 @@ _RULES: dict[str, Callable[[FileIndex, System, Sequence[LibraryFile]], SearchRul
 class Loader:
     """Loads on paper the libraries at the paths in `imported`, in that order, and then every library of the subjects.
 
-    Python packages preload each other's libraries, so a name that no search path reaches is still found if any
-    package has a file of that name or soname.
+    Of the packages in `kernels_of`, the libraries that hold GPU code are loaded too. Python packages preload each
+    other's libraries, so a name that no search path reaches is still found if any package has a file of that name or
+    soname.
     """
 
     def __init__(
-        self, subjects: Sequence[Binary], others: Sequence[Binary], system: System, imported: Sequence[str] = ()
+        self,
+        subjects: Sequence[Binary],
+        others: Sequence[Binary],
+        system: System,
+        imported: Sequence[str] = (),
+        kernels_of: Collection[Binary] = (),
     ) -> None:
         self.subjects, self.binaries, self.system = subjects, [*subjects, *others], system
         self.files = FileIndex(self.binaries, system)
@@ -48,7 +55,7 @@ class Loader:
             entry
             for entry in self.files.entries
             if entry.library
-            and entry.binary in subjects
+            and (entry.binary in subjects or (entry.binary in kernels_of and holds_own_gpu_code(entry)))
             and system.can_import(entry.name)
             and not is_stand_in(entry.path)
         ]

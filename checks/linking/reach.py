@@ -6,9 +6,10 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from checks.cuda.libraries import is_plug_in, is_runtime_library, is_runtime_package
+from checks.cuda.libraries import cuda_wheel_of, is_plug_in, is_runtime_package, runs_kernels
 from checks.linking.alternatives import is_alternative, is_for_other_toolkit
 from checks.linking.files import LibraryFile, is_bundled, stem
+from checks.linking.gpu_targets import holds_own_gpu_code
 from checks.linking.loader import Loader
 from checks.model.binary import Binary
 from checks.model.imports import ImportTrace, Load
@@ -17,6 +18,7 @@ from checks.model.imports import ImportTrace, Load
 class Reason(Enum):
     IMPORTED = auto()
     GPU_CODE = auto()
+    RUNS_KERNELS = auto()  # it calls CUDA's runtime or compiler, on a machine that has a GPU
     LOADED_BEFORE = auto()
     NOTHING_IMPORTED = auto()  # importing reaches none of its package's libraries, so any may be the one that is used
 
@@ -35,6 +37,8 @@ class Proof(NamedTuple):
                 return f"importing loads {self.root.path}: {self.detail}"
             case Reason.GPU_CODE:
                 return f"{self.root.path} holds GPU code of {self.root.binary.package}"
+            case Reason.RUNS_KERNELS:
+                return f"{self.root.binary.package} uses the GPU through {self.root.path}"
             case Reason.LOADED_BEFORE:
                 return f"{self.root.path} still loaded in {self.detail}"
         return (
@@ -53,10 +57,11 @@ class Reach:
         loaded_before: Callable[[LibraryFile], str | None],
         *,
         installed: bool,
+        has_gpu: bool,
     ) -> None:
         """`failing` are the libraries with a fault of their own. `loaded_before` names a build in which one loaded."""
         self._loader, self._trace, self._tracked = loader, trace, tracked
-        self._failing, self._loaded_before = failing, loaded_before
+        self._failing, self._loaded_before, self._has_gpu = failing, loaded_before, has_gpu
         # A trace that ends at a fault does not show which libraries a sound import would reach.
         self._asks_for_more = installed or bool(trace.faults)
         loads = {loader.files.at(load.path): load for load in reversed(trace.loads) if load.sure}
@@ -68,11 +73,16 @@ class Reach:
 
     def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
         """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
-        return self.imported.get(entry) or (None if offered else self._needed.get(entry)) or self._regression(entry)
+        needed = None if offered else self._needed.get(entry)
+        return self.imported.get(entry) or self._for_this_gpu.get(entry) or needed or self._regression(entry)
+
+    def proof_for_any_toolkit(self, entry: LibraryFile) -> Proof | None:
+        """The same for a fault that would also meet those who have another CUDA than this install."""
+        return self.proof(entry) or self._gpu_code.get(entry)
 
     def is_back_end(self, entry: LibraryFile) -> bool:
         """Whether a library is a tracked package's, or is loaded by one, so that a fault in it is worth a note."""
-        return entry in self._tracked_roots
+        return any(root.binary in self._tracked for root in self._followed_roots.get(entry, ()))
 
     def loads(self, entry: LibraryFile) -> bool:
         return not any(other in self._failing for other in self._loader.closure(entry))
@@ -108,12 +118,34 @@ class Reach:
     def _needed(self) -> dict[LibraryFile, Proof]:
         return self._spread(proof for binary in self._loader.subjects for proof in self._needed_of(binary))
 
+    @cached_property
+    def _gpu_code(self) -> dict[LibraryFile, Proof]:
+        judged = [b for b in self._loader.subjects if b in self._tracked or not is_runtime_package(b.package)]
+        roots = (root for root in self._loader.roots if root.binary in judged and holds_own_gpu_code(root))
+        return self._spread(Proof(Reason.GPU_CODE, root) for root in roots)
+
+    @cached_property
+    def _for_this_gpu(self) -> dict[LibraryFile, Proof]:
+        """What a GPU cannot be used without, and that lacks nothing but libraries of CUDA itself."""
+        proofs = []
+        for root in self._loader.roots if self._has_gpu else ():
+            lacks = [name for entry in self._loader.closure(root) for name in self._loader.absent(entry)]
+            if lacks and all(cuda_wheel_of(name, (12,)) for name in lacks) and not self._is_for_other_toolkit(root):
+                if root in self._gpu_code:
+                    proofs.append(self._gpu_code[root])
+                elif root.binary in self._tracked and any(map(runs_kernels, lacks)):
+                    proofs.append(Proof(Reason.RUNS_KERNELS, root))
+        return self._spread(proofs)
+
+    def _is_for_other_toolkit(self, root: LibraryFile) -> bool:
+        siblings = (other for other in self._loader.roots if other.binary is root.binary and self.loads(other))
+        return not self.loads(root) and any(is_for_other_toolkit(self._loader, root, other) for other in siblings)
+
     def _needed_of(self, binary: Binary) -> Iterator[Proof]:
         own = [root for root in self._loader.roots if root.binary is binary and not is_bundled(root.path)]
         working = [root for root in own if self.loads(root)]
-        is_judged = binary in self._tracked or not is_runtime_package(binary.package)
-        for root in filter(_holds_own_gpu_code, own if is_judged else ()):
-            if root in working or not any(is_for_other_toolkit(self._loader, root, other) for other in working):
+        for root in own:
+            if root in self._gpu_code and holds_own_gpu_code(root) and not self._is_for_other_toolkit(root):
                 yield Proof(Reason.GPU_CODE, root)
         if self._is_unreached(binary):
             for root in self._without_alternatives(own, working):
@@ -137,16 +169,17 @@ class Reach:
         return [root for root in own if root not in excused]
 
     @cached_property
-    def _tracked_roots(self) -> dict[LibraryFile, list[LibraryFile]]:
-        """For each library, those of the tracked packages that are it or load it."""
+    def _followed_roots(self) -> dict[LibraryFile, list[LibraryFile]]:
+        """For each library, those that are it or load it: the tracked packages', and their dependencies' kernels."""
         roots = defaultdict(list)
         for root in self._loader.roots:
-            for entry in self._loader.closure(root) if root.binary in self._tracked else ():
+            is_followed = root.binary in self._tracked or root.binary not in self._loader.subjects
+            for entry in self._loader.closure(root) if is_followed else ():
                 roots[entry].append(root)
         return roots
 
     def _regression(self, entry: LibraryFile) -> Proof | None:
-        for root in self._tracked_roots.get(entry, ()):
+        for root in self._followed_roots.get(entry, ()):
             if build := self._loaded_before(root):
                 return Proof(Reason.LOADED_BEFORE, root, build)
         return None
@@ -164,8 +197,3 @@ def _by_import(entry: LibraryFile, load: Load, trace: ImportTrace) -> Proof:
     modules = list(dict.fromkeys((*(frame.module for frame in load.chain), load.module)))
     root = next((root for root in trace.roots if f"{root}.".startswith(f"{modules[0]}.")), modules[0])
     return Proof(Reason.IMPORTED, entry, " → ".join(modules), root)
-
-
-def _holds_own_gpu_code(entry: LibraryFile) -> bool:
-    is_own = is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
-    return bool(entry.library and entry.library.gpu_code and is_own)

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package
+from checks.context.library_findings import PackageFaults, by_package, cause_in, severity_of
+from checks.linking.c_apis import CApi
 from checks.linking.files import LibraryFile, is_stand_in
 from checks.linking.reach import Proof, Reason
 from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
 from checks.model.cell import ANY_PYTHON
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.imports import FaultKind, ImportFault
 from checks.model.level import Level
 from checks.model.wording import listing
@@ -32,7 +33,7 @@ class Mismatch(NamedTuple):
     but: str  # "the install has NumPy 2.0.2"
     evidence: str
     fix: str
-    remedy: tuple[str, ...] = ()
+    api: CApi | None = None
 
 
 @CHECK.on_install(Level.IMPORTS)
@@ -59,41 +60,48 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
             _rebuild(context),
             breaks=True,
             failing_imports=tuple(dict.fromkeys(fault.root for fault in faults)),
+            causes=tuple(Cause(fault.module, provider=package) for fault in faults[:SHOWN]),
         )
 
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    mismatches = [*_for_numpy1(context), *_for_other_api(context), *_loaded_in_vain(context)]
-    packages = {found.binary: found for found in by_package(libraries.reach, mismatches, lambda found: found.entry)}
+    mismatches = [*_for_old_c_api(context), *_for_other_api(context), *_loaded_in_vain(context)]
+    packages = {found.binary: found for found in by_package(context, mismatches, lambda found: found.entry)}
     for binary in libraries.tracked:
         if not (binary in packages and packages[binary].proofs) and (unusable := list(_unusable(context, binary))):
-            packages[binary] = PackageFaults(binary, unusable, [Proof(Reason.NOTHING_IMPORTED, unusable[0].entry)])
+            proof = Proof(Reason.NOTHING_IMPORTED, unusable[0].entry)
+            packages[binary] = PackageFaults(binary, unusable, [proof], severity_of(context, proof))
     reported = {finding.package for finding in context.findings if finding.check == CHECK.name}
-    return (_finding(package) for binary, package in packages.items() if binary.package not in reported)
+    return (_finding(context, package) for binary, package in packages.items() if binary.package not in reported)
 
 
-def _finding(package: PackageFaults[Mismatch]) -> Finding:
+def _finding(context: InstallContext, package: PackageFaults[Mismatch]) -> Finding:
     first = package.faults[0]
+    survives = all(fault.api and package.binary.package in fault.api.survivors for fault in package.faults)
+    if survives and context.environment and package.severity is Severity.ERROR:
+        package = package._replace(severity=Severity.WARNING)
     return package.finding(
         CHECK.name,
         f"{package.binary} has a library for {first.built_for}, but {first.but}",
         [mismatch.evidence for mismatch in package.faults[:SHOWN]],
         " ".join(dict.fromkeys(mismatch.fix for mismatch in package.faults)),
-        remedy=first.remedy,
+        (cause_in(fault.entry, provider=fault.api.package if fault.api else None) for fault in package.faults),
+        remedy=(f"{first.api.package}<{first.api.since}",) if first.api else (),
     )
 
 
-def _for_numpy1(context: InstallContext) -> Iterator[Mismatch]:
-    for entry in context.libraries.for_numpy1:
+def _for_old_c_api(context: InstallContext) -> Iterator[Mismatch]:
+    for entry, api in context.libraries.for_old_c_api:
+        old, new, bound = f"{api.title} {api.since - 1}", f"{api.title} {api.since}", f"{api.package}<{api.since}"
         yield Mismatch(
             entry,
-            "NumPy 1",
-            f"the install has {context.install.builds['numpy']}",
-            f"{entry.path} looks for NumPy's C API in numpy.core only",
-            f"Build {entry.binary.package} against NumPy 2, which serves NumPy 1 too, or require numpy<2.",
-            ("numpy<2",),
+            old,
+            f"the install has {context.install.builds[api.package]}",
+            f"{entry.path} {api.sign}",
+            f"Build {entry.binary.package} against {new}, which serves {old} too, or require {bound}.",
+            api,
         )
 
 

@@ -1,6 +1,6 @@
 """`cuda-mismatch`: an NVIDIA library of the install, other than NCCL, belongs to another CUDA major.
 
-In `inspect --driver`, also a CUDA that is too new for the driver.
+In `inspect`, also a CUDA that is too new for the driver.
 """
 
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,7 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 @CHECK.on_install(Level.LIBRARIES)
 def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
-    """Hold the install's CUDA, and the GPUs that were named, against the driver that `inspect` was given."""
+    """Hold the install's CUDA, and the GPUs that were named, against the driver that `inspect` was given or found."""
     if not context.policy.driver:
         return
     libraries, platform = context.libraries, context.cell.platform
@@ -41,7 +41,8 @@ def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
     holder = max(binaries, key=lambda binary: sum(code.size for code in own_code(binary)), default=None)
     cuda, gpus = libraries.cuda, libraries.gpus.required or ()
     if not (holder and own_code(holder) and cuda):
-        yield Skip(Level.LIBRARIES, "the driver, since no package that is built with CUDA was found")
+        if not context.environment:
+            yield Skip(Level.LIBRARIES, "the driver, since no package that is built with CUDA was found")
         return
     by_ptx = any(coverage(gpu, *targets_of(holder)) == "ptx" for gpu in gpus)
     needs = {f"{holder} is built with CUDA {dotted(cuda)}, which": minimum_driver(cuda, platform, ptx=by_ptx)}

@@ -2,17 +2,17 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.context.past import Past, Span
 from checks.cuda.gpus import Gpu, coverage, gpu_of, most_used_first, target_order
 from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level
 from checks.model.wording import listing
 
-CHECK = Check("gpu-dropped", supersedes=("size-jump",))
+CHECK = Check("gpu-dropped", supersedes=("size-jump",), traits=(Trait.SOME_GPUS,))
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -23,11 +23,12 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
         for binary in gpus.subjects
         if targets_of(binary) or (gpus.lost_its_code(binary) and not gpus.is_gpu_build(binary))
     ]
-    if gpus.required and gpus.holder:
-        findings.append(_dropped(gpus.holder, targets_of(gpus.holder), Past(), gpus.required, gpus.blamed.package))
-    elif gpus.required and gpus.without_code and gpus.blamed.libraries and not (gpus.vendor or context.environment):
+    for binary in gpus.dependencies if gpus.required else ():
+        chain = context.install.chain(context.tracked_names, binary.package)
+        blamed = chain[0].name if chain[1:] or context.environment else gpus.blamed.package
+        findings.append(_dropped(binary, targets_of(binary), Past(), gpus.required, blamed))
+    if gpus.required and gpus.without_code and gpus.blamed.libraries and not (gpus.vendor or context.environment):
         findings.append(_dropped(gpus.blamed, Targets(), Past(), gpus.required))
-    past.remember()
     return filter(None, findings)
 
 
@@ -63,6 +64,7 @@ def _dropped(
         tuple(evidence),
         f"Add {listing(_fewest_targets([*lost, *slower]), 12)} to the build's architectures. "
         "If the change is deliberate, announce it, and list the GPUs that remain in the watch's `gpus`.",
+        causes=(Cause(provider=binary.package),),
     )
 
 

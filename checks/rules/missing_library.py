@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package
-from checks.linking.extras import is_offered
+from checks.context.library_findings import PackageFaults, by_package, cause_in
+from checks.cuda.libraries import cuda_wheel_of
+from checks.linking.extras import cuda_extras, is_offered
 from checks.linking.files import LibraryFile
+from checks.linking.reach import Proof
 from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
+from checks.model.binary import Binary
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.wording import listing
@@ -33,18 +36,19 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
             why = "not given" if context.is_given else "not read"
             yield Skip(Level.LIBRARIES, f"what {binary.package} may load from {listing(unknown)} ({why})")
 
-    def is_optional(lack: Lack) -> bool:
-        return not lack.out_of_reach and is_offered(lack.dependent.binary, lack.name, context.install.builds)
+    def proof_of(lack: Lack) -> Proof | None:
+        offered = not lack.out_of_reach and is_offered(lack.dependent.binary, lack.name, context.install.builds)
+        return libraries.reach.proof(lack.dependent, offered=offered)
 
     lacks = [*_absent(context), *_out_of_reach(context)]
     findings = {
         package.binary.package: _finding(context, package)
-        for package in by_package(libraries.reach, lacks, lambda lack: lack.dependent, is_optional)
+        for package in by_package(context, lacks, lambda lack: lack.dependent, proof_of)
     }
     for warning in _new_driver_needs(context):
         if (other := findings.get(warning.package or "")) is None or other.severity is Severity.INFO:
             findings[warning.package or ""] = warning
-    libraries.history.remember()
+    libraries.remember()
     yield from findings.values()
 
 
@@ -84,7 +88,17 @@ def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
     problems += [f"no longer finds {listing(lost, 4)} by its search paths"] if lost else []
     evidence = [line for lacks in by_name.values() for line in _evidence(lacks)]
     fixes = dict.fromkeys(_fix(context, lacks[0]) for lacks in by_name.values())
-    return package.finding(CHECK.name, f"{binary} {', and '.join(problems)}", evidence, " ".join(list(fixes)[:3]))
+    summary = f"{binary} {', and '.join(problems)}"
+    causes = (cause_in(lacks[0].dependent, name) for name, lacks in by_name.items())
+    remedy = _cuda_wheels(context, binary, absent) if binary.kind == "wheel" else ()
+    return package.finding(CHECK.name, summary, evidence, " ".join(list(fixes)[:3]), causes, remedy=remedy)
+
+
+def _cuda_wheels(context: InstallContext, binary: Binary, names: list[str]) -> tuple[str, ...]:
+    """Name NVIDIA's wheels with the libraries, and those of the package's extras, which it may open at run time."""
+    cuda = context.libraries.cuda
+    wheels = list(filter(None, (cuda_wheel_of(name, cuda) for name in names)))
+    return (*wheels, *cuda_extras(binary, cuda[0])) if wheels and cuda else tuple(wheels)
 
 
 def _evidence(lacks: list[Lack]) -> Iterator[str]:
@@ -148,4 +162,5 @@ def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
             ),
             f"Open {names} at first use instead of linking to it. "
             "If the need is deliberate, list it in the watch's `host_provides`.",
+            causes=tuple(cause_in(entry, name) for entry, name in own[:10]),
         )

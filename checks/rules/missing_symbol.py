@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import MOST_LINES, PackageFaults, by_package
+from checks.context.library_findings import MOST_LINES, PackageFaults, by_package, causes_of, origins
 from checks.linking.demangling import bare_name, readable
 from checks.linking.symbols import Undefined, describe
 from checks.model.finding import Finding
@@ -19,10 +19,10 @@ LONGEST_NAMES = 100  # characters of them in a summary
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     lacks = [lack for lack in context.libraries.undefined if not lack.from_nccl]
-    return map(_finding, by_package(context.libraries.reach, lacks, lambda lack: lack.dependent))
+    return (_finding(context, package) for package in by_package(context, lacks, lambda lack: lack.dependent))
 
 
-def _finding(package: PackageFaults[Undefined]) -> Finding:
+def _finding(context: InstallContext, package: PackageFaults[Undefined]) -> Finding:
     binary, lacks = package.binary, package.faults
     symbols = list(dict.fromkeys(symbol for lack in lacks for symbol in lack.symbols))
     entries = [entry for lack in lacks for entry in ((lack.provider,) if lack.provider else lack.suspects)]
@@ -47,8 +47,8 @@ def _finding(package: PackageFaults[Undefined]) -> Finding:
             f"Require the version of {listing(provider.package for provider in providers)} that {binary.package} was "
             "built against, or build against the one that is installed."
         )
-    evidence = [*map(describe, lacks[: MOST_LINES - 1])]
+    evidence = [*origins(context, lacks[0]), *map(describe, lacks[: MOST_LINES - 5])]
     if readable(symbols[0]) != symbols[0] and len(symbols[0]) < 3 * LONGEST_NAMES:
         evidence.append(f"the loader would name it {symbols[0]}")
     summary = f"{binary} imports {named}, which {'are' if symbols[1:] else 'is'} {where}"
-    return package.finding(CHECK.name, summary, evidence, fix)
+    return package.finding(CHECK.name, summary, evidence, fix, (cause for lack in lacks for cause in causes_of(lack)))

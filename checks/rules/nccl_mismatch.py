@@ -9,7 +9,7 @@ from dataclasses import replace
 from checks.context.check import Check
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package
+from checks.context.library_findings import PackageFaults, by_package, causes_of, origins
 from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
 from checks.cuda.libraries import cuda_major_of
@@ -18,7 +18,7 @@ from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, old
 from checks.linking.symbols import Undefined, describe
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level
 from checks.model.variant import dotted, parse_variant, variant_in_name
 from checks.model.wording import listing
@@ -39,7 +39,15 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
 
 def _foreign(library: ForeignLibrary) -> Finding:
     package = library.requirer or library.build.name
-    return Finding(CHECK.name, Severity.ERROR, package, library.summary, library.evidence, library.fix)
+    return Finding(
+        CHECK.name,
+        Severity.ERROR,
+        package,
+        library.summary,
+        library.evidence,
+        library.fix,
+        causes=(Cause(provider=library.build.name),),
+    )
 
 
 @CHECK.on_watch
@@ -63,7 +71,7 @@ def between_pythons(scan: ScanContext) -> Iterator[Finding]:
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
     lacks = (lack for use in libraries.nccl_uses for lack in use.lacks)
-    lacking = {package.binary: package for package in by_package(libraries.reach, lacks, lambda lack: lack.dependent)}
+    lacking = {package.binary: package for package in by_package(context, lacks, lambda lack: lack.dependent)}
     for use in libraries.nccl_uses:
         if package := lacking.get(use.binary):
             yield _lacks_symbols(context, replace(use, lacks=tuple(package.faults)), package)
@@ -78,7 +86,7 @@ def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults
         if use.package and use.version and not context.is_given:
             oldest, searched = _oldest(context, use.package, use.missing, use.version), True
     got = f"NCCL {use.version}" if use.version else use.gets.entry.path
-    evidence = [*map(describe, use.lacks[:10])]
+    evidence = [*origins(context, use.lacks[0]), *map(describe, use.lacks[:10])]
     tags = [tag for symbol in use.missing if (tag := first_tag(symbol))]
     floor = dotted(max(tags)) if tags and max(tags) > release_of(use.version or "") else None
     if floor and len(tags) == len(use.missing):
@@ -96,6 +104,7 @@ def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults
         f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks",
         evidence,
         f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}.",
+        (cause for lack in use.lacks for cause in causes_of(lack)),
     )
 
 
@@ -121,6 +130,7 @@ def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
         (f"{posixpath.basename(use.gets.entry.path)} is NCCL {use.version}, from {provider}",),
         f"Require the NCCL for CUDA {max(wanted)}.",
         breaks=bool(named),
+        causes=(Cause(library=use.gets.entry.name, provider=provider.package),),
     )
 
 

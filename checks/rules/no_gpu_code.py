@@ -1,15 +1,21 @@
 """`no-gpu-code`: a GPU variant's package lost all its GPU code, or no library of the install holds any."""
 
+import fnmatch
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past
+from checks.cuda.frameworks import FRAMEWORKS, Framework
 from checks.cuda.gpus import Gpu, most_used_first, target_order
-from checks.cuda.packages import CUDA_COUNTERPARTS
+from checks.cuda.toolkits import driver_suffices, minimum_driver
+from checks.linking.gpu_targets import holds_gpu_code
 from checks.model.binary import Binary
+from checks.model.build import Build
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
+from checks.model.variant import parse_variant
 from checks.model.wording import listing
 
 CHECK = Check("no-gpu-code", supersedes=("size-jump",))
@@ -30,26 +36,44 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
 
 
 def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Iterator[Finding]:
-    """Tell a user who asks about a GPU that a package is a CPU build, or that nothing here has code for any."""
-    install, gpus = context.install, context.libraries.gpus
+    """Tell a user who has a GPU that a package is a CPU build, or that nothing here has code for any."""
+    install, tracked = context.install, context.tracked_names
     cards = listing(gpu.best_known for gpu in most_used_first(required))
-    used = [name for tracked in context.tracked_names for name in (tracked, *install.closure(tracked))]
-    # Many conda packages have a CPU build that no one expects to use a GPU, so those count only if nothing else does.
-    builds = (install.builds[name] for name in used if name in install.builds)
-    for_cpus = [build for build in builds if build.variant == "cpu" and (gpus.without_code or "+" in build.version)]
-    if build := max(for_cpus, key=lambda build: len(install.dependents(build.name)), default=None):
-        yield Finding(CHECK.name, Severity.ERROR, build.name, f"{build} is a CPU build, so it cannot use {cards}")
-    elif gpus.without_code:
-        summary = f"No package of this environment holds GPU code, so none can use {cards}"
-        yield Finding(CHECK.name, Severity.ERROR, _meant_for_gpus(context, gpus.without_code), summary)
+    used = {name for root in tracked for name in (root, *install.closure(root))}
+    for_cpus = [build for build in install.builds.values() if build.name in used and _is_cpu_build(context, build)]
+    for build in for_cpus:
+        # One that builds on another CPU build, as torchvision does on torch, goes with that.
+        if not any(other.name in install.closure(build.name) for other in for_cpus):
+            framework = FRAMEWORKS.get(build.name, Framework((build.name,)))
+            severity = Severity.WARNING if framework.suits_cpus and build.name not in tracked else Severity.ERROR
+            remedy = framework.for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ()
+            summary = f"{build} is a CPU build, so it cannot use {cards}"
+            fix = f"Install a build of {build.name} for this GPU."
+            yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=_for_driver(context, remedy))
+    if not for_cpus and context.libraries.gpus.without_code:
+        yield Finding(CHECK.name, Severity.INFO, None, f"No package here holds GPU code, so none would use {cards}")
 
 
-def _meant_for_gpus(context: InstallContext, binaries: Sequence[Binary]) -> str | None:
-    """Name a framework, else the one tracked package. Most others, such as SciPy, have no GPU build to offer."""
-    frameworks = [binary for binary in binaries if binary.package in ("torch", *CUDA_COUNTERPARTS)]
-    tracked = [binary for binary in binaries if {binary.package} == set(context.tracked_names) and binary.libraries]
-    sizes = {b.package: sum(len(library.exports.digests) for library in b.libraries) for b in frameworks or tracked}
-    return max(sizes, key=sizes.__getitem__, default=None)
+def _is_cpu_build(context: InstallContext, build: Build) -> bool:
+    libraries, framework = context.libraries, FRAMEWORKS.get(build.name)
+    if build.variant == "cpu" and not framework:
+        # Many conda packages have a CPU build that no one expects to use a GPU, so those count only if nothing does.
+        return "+" in build.version or bool(libraries.gpus.without_code)
+    if not framework or context.cell.system == "macos" or parse_variant(build.variant or "cpu").family != "cpu":
+        return False
+    return not fnmatch.filter(context.install.builds, framework.plug_ins) and not holds_gpu_code(
+        [libraries.whole(build)]
+    )
+
+
+def _for_driver(context: InstallContext, requirements: Sequence[str]) -> tuple[str, ...]:
+    """Pick the first requirement that names no CUDA which is too new for the driver."""
+    driver, platform = context.policy.driver, context.cell.platform
+    for requirement in requirements:
+        cuda = tuple(map(int, re.findall(r"cuda(\d+)", requirement)))
+        if not driver or driver_suffices(driver, minimum_driver(cuda, platform)):
+            return (requirement,)
+    return ()
 
 
 def _lost(binary: Binary, past: Past) -> Finding:

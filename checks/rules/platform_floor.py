@@ -2,22 +2,24 @@
 
 from collections.abc import Iterator
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package
+from checks.context.library_findings import PackageFaults, by_package, cause_in
 from checks.linking.floors import REFUSES_EXECUTABLE_STACK, Floor, Promise, TooNew
 from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.variant import dotted
 from checks.model.wording import listing
 
-CHECK = Check("platform-floor")
+CHECK = Check("platform-floor", traits=(Trait.OTHER_SYSTEMS,))
 
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    return map(_finding, by_package(libraries.reach, libraries.too_new, lambda fault: fault.entry))
+    # A publisher's promise holds for every CUDA that the package serves; an environment has only one.
+    proof = libraries.reach.proof if context.environment else libraries.reach.proof_for_any_toolkit
+    return map(_finding, by_package(context, libraries.too_new, lambda f: f.entry, lambda f: proof(f.entry)))
 
 
 def _finding(package: PackageFaults[TooNew]) -> Finding:
@@ -37,7 +39,10 @@ def _finding(package: PackageFaults[TooNew]) -> Finding:
         fixes.append("Link with -Wl,-z,noexecstack, and give assembly sources a .note.GNU-stack section.")
     summary = f"{package.binary} needs {'; it also needs '.join(problems)}"
     breaks = any(fault.breaks for fault in package.faults)
-    return package.finding(CHECK.name, summary, evidence, " ".join(fixes), breaks=breaks)
+    causes = [cause_in(fault.entry, floor.soname or None, filter(None, [floor.name])) for floor, fault in floors]
+    return package.finding(
+        CHECK.name, summary, evidence, " ".join(fixes), [*causes, *map(cause_in, stacks)], breaks=breaks
+    )
 
 
 def _named(floor: Floor) -> str:

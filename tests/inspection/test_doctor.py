@@ -86,18 +86,14 @@ def test_a_cpu_build_is_named_when_a_gpu_is_asked_for(venv):
     assert [found["summary"] for found in report["findings"]] == [
         "core 2+cpu is a CPU build, so it cannot use A100 (sm_80)"
     ]
-    assert report["command"] == "nightly-monitor advise core --python 3.12 --gpu A100"
+    assert report["command"] == "python -m pip install core"
 
 
 @pytest.mark.parametrize(
     ("core", "named", "command"),
     [
-        ("jaxlib", "jaxlib", "python -m pip install 'jax[cuda12]'"),
-        (
-            "onnxruntime",
-            "onnxruntime",
-            "python -m pip uninstall -y onnxruntime && python -m pip install onnxruntime-gpu",
-        ),
+        ("jaxlib", "jaxlib", "python -m pip install 'jax[cuda13]'"),
+        ("onnxruntime", "onnxruntime", None),
         ("parser", None, None),
     ],
 )

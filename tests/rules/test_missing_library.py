@@ -84,7 +84,7 @@ def test_gpu_code_for_another_toolkit_than_the_installed_one_is_optional(working
         (f"MPI.mpich{SO}", f"MPI.openmpi{SO}", "info"),
         (f"omppool{SO}", f"tbbpool{SO}", "info"),
         ("libcodec4.so", "libcodec5.so", "info"),
-        ("cu12/libops.so", "cu13/libops.so", "info"),
+        ("cu12/libops.so", "cu13/libops.so", "error"),  # each serves its own CUDA
         ("vendors/a/libCompiler_A.so", "vendors/b_c/dispatch/libDispatch_B.so", "info"),
         (f"_fast{SO}", f"_image{SO}", "error"),
         ("libmain.so", "plugins/libextra.so", "error"),  # no plug-in loads
@@ -130,6 +130,19 @@ def test_a_back_end_that_loaded_before_is_an_error_until_it_loads_again():
         assert f"app/_tbb{SO} still loaded in app 1.dev20250609" in only(result, CHECK).evidence
     assert kinds(judge(night(12, ""), after=second)) == []
     assert severity(judge(night(8, "libtbb.so.12"), after=second)) == "info"  # it lost nothing that came later
+
+
+def test_a_direct_dependencys_kernels_that_need_the_previous_cuda_are_an_error():
+    def install(day, major):
+        runtime = package(f"nvidia-cuda-runtime-cu{major}", {f"nvidia/libcudart.so.{major}": so()})
+        members = {"ops/__init__.py": "", "ops/libkernels.so": so("libcudart.so.12", gpus="sm_80")}
+        return nightly(day, IMPORTS_CORE, ["ops", runtime.name]), package("ops", members), runtime
+
+    first = judge(*install(10, 13), after=judge(*install(9, 12)))
+    for result in (first, judge(*install(11, 13), after=first)):
+        finding = only(result, CHECK)
+        assert (finding.package, finding.causes[0].library) == ("ops", "libcudart.so.12")
+    assert kinds(judge(*install(10, 13))) == []  # they were never seen to load
 
 
 def test_the_previous_build_is_read_only_when_a_fault_hangs_on_it():

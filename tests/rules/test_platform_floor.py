@@ -45,6 +45,20 @@ def test_a_dependency_is_only_held_against_the_system(version, found):
     assert kinds(judge(package("app", {"app/__init__.py": "import dep"}, ["dep"]), dependency)) == found
 
 
+@pytest.mark.parametrize("gpus", ["", "sm_80"])
+@pytest.mark.parametrize("requires", [[], ["nvidia-cuda-runtime-cu11"]])
+def test_a_library_for_another_cuda_is_no_excuse(gpus, requires):
+    needs = "libc.so.6 libcudart.so.{}" if requires else "libc.so.6"
+    members = {
+        "app/libapp_cuda118.so": so(needs.format("11.0"), gpus=gpus),
+        "app/libapp_cuda126.so": so(needs.format("12"), gpus=gpus, versions_needed={"libc.so.6": ("GLIBC_2.34",)}),
+    }
+    runtime = package("nvidia-cuda-runtime-cu11", {"nvidia/libcudart.so.11.0": so()})
+    result = judge(package("app", members, requires), runtime)
+    is_used = gpus or not requires  # else nothing says that this install's users would choose it
+    assert (CHECK, "error" if is_used else "info", "app") in kinds(result)
+
+
 def test_a_back_end_for_newer_systems_stays_a_note():
     members = {
         "app/__init__.py": "from . import _x",
