@@ -1,11 +1,11 @@
 """A downstream team's own project, and the night that it is pinned to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 from checks.model.build import Build
-from checks.model.memory import Saved
+from checks.model.memory import Memory, Saved
 
 
 @dataclass(frozen=True)
@@ -57,3 +57,9 @@ class Pin:
 
 
 PINNED = Saved("pin", Pin)  # under the key ""
+
+
+def pin_of(memory: Memory, has_test: bool) -> Pin | None:
+    """Recall the pin. A watch that has no test any more is not held back by one."""
+    pin = PINNED.entries(memory).get("")
+    return replace(pin, why="", ceiling=None, regression=None) if pin and pin.regression and not has_test else pin
