@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
 
-THREADS = 24  # they mostly wait for the fetch pool
+THREADS = 16  # they mostly wait for the fetch pool
 
 # What is being done, how much of it is done, and of how much if that is known. Any thread may call it.
 Progress = Callable[[str, int, int | None], None]
@@ -19,12 +19,12 @@ def no_progress(what: str, done: int, total: int | None) -> None:
 
 
 def map_with_progress(
-    progress: Progress, what: str, function: Callable[[Item], Result], items: Sequence[Item]
-) -> Iterator[Result]:
+    progress: Progress, what: str, function: Callable[[_Item], _Answer], items: Sequence[_Item]
+) -> Iterator[_Answer]:
     """Call a function on each item, side by side, and tell how many are done. The results come in the items' order."""
     done = itertools.count(1)
 
-    def call_and_tell(item: Item) -> Result:
+    def call_and_tell(item: _Item) -> _Answer:
         result = function(item)
         progress(what, next(done), len(items))
         return result

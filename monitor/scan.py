@@ -2,12 +2,13 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 from checks.engine.cell import Judgement
 from checks.engine.muting import apply_mutes
@@ -15,6 +16,7 @@ from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
+from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from monitor.alerts.adoption import cells_of_open_issues
@@ -23,15 +25,16 @@ from monitor.alerts.tracking import note_scanned, rewind_incidents, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
-from monitor.fetch.cache import Cache, CacheRemoved
+from monitor.fetch.cache import Cache
 from monitor.history import store
 from monitor.history.database import Database
+from monitor.history.queries import latest_reports
 from monitor.history.rewind import FAR_AHEAD, can_rewind, rewind
 from monitor.jobs.dispatch import Dispatch
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
+from monitor.sources.judging import judge_sources
 from monitor.sources.opening import ReadingOptions, policy_of
-from monitor.sources.rescans import Rescans
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +47,28 @@ class NotStored(StorageError):
         self.report = report
 
 
+class Depth(NamedTuple):
+    """How one scan departs from its watch's depth."""
+
+    quick: bool = False  # read only metadata. Such a scan never replaces a deeper one.
+    inspect: bool = False  # in every cell
+    smoke: bool = False
+
+    def applied(self, watch: Watch) -> Watch:
+        off = {"inspect": (), "smoke": (), "verify_hashes": False} if self.quick else {}
+        return watch.model_copy(update=off | {key: ("*",) for key in ("inspect", "smoke") if getattr(self, key)})
+
+    @property
+    def added(self) -> frozenset[Level]:
+        flags = {Level.IMPORTS: self.inspect, Level.LIBRARIES: self.inspect, Level.SMOKE: self.smoke}
+        return frozenset(level for level, flag in flags.items() if flag)
+
+
+AS_CONFIGURED = Depth()
+
+
 class Scanner:
-    """When `serving`, binaries are read behind the scans, and a watch that does not say samples them."""
+    """When `serving`, binaries are read and smoke tests run behind the scans."""
 
     def __init__(
         self, config: Config, database: Database, serving: bool = False, progress: Progress = no_progress
@@ -53,8 +76,7 @@ class Scanner:
         self._config, self._database, self._serving, self._progress = config, database, serving, progress
         self._cache = Cache(config.cache)
         self.reads = Dispatch(config, database, self._cache)
-        self._rescans: dict[str, Rescans] = {}
-        self._closed = False
+        self._closed = threading.Event()
 
     def __enter__(self) -> Self:
         return self
@@ -64,10 +86,8 @@ class Scanner:
 
     def close(self) -> None:
         """Scans under way end soon, and store nothing."""
-        self._closed = True
+        self._closed.set()
         self.reads.close()
-        for rescans in list(self._rescans.values()):
-            rescans.stop()
 
     def scan(
         self,
@@ -77,6 +97,7 @@ class Scanner:
         now: datetime | None = None,
         keep: bool = True,
         alerts: bool = True,
+        depth: Depth = AS_CONFIGURED,
         amend: Callable[[Memory], Memory] = lambda memory: memory,
     ) -> WatchReport | None:
         """None if the watch's last scan is at or after `unless_since`. Giving `now` replays that time.
@@ -91,13 +112,15 @@ class Scanner:
                 last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
             if last and unless_since and unless_since <= last <= clock:
                 return None
-            report, memory = self._judge(watch, clock, now is not None, amend(memory))
-            if self._closed:
+            report, memory = self._judge(watch, clock, now is not None, amend(memory), depth)
+            if self._closed.is_set():
                 raise MonitorError(f"the scan of {watch.name} was stopped")
             with self._database.read() as session:
                 mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
             report = apply_mutes(report, mutes, clock.date())
-            if last and clock < last:
+            if depth.quick and self._has_deeper_scan(watch):
+                pass
+            elif last and clock < last:
                 log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
             elif clock > datetime.now(UTC) + FAR_AHEAD:
                 log.warning("%s: not stored, since no real scan could follow it until %s", watch.name, clock.date())
@@ -105,6 +128,11 @@ class Scanner:
                 self._store(watch, report, memory, alerts)
         self._cache.prune()
         return report
+
+    def _has_deeper_scan(self, watch: Watch) -> bool:
+        with self._database.read() as session:
+            cells = (cell for report in latest_reports(session, [watch.name]) for cell in report.cells)
+            return any(cell.asks_for(Level.IMPORTS) for cell in cells)
 
     def _take_back_future_scans(self, watch: Watch, now: datetime) -> None:
         with self._database.read() as session:
@@ -115,11 +143,14 @@ class Scanner:
             rewind_incidents(session, watch.name, now)
             rewind(session, watch.name, now)
 
-    def _judge(self, watch: Watch, now: datetime, replay: bool, memory: Memory) -> tuple[WatchReport, Memory]:
+    def _judge(
+        self, watch: Watch, now: datetime, replay: bool, memory: Memory, depth: Depth
+    ) -> tuple[WatchReport, Memory]:
+        watch = depth.applied(watch)
         jobs = self.reads.jobs_of(watch, self._serving)
         defer = jobs.defer if self._serving else None
         reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs)
-        policy = policy_of(self._config, watch, now, self._serving)
+        policy = replace(policy_of(self._config, watch, now), added=depth.added, is_quick=depth.quick)
 
         def map_cells(judge_cell: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> Iterable[Judgement]:
             return map_with_progress(self._progress, watch.name, partial(_unknown_on_bug, judge_cell), cells)
@@ -129,17 +160,10 @@ class Scanner:
             context = WatchContext.gather(policy, source, memory)
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
-            source.session.once.start("confirm early", source.session.http.liveness.confirm_early)
             return judge_watch(context, map_cells)
 
-        if watch.name not in self._rescans or self._rescans[watch.name].watch != watch:
-            self._rescans[watch.name] = Rescans(self._cache, watch, keeps=self._serving)
         with _bugs_as(lambda bug: MonitorError(f"the scan of {watch.name} failed: {bug}")):
-            scan = partial(self._rescans[watch.name].scan, policy, replay, memory, reading, judge)
-            try:
-                return scan()
-            except CacheRemoved:
-                return scan()
+            return judge_sources(self._cache, watch, now, replay, memory, reading, judge, self._closed)
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""

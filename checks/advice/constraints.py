@@ -9,6 +9,7 @@ from checks.advice.locks import NO_VERSION, as_file, comment
 from checks.advice.markers import minor_version, other_platforms_marker, platform_marker, python_marker
 from checks.advice.recommendation import Recommendation, remarks
 from checks.model.cell import Verdict
+from checks.model.status import CellStatus
 from checks.model.wording import listing
 
 
@@ -28,17 +29,18 @@ class _Block:
         return bool(self.files) and all(file.removesuffix(".whl").split("-")[position] in tags for file in self.files)
 
 
-def variant_constraints(watch: str, variant: str, recommended: Iterable[Recommendation]) -> str:
+def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus | Recommendation]) -> str:
     """Write the file, from a watch's cells in order. Where no build is good, a constraint stops the install."""
-    of_variant = (found for found in recommended if found.status.cell.variant == variant)
-    cells = [found for found in of_variant if found.status.report.verdict is not Verdict.RETIRED]
+    given = (status.status if isinstance(status, Recommendation) else status for status in statuses)
+    of_variant = (status for status in given if status.cell.variant == variant)
+    cells = [status for status in of_variant if status.report.verdict is not Verdict.RETIRED]
     lines = list(
         comment(
             f"The last good builds of {watch}, {variant}. Add `-c ADDRESS` to the install command of pip or uv.",
             None if cells else "This variant is retired, so nothing is constrained.",
         )
     )
-    rows = groupby(cells, lambda found: found.status.cell.platform)
+    rows = groupby(cells, lambda status: status.cell.platform)
     by_platform = {platform: _blocks(row) for platform, row in rows}
     for position, (platform, blocks) in enumerate(by_platform.items()):
         for block in blocks:
@@ -51,8 +53,8 @@ def variant_constraints(watch: str, variant: str, recommended: Iterable[Recommen
     return as_file(lines)
 
 
-def _blocks(row: Iterable[Recommendation]) -> list[_Block]:
-    by_minor = groupby(row, lambda found: minor_version(found.status.cell.python))
+def _blocks(row: Iterable[CellStatus]) -> list[_Block]:
+    by_minor = groupby(row, lambda status: minor_version(status.cell.python))
     merged: list[_Block] = []
     for block in _widened([_block(minor, list(twins)) for minor, twins in by_minor]):
         before = merged[-1] if merged else None
@@ -74,23 +76,27 @@ def _widened(blocks: Sequence[_Block]) -> Iterator[_Block]:
         yield block
 
 
-def _block(minor: int, twins: Sequence[Recommendation]) -> _Block:
+def _block(minor: int, twins: Sequence[CellStatus]) -> _Block:
     """Constrain one Python and its free-threaded twin, which share a marker, to the older of their good builds."""
-    chosen = min(twins, key=lambda found: (found.offer.night or date.min) if found.offer else date.max)
-    offer, cell, notes = chosen.offer, chosen.status.report, remarks(chosen.status)
+    chosen = min(twins, key=lambda status: (status.recommended.night or date.min) if status.recommended else date.max)
+    offer, cell, notes = chosen.recommended, chosen.report, remarks(chosen)
     for twin in twins:
-        if (twin.offer and twin.offer.install) != (offer and offer.install):
-            has = "has another good build in its own lock" if twin.offer else "has no build that is known to be good"
-            notes.append(f"Python {twin.status.cell.python} {has}, but no marker tells it from {cell.cell.python}.")
+        if (twin.recommended and twin.recommended.install) != (offer and offer.install):
+            has = (
+                "has another good build in its own lock"
+                if twin.recommended
+                else "has no build that is known to be good"
+            )
+            notes.append(f"Python {twin.cell.python} {has}, but no marker tells it from {cell.cell.python}.")
     gets = {name: got for name, got in (cell.gets or {}).items() if name in cell.tracked}
     if offer:
         constraints = [f"{name}=={version}" for name, version in offer.install.items()]
     elif chosen.nothing_is_good:
         constraints = [name + NO_VERSION for name in cell.tracked]
     else:
-        is_bad = chosen.status.suspected or (chosen.status.errors and cell.verdict is not Verdict.STALE)
+        is_bad = chosen.suspected or (chosen.errors and cell.verdict is not Verdict.STALE)
         constraints = [f"{name}!={got.version}" for name, got in gets.items() if is_bad]
     locked = offer.resolution.files if offer and offer.resolution else ()
     files = [file.file for file in locked if file.name in cell.tracked] or [got.file for got in gets.values()]
-    pythons = tuple(twin.status.cell.python for twin in twins)
+    pythons = tuple(twin.cell.python for twin in twins)
     return _Block(pythons, minor, minor, tuple(constraints), tuple(notes), tuple(files))

@@ -10,6 +10,7 @@ from checks.advice.markers import cell_marker
 from checks.advice.recommendation import Recommendation, remarks
 from checks.model.binary import required_name
 from checks.model.resolution import Resolution, ResolvedFile
+from checks.model.status import CellStatus
 
 STRONG_HASHES = ("sha256", "sha384", "sha512")
 NO_VERSION = "<0"  # a specifier that nothing meets, in pip and conda alike
@@ -94,14 +95,15 @@ def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:
     return ordered
 
 
-def cell_lock(watch: str, kind: str, recommended: Recommendation) -> str:
+def cell_lock(watch: str, kind: str, status: CellStatus | Recommendation) -> str:
     """Write the lock of a cell's last good build. Where there is none, the file says why and fails to install."""
-    offer, cell = recommended.offer, recommended.status.report
+    status = status.status if isinstance(status, Recommendation) else status
+    offer, cell = status.recommended, status.report
     subject = f"{watch}, {cell.cell.name}"
     if offer and offer.resolution:
         night = f", night of {offer.night}" if offer.night else ""
-        notes = [f"The last good build of {subject}{night}.", *remarks(recommended.status)]
+        notes = [f"The last good build of {subject}{night}.", *remarks(status)]
         return (as_explicit if kind == "conda" else as_requirements)(offer.resolution, notes)
-    why = ["The next scan will write it."] if offer else remarks(recommended.status)
+    why = ["The next scan will write it."] if offer else remarks(status)
     lines = comment(f"There is no lock of {subject}, so installing this file fails.", *why)
     return as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])

@@ -45,6 +45,7 @@ class Trait(Enum):
     UNMET = auto()  # a requirement has no candidate
     CONFLICT = auto()  # requirements cannot be met together
     VERIFIES = auto()  # it has not run until the tracked files' hashes are verified
+    WRONG_VARIANT = auto()  # its error means that the command installs another variant than it asks for
 
 
 @dataclass(eq=False)

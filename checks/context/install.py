@@ -42,6 +42,8 @@ class InstallContext:
     also_read: tuple[Build, ...] = ()  # dependencies whose libraries are all read, like those of the tracked packages
     memory: Memory = field(default_factory=Memory)
     state: Mapping[str, Any] = field(default_factory=dict)  # what checks kept for this cell at the last scan
+    # What the previous tracked builds install, with their own dependencies. It may raise Unknown or BadFile.
+    previous_install: Callable[[], Install | None] = lambda: None
 
     findings: list[Finding] = field(default_factory=list, init=False)  # so far; the runner fills it
     new_state: dict[str, Any] = field(default_factory=dict, init=False)  # plain JSON, laid over `state`

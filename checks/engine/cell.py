@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from checks.context.check import NotChecked
+from checks.context.check import NotChecked, Trait
 from checks.context.diagnosis import Diagnosis, diagnose
 from checks.context.scan import CellOutcome
 from checks.engine import registry
@@ -103,6 +103,8 @@ def _add_checks_of_install(watch: WatchContext, judgement: Judgement, checked: C
     judgement.unfinished |= checked.unfinished
     if not checked.downloads:
         judgement.verdict = Verdict.FAILS
+    elif any(registry.has_trait(error.check, Trait.WRONG_VARIANT) for error in checked.errors):
+        judgement.verdict = Verdict.WRONG_VARIANT
     elif any(finding.breaks for finding in checked.errors):
         judgement.verdict = Verdict.BROKEN
     elif checked.read_error and not judgement.verdict.is_bad:

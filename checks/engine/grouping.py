@@ -45,7 +45,7 @@ def findings_of_watch(
     findings = []
     for finding in merge(found, cells):
         affected = [cells[name] for name in finding.cells]
-        onset, docs = onsets.of(finding), f"{watch.policy.docs}#{finding.check}"
+        onset, docs = onsets.of(finding), watch.policy.docs and f"{watch.policy.docs}#{finding.check}"
         finding = replace(finding, since=onset.night, since_or_earlier=onset.or_earlier, docs=docs)
         findings.append(finding if finding.workaround else _with_workaround(finding, affected, working))
     return findings

@@ -106,6 +106,7 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
         _run_level(context, result, level)
         if level is Level.LIBRARIES and level in result.checked:
             libraries = context.libraries
+            libraries.remember()
             result.libraries = LibraryFacts(libraries.gpus.targets, libraries.nccl, libraries.cuda)
         if context.postponed:
             raise context.postponed

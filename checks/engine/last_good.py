@@ -28,16 +28,26 @@ def install_context(
 ) -> InstallContext:
     """Set an install that was resolved from the watch's sources up for its checks."""
     variant_files = watch.variant_files(cell)
+    tracked = tuple(install.builds[name] for name in variant_files.tracked if name in install.builds)
+
+    def previous(build: Build) -> Build | None:
+        return watch.before(build, cell)
+
+    def previous_install() -> Install | None:
+        pins = {build.name: [previous(build) or build] for build in tracked}
+        return watch.evidence.resolve(cell, pins) if any(map(previous, tracked)) else None
+
     return InstallContext(
         cell,
         install,
-        tuple(install.builds[name] for name in variant_files.tracked if name in install.builds),
+        tracked,
         watch.policy,
         watch.evidence,
         levels,
-        lambda build: watch.before(build, cell),
+        previous,
         memory=watch.memory,
         state=state,
+        previous_install=previous_install,
     )
 
 

@@ -7,7 +7,7 @@ from datetime import date
 from functools import lru_cache
 
 from checks.changes.wording import describe
-from checks.context.check import NotCheckedIn
+from checks.context.check import NotCheckedIn, Trait
 from checks.context.scan import CellOutcome, ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, judge_cell
@@ -21,9 +21,10 @@ from checks.matrix.targets import remember_targets
 from checks.model.build import Build
 from checks.model.cell import Cell, Verdict, python_order
 from checks.model.evidence import Unknown
-from checks.model.finding import UNREACHABLE, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level, Skip
 from checks.model.memory import Memory
+from checks.model.project import PINNED
 from checks.model.report import CellReport, Got, NightBuild, Reading, WatchReport
 from checks.model.resolution import Resolution
 
@@ -40,7 +41,7 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
     findings = _with_their_cells(scan.judged)
     unfinished = set()
     # The check that reports what the others could not read goes last.
-    for check in sorted(registry.OF_WATCHES, key=lambda check: check.name == UNREACHABLE):
+    for check in sorted(registry.OF_WATCHES, key=lambda check: Trait.OUTAGE in check.traits):
         assert check.watch_rule
         try:
             for result in check.watch_rule(scan):
@@ -64,6 +65,7 @@ def judge_watch(watch: WatchContext, map_cells: CellMap = map) -> tuple[WatchRep
         target=max((target.night for target in watch.targets.values()), default=None),
         complete=watch.published.complete,
         unfinished=frozenset(unfinished),
+        pin=PINNED.entries(watch.memory).get(""),
     )
     return apply_mutes(report, policy.mutes, policy.today), _remember(watch, judgements)
 
@@ -109,6 +111,7 @@ def _judge_cells(watch: WatchContext, map_cells: CellMap) -> dict[Cell, Judgemen
 def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
     cell, checked, changes = judgement.cell, judgement.checked, judgement.changes
     tracked = tuple(watch.evidence.tracked(cell.variant))
+    not_judged = watch.policy.project.skipped if watch.policy.project else ()
     report = CellReport(
         cell,
         judgement.verdict,
@@ -118,7 +121,7 @@ def _cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
         changes=tuple(describe(changes.diff)) if changes else (),
         nights=_nights(watch, judgement) if cell.variant in watch.published.by_variant else {},
         checked=tuple(checked.checked) if checked else (Level.METADATA,) if judgement.verdict is Verdict.FAILS else (),
-        skipped=tuple(judgement.skipped),
+        skipped=(*judgement.skipped, *(Skip(Level.METADATA, reason) for reason in not_judged)),
         unfinished=frozenset(judgement.unfinished),
         last_good_unknown=judgement.last_good_unknown,
     )

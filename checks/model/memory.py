@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
-
+from checks.model import plain
 from checks.model.finding import Finding
 
 _Kept = TypeVar("_Kept")
@@ -55,15 +53,11 @@ class Saved(Generic[_Kept]):
     section: str  # its name in history
     shape: type[_Kept]
 
-    @cached_property
-    def _adapter(self) -> TypeAdapter[_Kept]:
-        return TypeAdapter(self.shape)
-
     def load(self, data: Any) -> _Kept:
-        return self._adapter.validate_python(data)
+        return plain.load(self.shape, data)
 
     def dump(self, value: _Kept) -> Any:
-        return self._adapter.dump_python(value, mode="json")
+        return plain.dump(value, self.shape)
 
     def entries(self, memory: Memory) -> dict[str, _Kept]:
         return {key: self.load(data) for key, data in memory.saved.get(self.section, {}).items()}

@@ -9,7 +9,9 @@ from packaging.utils import canonicalize_name
 
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Finding
+from checks.model.level import Level
 from checks.model.platform import DEFAULT_MACOS
+from checks.model.project import OwnProject
 from checks.model.source_kind import KINDS, SourceKind
 from checks.model.variant import DEFAULT
 
@@ -59,7 +61,7 @@ class Policy:
     inspect: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
     gpus: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # cell glob -> GPUs
     mutes: tuple[Mute, ...] = ()
-    docs: str = "docs/checks.md"
+    docs: str | None = None  # the address of the dashboard's page on the checks
     macos: tuple[int, int] = DEFAULT_MACOS
     imports: tuple[str, ...] = ()  # the modules that a user imports; empty for each tracked package's own
     host_provides: tuple[str, ...] | None = None  # globs over libraries; None for the OpenMP runtimes
@@ -67,6 +69,11 @@ class Policy:
     repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
     max_age: timedelta | None = None  # since the newest build; it replaces `max_age_days`
     driver: str | None = None  # the NVIDIA driver that `inspect` holds an install against
+    project: OwnProject | None = None
+    has_test: bool = False
+    # The levels that this scan adds to the watch's own. What they find stands while a cell gets the same files.
+    added: frozenset[Level] = frozenset()
+    is_quick: bool = False  # this scan reads only metadata, whatever the watch asks for
 
     @property
     def source_kind(self) -> SourceKind:

@@ -7,10 +7,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from checks.model import plain
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import UNREACHABLE, Finding
 from checks.model.level import Level, Skip
 from checks.model.platform import parse_platform
+from checks.model.project import Pin
 from checks.model.resolution import Resolution, ResolvedFile
 
 SCHEMA = 1
@@ -96,6 +98,7 @@ class CellReport:
     last_good_unknown: bool = False  # the search for it waits, or met a source that did not answer; stored only
     earlier_good: Offer | None = None  # an earlier scan's last good build, if this scan could not tell; stored only
     waiting: tuple[Level, ...] = ()  # the levels that what it gets has yet to pass before it is good
+    smoke_failed: bool = False  # the failure may have joined a finding of another level
 
     def asks_for(self, level: Level) -> bool:
         return level is Level.METADATA or level in self.checked or any(skip.level is level for skip in self.skipped)
@@ -184,6 +187,7 @@ class WatchReport:
     listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first; stored only
     unfinished: frozenset[str] = frozenset()  # checks of the whole watch that could not run; not stored
     unchecked: tuple[Finding, ...] = ()  # open findings that this scan could neither confirm nor end
+    pin: Pin | None = None
 
     @cached_property
     def by_name(self) -> Mapping[str, CellReport]:
@@ -228,6 +232,7 @@ class WatchReport:
             "requests": self.requests,
             "cells": [cell.to_json(table) for cell in self.cells],
             "findings": [finding.to_json() for finding in self.findings],
+            **({"pin": plain.dump(self.pin)} if self.pin else {}),
         }
 
     @classmethod
@@ -244,6 +249,7 @@ class WatchReport:
             seconds=data["seconds"],
             requests=data["requests"],
             listed_nights=tuple(map(date.fromisoformat, data.get("listed_nights", ()))),
+            pin=plain.load(Pin, data["pin"]) if "pin" in data else None,
         )
 
 

@@ -48,12 +48,12 @@ def configuration(presets: list[str] | None, path: Path | None) -> "Config":
     from monitor.config.presets import describe_presets
 
     if presets and path:
-        raise UsageError('give presets or --config, not both; in a file, a [[watch]] takes preset = "NAME"')
+        raise UsageError('give names or --config, not both; in a file, a [[watch]] takes preset = "NAME"')
     if presets:
         return preset_config(presets)
     if path is None and not DEFAULT_PATH.exists():
         raise UsageError(
-            f"there is no {DEFAULT_PATH} here. Name a preset, or write the file with `nightly-monitor init`.\n\n"
+            f"there is no {DEFAULT_PATH} here. Name a preset or a package, or run `nightly-monitor init`.\n\n"
             f"Presets:\n{describe_presets()}"
         )
     return load_config(path)

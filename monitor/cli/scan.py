@@ -1,28 +1,39 @@
 """`scan`: judge, store, alert, print."""
 
 import gc
-import json
 import logging
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli.branch import Branch
 from monitor.cli.cores import one_core
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, WatchNames, configuration, parsed
 from monitor.errors import MonitorError, StorageError, UsageError
 
 if TYPE_CHECKING:
+    from checks.model.memory import Memory
     from checks.model.report import WatchReport
+    from monitor.branch.history import History
+    from monitor.config.settings import Config
+    from monitor.config.watch import Watch
+    from monitor.history.database import Database
+    from monitor.scan import Depth
 
 log = logging.getLogger(__name__)
 
 
 def scan(
-    presets: Annotated[
-        list[str] | None, typer.Argument(metavar="[PRESET]...", help="Shipped watches, which need no configuration.")
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...",
+            help="A preset, or a requirement on your default index, such as jax==0.4.23. It needs no configuration, "
+            "and only its metadata is read unless you add --inspect.",
+        ),
     ] = None,
     config_path: ConfigPath = None,
     watch: WatchNames = None,
@@ -31,73 +42,103 @@ def scan(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print what would be sent; store and send nothing.")
     ] = False,
-    inspect: Annotated[
-        bool, typer.Option("--inspect", help="Also check imports and libraries, in every cell.")
-    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Read only metadata; store and send nothing.")] = False,
+    inspect: Annotated[bool, typer.Option("--inspect", help="Read imports and libraries in every cell.")] = False,
     smoke: Annotated[bool, typer.Option("--smoke", help="Also install and import each cell, in a sandbox.")] = False,
+    branch: Branch = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
-    """Say what each install command gets, and why."""
-    from monitor.cli.progress import progress_bars
+    """Say what each install command gets, and whether it works."""
+    from monitor.branch.history import open_history
+    from monitor.cli.output.scans import show_reports
+    from monitor.config.projects import named_config
     from monitor.config.values import moment
-    from monitor.history.database import Database
-    from monitor.scan import NotStored, Scanner
+    from monitor.scan import Depth
 
-    config, clock = configuration(presets, config_path), parsed("--now", moment, now)
-    turned_on = {key: ("*",) for key, flag in (("inspect", inspect), ("smoke", smoke)) if flag}
-    watches = [selected.model_copy(update=turned_on) for selected in config.select(watch)]
-    reports: list[WatchReport] = []
-    alerts, failed = not (no_alerts or presets), False
-    with Database(config.database.get_secret_value(), untouched=dry_run) as database:
+    if quick and (inspect or smoke):
+        raise UsageError(f"--quick reads only metadata, so it cannot go with {'--inspect' if inspect else '--smoke'}")
+    config = named_config(names) if names and not config_path else configuration(names, config_path)
+    watches, clock = config.select(watch), parsed("--now", moment, now)
+    keep, alerts = not (dry_run or quick), not (no_alerts or quick or names)
+    depth = Depth(quick or bool(names and not inspect), inspect, smoke)
+    with open_history(config, branch, untouched=not keep) as history:
+        reports, status = run_scans(
+            history, config, watches, now=clock, keep=keep, alerts=alerts, whole_file=not watch, depth=depth
+        )
+        show_reports(reports, format)
+        if alerts and dry_run:
+            from monitor.alerts.preview import preview
+
+            would_send = preview(history.database, reports, config, whole_file=not watch)
+            typer.echo(f"\n{would_send}", err=format is Format.JSON)
+        elif alerts:
+            history.deliver(clock or datetime.now(UTC))
+    raise typer.Exit(status)
+
+
+def run_scans(
+    history: "History",
+    config: "Config",
+    watches: "Sequence[Watch]",
+    *,
+    now: datetime | None,
+    keep: bool = True,
+    alerts: bool = True,
+    whole_file: bool = False,
+    depth: "Depth | None" = None,
+    amend: "Callable[[Memory], Memory]" = lambda memory: memory,
+) -> "tuple[list[WatchReport], int]":
+    """Scan and store each watch, and return the reports with the exit status. The caller delivers the alerts.
+
+    With `whole_file`, the incidents of watches that have left the configuration are closed.
+    """
+    from monitor.alerts.tracking import close_removed_watches
+    from monitor.cli.progress import progress_bars
+    from monitor.scan import AS_CONFIGURED, NotStored, Scanner
+
+    depth = depth or AS_CONFIGURED
+    for watch in watches:
+        for settings in (watch, *(config.receivers(watch) if alerts and keep else ())):
+            settings.require_variables()
+
+    def scan_all(database: "Database") -> "tuple[list[WatchReport], int]":
+        reports: list[WatchReport] = []
+        failed = False
         with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
-            for selected in watches:
-                if reads_files := bool(selected.inspect or selected.smoke or selected.verify_hashes):
-                    gc.enable()  # or every cell's libraries would stay in memory
+            for watch in watches:
                 try:
-                    with one_core() if selected.kind == "pip" and not reads_files else nullcontext():
-                        reports += filter(None, [scanner.scan(selected, now=clock, keep=not dry_run, alerts=alerts)])
+                    with _tuned_for(depth.applied(watch)):
+                        report = scanner.scan(watch, now=now, keep=keep, alerts=alerts, depth=depth, amend=amend)
+                    reports += [report] if report else []
                 except UsageError:
                     raise
                 except MonitorError as error:
                     log.error("%s", error)
                     reports += [error.report] if isinstance(error, NotStored) else []
                     failed = True
-        _print(reports, format)
-        if dry_run and alerts:
-            from monitor.alerts.preview import preview
-
-            typer.echo(f"\n{preview(database, reports, config, whole_file=not watch)}", err=format is Format.JSON)
-        elif alerts:
-            from monitor.alerts.delivery import deliver
-            from monitor.alerts.tracking import close_removed_watches
-
+        if keep and alerts and whole_file:
             try:
-                if not watch:
-                    with database.write() as session:
-                        close_removed_watches(session, config, clock or datetime.now(UTC))
-                for failure in deliver(database, config, clock or datetime.now(UTC)):
-                    log.warning("%s", failure)
+                with database.write() as session:
+                    close_removed_watches(session, config, now or datetime.now(UTC))
             except StorageError as error:
                 log.error("alerts wait for the next scan: %s", error)
-    raise typer.Exit(_status(reports) or (3 if failed else 0))
+        return reports, exit_status(reports) or (3 if failed else 0)
+
+    return history.change(scan_all) if keep else scan_all(history.database)
 
 
-def _status(reports: "Sequence[WatchReport]") -> int:
-    from checks.model.finding import UNREACHABLE
+def _tuned_for(watch: "Watch") -> AbstractContextManager[object]:
+    if watch.inspect or watch.smoke or watch.verify_hashes:
+        gc.enable()  # or every cell's libraries would stay in memory
+        return nullcontext()
+    return one_core() if watch.kind == "pip" else nullcontext()
+
+
+def exit_status(reports: "Sequence[WatchReport]") -> int:
+    from checks.context.check import Trait
+    from checks.engine.registry import has_trait
 
     findings = [finding for report in reports for finding in report.findings if finding.muted is None]
     if any(finding.is_error for finding in findings):
         return 1
-    return 3 if any(finding.check == UNREACHABLE for finding in findings) else 0
-
-
-def _print(reports: "Sequence[WatchReport]", format: Format) -> None:
-    from checks.model.report import report_json
-    from monitor.cli.output import scans, terminal
-
-    if format is Format.JSON:
-        terminal.show([json.dumps(report_json(reports))])
-        return
-    for number, report in enumerate(reports):
-        terminal.show([""] * bool(number))
-        terminal.show(scans.as_text(report) if format is Format.TEXT else scans.as_markdown(report))
+    return 3 if any(has_trait(finding.check, Trait.OUTAGE) for finding in findings) else 0

@@ -41,7 +41,7 @@ ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
        listed.
   Workaround for cu128/linux-x86_64/3.12:
     pip install --pre {pinned} --index-url {channel["cu128"].url}
-  See docs/checks.md#unresolvable-pin
+  More: nightly-monitor explain unresolvable-pin
 
                       3.12  3.13
 cpu/linux-x86_64      ok    ok
@@ -78,7 +78,7 @@ def test_exit_status_and_that_one_watch_does_not_spoil_another(host, channel, sc
     ("arguments", "message"),
     [
         ([], "tensorflow"),
-        (["pytorh"], "there are: jax, pytorch"),
+        (["jax", "--quick", "--smoke"], "cannot go with --smoke"),
         (["--config", "absent.toml"], "no such file"),
         (["jax", "--now", "yesterday"], "--now"),
     ],

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.level import Skip
 from checks.model.status import cell_statuses
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
 from tests.support.nightlies import day
@@ -58,7 +59,7 @@ def test_a_cell_that_installs_nothing_says_what_it_could_not_check(index):
         index.nightly(days_ago, ["absent"], label="+cu128")
     cell = index.scan(inspect=("*",), **CUDA).cells[0]
     assert cell.checked == ("metadata",)
-    assert ("libraries", "the command installs nothing") in cell.skipped
+    assert Skip("libraries", "the command installs nothing") in cell.skipped
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,7 @@ def test_libraries_that_are_not_read_yet_are_skipped(index, delay, verdict, reas
     index.files[-1].native.delay = delay
     cell = index.scan(inspect=("*",), **CUDA).cells[1]
     assert (cell.verdict, cell.binaries) == (verdict, "waiting")
-    assert ("libraries", reason) in cell.skipped and "libraries" not in cell.checked
+    assert Skip("libraries", reason) in cell.skipped and "libraries" not in cell.checked
 
 
 def test_a_file_that_vanishes_while_it_is_read_fails_the_cell(index):

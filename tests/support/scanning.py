@@ -27,9 +27,10 @@ class Scanning:
         self.database_url = database_url or f"sqlite:///{folder / 'history.db'}"
 
     def configure(self, watch, more=""):
+        """Unless the watch says otherwise, only metadata is read, since most tests' files hold nothing."""
         path = self.folder / "monitor.toml"
         storage = toml_table("", {"database": self.database_url, "cache": "cache"})
-        path.write_text(storage + toml_table("[[watch]]", {"name": "nightly", **watch}) + more)
+        path.write_text(storage + toml_table("[[watch]]", {"name": "nightly", "inspect": False, **watch}) + more)
         return path
 
     def __call__(self, watch, days_ago=0, at="20:00", more=""):

@@ -38,8 +38,7 @@ def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
     if finding.workaround:
         yield f"  Workaround{_for_cell(finding, printable)}:"
         yield "    " + paint(printable(finding.workaround), "green")  # on one line, to paste
-    if finding.docs:
-        yield paint(f"  See {finding.docs}", dim=True)
+    yield paint(f"  More: {_explanation(finding)}", dim=True)
 
 
 def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
@@ -49,11 +48,15 @@ def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
     yield code_block([finding.summary, "", *(f"- {line}" for line in finding.evidence), "", f"Fix: {finding.fix}"])
     facts = [f"**Cells:** {', '.join(map(code_span, where))}"] if where else []
     facts += [f"**Since:** {_since(finding)}"] if finding.since else []
-    facts += [f"**See:** {code_span(finding.docs)}"] if finding.docs else []
+    facts += [f"**More:** {code_span(_explanation(finding))}"]
     yield " · ".join(facts)
     if finding.workaround:
         yield f"Workaround{_for_cell(finding, code_span)}:"
         yield code_block([finding.workaround], "sh")
+
+
+def _explanation(finding: Finding) -> str:
+    return finding.docs or f"nightly-monitor explain {finding.check}"
 
 
 def _for_cell(finding: Finding, as_text: Callable[[str], str]) -> str:

@@ -1,16 +1,19 @@
 """A scan's report: counts, then findings with their workarounds, then the matrix and how deep it was checked."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from checks.model.cell import as_globs, python_order
 from checks.model.finding import Finding
-from checks.model.report import WatchReport
+from checks.model.report import WatchReport, report_json
 from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
+from monitor.cli.actions import tell_runner
+from monitor.cli.options import Format
 from monitor.cli.output.depth import depth_of_scan, skips_of_scan
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
-from monitor.cli.output.terminal import paint, width, wrap
+from monitor.cli.output.terminal import paint, show, width, wrap
 from monitor.text import code_block, code_span
 
 # By a cell's label. Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
@@ -30,6 +33,15 @@ _MEANINGS = {"error": "installs, and an error names it"}
 _COLUMN = 6
 
 Grid = dict[str, dict[str, CellStatus]]  # by variant and platform, then by Python
+
+
+def show_reports(reports: Sequence[WatchReport], format: Format) -> None:
+    if format is Format.JSON:
+        show([json.dumps(report_json(reports))])
+    else:
+        for number, report in enumerate(reports):
+            show([*[""] * bool(number), *(as_text(report) if format is Format.TEXT else as_markdown(report))])
+    tell_runner(reports)
 
 
 def _grid(report: WatchReport) -> tuple[list[str], Grid]:
