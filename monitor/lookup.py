@@ -1,8 +1,8 @@
-"""A fresh look at the cells of one watch that could serve a machine. It uses no history and stores nothing."""
+"""A fresh look at the cells of one watch that could serve a machine. It stores nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from checks.advice.answers import Machine
@@ -34,6 +34,7 @@ class Query:
     variant: str | None = None  # a name or a glob
     now: datetime | None = None  # giving it replays that time
     progress: Progress = no_progress
+    memory: Memory = field(default_factory=Memory)  # what scans of the watch knew
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,11 @@ class Lookup:
     source: Source
     policy: Policy
     is_project: bool
+    memory: Memory
 
     def gather(self, policy: Policy | None = None) -> WatchContext:
         """List the watch's cells. Raises UsageError for a project that its source does not have."""
-        context = WatchContext.gather(policy or self.policy, self.source, Memory())
+        context = WatchContext.gather(policy or self.policy, self.source, self.memory)
         if context.published.complete and not any(context.published.everything.values()) and self.is_project:
             source = self.source.own_source(DEFAULT)
             problem = f"no preset is named {self.policy.name!r}, and {source} has no built package of it"
@@ -69,8 +71,10 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
     reading = ReadingOptions(progress=query.progress, config=query.config)
     is_project = isinstance(query.watch, ProjectWatch)
     overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
-    with open_source(Cache(query.config.cache), query.watch, clock, query.now is not None, Memory(), reading) as source:
+    with open_source(
+        Cache(query.config.cache), query.watch, clock, query.now is not None, query.memory, reading
+    ) as source:
         try:
-            yield Lookup(source.overlaid(overlay), policy, is_project)
+            yield Lookup(source.overlaid(overlay), policy, is_project, query.memory)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None

@@ -75,7 +75,7 @@ def _followed(context: InstallContext) -> list[Binary]:
 
 
 def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
-    """Judge the previous builds of the tracked packages together, beside the dependencies of this install."""
+    """Judge the previous builds of the tracked packages together, with their own dependencies if those resolve."""
     builds = {
         build.name: build
         for build in map(context.previous, context.tracked)
@@ -83,10 +83,11 @@ def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
     }
     if not builds:
         return {}
+    install = context.previous_install() or replace(context.install, builds={**context.install.builds, **builds})
     earlier = replace(
         context,
-        install=replace(context.install, builds={**context.install.builds, **builds}),
-        tracked=tuple(builds.get(build.name, build) for build in context.tracked),
+        install=install,
+        tracked=tuple(install.builds[build.name] for build in context.tracked if build.name in install.builds),
         previous=lambda build: None,
         state={},
     )

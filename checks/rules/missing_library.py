@@ -48,7 +48,6 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
     for warning in _new_driver_needs(context):
         if (other := findings.get(warning.package or "")) is None or other.severity is Severity.INFO:
             findings[warning.package or ""] = warning
-    libraries.remember()
     yield from findings.values()
 
 
