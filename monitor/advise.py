@@ -17,7 +17,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, stream_range
 from monitor.lookup import Query, open_lookup
-from monitor.progress import Progress
+from monitor.progress import Progress, no_progress
 from monitor.text import redact
 
 
@@ -26,15 +26,17 @@ def advise_on(
     watch: Watch,
     machine: Machine,
     *,
-    variant: str | None,
-    max_age: int | None,
-    now: datetime | None,
-    read_binaries: bool,
-    progress: Progress,
+    variant: str | None = None,
+    max_age: int | None = None,
+    now: datetime | None = None,
+    read_binaries: bool = True,
+    progress: Progress = no_progress,
 ) -> Advice | NothingFits:
     """Name the newest build that works on a machine. Raises MonitorError if a source cannot be read."""
     with open_lookup(Query(config, watch, machine, variant, now, progress)) as lookup:
         policy = replace(lookup.policy, inspect=("*",) if read_binaries else ())
+        if policy.smoke == "sample":
+            policy = replace(policy, smoke=("*",))
         if machine.gpu:  # which GPUs the builds must support is the publisher's concern; here only this one counts
             policy = replace(policy, gpus={"*": ()})
         return search(lookup.gather(policy), machine, max_age)
@@ -45,7 +47,7 @@ def write_lock(config: Config, watch: Watch, advice: Advice, format: str, progre
     resolution = advice.offer.resolution
     assert resolution  # only stored offers lack one
     night = f", night of {advice.offer.night}" if advice.offer.night else ""
-    notes = [f"The newest good build of {watch.name}, {resolution.cell.name}{night}.", advice.why]
+    notes = [f"The newest good build of {watch.name}, {resolution.cell.name}{night}.", advice.why, *advice.held_back]
     if format != "pylock":
         return redact((locks.as_explicit if format == "explicit" else locks.as_requirements)(resolution, notes))
     with Http(Cache(config.cache), Addresses(watch).credentials()) as http:

@@ -47,9 +47,10 @@ class Lookup:
     def gather(self, policy: Policy | None = None) -> WatchContext:
         """List the watch's cells. Raises UsageError for a project that its source does not have."""
         context = WatchContext.gather(policy or self.policy, self.source, self.memory)
-        if context.published.complete and not any(context.published.everything.values()) and self.is_project:
+        absent = [name for name, builds in context.published.everything.items() if not builds]
+        if context.published.complete and absent and self.is_project:
             source = self.source.own_source(DEFAULT)
-            problem = f"no preset is named {self.policy.name!r}, and {source} has no built package of it"
+            problem = f"no preset is named {absent[0]!r}, and {source} has no built package of it"
             raise UsageError(f"{problem}; the presets are {', '.join(preset_names())}")
         return context
 
@@ -66,14 +67,14 @@ def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
 def open_lookup(query: Query) -> Iterator[Lookup]:
     """Open the watch's sources. One that cannot be read within the block ends it with a MonitorError."""
     clock = query.now or datetime.now(UTC)
-    policy = policy_of(query.config, query.watch, clock)
+    system = {key: value for key in ("glibc", "macos", "archspec") if (value := getattr(query.machine, key))}
+    watch = query.watch.model_copy(update=system)
+    policy = policy_of(query.config, watch, clock)
     policy = replace(policy, variants=narrowed_variants(query.watch, query.variant))
     reading = ReadingOptions(progress=query.progress, config=query.config)
     is_project = isinstance(query.watch, ProjectWatch)
     overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
-    with open_source(
-        Cache(query.config.cache), query.watch, clock, query.now is not None, query.memory, reading
-    ) as source:
+    with open_source(Cache(query.config.cache), watch, clock, query.now is not None, query.memory, reading) as source:
         try:
             yield Lookup(source.overlaid(overlay), policy, is_project, query.memory)
         except (Unknown, BadFile) as error:

@@ -2,11 +2,13 @@
 
 import logging
 import platform
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 from contextlib import suppress
+from pathlib import Path
 
 from checks.cuda.gpus import Gpu, find_gpu
 from checks.cuda.toolkits import driver_order
@@ -24,6 +26,27 @@ def local_platform() -> str:
 def local_python() -> str:
     threading = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
     return f"{sys.version_info.major}.{sys.version_info.minor}{threading}"
+
+
+def local_glibc() -> tuple[int, int] | None:
+    name, version = platform.libc_ver()
+    return _major_minor(version) if name == "glibc" else None
+
+
+def local_macos() -> tuple[int, int] | None:
+    return _major_minor(platform.mac_ver()[0])
+
+
+def local_archspec() -> str | None:
+    """This processor's level of x86-64, as conda names it."""
+    flags = set(Path("/proc/cpuinfo").read_text().split()) if local_platform() == "linux-x86_64" else set()
+    levels = (("x86_64_v4", "avx512vl"), ("x86_64_v3", "avx2"), ("x86_64_v2", "sse4_2"), ("x86_64", "sse2"))
+    return next((level for level, flag in levels if flag in flags), None)
+
+
+def _major_minor(version: str) -> tuple[int, int] | None:
+    match = re.match(r"(\d+)\.(\d+)", version)
+    return (int(match[1]), int(match[2])) if match else None
 
 
 def local_gpu() -> tuple[Gpu | None, str | None]:

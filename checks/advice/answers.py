@@ -7,6 +7,7 @@ from checks.cuda.gpus import Gpu
 from checks.model.cell import Cell
 from checks.model.finding import Finding
 from checks.model.report import Offer
+from checks.model.variant import dotted
 
 # `broken`: a variant would serve, and no build of it works. `unknown`: one might, and could not be judged.
 Obstacle = Literal["platform", "python", "variant", "gpu", "driver", "age", "broken", "unknown"]
@@ -29,9 +30,14 @@ class Machine:
     python: str
     gpu: Gpu | None = None
     driver: str | None = None  # NVIDIA's
+    # The system, where it is known. Otherwise that of the watch counts.
+    glibc: tuple[int, int] | None = None
+    macos: tuple[int, int] | None = None
+    archspec: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.platform} with Python {self.python}"
+        glibc = f"glibc {dotted(self.glibc)} and " if self.glibc else ""
+        return f"{self.platform} with {glibc}Python {self.python}"
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,7 @@ class Advice:
     offer: Offer
     why: str
     binaries_read: bool
+    held_back: tuple[str, ...] = ()  # sentences on why it is not the newest build
 
     def to_json(self) -> dict[str, Any]:
         offer = self.offer
@@ -49,6 +56,7 @@ class Advice:
             "command": offer.command,
             "why": self.why,
             "binaries_read": self.binaries_read,
+            "checked": [level.value for level in offer.checked],
         }
 
 
@@ -59,10 +67,11 @@ class NothingFits:
     driver: str | None = None  # the oldest that would do, if the obstacle is the driver
     cells: tuple[str, ...] = ()  # those that are broken or unknown
     findings: tuple[Finding, ...] = ()  # why they are
+    is_for_cpus: bool = False  # the obstacle is that the builds hold no GPU code at all
 
     @classmethod
     def broken(cls, cell: Cell, errors: tuple[Finding, ...] = ()) -> "NothingFits":
-        causes = "; ".join(f"{error.check}: {error.summary}" for error in errors[:2])
+        causes = "; ".join(f"{error.check}: {error.summary}" for error in errors)
         why = f"No build of {cell.name} works" + (f" ({causes})" if causes else "")
         return cls("broken", why, cells=(cell.name,), findings=errors)
 

@@ -34,20 +34,22 @@ def advise(
     search = _Search(usable, offers, newest_night, why_no_offer)
     best, refusals = search.run(machine)
     if best:
-        passed_over = (f"{refusal.why}." for refusal in refusals if refusal.obstacle in ("unknown", "broken"))
+        passed_over = dict.fromkeys(f"{refusal.why}." for refusal in refusals)
         return replace(best, why=" ".join([best.why, *passed_over]))
     if not refusals:
         return _no_variant_for_gpu(machine, [cell for cell in cells if cell.platform == machine.platform])
+    reasons = dict.fromkeys(refusal.why for refusal in refusals)
     # The driver is the obstacle only if a newer one would give an answer.
     while not _blocked(refusals) and (needed := [refusal.driver for refusal in refusals if refusal.driver]):
         driver = min(needed, key=driver_order)
         best, refusals = search.run(replace(machine, driver=driver))
+        reasons |= dict.fromkeys(refusal.why for refusal in refusals)
         if best:
-            on = f" on {machine.gpu}" if machine.gpu else ""
-            why = f"Driver {machine.driver} is too old: {best.offer.cell.variant} needs driver {driver} or newer{on}."
-            return NothingFits("driver", why, driver=driver)
-    reasons = "; ".join(dict.fromkeys(refusal.why for refusal in refusals))
-    return _blocked(refusals) or NothingFits("gpu", f"No build for {machine} runs on this GPU: {reasons}.")
+            return NothingFits("driver", f"Driver {machine.driver} is too old: {'; '.join(reasons)}.", driver=driver)
+    if blocked := _blocked(refusals):
+        return replace(blocked, why=" ".join(f"{reason}." for reason in reasons))
+    why = f"No build for {machine} runs on this GPU: {'; '.join(reasons)}."
+    return NothingFits("gpu", why, is_for_cpus=all(refusal.is_for_cpus for refusal in refusals))
 
 
 def preferred_cells(machine: Machine, cells: Sequence[Cell]) -> list[Cell] | NothingFits:
@@ -120,7 +122,6 @@ def _blocked(refusals: Sequence[NothingFits]) -> NothingFits | None:
         if found := [refusal for refusal in refusals if refusal.obstacle == obstacle]:
             return replace(
                 found[0],
-                why=" ".join(f"{refusal.why}." for refusal in found),
                 cells=tuple(name for refusal in found for name in refusal.cells),
                 findings=tuple({finding.key: finding for refusal in found for finding in refusal.findings}.values()),
             )

@@ -14,7 +14,7 @@ from checks.cuda.toolkits import (
 )
 from checks.model.cell import Cell
 from checks.model.report import Offer
-from checks.model.variant import Variant, dotted, parse_variant, split_label
+from checks.model.variant import DEFAULT, Variant, dotted, parse_variant, split_label
 from checks.model.wording import listing
 
 
@@ -22,6 +22,11 @@ from checks.model.wording import listing
 def variant_of(cell: Cell) -> Variant:
     """Parse a cell's variant. A publisher's own name, such as `cu126-full`, counts as the variant within it."""
     return parse_variant(split_label(cell.variant)[0] or cell.variant)
+
+
+def name_of(offer: Offer) -> str:
+    """Name an offer by its variant; where there are none, by its first package."""
+    return offer.cell.variant if offer.cell.variant != DEFAULT else " ".join(next(iter(offer.install.items())))
 
 
 def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
@@ -66,16 +71,17 @@ def predates_gpu(offer: Offer, gpu: Gpu | None) -> bool:
 
 def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
     """Say why an install that works suits the machine, or why not."""
-    variant, gpu, cuda = offer.cell.variant, machine.gpu, cuda_of_offer(offer)
+    variant, gpu, cuda = name_of(offer), machine.gpu, cuda_of_offer(offer)
     if refusal := refusal_of_toolkit(machine, variant, cuda):
         return refusal
-    reasons = [f"It is the newest build that installs on {machine}"]
+    reasons = [f"It is the newest build that suits {machine}"]
     how = None
     if gpu and offer.gpus is not None:
         if not (how := coverage(gpu, offer.gpus, offer.ptx)):
             holds = f"code for {listing([*offer.gpus, *offer.ptx], 12)}" if offer.gpus or offer.ptx else "no GPU code"
-            return NothingFits("gpu", f"{variant} holds {holds}, which does not serve {gpu}")
-        reasons[0] += f" and runs on {gpu}"
+            why = f"{variant} holds {holds}, which does not serve {gpu}"
+            return NothingFits("gpu", why, is_for_cpus=not (offer.gpus or offer.ptx or cuda))
+        reasons[0] += f", and runs on {gpu}"
         reasons.append(
             "Its binaries hold machine code for that GPU"
             if how == "native"
@@ -87,7 +93,7 @@ def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
             return unsupported(variant, cuda, gpu)
         toolkit = f"CUDA {dotted(cuda)} supports" if supported else "nothing shows whether it supports"
         reasons.append(f"Its GPU targets were not read, so it is judged by its toolkit alone: {toolkit} {gpu}")
-    elif not machine.driver:
+    elif not machine.driver and (cuda or variant_of(offer.cell).family == "cpu"):
         reasons.append("No GPU was given or found")
     if needed := needed_driver(cuda, machine.platform, gpu, ptx=how == "ptx"):
         if refusal := _refusal_of_driver(machine, variant, needed):

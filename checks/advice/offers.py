@@ -10,6 +10,8 @@ from itertools import islice
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.choice import advise
 from checks.advice.fit import judge_offer, predates_gpu
+from checks.advice.held_back import held_back, why_no_file
+from checks.advice.recommendation import depth
 from checks.engine.cell import judge_cell
 from checks.engine.last_good import offer_of, working_installs
 from checks.engine.levels import levels_of
@@ -18,11 +20,14 @@ from checks.matrix.discovery import possible_cells
 from checks.matrix.nights import newest_night
 from checks.model.cell import Cell, matches_any
 from checks.model.finding import Severity
+from checks.model.level import Level
 from checks.model.report import Offer
-from checks.model.variant import is_glob
+from checks.model.variant import DEFAULT, is_glob
 from checks.model.wording import count, listing
 
 NIGHTS_IN_TURN = 3
+
+_QUICK = frozenset([Level.METADATA])
 
 
 def search(context: WatchContext, machine: Machine, max_age: int | None) -> Advice | NothingFits:
@@ -66,13 +71,28 @@ def _stopped_variants(context: WatchContext) -> list[str]:
 def _search_cells(context: WatchContext, machine: Machine, oldest: date) -> Advice | NothingFits:
     cells = cells_for(context, machine.platform, machine.python)
     context = replace(context, matrix=replace(context.matrix, cells=cells, retired=frozenset()))
-    return advise(
+    answer = advise(
         machine,
         cells,
         partial(_offers, context, machine, oldest),
         partial(_latest_possible, context),
         partial(_why_no_offer, context, oldest),
     )
+    if isinstance(answer, Advice):
+        reasons = held_back(context, machine, answer.offer, _levels(context, machine, answer.offer.cell))
+        return replace(answer, why=f"{answer.why} {depth(answer.offer)}", held_back=tuple(reasons))
+    if answer.is_for_cpus and isinstance(
+        plain := _search_cells(context, replace(machine, gpu=None, driver=None), oldest), Advice
+    ):
+        return replace(plain, why=f"{plain.why} It holds no GPU code, so it will not use {machine.gpu}.")
+    if answer.obstacle == "platform" and list(context.published.by_variant) == [DEFAULT]:
+        own = Cell(DEFAULT, machine.platform, machine.python)
+        lacking = (
+            name for name in context.variant_files(own).tracked if not context.variant_files(own).fitting(name, own)
+        )
+        if reason := next(filter(None, (why_no_file(context, own, name) for name in lacking)), None):
+            return replace(answer, why=f"Nothing is built for {machine}: {reason}.")
+    return answer
 
 
 def cells_for(context: WatchContext, platform: str, python: str) -> list[Cell]:
@@ -80,7 +100,8 @@ def cells_for(context: WatchContext, platform: str, python: str) -> list[Cell]:
     for glob, read_error in context.unread.items():
         if Cell.parse(glob).platform in ("*", platform):
             raise read_error
-    own = possible_cells((variant, platform, python) for variant in dict.fromkeys(c.variant for c in context.judged))
+    variants = dict.fromkeys(cell.variant for cell in context.judged) or context.published.by_variant
+    own = possible_cells((variant, platform, python) for variant in variants)
     extra = (cell for cell in own if cell not in context.judged and not matches_any(cell.name, context.policy.retired))
     return [*context.judged, *(cell for cell in extra if _has_files(context, cell))]
 
@@ -90,37 +111,58 @@ def _has_files(context: WatchContext, cell: Cell) -> bool:
     return all(files.fitting(name, cell) for name in files.tracked)
 
 
+def _levels(context: WatchContext, machine: Machine, cell: Cell) -> frozenset[Level]:
+    """Name the levels to check at. A driver needs the binaries read where only they tell which CUDA they are for."""
+    levels = levels_of(context, cell)
+    if machine.driver and Level.LIBRARIES not in levels and cell.variant == DEFAULT:
+        newest = next(_working(context, cell, _QUICK, date.min, date.max), None)
+        return levels if newest is None or newest.cuda else levels | {Level.IMPORTS, Level.LIBRARIES}
+    return levels
+
+
+def _working(context: WatchContext, cell: Cell, levels: frozenset[Level], first: date, last: date) -> Iterator[Offer]:
+    installs = working_installs(context, cell, levels=levels, nights=(first, last))
+    return (offer_of(context, cell, checked) for checked in installs)
+
+
 def _offers(context: WatchContext, machine: Machine, oldest: date, cell: Cell) -> Iterator[Offer]:
     """Yield the newest working installs; then the last one before the machine's GPU or driver was left behind.
 
     Each night looked at may cost a gigabyte, and support that is dropped seldom comes back, so that search bisects.
     """
+    files, levels, last = context.variant_files(cell), _levels(context, machine, cell), date.max
+    built = {build.night for build in files.fitting(files.tracked[0], cell)}
 
     @cache
-    def up_to(night: date) -> Offer | None:
-        installs = working_installs(context, cell, nights=(oldest, night))
-        return next((offer_of(context, cell, checked) for checked in installs), None)
+    def up_to(night: date, levels: frozenset[Level]) -> Offer | None:
+        return next(_working(context, cell, levels, oldest, night), None)
 
+    def last_fit(asking: Machine, refused: Offer, levels: frozenset[Level]) -> date | None:
+        def fails_alike(offer: Offer | None) -> bool:
+            """A build from before the GPU's time fails too, but then the ones that fit are later."""
+            if offer is None or isinstance(judge_offer(asking, offer), Advice):
+                return False
+            return predates_gpu(offer, asking.gpu) == predates_gpu(refused, asking.gpu)
+
+        nights = sorted(night for night in built if night and refused.night and oldest <= night < refused.night)
+        if not (nights and fails_alike(refused)):
+            return None
+        dropped = bisect_left(nights, True, key=lambda night: fails_alike(up_to(night, levels)))
+        return nights[dropped - 1] if dropped else None
+
+    # Requirements alone show that a build's CUDA is too new for the driver, so such builds are never downloaded.
+    by_driver = replace(machine, gpu=None)
+    newest = up_to(last, _QUICK) if machine.driver and cell.variant == DEFAULT else None
+    if newest and (night := last_fit(by_driver, newest, _QUICK)):
+        last = night
+        yield newest
     newest = None
-    for checked in islice(working_installs(context, cell, nights=(oldest, date.max)), NIGHTS_IN_TURN):
-        yield (newest := offer_of(context, cell, checked))
-    if newest is None or newest.night is None:
-        return
-    files = context.variant_files(cell)
-    built = {build.night for build in files.fitting(files.tracked[0], cell)}
-    nights = sorted(night for night in built if night and oldest <= night < newest.night)
-
-    def fails_alike(asking: Machine, offer: Offer | None) -> bool:
-        """A build from before the GPU's time fails too, but then the ones that fit are later."""
-        if offer is None or isinstance(judge_offer(asking, offer), Advice):
-            return False
-        return predates_gpu(offer, asking.gpu) == predates_gpu(newest, asking.gpu)
-
+    for newest in islice(_working(context, cell, levels, oldest, last), NIGHTS_IN_TURN):
+        yield newest
     # The second search tells whether a newer driver would help.
     for asking in dict.fromkeys([machine, replace(machine, driver=None)]):
-        if nights and fails_alike(asking, newest) and not fails_alike(asking, up_to(nights[0])):
-            dropped = bisect_left(nights, True, lo=1, key=lambda night: fails_alike(asking, up_to(night)))
-            yield from filter(None, [up_to(nights[dropped - 1])])
+        if newest and (night := last_fit(asking, newest, levels)):
+            yield from filter(None, [up_to(night, levels)])
 
 
 def _latest_possible(context: WatchContext, cell: Cell) -> date | None:

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.cli import completion
 from monitor.cli import query as options
 from monitor.cli.options import ConfigPath, Now, parsed
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:
     from checks.advice.answers import Advice
+    from monitor.config.watch import Watch
 
 
 class AdviceFormat(StrEnum):
@@ -23,11 +25,19 @@ class AdviceFormat(StrEnum):
     EXPLICIT = "explicit"
 
 
+_RELEASE = "For a release in place of a preset's nightly, name the project and add `--index pypi`."
 LOCK_FORMATS = {"pip": (AdviceFormat.REQUIREMENTS, AdviceFormat.PYLOCK), "conda": (AdviceFormat.EXPLICIT,)}
 
 
 def advise(
-    subject: options.Subject = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PRESET|PROJECT...]",
+            help="A shipped watch, or projects to install together; neither needs a configuration.",
+            autocompletion=completion.presets,
+        ),
+    ] = None,
     config_path: ConfigPath = None,
     watch: options.WatchName = None,
     indexes: options.Indexes = None,
@@ -36,8 +46,9 @@ def advise(
     variant: options.VariantName = None,
     platform: options.PlatformName = None,
     python: options.PythonVersion = None,
-    gpu: Annotated[str | None, typer.Option(metavar="NAME", help="Such as A100 or sm_80. Reads the binaries.")] = None,
+    gpu: options.GpuName = None,
     driver: options.Driver = None,
+    glibc: Annotated[str | None, typer.Option(metavar="V", help="Such as 2.28.  [default: this machine's]")] = None,
     max_age: Annotated[
         int | None, typer.Option(min=0, max=36500, metavar="DAYS", help="No build older than this.")
     ] = None,
@@ -55,8 +66,8 @@ def advise(
     from monitor.config import values
     from monitor.text import redact
 
-    config = options.configuration_of(subject, config_path, indexes, channels, pre)
-    chosen, machine = options.one_watch(config, watch), options.machine_of(platform, python, gpu, driver)
+    config = options.configuration_of(names, config_path, indexes, channels, pre)
+    chosen, machine = options.one_watch(config, watch), options.machine_of(platform, python, gpu, driver, glibc)
     is_lock = any(format in formats for formats in LOCK_FORMATS.values())
     if is_lock and format not in LOCK_FORMATS[chosen.kind]:
         raise UsageError(f"--format: a {chosen.kind} install is locked as {' or '.join(LOCK_FORMATS[chosen.kind])}")
@@ -68,27 +79,35 @@ def advise(
             variant=parsed("--variant", values.variant, variant),
             max_age=max_age,
             now=parsed("--now", values.moment, now),
-            read_binaries=gpu is not None or bool(chosen.inspect),
+            read_binaries=machine.gpu is not None or (bool(chosen.inspect) and not names),
             progress=progress,
         )
         lock = write_lock(config, chosen, answer, format, progress) if is_lock and isinstance(answer, Advice) else ""
+    is_preset = bool(names and chosen.preset)
     if format is AdviceFormat.JSON:
-        show([json.dumps({"watch": chosen.name} | answer.to_json() | {"why": redact(answer.why)})])
+        held = list(map(redact, answer.held_back)) if isinstance(answer, Advice) else []
+        worded = {"why": " ".join([redact(answer.why), *held]), "held_back": held}
+        show([json.dumps({"watch": chosen.name, "preset": chosen.preset} | answer.to_json() | worded)])
     elif not isinstance(answer, Advice):
-        lines = wrap(redact(f"{answer.headline}. {answer.why}"))
+        lines = wrap(redact(f"{answer.headline}. {answer.why}{f' {_RELEASE}' * is_preset}"))
         typer.echo("\n".join(lines), err=format is not AdviceFormat.TEXT)
     elif format is AdviceFormat.TEXT:
-        show(_as_text(chosen.name, answer, has_gpu=machine.gpu is not None))
+        show(_as_text(chosen, answer, is_preset))
     else:
         show(lock.splitlines() or [answer.offer.command])
     raise typer.Exit(0 if isinstance(answer, Advice) else 1)
 
 
-def _as_text(watch: str, advice: "Advice", has_gpu: bool) -> list[str]:
+def _as_text(watch: "Watch", advice: "Advice", is_preset: bool) -> list[str]:
     from monitor.cli.output.terminal import wrap
     from monitor.text import redact
 
     offer = advice.offer
-    heading = f"{watch}: {offer.cell.name}" + (f", night of {offer.night}" if offer.night else "")
-    note = "" if advice.binaries_read or has_gpu else " Its binaries were not read; --gpu reads them."
-    return [heading, "", f"  {offer.command}", "", *wrap(redact(advice.why + note))]
+    lines = [offer.command, ""]
+    if advice.held_back:
+        lines += wrap(redact(f"Held back from the newest: {' '.join(advice.held_back)}"))
+    lines += wrap(redact(advice.why))
+    if is_preset:
+        night = f"{offer.cell.variant}, night of {offer.night}" if offer.night else offer.cell.variant
+        lines += wrap(f"This is the preset {watch.name} ({night}). {_RELEASE}")
+    return lines

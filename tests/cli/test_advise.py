@@ -2,8 +2,12 @@ import json
 
 import pytest
 
+from checks.cuda.gpus import find_gpu
+from monitor import machine
+from monitor.cli import completion
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.index import Index
+from tests.support.libraries import elf
 from tests.support.nightlies import LINUX, day, night
 from tests.support.project import CondaProject, PipProject, version
 
@@ -127,6 +131,56 @@ def releases(host, monkeypatch):
 )
 def test_any_project_with_no_configuration(releases, commands, words, expected):
     assert commands(None, "advise", *words, *MACHINE).json["install"] == {"acme": expected}
+
+
+def test_a_release_that_the_driver_holds_back_says_so_and_is_not_downloaded(host, releases, commands):
+    shown = commands(None, "advise", "acme", "--driver", "535", "--platform", LINUX).out
+    assert shown.startswith("pip install acme==6.0\n\nHeld back from the newest: acme 12.0 needs driver 580")
+    assert "may not import" in " ".join(shown.split())
+
+
+def test_several_projects_are_one_install(releases, commands):
+    releases.dependency("sight", "1.0", requires=["acme==3.0"])
+    advice = commands(None, "advise", "acme", "sight", *MACHINE).json
+    assert advice["install"] == {"acme": "3.0", "sight": "1.0"}
+    assert advice["held_back"] == ["sight 1.0 requires acme==3.0, which rules out acme 12.0."]
+    assert "no preset is named 'sihgt'" in commands(None, "advise", "acme", "sihgt").err
+
+
+@pytest.mark.parametrize(("glibc", "expected"), [((2, 36), "2.0"), ((2, 28), "1.0")])
+def test_this_machines_glibc_counts(releases, commands, monkeypatch, glibc, expected):
+    monkeypatch.setattr(machine, "local_glibc", lambda: glibc)
+    monkeypatch.setattr(machine, "local_platform", lambda: LINUX)
+    releases.index.wheel("serve", "1.0", "cp38-abi3-manylinux_2_28_x86_64")
+    releases.index.wheel("serve", "2.0", "cp38-abi3-manylinux_2_31_x86_64")
+    advice = commands(None, "advise", "serve", "--format", "json").json
+    assert advice["install"] == {"serve": expected}
+    if expected == "1.0":
+        assert "serve-2.0-cp38-abi3-manylinux_2_31_x86_64.whl has tags" in advice["held_back"][0]
+        assert "glibc 2.28" in commands(None, "advise", "serve==2.0", "--format", "json").json["why"]
+
+
+def test_a_gpu_and_driver_that_are_found_count_as_if_named(releases, commands, monkeypatch):
+    monkeypatch.setattr(machine, "local_gpu", lambda: (find_gpu("A100"), "535.104.05"))
+    for number, gpus, cuda in ((1, "sm_80", 12), (2, "sm_90", 12), (3, "sm_80", 13)):
+        library = elf("libfast.so", gpus=gpus, needs=(f"libcudart.so.{cuda}",))
+        extra = ['nvidia-cuda-runtime; extra == "cuda"']
+        members = {"fast/libfast.so": library}
+        releases.index.wheel("fast", f"{number}.0", "py3-none-manylinux_2_28_x86_64", extra, members=members)
+    advice = commands(None, "advise", "fast", "--format", "json").json
+    assert advice["install"] == {"fast": "1.0"} and "fast 3.0 needs driver 580" in advice["held_back"][0]
+    assert commands(None, "advise", "fast", "--gpu", "none", "--format", "json").json["install"] == {"fast": "3.0"}
+
+
+def test_a_project_that_has_no_gpu_code_is_still_advised_on_a_machine_with_a_gpu(releases, commands):
+    releases.index.wheel("tables", "1.0", "py3-none-manylinux_2_28_x86_64", members={"t/libt.so": elf("libt.so")})
+    advice = commands(None, "advise", "tables", "--gpu", "A100", *MACHINE).json
+    assert advice["install"] == {"tables": "1.0"} and "holds no GPU code" in advice["why"]
+
+
+def test_completion_offers_presets_checks_and_gpus_that_are_understood():
+    assert "pytorch" in completion.presets("py") and completion.checks("gpu") == ["gpu-dropped"]
+    assert {"A100", "A10", "A30"} <= set(completion.gpus("a")) and "MI300X" in completion.gpus("mi")
 
 
 def test_a_conda_project(host, commands):
