@@ -5,17 +5,14 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli import completion
 from monitor.errors import UsageError
 from monitor.manual import explanations
 
 
-def check_names(start: str) -> list[str]:
-    return [name for name in explanations() if name.startswith(start)]
-
-
 def explain(
     check: Annotated[
-        str | None, typer.Argument(help="A check's name. With none, list them.", autocompletion=check_names)
+        str | None, typer.Argument(help="A check's name. With none, list them.", autocompletion=completion.checks)
     ] = None,
 ) -> None:
     """Say what a check finds, and how to fix it."""
