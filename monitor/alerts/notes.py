@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from checks.context.check import Trait
+from checks.engine.registry import has_trait
 from checks.model.cell import Verdict
-from checks.model.finding import UNREACHABLE, Severity
+from checks.model.finding import Severity
 from checks.model.report import EndReason
 from checks.model.wording import listing
 from monitor.alerts.scan_result import ScanResult
@@ -65,7 +67,7 @@ def _closing_sentences(incident: Incident, reason: EndReason, scan: ScanResult) 
     retired = {name for name in names if name and "*" not in name} - judged
     if reason is EndReason.UNCHECKED:
         yield f"Closed: the watch no longer checks {incident.level}{within(judged)}. The fault may still be there."
-    elif incident.check == UNREACHABLE and reason is EndReason.RECOVERED:
+    elif has_trait(incident.check, Trait.OUTAGE) and reason is EndReason.RECOVERED:
         yield "Recovered: the sources answer again."
     elif not (bad or retired):
         yield f"Recovered: {incident.check} is no longer found{within(names)}."

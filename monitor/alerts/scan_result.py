@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
+from checks.context.check import Trait
 from checks.engine.muting import covering_mutes, mute_finding
+from checks.engine.registry import has_trait
 from checks.model.cell import Verdict, as_globs
-from checks.model.finding import UNREACHABLE, Finding
+from checks.model.finding import Finding
 from checks.model.policy import Mute
 from checks.model.report import CellReport, EndReason, WatchReport
 from checks.model.wording import count, listing
@@ -38,7 +40,7 @@ class ScanResult:
     def _counts(self, finding: Finding) -> bool:
         cells = self.cells(finding.cells)
         settled = any(cell.verdict not in _UNSETTLED for cell in cells)
-        return settled or not cells or bool(finding.gaps) or finding.check == UNREACHABLE
+        return settled or not cells or bool(finding.gaps) or has_trait(finding.check, Trait.OUTAGE)
 
     def cells(self, names: Iterable[str]) -> list[CellReport]:
         return [self.report.by_name[name] for name in names if name in self.report.by_name]

@@ -1,6 +1,7 @@
 """The `export` command."""
 
 import gc
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,8 @@ def export(
 
     gc.enable()
     settings = configuration(presets, config)
+    # The default of `every` is the pace of `serve`. A job that exports may well run once a day.
+    pace = None if any("every" in watch.model_fields_set for watch in settings.watch) else timedelta(days=1)
     with Database(settings.database.get_secret_value()) as database:
-        written = export_site(Site(settings, database), folder)
-    typer.echo(f"Wrote {count(written, 'file')}; start at {folder / 'index.html'}")
+        written = export_site(Site(settings, database, scanned_every=pace), folder)
+    typer.echo(f"Wrote {count(written, 'new or changed file')}; start at {folder / 'index.html'}")

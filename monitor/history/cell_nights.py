@@ -13,6 +13,7 @@ from checks.model.status import CellStatus, Health, cell_statuses
 from monitor.history.tables import CellNight
 
 DAY = timedelta(days=1)
+NOT_JUDGED = (Verdict.UNKNOWN, Verdict.RETIRED)
 LATE_NIGHTS = timedelta(days=7)  # how late a night's files may come and still be recorded
 
 

@@ -12,12 +12,10 @@ from checks.model.finding import Finding
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import cell_statuses
 from monitor.history import queries
-from monitor.history.cell_nights import DAY, night_judged
+from monitor.history.cell_nights import DAY, NOT_JUDGED, night_judged
 from monitor.history.packing import pack, unpack
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan, NightReport
-
-_NOT_JUDGED = (Verdict.UNKNOWN, Verdict.RETIRED)
 
 
 def record_night_reports(session: Session, report: WatchReport, digest: str) -> None:
@@ -90,7 +88,7 @@ def _overlaid(earlier: WatchReport | None, later: WatchReport, cells: Iterable[C
     taken = {
         cell.cell.name: cell
         for cell in cells
-        if cell.verdict not in _NOT_JUDGED or kept.get(cell.cell.name, cell).verdict in _NOT_JUDGED
+        if cell.verdict not in NOT_JUDGED or kept.get(cell.cell.name, cell).verdict in NOT_JUDGED
     }
     earlier_stands = bool(earlier and earlier.complete and not later.complete)  # for findings that name no cell
     findings = {

@@ -10,8 +10,9 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.cell import Verdict
 from checks.model.report import WatchReport, timestamp
+from checks.model.status import Health
 from monitor.history.packing import unpack
-from monitor.history.tables import CellNight, FindingSpan, LatestScan
+from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport
 
 
 class Night(NamedTuple):
@@ -77,6 +78,21 @@ def night_before(session: Session, watch: str, night: date) -> date | None:
     is_known = col(CellNight.version).is_not(None) | (col(CellNight.verdict) != Verdict.UNKNOWN.value)
     query = sa.select(col(CellNight.night)).where(col(CellNight.watch) == watch, col(CellNight.night) < night, is_known)
     return session.scalar(query.order_by(col(CellNight.night).desc()).limit(1))
+
+
+def night_digests(session: Session, watch: str) -> dict[date, str]:
+    """Sum up what is stored of each night, so that a change shows without reading it."""
+    counted = (
+        CellNight.cell,
+        CellNight.version,
+        CellNight.verdict,
+        sa.func.nullif(CellNight.health, Health.GOOD.value),
+    )
+    sums = sa.select(col(CellNight.night), sa.func.sum(CellNight.size), *map(sa.func.count, counted))
+    rows = session.connection().execute(sums.where(col(CellNight.watch) == watch).group_by(col(CellNight.night)))
+    digests = {night: str(numbers) for night, *numbers in rows}
+    reports = session.exec(select(NightReport.night, NightReport.scan_digest).where(NightReport.watch == watch))
+    return dict(sorted((digests | {night: digest + digests.get(night, "") for night, digest in reports}).items()))
 
 
 def count_rows(session: Session, query: sa.Select[Any]) -> int:

@@ -64,6 +64,10 @@ class FindingSpan(Row, table=True):
     finding: dict[str, Any] = Field(sa_type=JSON)  # as last reported
     end_reason: str | None = None  # an EndReason; None also for one that ended before format 0005
 
+    def touches(self, night: date) -> bool:
+        """Tell whether that night's page may show it."""
+        return not self.ended_at or night <= self.ended_at.date()
+
 
 class Remembered(Row, table=True):
     """One entry of a watch's Memory and the time for which it held, so that a replay can read the past."""

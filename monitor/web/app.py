@@ -16,10 +16,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from monitor import __version__
 from monitor.errors import StorageError
 from monitor.web.api import Json, api_router
-from monitor.web.locks import lock_router
 from monitor.web.parameters import bad_parameters
 from monitor.web.render import POLICY, STATIC, Page
-from monitor.web.routes import page_router, respond
+from monitor.web.routes import lock_router, page_router, respond
 from monitor.web.site import NotFound, Site
 
 log = logging.getLogger(__name__)
@@ -86,5 +85,5 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
         )
     if status == 405:
         allowed = error.headers["Allow"] if isinstance(error, HTTPException) and error.headers else "GET"
-        response.headers["Allow"] = allowed.replace("GET", "GET, HEAD")
+        response.headers["Allow"] = ", ".join(sorted({*allowed.replace("GET", "GET, HEAD").split(", ")}))
     return response

@@ -1,7 +1,7 @@
 """SVG badges. One whose data is old says so, since a README shows it with no date."""
 
 from checks.model.status import CellStatus, Health
-from monitor.web.links import Route, cell_route, watch_route
+from monitor.web.links import Segments, cell_route, watch_route
 from monitor.web.render import Page
 from monitor.web.status import WatchStatus
 
@@ -19,7 +19,7 @@ def cell_badge(status: WatchStatus, cell: CellStatus) -> Page:
     return _badge(cell_route(status.name, cell.cell), status, cell.cell.name, message, colour)
 
 
-def _badge(route: Route, status: WatchStatus, label: str, message: str, colour: str) -> Page:
+def _badge(route: Segments, status: WatchStatus, label: str, message: str, colour: str) -> Page:
     if status.is_old:
         message, colour = "old data", GREY
     return Page((*route, "badge.svg"), "badge.svg", {"label": label, "message": message, "colour": colour})

@@ -1,5 +1,6 @@
 """The Atom feed of incidents."""
 
+from datetime import UTC, datetime
 from uuid import NAMESPACE_URL, uuid5
 
 from checks.model.report import timestamp
@@ -17,7 +18,7 @@ def feed(site: Site, *, static: bool = False) -> Page:
     public = site.config.service.public_url
     context = {
         "id": _urn(public or "", *site.names),
-        "updated": max((incident.updated_at for incident in incidents), default=site.clock()),
+        "updated": max((incident.updated_at for incident in incidents), default=datetime.fromtimestamp(0, UTC)),
         "entries": [(_entry_id(incident), incident) for incident in incidents],
     }
     absolute = {"links": Links(public.rstrip("/") + "/", static)} if public else {}

@@ -5,12 +5,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from checks.advice.fit import cuda_of_offer, variant_of
-from checks.advice.recommendation import Recommendation, errors_against
+from checks.context.check import Trait
 from checks.cuda.gpus import GPUS, Gpu, covered, is_jetson, target_order
 from checks.cuda.toolkits import minimum_driver, toolkit_supports
+from checks.engine.registry import has_trait
 from checks.model.cell import Cell
 from checks.model.report import Offer
-from checks.model.status import Health
+from checks.model.status import CellStatus, Health
 from checks.model.variant import dotted
 from monitor.web.status import WatchStatus
 
@@ -37,7 +38,7 @@ class Column(NamedTuple):
         return self.support.get(gpu, Support.NO)
 
 
-class Table(NamedTuple):
+class SupportTable(NamedTuple):
     vendor: str
     gpus: list[Gpu]
     columns: list[Column]
@@ -49,12 +50,9 @@ class Table(NamedTuple):
         return [support for support in Support if support in shown]
 
 
-def support_tables(status: WatchStatus) -> list[Table]:
+def support_tables(status: WatchStatus) -> list[SupportTable]:
     """Make a table for each make of GPU that some variant is for."""
-    groups = (
-        [status.recommended[cell.cell.name] for cell in group if cell.health is not Health.RETIRED]
-        for group in status.groups.values()
-    )
+    groups = ([cell for cell in group if cell.health is not Health.RETIRED] for group in status.groups.values())
     columns = [_column(pythons) for pythons in groups if pythons]
     tables = []
     for vendor, family in (("NVIDIA", "cu"), ("AMD", "rocm")):
@@ -71,28 +69,30 @@ def support_tables(status: WatchStatus) -> list[Table]:
             if gpu.vendor == vendor and not (support in (Support.TOOLKIT, Support.PTX) and is_jetson(gpu))
         }
         if own:
-            tables.append(Table(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True), own))
+            tables.append(
+                SupportTable(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True), own)
+            )
     return tables
 
 
-def _working(found: Recommendation) -> list[Offer]:
+def _working(status: CellStatus) -> list[Offer]:
     """List a cell's builds that work, newest first. One that has only dropped a GPU works on the others."""
-    offers = found.status.report.offers
-    working = [
-        offer for offer in offers if all(error.check == "gpu-dropped" for error in errors_against(offer, found.status))
-    ]
-    return working or list(filter(None, [found.offer]))
+
+    def works(offer: Offer) -> bool:
+        return all(has_trait(error.check, Trait.SOME_GPUS) for error in status.errors_against(offer))
+
+    return list(filter(works, status.report.offers)) or list(filter(None, [status.recommended]))
 
 
-def _column(pythons: Sequence[Recommendation]) -> Column:
-    def how_much_is_known(found: Recommendation) -> tuple[bool, bool]:
-        offers = _working(found)
+def _column(pythons: Sequence[CellStatus]) -> Column:
+    def how_much_is_known(status: CellStatus) -> tuple[bool, bool]:
+        offers = _working(status)
         return bool(offers) and offers[0].gpus is not None, bool(offers)
 
     chosen = max(pythons, key=how_much_is_known)
-    cell, offers = chosen.status.cell, _working(chosen)
+    cell, offers = chosen.cell, _working(chosen)
     if not offers:
-        remark = "No build works" if all(found.nothing_is_good for found in pythons) else "Could not be judged"
+        remark = "No build works" if all(one.nothing_is_good for one in pythons) else "Could not be judged"
         return Column(cell, None, dotted(variant_of(cell).cuda), None, {}, remark)
     offer, cuda = offers[0], cuda_of_offer(offers[0])
     if offer.gpus is None:

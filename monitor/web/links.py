@@ -6,26 +6,26 @@ from urllib.parse import quote
 
 from checks.model.cell import Cell
 
-Route = tuple[str, ...]  # the segments of a path
+Segments = tuple[str, ...]  # of a path
 
 
-def watch_route(watch: str, *rest: str) -> Route:
+def watch_route(watch: str, *rest: str) -> Segments:
     return "watches", watch, *rest
 
 
-def cell_route(watch: str, cell: Cell | str) -> Route:
+def cell_route(watch: str, cell: Cell | str) -> Segments:
     return watch_route(watch, "cells", *(cell.split("/") if isinstance(cell, str) else cell))
 
 
-def nights_route(watch: str, page: int = 1) -> Route:
+def nights_route(watch: str, page: int = 1) -> Segments:
     return watch_route(watch, "nights") if page == 1 else watch_route(watch, "nights", "page", str(page))
 
 
-def night_route(watch: str, night: date) -> Route:
+def night_route(watch: str, night: date) -> Segments:
     return watch_route(watch, "nights", night.isoformat())
 
 
-def incidents_route(page: int) -> Route:
+def incidents_route(page: int) -> Segments:
     return ("incidents",) if page == 1 else ("incidents", "page", str(page))
 
 
@@ -35,7 +35,7 @@ class Links:
     static: bool = False  # each page is the index.html of a folder
 
     @classmethod
-    def from_file(cls, path: Route, *, static: bool = False) -> "Links":
+    def from_file(cls, path: Segments, *, static: bool = False) -> "Links":
         """Make the links of the page that is served at `path`."""
         return cls("../" * max(len(path) - 1, 0), static)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from checks.advice.recommendation import Recommendation
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, python_order
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
@@ -63,13 +62,13 @@ class Axes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Grid:
     axes: Axes
     blocks: list[Block]
     signs: dict[str, int]  # how many tiles have each, in the legend's order
 
     @classmethod
-    def of(cls, tiles: Iterable[Tile]) -> "Matrix":
+    def of(cls, tiles: Iterable[Tile]) -> "Grid":
         at = {tile.cell: tile for tile in tiles}
         axes, blocks = Axes.of(list(at)), []
         for platform in axes.platforms:
@@ -92,9 +91,9 @@ def by_variant_and_platform(statuses: Iterable[CellStatus]) -> dict[tuple[str, s
     return groups
 
 
-def typical_cell(recommended: Iterable[Recommendation]) -> Cell | None:
+def typical_cell(statuses: Iterable[CellStatus]) -> Cell | None:
     """Choose the cell that is shown at first: the first platform, a middling Python, the newest good CUDA."""
-    live = {found.status.cell: found for found in recommended if found.status.health is not Health.RETIRED}
+    live = {status.cell: status for status in statuses if status.health is not Health.RETIRED}
     if not live:
         return None
     platform = Axes.of(list(live)).platforms[0]
@@ -103,5 +102,5 @@ def typical_cell(recommended: Iterable[Recommendation]) -> Cell | None:
     pythons = [python for python in pythons if python != ANY_PYTHON and not python.endswith("t")] or pythons
     return max(
         (cell for cell in cells if cell.python == pythons[len(pythons) // 2]),
-        key=lambda cell: (bool(live[cell].offer), live[cell].status.is_good, parse_variant(cell.variant).cuda),
+        key=lambda cell: (bool(live[cell].recommended), live[cell].is_good, parse_variant(cell.variant).cuda),
     )

@@ -3,30 +3,29 @@
 import shlex
 from datetime import date, datetime
 
-from checks.advice.recommendation import Recommendation
-from checks.cuda.gpus import covered, most_used_first
+from checks.advice.recommendation import lacking_gpus
 from checks.model.cell import Verdict
 from checks.model.finding import Finding, Severity
-from checks.model.report import Offer, WatchReport
+from checks.model.report import WatchReport
 from checks.model.status import CellStatus, Health
-from checks.model.wording import count, listing
+from checks.model.wording import count
 from monitor.web.tally import Tally
 from monitor.web.wording import MEANINGS, day
 
 
-def offer_note(found: Recommendation, report: WatchReport, now: datetime) -> str:
+def offer_note(status: CellStatus, report: WatchReport, now: datetime) -> str:
     """Say which build is recommended for a cell; if not the newest, why not and what it lacks."""
-    status, offer = found.status, found.offer
+    offer = status.recommended
     if status.health is Health.RETIRED:
         return f"{MEANINGS[Verdict.RETIRED]}."
-    if found.nothing_is_good:
+    if status.nothing_is_good:
         return f"No listed build works here{_cause(status)}."
     if offer is None:
         return (
             f"No build can be recommended yet. {MEANINGS[status.label] if not status.is_good else 'Its checks wait'}."
         )
     build = f"the build of {day(offer.night, now)}" if offer.night else "a build"
-    if found.is_earlier:
+    if status.is_earlier:
         return f"The last scan could not tell. This pins {build}, which an earlier scan found good."
     cell = status.report
     if offer.command == cell.command and status.is_muted:
@@ -35,7 +34,9 @@ def offer_note(found: Recommendation, report: WatchReport, now: datetime) -> str
     if offer.night and offer.night < newest:
         behind = count((newest - offer.night).days, "night")
         held = f"Held back at {build}, {behind} behind that of {day(newest, now)}{_cause(status)}."
-        return f"{held} The older build lacks the changes made since{_code_gained(offer, cell.offers[0])}."
+        return (
+            f"{held} The older build lacks the changes made since. {lacking_gpus(offer, cell.offers[0]) or ''}".strip()
+        )
     if not status.is_good:
         age = (report.due - (offer.night or report.due)).days
         behind = f", {count(age, 'night')} old" if age > 0 else ""
@@ -49,14 +50,6 @@ def _cause(status: CellStatus) -> str:
     errors = [finding for finding in (*status.findings, *status.suspected) if finding.severity is Severity.ERROR]
     more = f" (and {count(len(errors) - 1, 'more error')})" if errors[1:] else ""
     return f": {errors[0].summary.rstrip('.')}{more}" if errors else ""
-
-
-def _code_gained(held: Offer, newest: Offer) -> str:
-    served = covered(held.gpus or (), held.ptx)
-    gained = [gpu for gpu in covered(newest.gpus or (), newest.ptx) if gpu not in served]
-    if held.gpus is None or not gained:
-        return ""
-    return f", and code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}"
 
 
 def workaround_cell(finding: Finding, tally: Tally) -> str | None:

@@ -21,7 +21,7 @@ from monitor.history.calendar import Mark
 from monitor.text import printable
 from monitor.web import markup, remedies, wording
 from monitor.web.gpu_support import Support
-from monitor.web.links import Links, Route
+from monitor.web.links import Links, Segments
 from monitor.web.locks import constraints_route, lock_route
 from monitor.web.related_incidents import incidents_of
 from monitor.web.site import Site
@@ -41,13 +41,13 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*")
 
 @dataclass(frozen=True)
 class Page:
-    route: Route
+    route: Segments
     template: str
     context: dict[str, Any] = field(default_factory=dict)
     status: int = 200
 
     @property
-    def file(self) -> Route:
+    def file(self) -> Segments:
         """Its path in an export."""
         return (*self.route, "index.html") if self.template.endswith(".html") else self.route
 

@@ -1,12 +1,13 @@
-"""The addresses of the pages, the badges and the feed."""
+"""The addresses of the pages, the badges, the feed and the pins."""
 
 from datetime import date
 from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from monitor.web import badges
+from checks.model.wording import listing
+from monitor.web import badges, locks
 from monitor.web.feed import feed
 from monitor.web.pages.board import overview_page, watch_page
 from monitor.web.pages.cell import cell_page
@@ -16,7 +17,8 @@ from monitor.web.pages.incidents import incident_page, incidents_page
 from monitor.web.pages.night import night_page
 from monitor.web.pages.nights import NIGHTS_A_PAGE, nights_page
 from monitor.web.render import Page, render
-from monitor.web.site import Site, find_cell
+from monitor.web.site import NotFound, Site, find_cell
+from monitor.web.status import WatchStatus
 
 _MEDIA_TYPES = {".html": "text/html", ".svg": "image/svg+xml", ".xml": "application/atom+xml"}
 _CELL = "/watches/{watch}/cells/{variant}/{platform}/{python}"
@@ -73,13 +75,13 @@ def page_router(site: Site) -> APIRouter:
 
     @router.get("/incidents")
     def incidents() -> Response:
-        return respond(site, incidents_page(site))
+        return respond(site, incidents_page(site, site.statuses()))
 
     @router.get("/incidents/page/{page}")
     def older_incidents(page: int) -> Response:
         if page == 1:  # its links are relative to its own address
             return RedirectResponse("../../incidents")
-        return respond(site, incidents_page(site, page))
+        return respond(site, incidents_page(site, site.statuses(), page))
 
     @router.get("/incidents/{id}")
     def incident(id: int) -> Response:
@@ -95,5 +97,41 @@ def page_router(site: Site) -> APIRouter:
     @router.get("/checks")
     def checks() -> Response:
         return respond(site, checks_page())
+
+    return router
+
+
+def lock_router(site: Site) -> APIRouter:
+    """Other people's CI depends on these, so they answer while the database restarts."""
+    router = APIRouter(default_response_class=PlainTextResponse)
+
+    def scanned(name: str, kind: str) -> WatchStatus:
+        watch = site.watch(name)
+        if watch.kind != kind:
+            raise NotFound(f"{watch.name} is a {watch.kind} watch; its cells have {locks.LOCK_NAMES[watch.kind]}.")
+        if report := site.last_known(watch.name):
+            return WatchStatus(report, watch, site.clock())
+        raise NotFound(f"The watch {watch.name} has not been scanned yet.")
+
+    @router.get("/watches/{watch}/constraints/{variant}.txt")
+    def constraints(watch: str, variant: str) -> str:
+        """Each tracked package's last good version, for `pip install -c`."""
+        status = scanned(watch, "pip")
+        if variant not in status.variants:
+            known = listing(status.variants, 20) or "none"
+            raise NotFound(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
+        return locks.constraints_text(status, variant)
+
+    @router.get(f"{_CELL}/requirements.txt")
+    def requirements(watch: str, variant: str, platform: str, python: str) -> str:
+        """The whole install of a pip cell's last good build, for `pip install -r`."""
+        status = scanned(watch, "pip")
+        return locks.lock_text(status, find_cell(status, f"{variant}/{platform}/{python}"))
+
+    @router.get(f"{_CELL}/explicit.txt")
+    def explicit(watch: str, variant: str, platform: str, python: str) -> str:
+        """The whole install of a conda cell's last good build, for `conda create --file`."""
+        status = scanned(watch, "conda")
+        return locks.lock_text(status, find_cell(status, f"{variant}/{platform}/{python}"))
 
     return router

@@ -1,12 +1,15 @@
 """What the pages are made from: a configuration, a database and a clock."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
 
 from sqlmodel import Session
 
 from checks.engine.muting import apply_mutes
+from checks.model.policy import Mute
 from checks.model.report import WatchReport
 from checks.model.status import CellStatus
 from checks.model.wording import listing
@@ -22,6 +25,7 @@ from monitor.alerts.queries import (
 )
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
+from monitor.errors import StorageError
 from monitor.history.calendar import Calendar, last_night
 from monitor.history.cell_nights import DAY
 from monitor.history.database import Database
@@ -38,6 +42,9 @@ class Site:
     config: Config
     database: Database
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
+    scanned_every: timedelta | None = None  # the pace of a job that scans and exports, in place of each watch's `every`
+    branch: str | None = None  # that holds the history, for the commands that pages print
+    last_read: dict[str, WatchReport] = field(default_factory=dict)  # `replace` hands it on to the new Site
 
     @property
     def names(self) -> list[str]:
@@ -52,15 +59,41 @@ class Site:
     def reports(self, *names: str) -> list[WatchReport]:
         """Read the latest scans, with today's mutes applied."""
         with self.database.read() as session:
-            return current_reports(session, self.config, names, self.clock())
+            reports = current_reports(session, self.config, names, self.clock())
+        self.last_read.update((report.name, report) for report in reports)
+        return reports
+
+    def remember(self, name: str) -> None:
+        """Read a watch's latest scan now, so that its pins can be served while the database is away."""
+        with suppress(StorageError):
+            self.reports(name)
+
+    def last_known(self, name: str) -> WatchReport | None:
+        """Read a watch's latest scan; if the database does not answer, give the one that was read last."""
+        try:
+            return next(iter(self.reports(name)), None)
+        except StorageError:
+            if name not in self.last_read:
+                raise
+            return self.last_read[name]
+
+    def mutes(self) -> tuple[Mute, ...]:
+        with self.database.read() as session:
+            return mutes_in_force(session, self.config, self.clock())
 
     def with_mutes(self, report: WatchReport) -> WatchReport:
-        with self.database.read() as session:
-            return apply_mutes(report, mutes_in_force(session, self.config, self.clock()), self.clock().date())
+        return apply_mutes(report, self.mutes(), self.clock().date())
+
+    def command_options(self, *, static: bool) -> list[str]:
+        """Return the options that lead a pasted command to this history. An export is read far from its folder."""
+        path = self.config.path
+        if path and static:
+            path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else Path(path.name)
+        return [*(("--config", str(path)) if path else ()), *(("--branch", self.branch) if self.branch else ())]
 
     def status(self, name: str) -> WatchStatus:
         watch = self.watch(name)
-        return WatchStatus(next(iter(self.reports(watch.name)), None), watch, self.clock())
+        return WatchStatus(next(iter(self.reports(watch.name)), None), watch, self.clock(), self.scanned_every)
 
     def statuses(self) -> list[WatchStatus]:
         return [self.status(name) for name in self.names]

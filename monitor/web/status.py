@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
-from checks.advice.recommendation import Recommendation, recommendations
 from checks.model.cell import Verdict
 from checks.model.finding import Severity
 from checks.model.status import CellStatus, Health
@@ -18,6 +17,7 @@ from monitor.web.wording import day
 
 LEAST_GRACE = timedelta(seconds=10)
 MOST_GRACE = timedelta(hours=1)
+DROPPED_RUN = timedelta(hours=6)
 
 
 def deadline(watch: Watch, scanned_at: datetime, seconds: float = 0) -> datetime:
@@ -33,6 +33,7 @@ class WatchStatus(Tally):
 
     watch: Watch
     now: datetime
+    scanned_every: timedelta | None = None  # in place of the watch's `every`
 
     @property
     def name(self) -> str:
@@ -43,8 +44,8 @@ class WatchStatus(Tally):
         return Pace.of(self.watch)
 
     @cached_property
-    def recommended(self) -> dict[str, Recommendation]:
-        return recommendations(self.report) if self.report else {}
+    def variants(self) -> list[str]:
+        return list(dict.fromkeys(status.cell.variant for status in self.cells))
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
@@ -52,6 +53,8 @@ class WatchStatus(Tally):
 
     @cached_property
     def deadline(self) -> datetime | None:
+        if self.report and self.scanned_every:  # a hosted runner may start late, or drop a run
+            return self.report.scanned_at + self.scanned_every + min(self.scanned_every, DROPPED_RUN) + MOST_GRACE
         return deadline(self.watch, self.report.scanned_at, self.report.seconds) if self.report else None
 
     @property

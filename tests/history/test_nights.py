@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from sqlmodel import select
 
-from checks.model.cell import Verdict
 from checks.model.memory import Memory
 from monitor.history import queries
 from monitor.history.calendar import Calendar, Mark, Pace
@@ -17,7 +16,7 @@ from monitor.history.night_reports import night_report
 from monitor.history.store import record
 from monitor.history.tables import NightReport
 from tests.support.nightlies import day
-from tests.web.channel import DAY, NOW, READY_BY, TODAY, Channel, bad_pin, dropped_gpu, missing
+from tests.web.channel import DAY, NOW, READY_BY, TODAY, Channel, bad_pin, dropped_gpu, missing, unreadable
 
 CELL = "cu126/linux-x86_64/3.12"
 HOUR = timedelta(hours=1)
@@ -45,11 +44,6 @@ def marks(database, nights, pace=NIGHTLY):
 def report_of(database, night):
     with database.read() as session:
         return night_report(session, "pytorch", night, READY_BY)
-
-
-def unreadable(report):
-    cells = (replace(cell, verdict=Verdict.UNKNOWN, nights={}, offers=(), night=None) for cell in report.cells)
-    return replace(report, cells=tuple(cells), findings=(), complete=False)
 
 
 def test_an_outage_at_the_end_of_a_night_does_not_erase_what_was_found(database):

@@ -165,6 +165,12 @@ class Channel:
         )
 
 
+def unreadable(report):
+    """The same scan, had no source answered."""
+    cells = (CellReport(cell.cell, Verdict.UNKNOWN, cell.command, tracked=cell.tracked) for cell in report.cells)
+    return replace(report, cells=tuple(cells), findings=(), complete=False, target=None)
+
+
 def store(database, config, report, memory=None):
     with database.write() as session:
         record(session, report, memory or Memory())

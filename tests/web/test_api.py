@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urljoin
 from xml.etree import ElementTree
@@ -6,7 +7,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from checks.model.report import report_json
+from monitor.errors import StorageError
 from monitor.history.database import Database
+from monitor.web.app import create_app
 from tests.web.channel import NOW, WATCH, Channel
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
@@ -107,3 +110,19 @@ def test_feed(story, dashboard, public):
     assert [entry.find("link", ATOM).get("href") for entry in entries] == [f"{public}incidents/{n}" for n in (2, 1)]
     assert entries[1].findtext("title", namespaces=ATOM).startswith("Recovered: ")
     assert len({entry.findtext("id", namespaces=ATOM) for entry in entries}) == 2
+
+
+def test_pins_are_served_while_the_database_is_away_even_after_a_reload(dashboard, server, monkeypatch):
+    board = dashboard()
+    board.store(Channel().report())
+    board.site.remember("pytorch")
+
+    def away():
+        raise StorageError("cannot use the database: the server is starting up")
+
+    monkeypatch.setattr(board.database, "read", away)
+    with server.mount(create_app(replace(board.site, config=board.config.model_copy()))) as reloaded:
+        for client in (board.client, reloaded):
+            assert "torch==2.15.0.dev20250610+cpu" in client.get("/watches/pytorch/constraints/cpu.txt").text
+            assert "torch @ " in client.get("/watches/pytorch/cells/cpu/linux-x86_64/3.12/requirements.txt").text
+            assert client.get("/api/report").status_code == 503

@@ -7,8 +7,9 @@ from urllib.parse import urldefrag, urljoin
 import pytest
 from sqlmodel import select
 
+from checks.engine.registry import CHECKS
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import CHECKS, Severity
+from checks.model.finding import Severity
 from checks.model.report import CellReport
 from monitor.alerts.tables import OutboxRow, ThreadRow
 from monitor.web.pages import incidents

@@ -29,7 +29,7 @@ _CLOCK_SKEW = timedelta(minutes=10)
 _BROADCAST = (EventKind.WORSENED, EventKind.RETURNED, EventKind.REMINDER)  # in an old thread these would go unseen
 
 
-class _Search(NamedTuple):
+class _Lookup(NamedTuple):
     could_read: bool
     found: Posted | None = None
 
@@ -127,16 +127,16 @@ class SlackThreads(Receiver):
             return self._search(channel, thread.key, oldest).found
         return self._search(channel, notification.key, oldest, self._parent_ts(thread)).found
 
-    def _search(self, channel: str | None, key: str, oldest: float = 0, parent: str | None = None) -> _Search:
+    def _search(self, channel: str | None, key: str, oldest: float = 0, parent: str | None = None) -> _Lookup:
         """Look for a message of the bot's. Where it may not read, it would sooner repeat a message than lose it."""
         if channel is None or self._api.is_webhook:
-            return _Search(could_read=False)
+            return _Lookup(could_read=False)
         try:
-            return _Search(True, self._api.find(channel, key, oldest, parent))
+            return _Lookup(True, self._api.find(channel, key, oldest, parent))
         except SlackError as error:
             if not error.is_about_this_call:
                 raise
-            return _Search(could_read=False)
+            return _Lookup(could_read=False)
 
 
 def _incident(batch: NotificationBatch) -> Incident:

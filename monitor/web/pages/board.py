@@ -7,7 +7,7 @@ from checks.model.cell import Cell
 from monitor.alerts.queries import IncidentView
 from monitor.history.queries import finding_spans
 from monitor.web.links import watch_route
-from monitor.web.matrix import Matrix, Tile, typical_cell
+from monitor.web.matrix import Grid, Tile, typical_cell
 from monitor.web.render import Page
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
@@ -22,7 +22,7 @@ class Board:
     """One watch at a glance."""
 
     status: WatchStatus
-    matrix: Matrix
+    matrix: Grid
     typical: Cell | None
     shares: dict[str, Share]
     incidents: list[IncidentView]  # the open ones
@@ -31,13 +31,12 @@ class Board:
     def of(cls, site: Site, status: WatchStatus) -> "Board":
         incidents = site.incidents(status.name, open_only=True)
         shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
-        matrix = Matrix.of(map(Tile.of, status.cells))
-        return cls(status, matrix, typical_cell(status.recommended.values()), shares, incidents)
+        matrix = Grid.of(map(Tile.of, status.cells))
+        return cls(status, matrix, typical_cell(status.cells), shares, incidents)
 
     def about_to_be_pruned(self, variant: str) -> list[Cell]:
         """List the variant's cells whose last good build the index will soon drop."""
-        recommended = self.status.recommended.values()
-        return [found.status.cell for found in recommended if found.pruning and found.status.cell.variant == variant]
+        return [status.cell for status in self.status.cells if status.pruning and status.cell.variant == variant]
 
 
 def overview_page(site: Site, statuses: list[WatchStatus]) -> Page:

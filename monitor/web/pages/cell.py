@@ -20,7 +20,6 @@ def cell_page(status: WatchStatus, shown: CellStatus, calendar: Calendar, incide
     context = {
         "status": status,
         "shown": shown,
-        "found": status.recommended[name],
         "incidents": [incident for incident in incidents if name in incident.cells],
         "siblings": status.groups[shown.cell.variant, shown.cell.platform],
         "calendar": calendar,

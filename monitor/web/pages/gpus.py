@@ -20,7 +20,7 @@ from monitor.web.status import WatchStatus
 
 def gpus_page(site: Site, status: WatchStatus, query: Mapping[str, str]) -> Page:
     """Answer the form's fields in `query`, if any. One that is left out has the value that the form shows."""
-    typical = typical_cell(status.recommended.values())
+    typical = typical_cell(status.cells)
     given = {name: query[name] for name in Question.model_fields if name in query}
     asked = (typical._asdict() if typical else {}) | {"variant": "", "gpu": "", "driver": ""} | given
     found, faults = None, {}

@@ -22,7 +22,7 @@ def count_incident_pages(site: Site) -> int:
     return max(1, math.ceil(site.count_incidents() / INCIDENTS_A_PAGE))
 
 
-def incidents_page(site: Site, number: int = 1) -> Page:
+def incidents_page(site: Site, statuses: list[WatchStatus], number: int = 1) -> Page:
     """Show a page of ended incidents. Every open one is on the first page, however old."""
     last = count_incident_pages(site)
     if not 1 <= number <= last:
@@ -32,7 +32,7 @@ def incidents_page(site: Site, number: int = 1) -> Page:
     with site.database.read() as session:
         mutes = list_mutes(session, site.config, site.clock(), include_ended=True)
     context = {
-        "statuses": site.statuses(),
+        "statuses": statuses,
         "first": number == 1,
         "lasting": sorted(lasting, key=lambda incident: (incident.state == "muted", -incident.severity.rank)),
         "closed": [incident for incident in listed if incident.closed_at],

@@ -17,7 +17,7 @@ from monitor.history.cell_nights import DAY, night_judged
 from monitor.history.night_reports import due_at, night_report
 from monitor.history.tables import FindingSpan
 from monitor.web.links import night_route
-from monitor.web.matrix import Matrix, Tile
+from monitor.web.matrix import Grid, Tile
 from monitor.web.night_diff import NightRecord, changes_since_last_good, compare_nights
 from monitor.web.render import Page
 from monitor.web.site import NotFound, Site
@@ -55,7 +55,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "headline": headline,
         "tally": tally,
         "tiles": sorted(tiles, key=lambda tile: marks[tile.cell.name] not in (Mark.BAD, Mark.MISSING)),
-        "matrix": Matrix.of(tiles),
+        "matrix": Grid.of(tiles),
         "rows": record.rows,
         "came_and_went": list(_came_and_went(spans, night, status, tally)),
         "traced_back": list(_traced_back(spans, night, status, marks)),

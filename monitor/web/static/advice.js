@@ -5,14 +5,8 @@ const form = document.querySelector("#advice form");
 const loaded = new Map();
 
 function load(name) {
-  const promise = loaded.get(name) ?? new Promise((resolve, reject) => {
-    const script = Object.assign(document.createElement("script"), { src: `${name}.js?${main.dataset.made}` });
-    script.onload = () => resolve(script.data);
-    script.onerror = () => (loaded.delete(name), reject(new Error("The answers of this export could not be loaded.")));
-    document.head.append(script);
-  });
-  loaded.set(name, promise);
-  return promise;
+  if (!loaded.has(name)) loaded.set(name, loadData(`${name}.js`).catch((error) => (loaded.delete(name), Promise.reject(error))));
+  return loaded.get(name);
 }
 
 // The compile target of a name, or null. The longest match wins.

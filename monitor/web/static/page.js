@@ -11,6 +11,16 @@ function on(type, selector, act) {
   });
 }
 
+// An export's data comes as scripts, since a page opened from a folder may not fetch.
+function loadData(address) {
+  return new Promise((resolve, reject) => {
+    const script = Object.assign(document.createElement("script"), { src: `${address}?${Date.now()}` });
+    script.onload = () => (script.remove(), resolve(script.data));
+    script.onerror = () => (script.remove(), reject(new Error("The data of this export could not be loaded.")));
+    document.head.append(script);
+  });
+}
+
 on("click", "#theme", () => {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;

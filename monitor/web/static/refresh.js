@@ -6,10 +6,20 @@ const REFRESH_MS = 60_000;
 const FIRST_SCAN_MS = 5_000;
 
 // Ages follow the service's clock, so that a reader whose own is wrong is not told that fresh data is old.
-const clockErrorOf = (content) => ("exported" in content.dataset ? 0 : Date.now() - content.dataset.made * 1000);
+const clockErrorOf = (content) => (content.dataset.made ? Date.now() - content.dataset.made * 1000 : 0);
 let clockError = clockErrorOf(main);
 
+// An exported page has no time in it, so that it changes only when what it says does.
+let scans = {};
+async function loadScans() {
+  if (!main.dataset.made) scans = await loadData(`${main.dataset.root}scans.js`).catch(() => scans);
+}
+
 function showAges(content) {
+  for (const place of all("[data-scan]", content)) {
+    const [scan, key] = [scans[place.dataset.scan], place.matches(".banner") ? "deadline" : "since"];
+    if (scan) place.dataset[key] = scan[key];
+  }
   const now = Date.now() - clockError;
   for (const span of all("[data-since]", content)) {
     const minutes = Math.max(0, Math.floor((now - Date.parse(span.dataset.since)) / 60_000));
@@ -82,13 +92,14 @@ async function refresh() {
 }
 
 async function tick() {
+  await loadScans();
   if (location.protocol !== "file:") await refresh();
   showAges(main);
 }
 
 // Going back may show a copy from long ago, and menus as the browser remembers them.
 addEventListener("pageshow", (event) => {
-  if (!event.persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return showAges(main);
+  if (!event.persisted && performance.getEntriesByType("navigation")[0]?.type !== "back_forward") return loadScans().then(() => showAges(main));
   all(".picker").forEach(showChoice);
   tick();
 });

@@ -47,7 +47,7 @@ def test_the_install_box_says_why_a_cell_is_held_back_and_what_the_older_build_l
     expect(note).to_contain_text(
         "Held back at the build of 7 Jun, 3 nights behind that of 10 Jun: torch dropped sm_70."
     )
-    expect(note).to_contain_text("The older build lacks the changes made since, and code for")
+    expect(note).to_contain_text("It lacks the newer build")
     expect(note).to_contain_text("B200 (sm_100)")
     expect(note.locator("code")).to_have_text("sm_70")
 
