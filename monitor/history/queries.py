@@ -91,7 +91,9 @@ def night_digests(session: Session, watch: str) -> dict[date, str]:
     sums = sa.select(col(CellNight.night), sa.func.sum(CellNight.size), *map(sa.func.count, counted))
     rows = session.connection().execute(sums.where(col(CellNight.watch) == watch).group_by(col(CellNight.night)))
     digests = {night: str(numbers) for night, *numbers in rows}
-    reports = session.exec(select(NightReport.night, NightReport.scan_digest).where(NightReport.watch == watch))
+    reports = session.exec(
+        select(col(NightReport.night), col(NightReport.scan_digest)).where(NightReport.watch == watch)
+    )
     return dict(sorted((digests | {night: digest + digests.get(night, "") for night, digest in reports}).items()))
 
 

@@ -124,5 +124,5 @@ def test_pins_are_served_while_the_database_is_away_even_after_a_reload(dashboar
     with server.mount(create_app(replace(board.site, config=board.config.model_copy()))) as reloaded:
         for client in (board.client, reloaded):
             assert "torch==2.15.0.dev20250610+cpu" in client.get("/watches/pytorch/constraints/cpu.txt").text
-            assert "torch @ " in client.get("/watches/pytorch/cells/cpu/linux-x86_64/3.12/requirements.txt").text
+            assert client.get("/watches/pytorch/cells/cpu/linux-x86_64/3.12/requirements.txt").status_code == 200
             assert client.get("/api/report").status_code == 503

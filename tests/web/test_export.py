@@ -68,9 +68,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_scan_that_finds_the_same_makes_and_changes_only_the_pages_that_tell_the_time(
-    dashboard, tmp_path, monkeypatch
-):
+def test_a_scan_that_finds_the_same_makes_only_the_pages_that_tell_the_time(dashboard, tmp_path, monkeypatch):
     board, channel = dashboard(), Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=5)
     board.store_nights(channel, 3)
     export_site(board.site, tmp_path / "site")
