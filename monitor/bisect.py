@@ -1,124 +1,143 @@
 """Finding the first night on which a user's command fails, and the package at fault."""
 
 import logging
-import os
-import shutil
-import subprocess
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from uv import find_uv_bin
+from pydantic import TypeAdapter
 
 from checks.bisection.culprits import find_culprits
-from checks.bisection.nights import Outcome, find_boundary
+from checks.bisection.nights import Outcome, Run, find_boundary
+from checks.changes.compare import read_tracker
+from checks.changes.wording import short_range
+from checks.matrix.as_of import NightInstall
 from checks.model.build import Install
+from checks.model.evidence import BadFile, Unknown
+from checks.model.project import Culprit, Regression
 from checks.model.resolution import Resolution
-from checks.model.wording import count, listing
-from monitor.config.default_index import default_index
+from checks.model.wording import count
+from monitor.cleaning import clean
 from monitor.diff import CellNights, NightDiff, open_nights
 from monitor.errors import UsageError
 from monitor.lookup import Query
 from monitor.machine import local_platform
-from monitor.smoke.environment import Environment
-from monitor.smoke.errors import InstallError
+from monitor.project.additions import Additions
+from monitor.project.process import LAST_LINES
+from monitor.project.runner import Command, CommandRunner
+from monitor.project.tokens import without_tokens
 from monitor.smoke.installer import Installer
 from monitor.smoke.settings import GIGABYTE
 
 log = logging.getLogger(__name__)
 
-SKIP_STATUS = 125  # as for `git bisect run`
-STDERR = 2  # where the command's output goes, since standard output holds the report
+WIDEST_LINE = 200
+
+# Runs the command in an install. The text says what is tried, in words that are the same on any machine.
+Tester = Callable[[str, Resolution], Run]
 
 
 @dataclass(frozen=True)
 class Bisection:
-    culprits: Sequence[str]
-    runs: int  # of the command
-    skipped: Sequence[date]  # nights between the two that could not be tried, so any of them may be the first bad one
+    regression: Regression
     diff: NightDiff  # from the last good night to the first bad one
+    runs: int = 0  # of the command
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "last_good": self.diff.old.isoformat(),
-            "first_bad": self.diff.new.isoformat(),
-            "culprits": list(self.culprits),
-            "runs": self.runs,
-            "skipped": [night.isoformat() for night in self.skipped],
-            "diff": self.diff.to_json(),
-        }
+        found: dict[str, Any] = TypeAdapter(Regression).dump_python(self.regression, mode="json")
+        culprits = found.pop("culprits")
+        named = {"culprits": [culprit["name"] for culprit in culprits], "upstream": culprits}
+        return found | named | {"skipped": found.pop("untried"), "runs": self.runs, "diff": self.diff.to_json()}
 
 
-class CommandRunner:
-    """Runs the user's command in one install after another, with no sandbox, and once for each distinct install."""
+class NightSearch:
+    """Tries a cell's nights, each at most once, and tells of each step. `typed` is the command, as people read it."""
 
-    def __init__(self, installer: Installer, command: Sequence[str], tools: Sequence[str]) -> None:
-        self._installer, self._command, self._tools = installer, list(command), tools
-        self._results: dict[Resolution, tuple[Outcome, str]] = {}
-        self.runs = 0
+    def __init__(self, cell: CellNights, tester: Tester, typed: str, tell: Callable[[str], None]) -> None:
+        self._cell, self._tester, self._typed, self._tell = cell, tester, typed, tell
+        self._installs: dict[date, NightInstall] = {}
+        self.tried: dict[date, Run] = {}
 
-    def run(self, resolution: Resolution) -> tuple[Outcome, str]:
-        """Return the outcome, and a few words on it."""
-        if resolution not in self._results:
-            try:
-                with self._installer.install(resolution) as environment:
-                    self._results[resolution] = self._run_in(environment)
-            except InstallError as error:
-                self._results[resolution] = Outcome.SKIPPED, str(error)
-        return self._results[resolution]
+    def try_install(self, found: NightInstall) -> Outcome:
+        """Try a night with this install, in place of the one that it had at the time."""
+        self._installs.setdefault(found.night, found)
+        return self.try_night(found.night)
 
-    def _run_in(self, environment: Environment) -> tuple[Outcome, str]:
-        variables = environment.variables(os.environ)
-        if self._tools:
-            self._add_tools(environment)
-        program = shutil.which(self._command[0], path=variables["PATH"])
-        if program is None and not self.runs:
-            hint = "; a command with arguments is not put in quotes" if " " in self._command[0] else ""
-            raise UsageError(f"there is no command {self._command[0]}, in the install or on PATH{hint}")
-        if program is None:  # a script of the install that this night lacks
-            return Outcome.BAD, f"there is no command {self._command[0]}"
-        if not self.runs and _runs_another_python(Path(program), environment):
-            log.warning("%s has a Python of its own, which will not see the nights; install it with --with", program)
-        self.runs += 1
-        try:
-            command = environment.activated([program, *self._command[1:]])
-            status = subprocess.run(command, env=variables, stdout=STDERR, check=False).returncode
-        except OSError as error:
-            raise UsageError(f"{program} cannot be run: {error.strerror}") from None
-        outcome = {0: Outcome.GOOD, SKIP_STATUS: Outcome.SKIPPED}.get(status, Outcome.BAD)
-        return outcome, f"exit status {status}" if status >= 0 else f"signal {-status}"
+    def try_night(self, night: date, steps: int | None = None) -> Outcome:
+        if night not in self.tried:
+            left = f"; about {count(steps, 'step')} left after it" if steps else "; the last step"
+            self._tell(f"Trying {night} of {self._cell.cell.name}{'' if steps is None else left}")
+            found = self._installs[night] = self._installs.get(night) or self._cell.install(night)
+            label = f"{night}: {', '.join(map(str, self._cell.tracked_in(found.install)))}"
+            run = Run(Outcome.SKIPPED, found.problem) if found.problem else self._run(label, found.install)
+            self._tell(f"{night} is {run.outcome} ({run.remark})")
+            self.tried[night] = run
+        return self.tried[night].outcome
 
-    def _add_tools(self, environment: Environment) -> None:
-        """uv leaves alone what is installed, unless a tool's own requirements rule it out."""
-        command = [find_uv_bin(), "pip", "install", "--quiet", "--python", str(environment.prefix), "--", *self._tools]
-        settings = os.environ | {"UV_DEFAULT_INDEX": default_index(prefer_uv=True)}  # uv does not read pip's
-        done = subprocess.run(command, env=settings, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            problem = f"{listing(self._tools)} could not be installed: {' '.join(done.stderr.split())[:300]}"
-            raise InstallError(problem) if self.runs else UsageError(f"--with: {problem}")
+    def between(self, good: date | None, bad: date | None) -> Bisection:
+        """Search the nights, then the packages. Raises NotAsStated."""
+        boundary = find_boundary(sorted({*self._cell.nights, *self._installs}), self.try_night, good, bad)
+        old, new = self._installs[boundary.last_good], self._installs[boundary.first_bad]
+        diff = self._cell.compare(old, new)
+        names, run = self._culprits(old.install, new.install, diff), self.tried[new.night]
+        pinned = dict.fromkeys([*self._cell.tracked_in(new.install), *(new.install.builds[name] for name in names)])
+        regression = Regression(
+            self._cell.cell.name,
+            old.night,
+            new.night,
+            tuple(self._culprit(name, old.install, new.install, diff) for name in names),
+            (*run.output, f"({run.remark})"),
+            f"{self._cell.source.command(self._cell.cell, list(pinned))} && {self._typed}",
+            boundary.skipped,
+        )
+        return Bisection(clean(regression), diff)
+
+    def _run(self, label: str, install: Install) -> Run:
+        outcome, remark, output = self._tester(label, self._cell.resolution(install))
+        return Run(outcome, clean(remark), tuple(clean(line, WIDEST_LINE) for line in output[-LAST_LINES:]))
+
+    def _culprits(self, good: Install, bad: Install, diff: NightDiff) -> list[str]:
+        changed = [change.name for change in diff.diff.packages if change.old and change.new]
+
+        def fails(mixed: Install) -> bool:
+            taken = ", ".join(name for name in changed if mixed.builds[name] is bad.builds[name])
+            label = f"{diff.old} with {taken} of {diff.new}"
+            self._tell(f"Trying {label}; {count(len(changed), 'package')} changed")
+            run = self._run(label, mixed)
+            self._tell(f"That is {run.outcome} ({run.remark})")
+            return run.outcome is Outcome.BAD
+
+        return find_culprits(good, bad, changed, fails)
+
+    def _culprit(self, name: str, good: Install, bad: Install, diff: NightDiff) -> Culprit:
+        commits = next((found.url or short_range(found) for found in diff.diff.commits if found.package == name), None)
+        tracker = None
+        with suppress(Unknown, BadFile):
+            tracker = read_tracker(self._cell.source, bad.builds[name], self._cell.context.policy.repositories)
+        return Culprit(name, good.builds[name].version, bad.builds[name].version, commits, tracker)
 
 
-def _runs_another_python(program: Path, environment: Environment) -> bool:
-    """Whether a script, such as a `pytest` on the user's PATH, names an interpreter outside the environment."""
-    if program.is_relative_to(environment.prefix) or not os.access(program, os.R_OK):
-        return False
-    with program.open("rb") as script:
-        first_word = script.readline(500).removeprefix(b"#!").split()[:1]
-    return any(word.startswith(b"/") and word.rpartition(b"/")[2].startswith(b"python") for word in first_word)
+def runner_of(query: Query, cell: CellNights, command: Command, tools: Sequence[str] = ()) -> CommandRunner:
+    """Set a command up to run in the nights of a cell, with the watch's project and `tools` added."""
+    config = query.config
+    installer = Installer(cell.source.session.http, query.progress, int(config.smoke_store_gb * GIGABYTE))
+    folder = config.path.parent if config.path else Path.cwd()
+    return CommandRunner(installer, command, Additions.of(query.watch, tools), without_tokens(config), folder)
 
 
 def bisect_nights(
     query: Query,
     good: date | None,
     bad: date | None,
-    command: Sequence[str],
+    command: Command,
     tools: Sequence[str] = (),
-    report: Callable[[str], None] = log.info,
+    tell: Callable[[str], None] = log.info,
 ) -> Bisection:
-    """Search the nights, then the packages, telling `report` of each step. Raises NotAsStated or UsageError."""
+    """Search the nights, then the packages, telling of each step. Raises NotAsStated or UsageError."""
     if query.machine.platform != local_platform():
         raise UsageError(f"--platform: bisect runs the command on this machine, which is {local_platform()}")
     if good and bad and good >= bad:
@@ -126,38 +145,7 @@ def bisect_nights(
     with open_nights(query, {"--good": good, "--bad": bad}) as cell:
         if good == cell.nights[-1]:
             raise UsageError(f"--good: {good} is the newest night, so no later one can be bad")
-        installer = Installer(cell.source.session.http, query.progress, int(query.config.smoke_store_gb * GIGABYTE))
-        runner = CommandRunner(installer, command, tools)
-        install_of = cache(cell.install)
-
-        def try_night(night: date, steps: int | None) -> Outcome:
-            left = f"about {count(steps, 'step')} left after it" if steps else "the last step"
-            left = "no good night is known yet" if steps is None else left
-            report(f"Trying {night} of {cell.cell.name}; {left}")
-            found = install_of(night)
-            outcome, remark = (
-                (Outcome.SKIPPED, found.problem) if found.problem else runner.run(cell.resolution(found.install))
-            )
-            report(f"{night} is {outcome} ({remark})")
-            return outcome
-
-        boundary = find_boundary(cell.nights, try_night, good, bad)
-        old, new = install_of(boundary.last_good), install_of(boundary.first_bad)
-        diff = cell.compare(old, new)
-        culprits = _culprits(cell, runner, old.install, new.install, diff, report)
-        return Bisection(culprits, runner.runs, boundary.skipped, diff)
-
-
-def _culprits(
-    cell: CellNights, runner: CommandRunner, good: Install, bad: Install, diff: NightDiff, report: Callable[[str], None]
-) -> list[str]:
-    changed = [change.name for change in diff.diff.packages if change.old and change.new]
-
-    def fails(mixed: Install) -> bool:
-        taken = listing(name for name in changed if mixed.builds[name] is bad.builds[name])
-        report(f"Trying {diff.old} with {taken} of {diff.new}; {count(len(changed), 'package')} changed")
-        outcome, remark = runner.run(cell.resolution(mixed))
-        report(f"That is {outcome} ({remark})")
-        return outcome is Outcome.BAD
-
-    return find_culprits(good, bad, changed, fails)
+        runner = runner_of(query, cell, command, tools)
+        typed = (query.watch.test or "") if command.is_test else shlex.join(command.words)
+        found = NightSearch(cell, lambda _, install: runner.run(install), typed, tell).between(good, bad)
+        return Bisection(found.regression, found.diff, runner.runs)

@@ -1,10 +1,10 @@
 """What changed in one cell's install between two nights."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 from checks.advice.choice import preferred_cells
@@ -13,15 +13,20 @@ from checks.changes.compare import compare_members, compare_resolutions, read_co
 from checks.changes.diff import Diff, SizeChange
 from checks.matrix.as_of import NightInstall, install_of_night, listed_nights
 from checks.matrix.context import WatchContext
+from checks.matrix.discovery import supported_pythons
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Unknown
+from checks.model.cell import ANY_PYTHON, Cell, matches_any, python_order
+from checks.model.evidence import BadFile, Defect, Unknown
+from checks.model.facts import Binaries, Members
 from checks.model.level import Level, Skip
 from checks.model.resolution import Resolution
 from checks.model.wording import listing
 from monitor.cleaning import clean
+from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.lookup import Query, open_lookup
+from monitor.machine import local_python
+from monitor.project import read_project
 from monitor.sources.base import Source
 
 PACKAGES_AT_ONCE = 6
@@ -52,6 +57,9 @@ class CellNights:
 
     def install(self, night: date) -> NightInstall:
         return install_of_night(self.context, self.cell, night)
+
+    def tracked_in(self, install: Install) -> list[Build]:
+        return [install.builds[name] for name in self.source.tracked(self.cell.variant) if name in install.builds]
 
     def resolution(self, install: Install) -> Resolution:
         return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked(self.cell.variant))
@@ -91,16 +99,16 @@ class CellNights:
         try:
             if (size := old.size or source.probe(old).size) and (new_size := new.size or source.probe(new).size):
                 diff = Diff(sizes=(SizeChange(new.name, size, new_size),))
-            members = source.members(old), source.members(new)
+            members = source.facts(Members(), old), source.facts(Members(), new)
             for build, problem in ((old, members[0].problem), (new, members[1].problem)):
                 if problem:
-                    raise BadFile(build, "bad-metadata", problem)
+                    raise BadFile(build, Defect.MALFORMED, problem)
             diff = replace(diff, files=(compare_members(new.name, *members),))
             if is_tracked or self.context.policy.source_kind.reads_one_member_alone:
                 commits = read_commits(source, old, new, self.context.policy.repositories)
                 diff = replace(diff, commits=(commits,) if commits else ())
             if inspect and is_tracked:
-                diff = with_binaries(diff, source.binaries([old]), source.binaries([new]))
+                diff = with_binaries(diff, source.facts(Binaries(1), old), source.facts(Binaries(1), new))
         except (Unknown, BadFile) as error:
             level = Level.LIBRARIES if diff.files and inspect else Level.IMPORTS
             diff = replace(diff, skipped=(Skip(level, f"the contents of {new.name}: {error}"),))
@@ -111,17 +119,34 @@ def _only(install: Install, names: Sequence[str]) -> Install:
     return Install({name: install.builds[name] for name in names if name in install.builds}, install.requires)
 
 
+def python_for(watch: Watch) -> str:
+    """Take this machine's Python, unless the watch or its project is only for others; then the lowest of those."""
+    project = read_project(watch)
+    admitted = watch.pythons or (project.pythons if project else None) or ()
+    supported = set(admitted) if watch.pythons else set(admitted) & set(supported_pythons(datetime.now(UTC).date()))
+    named = sorted((supported or set(admitted)) - {ANY_PYTHON}, key=python_order)
+    return local_python() if local_python() in admitted or not admitted else next(iter(named), ANY_PYTHON)
+
+
+def choose_cell(query: Query, source: Source, context: WatchContext, nights: Collection[date] = ()) -> CellNights:
+    """Choose the cell that suits the machine best, of those that list `nights`. One that is named in full is taken."""
+    machine, variant = query.machine, query.variant or "*"
+    named = Cell(variant, machine.platform, machine.python)
+    if named in context.matrix.cells:
+        return CellNights(source, context, named, listed_nights(context, named))
+    of_variant = (cell for cell in cells_for(context, *named[1:]) if matches_any(cell.variant, [variant]))
+    cells = preferred_cells(machine, list(of_variant))
+    if not isinstance(cells, list):
+        raise UsageError(cells.why)
+    options = [CellNights(source, context, cell, listed_nights(context, cell)) for cell in cells]
+    return min(options, key=lambda option: not set(nights).issubset(option.nights))
+
+
 @contextmanager
 def open_nights(query: Query, wanted: dict[str, date | None]) -> Iterator[CellNights]:
-    """Choose the cell that suits the machine best, of those that list the nights that options name."""
+    """Open the cell for a machine. Raises UsageError unless it lists the nights that options name."""
     with open_lookup(query) as lookup:
-        lookup.source.session.http.saves_bytes = True  # a wheel's directory serves for its metadata and its files
-        context, machine = lookup.gather(), query.machine
-        cells = preferred_cells(machine, cells_for(context, machine.platform, machine.python))
-        if not isinstance(cells, list):
-            raise UsageError(cells.why)
-        options = [CellNights(lookup.source, context, cell, listed_nights(context, cell)) for cell in cells]
-        chosen = min(options, key=lambda option: not {*filter(None, wanted.values())}.issubset(option.nights))
+        chosen = choose_cell(query, lookup.source, lookup.gather(), list(filter(None, wanted.values())))
         for flag, night in wanted.items():
             if night and night not in chosen.nights:
                 raise UsageError(f"{flag}: {_not_listed(chosen, night)}")

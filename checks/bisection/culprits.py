@@ -6,8 +6,6 @@ from functools import cache
 
 from checks.model.build import Install
 
-Names = frozenset[str]
-
 
 def find_culprits(good: Install, bad: Install, changed: Sequence[str], fails: Callable[[Install], bool]) -> list[str]:
     """Try the good install with some of the `changed` packages, which both have, taken from the bad one.
@@ -17,10 +15,10 @@ def find_culprits(good: Install, bad: Install, changed: Sequence[str], fails: Ca
     """
 
     @cache
-    def fails_with(taken: Names) -> bool:
+    def fails_with(taken: frozenset[str]) -> bool:
         return taken == frozenset(changed) or (bool(taken) and fails(mix(good, bad, taken)))
 
-    def with_needs(taken: Names) -> Names:
+    def with_needs(taken: frozenset[str]) -> frozenset[str]:
         return _with_needs(good, bad, taken, changed)
 
     suspects = with_needs(_minimal_causes(changed, fails_with, with_needs))
@@ -28,18 +26,20 @@ def find_culprits(good: Install, bad: Install, changed: Sequence[str], fails: Ca
     return [name for name in changed if name in (culprits or changed)]
 
 
-def _minimal_causes(names: Sequence[str], fails: Callable[[Names], bool], widen: Callable[[Names], Names]) -> Names:
+def _minimal_causes(
+    names: Sequence[str], fails: Callable[[frozenset[str]], bool], widen: Callable[[frozenset[str]], frozenset[str]]
+) -> frozenset[str]:
     """Collect each smallest set of names that fails, until the other names together do not."""
-    found: Names = frozenset()
+    found: frozenset[str] = frozenset()
     while names and fails(widen(frozenset(names))):
         found |= _one_cause(names, lambda taken: fails(widen(taken)))
         names = [name for name in names if found.isdisjoint(widen(frozenset([name])))]
     return found
 
 
-def _one_cause(names: Sequence[str], fails: Callable[[Names], bool]) -> Names:
+def _one_cause(names: Sequence[str], fails: Callable[[frozenset[str]], bool]) -> frozenset[str]:
     """The last name of the shortest run that fails is needed. If it does not fail alone, so is one before it."""
-    cause: Names = frozenset()
+    cause: frozenset[str] = frozenset()
     while names and not (cause and fails(cause)):
         runs = [cause.union(names[: last + 1]) for last in range(len(names) - 1)]
         last = bisect_left(runs, True, key=fails)
@@ -63,7 +63,7 @@ def mix(good: Install, bad: Install, taken: Collection[str]) -> Install:
     )
 
 
-def _with_needs(good: Install, bad: Install, taken: Names, changed: Collection[str]) -> Names:
+def _with_needs(good: Install, bad: Install, taken: frozenset[str], changed: Collection[str]) -> frozenset[str]:
     """Add the changed packages without which the mix would break a requirement."""
     while True:
         mixed = mix(good, bad, taken)

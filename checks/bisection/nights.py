@@ -4,12 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Outcome(StrEnum):
     GOOD = "good"
     BAD = "bad"
     SKIPPED = "skipped"
+
+
+class Run(NamedTuple):
+    """How a command did in one install."""
+
+    outcome: Outcome
+    remark: str  # a few words
+    output: tuple[str, ...] = ()  # its last lines
 
 
 # Tries a night. It is also told about how many tries will follow, or None while no good night is known.

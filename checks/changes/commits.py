@@ -48,16 +48,30 @@ def commit_in_text(text: str) -> str | None:
     return next((commit for name, commit in found if _COMMIT_NAME.fullmatch(name.strip("_").lower())), None)
 
 
-def repository_in_metadata(metadata: str) -> str | None:
-    """Find the source repository in a `METADATA`. Only a well-known host counts, since it becomes a live link."""
+def _addresses(metadata: str) -> list[tuple[str, str]]:
     headers = HeaderParser().parsestr(metadata)
     entries = [*headers.get_all("Project-URL", ()), *(f"home,{url}" for url in headers.get_all("Home-page", ()))]
-    labelled = [(label.lower(), url.strip()) for label, _, url in (str(entry).partition(",") for entry in entries)]
+    return [(label.lower(), url.strip()) for label, _, url in (str(entry).partition(",") for entry in entries)]
+
+
+def repository_in_metadata(metadata: str) -> str | None:
+    """Find the source repository in a `METADATA`. Only a well-known host counts, since it becomes a live link."""
+    addresses = _addresses(metadata)
     for word in _LABELS:
-        for label, url in labelled:
+        for label, url in addresses:
             if word in label and (found := _REPOSITORY.match(url)) and found[2] not in ("sponsors", "orgs"):
                 return f"https://{found[1]}/{found[2]}/{found[3].removesuffix('.git')}"
     return None
+
+
+def tracker_in_metadata(metadata: str, repository: str | None) -> str | None:
+    """Find where a project takes reports: its tracker, else its repository's issues, else its home page."""
+    addresses = [(label, url) for label, url in _addresses(metadata) if re.fullmatch(r"https?://[!-~]{1,300}", url)]
+    if tracker := next((url for label, url in addresses if re.search("issue|bug|track", label)), None):
+        return tracker
+    if repository := repository or repository_in_metadata(metadata):
+        return f"{repository.rstrip('/').removesuffix('.git')}/issues"
+    return next((url for label, url in addresses if "home" in label), None)
 
 
 def commit_range(package: str, old: str | None, new: str | None, repository: str | None) -> CommitRange | None:

@@ -18,7 +18,8 @@ from checks.changes.diff import (
 from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, Library
 from checks.model.build import Build
-from checks.model.members import Member, MemberList, MemberSource
+from checks.model.facts import Facts, Members, Texts
+from checks.model.members import Member, MemberList
 from checks.model.resolution import Resolution, ResolvedFile
 
 
@@ -67,7 +68,7 @@ def _contents(members: MemberList, other: MemberList) -> dict[str, Member]:
     }
 
 
-def read_commits(source: MemberSource, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
+def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
     """Find the commits between two builds, opening them only for what their names and `repositories` do not tell.
 
     Raises Unknown or BadFile.
@@ -76,25 +77,31 @@ def read_commits(source: MemberSource, old: Build, new: Build, repositories: Map
     found = commits.commit_range(new.name, after and _commit(source, old), after, None)
     if found is None:
         return None
-    repository = commits.configured_repository(repositories, new.name) or _repository(source, new)
+    repository = commits.configured_repository(repositories, new.name)
+    repository = repository or commits.repository_in_metadata(_metadata(source, new))
     return commits.commit_range(new.name, found.old, found.new, repository)
 
 
-def _commit(source: MemberSource, build: Build) -> str | None:
+def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -> str | None:
+    """Find where a package takes reports. Raises Unknown or BadFile."""
+    metadata = "" if build.sdist else _metadata(source, build)
+    return commits.tracker_in_metadata(metadata, commits.configured_repository(repositories, build.name))
+
+
+def _commit(source: Facts, build: Build) -> str | None:
     if named := commits.commit_in_name(build.version, build.file):
         return named
-    members = source.members(build)
-    paths = [members.site + path for path in commits.version_files(members.in_site())]
-    texts = source.texts(build, paths) if paths else {}
+    members = source.facts(Members(), build)
+    paths = tuple(members.site + path for path in commits.version_files(members.in_site()))
+    texts = source.facts(Texts(paths), build) if paths else {}
     return next(filter(None, (commits.commit_in_text(texts.get(path, "")) for path in paths)), None)
 
 
-def _repository(source: MemberSource, build: Build) -> str | None:
-    members = source.members(build)
+def _metadata(source: Facts, build: Build) -> str:
+    members = source.facts(Members(), build)
     paths = [members.site + path for path in members.in_site() if path.partition(".dist-info/")[2] == "METADATA"]
-    top = [path for path in paths if path.removeprefix(members.site).count("/") == 1][:1]
-    texts = source.texts(build, top) if top else {}
-    return next(map(commits.repository_in_metadata, texts.values()), None)
+    top = tuple(path for path in paths if path.removeprefix(members.site).count("/") == 1)[:1]
+    return "".join(source.facts(Texts(top), build).values()) if top else ""
 
 
 def with_binaries(diff: Diff, old: Sequence[Binary], new: Sequence[Binary]) -> Diff:

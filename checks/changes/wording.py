@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from checks.changes.diff import CommitRange, Diff, FileChanges, PackageChange, RequirementChange, SizeChange
 from checks.model.binary import required_name
+from checks.model.project import Regression
 from checks.model.resolution import ResolvedFile
 from checks.model.wording import count, listing, megabytes
 
@@ -108,3 +109,17 @@ def describe_gpu_code(diff: Diff) -> Iterator[str]:
         for verb, targets in (("lost", change.removed), ("gained", change.added)):
             if targets:
                 yield f"GPU code {verb}{where}: {listing(targets, 12)}"
+
+
+def describe_regression(found: Regression) -> Iterator[str]:
+    """Word all that upstream would ask for."""
+    yield f"Last good night: {found.last_good}"
+    yield f"First bad night: {found.first_bad}, in {found.cell}"
+    if found.untried:
+        yield f"It may have begun on {listing(map(str, found.untried))}, which could not be tried."
+    for culprit in found.culprits:
+        yield f"At fault: {culprit.name}: {culprit.old} → {culprit.new}"
+        yield from [f"Commits of {culprit.name}: {culprit.commits}"] if culprit.commits else ()
+        yield from [f"Reports on {culprit.name} go to {culprit.tracker}"] if culprit.tracker else ()
+    yield f"To repeat it: {found.repeat}"
+    yield from ("Its last lines:", *(f"  {line}" for line in found.output))

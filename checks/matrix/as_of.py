@@ -1,6 +1,6 @@
 """A cell's install as it was at the end of a past night."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -41,15 +41,34 @@ def install_of_night(context: WatchContext, cell: Cell, night: date) -> NightIns
 
     A dependency that was uploaded later is hidden, where the index gives times and something still resolves.
     """
-    evidence, pins = context.evidence, files_of_night(context, cell, night)
+    pins = files_of_night(context, cell, night)
+    found = _resolved(context.evidence, cell, night, pins)
+    if found.problem:
+        return found
+    return NightInstall(night, _without_later_uploads(context.evidence, cell, night, pins, found.install))
+
+
+def install_with(context: WatchContext, cell: Cell, night: date, versions: Collection[tuple[str, str]]) -> NightInstall:
+    """Resolve these names and versions of a night with today's dependencies, as a pin file has an installer do."""
+    files = context.variant_files(cell)
+    pins = {
+        name: [build for build in files.fitting(name, cell) if (name, build.version) in versions]
+        for name in files.tracked
+        if any(name == pinned for pinned, _ in versions)
+    }
+    if lacking := [name for name, builds in pins.items() if not builds]:
+        return NightInstall(night, Install({}, {}), f"{lacking[0]} has no such build for {cell.name}")
+    return _resolved(context.evidence, cell, night, pins)
+
+
+def _resolved(evidence: Evidence, cell: Cell, night: date, pins: Pins) -> NightInstall:
     try:
-        install = evidence.resolve(cell, pins)
-        problem = "its requirements cannot be met"
+        install, problem = evidence.resolve(cell, pins), "its requirements cannot be met"
     except BadFile as fault:
         install, problem = None, str(fault)
     if install is None:
         return NightInstall(night, tracked_only(evidence, cell, [built[0] for built in pins.values()]), problem)
-    return NightInstall(night, _without_later_uploads(evidence, cell, night, pins, install))
+    return NightInstall(night, install)
 
 
 def _without_later_uploads(evidence: Evidence, cell: Cell, night: date, pins: Pins, install: Install) -> Install:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import product
 
-from checks.matrix.discovery import discover_cells, possible_cells
+from checks.matrix.discovery import admits_python, discover_cells, possible_cells
 from checks.matrix.nights import newest_night
 from checks.matrix.published import Published
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, matches_any
@@ -38,7 +38,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
         for name, night in memory.cells.items()
         if (cell := Cell.parse(name)).variant in variants
         and cell.platform in (policy.platforms or PLATFORMS)
-        and (cell.python in policy.pythons or not policy.pythons)
+        and admits_python(policy, cell.python)
         and (cell.python != ANY_PYTHON or policy.source_kind.installs_python)
     }
     listed: dict[Cell, date] = {}

@@ -37,6 +37,13 @@ def supported_pythons(today: date) -> Iterator[str]:
             yield f"3.{minor}t"
 
 
+def admits_python(policy: Policy, python: str) -> bool:
+    """A project that is only for some Pythons has no cells for the others, unless the watch lists them."""
+    if policy.pythons:
+        return python in policy.pythons
+    return not policy.project or policy.project.pythons is None or python.rstrip("t") in policy.project.pythons
+
+
 def discover_cells(policy: Policy, evidence: Evidence, files: VariantFiles, remembered: Collection[Cell]) -> Discovered:
     """Find a variant's cells. A platform whose metadata cannot be read is added to `files.unread`."""
     return _Discovery(policy, evidence, files).run(remembered)
@@ -49,11 +56,15 @@ class _Discovery:
         self._fits = [fit for fits in self._recent.values() for fit in fits]
         platforms = policy.platforms or {name for fit in self._fits for name in fit.platforms} or PLATFORMS[:1]
         self._platforms = [cell.platform for cell in possible_cells(product([files.variant], sorted(platforms), [""]))]
+        self._pythons = [
+            python for python in supported_pythons(policy.today) if policy.pythons or admits_python(policy, python)
+        ]
         self._found = Discovered()
 
     def run(self, remembered: Collection[Cell]) -> Discovered:
         policy = self._policy
         named = set(policy.pythons) or {python for fit in self._fits for python in fit.pythons}
+        named = {python for python in named if admits_python(policy, python)}
         by_stable_abi = set() if policy.pythons else set(self._named_by_stable_abi()) - named
         for platform in self._platforms:
             for python in (*named, *[ANY_PYTHON] * (policy.source_kind.installs_python and not policy.pythons)):
@@ -78,6 +89,8 @@ class _Discovery:
         return any(self._cell(platform, python) in self._found.cells for python in pythons)
 
     def _add(self, cell: Cell) -> None:
+        if not admits_python(self._policy, cell.python):
+            return
         nights = {
             name: max((night for fit, night in fits.items() if fit.admits(cell.platform, cell.python)), default=None)
             for name, fits in self._recent.items()
@@ -95,7 +108,7 @@ class _Discovery:
                 if platform is None:
                     continue
                 build = self._files.newest_with(name, fit)
-                cells = (self._cell(platform, python) for python in supported_pythons(self._policy.today))
+                cells = (self._cell(platform, python) for python in self._pythons)
                 try:
                     if lowest := next((cell for cell in cells if self._can_install(cell, build)), None):
                         yield lowest.python
@@ -104,7 +117,7 @@ class _Discovery:
 
     def _add_lowest_python(self, platform: str) -> None:
         """Add the cell of the lowest supported Python that every tracked package's newest file admits."""
-        cells = [self._cell(platform, python) for python in supported_pythons(self._policy.today)]
+        cells = [self._cell(platform, python) for python in self._pythons]
         newest = []
         for name in self._files.tracked:
             firsts = [build for cell in cells for build in self._files.fitting(name, cell)[:1]]

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Conflict
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
+from checks.model.project import OwnProject
 from checks.model.wording import listing
 
-CHECK = Check("pin-conflict")
+CHECK = Check("pin-conflict", traits=(Trait.CONFLICT,))
 
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    yield from map(_describe, diagnosis.conflicts)
+    yield from (_describe(conflict, diagnosis.watch.policy.project) for conflict in diagnosis.conflicts)
     if diagnosis.unexplained:
         targets = [builds[0] for builds in diagnosis.pins.values()]
         yield Finding(
@@ -42,15 +43,15 @@ def among_given(context: InstallContext) -> Iterator[Finding]:
                 )
 
 
-def _describe(conflict: Conflict) -> Finding:
-    demands = conflict.demands
-    wants = [
-        f"{demand.parent[1].name if demand.parent else 'the command'} needs {demand.requirement}" for demand in demands
-    ]
+def _describe(conflict: Conflict, project: OwnProject | None) -> Finding:
+    demands, root = conflict.demands, project.label if project else "the command"
+    wants = [f"{demand.parent[1].name if demand.parent else root} needs {demand.requirement}" for demand in demands]
     chains = list(map(str, demands))
     if len(demands) == 1:
         wants.append(f"the target is {conflict.target}")
         chains.append(f"The command is meant to get {conflict.target}")
     requirers = listing(dict.fromkeys(demand.parent[1].name for demand in demands if demand.parent)) or "the command"
     fix = f"Rebuild {requirers} against one version of {conflict.package}, or loosen the pin."
+    if project and (own := [str(demand.requirement) for demand in demands if not demand.parent]):
+        fix = f"Loosen {listing(own)} in {project.label}, at least for the job that installs the nightlies."
     return Finding(CHECK.name, Severity.ERROR, conflict.package, ", but ".join(wants[:3]), tuple(chains), fix)

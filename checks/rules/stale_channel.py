@@ -1,12 +1,14 @@
 """`stale-channel`: a tracked package has had no new build, in any variant, for longer than the watch allows."""
 
-from collections.abc import Iterator
-from datetime import timedelta
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
+from checks.matrix.targets import Target
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Severity
+from checks.model.policy import Policy
 
 CHECK = Check("stale-channel")
 
@@ -14,13 +16,14 @@ CHECK = Check("stale-channel")
 @CHECK.on_watch
 def in_watch(scan: ScanContext) -> Iterator[Finding]:
     watch, targets, policy = scan.watch, scan.watch.targets, scan.watch.policy
-    blamed: dict[str, list[Cell]] = {}
-    for outcome in scan.judged:
-        tracked = watch.variant_files(outcome.cell).tracked
-        if stopped := [name for name in tracked if name in targets and targets[name].stopped]:
-            blamed.setdefault(stopped[0], []).append(outcome.cell)
-    for name, cells in blamed.items():
+    stopped, late = _first_in_each_cell(scan, lambda target: target.stopped), {}
+    if policy.max_age is None:  # while nothing else explains it, a missed night is said at once
+        late = _first_in_each_cell(scan, lambda target: _is_late(target, policy.due))
+    for name, cells in (late | stopped).items():
         target = targets[name]
+        if not target.stopped:
+            yield from () if stopped else [_missed(target, policy, cells)]
+            continue
         newest = f"{target.newest_at:%Y-%m-%d %H:%M} UTC" if policy.max_age and target.newest_at else target.newest
         others = (targets.get(other) for other in watch.variant_files(cells[0]).tracked if other != name)
         key = "max_age" if policy.max_age else "max_age_days"
@@ -39,6 +42,34 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             since=min(target.newest + timedelta(days=1), policy.today),
             cells=tuple(cell.name for cell in cells),
         )
+
+
+def _first_in_each_cell(scan: ScanContext, is_blamed: Callable[[Target], bool]) -> dict[str, list[Cell]]:
+    blamed: dict[str, list[Cell]] = {}
+    for outcome in scan.judged:
+        targets = map(scan.watch.targets.get, scan.watch.variant_files(outcome.cell).tracked)
+        if first := next((target for target in targets if target and is_blamed(target)), None):
+            blamed.setdefault(first.name, []).append(outcome.cell)
+    return blamed
+
+
+def _is_late(target: Target, due: date) -> bool:
+    """A package that is behind its siblings is a `missing-build`."""
+    return target.night <= target.newest < due
+
+
+def _missed(target: Target, policy: Policy, cells: list[Cell]) -> Finding:
+    first = target.newest + timedelta(days=1)
+    return Finding(
+        CHECK.name,
+        Severity.INFO,
+        target.name,
+        f"{target.name} was not built on {first}" + " or since" * (first < policy.due),
+        (f"Last night built: {target.newest}; it is an error once {first + timedelta(policy.max_age_days)} is due",),
+        f"If {target.name} should be built every night, look at its job, and set max_age_days = 0.",
+        since=first,
+        cells=tuple(cell.name for cell in cells),
+    )
 
 
 def _length(age: timedelta) -> str:

@@ -3,6 +3,7 @@
 import gc
 import json
 import signal
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,8 @@ from monitor.cli import query as options
 from monitor.cli.logs import safe
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, parsed
 from monitor.errors import UsageError
+
+NO_COMMAND = "give the command to run after --, as in: bisect pytorch -- python test.py"
 
 
 class CommandAfterDashes(TyperCommand):
@@ -23,7 +26,7 @@ class CommandAfterDashes(TyperCommand):
         return super().parse_args(ctx, args[:dashes])
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]
 
 
 def bisect(
@@ -38,6 +41,10 @@ def bisect(
     tools: Annotated[
         list[str] | None,
         typer.Option("--with", metavar="REQUIREMENT", help="Also install this, such as pytest; may be repeated."),
+    ] = None,
+    timeout: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="A run that takes longer is bad.  [default: test_timeout, or none]"),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Print every package and file of the diff.")] = False,
     config_path: ConfigPath = None,
@@ -56,7 +63,7 @@ def bisect(
     """Find the first night on which a command fails, and the package at fault.
 
     Each night that is tried is installed, and the command runs with it first on PATH, in no sandbox.
-    Exit status 0 is good, 125 skips the night, and any other is bad.
+    Exit status 0 is good, 125 skips the night, and any other is bad. With no command, the watch's test runs.
     """
     from checks.bisection.nights import NotAsStated
     from monitor.bisect import bisect_nights
@@ -64,23 +71,29 @@ def bisect(
     from monitor.cli.output.terminal import show
     from monitor.cli.progress import progress_bars
     from monitor.config import values
+    from monitor.diff import python_for
     from monitor.lookup import Query
+    from monitor.project.runner import Command
 
-    command = context.meta["command"]
-    if context.args or not command:
-        raise UsageError("give the command to run after --, as in: bisect pytorch -- python test.py")
-    ends = parsed("--good", values.day, good), parsed("--bad", values.day, bad)
+    words, ends = context.meta["command"], (parsed("--good", values.day, good), parsed("--bad", values.day, bad))
+    if context.args:
+        raise UsageError(NO_COMMAND)
     config = options.configuration_of(subject, config_path, indexes, channels, pre)
-    chosen, machine = options.one_watch(config, watch), options.machine_of(platform, python, gpu, driver)
+    chosen, limit = options.one_watch(config, watch), parsed("--timeout", values.age_limit, timeout)
+    if not (words or chosen.test):
+        raise UsageError(f"{NO_COMMAND}; or give the watch a test")
+    command = Command(words) if words else Command.of_test(chosen)
+    command = replace(command, limit=limit or command.limit)
+    machine = options.machine_of(platform, python or python_for(chosen), gpu, driver)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up as Ctrl-C does
     try:
         with progress_bars() as progress:
             query = Query(config, chosen, machine, wanted, clock, progress)
-            found = bisect_nights(query, *ends, command, tools or (), _tell)
+            found = bisect_nights(query, *ends, command, tools or (), tell)
     except NotAsStated as error:
-        _tell(f"Nothing to search: {error}.")
+        tell(f"Nothing to search: {error}.")
         raise typer.Exit(1) from None
     if format is Format.JSON:
         show([json.dumps(found.to_json())])
@@ -88,5 +101,5 @@ def bisect(
         show((bisection_text if format is Format.TEXT else bisection_markdown)(found, full))
 
 
-def _tell(step: str) -> None:
+def tell(step: str) -> None:
     typer.echo(safe(step), err=True)

@@ -33,13 +33,14 @@ def diff(
     from monitor.cli.output.terminal import show
     from monitor.cli.progress import progress_bars
     from monitor.config import values
-    from monitor.diff import diff_nights
+    from monitor.diff import diff_nights, python_for
     from monitor.lookup import Query
 
     first, last = parsed("--from", values.day, old), parsed("--to", values.day, new)
     assert first
     config = options.configuration_of(subject, config_path, indexes, channels, pre)
-    chosen, machine = options.one_watch(config, watch), options.machine_of(platform, python, gpu, driver)
+    chosen = options.one_watch(config, watch)
+    machine = options.machine_of(platform, python or python_for(chosen), gpu, driver)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)
     with progress_bars() as progress:
         found = diff_nights(Query(config, chosen, machine, wanted, clock, progress), first, last, inspect)

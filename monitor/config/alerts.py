@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
-from checks.model.finding import UNREACHABLE, Severity
+from checks.model.finding import Severity
 from monitor.config.receivers import ReceiverName, ReceiverSettings, optional, secret_text, secret_url
 from monitor.config.values import Duration, Table, Word, duration, each, text, url
 
@@ -144,7 +144,10 @@ class GitHub(ReceiverSettings):
         return self.max_new_issues
 
     def accepts(self, check: str, severity: Severity, cells: Iterable[str]) -> bool:
-        return check != UNREACHABLE and super().accepts(check, severity, cells)
+        from checks.context.check import Trait
+        from checks.engine.registry import has_trait
+
+        return not has_trait(check, Trait.OUTAGE) and super().accepts(check, severity, cells)
 
 
 class Slack(ReceiverSettings):

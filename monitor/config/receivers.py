@@ -14,7 +14,6 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, SecretStr
 
-from checks.model import finding
 from checks.model.cell import matches_any
 from checks.model.finding import Severity
 from monitor.config import values
@@ -51,9 +50,11 @@ def _name(value: Any) -> str:
 
 
 def _check_glob(value: Any) -> str:
+    from checks.engine.registry import CHECKS  # it loads every check
+
     glob = re.sub("[_ ]", "-", values.word(value))
-    if not any(fnmatchcase(check, glob) for check in finding.CHECKS):
-        raise ValueError(f"{value!r} matches none of {', '.join(finding.CHECKS)}")
+    if not any(fnmatchcase(check, glob) for check in CHECKS):
+        raise ValueError(f"{value!r} matches none of {', '.join(CHECKS)}")
     return glob
 
 

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
 
-from checks.model import finding
 from checks.model.cell import ANY_PYTHON, PLATFORMS
 from checks.model.policy import NEVER
 from monitor.config.variables import UnsetVariable
@@ -208,9 +207,11 @@ def path(value: Any, info: ValidationInfo) -> Path:
 
 
 def check(value: Any) -> str:
+    from checks.engine.registry import CHECKS  # it loads every check
+
     name = word(value).replace("_", "-").replace(" ", "-")
-    if name not in finding.CHECKS:
-        raise ValueError(f"{value!r} is not one of {', '.join(finding.CHECKS)}")
+    if name not in CHECKS:
+        raise ValueError(f"{value!r} is not one of {', '.join(CHECKS)}")
     return name
 
 

@@ -25,6 +25,8 @@ class Declared:
     constraints: list[str] = field(default_factory=list)
     pythons: frozenset[str] | None = None  # those that it admits, if it says
     skipped: list[str] = field(default_factory=list)
+    unjudged: list[str] = field(default_factory=list)  # those of the skipped lines that an installer can take
+    extras: list[str] = field(default_factory=list)  # that were asked for
     parts: dict[str, list[str]] = field(default_factory=dict)  # its extras and dependency groups, with their lines
 
     # Where it installs from. Only `init` reads these.
@@ -34,7 +36,6 @@ class Declared:
     channels: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)  # other keys of a watch
-    pip_lines: list[str] = field(default_factory=list)  # of an environment file
 
     def skip(self, place: str, what: str, why: str) -> None:
         self.skipped.append(f"{place}: {redact(what)[:200]} ({why})")
@@ -44,6 +45,7 @@ class Declared:
         requirement = parse_requirement(line, place)
         if requirement.url:
             self.skip(place, str(requirement), "it is not on an index")
+            self.unjudged += [] if constraint else [str(requirement)]
         else:
             (self.constraints if constraint else self.requirements).append(str(requirement))
         if len(self.requirements) + len(self.constraints) > MAX_REQUIREMENTS:

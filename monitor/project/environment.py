@@ -1,5 +1,6 @@
 """Conda's `environment.yml`."""
 
+import re
 from typing import Any
 
 import yaml
@@ -32,8 +33,14 @@ def read_environment(declared: Declared) -> None:
             continue
         for section, value in entry.items():
             lines = _texts(value if isinstance(value, list) else [value], f"{place}: {section}")
-            declared.pip_lines += lines if section == "pip" else ()
+            declared.unjudged += (_from_folder(line, declared) for line in lines if section == "pip")
             declared.skip(place, f"{section}: {', '.join(lines)}", "only plain conda specs are judged")
+
+
+def _from_folder(line: str, declared: Declared) -> str:
+    """Conda hands the pip section to pip in the file's folder."""
+    found = re.fullmatch(r"(-[rc]|--requirement|--constraint)\s+(?:file:)?([^:]+)|(?:-e\s+)?(\..*)", line)
+    return line if found is None else f"{found[1] or ''} {declared.file.parent / (found[2] or found[3])}".strip()
 
 
 def _texts(value: Any, place: str) -> list[str]:

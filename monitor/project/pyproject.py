@@ -120,6 +120,7 @@ class PyprojectReader:
                 self._add(groups[part], None)
             if part not in groups or part in self._extras:
                 self._add_extra(part, None)
+                declared.extras.append(part)
         for line in uv.constraint_dependencies:
             declared.require(line, self._place, constraint=True)
         for line in uv.override_dependencies:

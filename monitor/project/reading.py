@@ -73,12 +73,6 @@ def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path 
     return declared
 
 
-def is_installable(folder: Path) -> bool:
-    """Tell whether an installer can build a package from a folder."""
-    file = load_pyproject(folder / PYPROJECT) if (folder / PYPROJECT).is_file() else None
-    return (folder / "setup.py").is_file() or bool(file and (file.project or file.build_system))
-
-
 def _names(declared: Declared) -> list[str]:
     return [name for name in (declared.name, declared.folder.name) if name]
 

@@ -60,6 +60,10 @@ class RequirementsReader:
         own = re.fullmatch(r"(?:file:)?\./?(?:\[([\w\s.,-]*)\])?", line)
         if not (own and self._own_folder((own[1] or "").replace(",", " ").split())):
             self._declared.skip(place, line, why)
+            is_address = re.match(r"[\w+-]{2,}:|.*@", line)
+            self._declared.unjudged.append(
+                os.path.expandvars(line) if is_address else str(self._declared.folder / line)
+            )
 
     def _option(self, option: str, value: str, place: str) -> None:
         declared = self._declared

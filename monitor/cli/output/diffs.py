@@ -9,7 +9,7 @@ from checks.changes import wording
 from checks.changes.diff import Diff, FileChanges
 from checks.model.wording import count, listing
 from monitor.cli.logs import safe
-from monitor.cli.output.terminal import paint, wrap
+from monitor.cli.output.terminal import paint
 from monitor.diff import NightDiff
 from monitor.text import code_block, code_span
 
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 SCREEN = 36  # lines of all sections together, with their headings
 
 
-class Section(NamedTuple):
+class _Block(NamedTuple):
     heading: str
     lines: Sequence[str]  # most telling first
     hidden: int = 0
 
 
-def _sections(diff: Diff, full: bool) -> list[Section]:
+def _sections(diff: Diff, full: bool) -> list[_Block]:
     margin = max((len(change.name) for change in diff.packages), default=0) + 2
     sizes = {size.package: f"  ({wording.describe_size(size)})" for size in wording.notable_sizes(diff)}
     packages = [
@@ -35,26 +35,26 @@ def _sections(diff: Diff, full: bool) -> list[Section]:
     requirements = diff.requirements if full else wording.notable_requirements(diff)
     commits = [f"{found.package}  {found.url or wording.short_range(found)}" for found in diff.commits]
     sections = [
-        Section("Packages", packages),
-        Section("Requirements", list(map(wording.describe_requirement, requirements))),
-        Section("Commits", commits),
-        Section("GPU code", list(wording.describe_gpu_code(diff))),
-        Section("Imported symbols", list(_symbol_lines(diff))),
-        Section("Files", list(_file_lines(diff))),
-        Section("Not compared", [skip.reason for skip in diff.skipped]),
+        _Block("Packages", packages),
+        _Block("Requirements", list(map(wording.describe_requirement, requirements))),
+        _Block("Commits", commits),
+        _Block("GPU code", list(wording.describe_gpu_code(diff))),
+        _Block("Imported symbols", list(_symbol_lines(diff))),
+        _Block("Files", list(_file_lines(diff))),
+        _Block("Not compared", [skip.reason for skip in diff.skipped]),
     ]
     sections = [section for section in sections if section.lines]
     return sections if full else _shortened(sections)
 
 
-def _shortened(sections: Sequence[Section]) -> list[Section]:
+def _shortened(sections: Sequence[_Block]) -> list[_Block]:
     """Deal the screen's lines out in turn, two at a time to the first section, until each has all that it needs."""
     shares, room = [0] * len(sections), SCREEN - 2 * len(sections)
     for position in [0, *range(len(sections))] * room if sections else ():
         if sum(shares) < room and shares[position] < len(sections[position].lines):
             shares[position] += 1
     return [
-        Section(heading, lines[: share - 1], len(lines) - share + 1) if len(lines) > share else Section(heading, lines)
+        _Block(heading, lines[: share - 1], len(lines) - share + 1) if len(lines) > share else _Block(heading, lines)
         for (heading, lines, _), share in zip(sections, shares, strict=True)
     ]
 
@@ -100,7 +100,7 @@ def _title(found: NightDiff) -> str:
     return f"{found.watch}, {found.cell.name}: {found.old} → {found.new}"
 
 
-def _lines(section: Section) -> list[str]:
+def _lines(section: _Block) -> list[str]:
     more = [f"… and {section.hidden} more; --full prints them"] if section.hidden else []
     return [*(safe(line).replace("\n", " ") for line in section.lines), *more]
 
@@ -132,17 +132,12 @@ def _commit_links(diff: Diff) -> Iterator[str]:
 
 
 def _verdict(found: "Bisection") -> Iterator[str]:
-    yield f"Last good night: {found.diff.old}"
-    yield f"First bad night: {found.diff.new}"
-    if found.skipped:
-        yield f"It may have begun on {listing(map(str, found.skipped))}, which could not be tried."
-    changes = [change for change in found.diff.diff.packages if change.name in found.culprits]
-    yield from (f"At fault: {wording.describe_package(change)}" for change in changes)
+    yield from map(safe, wording.describe_regression(found.regression))
     yield f"The command ran {count(found.runs, 'time')}."
 
 
 def bisection_text(found: "Bisection", full: bool) -> Iterator[str]:
-    yield from (line for sentence in _verdict(found) for line in wrap(sentence, "", "  "))
+    yield from _verdict(found)
     yield ""
     yield from diff_text(found.diff, full)
 

@@ -1,0 +1,183 @@
+"""Keeping a project on the newest night that works for it. This decides; the caller stores, and writes the file."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cache
+
+from checks.bisection.candidate import GoodNight, judged, newest_good_night, tracked_builds
+from checks.bisection.nights import NotAsStated, Outcome, Run
+from checks.matrix.as_of import install_with
+from checks.matrix.context import WatchContext
+from checks.matrix.nights import night_in_version
+from checks.model.build import Build
+from checks.model.cell import Cell, Verdict
+from checks.model.memory import Memory
+from checks.model.project import PINNED, Pin, Regression, pin_of
+from checks.model.status import CellStatus, _pruning, cell_statuses
+from checks.model.wording import listing
+from monitor.bisect import NightSearch, Tester, runner_of
+from monitor.diff import CellNights, choose_cell
+from monitor.errors import MonitorError, UsageError
+from monitor.lookup import Query, open_lookup
+from monitor.project.pin_file import PinFile, pin_lines
+from monitor.project.results import WatchResult
+from monitor.project.runner import Command
+from monitor.scan import Scanner
+from monitor.sources.base import Source
+
+NOT_HANDED_ON = Run(Outcome.SKIPPED, "the job that tested did not try these builds")
+
+
+@dataclass(frozen=True)
+class Decision:
+    file: PinFile
+    pin: Pin  # to be stored
+    lines: tuple[str, ...] = ()  # for the file; none to leave it as it is
+    status: int = 0  # 1 if no night will do, 3 if that could not be told
+    pruning: str | None = None  # a warning
+
+    def remembered(self, memory: Memory) -> Memory:
+        return PINNED.replaced(memory, {"": self.pin})
+
+    def write(self, watch: str) -> bool:
+        """Bring the file up to date, and tell whether it changed."""
+        return bool(self.lines and self.pin.night and self.file.write(self.lines, watch, self.pin.night))
+
+
+class Pinning:
+    """With `replay`, nothing is installed or run: `result` answers for the test. Otherwise it is filled in."""
+
+    def __init__(
+        self, query: Query, scanner: Scanner, result: WatchResult, replay: bool, tell: Callable[[str], None]
+    ) -> None:
+        self._query, self._scanner, self._result, self._replay, self._tell = query, scanner, result, replay, tell
+        self._watch, self._file = query.watch, PinFile(query.watch.pin_file)
+        self._memory, self._pin = Memory(), Pin(self._file.name)  # as they stand
+        self._scan_up_to = cache(self._scan)
+
+    def decide(self) -> Decision:
+        """Raises UsageError. Where a source does not answer, the pin stays."""
+        try:
+            cells = [status.cell for status in judged(self._scan_up_to(None))]
+            with open_lookup(replace(self._query, variant=None, memory=self._memory)) as lookup:
+                context = lookup.gather()
+                listed = tracked_builds(context, cells)
+                nights = sorted({build.night for builds in listed.values() for build in builds if build.night})
+                self._pin = replace(self._pin, night=self._pinned(listed), newest=max(nights, default=None))
+                decision = self._decide(lookup.source, context, nights)
+            return replace(decision, pruning=_pruning(nights, decision.pin.night))
+        except UsageError:
+            raise
+        except MonitorError as error:
+            return self._stay(f"Nothing can be told: {error}.", 3)
+
+    def _scan(self, last: date | None) -> Mapping[str, CellStatus]:
+        """Judge the watch as if the test had never failed, and recommend no night after `last`."""
+
+        def amend(memory: Memory) -> Memory:
+            if last is None:
+                stored = pin_of(memory, bool(self._watch.test))
+                self._memory, self._pin = memory, replace(stored or self._pin, file=self._file.name)
+            return PINNED.replaced(memory, {"": Pin(self._file.name, ceiling=last)})
+
+        self._tell(f"Judging {self._watch.name}" + (f" up to {last}" if last else ""))
+        report = self._scanner.scan(self._watch, now=self._query.now, keep=False, amend=amend)
+        assert report
+        if not report.complete or any(cell.verdict is Verdict.UNKNOWN for cell in report.cells):
+            raise MonitorError("a source did not answer")
+        return cell_statuses(report)
+
+    def _pinned(self, listed: Mapping[str, set[Build]]) -> date | None:
+        """Tell the night of the file's pins: by the builds that they name, or once those are gone by their versions."""
+        nights = [build.night for builds in listed.values() for build in builds if self._file.holds(build)]
+        versions = [version for name in listed for version in self._file.versions(name)]
+        known = [*nights, *map(night_in_version, versions)]
+        return max(filter(None, known), default=self._pin.night if versions else None)
+
+    def _decide(self, source: Source, context: WatchContext, nights: list[date]) -> Decision:
+        pinned, statuses = self._pin.night, judged(self._scan_up_to(None))
+        if pinned and pinned > context.policy.today:
+            return self._stay("That is after the clock's time.")
+        good = newest_good_night(context, self._scan_up_to)
+        if self._replay and good and (last := self._result.candidate) and good.night > last:
+            good = newest_good_night(context, self._scan_up_to, last)
+        waits = any(status.is_undecided or status.is_earlier or status.report.waiting for status in statuses)
+        if waits and (good is None or (pinned and good.night < pinned)):
+            return self._stay("A check has yet to run on the newer builds.", 3)
+        if good is None:
+            return self._stay(f"No listed night is good in every cell. {self._obstacle(None)}".strip(), 1)
+        self._result.candidate = good.night
+        if not self._watch.test:
+            return self._move(good)
+        return self._test(self._test_cell(source, context), good, pinned if pinned in nights else None)
+
+    def _test(self, cell: CellNights, good: GoodNight, pinned: date | None) -> Decision:
+        search, known = NightSearch(cell, self._tester(cell), self._watch.test or "", self._tell), self._pin.regression
+
+        def try_pins(night: GoodNight) -> Outcome:
+            return search.try_install(install_with(cell.context, cell.cell, night.night, night.versions))
+
+        outcome = try_pins(good)
+        if outcome is Outcome.SKIPPED:
+            return self._stay(f"{good.night} could not be tested: {search.tried[good.night].remark}.", 3)
+        if outcome is Outcome.GOOD:
+            return self._move(good, known if known and good.night <= known.last_good else None)
+        start = pinned if pinned and cell.nights[0] <= pinned <= good.night else None
+        if start and search.try_night(start) is Outcome.BAD:
+            return self._stay("The test fails on the pinned night too, so upstream is not blamed.", 1)
+        start = start if start and search.try_night(start) is Outcome.GOOD else None
+        # The night on which it last began to fail is the likeliest, and spares the search.
+        suspects = [known.first_bad] if known and start == known.last_good and known.first_bad in cell.nights else []
+        end = next((night for night in suspects if night < good.night and search.try_night(night) is Outcome.BAD), None)
+        try:
+            found = search.between(start, end or good.night).regression
+        except NotAsStated:
+            return self._stay("The test fails on every night that was tried, so upstream is not blamed.", 1)
+        passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
+        if passing and try_pins(passing) is Outcome.GOOD:
+            return self._move(passing, found)
+        return Decision(self._file, replace(self._pin, why=_fails(found), ceiling=found.last_good, regression=found))
+
+    def _test_cell(self, source: Source, context: WatchContext) -> CellNights:
+        query = self._query
+        if self._replay and self._result.cell:
+            try:
+                variant, platform, python = Cell.parse(self._result.cell)
+            except (TypeError, ValueError):
+                raise UsageError("--tested: the file names no cell") from None
+            query = replace(query, variant=variant, machine=replace(query.machine, platform=platform, python=python))
+        cell = choose_cell(query, source, context)
+        self._result.cell = cell.cell.name
+        return cell
+
+    def _tester(self, cell: CellNights) -> Tester:
+        runs = self._result.runs
+        if self._replay:
+            return lambda label, _: runs.get(label, NOT_HANDED_ON)
+        runner = runner_of(self._query, cell, Command.of_test(self._watch))
+        return lambda label, resolution: runs.setdefault(label, runner.run(resolution))
+
+    def _stay(self, why: str, status: int = 0) -> Decision:
+        return Decision(self._file, replace(self._pin, why=why), status=status)
+
+    def _move(self, good: GoodNight, found: Regression | None = None) -> Decision:
+        """A dependency that broke the test is pinned too, or the night would not help."""
+        others = {culprit.name: culprit.old for culprit in found.culprits} if found else {}
+        why = _fails(found) if found else self._obstacle(good.night)
+        ceiling = found.last_good if found else None
+        pin = replace(self._pin, night=good.night, why=why, ceiling=ceiling, regression=found)
+        return Decision(self._file, pin, tuple(pin_lines(self._watch.kind, good.builds, others)))
+
+    def _obstacle(self, night: date | None) -> str:
+        """Say what keeps the nights after this one from being good everywhere."""
+        if night == self._pin.newest:
+            return ""
+        errors = (error for status in judged(self._scan_up_to(None)) for error in status.held_back_by)
+        fallback = "No later night is built, checked and good in every cell yet." if night else ""
+        return next((f"{error.summary}." for error in errors), fallback)
+
+
+def _fails(found: Regression) -> str:
+    blamed = f", with {listing(f'{culprit.name} {culprit.new}' for culprit in found.culprits)}" * bool(found.culprits)
+    return f"The test fails from {found.first_bad} on{blamed}."

@@ -1,0 +1,130 @@
+"""Adding a project and its tools to a night's install. Nothing is installed over a tracked package's files."""
+
+import logging
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from checks.model.resolution import Resolution
+from checks.model.wording import listing
+from monitor.config.default_index import default_index
+from monitor.config.watch import Watch
+from monitor.project.pyproject import load_pyproject
+from monitor.project.reading import PYPROJECT, read_declared
+from monitor.project.stand_ins import stand_ins
+from monitor.smoke.environment import Environment
+from monitor.smoke.errors import InstallError
+
+log = logging.getLogger(__name__)
+
+TIME_LIMIT = 3600  # seconds; a project may have to be compiled
+
+
+class NotAdded(InstallError):
+    """The project or a tool could not be installed."""
+
+
+@dataclass
+class Additions:
+    """What uv adds, from the user's default index. It leaves alone what is installed, unless that is ruled out."""
+
+    tools: Sequence[str] = ()  # requirements, and paths from the working folder
+    folder: Path | None = None  # the project's
+    package: str | None = None  # that folder with its extras, if it can be built
+    is_built: bool = False  # it says how; otherwise its tree will do
+    lines: Sequence[str] = ()  # of the project's files, which no scan judges
+    displaced: set[str] = field(default_factory=set)  # packages that were seen to write a tracked one's files
+
+    @classmethod
+    def of(cls, watch: Watch, tools: Sequence[str] = ()) -> "Additions":
+        if watch.project is None:
+            return cls(tools)
+        declared = read_declared(watch.project, watch.kind, watch.pin_file)
+        folder = declared.folder
+        file = load_pyproject(folder / PYPROJECT) if (folder / PYPROJECT).is_file() else None
+        is_built = (folder / "setup.py").is_file() or bool(file and file.build_system)
+        extras = f"[{','.join(declared.extras)}]" if declared.extras else ""
+        package = f"{folder}{extras}" if is_built or (file and file.project) else None
+        return cls(tools, folder, package, is_built, declared.unjudged)
+
+    def wheels_of(self, resolution: Resolution) -> Resolution:
+        """Leave out source archives, which `add` builds, and the releases that tracked nightlies replace."""
+        left_out = self._kept_out(resolution) - set(resolution.tracked) if resolution.kind == "pip" else set()
+        return replace(resolution, files=tuple(f for f in resolution.files if not (f.sdist or f.name in left_out)))
+
+    def add(self, environment: Environment, resolution: Resolution, variables: Mapping[str, str]) -> bool:
+        """Return False if the environment must be made again, without what has overwritten a tracked package."""
+        sources = [f"{file.name}=={file.version}" for file in resolution.files if file.sdist]
+        wanted = [*self.tools, *sources]
+        if environment.python is None and not (wanted or self.lines):
+            return True
+        try:
+            self._install([*wanted, *filter(None, [self.package])], environment, resolution, variables)
+        except NotAdded as error:
+            if self.is_built or not self.package:
+                raise
+            log.warning("the project is imported from its folder, since %s", error)
+            self.package = None
+            self._install(wanted, environment, resolution, variables)
+        if self.folder and not self.package:
+            for site in _site_folders(environment)[:1]:
+                (site / "project.pth").write_text(f"{self.folder / 'src'}\n{self.folder}\n", encoding="utf-8")
+        found = _overwriting(environment, resolution.tracked) - self.displaced
+        self.displaced |= found
+        return not found
+
+    def _kept_out(self, resolution: Resolution) -> set[str]:
+        return {*resolution.tracked, *stand_ins(resolution.tracked), *self.displaced}
+
+    def _install(
+        self, wanted: Sequence[str], environment: Environment, resolution: Resolution, variables: Mapping[str, str]
+    ) -> None:
+        if not (wanted or self.lines):
+            return
+        excludes, lines = (environment.prefix.with_name(name) for name in ("excludes.txt", "requirements.txt"))
+        excludes.write_text("\n".join(sorted(name for name in self._kept_out(resolution) if name[0].isalnum())))
+        lines.write_text("\n".join(self.lines), encoding="utf-8")
+        options = ["--quiet", "--color=never", "--python", str(environment.prefix), "--excludes", str(excludes)]
+        options += ["--requirements", str(lines)] if self.lines else []
+        # uv does not read pip's settings; and a constraint of the user's may well be the pin file.
+        settings = {**variables, "UV_DEFAULT_INDEX": default_index(prefer_uv=True)}
+        settings.pop("UV_CONSTRAINT", None)
+        try:
+            done = subprocess.run(
+                [find_uv_bin(), "pip", "install", *options, "--", *wanted],
+                env=settings,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=TIME_LIMIT,
+                check=False,
+            )
+            said = " ".join(done.stderr.decode(errors="replace").split()) if done.returncode else None
+        except subprocess.TimeoutExpired:
+            said = f"uv took longer than the limit of {TIME_LIMIT} s"
+        if said is not None:
+            raise NotAdded(f"{listing([*wanted, *self.lines])} could not be installed: {said[:400]}")
+
+
+def _site_folders(environment: Environment) -> list[Path]:
+    return [*environment.prefix.glob("lib/python*/site-packages"), *environment.prefix.glob("Lib/site-packages")]
+
+
+def _overwriting(environment: Environment, tracked: Collection[str]) -> set[str]:
+    """Find the packages that share most of their modules with a tracked one, as two builds of one project do."""
+    modules = {
+        str(canonicalize_name(found.name or "")): {
+            line.partition(",")[0] for line in (found.read_text("RECORD") or "").splitlines() if ".py," in line
+        }
+        for found in distributions(path=list(map(str, _site_folders(environment))))
+    }
+    return {
+        other
+        for name in modules.keys() & set(tracked)
+        for other in modules.keys() - set(tracked)
+        if 2 * len(modules[name] & modules[other]) > min(len(modules[name]), len(modules[other]))
+    }

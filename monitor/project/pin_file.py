@@ -1,0 +1,118 @@
+"""The pin file: constraints for pip, or specs for conda. What people wrote there about other packages is kept."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from checks.advice.markers import cell_marker
+from checks.model.build import Build
+from checks.model.cell import Cell
+from checks.model.variant import split_label
+from monitor.errors import StorageError
+from monitor.project.declared import read_text, shown
+from monitor.project.stand_ins import name_in
+
+_START, _END = "# Written by `nightly-monitor pin`", "# End of the pins."
+_VERSION = re.compile(r"(?<![<>!~=])==?\s*(\d[\w.+!]*)(?:=(\w\S*))?")
+
+
+def pin_lines(kind: str, builds: Mapping[Cell, Sequence[Build]], others: Mapping[str, str]) -> list[str]:
+    """Pin each cell's tracked builds, and the versions of `others`."""
+    by_name: dict[str, dict[Cell, Build]] = {}
+    for cell, of_cell in builds.items():
+        for build in of_cell:
+            by_name.setdefault(build.name, {})[cell] = build
+    pins = (line for name, got in by_name.items() for line in (_pip if kind == "pip" else _conda)(name, got))
+    return [*pins, *(f"{name}=={version}" for name, version in others.items() if name not in by_name)]
+
+
+def _pip(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
+    """`==2.8.0.dev1` also admits `+cpu` and `+cu126`, so one line serves every variant."""
+    versions = {cell: _without_variant(build.version) for cell, build in builds.items()}
+    if len({*versions.values()}) > 1 and len(public := {v.partition("+")[0] for v in versions.values()}) == 1:
+        versions = dict.fromkeys(versions, *public)
+    if len(distinct := set(versions.values())) == 1:
+        yield f"{name}=={distinct.pop()}"
+        return
+    by_marker = {cell_marker(cell): version for cell, version in reversed(versions.items())}
+    yield from (f"{name}=={version} ; {marker}" for marker, version in reversed(by_marker.items()))
+
+
+def _without_variant(version: str) -> str:
+    public, _, label = version.partition("+")
+    return version if split_label(label)[1] else public
+
+
+def _conda(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
+    """Where one version is built night after night, only the build string tells the night."""
+    versions = sorted({build.version for build in builds.values()})
+    strings = {_build_string(build) for build in builds.values()}
+    if len(versions) == len(strings) == 1 and not any(build.dated for build in builds.values()):
+        yield f"{name}=={versions[0]}={strings.pop()}"
+    else:
+        yield name + "|".join(f"=={version}" for version in versions)
+
+
+def _build_string(build: Build) -> str:
+    return build.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+
+
+class PinFile:
+    def __init__(self, path: Path) -> None:
+        """Raises UsageError if the file is there and cannot be read."""
+        self.path, self.name = path, shown(path)
+        self._lines = read_text(path).splitlines() if path.exists() else []
+
+    def versions(self, name: str) -> list[str]:
+        return [version for version, _ in self._pins(name)]
+
+    def holds(self, build: Build) -> bool:
+        """Tell whether the file pins a package to this build."""
+        return any(
+            version.lower() in (build.version.lower(), build.version.lower().partition("+")[0])
+            and string in ("", _build_string(build))
+            for version, string in self._pins(build.name)
+        )
+
+    def _pins(self, name: str) -> list[tuple[str, str]]:
+        lines = (line.partition(";")[0] for line in _specs(self._lines) if _is_about(line, [name]))
+        return [pin for line in lines for pin in _VERSION.findall(line)]
+
+    def write(self, pins: Sequence[str], watch: str, night: date) -> bool:
+        """Replace the file in one step, unless it has these pins already. Tell whether it changed."""
+        names, kept, is_ours = list(map(name_in, pins)), [], False
+        for line in self._lines:
+            is_ours = is_ours or line.startswith(_START)
+            kept += [] if is_ours or _is_about(line, names) else [line]
+            is_ours = is_ours and line.strip() != _END
+        lines = [*kept, f"{_START}: {watch}, the night of {night}.", *pins, _END]
+        if sorted(_specs(lines)) == sorted(_specs(self._lines)):
+            return False
+        target = self.path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.write_text("\n".join([*lines, ""]), encoding="utf-8")
+            with suppress(FileNotFoundError):
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+        except OSError as error:
+            raise StorageError(f"cannot write {self.name}: {error.strerror}") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+        self._lines = lines
+        return True
+
+
+def _specs(lines: Sequence[str]) -> list[str]:
+    return [spec for line in lines if (spec := line.partition("#")[0].strip())]
+
+
+def _is_about(line: str, names: Collection[str]) -> bool:
+    return canonicalize_name(name_in(line)) in map(canonicalize_name, names)

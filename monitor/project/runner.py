@@ -1,0 +1,106 @@
+"""Running a team's command in one install after another, with no sandbox."""
+
+import logging
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from checks.bisection.nights import Outcome, Run
+from checks.model.resolution import Resolution
+from monitor.config.watch import Watch
+from monitor.errors import UsageError
+from monitor.project.additions import Additions, NotAdded
+from monitor.project.process import run_process, words_of
+from monitor.smoke.environment import Environment
+from monitor.smoke.errors import InstallError, Refused
+from monitor.smoke.installer import Installer
+
+log = logging.getLogger(__name__)
+
+SKIP_STATUS = 125  # as for `git bisect run`
+NOT_FOUND_STATUS = 127  # of a shell
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    limit: timedelta | None = None  # for each run
+    is_test: bool = False  # the watch's own: it runs in the project's folder, and a failure is tried twice
+
+    @classmethod
+    def of_test(cls, watch: Watch) -> "Command":
+        assert watch.test
+        return cls(words_of(watch.test), watch.test_timeout, is_test=True)
+
+
+class CommandRunner:
+    """Runs the command once for each distinct install. `variables` are those that it inherits."""
+
+    def __init__(
+        self, installer: Installer, command: Command, additions: Additions, variables: Mapping[str, str], folder: Path
+    ) -> None:
+        self._installer, self._command, self._additions, self._variables = installer, command, additions, variables
+        self._folder = (additions.folder or folder) if command.is_test else Path.cwd()
+        self._results: dict[Resolution, Run] = {}
+        self.runs = 0
+
+    def run(self, resolution: Resolution) -> Run:
+        """Raises UsageError if the command cannot be run at all."""
+        try:
+            while resolution not in self._results:
+                with self._installer.install(self._additions.wheels_of(resolution)) as environment:
+                    if self._additions.add(environment, resolution, self._variables):
+                        self._results[resolution] = self._run_in(environment)
+        except InstallError as error:
+            if isinstance(error, NotAdded) and not self.runs:
+                raise UsageError(str(error)) from None
+            self._results[resolution] = Run(Outcome.BAD if isinstance(error, Refused) else Outcome.SKIPPED, str(error))
+        return self._results[resolution]
+
+    def _run_in(self, environment: Environment) -> Run:
+        variables, (name, *arguments) = environment.variables(self._variables), self._command.words
+        program = shutil.which(self._folder / name if "/" in name else name, path=variables["PATH"])
+        if program is None and not self.runs:
+            hint = "; a command with arguments is not put in quotes" if " " in name else ""
+            raise UsageError(f"there is no command {name}, in the install or on PATH{hint}")
+        if program is None:  # a script of the install that this night lacks
+            return Run(Outcome.BAD, f"there is no command {name}")
+        if not self.runs and _runs_another_python(Path(program), environment):
+            problem = f"{program} has a Python of its own, which will not see the nights"
+            if self._command.is_test:
+                raise UsageError(f"test: {problem}; add {name} to the project's requirements, or to `install`")
+            log.warning("%s; install it with --with", problem)
+        command = environment.activated([str(program), *arguments])
+        first = self._run_once(command, variables)
+        if first.outcome is not Outcome.BAD or not self._command.is_test:
+            return first
+        second = self._run_once(command, variables)
+        if second.outcome is Outcome.GOOD:
+            log.warning("the test failed once and then passed, so it counts as passing")
+        return second
+
+    def _run_once(self, command: Sequence[str], variables: Mapping[str, str]) -> Run:
+        limit = self._command.limit
+        try:
+            status, output = run_process(command, variables, self._folder, limit)
+        except OSError as error:
+            raise UsageError(f"{command[0]} cannot be run: {error.strerror}") from None
+        if status == NOT_FOUND_STATUS and self._command.is_test and not self.runs:
+            raise UsageError(f"test: a command was not found: {' '.join(output[-1:])}")
+        self.runs += 1
+        if status is None:
+            return Run(Outcome.BAD, f"still running after the limit of {limit}", output)
+        outcome = {0: Outcome.GOOD, SKIP_STATUS: Outcome.SKIPPED}.get(status, Outcome.BAD)
+        return Run(outcome, f"exit status {status}" if status >= 0 else f"signal {-status}", output)
+
+
+def _runs_another_python(program: Path, environment: Environment) -> bool:
+    """Whether a script, such as a `pytest` on the user's PATH, names an interpreter outside the environment."""
+    if program.is_relative_to(environment.prefix) or not os.access(program, os.R_OK):
+        return False
+    with program.open("rb") as script:
+        first_word = script.readline(500).removeprefix(b"#!").split()[:1]
+    return any(word.startswith(b"/") and word.rpartition(b"/")[2].startswith(b"python") for word in first_word)
