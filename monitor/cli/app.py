@@ -20,6 +20,7 @@ from monitor.cli.init import init
 from monitor.cli.inspect import InspectCommand, inspect
 from monitor.cli.logs import SafeFormatter, safe
 from monitor.cli.oncall import ack, incidents, mute
+from monitor.cli.pin import pin
 from monitor.cli.scan import scan
 from monitor.cli.serve import serve
 from monitor.cli.worker import worker
@@ -30,6 +31,7 @@ app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args
 app.command()(init)
 app.command()(scan)
 app.command(short_help="Scan on schedule, alert, and serve the dashboard.")(serve)
+app.command(short_help="Keep a project on the newest night that works for it.")(pin)
 app.command(short_help="Judge files before they are uploaded.")(gate)
 app.command(cls=InspectCommand, short_help="Say why an environment, or some files, would not import.")(inspect)
 app.command(short_help="Name the newest build that works on a machine.")(advise)
