@@ -110,16 +110,19 @@ class Scanner:
                 self._take_back_future_scans(watch, clock)
             with self._database.read() as session:
                 last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
+                stored = next(iter(latest_reports(session, [watch.name])), None)
+                mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
             if last and unless_since and unless_since <= last <= clock:
                 return None
-            report, memory = self._judge(watch, clock, now is not None, amend(memory), depth)
+            before = apply_mutes(stored, mutes, clock.date()) if stored and last and last <= clock else None
+            report, memory = self._judge(watch, clock, now is not None, amend(memory), before, depth)
             if self._closed.is_set():
                 raise MonitorError(f"the scan of {watch.name} was stopped")
             with self._database.read() as session:
                 mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
             report = apply_mutes(report, mutes, clock.date())
-            if depth.quick and self._has_deeper_scan(watch):
-                pass
+            if depth.quick and stored and any(cell.asks_for(Level.IMPORTS) for cell in stored.cells):
+                log.info("%s: not stored, since history has a deeper scan", watch.name)
             elif last and clock < last:
                 log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
             elif clock > datetime.now(UTC) + FAR_AHEAD:
@@ -128,11 +131,6 @@ class Scanner:
                 self._store(watch, report, memory, alerts)
         self._cache.prune()
         return report
-
-    def _has_deeper_scan(self, watch: Watch) -> bool:
-        with self._database.read() as session:
-            cells = (cell for report in latest_reports(session, [watch.name]) for cell in report.cells)
-            return any(cell.asks_for(Level.IMPORTS) for cell in cells)
 
     def _take_back_future_scans(self, watch: Watch, now: datetime) -> None:
         with self._database.read() as session:
@@ -144,7 +142,7 @@ class Scanner:
             rewind(session, watch.name, now)
 
     def _judge(
-        self, watch: Watch, now: datetime, replay: bool, memory: Memory, depth: Depth
+        self, watch: Watch, now: datetime, replay: bool, memory: Memory, before: WatchReport | None, depth: Depth
     ) -> tuple[WatchReport, Memory]:
         watch = depth.applied(watch)
         jobs = self.reads.jobs_of(watch, self._serving)
@@ -160,7 +158,7 @@ class Scanner:
             context = WatchContext.gather(policy, source, memory)
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
-            return judge_watch(context, map_cells)
+            return judge_watch(context, map_cells, before)
 
         with _bugs_as(lambda bug: MonitorError(f"the scan of {watch.name} failed: {bug}")):
             return judge_sources(self._cache, watch, now, replay, memory, reading, judge, self._closed)
@@ -191,7 +189,7 @@ def _unknown_on_bug(judge_cell: Callable[[Cell], Judgement], cell: Cell) -> Judg
         with _bugs_as(partial(Unknown, cell.name)):
             return judge_cell(cell)
     except Unknown as read_error:
-        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error)
+        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error, last_good_unknown=True)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class _Block:
 
 
 def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus | Recommendation]) -> str:
-    """Write the file, from a watch's cells in order. Where no build is good, a constraint stops the install."""
+    """Write the file from cells in order. With no build known to be good, a constraint stops the install."""
     given = (status.status if isinstance(status, Recommendation) else status for status in statuses)
     of_variant = (status for status in given if status.cell.variant == variant)
     cells = [status for status in of_variant if status.report.verdict is not Verdict.RETIRED]
@@ -91,11 +91,8 @@ def _block(minor: int, twins: Sequence[CellStatus]) -> _Block:
     gets = {name: got for name, got in (cell.gets or {}).items() if name in cell.tracked}
     if offer:
         constraints = [f"{name}=={version}" for name, version in offer.install.items()]
-    elif chosen.nothing_is_good:
-        constraints = [name + NO_VERSION for name in cell.tracked]
     else:
-        is_bad = chosen.suspected or (chosen.errors and cell.verdict is not Verdict.STALE)
-        constraints = [f"{name}!={got.version}" for name, got in gets.items() if is_bad]
+        constraints = [name + NO_VERSION for name in cell.tracked]
     locked = offer.resolution.files if offer and offer.resolution else ()
     files = [file.file for file in locked if file.name in cell.tracked] or [got.file for got in gets.values()]
     pythons = tuple(twin.cell.python for twin in twins)

@@ -1,14 +1,13 @@
 """What a reader should know of a recommended build: how deep it was checked, why it is held back, and what it lacks."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from checks.cuda.gpus import covered, most_used_first
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.model.level import Level
-from checks.model.report import CellReport, Offer, WatchReport
+from checks.model.report import Offer, WatchReport
 from checks.model.status import CellStatus, cell_statuses
 from checks.model.wording import listing
 
@@ -51,7 +50,7 @@ def lacking_gpus(held: Offer, newer: Offer) -> str | None:
 def _causes(status: CellStatus) -> Iterator[str]:
     for error in status.held_back_by[:3]:
         yield f"{'Error' if error.muted is None else 'Muted error'} {error.check}: {error.summary.rstrip('.')}."
-    if status.report.waiting:
+    if status.report.waiting and not status.errors:
         yield f"The newest build has yet to pass: {listing(level.value for level in status.report.waiting)}."
 
 
@@ -78,26 +77,3 @@ def recommendations(report: WatchReport) -> dict[str, Recommendation]:
 
 def errors_against(offer: Offer, status: CellStatus) -> list[Finding]:
     return status.errors_against(offer)
-
-
-def for_storing(report: WatchReport, previous: Callable[[], WatchReport | None]) -> WatchReport:
-    """Add what `recommendations` needs of a stored report. `previous` is called only if a cell is undecided.
-
-    A constraints file must not lose its pins for as long as an index is down, so such a cell keeps its last good build.
-    """
-    nights = {night for cell in report.cells if cell.verdict is not Verdict.RETIRED for night in cell.nights}
-    undecided = {name for name, found in recommendations(report).items() if found.is_undecided}
-    earlier = recommendations(before) if undecided and (before := previous()) else {}
-    cells = tuple(
-        replace(cell, earlier_good=_still_good(earlier[name].offer, cell))
-        if name in undecided and name in earlier
-        else cell
-        for name, cell in report.by_name.items()
-    )
-    return replace(report, cells=cells, listed_nights=tuple(sorted(nights)))
-
-
-def _still_good(offer: Offer | None, cell: CellReport) -> Offer | None:
-    if offer is None or cell.verdict is Verdict.UNKNOWN:
-        return offer
-    return offer if offer.night in cell.nights and not cell.installs(offer) else None

@@ -7,12 +7,14 @@ from functools import partial
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.choice import advise, no_cell_for
 from checks.advice.fit import cuda_of_offer, needed_driver, variant_of
-from checks.advice.recommendation import errors_against, recommendations
+from checks.advice.recommendation import depth, remarks
+from checks.context.check import Trait
 from checks.cuda.gpus import Gpu
 from checks.cuda.toolkits import driver_order
+from checks.engine.registry import has_trait
 from checks.model.cell import Cell, Verdict, matches_any
-from checks.model.finding import UNREACHABLE
 from checks.model.report import Offer, WatchReport
+from checks.model.status import Health, cell_statuses
 from checks.model.wording import listing
 
 
@@ -20,12 +22,12 @@ class StoredAdvisor:
     """Answers many questions about one report. Apply mutes to the report first."""
 
     def __init__(self, report: WatchReport) -> None:
-        found = recommendations(report).values()
-        self._cells = {one.status.cell: one for one in found if one.status.report.verdict is not Verdict.RETIRED}
+        statuses = cell_statuses(report).values()
+        self._cells = {status.cell: status for status in statuses if status.health is not Health.RETIRED}
         # By default one Python of each variant and platform is read. It speaks for the others of the same build.
         offers = (offer for cell in report.cells for offer in cell.offers)
         self._read = {_build(offer): offer for offer in offers if offer.gpus is not None}
-        self._unreachable = tuple(finding for finding in report.findings if finding.check == UNREACHABLE)
+        self._unreachable = tuple(finding for finding in report.findings if has_trait(finding.check, Trait.OUTAGE))
 
     def advise(self, machine: Machine, variant: str | None = None) -> Advice | NothingFits:
         """Choose among the cells of `variant`, which may be a glob, or among all."""
@@ -58,29 +60,31 @@ class StoredAdvisor:
 
     def _offers(self, gpu: Gpu | None, cell: Cell) -> Iterator[Offer]:
         """Yield the recommended build; for a named GPU, first a newer one whose only fault is to have dropped GPUs."""
-        found = self._cells[cell]
-        for offer in found.status.report.offers or filter(None, [None if found.is_earlier else found.offer]):
+        status = self._cells[cell]
+        for offer in status.report.offers or filter(None, [status.recommended]):
             twin = self._read.get(_build(offer)) if gpu else None
-            errors = errors_against(offer, found.status)
-            if offer is found.offer or (twin and all(error.check == "gpu-dropped" for error in errors)):
+            errors = status.errors_against(offer)
+            if offer is status.recommended or (
+                twin and all(has_trait(error.check, Trait.SOME_GPUS) for error in errors)
+            ):
                 yield replace(offer, gpus=twin.gpus, ptx=twin.ptx) if twin and offer.gpus is None else offer
 
     def _why_no_offer(self, cell: Cell) -> NothingFits:
-        found = self._cells[cell]
-        if found.nothing_is_good:
-            return NothingFits.broken(cell, found.status.errors)
-        causes = "its source did not answer" if found.status.report.verdict is Verdict.UNKNOWN else "its checks wait"
+        status = self._cells[cell]
+        if status.nothing_is_good:
+            return NothingFits.broken(cell, status.held_back_by)
+        causes = "its source did not answer" if status.report.verdict is Verdict.UNKNOWN else "its checks wait"
         findings = tuple(finding for finding in self._unreachable if cell.name in finding.cells)
         why = f"The last scan could not judge {cell.variant}: {causes}"
         return NothingFits("unknown", why, cells=(cell.name,), findings=findings)
 
     def _remarks(self, offer: Offer) -> Iterator[str]:
-        found = self._cells[offer.cell]
-        if offer not in (*found.status.report.offers, found.offer):
+        status = self._cells[offer.cell]
+        if offer not in (*status.report.offers, status.recommended):
             python = self._read[_build(offer)].cell.python
             yield f"The binaries that were read are the same build's for Python {python}."
-        if found.pruning and found.offer and found.offer.install == offer.install:
-            yield found.pruning
+        is_recommended = status.recommended and status.recommended.install == offer.install
+        yield from remarks(status) if is_recommended else [depth(offer)]
 
 
 def _build(offer: Offer) -> tuple[object, ...]:

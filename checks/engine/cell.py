@@ -1,15 +1,17 @@
 """One cell: what its command gets, its verdict and findings, and its last good build."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 
 from checks.context.check import NotChecked, Trait
 from checks.context.diagnosis import Diagnosis, diagnose
 from checks.context.scan import CellOutcome
 from checks.engine import registry
-from checks.engine.changes import CellChanges, changes_of_cell
+from checks.engine.changes import CellChanges, changes_of_cell, changes_since
 from checks.engine.install import CheckedInstall, check_install
-from checks.engine.last_good import earlier_installs, install_context, offer_of
+from checks.engine.last_good import ceiling_of, earlier_installs, install_context, offer_of, still_stands
+from checks.engine.proofs import CellProofs
 from checks.engine.state import state_of
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import freshness, strays, target_files
@@ -19,10 +21,13 @@ from checks.model.cell import Cell, Verdict
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.level import Level, Skip
 from checks.model.report import Offer
+from checks.model.resolution import Resolution
+from checks.model.status import CellStatus
 
 
 @dataclass
 class Judgement(CellOutcome):
+    levels: frozenset[Level] = frozenset()  # asked for
     checked: CheckedInstall | None = None  # what the command gets
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)
@@ -31,37 +36,70 @@ class Judgement(CellOutcome):
     diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
     earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
     last_good_unknown: bool = False
+    earlier_good: Offer | None = None
+    if_muted: Offer | None = None
+    last_worked: Resolution | None = None
     changes: CellChanges | None = None
+    proofs: CellProofs | None = None  # None if no install could be judged
+
+    @property
+    def installs(self) -> list[CheckedInstall]:
+        return [*filter(None, [self.checked]), *self.earlier]
 
 
 def judge_cell(
-    watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected: frozenset[Level] = frozenset()
+    watch: WatchContext,
+    cell: Cell,
+    levels: frozenset[Level],
+    sample: Judgement | None = None,
+    before: CellStatus | None = None,
 ) -> Judgement:
-    """Judge a cell at `levels`. Another Python of its build has errors at the `suspected` ones."""
+    """Judge a cell at `levels`. `sample` is of the Python that stands for its own, and `before` of the last scan."""
     if cell in watch.matrix.retired:
         return Judgement(cell, Verdict.RETIRED)
+    recommended = before.recommended if before else None
     try:
-        return _judge(watch, cell, levels, suspected)
+        proofs = CellProofs(watch, cell, levels, sample.installs if sample else ())
+        judgement = _judge(watch, cell, levels, proofs, recommended)
     except Unknown as read_error:
-        skipped = [Skip(level, "a source did not answer") for level in Level if level in levels]
-        return Judgement(cell, Verdict.UNKNOWN, read_error=read_error, skipped=skipped)
+        skipped = [Skip(level, "a source did not answer") for level in Level.in_order(levels)]
+        judgement = Judgement(cell, Verdict.UNKNOWN, read_error=read_error, levels=levels, skipped=skipped)
+        judgement.last_good_unknown = True
+    if before and not judgement.offers:
+        _add_what_worked(watch, judgement, before)
+    return judgement
 
 
-def _judge(watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected: frozenset[Level]) -> Judgement:
+def _add_what_worked(watch: WatchContext, judgement: Judgement, before: CellStatus) -> None:
+    """With no good build in sight, go on recommending the last one, or at least say what has changed since."""
+    cell, now, offer = judgement.cell, judgement.checked, before.recommended
+    is_open = judgement.last_good_unknown or (now and now.unproved)
+    if offer and is_open and still_stands(watch, cell, offer, judgement.installs):
+        judgement.earlier_good = offer
+    judgement.last_worked = offer.resolution if offer and not offer.despite else before.report.last_worked
+    if judgement.last_worked and now and now.errors:
+        judgement.changes = changes_since(watch, judgement.last_worked, now)
+
+
+def _judge(
+    watch: WatchContext, cell: Cell, levels: frozenset[Level], proofs: CellProofs, recommended: Offer | None
+) -> Judgement:
     watch.variant_files(cell)  # raises Unknown for a variant that could not be read
     install, stopper = None, None
     try:
         install = watch.evidence.resolve(cell)
     except BadFile as fault:
         stopper = fault
-    judgement = Judgement(cell, freshness(watch, cell, install) if install else Verdict.FAILS)
+    judgement = Judgement(
+        cell, freshness(watch, cell, install) if install else Verdict.FAILS, levels=levels, proofs=proofs
+    )
     if install and not judgement.verdict.is_bad:
         judgement.targets = target_files(watch, cell, install)
     else:
         _add_diagnosis(judgement, diagnose(watch, cell, install, stopper))
     if install:
         context = install_context(watch, cell, install, levels, state_of(watch.memory, cell))
-        _add_checks_of_install(watch, judgement, check_install(context))
+        _add_checks_of_install(watch, judgement, proofs.weigh(check_install(context)))
     else:
         judgement.unfinished.update(*(registry.names_at(level) for level in levels))
         judgement.unfinished -= {check.name for check in registry.OF_FAILURES if not judgement.lacking}
@@ -69,7 +107,7 @@ def _judge(watch: WatchContext, cell: Cell, levels: frozenset[Level], suspected:
         judgement.skipped = [Skip(level, "the command installs nothing") for level in deeper]
     if install or stopper or not _sees_all_own_files(watch, cell):
         try:
-            _add_fallback(watch, judgement, levels, suspected)
+            _add_fallback(watch, judgement, recommended)
         except (Unknown, Waiting):  # the verdict stands without a fallback
             judgement.last_good_unknown = True
     return judgement
@@ -131,28 +169,53 @@ def _sees_all_own_files(watch: WatchContext, cell: Cell) -> bool:
     )
 
 
-def _add_fallback(
-    watch: WatchContext, judgement: Judgement, levels: frozenset[Level], suspected: frozenset[Level]
-) -> None:
-    cell, variant_files, now = judgement.cell, watch.variant_files(judgement.cell), judgement.checked
-    if now and now.waiting & suspected:
-        raise Waiting
-    own = now is not None and bool(now.tracked) and all(variant_files.own_twin(build, cell) for build in now.tracked)
-    if now and own and judgement.verdict.is_bad:  # a stray build is not offered: the fix is to remove it
-        own = not any(build.file == stray.file for build in now.tracked for stray in strays(watch, cell, build.name))
-    good: CheckedInstall | None = None
-    if now and own and not now.errors:
-        good = now
-    else:
-        state = now.state if now else state_of(watch.memory, cell)
-        for checked in earlier_installs(watch, cell, levels=levels, state=state, judged=now if own else None):
+def _add_fallback(watch: WatchContext, judgement: Judgement, recommended: Offer | None) -> None:
+    """Find the newest build that has passed every level. `recommended` is what the last scan found."""
+    cell, now = judgement.cell, judgement.checked
+    own = now if now and _may_be_offered(watch, judgement, now) else None
+    good = own if own and not (own.errors or own.unproved) else None
+    if not good:
+        installs = earlier_installs(
+            watch,
+            cell,
+            levels=judgement.levels,
+            state=now.state if now else state_of(watch.memory, cell),
+            judged=own,
+            proofs=judgement.proofs,
+            recommended=recommended,
+        )
+        for checked in installs:
             judgement.earlier.append(checked)
-            if not checked.errors:
+            if not (checked.errors or checked.unproved):
                 good = checked
                 break
-    but_for_gpus = now and own and now is not good and all(error.check == "gpu-dropped" for error in now.errors)
-    if good:
-        offered = (now if but_for_gpus else None, good)
-        judgement.offers = [offer_of(watch, cell, checked) for checked in offered if checked]
-        judgement.offers_what_it_gets = bool(but_for_gpus) or good is now
-        judgement.changes = changes_of_cell(watch, cell, judgement.targets, now, good)
+    proved = own if own and own is not good and not own.unproved else None
+    if not good:
+        judgement.if_muted = offer_of(watch, cell, proved) if proved else None
+        return
+    but_for_gpus = proved and all(registry.has_trait(error.check, Trait.SOME_GPUS) for error in proved.errors)
+    offers = (offer_of(watch, cell, checked) for checked in (proved if but_for_gpus else None, good) if checked)
+    judgement.offers = [_with_known_gpus(offer, recommended) for offer in offers]
+    judgement.offers_what_it_gets = bool(but_for_gpus) or good is now
+    judgement.changes = changes_of_cell(watch, cell, judgement.targets, now, good)
+
+
+def _may_be_offered(watch: WatchContext, judgement: Judgement, now: CheckedInstall) -> bool:
+    """Whether what the cell gets is the own source's, and no stray build: the fix for that is to remove it."""
+    cell, variant_files = judgement.cell, watch.variant_files(judgement.cell)
+    hiding = (
+        stray.file for build in now.tracked if judgement.verdict.is_bad for stray in strays(watch, cell, build.name)
+    )
+    return (
+        bool(now.tracked)
+        and all(variant_files.own_twin(build, cell) for build in now.tracked)
+        and all((build.night or date.min) <= ceiling_of(watch) for build in now.tracked)
+        and {build.file for build in now.tracked}.isdisjoint(hiding)
+    )
+
+
+def _with_known_gpus(offer: Offer, earlier: Offer | None) -> Offer:
+    """Keep what an earlier scan read from the libraries of the same build."""
+    if earlier and earlier.identity == offer.identity and offer.gpus is None and Level.LIBRARIES in offer.checked:
+        return replace(offer, cuda=earlier.cuda, gpus=earlier.gpus, ptx=earlier.ptx, nccl=earlier.nccl)
+    return offer

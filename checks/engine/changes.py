@@ -32,9 +32,9 @@ class CellChanges:
 def changes_of_cell(
     watch: WatchContext, cell: Cell, targets: Sequence[Build], now: CheckedInstall | None, good: CheckedInstall
 ) -> CellChanges | None:
-    """Compare the last good install with what the cell gets, if that has errors, else with the target's files."""
+    """Compare the last good install with what the cell gets, if that is at fault, else with the target's files."""
     is_opened = Level.IMPORTS in good.checked
-    if now and now.errors:
+    if now and (now.errors or now.is_other_variant):
         old, new = good.install, now.install
     elif newer := [build for build in targets if build.file not in (got.file for got in good.tracked)]:
         earlier = {build.name: build for build in good.tracked if build.name in (target.name for target in newer)}
@@ -53,6 +53,12 @@ def changes_of_cell(
         files=tuple(_files(watch, replaced)) if is_opened else (),
     )
     return CellChanges(_with_libraries(diff, good, now) if now and now.errors else diff, replaced, is_opened)
+
+
+def changes_since(watch: WatchContext, worked: Resolution, now: CheckedInstall) -> CellChanges:
+    """Compare what a cell gets with an install that no command gets any more, as after a dependency's release."""
+    gets = Resolution.of(watch.policy.kind, worked.cell, now.install, (build.name for build in now.tracked))
+    return CellChanges(compare_resolutions(worked, gets, watch.policy.repositories))
 
 
 def _compare(watch: WatchContext, cell: Cell, old: Install, new: Install) -> Diff:
@@ -124,5 +130,7 @@ def with_commits(finding: Finding, changes: Mapping[str, CellChanges]) -> Findin
             labelled = [(f"Commits of {found.package} since the last good build", found) for found in ranges]
             evidence = (f"{label}: {found.url or f'{found.old}...{found.new}'}" for label, found in labelled)
             links = (Link(f"{label} ({short_range(found)})", found.url) for label, found in labelled if found.url)
-            return replace(finding, evidence=(*finding.evidence, *evidence), links=(*finding.links, *links))
+            lines = [line for line in evidence if line not in finding.evidence]
+            links_once = tuple(dict.fromkeys((*finding.links, *links)))
+            return replace(finding, evidence=(*finding.evidence, *lines), links=links_once)
     return finding

@@ -6,13 +6,8 @@ from dataclasses import replace
 from datetime import date
 
 from checks.engine import registry
-from checks.engine.onset import OnsetFinder
-from checks.matrix.context import WatchContext
-from checks.model.cell import Cell, Verdict, matches_any
-from checks.model.finding import UNREACHABLE, Finding, FindingPart, Severity
+from checks.model.finding import Finding, FindingPart, Severity
 from checks.model.level import Level
-from checks.model.report import CellReport
-from checks.model.variant import parse_variant
 from checks.model.wording import count
 
 MOST_EVIDENCE = 16
@@ -37,31 +32,24 @@ def merge(found: Iterable[Finding], cells: Iterable[str]) -> list[Finding]:
     return sorted((_as_one(group, position) for group in groups.values()), key=_precedence)
 
 
-def findings_of_watch(
-    watch: WatchContext, found: Iterable[Finding], cells: Mapping[str, CellReport], onsets: OnsetFinder
-) -> list[Finding]:
-    """Merge a scan's findings, and give each its start, a workaround and the address of its docs."""
-    working = [cell for cell in cells.values() if cell.last_good and cell.verdict is not Verdict.RETIRED]
-    findings = []
-    for finding in merge(found, cells):
-        affected = [cells[name] for name in finding.cells]
-        onset, docs = onsets.of(finding), watch.policy.docs and f"{watch.policy.docs}#{finding.check}"
-        finding = replace(finding, since=onset.night, since_or_earlier=onset.or_earlier, docs=docs)
-        findings.append(finding if finding.workaround else _with_workaround(finding, affected, working))
-    return findings
-
-
 def _precedence(finding: Finding) -> tuple[object, ...]:
-    """What stops an install comes before what is wrong inside it, and a wide fault before a narrow one."""
+    """The headline is the fault that breaks the most cells. Among equals, what stops an install comes first."""
+    broken = len(finding.cells) if finding.breaks or finding.level is Level.METADATA else 0
     depth = list(Level).index(finding.level)
-    return -finding.severity.rank, depth, -len(finding.cells), finding.check, finding.package or ""
+    return -finding.severity.rank, -broken, -len(finding.cells), depth, finding.check, finding.package or ""
+
+
+def _fault(finding: Finding) -> object:
+    """Identify a fault across variants, whose summaries name different builds."""
+    return finding.causes[0]._replace(line=None) if finding.causes else finding.summary
 
 
 def _as_one(group: Sequence[Finding], position: Mapping[str, int]) -> Finding:
-    weight = Counter[str]()
+    by_fault, weight = Counter[object](), Counter[str]()
     for finding in group:
+        by_fault[_fault(finding)] += len(finding.cells)
         weight[finding.summary] += len(finding.cells)
-    first, *others = sorted(group, key=lambda finding: (-finding.severity.rank, -weight[finding.summary]))
+    first, *others = sorted(group, key=lambda one: (-one.severity.rank, -by_fault[_fault(one)], -weight[one.summary]))
     # The first finding's lines may be a traceback, so they stay whole and in order.
     seen, more = set(first.evidence), []
     for summary, evidence in dict.fromkeys((finding.summary, finding.evidence) for finding in others):
@@ -111,32 +99,3 @@ def _varied(first: Sequence[str], more: Sequence[str]) -> tuple[list[str], list[
         else:
             hidden.append(line)
     return shown, hidden
-
-
-def _with_workaround(finding: Finding, affected: Sequence[CellReport], working: Sequence[CellReport]) -> Finding:
-    """Offer the last good build of an affected cell; failing that, of the most similar cell that has one."""
-    if offer := next((cell.last_good for cell in affected if cell.last_good), None):
-        if finding.severity is not Severity.ERROR:  # it holds no build back, so that one may have it too
-            return finding
-        return replace(finding, workaround=offer.command, workaround_cell=offer.cell.name)
-    places = [report.cell for report in affected[:1]] or [Cell.parse(gap) for gap in finding.gaps]
-    if finding.check == UNREACHABLE or not places:
-        return finding
-    wanted, variant = places[0], parse_variant(places[0].variant)
-
-    def likeness(other: CellReport) -> tuple[object, ...]:
-        theirs = parse_variant(other.cell.variant)
-        older = theirs.version <= variant.version  # an older toolkit runs on the driver that the user has
-        same_python = other.cell.python == wanted.python
-        return theirs.family == variant.family, same_python, theirs.family == "cpu", older, theirs.version
-
-    usable = (report for report in working if matches_any(report.cell.platform, [wanted.platform]))
-    if (best := max(usable, key=likeness, default=None)) and best.last_good:
-        command = (
-            f"{best.last_good.command}  # {best.cell.variant} on Python {best.cell.python}, the nearest that works"
-        )
-        return replace(finding, workaround=command, workaround_cell=best.cell.name)
-    if affected and finding.check in ("unresolvable-pin", "pin-conflict"):
-        command = f"{affected[0].command} --no-deps  # no listed build resolves: add its dependencies yourself"
-        return replace(finding, workaround=command, workaround_cell=affected[0].cell.name)
-    return finding

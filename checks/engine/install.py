@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from checks.context.check import NotChecked
+from checks.context.check import NotChecked, Trait
 from checks.context.install import InstallContext
 from checks.engine import registry
 from checks.linking.gpu_targets import Targets
@@ -32,14 +32,25 @@ class CheckedInstall:
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)  # checks that were asked for and did not run to their end
     waiting: set[Level] = field(default_factory=set)  # the levels that a later scan will be able to finish
+    is_other_variant: bool = False
     downloads: bool = True  # every chosen file can be fetched intact
     read_error: Unknown | None = None  # why a level could not be finished
     libraries: LibraryFacts | None = None
     state: Mapping[str, Any] = field(default_factory=dict)  # for the cell's next install
+    smoke_failed: bool = False
+    # What `checks.engine.proofs` adds from earlier scans.
+    identity: str | None = None
+    standing: set[Level] = field(default_factory=set)  # did not run now, and have run on these very files
+    unproved: set[Level] = field(default_factory=set)  # it is not good until it has passed these
 
     @property
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether the levels beyond `metadata` can run on it."""
+        return self.downloads and not self.is_other_variant
 
     @property
     def night(self) -> date | None:
@@ -61,7 +72,9 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
 
     Raises Unknown only if the level `metadata` cannot be read.
     """
-    result = CheckedInstall(context.install, context.tracked, context.findings)
+    result = CheckedInstall(
+        context.install, context.tracked, context.findings, is_other_variant=context.is_other_variant
+    )
     _check_downloads(context, result)
     _run_level(context, result, Level.METADATA)
     for level in Level:
@@ -93,7 +106,7 @@ def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
             faults.append(fault)
         except Waiting:
             result.skip(Level.METADATA, f"the hash of {build.name}, which is {QUEUED}")
-            result.unfinished.add("hash-mismatch")
+            result.unfinished |= registry.names_with(Trait.VERIFIES)
             result.waiting.add(Level.METADATA)
     result.findings += map(registry.describe_bad_file, faults)
     result.downloads = not faults
@@ -108,6 +121,8 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
             libraries = context.libraries
             libraries.remember()
             result.libraries = LibraryFacts(libraries.gpus.targets, libraries.nccl, libraries.cuda)
+        if level is Level.SMOKE and level in result.checked:
+            result.smoke_failed = bool(context.smoke.failures)
         if context.postponed:
             raise context.postponed
     except BadFile as fault:

@@ -9,13 +9,15 @@ from checks.context.install import InstallContext
 from checks.context.toolkit import cuda_of
 from checks.engine.install import CheckedInstall, check_install
 from checks.engine.levels import levels_of
+from checks.engine.proofs import CellProofs, identity
 from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import strays
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Waiting
+from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.level import Level
+from checks.model.project import pin_of
 from checks.model.report import Offer
 from checks.model.resolution import Resolution
 
@@ -53,6 +55,7 @@ def install_context(
 
 def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
     versions = {build.name: build.version for build in checked.tracked}
+    passed = {*checked.checked, *checked.standing}
     offer = Offer(
         cell,
         checked.night,
@@ -60,7 +63,10 @@ def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
         watch.evidence.command(cell, checked.tracked),
         cuda_of(cell, checked.install, list(versions)),
         resolution=Resolution.of(watch.policy.kind, cell, checked.install, versions),
-        checked=tuple(checked.checked),
+        checked=Level.in_order(passed),
+        not_run=tuple(skip for skip in checked.skipped if skip.level not in passed),
+        identity=checked.identity,
+        despite=tuple(dict.fromkeys(error.key for error in checked.errors)),
     )
     if not (facts := checked.libraries):
         return offer
@@ -69,8 +75,8 @@ def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
 
 
 def working_installs(watch: WatchContext, cell: Cell, **options: Any) -> Iterator[CheckedInstall]:
-    """Yield those of `earlier_installs` that have no error."""
-    return (checked for checked in earlier_installs(watch, cell, **options) if not checked.errors)
+    """Yield those of `earlier_installs` that have passed every level that the cell waits for."""
+    return (checked for checked in earlier_installs(watch, cell, **options) if not (checked.errors or checked.unproved))
 
 
 def earlier_installs(
@@ -81,45 +87,101 @@ def earlier_installs(
     state: Mapping[str, Any] | None = None,
     judged: CheckedInstall | None = None,
     nights: tuple[date, date] | None = None,
+    proofs: CellProofs | None = None,
+    recommended: Offer | None = None,
 ) -> Iterator[CheckedInstall]:
     """Check installs of the own source's builds for this variant, newest first. Raises Unknown.
 
     `judged` is an install whose checks have been run already. `nights` gives the first and last to look at.
-    Raises Waiting at an install whose files wait to be read.
+    Behind an install that waits for a level, only builds that earlier scans met are checked, and none older than the
+    one that they `recommended`, since each would be queued too. If none of those has passed, it raises Waiting.
     """
     variant_files, levels = watch.variant_files(cell), levels or levels_of(watch, cell)
     first, last = nights or (date.min, date.max)
+    last, proofs = min(last, ceiling_of(watch)), proofs or CellProofs(watch, cell, levels)
     allowed = {}
     for name in variant_files.tracked:
         listed, hiding = variant_files.fitting(name, cell), strays(watch, cell, name)
         allowed[name] = [build for build in listed if first <= (build.night or last) <= last and build not in hiding]
     deep_tries = TRIES if nights else _deep_tries(watch)
+    has_waited = False
     for _ in range(TRIES):
         try:
             install = watch.evidence.resolve(cell, allowed)
         except BadFile as fault:
             if not (culprit := _leading_to(watch, cell, fault.build, allowed)):
-                return
+                break
             allowed[culprit.name].remove(culprit)
             continue
-        if install is None or not deep_tries:
-            return
+        if not (install and deep_tries and (tracked := [install.builds[n] for n in allowed if n in install.builds])):
+            break
+        if hidden := _hidden_by_a_twin(watch, cell, tracked):
+            allowed[hidden.name].remove(hidden)
+            continue
         if judged and judged.install.builds == install.builds:
             checked = judged
+        elif has_waited and not proofs.has_met(tracked):
+            break
         else:
-            checked = check_install(install_context(watch, cell, install, levels, state or {}), until_error=True)
+            context = install_context(watch, cell, install, levels, state or {})
+            checked = proofs.weigh(check_install(context, until_error=True))
         if checked.read_error:
             raise checked.read_error
-        if checked.waiting and checked is not judged:
-            raise Waiting
-        if not checked.tracked:
-            return
         deep_tries -= len(checked.checked) > 1
         yield checked
+        # A smoke test that waits may yet disprove an error.
+        if checked.waiting and checked is not judged if checked.errors else checked.unproved:
+            has_waited = True
+            if recommended and recommended.identity == checked.identity:
+                break
         for blamed in _to_blame(checked):
             allowed[blamed.name] = [
                 build for build in allowed[blamed.name] if build.file != blamed.file and build.release <= blamed.release
             ]
+    if has_waited:
+        raise Waiting
+
+
+def ceiling_of(watch: WatchContext) -> date:
+    """Give the last night that may be recommended: a project's tests may have failed on later ones."""
+    pin = pin_of(watch.memory, watch.policy.has_test)
+    return (pin and pin.ceiling) or date.max
+
+
+def _hidden_by_a_twin(watch: WatchContext, cell: Cell, tracked: Sequence[Build]) -> Build | None:
+    """Find a file that a pin of its version does not get. pip can pin neither tags nor the lack of a local label."""
+    for build in tracked if watch.policy.kind == "pip" else ():
+        candidates = watch.evidence.candidates(cell, build.name)
+        twins = [twin for twin in candidates if build.version in (twin.version, twin.version.partition("+")[0])]
+        if len(twins) > 1 and twins[0].file != build.file:
+            try:
+                pinned = watch.evidence.resolve(cell, {**{other.name: [other] for other in tracked}, build.name: twins})
+            except BadFile:
+                return build
+            if not pinned or pinned.builds[build.name].file != build.file:
+                return build
+    return None
+
+
+def still_stands(watch: WatchContext, cell: Cell, offer: Offer, judged: Sequence[CheckedInstall]) -> bool:
+    """Whether an earlier scan's offer is listed as it was, and has no new error, as far as this scan can tell."""
+    files = [file for file in (offer.resolution.files if offer.resolution else ()) if file.name in offer.install]
+    for checked in judged:
+        is_new = any(error.key not in offer.despite for error in checked.errors)
+        if is_new and {build.file for build in checked.tracked} == {file.file for file in files}:
+            return False
+    if (offer.night or date.min) > ceiling_of(watch):
+        return False
+    try:
+        variant_files = watch.variant_files(cell)
+        if cell.platform in variant_files.unread:
+            return True
+        listed = {build.file for name in variant_files.tracked for build in variant_files.fitting(name, cell)}
+        if not all(file.file in listed for file in files):
+            return False
+        return offer.identity in (None, identity(watch, cell, (file[:3] for file in files)))
+    except Unknown:
+        return True
 
 
 def _leading_to(watch: WatchContext, cell: Cell, bad: Build, allowed: Mapping[str, Sequence[Build]]) -> Build | None:

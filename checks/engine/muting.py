@@ -10,27 +10,31 @@ from checks.model.report import WatchReport
 from checks.model.wording import listing
 
 _EVERY_CELL = "*/*/*"  # stands for a finding that names no cell
-_PARTLY_MUTED = "A mute covers some of these cells, but not "
 
 
 def apply_mutes(report: WatchReport, mutes: Sequence[Mute], today: date) -> WatchReport:
     """Mark the findings that `mutes` cover, and put them last. Marks of other mutes are removed."""
     findings = (mute_finding(report.name, finding, mutes, today) for finding in report.findings)
     ordered = sorted(findings, key=lambda finding: (finding.muted is not None, -finding.severity.rank))
-    return replace(report, findings=tuple(ordered))
+    unchecked = (mute_finding(report.name, finding, mutes, today) for finding in report.unchecked)
+    return replace(report, findings=tuple(ordered), unchecked=tuple(unchecked))
 
 
 def mute_finding(watch: str, finding: Finding, mutes: Iterable[Mute], today: date) -> Finding:
     """Mark a finding as muted if `mutes` cover all its cells. If the fault spreads to other cells, it alerts again."""
     covering = covering_mutes(watch, finding, mutes, today)
-    evidence = tuple(line for line in finding.evidence if not line.startswith(_PARTLY_MUTED))
+    evidence = tuple(line for line in finding.evidence if line != _partly_muted(finding.not_muted))
     uncovered = [place for place in (*finding.cells, *finding.gaps) if place not in covering]
     if covering and not uncovered:
         reasons = dict.fromkeys(mute.reason for mute in covering.values() if mute.reason)
-        return replace(finding, muted="; ".join(reasons), evidence=evidence)
+        return replace(finding, muted="; ".join(reasons), evidence=evidence, not_muted=())
     if covering:
-        evidence += (_PARTLY_MUTED + listing(uncovered, 4),)
-    return replace(finding, muted=None, evidence=evidence)
+        return replace(finding, muted=None, evidence=(*evidence, _partly_muted(uncovered)), not_muted=tuple(uncovered))
+    return replace(finding, muted=None, evidence=evidence, not_muted=())
+
+
+def _partly_muted(uncovered: Sequence[str]) -> str:
+    return f"A mute covers some of these cells, but not {listing(uncovered, 4)}"
 
 
 def covering_mutes(watch: str, finding: Finding, mutes: Iterable[Mute], today: date) -> dict[str, Mute]:

@@ -5,18 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
+from checks.context.check import Trait
 from checks.engine.cell import Judgement
 from checks.engine.install import CheckedInstall
+from checks.engine.registry import has_trait, names_with
 from checks.matrix.as_of import files_of_night, listed_nights
 from checks.matrix.context import WatchContext
 from checks.matrix.requirement_walk import RequirementWalk
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Unknown
-from checks.model.finding import UNREACHABLE, Finding
+from checks.model.finding import Finding
 from checks.model.level import Level
+from checks.model.report import CellReport, WatchReport
 
 NIGHTS_IN_TURN = 8  # looked at one by one; further back, a fault is taken to have had no break
 
@@ -28,10 +32,10 @@ class Onset(NamedTuple):
 
 
 class OnsetFinder:
-    """For one scan. `judgements` is by cell name."""
+    """For one scan. `judgements` is by cell name, and `last` is the scan before."""
 
-    def __init__(self, watch: WatchContext, judgements: Mapping[str, Judgement]) -> None:
-        self._watch, self._judgements = watch, judgements
+    def __init__(self, watch: WatchContext, judgements: Mapping[str, Judgement], last: WatchReport | None) -> None:
+        self._watch, self._judgements, self._last = watch, judgements, last
         self._faults_of_night = cache(self._find_faults)
         self._listed_nights = cache(partial(listed_nights, watch))
         self._open = {finding.key: finding for finding in watch.memory.open_findings}
@@ -43,6 +47,27 @@ class OnsetFinder:
             known = Onset(since, finding.key in self._open and self._open[finding.key].since_or_earlier)
             found = self._by_installs(finding, affected) if known.or_earlier else None
             return found if found and not found.in_every_build and found.night <= since else known
+        onset = self._of_new(finding, affected)
+        return (
+            onset._replace(or_earlier=False) if onset.or_earlier and self._was_absent(finding, onset.night) else onset
+        )
+
+    def _was_absent(self, finding: Finding, night: date) -> bool:
+        """Whether the last scan looked for this fault in all its cells, no sooner than the day before `night`."""
+        last = self._last
+        if not (last and finding.cells) or last.scanned_at.date() < night - timedelta(days=1):
+            return False
+
+        def passed(cell: CellReport) -> bool:
+            if cell.waiting and cell.last_good:  # then that scan still stood on an earlier one's result
+                return finding.level in cell.last_good.checked and (cell.last_good.night or night) >= night - timedelta(
+                    days=1
+                )
+            return finding.level in cell.checked and finding.check not in cell.unfinished
+
+        return all(name in last.by_name and passed(last.by_name[name]) for name in finding.cells)
+
+    def _of_new(self, finding: Finding, affected: Sequence[Judgement]) -> Onset:
         if finding.since:
             return Onset(finding.since, finding.since_or_earlier)
         onset = self._by_installs(finding, affected)
@@ -60,7 +85,7 @@ class OnsetFinder:
         today, last = self._watch.policy.today, self._watch.memory.scanned_at
         recent = last is not None and today - last.date() <= timedelta(days=1)
         sure = recent and self._seen_before(finding) and finding.level is Level.METADATA
-        return Onset(today, not sure and finding.check != UNREACHABLE)
+        return Onset(today, not sure and not has_trait(finding.check, Trait.OUTAGE))
 
     def _by_installs(self, finding: Finding, affected: Sequence[Judgement]) -> Onset | None:
         """Follow a fault of an install back through those that the search for the last good build checked."""
@@ -110,8 +135,8 @@ class OnsetFinder:
         walk = RequirementWalk(self._watch, cell, pins, ())
         flaws = (self._watch.evidence.flaw(cell, builds[0]) for builds in pins.values())
         return {
-            *(("unresolvable-pin", demand.requirement.name) for demand in walk.unmet),
-            *(("pin-conflict", conflict.package) for conflict in walk.conflicts(certain=True)),
+            *product(names_with(Trait.UNMET), (demand.requirement.name for demand in walk.unmet)),
+            *product(names_with(Trait.CONFLICT), (conflict.package for conflict in walk.conflicts(certain=True))),
             *((fault.check, fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
         }
 

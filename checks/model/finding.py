@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
+from pydantic import Field
+
+from checks.model import plain
 from checks.model.level import Level
 
 UNREACHABLE = "source-unreachable"  # the one check that says nothing about builds
 
 CHECKS: tuple[str, ...]  # the name of every check
-BINARY_CHECKS: frozenset[str]  # those that may need to read inside files
 
 
 def __getattr__(name: str) -> object:
@@ -61,18 +63,8 @@ class FindingPart(NamedTuple):
     cells: tuple[str, ...]  # or gaps
     since: date | None = None
 
-    def to_json(self) -> dict[str, Any]:
-        return {"headline": self.headline, "cells": list(self.cells), "since": self.since and self.since.isoformat()}
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "FindingPart":
-        return cls(data["headline"], tuple(data["cells"]), data["since"] and date.fromisoformat(data["since"]))
-
-
-# Findings that were stored without their level.
-_STORED_LIBRARY_CHECKS = (
-    "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol", "platform-floor",
-)  # fmt: skip
+_NotStored = Annotated[tuple[str, ...], Field(exclude=True)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,14 +86,16 @@ class Finding:
     docs: str | None = None  # where this check is explained
     level: Level = Level.METADATA  # the level that found it; the engine fills it in
     workaround_cell: str | None = None  # the cell that the workaround installs
-    links: tuple[Link, ...] = ()  # such as the commits since the last good build
+    links: tuple[Annotated[Link, plain.BY_NAME], ...] = ()  # such as the commits since the last good build
     since_or_earlier: bool = False  # the fault is in the oldest build looked at, so it may have begun before `since`
     more_evidence: tuple[str, ...] = ()  # the lines that the last line of `evidence` stands for
-    parts: tuple[FindingPart, ...] = ()  # the most telling first; empty if `summary` suits any of its cells
-    remedy: tuple[str, ...] = ()  # requirements that a user could install to mend it, such as `numpy<2`; not stored
-    failing_imports: tuple[str, ...] = ()  # the imported modules that it says are sure to fail; not stored
-    causes: tuple[Cause, ...] = ()  # the one that `summary` tells comes first
+    # The most telling first; empty if `summary` suits any of its cells.
+    parts: tuple[Annotated[FindingPart, plain.BY_NAME], ...] = ()
+    remedy: _NotStored = ()  # requirements that a user could install to mend it, such as `numpy<2`
+    failing_imports: _NotStored = ()  # the imported modules that it says are sure to fail
+    causes: tuple[Annotated[Cause, plain.BY_NAME], ...] = ()  # the one that `summary` tells comes first
     unchecked_since: datetime | None = None  # of the last scan that saw it, if later ones could not look
+    not_muted: tuple[str, ...] = ()  # its other cells, if mutes cover only some
 
     @property
     def place(self) -> Cause:
@@ -118,51 +112,10 @@ class Finding:
         return self.severity is Severity.ERROR and self.muted is None
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "check": self.check,
-            "severity": self.severity.value,
-            "package": self.package,
-            "cells": list(self.cells),
-            "gaps": list(self.gaps),
-            "summary": self.summary,
-            "evidence": list(self.evidence),
-            "since": self.since.isoformat() if self.since else None,
-            "fix": self.fix,
-            "workaround": self.workaround,
-            "muted": self.muted is not None,
-            "mute_reason": self.muted,
-            "docs": self.docs,
-            "level": self.level.value,
-            "workaround_cell": self.workaround_cell,
-            "links": [link._asdict() for link in self.links],
-            "since_or_earlier": self.since_or_earlier,
-            "more_evidence": list(self.more_evidence),
-            "parts": [part.to_json() for part in self.parts],
-            "file": self.place.file,
-            "line": self.place.line,
-            "causes": [cause._asdict() | {"symbols": list(cause.symbols)} for cause in self.causes],
-        }
+        fields: dict[str, Any] = plain.dump(self)
+        mute = {"muted": self.muted is not None, "mute_reason": self.muted}
+        return fields | mute | {"file": self.place.file, "line": self.place.line}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Finding":
-        return cls(
-            data["check"],
-            Severity(data["severity"]),
-            data["package"],
-            data["summary"],
-            evidence=tuple(data["evidence"]),
-            fix=data["fix"],
-            workaround=data["workaround"],
-            since=date.fromisoformat(data["since"]) if data["since"] else None,
-            cells=tuple(data["cells"]),
-            gaps=tuple(data["gaps"]),
-            muted=data["mute_reason"],
-            docs=data["docs"],
-            level=Level(data.get("level") or ("libraries" if data["check"] in _STORED_LIBRARY_CHECKS else "metadata")),
-            workaround_cell=data.get("workaround_cell"),
-            links=tuple(Link(**link) for link in data.get("links", ())),
-            since_or_earlier=data.get("since_or_earlier", False),
-            more_evidence=tuple(data.get("more_evidence", ())),
-            parts=tuple(map(FindingPart.from_json, data.get("parts", ()))),
-            causes=tuple(Cause(**cause | {"symbols": tuple(cause["symbols"])}) for cause in data.get("causes", ())),
-        )
+        return plain.load(cls, {**data, "muted": data["mute_reason"]})

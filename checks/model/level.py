@@ -1,8 +1,8 @@
 """How deep an install is checked, and what was left out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Level(StrEnum):
@@ -13,6 +13,10 @@ class Level(StrEnum):
     LIBRARIES = "libraries"
     SMOKE = "smoke"
 
+    @classmethod
+    def in_order(cls, levels: Collection["Level"]) -> tuple["Level", ...]:
+        return tuple(level for level in cls if level in levels)
+
 
 class Skip(NamedTuple):
     """A level, or part of one, that was asked for and not checked."""
@@ -21,9 +25,5 @@ class Skip(NamedTuple):
     reason: str  # a clause that can follow "not checked:"
     doubts: tuple[str, ...] = ()  # modules or names that could not be followed, though the level ran
 
-    def to_json(self) -> dict[str, str]:
-        return {"level": self.level.value, "reason": self.reason}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, str]) -> "Skip":
-        return cls(Level(data["level"]), data["reason"])
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict() | {"doubts": list(self.doubts)}

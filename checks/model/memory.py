@@ -25,8 +25,6 @@ class Memory:
     sizes: Mapping[str, Any] = field(default_factory=dict)
     # dependency that only the own source had -> true
     private: Mapping[str, bool] = field(default_factory=dict)
-    # cell name -> the GPUs that its builds were seen to cover
-    cover: Mapping[str, Any] = field(default_factory=dict)
     # what is needed to tell a host's bad day from an absence: pages that a source served, and since when faults last
     sources: Mapping[str, Any] = field(default_factory=dict)
     # variant that had been replaced before the watch first saw it -> its last night (ISO)
@@ -37,13 +35,11 @@ class Memory:
     since: Mapping[tuple[str, str | None], date | None] = field(default_factory=dict)
     cells_in_open_issues: tuple[str, ...] = ()  # globs; looked up only when they would keep a variant from retiring
     open_findings: tuple[Finding, ...] = ()  # as last reported
-    # cell name -> check -> what that check keeps from one scan to the next
-    check_state: Mapping[str, Any] = field(default_factory=dict)
     # section of a Saved -> cell name, or a key of the check's choice -> plain JSON
     saved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
-SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "cover", "check_state", "superseded", "sources")
+SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "superseded", "sources")
 
 
 @dataclass(frozen=True)
@@ -58,6 +54,10 @@ class Saved(Generic[_Kept]):
 
     def dump(self, value: _Kept) -> Any:
         return plain.dump(value, self.shape)
+
+    def get(self, memory: Memory, key: str) -> _Kept | None:
+        data = memory.saved.get(self.section, {}).get(key)
+        return None if data is None else self.load(data)
 
     def entries(self, memory: Memory) -> dict[str, _Kept]:
         return {key: self.load(data) for key, data in memory.saved.get(self.section, {}).items()}

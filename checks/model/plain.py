@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import PlainSerializer, TypeAdapter
 
 _Shaped = TypeVar("_Shaped")
+
+BY_NAME = PlainSerializer(lambda fields: fields._asdict())  # annotates a NamedTuple, which would otherwise be a list
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 

@@ -1,24 +1,26 @@
 """The outcome of one scan of one watch, and its JSON form."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, PlainSerializer
 
 from checks.model import plain
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import UNREACHABLE, Finding
+from checks.model.finding import Finding
 from checks.model.level import Level, Skip
-from checks.model.platform import parse_platform
 from checks.model.project import Pin
-from checks.model.resolution import Resolution, ResolvedFile
+from checks.model.resolution import NamedCell, Resolution, ResolvedFile
 
 SCHEMA = 1
 
 Reading = Literal["off", "waiting", "read"]
-FileTable = dict[ResolvedFile, int]  # the files of a stored report's resolutions, each with its number
+_CheckNames = Annotated[frozenset[str], PlainSerializer(sorted)]
+_Skips = tuple[Annotated[Skip, plain.BY_NAME], ...]
 
 
 class EndReason(StrEnum):
@@ -47,7 +49,7 @@ class NightBuild(NamedTuple):
 class Offer:
     """A set of tracked versions that installs and loads in a cell."""
 
-    cell: Cell
+    cell: NamedCell
     night: date | None
     install: Mapping[str, str]
     command: str  # with every tracked package pinned
@@ -55,50 +57,41 @@ class Offer:
     gpus: tuple[str, ...] | None = None  # "sm_80", "gfx90a"; None when the binaries were not read
     ptx: tuple[str, ...] = ()  # "compute_90"
     nccl: str | None = None
-    resolution: Resolution | None = None  # stored, but not part of the public JSON
+    resolution: Resolution | None = None
     checked: tuple[Level, ...] = ()  # the levels that it passed
-    not_run: tuple[Skip, ...] = ()  # levels that the watch asks for, and that have never run in its cell
+    not_run: _Skips = ()  # levels that the watch asks for, and that have never run in its cell
+    identity: str | None = None  # changes if its tracked files are uploaded again
+    despite: tuple[tuple[str, str | None], ...] = ()  # check and package of the muted errors that it has
 
-    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
-        return {
-            **_stored(self.resolution, table),
-            "night": _iso(self.night),
-            "install": dict(self.install),
-            "command": self.command,
-            "cuda": list(self.cuda),
-            "gpus": None if self.gpus is None else list(self.gpus),
-            "ptx": list(self.ptx),
-            "nccl": self.nccl,
-        }
-
-    @classmethod
-    def from_json(cls, cell: Cell, data: Mapping[str, Any], table: Sequence[ResolvedFile] = ()) -> "Offer":
-        gpus = None if data["gpus"] is None else tuple(data["gpus"])
-        night, cuda, ptx = _day(data["night"]), tuple(data["cuda"]), tuple(data["ptx"])
-        return cls(cell, night, data["install"], data["command"], cuda, gpus, ptx, data["nccl"], _restored(data, table))
+    def to_json(self) -> dict[str, Any]:
+        public: dict[str, Any] = plain.dump(self, exclude={"cell", "resolution", "identity", "despite"})
+        return public
 
 
 @dataclass(frozen=True, slots=True)
 class CellReport:
-    cell: Cell
+    cell: NamedCell
     verdict: Verdict
     command: str
-    gets: Mapping[str, Got] | None = None
+    gets: Mapping[str, Annotated[Got, plain.BY_NAME]] | None = None
     tracked: tuple[str, ...] = ()
     night: date | None = None  # of the oldest tracked file that it gets
     # Newest first. The last is the last good build; one before it works, though it has dropped a GPU.
     offers: tuple[Offer, ...] = ()
     changes: tuple[str, ...] = ()  # how the newest build differs from the last good one
     binaries: Reading = "off"
-    nights: Mapping[date, NightBuild] = field(default_factory=dict)  # for history; not part of the JSON
+    nights: Annotated[Mapping[date, NightBuild], Field(exclude=True)] = field(default_factory=dict)  # for history
     checked: tuple[Level, ...] = ()  # the levels that ran
-    skipped: tuple[Skip, ...] = ()
-    unfinished: frozenset[str] = frozenset()  # checks that were asked for and did not run, so they end no finding
-    resolution: Resolution | None = None  # of `gets`; stored, but not part of the public JSON
-    last_good_unknown: bool = False  # the search for it waits, or met a source that did not answer; stored only
-    earlier_good: Offer | None = None  # an earlier scan's last good build, if this scan could not tell; stored only
+    skipped: _Skips = ()
     waiting: tuple[Level, ...] = ()  # the levels that what it gets has yet to pass before it is good
     smoke_failed: bool = False  # the failure may have joined a finding of another level
+    # The rest is stored, and is no part of the public JSON.
+    unfinished: _CheckNames = frozenset()  # checks that were asked for and did not run, so they end no finding
+    resolution: Resolution | None = None  # of `gets`
+    last_good_unknown: bool = False  # the search for it waits, or met a source that did not answer
+    earlier_good: Offer | None = None  # what an earlier scan recommended, if this one could not tell
+    last_worked: Resolution | None = None  # the last that was recommended, while no listed build works
+    if_muted: Offer | None = None  # what it gets, if no listed build is free of errors
 
     def asks_for(self, level: Level) -> bool:
         return level is Level.METADATA or level in self.checked or any(skip.level is level for skip in self.skipped)
@@ -106,71 +99,25 @@ class CellReport:
     def installs(self, offer: Offer) -> bool:
         """Whether an offer is what the cell's command gets."""
         if offer.resolution and self.resolution:
-            return offer.resolution.files == self.resolution.files
+            return offer.resolution.has_same_files(self.resolution)
         gets = self.gets or {}
         return all(name in gets and gets[name].version == version for name, version in offer.install.items())
 
     @property
     def last_good(self) -> Offer | None:
-        return self.offers[-1] if self.offers else None
+        """The newest build that passed with no error. `CellStatus.recommended` also heeds mutes and other cells."""
+        if self.offers:
+            return self.offers[-1]
+        return None if self.earlier_good and self.earlier_good.despite else self.earlier_good
 
-    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
-        gets = {name: {"version": version, "file": file} for name, (version, file) in (self.gets or {}).items()}
+    def to_json(self) -> dict[str, Any]:
+        public = "verdict command gets tracked night changes binaries checked skipped waiting smoke_failed"
         return {
             **self.cell._asdict(),
-            "verdict": self.verdict.value,
-            "command": self.command,
-            "gets": gets or None,
+            **plain.dump(self, include=set(public.split())),
             "last_good": dict(self.last_good.install) if self.last_good else None,
-            "tracked": list(self.tracked),
-            "night": _iso(self.night),
-            "offers": [offer.to_json(table) for offer in self.offers],
-            "changes": list(self.changes),
-            "binaries": self.binaries,
-            "checked": [level.value for level in self.checked],
-            "skipped": [skip.to_json() for skip in self.skipped],
-            **({} if table is None else {"unfinished": sorted(self.unfinished)}),
-            **({"last_good_unknown": True} if self.last_good_unknown and table is not None else {}),
-            **_stored(self.resolution, table),
-            **({"earlier_good": self.earlier_good.to_json(table)} if self.earlier_good and table is not None else {}),
+            "offers": [offer.to_json() for offer in self.offers or filter(None, [self.last_good])],
         }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any], table: Sequence[ResolvedFile] = ()) -> "CellReport":
-        cell = Cell(data["variant"], data["platform"], data["python"])
-        return cls(
-            cell,
-            Verdict(data["verdict"]),
-            data["command"],
-            gets=data["gets"] and {name: Got(**got) for name, got in data["gets"].items()},
-            tracked=tuple(data["tracked"]),
-            night=_day(data["night"]),
-            offers=tuple(Offer.from_json(cell, offer, table) for offer in data["offers"]),
-            changes=tuple(data["changes"]),
-            binaries=data["binaries"],
-            checked=tuple(map(Level, data["checked"] if "checked" in data else _levels_of_old_cell(data))),
-            skipped=tuple(map(Skip.from_json, data.get("skipped", ()))),
-            unfinished=frozenset(data.get("unfinished", ())),
-            resolution=_restored(data, table),
-            last_good_unknown=data.get("last_good_unknown", False),
-            earlier_good=Offer.from_json(cell, data["earlier_good"], table) if "earlier_good" in data else None,
-        )
-
-
-def _levels_of_old_cell(data: Mapping[str, Any]) -> list[str]:
-    """Tell what was checked in a cell that format 0003 stored. It read no macOS libraries."""
-    if data["verdict"] in (Verdict.UNKNOWN, Verdict.RETIRED):
-        return []
-    has_libraries = data["binaries"] == "read" and parse_platform(data["platform"]).system != "macos"
-    return ["metadata", "libraries"] if has_libraries else ["metadata"]
-
-
-def _stored(resolution: Resolution | None, table: FileTable | None) -> dict[str, Any]:
-    return {"resolution": resolution.to_json(table)} if resolution and table is not None else {}
-
-
-def _restored(data: Mapping[str, Any], table: Sequence[ResolvedFile]) -> Resolution | None:
-    return Resolution.from_json(data["resolution"], table) if "resolution" in data else None
 
 
 @dataclass(frozen=True)
@@ -184,8 +131,9 @@ class WatchReport:
     complete: bool = True  # every listing of the tracked packages could be read
     seconds: float = 0.0
     requests: int = 0
-    listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first; stored only
-    unfinished: frozenset[str] = frozenset()  # checks of the whole watch that could not run; not stored
+    listed_nights: tuple[date, ...] = ()  # those that the own source lists, oldest first
+    unfinished: _CheckNames = frozenset()  # checks of the whole watch that could not run
+    always_run: _CheckNames = frozenset()  # checks that need no answer from any source
     unchecked: tuple[Finding, ...] = ()  # open findings that this scan could neither confirm nor end
     pin: Pin | None = None
 
@@ -195,7 +143,7 @@ class WatchReport:
 
     def undecided(self, check: str, cells: Iterable[str]) -> bool:
         """Whether this scan cannot tell if a finding of `check` that named `cells` has ended."""
-        if check == UNREACHABLE:
+        if check in self.always_run:
             return False
         names = list(cells)
         if check in self.unfinished or not names:
@@ -216,41 +164,36 @@ class WatchReport:
             return EndReason.UNCHECKED
         return EndReason.RECOVERED
 
-    def to_stored(self) -> dict[str, Any]:
-        """Return the JSON with what only history needs: resolutions, and the checks that did not run."""
-        table: FileTable = {}
-        return self.to_json(table) | {"files": list(table), "listed_nights": list(map(_iso, self.listed_nights))}
-
-    def to_json(self, table: FileTable | None = None) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         return {
-            "name": self.name,
+            **plain.dump(self, include={"name", "due", "target", "complete", "requests"}),
             "scanned_at": timestamp(self.scanned_at),
-            "due": _iso(self.due),
-            "target": _iso(self.target),
-            "complete": self.complete,
             "seconds": round(self.seconds, 2),
-            "requests": self.requests,
-            "cells": [cell.to_json(table) for cell in self.cells],
+            "cells": [cell.to_json() for cell in self.cells],
             "findings": [finding.to_json() for finding in self.findings],
+            "unchecked": [finding.to_json() for finding in self.unchecked],
             **({"pin": plain.dump(self.pin)} if self.pin else {}),
         }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "WatchReport":
-        table = list(map(ResolvedFile.from_json, data.get("files", ())))
-        return cls(
-            data["name"],
-            datetime.fromisoformat(data["scanned_at"]),
-            date.fromisoformat(data["due"]),
-            tuple(CellReport.from_json(cell, table) for cell in data["cells"]),
-            tuple(map(Finding.from_json, data["findings"])),
-            target=_day(data["target"]),
-            complete=data["complete"],
-            seconds=data["seconds"],
-            requests=data["requests"],
-            listed_nights=tuple(map(date.fromisoformat, data.get("listed_nights", ()))),
-            pin=plain.load(Pin, data["pin"]) if "pin" in data else None,
-        )
+        """Read one of the `watches` of a JSON report."""
+
+        def with_name(cell: Mapping[str, Any]) -> dict[str, Any]:
+            name = {"cell": "/".join(cell[part] for part in Cell._fields)}
+            return {**cell, **name, "offers": [offer | name for offer in cell["offers"]]}
+
+        findings = {key: list(map(Finding.from_json, data.get(key, ()))) for key in ("findings", "unchecked")}
+        return plain.load(cls, {**data, **findings, "cells": list(map(with_name, data["cells"]))})
+
+    def to_stored(self) -> dict[str, Any]:
+        """Return every field as JSON. Cells share most of their files, so those are written once, in `files`."""
+        files: dict[ResolvedFile, int] = {}
+        return {**plain.dump(self, context=files), "files": list(files)}
+
+    @classmethod
+    def from_stored(cls, data: Mapping[str, Any]) -> "WatchReport":
+        return plain.load(cls, data, context=plain.load(list[ResolvedFile], data["files"]))
 
 
 def report_json(reports: Iterable[WatchReport]) -> dict[str, Any]:
@@ -259,11 +202,3 @@ def report_json(reports: Iterable[WatchReport]) -> dict[str, Any]:
 
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _iso(day: date | None) -> str | None:
-    return day.isoformat() if day else None
-
-
-def _day(text: str | None) -> date | None:
-    return date.fromisoformat(text) if text else None

@@ -2,8 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+
+from checks.model import plain
 from checks.model.build import Install
 from checks.model.cell import Cell
 
@@ -18,9 +28,23 @@ class ResolvedFile(NamedTuple):
     sdist: bool
     requires: tuple[str, ...]  # what it asked for in this install, without markers
 
-    @classmethod
-    def from_json(cls, data: Sequence[Any]) -> "ResolvedFile":
-        return cls._make((*data[:-1], tuple(data[-1])))
+
+def _dump_files(files: Sequence[ResolvedFile], info: SerializationInfo) -> list[Any]:
+    """Given a table as the context, add each file to it and write its number there."""
+    table = info.context
+    return list(files) if table is None else [table.setdefault(file, len(table)) for file in files]
+
+
+def _load_files(files: Sequence[Any], load: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    return load(files) if info.context is None else tuple(info.context[number] for number in files)
+
+
+NamedCell = Annotated[
+    Cell,
+    PlainSerializer(lambda cell: cell.name),
+    BeforeValidator(lambda cell: Cell.parse(cell) if isinstance(cell, str) else cell),
+]
+_Files = Annotated[tuple[ResolvedFile, ...], PlainSerializer(_dump_files), WrapValidator(_load_files)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +52,9 @@ class Resolution:
     """The very files that a command installs in one cell."""
 
     kind: Literal["pip", "conda"]
-    cell: Cell
+    cell: NamedCell
     tracked: tuple[str, ...]
-    files: tuple[ResolvedFile, ...]  # sorted by name
+    files: _Files  # sorted by name
 
     @classmethod
     def of(cls, kind: Literal["pip", "conda"], cell: Cell, install: Install, tracked: Iterable[str]) -> "Resolution":
@@ -52,12 +76,13 @@ class Resolution:
     def file_of(self, name: str) -> ResolvedFile | None:
         return next((file for file in self.files if file.name == name), None)
 
-    def to_json(self, table: dict[ResolvedFile, int] | None = None) -> dict[str, Any]:
-        """With `table`, each file is added to it and written as its number there, since cells share most files."""
-        files = self.files if table is None else [table.setdefault(file, len(table)) for file in self.files]
-        return {"kind": self.kind, "cell": self.cell.name, "tracked": list(self.tracked), "files": list(files)}
+    def has_same_files(self, other: "Resolution") -> bool:
+        return [(file.file, file.digest) for file in self.files] == [(file.file, file.digest) for file in other.files]
+
+    def to_json(self) -> dict[str, Any]:
+        fields: dict[str, Any] = plain.dump(self)
+        return fields
 
     @classmethod
-    def from_json(cls, data: dict[str, Any], table: Sequence[ResolvedFile] = ()) -> "Resolution":
-        files = (table[file] if isinstance(file, int) else ResolvedFile.from_json(file) for file in data["files"])
-        return cls(data["kind"], Cell.parse(data["cell"]), tuple(data["tracked"]), tuple(files))
+    def from_json(cls, data: dict[str, Any]) -> "Resolution":
+        return plain.load(cls, data)

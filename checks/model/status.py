@@ -87,7 +87,7 @@ class CellStatus:
     @property
     def held_back_by(self) -> tuple[Finding, ...]:
         """The errors, muted or not, that keep a newer build from being recommended."""
-        findings = (*self.findings, *self.suspected, *self.unchecked)
+        findings = (*self.findings, *self.suspected, *(() if self.is_good else self.unchecked))
         return tuple(finding for finding in findings if finding.severity is Severity.ERROR)
 
     def errors_against(self, offer: Offer) -> list[Finding]:
@@ -97,7 +97,7 @@ class CellStatus:
         """
         errors = (*self.errors, *self.suspected)
         if not (errors and self.report.installs(offer)):
-            return []
+            return [error for error in (*errors, *self.unchecked) if error.is_error and error.key in offer.despite]
         is_stale = self.report.verdict is Verdict.STALE
         return [error for error in errors if not (is_stale and error.level is Level.METADATA)]
 
@@ -118,7 +118,7 @@ def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
         status = CellStatus(cell, tuple(naming[name]), suspected, unchecked)
         offer = _recommended(status)
         statuses[name] = replace(
-            status, recommended=offer, pruning=_pruning(report.listed_nights, offer.night if offer else None)
+            status, recommended=offer, pruning=pruning_notice(report.listed_nights, offer.night if offer else None)
         )
     return statuses
 
@@ -126,17 +126,14 @@ def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
 def _recommended(status: CellStatus) -> Offer | None:
     """Pick the last good build, unless an error names that very build."""
     cell = status.report
-    for offer in filter(None, (cell.last_good, cell.earlier_good)):
+    for offer in filter(None, (*cell.offers[-1:], cell.earlier_good)):
         if not status.errors_against(offer):
             return offer
-    if status.is_good and status.is_muted and cell.resolution and not cell.last_good_unknown:
-        # Every listed build has the error, and someone has said that it does not matter.
-        versions = {file.name: file.version for file in cell.resolution.files if file.name in cell.tracked}
-        return Offer(cell.cell, cell.night, versions, cell.command, resolution=cell.resolution, checked=cell.checked)
-    return None
+    # Every listed build has the error, and someone has said that it does not matter.
+    return cell.if_muted if status.is_good else None
 
 
-def _pruning(listed: Sequence[date], night: date | None) -> str | None:
+def pruning_notice(listed: Sequence[date], night: date | None) -> str | None:
     """Warn of a build that is among the oldest few that the index lists, while newer nights keep coming."""
     if len(listed) < 3 or night not in listed[: max(1, min(PRUNING_NOTICE, len(listed) // 4))]:
         return None

@@ -15,7 +15,7 @@ def pack(stored: dict[str, Any]) -> bytes:
 
 
 def unpack(packed: bytes) -> WatchReport:
-    return WatchReport.from_json(json.loads(zlib.decompress(packed)))
+    return WatchReport.from_stored(json.loads(zlib.decompress(packed)))
 
 
 def pack_with_digest(stored: dict[str, Any]) -> tuple[bytes, str]:

@@ -7,14 +7,12 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from checks.advice.recommendation import for_storing
 from checks.model.finding import Finding
 from checks.model.memory import SECTIONS, Memory
 from checks.model.report import WatchReport
 from monitor.history.cell_nights import record_cell_nights
 from monitor.history.night_reports import record_night_reports
 from monitor.history.packing import pack_with_digest
-from monitor.history.queries import latest_reports
 from monitor.history.tables import FindingSpan, LatestScan, Remembered
 
 
@@ -48,7 +46,6 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
 def record(session: Session, report: WatchReport, memory: Memory) -> None:
     """Add a scan to the caller's transaction. Its clock must not be before the watch's last."""
     previous = last_scanned(session, report.name)
-    report = for_storing(report, lambda: next(iter(latest_reports(session, [report.name])), None))
     packed, digest = pack_with_digest(report.to_stored())
     session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
     record_cell_nights(session, report, previous)

@@ -10,10 +10,10 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from checks.advice.constraints import variant_constraints
-from checks.advice.recommendation import recommendations
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.platform import marker_environment
+from checks.model.status import cell_statuses
 from monitor.config.load import load_config
 from monitor.history.database import Database
 from monitor.web.site import Site
@@ -114,7 +114,7 @@ def test_a_search_for_the_good_build_that_was_cut_short_is_not_taken_for_none(ho
         constraints(project.watch, "cu126", "19:00")
     host.faults["*/helper/"] = 401
     text = constraints(project.watch, "cu126")
-    assert applying(text) == [f"acme=={version(1)}" if seen_before else f"acme!={version()}"]
+    assert applying(text) == [f"acme=={version(1)}" if seen_before else "acme<0"]
 
 
 @pytest.mark.parametrize(("good", "warns"), [(11, "within 1 night."), (9, "within 3 nights."), (8, None)])
@@ -132,7 +132,7 @@ def test_a_build_that_an_error_names_is_not_pinned_whatever_its_verdict(host, sc
     report = scan(project.watch).report
     error = Finding("gpu-dropped", Severity.ERROR, "acme", "", cells=tuple(report.by_name), level=Level.LIBRARIES)
     for muted, expected in ((None, "acme<0"), ("known", f"acme=={version()}")):
-        found = recommendations(replace(report, findings=(replace(error, muted=muted),)))
+        found = cell_statuses(replace(report, findings=(replace(error, muted=muted),)))
         assert applying(variant_constraints("nightly", "default", found.values())) == [expected]
 
 
@@ -140,5 +140,5 @@ def test_an_error_that_every_night_has_blocks_the_install_unless_it_is_muted(pro
     for days_ago in (2, 1):
         project.publish(days_ago, requires=["nvidia-cublas-cu11"])
     for mute, expected in (("", "acme<0"), ('[[mute]]\ncheck = "cuda-mismatch"\n', f"acme=={version()}")):
-        found = recommendations(scan(project.watch, more=mute).report)
+        found = cell_statuses(scan(project.watch, more=mute).report)
         assert applying(variant_constraints("nightly", "cu126", found.values())) == [expected]

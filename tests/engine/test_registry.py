@@ -1,15 +1,17 @@
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 from checks import rules
+from checks.context.check import Check
 from checks.engine import registry
-from checks.model import finding
+from checks.model.level import Level
 
 
 def test_each_check_is_the_one_file_of_its_name():
     files = sorted(path.stem for path in Path(rules.__file__).parent.glob("[!_]*.py"))
     assert [import_module(f"checks.rules.{file}").CHECK.name.replace("-", "_") for file in files] == files
-    assert list(finding.CHECKS) == list(registry.CHECKS) and len(files) == len(finding.CHECKS)
 
 
 def test_each_check_runs_in_some_scope_and_supersedes_only_known_checks():
@@ -18,6 +20,9 @@ def test_each_check_runs_in_some_scope_and_supersedes_only_known_checks():
         assert set(check.supersedes) <= set(registry.CHECKS), check.name
 
 
-def test_the_checks_that_read_inside_files_are_derived():
-    assert {"gpu-dropped", "hash-mismatch", "nccl-mismatch"} <= finding.BINARY_CHECKS
-    assert "missing-build" not in finding.BINARY_CHECKS
+def test_a_second_rule_at_one_level_is_refused():
+    check = Check("twice")
+    check.on_install(Level.METADATA)(lambda context: ())
+    check.on_install(Level.IMPORTS)(lambda context: ())
+    with pytest.raises(TypeError, match="twice already has"):
+        check.on_install(Level.IMPORTS)(lambda context: ())

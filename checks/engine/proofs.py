@@ -1,0 +1,162 @@
+"""What a cell's installs have passed and failed, so that a level which does not run again changes neither."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from checks.engine.install import CheckedInstall
+from checks.engine.levels import sampled_levels
+from checks.matrix.context import WatchContext
+from checks.model.build import Build
+from checks.model.cell import Cell
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level
+from checks.model.memory import Memory, Saved
+
+KEPT_FOR = timedelta(days=14)  # after its night, unless scans still meet the install
+
+
+class Found(NamedTuple):
+    """A finding without its words, which history holds once for all cells."""
+
+    check: str
+    package: str | None
+    level: Level
+    severity: Severity
+    breaks: bool
+
+
+class Proof(NamedTuple):
+    """What the levels beyond `metadata` made of one build in one cell."""
+
+    night: date | None
+    files: str  # a hash of the whole install
+    finished: tuple[Level, ...] = ()
+    added: tuple[Level, ...] = ()  # those of them that a flag asked for
+    found: tuple[Found, ...] = ()
+    smoke_failed: bool = False
+
+
+PROOFS = Saved("proofs", Proof)  # by cell and `identity`
+EVER_RAN = Saved("ran", list[Level])  # by cell
+
+
+def identity(watch: WatchContext, cell: Cell, files: Iterable[tuple[str, str, str]]) -> str:
+    """Hash tracked files, each as name, version and file, with the bytes of all that a pin of them could get."""
+    variant_files, by_version = watch.variant_files(cell), watch.policy.kind == "pip"
+    parts: list[object] = []
+    for name, version, file in sorted(files):
+        listed = variant_files.fitting(name, cell) if name in variant_files.tracked else ()
+        same = (build for build in listed if (build.version == version if by_version else build.file == file))
+        parts += [file, sorted({(build.file, _fingerprint(watch, build)) for build in same})]
+    return _hash(parts)
+
+
+def identity_of(watch: WatchContext, cell: Cell, tracked: Iterable[Build]) -> str:
+    return identity(watch, cell, ((build.name, build.version, build.file) for build in tracked))
+
+
+def _fingerprint(watch: WatchContext, build: Build) -> str:
+    if build.digest:
+        return build.digest
+    probe = watch.evidence.probe(build)
+    return f"{probe.size} {probe.etag or probe.modified_at}"
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+class CellProofs:
+    """One cell's proofs during one scan. `sample` holds the installs checked in the Python that stands for its own."""
+
+    def __init__(
+        self, watch: WatchContext, cell: Cell, levels: frozenset[Level], sample: Sequence[CheckedInstall] = ()
+    ) -> None:
+        self._watch, self._cell, self._levels, self._sample = watch, cell, levels, sample
+        self._sampled = sampled_levels(watch.policy)
+        self.ever_ran = set(EVER_RAN.get(watch.memory, cell.name) or ()) & (levels | self._sampled)
+        self.met: dict[str, Proof] = {}
+
+    def has_met(self, tracked: Iterable[Build]) -> bool:
+        """Whether an earlier scan checked this build, or began to."""
+        return PROOFS.get(self._watch.memory, self._key(identity_of(self._watch, self._cell, tracked))) is not None
+
+    def weigh(self, checked: CheckedInstall) -> CheckedInstall:
+        """Add what earlier scans proved of an install, and work out which levels it has yet to pass."""
+        checked.identity = identity_of(self._watch, self._cell, checked.tracked)
+        key = self._key(checked.identity)
+        earlier = PROOFS.get(self._watch.memory, key)
+        if not checked.is_readable:
+            self.met |= {key: earlier} if earlier else {}
+            return checked
+        files = _hash(sorted((build.file, build.digest) for build in checked.install.builds.values()))
+        finished = set(checked.checked) - checked.waiting - {Level.METADATA}
+        added = finished & self._watch.policy.added
+        if earlier:
+            same = earlier if earlier.files == files else Proof(None, files)
+            asked = set(Level) if self._watch.policy.is_quick else {*self._levels, *same.added}
+            checked.standing = asked.intersection(same.finished) - finished
+            checked.smoke_failed |= same.smoke_failed and Level.SMOKE in checked.standing
+            added.update(same.added)
+            self._restore(checked, earlier.found, is_same=same is earlier)
+        self.ever_ran |= finished
+        passed = finished | checked.standing
+        checked.unproved = (checked.waiting | (self._levels & self.ever_ran) | self._sample_awaits(checked)) - passed
+        deep = (finding for finding in checked.findings if finding.level is not Level.METADATA)
+        found = dict.fromkeys(Found(f.check, f.package, f.level, f.severity, f.breaks) for f in deep)
+        if earlier or len(self._levels) > 1:
+            proof = checked.night, files, Level.in_order(passed), Level.in_order(added), tuple(found)
+            self.met[key] = Proof(*proof, checked.smoke_failed)
+        return checked
+
+    def _key(self, identity: str) -> str:
+        return f"{self._cell.name} {identity}"
+
+    def _restore(self, checked: CheckedInstall, earlier: Iterable[Found], is_same: bool) -> None:
+        """Bring back the findings of levels that stand, and each error that no check has run to end."""
+        present = {finding.key: finding for finding in checked.findings}
+        for found in earlier:
+            if now := present.get((found.check, found.package)):
+                if Level.SMOKE in checked.standing and now.severity is not found.severity:  # it had the last word
+                    checked.findings[checked.findings.index(now)] = self._in_words(found, checked)
+                continue
+            left_out = is_same and found.level in self._sampled - self._levels
+            not_ended = found.severity is Severity.ERROR and (found.check in checked.unfinished or left_out)
+            if found.level in checked.standing or not_ended:
+                checked.findings.append(self._in_words(found, checked))
+
+    def _in_words(self, found: Found, checked: CheckedInstall) -> Finding:
+        for finding in self._watch.open_findings_of(self._cell):
+            if finding.key == (found.check, found.package):
+                own = replace(finding, cells=(), parts=(), workaround=None, workaround_cell=None)
+                return replace(own, severity=found.severity, breaks=found.breaks, unchecked_since=None)
+        summary = f"{checked.tracked[0]} had this fault when it was last checked at the level {found.level}"
+        fix = "Check it at that level again, for the details."
+        return Finding(
+            found.check, found.severity, found.package, summary, (), fix, breaks=found.breaks, level=found.level
+        )
+
+    def _sample_awaits(self, checked: CheckedInstall) -> set[Level]:
+        """Name the sampled levels that the same build has yet to pass in the sample."""
+        versions = [build.version for build in checked.tracked]
+        twins = (other for other in self._sample if [build.version for build in other.tracked] == versions)
+        return {level for twin in twins if not twin.errors for level in twin.unproved & (self._sampled - self._levels)}
+
+
+def with_proofs(memory: Memory, today: date, cells: Mapping[str, CellProofs | None]) -> Memory:
+    """Store what a scan proved. A cell that it could not judge is given as None, and keeps all that it had."""
+
+    def is_kept(key: str, proof: Proof) -> bool:
+        cell = key.partition(" ")[0]
+        return cell in cells and (cells[cell] is None or today - (proof.night or date.min) <= KEPT_FOR)
+
+    proofs = {key: proof for key, proof in PROOFS.entries(memory).items() if is_kept(key, proof)}
+    ran = {cell: levels for cell, levels in EVER_RAN.entries(memory).items() if cell in cells}
+    for cell, judged in cells.items():
+        if judged:
+            proofs |= judged.met
+            ran[cell] = list(Level.in_order(judged.ever_ran))
+    return EVER_RAN.replaced(PROOFS.replaced(memory, proofs), {cell: levels for cell, levels in ran.items() if levels})

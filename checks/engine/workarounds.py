@@ -1,0 +1,95 @@
+"""A command that users can paste while a fault lasts. Each one that pins a build has been judged."""
+
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from checks.context.check import Trait
+from checks.engine.cell import Judgement
+from checks.engine.install import check_install
+from checks.engine.last_good import install_context
+from checks.engine.registry import has_trait
+from checks.matrix.context import WatchContext
+from checks.model.build import Build, Install
+from checks.model.cell import Cell, Verdict, matches_any
+from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.finding import Finding, Severity
+from checks.model.report import Offer
+from checks.model.status import CellStatus
+from checks.model.variant import parse_variant
+
+MOST_BOUNDS = 4  # each one may uncover the next fault
+
+
+def with_workaround(
+    watch: WatchContext, finding: Finding, statuses: Mapping[str, CellStatus], judgements: Mapping[str, Judgement]
+) -> Finding:
+    """Offer an affected cell's recommended build; else bounds that mend it; else the most similar cell's build."""
+    affected = [statuses[name] for name in finding.cells]
+    if finding.workaround or has_trait(finding.check, Trait.OUTAGE):
+        return finding
+    if offer := next(filter(None, (status.recommended for status in affected)), None):
+        if finding.severity is not Severity.ERROR:  # it holds no build back, so that one may have it too
+            return finding
+        return replace(finding, workaround=offer.command, workaround_cell=offer.cell.name)
+    places = [status.cell for status in affected[:1]] or [Cell.parse(gap) for gap in finding.gaps]
+    if not places:
+        return finding
+    if affected and finding.remedy and (command := _with_bounds(watch, judgements[finding.cells[0]])):
+        return replace(finding, workaround=command, workaround_cell=finding.cells[0])
+    if best := _nearest(places[0], statuses.values()):
+        command = f"{best.command}  # {best.cell.variant} on Python {best.cell.python}, the nearest that works"
+        return replace(finding, workaround=command, workaround_cell=best.cell.name)
+    if affected and (has_trait(finding.check, Trait.UNMET) or has_trait(finding.check, Trait.CONFLICT)):
+        command = f"{affected[0].report.command} --no-deps  # no listed build resolves: add its dependencies yourself"
+        return replace(finding, workaround=command, workaround_cell=finding.cells[0])
+    return finding
+
+
+def _nearest(wanted: Cell, statuses: Collection[CellStatus]) -> Offer | None:
+    variant = parse_variant(wanted.variant)
+
+    def likeness(other: Offer) -> tuple[object, ...]:
+        theirs = parse_variant(other.cell.variant)
+        older = theirs.version <= variant.version  # an older toolkit runs on the driver that the user has
+        same_python = other.cell.python == wanted.python
+        return theirs.family == variant.family, same_python, theirs.family == "cpu", older, theirs.version
+
+    offers = filter(None, (status.recommended for status in statuses if status.report.verdict is not Verdict.RETIRED))
+    return max(
+        (offer for offer in offers if matches_any(offer.cell.platform, [wanted.platform])), key=likeness, default=None
+    )
+
+
+def _with_bounds(watch: WatchContext, judgement: Judgement) -> str | None:
+    """Add the errors' remedies to the command, until what it gets passes every level that the cell asks for."""
+    cell, checked, bounds = judgement.cell, judgement.checked, list[str]()
+    if not checked or watch.policy.kind != "pip":
+        return None
+    tracked = checked.tracked
+    with suppress(BadFile, Unknown, Waiting):
+        while more := [bound for error in checked.errors for bound in error.remedy if bound not in bounds]:
+            bounds += dict.fromkeys(more)
+            if len(bounds) > MOST_BOUNDS or not (install := _resolve_with(watch, cell, tracked, bounds)):
+                return None
+            checked = check_install(install_context(watch, cell, install, judgement.levels, {}), until_error=True)
+        if bounds and not (checked.errors or checked.waiting):
+            return f"{watch.evidence.command(cell, tracked)} {shlex.join(bounds)}"
+    return None
+
+
+def _resolve_with(watch: WatchContext, cell: Cell, tracked: Sequence[Build], bounds: Sequence[str]) -> Install | None:
+    pins = {build.name: [build] for build in tracked}
+    for bound in map(Requirement, bounds):
+        listed = pins.get(bound.name, watch.evidence.candidates(cell, bound.name))
+        versions = set(bound.specifier.filter({build.version for build in listed}))
+        pins[bound.name] = [build for build in listed if build.version in versions]
+    if not (install := all(pins.values()) and watch.evidence.resolve(cell, pins)):
+        return None
+    added = {name: builds[0] for name, builds in pins.items() if name not in install.builds}
+    if any(watch.evidence.requirements(cell, build) for build in added.values()):
+        return None  # only the resolver could tell what those bring
+    return replace(install, builds={**install.builds, **added})
