@@ -7,7 +7,7 @@ from itertools import groupby
 
 from checks.advice.locks import NO_VERSION, as_file, comment
 from checks.advice.markers import minor_version, other_platforms_marker, platform_marker, python_marker
-from checks.advice.recommendation import Recommendation, remarks
+from checks.advice.recommendation import remarks
 from checks.model.cell import Verdict
 from checks.model.status import CellStatus
 from checks.model.wording import listing
@@ -29,10 +29,9 @@ class _Block:
         return bool(self.files) and all(file.removesuffix(".whl").split("-")[position] in tags for file in self.files)
 
 
-def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus | Recommendation]) -> str:
+def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus]) -> str:
     """Write the file from cells in order. With no build known to be good, a constraint stops the install."""
-    given = (status.status if isinstance(status, Recommendation) else status for status in statuses)
-    of_variant = (status for status in given if status.cell.variant == variant)
+    of_variant = (status for status in statuses if status.cell.variant == variant)
     cells = [status for status in of_variant if status.report.verdict is not Verdict.RETIRED]
     lines = list(
         comment(

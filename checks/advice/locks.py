@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import quote
 
 from checks.advice.markers import cell_marker
-from checks.advice.recommendation import Recommendation, remarks
+from checks.advice.recommendation import remarks
 from checks.model.binary import required_name
 from checks.model.resolution import Resolution, ResolvedFile
 from checks.model.status import CellStatus
@@ -95,9 +95,8 @@ def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:
     return ordered
 
 
-def cell_lock(watch: str, kind: str, status: CellStatus | Recommendation) -> str:
+def cell_lock(watch: str, kind: str, status: CellStatus) -> str:
     """Write the lock of a cell's last good build. Where there is none, the file says why and fails to install."""
-    status = status.status if isinstance(status, Recommendation) else status
     offer, cell = status.recommended, status.report
     subject = f"{watch}, {cell.cell.name}"
     if offer and offer.resolution:

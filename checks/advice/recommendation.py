@@ -1,14 +1,12 @@
 """What a reader should know of a recommended build: how deep it was checked, why it is held back, and what it lacks."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from checks.cuda.gpus import covered, most_used_first
 from checks.model.cell import Verdict
-from checks.model.finding import Finding
 from checks.model.level import Level
-from checks.model.report import Offer, WatchReport
-from checks.model.status import CellStatus, cell_statuses
+from checks.model.report import Offer
+from checks.model.status import CellStatus
 from checks.model.wording import listing
 
 
@@ -52,28 +50,3 @@ def _causes(status: CellStatus) -> Iterator[str]:
         yield f"{'Error' if error.muted is None else 'Muted error'} {error.check}: {error.summary.rstrip('.')}."
     if status.report.waiting and not status.errors:
         yield f"The newest build has yet to pass: {listing(level.value for level in status.report.waiting)}."
-
-
-class Recommendation(NamedTuple):
-    status: CellStatus
-    offer: Offer | None = None
-    is_earlier: bool = False
-    pruning: str | None = None
-
-    @property
-    def is_undecided(self) -> bool:
-        return self.status.is_undecided
-
-    @property
-    def nothing_is_good(self) -> bool:
-        return self.status.nothing_is_good
-
-
-def recommendations(report: WatchReport) -> dict[str, Recommendation]:
-    return {
-        name: Recommendation(s, s.recommended, s.is_earlier, s.pruning) for name, s in cell_statuses(report).items()
-    }
-
-
-def errors_against(offer: Offer, status: CellStatus) -> list[Finding]:
-    return status.errors_against(offer)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
-from importlib import import_module
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
@@ -13,16 +12,6 @@ from checks.model import plain
 from checks.model.level import Level
 
 UNREACHABLE = "source-unreachable"  # the one check that says nothing about builds
-
-CHECKS: tuple[str, ...]  # the name of every check
-
-
-def __getattr__(name: str) -> object:
-    """Derive the lists of checks on first use, since the checks themselves import this module."""
-    if name not in ("CHECKS", "BINARY_CHECKS"):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    registry = import_module("checks.engine.registry")
-    return tuple(registry.CHECKS) if name == "CHECKS" else registry.READ_FILES
 
 
 class Severity(StrEnum):

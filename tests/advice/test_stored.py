@@ -18,10 +18,14 @@ def channel(host):
     return Nightlies(host, {"cpu": [LINUX], "cu128": [LINUX]}, pythons=["3.12"], nights=2)
 
 
-@pytest.mark.parametrize("seen_before", [True, False])
-def test_an_index_that_is_down_cannot_tell(host, channel, scan, seen_before):
-    if seen_before:
-        scan(channel.watch, at="19:00")
+def test_an_index_that_is_down_leaves_the_advice_that_the_pins_give(host, channel, scan):
+    before = ask(scan(channel.watch, at="19:00"), "A100")
+    host.faults["*"] = 401
+    answer = ask(scan(channel.watch), "A100")
+    assert answer.offer == before.offer and "could not tell" in answer.why
+
+
+def test_an_index_that_never_answered_cannot_tell(host, channel, scan):
     host.faults["*"] = 401
     answer = ask(scan(channel.watch), "A100")
     assert (answer.obstacle, [finding.check for finding in answer.findings]) == ("unknown", ["source-unreachable"])
