@@ -9,9 +9,9 @@ from packaging.version import Version
 
 from benchmarks.listing import listed_files
 from monitor.binaries.members import MemberReader
-from monitor.binaries.members.tracer import Tracer
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore
+from monitor.binaries.tracer import Tracer
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 

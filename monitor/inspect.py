@@ -25,9 +25,9 @@ from checks.model.policy import Policy
 from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
 from monitor.binaries.members import MemberReader
-from monitor.binaries.members.tracer import Tracer
 from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
+from monitor.binaries.tracer import Tracer
 from monitor.cleaning import clean
 from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError

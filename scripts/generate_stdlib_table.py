@@ -1,4 +1,4 @@
-"""Writes checks/imports/stdlib_table.py from real interpreters.
+"""Writes checks/imports/stdlib.json from real interpreters.
 
     python scripts/generate_stdlib_table.py FOLDER [PYTHON…]
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 VERSIONS = [f"3.{minor}" for minor in range(7, 16)]
 OTHER_SYSTEMS = {"windows": ("win-64", ["3.9", "3.14"]), "macos": ("osx-arm64", ["3.9", "3.14"])}
-TABLE = Path(__file__).parent.parent / "checks/imports/stdlib_table.py"
+TABLE = Path(__file__).parent.parent / "checks/imports/stdlib.json"
 
 # Their names depend on the system, on a library's version or on how Python was started.
 VARYING = re.compile(
@@ -158,21 +158,16 @@ def main(folder: Path, further: list[Path]) -> None:
     builds = [probe(python) for python in pythons]
     names = names_in(builds)
     modules = sorted({module for _, found in builds for module in found if not module.startswith(LOCAL)})
-    lines = [
-        '"""The standard library\'s modules and names, written by scripts/generate_stdlib_table.py. See stdlib.py."""',
-        "",
-        "# ruff: noqa: E501",
-        "# fmt: off",
-        f"OLDEST, NEWEST = {VERSIONS[0][2:]}, {VERSIONS[-1][2:]}",
-        "MODULES = {",
-        *(f'"{module}": "{row(module, builds, names[module])}",' for module in modules),
-        "}",
-        "LACKING = {",
-    ]
+    table = {
+        "oldest": int(VERSIONS[0][2:]),
+        "newest": int(VERSIONS[-1][2:]),
+        "modules": {module: row(module, builds, names[module]) for module in modules},
+        "lacking": {},
+    }
     for system, (subdir, versions) in OTHER_SYSTEMS.items():
         lacking = lacking_on([install(folder, subdir, version) for version in versions], builds, int(versions[-1][2:]))
-        lines += [f'("{system}", "{module}"): "{text}",' for module, text in lacking.items() if text]
-    TABLE.write_text("\n".join([*lines, "}", ""]))
+        table["lacking"][system] = {module: text for module, text in lacking.items() if text}
+    TABLE.write_text(json.dumps(table, indent=0) + "\n")
 
 
 if __name__ == "__main__":

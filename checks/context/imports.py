@@ -1,16 +1,33 @@
 """What importing one install would run, and which release of a dependency would have let it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
 from checks.context.install import InstallContext
-from checks.model.build import Build
+from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON
 from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.facts import Importing
 from checks.model.imports import ImportFault, ImportQuery, ImportTrace
+from checks.model.memory import Saved
 
 _INTERPRETERS = ("python", "python_abi", "cpython")  # conda packages; the table of the standard library stands for them
+_GLOB = re.compile(r"[*?[]")
+
+
+@dataclass(frozen=True)
+class Matched:
+    """Of the modules that the globs in `imports` match, those that have imported in a cell."""
+
+    globs: tuple[str, ...]
+    modules: tuple[str, ...]
+
+
+MATCHED = Saved("matched-imports", Matched)
 
 
 class Imports:
@@ -18,6 +35,8 @@ class Imports:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
+        self.globs = tuple(filter(_GLOB.search, context.policy.imports))
+        self.project = context.policy.project.package if context.policy.project else None
 
     @cached_fact
     def python(self) -> str:
@@ -34,14 +53,62 @@ class Imports:
         context = self._context
         if not self.python.startswith("3."):
             raise NotChecked(f"Python {self.python} is not read")
-        complete = not any(map(context.not_at_hand, context.install.builds))
-        complete = complete and not any(build.sdist for build in context.install.builds.values())
-        query = ImportQuery(context.cell.platform, self.python, context.policy.imports, context.tracked_names, complete)
-        return context.evidence.imports(self._with_python(sorted(context.install.builds)), query)
+        return self._trace(context.install, further=self._stopped_importing)
 
-    def _with_python(self, names: Sequence[str]) -> list[Build]:
+    def remember(self) -> None:
+        """Keep a module that a glob matches under watch from when it first imports until it is removed."""
+        if self.globs:
+            modules = (name for name, imports in self._matched.items() if imports or name in self._stopped_importing)
+            self._context.remember(MATCHED, Matched(self.globs, tuple(modules)))
+
+    @cached_fact
+    def _matched(self) -> Mapping[str, bool]:
+        return self._trace(self._context.install, globs=self.globs).matched if self.globs else {}
+
+    @cached_fact
+    def _stopped_importing(self) -> list[str]:
+        context = self._context
+        if not (failing := [name for name, imports in self._matched.items() if not imports]):
+            return []
+        if (known := context.recall(MATCHED)) and known.globs == self.globs:
+            return sorted(set(known.modules).intersection(failing))
+        with suppress(BadFile):
+            if install := context.previous_install() or next(self.earlier_installs(), None):
+                before = self._trace(install, globs=self.globs).matched
+                return [name for name in failing if before.get(name)]
+        return []
+
+    def earlier_installs(self) -> Iterator[Install]:
+        """Yield this install with the tracked packages of each listed night before it, the latest first."""
+        context = self._context
+        tracked, seen = list(context.tracked), set(context.tracked)
+        while not seen.issuperset(tracked := [context.previous(build) or build for build in tracked]):
+            seen.update(tracked)
+            yield replace(context.install, builds={**context.install.builds, **{each.name: each for each in tracked}})
+
+    def faults_in(self, install: Install) -> Sequence[ImportFault]:
+        """Import the same modules from another install."""
+        return self._trace(install, further=self._stopped_importing).faults
+
+    def _trace(self, install: Install, further: Sequence[str] = (), globs: Sequence[str] = ()) -> ImportTrace:
+        context, project = self._context, self._context.policy.project
+        complete = not any(map(context.not_at_hand, context.install.builds))
+        query = ImportQuery(
+            context.cell.platform,
+            self.python,
+            [name for name in context.policy.imports if name not in self.globs],
+            context.tracked_names,
+            complete and not any(build.sdist for build in install.builds.values()),
+            [*further, *(project.modules if project else ())],
+            globs,
+            self.project.name if self.project else None,
+        )
+        builds = self._with_python(install, sorted(install.builds.keys() - {query.project}))
+        return context.evidence.facts(Importing(query), *builds, *filter(None, [self.project]))
+
+    def _with_python(self, install: Install, names: Sequence[str]) -> list[Build]:
         """Pick the builds that can hold modules. A conda package that needs no Python has none, and may be huge."""
-        context, install = self._context, self._context.install
+        context = self._context
         builds = [install.builds[name] for name in names if name in install.builds and not install.builds[name].sdist]
         if context.policy.kind != "conda":
             return builds
@@ -50,7 +117,7 @@ class Imports:
             for build in builds
             if build.name not in _INTERPRETERS
             if context.is_given
-            or build in context.tracked
+            or build.name in context.tracked_names
             or any(requirement.name in _INTERPRETERS for requirement in install.requires.get(build.name, ()))
         ]
 
@@ -88,10 +155,12 @@ class Imports:
 
     def _provides(self, provider: Build, fault: ImportFault) -> bool:
         context = self._context
-        others = self._with_python(sorted(set(context.install.closure(provider.name)) - {provider.name}))
+        others = self._with_python(
+            context.install, sorted(set(context.install.closure(provider.name)) - {provider.name})
+        )
         root = f"{fault.module}:{fault.name}" if fault.name else fault.module
         query = ImportQuery(context.cell.platform, self.python, [root], (), True)
-        trace = context.evidence.imports([provider, *others], query)
+        trace = context.evidence.facts(Importing(query), provider, *others)
         return not trace.damaged and not any(not found.chain for found in trace.faults)
 
 

@@ -1,42 +1,42 @@
 """Which file of an install a module's name leads to, in the order in which Python looks."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from checks.imports.roots import MODULE_FILE
 from checks.model.binary import required_name
 from checks.model.members import MemberList
 from checks.model.platform import Platform
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
 _ARCHIVES = (".zip", ".egg", ".whl")
-_TELLING = (*_IMPORTABLE, *_ARCHIVES, ".pyi", ".pth")
+_NOT_IMPORTED = frozenset({"__main__", "conftest", "test", "tests"})
 _METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(?:dist|egg)-info$")
 _EXTENSION = re.compile(r"(.*?\w)(\.[\w-]+)?\.(so|pyd)")
 
 
-class Source(NamedTuple):
+class ModuleFile(NamedTuple):
     package: str
     path: str  # from site-packages
 
 
-class Location(NamedTuple):
+class FoundModule(NamedTuple):
     kind: Literal["python", "extension", "bytecode", "namespace", "other-python"]
-    source: Source | None
+    source: ModuleFile | None
     folder: str | None  # where its submodules are
 
 
-class Finder:
+class ModuleFinder:
     def __init__(self, lists: Mapping[str, MemberList], platform: Platform, python: str) -> None:
         self._lists = lists
         self._owners: dict[str, str] = {}  # by path
         self._extensions: dict[str, list[str]] = {}  # by the path less its suffix
         self._platform, self._python = platform, python
         self.search_path = [""]
-        self.asked: set[tuple[str, str]] = set()  # method and argument, where any file could change the answer
-        for package, members in lists.items():
+        for package, members in lists.items():  # of two that hold one path, the later counts
             self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, package))
         for path in self._owners:
             if path.endswith((".so", ".pyd")) and (match := _EXTENSION.fullmatch(path)):
@@ -44,7 +44,7 @@ class Finder:
         for paths in self._extensions.values():  # Python tries its own tag first, then abi3, then none
             paths.sort(key=lambda path: (".cp" not in path, ".abi3" not in path, path))
 
-    def path_files(self) -> list[Source]:
+    def path_files(self) -> list[ModuleFile]:
         """Return the `.pth` files, which Python reads as it starts."""
         return [
             self._source(path)
@@ -52,36 +52,37 @@ class Finder:
             if "/" not in path
         ]
 
-    def find(self, name: str, folders: Iterable[str]) -> Location | None:
+    def find(self, name: str, folders: Iterable[str]) -> FoundModule | None:
         """Look for the last part of a module's name in `folders`, each of which is empty or ends in a slash."""
         stems = [folder + name for folder in folders]
         for stem in stems:
             for base, folder in ((f"{stem}/__init__", f"{stem}/"), (stem, None)):
                 for path in self._extensions.get(base, ()):
                     if self._accepts(path.removeprefix(base)):
-                        return Location("extension", self._source(path), folder)
+                        return FoundModule("extension", self._source(path), folder)
                 if f"{base}.py" in self._owners:
-                    return Location("python", self._source(f"{base}.py"), folder)
+                    return FoundModule("python", self._source(f"{base}.py"), folder)
                 if f"{base}.pyc" in self._owners:
-                    return Location("bytecode", self._source(f"{base}.pyc"), folder)
+                    return FoundModule("bytecode", self._source(f"{base}.pyc"), folder)
         for stem in stems:
             if self.is_folder(stem):
-                return Location("namespace", None, f"{stem}/")
+                return FoundModule("namespace", None, f"{stem}/")
         foreign = [path for stem in stems for path in self._extensions.get(stem, ())]
-        return Location("other-python", self._source(foreign[0]), None) if foreign else None
+        return FoundModule("other-python", self._source(foreign[0]), None) if foreign else None
 
-    def python_file(self, module: str) -> Source | None:
-        """Return the source that a module's name would lead to in plain site-packages."""
-        stem = module.replace(".", "/")
-        return next(
-            (self._source(path) for path in (f"{stem}/__init__.py", f"{stem}.py") if path in self._owners), None
+    def modules_like(self, pattern: str) -> list[str]:
+        """List the modules that a glob over dotted names matches, but for tests and scripts."""
+        start = re.split(r"[*?[]", pattern)[0].replace(".", "/")
+        paths = (path for path in self._owners if path.startswith(start))
+        names = {match[1].replace("/", ".") for match in map(MODULE_FILE.fullmatch, paths) if match}
+        return sorted(
+            name for name in names if fnmatchcase(name, pattern) and _NOT_IMPORTED.isdisjoint(name.split("."))
         )
 
     def is_folder(self, path: str) -> bool:
-        self.asked.add(("is_folder", path))
         return path in self._folders
 
-    def stub_of(self, stem: str) -> Source | None:
+    def stub_of(self, stem: str) -> ModuleFile | None:
         return next(
             (self._source(path) for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._owners), None
         )
@@ -91,7 +92,6 @@ class Finder:
 
     def other_places(self, module: str) -> list[str]:
         """Return the folders that would provide a module, were they on the search path."""
-        self.asked.add(("other_places", module))
         ending = "/" + module.replace(".", "/")
         stems = self._stems.get(module.rpartition(".")[2], ())
         return sorted(stem.removesuffix(ending) for stem in stems if stem.endswith(ending))
@@ -105,21 +105,14 @@ class Finder:
 
     def distribution(self, name: str) -> str | None:
         """Return the version that a distribution's metadata folder is named for: empty if none, None if no folder."""
-        self.asked.add(("distribution", name))
         return self._distributions.get(required_name(name))
 
-    def recorded_path(self, source: Source) -> str:
+    def recorded_path(self, source: ModuleFile) -> str:
         """Return a file's path as its package lists it."""
         return self._lists[source.package].site + source.path
 
-    def fingerprint(self) -> str:
-        """Hash the paths of all that could be imported. They settle every answer but those to `asked`."""
-        paths = sorted(f"{path} {owner}" for path, owner in self._owners.items() if path.endswith(_TELLING))
-        sites = [f"{package} {members.site}" for package, members in self._lists.items()]
-        return hashlib.sha256("\0".join([*paths, "", *sites]).encode(errors="replace")).hexdigest()
-
-    def _source(self, path: str) -> Source:
-        return Source(self._owners[path], path)
+    def _source(self, path: str) -> ModuleFile:
+        return ModuleFile(self._owners[path], path)
 
     @cached_property
     def _with_archives(self) -> set[str]:

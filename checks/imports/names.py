@@ -2,70 +2,52 @@
 
 from functools import cache
 
-from checks.imports.finder import Finder, Source
-from checks.imports.modules import Modules
+from checks.imports.bindings import Bindings
+from checks.imports.doubt import forget_constants
+from checks.imports.functions import follow
+from checks.imports.importer import Importer
 from checks.imports.operations import items_of
-from checks.imports.state import Code, Target, UnreadableMember, forget_constants
 from checks.imports.values import (
     ABSENT,
     UNKNOWN,
     Failure,
     Function,
     Globals,
+    Known,
     Module,
     Prefix,
-    Scope,
     Standard,
-    Value,
     VersionInfo,
 )
 from checks.model.imports import FaultKind
-from checks.model.platform import marker_environment
-
-LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
 
 _MARKERS = {"sys.platform": "sys_platform", "os.name": "os_name", "sys.implementation.name": "implementation_name"}
-# A Cython module spells the first unless its names are compressed, and the second if it has a star import.
-_CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
 _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 
 
-class Names(Modules):
-    def __init__(self, finder: Finder, code: Code, target: Target) -> None:
-        super().__init__(finder, code, target)
-        is_builtin = self.stdlib.is_builtin
-        self._builtin = cache(lambda name: Standard(f"builtins.{name}") if is_builtin(name) else None)
+class Namespaces:
+    def __init__(self, importer: Importer, bindings: Bindings) -> None:
+        self._importer, self._bindings, self._stack, self._doubt = importer, bindings, importer.stack, importer.doubt
+        self._builtin = cache(lambda name: Standard(f"builtins.{name}") if importer.stdlib.is_builtin(name) else None)
+        self._marker = cache(importer.target.marker)
 
-    def read(self, scope: Scope, name: str, *, is_mentioned: bool = True, is_local: bool = False) -> Value:
-        """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
-        value = scope.values[name]
-        if scope.assumed and name in scope.assumed:
-            self.assumed = True
-        if type(value) is Function:
-            if value.effects:
-                self.apply_effects(value, is_mentioned=is_mentioned)
-        elif name in self.assigned and not (is_local or isinstance(value, Module | Standard) or name.startswith("__")):
-            self.forget(value)
-            return UNKNOWN
-        return value
-
-    def unbound_global(self, module: Module, name: str) -> Value:
+    def unbound_global(self, module: Module, name: str) -> Known:
         """Evaluate a name that the module has not bound. May raise Failure."""
         if builtin := self._builtin(name):
             shadowed = module.stars and any(star.kind == "python" and star.open for star in module.stars)
             return UNKNOWN if shadowed else builtin
         # `_` comes from gettext, a class's body mangles private names, and a metaclass may supply constants to it.
-        derived = self.frame.derived_class
+        derived = self._stack.frame.derived_class
         special = name == "_" or (derived is not None and name.startswith("__")) or (derived and name.isupper())
-        if not (special or "builtins" in self.patched or self._may_have(module, name, set())):
-            self.fail("NameError", self.fault(FaultKind.UNDEFINED, module.name, name, module.package))
-        self.frame.doubts += 1
+        if not (special or "builtins" in self._doubt.patched or self._may_have(module, name, set())):
+            self._stack.fail("NameError", self._stack.fault(FaultKind.UNDEFINED, module.name, name, module.package))
+        self._stack.frame.risks += 1
         return UNKNOWN
 
-    def attribute(self, module: Module | Standard, name: str) -> Value:
+    def attribute(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `module.name`. May raise Failure."""
         if type(module) is Module and not module.opaque and name in module.scope.values:
-            return self.read(module.scope, name)
+            return self._bindings.read(module.scope, name)
         value, message = self.look_up(module, name)
         if value is not ABSENT:
             return value
@@ -74,13 +56,15 @@ class Names(Modules):
             self._lacks(module, name, "AttributeError", message)
         return UNKNOWN
 
-    def import_from(self, module: Module | Standard, name: str) -> Value:
+    def import_from(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `from module import name`. May raise Failure."""
         if type(module) is Module and not module.opaque and type(module.scope.values.get(name, module)) is not Module:
-            self.frame.doubts += name in module.scope.weak  # the usual case, which spares a third of a trace's calls
-            return self.read(module.scope, name, is_mentioned=False)
+            self._stack.frame.risks += (
+                name in module.scope.weak
+            )  # the usual case, which spares a third of a trace's calls
+            return self._bindings.read(module.scope, name, is_mentioned=False)
         if type(module) is Module and self._is_plainly_submodule(module, name):
-            return self.import_module(f"{module.name}.{name}")
+            return self._importer.import_module(f"{module.name}.{name}")
         value, message = self.look_up(module, name, is_mentioned=False)
         if isinstance(module, Standard):
             if value is ABSENT:
@@ -88,39 +72,41 @@ class Names(Modules):
             return UNKNOWN if value is ABSENT else value
         full_name, is_bound = f"{module.name}.{name}", name in module.scope.values
         if is_bound and not isinstance(value, Module):
-            self.frame.doubts += name in module.scope.weak
+            self._stack.frame.risks += name in module.scope.weak
             return value
         if isinstance(value, Module):
-            return self.import_module(full_name) if self.modules.get(full_name) is value else value
-        if full_name in self.modules or self.has_submodule(module, name):
+            return self._importer.import_module(full_name) if self._importer.modules.get(full_name) is value else value
+        if full_name in self._importer.modules or self._importer.has_submodule(module, name):
             if value is ABSENT or not (module.opaque or "__getattr__" in module.scope.values):
-                return self.import_module(full_name)
-            self.maybe(lambda: self.import_module(full_name))
+                return self._importer.import_module(full_name)
+            self._stack.maybe(self._importer.import_module, full_name)
         elif value is ABSENT and not self.could_be_submodule(module, name):
             self._lacks(module, name, "ImportError", message)
-        self.frame.doubts += 1
+        self._stack.frame.risks += 1
         return UNKNOWN if value is ABSENT else value
 
     def _is_plainly_submodule(self, module: Module, name: str) -> bool:
         """If so, there is no need to read the package's extensions for the name."""
         values = module.scope.values
-        return not (module.opaque or name in values or "__getattr__" in values) and self.has_submodule(module, name)
+        return not (module.opaque or name in values or "__getattr__" in values) and self._importer.has_submodule(
+            module, name
+        )
 
     def import_star(self, source: Module | Standard) -> None:
-        module = self.frame.module
+        module = self._stack.frame.module
         if isinstance(source, Standard):
-            names = self.stdlib.public_names(source.name)
+            names = self._importer.stdlib.public_names(source.name)
             for name in names or ():
                 if name not in module.scope.values or not isinstance(module.scope.values[name], Standard):
                     module.scope.values[name] = UNKNOWN
                     module.scope.weak.add(name)
             if names is None:
-                self.open(module)
+                self._doubt.open(module)
             return
         listed = None if source.opaque or source.exposed else items_of(source.scope.values.get("__all__"))
         if listed and all(isinstance(name, str) for name in listed) and not source.running:
             for name in listed:
-                self.bind_global(module, name, self.import_from(source, name))
+                self._bindings.bind_global(module, name, self.import_from(source, name))
             return
         is_exact = not (source.opaque or source.running or "__all__" in source.scope.values)
         if not is_exact or source.open or source.stars:
@@ -130,20 +116,20 @@ class Names(Modules):
         for name in () if source.opaque else [name for name in source.scope.values if not name.startswith("_")]:
             value = source.scope.values[name]
             if is_exact and name not in source.scope.weak:
-                self.bind_global(module, name, value)
+                self._bindings.bind_global(module, name, value)
             else:
-                self.maybe(lambda: self.bind_global(module, name, value))  # noqa: B023
+                self._stack.maybe(self._bindings.bind_global, module, name, value)
             if name in source.scope.assumed:
                 module.scope.assumed.add(name)
 
-    def look_up(self, module: Module | Standard, name: str, *, is_mentioned: bool = True) -> tuple[Value, str]:
+    def look_up(self, module: Module | Standard, name: str, *, is_mentioned: bool = True) -> tuple[Known, str]:
         """Return an attribute, or ABSENT with what the module's `__getattr__` says of it. May raise Failure."""
         if isinstance(module, Standard):
             return self._standard_attribute(module, name), ""
         if module.opaque:
             return UNKNOWN, ""
         if name in module.scope.values:
-            return self.read(module.scope, name, is_mentioned=is_mentioned), ""
+            return self._bindings.read(module.scope, name, is_mentioned=is_mentioned), ""
         if name == "__dict__":
             return Globals(module), ""
         is_implicit = name.startswith("__") and hasattr(type(module), name)  # of every object
@@ -152,114 +138,75 @@ class Names(Modules):
         if "__getattr__" not in module.scope.values:
             return ABSENT, ""
         hook = module.scope.values["__getattr__"]
-        self.uncertain += 1
         try:
-            value = self.follow(hook, [name], {}) if isinstance(hook, Function) else ABSENT
+            with self._stack.catching(optional=False):
+                value = follow(self._importer, hook, [name], {}) if isinstance(hook, Function) else ABSENT
         except Failure as failure:
             if failure.exception == "AttributeError":
-                return ABSENT, failure.fault.detail.partition(": ")[2] if failure.fault else ""
-            if failure.fault and self.uncertain > 1:
-                raise
+                return ABSENT, failure.fault.detail if failure.fault else ""
             if failure.fault:
-                self.record(failure.fault)
+                self._stack.fail(failure.exception, failure.fault)
             value = UNKNOWN
-        finally:
-            self.uncertain -= 1
         return UNKNOWN if value is ABSENT else value, ""
 
     def could_be_submodule(self, module: Module, name: str) -> bool:
-        if f"{module.name}.{name}" in self.modules or self.has_submodule(module, name):
+        if f"{module.name}.{name}" in self._importer.modules or self._importer.has_submodule(module, name):
             return True
         is_hooked = "__path__" in module.scope.values and module.scope.values["__path__"] is not module.path
-        return (module.kind == "namespace" or is_hooked) and self.may_be_supplied(f"{module.name}.{name}", module)
+        return (module.kind == "namespace" or is_hooked) and self._importer.may_exist(f"{module.name}.{name}", module)
 
     def _lacks(self, module: Module | Standard, name: str, exception: str, message: str) -> None:
         provider = "" if isinstance(module, Standard) else module.package or None
         is_routine = " " not in message or " attribute " in message or message.startswith(("module ", "Module "))
         message = "" if is_routine else message
-        if isinstance(module, Module) and module.running and not message and len(self.stack) > 2:
+        if isinstance(module, Module) and module.running and not message and len(self._stack.frames) > 2:
             message = f"{module.name} is still being imported at that point, so this may be a circular import"
-        self.fail(exception, self.fault(FaultKind.NO_NAME, module.name, name, provider, message))
+        self._stack.fail(exception, self._stack.fault(FaultKind.NO_NAME, module.name, name, provider, message))
 
     def _may_be_bound_first(self, module: Module) -> bool:
         """Tell whether a module that is still running might, in a real import, have been entered from another side."""
-        asker = self.frame.owner
+        asker = self._stack.frame.owner
         if not module.running or asker is module or asker.name.startswith(f"{module.name}."):
             return False
-        first = next(frame.module for frame in self.stack[1:] if frame.module.package == module.package)
-        return module.unseen_before > first.unseen_before or self.uncertain > 0
+        first = next(frame.module for frame in self._stack.frames[1:] if frame.module.package == module.package)
+        return module.unseen_before > first.unseen_before or self._stack.uncertain > 0
 
     def _may_have(self, module: Module, name: str, seen: set[Module]) -> bool:
         """Tell whether a name could be in a module without being in its scope."""
         seen.add(module)
         if module.kind == "extension":
-            return self._extension_may_export(module, name)
-        if module.open or module.opaque or name in self.assigned:
-            if not self.uncertain and module.kind == "python":
-                self.trusted[f"names in {module.name}"] = None
+            return self._importer.extensions.may_export(module, name)
+        if module.open or module.opaque or name in self._doubt.assigned:
+            if module.kind == "python":
+                self._doubt.trust(f"{module.name}.{name}")
             return True
         for star in module.stars:
             lists_names = "__all__" in star.scope.values or star.kind == "extension" or star.opaque
             if star not in seen and (lists_names or not name.startswith("_")):
-                is_served = lists_names and ("__getattr__" in star.scope.values or self.has_submodule(star, name))
+                is_served = lists_names and (
+                    "__getattr__" in star.scope.values or self._importer.has_submodule(star, name)
+                )
                 if star.running or is_served or name in star.scope.values or self._may_have(star, name, seen):
                     return True
-        if module.source and self.may_be_hidden(module.name):
+        if module.source and self._doubt.may_be_hidden(module.name):
             return True  # another copy may have been imported in its place
-        # An extension may bind names in the module that imports it.
-        own = [used for used in module.edges if used.kind == "extension" and used not in seen]
-        return any(
-            self.frame.optional or self._spells(extension.source, f"{name}\0")
-            for extension in own
-            if extension.package == module.package
-        )
+        return self._importer.extensions.may_bind(module, name, seen)
 
-    def _extension_may_export(self, extension: Module, name: str) -> bool:
-        """Say no only if the extension's bytes do not spell the name, and are known to spell those that it has."""
-        assert extension.source
-        folder, slash, file = extension.source.path.rpartition("/")
-        stub = self.finder.stub_of(folder + slash + file.partition(".")[0])
-        if self.frame.optional:
-            return True
-        if stub is None:
-            package = extension.package
-            is_its_own_affair = package == self.frame.module.package and package not in self.target.tracked
-            if is_its_own_affair and self.code.size(extension.source) > LARGE_EXTENSION:
-                return True
-            is_legible = self._spells(extension.source, _CYTHON_NAMES) and not self._spells(
-                extension.source, _CYTHON_STAR
-            )
-            return not is_legible or self._spells(extension.source, f"{name}\0")
-        try:
-            steps = [] if self.code.holds(stub, name) else self.code.module(stub).steps or []
-        except UnreadableMember:
-            return True
-        declared = [step[2] for step in steps if step[0] == "define"]
-        if not declared or "__getattr__" in declared:
-            return True
-        return self._spells(extension.source, name) or not self._spells(extension.source, declared[0])
-
-    def _spells(self, source: Source | None, name: str) -> bool:
-        try:
-            return source is None or self.code.holds(source, name)
-        except UnreadableMember:
-            return True
-
-    def _standard_attribute(self, owner: Standard, name: str) -> Value:
-        full_name, target = f"{owner.name}.{name}", self.target
+    def _standard_attribute(self, owner: Standard, name: str) -> Known:
+        full_name, target = f"{owner.name}.{name}", self._importer.target
         if full_name in _MARKERS:
-            return marker_environment(str(target.platform), target.python)[_MARKERS[full_name]]
+            return self._marker(_MARKERS[full_name])
         if full_name in _CONSTANTS:
             return _CONSTANTS[full_name]
         if full_name in ("sys.version_info", "sys.version"):
             return VersionInfo(target.minor) if name == "version_info" else Prefix(f"3.{target.minor}.")
         if not owner.is_module:
             return Standard(full_name) if full_name.count(".") < 4 else UNKNOWN
-        if self.stdlib.has_name(owner.name, name) is False:
-            return UNKNOWN if name in self.assigned or owner.name in self.patched else ABSENT
-        return Standard(full_name, is_module=bool(self.stdlib.has_module(full_name)))
+        if self._importer.stdlib.has_name(owner.name, name) is False:
+            return UNKNOWN if name in self._doubt.assigned or owner.name in self._doubt.patched else ABSENT
+        return Standard(full_name, is_module=bool(self._importer.stdlib.has_module(full_name)))
 
     def surely_has(self, module: Module | Standard, name: str) -> bool:
         if isinstance(module, Standard):
-            return module.is_module and self.stdlib.has_name(module.name, name) is True
+            return module.is_module and self._importer.stdlib.has_name(module.name, name) is True
         return not module.opaque and name in module.scope.values and name not in module.scope.weak

@@ -8,7 +8,17 @@ from typing import Any
 
 from packaging.version import Version
 
-from checks.imports.values import SOME_OBJECT, UNKNOWN, Function, Module, Prefix, Standard, Table, Value, VersionInfo
+from checks.imports.values import (
+    SOME_OBJECT,
+    UNKNOWN,
+    Container,
+    Function,
+    Known,
+    Module,
+    Prefix,
+    Standard,
+    VersionInfo,
+)
 
 LONGEST = 5000  # characters or items of a result
 
@@ -24,56 +34,56 @@ _PURE: dict[str, Callable[..., Any]] = {"int": int, "str": str, "repr": repr, "m
 _ERRORS = (TypeError, ValueError, LookupError, OverflowError)
 
 
-def plain(value: Value, depth: int = 3) -> Any:
+def plain(value: Known, depth: int = 3) -> Any:
     """Return a value as the Python object that it stands for, if all of it is known."""
     if value is None or isinstance(value, str | int | Version):
         return value
-    content = value.content if isinstance(value, Table) else value
+    content = value.content if isinstance(value, Container) else value
     if depth and isinstance(content, tuple | list | set):
         parts = [plain(part, depth - 1) for part in content]
         return UNKNOWN if any(part is UNKNOWN for part in parts) else type(content)(parts)
     return UNKNOWN
 
 
-def truth(value: Value) -> bool | None:
+def truth(value: Known) -> bool | None:
     if value is None or isinstance(value, str | int | tuple):
         return bool(value)
-    if isinstance(value, Table):  # an empty one is there to be filled
+    if isinstance(value, Container):  # an empty one is there to be filled
         return True if value.content else None
     if isinstance(value, Standard):
         return value.is_module or None
     return True if value is SOME_OBJECT or isinstance(value, Module | Function | Prefix) else None
 
 
-def items_of(value: Value) -> list[Value] | None:
+def items_of(value: Known) -> list[Known] | None:
     """Return what iterating over a value gives."""
     if isinstance(value, tuple):
         return list(value)
-    if isinstance(value, Table) and value.content is not None:
+    if isinstance(value, Container) and value.content is not None:
         return sorted(value.content, key=str) if isinstance(value.content, set) else list(value.content)
     return None
 
 
-def is_key(value: Value) -> bool:
+def is_key(value: Known) -> bool:
     return value is None or isinstance(value, str | int)
 
 
-def compare(name: str, left: Value, right: Value) -> Value:
+def compare(name: str, left: Known, right: Known) -> Known:
     if name in ("Is", "IsNot"):
         singletons = [side is None or isinstance(side, bool) for side in (left, right)]
-        known = all(side is None or isinstance(side, Table) or truth(side) is not None for side in (left, right))
+        known = all(side is None or isinstance(side, Container) or truth(side) is not None for side in (left, right))
         return (left is right) == (name == "Is") if any(singletons) and known else UNKNOWN
     if isinstance(left, VersionInfo) or isinstance(right, VersionInfo):
         at = [[side.at_patch(n) if isinstance(side, VersionInfo) else side for side in (left, right)] for n in (0, 99)]
         first, last = (compare(name, *sides) for sides in at)
         is_exact = name in ("Eq", "NotEq", "In", "NotIn")
         return first if first == last and not is_exact else UNKNOWN
-    if name in ("In", "NotIn") and isinstance(right, Table) and not isinstance(right.content, list):
+    if name in ("In", "NotIn") and isinstance(right, Container) and not isinstance(right.content, list):
         is_known = right.content or isinstance(right.content, set)  # an empty dictionary is there to be filled
         return _COMPARISONS[name](left, right.content) if is_known and is_key(left) else UNKNOWN
-    if isinstance(right, Table) and not right.content:
+    if isinstance(right, Container) and not right.content:
         return UNKNOWN
-    has_table = name not in ("In", "NotIn") and (isinstance(left, Table) or isinstance(right, Table))
+    has_table = name not in ("In", "NotIn") and (isinstance(left, Container) or isinstance(right, Container))
     left, right = plain(left), plain(right)
     if has_table and not all(map(_is_numbers, (left, right))):  # a list also stands for a dictionary's keys
         return UNKNOWN
@@ -87,7 +97,7 @@ def _is_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int) for item in value)
 
 
-def binary(name: str, left: Value, right: Value) -> Value:
+def binary(name: str, left: Known, right: Known) -> Known:
     if name == "Add" and isinstance(left, str | Prefix):
         return concatenate([left, right]) if not isinstance(right, int) else UNKNOWN
     if name == "Mod" and isinstance(left, str):
@@ -96,13 +106,13 @@ def binary(name: str, left: Value, right: Value) -> Value:
         return left + right if name == "Add" else left - right
     if name == "Add" and isinstance(left, tuple) and isinstance(right, tuple):
         return left + right if len(left) + len(right) <= LONGEST else UNKNOWN
-    lists = [side.content for side in (left, right) if isinstance(side, Table) and isinstance(side.content, list)]
+    lists = [side.content for side in (left, right) if isinstance(side, Container) and isinstance(side.content, list)]
     if name == "Add" and len(lists) == 2 and sum(map(len, lists)) <= LONGEST:
-        return Table(lists[0] + lists[1])
+        return Container(lists[0] + lists[1])
     return UNKNOWN
 
 
-def concatenate(parts: Sequence[Value]) -> Value:
+def concatenate(parts: Sequence[Known]) -> Known:
     text = ""
     for part in parts:
         if not isinstance(part, str | int | Version) or len(text) > LONGEST:
@@ -112,26 +122,28 @@ def concatenate(parts: Sequence[Value]) -> Value:
     return text
 
 
-def _fill(template: str, hole: str, values: list[Value]) -> Value:
+def _fill(template: str, hole: str, values: list[Known]) -> Known:
     pieces = template.split(hole)
     if len(pieces) != len(values) + 1 or any(hole[0] in piece for piece in pieces):
         return concatenate([template.partition(hole[0])[0], UNKNOWN])
     return concatenate([part for piece, value in zip(pieces, [*values, ""], strict=True) for part in (piece, value)])
 
 
-def subscript(whole: Value, index: Value) -> Value:
+def subscript(whole: Known, index: Known) -> Known:
     """Take an item or slice of a string or sequence."""
     if isinstance(whole, VersionInfo) and isinstance(index, int | slice):
         first, last = (subscript(whole.at_patch(patch), index) for patch in (0, 99))
         return first if first == last else VersionInfo(whole.minor, 3) if first == (3, whole.minor, 0) else UNKNOWN
-    content = whole.content if isinstance(whole, Table) else whole
+    content = whole.content if isinstance(whole, Container) else whole
     if isinstance(content, str | tuple | list) and isinstance(index, int | slice):
         with suppress(*_ERRORS):
-            return Table(content[index]) if isinstance(index, slice) and isinstance(content, list) else content[index]
+            return (
+                Container(content[index]) if isinstance(index, slice) and isinstance(content, list) else content[index]
+            )
     return UNKNOWN
 
 
-def call_text_method(text: str, name: str, arguments: list[Value]) -> Value:
+def call_text_method(text: str, name: str, arguments: list[Known]) -> Known:
     if name == "format":
         return _fill(re.sub(r"\{0\}", "{}", text, count=1), "{}", arguments)
     if name == "join" and len(arguments) == 1 and (items := items_of(arguments[0])):
@@ -140,11 +152,11 @@ def call_text_method(text: str, name: str, arguments: list[Value]) -> Value:
     if name in _TEXT_METHODS and UNKNOWN not in known:
         with suppress(*_ERRORS):
             result = getattr(str(text), name)(*known)
-            return Table(result) if isinstance(result, list) else result
+            return Container(result) if isinstance(result, list) else result
     return UNKNOWN
 
 
-def call_builtin(name: str, arguments: list[Value]) -> Value:
+def call_builtin(name: str, arguments: list[Known]) -> Known:
     """Call a builtin that only computes a value."""
     if name in ("list", "tuple", "set", "frozenset", "sorted", "len", "any", "all") and len(arguments) == 1:
         items = items_of(arguments[0])
@@ -154,10 +166,10 @@ def call_builtin(name: str, arguments: list[Value]) -> Value:
             truths = {truth(item) for item in items}
             return name == "any" if (name == "any") in truths else UNKNOWN if None in truths else name == "all"
         if name in ("set", "frozenset"):
-            return Table(set(items)) if all(map(is_key, items)) else UNKNOWN
+            return Container(set(items)) if all(map(is_key, items)) else UNKNOWN
         if name == "sorted":
-            return Table(sorted(items)) if all(isinstance(item, str) for item in items) else UNKNOWN
-        return len(items) if name == "len" else tuple(items) if name == "tuple" else Table(items)
+            return Container(sorted(items)) if all(isinstance(item, str) for item in items) else UNKNOWN
+        return len(items) if name == "len" else tuple(items) if name == "tuple" else Container(items)
     if name == "bool" and len(arguments) == 1:
         return UNKNOWN if truth(arguments[0]) is None else truth(arguments[0])
     if name in _PURE and arguments and all(is_key(argument) for argument in arguments):
@@ -167,7 +179,7 @@ def call_builtin(name: str, arguments: list[Value]) -> Value:
     return UNKNOWN
 
 
-def parse_version(text: Value) -> Value:
+def parse_version(text: Known) -> Known:
     with suppress(*_ERRORS):
         return Version(text) if isinstance(text, str) else UNKNOWN
     return UNKNOWN

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-_MODULE_FILE = re.compile(r"((?:\w+/)*?\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
+MODULE_FILE = re.compile(r"((?:\w+/)*?\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
 
 # What gets packed by accident beside a package, and is no part of it.
 _NOT_PUBLIC = frozenset({
@@ -23,7 +23,7 @@ def default_modules(package: str, paths: Iterable[str]) -> list[str]:
     >>> default_modules("google-auth", ["google/auth/__init__.py", "google/oauth2/__init__.py"])
     ['google.auth']
     """
-    matches = filter(None, (_MODULE_FILE.fullmatch(path) for path in paths if "/__init__." in path or "/" not in path))
+    matches = filter(None, (MODULE_FILE.fullmatch(path) for path in paths if "/__init__." in path or "/" not in path))
     modules = {tuple(match[1].split("/")): "/__init__." in match[0] for match in matches}
     outermost = sorted(
         parts

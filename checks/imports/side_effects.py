@@ -6,39 +6,37 @@ Only code whose text holds a telling word is walked: walking all of it would cos
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
-# An effect is one of these words, or a word, a space and a name.
-OPENS_OWN = "own"  # binds names of its own module that cannot be told
-OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
-OPENS_GLOBAL = "global"  # does so to the module that the named global holds
-REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
-EXTENDS_PATH = "path"
-ADDS_FINDER = "finder"
-CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
+
+class EffectKind(StrEnum):
+    OPENS_OWN = "own"  # binds names of its own module that cannot be told
+    OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
+    OPENS_GLOBAL = "global"  # does so to the module that the named global holds
+    REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
+    EXTENDS_PATH = "path"
+    ADDS_FINDER = "finder"
+    CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
+
+
+class Effect(NamedTuple):
+    kind: EffectKind
+    name: str = ""
+
+
+_OWN, _CALLER = Effect(EffectKind.OPENS_OWN), Effect(EffectKind.OPENS_CALLER)
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
-# Each match of the pattern holds one of the words, which are ten times as quick to look for.
-_TELLING_WORDS = (
-    "globals",
-    "f_locals",
-    "vars(",
-    "exec(",
-    "exec_(",
-    "setattr(",
-    ".modules",
-    "sys.path",
-    "meta_path",
-    "path_hooks",
-    "addsite",
-    "__dict__",
-    "__all__",
-)
-_TELLING = re.compile(
-    r"globals\b|globals__|f_locals|\bvars\(|\bexec_?\(|\bsetattr\((?!self|cls)|\.modules\b(?!\()|sys\.path\b|meta_path"
-    r"|path_hooks|addsitedir|(?<!self)(?<!cls)\.__dict__|\.__all__"
-)
+# Each starts with plain text, which makes them ten times as quick to look for as one pattern for all.
+_TELLING = tuple(map(re.compile, (
+    r"globals(?:\b|__)", r"f_locals", r"vars\((?<!\wvars\()", r"exec(?<!\wexec)_?\(", r"meta_path", r"path_hooks",
+    r"setattr\((?<!\wsetattr\()(?!self|cls)", r"\.__(?:all|(?<!self\.__)(?<!cls\.__)dict)__",
+    r"\.modules\b(?!\()", r"sys\.path\b", r"addsitedir",
+)))  # fmt: skip
 _NAMES_A_MODULE = re.compile(r"(?i)(mod|module|pkg|package|namespace)(_?obj)?$")
 _READING_METHODS = frozenset({"get", "keys", "items", "values", "copy", "pop", "index", "count", "remove"})
 _READING_CALLS = frozenset({
@@ -50,41 +48,61 @@ _HOOKS = ("__getattr__", "__dir__")  # they bind only the names that they serve
 _MODULE_GETTERS = ("import_module", "__import__", "getmodule")
 
 
-def effects_by_definition(definitions: list[Definition], lines: list[str]) -> dict[Definition, list[str]]:
+def effects_by_definition(definitions: list[Definition], text: str) -> dict[Definition, list[Effect]]:
     """Return each definition's effects, with those of the others of its module that it mentions."""
-    texts = {node: _text(node, lines) for node in definitions}
+    telling = _line_numbers(text, [match.start() for pattern in _TELLING for match in pattern.finditer(text)])
     effects = {
-        node: {effect for function in _telling_functions(node, lines) for effect in _effects(function)}
-        for node in definitions
+        node: found
+        for node in (definitions if telling else ())
         if node.name not in _HOOKS
+        if (found := {effect for function in _functions_with(node, telling) for effect in _effects(function)})
     }
-    pending = [node for node, found in effects.items() if found]
+    pending = list(effects)
     while pending:
         callee = pending.pop()
-        mention = re.compile(rf"\b{re.escape(callee.name)}\b")
-        for node, text in texts.items():
-            if callee.name in text and not effects[callee] <= effects.get(node, set()) and mention.search(text):
-                effects.setdefault(node, set()).update(effects[callee])
+        mentions = _mentions(callee.name, text)
+        for node in definitions:
+            if _holds_any(node, mentions) and not effects[callee] <= effects.setdefault(node, set()):
+                effects[node] |= effects[callee]
                 pending.append(node)
     for node, found in effects.items():
-        if OPENS_OWN in found and node.name.startswith("_") and sum(node.name in line for line in lines) == 1:
-            found.add(CALLED_FROM_C)
-    return {node: sorted(found) for node, found in effects.items() if found}
+        if _OWN in found and node.name.startswith("_") and len(_mentions(node.name, text)) == 1:
+            found.add(Effect(EffectKind.CALLED_FROM_C))
+    return {node: sorted(found) for node, found in effects.items()}
 
 
-def _text(node: Definition, lines: list[str]) -> str:
-    return "\n".join(lines[node.lineno - 1 : node.end_lineno])
+def _mentions(name: str, text: str) -> list[int]:
+    """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
+    positions, start = [], text.find(name)
+    while start >= 0:
+        end = start + len(name)
+        if not any(f"_{side}".isidentifier() for side in (text[start - 1 : start], text[end : end + 1]) if side):
+            positions.append(start)
+        start = text.find(name, end)
+    return _line_numbers(text, positions)
 
 
-def _telling_functions(node: Definition, lines: list[str]) -> Iterator[Definition]:
-    """Yield a function, or a class's methods, whose text could show an effect."""
-    text = _text(node, lines)
-    if not any(word in text for word in _TELLING_WORDS):
+def _line_numbers(text: str, positions: Iterable[int]) -> list[int]:
+    numbers, line, counted = {}, 1, 0
+    for position in sorted(positions):
+        line += text.count("\n", counted, position)
+        numbers[line], counted = True, position
+    return list(numbers)
+
+
+def _holds_any(node: Definition, lines: Sequence[int]) -> bool:
+    first = bisect_left(lines, node.lineno)
+    return first < len(lines) and lines[first] <= (node.end_lineno or node.lineno)
+
+
+def _functions_with(node: Definition, lines: Sequence[int]) -> Iterator[Definition]:
+    """Yield a function, or those of a class's methods, that hold any of the lines."""
+    if not _holds_any(node, lines):
         return
     if isinstance(node, ast.ClassDef):
         for method in definitions_in(node.body):
-            yield from _telling_functions(method, lines)
-    elif _TELLING.search(text):
+            yield from _functions_with(method, lines)
+    else:
         yield node
 
 
@@ -93,52 +111,52 @@ def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
     for node in statements:
         if isinstance(node, Definition):
             yield node
-        else:
+        elif hasattr(node, "body") or isinstance(node, ast.Match):
             for part in ("body", "orelse", "finalbody", "handlers", "cases"):
                 yield from definitions_in(getattr(node, part, ()))
 
 
-def _effects(definition: Definition) -> Iterator[str]:
+def _effects(definition: Definition) -> Iterator[Effect]:
     parents = dict(_with_parents(definition))
     finds_modules = any(_finds_module(node) for node in parents)
     local = {node.arg for node in parents if isinstance(node, ast.arg)}
     local |= {node.id for node in parents if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     imported = {(node.asname or node.name).partition(".")[0] for node in parents if isinstance(node, ast.alias)}
 
-    def opening(owner: ast.expr) -> Iterator[str]:
+    def opening(owner: ast.expr) -> Iterator[Effect]:
         """The effects of binding names in whatever `owner` is."""
         name = dotted_name(owner)
         root = name.partition(".")[0]
         if root in imported:
-            yield from (OPENS_OWN, OPENS_CALLER)
+            yield from (_OWN, _CALLER)
         elif name and root not in local:
-            yield f"{OPENS_GLOBAL} {name}"
+            yield Effect(EffectKind.OPENS_GLOBAL, name)
         elif (finds_modules and root not in ("self", "cls")) or _NAMES_A_MODULE.search(name):
             own = any(isinstance(node, ast.Name) and node.id == "__name__" for node in parents)
-            yield from (OPENS_OWN, OPENS_CALLER) if own else (OPENS_CALLER,)
+            yield from (_OWN, _CALLER) if own else (_CALLER,)
 
     for node, parent in parents.items():
         if isinstance(node, ast.Call):
             called = dotted_name(node.func).rpartition(".")[2]
             if called == "globals" and _is_written(node, parents):
-                yield OPENS_OWN
+                yield _OWN
             elif (called == "setattr" and len(node.args) == 3 and not isinstance(node.args[1], ast.Constant)) or (
                 called == "vars" and node.args and _is_written(node, parents)
             ):
                 yield from opening(node.args[0])
             elif called == "addsitedir":
-                yield EXTENDS_PATH
+                yield Effect(EffectKind.EXTENDS_PATH)
         elif isinstance(node, ast.Attribute):
             on_sys = dotted_name(node.value).strip("_") == "sys"
             if node.attr in ("f_globals", "f_locals", "__globals__") and _is_written(node, parents):
-                yield OPENS_CALLER
+                yield _CALLER
             elif node.attr in ("__dict__", "__all__") and _is_written(node, parents):
                 yield from opening(node.value)
             elif on_sys and node.attr == "modules" and _is_written(node, parents):
                 key = parent.slice if isinstance(parent, ast.Subscript) else None
-                yield f"{REGISTERS} {key.value!s}" if isinstance(key, ast.Constant) else REGISTERS
+                yield Effect(EffectKind.REGISTERS, ascii(key.value).strip("'") if isinstance(key, ast.Constant) else "")
             elif on_sys and node.attr in ("path", "meta_path", "path_hooks") and _is_written(node, parents):
-                yield EXTENDS_PATH if node.attr == "path" else ADDS_FINDER
+                yield Effect(EffectKind.EXTENDS_PATH if node.attr == "path" else EffectKind.ADDS_FINDER)
 
 
 def _with_parents(root: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:

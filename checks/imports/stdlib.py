@@ -1,13 +1,16 @@
 """The standard library of one Python on one system.
 
-A row of the table reads `7-11 whole; 7-11 name name; 9-11 name`: the minor versions that have the module, whether all
-its names are listed, and the minor versions that have each name.
+scripts/generate_stdlib_table.py writes the table. A row of it reads `7-11 whole; 7-11 name name; 9-11 name`: the minor
+versions that have the module, whether all its names are listed, and the minor versions that have each name.
 """
 
 from functools import cache
 from typing import NamedTuple
 
-from checks.imports.stdlib_table import LACKING, MODULES, NEWEST, OLDEST
+from checks.model.tables import read_table
+
+_TABLE = read_table("checks.imports", "stdlib.json")
+MODULES: dict[str, str] = _TABLE["modules"]
 
 _UNIX = frozenset({
     "_crypt", "_posixshmem", "_posixsubprocess", "crypt", "fcntl", "grp", "posix", "pty", "pwd", "resource", "syslog",
@@ -46,7 +49,7 @@ class StandardLibrary:
 
     def __init__(self, system: str, minor: int) -> None:
         self._system = system
-        self._minor = min(max(minor, OLDEST), NEWEST)
+        self._minor = min(max(minor, _TABLE["oldest"]), _TABLE["newest"])
         self.is_listed = self._minor == minor
 
     def has_module(self, module: str) -> bool | None:
@@ -95,7 +98,7 @@ class StandardLibrary:
 
 @cache
 def _lacking(system: str, module: str) -> frozenset[str]:
-    return frozenset(LACKING.get((system, module), "").split())
+    return frozenset(_TABLE["lacking"].get(system, {}).get(module, "").split())
 
 
 def minors_with(module: str, name: str = "") -> range:

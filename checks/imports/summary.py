@@ -2,32 +2,44 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from msgspec import Struct
 
 from checks.imports.side_effects import Definition, definitions_in, effects_by_definition
-from checks.imports.steps import Expression, Step, StepWriter
-from checks.imports.syntax import OWN_MINOR, parse
+from checks.imports.steps import Constant, Scalar, Statement
+from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse
+from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"6-{OWN_MINOR}"
+VERSION = f"7-{OWN_MINOR}"
 
-_GLOBAL = re.compile(r"\bglobal +([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
-_CHANGE = r"\.(?:append|extend|update|add|insert|pop|remove|setdefault|clear|discard)\(|\[.*\] *[+|]?=[^=]"
+_GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
+_CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"
+_CHANGE = rf"\.(?:{_CHANGING_METHODS})\(|\[.*\] *[+|]?=[^=]"
 _CHANGED = re.compile(rf"\b(\w++)(?:{_CHANGE})")
 _CHANGED_ATTRIBUTE = re.compile(rf"\b(\w++)\.(\w+)(?:{_CHANGE})")
 _ASSIGNED = re.compile(r"(\b\w++|[])])\.(\w+)(?:, [\w.]+)* *=[^=]|setattr\(([^,\n]+), *[\"'](\w+)")
+# Each line that those three match has one of these, which are quicker to look for.
+_SIGNS_OF_CHANGE = (
+    re.compile(rf"\.(?:(?:{_CHANGING_METHODS})\(|\w++(?:, [\w.]+)* *=[^=])"),
+    re.compile(r"\] *[+|]?=[^=]"),
+    re.compile(r"setattr\("),
+)
 _IMPORTED = re.compile(r"import +(\([^)]*\)|.*)")
 _LIKE_A_MODULE = re.compile(r"(?i)mod|pkg|package|builtins|import|^m$|[])]")
 _LIBRARY = re.compile(r"""["'](?:[^"'\s]*/)?(lib[\w.+*-]{2,}|[\w.+*-]+\.(?:so(?:\.[\d*]+)*|dll|dylib))(?=["'{%])""")
+_SIGNS_OF_LIBRARIES = re.compile(r"""lib(?<=["'/]lib)"""), re.compile(r"""\.(?:so["'.]|dll|dylib)""")
 _LOADS_LIBRARIES = re.compile(r"[CW][a-zA-Z]*DLL\b|LoadLibrary|load_library|\.dlopen\(|add_dll_directory")
-_IMPORT_HOOKS = re.compile(r"meta_path|path_hooks|sys\.modules(?:\[.*\] *=[^=]|\.(?:update|setdefault))")
+_REGISTERS_MODULES = re.compile(r"sys\.modules(?:\[.*\] *=[^=]|\.(?:update|setdefault))")
 _QUOTED_NAME = re.compile(r"""["']([A-Za-z_]\w*)["']""")
 
 
-class ModuleSummary(NamedTuple):
-    steps: list[Step] | None  # None if the source could not be parsed
-    refusal: list[Any] | None  # the fields of a `Refusal`
+class ModuleSummary(Struct, array_like=True):
+    steps: list[Statement] | None  # None if the source could not be parsed
+    refusal: SyntaxRefusal | None
     volatile: list[str]  # globals that its functions bind or change, so that their values cannot be told
     globals_declared: list[str]  # those of them that a function may be the first to bind
     assigned: list[str]  # the attributes that it assigns or changes, anywhere, on something that may be a module
@@ -37,75 +49,76 @@ class ModuleSummary(NamedTuple):
     loads_libraries: bool
 
 
-class FunctionSummary(NamedTuple):
+class FunctionSummary(Struct, array_like=True):
     positional: list[str]
     keyword_only: list[str]
-    defaults: dict[str, Expression]  # only constants are kept
+    defaults: dict[str, Scalar]  # those that are constants
     variables: list[str]  # its locals
     has_closures: bool  # code that it defines may change those later
-    steps: list[Step] | None  # None if a call does not simply run them
+    steps: list[Statement]
 
 
 def summarize_module(text: str) -> ModuleSummary:
-    try:
+    steps, refusal, spans = None, None, []
+    with suppress(RecursionError, MemoryError):  # nested more deeply than a parser follows
         tree, text, refusal = parse(text)
-        lines = text.split("\n")
-        steps, deferred = None, ""
         if tree:
             definitions = list(definitions_in(tree.body))
+            spans = [(node.lineno, node.end_lineno or node.lineno) for node in definitions]
             # Rewritten source may have lost the type parameters that its annotations and bases name.
             rewritten = refusal is not None and refusal.up_to >= OWN_MINOR
             postponed = rewritten or any(_postpones_annotations(statement) for statement in tree.body[:5])
-            writer = StepWriter(effects_by_definition(definitions, lines), not postponed, in_function=False)
+            writer = StepWriter(effects_by_definition(definitions, text), not postponed, in_function=False)
             steps = writer.block(_without_generic_bases(tree) if rewritten else tree.body)
-            deferred = "\n".join(line for node in definitions for line in lines[node.lineno - 1 : node.end_lineno])
-    except (RecursionError, MemoryError):  # nested more deeply than a parser follows
-        steps, refusal, deferred = None, None, ""
-    declarations = _GLOBAL.findall(deferred) if "global " in deferred else []
-    declared = {name for match in declarations for name in re.findall(r"\w+", match)}
-    changing = {line for line in deferred.split("\n") if "." in line or "[" in line}  # generated code repeats itself
-    telling = "\n".join(filter(_may_change_others, changing)) + "\n"
+    changing = dict(_changing_lines(text))
+    deferred = "".join({line for number, line in changing.items() if _is_within(number, spans)})
+    declarations = (
+        match for match in _GLOBAL.finditer(text) if _is_within(text.count("\n", 0, match.start()) + 1, spans)
+    )
+    declared = {name for match in declarations for name in re.findall(r"\w+", match[1])}
     return ModuleSummary(
         steps,
-        list(refusal) if refusal else None,
-        sorted(declared.union(_CHANGED.findall(telling))),
+        refusal,
+        sorted(declared.union(_CHANGED.findall(deferred))),
         sorted(declared),
-        _assigned_on_modules(text, telling),
-        sorted(set(_QUOTED_NAME.findall(text))) if "sys" in text and _IMPORT_HOOKS.search(text) else [],
+        _assigned_on_modules(text, "".join(set(changing.values())), deferred),
+        sorted(set(_QUOTED_NAME.findall(text))) if _has_import_hooks(text) else [],
         "def find_module" in text and "find_spec" not in text,
-        sorted(set(_LIBRARY.findall(text))) if _may_name_library(text) else [],
+        sorted(set(_LIBRARY.findall(text))) if any(sign.search(text) for sign in _SIGNS_OF_LIBRARIES) else [],
         any(word in text for word in ("ctypes", "dlopen", "load_library", "_dll_"))
         and bool(_LOADS_LIBRARIES.search(text)),
     )
 
 
-def summarize_function(text: str, first: int, last: int) -> FunctionSummary:
-    """Summarise the function whose `def` is on line `first` of a module's source."""
-    source = "\n".join(text.split("\n")[first - 1 : last])
+def summarize_function(text: str, first: int, last: int) -> FunctionSummary | None:
+    """Summarise the function whose `def` is on line `first`. Return None if a call does not simply run its body."""
+    source = "\n".join(text.split("\n", last)[first - 1 : last])
     if re.match(r"\s*def\s+\w+\s*\[", source):  # its type parameters would pass for undefined names
-        return FunctionSummary([], [], {}, [], False, None)
-    indented = source.startswith((" ", "\t"))
+        return None
+    is_indented = source.startswith((" ", "\t"))
+    source = "\n" * (first - 2) + "if 1:\n" + source if is_indented else "\n" * (first - 1) + source
     try:
-        tree = parse("\n" * (first - 2) + "if 1:\n" + source if indented else "\n" * (first - 1) + source).tree
-        node = next((node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)), None) if tree else None
-        if node is None or any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(node)):
-            return FunctionSummary([], [], {}, [], False, None)
-        nested = effects_by_definition(list(definitions_in(node.body)), text.split("\n"))
-        writer = StepWriter(nested, evaluates_annotations=False, in_function=True)
-        steps = writer.block(node.body)
+        tree, source, _ = parse(source)
+        nodes = list(ast.walk(tree)) if tree else []
+        function = next((node for node in nodes if isinstance(node, ast.FunctionDef)), None)
+        if function is None or any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes):
+            return None
+        nested = effects_by_definition(list(definitions_in(function.body)), source)
+        steps = StepWriter(nested, evaluates_annotations=False, in_function=True).block(function.body)
     except (RecursionError, MemoryError):
-        return FunctionSummary([], [], {}, [], False, None)
-    given = node.args
+        return None
+    given = function.args
     positional = [parameter.arg for parameter in (*given.posonlyargs, *given.args)]
     keyword_only = [parameter.arg for parameter in given.kwonlyargs]
     pairs = [
         *zip(positional[::-1], given.defaults[::-1], strict=False),
         *zip(keyword_only, given.kw_defaults, strict=True),
     ]
-    defaults = {name: writer.expression(default) for name, default in pairs if isinstance(default, ast.Constant)}
-    inner = [part for part in ast.walk(node) if isinstance(part, Definition | ast.Lambda) and part is not node]
+    defaults = {name: value.value for name, default in pairs if type(value := expression(default)) is Constant}
+    inner = [node for node in nodes if isinstance(node, Definition | ast.Lambda) and node is not function]
     has_closures = not all(map(_only_serves_names, inner))
-    return FunctionSummary(positional, keyword_only, defaults, sorted(set(_variables(node))), has_closures, steps)
+    variables = sorted(set(_variables(node for node in nodes if node is not function)))
+    return FunctionSummary(positional, keyword_only, defaults, variables, has_closures, steps)
 
 
 def _only_serves_names(node: ast.AST) -> bool:
@@ -113,27 +126,33 @@ def _only_serves_names(node: ast.AST) -> bool:
     return isinstance(node, ast.FunctionDef) and (node.name == "__dir__" or "getattr" in node.name)
 
 
-def _assigned_on_modules(text: str, deferred: str) -> list[str]:
-    lines = {line for line in text.split("\n") if "=" in line or "setattr" in line}
-    candidates = (line for line in lines if "setattr" in line or "." in line.partition("=")[0])
-    found = _ASSIGNED.findall("\n".join(filter(_may_change_others, candidates)) + "\n")
+def _changing_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the lines that may change a container or an attribute other than their own object's, with their numbers."""
+    starts = {text.rfind("\n", 0, match.start()) + 1 for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text)}
+    number, counted = 1, 0
+    for start in sorted(starts):
+        number, counted = number + text.count("\n", counted, start), start
+        line = text[start : start + 300].partition("\n")[0]
+        if len(line) < 300 and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
+            yield number, line + "\n"
+
+
+def _is_within(line: int, spans: list[tuple[int, int]]) -> bool:
+    following = bisect_left(spans, (line + 1, 0))
+    return following > 0 and line <= spans[following - 1][1]
+
+
+def _assigned_on_modules(text: str, changing: str, deferred: str) -> list[str]:
+    candidates = (line for line in changing.splitlines(True) if "setattr" in line or "." in line.partition("=")[0])
+    found = _ASSIGNED.findall("".join(candidates))
     found += [(owner, name, "", "") for owner, name in _CHANGED_ATTRIBUTE.findall(deferred) if owner != "sys"]
     imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text)))) if found else set()
     pairs = ((owner or target.rpartition(".")[2], name or literal) for owner, name, target, literal in found)
     return sorted({name for owner, name in pairs if owner in imported or _LIKE_A_MODULE.search(owner)})
 
 
-def _may_change_others(line: str) -> bool:
-    """A quick test, since the patterns are slow."""
-    return (
-        ("=" in line or "(" in line)
-        and len(line) < 300
-        and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return "))
-    )
-
-
-def _may_name_library(text: str) -> bool:
-    return any(word in text for word in ('"lib', "'lib", "/lib", '.so"', ".so'", ".so.", ".dll", ".dylib"))
+def _has_import_hooks(text: str) -> bool:
+    return "meta_path" in text or "path_hooks" in text or bool(_REGISTERS_MODULES.search(text))
 
 
 def _postpones_annotations(node: ast.stmt) -> bool:
@@ -150,13 +169,13 @@ def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:
     return tree.body
 
 
-def _variables(function: ast.FunctionDef) -> Iterator[str]:
+def _variables(nodes: Iterable[ast.AST]) -> Iterator[str]:
     """Yield at least the names that a function binds."""
-    for node in ast.walk(function):
+    for node in nodes:
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.ExceptHandler(name=str(name)):
                 yield name
             case ast.alias():
                 yield (node.asname or node.name).partition(".")[0]
-            case ast.FunctionDef() | ast.ClassDef() | ast.AsyncFunctionDef() if node is not function:
+            case ast.FunctionDef() | ast.ClassDef() | ast.AsyncFunctionDef():
                 yield node.name

@@ -22,7 +22,7 @@ NEWEST_GRAMMAR = 14  # the last version all of whose constructs are known here
 warnings.filterwarnings("ignore", module="<summary>")
 
 
-class Refusal(NamedTuple):
+class SyntaxRefusal(NamedTuple):
     up_to: int  # this minor version and all older ones refuse the source
     line: int
     problem: str
@@ -31,14 +31,14 @@ class Refusal(NamedTuple):
 class Parsed(NamedTuple):
     tree: ast.Module | None
     text: str  # what the tree was parsed from
-    refusal: Refusal | None
+    refusal: SyntaxRefusal | None
 
 
 class _Rewrite(NamedTuple):
     start: int
     end: int
     text: bytes
-    refusal: Refusal
+    refusal: SyntaxRefusal
 
 
 def parse(text: str) -> Parsed:
@@ -47,7 +47,7 @@ def parse(text: str) -> Parsed:
         try:
             return Parsed(_parse(text, minor), text, refusal)
         except SyntaxError as error:
-            refusal = Refusal(minor, error.lineno or 1, error.msg)
+            refusal = SyntaxRefusal(minor, error.lineno or 1, error.msg)
     assert refusal
     source = text.encode()
     rewrites = list(_rewrites(source))
@@ -82,7 +82,7 @@ def _rewrites(source: bytes) -> Iterator[_Rewrite]:
         if found := _rewrite(node, source[node.start_byte : node.end_byte]):
             replacement, needs, construct = found
             line = source.count(b"\n", 0, node.start_byte) + 1
-            refusal = Refusal(needs - 1, line, f"{construct} needs Python 3.{needs}")
+            refusal = SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}")
             yield _Rewrite(node.start_byte, node.end_byte, replacement, refusal)
         else:
             nodes += node.children

@@ -2,81 +2,116 @@
 
 import posixpath
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from checks.imports.finder import Finder, Source
-from checks.imports.state import Code, Target, TooManySteps, UnreadableMember
-from checks.imports.statements import Statements
+from checks.imports.code import Code, ImportTarget, UnreadableMember
+from checks.imports.finder import ModuleFile, ModuleFinder
+from checks.imports.importer import Importer
+from checks.imports.interpreter import Interpreter
+from checks.imports.roots import user_modules
+from checks.imports.stack import TooManySteps
 from checks.imports.summary import summarize_module
 from checks.imports.values import Failure, Jump, Module
-from checks.model.imports import Frame, ImportTrace, Load
+from checks.model.imports import ImportFrame, ImportQuery, ImportTrace, Load
+from checks.model.members import MemberList
+from checks.model.platform import parse_platform
 
 MOST_FAULTS = 50
-NAMED_IN_A_SKIP = 5
+MOST_DOUBTS = 200
 
 
-def trace_imports(roots: Sequence[str], finder: Finder, code: Code, target: Target) -> ImportTrace:
-    """Follow `import root` for each root in turn, in one process."""
-    run = Statements(finder, code, target)
+def trace_imports(
+    query: ImportQuery, lists: Mapping[str, MemberList], versions: Mapping[str, str], code: Code
+) -> ImportTrace:
+    """Follow the import of each root in turn, in one process. `lists` and `versions` are by package."""
+    platform = parse_platform(query.platform)
+    # Where two packages write one path, the project's file counts, and else a tracked package's.
+    order = sorted(lists, key=lambda name: (name == query.project, name in query.tracked))
+    finder = ModuleFinder({name: lists[name] for name in order}, platform, query.python)
+    target = ImportTarget(platform, query.python, versions, query.complete, query.tracked, query.project)
+    interpreter = Interpreter(finder, code, target)
+    importer, roots = interpreter.importer, _roots(query, lists)
+    stack, doubt = importer.stack, importer.doubt
+    matched = dict.fromkeys(name for glob in query.globs for name in finder.modules_like(glob))
+    reached: dict[str, object] = {}
     try:
         for source in finder.path_files():
-            _read_path_file(run, source)
-        for root in roots:
-            run.root, _, name = root.partition(":")
-            module = run.import_module(run.root)
+            _read_path_file(importer, source)
+        for root in [*roots, *matched]:
+            stack.root, _, name = root.partition(":")
+            module = reached[root] = importer.import_module(stack.root)
             if name:
-                run.import_from(module, name)
+                interpreter.names.import_from(module, name)
     except (TooManySteps, RecursionError, Failure, Jump):
-        run.unread[f"importing {run.root} runs more Python than is followed"] = None
+        doubt.unread[f"importing {stack.root} runs more Python than is followed"] = None
+    summaries = [(module.package, module.summary) for module in importer.loaded if module.summary]
     names: dict[str, set[str]] = defaultdict(set)
-    for module in run.loaded:
-        if module.summary and module.summary.library_names:
-            names[module.package].update(module.summary.library_names)
+    for package, summary in summaries:
+        names[package].update(summary.library_names)
+    failing = _failing(importer.loaded) if matched else set()
     return ImportTrace(
-        tuple(roots),
-        tuple(run.faults.values())[:MOST_FAULTS],
-        tuple(_undecided(run)),
-        tuple(_loads(run)),
-        {package: tuple(sorted(found)) for package, found in names.items()},
-        frozenset(module.package for module in run.loaded if module.summary and module.summary.loads_libraries),
+        roots=tuple(roots),
+        faults=tuple(stack.faults.values())[:MOST_FAULTS],
+        unread=tuple(doubt.unread)[:MOST_DOUBTS],
+        doubts=tuple(doubt.trusted)[:MOST_DOUBTS],
+        loads=tuple(_loads(importer)),
+        library_names={package: tuple(sorted(found)) for package, found in names.items() if found},
+        preloaders=frozenset(package for package, summary in summaries if summary.loads_libraries),
+        packages=frozenset(module.package for module in importer.loaded if module.source),
+        matched={name: reached[name] not in failing for name in matched if name in reached},
     )
 
 
-def _read_path_file(run: Statements, source: Source) -> None:
+def _roots(query: ImportQuery, lists: Mapping[str, MemberList]) -> list[str]:
+    roots = query.roots
+    if not roots:
+        paths = {name: members.in_site() for name, members in lists.items()}
+        roots = [root for name in query.tracked if name in paths for root in user_modules(name, paths)]
+    return list(dict.fromkeys([*roots, *query.further_roots]))
+
+
+def _read_path_file(importer: Importer, source: ModuleFile) -> None:
     """Do as `site` does with a `.pth` file: a line is code if it starts with `import`, else a folder to search."""
     try:
-        lines = run.code.text(source).splitlines()
+        lines = importer.code.text(source).splitlines()
     except UnreadableMember:
-        run.path_leaves_install = True
+        importer.doubt.path_leaves_install = True
         return
     for line in filter(None, map(str.strip, lines)):
         if line.startswith(("import ", "import\t")):
-            summary = run.main.summary = summarize_module(line)
-            run.maybe(lambda: run.run(summary.steps or []))  # noqa: B023
+            summary = importer.stack.main.summary = summarize_module(line)
+            importer.stack.maybe(importer.run, summary.steps or [])
         elif not line.startswith("#"):
             folder = posixpath.normpath(line.replace("\\", "/"))
-            if run.finder.is_folder(folder):
-                run.finder.search_path.append(f"{folder}/")
+            if importer.finder.is_folder(folder):
+                importer.finder.search_path.append(f"{folder}/")
             elif folder.startswith(("/", "..")) or ":" in folder or folder.endswith((".egg", ".zip")):
-                run.path_leaves_install = True
+                importer.doubt.path_leaves_install = True
 
 
-def _undecided(run: Statements) -> Iterator[str]:
-    yield from list(run.unread)[:NAMED_IN_A_SKIP]
-    if trusted := list(run.trusted):
-        more = f" and {len(trusted) - NAMED_IN_A_SKIP} more" if len(trusted) > NAMED_IN_A_SKIP else ""
-        reason = (
-            "made at run time" if run.target.complete else "made at run time, or come from a package that was not read"
-        )
-        yield f"{', '.join(trusted[:NAMED_IN_A_SKIP])}{more}, which may be {reason}"
+def _failing(modules: list[Module]) -> set[Module]:
+    """Return the modules that have a fault, and those that need one of them or lie in one."""
+    by_name = {module.name: module for module in modules}
+    users = defaultdict(list)
+    for module in modules:
+        parent = by_name.get(module.name.rpartition(".")[0])
+        for used in [parent, *(used for used, edge in module.edges.items() if edge.sure)]:
+            users[used].append(module)
+    failing, pending = set(), [module for module in modules if module.failed]
+    while pending:
+        if (module := pending.pop()) not in failing:
+            failing.add(module)
+            pending += users[module]
+    return failing
 
 
-def _loads(run: Statements) -> Iterator[Load]:
-    sure, possible = _importers(run.main, only_sure=True), _importers(run.main, only_sure=False)
-    for module in run.loaded:
+def _loads(importer: Importer) -> Iterator[Load]:
+    main = importer.stack.main
+    sure, possible = _importers(main, only_sure=True), _importers(main, only_sure=False)
+    for module in importer.loaded:
         if module.kind == "extension" and module.source:
             chain = _chain(module, sure if module in sure else possible)
-            yield Load(module.package, run.finder.recorded_path(module.source), module.name, module in sure, chain)
+            yield Load(module.package, importer.finder.recorded_path(module.source), module.name, module in sure, chain)
 
 
 def _importers(main: Module, *, only_sure: bool) -> dict[Module, Module | None]:
@@ -92,6 +127,6 @@ def _importers(main: Module, *, only_sure: bool) -> dict[Module, Module | None]:
     return importers
 
 
-def _chain(module: Module, importers: Mapping[Module, Module | None]) -> tuple[Frame, ...]:
+def _chain(module: Module, importers: Mapping[Module, Module | None]) -> tuple[ImportFrame, ...]:
     importer = importers.get(module)
     return (*_chain(importer, importers), importer.frame(importer.edges[module].line)) if importer else ()

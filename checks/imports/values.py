@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
-from checks.imports.finder import Source
+from checks.imports.finder import ModuleFile
+from checks.imports.side_effects import Effect
 from checks.imports.summary import ModuleSummary
-from checks.model.imports import Frame, ImportFault
+from checks.model.imports import ImportFault, ImportFrame
 
-Value = Any
+Known = Any
 
 
 class Special(Enum):
@@ -54,7 +55,7 @@ class VersionInfo:
 
 
 @dataclass(eq=False, slots=True)
-class Table:
+class Container:
     """A list, set or dictionary. Its content is None once code that is not followed may have changed it."""
 
     content: Any
@@ -67,7 +68,7 @@ class Scope:
 
     def __init__(self, parent: "Scope | None" = None) -> None:
         self.parent = parent  # of an enclosing function
-        self.values: dict[str, Value] = {}
+        self.values: dict[str, Known] = {}
         self.weak: set[str] = set()  # names that may not be bound
         self.assumed: set[str] = set()  # names whose values hold only if an optional import did not fail
 
@@ -81,11 +82,11 @@ class Edge(NamedTuple):
 class Module:
     name: str
     kind: Literal["python", "extension", "bytecode", "namespace", "unseen"]
-    source: Source | None = None
+    source: ModuleFile | None = None
     folder: str | None = None  # where its submodules are
     summary: ModuleSummary | None = None
     scope: Scope = field(default_factory=Scope)
-    path: Table | None = None  # its first `__path__`
+    path: Container | None = None  # its first `__path__`
     opaque: bool = False  # nothing is known of its names
     open: bool = False  # it may have names beyond those in `scope`
     exposed: bool = False  # other code has had its namespace, and may have added to `__all__`
@@ -94,14 +95,15 @@ class Module:
     stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
     declares_globals: bool = False  # its functions bind some, whose values are therefore never known
     running: bool = False
+    failed: bool = False  # importing it ends in a fault of its own, or in one of a function that it calls
     unseen_before: int = 0  # how many calls had gone unfollowed when it started
 
     @property
     def package(self) -> str:
         return self.source.package if self.source else ""
 
-    def frame(self, line: int) -> Frame:
-        return Frame(self.package, self.name, self.source.path if self.source else "", line)
+    def frame(self, line: int) -> ImportFrame:
+        return ImportFrame(self.package, self.name, self.source.path if self.source else "", line)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,14 +121,14 @@ class Function:
     name: str
     first: int
     last: int  # 0 if calls are not followed
-    effects: list[str]
+    effects: list[Effect]
     closure: Scope | None
     spent: int = 0  # steps, in all its calls
 
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    owner: Value
+    owner: Known
     name: str
 
 
@@ -138,11 +140,11 @@ class Failure(Exception):
 
 
 class Jump(Exception):
-    def __init__(self, kind: str, value: Value = None) -> None:
+    def __init__(self, kind: str, value: Known = None) -> None:
         self.kind, self.value = kind, value  # return, break or continue
 
 
-def merged(first: Value, second: Value) -> Value:
+def merged(first: Known, second: Known) -> Known:
     """Return what is known of a value that is either of two."""
     same = first is second or (type(first) is type(second) and not isinstance(first, tuple) and first == second)
     return first if same else UNKNOWN

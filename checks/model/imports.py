@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
-class Frame(NamedTuple):
+class ImportFrame(NamedTuple):
     """A line of Python, as a traceback would name it."""
 
     package: str
@@ -19,13 +19,13 @@ class Frame(NamedTuple):
 
 
 class FaultKind(StrEnum):
-    NO_MODULE = "no-module"  # nothing provides `module`
+    NO_MODULE = "no-module"  # nothing provides `module`; `detail` is the absent module that it stands in for
     NO_NAME = "no-name"  # `module` lacks `name`
     NO_METADATA = "no-metadata"  # no installed distribution is called `module`
     UNDEFINED = "undefined"  # `module` uses `name`, and never bound it
     SYNTAX = "syntax"  # the cell's Python refuses `module`; `detail` says what
-    RAISES = "raises"  # `module` raises; `detail` is the exception
-    GENERATED_CODE = "generated-code"  # protobuf's runtime refuses `module`; `detail` is the exception
+    RAISES = "raises"  # `module` raises `exception`; `detail` is the message
+    GENERATED_CODE = "generated-code"  # the runtime in `provider` refuses `module`; `detail` says why
     OTHER_PYTHON = "other-python"  # `module` is only there as an extension for another Python or platform: `detail`
 
 
@@ -34,11 +34,13 @@ class ImportFault(NamedTuple):
 
     kind: FaultKind
     root: str  # the module that the user imports
-    chain: tuple[Frame, ...]  # from `root` to the line that fails; empty if `root` itself is not there
+    chain: tuple[ImportFrame, ...]  # from `root` to the line that fails; empty if `root` itself is not there
     module: str
     name: str = ""
     provider: str | None = None  # the package that holds `module` or its parent; "" for the standard library
     detail: str = ""
+    exception: str = ""  # the class that the code raises, if that can be told
+    remedy: str = ""  # a requirement that is known to mend it
 
 
 class Load(NamedTuple):
@@ -48,41 +50,23 @@ class Load(NamedTuple):
     path: str  # as in the package's `Binary.paths`
     module: str
     sure: bool  # importing is sure to get here, and fails if this does not load
-    chain: tuple[Frame, ...]
+    chain: tuple[ImportFrame, ...]
 
 
 @dataclass(frozen=True)
 class ImportTrace:
     roots: tuple[str, ...] = ()  # the modules that were imported
     faults: tuple[ImportFault, ...] = ()
-    undecided: tuple[str, ...] = ()  # what could not be followed, as clauses that can follow "not checked:"
+    unread: tuple[str, ...] = ()  # why some code was not followed, as clauses that can follow "not checked:"
+    doubts: tuple[str, ...] = ()  # modules and dotted names that importing needs, no file holds, and code may make
     loads: tuple[Load, ...] = ()  # in the order of loading
     # By package: what the Python that importing runs spells like a library's file ("libfoo.so.1", "foo.dll", "libfoo").
     library_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The packages in which that Python can load libraries itself (ctypes, cffi) or adds folders to search for DLLs.
     preloaders: frozenset[str] = frozenset()
-    damaged: tuple[str, ...] = ()  # the packages whose archives could not be listed
-
-    def to_json(self) -> list[Any]:
-        preloaders = sorted(self.preloaders)
-        return [self.roots, self.faults, self.undecided, self.loads, self.library_names, preloaders, self.damaged]
-
-    @classmethod
-    def from_json(cls, data: Sequence[Any]) -> "ImportTrace":
-        roots, faults, undecided, loads, library_names, preloaders, damaged = data
-        return cls(
-            tuple(roots),
-            tuple(ImportFault(FaultKind(kind), root, _chain(chain), *rest) for kind, root, chain, *rest in faults),
-            tuple(undecided),
-            tuple(Load(package, path, module, sure, _chain(chain)) for package, path, module, sure, chain in loads),
-            {package: tuple(names) for package, names in library_names.items()},
-            frozenset(preloaders),
-            tuple(damaged),
-        )
-
-
-def _chain(frames: Sequence[Sequence[Any]]) -> tuple[Frame, ...]:
-    return tuple(Frame(*frame) for frame in frames)
+    packages: frozenset[str] = frozenset()  # those of which importing runs any module
+    matched: Mapping[str, bool] = field(default_factory=dict)  # whether each module that a glob matches imports
+    damaged: Mapping[str, str] = field(default_factory=dict)  # by package: why its archive could not be listed
 
 
 class ImportQuery(NamedTuple):
@@ -93,6 +77,9 @@ class ImportQuery(NamedTuple):
     roots: Sequence[str]  # `module`, or `module:name` for `from module import name`
     tracked: Sequence[str]  # with no roots, the packages whose own modules are imported
     complete: bool  # no module can come from a package that is not in the set
+    further_roots: Sequence[str] = ()  # imported after the others, whether those are named or not
+    globs: Sequence[str] = ()  # over dotted names; the modules that they match are imported last
+    project: str | None = None  # the package that is the watched project's source tree
 
 
 class Loss(NamedTuple):

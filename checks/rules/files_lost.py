@@ -2,57 +2,58 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from checks.context.check import Check
+from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.model.build import Build
-from checks.model.finding import Finding, Severity
-from checks.model.imports import Loss
+from checks.model.facts import Losses, Members
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level
+from checks.model.memory import Saved
 from checks.model.wording import listing
 
-CHECK = Check("files-lost")
+CHECK = Check("files-lost", traits=(Trait.STOPS_UPLOAD,))
 
 LASTS = timedelta(days=7)
 MOST_KEPT = 50  # losses of one package
 
 
 class SeenLoss(NamedTuple):
-    loss: Loss
+    """A Loss, with when it was first seen."""
+
+    what: str
+    paths: tuple[str, ...]
+    evidence: str
     day: date
     last_with: str  # the version before it
 
-    def to_json(self) -> list[Any]:
-        return [self.loss.what, list(self.loss.paths), self.loss.evidence, self.day.isoformat(), self.last_with]
 
-    @classmethod
-    def from_json(cls, data: list[Any]) -> "SeenLoss":
-        what, paths, evidence, day, last_with = data
-        return cls(Loss(what, paths, evidence), date.fromisoformat(day), last_with)
+SEEN = Saved("files-lost", dict[str, list[SeenLoss]])  # by package
 
 
 @CHECK.on_install(Level.IMPORTS)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    remembered = context.state.get(CHECK.name, {})
+    remembered = context.recall(SEEN) or {}
     state = {}
     for build in context.tracked:
-        losses = _losses(context, build, [SeenLoss.from_json(row) for row in remembered.get(build.name, ())])
+        losses = _losses(context, build, remembered.get(build.name, []))
         if losses:
-            state[build.name] = [seen.to_json() for seen in losses]
+            state[build.name] = losses
         if current := [seen for seen in losses if context.is_given or context.policy.today < seen.day + LASTS]:
             yield Finding(
                 CHECK.name,
                 Severity.WARNING,
                 build.name,
-                f"{build} lost {listing((seen.loss.what for seen in current), 3)}",
-                tuple(f"{seen.loss.evidence} (last in {seen.last_with})" for seen in current[:10]),
+                f"{build} lost {listing((seen.what for seen in current), 3)}",
+                tuple(f"{seen.evidence} (last in {seen.last_with})" for seen in current[:10]),
                 "Check what the build packs: its package list, package data and manifest. "
                 "If the loss is meant, this ends by itself after a week.",
                 since=min(seen.day for seen in current),
+                causes=tuple(Cause(file=seen.paths[0]) for seen in current[:10]),
             )
     if state or remembered:
-        context.new_state[CHECK.name] = state
+        context.remember(SEEN, state)
 
 
 def _losses(context: InstallContext, build: Build, earlier: list[SeenLoss]) -> list[SeenLoss]:
@@ -60,16 +61,17 @@ def _losses(context: InstallContext, build: Build, earlier: list[SeenLoss]) -> l
     if build.sdist:
         return []
     today = context.policy.today
-    present = context.evidence.members(build).in_site() if earlier else {}
-    losses = {seen.loss.what: seen for seen in earlier if not any(path in present for path in seen.loss.paths)}
-    new: list[Loss] = []
+    present = context.evidence.facts(Members(), build).in_site() if earlier else {}
+    losses = {seen.what: seen for seen in earlier if not any(path in present for path in seen.paths)}
+    shown = set()
     with context.side_read():
         if (previous := context.previous(build)) and not previous.sdist:
-            new = list(context.evidence.losses(previous, build))
-            for loss in new:
-                losses.setdefault(loss.what, SeenLoss(loss, _first_day(build, today), previous.version))
+            for what, paths, evidence in context.evidence.facts(Losses(), previous, build):
+                shown.add(what)
+                losses.setdefault(
+                    what, SeenLoss(what, tuple(paths), evidence, _first_day(build, today), previous.version)
+                )
     # A loss that this build still shows stays on record, so that its week does not start again.
-    shown = {loss.what for loss in new}
     return [seen for what, seen in losses.items() if what in shown or today < seen.day + LASTS][:MOST_KEPT]
 
 

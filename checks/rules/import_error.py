@@ -1,34 +1,117 @@
 """`import-error`: importing meets a module that nothing provides, a name that is not there, or refused syntax."""
 
-import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 
 from checks.context.check import Check, NotChecked
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Severity
-from checks.model.imports import FaultKind, ImportFault
+from checks.model.evidence import BadFile
+from checks.model.finding import Cause, Finding, Severity
+from checks.model.imports import FaultKind, ImportFault, ImportFrame
 from checks.model.level import Level, Skip
+from checks.model.memory import Saved
+from checks.model.wording import listing
 
 CHECK = Check("import-error")
 
 SHOWN = 10  # faults of one package
+NIGHTS = 7  # with a fault that would stop every user, after which we are more likely to have misread it
 
 # Modules that Python or its installers used to bring, and the requirement that still does.
 _NOW_PROVIDED_BY = {"pkg_resources": "setuptools<82", "distutils": "setuptools", "setuptools": "setuptools"}
 
 
+@dataclass(frozen=True)
+class Lasting:
+    faults: tuple[str, ...]  # those that no build of the cell was seen to be free of
+
+
+LASTING = Saved("import-faults", Lasting)
+
+
 @CHECK.on_install(Level.IMPORTS)
 def in_install(context: InstallContext) -> Iterator[Finding | Skip]:
     trace = context.imports.trace
-    if damaged := set(trace.damaged).intersection(context.tracked_names):
-        raise NotChecked(f"the file of {min(damaged)} is damaged: {trace.undecided[0]}")
-    yield from (Skip(Level.IMPORTS, reason) for reason in trace.undecided)
+    if damaged := trace.damaged.keys() & context.tracked_names:
+        raise NotChecked(f"the file of {min(damaged)} is damaged: {trace.damaged[min(damaged)]}")
+    yield from _skips(context)
+    faults = [fault for fault in trace.faults if fault.kind is not FaultKind.OTHER_PYTHON]  # that is an `abi-mismatch`
+    misread, own = _likely_misread(context, faults), _projects_own(context, faults)
+    context.imports.remember()
     by_package: dict[str, list[ImportFault]] = {}
-    for fault in trace.faults:
-        if fault.kind is not FaultKind.OTHER_PYTHON:  # that is an `abi-mismatch`
-            by_package.setdefault(_importer(context, fault), []).append(fault)
-    for package, faults in by_package.items():
-        yield _finding(context, package, faults)
+    for fault in faults:
+        by_package.setdefault(_importer(context, fault), []).append(fault)
+    for package, found in by_package.items():
+        if proven := [fault for fault in found if fault not in (*misread, *own)]:
+            yield _finding(context, package, proven)
+        elif found[0] in own:
+            why = "It fails with the older listed nights too, so no recent change upstream is the cause."
+            yield _as_warning(replace(_finding(context, package, found), failing_imports=()), why)
+        else:
+            why = f"The last {NIGHTS} nights all have this, so it may be a misreading. `smoke` settles that."
+            finding = _finding(context, package, found)
+            yield _as_warning(replace(finding, summary=_summary(context, package, found[0], "fails on paper")), why)
+
+
+def _skips(context: InstallContext) -> Iterator[Skip]:
+    trace = context.imports.trace
+    yield from (Skip(Level.IMPORTS, reason) for reason in (*trace.damaged.values(), *trace.unread[:SHOWN]))
+    if trace.doubts:
+        is_whole = not (trace.damaged or any(map(context.not_at_hand, context.install.builds)))
+        origin = "made at run time" if is_whole else "made at run time, or come from a package that was not read"
+        yield Skip(Level.IMPORTS, f"{listing(trace.doubts, 5)}, which may be {origin}", trace.doubts)
+
+
+def _as_warning(finding: Finding, why: str) -> Finding:
+    return replace(finding, severity=Severity.WARNING, breaks=False, evidence=(*finding.evidence, why))
+
+
+def _key(fault: ImportFault) -> str:
+    return f"{fault.kind} {fault.chain[-1].package if fault.chain else ''} {fault.module} {fault.name}"
+
+
+def _likely_misread(context: InstallContext, faults: Sequence[ImportFault]) -> list[ImportFault]:
+    """Return the faults that involve no dependency, that the last nights all have, and that no build was free of."""
+    known, suspects = context.recall(LASTING), []
+    for fault in faults:
+        parties = {frame.package for frame in fault.chain} | ({fault.provider} if fault.provider else set())
+        is_alone = len(parties) == 1 and parties.issubset(context.tracked_names)
+        if fault.chain and is_alone and (known is None or _key(fault) in known.faults):
+            suspects.append(fault)
+    nights = 1
+    with suppress(BadFile):
+        earlier = list(islice(context.imports.earlier_installs(), NIGHTS - 1)) if suspects else []
+        for install in earlier:
+            if suspects and not any(install.builds[name].sdist for name in context.tracked_names):
+                there = set(map(_key, context.imports.faults_in(install)))
+                suspects, nights = [fault for fault in suspects if _key(fault) in there], nights + 1
+    context.remember(LASTING, Lasting(tuple(map(_key, suspects))))
+    return suspects if nights == NIGHTS else []
+
+
+def _projects_own(context: InstallContext, faults: Sequence[ImportFault]) -> list[ImportFault]:
+    """Return the faults of the watched project's imports that older nights have too.
+
+    It tries the oldest listed night, and those 1, 2, 4, 8… nights back.
+    """
+    project = context.imports.project
+    own = [fault for fault in faults if project and fault.chain and fault.chain[0].package == project.name]
+    earlier = list(context.imports.earlier_installs()) if own else []
+    for back, install in enumerate(earlier, 1):
+        if own and (back.bit_count() == 1 or back == len(earlier)):
+            with suppress(BadFile):
+                there = context.imports.faults_in(install)
+                # An older night may fail sooner on the same line, as when it lacks the whole module.
+                keys, lines = set(map(_key, there)), {_project_line(fault) for fault in there}
+                own = [fault for fault in own if _key(fault) in keys or _project_line(fault) in lines]
+    return own
+
+
+def _project_line(fault: ImportFault) -> ImportFrame | None:
+    """Return the last line of a chain that lies in the package with which it starts."""
+    return next((frame for frame in reversed(fault.chain) if frame.package == fault.chain[0].package), None)
 
 
 def _importer(context: InstallContext, fault: ImportFault) -> str:
@@ -38,7 +121,7 @@ def _importer(context: InstallContext, fault: ImportFault) -> str:
 
 
 def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault]) -> Finding:
-    first, who = faults[0], _named(context, package)
+    first = faults[0]
     evidence = [_place(context, first)]
     if len(first.chain) > 1:
         evidence.append(f"Chain of imports: {' → '.join(dict.fromkeys(frame.module for frame in first.chain))}")
@@ -51,13 +134,29 @@ def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault
         CHECK.name,
         Severity.ERROR,
         package,
-        f"import {first.root} fails: {f'{who} ' if first.chain else ''}{_problem(context, first)}",
+        _summary(context, package, first, "fails"),
         tuple(evidence),
         fix,
         breaks=True,
         remedy=remedy,
         failing_imports=tuple(dict.fromkeys(fault.root for fault in faults)),
+        causes=tuple(_cause(context, fault) for fault in faults[:SHOWN]),
     )
+
+
+def _summary(context: InstallContext, package: str, fault: ImportFault, verb: str) -> str:
+    who = f"{_named(context, package)} " if fault.chain else ""
+    return f"import {fault.root} {verb}: {who}{_problem(context, fault)}"
+
+
+def _cause(context: InstallContext, fault: ImportFault) -> Cause:
+    cause = Cause(fault.module, fault.name or None, provider=fault.provider or None)
+    if not fault.chain:
+        return cause
+    project, place = context.policy.project, fault.chain[-1]
+    if project and project.package and place.package == project.package.name:
+        return cause._replace(file=place.path, line=place.line, in_project=True)
+    return cause._replace(file=place.path, line=place.line)
 
 
 def _named(context: InstallContext, package: str | None) -> str:
@@ -92,7 +191,8 @@ def _problem(context: InstallContext, fault: ImportFault) -> str:
             return f"uses the name {fault.name}, which {fault.module} never defines"
         case FaultKind.SYNTAX:
             return f"has syntax in {fault.module} that Python {context.imports.python} refuses: {fault.detail}"
-    return f"raises in {fault.module}: {fault.detail}"
+    message = f": {fault.detail}" if fault.detail else ""
+    return f"raises {fault.exception or 'an exception'} in {fault.module}{message}"
 
 
 def _left_python(fault: ImportFault) -> bool:
@@ -112,9 +212,8 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
         case FaultKind.NO_METADATA:
             return f"Ask for the name that the package is published under, or declare {missing} as a requirement.", ()
         case FaultKind.GENERATED_CODE:
-            wanted = re.search(r"for protobuf ([\d.]+),", fault.detail)
-            runtime = f"protobuf>={wanted[1]}" if wanted else "protobuf<4"
-            return f"Generate {fault.module} again with a protoc that fits, or require {runtime}.", (runtime,)
+            fix = f"Generate {fault.module} again with a generator that fits, or require {fault.remedy}."
+            return fix, (fault.remedy,)
         case FaultKind.RAISES:
             return f"Declare what {package} checks for in its requirements, or publish no build for these cells.", ()
     if fault.module in _NOW_PROVIDED_BY and not fault.name:

@@ -9,18 +9,14 @@ from dataclasses import replace
 
 from checks.context.check import Check, NotChecked
 from checks.context.install import InstallContext
-from checks.model.evidence import BadFile
-from checks.model.finding import Finding, Severity
+from checks.model.evidence import BadFile, Defect
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.smoke import Outcome, SmokeFailure, Step
 from checks.model.wording import listing
+from checks.rules import import_error, platform_floor
 
 CHECK = Check("smoke-failed")
-
-_ABOUT_OTHER_SYSTEMS = ("platform-floor",)  # a pass on the testing machine says nothing of older ones
-_LOADING_ERROR = re.compile(r"^(ImportError|ModuleNotFoundError|SyntaxError|IndentationError|OSError):", re.MULTILINE)
-_LOADER_NAME = re.compile(r"([\w.+-]+): cannot open shared|undefined symbol: (\w+)|version `([\w.]+)' not found")
-_NOT_INSTALLED = re.compile(r"No module named '(\w+)|No package metadata was found|cannot open shared object file")
 
 
 @CHECK.on_install(Level.SMOKE)
@@ -30,7 +26,7 @@ def by_running(context: InstallContext) -> Iterator[Finding | Skip]:
         name, served = result.wrong_hash
         build = context.install.builds[name]
         hashes = f"Listed: {build.digest}", f"Served: {served}"
-        raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
+        raise BadFile(build, Defect.WRONG_HASH, "does not match its listed hash", *hashes)
     failures = _proven_failures(context)
     reasons = [result.skipped] if result.skipped else []
     reasons += (_not_given(context, failure) or "" for failure in result.failures if failure not in failures)
@@ -49,7 +45,8 @@ def last_word(context: InstallContext, findings: Sequence[Finding]) -> list[Find
     for failure in _proven_failures(context):
         if cause := _explanation(context, failure, reviewed):
             told = f"A smoke test confirms it: {_what_happened(failure)}", *_traceback(failure)
-            reviewed[reviewed.index(cause)] = replace(cause, evidence=(*cause.evidence, *told), breaks=True)
+            confirmed = replace(cause, severity=Severity.ERROR, evidence=(*cause.evidence, *told), breaks=True)
+            reviewed[reviewed.index(cause)] = confirmed
     return reviewed
 
 
@@ -60,9 +57,13 @@ def _proven_failures(context: InstallContext) -> list[SmokeFailure]:
 def _not_given(context: InstallContext, failure: SmokeFailure) -> str | None:
     """Say why a failure does not count, if what it lacks may be in a dependency that `inspect` was not given."""
     absent = list(dict.fromkeys(name for tracked in context.tracked_names for name in context.not_at_hand(tracked)))
-    if not (absent and (lacking := _NOT_INSTALLED.search(failure.text))):
+    is_absent = (
+        (failure.module and not failure.name) or failure.distribution or (failure.library and not failure.symbols)
+    )
+    if not (absent and is_absent):
         return None
-    if any(frame.package and frame.path.startswith(f"{lacking[1]}/") for frame in failure.frames):
+    top = (failure.module or "").partition(".")[0]
+    if any(frame.package and frame.path.startswith(f"{top}/") for frame in failure.frames):
         return None  # a package lacks a module of its own
     return f"{_action(failure)}, which needs what may be in {listing(absent)} (not given)"
 
@@ -72,8 +73,15 @@ def _is_open(context: InstallContext) -> bool:
     return any(found.check == CHECK.name and context.cell.name in found.cells for found in context.memory.open_findings)
 
 
+def _is_claim(finding: Finding) -> bool:
+    """Tell whether a finding says that something fails. The warnings of `import-error` do, and wait for this test."""
+    return finding.severity is Severity.ERROR or (
+        finding.severity is Severity.WARNING and finding.check == import_error.CHECK.name
+    )
+
+
 def _is_disproven(finding: Finding, passed: set[str]) -> bool:
-    claims = finding.severity is Severity.ERROR and finding.check not in _ABOUT_OTHER_SYSTEMS
+    claims = _is_claim(finding) and finding.check != platform_floor.CHECK.name  # that is about older systems
     return claims and bool(finding.failing_imports) and passed.issuperset(finding.failing_imports)
 
 
@@ -83,30 +91,39 @@ def _as_note(finding: Finding) -> Finding:
 
 
 def _explanation(context: InstallContext, failure: SmokeFailure, findings: Sequence[Finding]) -> Finding | None:
-    """Pick the error of another check that is this failure's cause: one that names what the failure names."""
-    loader_names = {name for names in _LOADER_NAME.findall(failure.text) for name in names if name}
-    # The packages that were being imported are named by every finding about them, whatever its cause.
+    """Pick the finding of another check that is this failure's cause: one that names what the failure names."""
+    # The packages that were being imported are in every finding about them, whatever its cause.
     importers = {frame.package for frame in failure.frames if frame.function == "<module>"}
-    names = (_named_packages(context, failure) | set(re.findall(r"'([\w.]+)'", failure.text))) - importers
-    places = {f"{frame.path}, line {frame.line}" for frame in failure.frames[-1:]}
-    is_loading_error = failure.outcome is Outcome.CRASHED or bool(_LOADING_ERROR.search(failure.text))
+    packages = _named_packages(context, failure) - importers
 
     def likelihood(finding: Finding) -> int:
-        text = "\n".join((finding.summary, *finding.evidence))
+        in_loader = any(_is_same_library(cause, failure) for cause in finding.causes)
         if failure.step is not Step.IMPORT or failure.subject not in finding.failing_imports:
-            return 2 * _mentions(text, loader_names)
-        return 3 * _mentions(text, loader_names | names | places) or is_loading_error
+            return 2 * in_loader
+        if in_loader or any(_is_same_place(cause, failure) for cause in finding.causes):
+            return 4
+        names_package = not packages.isdisjoint({finding.package, *(cause.provider for cause in finding.causes)})
+        return 3 * names_package or failure.is_loading
 
-    errors = (found for found in findings if found.severity is Severity.ERROR and found.check != CHECK.name)
-    return max(filter(likelihood, errors), key=likelihood, default=None)
+    claims = (found for found in findings if _is_claim(found) and found.check != CHECK.name)
+    return max(filter(likelihood, claims), key=likelihood, default=None)
+
+
+def _is_same_library(cause: Cause, failure: SmokeFailure) -> bool:
+    if failure.symbols:
+        return not set(failure.symbols).isdisjoint(cause.symbols)
+    return bool(failure.library) and failure.library == cause.library
+
+
+def _is_same_place(cause: Cause, failure: SmokeFailure) -> bool:
+    if (failure.name and failure.name == cause.name) or (cause.module and cause.module == failure.module):
+        return True
+    return failure.place is not None and (failure.place.path, failure.place.line) == (cause.file, cause.line)
 
 
 def _named_packages(context: InstallContext, failure: SmokeFailure) -> set[str]:
+    """Return the packages of the install that the exception's own words name."""
     return context.install.builds.keys() & re.findall(r"[\w-]+", failure.text.lower())
-
-
-def _mentions(text: str, names: set[str]) -> bool:
-    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE) for name in names)
 
 
 def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
@@ -119,10 +136,13 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     others = [str(other) for name, other in install.builds.items() if name in involved and other not in chain]
     beside = [f"Installed beside {listing(others, 6)}"] if others else []
     fix = "Fix the line that fails, or bound the dependency whose change broke it."
-    if failure.outcome is Outcome.HUNG:
+    if failure.outcome is Outcome.REFUSED:
+        fix = "Build the file again, and try to install it before the upload."
+    elif failure.outcome is Outcome.HUNG:
         fix = "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout."
     elif failure.outcome is Outcome.OVER_LIMIT:
         fix = "Find what takes so much. If the memory is needed, raise smoke_memory_gb."
+    file, line = failure.place[:2] if failure.place else (None, None)
     return Finding(
         CHECK.name,
         Severity.ERROR,
@@ -131,11 +151,13 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
         (*_traceback(failure), *required, *beside),
         fix,
         breaks=True,
+        causes=(Cause(failure.module, failure.name, file, line, failure.library, failure.symbols),),
     )
 
 
 def _action(failure: SmokeFailure) -> str:
     return {
+        Step.INSTALL: f"installing {failure.subject}",
         Step.START: "starting Python",
         Step.IMPORT: f"importing {failure.subject}",
         Step.SCRIPT: f"running {failure.subject}",
@@ -146,6 +168,7 @@ def _action(failure: SmokeFailure) -> str:
 def _what_happened(failure: SmokeFailure) -> str:
     first_line = failure.message.partition("\n")[0].strip()
     ending = {
+        Outcome.REFUSED: f"is refused: {first_line[:200]}",
         Outcome.RAISED: f"raises {failure.what}" + (f": {first_line[:120]}" if first_line else ""),
         Outcome.CRASHED: f"crashes with {failure.what}",
         Outcome.EXITED: f"ends the process with {failure.what}",
@@ -160,6 +183,8 @@ def _traceback(failure: SmokeFailure) -> Iterator[str]:
         yield f"{frame.path}, line {frame.line}, in {frame.function}" + (f": {frame.source}" if frame.source else "")
     if failure.outcome is Outcome.RAISED:
         yield from f"{failure.what}: {failure.message}".removesuffix(": ").splitlines()
+    elif failure.outcome is Outcome.REFUSED:
+        yield from failure.message.splitlines()
     yield from (f"Caused by {cause}" for cause in failure.causes)
     printed = failure.output[-3:] if failure.outcome is Outcome.RAISED else failure.output
     yield from (f"Printed: {line}" for line in printed)

@@ -11,7 +11,7 @@ from checks.model.members import MemberList
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.members import MemberReader
-from monitor.binaries.members.tracer import Tracer
+from monitor.binaries.tracer import Tracer
 
 
 class GivenEvidence(InstallEvidence):

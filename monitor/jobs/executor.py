@@ -18,7 +18,7 @@ from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    from monitor.binaries.members.tracer import Tracer
+    from monitor.binaries.tracer import Tracer
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class JobExecutor:
     @property
     def _tracer(self) -> "Tracer":
         """All cells share one, which limits the traces in memory. `cached_property` has no lock from Python 3.12."""
-        from monitor.binaries.members.tracer import Tracer  # a scan that only reads a version file needs none
+        from monitor.binaries.tracer import Tracer  # a scan that only reads a version file needs none
 
         with self._making_tracer:
             self._shared_tracer = self._shared_tracer or Tracer(self.members, self._store)

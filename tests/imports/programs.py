@@ -4,19 +4,18 @@ A line `== path` starts a file. The text before the first is `acme/__init__.py`.
 named after its top-level folder.
 """
 
-import json
 import re
 import subprocess
 import sys
 from collections import defaultdict
 from textwrap import dedent
 
-from checks.imports.finder import Finder
-from checks.imports.state import Target
+from msgspec import msgpack
+
 from checks.imports.summary import FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.imports.trace import trace_imports
+from checks.model.imports import ImportQuery
 from checks.model.members import Member, MemberList
-from checks.model.platform import parse_platform
 from monitor.machine import local_platform, local_python
 
 
@@ -26,16 +25,17 @@ def files_of(program):
 
 
 class TextCode:
-    """Summaries pass through JSON, as those in the cache do."""
+    """Summaries are encoded and decoded, as those in the cache are."""
 
     def __init__(self, files):
         self._files = files
 
     def module(self, source):
-        return ModuleSummary(*json.loads(json.dumps(summarize_module(self.text(source)))))
+        return msgpack.decode(msgpack.encode(summarize_module(self.text(source))), type=ModuleSummary)
 
     def function(self, source, first, last):
-        return FunctionSummary(*json.loads(json.dumps(summarize_function(self.text(source), first, last))))
+        summary = summarize_function(self.text(source), first, last)
+        return msgpack.decode(msgpack.encode(summary), type=FunctionSummary | None)
 
     def text(self, source):
         return self._files[source.path]
@@ -47,13 +47,15 @@ class TextCode:
         return word in self.text(source)
 
 
-def trace(program, roots="acme", *, platform=None, python=None, complete=True, tracked=("acme",)):
+def trace(program, roots="acme", *, platform=None, python=None, complete=True, tracked=("acme",), **more):
     files, packages = files_of(program), defaultdict(dict)
     for path, text in files.items():
         packages[re.split("[-./]", path)[0]][path] = Member(len(text), "")
     lists = {name: MemberList(members) for name, members in packages.items()}
-    target = Target(parse_platform(platform or local_platform()), python or local_python(), {}, complete, tracked)
-    return trace_imports(roots.split(), Finder(lists, target.platform, target.python), TextCode(files), target)
+    query = ImportQuery(
+        platform or local_platform(), python or local_python(), roots.split(), tracked, complete, **more
+    )
+    return trace_imports(query, lists, {}, TextCode(files))
 
 
 def faults(program, roots="acme", **cell):

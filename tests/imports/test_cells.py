@@ -101,4 +101,4 @@ def test_the_table_denies_nothing_that_this_python_has():
 def test_what_a_package_that_was_not_given_may_provide_is_skipped():
     found = trace("import absent\nimport acme.absent", complete=False)
     assert [fault.module for fault in found.faults] == ["acme.absent"]
-    assert "absent" in found.undecided[0] and "not read" in found.undecided[0]
+    assert found.doubts == ("absent",)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from monitor.binaries.members import read_ahead
+from monitor.binaries import summaries as stored
 from monitor.inspect import InspectOptions, inspect_environment, inspect_files
 from monitor.progress import no_progress
 from tests.support.index import make_wheel
@@ -75,8 +75,8 @@ def test_an_editable_install_may_provide_any_module(site, tmp_path):
 
 
 def test_python_with_other_line_ends_is_parsed_once(tmp_path, monkeypatch):
-    parsed, summarize = [], read_ahead.summarize_module
-    monkeypatch.setattr(read_ahead, "summarize_module", lambda text: parsed.append(text) or summarize(text))
+    parsed, summarize = [], stored.summarize_module
+    monkeypatch.setattr(stored, "summarize_module", lambda text: parsed.append(text) or summarize(text))
     for number, source in enumerate(["\nimport absent\n", "\r\nimport absent\r\n"]):
         (folder := tmp_path / str(number)).mkdir()
         [finding] = inspect_files([wheel(folder, "acme", {"acme.py": source})], InspectOptions(), no_progress).findings

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.imports import state
+from checks.imports import stack
 from tests.imports.programs import faults, real_failure, trace
 
 
@@ -31,16 +31,16 @@ def test_what_follows_endless_or_growing_code_is_still_judged(program):
 
 
 def test_too_many_steps_are_a_skip(monkeypatch):
-    monkeypatch.setattr(state, "MOST_STEPS", 1000)
+    monkeypatch.setattr(stack, "MOST_STEPS", 1000)
     loops = "".join(f"{' ' * depth}for n in (1, 2, 3, 4):\n" for depth in range(9))
     found = trace(f"{loops}{' ' * 9}n\nimport absent")
-    assert not found.faults and found.undecided == ("importing acme runs more Python than is followed",)
+    assert not found.faults and found.unread == ("importing acme runs more Python than is followed",)
 
 
 def test_comprehensions_count_as_steps(monkeypatch):
-    monkeypatch.setattr(state, "MOST_STEPS", 1000)
+    monkeypatch.setattr(stack, "MOST_STEPS", 1000)
     loops = " ".join("for n in (1, 2, 3, 4)" for _ in range(30))
-    assert trace(f"[n {loops} if False]").undecided == ("importing acme runs more Python than is followed",)
+    assert trace(f"[n {loops} if False]").unread == ("importing acme runs more Python than is followed",)
 
 
 def test_every_fault_of_a_module_is_found_once():

@@ -34,7 +34,7 @@ def test_a_night_that_left_a_package_out_is_broken_and_the_one_before_is_the_las
         ("import winreg", "is not in Python 3.12 on linux", "only on the systems that have it"),
         ("sys.path", "uses the name sys", "Import or define sys"),
         ("print 'x'", "Python 3.12 refuses", "Mend the line"),
-        ("raise RuntimeError('no build')", "raises in acme: RuntimeError: no build", "Declare what acme checks for"),
+        ("raise RuntimeError('no build')", "raises RuntimeError in acme: no build", "Declare what acme checks for"),
         ("from importlib import metadata\nmetadata.version('acme-dev')", "version of acme-dev", "published under"),
     ],
 )

@@ -5,19 +5,19 @@ from types import SimpleNamespace
 import pytest
 
 from checks.model.build import Install
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.smoke import Frame, Outcome, SmokeFailure, SmokeResult, Step
 from checks.rules.smoke_failed import by_running, last_word
 
 FRAMES = (Frame("acme/__init__.py", 3, "<module>", "", "acme"),)
 
 
-def claim(check, summary, imports=("acme",), severity=Severity.ERROR):
-    return Finding(check, severity, "acme", summary, breaks=True, failing_imports=imports)
+def claim(check, summary, imports=("acme",), severity=Severity.ERROR, **cause):
+    return Finding(check, severity, "acme", summary, breaks=True, failing_imports=imports, causes=(Cause(**cause),))
 
 
-def raised(what, message, step=Step.IMPORT):
-    return SmokeFailure(step, "acme", Outcome.RAISED, what, message, FRAMES, package="acme")
+def raised(what, message, step=Step.IMPORT, **values):
+    return SmokeFailure(step, "acme", Outcome.RAISED, what, message, FRAMES, package="acme", **values)
 
 
 def judged(result, *findings):
@@ -28,15 +28,17 @@ def judged(result, *findings):
     return last_word(context, [*findings, *by_running(context)])
 
 
-NO_MODULE = claim("import-error", "acme imports mempool, which nothing provides")
-NO_LIBRARY = claim("missing-library", "acme needs libfast.so.2", imports=())
-OLD_NUMPY = claim("abi-mismatch", "acme was built for NumPy 1")
+NO_MODULE = claim("import-error", "acme imports mempool, which nothing provides", module="mempool")
+UNCONFIRMED = claim("import-error", "acme may lack mempool", severity=Severity.WARNING, module="mempool")
+NO_LIBRARY = claim("missing-library", "acme needs libfast.so.2", imports=(), library="libfast.so.2")
+OLD_NUMPY = claim("abi-mismatch", "acme was built for NumPy 1", provider="numpy")
 
 
 @pytest.mark.parametrize(
     ("finding", "severity"),
     [
         (NO_MODULE, Severity.INFO),
+        (UNCONFIRMED, Severity.INFO),
         (claim("import-error", "another import fails", ("acme.extra",)), Severity.ERROR),
         (NO_LIBRARY, Severity.ERROR),  # it is loaded later, on first use
         (claim("platform-floor", "acme needs a newer glibc than its tag says"), Severity.ERROR),
@@ -51,16 +53,36 @@ def test_a_pass_disproves_only_a_claim_that_the_same_import_fails(finding, sever
 @pytest.mark.parametrize(
     ("failure", "cause"),
     [
-        (raised("ModuleNotFoundError", "No module named 'mempool'"), NO_MODULE),
+        (raised("ModuleNotFoundError", "No module named 'mempool'", module="mempool", is_loading=True), NO_MODULE),
         (raised("ValueError", "numpy.dtype size changed"), OLD_NUMPY),
-        (raised("ImportError", "libfast.so.2: cannot open shared object file"), NO_LIBRARY),
-        (raised("OSError", "libfast.so.2: cannot open shared object file", Step.SCRIPT), NO_LIBRARY),
+        (
+            raised(
+                "ImportError", "libfast.so.2: cannot open shared object file", library="libfast.so.2", is_loading=True
+            ),
+            NO_LIBRARY,
+        ),
+        (
+            raised("OSError", "libfast.so.2: cannot open shared object file", Step.SCRIPT, library="libfast.so.2"),
+            NO_LIBRARY,
+        ),
     ],
 )
 def test_a_traceback_joins_the_finding_that_explains_it(failure, cause):
     findings = judged(SmokeResult(failures=(failure,)), OLD_NUMPY, NO_MODULE, NO_LIBRARY)
     assert [finding.check for finding in findings if failure.what in str(finding.evidence)] == [cause.check]
     assert len(findings) == 3
+
+
+def test_a_failure_makes_an_error_of_the_warning_that_it_confirms():
+    failure = raised("ModuleNotFoundError", "No module named 'mempool'", module="mempool")
+    [finding] = judged(SmokeResult(failures=(failure,)), UNCONFIRMED)
+    assert (finding.check, finding.severity, finding.breaks) == ("import-error", Severity.ERROR, True)
+
+
+def test_a_file_that_the_installer_refuses_is_the_builds_fault():
+    failure = SmokeFailure(Step.INSTALL, "acme-1.whl", Outcome.REFUSED, "", "unknown folder", package="acme")
+    [finding] = judged(SmokeResult(failures=(failure,)))
+    assert finding.summary.endswith("installing acme-1.whl is refused: unknown folder")
 
 
 def test_a_failure_with_another_cause_is_a_finding_of_its_own():

@@ -9,19 +9,15 @@ from packaging.version import Version
 
 from checks.context.install import InstallContext
 from checks.engine.install import check_install
-from checks.imports.finder import Finder
-from checks.imports.roots import user_modules
-from checks.imports.state import Target
-from checks.imports.summary import FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.imports.trace import trace_imports
 from checks.model.binary import Binary, Exports, GpuCode, Import, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.level import Level
 from checks.model.members import Member, MemberList
-from checks.model.platform import parse_platform
 from checks.model.policy import Policy
 from tests.binaries.channel import Needs
+from tests.imports.programs import TextCode
 
 LINUX, MACOS, WINDOWS = (Cell("cpu", name, "3.12") for name in ("linux-x86_64", "macos-arm64", "windows-x86_64"))
 TAGS = {LINUX: "manylinux_2_28_x86_64", MACOS: "macosx_11_0_arm64", WINDOWS: "win_amd64"}
@@ -76,26 +72,6 @@ def nightly(day, members, requires=(), **options):
     return package("app", members, requires, version=f"1.dev202506{day:02}", **options)
 
 
-class Code:
-    def __init__(self, files):
-        self._files = files
-
-    def text(self, source):
-        return str(self._files[source.package][source.path])
-
-    def module(self, source):
-        return ModuleSummary(*json.loads(json.dumps(summarize_module(self.text(source)))))
-
-    def function(self, source, first, last):
-        return FunctionSummary(*json.loads(json.dumps(summarize_function(self.text(source), first, last))))
-
-    def size(self, source):
-        return len(self.text(source))
-
-    def holds(self, source, word):
-        return word in self.text(source)
-
-
 class Evidence:
     def __init__(self):
         self.read = []
@@ -104,13 +80,15 @@ class Evidence:
         self.read += subjects
         return [build.native[0] for build in (*subjects, *others)]
 
+    def facts(self, request, *builds):
+        return self.imports(builds, request.query) if hasattr(request, "query") else self.losses(*builds)
+
     def imports(self, builds, query):
         files = {build.name: build.native[1] for build in builds}
         lists = {name: MemberList(dict.fromkeys(members, Member(1, ""))) for name, members in files.items()}
-        roots = query.roots or [root for name in query.tracked for root in user_modules(name, files)]
         versions = {build.name: build.version for build in builds}
-        target = Target(parse_platform(query.platform), query.python, versions, query.complete, query.tracked)
-        return trace_imports(roots, Finder(lists, target.platform, target.python), Code(files), target)
+        texts = {path: str(text) for members in files.values() for path, text in members.items()}
+        return trace_imports(query, lists, versions, TextCode(texts))
 
     def losses(self, before, after):
         return []

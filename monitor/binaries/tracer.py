@@ -6,37 +6,34 @@ import json
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from isal import isal_zlib
+from msgspec import msgpack
 
-from checks.imports.finder import Finder
 from checks.imports.losses import find_losses
-from checks.imports.roots import user_modules
-from checks.imports.state import Target
 from checks.imports.summary import VERSION
 from checks.imports.trace import trace_imports
 from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.platform import parse_platform
+from checks.model.members import MemberList
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import installed
-from monitor.binaries.members.code import InstallCode, Summaries
-from monitor.binaries.members.read_ahead import ReadAhead
 from monitor.binaries.members.reader import MemberReader, decode_source
-from monitor.binaries.members.reuse import LastTrace
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import FactStore
+from monitor.binaries.summaries import InstallCode, Summaries
 
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
 # New objects between two collections. At Python's 700, syntax trees set off a full one for every few modules.
 COLLECTION_THRESHOLD = 100_000
 TRACES_AT_ONCE = 2  # one lists its files while the other is followed; more would only take more memory
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
+
+_Traced = TypeVar("_Traced")
 
 
 class Tracer:
@@ -51,20 +48,24 @@ class Tracer:
         gc.set_threshold(max(gc.get_threshold()[0], COLLECTION_THRESHOLD))
 
     def known_trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace | None:
-        stored = self._stored(_key(files, query))
-        return None if stored is None else ImportTrace.from_json(stored)
+        return self._stored(_key(files, query), ImportTrace)
 
     def trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace:
-        return ImportTrace.from_json(self._answer(files, query, lambda: self._trace(files, query)))
+        return self._answer(files, query, ImportTrace, lambda: self._trace(files, query))
 
     def known_losses(self, before: PackageFile, after: PackageFile) -> list[Loss] | None:
-        stored = self._stored(_key([before, after], "losses"))
-        return None if stored is None else [Loss(*loss) for loss in stored]
+        return self._stored(_key([before, after], "losses"), list[Loss])
 
     def losses(self, before: PackageFile, after: PackageFile) -> list[Loss]:
-        return [Loss(*loss) for loss in self._answer([before, after], "losses", lambda: self._losses(before, after))]
+        return self._answer([before, after], "losses", list[Loss], lambda: self._losses(before, after))
 
-    def _answer(self, files: Sequence[PackageFile], question: object, read: Callable[[], tuple[Any, bool]]) -> Any:
+    def _answer(
+        self,
+        files: Sequence[PackageFile],
+        question: object,
+        shape: type[_Traced],
+        read: Callable[[], tuple[_Traced, bool]],
+    ) -> _Traced:
         """Keep an answer that met damage for this hour only, since the host may repair the file under the same hash.
 
         What is installed can change at any time, so nothing is kept of it.
@@ -72,48 +73,34 @@ class Tracer:
         if any(file.is_installed for file in files):
             return read()[0]
         key = _key(files, question)
-        if (answer := self._stored(key)) is None:
+        if (answer := self._stored(key, shape)) is None:
             answer, met_damage = read()
-            self._store.put(_this_hour(key) if met_damage else key, isal_zlib.compress(json.dumps(answer).encode()))
+            self._store.put(_this_hour(key) if met_damage else key, isal_zlib.compress(msgpack.encode(answer)))
         return answer
 
-    def _stored(self, key: str) -> Any:
+    def _stored(self, key: str, shape: type[_Traced]) -> _Traced | None:
         stored = self._store.get(key) or self._store.get(_this_hour(key))
-        return json.loads(isal_zlib.decompress(stored)) if stored else None
+        return msgpack.decode(isal_zlib.decompress(stored), type=shape) if stored else None
 
-    def _trace(self, files: Sequence[PackageFile], query: ImportQuery) -> tuple[Any, bool]:
+    def _trace(self, files: Sequence[PackageFile], query: ImportQuery) -> tuple[ImportTrace, bool]:
         with self._turns:
             by_name = {file.name: file for file in files}
             lists = dict(zip(by_name, self._reader.members_of_all(by_name.values()), strict=True))
             damage = {name: f"{by_name[name].file} {found.problem}" for name, found in lists.items() if found.problem}
             complete = query.complete and not damage
-            if record := next((file for file in files if file.is_installed), None):
-                site = installed.site_in_use(lists.values(), Path(record.location))
-                lists = {name: members for name, members in lists.items() if members.site == site}
-                lists[UNLISTED] = installed.unlisted_members(site, lists.values())
-                by_name[UNLISTED] = replace(record, name=UNLISTED)
+            if records := {name: lists.pop(name) for name, file in by_name.items() if file.is_installed}:
+                by_name[UNLISTED] = record = replace(by_name[next(iter(records))], name=UNLISTED)
+                site = installed.site_in_use(records.values(), Path(record.location))
+                records = {name: members for name, members in records.items() if members.site == site}
+                lists = {**records, UNLISTED: _unlisted(site, files, records), **lists}
                 complete = complete and not installed.sees_system_packages(site)
-            paths = {name: members.in_site() for name, members in lists.items()}
-            roots = query.roots or [
-                root for name in query.tracked if name in paths for root in user_modules(name, paths)
-            ]
+            code = InstallCode(by_name, lists, self._reader, self._summaries)
             versions = {file.name: file.version for file in files}
-            target = Target(parse_platform(query.platform), query.python, versions, complete, query.tracked)
-            new_code = partial(InstallCode, by_name, lists, self._reader, self._summaries)
-            finder, roots = Finder(lists, target.platform, target.python), list(dict.fromkeys(roots))
-            key = None if record or damage else _key([], [query, roots, finder.fingerprint()])
-            last = LastTrace.decode(stored) if key and (stored := self._store.get(key)) else None
-            if last and last.holds_for(new_code(), finder, versions):
-                return last.trace, False
-            with self._following, closing(ReadAhead(finder, new_code)) as read_ahead:
-                code = new_code(read_ahead.summarize, read_ahead.after)
-                trace = _with_room_for_frames(partial(trace_imports, roots, finder, code, target))
-            if key and not code.met_damage:
-                self._store.put(key, LastTrace.of(trace, code, finder, versions).encode())
-        trace = replace(trace, undecided=(*damage.values(), *trace.undecided), damaged=tuple(damage))
-        return trace.to_json(), bool(damage) or code.met_damage
+            with self._following:  # two at once would summarise the same modules, and share one core
+                trace = trace_imports(query._replace(complete=complete), lists, versions, code)
+        return replace(trace, damaged=damage), bool(damage) or code.met_damage
 
-    def _losses(self, before: PackageFile, after: PackageFile) -> tuple[Any, bool]:
+    def _losses(self, before: PackageFile, after: PackageFile) -> tuple[list[Loss], bool]:
         old, new = self._reader.members_of_all([before, after])
         if old.problem or new.problem:
             return [], True
@@ -126,15 +113,18 @@ class Tracer:
         return find_losses(old.in_site(), new.in_site(), sources), False
 
 
-def _with_room_for_frames(follow: Callable[[], ImportTrace]) -> ImportTrace:
-    """CPython keeps frames in blocks of 16 KiB, and maps and unmaps one each time that a call crosses an edge.
-
-    That adds a fifth to a trace. This function claims a large frame, whose block has room for all that it calls.
-    """
-    return follow()
-
-
-_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=1 << 17)
+def _unlisted(site: str, files: Sequence[PackageFile], lists: dict[str, MemberList]) -> MemberList:
+    """List the files of site-packages that no record names, not even that of a package which `files` leave out."""
+    given = {Path(file.location).name for file in files if file.is_installed}
+    records = [
+        *Path(site).glob("*.dist-info"),
+        *(path for root in Path(site).parents[:3] for path in root.glob("conda-meta/*.json")),
+    ]
+    left_out = []
+    for record in records:
+        with suppress(InvalidArchive):
+            left_out += [] if record.name in given else [installed.read_members(record)]
+    return installed.unlisted_members(site, [*lists.values(), *left_out])
 
 
 def _key(files: Sequence[PackageFile], question: object) -> str:

@@ -1,0 +1,199 @@
+"""What code that was not followed may have done. A module or name is only called absent if none of it could apply."""
+
+from types import NoneType
+
+from checks.imports.code import ImportTarget
+from checks.imports.finder import ModuleFinder
+from checks.imports.side_effects import EffectKind
+from checks.imports.stack import CallStack
+from checks.imports.values import (
+    SOME_MODULE,
+    UNKNOWN,
+    Container,
+    Function,
+    Globals,
+    Known,
+    Method,
+    Module,
+    ModuleName,
+    Prefix,
+    Scope,
+    Special,
+    Standard,
+)
+
+IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
+
+_UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Function, Prefix})
+
+
+class Doubt:
+    def __init__(
+        self, stack: CallStack, modules: dict[str, Module | Standard], finder: ModuleFinder, target: ImportTarget
+    ) -> None:
+        self._stack, self._modules, self._finder, self._target = stack, modules, finder, target
+        self.unread: dict[str, None] = {}  # why some code was not followed
+        self.trusted: dict[str, None] = {}  # modules and names that no file holds, and that may be made at run time
+        self.unseen = 0  # calls that were not followed
+        self.assigned: set[str] = set()  # attributes that code has set on something that may be a module
+        self.patched: set[str] = set()  # standard modules that may have gained any name
+        self.set_variables: set[str] = set()  # of the process's environment
+        self.path_extenders: set[str] = set()  # top-level packages that added to the search path
+        self.path_leaves_install = False
+        self.supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
+        self._path_prependers: set[str] = set()  # the extenders that may have added to its front
+        self._suppliers: set[tuple[Module, Module]] = set()  # each with its importer
+        self._applied: set[tuple[Function, Module, bool]] = set()
+
+    @property
+    def sees_everything(self) -> bool:
+        """Whether all that Python could import is in the files at hand."""
+        return self._target.complete and not self.path_leaves_install
+
+    def trust(self, name: str) -> None:
+        """Note a module or name that importing needs, and that was given the benefit of the doubt."""
+        if not self._stack.uncertain:
+            self.trusted[name] = None
+
+    def open(self, module: Module, *, exposed: bool = False) -> None:
+        """Note that a module has been given names that cannot be told. They may have replaced its constants."""
+        if not module.open:
+            forget_constants(module.scope)
+        module.open = True
+        module.exposed |= exposed
+
+    def open_any(self, owner: Known) -> None:
+        """Note that names which cannot be told were set on something that may be a module."""
+        if isinstance(owner, Module):
+            self.open(owner, exposed=True)
+        elif isinstance(owner, Standard):
+            self.patched.add(owner.name)
+        elif owner is SOME_MODULE:  # the one that is being imported, or a package that it lies in
+            name = self._stack.frame.owner.name
+            while name:
+                if isinstance(module := self._modules.get(name), Module):
+                    self.open(module, exposed=True)
+                name = name.rpartition(".")[0]
+
+    def forget(self, *values: Known) -> None:
+        """Give up on values that are still in reach of the code, though no longer under a name that tells them."""
+        for value in values:
+            kind = type(value)
+            if kind is Container or kind is Globals or (kind is Standard and value.name in IMPORT_SYSTEM):
+                self.escape(value)
+
+    def escape(self, value: Known) -> None:
+        """Allow for whatever code that is not followed could do with a value."""
+        if type(value) in _UNCHANGEABLE:
+            return
+        frame = self._stack.frame
+        match value:
+            case Standard():
+                if value.name in ("sys.modules", "sys.meta_path", "sys.path_hooks"):
+                    self.add_supplier(frame.module)
+                elif value.name == "sys.path":
+                    self.extend_path(frame.module, at_end=False)
+            case Container(content=content) if content is not None:
+                value.content = None
+                for item in content.values() if isinstance(content, dict) else content:
+                    self.escape(item)
+            case tuple():
+                for item in value[:100]:
+                    self.escape(() if isinstance(item, tuple) else item)
+            case Globals():
+                self.open(value.module, exposed=True)
+            case ModuleName() if isinstance(module := self._modules.get(value), Module):
+                self.open(module, exposed=True)
+            case Module() if value.package == frame.owner.package:
+                self.open(value, exposed=True)
+            case Method(owner=Container() | Globals() as owner):
+                self.escape(owner)
+
+    def apply_effects(self, function: Function, *, is_mentioned: bool = True) -> None:
+        """Take it that a function has been called: by this module if it mentions it, else perhaps by any."""
+        owner, home = self._stack.frame.owner, function.module
+        if (function, owner, is_mentioned) in self._applied:
+            return
+        self._applied.add((function, owner, is_mentioned))
+        for kind, name in function.effects:
+            match kind:
+                case EffectKind.OPENS_OWN:
+                    self.open(home)
+                case EffectKind.OPENS_CALLER if is_mentioned:
+                    self.open(owner, exposed=True)
+                case EffectKind.OPENS_GLOBAL:
+                    held: Known = home
+                    for part in name.split("."):
+                        held = held.scope.values.get(part) if isinstance(held, Module) else None
+                    self.open_any(held)
+                case EffectKind.REGISTERS if name:
+                    self.supplied.add(f"{name}.")
+                case EffectKind.REGISTERS | EffectKind.ADDS_FINDER:
+                    self.add_supplier(home)
+                case EffectKind.EXTENDS_PATH:
+                    self.extend_path(home, at_end=False)
+
+    def extend_path(self, module: Module, *, at_end: bool) -> None:
+        """Note that a module's code has added a folder to `sys.path`: one of its own, or of its importer's."""
+        tops = {party.name.partition(".")[0] for party in (module, self._stack.frame.owner)}
+        self.path_extenders |= tops
+        self._path_prependers |= set() if at_end else tops
+
+    def add_supplier(self, module: Module) -> None:
+        """Note that a module has a finder, or adds modules to `sys.modules` whose names cannot be told."""
+        self._suppliers.add((module, self._stack.frame.owner))
+
+    def may_be_hidden(self, name: str) -> bool:
+        """Tell whether a vendored copy of a module could be found before the installed one."""
+        finder = self._finder
+        return bool(self._path_prependers) and any(
+            folder.partition("/")[0] in self._path_prependers and ("/" in folder or not finder.is_package(folder))
+            for folder in finder.other_places(name)
+        )
+
+    def may_exist(self, name: str, parent: Module | Standard | None) -> bool:
+        """Tell whether a module that is not where Python looks first could be imported all the same."""
+        finder = self._finder
+        if self._is_supplied(name) or self._may_be_vendored(name):
+            return True
+        if not isinstance(parent, Module):
+            return parent is None and (not self.sees_everything or any(map(finder.has_archives, self.path_extenders)))
+        if parent.opaque or (parent.kind == "namespace" and not self.sees_everything):
+            return True
+        path = parent.scope.values.get("__path__")
+        has_other_folders = path is not parent.path or (parent.path and parent.path.content != [UNKNOWN])
+        if has_other_folders and parent.folder:
+            return not self.sees_everything or bool(finder.other_places(name.rpartition(".")[2]))
+        return False
+
+    def _may_be_vendored(self, name: str) -> bool:
+        """Tell whether a folder that was added to the search path could hold a module."""
+        return bool(self.path_extenders) and any(
+            folder.partition("/")[0] in self.path_extenders
+            or "__main__" in self.path_extenders
+            or not self._finder.is_package(folder)
+            for folder in self._finder.other_places(name)
+        )
+
+    def _is_supplied(self, name: str) -> bool:
+        """Take it that a supplier serves its own package, its importer's, and any module that they quote."""
+        if f"{name}.".startswith(tuple(self.supplied)):
+            return True
+        top = name.partition(".")[0]
+        for module, importer in self._suppliers:
+            if module.folder is None and "__path__" in module.scope.values:  # it poses as a package, as six does
+                is_ignored = module.summary and module.summary.legacy_finder and self._target.minor >= 12
+                if name.startswith(f"{module.name}.") and not is_ignored:
+                    return True
+            elif any(
+                top == party.name.partition(".")[0] or (party.summary and top in party.summary.quoted)
+                for party in (module, importer)
+            ):
+                return True
+        return False
+
+
+def forget_constants(scope: Scope) -> None:
+    for name, value in scope.values.items():
+        if (value is None or isinstance(value, int | str | tuple)) and not name.startswith("__"):
+            scope.values[name] = UNKNOWN

@@ -1,0 +1,324 @@
+"""Evaluating expressions, and assigning to them."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from types import NoneType
+from typing import Any
+
+from packaging.version import Version
+
+from checks.imports import operations, steps
+from checks.imports.bindings import Bindings
+from checks.imports.calls import Calls
+from checks.imports.importer import Importer
+from checks.imports.names import Namespaces
+from checks.imports.operations import is_key, items_of, truth
+from checks.imports.steps import Expression
+from checks.imports.values import (
+    ABSENT,
+    UNKNOWN,
+    Container,
+    Failure,
+    Globals,
+    Known,
+    Method,
+    Module,
+    Prefix,
+    Scope,
+    Standard,
+    VersionInfo,
+    merged,
+)
+
+MOST_ITERATIONS = 2000  # of a loop that is run item by item
+
+_MODULES = Standard("sys.modules")
+
+
+class Evaluator:
+    """Each method may raise Failure."""
+
+    def __init__(self, importer: Importer, bindings: Bindings, names: Namespaces) -> None:
+        self._importer, self._bindings, self._names = importer, bindings, names
+        self._stack, self._doubt = importer.stack, importer.doubt
+        self._calls = Calls(importer, bindings, names)
+
+    def evaluate(self, node: Expression) -> Known:
+        return _EVALUATORS[type(node)](self, node)
+
+    def evaluate_maybe(self, node: Expression) -> Known:
+        results = [UNKNOWN]
+        self._stack.maybe(lambda: results.append(self.evaluate(node)))
+        return results[-1]
+
+    def assign(self, target: Expression, value: Known) -> None:
+        match target:
+            case steps.Identifier():
+                self._bindings.bind(target.name, value)
+            case steps.Attribute():
+                self._bindings.set_attribute(self.evaluate(target.owner), target.name, value)
+            case steps.Subscript():
+                self._set_item(self.evaluate(target.whole), self.evaluate(target.index), value)
+            case steps.Display(items=parts):
+                items = items_of(value)
+                if items is None or len(items) != len(parts) or steps.Starred in map(type, parts):
+                    self._doubt.forget(value)
+                    items = [UNKNOWN] * len(parts)
+                for part, item in zip(parts, items, strict=True):
+                    self.assign(part, item)
+            case steps.Starred():
+                self.assign(target.value, UNKNOWN)
+
+    def augment(self, target: Expression, operator: str, source: Expression) -> None:
+        before, operand = self.evaluate(target), self.evaluate(source)
+        if isinstance(before, Container):
+            self._calls.call(Method(before, "extend" if operator == "Add" else operator), [operand], {}, "")
+        else:
+            self._doubt.forget(before)
+            self.assign(target, operations.binary(operator, before, operand))
+
+    def _set_item(self, whole: Known, index: Known, value: Known) -> None:
+        if isinstance(whole, Globals):
+            self._bindings.bind_global(whole.module, index, value)
+        elif whole == Standard("os.environ") and isinstance(index, str):
+            self._doubt.set_variables.add(index)
+        elif whole == _MODULES:
+            self._importer.register(index, value)
+        elif isinstance(whole, Standard) and whole.name in ("builtins", "builtins.__dict__"):
+            self._bindings.set_attribute(Standard("builtins"), index, value)
+        elif (
+            isinstance(whole, Container)
+            and isinstance(whole.content, dict)
+            and is_key(index)
+            and not self._stack.frame.optional
+        ):
+            whole.content[index] = value
+        else:
+            self._doubt.forget(whole, value)
+
+    def _constant(self, node: steps.Constant) -> Known:
+        return node.value
+
+    def _constants(self, node: steps.Constants) -> Known:
+        return _enclosed(node.brackets, node.values)
+
+    def _identifier(self, node: steps.Identifier) -> Known:
+        name, frame = node.name, self._stack.frame
+        scope: Scope | None = frame.scope
+        if scope is not frame.module.scope:
+            if name in frame.outer_names:
+                return UNKNOWN
+            while scope:
+                if name in scope.values:
+                    return self._bindings.read(scope, name, is_local=True)
+                scope = scope.parent
+        scope = frame.module.scope
+        return (
+            self._bindings.read(scope, name) if name in scope.values else self._names.unbound_global(frame.module, name)
+        )
+
+    def _attribute(self, node: steps.Attribute) -> Known:
+        owner, name = self.evaluate(node.owner), node.name
+        if type(owner) is Module or type(owner) is Standard:
+            self._stack.frame.line = node.line
+            return self._names.attribute(owner, name)
+        if name in ("f_globals", "f_locals"):
+            return Globals(self._stack.frame.owner) if self._stack.frame.function is None else UNKNOWN
+        if owner is UNKNOWN:
+            return UNKNOWN
+        if owner is None and type(node.owner) is steps.Identifier and not name.startswith("__"):
+            if fault := self._stack.frame.module.stand_ins.get(node.owner.name):
+                self._stack.fail("AttributeError", fault)
+            return UNKNOWN
+        if isinstance(owner, str | Prefix | Container | Globals):
+            return Method(owner, name)
+        if isinstance(owner, VersionInfo):
+            return {"major": 3, "minor": owner.minor}.get(name, UNKNOWN)
+        if isinstance(owner, Version) and name in ("major", "minor", "micro", "release", "base_version"):
+            return getattr(owner, name)
+        return UNKNOWN
+
+    def _call(self, node: steps.Call) -> Known:
+        callee = self.evaluate(node.callee)
+        arguments = self._items(node.arguments) if node.arguments else []
+        named = {name: self.evaluate(part) for name, part in node.named.items()} if node.named else {}
+        if ABSENT in arguments:  # a starred argument of unknown length
+            self._doubt.escape(callee)
+            callee = UNKNOWN
+        return self._calls.call(callee, arguments, named, getattr(node.callee, "name", ""))
+
+    def _items(self, nodes: list[Expression]) -> list[Known]:
+        """Evaluate a list of expressions. ABSENT stands for any number of unknown items."""
+        items: list[Known] = []
+        for node in nodes:
+            if type(node) is steps.Starred:
+                spread = items_of(self.evaluate(node.value))
+                items += [ABSENT] if spread is None or len(items) > operations.LONGEST else spread
+            else:
+                items.append(_EVALUATORS[type(node)](self, node))
+        return items
+
+    def _display(self, node: steps.Display) -> Known:
+        items = self._items(node.items)
+        if ABSENT in items or (node.brackets == "set" and not all(map(is_key, items))):
+            return self._unknown(items)
+        return _enclosed(node.brackets, items)
+
+    def _dict(self, node: steps.DictDisplay) -> Known:
+        keys, values = [self.evaluate(key) for key in node.keys], [self.evaluate(value) for value in node.values]
+        return Container(dict(zip(keys, values, strict=True))) if all(map(is_key, keys)) else self._unknown(values)
+
+    def _unknown(self, parts: list[Known]) -> Known:
+        self._doubt.forget(*parts)
+        return UNKNOWN
+
+    def _subscript(self, node: steps.Subscript) -> Known:
+        whole, index = self.evaluate(node.whole), self.evaluate(node.index)
+        if whole is UNKNOWN:
+            return UNKNOWN
+        if whole == _MODULES:
+            return self._importer.registered(index, sure=True)
+        if isinstance(whole, Container) and isinstance(whole.content, dict):
+            if not (whole.content and is_key(index)):
+                return self._unknown([item for item in whole.content.values() if isinstance(item, Container)])
+            if index not in whole.content and self._stack.uncertain:
+                raise Failure("KeyError", None)
+            return whole.content.get(index, UNKNOWN)
+        return operations.subscript(whole, index)
+
+    def _slice(self, node: steps.Slice) -> Known:
+        parts = [self.evaluate(part) for part in node.bounds]
+        return slice(*parts) if all(part is None or isinstance(part, int) for part in parts) else UNKNOWN
+
+    def _operation(self, node: steps.Operation) -> Known:
+        return operations.binary(node.operator, self.evaluate(node.left), self.evaluate(node.right))
+
+    def _not(self, node: steps.Not) -> Known:
+        holds = truth(self.evaluate(node.operand))
+        return UNKNOWN if holds is None else not holds
+
+    def _logic(self, node: steps.Logic) -> Known:
+        is_and, parts, value = node.is_and, node.parts, UNKNOWN
+        for position, part in enumerate(parts):
+            value = self.evaluate(part)
+            holds = truth(value)
+            if holds is None and position < len(parts) - 1:
+                rest = self.evaluate_maybe(steps.Logic(is_and, parts[position + 1 :]))
+                self._doubt.forget(value, rest)
+                return False if is_and and rest is False else UNKNOWN
+            if holds is not is_and:
+                break
+        return value
+
+    def _compare(self, node: steps.Compare) -> Known:
+        left = self.evaluate(node.parts[0])
+        result: Known = True
+        for name, part in zip(node.operators, node.parts[1:], strict=True):
+            right = self.evaluate(part) if result is True else self.evaluate_maybe(part)
+            holds = operations.compare(name, left, right)
+            if holds is False:
+                return False
+            left, result = right, result if holds is True else UNKNOWN
+        return result
+
+    def _conditional(self, node: steps.Conditional) -> Known:
+        holds = truth(self.evaluate(node.test))
+        if holds is not None:
+            return self.evaluate(node.then if holds else node.otherwise)
+        both = [self.evaluate_maybe(node.then), self.evaluate_maybe(node.otherwise)]
+        return self._unknown(both) if merged(*both) is UNKNOWN else both[0]
+
+    def _walrus(self, node: steps.Walrus) -> Known:
+        value, frame = self.evaluate(node.value), self._stack.frame
+        self._bindings.bind(node.name, value)
+        if frame.function is None and frame.scope is not frame.module.scope:  # in a comprehension
+            self._bindings.bind_global(frame.module, node.name, UNKNOWN)
+        return value
+
+    def _f_string(self, node: steps.FString) -> Known:
+        return operations.concatenate([self.evaluate(part) for part in node.parts])
+
+    def _comprehension(self, node: steps.Comprehension) -> Known:
+        stack, rows = self._stack, list[list[Known]]()
+        is_known = True
+
+        def loop(depth: int, given: Known = ABSENT) -> None:
+            nonlocal is_known
+            if depth == len(node.generators):
+                return rows.append([self.evaluate(part) for part in node.parts])
+            items = items_of(self.evaluate(node.generators[depth].source) if given is ABSENT else given)
+            if items is None or len(rows) + len(items) > MOST_ITERATIONS or not is_known:
+                is_known = False
+                stack.maybe(iterate, depth, UNKNOWN)
+            for item in items if items is not None and is_known else ():
+                iterate(depth, item)
+            return None
+
+        def iterate(depth: int, item: Known) -> None:
+            nonlocal is_known
+            generator = node.generators[depth]
+            stack.count_steps(1)
+            self.assign(generator.target, item)
+            holds = truth(self._logic(steps.Logic(True, generator.tests))) if generator.tests else True
+            if holds is None:
+                is_known = False
+                stack.maybe(loop, depth + 1)
+            elif holds:
+                loop(depth + 1)
+
+        frame = stack.frame
+        first, outer = self.evaluate(node.generators[0].source), frame.scope
+        frame.scope = Scope(None if outer is frame.module.scope else outer)
+        try:
+            # A generator runs only if something asks for its items.
+            with stack.catching(optional=True) if node.kind == "lazy" else nullcontext():
+                loop(0, first)
+        except Failure:
+            if node.kind != "lazy":
+                raise
+            is_known = False
+        finally:
+            frame.scope = outer
+        firsts = [row[0] for row in rows]
+        if not is_known or (node.kind in ("dict", "set") and not all(map(is_key, firsts))):
+            return self._unknown([row[-1] for row in rows])
+        if node.kind == "dict":
+            return Container({row[0]: row[1] for row in rows})
+        return _enclosed("set" if node.kind == "set" else "list", firsts)
+
+    def _opaque(self, node: steps.Opaque) -> Known:
+        for part in node.parts:
+            if (value := _EVALUATORS[type(part)](self, part)) is not UNKNOWN:
+                self._doubt.escape(value)
+        return UNKNOWN
+
+    def _starred(self, node: steps.Starred) -> Known:
+        return self._unknown([self.evaluate(node.value)])
+
+
+def _enclosed(brackets: steps.Brackets, items: list[Known]) -> Known:
+    return tuple(items) if brackets == "tuple" else Container(list(items) if brackets == "list" else set(items))
+
+
+_EVALUATORS: dict[type, Callable[[Evaluator, Any], Known]] = {
+    NoneType: lambda evaluator, node: UNKNOWN,
+    steps.Constant: Evaluator._constant,
+    steps.Constants: Evaluator._constants,
+    steps.Identifier: Evaluator._identifier,
+    steps.Attribute: Evaluator._attribute,
+    steps.Call: Evaluator._call,
+    steps.Display: Evaluator._display,
+    steps.DictDisplay: Evaluator._dict,
+    steps.Subscript: Evaluator._subscript,
+    steps.Slice: Evaluator._slice,
+    steps.Operation: Evaluator._operation,
+    steps.Not: Evaluator._not,
+    steps.Logic: Evaluator._logic,
+    steps.Compare: Evaluator._compare,
+    steps.Conditional: Evaluator._conditional,
+    steps.Walrus: Evaluator._walrus,
+    steps.FString: Evaluator._f_string,
+    steps.Comprehension: Evaluator._comprehension,
+    steps.Opaque: Evaluator._opaque,
+    steps.Starred: Evaluator._starred,
+}

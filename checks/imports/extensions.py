@@ -1,0 +1,66 @@
+"""What extension modules may have bound or registered, as far as their bytes and stubs tell."""
+
+from collections import defaultdict
+
+from checks.imports.code import Code, ImportTarget, UnreadableMember
+from checks.imports.finder import ModuleFile, ModuleFinder
+from checks.imports.stack import CallStack
+from checks.imports.steps import Define
+from checks.imports.values import Module
+
+LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
+
+# A Cython module spells the first unless its names are compressed, and the second if it has a star import.
+_CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
+
+
+class Extensions:
+    def __init__(self, stack: CallStack, finder: ModuleFinder, code: Code, target: ImportTarget) -> None:
+        self._stack, self._finder, self._code, self._target = stack, finder, code, target
+        self.loaded: defaultdict[str, list[Module]] = defaultdict(list)  # by package
+
+    def may_export(self, extension: Module, name: str) -> bool:
+        """Say no only if the extension's bytes do not spell the name, and are known to spell those that it has."""
+        source, frame = extension.source, self._stack.frame
+        if frame.optional or source is None:
+            return True
+        folder, slash, file = source.path.rpartition("/")
+        stub = self._finder.stub_of(folder + slash + file.partition(".")[0])
+        if stub is None:
+            is_its_own_affair = source.package == frame.module.package and source.package not in self._target.tracked
+            if is_its_own_affair and self._code.size(source) > LARGE_EXTENSION:
+                return True
+            is_legible = self._spells(source, _CYTHON_NAMES) and not self._spells(source, _CYTHON_STAR)
+            return not is_legible or self._spells(source, f"{name}\0")
+        try:
+            steps = [] if self._code.holds(stub, name) else self._code.module(stub).steps or []
+        except UnreadableMember:
+            return True
+        declared = [step.name for step in steps if type(step) is Define]
+        if not declared or "__getattr__" in declared:
+            return True
+        return self._spells(source, name) or not self._spells(source, declared[0])
+
+    def may_bind(self, module: Module, name: str, seen: set[Module]) -> bool:
+        """Tell whether an extension that a module imports, of its own package, may have bound a name in it."""
+        return any(
+            self._stack.frame.optional or self._spells(extension.source, f"{name}\0")
+            for extension in module.edges
+            if extension.kind == "extension" and extension.package == module.package and extension not in seen
+        )
+
+    def may_register(self, name: str, parent: Module | None) -> bool:
+        """Tell whether an extension may have put a module in `sys.modules`."""
+        if parent is None or not self.loaded[parent.package]:
+            return False
+        # Its package shows that by a stub, or by being a mere wrapper.
+        if parent.folder and self._finder.stub_of(parent.folder + name.rpartition(".")[2]):
+            return True
+        wraps = any(used.kind == "extension" and used.package == parent.package for used in parent.edges)
+        return wraps and not (parent.folder and self._finder.has_subpackages(parent.folder))
+
+    def _spells(self, source: ModuleFile | None, word: str) -> bool:
+        try:
+            return source is None or self._code.holds(source, word)
+        except UnreadableMember:
+            return True

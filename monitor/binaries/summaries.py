@@ -1,0 +1,114 @@
+"""Summaries of Python, kept by the content of its file, so that one serves every cell and the next night."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from isal import isal_zlib
+from msgspec.msgpack import Decoder, encode
+
+from checks.imports.code import UnreadableMember
+from checks.imports.finder import ModuleFile
+from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
+from checks.model.members import MemberList
+from monitor.binaries.limits import MIB, InvalidArchive
+from monitor.binaries.members.reader import MemberReader, decode_source, member_key
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.recent import Recent
+from monitor.binaries.store import FactStore
+
+HELD_SUMMARIES = 20 * MIB  # as MessagePack; decoded, they take about five times that
+LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
+
+_Summary = TypeVar("_Summary")
+
+_MODULE, _TEXT, _ANSWER = Decoder(ModuleSummary), Decoder(str), Decoder(bool)
+_FUNCTION: Decoder[FunctionSummary | None] = Decoder(FunctionSummary | None)
+
+
+class Summaries:
+    """What was worked out from members' content: from memory, else from the store, else anew."""
+
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
+        self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
+
+    def get(self, key: str, decoder: Decoder[_Summary], compute: Callable[[], _Summary]) -> _Summary:
+        """Callers share the value, and must not change it."""
+        value: _Summary
+        if held := self._recent.get(key):
+            value = held[0]
+            return value
+        if stored := self._store.get(f"python/{VERSION} {key}"):
+            value = decoder.decode(encoded := isal_zlib.decompress(stored))
+        else:
+            encoded = encode(value := compute())
+            self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+        self._recent.put(key, (value,), len(encoded))
+        return value
+
+
+class InstallCode:
+    """The Python of one install, for one trace."""
+
+    def __init__(
+        self,
+        files: Mapping[str, PackageFile],
+        lists: Mapping[str, MemberList],
+        reader: MemberReader,
+        summaries: Summaries,
+    ) -> None:
+        self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
+        self._keys: dict[ModuleFile, str] = {}
+        self.met_damage = False
+
+    def module(self, source: ModuleFile) -> ModuleSummary:
+        return self._summaries.get(f"{self._key(source)} module", _MODULE, lambda: self._summarize(source))
+
+    def function(self, source: ModuleFile, first: int, last: int) -> FunctionSummary | None:
+        key = f"{self._key(source)} function {first}"
+        return self._summaries.get(key, _FUNCTION, lambda: summarize_function(self._text(source), first, last))
+
+    def text(self, source: ModuleFile) -> str:
+        return self._summaries.get(f"{self._key(source)} text", _TEXT, lambda: self._text(source))
+
+    def size(self, source: ModuleFile) -> int:
+        return self._lists[source.package].files[self._path(source)].size
+
+    def holds(self, source: ModuleFile, word: str) -> bool:
+        """A stub is asked for hundreds of words, so its text is kept. Of an extension, only the answers are."""
+        if source.path.endswith(".pyi"):
+            return word in self.text(source)
+        key = f"{self._key(source)} holds {word!a}"
+        return self._summaries.get(key, _ANSWER, lambda: word.encode() in self._content(source))
+
+    def _summarize(self, source: ModuleFile) -> ModuleSummary:
+        """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
+        content = self._content(source)
+        if b"\r\n" not in content:
+            return summarize_module(decode_source(content))
+        plain = content.replace(b"\r\n", b"\n")
+        key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
+        return self._summaries.get(f"{key} module", _MODULE, lambda: summarize_module(decode_source(plain)))
+
+    def _key(self, source: ModuleFile) -> str:
+        if source not in self._keys:
+            key = self._reader.content_key(self._files[source.package], self._path(source))
+            self._keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
+        return self._keys[source]
+
+    def _path(self, source: ModuleFile) -> str:
+        return self._lists[source.package].site + source.path
+
+    def _text(self, source: ModuleFile) -> str:
+        return decode_source(self._content(source))
+
+    def _content(self, source: ModuleFile) -> bytes:
+        if self.size(source) > LARGEST_MODULE:
+            raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
+        try:
+            return self._reader.content(self._files[source.package], self._path(source))
+        except InvalidArchive as error:
+            self.met_damage = True
+            raise UnreadableMember(str(error)) from None
