@@ -12,7 +12,7 @@ def main() -> None:
     from monitor.cli.app import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a pipe on Windows has no arrows
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows would get its code page
     status = run()
     for stream in (sys.stdout, sys.stderr):
         try:
