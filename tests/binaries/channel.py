@@ -17,10 +17,10 @@ from checks.model.level import Level
 from checks.model.policy import Policy
 from checks.model.variant import split_label
 from monitor.binaries.members import MemberReader
-from monitor.binaries.members.tracer import Tracer
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
+from monitor.binaries.tracer import Tracer
 from tests.support.index import make_wheel, wheel_name
 
 LINUX = Cell("cu126", "linux-x86_64", "3.12")
