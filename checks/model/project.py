@@ -20,6 +20,8 @@ class OwnProject:
     skipped: tuple[str, ...] = ()  # what in its files cannot be judged, and why
     package: Build | None = None  # its source tree. It is imported on paper, and is in no `Install`.
     modules: tuple[str, ...] = ()  # the top-level packages in that tree that are named after it
+    provides: tuple[str, ...] = ()  # those, and the others there that `imports` names
+    prefix: str = ""  # the way to that tree from the project's folder, as "src/"
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,35 @@
 """`init`: write a first `monitor.toml`."""
 
+import os
 import re
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from monitor.cli import completion
 from monitor.cli.options import ConfigPath, Now, parsed
 from monitor.errors import UsageError
 
+_CREDENTIALS = "The credentials are left out of the file: put them in ~/.netrc, or in the address as ${NAME}."
+_ADDRESS = re.compile(r'https?://[^\s"]+')
 _SOURCE_HELP = (
-    "A preset; a project on your default index, by its name or page; CHANNEL::PACKAGE for conda; "
+    "Your own project: a folder, pyproject.toml, requirements file or environment.yml. Or a preset; "
+    "a package on your default index, by its name, page or NAME==VERSION; CHANNEL::PACKAGE for conda; "
     "or the address of an index, page of wheels or channel."
 )
 
 
 def init(
-    source: Annotated[str, typer.Argument(metavar="[PRESET|PROJECT|URL]", help=_SOURCE_HELP)] = "pytorch",
+    source: Annotated[
+        str, typer.Argument(metavar="[PATH|PRESET|NAME|URL]", help=_SOURCE_HELP, autocompletion=completion.presets)
+    ] = "pytorch",
     packages: Annotated[
         list[str] | None, typer.Option("--package", metavar="NAME", help="Watch this package; may be repeated.")
+    ] = None,
+    index: Annotated[
+        str | None, typer.Option(metavar="URL", help="With a path: the index or channel of each --package's nightlies.")
     ] = None,
     config_path: ConfigPath = None,
     now: Now = None,
@@ -32,14 +43,20 @@ def init(
     path, source = config_path or DEFAULT_PATH, source.strip()
     if path.exists() and not force:
         raise UsageError(f"{path} exists; --force overwrites it, and --config names another file")
-    if source.lower() not in preset_names():
-        content = _suggested(source, [name.strip() for name in packages or ()], now)
+    names, is_preset = [name.strip() for name in packages or ()], source.lower() in preset_names()
+    _check_names(names)
+    if not is_preset and _is_path(source):
+        content = _for_project(source, path, names, index, now)
+    elif index:
+        raise UsageError("--index goes with the path of a project; to watch an index, give its address alone")
+    elif not is_preset:
+        content = _suggested(source, names, now)
     elif packages:
         raise UsageError(f"{source} is a preset, which names its own packages; change `install` in the file")
     else:
         content = template.for_preset(source)
     try:
-        path.write_text(content, encoding="utf-8")
+        path.write_text(template.whole_file(content, False), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     typer.echo(
@@ -47,7 +64,38 @@ def init(
     )
 
 
-def _suggested(source: str, packages: list[str], now: str | None) -> str:
+def _is_path(source: str) -> bool:
+    """A bare name is a path only if a file, or a project's folder, has it."""
+    from monitor.project.reading import IN_A_FOLDER
+
+    bare = Path(source.partition("[")[0] or ".")
+    if "://" in source or "::" in source:
+        return False
+    if re.search(r"[/\\]|^[.~]|\.(toml|txt|in|ya?ml|cfg|lock)$|^setup\.py$", source.partition("[")[0], re.IGNORECASE):
+        return True
+    return os.path.isfile(bare) or any(os.path.isfile(bare / name) for names in IN_A_FOLDER.values() for name in names)  # noqa: PTH113
+
+
+def _for_project(source: str, path: Path, packages: list[str], index: str | None, now: str | None) -> list[str]:
+    from monitor.config import template, values
+    from monitor.config.settings import default_cache
+    from monitor.config.watch import project_path
+    from monitor.fetch.cache import Cache
+    from monitor.suggest.project import suggest_for_project
+    from monitor.text import redact
+
+    if index and not packages:
+        raise UsageError("--index needs --package NAME, to say whose nightlies are there")
+    project, clock = parsed("PATH", project_path, source), parsed("--now", values.moment, now)
+    assert project
+    lines = template.for_suggestion(*suggest_for_project(project, path, packages, index, Cache(default_cache()), clock))
+    safe = [_ADDRESS.sub(lambda found: found[0] if "${" in found[0] else redact(found[0]), line) for line in lines]
+    if safe != lines:
+        typer.echo(_CREDENTIALS, err=True)
+    return safe
+
+
+def _suggested(source: str, packages: list[str], now: str | None) -> list[str]:
     from monitor.config import template, values
     from monitor.config.settings import default_cache
     from monitor.fetch.cache import Cache
@@ -57,9 +105,8 @@ def _suggested(source: str, packages: list[str], now: str | None) -> str:
 
     if "://" in source:
         source = parsed("URL", values.url, source) or source
-    elif not re.fullmatch(r"\w[\w./-]*::\w[\w.-]*", source):
-        _check_names([source])
-    _check_names(packages)
+    else:
+        _check_names([re.split(r"\s*[\[<>=!~]", re.sub(r"^\w[\w./-]*::", "", source))[0]])
     cache, clock = Cache(default_cache()), parsed("--now", values.moment, now)
     try:
         suggestion = suggest_watch(source, packages, cache, clock)
@@ -68,9 +115,7 @@ def _suggested(source: str, packages: list[str], now: str | None) -> str:
             raise
         return _suggested(source, [typer.prompt(refusal.question, prompt_suffix=" ", err=True).strip()], now)
     if without_secrets(source) != source:
-        typer.echo(
-            "The credentials are left out of the file: put them in ~/.netrc, or in the address as ${NAME}.", err=True
-        )
+        typer.echo(_CREDENTIALS, err=True)
     return template.for_suggestion(*suggestion)
 
 

@@ -55,9 +55,9 @@ def preset_config(names: Iterable[str]) -> Config:
     return watch_config(*({"preset": name} for name in dict.fromkeys(names)))
 
 
-def watch_config(*watches: dict[str, Any]) -> Config:
+def watch_config(*watches: dict[str, Any], folder: Path | None = None) -> Config:
     """Configure watches from their keys, with the default storage and no one to alert."""
-    return _build({"watch": list(watches)}, Path.cwd())
+    return _build({"watch": list(watches)}, folder or Path.cwd())
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """The `monitor.toml` that `init` writes."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from checks.model.wording import listing
 from monitor.config.presets import read_preset
 from monitor.config.watch import PYPI
+from monitor.text import printable
 
 _HEAD = """\
 # nightly-monitor reads this file.
@@ -18,12 +19,18 @@ _HEAD = """\
 remind_after = "24h"       # an error that no one has acknowledged is said again
 """
 
-_TAIL = """\
-# inspect = true           # read the binaries of every Python, not just of one
-
+_GITHUB = """\
 # [github]                 # an issue for each incident; the token is $GITHUB_TOKEN
 # repo = "owner/name"
+"""
 
+_GITHUB_ACTIONS = """\
+[github]                   # an issue for each incident; the workflow sets both variables
+repo = "${GITHUB_REPOSITORY}"
+token = "${GITHUB_TOKEN}"
+"""
+
+_TAIL = """\
 # [slack]                  # a thread for each incident; the token is $SLACK_BOT_TOKEN
 # channel = "C0123456789"
 
@@ -40,31 +47,41 @@ _HINTS = {
 }
 
 
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{key if re.fullmatch(r'[a-z0-9_-]+', key) else _toml(key)} = {_toml(value[key])}" for key in value)
+        return f"{{ {', '.join(pairs)} }}"
+    return json.dumps(value, ensure_ascii=False)
+
+
 def _assignments(keys: Mapping[str, Any]) -> list[str]:
-    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
+    return [f"{key} = {_toml(value)}" for key, value in keys.items()]
 
 
-def for_preset(name: str) -> str:
+def for_preset(name: str) -> list[str]:
     given = read_preset(name)["watch"]
     name, description = name.strip().lower(), given.pop("description")
-    lines = [
+    return [
         *_assignments({"name": name, "preset": name}),
         f"# This watches {description}.",
         "# To change one of the preset's keys, set it here:",
+        *(f"# {line}" for line in _assignments(given)),
+        _HINTS["retired"],
     ]
-    return "\n".join(
-        [_HEAD, "[[watch]]", *lines, *(f"# {line}" for line in _assignments(given)), _HINTS["retired"], _TAIL]
-    )
 
 
-def for_suggestion(settings: Sequence[tuple[str, Any, str]], others: Sequence[str]) -> str:
-    """Write a watch from its keys, values and reasons. `others` are projects that could be added to it."""
-    lines = ["# A guess from what the source lists: make it the command that you publish."]
+def for_suggestion(settings: Sequence[tuple[str, Any, str]], notes: Sequence[str]) -> list[str]:
+    """Write a watch from its keys, values and reasons."""
+    given = {key: value for key, value, _ in settings}
+    is_project = "project" in given
+    lines = [] if is_project else ["# A guess from what the source lists: make it the command that you publish."]
     for key, value, reason in settings:
         lines += (f"{line:<26} # {reason}" if reason else line for line in _assignments({key: value}))
-    if others:
-        lines.append(f"# Also built there: {listing(others, 10)}")
-    given = {key: value for key, value, _ in settings}
+    lines += (f"# {printable(note)}" for note in notes)
     if "channels" in given or given.get("index") == PYPI:
         given["extra_indexes"] = []
-    return "\n".join([_HEAD, "[[watch]]", *lines, *(hint for key, hint in _HINTS.items() if key not in given), _TAIL])
+    return [*lines, *(hint for key, hint in _HINTS.items() if key not in given and not is_project)]
+
+
+def whole_file(watch: Sequence[str], for_actions: bool) -> str:
+    return "\n".join([_HEAD, "[[watch]]", *watch, "", _GITHUB_ACTIONS if for_actions else _GITHUB, _TAIL])

@@ -196,12 +196,12 @@ def module(value: Any) -> str:
     return text(value)
 
 
-def path(value: Any, info: ValidationInfo) -> Path:
+def path(value: Any, info: ValidationInfo | None) -> Path:
     """A path, relative to the folder of the configuration."""
     if not (spelled := text(str(value) if isinstance(value, Path) else value)) or "\0" in spelled:
         raise ValueError("must be a path")
     try:
-        return Path(info.context or "", Path(spelled).expanduser())
+        return Path((info and info.context) or "", Path(spelled).expanduser())
     except RuntimeError:
         raise ValueError(f"{spelled!r} names the home of no user") from None
 

@@ -116,7 +116,7 @@ class ProjectPath(NamedTuple):
     parts: tuple[str, ...] = ()  # extras and dependency groups
 
 
-def _project(value: Any, info: ValidationInfo) -> ProjectPath:
+def project_path(value: Any, info: ValidationInfo | None = None) -> ProjectPath:
     found = re.fullmatch(r"(.*?)\s*\[([\w\s.,-]*)\]", values.text(value))
     path, parts = (found[1] or ".", found[2].replace(",", " ").split()) if found else (value, [])
     return ProjectPath(values.path(path, info), tuple(dict.fromkeys(map(canonicalize_name, parts))))
@@ -148,7 +148,7 @@ class Watch(Table):
     extra_indexes: Annotated[tuple[str, ...], each(_index)] = ()
     find_links: Annotated[tuple[str, ...], each(_page)] = ()
     sources: Annotated[dict[str, str], BeforeValidator(_sources)] = Field(default_factory=dict)  # by package or glob
-    project: Annotated[ProjectPath | None, BeforeValidator(_project)] = None
+    project: Annotated[ProjectPath | None, BeforeValidator(lambda value, info: project_path(value, info))] = None
     test: Annotated[str | None, BeforeValidator(_command)] = None
     test_timeout: Annotated[timedelta, BeforeValidator(values.age_limit)] = timedelta(hours=1)
     pin_file: RelativePath = Path(PIN_FILE)

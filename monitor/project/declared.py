@@ -36,6 +36,12 @@ class Declared:
     channels: list[str] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)  # other keys of a watch
+    pinned_in: dict[str, Path] = field(default_factory=dict)  # package -> the file that pins it to a night
+
+    @property
+    def names(self) -> list[str]:
+        """What its package may be named after."""
+        return [name for name in (self.name, self.folder.name) if name]
 
     def skip(self, place: str, what: str, why: str) -> None:
         self.skipped.append(f"{place}: {redact(what)[:200]} ({why})")

@@ -51,6 +51,7 @@ def _texts(value: Any, place: str) -> list[str]:
 
 def _add(declared: Declared, line: str, place: str) -> None:
     channel, _, bare = line.rpartition("::")
+    bare = re.sub(r"\[[\w,-]+\]", "", bare)  # conda passes over extras that are written as for pip
     if "/" in bare:
         return declared.skip(place, line, "it is not in a channel")
     try:

@@ -18,6 +18,7 @@ from monitor.project.declared import read_text, shown
 from monitor.project.stand_ins import name_in
 
 _START, _END = "# Written by `nightly-monitor pin`", "# End of the pins."
+_WITH_EXTRAS = re.compile(r"[\w.-]+\[[\w\s,.-]+\]")
 _VERSION = re.compile(r"(?<![<>!~=])==?\s*(\d[\w.+!]*)(?:=(\w\S*))?")
 
 
@@ -90,6 +91,8 @@ class PinFile:
             is_ours = is_ours or line.startswith(_START)
             kept += [] if is_ours or _is_about(line, names) else [line]
             is_ours = is_ours and line.strip() != _END
+        extras = {name_in(spec): found[0] for spec in _specs(self._lines) if (found := _WITH_EXTRAS.match(spec))}
+        pins = [pin.replace(name, extras.get(name, name), 1) for name, pin in zip(names, pins, strict=True)]
         lines = [*kept, f"{_START}: {watch}, the night of {night}.", *pins, _END]
         if sorted(_specs(lines)) == sorted(_specs(self._lines)):
             return False

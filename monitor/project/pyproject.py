@@ -39,6 +39,7 @@ class _UvSource(_Dashed):
     index: str | None = None
     extra: str | None = None
     group: str | None = None
+    marker: str = ""
 
 
 class _Uv(_Dashed):
@@ -184,6 +185,7 @@ class PyprojectReader:
             name = canonicalize_name(parse_requirement(line, self._place).name)
             options = found if isinstance(found := sources.get(name, []), list) else [found]
             options = [one for one in options if canonicalize_name(one.extra or one.group or "") in ("", *parts)]
+            options.sort(key=lambda one: not _holds_here(one.marker))
             if options and not any(one.index for one in options):
                 self._declared.skip(self._place, line, "tool.uv.sources takes it from no index")
                 continue
@@ -202,6 +204,13 @@ class PyprojectReader:
         if uv.index or uv.extra_index_url or uv.index_url:
             declared.options["installer"] = "uv"
             declared.options |= {"index_strategy": uv.index_strategy} if uv.index_strategy else {}
+
+
+def _holds_here(marker: str) -> bool:
+    try:
+        return not marker or Marker(marker).evaluate()
+    except (ValueError, KeyError):
+        return False
 
 
 def _normalised(table: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from monitor.project.declared import Declared, shown
 from monitor.project.pyproject import PyprojectReader, load_pyproject
 from monitor.project.requirements import RequirementsReader
 from monitor.project.stand_ins import replaced, stand_ins
-from monitor.project.tree import find_package
+from monitor.project.tree import find_package, top_level, tree_of
 
 PYPROJECT = "pyproject.toml"
 IN_A_FOLDER = {"pip": (PYPROJECT, "requirements.txt"), "conda": ("environment.yml", "environment.yaml")}
@@ -30,7 +30,8 @@ def read_project(watch: Watch) -> OwnProject | None:
     nightlies = stand_ins([*watch.track, *watch.install, *requirements]) if watch.kind == "pip" else {}
     if nightlies:
         requirements, constraints = ([replaced(line, nightlies) for line in it] for it in (requirements, constraints))
-    package, modules = find_package(declared.folder, _names(declared), watch.imports)
+    package, modules = find_package(declared.folder, declared.names, watch.imports)
+    tree, tops = package and tree_of(package), [module.partition(".")[0] for module in watch.imports]
     return OwnProject(
         label,
         tuple(dict.fromkeys(requirements)),
@@ -40,6 +41,8 @@ def read_project(watch: Watch) -> OwnProject | None:
         tuple(dict.fromkeys(declared.skipped)),
         package,
         modules,
+        (*modules, *(top for top in tops if tree and top in top_level(tree))),
+        "src/" if tree and tree != declared.folder else "",
     )
 
 
@@ -71,10 +74,6 @@ def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path 
     if not is_read and own_file.is_file() and (table := load_pyproject(own_file).project):
         declared.name = table.name
     return declared
-
-
-def _names(declared: Declared) -> list[str]:
-    return [name for name in (declared.name, declared.folder.name) if name]
 
 
 def _file_of(path: Path, kind: str | None) -> Path:

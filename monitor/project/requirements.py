@@ -6,8 +6,12 @@ import shlex
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
+from checks.matrix.nights import is_prerelease, night_in_version
 from monitor.errors import UsageError
 from monitor.project.declared import Declared, read_text, shown
+from monitor.project.stand_ins import name_in
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
 _FLAGS = ("--pre", "--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes")
@@ -15,6 +19,7 @@ _WITH_VALUE = (
     *_SHORT.values(), "--extra-index-url", "--pypi-url", "--no-binary", "--only-binary", "--trusted-host",
     "--use-feature", "--all-releases", "--only-final", "--hash", "--config-settings",
 )  # fmt: skip
+_PIN = re.compile(r"(?<=[\w\]])\s*==\s*([\w.+!]+)\s*$")
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tar\.\w+|tgz)$", re.IGNORECASE)
 
 # Reads the project's own folder with these extras, and tells whether it could.
@@ -22,26 +27,34 @@ OwnFolder = Callable[[list[str]], bool]
 
 
 class RequirementsReader:
-    """`ignored` is the pin file, which a project may include, and which must not hold its own watch back."""
+    """A project may include its pin file, whose pins must not hold their own watch back."""
 
-    def __init__(self, declared: Declared, ignored: Path | None, own_folder: OwnFolder) -> None:
+    def __init__(self, declared: Declared, pin_file: Path | None, own_folder: OwnFolder) -> None:
         self._declared, self._own_folder = declared, own_folder
         self._read: set[tuple[Path, bool]] = set()
-        self._ignored = ignored and ignored.resolve()
+        self._pin_file = pin_file and pin_file.resolve()
 
     def read(self, path: Path, constraint: bool = False, inside: tuple[Path, ...] = ()) -> None:
         path = path.resolve()
         if path in inside or len(inside) > 50:
             raise UsageError(f"{shown(path)}: includes itself, or lies more than 50 includes deep")
-        if (inside and path == self._ignored) or (path, constraint) in self._read:
+        if (inside and path == self._pin_file and not path.exists()) or (path, constraint) in self._read:
             return
         self._read.add((path, constraint))
-        for number, line in _logical_lines(read_text(path)):
+        for number, text in _logical_lines(read_text(path)):
             place = f"{shown(path)}:{number}"
-            if not line.startswith("-"):
-                self._requirement(re.split(r"\s+--?[a-zA-Z]", line)[0], place, constraint)
+            if not text.startswith("-"):
+                line = re.split(r"\s+--?[a-zA-Z]", text)[0]
+                pin = _PIN.search(line.partition(";")[0])
+                is_night = bool(pin and (night_in_version(pin[1]) or is_prerelease(pin[1])))
+                if pin and path == self._pin_file and (constraint or is_night):
+                    line = "" if constraint else line.replace(pin[0], " ", 1)
+                elif pin and night_in_version(pin[1]):
+                    self._declared.pinned_in[canonicalize_name(name_in(line))] = path
+                if line:
+                    self._requirement(line, place, constraint)
                 continue
-            for option, value in _options(line, place):
+            for option, value in _options(text, place):
                 if option not in ("--requirement", "--constraint"):
                     self._option(option, value, place)
                 elif "://" in value:

@@ -36,7 +36,7 @@ def find_package(folder: Path, names: Sequence[str], imports: Sequence[str]) -> 
     named = [re.sub(r"[-.]+", "_", name).lower() for name in names]
     wanted = [module.partition(".")[0] for module in imports]
     for root in (folder / "src", folder):
-        tops = _top_level(root)
+        tops = top_level(root)
         modules = [top for name in named for top in tops if top.lower().replace("_", "") == name.replace("_", "")][:1]
         if found := [*modules, *(top for top in wanted if top in tops)]:
             name, digest = canonicalize_name(names[0]), _digest([tops[top] for top in found])
@@ -51,7 +51,7 @@ def tree_of(build: Build) -> Path | None:
     return Path(url2pathname(urlsplit(build.link).path)) if build.origin is _ORIGIN else None
 
 
-def _top_level(root: Path) -> dict[str, Path]:
+def top_level(root: Path) -> dict[str, Path]:
     entries = sorted(root.iterdir()) if root.is_dir() else []
     modules = {entry.stem: entry for entry in entries if entry.suffix == ".py"}
     return modules | {entry.name: entry for entry in entries if os.access(entry / "__init__.py", os.R_OK)}

@@ -41,9 +41,12 @@ def learn_schedule(policy: Policy, published: Published, matrix: Matrix) -> Iter
         yield from _retired(matrix, _cells_left_behind(policy, published, matrix))
         return
     packages = _recent_files(published)
+    ends = [_usual(ends) for builds in packages if len(ends := _upload_ends(builds)) >= FEWEST_NIGHTS]
     if (gap := max(map(_usual_gap, packages), default=0)) > Policy.max_age_days + 1:
         yield Setting("max_age_days", gap + gap // 2, f"builds are up to {gap} days apart")
-    ends = [_usual(ends) for builds in packages if len(ends := _upload_ends(builds)) >= FEWEST_NIGHTS]
+    elif packages and all(map(_has_no_gaps, packages)):
+        is_late = bool(ends) and max(ends) >= DAY  # the night is then not there when it falls due
+        yield Setting("max_age_days", int(is_late), "no listed night was missed, so a missed one is an error")
     if any(map(_builds_every_commit, packages)):
         yield Setting("lag_days", 1, "there are several versions a day, so cells need not have the same one")
     elif ends and max(ends) >= DAY:
@@ -72,6 +75,11 @@ def _usual(values: Sequence[T]) -> T:
 def _gaps(builds: Sequence[Build]) -> list[int]:
     nights = sorted({build.night for build in builds if build.night})
     return [(later - earlier).days for earlier, later in pairwise(nights)]
+
+
+def _has_no_gaps(builds: Sequence[Build]) -> bool:
+    """It takes a week of nights to show that weekends are built too."""
+    return len(gaps := _gaps(builds)) >= WEEK - 1 and max(gaps) == 1
 
 
 def _usual_gap(builds: Sequence[Build]) -> int:

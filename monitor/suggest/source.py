@@ -1,8 +1,8 @@
 """From what a user typed to a source and its projects."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -54,9 +54,7 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
     Only `packages` are read, if there are any. Raises TooManyProjects, UsageError and MonitorError.
     """
     default = default_index(prefer_uv=False)
-    with Http(cache, Credentials([default, typed])) as http, closing(Once()) as once:
-        fields = Watch.model_fields
-        listings = Listings(http, once, Machines(fields["glibc"].default, fields["macos"].default))
+    with _listings(cache, default, typed) as listings:
         try:
             found = _find(typed, packages, without_secrets(default).rstrip("/"), listings, cache)
         except Unknown as read_error:
@@ -64,6 +62,28 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
     if not found.projects:
         raise MonitorError(f"{redact(typed)} is not a simple index, a page of wheels or a conda channel with any file")
     return found
+
+
+def list_on(kind: str, address: str, packages: Sequence[str], cache: Cache, is_page: bool = False) -> Projects:
+    """Read those of the packages that one index, page of files or channel has. Raises MonitorError."""
+    try:
+        if kind == "conda":
+            return _channel(address, packages, cache).projects
+        with _listings(cache, address) as listings:
+            url = without_secrets(address)
+            if not is_page:
+                return _index(listings, url.rstrip("/"), packages, url).projects
+            page = Location(url, own=True, flat=True)
+            return {name: files for name in packages if (files := listings.files(page, name))}
+    except Unknown as read_error:
+        raise MonitorError(f"could not read {read_error}") from None
+
+
+@contextmanager
+def _listings(cache: Cache, *addresses: str) -> Iterator[Listings]:
+    with Http(cache, Credentials(addresses)) as http, closing(Once()) as once:
+        fields = Watch.model_fields
+        yield Listings(http, once, Machines(fields["glibc"].default, fields["macos"].default))
 
 
 def _find(typed: str, packages: Sequence[str], default: str, listings: Listings, cache: Cache) -> FoundSource:

@@ -8,6 +8,9 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit, urlunsplit
 
+from packaging.requirements import Requirement
+from rattler import MatchSpec
+
 from checks.matrix.cells import find_matrix
 from checks.matrix.nights import RECENT, is_prerelease
 from checks.matrix.published import Published, list_published
@@ -17,35 +20,42 @@ from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import NEVER
 from checks.model.variant import ROCM_PREVIEW, parse_variant, split_label
+from checks.model.wording import listing
+from monitor.config.load import watch_config
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
 from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
-from monitor.suggest.source import Projects, find_source
+from monitor.suggest.source import BASE_CHANNEL, Projects, find_source
 from monitor.suggest.systems import newer_systems
 
 MOST_TRACKED = 3
 
+_ANY_SOURCE: dict[str, dict[str, Any]] = {"pip": {"index": PYPI}, "conda": {"channels": [BASE_CHANNEL]}}
 _CUDA_MAJOR = re.compile(r"(-cu(?:da)?)\d\d(?=x?\b)")
 
 
 class Suggestion(NamedTuple):
     settings: list[Setting]
-    others: list[str]  # projects that could be added
+    notes: list[str]  # for comments
 
 
 def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
     clock = now or datetime.now(UTC)
+    typed, limit = _split_requirement(typed)
     source, projects, address, has_variant_folders = find_source(typed, packages, cache)
+    first, is_release = next(iter(projects)), bool(re.search("[<=]", limit.rpartition("]")[2].replace(">=", "")))
+    if limit:
+        projects = {**projects, first: _matching(projects[first], first + limit, source["kind"])}
     if now:
         projects = {
             name: [build for build in builds if _night(build) <= now.date()] or builds
             for name, builds in projects.items()
         }
-    ranked = list(projects) if packages else _ranked(projects)
+    ranked = list(projects) if packages or limit else _ranked(projects)
     tracked = ranked if packages else ranked[:MOST_TRACKED]
     keys = {"name": re.sub(r"-cu(da)?\d+.*", "", tracked[0])[:64], **source, "install": tracked}
     files = [projects[name] for name in tracked]
@@ -53,7 +63,10 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
         raise UsageError(f"{unbuilt[0]} is published only as source archives, and only wheels can be watched")
     recent = _recent(files)
     keys |= _conda_variants(keys, recent) if "channels" in keys else _pip_variants(keys, recent, has_variant_folders)
-    settings = [Setting(key, value) for key, value in keys.items()]
+    if limit:
+        keys |= {"install": [first + limit, *keys["install"][1:]], "track": tracked}
+        keys["name"] = re.sub(r"[^\w.+]+", "-", first + limit).strip("-")[:64]
+    settings = [Setting(key, value) for key, value in keys.items() if key != "track" or tracked[1:]]
     settings += (Setting(key, value, "the newest files need it") for key, value in newer_systems(files).items())
     if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
         settings.append(Setting("pre", False, "pip takes these builds without --pre"))
@@ -65,14 +78,34 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
         published = list_published(policy, evidence, Memory())
         if published.unread and not published.by_variant:
             raise MonitorError(f"could not read {next(iter(published.unread.values()))}")
-        if follows_releases(published):
+        if is_release or follows_releases(published):
             settings.append(Setting("max_age", "never", "it is built for releases, not on a schedule"))
             policy = replace(policy, max_age=NEVER)
             published = list_published(policy, evidence, Memory())
         matrix = find_matrix(policy, evidence, published, Memory())
         if keys.get("index") != PYPI and "channels" not in keys:
             settings += _extra_index(evidence, published, [cell for cell in matrix.cells if cell not in matrix.retired])
-    return Suggestion([*settings, *learn_schedule(policy, published, matrix)], ranked[len(tracked) :])
+    notes = [f"Also built there: {listing(others, 10)}"] if (others := ranked[len(tracked) :]) else []
+    return Suggestion([*settings, *learn_schedule(policy, published, matrix)], notes)
+
+
+def _split_requirement(typed: str) -> tuple[str, str]:
+    """Part `jax[cpu]==0.4.23` into its name and the rest."""
+    found = re.fullmatch(r"((?:.+::)?[\w.-]+)\s*([\[<>=!~].*)", typed) if "://" not in typed or "::" in typed else None
+    return (found[1], found[2].replace(" ", "")) if found else (typed, "")
+
+
+def _matching(builds: Sequence[Build], requirement: str, kind: str) -> list[Build]:
+    watch_config({"name": "requirement", "kind": kind, "install": [requirement], **_ANY_SOURCE[kind]})
+    if kind == "conda":
+        kept = [build for build in builds if MatchSpec(requirement).matches(build.native)]
+    else:
+        versions = Requirement(requirement).specifier
+        kept = [build for build in builds if versions.contains(build.version, prereleases=True)]
+    if not kept:
+        nearest = dict.fromkeys(build.version for build in sorted(builds, key=lambda build: build.release)[::-1])
+        raise UsageError(f"no listed version matches {requirement}; the newest are {listing(list(nearest)[:3])}")
+    return kept
 
 
 def _with_credentials(keys: Mapping[str, Any], address: str | None) -> dict[str, Any]:

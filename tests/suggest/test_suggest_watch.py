@@ -54,9 +54,20 @@ def test_a_project_of_the_default_index_by_its_name_or_page(host, default, sugge
         "index": "pypi",
         "install": ["engine-nightly"],
         "pre": False,
+        "max_age_days": 0,
         "ready_by": "08:00",
     }
     assert scan(watch).is_quiet()
+
+
+def test_a_version_watches_that_release(default, suggest, scan):
+    for version, days_ago in [("1.0", 3), ("1.1", 2), ("1.2", 1), ("1.3", 0)]:
+        default.wheel("engine", version, uploaded=f"{day(days_ago + 10)}T10:00:00Z")
+    watch = suggest("Engine == 1.1")
+    assert (watch["name"], watch["install"], watch["max_age"]) == ("engine-1.1", ["engine==1.1"], "never")
+    assert scan(watch).is_quiet()
+    with pytest.raises(UsageError, match=r"no listed version matches engine==2; the newest are 1\.3"):
+        suggest("engine==2")
 
 
 def test_a_release_beside_the_nightlies_keeps_pre(default, suggest):
