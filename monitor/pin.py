@@ -14,7 +14,7 @@ from checks.model.build import Build
 from checks.model.cell import Cell, Verdict
 from checks.model.memory import Memory
 from checks.model.project import PINNED, Pin, Regression, pin_of
-from checks.model.status import CellStatus, _pruning, cell_statuses
+from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
 from monitor.bisect import NightSearch, Tester, runner_of
 from monitor.diff import CellNights, choose_cell
@@ -66,7 +66,7 @@ class Pinning:
                 nights = sorted({build.night for builds in listed.values() for build in builds if build.night})
                 self._pin = replace(self._pin, night=self._pinned(listed), newest=max(nights, default=None))
                 decision = self._decide(lookup.source, context, nights)
-            return replace(decision, pruning=_pruning(nights, decision.pin.night))
+            return replace(decision, pruning=pruning_notice(nights, decision.pin.night))
         except UsageError:
             raise
         except MonitorError as error:

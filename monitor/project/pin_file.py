@@ -86,11 +86,12 @@ class PinFile:
 
     def write(self, pins: Sequence[str], watch: str, night: date) -> bool:
         """Replace the file in one step, unless it has these pins already. Tell whether it changed."""
-        names, kept, is_ours = list(map(name_in, pins)), [], False
-        for line in self._lines:
-            is_ours = is_ours or line.startswith(_START)
-            kept += [] if is_ours or _is_about(line, names) else [line]
-            is_ours = is_ours and line.strip() != _END
+        names, ours = list(map(name_in, pins)), written_lines(self._lines)
+        kept = [
+            line
+            for number, line in enumerate(self._lines, 1)
+            if number not in ours and not (_is_about(line, names) and _VERSION.search(re.split("[;#]", line)[0]))
+        ]
         extras = {name_in(spec): found[0] for spec in _specs(self._lines) if (found := _WITH_EXTRAS.match(spec))}
         pins = [pin.replace(name, extras.get(name, name), 1) for name, pin in zip(names, pins, strict=True)]
         lines = [*kept, f"{_START}: {watch}, the night of {night}.", *pins, _END]
@@ -111,6 +112,13 @@ class PinFile:
                 draft.unlink()
         self._lines = lines
         return True
+
+
+def written_lines(lines: Sequence[str]) -> range:
+    """Number the lines that `pin` wrote, from 1."""
+    first = next((number for number, line in enumerate(lines, 1) if line.startswith(_START)), 0)
+    last = next((number for number, line in enumerate(lines, 1) if number > first and line.strip() == _END), first)
+    return range(first, last + 1)
 
 
 def _specs(lines: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from checks.matrix.nights import is_prerelease, night_in_version
 from monitor.errors import UsageError
 from monitor.project.declared import Declared, read_text, shown
+from monitor.project.pin_file import written_lines
 from monitor.project.stand_ins import name_in
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
@@ -41,13 +42,15 @@ class RequirementsReader:
         if (inside and path == self._pin_file and not path.exists()) or (path, constraint) in self._read:
             return
         self._read.add((path, constraint))
-        for number, text in _logical_lines(read_text(path)):
+        content = read_text(path)
+        written = written_lines(content.splitlines())
+        for number, text in _logical_lines(content):
             place = f"{shown(path)}:{number}"
             if not text.startswith("-"):
                 line = re.split(r"\s+--?[a-zA-Z]", text)[0]
                 pin = _PIN.search(line.partition(";")[0])
                 is_night = bool(pin and (night_in_version(pin[1]) or is_prerelease(pin[1])))
-                if pin and path == self._pin_file and (constraint or is_night):
+                if pin and path == self._pin_file and (constraint or is_night or number in written):
                     line = "" if constraint else line.replace(pin[0], " ", 1)
                 elif pin and night_in_version(pin[1]):
                     self._declared.pinned_in[canonicalize_name(name_in(line))] = path

@@ -153,10 +153,16 @@ def _chosen(
     }
     free = {name: nightly for name, nightly in found.items() if name not in caps}
     used = {nightly.address for nightly in free.values() if not nightly.is_incidental}
+    if declared.pinned_in.keys() & free.keys():  # `pin` will write that file, which names no preset's source
+        used = {
+            nightly.address for name, nightly in free.items() if name in declared.pinned_in or not nightly.is_preset
+        }
     chosen = {name: one for name, one in free.items() if one.address in used or not used or name in wanted}
     notes = [f"Not tracked, since the project's own limit may shut the nightly out: {listing(caps.values(), 10)}"]
-    others = [f"There are nightlies of {listing(free.keys() - chosen.keys(), 10)} too; --package adds one."]
-    return chosen, [*notes * bool(caps), *others * (len(free) > len(chosen))]
+    others = [f"There are nightlies of {listing(sorted(free.keys() - chosen.keys()), 10)} too; --package adds one."]
+    limits = [line for name in chosen.keys() - declared.pinned_in for line in filter(_is_capped, lines.get(name, ()))]
+    limited = [f"A nightly that the project's own limit shuts out is an error: {listing(sorted(limits), 10)}"]
+    return chosen, [*notes * bool(caps), *others * (len(free) > len(chosen)), *limited * bool(limits)]
 
 
 def _nothing_to_track(declared: Declared, notes: Sequence[str]) -> str:
