@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -51,12 +51,15 @@ class SmokeJob:
             "watch": self.watch,
             "resolution": replace(self.resolution, files=files).to_json(),
             "contents": self.contents,
-            "settings": self.settings.to_json(),
+            "settings": asdict(self.settings),
         }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "SmokeJob":
-        resolution, settings = Resolution.from_json(data["resolution"]), SmokeSettings.from_json(data["settings"])
+        resolution, settings = (
+            Resolution.from_json(data["resolution"]),
+            TypeAdapter(SmokeSettings).validate_python(data["settings"]),
+        )
         return cls(data["watch"], resolution, data["contents"], settings)
 
 

@@ -2,33 +2,41 @@
 
 import asyncio
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import rattler
-from rattler import BuildString, PackageRecord, RepoDataRecord
-
 from checks.model.resolution import ResolvedFile
-from monitor.smoke.errors import InstallError
+from monitor.smoke import linker
+from monitor.smoke.errors import InstallError, Refused
 from monitor.smoke.store import StoredPackage
+from monitor.smoke.unpacking import Workshop, folder_of
+from monitor.smoke.validation import first_escape
 
 PYTHON_CHANNEL = "conda-forge"
 SOLVE_TIME_LIMIT = 300  # seconds, with the download of the repodata
 
 
-def link_packages(prefix: Path, packages: Sequence[StoredPackage], unpacked: Path) -> None:
+def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None:
     """Install these files and no others, without running their link scripts."""
-    try:
-        records = [_record(package) for package in packages]
-        asyncio.run(
-            rattler.install(records, prefix, unpacked / "conda", execute_link_scripts=False, show_progress=False)
-        )
-    except Exception as error:  # rattler's errors share no base class
-        raise InstallError(f"rattler failed: {_one_line(error)}") from None
+    for package in packages:
+        if (name := package.manifest.index["name"]).lower() != package.file.name:
+            raise Refused(package.file, f"its own record calls it {name}")
+    if escape := first_escape([package.manifest for package in packages]):
+        raise Refused(packages[escape[0]].file, escape[1])
+    python, site, listing = Path(sys.executable).resolve(), folder_of("rattler").parent, workshop.unpacked / "link.json"
+    workshop.unpacked.mkdir(parents=True, exist_ok=True)
+    listing.write_text(
+        json.dumps([(str(package.path), package.sha256, package.manifest.index) for package in packages])
+    )
+    arguments = linker.__file__, site, workshop.prefix, workshop.unpacked / "conda", listing
+    workshop.run([str(python), "-I", "-S", "-B", *map(str, arguments)], packages, python, site, Path(linker.__file__))
 
 
 def solve_python(python: str, unpacked: Path) -> list[ResolvedFile]:
     """Return the files of a Python such as `3.12` or `3.13t` for this machine."""
+    import rattler  # slow to load
+
     minor = python.rstrip("t")
     specs = [f"python {minor}.*", f"python_abi {minor}.* *_cp{python.replace('.', '')}"]
     try:
@@ -39,8 +47,8 @@ def solve_python(python: str, unpacked: Path) -> list[ResolvedFile]:
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         records = asyncio.run(asyncio.wait_for(solving, SOLVE_TIME_LIMIT))
-    except Exception as error:
-        raise InstallError(f"{PYTHON_CHANNEL}: {_one_line(error)}") from None
+    except Exception as error:  # rattler's errors share no base class
+        raise InstallError(f"{PYTHON_CHANNEL}: {' '.join(str(error).split())[:300] or type(error).__name__}") from None
     return [
         ResolvedFile(
             name=record.name.normalized,
@@ -54,24 +62,3 @@ def solve_python(python: str, unpacked: Path) -> list[ResolvedFile]:
         )
         for record in records
     ]
-
-
-def _record(package: StoredPackage) -> RepoDataRecord:
-    index = json.loads(package.index_json)
-    record = PackageRecord(
-        index["name"],
-        index["version"],
-        BuildString(index["build"]),
-        index.get("build_number", 0),
-        index.get("subdir", "noarch"),
-        noarch=index.get("noarch") or None,
-        depends=index.get("depends"),  # they decide who wins a path that two packages write
-        sha256=bytes.fromhex(package.sha256),
-        size=package.size,
-        python_site_packages_path=index.get("python_site_packages_path"),
-    )
-    return RepoDataRecord(record, package.path.name, package.path.as_uri(), package.path.parent.as_uri())
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:300] or type(error).__name__

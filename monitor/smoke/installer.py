@@ -2,25 +2,24 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from checks.model.resolution import Resolution, ResolvedFile
+from checks.model.resolution import Resolution
 from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
+from monitor.smoke.conda import link_packages, solve_python
 from monitor.smoke.environment import Environment
-from monitor.smoke.errors import InstallError, Unsupported
-from monitor.smoke.store import DEFAULT_LIMIT, Download, PackageStore, StoredPackage, footprint, gigabytes
-from monitor.smoke.wheels import create_virtual_environment, install_wheels
-
-DOWNLOADS = 8  # at a time
-SPARE_ROOM = 200 << 20  # bytes that an install leaves free for the history and the cache
+from monitor.smoke.errors import InstallError, Refused, Unsupported
+from monitor.smoke.sandbox import Bubblewrap
+from monitor.smoke.store import DEFAULT_LIMIT, PackageStore
+from monitor.smoke.unpacking import Workshop
+from monitor.smoke.wheels import create_virtual_environment, install_with_pip, install_with_uv
 
 
 class Installer:
@@ -32,16 +31,19 @@ class Installer:
     def __init__(self, http: Http, progress: Progress = no_progress, store_limit: int = DEFAULT_LIMIT) -> None:
         self._folder = http.cache.folder.resolve() / "smoke"
         self._store = PackageStore(self._folder, http, progress, store_limit)
-        self._progress = progress
+        self._progress, self._sandbox = progress, Bubblewrap()
         self._missing_pythons: dict[str, str] = {}  # with the reason
 
     @contextmanager
-    def install(self, resolution: Resolution) -> Iterator[Environment]:
-        """Yield the environment, and remove it afterwards. Raises InstallError."""
+    def install(self, resolution: Resolution, uv_decides: bool = False) -> Iterator[Environment]:
+        """Yield the environment, and remove it afterwards. Raises InstallError.
+
+        uv is stricter than pip, so wheels that it refuses are given to pip, unless `uv_decides`.
+        """
         check_installable(resolution)
         with self.scratch() as folder:
             with _disk_errors(), FileLock(self._folder / "lock"):
-                environment = self._fill(folder / "env", resolution)
+                environment = self._fill(folder / "env", resolution, uv_decides)
             yield environment
 
     @contextmanager
@@ -55,47 +57,29 @@ class Installer:
                     folder = stack.enter_context(_claimed_folder(environments))
             yield folder
 
-    def _fill(self, prefix: Path, resolution: Resolution) -> Environment:
+    def _fill(self, prefix: Path, resolution: Resolution, uv_decides: bool) -> Environment:
         if resolution.kind == "pip":
-            self._create_virtual_environment(prefix, resolution.cell.python)
+            self._create_virtual_environment(prefix, resolution.cell.python)  # first, to spare a useless download
+        packages, workshop = self._store.fetch(resolution.files), self._workshop(prefix)
         label = f"Installing {resolution.cell.name}"
-        with self._downloading(resolution.files) as downloads:
-            self._progress(label, 0, None)
-            try:
-                if resolution.kind == "conda":
-                    from monitor.smoke.conda import link_packages  # rattler is slow to load
-
-                    link_packages(prefix, _finished(downloads), self._store.unpacked)
-                    return Environment(prefix)
-                installed = install_wheels(prefix, downloads, self._store.unpacked)
-                names = (file.name for file in resolution.files)
-                return Environment(prefix, wheel_files=dict(zip(names, installed, strict=True)))
-            finally:
-                self._progress(label, 1, 1)
-
-    @contextmanager
-    def _downloading(self, files: Sequence[ResolvedFile]) -> Iterator[list[Download]]:
-        """Yield the downloads as soon as it is known that there is room for them."""
+        self._progress(label, 0, None)
         try:
-            with ThreadPoolExecutor(DOWNLOADS, thread_name_prefix="download") as pool:
-                downloads = [self._store.start(file, pool) for file in files]
-                try:
-                    self._make_room([download.announced() for download in downloads])
-                    yield downloads
-                finally:
-                    pool.shutdown(cancel_futures=True)
-        except BaseException:
-            self._store.trim(keep=())
-            raise
+            if resolution.kind == "conda":
+                link_packages(workshop, packages)
+                return Environment(prefix)
+            try:
+                install_with_uv(workshop, packages)
+            except Refused as refusal:
+                if uv_decides:
+                    raise
+                self._create_virtual_environment(prefix, resolution.cell.python)
+                install_with_pip(workshop, packages, refusal)
+            return Environment(prefix, wheel_files={wheel.file.name: wheel.manifest.files for wheel in packages})
+        finally:
+            self._progress(label, 1, 1)
 
-    def _make_room(self, packages: Sequence[StoredPackage]) -> None:
-        if footprint(packages) > self._store.limit:
-            sizes = f"{gigabytes(footprint(packages))}, more than the limit of {gigabytes(self._store.limit)}"
-            raise InstallError(f"the install takes {sizes} (smoke_store_gb)")
-        self._store.trim(keep=packages)
-        needed = sum(package.unpacked_size + (0 if package.sha256 else package.size) for package in packages)
-        if needed + SPARE_ROOM > (free := shutil.disk_usage(self._folder).free):
-            raise InstallError(f"there is no room: it needs {gigabytes(needed)}, and {gigabytes(free)} are free")
+    def _workshop(self, prefix: Path) -> Workshop:
+        return Workshop(prefix, self._store.unpacked, self._sandbox)
 
     def _create_virtual_environment(self, prefix: Path, python: str) -> None:
         """Take the Python from this machine or through uv, else from conda-forge."""
@@ -112,12 +96,9 @@ class Installer:
         return create_virtual_environment(prefix, str(Environment(from_conda).python), self._store.unpacked)
 
     def _install_python(self, prefix: Path, python: str) -> None:
-        from monitor.smoke.conda import link_packages, solve_python
-
         shutil.rmtree(prefix, ignore_errors=True)
         try:
-            with self._downloading(solve_python(python, self._store.unpacked)) as downloads:
-                link_packages(prefix, _finished(downloads), self._store.unpacked)
+            link_packages(self._workshop(prefix), self._store.fetch(solve_python(python, self._store.unpacked)))
         except InstallError as error:
             reason = f"Python {python} is not on this machine, and neither uv nor conda-forge provides it ({error})"
             self._missing_pythons[python] = reason
@@ -135,10 +116,6 @@ def check_installable(resolution: Resolution) -> None:
 def refuse_source_builds(resolution: Resolution) -> None:
     if sources := [file.file for file in resolution.files if file.sdist]:
         raise Unsupported(f"{sources[0]} would have to be built from source, which is never done")
-
-
-def _finished(downloads: Sequence[Download]) -> list[StoredPackage]:
-    return [download.finished.result() for download in downloads]
 
 
 @contextmanager

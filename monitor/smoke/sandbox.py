@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
@@ -33,7 +33,8 @@ _ETC = {
 }
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # Programs do not start on Windows without these.
-_WINDOWS_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE")
+WINDOWS_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE")
+_ON_UBUNTU = "on Ubuntu: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
 _OTHERWISE = 'or set sandbox = "none" if this machine is disposable'
 
 
@@ -76,7 +77,7 @@ class Bubblewrap:
             if trial.returncode == 0:
                 return None
             refusal = trial.stderr.decode(errors="replace").strip().partition("\n")[0][:200]
-        needs = "bubblewrap 0.8 or later and unprivileged user namespaces (see docs/smoke.md)"
+        needs = f"bubblewrap 0.8 or later and unprivileged user namespaces ({_ON_UBUNTU})"
         return f"no sandbox can be made ({refusal}): it needs {needs}, {_OTHERWISE}"
 
     def launch(self, command: list[str], environment: Environment, files: Path, limits: Limits, gpu: bool) -> Launch:
@@ -86,12 +87,22 @@ class Bubblewrap:
             mounts += ["--ro-bind", str(files / name), f"/etc/{name}"]
         if gpu:
             mounts += _binds("--ro-bind", _existing(_GPU_SYSTEM)) + _binds("--dev-bind", _existing(_GPU_DEVICES))
-        visible = [*_interpreter_folders(environment), *environment.library_folders, environment.prefix, files]
-        mounts += _binds("--ro-bind", visible) + _interpreter_links(environment, [*_existing(_SYSTEM), *visible])
+        assert environment.python
+        mounts += _showing(environment.python, [*environment.library_folders, environment.prefix, files])
         own = {"PATH": _PATH, "HOME": "/tmp/home", "TMPDIR": "/tmp", "USER": "nobody", "LANG": "C.UTF-8"}
         variables = environment.variables(own) | _gpu_variable(gpu)
         # bwrap itself gets no variables, since the packages can read them in /proc/1/environ.
         return Launch(_wrapped(environment.activated(command), mounts, variables, limits), {})
+
+    def for_installer(
+        self, command: list[str], python: Path, tools: Sequence[Path], writable: Sequence[Path]
+    ) -> list[str]:
+        """Wrap an installer. Hard links cannot cross mounts, so the writable folders share one, covered elsewhere."""
+        shared = Path(os.path.commonpath(writable))
+        on_the_way = {parent for path in writable for parent in path.parents if parent.is_relative_to(shared)}
+        others = {entry for parent in on_the_way for entry in parent.iterdir()} - {*on_the_way, *writable}
+        mounts = _showing(python, tools, shared) + _binds("--bind", [shared]) + _binds("--ro-bind-try", sorted(others))
+        return [*_bubblewrap(mounts, {"PATH": _PATH, "HOME": "/tmp/home"}, Limits()), *command]
 
 
 class Unconfined:
@@ -101,7 +112,7 @@ class Unconfined:
 
     def launch(self, command: list[str], environment: Environment, files: Path, limits: Limits, gpu: bool) -> Launch:
         (home := files / "home").mkdir(exist_ok=True)
-        own = {name: os.environ[name] for name in ("PATH", *_WINDOWS_VARIABLES) if name in os.environ}
+        own = {name: os.environ[name] for name in ("PATH", *WINDOWS_VARIABLES) if name in os.environ}
         own |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
         own |= {
             "USER": "nobody",
@@ -112,6 +123,15 @@ class Unconfined:
 
 
 def _wrapped(command: list[str], mounts: list[str], variables: dict[str, str], limits: Limits) -> list[str]:
+    return [
+        *_bubblewrap(mounts, variables, limits),
+        # By its full path, as a package could put a prlimit of its own first on PATH.
+        shutil.which("prlimit", path=_PATH) or "prlimit",
+        *(f"--nproc={limits.threads}", f"--fsize={limits.disk}", "--core=0", "--", *command),
+    ]
+
+
+def _bubblewrap(mounts: list[str], variables: dict[str, str], limits: Limits) -> list[str]:
     disk = str(limits.disk)
     return [
         shutil.which("bwrap") or "bwrap",
@@ -123,9 +143,6 @@ def _wrapped(command: list[str], mounts: list[str], variables: dict[str, str], l
         *mounts,
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp/home"),
         *(word for name, value in variables.items() for word in ("--setenv", name, value)),
-        # By its full path, as a package could put a prlimit of its own first on PATH.
-        shutil.which("prlimit", path=_PATH) or "prlimit",
-        *(f"--nproc={limits.threads}", f"--fsize={disk}", "--core=0", "--", *command),
     ]
 
 
@@ -142,24 +159,17 @@ def _binds(option: str, paths: Iterable[Path]) -> list[str]:
     return [word for path in dict.fromkeys(paths) for word in (option, str(path), str(path))]
 
 
-def _interpreter_folders(environment: Environment) -> Iterator[Path]:
-    """Yield the program and library folders of the Python that a virtual environment was made from."""
-    for link in _links_to_interpreter(environment):
-        base = link.parent.parent
-        if not base.is_relative_to(environment.prefix) and any(base.glob("lib*/python3*/os.py")):
-            yield from (base / name for name in _INTERPRETER_FOLDERS if (base / name).is_dir())
+def _showing(python: Path, folders: Sequence[Path], *bound_later: Path) -> list[str]:
+    """Show `folders`, and the program and library folders of the Python that a virtual environment was made from.
 
-
-def _interpreter_links(environment: Environment, visible: Sequence[Path]) -> list[str]:
-    """Recreate links on the way to the interpreter, such as ~/.local/bin/python3, without showing their folders."""
-    *links, real = _links_to_interpreter(environment)
-    hidden = (link for link in links if not any(map(link.is_relative_to, visible)))
-    return [word for link in hidden for word in ("--symlink", str(real), str(link))]
-
-
-def _links_to_interpreter(environment: Environment) -> list[Path]:
-    assert environment.python
-    chain = [environment.python]
+    Links on the way to it, such as ~/.local/bin/python3, are made anew, without showing their folders.
+    """
+    chain = [python]
     while chain[-1].is_symlink() and len(chain) < 40:
         chain.append(Path(os.path.normpath(chain[-1].parent / chain[-1].readlink())))
-    return list(dict.fromkeys([*chain, environment.python.resolve()]))
+    *links, real = dict.fromkeys([*chain, python.resolve()])
+    outside = (link.parent.parent for link in (*links, real) if not any(map(link.is_relative_to, folders)))
+    bases = (base for base in outside if any(base.glob("lib*/python3*/os.py")))
+    shown = [*(base / name for base in bases for name in _INTERPRETER_FOLDERS if (base / name).is_dir()), *folders]
+    hidden = (link for link in links if not any(map(link.is_relative_to, (*_existing(_SYSTEM), *shown, *bound_later))))
+    return _binds("--ro-bind", shown) + [word for link in hidden for word in ("--symlink", str(real), str(link))]

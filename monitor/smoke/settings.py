@@ -1,12 +1,15 @@
 """What a smoke test runs, and for how long."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 
 GIGABYTE = 10**9
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / GIGABYTE:.3g} GB"
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class SmokeSettings:
     memory: int = 4 * GIGABYTE
     host_provides: tuple[str, ...] | None = None
     gpu: bool = False
+    uv_decides: bool = False  # whether users install with uv, so that its refusal is theirs
 
     @classmethod
     def of(cls, config: Config, watch: Watch) -> "SmokeSettings":
@@ -30,16 +34,9 @@ class SmokeSettings:
             seconds=watch.smoke_timeout.total_seconds(),
             memory=cls.memory_of(config),
             host_provides=watch.host_provides,
+            uv_decides=watch.installer == "uv",
         )
 
     @staticmethod
     def memory_of(config: Config) -> int:
         return int(config.smoke_memory_gb * GIGABYTE)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "SmokeSettings":
-        lists: dict[str, Any] = {name: tuple(value) for name, value in data.items() if isinstance(value, list)}
-        return cls(**data | lists)

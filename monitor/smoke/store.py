@@ -1,63 +1,37 @@
-"""Downloaded packages, kept within a size limit so that an unchanged dependency is fetched once."""
+"""Downloaded packages, kept within a size limit and the free space, so that an unchanged dependency is fetched once."""
 
 import hashlib
 import json
 import os
 import shutil
-import tarfile
-import zipfile
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 from uuid import uuid4
 
-from conda_package_streaming.package_streaming import stream_conda_info
-
 from checks.model.evidence import Unknown
 from checks.model.resolution import ResolvedFile
-from monitor.binaries.archives.source import RemoteSource, corruption_as_damage, open_zip
-from monitor.binaries.limits import InvalidArchive
-from monitor.compat import zstd
 from monitor.fetch.client import Http
-from monitor.fetch.ranges import FileNotServed, NoRanges, stream_range
+from monitor.fetch.ranges import FileNotServed, stream_range
 from monitor.progress import Progress
-from monitor.smoke.errors import HashMismatch, InstallError
-from monitor.smoke.settings import GIGABYTE
+from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
+from monitor.smoke.settings import GIGABYTE, gigabytes
+from monitor.smoke.validation import Manifest, Unreadable, Unsafe, read_manifest
 
 DEFAULT_LIMIT = 30 * GIGABYTE
-LARGE_WHEEL = 8 << 20  # bytes; from this size on, a wheel is unpacked while it arrives
-MAX_INFO_BYTES = 64 << 20  # of a conda package's index.json or paths.json
-_ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zstd.ZstdError, EOFError, LookupError, TypeError, ValueError)
+DOWNLOADS = 8  # at a time
+SPARE_ROOM = 200 << 20  # bytes that an install leaves free for the history and the cache
+_DESCRIPTION = "manifest.json"  # written last
 
 
 class StoredPackage(NamedTuple):
+    file: ResolvedFile
     path: Path
-    token: str  # random, and new with each download
-    sha256: str  # empty while the download is going on
-    size: int
-    unpacked_size: int
-    index_json: str  # a conda package's own record
-
-
-Announce = Callable[[StoredPackage], None]
-
-
-class Download:
-    """A package on its way into the store. Its methods and `finished` raise InstallError or OSError."""
-
-    def __init__(self, fetch: Callable[[Announce], StoredPackage], pool: Executor) -> None:
-        self._early: Future[StoredPackage] = Future()
-        self.finished = pool.submit(fetch, self._early.set_result)
-
-    def announced(self) -> StoredPackage:
-        """Wait until the package's sizes are known. Those of a large wheel are, before its first byte has come."""
-        wait([self._early, self.finished], return_when=FIRST_COMPLETED)
-        return (self._early if self._early.done() else self.finished).result()
+    sha256: str
+    manifest: Manifest
 
 
 class PackageStore:
@@ -67,166 +41,138 @@ class PackageStore:
     """
 
     def __init__(self, folder: Path, http: Http, progress: Progress, limit: int = DEFAULT_LIMIT) -> None:
-        self._archives, self.unpacked = folder / "archives", folder / "unpacked"
-        self._http, self._progress, self.limit = http, progress, limit
+        self._folder, self._archives, self.unpacked = folder, folder / "archives", folder / "unpacked"
+        self._http, self._progress, self._limit = http, progress, limit
 
-    def start(self, file: ResolvedFile, pool: Executor) -> Download:
-        """Begin to download a package, unless it is stored."""
-        return Download(partial(self._fetch, file), pool)
-
-    def _fetch(self, file: ResolvedFile, announce: Announce) -> StoredPackage:
-        if Path(file.file).name != file.file or not file.file.endswith((".whl", ".conda", ".tar.bz2")):
-            raise InstallError(f"{file.file} is not the name of a wheel or conda package")
+    def fetch(self, files: Sequence[ResolvedFile]) -> list[StoredPackage]:
+        """Return the packages, downloaded and validated, with room to unpack them. Raises InstallError or OSError."""
+        pool = ThreadPoolExecutor(DOWNLOADS, thread_name_prefix="download")
         try:
-            entry = self._archives / hashlib.sha256(f"{file.file} {self._identity(file)}".encode()).hexdigest()[:32]
-            if stored := _read_entry(entry):
-                os.utime(entry)
-                return stored
-            shutil.rmtree(entry, ignore_errors=True)
-            entry.mkdir(parents=True)
-            with _removed_on_failure(entry):
-                return self._add(file, entry, announce)
-        except (Unknown, FileNotServed) as error:
-            raise InstallError(f"{file.file} could not be downloaded: {error}") from None
+            entries, sizes = zip(*pool.map(self._locate, files), strict=True)
+            lacking = sum(size for entry, size in zip(entries, sizes, strict=True) if not _footprint(entry))
+            self._make_room(entries, sum(sizes), lacking)
+            packages = list(pool.map(self._stored, files, entries, sizes))
+            unpacked_size = sum(package.manifest.unpacked_size for package in packages)
+            self._make_room(entries, sum(sizes) + unpacked_size, unpacked_size)
+        except BaseException:
+            pool.shutdown(cancel_futures=True)
+            self._make_room((), 0, -SPARE_ROOM)
+            raise
+        pool.shutdown()
+        return packages
 
-    def trim(self, keep: Collection[StoredPackage]) -> None:
-        """Delete abandoned downloads and, past the limit, the packages that were used longest ago."""
-        packages = []
-        others = set(self._archives.glob("*")) - {stored.path.parent for stored in keep}
-        for entry in sorted(others, key=lambda entry: entry.stat().st_mtime, reverse=True):
-            if stored := _read_entry(entry):
-                packages.append(stored)
+    def _make_room(self, kept: Collection[Path], kept_size: int, needed: int) -> None:
+        """Drop the packages that were used longest ago, until the store is within its limit and `needed` is free."""
+        if kept_size > self._limit:
+            sizes = f"{gigabytes(kept_size)}, more than the limit of {gigabytes(self._limit)}"
+            raise Unsupported(f"the install takes at least {sizes} (smoke_store_gb)")
+        others = {}
+        for entry in sorted(set(self._archives.glob("*")) - set(kept), key=lambda entry: entry.stat().st_mtime):
+            if size := _footprint(entry):
+                others[entry] = size
             else:
                 shutil.rmtree(entry)
-        if footprint([*keep, *packages]) <= self.limit:
+
+        def is_short() -> bool:
+            return shutil.disk_usage(self._folder).free < needed + SPARE_ROOM
+
+        room = self._limit - kept_size
+        if sum(others.values()) <= room and not is_short():
             return
         # uv cannot drop one version from its cache, so all is unpacked anew. Halving makes that rare.
         shutil.rmtree(self.unpacked, ignore_errors=True)
-        room = self.limit // 2 - footprint(keep)
-        for stored in packages:
-            if (room := room - footprint([stored])) < 0:
-                shutil.rmtree(stored.path.parent)
+        room = min(self._limit // 2 - kept_size, sum(others.values()) // 2)
+        for entry in list(others):
+            if sum(others.values()) > room or is_short():
+                shutil.rmtree(entry)
+                del others[entry]
+        if is_short():
+            wanted, free = gigabytes(needed + SPARE_ROOM), gigabytes(shutil.disk_usage(self._folder).free)
+            raise InstallError(f"there is no room: it needs {wanted}, and {free} are free")
 
-    def _identity(self, file: ResolvedFile) -> str:
-        """Return what changes when the file's bytes do."""
-        if file.digest:
-            return file.digest
-        if path := local_path(file.url):
-            return f"{path} {path.stat().st_mtime_ns} {path.stat().st_size}"
-        probe = self._http.probe(file.url)
-        return f"{file.url} {probe.size} {probe.etag or uuid4()}"
+    def _locate(self, file: ResolvedFile) -> tuple[Path, int]:
+        """Return a file's folder in the store, whose name changes when its bytes do, and its size."""
+        if Path(file.file).name != file.file or not file.file.endswith((".whl", ".conda", ".tar.bz2")):
+            raise Refused(file, "that is not the name of a wheel or conda package")
+        identity, size = file.digest, file.size
+        if path := _local_path(file.url):
+            identity, size = identity or f"{path} {path.stat().st_mtime_ns}", path.stat().st_size
+        elif not (identity and size):
+            try:
+                probe = self._http.probe(file.url)
+                if probe.absent:
+                    raise FileNotServed(file.url, probe.status)
+                if (size := probe.size) is None:
+                    raise Unknown(file.url, "the host does not tell its size")
+            except (Unknown, FileNotServed) as error:
+                raise _not_downloaded(file, error) from None
+            identity = identity or f"{file.url} {probe.etag or uuid4()}"
+        return self._archives / hashlib.sha256(f"{file.file} {size} {identity}".encode()).hexdigest()[:32], size
 
-    def _add(self, file: ResolvedFile, entry: Path, announce: Announce) -> StoredPackage:
+    def _stored(self, file: ResolvedFile, entry: Path, size: int) -> StoredPackage:
+        path = entry / file.file
+        if not (_footprint(entry) and path.exists() and path.stat().st_size == size):
+            shutil.rmtree(entry, ignore_errors=True)
+            entry.mkdir(parents=True)
+            self._add(file, path, size)
+        os.utime(entry)
+        sha256, manifest = json.loads((entry / _DESCRIPTION).read_text("utf-8").partition("\n")[2])
+        return StoredPackage(file, path, sha256, Manifest(*manifest))
+
+    def _add(self, file: ResolvedFile, path: Path, size: int) -> None:
         algorithm, _, listed = (file.digest or "sha256=").partition("=")
         if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
-            raise InstallError(f"{file.file} is listed with a hash of an unknown kind, {algorithm}")
+            raise Unsupported(f"{file.file} is listed with a hash of an unknown kind, {algorithm}")
         digests = {name: hashlib.new(name) for name in (algorithm, "sha256")}
-        path, token, size = entry / file.file, uuid4().hex, self._size(file)
         with path.open("wb", buffering=1 << 20) as output:
-            if unpacked_size := self._unpacked_size_ahead(file, size):
-                announce(StoredPackage(path, token, "", size, unpacked_size, ""))
 
             def write(chunk: bytes) -> None:
                 output.write(chunk)
                 for digest in digests.values():
                     digest.update(chunk)
+                self._progress(f"Downloading {file.file}", output.tell(), size)
 
             self._download(file, size, write)
-        unpacked_size, index_json = _describe(path)
-        if listed and listed.lower() != digests[algorithm].hexdigest():
-            raise HashMismatch(file, f"{algorithm}={digests[algorithm].hexdigest()}")
-        stored = StoredPackage(path, token, digests["sha256"].hexdigest(), size, unpacked_size, index_json)
-        (entry / "package.json").write_text(json.dumps([file.file, *stored[1:]]))
-        return stored
-
-    def _unpacked_size_ahead(self, file: ResolvedFile, size: int) -> int | None:
-        """Read a large wheel's directory by ranges. Where that fails, the whole download will tell, or say why."""
-        if size >= LARGE_WHEEL and file.file.endswith(".whl") and not local_path(file.url):
-            with suppress(NoRanges, Unknown, InvalidArchive), corruption_as_damage():
-                source = RemoteSource(self._http, file.url, known=self._http.served.get(file.url))
-                return _unpacked_size(open_zip(source)) if source.size == size else None
-        return None
+        is_listed = listed.lower() == digests[algorithm].hexdigest()
+        mismatch = HashMismatch(file, f"{algorithm}={digests[algorithm].hexdigest()}")
+        try:
+            manifest = read_manifest(path, self._limit)
+        except Unreadable:
+            if is_listed:
+                raise Refused(file, "it is not a readable archive") from None
+            raise InstallError(f"the download of {file.file} is not a readable archive") from None
+        except Unsafe as error:
+            raise mismatch if listed and not is_listed else Refused(file, str(error)) from None
+        if listed and not is_listed:
+            raise mismatch
+        description = json.dumps([digests["sha256"].hexdigest(), manifest])
+        (unfinished := path.with_name("unfinished")).write_text(f"{size + manifest.unpacked_size}\n{description}")
+        unfinished.replace(path.with_name(_DESCRIPTION))
 
     def _download(self, file: ResolvedFile, size: int, write: Callable[[bytes], None]) -> None:
-        if path := local_path(file.url):
+        if path := _local_path(file.url):
             with path.open("rb") as source:
                 while chunk := source.read(1 << 20):
                     write(chunk)
             return
-        done = 0
-
-        def write_and_report(chunk: bytes) -> None:
-            nonlocal done
-            write(chunk)
-            done += len(chunk)
-            self._progress(f"Downloading {file.file}", done, size)
-
-        stream_range(self._http, file.url, 0, size, write_and_report)
-
-    def _size(self, file: ResolvedFile) -> int:
-        path = local_path(file.url)
-        size = path.stat().st_size if path else file.size or self._served_size(file)
-        if size > self.limit:
-            raise InstallError(f"{file.file} is larger than the limit of {gigabytes(self.limit)} for downloads")
-        return size
-
-    def _served_size(self, file: ResolvedFile) -> int:
-        probe = self._http.served.get(file.url) or self._http.probe(file.url)
-        if probe.absent:
-            raise FileNotServed(file.url, probe.status)
-        if probe.size is None:
-            raise Unknown(file.url, "the host does not tell its size")
-        return probe.size
+        try:
+            stream_range(self._http, file.url, 0, size, write)
+        except (Unknown, FileNotServed) as error:
+            raise _not_downloaded(file, error) from None
 
 
-def footprint(packages: Collection[StoredPackage]) -> int:
-    return sum(stored.size + stored.unpacked_size for stored in packages)
+def _not_downloaded(file: ResolvedFile, error: Exception) -> InstallError:
+    return InstallError(f"{file.file} could not be downloaded: {error}")
 
 
-def gigabytes(size: int) -> str:
-    return f"{size / GIGABYTE:.3g} GB"
-
-
-def local_path(url: str) -> Path | None:
+def _local_path(url: str) -> Path | None:
     return Path(url2pathname(urlsplit(url).path)) if url.startswith("file:") else None
 
 
-@contextmanager
-def _removed_on_failure(entry: Path) -> Iterator[None]:
+def _footprint(entry: Path) -> int:
+    """Return what a package takes, packed and unpacked; 0 for a download that was interrupted or has been damaged."""
     try:
-        yield
-    except BaseException:
-        shutil.rmtree(entry, ignore_errors=True)
-        raise
-
-
-def _read_entry(entry: Path) -> StoredPackage | None:
-    """Return None for a download that was interrupted or has been damaged."""
-    try:
-        name, *description = json.loads((entry / "package.json").read_bytes())
-        stored = StoredPackage(entry / name, *description)
-        return stored if stored.path.stat().st_size == stored.size else None
-    except (OSError, TypeError, ValueError):
-        return None
-
-
-def _unpacked_size(wheel: zipfile.ZipFile) -> int:
-    return sum(member.file_size for member in wheel.infolist())
-
-
-def _describe(path: Path) -> tuple[int, str]:
-    """Return the size that an archive states for its contents, and a conda package's index.json."""
-    try:
-        if path.suffix == ".whl":
-            with zipfile.ZipFile(path) as wheel:
-                return _unpacked_size(wheel), ""
-        info = {}
-        for archive, member in stream_conda_info(str(path)):
-            if member.name in ("info/index.json", "info/paths.json") and member.size <= MAX_INFO_BYTES:
-                info[member.name] = archive.extractfile(member).read().decode()
-            if len(info) == 2:
-                break
-        paths = json.loads(info.get("info/paths.json", "{}")).get("paths", ())
-        return sum(listed.get("size_in_bytes") or 0 for listed in paths), info["info/index.json"]
-    except (*_ARCHIVE_ERRORS, AttributeError, OSError):  # bzip2 raises OSError
-        raise InstallError(f"the download of {path.name} is not a readable archive") from None
+        with (entry / _DESCRIPTION).open("rb") as description:
+            return int(description.readline())
+    except (OSError, ValueError):
+        return 0

@@ -1,6 +1,7 @@
 """Running a command under limits on time, memory, processes and kept output."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,8 +16,7 @@ from typing import IO, NamedTuple
 import psutil
 
 from monitor.errors import MonitorError
-from monitor.smoke.settings import GIGABYTE
-from monitor.smoke.store import gigabytes
+from monitor.smoke.settings import GIGABYTE, gigabytes
 
 POLL_SECONDS = 0.1
 KEPT_STDOUT, KEPT_STDERR = 1 << 20, 8 << 10  # bytes, from the end
@@ -93,22 +93,44 @@ def _exceeded(family: Sequence[psutil.Process], limits: Limits) -> str | None:
     """Memory is measured, not capped: GPU runtimes reserve far more address space than they use."""
     if len(family) > limits.processes:
         return f"{limits.processes} processes"
-    threads = resident = proportional = 0
+    threads = resident = 0
     for member in family:
         with suppress(psutil.Error):
             threads += member.num_threads()
             resident += member.memory_info().rss
     if threads > limits.threads:
         return f"{limits.threads} threads"
-    if resident <= limits.memory:
+    in_files = _files_in_memory(family)
+    if resident + in_files <= limits.memory:
         return None
-    for member in family:  # slower, but it counts once what forked processes share
-        try:
-            proportional += getattr(member.memory_full_info(), "pss", None) or member.memory_info().rss
-        except psutil.Error:
-            with suppress(psutil.Error):
-                proportional += member.memory_info().rss
-    return f"{gigabytes(limits.memory)} of memory" if proportional > limits.memory else None
+    own, mapped = map(sum, zip(*map(_share_of_memory, family), strict=True))
+    return f"{gigabytes(limits.memory)} of memory" if own + max(mapped, in_files) > limits.memory else None
+
+
+def _share_of_memory(member: psutil.Process) -> tuple[int, int]:
+    """Return a process's bytes apart from shared memory, and in it. On Linux, what processes share counts once."""
+    with suppress(OSError, KeyError):
+        rollup = Path(f"/proc/{member.pid}/smaps_rollup").read_text()
+        sizes = {name: int(kilobytes) << 10 for name, kilobytes in re.findall(r"(\w+): +(\d+) kB", rollup)}
+        return sizes["Pss"] - sizes["Pss_Shmem"], sizes["Pss_Shmem"]
+    with suppress(psutil.Error):
+        return member.memory_info().rss, 0
+    return 0, 0
+
+
+def _files_in_memory(family: Sequence[psutil.Process]) -> int:
+    """Add up the memfds and the sandbox's own /tmp and /dev/shm, which are memory that no process need have mapped."""
+    sizes: dict[object, int] = {}
+    for process in (Path(f"/proc/{member.pid}") for member in family):
+        with suppress(OSError):
+            for descriptor in (process / "fd").iterdir():
+                with suppress(OSError):
+                    if str(descriptor.readlink()).startswith("/memfd:"):
+                        sizes[descriptor.stat().st_ino, "memfd"] = descriptor.stat().st_blocks * 512
+            for folder in ("tmp", "dev/shm"):
+                if (device := (process / "root" / folder).stat().st_dev) != Path("/", folder).stat().st_dev:
+                    sizes[device] = psutil.disk_usage(str(process / "root" / folder)).used
+    return sum(sizes.values())
 
 
 def _kill(family: Sequence[psutil.Process]) -> None:

@@ -15,7 +15,7 @@ from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import Environment
-from monitor.smoke.errors import HashMismatch, InstallError, Unsupported
+from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
 from monitor.smoke.installed import InstalledFiles
 from monitor.smoke.installer import Installer, check_installable
 from monitor.smoke.machine_faults import KILLED, machine_fault
@@ -23,9 +23,11 @@ from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
 from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
 from monitor.smoke.transcript import Transcript, TranscriptReader
+from monitor.text import printable, redact
 
 log = logging.getLogger(__name__)
 
+MAX_TEXT = 600
 MAX_FAILURES = 5  # each costs two more runs
 GRACE_SECONDS = 2  # for the harness to say where it hangs
 START_SECONDS = 60
@@ -56,8 +58,13 @@ class SmokeTester:
             check_installable(resolution)
             if self._sandbox.problem:
                 return SmokeResult(skipped=self._sandbox.problem)
-            with self._installer.install(resolution) as environment:
+            with self._installer.install(resolution, settings.uv_decides) as environment:
                 return self.test_environment(environment, resolution.tracked, settings)
+        except Refused as error:
+            file, reason = error.file, printable(redact(error.reason))[:MAX_TEXT]
+            return SmokeResult(
+                failures=(SmokeFailure(Step.INSTALL, file.file, Outcome.REFUSED, "", reason, package=file.name),)
+            )
         except HashMismatch as error:
             return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served), temporary=True)
         except InstallError as error:

@@ -1,79 +1,53 @@
 """Making virtual environments and installing wheels, with uv."""
 
-import json
 import os
-import re
 import subprocess
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from monitor.smoke.errors import InstallError
-from monitor.smoke.relay import address_of, relaying
-from monitor.smoke.store import Download, StoredPackage
-
-TIME_LIMIT = 1800  # seconds
-_SETTING = re.compile(r"UV_.*|(https?|all|no)_proxy", re.IGNORECASE)
-_DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
+from monitor.smoke.environment import Environment
+from monitor.smoke.errors import InstallError, Refused
+from monitor.smoke.store import StoredPackage
+from monitor.smoke.unpacking import TIME_LIMIT, Workshop, folder_of
 
 
 def create_virtual_environment(prefix: Path, python: str, unpacked: Path) -> None:
     """`python` is a path, or a request for uv to find or download as the user's uv settings allow."""
     settings = {name: value for name, value in os.environ.items() if name != "UV_VENV_SEED"}
-    with _running_uv(["venv", "--no-project", "--clear", "--python", python, str(prefix)], prefix, unpacked, settings):
-        pass
+    command = [*_uv(unpacked), "venv", "--no-project", "--clear", "--python", python, str(prefix)]
+    try:
+        done = subprocess.run(
+            command, cwd=prefix.parent, env=settings, input=b"", capture_output=True, timeout=TIME_LIMIT
+        )
+    except subprocess.TimeoutExpired:
+        raise InstallError(f"uv took longer than the limit of {TIME_LIMIT} s") from None
+    if done.returncode:
+        raise InstallError(f"uv failed: {' '.join(done.stderr.decode(errors='replace').split())[:500]}")
 
 
-def install_wheels(prefix: Path, wheels: Sequence[Download], unpacked: Path) -> list[list[str]]:
-    """Install these files and no others, and list what each put in site-packages.
-
-    uv starts the interpreter only while the environment is still empty.
-    """
-    lock = prefix.with_name("pylock.toml")  # from a lock file, uv reads nothing of a wheel ahead of its first byte
-    lock.write_text(_lock_file(wheel.announced() for wheel in wheels), encoding="utf-8")
-    options = ["--no-config", "--no-deps", "--no-build", "--python", str(prefix), "--requirements", str(lock)]
-    # The user's settings could add constraints, or compile bytecode, which would run the packages' .pth files.
-    settings = {name: value for name, value in os.environ.items() if not _SETTING.fullmatch(name)}
-    with relaying(wheels) as proxy:
-        # The store gives up on a silent host, and tells why. HTTP_PROXY also overrides the system's own setting.
-        settings |= {"HTTP_PROXY": proxy, "UV_HTTP_RETRIES": "0", "UV_HTTP_TIMEOUT": str(24 * 3600)}
-        with _running_uv(["pip", "install", *options], prefix, unpacked, settings):
-            return [_files_in_site(wheel.finished.result()) for wheel in wheels]
+def install_with_uv(workshop: Workshop, wheels: Sequence[StoredPackage]) -> None:
+    """Install these files and no others. uv starts the interpreter only while the environment is still empty."""
+    python = _interpreter(workshop)
+    options = ["--no-config", "--offline", "--no-deps", "--no-build", "--python", str(python)]
+    command = [*_uv(workshop.unpacked), "pip", "install", *options, *(wheel.path.as_uri() for wheel in wheels)]
+    workshop.run(command, wheels, python, Path(find_uv_bin()))
 
 
-def _lock_file(wheels: Iterable[StoredPackage]) -> str:
-    """The store checks the hashes, so uv need not."""
-    lines = ['lock-version = "1.0"', 'created-by = "nightly-monitor"']
-    for wheel in wheels:
-        name, url = canonicalize_name(wheel.path.name.partition("-")[0]), address_of(wheel)
-        lines += ["[[packages]]", f"name = {json.dumps(name)}", f'wheels = [{{ url = "{url}", hashes = {{}} }}]']
-    return "\n".join(lines)
+def install_with_pip(workshop: Workshop, wheels: Sequence[StoredPackage], by_uv: Refused) -> None:
+    """Do the same after uv's refusal, which stands if pip fails too without naming a file."""
+    python, pip = _interpreter(workshop), folder_of("pip")
+    options = ["--isolated", "--quiet", "--no-index", "--no-deps", "--no-compile", "--no-cache-dir"]
+    command = [str(python), "-I", "-B", str(pip), "install", *options, *(str(wheel.path) for wheel in wheels)]
+    workshop.run(command, wheels, python, pip, suspect=by_uv)
 
 
-def _files_in_site(wheel: StoredPackage) -> list[str]:
-    """Return the paths that a wheel puts in site-packages. uv copies its RECORD unchecked, so that may lack some."""
-    with zipfile.ZipFile(wheel.path) as archive:
-        return [_DATA_FOR_SITE.sub("", name) for name in archive.namelist()]
+def _uv(unpacked: Path) -> list[str]:
+    return [find_uv_bin(), "--quiet", "--color=never", "--cache-dir", str(unpacked / "uv")]
 
 
-@contextmanager
-def _running_uv(arguments: list[str], prefix: Path, unpacked: Path, settings: Mapping[str, str]) -> Iterator[None]:
-    """Run uv beside the block. Its time limit starts when the block ends, and it is killed if the block fails."""
-    command = [find_uv_bin(), "--quiet", "--color=never", "--cache-dir", str(unpacked / "uv"), *arguments]
-    streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=prefix.parent, env=settings, **streams) as uv:
-        try:
-            yield
-            _, said = uv.communicate(timeout=TIME_LIMIT)
-        except subprocess.TimeoutExpired:
-            raise InstallError(f"uv took longer than the limit of {TIME_LIMIT} s") from None
-        finally:
-            uv.kill()
-    if uv.returncode:
-        message = " ".join(said.decode(errors="replace").removeprefix("error:").split())
-        raise InstallError(f"uv failed: {message[:500] or f'status {uv.returncode}'}")
+def _interpreter(workshop: Workshop) -> Path:
+    python = Environment(workshop.prefix).python
+    assert python
+    return python

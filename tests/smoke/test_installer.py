@@ -1,15 +1,20 @@
 import hashlib
+import io
 import os
 import subprocess
 import sys
+import zipfile
 
+import psutil
 import pytest
 
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
-from monitor.smoke.errors import HashMismatch, InstallError
+from monitor.smoke.errors import HashMismatch, InstallError, Refused
 from monitor.smoke.installer import Installer
+from monitor.smoke.store import SPARE_ROOM
 from tests.smoke.packages import CELL, conda_package, resolution, served, wheel
+from tests.support.index import make_wheel, wheel_name
 
 
 def output(environment, *command):
@@ -99,7 +104,7 @@ def test_every_listed_hash_is_checked(host, http, algorithm):
     [
         ({"sdist": True}, "built from source"),
         ({"file": "../acme-1.0-py3-none-any.whl"}, "not the name of a wheel"),
-        ({"file": "acme-1.0-cp27-cp27m-win32.whl"}, "uv failed"),
+        ({"file": "acme-1.0-cp27-cp27m-win32.whl"}, "not for this machine"),
         ({"digest": "crc=1"}, "unknown kind"),
         ({"size": 10**12}, "limit of 30 GB"),
     ],
@@ -138,10 +143,56 @@ def test_the_store_stays_within_its_limit_and_keeps_what_is_in_use(host, http):
     dependency = wheel(host, "dep", {"dep.py": ""})
     for night in range(8):
         install(installer, wheel(host, "acme", {"data": os.urandom(150_000)}, f"1.{night}"), dependency)
-        assert sum(path.stat().st_size for path in http.cache.folder.rglob("*") if path.is_file()) < 1_100_000
+        stats = [path.stat() for path in http.cache.folder.rglob("*") if path.is_file()]
+        assert sum({stat.st_ino: stat.st_size for stat in stats}.values()) < 1_000_000  # uv's files are hard links
     assert downloads(host, dependency) == 1
     with pytest.raises(InstallError, match="more than the limit"):
         install(installer, wheel(host, "acme", {"zeros": bytes(2_000_000)}, "2"))
+
+
+def test_old_nights_make_way_on_a_disk_smaller_than_the_limit(host, http, monkeypatch):
+    def usage(folder):
+        stats = [path.lstat() for path in folder.rglob("*") if path.is_file()]
+        used = sum({stat.st_ino: stat.st_size for stat in stats}.values())
+        return psutil.disk_usage("/")._replace(free=SPARE_ROOM + 1_000_000 - used)
+
+    monkeypatch.setattr("shutil.disk_usage", usage)
+    for night in range(6):
+        install(Installer(http), wheel(host, "acme", {"data": os.urandom(200_000)}, f"1.{night}"))
+        assert usage(http.cache.folder).free >= SPARE_ROOM
+    large = wheel(host, "acme", {"data": os.urandom(1_100_000)}, "2")
+    with pytest.raises(InstallError, match="there is no room"):
+        install(Installer(http), large)
+    assert downloads(host, large) == 0
+
+
+@pytest.mark.parametrize("kind", ["pip", "conda"])
+def test_a_stored_package_is_unpacked_once_and_linked(host, http, kind):
+    file, numbers = (wheel if kind == "pip" else conda_package)(host, "acme", {"data": "x"}), set()
+    for _ in range(2):
+        with Installer(http).install(resolution(file, kind=kind)) as environment:
+            [data] = environment.prefix.rglob("data")
+            numbers.add((data.stat().st_ino, data.stat().st_mtime_ns))
+    assert len(numbers) == 1
+
+
+def test_a_wheel_that_pip_and_uv_refuse_is_its_own_fault(host, http):
+    bad = wheel(host, "dep", {"dep-1.0.data/nowhere/x": ""}, "1.0")
+    with pytest.raises(Refused, match="nowhere") as raised:
+        install(Installer(http), wheel(host, "acme", {"acme.py": ""}), bad)
+    assert raised.value.file == bad
+    assert str(http.cache.folder) not in str(raised.value)
+
+
+def test_a_wheel_that_only_uv_refuses_is_a_fault_only_for_users_of_uv(host, http):
+    archive = io.BytesIO(make_wheel("acme", "1.0", members={"acme.py": b""}))
+    with zipfile.ZipFile(archive, "a") as added:
+        added.writestr("acme-1.0.data/scripts/tool", "#!python", zipfile.ZIP_BZIP2)
+    file = served(host, "acme", "1.0", wheel_name("acme", "1.0"), archive.getvalue())
+    with Installer(http).install(resolution(file)) as environment:
+        assert (environment.prefix / "bin/tool").exists()
+    with pytest.raises(Refused, match="ompression"):
+        Installer(http).install(resolution(file), uv_decides=True).__enter__()
 
 
 def test_the_environment_of_a_killed_process_is_removed_and_that_of_a_living_one_is_not(host, http):

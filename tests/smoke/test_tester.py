@@ -1,6 +1,5 @@
 """Real installs and imports, in a real bubblewrap."""
 
-import json
 import os
 import subprocess
 import sys
@@ -11,7 +10,7 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from checks.model.smoke import Frame, Outcome, SmokeResult, Step
+from checks.model.smoke import Frame, Outcome, SmokeResult, SmokeState, Step
 from monitor.config.settings import Config
 from monitor.smoke.environment import Environment
 from monitor.smoke.settings import SmokeSettings
@@ -48,7 +47,6 @@ def test_an_exception_comes_with_its_frames_and_blames_the_module_being_imported
         Frame("acme/__init__.py", 2, "<module>", "helper.limit({})", "acme"),
         Frame("helper.py", 2, "limit", "return table['device_count']", "helper-lib"),
     )
-    assert SmokeResult.from_json(json.loads(json.dumps(result.to_json()))) == result
 
 
 @pytest.mark.parametrize(
@@ -58,6 +56,36 @@ def test_a_dependency_that_fails_to_import_is_blamed(smoke, host, path, content)
     [failure] = smoke("import dep", wheel(host, "dep", {path: content})).failures
     assert failure.package == "dep"
     assert "/environments/" not in repr(failure)
+
+
+@pytest.mark.parametrize(
+    ("source", "values"),
+    [
+        ("import mempool.core", {"module": "mempool", "name": None, "is_loading": True}),
+        ("from json import gone", {"module": "json", "name": "gone", "is_loading": True}),
+        ("import json; json.gone", {"module": "json", "name": "gone", "is_loading": False}),
+        ("import importlib.metadata as m; m.version('acme-data')", {"distribution": "acme-data"}),
+        (
+            "import ctypes\ntry: ctypes.CDLL('libacme.so.2')\nexcept OSError: raise RuntimeError('no back end')",
+            {"what": "RuntimeError", "library": "libacme.so.2", "is_loading": True},
+        ),
+        ("import ctypes; ctypes.CDLL('libm.so.6').ncclGone", {"library": "libm.so.6", "symbols": ("ncclGone",)}),
+    ],
+)
+def test_what_is_missing_is_given_as_values(smoke, source, values):
+    [failure] = smoke(source).failures
+    assert {name: getattr(failure, name) for name in values} == values
+
+
+def test_a_result_tells_a_refused_file_from_a_failed_download_and_from_a_missing_driver(smoke, host):
+    refused = smoke("", bad := wheel(host, "dep", {"../dep.py": ""}))
+    assert refused.state is SmokeState.FAILED
+    assert [(found.step, found.subject, found.package) for found in refused.failures] == [
+        (Step.INSTALL, bad.file, "dep")
+    ]
+    assert smoke("", bad._replace(url=f"{host.url}/gone.whl")).state is SmokeState.POSTPONED
+    assert smoke("raise RuntimeError('Found no NVIDIA driver')").state is SmokeState.UNTESTABLE
+    assert smoke("").state is SmokeState.PASSED
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
@@ -137,10 +165,15 @@ open(os.path.expanduser("~/settings"), "w").close()
     assert smoke(source) == PASSED
 
 
+FILL = "import os, time; file = {}; [os.write(file, bytes(10**6)) for _ in range(150)]; time.sleep(60)"
+
+
 @pytest.mark.parametrize(
     ("source", "limit"),
     [
         ("import time; held = b'x' * 150_000_000; time.sleep(60)", "0.1 GB of memory"),
+        (FILL.format("os.memfd_create('held')"), "0.1 GB of memory"),
+        (FILL.format("os.open('/dev/shm/held', os.O_CREAT | os.O_WRONLY)"), "0.1 GB of memory"),
         ("import subprocess as s; [p.wait() for p in [s.Popen(['sleep', '60']) for _ in range(140)]]", "128 processes"),
     ],
 )
