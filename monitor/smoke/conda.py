@@ -20,14 +20,14 @@ SOLVE_TIME_LIMIT = 300  # seconds, with the download of the repodata
 def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None:
     """Install these files and no others, without running their link scripts."""
     for package in packages:
-        if (name := package.manifest.index["name"]).lower() != package.file.name:
+        if (name := package.manifest.record["name"]).lower() != package.file.name:
             raise Refused(package.file, f"its own record calls it {name}")
     if escape := first_escape([package.manifest for package in packages]):
         raise Refused(packages[escape[0]].file, escape[1])
     python, site, listing = Path(sys.executable).resolve(), folder_of("rattler").parent, workshop.unpacked / "link.json"
     workshop.unpacked.mkdir(parents=True, exist_ok=True)
     listing.write_text(
-        json.dumps([(str(package.path), package.sha256, package.manifest.index) for package in packages])
+        json.dumps([(str(package.path), package.sha256, package.manifest.record) for package in packages])
     )
     arguments = linker.__file__, site, workshop.prefix, workshop.unpacked / "conda", listing
     workshop.run([str(python), "-I", "-S", "-B", *map(str, arguments)], packages, python, site, Path(linker.__file__))

@@ -43,7 +43,7 @@ class Manifest(NamedTuple):
     unpacked_size: int
     files: list[str]  # a wheel's below site-packages, a conda package's as it lists them
     links: dict[str, str]  # with their targets
-    index: dict[str, Any]  # a conda package's own record
+    record: dict[str, Any]  # a conda package's index.json
 
 
 def read_manifest(archive: Path, limit: int) -> Manifest:
@@ -56,19 +56,19 @@ def read_manifest(archive: Path, limit: int) -> Manifest:
 
 def first_escape(packages: Sequence[Manifest]) -> tuple[int, str] | None:
     """Return the place of a conda package that leads out through the links of the others, and how."""
-    python = next((package.index for package in packages if package.index["name"] == "python"), {})
+    python = next((package.record for package in packages if package.record["name"] == "python"), {})
     minor = ".".join(python.get("version", "").split(".")[:2])
     site = python.get("python_site_packages_path") or f"lib/python{minor}/site-packages"
 
     def placed(package: Manifest, path: str) -> str:
         top, _, rest = path.partition("/")
-        moved = {"site-packages": site, "python-scripts": "bin"} if package.index.get("noarch") == "python" else {}
+        moved = {"site-packages": site, "python-scripts": "bin"} if package.record.get("noarch") == "python" else {}
         return f"{moved[top]}/{rest}" if top in moved else path
 
     links = [{placed(package, path): target for path, target in package.links.items()} for package in packages]
     tree = _LinkTree([link for own in links for link in own.items()])
     for number, package in enumerate(packages):
-        record = "conda-meta/{name}-{version}-{build}.json".format_map(package.index)
+        record = "conda-meta/{name}-{version}-{build}.json".format_map(package.record)
         if escape := tree.escape([record, *(placed(package, path) for path in package.files)], links[number]):
             return number, escape
     return None
