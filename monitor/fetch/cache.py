@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from monitor.errors import StorageError
+from monitor.secrets import holds_secret
 
 log = logging.getLogger(__name__)
 
@@ -26,14 +27,21 @@ class CacheRemoved(StorageError):
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._entries = folder / "entries"
+        self._entries = folder / "content"
         self._scratch = folder / "scratch"
         self._warned = False
         try:
-            self._entries.mkdir(parents=True, exist_ok=True)
-            self._scratch.mkdir(exist_ok=True)
+            self._make_folders()
         except OSError as error:
             raise StorageError(f"cannot use the cache folder {folder}: {error.strerror}") from None
+        for entry in (folder / "entries").glob("[0-9a-f]" * 40):  # earlier releases kept pages with secrets there
+            with suppress(OSError):
+                entry.unlink()
+
+    def _make_folders(self) -> None:
+        """Make the folders, which may be deleted while a service runs. A private index's pages are its user's alone."""
+        for folder in (self._entries, self._scratch):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
 
     def path(self, key: str) -> Path:
         return self._entries / hashlib.sha256(key.encode()).hexdigest()[:40]
@@ -49,9 +57,15 @@ class Cache:
         return content if checksum == _checksum(key, content) else None
 
     def put(self, key: str, content: bytes) -> None:
-        """Store an entry. Readers that meet a half-written one see a wrong checksum, so no lock is needed."""
+        """Store an entry. Readers that meet a half-written one see a wrong checksum, so no lock is needed.
+
+        Content that holds a secret is not stored, since CI jobs upload their caches.
+        """
+        if holds_secret(content):
+            return self.forget(key)
         try:
-            self._entries.mkdir(parents=True, exist_ok=True)  # the cache may be deleted while a service runs
+            if not self._entries.exists():
+                self._make_folders()
             with self.path(key).open("wb") as file:
                 file.writelines((_checksum(key, content), content))
         except OSError as error:
@@ -67,8 +81,7 @@ class Cache:
     def scratch(self) -> Iterator[Path]:
         """Make a temporary folder inside the cache. Disk errors within the block become StorageError."""
         with self.disk_errors():
-            self._scratch.mkdir(parents=True, exist_ok=True)
-            self._entries.mkdir(exist_ok=True)
+            self._make_folders()
             with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
                 yield Path(folder)
 

@@ -1,37 +1,30 @@
 """Requests with redirects, credentials and retries. Every failure leaves as Unknown."""
 
-import io
 import itertools
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from types import TracebackType
-from typing import IO, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 
-import httpcore
 import httpx
+import socksio
 
 from checks.model.evidence import Probe, Unknown
 from monitor import __version__
-from monitor.fetch.address import parse_address, site_of
-from monitor.fetch.bodies import SNIFFED, ErrorPage, is_package
+from monitor.fetch.bodies import SNIFFED, ErrorPage, inflated, is_package, refusing_error_page
 from monitor.fetch.cache import Cache
-from monitor.fetch.credentials import Credentials, login_in
+from monitor.fetch.connections import MAX_REDIRECTS, TIMEOUT, Connection, Connections
+from monitor.fetch.credentials import Credentials
 from monitor.fetch.hosts import LARGE, Host, http_date, large_documents, retry_after
-from monitor.fetch.liveness import Liveness
-from monitor.fetch.transport import TIMEOUT, Response, Transport, TransportError
-from monitor.text import redact
-
-__all__ = ["Response"]
+from monitor.secrets import UnfilledStandIn, protect_link, redact, reveal
 
 T = TypeVar("T")
 
 USER_AGENT = f"nightly-monitor/{__version__}"
 ABSENT = (403, 404, 410)
-REDIRECTS = (301, 302, 303, 307, 308)
-MAX_REDIRECTS = 10
 LONGEST_DOCUMENT = 300  # seconds
 BACKOFF = (0.2, 0.8)  # seconds before the second and third try
 SMALLEST_PACKAGE = 400  # bytes; an archive with its required members is larger
@@ -44,43 +37,61 @@ class InvalidResponse(Exception):
     """Raised by a reader of answers for a body that is worth asking for again."""
 
 
+class Response:
+    """An answer whose body has not been read yet."""
+
+    def __init__(self, response: httpx.Response, connection: Connection, url: str, host: Host) -> None:
+        self.status, self.host = response.status_code, host
+        self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+        self.url = _with_stand_ins(response.url) if response.history else url  # after redirects
+        self.package = url if is_package(url) else None  # the address asked for, if the body should be a package file
+        self._response, self._connection = response, connection
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the decoded body. Raises ErrorPage if that stands in a package's place."""
+        if self._response.is_stream_consumed:
+            return iter(())
+        chunks = self._connection.paced(self._response.iter_raw())
+        if self.headers.get("content-encoding", "").strip().lower() in ("gzip", "x-gzip", "deflate"):
+            chunks = inflated(chunks)
+        from_start = self.status == 200 or self.headers.get("content-range", "").startswith("bytes 0-")
+        return refusing_error_page(self.package, chunks) if self.package and from_start else chunks
+
+
 class Http:
-    """Safe to use from many threads. One lives for one scan."""
+    """Safe to use from many threads. One lives for one scan or job, which setting `stop` ends.
+
+    `on_absent` is told the address and status of each package that is not served, and may raise Unknown.
+    """
 
     def __init__(
         self,
         cache: Cache,
         credentials: Credentials | None = None,
         timeout: float = TIMEOUT,
-        liveness: Liveness | None = None,
         stop: threading.Event | None = None,
+        on_absent: Callable[[str, int], None] | None = None,
     ) -> None:
         self.cache = cache
-        self.liveness = liveness or Liveness()
-        self.liveness.is_refused = self._is_refused
         self.requests = 0
+        self.liveness: Any = None
         self.served: dict[str, Probe] = {}  # the files that a probe has found, by address
-        self.met_trouble = False  # a request failed, or a listed file was absent
-        # For a short job that opens the same archives twice: keep what was read of each, and read less ahead.
         self.saves_bytes = False
         self.kept_parts: dict[tuple[str, int], list[tuple[int, bytes]]] = {}  # by address and size, with their starts
         self._count = itertools.count(1)
-        self._credentials = credentials or Credentials()
-        self._transport = Transport(timeout)
+        self._credentials, self._on_absent = credentials or Credentials(), on_absent
+        self._connections = Connections(timeout, {"request": [self._sending], "response": [_skip_redirect]}, stop)
         self._hosts: dict[str, Host] = {}
-        self._closed = False
-        self._stop = stop or threading.Event()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def close(self) -> None:
-        """Make the requests under way fail at once."""
-        self._closed = True
-        self._transport.close()
+        """Make the requests under way fail."""
+        self._connections.close()
 
     def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         """Give `read` an answer that is a success, a 304, a 416 or one of ABSENT.
@@ -96,13 +107,9 @@ class Http:
 
         try:
             return self._retrying(method, url, headers, noting_status)
-        except Unknown:
-            self.met_trouble = True
-            raise
         finally:  # `read` may raise its own word for the absence, which Unknown then replaces
-            if status in ABSENT and method == "GET" and is_package(url.replace(".whl.metadata", ".whl")):
-                self.met_trouble = True
-                self.liveness.absent_file(url, status)
+            if self._on_absent and status in ABSENT and is_package(url.replace(".whl.metadata", ".whl")):
+                self._on_absent(url, status)
 
     def probe(self, url: str) -> Probe:
         """Ask whether a file is there."""
@@ -127,68 +134,89 @@ class Http:
         """Probe a file by its first bytes, which shows an error page whatever its headers say."""
         return self.request("GET", url, _FIRST_BYTES, _start_as_probe)[0]
 
-    def host_of(self, url: str) -> Host:
-        return self._host(_netloc(url))
-
-    def _host(self, netloc: str) -> Host:
-        return self._hosts.get(netloc) or self._hosts.setdefault(
-            netloc, Host(refuses_head=bool(self.cache.get(f"refuses HEAD {netloc}")))
-        )
-
-    def _is_refused(self, url: str) -> bool:
+    def is_refused(self, url: str) -> bool:
+        """Ask again whether an address answers with one of ABSENT."""
         try:
             return self._retrying("GET", url, _FIRST_BYTES, lambda answer: answer.status in ABSENT)
         except Unknown:
             return False
 
+    def host_of(self, url: str) -> Host:
+        netloc = _netloc(url)
+        return self._hosts.get(netloc) or self._hosts.setdefault(
+            netloc, Host(refuses_head=bool(self.cache.get(f"refuses HEAD {netloc}")))
+        )
+
     def _retrying(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
-        timeouts = 0
+        host, timeouts = self.host_of(url), 0
         for pause in (*BACKOFF, None):
             try:
-                return self._follow(method, url, headers, read)
-            except httpcore.TimeoutException:
-                problem = f"timed out after {self._transport.timeout:.0f} s"
+                with host.slots:
+                    result = self._send(method, url, headers, read, host)
+                host.timeouts = 0
+                return result
+            except httpx.TimeoutException:
+                problem = f"timed out after {self._connections.timeout:.0f} s"
                 timeouts += 1
-            except (*TransportError, httpx.DecodingError, InvalidResponse) as error:
-                problem = str(error) or type(error).__name__
-            except (httpx.InvalidURL, UnicodeError) as error:
+                host.timeouts += 1
+            except httpx.TooManyRedirects:
+                raise Unknown(redact(url), f"more than {MAX_REDIRECTS} redirects") from None
+            except httpx.UnsupportedProtocol:
+                raise Unknown(redact(url), "leads to an address that is not http(s)") from None
+            except (httpx.InvalidURL, UnicodeError, UnfilledStandIn) as error:
                 raise Unknown(redact(url), f"not a usable address: {redact(str(error))}") from None
-            if pause is None or timeouts == 2 or self._closed:
+            except socksio.SOCKSError:
+                problem = "the SOCKS proxy's answer is malformed"
+            except (httpx.RequestError, InvalidResponse) as error:
+                problem = str(error) or type(error).__name__
+            if pause is None or timeouts == 2 or self._connections.is_stopped():
                 break
             time.sleep(pause)
         raise Unknown(redact(url), redact(problem))
 
-    def _follow(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
-        address = parse_address(self._credentials.reveal(url))
-        first_site, own_login = site_of(address), login_in(url) if "@" in url else None
-        for _ in range(MAX_REDIRECTS + 1):
-            if address.scheme not in ("http", "https"):
-                raise Unknown(redact(url), "leads to an address that is not http(s)")
-            host = self._host(address.netloc.decode())
-            with host.slots:
-                if refusal := "the scan was stopped" if self._closed or self._stop.is_set() else host.refusal():
-                    raise Unknown(redact(url), refusal)
-                target, authorization = self._credentials.apply(address)
-                sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
-                if own_login and site_of(address) == first_site:  # a link or requirement may carry its own password
-                    authorization = own_login
-                if authorization:
-                    sent["Authorization"] = authorization
-                self.requests = next(self._count)
-                try:
-                    with self._transport.send(method, target, sent) as answer:
-                        if answer.status in REDIRECTS and "location" in answer.headers:
-                            address = parse_address(address.join(answer.headers["location"]))
-                            continue
-                        answer.url, answer.host, answer.package = str(address), host, url if is_package(url) else None
-                        _check_status(method, url, answer, host)
-                        result = read(answer)
-                except httpcore.TimeoutException:
-                    host.timeouts += 1
-                    raise
-                host.timeouts = 0
-                return result
-        raise Unknown(redact(url), f"more than {MAX_REDIRECTS} redirects")
+    def _send(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T], host: Host) -> T:
+        if refusal := "the scan was stopped" if self._connections.is_stopped() else host.refusal():
+            raise Unknown(redact(url), refusal)
+        with self._connections.to(_netloc(url)) as connection:
+            request = httpx.Request(
+                method,
+                reveal(url),
+                headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers},
+                extensions={"trace": connection.trace, "timeout": connection.client.timeout.as_dict()},
+            )
+            response = connection.client.send(request, stream=True)
+            try:
+                answer = Response(response, connection, url, host)
+                if method == "HEAD" or answer.status == 304 or _is_short_refusal(response):
+                    list(response.iter_raw())  # or the connection could not be used again
+                _check_status(method, url, answer, host)
+                return read(answer)
+            finally:
+                response.close()
+
+    def _sending(self, request: httpx.Request) -> None:
+        """Run before each request, redirects included. A login in the address itself is httpx's work."""
+        self.requests = next(self._count)
+        if "authorization" not in request.headers and (login := self._credentials.authorization(request.url)):
+            request.headers["Authorization"] = login
+
+
+def _skip_redirect(response: httpx.Response) -> None:
+    """Keep httpx from reading a redirect's body, which could be of any size."""
+    if response.has_redirect_location:
+        if _is_short_refusal(response):
+            list(response.stream)  # type: ignore[arg-type]
+        response.stream.close()  # type: ignore[union-attr]
+        response.stream = httpx.ByteStream(b"")
+
+
+def _is_short_refusal(response: httpx.Response) -> bool:
+    length = response.headers.get("content-length", "") if response.status_code >= 300 else ""
+    return length.isdecimal() and len(length) <= 4
+
+
+def _with_stand_ins(address: httpx.URL) -> str:
+    return protect_link(str(address.copy_with(userinfo=b"", fragment=None)))
 
 
 def _netloc(url: str) -> str:
@@ -259,16 +287,19 @@ def limited(answer: Response, limit: int, what: str) -> Iterator[bytes]:
 
 
 def read_whole(answer: Response, limit: int, what: str, memory: ExitStack) -> bytes:
-    """Read the body into memory. A large one waits for its turn, which lasts until `memory` is closed."""
-    write_whole(answer, limit, what, body := io.BytesIO(), memory)
-    return body.getvalue()
+    """Read the body into memory. A large one waits on disk for its turn, which lasts until `memory` is closed."""
+    with tempfile.SpooledTemporaryFile(LARGE) as file:
+        write_whole(answer, limit, what, file)
+        if file.tell() > LARGE:
+            memory.enter_context(large_documents)
+        file.seek(0)
+        return file.read()
 
 
-def write_whole(answer: Response, limit: int, what: str, file: IO[bytes], turn: ExitStack) -> None:
-    """Write the body to an empty file. A large one waits for its turn, which lasts until `turn` is closed."""
-    with ExitStack() as taken:  # given back on failure, since a retry must wait for a connection
+def write_whole(answer: Response, limit: int, what: str, file: IO[bytes]) -> None:
+    """Write the body to an empty file. Only a few large ones come from a host at a time."""
+    with ExitStack() as turn:
         for chunk in limited(answer, limit, what):
             if file.tell() <= LARGE < file.tell() + len(chunk):
-                taken.enter_context(large_documents)
+                turn.enter_context(answer.host.large_downloads)
             file.write(chunk)
-        turn.push(taken.pop_all())

@@ -42,10 +42,8 @@ class Host:
     def __init__(self, refuses_head: bool = False) -> None:
         self.refuses_head = refuses_head
         self.wasted: set[str] = set()  # the addresses of large answers that were past a limit, or unreadable
-        self.links = 0  # on its pages
-        self.versions: set[str] = set()  # that those links name
-        self.unparsed_links: list[str] = []  # those whose versions are not yet among `versions`
         self.slots = threading.BoundedSemaphore(CONNECTIONS)
+        self.large_downloads = threading.BoundedSemaphore(3)
         self.timeouts = 0
         self._lock = threading.Lock()
         self._resume = 0.0

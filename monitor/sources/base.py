@@ -13,6 +13,7 @@ from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import MemberList
+from checks.model.project import OwnProject
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from checks.model.variant import DEFAULT
@@ -22,7 +23,11 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.files import Files
+from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay, is_given
+from monitor.sources.pip.builds import is_web_address
+from monitor.sources.pip.listings import Listings, Location
+from monitor.sources.pip.tags import Machines
 from monitor.sources.trusted_contents import TrustedContents
 
 
@@ -34,9 +39,11 @@ class SourceSession:
     addresses: Addresses
     http: Http
     once: Once
+    health: HealthLedger
     files: Files
     build_dates: BuildDates
     contents: TrustedContents
+    project: OwnProject | None = None
     overlay: Overlay = field(default_factory=Overlay)
 
 
@@ -71,13 +78,20 @@ class Source(Evidence):
 
     def install_entries(self, cell: Cell) -> list[str]:
         """List the requirements of a cell's command. An overlay may narrow its tracked packages to the given ones."""
-        entries = fill(self._watch.install, cell.variant)
+        entries = self._requested(cell.variant)
+        if self.session.project:
+            named = {self._parse(entry).name for entry in entries}
+            entries += (name for name in self.tracked(cell.variant) if name not in named)
         if (wanted := self.session.overlay.packages.get(cell)) is None:
             return entries
         names = [self._parse(entry).name for entry in entries]
         left_out = set(self.tracked(cell.variant)) - set(wanted)
         kept = [entry for entry, name in zip(entries, names, strict=True) if name not in left_out]
         return [*kept, *(name for name in wanted if name not in names)]
+
+    def _requested(self, variant: str) -> list[str]:
+        project = self.session.project
+        return list(dict.fromkeys([*fill(self._watch.install, variant), *(project.requirements if project else ())]))
 
     def already_published(self, variant: str, name: str) -> Sequence[Build]:
         """List a project's usable files on the own source as they are without the overlay."""
@@ -88,8 +102,11 @@ class Source(Evidence):
         return self._tracked(variant)
 
     def _find_tracked(self, variant: str) -> Sequence[str]:
-        install = fill(self._watch.install, variant)
-        order = [self._parse(entry).name for entry in install]
+        requested = self._requested(variant)
+        order, install = (
+            [self._parse(entry).name for entry in requested],
+            fill(self._watch.install, variant) or requested,
+        )
         entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
         names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self.session.overlay.names(variant)])
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
@@ -104,12 +121,16 @@ class Source(Evidence):
         return self.session.once.here(("dated", variant, name), with_nights)
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
-        """Return a tracked project's files, less those that the command's own constraints rule out."""
-        builds = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
+        """Return a tracked project's files, less those that the watch's own constraints rule out.
+
+        If those leave none, as when a pinned release is withdrawn, all stay: they show which cells then fail.
+        """
+        files = [build for build in self._dated(variant, name) if not build.sdist]
+        builds = listed = [build for build in files if not build.yanked]
         for entry in fill((*self._watch.install, *self._watch.track), variant):
             if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
                 builds = list(filter(requirement.matches, builds))
-        return builds
+        return builds or listed
 
     def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
         return ()
@@ -121,13 +142,11 @@ class Source(Evidence):
         return self.session.files.probe(build).result()
 
     def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
-        chosen = self._to_probe(install, tracked)
+        """Ask for all files: mirrored dependencies go missing too, and a dry run never notices."""
+        chosen = [build for build in install.builds.values() if not build.sdist or is_web_address(build.url)]
         for build in chosen:
             self.session.files.probe(build)
         return list(filter(None, map(self.session.files.download_fault, chosen)))
-
-    def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
-        return [install.builds[name] for name in tracked if name in install.builds]
 
     def verify(self, build: Build) -> None:
         if self._watch.verify_hashes and build.digest and not is_given(build):
@@ -158,10 +177,7 @@ class Source(Evidence):
         urls = session.addresses.of(DEFAULT, self._watch.cuda_index)
         if not urls:
             return ()
-        from monitor.sources.pip.listings import Listings, Location
-        from monitor.sources.pip.tags import Machines
-
-        listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos))
+        listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos), session.health)
         place = Location(urls[0], own=False)
         for project in RUNTIME_PROJECTS:
             listings.start(place, project)

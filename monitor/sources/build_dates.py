@@ -80,10 +80,10 @@ def _newest(batch: Sequence[Build]) -> set[Build]:
 
 
 def _uploaded(build: Build, time: str | None) -> Build:
-    """Add the night, from the listing or else from `time`. History of format 0003 holds a day without its time."""
+    """Add the night, from the listing or else from `time`."""
     if not time:
         return replace(build, night=build.uploaded)
-    return replace(build, night=_night(time), uploaded_at=datetime.fromisoformat(time) if "T" in time else None)
+    return replace(build, night=_night(time), uploaded_at=datetime.fromisoformat(time))
 
 
 def _night(time: str) -> date:

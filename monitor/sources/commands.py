@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable
 from functools import lru_cache
 
+from monitor.secrets import STAND_IN, is_stand_in
 from monitor.text import printable, redact
 
 
@@ -14,8 +15,8 @@ def shell_line(words: Iterable[str]) -> str:
 
 @lru_cache(maxsize=4096)
 def _quoted(word: str) -> str:
-    """Double quotes, which Windows understands too, wherever nothing inside them could be expanded."""
+    """Double quotes, which Windows understands too, wherever nothing inside them could be expanded but a secret."""
     quoted = shlex.quote(word)
-    return (
-        f'"{word}"' if quoted != word and re.fullmatch(r"(?:[\w\[\]<>=~,.*+;:/@|' -]|!=)+", word, re.ASCII) else quoted
-    )
+    plain = STAND_IN.sub(lambda found: "_" if is_stand_in(found[1]) else found[0], word)
+    is_safe = re.fullmatch(r"(?:[\w\[\]<>=~,.*+;:/@|'?&% -]|!=)+", plain, re.ASCII)
+    return f'"{word}"' if quoted != word and is_safe else quoted

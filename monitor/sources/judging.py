@@ -14,6 +14,7 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache, CacheRemoved
 from monitor.sources.base import Source
 from monitor.sources.opening import ReadingOptions, unconfirmed_source
+from monitor.sources.witness import HttpWitness
 
 LISTINGS_WAIT = 3  # seconds, for those that were only read ahead
 
@@ -40,9 +41,9 @@ def judge_sources(
                 if stop and stop.is_set():
                     raise MonitorError(f"the scan of {watch.name} was stopped")
                 if not report.complete:  # each listing's time without files must be counted, not only the first's
-                    session.once.wait_for_listings(LISTINGS_WAIT)
-                if session.http.liveness.confirm(
-                    session.once.map, any(finding.is_error for finding in report.findings)
+                    session.once.wait(LISTINGS_WAIT)
+                if session.health.confirm(
+                    HttpWitness(session.http), session.once.map, any(finding.is_error for finding in report.findings)
                 ):
                     break
         except CacheRemoved:
@@ -50,7 +51,7 @@ def judge_sources(
                 raise
             may_lose_cache = False
         else:
-            failed, requests = session.http.liveness, requests + session.http.requests
+            failed, requests = session.health, requests + session.http.requests
     first_seen = {**({} if report.complete else memory.first_seen), **session.build_dates.first_seen}
     report = replace(report, seconds=time.monotonic() - started, requests=requests + session.http.requests)
-    return clean_report(report), replace(learned, first_seen=first_seen, sources=session.http.liveness.remembered())
+    return clean_report(report), replace(learned, first_seen=first_seen, sources=session.health.remembered())

@@ -4,28 +4,30 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
 from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.addresses import Addresses
+from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
-from monitor.fetch.liveness import Liveness
 from monitor.fetch.once import Once
 from monitor.progress import Progress, no_progress
+from monitor.project import read_project
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files
-from monitor.sources.pip import listings
+from monitor.sources.health import HealthLedger
+from monitor.sources.overlay import Overlay
 from monitor.sources.pip.source import PipSource
 from monitor.sources.trusted_contents import TrustedContents
+from monitor.sources.witness import HttpWitness
 
 if TYPE_CHECKING:
     from monitor.jobs.executor import Job, JobExecutor
@@ -42,13 +44,13 @@ class ReadingOptions(NamedTuple):
     handover: "Handover | None" = None  # for smoke tests
 
 
-def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False) -> Policy:
+def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
     public = config.service.public_url
     return Policy(
         watch.name,
         now,
         kind=watch.kind,
-        has_extra_indexes=bool(watch.extra_indexes),
+        has_extra_indexes=bool(watch.extra_indexes or watch.sources),
         variants=watch.variants,
         platforms=watch.platforms,
         pythons=watch.pythons,
@@ -58,7 +60,7 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
         max_age_days=watch.max_age_days,
         max_age=watch.max_age,
         glibc=watch.glibc,
-        inspect=watch.inspect if watch.inspect is not None else "sample" if serving else (),
+        inspect=watch.inspect,
         gpus=watch.gpus,
         mutes=config.mutes,
         macos=watch.macos,
@@ -66,7 +68,9 @@ def policy_of(config: Config, watch: Watch, now: datetime, serving: bool = False
         host_provides=watch.host_provides,
         smoke=watch.smoke,
         repositories=watch.repositories,
-        docs=f"{public.rstrip('/')}/checks" if public else Policy.docs,
+        docs=f"{public.rstrip('/')}/checks" if public else None,
+        project=read_project(watch),
+        has_test=bool(watch.test),
     )
 
 
@@ -77,9 +81,9 @@ def open_source(
     """Open a watch's sources. Leaving the block raises MonitorError if what seemed absent was a host's refusal."""
     with unconfirmed_source(cache, watch, now, replay, memory, reading) as source:
         yield source
-        liveness = source.session.http.liveness
-        if not liveness.confirm(source.session.once.map, found_errors=False):
-            raise MonitorError(f"could not read the sources of {watch.name}: {liveness.problem}")
+        session = source.session
+        if not session.health.confirm(HttpWitness(session.http), session.once.map, found_errors=False):
+            raise MonitorError(f"could not read the sources of {watch.name}: {session.health.problem}")
 
 
 @contextmanager
@@ -90,20 +94,22 @@ def unconfirmed_source(
     replay: bool,
     memory: Memory,
     reading: ReadingOptions,
-    failed: Liveness | None = None,
+    failed: HealthLedger | None = None,
     stop: threading.Event | None = None,
 ) -> Iterator[Source]:
     """Open a watch's sources for a caller that confirms absences itself. `failed` is that of its last try."""
-    addresses = Addresses(watch)
+    addresses, project = Addresses(watch), read_project(watch)
     max_age = watch.max_age if watch.max_age and watch.max_age != NEVER else timedelta(days=watch.max_age_days)
-    if failed:
-        liveness = failed.repeated()
-    else:
-        liveness = Liveness(now, memory.sources, max_age if memory.cells else None, addresses.source_of)
+    max_empty = max_age if memory.cells else None
+    health = failed.repeated() if failed else HealthLedger(now, memory.sources, max_empty, addresses.source_of)
+
+    def on_absent(url: str, status: int) -> None:
+        health.absent_file(HttpWitness(http), url, status)
+
     with ExitStack() as stack:
         once = stack.enter_context(closing(Once()))
-        http = stack.enter_context(Http(cache, addresses.credentials(), liveness=liveness, stop=stop))
-        liveness.lists_files = partial(_lists_files, http)
+        http: Http = stack.enter_context(Http(cache, addresses.credentials(), stop=stop, on_absent=on_absent))
+        http.liveness = health
         files = Files(http, once)
 
         def open_executor() -> "JobExecutor":
@@ -114,18 +120,10 @@ def unconfirmed_source(
         smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading))) if watch.smoke else None
         contents = Contents(watch.name, files, open_executor, reading.defer, smoke_tests)
         build_dates = BuildDates(files, now, replay, memory.first_seen)
-        session = SourceSession(
-            watch, addresses, http, once, files, build_dates, TrustedContents(contents, files, once)
-        )
+        trusted = TrustedContents(contents, files, once)
+        overlay = Overlay(prefers_releases=isinstance(watch, ProjectWatch) and not watch.pre)
+        session = SourceSession(watch, addresses, http, once, health, files, build_dates, trusted, project, overlay)
         yield _SOURCES[watch.kind](session)
-
-
-def _lists_files(http: Http, url: str) -> bool:
-    if url.rpartition("/")[2].startswith("repodata"):
-        from monitor.sources.conda import repodata
-
-        return repodata.lists_files(http, url)
-    return listings.lists_files(http, url)
 
 
 def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTests":

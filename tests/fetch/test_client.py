@@ -6,7 +6,7 @@ import threading
 import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import unquote
+from email.utils import parsedate_to_datetime
 
 import pytest
 
@@ -14,10 +14,9 @@ from checks.model.evidence import Unknown
 from monitor.fetch import hosts
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
-from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.fetch.credentials import Credentials
 from monitor.fetch.pages import get_page
 from monitor.fetch.ranges import NoRanges, stream_range
-from monitor.text import keep_conda_token
 from tests.support.host import FileHost
 
 
@@ -200,14 +199,50 @@ def test_netrc_holds_for_the_host_that_it_names(host, http, page, tmp_path, mach
     assert ("Authorization" in host.seen[0].headers) is sent
 
 
-@pytest.mark.parametrize("prefix", ["", "/conda", "/my%20conda"])
-def test_a_conda_token_is_only_on_the_wire(host, tmp_path, prefix):
-    channel = f"{host.url}{prefix}/t/ab-12345678/private"
-    keep_conda_token(channel)
-    host.files[f"{unquote(prefix)}/t/ab-12345678/private/noarch/repodata.json"] = b"{}"
-    with Http(Cache(tmp_path), Credentials([channel])) as http:
-        page = get(http, f"{without_secrets(channel)}/noarch/repodata.json")
-    assert (page.body, page.url) == (b"{}", f"{host.url}{prefix}/private/noarch/repodata.json")
+def serve_by_date(host, dated_304):
+    """Answer as a file server with no ETags does."""
+
+    def answer(request):
+        modified, since = {"Last-Modified": host.modified}, request.headers["If-Modified-Since"]
+        if since and parsedate_to_datetime(host.modified) <= parsedate_to_datetime(since):
+            return request.send(304, headers=modified if dated_304 else {})
+        return request.send(200, host.files["/page"], modified)
+
+    host.faults["*"] = answer
+
+
+@pytest.mark.parametrize("dated_304", [True, False])
+def test_a_page_that_is_restored_with_its_older_date_is_read_again(host, http, page, dated_304):
+    serve_by_date(host, dated_304)
+    host.modified = "Tue, 10 Jun 2025 10:00:00 GMT"
+    assert get(http, page).body == get(http, page).body == b"0123456789"
+    assert host.bytes_sent == 10
+    host.files["/page"], host.modified = b"restored", "Mon, 09 Jun 2025 10:00:00 GMT"
+    assert get(http, page).body == b"restored"
+
+
+def test_a_page_that_changes_within_its_second_is_read_again(host, http, page):
+    host.faults["*"] = lambda request: (
+        request.send(304, headers={"Last-Modified": request.headers["If-Modified-Since"]})
+        if request.headers["If-Modified-Since"]
+        else request.send(200, host.files["/page"], {"Last-Modified": request.date_time_string()})
+    )
+    get(http, page)
+    host.files["/page"] = b"new"
+    assert get(http, page).body == b"new"
+
+
+def test_a_redirects_body_is_not_read(host, http, page):
+    host.faults["/moved"] = drip(b"HTTP/1.1 302 Found\r\nLocation: /page\r\nContent-Length: 9000000000\r\n\r\n")
+    assert get(http, f"{host.url}/moved").body == b"0123456789"
+
+
+def test_setting_stop_ends_a_request_under_way(host, page, tmp_path):
+    stop = threading.Event()
+    host.faults["*"] = lambda request: stop.set() or time.sleep(30)
+    with Http(Cache(tmp_path), stop=stop) as http, pytest.raises(Unknown):
+        get(http, page)
+    assert len(host.seen) == 1
 
 
 def test_what_cannot_be_fetched_safely_says_why(host, page, tmp_path, http, monkeypatch):

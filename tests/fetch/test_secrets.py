@@ -1,21 +1,23 @@
-"""What counts as a secret in an address, and that a cleaned address can still be fetched."""
+"""What counts as a secret in an address, how it is shown, and that the shown address can still be fetched."""
+
+import html
+import json
+import re
+from urllib.parse import quote, urljoin
 
 import pytest
 
-from monitor import text
+from checks.model.evidence import Unknown
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
-from monitor.fetch.credentials import Credentials
-from monitor.text import conceal, keep_conda_token, keep_secret, redact
+from monitor.fetch.pages import get_page
+from monitor.secrets import note_variable, protect, redact, reveal
 from tests.support.host import FileHost
+from tests.support.secrets import no_known_secrets  # noqa: F401
 
+TOKEN = "Zq8s3cr3tT0k3nXy"
 ANACONDA_TOKEN = "ab-01234567-89ab-cdef-0123-456789abcdef"
-
-
-@pytest.fixture(autouse=True)
-def no_known_secrets(monkeypatch):
-    monkeypatch.setattr(text, "_secrets", {})
-    monkeypatch.setattr(text, "_conda_tokens", set())
+COMMIT = "0123456789abcdef0123456789abcdef01234567"
 
 
 @pytest.mark.parametrize(
@@ -29,21 +31,85 @@ def no_known_secrets(monkeypatch):
         ("https://host/t/tensorflow/tensorflow-1.tar.bz2", "https://host/t/tensorflow/tensorflow-1.tar.bz2"),
     ],
 )
-def test_what_is_redacted(given, shown):
+def test_what_is_redacted_in_any_text(given, shown):
     assert redact(given) == shown
 
 
-def test_a_channels_token_may_have_any_form():
-    keep_conda_token("https://host/t/a.b~c/private")
-    assert redact("conda install -c https://host/t/a.b~c/private") == "conda install -c https://host/private"
+@pytest.mark.parametrize(
+    ("variables", "address", "shown"),
+    [
+        ({}, f"https://host/{TOKEN}/simple", "https://host/${SECRET_XXXX}/simple"),
+        ({}, f"https://host/{TOKEN}-{{variant}}", "https://host/${SECRET_XXXX}{variant}"),
+        ({}, f"https://host/{COMMIT}/simple", f"https://host/{COMMIT}/simple"),
+        ({}, "https://host/scientificpythonnightly/simple", "https://host/scientificpythonnightly/simple"),
+        ({}, "https://me:sesame@host/simple", "https://host/simple"),
+        ({}, "https://host/links?sv=1&sig=abc", "https://host/links"),
+        ({"CI_TOKEN": COMMIT}, f"https://host/{COMMIT}/simple", "https://host/${CI_TOKEN}/simple"),
+        ({"CI_TOKEN": "abc"}, "https://host/abc/simple", "https://host/${CI_TOKEN}/simple"),
+        ({"FEED": TOKEN}, f"https://host/{TOKEN}/simple", "https://host/${FEED}/simple"),
+        ({"FEED": "nightlies"}, "https://host/nightlies/simple", "https://host/nightlies/simple"),
+        ({"FEED": f"{TOKEN}/acme"}, f"https://host/{TOKEN}/acme/simple", "https://host/${FEED}/simple"),
+        ({"PW": "sesame"}, "https://me:sesame@host/simple", "https://me:${PW}@host/simple"),
+        ({"PAT": TOKEN}, f"https://{TOKEN}@host/simple", "https://${PAT}@host/simple"),
+        ({"SAS": "abc"}, "https://host/links?sv=2020-08-04&sig=abc", "https://host/links?sv=2020-08-04&sig=${SAS}"),
+        ({"SAS": "sv=1&sig=abc"}, "https://host/links?sv=1&sig=abc", "https://host/links?${SAS}"),
+        ({"URL": f"https://host/{TOKEN}/simple"}, f"https://host/{TOKEN}/simple/cpu", "${URL}/cpu"),
+        ({"URL": "https://me:sesame@host/simple/"}, "https://me:sesame@host/simple/", "${URL}"),
+        ({"URL": "https://host/links?sig=abc"}, "https://host/links?sig=abc", "${URL}"),
+        ({"URL": "https://host/simple"}, "https://host/simple", "https://host/simple"),
+        ({"SECRET_URL": "https://host/hush/simple"}, "https://host/hush/simple", "${SECRET_URL}"),
+    ],
+)
+def test_how_a_sources_address_is_shown(variables, address, shown):
+    for name, value in variables.items():
+        note_variable(name, value)
+    protected = protect(address)
+    assert re.sub("SECRET_[0-9A-F]{4}", "SECRET_XXXX", redact(protected)) == shown
+    assert redact(redact(protected)) == redact(protected)
+    assert reveal(protected) == re.sub("//.*@", "//", address)
 
 
-def test_a_concealed_address_is_fetched_only_from_the_site_that_has_the_secret(host, tmp_path):
-    keep_secret("open-sesame", "${INDEX_TOKEN}")
-    host.files["/open-sesame/a.whl"] = b"PK"
-    url = conceal(f"{host.url}/open-sesame/a.whl?sig=1")
-    assert url == host.url + "/${INDEX_TOKEN}/a.whl?sig=1"
-    with FileHost() as other, Http(Cache(tmp_path), Credentials([host.url + "/open-sesame/{variant}"])) as http:
-        assert http.probe(url).size == 2
-        assert http.probe(other.url + "/${INDEX_TOKEN}/a.whl").absent
-    assert "open-sesame" not in str(other.seen)
+def test_a_file_outside_a_supplied_address_is_shown_relative_to_it():
+    note_variable("URL", address := f"https://host/{TOKEN}/simple")
+    shown = redact(urljoin(f"{protect(address)}/acme/", "../../files/a.whl"))
+    assert (shown, reveal(shown)) == ("${URL}/../files/a.whl", f"{address}/../files/a.whl")
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda text: quote(text, safe=""),
+        lambda text: quote(quote(text, safe=""), safe=""),
+        lambda text: text.replace("=", "%3d"),
+        lambda text: "".join(f"%{ord(character):02X}" for character in text),
+        lambda text: html.escape(text).replace("=", "&#x3D;").replace("+", "&#43;"),
+        lambda text: json.dumps(text)[1:-1].replace("/", "\\/").replace("=", "\\u003d"),
+    ],
+)
+def test_a_secret_is_found_in_any_spelling(spell):
+    note_variable("INDEX_TOKEN", secret := "c2Vj/cm+V0&dA==")
+    assert redact(f"see {spell(secret)}.") == "see ${INDEX_TOKEN}."
+
+
+def test_a_secret_goes_only_to_its_host_and_to_those_that_a_page_knew_it_for(host, tmp_path):
+    note_variable("INDEX_TOKEN", TOKEN)
+    page = protect(f"{host.url}/{TOKEN}/page")
+    with FileHost() as files, FileHost() as other, Http(Cache(tmp_path)) as http:
+        files.files[f"/{TOKEN}/a"] = b"PK"
+        host.files[f"/{TOKEN}/page"] = f"{files.url}/{TOKEN}/a {other.url}/${{INDEX_TOKEN}}/a".encode()
+        known, guessed = get_page(http, page, "*/*", 1000, "a page", lambda page: page.body.decode().split())
+        assert TOKEN not in known and http.probe(known).size == 2
+        for address in (guessed, other.url.replace("//", "//${INDEX_TOKEN}@"), other.url + "/a?$%7BINDEX_TOKEN%7D"):
+            with pytest.raises(Unknown, match=r"\$\{INDEX_TOKEN\}, which no source's address has for this host"):
+                http.probe(address)
+    assert not other.seen
+
+
+def test_the_cache_refuses_a_secret_and_drops_what_earlier_releases_kept(tmp_path):
+    note_variable("INDEX_TOKEN", TOKEN)
+    (old := tmp_path / "entries" / ("a" * 40)).parent.mkdir()
+    old.write_text(TOKEN)
+    cache = Cache(tmp_path)
+    cache.put("metadata", f"Requires-Dist: a @ https://host/{TOKEN}/a.whl".encode())
+    assert cache.get("metadata") is None and not old.exists()
+    assert cache.path("metadata").parent.stat().st_mode & 0o077 == 0

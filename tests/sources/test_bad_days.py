@@ -6,7 +6,7 @@ import random
 import pytest
 
 from monitor.errors import MonitorError
-from monitor.fetch import liveness
+from monitor.sources import health
 from monitor.sources.pip.listings import lists_files
 from tests.sources.test_conda import CondaNightlies
 from tests.support.index import Index, make_wheel
@@ -40,7 +40,7 @@ def test_a_host_that_refuses_everything_for_a_part_of_a_scan(host, channel, scan
 
 
 def test_a_refusing_host_is_not_asked_for_every_older_night(host, scan, monkeypatch):
-    monkeypatch.setattr(liveness, "ASK_AFTER", 5)
+    monkeypatch.setattr(health, "ASK_AFTER", 5)
     channel = Nightlies(host, {"cpu": [LINUX]}, pythons=["3.12"], nights=50)
     scan(channel.watch, at="19:00")
     host.seen.clear()

@@ -136,7 +136,7 @@ def test_unchanged_repodata_is_not_fetched_again_and_a_damaged_copy_is(host, cha
     host.bytes_sent = 0
     assert scan(channel.watch).is_quiet()
     assert host.bytes_sent < 200  # the empty noarch, twice
-    for path in (tmp_path / "cache/entries").iterdir():
+    for path in (tmp_path / "cache/content").iterdir():
         path.write_bytes(path.read_bytes().replace(b"cuda128", b"cuda118"))
     assert scan(channel.watch).is_quiet()
 

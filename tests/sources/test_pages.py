@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from checks.model.build import Origin
-from monitor.fetch.pages import Page
+from monitor.fetch.pages import Document
 from monitor.sources.pip import links
 from monitor.sources.pip.builds import to_builds
 from monitor.sources.pip.installers import PIP, UV
@@ -25,8 +25,10 @@ CLEAN = (
 
 
 def builds(body, kind="text/html", uv=False):
-    base, found = read_links(Page(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False)
-    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP)).get("engine", [])
+    base, found = read_links(
+        Document(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False
+    )
+    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP))[0].get("engine", [])
 
 
 @pytest.mark.parametrize(

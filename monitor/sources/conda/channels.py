@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from functools import partial
 
 from rattler import Channel, RepoDataRecord, SparseRepoData
 
 from checks.model.build import Origin
 from checks.model.evidence import Unknown
 from monitor.fetch.client import Http
-from monitor.fetch.once import Once, Question
+from monitor.fetch.once import Once
 from monitor.sources.conda.given import given_repodata
 from monitor.sources.conda.repodata import Subdir, read_subdir
 from monitor.sources.conda.shards import Shard, ShardIndex, fetch_shard, name_in
+from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
 from monitor.text import redact
 
@@ -24,17 +24,17 @@ ChannelSubdir = tuple[Origin, str]  # a channel and one of its subdirectories
 class Channels:
     """All methods but `start` may raise Unknown."""
 
-    def __init__(self, http: Http, once: Once, given: Sequence[LocalFile] = ()) -> None:
-        self._http, self._once, self._given = http, once, given
+    def __init__(
+        self, http: Http, once: Once, given: Sequence[LocalFile] = (), health: HealthLedger | None = None
+    ) -> None:
+        self._http, self._once, self._given, self._health = http, once, given, health or HealthLedger()
 
     def start(self, place: ChannelSubdir) -> Future[Subdir]:
         channel, subdir = place
         key = "repodata", channel.base, subdir
         if channel is GIVEN:
             return self._once.start(key, lambda: Subdir(200, channel.base, given_repodata(self._given, subdir)))
-        return self._once.get(key) or self._once.ask(
-            key, Question(partial(read_subdir, channel.label, channel.base, channel.own, subdir)), self._http
-        )
+        return self._once.start(key, read_subdir, self._http, self._health, channel, subdir)
 
     def exists(self, place: ChannelSubdir) -> bool:
         return self.start(place).result().status == 200

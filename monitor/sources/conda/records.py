@@ -77,8 +77,8 @@ def _admits_minor(need: CondaRequirement, minor: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def made_up_record(name: str, version: str) -> PackageRecord:
-    return PackageRecord(name, version, BuildString("0"), 0, NOARCH)
+def made_up_record(name: str, version: str, build: str = "0") -> PackageRecord:
+    return PackageRecord(name, version, BuildString(build), 0, NOARCH)
 
 
 _fit = lru_cache(maxsize=4096)(CondaFit)
@@ -132,16 +132,16 @@ def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:
     )
 
 
-def virtual_build(name: str, version: str) -> Build:
+def virtual_build(name: str, version: str, build: str) -> Build:
     """Make the one file of a name that the cell's system offers, such as `__cuda`."""
     origin = Origin("the system that the cell stands for", "", own=False)
     return Build(
         name,
         version,
-        f"{name}={version}",
+        f"{name}={version}" + f"={build}" * (build != "0"),
         "",
         origin,
         _fit(NOARCH, ()),
         Version(version),
-        made_up_record(name, version),
+        made_up_record(name, version, build),
     )

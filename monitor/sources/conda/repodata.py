@@ -5,20 +5,21 @@ import re
 import shutil
 import threading
 import uuid
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from rattler import Channel, SparseRepoData
 
+from checks.model.build import Origin
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
-from monitor.fetch.client import ABSENT, Http
-from monitor.fetch.liveness import EMPTY
-from monitor.fetch.pages import Download, cached_conditions, download, forget
+from monitor.fetch.client import ABSENT, Http, Response
+from monitor.fetch.pages import cached_conditions, download, forget
 from monitor.fetch.ranges import range_headers
-from monitor.fetch.transport import Response
+from monitor.secrets import holds_secret
 from monitor.sources.conda import shards
 from monitor.sources.conda.shards import ShardIndex
+from monitor.sources.health import EMPTY, HealthLedger
 from monitor.text import redact
 
 MAX_REPODATA = 1 << 30
@@ -45,15 +46,12 @@ class InvalidRepodata(Unknown):
     """The host answered 200 with something else."""
 
 
-@dataclass(frozen=True)
-class Subdir:
-    """What one subdirectory holds. Two are equal if no record that a scan has read differs."""
+class Subdir(NamedTuple):
+    """What one subdirectory holds."""
 
     status: int
     url: str
-    records: SparseRepoData | ShardIndex | None = field(default=None, compare=False)
-    version: object = None
-    download: Download | None = field(default=None, compare=False)
+    records: SparseRepoData | ShardIndex | None = None
 
     @property
     def has_records(self) -> bool:
@@ -62,29 +60,29 @@ class Subdir:
         return bool(self.records and self.records.package_names())
 
 
-def read_subdir(label: str, base: str, own: bool, subdir: str, http: Http, earlier: Subdir | None) -> Subdir:
-    """Fetch a subdirectory, and tell the scan's `Liveness` what it shows of its channel. Raises Unknown."""
-    channel, liveness = Channel(base), http.liveness
+def read_subdir(http: Http, health: HealthLedger, origin: Origin, subdir: str) -> Subdir:
+    """Fetch a subdirectory, and note what it shows of its channel's health. Raises Unknown."""
+    label, base, own = origin.label, origin.base, origin.own
+    channel = Channel(base)
     url = f"{base}{subdir}/repodata.json"
     try:
         with http.cache.scratch() as folder:  # rattler maps the file, so it outlasts its name
-            found = _sharded(http, channel, subdir, earlier) or _whole(http, folder, channel, subdir, earlier)
+            found = _sharded(http, channel, subdir) or _whole(http, folder, channel, subdir)
     except InvalidRepodata:
-        if own and liveness.has_been_without_files(url):
+        if own and health.has_been_without_files(url):
             return Subdir(200, url)
         raise
     except Unknown:
-        liveness.unanswered(url)
+        health.unanswered(url)
         raise
     if found.has_records:
-        liveness.served(label, found.url)
+        health.served(label, found.url)
     elif found.status == 403:
-        liveness.absent(label, url, 403)
+        health.absent(label, url, 403)
     elif found.status == 200:
         forget(http, found.url)
-        if not (own and liveness.has_been_without_files(url)):
-            liveness.absent(label, found.url, EMPTY)
-        return replace(found, download=None)
+        if not (own and health.has_been_without_files(url)):
+            health.absent(label, found.url, EMPTY)
     return found
 
 
@@ -109,31 +107,34 @@ def lists_files(http: Http, url: str) -> bool:
     return bool(re.search(rb'"build"\s*:|\xa6shards[\x81-\x8f\xde\xdf]', start))
 
 
-def _sharded(http: Http, channel: Channel, subdir: str, earlier: Subdir | None) -> Subdir | None:
-    known = earlier.records if earlier and isinstance(earlier.records, ShardIndex) else None
-    index = shards.fetch_index(http, channel, subdir, known)
-    return Subdir(200, index.url, index, index.version) if index else None
+def _sharded(http: Http, channel: Channel, subdir: str) -> Subdir | None:
+    index = shards.fetch_index(http, channel, subdir)
+    return Subdir(200, index.url, index) if index else None
 
 
-def _whole(http: Http, folder: Path, channel: Channel, subdir: str, earlier: Subdir | None) -> Subdir:
+def _whole(http: Http, folder: Path, channel: Channel, subdir: str) -> Subdir:
     plain = f"{channel.base_url}{subdir}/repodata.json"
     path = folder / uuid.uuid4().hex
     with http.cache.disk_errors():
         for url in (f"{plain}.zst", plain):
-            held = earlier.download if earlier and earlier.url == url else None
-            fetched = download(http, url, path, MAX_REPODATA, "repodata", held)
-            if fetched.status not in ABSENT:
+            if (status := download(http, url, path, MAX_REPODATA, "repodata")) not in ABSENT:
                 break
         else:
-            return Subdir(fetched.status, plain)
-        if earlier and held and (fetched.status == 304 or fetched.checksum == held.checksum):
-            return earlier if fetched.status == 304 else replace(earlier, download=fetched)
+            return Subdir(status, plain)
         try:
             path = _without_removals(path if url == plain else _unpacked(http, url, path))
-            return Subdir(200, url, _opened(url, path, channel, subdir), fetched.checksum, fetched)
+            if "$" in url and _quotes_a_secret(path):
+                forget(http, url)
+            return Subdir(200, url, _opened(url, path, channel, subdir))
         except Unknown:
             forget(http, url)
             raise
+
+
+def _quotes_a_secret(path: Path) -> bool:
+    """Tell whether a private channel's repodata holds a secret, as its `base_url` may."""
+    with path.open("rb") as file:
+        return any(map(holds_secret, iter(lambda: file.read(_TAIL) + file.readline(_START), b"")))
 
 
 def _opened(url: str, path: Path, channel: Channel, subdir: str) -> SparseRepoData:

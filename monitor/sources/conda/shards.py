@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
@@ -15,9 +15,9 @@ from rattler import Channel, SparseRepoData
 
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
-from monitor.fetch.client import Http, read_whole
-from monitor.fetch.pages import Conditions, Page, forget, get_page
-from monitor.fetch.transport import Response
+from monitor.fetch.client import Http, Response, read_whole
+from monitor.fetch.pages import Document, forget, get_page
+from monitor.secrets import protect_link
 from monitor.text import redact
 
 MAX_PACKED = 16 << 20  # an index or a shard
@@ -52,16 +52,11 @@ class ShardIndex:
     files_url: str
     shards_url: str
     hashes: Mapping[str, bytes]
-    conditions: Conditions | None
-    # Both pass to the next index while it gives the same hashes for the names that scans have looked up.
-    looked_up: set[str] = field(default_factory=set)
-    version: object = field(default_factory=object)
 
     def package_names(self) -> list[str]:
         return list(self.hashes)
 
     def address_of(self, name: str) -> str | None:
-        self.looked_up.add(name)
         return f"{self.shards_url}{self.hashes[name].hex()}.msgpack.zst" if name in self.hashes else None
 
     def as_repodata(self, channel: Channel, subdir: str, shards: Iterable[Shard]) -> SparseRepoData:
@@ -80,27 +75,23 @@ def name_in(spec: str) -> str:
     return found[1].lower() if (found := _NAME.match(spec.strip())) else ""
 
 
-def fetch_index(http: Http, channel: Channel, subdir: str, earlier: ShardIndex | None) -> ShardIndex | None:
+def fetch_index(http: Http, channel: Channel, subdir: str) -> ShardIndex | None:
     """Fetch a subdirectory's index of shards. None if it has none that can be used, since repodata.json then serves."""
     url = f"{channel.base_url}{subdir}/repodata_shards.msgpack.zst"
 
-    def parse(page: Page) -> ShardIndex | None:
+    def parse(page: Document) -> ShardIndex | None:
         if page.status != 200:
-            return earlier if page.status == 304 else None
+            return None
         with _unpacked(url, page.body) as document:
-            return _index(url, document, page.conditions)
+            return _index(http, url, document)
 
     try:
-        index = get_page(
-            http, url, "*/*", MAX_PACKED, "an index of shards", parse, earlier.conditions if earlier else None
-        )
+        index = get_page(http, url, "*/*", MAX_PACKED, "an index of shards", parse)
     except (Unknown, *_MALFORMED):
         index = None
     if not (index and index.hashes):
         forget(http, url)
         return None
-    if earlier and _serves_the_same(index, earlier):
-        return replace(index, looked_up=earlier.looked_up, version=earlier.version)
     return index
 
 
@@ -128,18 +119,14 @@ def fetch_shard(http: Http, url: str) -> Shard:
     return shard
 
 
-def _index(url: str, document: Any, conditions: Conditions | None) -> ShardIndex:
-    files_url, shards_url = (
-        urljoin(url, (document["info"].get(key) or ".").rstrip("/") + "/") for key in ("base_url", "shards_base_url")
-    )
+def _index(http: Http, url: str, document: Any) -> ShardIndex:
+    given = [document["info"].get(key) or "." for key in ("base_url", "shards_base_url")]
+    protected = list(map(protect_link, given))
+    if protected != given:  # the cache cannot see a secret in a compressed page
+        forget(http, url)
+    files_url, shards_url = (urljoin(url, address.rstrip("/") + "/") for address in protected)
     hashes = {name.lower(): _as_bytes(digest) for name, digest in document["shards"].items()}
-    return ShardIndex(url, files_url, shards_url, hashes, conditions)
-
-
-def _serves_the_same(index: ShardIndex, earlier: ShardIndex) -> bool:
-    return index.files_url == earlier.files_url and all(
-        index.hashes.get(name) == earlier.hashes.get(name) for name in list(earlier.looked_up)
-    )
+    return ShardIndex(url, files_url, shards_url, hashes)
 
 
 def _shard(url: str, packed: bytes) -> Shard:

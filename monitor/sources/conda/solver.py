@@ -19,44 +19,58 @@ from rattler import (
 )
 from rattler.exceptions import SolverError
 
+from checks.cuda.gpus import GPUS
+from checks.cuda.toolkits import toolkit_supports
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Pins, Unknown
 from checks.model.platform import parse_platform
 from checks.model.variant import dotted, parse_variant
+from monitor.config.watch import Watch
 
 TIME_LIMIT = timedelta(minutes=2)
 
 _solving = threading.Semaphore(2)  # each solve holds every record that it can reach
 
 
-def virtual_packages(cell: Cell, glibc: tuple[int, int], macos: tuple[int, int]) -> Mapping[str, str]:
-    """List what the cell's system offers. A variant that names only a CUDA major stands for its newest driver."""
-    packages = {
-        "linux": {"__unix": "0", "__linux": "6.0", "__glibc": dotted(glibc)},
-        "macos": {"__unix": "0", "__osx": dotted(macos)},
+def virtual_packages(cell: Cell, watch: Watch) -> Mapping[str, tuple[str, str]]:
+    """List what the cell's system offers, with version and build string.
+
+    A variant that names only a CUDA major stands for its newest driver, and each CUDA for its newest GPU.
+    """
+    versions = {
+        "linux": {"__unix": "0", "__linux": "6.0", "__glibc": dotted(watch.glibc)},
+        "macos": {"__unix": "0", "__osx": dotted(watch.macos)},
         "windows": {"__win": "10.0.26100"},
     }[cell.system]
     if cuda := parse_variant(cell.variant).cuda:
-        packages["__cuda"] = dotted((*cuda, 99)[:2])
-    return packages | {"__archspec": "1"}
+        versions["__cuda"] = dotted((*cuda, 99)[:2])
+        versions["__cuda_arch"] = _newest_gpu(cuda)
+    processor = {"x86_64": watch.archspec, "aarch64": "aarch64", "arm64": "m1"}[parse_platform(cell.platform).processor]
+    if cell.platform == "windows-arm64":
+        processor = "aarch64"
+    return {name: (version, "0") for name, version in versions.items()} | {"__archspec": ("1", processor)}
+
+
+def _newest_gpu(cuda: tuple[int, ...]) -> str:
+    """Return the highest compute capability that a CUDA knows, as `9.0`."""
+    nvidia = [gpu for gpu in GPUS if gpu.target.startswith("sm_")]
+    known = [gpu for gpu in nvidia if toolkit_supports((*cuda, 99)[:2], gpu)] or nvidia
+    return dotted(divmod(max(int(gpu.target.removeprefix("sm_")) for gpu in known), 10))
 
 
 def solve(
     cell: Cell,
     specs: Sequence[MatchSpec],
     repos: Sequence[SparseRepoData],
-    system: Mapping[str, str],
+    system: Mapping[str, tuple[str, str]],
     pins: Pins,
     with_pip: bool,
 ) -> list[RepoDataRecord] | None:
     """Solve the specs; None if nothing solves."""
-    machine = {"x86_64": "x86_64", "aarch64": "aarch64", "arm64": "m1"}[parse_platform(cell.platform).processor]
     virtual = [
-        GenericVirtualPackage(
-            PackageName(name), Version(version), BuildString(machine if name == "__archspec" else "0")
-        )
-        for name, version in system.items()
+        GenericVirtualPackage(PackageName(name), Version(version), BuildString(build))
+        for name, (version, build) in system.items()
     ]
     allowed = dict(pins)
     while True:

@@ -1,17 +1,19 @@
 """Evidence from conda channels."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from typing import Any
 
-from rattler import Channel, RepoDataRecord
+from rattler import Channel, MatchSpec, RepoDataRecord
 
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
 from checks.model.evidence import BadFile, Pins, Unknown
 from checks.model.variant import fits_variant, parse_variant
+from monitor.secrets import protect_link, with_login_of
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
@@ -27,7 +29,8 @@ from monitor.text import redact
 class CondaSource(Source):
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
-        self._repodata = Channels(session.http, session.once, session.overlay.files)
+        self._repodata = Channels(session.http, session.once, session.overlay.files, session.health)
+        self._addresses: dict[str, str] = {}  # a channel's base -> its address, with the login that is shown
         self._channels = cache(self._find_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
         self._candidates: dict[tuple[Cell, str], list[Build]] = {}
@@ -44,11 +47,25 @@ class CondaSource(Source):
     # Listings
 
     def _find_channels(self, variant: str) -> list[Origin]:
-        """List a variant's channels in order of priority."""
-        own = self.session.addresses.of(variant, self._watch.channels[0])
-        names = dict.fromkeys(self.session.addresses.of(variant, *self._watch.channels))
-        given = [GIVEN] if self.session.overlay.files else []
-        return [*given, *(Origin(redact(name), Channel(name).base_url, name in own) for name in names)]
+        """List a variant's channels in order of priority. Here `own` means that it is some package's own source."""
+        of, sources = partial(self.session.addresses.of, variant), self._watch.sources.values()
+        own, channels = of(self._watch.channels[0], *sources), dict[str, Origin]()
+        for address in of(*self._watch.channels, *sources):
+            self._addresses[base := _base(address)] = address
+            channels.setdefault(base, Origin(redact(address), base, base in map(_base, own)))
+        return [*[GIVEN] * bool(self.session.overlay.files), *channels.values()]
+
+    def _own_channel(self, variant: str, name: str | None) -> list[Origin]:
+        """List a package's own channels: none for a variant that lacks the CUDA version in the address."""
+        addresses = self.session.addresses
+        own = list(map(_base, addresses.of(variant, addresses.source_for(variant, name) or self._watch.channels[0])))
+        return [channel for channel in self._channels(variant) if channel is GIVEN or channel.base in own]
+
+    def _is_tied(self, variant: str, name: str) -> bool:
+        """Tell whether the command takes a package from its entry in `sources` alone, as `CHANNEL::NAME`."""
+        if not self.session.addresses.source_for(variant, name):
+            return False
+        return name in self.tracked(variant) or name in (self._parse(entry).name for entry in self._requested(variant))
 
     def read_ahead(self, variant: str, name: str) -> None:
         for channel in self._channels(variant):
@@ -67,30 +84,37 @@ class CondaSource(Source):
                 raise Unknown(url, "is absent, so this is not a conda channel")
         return places
 
-    def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:
+    def _build(self, record: RepoDataRecord, channel: Origin, subdir: str, variant: str) -> Build:
+        if channel.own and self._watch.sources and channel not in self._own_channel(variant, record.name.normalized):
+            channel = replace(channel, own=False)
         key = channel, record.url
         if key not in self._builds:
             build = records.to_build(record, channel, subdir)
             if channel is GIVEN:
                 build = replace(build, link=given_address(self.session.overlay.files, subdir, build.file))
+            elif "$" in (address := self._addresses[channel.base]):
+                build = replace(build, link=with_login_of(address, protect_link(build.link)))
             self._builds.setdefault(key, build)
         return self._builds[key]
 
-    def _load(self, channel: Origin, subdir: str, name: str) -> Sequence[Build]:
+    def _load(self, channel: Origin, subdir: str, name: str, variant: str) -> Sequence[Build]:
         def load() -> Sequence[Build]:
             found = self._repodata.records((channel, subdir), name)
             try:
-                return [self._build(record, channel, subdir) for record in found]
+                return [self._build(record, channel, subdir, variant) for record in found]
             except (OSError, ValueError, OverflowError) as error:
                 raise malformed_record((channel, subdir), name, error) from None
 
-        return self.session.once.here(("records", channel, subdir, name), load)
+        return self.session.once.here(
+            ("records", channel, subdir, name, variant if self._watch.sources else None), load
+        )
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         unread = {SUBDIRS[platform]: read_error for platform, read_error in self.unread_platforms(variant).items()}
-        places = product(self._own_channel(variant), (subdir for subdir in self._own_subdirs if subdir not in unread))
+        subdirs = (subdir for subdir in self._own_subdirs if subdir not in unread)
+        places = product(self._own_channel(variant, name), subdirs)
         try:
-            return [build for channel, subdir in places for build in self._load(channel, subdir, name)]
+            return [build for channel, subdir in places for build in self._load(channel, subdir, name, variant)]
         except Unknown as read_error:  # an empty noarch may be in doubt only because the platforms could not be read
             raise next(iter(unread.values()), read_error) from None
 
@@ -101,47 +125,43 @@ class CondaSource(Source):
             build for build in builds if not fits_variant(build.variant, variant) or records.admits_cuda(build, cuda)
         ]
 
-    def _own_channel(self, variant: str) -> list[Origin]:
-        """List the own channels: none for a variant that lacks the CUDA version in its address."""
-        return [channel for channel in self._channels(variant) if channel.own]
-
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         unread = {}
-        for channel, platform, name in product(
-            self._own_channel(variant), self._watch.platforms or PLATFORMS, self.tracked(variant)
-        ):
+        for platform, name in product(self._watch.platforms or PLATFORMS, self.tracked(variant)):
             try:
-                self._load(channel, SUBDIRS[platform], name)
+                for channel in self._own_channel(variant, name):
+                    self._load(channel, SUBDIRS[platform], name, variant)
             except Unknown as read_error:
                 unread[platform] = read_error
         return unread
 
     def own_source(self, variant: str, name: str | None = None) -> str:
-        return ", ".join(channel.label for channel in self._own_channel(variant) if channel is not GIVEN)
+        return ", ".join(channel.label for channel in self._own_channel(variant, name) if channel is not GIVEN)
 
-    def lists_other_projects(self, variant: str) -> bool:
-        places = product(self._own_channel(variant), self._own_subdirs)
-        readable = (place for place in places if not self._repodata.start(place).exception())
-        return self.session.http.liveness.has_been_empty_too_long or any(
-            set(self._repodata.names(place)) - set(self.tracked(variant)) for place in readable
+    def lists_other_projects(self, variant: str, name: str | None = None) -> bool:
+        tracked = self.tracked(variant)
+        own = self._own_channel(variant, name)
+        readable = (place for place in product(own, self._own_subdirs) if not self._repodata.start(place).exception())
+        return self.session.health.has_been_empty_too_long or any(
+            set(self._repodata.names(place)) - set(tracked) for place in readable
         )
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
         """List a project's files on the cell's platform only: other platforms' repodata may not have been fetched."""
         if name.startswith("__"):
-            version = virtual_packages(cell, self._watch.glibc, self._watch.macos).get(name)
-            return [records.virtual_build(name, version)] if version else []
-        tracked = name in self.tracked(cell.variant)
+            offered = virtual_packages(cell, self._watch).get(name)
+            return [records.virtual_build(name, *offered)] if offered else []
+        variant, own = cell.variant, self._own_channel(cell.variant, name)
+        tracked, is_tied = name in self.tracked(variant), self._is_tied(variant, name)
         builds = (
-            [build for build in self._dated(cell.variant, name) if build.fit.admits(cell.platform, ANY_PYTHON)]
+            [build for build in self._dated(variant, name) if build.fit.admits(cell.platform, ANY_PYTHON)]
             if tracked
             else []
         )
         for channel, subdir in self._places(cell):
-            if not tracked:
-                builds += self._load(channel, subdir, name)
-            elif not channel.own:
-                builds += self.session.build_dates.until_today(self._load(channel, subdir, name))
+            if not (tracked if channel in own else is_tied):
+                files = self._load(channel, subdir, name, variant)
+                builds += self.session.build_dates.until_today(files) if tracked else files
         return builds
 
     # One cell
@@ -151,17 +171,21 @@ class CondaSource(Source):
 
     def _specs(self, cell: Cell) -> list[str]:
         specs = self.install_entries(cell)
+        named = {self._parse(spec).name for spec in specs}
+        specs += (
+            name for name in self.tracked(cell.variant) if name not in named and self._is_tied(cell.variant, name)
+        )
         if cell.python.endswith("t"):
             return [*specs, f"python={cell.python[:-1]}.*=*_cp{cell.python.replace('.', '')}"]
         return specs if cell.python == ANY_PYTHON else [*specs, f"python={cell.python}"]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
         if (cell, name) not in self._candidates:
-            channels = self._channels(cell.variant)
+            channels = [channel.base for channel in self._channels(cell.variant)]
 
             def preference(build: Build) -> tuple[Any, ...]:
                 record = build.native
-                return -channels.index(build.origin), not record.track_features, build.release, record.build_number
+                return -channels.index(build.origin.base), not record.track_features, build.release, record.build_number
 
             # A pin of python itself picks among its records; what they need of python_abi says nothing of them.
             usable = [
@@ -236,21 +260,22 @@ class CondaSource(Source):
         hidden = {
             name: builds
             for name, builds in visible.items()
-            if len(builds) < sum(len(self._load(channel, subdir, name)) for channel, subdir in places)
+            if len(builds) < sum(len(self._load(channel, subdir, name, cell.variant)) for channel, subdir in places)
         }
-        system = virtual_packages(cell, self._watch.glibc, self._watch.macos)
-        specs = [root.spec for root in self.roots(cell)]
-        with_pip = any(self._load(channel, subdir, "pip") for channel, subdir in places)
+        system = virtual_packages(cell, self._watch)
+        specs = [self._as_solved(cell, root) for root in self.roots(cell)]
+        with_pip = any(self._load(channel, subdir, "pip", cell.variant) for channel, subdir in places)
         repos = self._repodata.for_solver(places, [*(root.name for root in self.roots(cell)), "pip"])
         solved = solve(cell, specs, repos, system, {**hidden, **pins}, with_pip)
         if solved is None:
             return None
-        channels = {channel.base: channel for channel, _ in places}
+        channels = {_masked(channel.base): channel for channel, _ in reversed(places)}
         dated = {build.native.url: build for builds in visible.values() for build in builds}
         if any(record.name.normalized in hidden and record.url not in dated for record in solved):
             return None  # no spec tells a given file from the published one of its name, which it replaces
         builds = [
-            dated.get(record.url) or self._build(record, channels[record.channel or ""], record.subdir)
+            dated.get(record.url)
+            or self._build(record, channels[_masked(record.channel or "")], record.subdir, cell.variant)
             for record in solved
         ]
         return Install(
@@ -258,9 +283,34 @@ class CondaSource(Source):
             {build.name: self.requirements(cell, build) or () for build in builds},
         )
 
+    def _as_solved(self, cell: Cell, root: CondaRequirement) -> MatchSpec:
+        """Tie a spec to its channel, unless given files stand in for that."""
+        if self._is_tied(cell.variant, root.name) and root.name not in self.session.overlay.names(cell.variant):
+            return MatchSpec(f"{self._own_channel(cell.variant, root.name)[-1].base.rstrip('/')}::{_untied(str(root))}")
+        return root.spec
+
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         exact = {build.name: f"{build.name}={build.version}={build.native.build}" for build in pinned}
-        specs = [exact.pop(self._parse(spec).name, spec) for spec in self._specs(cell)]
+        specs = [exact.get(self._parse(spec).name, spec) for spec in self._specs(cell)]
+        words = []
+        for spec in dict.fromkeys([*specs, *exact.values()]):
+            is_tied = self._is_tied(cell.variant, name := self._parse(spec).name)
+            words.append(f"{self.own_source(cell.variant, name)}::{_untied(spec)}" if is_tied else spec)
         labels = (channel.label for channel in self._channels(cell.variant) if channel is not GIVEN)
         channels = [word for label in labels for word in ("-c", label)]
-        return shell_line(["conda", "install", *specs, *exact.values(), "--override-channels", *channels])
+        return shell_line(["conda", "install", *words, "--override-channels", *channels])
+
+
+@cache
+def _base(address: str) -> str:
+    """Return a channel's address as rattler spells it, with no login."""
+    return Channel(re.sub(r"(?<=://)[^/]*@", "", address)).base_url
+
+
+def _masked(base: str) -> str:
+    """Leave out a token, which rattler hides in the name of a record's channel."""
+    return re.sub(r"/t/[^/]+/", "/", base)
+
+
+def _untied(spec: str) -> str:
+    return spec.rpartition("::")[2]

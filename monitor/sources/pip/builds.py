@@ -13,10 +13,17 @@ from packaging.utils import BuildTag, canonicalize_name
 from packaging.version import Version
 
 from checks.matrix.nights import night_in_version
-from checks.model.build import Build, Origin
+from checks.model.build import Build, Origin, RefusedFile
 from checks.model.variant import split_label, variant_in_name
-from checks.model.wheel_name import MAX_FILE_NAME, parse_wheel_head, parse_wheel_tags, split_wheel_name
-from monitor.sources.pip.links import Link
+from checks.model.wheel_name import (
+    MAX_FILE_NAME,
+    parse_wheel_head,
+    parse_wheel_tags,
+    split_wheel_name,
+    variant_label,
+    why_refused,
+)
+from monitor.sources.pip.links import PageLink
 from monitor.sources.pip.tags import Machines, Tags
 
 UNKNOWN_VERSION = "unknown"  # of a repository or archive that a requirement names by its address
@@ -26,7 +33,7 @@ _SCHEME = re.compile(r"[^/?#]*:")
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 
-class Release(NamedTuple):
+class ParsedName(NamedTuple):
     """What a file's name says before its tags."""
 
     name: str
@@ -50,8 +57,11 @@ class PipFile:
     sidecar: str | None  # the metadata file's digest; empty if it is advertised without one
 
 
-def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict[str, list[Build]]:
-    """Group the links' files by project, in the page's order. Links that installers pass over are left out."""
+def to_builds(
+    links: Iterable[PageLink], origin: Origin, machines: Machines
+) -> tuple[dict[str, list[Build]], list[str]]:
+    """Group the links' files by project, in the page's order, and name the wheels that installers pass over."""
+    passed_over: list[str] = []
     projects: defaultdict[str, list[Build]] = defaultdict(list)
     quotes_plus = machines.installer.quotes_plus
     for href, digest, sidecar, requires_python, yanked, upload_time, size in links:
@@ -64,6 +74,7 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
         release = parse_wheel_tags(tag_text) and _wheel_release(head) if head else _sdist_release(file)
         # A valid wheel name adds nothing that could spoil an address, and most of a page's files are in one folder.
         if not (release and (_is_web_folder(folder) if head and not query else is_web_address(address))):
+            passed_over += [file] if not release and file.endswith(".whl") else []
             continue
         if quotes_plus and "+" in path:
             address = path.replace("+", "%2B") + mark + query
@@ -90,7 +101,17 @@ def to_builds(links: Iterable[Link], origin: Origin, machines: Machines) -> dict
             uploaded,
         )
         projects[name].append(build)
-    return dict(projects)
+    return dict(projects), passed_over
+
+
+def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
+    """Pick a project's wheels among those that were passed over, and say why each was."""
+    start = re.compile(r"[-_.]+".join(map(re.escape, project.split("-"))) + r"-(v?\d[^-]*)", re.IGNORECASE)
+    return [
+        RefusedFile(file[:MAX_FILE_NAME], reason, bool(variant_label(file)), night_in_version(found[1]))
+        for file in files
+        if (found := start.match(file[:MAX_FILE_NAME])) and (reason := why_refused(file))
+    ]
 
 
 def unversioned_source(name: str, address: str, origin: Origin, machines: Machines) -> Build:
@@ -102,12 +123,12 @@ def unversioned_source(name: str, address: str, origin: Origin, machines: Machin
 
 
 @lru_cache(maxsize=16384)
-def _wheel_release(head: str) -> Release | None:
+def _wheel_release(head: str) -> ParsedName | None:
     parts = parse_wheel_head(head)
     return _release(*parts) if parts else None
 
 
-def _sdist_release(file: str) -> Release | None:
+def _sdist_release(file: str) -> ParsedName | None:
     """Parse a source archive's name. packaging's parser knows fewer kinds of archive than pip takes."""
     match = _SDIST.fullmatch(file) if len(file) <= MAX_FILE_NAME else None
     try:
@@ -116,12 +137,13 @@ def _sdist_release(file: str) -> Release | None:
         return None
 
 
-def _release(name: str, version: Version, build_tag: BuildTag) -> Release:
+def _release(name: str, version: Version, build_tag: BuildTag) -> ParsedName:
     text = str(version)
     public_text, _, local = text.partition("+")
     (label, rest), (public, night) = split_label(local), _public_parts(public_text)
+    night = night or (night_in_version(text) if local else None)
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
-    return Release(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
+    return ParsedName(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
 
 
 @lru_cache(maxsize=16384)

@@ -24,16 +24,23 @@ _SOURCE_URL = re.compile(r"(https?|(git|hg|svn|bzr)(\+\w+)?)://(?![^?#]+\.whl($|
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
 
 
-def rank_files(builds: Sequence[Build], installer: Installer) -> Ranked:
-    """Work out all of the installer's order that is the same in every cell."""
+def rank_files(sources: Sequence[Sequence[Build]], installer: Installer, source_first: bool = False) -> Ranked:
+    """Work out all of the installer's order that is the same in every cell.
+
+    Of one version, the files of an earlier source come first. With `source_first`, all its versions do.
+    """
     versions = sorted(
-        {build.version: build.native.version for build in builds}.items(), key=itemgetter(1), reverse=True
+        {build.version: build.native.version for builds in sources for build in builds}.items(),
+        key=itemgetter(1),
+        reverse=True,
     )
     ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
-    listed = builds if installer.prefers_first_listed else reversed(builds)
     by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
-    for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
-        by_fit.setdefault(build.fit, []).append((ranks[build.version], place, build))
+    for position, builds in enumerate(sources):
+        offset, step = (position * len(versions), 1) if source_first else (position, len(sources))
+        listed = builds if installer.prefers_first_listed else reversed(builds)
+        for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
+            by_fit.setdefault(build.fit, []).append((offset + step * ranks[build.version], place, build))
     return by_fit
 
 
@@ -47,10 +54,19 @@ class VariantIndexes(NamedTuple):
     sdists: SdistReader
     machines: Machines
     pre: bool
+    wheels_only: Callable[[str], bool]  # whether a project's source archives are no builds of it
+    stand_ins: Mapping[str, str]  # release -> the nightly that is installed in its place
 
 
 class Finder:
-    def __init__(self, cell: Cell, indexes: VariantIndexes, roots: Sequence[PipRequirement]) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        indexes: VariantIndexes,
+        roots: Sequence[PipRequirement],
+        constraints: Sequence[PipRequirement] = (),
+    ) -> None:
+        self.constraints = constraints
         self.cell, self.roots, self.installer = cell, roots, indexes.machines.installer
         self.read_ahead = indexes.read_ahead
         self.by_url: dict[PipRequirement, None] = {}  # the requirements by URL that have been met with so far
@@ -79,6 +95,8 @@ class Finder:
             if refused and not self.installer.tries_other_files_of_a_version:
                 best = {build.version: build.fit for build in reversed(builds) if not build.yanked}
                 builds = [build for build in builds if best.get(build.version) not in refused]
+            for constraint in (constraint for constraint in self.constraints if constraint.name == name):
+                builds = list(filter(constraint.matches, builds))
             self._usable[name] = [build for build in builds if build.fit not in refused] if refused else builds
         return self._usable[name]
 
@@ -120,10 +138,16 @@ class Finder:
                 found = list(dict.fromkeys([*finished, *found]))
             elif not any(requirement.names_prerelease for requirement in requirements):
                 found = finished or found
-        if not_yanked := [build for build in found if not build.yanked]:
-            return not_yanked
         pins = (requirement for requirement in requirements if requirement.pinned)
-        return found if any(self.installer.dependencies_may_pin_yanked or pin in self.roots for pin in pins) else ()
+        if not_yanked := [build for build in found if not build.yanked]:
+            found = not_yanked
+        elif not any(self.installer.dependencies_may_pin_yanked or pin in self.roots for pin in pins):
+            return ()
+        if self._indexes.wheels_only(requirements[0].name) and not requirements[0].url:
+            # A source archive is a choice only where it keeps the installer from a wheel.
+            first = next((place for place, build in enumerate(found) if not build.sdist), 0)
+            return [build for place, build in enumerate(found) if place < first or not build.sdist]
+        return found
 
     def sibling(self, build: Build) -> Build:
         """Find the wheel of a file's version and platforms that every cell agrees on, whichever Python it is for."""
@@ -156,6 +180,8 @@ class Finder:
         if not self._indexes.machines.admit_python(metadata.requires_python, self.cell.python):
             return None
         needs = metadata.needs(self._markers, extras)
+        if nightlies := self._indexes.stand_ins:
+            needs = tuple(need.on(nightlies[need.name]) if need.name in nightlies else need for need in needs)
         if by_url := [requirement for requirement in needs if requirement.url]:
             if not self.installer.follows_urls_of_dependencies:
                 problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
@@ -191,7 +217,14 @@ class Finder:
             )
         sdists = (build for build in builds.values() if build.sdist)
         incomplete = frozenset(build.name for build in sdists if not self._indexes.sdists.read(build).complete)
-        return Install(builds, requires, incomplete)
+        wheels = (build for build in builds.values() if not build.sdist)
+        return Install(builds, requires, incomplete, {build.name: self._extras_of(build) for build in wheels})
+
+    def _extras_of(self, build: Build) -> frozenset[str]:
+        metadata = self._indexes.metadata.read(build)[0]
+        if self.installer.needs_provides_extra:
+            return metadata.extras
+        return metadata.extras.union(*(line.extras for line in metadata.declared))
 
     def check_chosen(self, install: Install) -> None:
         """Raise BadFile if the installer would refuse one of the files once it has chosen them."""

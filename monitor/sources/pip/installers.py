@@ -11,9 +11,9 @@ class Installer(NamedTuple):
     prerelease_option: str
 
     # Indexes
-    stops_at_first_index: bool = False  # and looks at the extra indexes before the main one
+    ranks_indexes: bool = False  # the extra ones before the main one, as `index_strategy` says; pip merges them
     ignores_403_from: tuple[str, ...] = ()  # hosts whose 403 does not stop it
-    all_indexes_option: str = ""  # makes it look past the first index
+    asks_only_own_source: bool = False  # of a package in `sources`; otherwise that is one more extra index
     reads_any_content_type: bool = False  # of a find-links page
     quotes_plus: bool = True  # object stores answer 403 to a bare plus in a path
 
@@ -27,6 +27,7 @@ class Installer(NamedTuple):
 
     # Metadata
     repairs_requirements: bool = False
+    knows_variant_markers: bool = False  # PEP 825
     needs_provides_extra: bool = True  # an extra that `Provides-Extra` does not name is ignored
     stops_at_wrong_metadata: bool = False  # once it has chosen that file, rather than trying an older one
     overlooks_missing_local_label: bool = False
@@ -38,9 +39,9 @@ UV = Installer(
     "uv",
     ("uv", "pip", "install"),
     "--prerelease=allow",
-    stops_at_first_index=True,
+    ranks_indexes=True,
     ignores_403_from=("download.pytorch.org",),
-    all_indexes_option="--index-strategy=unsafe-best-match",
+    asks_only_own_source=True,
     reads_any_content_type=True,
     quotes_plus=False,
     prefers_first_listed=True,
@@ -50,6 +51,7 @@ UV = Installer(
     dependencies_may_pin_yanked=False,
     prereleases_as_last_resort=True,
     repairs_requirements=True,
+    knows_variant_markers=True,
     needs_provides_extra=False,
     stops_at_wrong_metadata=True,
     overlooks_missing_local_label=True,

@@ -10,7 +10,7 @@ from urllib.parse import urljoin
 from packaging.utils import canonicalize_name
 from selectolax.lexbor import LexborHTMLParser
 
-from monitor.fetch.pages import Page
+from monitor.fetch.pages import Document
 
 MAX_TAGS = 600_000  # about 200,000 links
 MAX_ATTRIBUTES = 100  # of one tag; the parser compares each with all before it
@@ -47,7 +47,7 @@ class Ending(Enum):
     BARE = "bare"  # it has neither, or is JSON
 
 
-class Link(NamedTuple):
+class PageLink(NamedTuple):
     href: str
     digest: str | None = None  # "sha256=…", when not in the address
     sidecar: str | None = None  # the metadata file's digest, or "true"
@@ -57,7 +57,7 @@ class Link(NamedTuple):
     size: int | None = None
 
 
-def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, list[Link]]:
+def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str, list[PageLink]]:
     """Return the address that links are relative to, and the links. Raises InvalidIndexPage.
 
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
@@ -80,11 +80,11 @@ def read_links(page: Page, project: str | None, any_type: bool) -> tuple[str, li
         raise InvalidIndexPage("its <base> is not an address") from None
 
 
-def names_a_file(link: Link) -> bool:
+def names_a_file(link: PageLink) -> bool:
     return bool(_FILE.match(link.href))
 
 
-def ending_of(page: Page) -> Ending:
+def ending_of(page: Document) -> Ending:
     start, body = page.body[:4096].lower(), page.body
     if "json" in page.content_type or not (b"<html" in start or b"<body" in start):
         return Ending.BARE
@@ -92,7 +92,7 @@ def ending_of(page: Page) -> Ending:
     return Ending.CLOSED if is_closed else Ending.OPEN
 
 
-def read_projects(page: Page) -> set[str]:
+def read_projects(page: Document) -> set[str]:
     """Return the projects on an index's root page. Raises InvalidIndexPage."""
     if "json" in page.content_type:
         try:
@@ -137,21 +137,21 @@ def _parse(body: bytes) -> LexborHTMLParser:
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 
 
-def _within_limits(links: Iterable[Link]) -> list[Link]:
+def _within_limits(links: Iterable[PageLink]) -> list[PageLink]:
     return [link for link in links if len(link.href) <= MAX_FIELD and len(link.requires_python or "") <= MAX_FIELD]
 
 
-def _html_links(tree: LexborHTMLParser) -> Iterator[Link]:
+def _html_links(tree: LexborHTMLParser) -> Iterator[PageLink]:
     for anchor in tree.tags("a"):
         attributes = anchor.attributes
         get = attributes.get
         if href := get("href"):
             sidecar = get("data-core-metadata") or get("data-dist-info-metadata")
             python, uploaded = get("data-requires-python"), get("data-upload-time")
-            yield Link(href.strip(), None, sidecar, python, "data-yanked" in attributes, uploaded)
+            yield PageLink(href.strip(), None, sidecar, python, "data-yanked" in attributes, uploaded)
 
 
-def _is_empty_listing(page: Page, tree: LexborHTMLParser, project: str | None) -> bool:
+def _is_empty_listing(page: Document, tree: LexborHTMLParser, project: str | None) -> bool:
     """Tell whether a page is blank, or titled as listings are. An error page may quote the project's name too."""
     if b"<" not in page.body or len(page.body) > LARGEST_EMPTY_PAGE or tree.css_first("form, input[type=password]"):
         return False
@@ -165,10 +165,10 @@ def _is_empty_listing(page: Page, tree: LexborHTMLParser, project: str | None) -
     return any(map(_LISTING_TITLE.fullmatch, titles)) and not _REFUSAL.search(rest)
 
 
-def _json_link(entry: dict[str, Any]) -> Link:
+def _json_link(entry: dict[str, Any]) -> PageLink:
     sidecar = entry.get("core-metadata") or entry.get("dist-info-metadata")
     python, uploaded, size = entry.get("requires-python"), entry.get("upload-time"), entry.get("size")
-    return Link(
+    return PageLink(
         entry["url"].strip(),
         _best_digest(entry.get("hashes") or {}),
         (isinstance(sidecar, dict) and _best_digest(sidecar)) or ("true" if sidecar else None),

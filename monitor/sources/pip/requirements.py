@@ -49,6 +49,10 @@ class PipRequirement:
             self._matches[build.version] = known
         return known
 
+    def on(self, name: str) -> "PipRequirement":
+        """Ask for the same extras of any version of another project."""
+        return _requirement(name, self.extras, "", None)
+
     def without_extras(self) -> "PipRequirement":
         return _requirement(self.name, NO_EXTRAS, str(self.specifier), self.url)
 
@@ -61,6 +65,8 @@ class Declared:
         self.name: str = name
         self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url)
         self._marker = _Condition.of(str(parsed.marker)) if parsed.marker else None
+        named = re.findall(r'extra == "([^"]*)"', str(parsed.marker)) if parsed.marker else ()
+        self.extras = frozenset(map(canonicalize_name, named))  # that bring it
         self.text = f"{self.requirement}{f'; {parsed.marker}' if parsed.marker else ''}"
 
     def applies(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
@@ -98,6 +104,21 @@ def parse(line: str) -> Declared | None:
         return Declared(Requirement(line)) if len(line) <= MAX_LENGTH else None
     except (ValueError, RecursionError):  # also a marker that parses, but not as it is printed
         return None
+
+
+def for_plain_wheel(line: str) -> str:
+    """Work out the markers of PEP 825 for a wheel with no variant label, so that the rest can be parsed."""
+
+    def constant(holds: bool) -> str:
+        return f'python_version {">=" if holds else "<"} "0"'
+
+    def of_label(found: re.Match[str]) -> str:
+        return constant((found["text"] == "") == (found["operator"] == "=="))
+
+    text, operator = r"""["'](?P<text>[^"']*)["']""", r"\s*(?P<operator>[=!]=)\s*"
+    in_set = rf"{text}\s*(not\s+)?in\s+variant_(?:properties|features|namespaces)"
+    line = re.sub(in_set, lambda found: constant(bool(found[2])), line)
+    return re.sub(f"{text}{operator}variant_label", of_label, re.sub(f"variant_label{operator}{text}", of_label, line))
 
 
 def repaired(line: str) -> str:

@@ -6,14 +6,14 @@ from urllib.parse import urlsplit
 
 from checks.cuda.packages import is_nvidia_wheel
 from checks.matrix.nights import has_given_up_nightlies
-from checks.model.build import Build, Install, Origin, Requirement
+from checks.model.build import Build, Install, Origin, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.pip import requirements
-from monitor.sources.pip.builds import is_web_address, unversioned_source
+from monitor.sources.pip.builds import unversioned_source
 from monitor.sources.pip.command import indexes_as_typed, install_command
 from monitor.sources.pip.finder import Finder, Ranked, VariantIndexes, rank_files
 from monitor.sources.pip.installers import INSTALLERS, UV, Installer
@@ -39,13 +39,14 @@ class PipSource(Source):
         super().__init__(session)
         watch = session.watch
         self._installer = INSTALLERS[watch.installer]
+        self._stops_at_first_index = self._installer.ranks_indexes and watch.index_strategy == "first-index"
         self._machines = Machines(watch.glibc, watch.macos, self._installer)
-        self._listings = Listings(session.http, session.once, self._machines)
+        self._listings = Listings(session.http, session.once, self._machines, session.health)
         self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
         self._sdists = SdistReader(session.http, session.once, session.files, self._installer)
         self._given = [self._listings.given(session.overlay.files)] if session.overlay.files else []
         self._linked = cache(self._find_linked)
-        self._places = cache(self._find_places)
+        self._places_with = cache(self._find_places)
         self._finder = cache(self._new_finder)
         self._started: set[tuple[str, str]] = set()
 
@@ -59,30 +60,43 @@ class PipSource(Source):
 
     # Listings
 
-    def _find_places(self, variant: str) -> list[Location]:
-        """List the variant's sources in the order in which the installer looks."""
-        of = partial(self.session.addresses.of, variant)
-        flat = [*self._given, *(Location(url, own=True, flat=True) for url in of(*self._watch.find_links))]
-        indexes = [Location(url, own) for entry, own in indexes_as_typed(self._watch) for url in of(entry)]
-        return [*flat, *indexes[1:], *indexes[:1]] if self._installer.stops_at_first_index else [*flat, *indexes]
+    def _places(self, variant: str, name: str | None) -> list[Location]:
+        """List the sources of a project in the order in which the installer looks."""
+        return self._places_with(variant, self.session.addresses.source_for(variant, name))
+
+    def _find_places(self, variant: str, source: str | None) -> list[Location]:
+        of, watch = partial(self.session.addresses.of, variant), self._watch
+        if source and self._installer.asks_only_own_source:
+            return [*self._given, *(Location(url, own=True) for url in of(source))]
+        flat = [*self._given, *(Location(url, own=not source, flat=True) for url in of(*watch.find_links))]
+        others = () if self._installer.asks_only_own_source else watch.sources.values()
+        own = of(source or watch.index)
+        indexes = [Location(url, url in own) for url in dict.fromkeys(of(*indexes_as_typed(watch), *others))]
+        return [*flat, *indexes[1:], *indexes[:1]] if self._installer.ranks_indexes else [*flat, *indexes]
+
+    def _own_places(self, variant: str, name: str | None) -> list[Location]:
+        return [place for place in self._places(variant, name) if place.own]
 
     def read_ahead(self, variant: str, name: str) -> None:
         if (variant, name) not in self._started:
             self._started.add((variant, name))
-            for place in self._places(variant):
+            for place in self._places(variant, name):
                 self._listings.start(place, name)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         """List a project's files. Without `--pre`, one that gave up nightlies for releases is judged on those."""
-        builds = [file for place in self._places(variant) if place.own for file in self._listings.files(place, name)]
+        builds = [file for place in self._own_places(variant, name) for file in self._listings.files(place, name)]
         if self._admits_prereleases(variant, name) or not has_given_up_nightlies(
             self.session.build_dates.until_today(builds)
         ):
             return builds
         return [build for build in builds if not build.dated]
 
+    def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
+        return [file for place in self._own_places(variant, name) for file in self._listings.refused(place, name)]
+
     def _admits_prereleases(self, variant: str, name: str) -> bool:
-        roots = map(self._parse, fill(self._watch.install, variant))
+        roots = map(self._parse, self._requested(variant))
         return self._watch.pre or any(root.name == name and root.names_prerelease for root in roots)
 
     def _files(self, variant: str, name: str, places: Sequence[Location]) -> list[Build]:
@@ -99,8 +113,8 @@ class PipSource(Source):
 
     def _searched(self, variant: str, name: str) -> list[Location]:
         """List the sources that count: pip merges all; uv stops at the first that has the name or answers 403."""
-        places = self._places(variant)
-        for count, place in enumerate(places[:-1] if self._installer.stops_at_first_index else (), 1):
+        places = self._places(variant, name)
+        for count, place in enumerate(places[:-1] if self._stops_at_first_index else (), 1):
             listing = self._listings.start(place, name).result()
             forbidden = listing.status == 403 and urlsplit(place.url).hostname not in self._installer.ignores_403_from
             if not place.flat and (listing.status == 200 or forbidden):
@@ -109,10 +123,14 @@ class PipSource(Source):
 
     def _visible(self, variant: str, name: str) -> Ranked:
         self.read_ahead(variant, name)
-        builds = self._files(variant, name, self._searched(variant, name))
-        return rank_files(
-            [build for build in builds if not (build.sdist and self._wheels_only(variant, name))], self._installer
-        )
+        places = self._searched(variant, name)
+        builds = self._files(variant, name, places)
+        if self._stops_at_first_index or not self._installer.ranks_indexes:
+            return rank_files([builds], self._installer)
+        later = [redact(place.url) for place in places if not place.flat][1:]  # find-links count as part of the first
+        sources = [[build for build in builds if build.origin.label not in later]]
+        sources += ([build for build in builds if build.origin.label == label] for label in later)
+        return rank_files(sources, self._installer, source_first=self._watch.index_strategy == "unsafe-first-match")
 
     def _find_linked(self, name: str, url: str) -> Sequence[Build]:
         """Find the file that a requirement names by URL."""
@@ -126,26 +144,38 @@ class PipSource(Source):
 
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """List a tracked package's files. Without `--pre`, a pre-release beside finished releases is no target."""
-        builds = super().published(variant, name)
+        builds = self._pinned_and_yanked(variant, name) or super().published(variant, name)
         if self._admits_prereleases(variant, name) or any(build.dated for build in builds):
             return builds
         return [build for build in builds if not build.native.version.is_prerelease] or builds
 
-    def own_source(self, variant: str, name: str | None = None) -> str:
-        return ", ".join(redact(place.url) for place in self._places(variant) if place.own and place not in self._given)
+    def _pinned_and_yanked(self, variant: str, name: str) -> Sequence[Build]:
+        """List the files of a release that the command pins, if all are yanked: installers take them all the same."""
+        pins = [
+            root for root in map(self._parse, fill(self._watch.install, variant)) if root.name == name and root.pinned
+        ]
+        files = (
+            [build for build in self._dated(variant, name) if not build.sdist and pins[0].matches(build)]
+            if pins
+            else []
+        )
+        return files if all(build.yanked for build in files) else ()
 
-    def lists_other_projects(self, variant: str) -> bool:
-        if self._watch.index == PYPI:  # its list of names is tens of megabytes, and never empty
+    def own_source(self, variant: str, name: str | None = None) -> str:
+        return ", ".join(redact(place.url) for place in self._own_places(variant, name) if place not in self._given)
+
+    def lists_other_projects(self, variant: str, name: str | None = None) -> bool:
+        tracked, source_for = self.tracked(variant), partial(self.session.addresses.source_for, variant)
+        if (source_for(name) or self._watch.index) == PYPI:  # its list of names is tens of megabytes, and never empty
             return True
-        if self.session.http.liveness.has_been_empty_too_long:
+        neighbours = (other for other in tracked if source_for(other) == source_for(name))
+        if self.session.health.has_been_empty_too_long or any(self.refused(variant, other) for other in neighbours):
             return True
-        own = (place for place in self._places(variant) if place.own)
-        return any(self._listings.projects(place) - set(self.tracked(variant)) for place in own)
+        return any(self._listings.projects(place) - set(tracked) for place in self._own_places(variant, name))
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
-        return self.session.once.here(
-            ("listed", cell.variant, name), self._files, cell.variant, name, self._places(cell.variant)
-        )
+        places = self._places(cell.variant, name)
+        return self.session.once.here(("listed", cell.variant, name), self._files, cell.variant, name, places)
 
     # One cell
 
@@ -153,6 +183,7 @@ class PipSource(Source):
         def visible(name: str) -> Ranked:
             return self.session.once.here(("visible", cell.variant, name), self._visible, cell.variant, name)
 
+        project = self.session.project
         indexes = VariantIndexes(
             partial(self.read_ahead, cell.variant),
             visible,
@@ -161,21 +192,33 @@ class PipSource(Source):
             self._sdists,
             self._machines,
             self._watch.pre,
+            partial(self._wheels_only, cell.variant),
+            project.stand_ins if project else {},
         )
-        return Finder(cell, indexes, self.roots(cell))
+        return Finder(cell, indexes, self.roots(cell), self._that_apply(cell, project.constraints if project else ()))
 
     def roots(self, cell: Cell) -> Sequence[PipRequirement]:
+        return self._that_apply(cell, self.install_entries(cell))
+
+    def _that_apply(self, cell: Cell, lines: Sequence[str]) -> list[PipRequirement]:
         markers = self._machines.markers(cell.platform, cell.python)
-        entries = filter(None, map(requirements.parse, self.install_entries(cell)))
+        entries = filter(None, map(requirements.parse, lines))
         return [entry.requirement for entry in entries if entry.applies(markers, NO_EXTRAS)]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
-        return [build for build in self._finder(cell).usable(name) if not build.yanked]
+        usable = self._builds_among(cell, name, self._finder(cell).usable(name))
+        pinned = self._pinned_and_yanked(cell.variant, name) if name in self.tracked(cell.variant) else ()
+        return [build for build in usable if not build.yanked or build in pinned]
 
     def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
         assert isinstance(requirement, PipRequirement)
         finder = self._finder(cell)
-        return [*finder.matches_by_url(requirement), *finder.choices([requirement])]
+        choices = finder.choices([requirement])
+        listed = choices if requirement.url else self._builds_among(cell, requirement.name, choices)
+        return [*finder.matches_by_url(requirement), *listed]
+
+    def _builds_among(self, cell: Cell, name: str, files: Sequence[Build]) -> Sequence[Build]:
+        return [file for file in files if not file.sdist] if self._wheels_only(cell.variant, name) else files
 
     def requirements(
         self, cell: Cell, build: Build, extras: frozenset[str] = NO_EXTRAS
@@ -219,6 +262,9 @@ class PipSource(Source):
             return "is a source distribution"
         if not self._machines.admit_python(tags.requires_python, cell.python):
             return f"has Requires-Python {tags.requires_python}"
+        for constraint in self._finder(cell).constraints:
+            if constraint.name == build.name and not constraint.matches(build):
+                return f"is ruled out by the project's constraint {constraint}"
         if build not in self._finder(cell).usable(build.name):
             if any(redact(place.url) == build.origin.label for place in self._searched(cell.variant, build.name)):
                 return f"loses to a file of the same version whose Requires-Python leaves out {cell.python}"
@@ -257,12 +303,8 @@ class PipSource(Source):
                 faults.append(fault)
         return faults
 
-    def _to_probe(self, install: Install, tracked: Collection[str]) -> list[Build]:
-        """List all files: mirrored dependencies go missing too, and a dry run that reads sidecars never notices."""
-        return [build for build in install.builds.values() if not build.sdist or is_web_address(build.url)]
-
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
-        hidden = self._installer.stops_at_first_index and any(
+        hidden = self._stops_at_first_index and any(
             build not in self._finder(cell).usable(build.name) for build in pinned
         )
         addresses = self.session.addresses

@@ -18,7 +18,7 @@ from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 MAX_STEPS = 100_000  # files tried
 CONFLICTS_TO_REORDER = 5
 
-Conflict = frozenset[str]  # packages whose chosen files cannot all be in one install
+ConflictSet = frozenset[str]  # packages whose chosen files cannot all be in one install
 
 
 class Priority(IntEnum):
@@ -30,14 +30,14 @@ class Priority(IntEnum):
     OTHER = 3
 
 
-class Demand(NamedTuple):
+class Claim(NamedTuple):
     requirement: PipRequirement
     causes: frozenset[str]  # the packages whose chosen files bring it
 
 
 class PartialInstall(NamedTuple):
     chosen: dict[str, Build]
-    demands: dict[str, tuple[Demand, ...]]
+    demands: dict[str, tuple[Claim, ...]]
 
 
 @dataclass
@@ -51,10 +51,10 @@ class Decision:
 
 def backtrack(lookahead: Lookahead) -> Install | None:
     """Resolve as uv does; None if nothing resolves. Raises BadFile where uv would stop, and Unknown past the limit."""
-    return _Search(lookahead).run()
+    return _Backjumping(lookahead).run()
 
 
-class _Search:
+class _Backjumping:
     def __init__(self, lookahead: Lookahead) -> None:
         self._finder, self._pins, self._lookahead = lookahead.finder, lookahead.pins, lookahead
         self._decisions: list[Decision] = []
@@ -65,7 +65,7 @@ class _Search:
 
     def run(self) -> Install | None:
         start = PartialInstall({}, {})
-        self._add(start, (Demand(root, frozenset()) for root in self._finder.roots))
+        self._add(start, (Claim(root, frozenset()) for root in self._finder.roots))
         state: PartialInstall | None = start
         while state and (undecided := state.demands.keys() - state.chosen.keys()):
             name = min((name for name in self._priorities if name in undecided), key=self._priorities.__getitem__)
@@ -107,7 +107,7 @@ class _Search:
             if earlier := self._reject(conflict):
                 return earlier
 
-    def _choose(self, state: PartialInstall, build: Build) -> Conflict | None:
+    def _choose(self, state: PartialInstall, build: Build) -> ConflictSet | None:
         """Add what a newly chosen file requires to `state`."""
         for failed in self._learned.get(build, ()):
             if all(state.chosen.get(name) is other for name, other in failed.items()):
@@ -117,10 +117,10 @@ class _Search:
             demands += self._demands_of(build, requirement.extras, causes) if requirement.extras else ()
         return self._add(state, demands)
 
-    def _demands_of(self, build: Build, extras: frozenset[str], causes: frozenset[str]) -> list[Demand]:
-        return [Demand(need, causes | {build.name}) for need in self._finder.needs(build, extras) or ()]
+    def _demands_of(self, build: Build, extras: frozenset[str], causes: frozenset[str]) -> list[Claim]:
+        return [Claim(need, causes | {build.name}) for need in self._finder.needs(build, extras) or ()]
 
-    def _add(self, state: PartialInstall, demands: Iterable[Demand]) -> Conflict | None:
+    def _add(self, state: PartialInstall, demands: Iterable[Claim]) -> ConflictSet | None:
         queue, conflict = list(demands), None
         for demand in queue:
             requirement, name = demand.requirement, demand.requirement.name
@@ -147,7 +147,7 @@ class _Search:
             left = narrowed
         return causes
 
-    def _reject(self, conflict: Conflict) -> PartialInstall | None:
+    def _reject(self, conflict: ConflictSet) -> PartialInstall | None:
         """Turn down the last decision's file. Once a package has often been in the way, return the state before it."""
         decision = self._decisions[-1]
         others = conflict - {decision.name}

@@ -1,0 +1,139 @@
+"""httpx clients, each used by one request at a time, and cut off when it takes too long."""
+
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
+
+import httpx
+
+TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
+SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
+MAX_REDIRECTS = 10
+MOST_IDLE = 128  # clients that the whole process keeps for later requests
+
+Hooks = dict[str, list[Callable[[Any], None]]]
+
+_room_for_idle = threading.Semaphore(MOST_IDLE)
+_in_use: "set[Connection]" = set()
+_has_requests = threading.Event()
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Make the one context that all share, since loading the certificates takes 40 ms."""
+    return httpx.create_ssl_context()
+
+
+class Connection:
+    """A client, and the deadline of its request. httpx's time-outs restart with every byte, so a drip never ends."""
+
+    def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool]) -> None:
+        try:
+            self.client = httpx.Client(
+                verify=_tls(),
+                timeout=timeout,
+                follow_redirects=True,
+                max_redirects=MAX_REDIRECTS,
+                limits=httpx.Limits(max_keepalive_connections=2),  # to the host, and to where it redirects
+                event_hooks=hooks,
+            )
+        except (ValueError, httpx.InvalidURL):  # their messages may quote a password
+            raise httpx.ProxyError(
+                "the proxy in the environment is not http://, https:// or socks5://, or NO_PROXY is malformed"
+            ) from None
+        self.deadline: float | None = None
+        self.was_cut = False
+        self._timeout, self._is_stopped = timeout, is_stopped
+        self._sockets: list[socket.socket] = []
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        """Learn of each socket, through httpx's `trace` extension."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            still_open = (known for known in self._sockets if known.fileno() >= 0)
+            self._sockets = [*still_open, details["return_value"].get_extra_info("socket")]
+
+    def paced(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """Pass on a body. Only the time spent waiting for the host counts against it."""
+        deadline = self.deadline = time.monotonic() + self._timeout
+        for chunk in chunks:
+            credit = min(self._timeout, deadline - time.monotonic() + len(chunk) / SLOWEST)
+            self.deadline = None
+            yield chunk
+            deadline = self.deadline = time.monotonic() + credit
+        if self.was_cut:  # a body that ends with its connection looks complete when we end the connection
+            raise httpx.ReadTimeout("too slow")
+
+    def cut_if_due(self) -> None:
+        deadline = self.deadline
+        if self._is_stopped() or (deadline is not None and time.monotonic() > deadline):
+            self.was_cut = True
+            for known in self._sockets:
+                with suppress(OSError):
+                    socket.socket.shutdown(known, socket.SHUT_RDWR)
+
+
+class Connections:
+    """Lends clients. One for all threads would cost a lock and a search of its pool on every request."""
+
+    def __init__(self, timeout: float, hooks: Hooks, stop: threading.Event | None) -> None:
+        self.timeout, self._hooks, self._stop = timeout, hooks, stop
+        self._idle: dict[str, list[Connection]] = {}
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def is_stopped(self) -> bool:
+        return self._is_closed or bool(self._stop and self._stop.is_set())
+
+    @contextmanager
+    def to(self, host: str) -> Iterator[Connection]:
+        """Lend a client for one request. A host that drips bytes times out, like one that hangs."""
+        with self._lock:
+            connection = idle.pop() if (idle := self._idle.get(host)) else None
+        if connection:
+            _room_for_idle.release()
+        connection = connection or Connection(self.timeout, self._hooks, self.is_stopped)
+        connection.deadline = time.monotonic() + self.timeout
+        _in_use.add(connection)
+        _start_watchdog()
+        if not _has_requests.is_set():
+            _has_requests.set()
+        try:
+            yield connection
+        except httpx.TransportError as error:
+            if connection.was_cut:
+                raise httpx.ReadTimeout("too slow") from error
+            raise
+        finally:
+            _in_use.discard(connection)
+            with self._lock:
+                if not (connection.was_cut or self._is_closed) and _room_for_idle.acquire(blocking=False):
+                    self._idle.setdefault(host, []).append(connection)
+                else:
+                    connection.client.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for idle in self._idle.values():
+                while idle:
+                    idle.pop().client.close()
+                    _room_for_idle.release()
+
+
+@cache
+def _start_watchdog() -> None:
+    threading.Thread(target=_watch, name="watchdog", daemon=True).start()
+
+
+def _watch() -> None:
+    while _has_requests.wait():
+        _has_requests.clear()
+        time.sleep(0.1)
+        for connection in list(_in_use):
+            connection.cut_if_due()
+            _has_requests.set()
