@@ -12,6 +12,7 @@ from tests.support.host import FileHost
 from tests.support.postgres import Postgres, find_programs
 from tests.support.project import Commands
 from tests.support.scanning import Scanning
+from tests.support.secrets import no_known_secrets  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -95,10 +95,10 @@ class Publications(Protocol):
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         """Platforms that have a listing of their own, which could not be read. `published` leaves them out."""
 
-    def own_source(self, variant: str) -> str:
+    def own_source(self, variant: str, name: str | None = None) -> str:
         """Its address, safe to show."""
 
-    def lists_other_projects(self, variant: str) -> bool:
+    def lists_other_projects(self, variant: str, name: str | None = None) -> bool:
         """Whether the own source is alive, though it may list no tracked file."""
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:

@@ -103,7 +103,7 @@ def test_a_release_on_an_extra_index_outranks_by_each_installers_rules(host, cha
     assert scan(watch | {"installer": "uv", "own_first": True}).is_quiet()
     under_uv = scan(watch | {"installer": "uv"})
     assert "uv stops at an earlier index" in under_uv.says("outranked")
-    assert under_uv.finding("outranked").workaround.endswith("--index-strategy=unsafe-best-match")
+    assert under_uv.finding("outranked").workaround.endswith("--index-strategy unsafe-best-match")
     public.wheel("engine", "3.0.0")
     assert f"prefers engine 3.0.0 from {public.url}" in scan(watch).says("outranked")
 

@@ -128,10 +128,10 @@ class MemoryEvidence:
     def unread_platforms(self, variant):
         return {}
 
-    def own_source(self, variant):
+    def own_source(self, variant, name=None):
         return OWN.label
 
-    def lists_other_projects(self, variant):
+    def lists_other_projects(self, variant, name=None):
         return True
 
     def cuda_releases(self):
