@@ -20,7 +20,7 @@ def serve(
     """Scan at start and on schedule, deliver alerts, and serve the dashboard. SIGHUP reloads the configuration."""
     launched = datetime.now(UTC)
     if hasattr(signal, "SIGHUP"):
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a service to reload
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # until there is a service to reload
     from monitor.cli.logs import log_as_service
     from monitor.config.load import load_config
 

@@ -1,6 +1,7 @@
 """`worker`: read binaries and run smoke tests for the servers that share a PostgreSQL database."""
 
 import gc
+import signal
 from enum import StrEnum
 from typing import Annotated
 
@@ -21,7 +22,9 @@ def worker(
     only: Annotated[Work | None, typer.Option(case_sensitive=False, help="Take one kind of job.")] = None,
     gpu: Annotated[bool, typer.Option("--gpu", help="Let smoke tests use this machine's GPUs.")] = False,
 ) -> None:
-    """Read binaries and run smoke tests for `serve`, through a PostgreSQL database."""
+    """Read binaries and run smoke tests for `serve`, through a PostgreSQL database. SIGHUP reloads."""
+    if hasattr(signal, "SIGHUP"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # until there is a worker to reload
     from monitor.cli.logs import log_as_service
     from monitor.config.load import load_config
     from monitor.history.database import Database

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,8 +20,9 @@ from monitor.errors import StorageError, UsageError
 log = logging.getLogger(__name__)
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-NEW_SQLITE = MIGRATIONS / "new_sqlite.sql"
 BUSY_SECONDS = 15  # how long a write waits for another
+CONNECTIONS = 10  # at most, and one more for all locks
+_POOL = {"pool_size": CONNECTIONS // 2, "max_overflow": CONNECTIONS // 2, "pool_timeout": 60}
 
 
 def revisions() -> list[str]:
@@ -43,6 +45,8 @@ class Database:
             self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), self._path.name)
         if self.is_postgres:
             self.engine = _postgres(url)
+            self._advisory_locks = _AdvisoryLocks(self.engine)
+            self._cleanup.callback(self._advisory_locks.close)
             self.name = self.engine.url.set(query={}).render_as_string().replace("+psycopg", "")
         else:
             self.engine, self.name = _sqlite(self._path), str(self._path)
@@ -93,21 +97,15 @@ class Database:
 
     @contextmanager
     def _advisory_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
-        """The lock belongs to its connection, so that connection is closed rather than pooled."""
-        attempt = sa.select(sa.func.pg_try_advisory_lock(int.from_bytes(digest, signed=True)))
+        key = int.from_bytes(digest, signed=True)
         with self._explained():
-            connection = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            while not (held := self._advisory_locks.try_lock(key)) and wait:
+                time.sleep(0.1)
         try:
-            with self._explained():
-                connection.detach()
-                while not (held := connection.scalar(attempt)) and wait:
-                    time.sleep(0.1)
-            yield bool(held)
+            yield held
         finally:
-            with suppress(DBAPIError):  # a lost connection has lost its lock too
-                connection.scalar(sa.select(sa.func.pg_advisory_unlock_all()))
-            with suppress(DBAPIError):
-                connection.close()
+            if held:
+                self._advisory_locks.unlock(key)
 
     @contextmanager
     def _explained(self, *also: type[Exception]) -> Iterator[None]:
@@ -124,25 +122,27 @@ class Database:
         if self._is_current():
             return
         with self.lock("migrate"):
-            if not (self.is_postgres or self._is_current()):
-                self._set_up_sqlite()
             if self._is_current():
                 return
             from alembic import command, config
 
+            self._on_sqlite("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
             with self.write() as session:
                 settings = config.Config(attributes={"connection": session.connection()})
                 settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
                 command.upgrade(settings, "head")
+            self._on_sqlite("VACUUM")  # earlier releases left what they deleted in the file, secrets too
+            self.flush()
 
-    def _set_up_sqlite(self) -> None:
-        with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
-        with self.write() as session:
-            connection = session.connection()
-            if not sa.inspect(connection).get_table_names():
-                for statement in NEW_SQLITE.read_text(encoding="utf-8").split(";"):
-                    connection.exec_driver_sql(statement)
+    def flush(self) -> None:
+        """Leave all of an SQLite database in its one file."""
+        self._on_sqlite("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _on_sqlite(self, statement: str) -> None:
+        """Run a statement that no transaction may hold."""
+        if not self.is_postgres:
+            with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
+                connection.exec_driver_sql(statement)
 
     def _is_current(self) -> bool:
         with self.read() as session:
@@ -159,13 +159,58 @@ class Database:
         return bool(revision == known[-1])
 
 
+class _AdvisoryLocks:
+    """All locks of a process, on one connection. PostgreSQL would grant it a lock twice; this does not."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine, self._guard = engine, threading.Lock()
+        self._connection: sa.Connection | None = None
+        self._held: set[int] = set()
+
+    def try_lock(self, key: int) -> bool:
+        with self._guard:
+            if key in self._held:
+                return False
+            if self._connection:
+                with suppress(DBAPIError):  # it may have been lost since its last use
+                    return self._try_lock(self._connection, key)
+            self._connection = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            self._connection.detach()
+            return self._try_lock(self._connection, key)
+
+    def unlock(self, key: int) -> None:
+        with self._guard:
+            self._held.discard(key)
+            try:
+                if self._connection:
+                    self._connection.scalar(sa.select(sa.func.pg_advisory_unlock(sa.literal(key, sa.BigInteger))))
+            except DBAPIError:  # a lost connection has lost its locks too
+                self.close()
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            with suppress(DBAPIError):
+                connection.close()
+
+    def _try_lock(self, connection: sa.Connection, key: int) -> bool:
+        try:
+            if connection.scalar(sa.select(sa.func.pg_try_advisory_lock(sa.literal(key, sa.BigInteger)))):
+                self._held.add(key)
+        except DBAPIError:
+            self.close()
+            raise
+        return key in self._held
+
+
 def _postgres(url: str) -> sa.Engine:
     try:
         address = sa.make_url(url).set(drivername="postgresql+psycopg")
     except (sa.exc.ArgumentError, ValueError):
         raise UsageError('database: is not a URL such as "postgresql://user:password@host:5432/name"') from None
     options = f"{address.query.get('options', '')} -c lock_timeout={BUSY_SECONDS}s"
-    return sa.create_engine(address, pool_pre_ping=True, connect_args={"connect_timeout": 10, "options": options})
+    arguments = {"connect_timeout": 10, "options": options}
+    return sa.create_engine(address, pool_pre_ping=True, connect_args=arguments, **_POOL)
 
 
 def _sqlite(path: Path) -> sa.Engine:
@@ -174,11 +219,12 @@ def _sqlite(path: Path) -> sa.Engine:
     except OSError as error:
         raise StorageError(f"cannot create the database {path}: {error.strerror}") from None
     address = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(address, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None})
+    engine = sa.create_engine(address, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **_POOL)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, record: object) -> None:
         connection.execute("PRAGMA foreign_keys=ON")
+        connection.execute("PRAGMA secure_delete=ON")  # the file may be published, or have held a secret
 
     @sa.event.listens_for(engine, "begin")
     def begin(connection: sa.Connection) -> None:

@@ -11,6 +11,7 @@ from monitor.history.database import Database
 
 if TYPE_CHECKING:
     from monitor.jobs.runner import AnyJob
+    from monitor.jobs.smoke_job import SmokeLedger
 
 
 class Queue(Protocol):
@@ -28,8 +29,8 @@ class Queue(Protocol):
 class Dispatch:
     """No queue is imported or started before a scan first hands over a job."""
 
-    def __init__(self, config: Config, database: Database, cache: Cache) -> None:
-        self._config, self._database, self._cache = config, database, cache
+    def __init__(self, config: Config, database: Database, cache: Cache, ledger: "SmokeLedger | None" = None) -> None:
+        self._config, self._database, self._cache, self.ledger = config, database, cache, ledger
         self._lock = threading.RLock()
         self._cache_store = CacheStore(cache)
         self._shared_store: FactStore | None = None
@@ -92,7 +93,7 @@ class ScanJobs:
     """What one scan has handed over, and to whom."""
 
     def __init__(self, dispatch: Dispatch, serving: bool, shared: bool) -> None:
-        self._dispatch, self.serving, self.shared = dispatch, serving, shared
+        self._dispatch, self.serving, self.shared, self.ledger = dispatch, serving, shared, dispatch.ledger
         self.awaited: dict[str, set[str]] = {}  # by queue
         self.served: dict[str, bool] = {}  # by queue
 

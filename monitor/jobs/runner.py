@@ -38,13 +38,12 @@ def describe(job: AnyJob) -> str:
 
 class JobRunner:
     def __init__(self, config: Config, cache: Cache, store: FactStore) -> None:
-        self._config, self._watches = config, {watch.name: watch for watch in config.watch}
-        self._cache, self._store = cache, store
+        self.config, self._cache, self._store = config, cache, store
         self._interrupts: list[Callable[[], None]] = []  # of the jobs under way, oldest first
 
     def do(self, job: AnyJob) -> bool:
         """Do a job, and return whether it was done. A failure is only logged, since the next scan asks again."""
-        watch, started = self._watches.get(job.watch), time.monotonic()
+        watch, started = next((watch for watch in self.config.watch if watch.name == job.watch), None), time.monotonic()
         credentials = Addresses(watch).credentials() if watch else Credentials()
         with Http(self._cache, credentials) as http, self._interruptible(http.close):
             try:
@@ -66,7 +65,7 @@ class JobRunner:
             interrupt()
 
     def _test(self, job: SmokeJob, http: Http) -> SmokeResult:
-        tester, results = SmokeTester(self._config, http), SmokeResults(self._store)
+        tester, results = SmokeTester(self.config, http), SmokeResults(self._store)
         with self._interruptible(tester.stop), self._store.lock(job.key):
             return results.final(job) or results.put(job, tester.test(job.resolution, job.settings))
 
@@ -80,4 +79,4 @@ class JobRunner:
 
 
 def _outcome(result: SmokeResult) -> str:
-    return "failed" if result.failures else f"skipped, since {result.skipped}" if result.skipped else "passed"
+    return f"skipped, since {result.skipped}" if result.skipped and not result.failures else result.state

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from procrastinate.exceptions import AlreadyEnqueued, ConnectorException
 from procrastinate.schema import SchemaManager
 
+from checks.model import plain
 from monitor.config.settings import Config
 from monitor.errors import StorageError
 from monitor.history.database import Database
@@ -51,9 +52,9 @@ class SharedQueue:
         try:
             if isinstance(job, SmokeJob):
                 task = self._app.configure_task(SMOKE_TASK, queue=job.queue, priority=SMOKE_PRIORITY, **locks)
-                task.defer(job=job.to_json())
+                task.defer(job=_concealed(plain.dump(job)))
             else:
-                self._app.configure_task(READ_TASK, **locks).defer(job=_concealed(job.to_json()))
+                self._app.configure_task(READ_TASK, **locks).defer(job=_concealed(plain.dump(job)))
                 self._warn_if_no_worker()
         except AlreadyEnqueued:
             pass

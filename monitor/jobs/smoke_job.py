@@ -1,21 +1,19 @@
 """The smoke test of one install as a job, and where its result is kept."""
 
 import hashlib
+import json
 import time
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from pydantic import TypeAdapter
-
+from checks.model import plain
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.store import FactStore
 from monitor.smoke.settings import SmokeSettings
-from monitor.text import conceal, redact
+from monitor.text import redact
 
 VERSION = 2  # of the test and its result
 RETRY_SECONDS = 3600  # after a skip
-_RESULT = TypeAdapter(SmokeResult)
 
 
 def smoke_queue(platform: str, gpu: bool) -> str:
@@ -44,23 +42,13 @@ class SmokeJob:
     def on_gpu(self) -> "SmokeJob":
         return replace(self, settings=replace(self.settings, gpu=True))
 
-    def to_json(self) -> dict[str, Any]:
-        """It holds no secret: a worker takes the watch's credentials from its own configuration."""
-        files = tuple(file._replace(url=conceal(file.url), requires=()) for file in self.resolution.files)
-        return {
-            "watch": self.watch,
-            "resolution": replace(self.resolution, files=files).to_json(),
-            "contents": self.contents,
-            "settings": asdict(self.settings),
-        }
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "SmokeJob":
-        resolution, settings = (
-            Resolution.from_json(data["resolution"]),
-            TypeAdapter(SmokeSettings).validate_python(data["settings"]),
-        )
-        return cls(data["watch"], resolution, data["contents"], settings)
+@dataclass
+class SmokeLedger:
+    """The results that some scans used, by the keys of their jobs. A job that may run no package gets them as data."""
+
+    results: dict[str, SmokeResult] = field(default_factory=dict)
+    is_closed: bool = False  # no test is run, and these are the only results
 
 
 class SmokeResults:
@@ -79,12 +67,12 @@ class SmokeResults:
         """Store a result, and return it as stored. Its failures stand even where another module was skipped."""
         result = replace(result, skipped=result.skipped and redact(result.skipped))
         key = f"smoke {job.key}" if result.failures or not result.skipped else _skip_key(job, 0)
-        self._store.put(key, _RESULT.dump_json(result))
+        self._store.put(key, json.dumps(plain.dump(result)).encode())
         return result
 
     def _get(self, key: str) -> SmokeResult | None:
         content = self._store.get(key)
-        return _RESULT.validate_json(content) if content else None
+        return plain.load(SmokeResult, json.loads(content)) if content else None
 
 
 def _skip_key(job: SmokeJob, hours_ago: int) -> str:

@@ -10,7 +10,8 @@ from checks.model.evidence import Waiting
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.store import FactStore
-from monitor.jobs.smoke_job import SmokeJob, SmokeResults
+from monitor.cleaning import clean
+from monitor.jobs.smoke_job import SmokeJob, SmokeLedger, SmokeResults
 from monitor.machine import local_platform
 from monitor.smoke.errors import InstallError
 from monitor.smoke.installer import refuse_source_builds
@@ -19,6 +20,7 @@ from monitor.smoke.tester import SmokeTester
 
 AT_A_TIME = max(1, min(4, (os.cpu_count() or 1) // 2))  # tests that crowd each other could run out of time
 CLEANUP_SECONDS = 10
+_NOT_HANDED_ON = SmokeResult(skipped="the job that ran the tests met other files", temporary=True)
 
 
 class Handover(Protocol):
@@ -31,6 +33,9 @@ class Handover(Protocol):
     @property
     def shared(self) -> bool:
         """Whether workers on other machines take jobs."""
+
+    @property
+    def ledger(self) -> SmokeLedger | None: ...
 
     def is_served(self, queue: str) -> bool: ...
 
@@ -59,20 +64,27 @@ class SmokeTests:
     def result(self, resolution: Resolution, contents: Callable[[], str]) -> SmokeResult:
         """Return the result for an install. Raises Waiting while its test is queued."""
         platform, handover = resolution.cell.platform, self._handover
-        is_local = platform == local_platform()
-        if not (is_local or (handover and handover.shared)):
+        if not (platform == local_platform() or (handover and handover.shared)):
             return SmokeResult(skipped=f"this machine is {local_platform()}, and no worker tests {platform}")
         try:
             refuse_source_builds(resolution)
         except InstallError as error:
             return SmokeResult(skipped=str(error))
         job = SmokeJob(self._watch, resolution, contents(), self._settings)
+        ledger = (handover and handover.ledger) or SmokeLedger()
+        if ledger.is_closed:
+            return clean(ledger.results.get(job.key, _NOT_HANDED_ON))
+        result = ledger.results[job.key] = self._result_of(job)
+        return result
+
+    def _result_of(self, job: SmokeJob) -> SmokeResult:
+        resolution, handover = job.resolution, self._handover
         if handover and handover.shared and resolution.cell.variant != "cpu":
             on_gpu = job.on_gpu()
             job = on_gpu if handover.is_served(on_gpu.queue) or self._results.final(on_gpu) else job
         if result := self._results.final(job):
             return result
-        if handover and (handover.serving or job.settings.gpu or not is_local):
+        if handover and (handover.serving or job.settings.gpu or resolution.cell.platform != local_platform()):
             return self._hand_over(job, handover)
         return self._test_here(job)
 

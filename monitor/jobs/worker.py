@@ -12,12 +12,14 @@ import psycopg
 from procrastinate import jobs
 from procrastinate.exceptions import ProcrastinateException, UniqueViolation
 
+from checks.model import plain
 from monitor.config.settings import Config
 from monitor.errors import StorageError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.history.database import Database
 from monitor.jobs import presence
 from monitor.jobs.executor import Job
+from monitor.jobs.reloading import on_hangup, reloaded, require_variables
 from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner
 from monitor.jobs.shared_queue import READ_TASK, SMOKE_TASK, prepare
 from monitor.jobs.shared_store import SharedStore
@@ -52,6 +54,7 @@ def choose_queues(config: Config, reads: bool, smoke: bool, gpu: bool) -> list[s
 
 class Worker:
     def __init__(self, config: Config, database: Database, concurrency: int, queues: Sequence[str]) -> None:
+        require_variables(config, for_worker=True)
         prepare(database)
         self._database, self._queues = database, list(queues)
         self._url, self._concurrency = config.database.get_secret_value(), concurrency
@@ -75,11 +78,18 @@ class Worker:
 
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+        on_hangup(lambda: loop.call_soon_threadsafe(self._reload))
         names = ", ".join("reads" if queue == READ_QUEUE else queue for queue in self._queues)
         log.info("waiting for jobs (%s), %d at a time", names, self._concurrency)
         with suppress(asyncio.CancelledError):
             await work
         log.info("stopped")
+
+    def _reload(self) -> None:
+        """Jobs under way go on as they began."""
+        if config := reloaded(self._runner.config, for_worker=True):
+            self._runner.config = config
+            log.info("reloaded the configuration")
 
     async def _keep_working(self) -> None:
         while True:
@@ -95,11 +105,11 @@ class Worker:
 
         @app.task(name=READ_TASK, pass_context=True, retry=retry)
         async def read(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
-            await self._do(context, Job.from_json(job))
+            await self._do(context, plain.load(Job, job))
 
         @app.task(name=SMOKE_TASK, pass_context=True, retry=retry)
         async def smoke(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
-            await self._do(context, SmokeJob.from_json(job))
+            await self._do(context, plain.load(SmokeJob, job))
 
         async with app.open_async():
             rescue, announce = asyncio.create_task(self._rescue(app)), asyncio.create_task(self._announce())

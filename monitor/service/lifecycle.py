@@ -6,19 +6,22 @@ import os
 import signal
 import socket
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
+from checks.model.report import WatchReport
 from checks.model.wording import listing
 from monitor.alerts.delivery import deliver
 from monitor.alerts.outbox import retry_failed
 from monitor.alerts.tracking import close_removed_watches
-from monitor.config.load import load_config
 from monitor.config.settings import Config
+from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.history.database import Database
+from monitor.jobs.reloading import on_hangup, reloaded, require_variables
 from monitor.scan import Scanner
 from monitor.service.schedule import Schedule
 from monitor.service.task import Task
@@ -35,8 +38,9 @@ WORK_SECONDS = 6
 
 def run_service(config: Config, host: str, port: int, launched: datetime) -> None:
     """Serve until SIGTERM or SIGINT."""
+    require_variables(config)
     with _listen(host, port) as listener, Database(config.database.get_secret_value()) as database:
-        service = Service(config, database, launched)
+        service = Application(config, database, launched)
         options = uvicorn.Config(
             service,
             log_config=None,
@@ -49,8 +53,6 @@ def run_service(config: Config, host: str, port: int, launched: datetime) -> Non
         # uvicorn raises the signal again once it has stopped, which by default would kill the process.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        if hasattr(signal, "SIGHUP"):
-            signal.signal(signal.SIGHUP, lambda *_: service.request_reload())
         log.info("the dashboard is at http://%s:%d/", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
         gc.collect()
         gc.freeze()  # or each full collection walks every imported module, which holds a page up for 100 ms
@@ -63,11 +65,13 @@ def run_service(config: Config, host: str, port: int, launched: datetime) -> Non
                 log.warning("some work did not end in time; it is taken up again at the next start")
 
 
-class Service:
+class Application:
     """The ASGI application of `serve`. It hands each request to the Instance of the configuration in force."""
 
     def __init__(self, config: Config, database: Database, launched: datetime) -> None:
-        self._database, self._instance = database, Instance(config, database, launched)
+        self._instance = Instance(Site(config, database), launched)
+        for watch in config.watch:
+            self._instance.site.remember(watch.name)
         self._stopping, self._switching = threading.Event(), threading.Lock()
         self._reloading = Task("the reload", self.reload, self._stopping)
 
@@ -76,6 +80,7 @@ class Service:
 
     def start(self) -> None:
         with self._switching:
+            on_hangup(self._reloading.request)
             self._instance.start()
 
     def stop(self) -> bool:
@@ -85,44 +90,34 @@ class Service:
             self._instance.stop()
         return self._instance.schedule.wait(WORK_SECONDS)
 
-    def request_reload(self) -> None:
-        self._reloading.request()
-
     def reload(self) -> None:
-        """Put the file's configuration in force if it is good. Either way, try failed deliveries again."""
+        """Put the file's configuration in force if it is good, whether or not the database answers."""
         old = self._instance
-        with self._database.write() as session:
-            retry_failed(session)
-        try:
-            config = load_config(old.config.path)
-            if config.database != old.config.database:
-                raise UsageError("database: only a restart can change it")
-            new = Instance(config, self._database, datetime.now(UTC))
-        except UsageError as error:
-            log.error("the configuration was not reloaded, and the old one stays in force:\n%s", error)
-            old.schedule.request_delivery()
+        if not (config := reloaded(old.site.config)):
+            old.retry_deliveries()
             return
+        new = Instance(replace(old.site, config=config), None)
         with self._switching:
+            self._instance = new  # first, so that a replaced token stops working at once
+            log.info("reloaded the configuration, with %s", listing(watch.name for watch in config.watch))
             old.stop()
         old.schedule.wait(WORK_SECONDS)
         with self._switching:
-            self._instance = new
             if self._stopping.is_set():
                 new.stop()
-                return
-            log.info("reloaded the configuration, with %s", listing(watch.name for watch in config.watch))
-            new.start()
+            else:
+                new.retry_deliveries()
+                new.start()
 
 
 class Instance:
     """All that follows from one configuration: its scanner, its schedule and its pages."""
 
-    def __init__(self, config: Config, database: Database, launched: datetime) -> None:
-        self.config, self._database = config, database
+    def __init__(self, site: Site, launched: datetime | None) -> None:
+        self.site, config, database = site, site.config, site.database
         self._scanner = scanner = Scanner(config, database, serving=True)
-        self._has_closed_removed = False
-        self.schedule = Schedule(config, database, scanner.scan, scanner.reads.finished_for, self._deliver, launched)
-        site = Site(config, database)
+        self._has_closed_removed = self._retries_failed = False
+        self.schedule = Schedule(config, database, self._scan, scanner.reads.finished_for, self._deliver, launched)
         self.app = create_app(site)
         self.app.include_router(oncall_router(site, self.schedule))
 
@@ -133,13 +128,28 @@ class Instance:
         self.schedule.stop()
         self._scanner.close()
 
+    def retry_deliveries(self) -> None:
+        """Have those that failed tried again, as soon as the database answers."""
+        self._retries_failed = True
+        self.schedule.request_delivery()
+
+    def _scan(self, watch: Watch, unless_since: datetime) -> WatchReport | None:
+        report = self._scanner.scan(watch, unless_since)
+        self.site.remember(watch.name)
+        return report
+
     def _deliver(self) -> None:
+        config, database = self.site.config, self.site.database
         # Only once: another process may since have been given a newer file, with watches that this one lacks.
         if not self._has_closed_removed:
-            with self._database.write() as session:
-                close_removed_watches(session, self.config, datetime.now(UTC))
+            with database.write() as session:
+                close_removed_watches(session, config, datetime.now(UTC))
             self._has_closed_removed = True
-        for failure in deliver(self._database, self.config, datetime.now(UTC)):
+        if self._retries_failed:
+            with database.write() as session:
+                retry_failed(session)
+            self._retries_failed = False
+        for failure in deliver(database, config, datetime.now(UTC)):
             log.warning("%s", failure)
 
 

@@ -4,7 +4,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -15,6 +15,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from checks.model.report import WatchReport, timestamp
 from checks.model.wording import count
+from monitor.config.addresses import Addresses
 from monitor.config.cadence import latest_slot, next_slot
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -24,6 +25,7 @@ from monitor.history.rewind import CLOCK_SKEW
 from monitor.history.store import last_scanned
 from monitor.service.heartbeat import Heartbeat
 from monitor.service.task import Task
+from monitor.service.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -57,19 +59,28 @@ class Schedule:
         scan: Scan,
         reads_ended: Callable[[Watch], bool],
         deliver: Callable[[], object],
-        launched: datetime,
+        launched: datetime | None,
     ) -> None:
-        """Plan the work. `reads_ended` is true once when the jobs that a watch's last scan waited for have ended."""
+        """Plan the work. `reads_ended` is true once when the jobs that a watch's last scan waited for have ended.
+
+        `launched` is None after a reload, which asks nothing of the database, and scans every watch.
+        """
         self._watches, self._database, self._scan, self._reads_ended = config.watch, database, scan, reads_ended
         self._stopping = threading.Event()
         self._delivery = Task("the delivery of alerts", deliver, self._stopping)
         self._reads = Task("the look at waiting binaries", self._follow_reads, self._stopping)
+        turns = Turns()
         self._scans = {
-            watch.name: Task(f"the scan of {watch.name}", partial(self._run_scan, watch), self._stopping)
+            watch.name: Task(
+                f"the scan of {watch.name}",
+                partial(self._run_scan, watch),
+                self._stopping,
+                partial(turns.start, Addresses(watch).host),
+            )
             for watch in config.watch
         }
         # For a run outside the slots: the time from which a rival's scan stands in for it.
-        self._unscheduled = {watch.name: _rival_since(database, watch, launched) for watch in config.watch}
+        self._unscheduled = _rivals_since(database, config.watch, launched)
         url = config.service.heartbeat_url
         self._heartbeat = Heartbeat(url.get_secret_value(), config.watch) if url else None
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
@@ -133,11 +144,16 @@ class Schedule:
                 self.request_scan(watch.name)
 
 
-def _rival_since(database: Database, watch: Watch, launched: datetime) -> datetime:
-    """Tell which scans stand in for the one at start: those that began after our launch, or were under way then."""
+def _rivals_since(database: Database, watches: Sequence[Watch], launched: datetime | None) -> dict[str, datetime]:
+    """Tell which scans stand in for those at start: those that began after our launch, or were under way then."""
+    if launched is None:
+        return {watch.name: datetime.now(UTC) for watch in watches}
     with database.read() as session:
-        last = last_scanned(session, watch.name)
-    return min(launched, last + timedelta(microseconds=1)) if last else datetime.fromtimestamp(0, UTC)
+        lasts = {watch.name: last_scanned(session, watch.name) for watch in watches}
+    return {
+        name: min(launched, last + timedelta(microseconds=1)) if last else datetime.fromtimestamp(0, UTC)
+        for name, last in lasts.items()
+    }
 
 
 def _outcome(report: WatchReport) -> str:

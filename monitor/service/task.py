@@ -10,19 +10,29 @@ from monitor.errors import MonitorError
 log = logging.getLogger(__name__)
 
 
+def _in_a_thread(run: Callable[[], None]) -> None:
+    threading.Thread(target=run, daemon=True).start()
+
+
 class Task:
     """All requests that come during a run count as one, which runs after it. A failure is logged."""
 
-    def __init__(self, name: str, work: Callable[[], object], stopping: threading.Event) -> None:
-        self._name, self._work, self._stopping = name, work, stopping
+    def __init__(
+        self,
+        name: str,
+        work: Callable[[], object],
+        stopping: threading.Event,
+        start: Callable[[Callable[[], None]], None] = _in_a_thread,
+    ) -> None:
+        self._name, self._work, self._stopping, self._start = name, work, stopping, start
         self._changed = threading.Condition()
-        self._is_requested = self.is_running = False
+        self._is_requested = self.is_running = False  # one that waits for its turn counts as running
 
     def request(self) -> None:
         with self._changed:
             self._is_requested = True
             if not self.is_running:
-                threading.Thread(target=self._run, name=self._name, daemon=True).start()
+                self._start(self._run)
                 self.is_running = True
 
     def wait(self, deadline: float) -> bool:
@@ -31,16 +41,18 @@ class Task:
             return self._changed.wait_for(lambda: not self.is_running, deadline - time.monotonic())
 
     def _run(self) -> None:
-        while self._take_request():
-            try:
-                self._work()
-            except Exception as error:
-                if not self._stopping.is_set():
-                    cause = str(error) if isinstance(error, MonitorError) else f"{type(error).__name__}: {error}"
-                    log.error("%s failed: %s", self._name, cause, exc_info=log.isEnabledFor(logging.DEBUG))
-
-    def _take_request(self) -> bool:
         with self._changed:
-            self.is_running, self._is_requested = self._is_requested and not self._stopping.is_set(), False
-            self._changed.notify_all()
-            return self.is_running
+            self._is_requested = False
+        try:
+            if not self._stopping.is_set():
+                self._work()
+        except Exception as error:
+            if not self._stopping.is_set():
+                cause = str(error) if isinstance(error, MonitorError) else f"{type(error).__name__}: {error}"
+                log.error("%s failed: %s", self._name, cause, exc_info=log.isEnabledFor(logging.DEBUG))
+        finally:
+            with self._changed:
+                self.is_running = False
+                if self._is_requested and not self._stopping.is_set():
+                    self.request()
+                self._changed.notify_all()

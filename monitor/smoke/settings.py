@@ -1,5 +1,6 @@
 """What a smoke test runs, and for how long."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from monitor.config.settings import Config
@@ -26,9 +27,11 @@ class SmokeSettings:
     uv_decides: bool = False  # whether users install with uv, so that its refusal is theirs
 
     @classmethod
-    def of(cls, config: Config, watch: Watch) -> "SmokeSettings":
+    def of(cls, config: Config, watch: Watch, not_installed: Collection[str] = ()) -> "SmokeSettings":
+        """`not_installed` holds the top-level modules of the watch's own project."""
+        named = (module for module in watch.imports if not set(module) & set("*?["))
         return cls(
-            imports=tuple(module for module in watch.imports if not set(module) & set("*?[")),
+            imports=tuple(module for module in named if module.partition(".")[0] not in not_installed),
             script=config.smoke_script_of(watch),
             script_name=watch.smoke_script.name if watch.smoke_script else "",
             seconds=watch.smoke_timeout.total_seconds(),

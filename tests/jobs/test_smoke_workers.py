@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -11,6 +12,7 @@ import psutil
 import psycopg
 import pytest
 
+from checks.model import plain
 from checks.model.level import Level
 from monitor.config.load import load_config
 from monitor.config.settings import Config
@@ -21,14 +23,14 @@ from monitor.jobs.executor import Job, JobExecutor
 from monitor.jobs.runner import READ_QUEUE
 from monitor.jobs.shared_queue import prepare
 from monitor.jobs.shared_store import SharedStore
-from monitor.jobs.smoke_job import smoke_queue
+from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
 from monitor.scan import Scanner
 from monitor.smoke.environment import Environment
 from monitor.smoke.sandbox import Bubblewrap
 from monitor.smoke.supervisor import Limits
 from tests.service.waiting import until
-from tests.smoke.packages import CELL
+from tests.smoke.packages import CELL, wheel
 from tests.smoke.project import GOOD, RAISES, Project
 from tests.support.nightlies import days_ago_now
 from tests.support.scanning import Scanning
@@ -54,8 +56,9 @@ class Server(ExitStack):
         until(lambda: self.scanner.reads.finished_for(self.config.watch[0]))
         return self.scan()
 
-    def worker(self):
-        process = subprocess.Popen([sys.executable, "-m", "monitor", "worker", "--jobs", "1"], cwd=self.folder)
+    def worker(self, **options):
+        command = [sys.executable, "-m", "monitor", "worker", "--jobs", "1"]
+        process = subprocess.Popen(command, cwd=self.folder, **options)
         self.callback(process.wait)
         self.callback(process.kill)
         return process
@@ -138,8 +141,33 @@ def test_a_job_that_version_0_1_0_queued_is_done(host, tmp_path, postgres, http)
             )
         server.worker()
         until(lambda: not server.jobs())
-        digest = JobExecutor(http, SharedStore(server.database)).result(Job.from_json(job))
+        digest = JobExecutor(http, SharedStore(server.database)).result(plain.load(Job, job))
         assert digest == hashlib.sha256(b"content").hexdigest()
+
+
+def test_a_smoke_test_that_the_last_release_queued_is_done_with_credentials_from_a_reload(host, tmp_path, postgres):
+    file = wheel(host, "acme", {"acme.py": ""})
+    host.faults["*"] = lambda request: request.serve() if request.headers["Authorization"] else request.send(401)
+    settings = {"imports": [], "script": None, "script_name": "", "seconds": 300.0, "memory": 4 * 10**9}
+    job = {
+        "watch": "nightly",
+        "resolution": {"kind": "pip", "cell": CELL.name, "tracked": ["acme"], "files": [list(file)]},
+        "contents": "digest",
+        "settings": settings | {"host_provides": None, "gpu": False},
+    }
+    with Server(tmp_path, postgres.new_database(), Project(host).watch | {"index": host.url}) as server:
+        worker, path = server.worker(stderr=subprocess.PIPE, text=True), server.config.path
+        assert "waiting for jobs" in worker.stderr.readline()
+        path.write_text(path.read_text().replace("http://", "http://user:hunter2-hunter2@"))
+        worker.send_signal(signal.SIGHUP)
+        assert "reloaded the configuration" in worker.stderr.readline()
+        with psycopg.connect(server.url) as connection:
+            connection.execute(
+                "INSERT INTO procrastinate_jobs (queue_name, task_name, args) VALUES (%s, 'smoke', %s)",
+                [HERE, json.dumps({"job": job})],
+            )
+        until(lambda: not server.jobs())
+        assert SmokeResults(SharedStore(server.database)).final(plain.load(SmokeJob, job)).imported == ("acme",)
 
 
 def test_a_worker_takes_only_what_its_machine_can_do(tmp_path, monkeypatch):

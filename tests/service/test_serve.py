@@ -9,6 +9,7 @@ from monitor.history.queries import watch_names
 from tests.service.process import Serve
 from tests.service.waiting import until
 from tests.support.nightlies import LINUX, Nightlies, days_ago_now
+from tests.support.postgres import Postgres, find_programs
 from tests.support.receivers import Answer, FakeWebhook
 from tests.support.scanning import toml_table
 
@@ -71,6 +72,28 @@ def test_sighup_reloads_retries_deliveries_and_keeps_the_old_configuration_if_th
             assert (request_scan("torch").status_code, request_scan("renamed").status_code) == (404, 202)
             serve.process.send_signal(signal.SIGTERM)
             assert serve.wait() == 0 and not serve.said(f"Traceback|{token}")
+
+
+def test_sighup_replaces_the_token_and_pins_are_served_while_the_database_is_away(watch, tmp_path):
+    def answers(token):
+        return serve.request(
+            "POST", "/api/watches/torch/scan", headers={"Authorization": f"Bearer {token}"}
+        ).status_code
+
+    old, new, path = "the-old-token-0123456", "the-new-token-0123456", tmp_path / "monitor.toml"
+    with Postgres(find_programs()) as postgres:
+        path.write_text(f'database = "{postgres.new_database()}"\n{watch(NEW_YEAR)}[service]\ntoken = "{old}"')
+        with Serve(tmp_path) as serve:
+            until(lambda: serve.scans)
+            postgres.stop()
+            try:
+                path.write_text(path.read_text().replace(old, new))
+                serve.process.send_signal(signal.SIGHUP)
+                until(lambda: serve.said("reloaded the configuration"))
+                assert (answers(old), answers(new)) == (401, 202)
+                assert serve.get("/watches/torch/constraints/cpu.txt").status_code == 200
+            finally:
+                postgres.start()
 
 
 def test_a_signal_during_a_scan_ends_it_and_stores_nothing(host, watch, tmp_path):
