@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from monitor.fetch.threads import FairPool
 
 _Item = TypeVar("_Item")
 _Answer = TypeVar("_Answer")
@@ -30,7 +31,7 @@ def map_with_progress(
         return result
 
     progress(what, 0, len(items))
-    pool = ThreadPoolExecutor(THREADS, thread_name_prefix="cell")
+    pool = FairPool(THREADS, "cell")
     try:
         yield from pool.map(call_and_tell, items)
     finally:

@@ -22,6 +22,7 @@ from checks.model.report import WatchReport, timestamp
 from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.tracking import note_scanned, rewind_incidents, track
+from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
@@ -31,6 +32,7 @@ from monitor.history.database import Database
 from monitor.history.queries import latest_reports
 from monitor.history.rewind import FAR_AHEAD, can_rewind, rewind
 from monitor.jobs.dispatch import Dispatch
+from monitor.lookup import Lookup
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.judging import judge_sources
@@ -121,7 +123,7 @@ class Scanner:
             with self._database.read() as session:
                 mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
             report = apply_mutes(report, mutes, clock.date())
-            if depth.quick and stored and any(cell.asks_for(Level.IMPORTS) for cell in stored.cells):
+            if depth.quick and stored and not stored.levels <= report.levels:
                 log.info("%s: not stored, since history has a deeper scan", watch.name)
             elif last and clock < last:
                 log.warning("%s: not stored, since history already has a later scan (%s)", watch.name, timestamp(last))
@@ -155,7 +157,7 @@ class Scanner:
 
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
-            context = WatchContext.gather(policy, source, memory)
+            context = Lookup(source, policy, isinstance(watch, ProjectWatch) and not memory.cells, memory).gather()
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
             return judge_watch(context, map_cells, before)

@@ -12,6 +12,7 @@ from checks.engine.changes import CellChanges, changes_of_cell, changes_since
 from checks.engine.install import CheckedInstall, check_install
 from checks.engine.last_good import ceiling_of, earlier_installs, install_context, offer_of, still_stands
 from checks.engine.proofs import CellProofs
+from checks.engine.releases import for_next_release
 from checks.engine.state import state_of
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import freshness, strays, target_files
@@ -99,7 +100,12 @@ def _judge(
         _add_diagnosis(judgement, diagnose(watch, cell, install, stopper))
     if install:
         context = install_context(watch, cell, install, levels, state_of(watch.memory, cell))
-        _add_checks_of_install(watch, judgement, proofs.weigh(check_install(context)))
+        checked = check_install(context)
+        checked.findings[:] = (
+            finding if finding.level is Level.METADATA else for_next_release(finding, checked.tracked)
+            for finding in tuple(checked.findings)
+        )
+        _add_checks_of_install(watch, judgement, proofs.weigh(checked))
     else:
         judgement.unfinished.update(*(registry.names_at(level) for level in levels))
         judgement.unfinished -= {check.name for check in registry.OF_FAILURES if not judgement.lacking}
@@ -120,7 +126,9 @@ def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
     for check in registry.OF_FAILURES:
         assert check.failure_rule
         try:
-            judgement.findings += check.failure_rule(diagnosis)
+            in_files = Trait.UNMET in check.traits or Trait.CONFLICT in check.traits
+            for finding in check.failure_rule(diagnosis):
+                judgement.findings.append(for_next_release(finding, judgement.targets) if in_files else finding)
         except NotChecked:
             judgement.unfinished.add(check.name)
     judgement.diagnosed = {finding.key for finding in judgement.findings}

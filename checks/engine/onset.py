@@ -108,6 +108,14 @@ class OnsetFinder:
                     onset = Onset(onset.night, or_earlier=left_out or not passed)
                     break
                 onset = onset._replace(night=build.night)
+            if onset.in_every_build:  # then it may have come with a dependency, long after these builds
+                involved = {finding.package, *(cause.provider for cause in finding.causes[:1])}
+                builds = judgement.checked.install.builds.values()
+                others = (
+                    build for build in builds if build.name in involved and build not in judgement.checked.tracked
+                )
+                uploads = (min(build.uploaded, self._watch.policy.today) for build in others if build.uploaded)
+                onset = onset._replace(night=max([onset.night, *uploads]))
             onsets.append(onset)
         # Where one cell shows the start, others whose earlier builds were not read add nothing.
         return min(onsets, default=None)

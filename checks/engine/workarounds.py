@@ -38,7 +38,7 @@ def with_workaround(
     places = [status.cell for status in affected[:1]] or [Cell.parse(gap) for gap in finding.gaps]
     if not places:
         return finding
-    if affected and finding.remedy and (command := _with_bounds(watch, judgements[finding.cells[0]])):
+    if affected and (command := _with_bounds(watch, finding, judgements[finding.cells[0]])):
         return replace(finding, workaround=command, workaround_cell=finding.cells[0])
     if best := _nearest(places[0], statuses.values()):
         command = f"{best.command}  # {best.cell.variant} on Python {best.cell.python}, the nearest that works"
@@ -64,11 +64,16 @@ def _nearest(wanted: Cell, statuses: Collection[CellStatus]) -> Offer | None:
     )
 
 
-def _with_bounds(watch: WatchContext, judgement: Judgement) -> str | None:
+def _with_bounds(watch: WatchContext, finding: Finding, judgement: Judgement) -> str | None:
     """Add the errors' remedies to the command, until what it gets passes every level that the cell asks for."""
     cell, checked, bounds = judgement.cell, judgement.checked, list[str]()
-    if not checked or watch.policy.kind != "pip":
+    if not (checked and finding.remedy) or watch.policy.kind != "pip":
         return None
+    if finding.level in checked.standing:  # bounds cannot be judged now, and these very files had them judged
+        earlier = (known for known in watch.open_findings_of(cell) if known.workaround_cell == cell.name)
+        pinned = f"{watch.evidence.command(cell, checked.tracked)} "
+        commands = (known.workaround or "" for known in earlier if known.key == finding.key)
+        return next((command for command in commands if command.startswith(pinned)), None)
     tracked = checked.tracked
     with suppress(BadFile, Unknown, Waiting):
         while more := [bound for error in checked.errors for bound in error.remedy if bound not in bounds]:

@@ -6,8 +6,6 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
-
 from checks.model import plain
 from checks.model.level import Level
 
@@ -53,9 +51,6 @@ class FindingPart(NamedTuple):
     since: date | None = None
 
 
-_NotStored = Annotated[tuple[str, ...], Field(exclude=True)]
-
-
 @dataclass(frozen=True, slots=True)
 class Finding:
     """Checks of one install leave `cells` empty; `checks.engine.grouping` merges findings and fills in the rest."""
@@ -80,8 +75,8 @@ class Finding:
     more_evidence: tuple[str, ...] = ()  # the lines that the last line of `evidence` stands for
     # The most telling first; empty if `summary` suits any of its cells.
     parts: tuple[Annotated[FindingPart, plain.BY_NAME], ...] = ()
-    remedy: _NotStored = ()  # requirements that a user could install to mend it, such as `numpy<2`
-    failing_imports: _NotStored = ()  # the imported modules that it says are sure to fail
+    remedy: tuple[str, ...] = ()  # requirements that a user could install to mend it, such as `numpy<2`
+    failing_imports: tuple[str, ...] = ()  # the imported modules that it says are sure to fail
     causes: tuple[Annotated[Cause, plain.BY_NAME], ...] = ()  # the one that `summary` tells comes first
     unchecked_since: datetime | None = None  # of the last scan that saw it, if later ones could not look
     not_muted: tuple[str, ...] = ()  # its other cells, if mutes cover only some

@@ -141,6 +141,11 @@ class WatchReport:
     def by_name(self) -> Mapping[str, CellReport]:
         return {report.cell.name: report for report in self.cells}
 
+    @property
+    def levels(self) -> set[Level]:
+        """Those that were asked for in any cell."""
+        return {Level.METADATA, *(level for level in Level if any(cell.asks_for(level) for cell in self.cells))}
+
     def undecided(self, check: str, cells: Iterable[str]) -> bool:
         """Whether this scan cannot tell if a finding of `check` that named `cells` has ended."""
         if check in self.always_run:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.cli.branch import Branch
+from monitor.cli.completion import presets
 from monitor.cli.cores import one_core
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, WatchNames, configuration, parsed
 from monitor.errors import MonitorError, StorageError, UsageError
@@ -33,6 +34,7 @@ def scan(
             metavar="[NAME]...",
             help="A preset, or a requirement on your default index, such as jax==0.4.23. It needs no configuration, "
             "and only its metadata is read unless you add --inspect.",
+            autocompletion=presets,
         ),
     ] = None,
     config_path: ConfigPath = None,
@@ -47,6 +49,9 @@ def scan(
     smoke: Annotated[bool, typer.Option("--smoke", help="Also install and import each cell, in a sandbox.")] = False,
     branch: Branch = None,
     format: ReportFormat = Format.TEXT,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List all that was not checked, and log more.")
+    ] = False,
 ) -> None:
     """Say what each install command gets, and whether it works."""
     from monitor.branch.history import open_history
@@ -55,10 +60,12 @@ def scan(
     from monitor.config.values import moment
     from monitor.scan import Depth
 
+    if verbose:
+        logging.getLogger("monitor").setLevel(logging.DEBUG)
     if quick and (inspect or smoke):
         raise UsageError(f"--quick reads only metadata, so it cannot go with {'--inspect' if inspect else '--smoke'}")
     config = named_config(names) if names and not config_path else configuration(names, config_path)
-    watches, clock = config.select(watch), parsed("--now", moment, now)
+    watches, clock = list(map(_named_apart, config.select(watch))), parsed("--now", moment, now)
     keep, alerts = not (dry_run or quick), not (no_alerts or quick or names)
     depth = Depth(quick or bool(names and not inspect), inspect, smoke)
     with open_history(config, branch, untouched=not keep) as history:
@@ -125,6 +132,13 @@ def run_scans(
         return reports, exit_status(reports) or (3 if failed else 0)
 
     return history.change(scan_all) if keep else scan_all(history.database)
+
+
+def _named_apart(watch: "Watch") -> "Watch":
+    """Name `jax==0.4.23` in full, so that it shares no history with `jax`."""
+    from monitor.config.projects import ProjectWatch
+
+    return watch.model_copy(update={"name": watch.install[0]}) if isinstance(watch, ProjectWatch) else watch
 
 
 def _tuned_for(watch: "Watch") -> AbstractContextManager[object]:

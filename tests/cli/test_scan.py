@@ -29,7 +29,7 @@ def test_text_leads_with_counts_then_findings_then_the_matrix(channel, cli):
     assert (done.returncode, done.stderr) == (1, "")
     assert re.sub(r"\d+ requests.*", "…", done.stdout) == (
         f"""\
-nightly: 1 error; 6 cells: 4 ok, 2 stale
+nightly: 1 error; 6 cells: 4 install, 2 stale
 As of {day()} 20:00 UTC; target night {day()}; …
 
 ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
@@ -47,7 +47,8 @@ ERROR unresolvable-pin: nvidia-nccl-cu12  since {day()}
 cpu/linux-x86_64      ok    ok
 cu128/linux-x86_64    STALE STALE
 cu128/windows-x86_64  ok    ok
-Checked: metadata. --inspect also checks imports and libraries.
+Checked: metadata only. A cell that installs may still fail to import; --inspect
+  reads its files.
 """
     )
 

@@ -41,6 +41,14 @@ def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
     yield paint(f"  More: {_explanation(finding)}", dim=True)
 
 
+def unchecked_line(finding: Finding, where: Sequence[str]) -> str:
+    """Word an open finding that a scan could not look for."""
+    since = f" since {finding.unchecked_since:%Y-%m-%d %H:%M} UTC" if finding.unchecked_since else ""
+    label = "muted" if finding.muted is not None else finding.severity
+    cells = f" ({', '.join(where)})" if where else ""
+    return f"Known {label}, not checked{since}: {finding.check}: {finding.summary}{cells}"
+
+
 def finding_markdown(finding: Finding, where: list[str]) -> Iterator[str]:
     """Text from an index is only ever inside code, where no markup or mention comes alive."""
     label = "Muted" if finding.muted is not None else finding.severity.capitalize()

@@ -11,8 +11,8 @@ from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
 from monitor.cli.actions import tell_runner
 from monitor.cli.options import Format
-from monitor.cli.output.depth import depth_of_scan, skips_of_scan
-from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
+from monitor.cli.output.depth import depth_of_scan, is_metadata_only, skips_of_scan
+from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown, unchecked_line
 from monitor.cli.output.terminal import paint, show, width, wrap
 from monitor.text import code_block, code_span
 
@@ -29,7 +29,7 @@ MARKS = {
     "unknown": ("?", "magenta"),
     "retired": ("-", None),
 }
-_MEANINGS = {"error": "installs, and an error names it"}
+_MEANINGS = {"error": "installs, and an error names it", "waiting": "has yet to pass a level, so it is not recommended"}
 _COLUMN = 6
 
 Grid = dict[str, dict[str, CellStatus]]  # by variant and platform, then by Python
@@ -53,8 +53,12 @@ def _grid(report: WatchReport) -> tuple[list[str], Grid]:
 
 def _counts(report: WatchReport, rows: Grid) -> str:
     labels = Counter(status.label for row in rows.values() for status in row.values())
-    cells = ", ".join(f"{labels[label]} {label.replace('error', 'with an error')}" for label in MARKS if labels[label])
-    totals = f"{finding_counts(report.findings) or 'no findings'}; {count(len(report.cells), 'cell')}"
+    words = {"error": "with an error"}
+    if is_metadata_only(report):
+        words["ok"] = "installs" if labels["ok"] == 1 else "install"
+    cells = ", ".join(f"{labels[label]} {words.get(label, label)}" for label in MARKS if labels[label])
+    known = f", {len(report.unchecked)} known from earlier scans" if report.unchecked else ""
+    totals = f"{finding_counts(report.findings) or 'no findings'}{known}; {count(len(report.cells), 'cell')}"
     return f"{totals}: {cells}" if cells else totals
 
 
@@ -75,6 +79,9 @@ def as_text(report: WatchReport) -> Iterator[str]:
     for finding in report.findings:
         yield ""
         yield from finding_lines(finding, _where(report, finding))
+    for finding in report.unchecked:
+        yield ""
+        yield from wrap(unchecked_line(finding, _where(report, finding)), "", "  ")
     margin = max(map(len, rows), default=0) + 2
     at_once = max(1, (width() + 1 - margin) // _COLUMN)
     for start in range(0, len(pythons), at_once):
@@ -97,6 +104,8 @@ def as_markdown(report: WatchReport) -> Iterator[str]:
     parts = [f"## {code_span(report.name)}: {_counts(report, rows)}", _circumstances(report)]
     for finding in report.findings:
         parts += finding_markdown(finding, _where(report, finding))
+    if report.unchecked:
+        parts.append(code_block([unchecked_line(finding, _where(report, finding)) for finding in report.unchecked]))
     table = [["Cell", *pythons], ["---"] * (len(pythons) + 1)]
     table += ([code_span(name), *(_entry(row.get(python)) for python in pythons)] for name, row in rows.items())
     if rows:
