@@ -11,9 +11,12 @@ from checks.advice.recommendation import remarks
 from checks.model.binary import required_name
 from checks.model.resolution import Resolution, ResolvedFile
 from checks.model.status import CellStatus
+from checks.model.wording import listing
 
 STRONG_HASHES = ("sha256", "sha384", "sha512")
 NO_VERSION = "<0"  # a specifier that nothing meets, in pip and conda alike
+_FILL_IN = "First fill in {}, as `envsubst` does."
+_STAND_IN = re.compile(r"(\$\{\w+\})")
 
 
 def comment(*paragraphs: str | None) -> Iterator[str]:
@@ -31,9 +34,19 @@ def as_file(lines: Iterable[str]) -> str:
 def _address(file: ResolvedFile) -> str:
     """Quote all that an installer could read as more than an address: spaces, `;`, and `$`, which it would expand.
 
-    A query is left out: it is how a signed link carries its credential.
+    A `${VAR}` that stands for a secret of the watch is kept. A query without one is left out, since that is how a
+    signed link carries its credential.
     """
-    return quote(re.split("[?#]", file.url)[0], safe="/:%+@,[]!*()", errors="replace")
+    url = file.url.partition("#")[0]
+    url = url if _STAND_IN.search(url.partition("?")[2]) else url.partition("?")[0]
+    parts = _STAND_IN.split(url) if re.match(r"https?://|\$\{", url) else [url]
+    safe = "/:%+@,[]!*()?=&"
+    return "".join(part if place % 2 else quote(part, safe, errors="replace") for place, part in enumerate(parts))
+
+
+def _variables(resolution: Resolution, advice: str) -> str | None:
+    names = sorted({name for file in resolution.files for name in _STAND_IN.findall(_address(file))})
+    return advice.format(listing(names)) if names else None
 
 
 def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
@@ -42,7 +55,8 @@ def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) ->
     A hash goes in the address, since one `--hash` would make pip demand it of files whose index lists none.
     """
     pins = (f"{file.name} @ {_address(file)}{f'#{file.digest}' if file.digest else ''}" for file in resolution.files)
-    return as_file([*comment(*notes, "Install it with `pip install -r FILE` or `uv pip install -r FILE`."), *pins])
+    usage = "Install it with `pip install -r FILE` or `uv pip install -r FILE`."
+    return as_file([*comment(*notes, usage, _variables(resolution, "They fill in {} from the environment.")), *pins])
 
 
 def needs_hash(file: ResolvedFile) -> bool:
@@ -54,6 +68,7 @@ def as_pylock(resolution: Resolution, computed: Mapping[str, str], notes: Sequen
     """Write a `pylock.toml`. `computed` has the SHA-256 of each package that `needs_hash`."""
     lines = [
         *comment(*notes, "Save it as pylock.toml, and install it with `pip install -r pylock.toml`, or with uv."),
+        *comment(_variables(resolution, _FILL_IN)),
         'lock-version = "1.0"',
         'created-by = "nightly-monitor"',
         f'requires-python = "=={resolution.cell.python.rstrip("t")}.*"',
@@ -77,7 +92,7 @@ def as_explicit(resolution: Resolution, notes: Sequence[str | None] = ()) -> str
         for file in _dependencies_first(resolution)
     )
     usage = "Install it with `conda create --name NAME --file FILE`, or with mamba or micromamba."
-    return as_file([*comment(*notes, usage), "@EXPLICIT", *addresses])
+    return as_file([*comment(*notes, usage, _variables(resolution, _FILL_IN)), "@EXPLICIT", *addresses])
 
 
 def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-Value = TypeVar("Value")
+_Fact = TypeVar("_Fact")
 
 
-class cached_fact(Generic[Value]):
+class cached_fact(Generic[_Fact]):
     """Python 3.11's `cached_property` has one lock for all instances, so every cell would wait for every other."""
 
-    def __init__(self, read: Callable[[Any], Value]) -> None:
-        self._read, self.__doc__ = read, read.__doc__
+    def __init__(self, read: Callable[[Any], _Fact]) -> None:
+        self._read, self._name, self.__doc__ = read, read.__name__, read.__doc__
 
-    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+    def __get__(self, instance: Any, owner: type | None = None) -> _Fact:
         if instance is None:
-            raise AttributeError(self._read.__name__)
-        value = vars(instance)[self._read.__name__] = self._read(instance)
+            raise AttributeError(self._name)
+        value = vars(instance)[self._name] = self._read(instance)
         return value

@@ -7,6 +7,7 @@ from datetime import date
 from checks.context.check import NotChecked, Trait
 from checks.context.diagnosis import Diagnosis, diagnose
 from checks.context.scan import CellOutcome
+from checks.cuda.packages import is_nvidia_wheel
 from checks.engine import registry
 from checks.engine.changes import CellChanges, changes_of_cell, changes_since
 from checks.engine.install import CheckedInstall, check_install
@@ -153,6 +154,8 @@ def _add_checks_of_install(watch: WatchContext, judgement: Judgement, checked: C
         judgement.verdict = Verdict.WRONG_VARIANT
     elif any(finding.breaks for finding in checked.errors):
         judgement.verdict = Verdict.BROKEN
+    elif any(build.sdist and is_nvidia_wheel(name) for name, build in checked.install.builds.items()):
+        judgement.verdict = Verdict.STALE
     elif checked.read_error and not judgement.verdict.is_bad:
         judgement.verdict = Verdict.UNKNOWN
     own = filter(None, (variant_files.own_twin(build, cell) for build in checked.tracked))

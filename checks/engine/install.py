@@ -50,7 +50,7 @@ class CheckedInstall:
     @property
     def is_readable(self) -> bool:
         """Whether the levels beyond `metadata` can run on it."""
-        return self.downloads and not self.is_other_variant
+        return self.downloads and not (self.is_other_variant or any(build.sdist for build in self.tracked))
 
     @property
     def night(self) -> date | None:
@@ -89,6 +89,8 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
             result.leave_out(level, "a file of the install cannot be downloaded")
         elif context.is_other_variant:
             result.leave_out(level, "the command installs another variant")
+        elif not result.is_readable:
+            result.leave_out(level, "the command builds a tracked package from source")
         else:
             _run_deep_level(context, result, level)
     result.state = {**context.state, **context.new_state}

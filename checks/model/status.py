@@ -157,6 +157,3 @@ def _not_ruled_out(cell: CellReport, errors: Iterable[Finding]) -> tuple[Finding
     if cell.binaries == "waiting":
         waiting.add(Level.LIBRARIES)
     return tuple(error for error in errors if error.level in waiting)
-
-
-_pruning = pruning_notice

@@ -79,13 +79,13 @@ def test_a_lock_holds_no_credential(project, commands, format):
     assert "secret" not in lock and project.index.projects["helper"].popitem()[1]["hashes"]["sha256"] in lock
 
 
-def test_an_address_or_a_summary_cannot_become_an_option_or_a_variable():
-    file = ResolvedFile("a", "1", "a.whl", "http://host.invalid/${TOKEN} --pre;x\\/a.whl", None, None, False, ())
+def test_an_address_or_a_summary_cannot_become_an_option():
+    file = ResolvedFile("a", "1", "a.whl", "http://host.invalid/${TOKEN}/$HOME --pre;x\\/a.whl", None, None, False, ())
     resolution = Resolution("pip", Cell("cpu", LINUX, "3.12"), ("a",), (file,))
     for text in (as_requirements(resolution, ["coding: utf-16\n--pre \\"]), as_explicit(resolution, ["\n--pre"])):
         live = [line for line in text.splitlines() if not line.startswith(("#", "@"))]
         assert [line.removeprefix("a @ ") for line in live] == [
-            "http://host.invalid/%24%7BTOKEN%7D%20--pre%3Bx%5C/a.whl"
+            "http://host.invalid/${TOKEN}/%24HOME%20--pre%3Bx%5C/a.whl"
         ]
         assert "coding:" not in text and "\\" not in text
 

@@ -1,11 +1,15 @@
 """The `scan` and `history` commands, as a user runs them."""
 
 import json
+import logging
 import re
 
 import pytest
 
+from checks.model.level import Level, Skip
+from monitor.cli.output.depth import skips_of_inspection
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, days_ago_now, linux_pins, night
+from tests.support.project import PipProject, version
 from tests.support.scanning import toml_table
 
 NOW = f"{day()}T20:00Z"
@@ -165,3 +169,60 @@ def test_a_date_that_has_not_come_is_no_night(host, scan, cli):
     [report] = json.loads(cli("scan", "--format", "json").stdout)["watches"]
     assert [cell["verdict"] for cell in report["cells"]] == ["stale", "ok"]
     assert [finding["check"] for finding in report["findings"]] == ["outranked"]
+
+
+BROKEN = {"acme/__init__.py": "import mempool\n"}
+
+
+def test_a_watch_is_read_by_default_and_a_quick_scan_changes_nothing(host, commands):
+    project = PipProject(host, inspect="sample")
+    project.publish(1)
+    assert commands(project.watch, "scan").status == 0
+    project.publish(0, BROKEN)
+    quick = commands(project.watch, "scan", "--quick")
+    assert quick.status == 0 and "1 cell: 1 installs" in quick.out
+    assert version() not in commands(project.watch, "history", "--format", "json").out
+    assert commands(project.watch, "scan").status == 1
+
+
+@pytest.fixture
+def default_index(host, monkeypatch, tmp_path):
+    """A release that its dependency's next one has broken."""
+    project = PipProject(host)
+    for name, value in {
+        "PIP_INDEX_URL": project.index.url,
+        "XDG_DATA_HOME": tmp_path,
+        "XDG_CACHE_HOME": tmp_path,
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    project.dependency("helper", "1.0", members={"helper.py": "def quote(): ...\n"})
+    project.dependency("helper", "2.0", 30, {"helper.py": ""})
+    for release, code in (("1.0", "from helper import quote\n"), ("2.0", "")):
+        project.dependency("acme", release, members={"acme/__init__.py": code}, requires=["helper"])
+
+
+def test_a_requirement_is_quick_and_a_deeper_scan_of_it_stands(default_index, commands):
+    assert "acme==1.0: no findings; 1 cell: 1 installs" in commands(None, "scan", "acme==1.0").out
+    for flags in (["--inspect"], []):
+        [finding] = commands(None, "scan", "acme==1.0", "--format", "json", *flags).json["watches"][0]["findings"]
+        assert finding["fix"].startswith("For the next release: require helper<2")
+        assert re.fullmatch(r"pip install acme==1.0 .*'helper<2.0'", finding["workaround"])
+        assert (finding["since"], finding["file"], finding["line"]) == (str(day(30)), "acme/__init__.py", 1)
+    assert commands(None, "scan", "acme").status == 0
+
+
+def test_a_name_that_is_no_preset_and_no_package_lists_the_presets(default_index, commands):
+    ran = commands(None, "scan", "pytorh")
+    assert ran.status == 2 and "pytorch" in ran.err
+
+
+def test_what_was_not_checked_is_one_line_unless_more_is_asked_for(caplog):
+    skips = [Skip(Level.IMPORTS, "doubt", (f"tf.module{number}",)) for number in range(11)]
+    skips += [Skip(Level.SMOKE, "no sandbox can be made"), Skip(Level.LIBRARIES, "the driver")]
+    caplog.set_level(logging.WARNING, "monitor")
+    assert list(skips_of_inspection(skips)) == [
+        "Not checked: no sandbox can be made (smoke); 1 other thing; 11 names that only --smoke can confirm. "
+        "-v lists all."
+    ]
+    caplog.set_level(logging.DEBUG, "monitor")
+    assert "Not checked (imports): doubt: tf.module10" in skips_of_inspection(skips)

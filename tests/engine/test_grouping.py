@@ -1,5 +1,6 @@
 from checks.engine.grouping import MOST_EVIDENCE, merge
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
+from checks.model.level import Level
 
 CELLS = [f"cpu/linux-x86_64/3.{minor}" for minor in range(40)]
 
@@ -33,3 +34,19 @@ def test_a_consequence_is_dropped_only_in_the_cells_of_its_cause():
         ("no-gpu-code", (CELLS[0],)),
         ("size-jump", (CELLS[1],)),
     ]
+
+
+def test_the_headline_is_the_fault_that_breaks_the_most_cells():
+    def error(check, summary, cells, **fields):
+        return Finding(check, Severity.ERROR, "acme", summary, cells=tuple(cells), **fields)
+
+    def lacks(module, build, cells):
+        return error("import-error", f"{build} lacks {module}", cells, causes=(Cause(module),), **deep)
+
+    deep = {"level": Level.IMPORTS, "breaks": True}
+    found = [
+        error("missing-build", "no build", "a"),
+        error("gpu-dropped", "no V100", "abcdefgh", level=Level.LIBRARIES),
+    ]
+    found += [lacks("fcntl", "cpu", "bc"), *(lacks("mempool", f"cu12{n}", cell) for n, cell in enumerate("def"))]
+    assert [each.summary for each in merge(found, "abcdefgh")] == ["cu120 lacks mempool", "no build", "no V100"]

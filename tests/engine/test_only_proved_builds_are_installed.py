@@ -143,7 +143,7 @@ def test_pip_gets_no_build_that_has_an_error_or_waits(seed, host, scan, monkeypa
     processes = multiprocessing.get_context("forkserver")  # which spares each run of pip its start
     processes.set_forkserver_preload([__name__, "pip._internal.commands.install"])
     world = World(seed, host, scan)
-    monkeypatch.setattr(InstallContext, "smoke", property(world.smoke))
+    monkeypatch.setattr(vars(InstallContext)["smoke"], "_read", world.smoke)
     world.upload(world.days_ago, "good")
     assert world.scan_and_install(processes)
     for _ in range(STEPS):

@@ -99,7 +99,7 @@ class Commands:
     def __call__(self, watch, command, *words, more=""):
         if watch:
             self._scan.configure(watch, more)
-        now = [] if command == "export" else ["--now", f"{day()}T20:00Z"]
+        now = [] if command in ("export", "history") else ["--now", f"{day()}T20:00Z"]
         self._monkeypatch.setattr(sys, "argv", ["nightly-monitor", command, *now, *map(str, words)])
         self._capfd.readouterr()
         handler = signal.getsignal(signal.SIGTERM)
