@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from checks.engine.cell import Judgement
 from checks.engine.muting import apply_mutes
@@ -37,6 +37,9 @@ from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.judging import judge_sources
 from monitor.sources.opening import ReadingOptions, policy_of
+
+if TYPE_CHECKING:
+    from monitor.jobs.smoke_job import SmokeLedger
 
 log = logging.getLogger(__name__)
 
@@ -73,11 +76,16 @@ class Scanner:
     """When `serving`, binaries are read and smoke tests run behind the scans."""
 
     def __init__(
-        self, config: Config, database: Database, serving: bool = False, progress: Progress = no_progress
+        self,
+        config: Config,
+        database: Database,
+        serving: bool = False,
+        progress: Progress = no_progress,
+        smoke: "SmokeLedger | None" = None,
     ) -> None:
         self._config, self._database, self._serving, self._progress = config, database, serving, progress
         self._cache = Cache(config.cache)
-        self.reads = Dispatch(config, database, self._cache)
+        self.reads = Dispatch(config, database, self._cache, smoke)
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 
@@ -56,6 +56,7 @@ class Check:
     supersedes: tuple[str, ...] = ()  # checks whose findings follow from this one's, in the same cell and package
     in_any_variant: bool = False  # it also runs on an install of another variant than the cell's
     traits: tuple[Trait, ...] = ()
+    defect: Defect | None = None  # the kind of BadFile that it reports
     install_rules: dict[Level, InstallRule] = field(default_factory=dict, init=False)
     reviews: dict[Level, Review] = field(default_factory=dict, init=False)
     failure_rule: FailureRule | None = field(default=None, init=False)
@@ -83,7 +84,7 @@ class Check:
         return rule
 
     def on_bad_file(self, rule: BadFileRule) -> BadFileRule:
-        """Word each BadFile that names this check, wherever it was met."""
+        """Word each BadFile of this check's `defect`, wherever it was met."""
         self._refuse_second(self.bad_file_rule)
         self.bad_file_rule = rule
         return rule

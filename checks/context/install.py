@@ -9,6 +9,7 @@ from checks.context.cached import cached_fact
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
+from checks.model.facts import SmokeRun
 from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.memory import Memory, Saved
@@ -114,4 +115,4 @@ class InstallContext:
     def smoke(self) -> SmokeResult:
         """The facts of the level `smoke`."""
         resolution = Resolution.of(self.policy.kind, self.cell, self.install, self.tracked_names)
-        return self.evidence.smoke(resolution, self.install.builds.values())
+        return self.evidence.facts(SmokeRun(resolution), *self.install.builds.values())

@@ -15,6 +15,7 @@ from checks.matrix.sizes import size_of
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.facts import Members
 from checks.model.finding import Finding, Link, Severity
 from checks.model.level import Level
 from checks.model.resolution import Resolution
@@ -80,7 +81,7 @@ def _losses(watch: WatchContext, cell: Cell, good: CheckedInstall) -> CellChange
 def _files(watch: WatchContext, replaced: Iterable[Replaced]) -> Iterator[FileChanges]:
     for old, new in replaced:
         with suppress(BadFile, Unknown, Waiting):
-            before, after = watch.evidence.members(old), watch.evidence.members(new)
+            before, after = (watch.evidence.facts(Members(), build) for build in (old, new))
             if not (before.problem or after.problem):
                 yield compare_members(new.name, before, after)
 

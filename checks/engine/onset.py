@@ -11,7 +11,7 @@ from typing import NamedTuple
 from checks.context.check import Trait
 from checks.engine.cell import Judgement
 from checks.engine.install import CheckedInstall
-from checks.engine.registry import has_trait, names_with
+from checks.engine.registry import OF_DEFECT, has_trait, names_with
 from checks.matrix.as_of import files_of_night, listed_nights
 from checks.matrix.context import WatchContext
 from checks.matrix.requirement_walk import RequirementWalk
@@ -145,7 +145,7 @@ class OnsetFinder:
         return {
             *product(names_with(Trait.UNMET), (demand.requirement.name for demand in walk.unmet)),
             *product(names_with(Trait.CONFLICT), (conflict.package for conflict in walk.conflicts(certain=True))),
-            *((fault.check, fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
+            *((OF_DEFECT[fault.defect].name, fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
         }
 
 

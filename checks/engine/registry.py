@@ -5,7 +5,7 @@ from importlib import import_module
 
 from checks import rules
 from checks.context.check import Check, Trait
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Finding
 from checks.model.level import Level
 
@@ -15,8 +15,8 @@ _DECLARED: list[Check] = [
 
 CHECKS = {check.name: check for check in _DECLARED}
 AT_LEVEL = {level: [check for check in _DECLARED if level in check.install_rules] for level in Level}
+OF_DEFECT = {check.defect or Defect(check.name): check for check in _DECLARED if check.bad_file_rule}
 OF_FILES = frozenset(check.name for check in _DECLARED if check.bad_file_rule)
-READ_FILES = OF_FILES | {check.name for check in _DECLARED if set(check.install_rules) - {Level.METADATA}}
 OF_FAILURES = [check for check in _DECLARED if check.failure_rule]
 OF_WATCHES = [check for check in _DECLARED if check.watch_rule]
 
@@ -36,6 +36,6 @@ def names_at(level: Level) -> set[str]:
 
 
 def describe_bad_file(fault: BadFile) -> Finding:
-    describe = CHECKS[fault.check].bad_file_rule
-    assert describe, f"{fault.check} is no check of files"
+    describe = OF_DEFECT[fault.defect].bad_file_rule
+    assert describe
     return describe(fault)

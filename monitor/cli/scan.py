@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from monitor.config.settings import Config
     from monitor.config.watch import Watch
     from monitor.history.database import Database
+    from monitor.jobs.smoke_job import SmokeLedger
     from monitor.scan import Depth
 
 log = logging.getLogger(__name__)
@@ -94,6 +95,7 @@ def run_scans(
     whole_file: bool = False,
     depth: "Depth | None" = None,
     amend: "Callable[[Memory], Memory]" = lambda memory: memory,
+    smoke: "SmokeLedger | None" = None,
 ) -> "tuple[list[WatchReport], int]":
     """Scan and store each watch, and return the reports with the exit status. The caller delivers the alerts.
 
@@ -111,7 +113,7 @@ def run_scans(
     def scan_all(database: "Database") -> "tuple[list[WatchReport], int]":
         reports: list[WatchReport] = []
         failed = False
-        with progress_bars() as progress, Scanner(config, database, progress=progress) as scanner:
+        with progress_bars() as progress, Scanner(config, database, progress=progress, smoke=smoke) as scanner:
             for watch in watches:
                 try:
                     with _tuned_for(depth.applied(watch)):

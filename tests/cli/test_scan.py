@@ -202,12 +202,13 @@ def default_index(host, monkeypatch, tmp_path):
 
 
 def test_a_requirement_is_quick_and_a_deeper_scan_of_it_stands(default_index, commands):
+    assert f"since {day(30)} or earlier" in commands(None, "scan", "acme==1.0", "--inspect", "--dry-run").out
     assert "acme==1.0: no findings; 1 cell: 1 installs" in commands(None, "scan", "acme==1.0").out
     for flags in (["--inspect"], []):
         [finding] = commands(None, "scan", "acme==1.0", "--format", "json", *flags).json["watches"][0]["findings"]
         assert finding["fix"].startswith("For the next release: require helper<2")
         assert re.fullmatch(r"pip install acme==1.0 .*'helper<2.0'", finding["workaround"])
-        assert (finding["since"], finding["file"], finding["line"]) == (str(day(30)), "acme/__init__.py", 1)
+        assert (finding["file"], finding["line"]) == ("acme/__init__.py", 1)
     assert commands(None, "scan", "acme").status == 0
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.level import Skip
 from checks.model.status import cell_statuses
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
@@ -78,7 +78,7 @@ def test_libraries_that_are_not_read_yet_are_skipped(index, delay, verdict, reas
 
 def test_a_file_that_vanishes_while_it_is_read_fails_the_cell(index):
     gone = index.files[-1]
-    gone.native.delay = BadFile(gone, "unreachable-file", "cannot be downloaded")
+    gone.native.delay = BadFile(gone, Defect.NOT_SERVED, "cannot be downloaded")
     report = index.scan(inspect=("*",), **CUDA)
     assert (causes(report), verdicts(report)) == ([("unreachable-file", "error", "engine")], ["ok", "fails"])
 

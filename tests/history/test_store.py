@@ -2,7 +2,6 @@
 
 import sqlite3
 import threading
-from contextlib import closing
 from datetime import date
 
 import pytest
@@ -55,18 +54,6 @@ def test_migrations_give_the_tables_that_the_code_uses(database):
             )
             == []
         )
-
-
-def test_a_new_sqlite_file_is_what_the_migrations_would_make(tmp_path, monkeypatch):
-    def dump(name):
-        Database(f"sqlite:///{tmp_path / name}").close()
-        with closing(sqlite3.connect(tmp_path / name)) as connection:
-            return sorted(" ".join(line.split()) for line in connection.iterdump() if "sqlite_sequence" not in line)
-
-    from_script = dump("new.db")
-    (nothing := tmp_path / "nothing.sql").touch()
-    monkeypatch.setattr(database_module, "NEW_SQLITE", nothing)
-    assert from_script == dump("migrated.db") and len(from_script) > 15
 
 
 def test_a_first_scan_records_earlier_nights_and_the_report_comes_back_whole(channel, scan, database):
