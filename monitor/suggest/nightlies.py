@@ -1,8 +1,7 @@
 """Where the nightlies of a project's dependencies are: on the sources that its files name, or as a preset knows."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -55,9 +54,10 @@ def in_presets(kind: str) -> dict[str, Nightly]:
 
 def on_named_sources(
     declared: Declared, names: Sequence[str], wanted: Sequence[str], cache: Cache, today: date
-) -> Iterator[Nightly]:
-    """Look on each source that the files name. Of those in `wanted`, any build will do. Raises MonitorError."""
+) -> tuple[list[Nightly], list[MonitorError]]:
+    """Look on each source that the files name, and list those that did not answer. Of `wanted`, any build will do."""
     shared = [*declared.channels, *declared.extra_indexes, *filter(None, [declared.index]), *declared.find_links]
+    nightlies, unread, known = list[Nightly](), list[MonitorError](), in_presets(declared.kind)
     for address in dict.fromkeys([*declared.sources.values(), *shared]):
         asked = [name for name in names if declared.sources.get(name, address if address in shared else "") == address]
         asked = [name for name in asked if address not in (BASE_CHANNEL, PYPI) or name in wanted]
@@ -67,11 +67,11 @@ def on_named_sources(
             found = [name for name in asked if name in listed and (name in wanted or _nightly(listed[name], today))]
             reason = "its source lists nightlies"
         except MonitorError as error:
-            found = [name for name in asked if name in wanted or _is_likely(declared, name, address)]
+            found = [name for name in asked if name in wanted or _is_likely(declared, known.get(name), name, address)]
             reason = "a guess, since its source did not answer"
-            if not found and re.search("night|dev", address.partition("://")[2]):
-                raise MonitorError(f"{error}; to go on without it, name what to track with --package") from None
-        yield from (Nightly(name, address, reason, is_page) for name in found)
+            unread += [] if found else [error]
+        nightlies += (Nightly(name, address, reason, is_page) for name in found)
+    return nightlies, unread
 
 
 def _nightly(builds: Sequence[Build], today: date) -> bool:
@@ -80,12 +80,13 @@ def _nightly(builds: Sequence[Build], today: date) -> bool:
     return newest.dated or is_prerelease(newest.version) or any(recent)
 
 
-def _is_likely(declared: Declared, name: str, address: str) -> bool:
-    """Without a listing, go by the address: it must be for nightlies, and for this package."""
-    known = in_presets(declared.kind).get(name)
-    is_its_own = declared.sources.get(name) == address or (known and _site(known.address) == _site(address))
-    return "nightly" in address.lower() and bool(is_its_own)
+def _is_likely(declared: Declared, known: Nightly | None, name: str, address: str) -> bool:
+    """Without a listing, go by the address: it is this package's and for nightlies, or where its preset looks."""
+    if declared.sources.get(name) == address:
+        return "nightly" in address.lower()
+    return bool(known and is_alike(known.address, address))
 
 
-def _site(address: str) -> list[str]:
-    return address.rpartition("://")[2].split("/")[:2]
+def is_alike(preset: str, address: str) -> bool:
+    """Tell whether an address is a preset's source, perhaps in another variant."""
+    return address.startswith(preset.removesuffix("cpu"))

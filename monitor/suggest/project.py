@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -27,7 +28,7 @@ from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import name_in, release_of
 from monitor.project.tree import find_package, tree_of
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
-from monitor.suggest.nightlies import Nightly, in_presets, on_named_sources
+from monitor.suggest.nightlies import Nightly, in_presets, is_alike, on_named_sources
 from monitor.suggest.schedule import Setting, learn_schedule
 from monitor.suggest.source import BASE_CHANNEL
 from monitor.suggest.watch import Suggestion
@@ -52,15 +53,18 @@ def suggest_for_project(
     lines: dict[str, list[str]] = {}
     for line in declared.requirements:
         lines.setdefault(_normal(declared, name_in(line)), []).append(line)
-    unlisted = [name for name in _imported(declared, known) if name not in lines and known[name].name not in lines]
-    names = list(dict.fromkeys([*wanted, *lines, *unlisted]))
+    names = list(dict.fromkeys([*wanted, *lines, *_imported(declared, known)]))
     found: dict[str, Nightly] = {}
-    for nightly in on_named_sources(declared, names, wanted, cache, clock.date()):
+    named, unread = on_named_sources(declared, names, wanted, cache, clock.date())
+    for nightly in named:
         found.setdefault(nightly.name, nightly._replace(keys=_keys_if_known(nightly, known)))
     for name in names:
         if name not in found and (nightly_of := known.get(name) or _under_own_name(declared, name, wanted)):
             found[name] = nightly_of
     found, notes = _chosen(declared, found, lines, wanted)
+    if unread and not found:
+        raise MonitorError(f"{unread[0]}; to go on without it, name what to track with --package")
+    notes += (f"There may be more to track: {error}" for error in unread)
     if not found:
         raise UsageError(_nothing_to_track(declared, notes))
 
@@ -111,27 +115,26 @@ def _is_capped(line: str) -> bool:
 
 
 def _imported(declared: Declared, known: Mapping[str, Nightly]) -> list[str]:
-    """Find the frameworks that the package imports outright. Projects leave torch out, so that users choose a build."""
+    """Find the frameworks that a tenth of the package imports, and what it imports from their sources besides.
+
+    Projects leave torch out of their requirements, so that each user can choose a build.
+    """
     package, modules = find_package(declared.folder, declared.names, ())
-    root, counts = package and tree_of(package), dict.fromkeys(known, 0)
+    root, counts = package and tree_of(package), Counter[str]()
     files = list(islice((root / modules[0]).rglob("*.py"), MOST_FILES)) if root else []
     for file in files:
         with suppress(OSError):
-            for name in {
-                *re.findall(r"(?m)^(?:import|from) (\w+)", file.read_text("utf-8", "replace"))
-            } & counts.keys():
-                counts[name] += 1
-    return [name for name, times in counts.items() if times and 10 * times >= len(files) and name not in modules]
+            counts.update({*re.findall(r"(?m)^(?:import|from) (\w+)", file.read_text("utf-8", "replace"))})
+    required = set(map(name_in, declared.requirements))
+    unlisted = [name for name in known if counts[name] and not {name, known[name].name} & {*required, *modules}]
+    sources = {known[name].address for name in unlisted if 10 * counts[name] >= len(files)}
+    return [name for name in unlisted if known[name].address in sources]
 
 
 def _keys_if_known(nightly: Nightly, known: Mapping[str, Nightly]) -> Mapping[str, Any]:
     preset = known.get(nightly.name)
-    is_alike = preset and preset.address.rpartition("/")[0] == nightly.address.rstrip("/").rpartition("/")[0]
-    return (
-        {key: value for key, value in preset.keys.items() if key not in (*_OF_UV, "variants")}
-        if preset and is_alike
-        else {}
-    )
+    keys = preset.keys if preset and is_alike(preset.address, nightly.address) else {}
+    return {key: value for key, value in keys.items() if key not in (*_OF_UV, "variants")}
 
 
 def _under_own_name(declared: Declared, name: str, wanted: Sequence[str]) -> Nightly | None:
@@ -167,10 +170,11 @@ def _chosen(
 
 def _nothing_to_track(declared: Declared, notes: Sequence[str]) -> str:
     file, option = shown(declared.file), "URL" if declared.kind == "pip" else "CHANNEL"
-    facts = [f"{file}: none of its requirements has a nightly that its files or a preset name", *notes]
+    facts = [f"{file}: none of its {declared.kind} requirements has a nightly that its files or a preset name", *notes]
     if declared.kind == "conda":
         has_pyproject = (declared.folder / PYPROJECT).is_file()
-        facts += ["Its pip section is not judged"] * bool(declared.unjudged)
+        if any(line.startswith(("--extra", "--index", "-i", "--find", "-f")) for line in declared.unjudged):
+            facts.append("Its pip section names an index: put those lines in a requirements file, and run init on that")
         facts += [f"For nightly wheels, run init on {shown(declared.folder / PYPROJECT)}"] * has_pyproject
     elif not declared.requirements:
         facts += (f"Not read: {skipped}" for skipped in declared.skipped[:1])
