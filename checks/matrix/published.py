@@ -91,6 +91,11 @@ class Published(NamedTuple):
     by_variant: Mapping[str, VariantFiles]  # of the variants that could be read
     unread: Mapping[str, Unknown]  # by variant, or by the glob that could not be looked up
     everything: Mapping[str, Sequence[Build]]  # each tracked package in any variant, listed by the watch or not
+    sources: Mapping[str, object]  # each tracked package -> what is equal for those that have one own source
+
+    def peers(self, name: str) -> list[str]:
+        """Name the tracked packages of a package's own source, itself among them."""
+        return [other for other in self.everything if self.sources.get(other) == self.sources.get(name)]
 
     @property
     def read_errors(self) -> dict[str, Unknown]:
@@ -141,16 +146,21 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     }
     by_variant = {variant: VariantFiles(variant, *listing, dated, carried) for variant, listing in listings.items()}
 
-    alive = any(everything.values()) or any(
-        map(evidence.lists_other_projects, by_variant or ([] if unread else [DEFAULT]))
-    )
-    if not alive:
+    asked = list(by_variant) or ([] if unread else [DEFAULT])
+    sources = {name: tuple(evidence.own_source(variant, name) for variant in asked) for name in everything}
+    published = Published(by_variant, unread, everything, sources)
+    for first in list({source: name for name, source in reversed(sources.items())}.values()) or [None]:
+        names = published.peers(first) if first else []
+        if any(everything[name] for name in names) or any(evidence.lists_other_projects(v, first) for v in asked):
+            continue
         for variant in by_variant or ([] if unread else globs):
             where = DEFAULT if is_glob(variant) else variant
-            names = " or ".join(evidence.tracked(where)) or "the tracked packages"
-            unread[variant] = Unknown(evidence.own_source(where), f"lists no file of {names}, and no other project")
-        by_variant = {}
-    return Published(by_variant, unread, everything)
+            lacking = " or ".join(name for name in evidence.tracked(where) if name in names) or "the tracked packages"
+            unread[variant] = Unknown(
+                evidence.own_source(where, first), f"lists no file of {lacking}, and no other project"
+            )
+        return published._replace(by_variant={})
+    return published
 
 
 def _read_variant(evidence: Evidence, variant: str) -> tuple[dict[str, Sequence[Build]], Mapping[str, Unknown]]:

@@ -53,7 +53,7 @@ class Target:
 
 
 def find_targets(policy: Policy, published: Published, memory: Memory) -> Mapping[str, Target]:
-    """Find each tracked package's target. One with no file that has a night has none."""
+    """Find the targets. Dated packages of one source share theirs, and one with no night has none."""
     # While a variant cannot be read, the others must not seem up to date for want of its newer files.
     known = {
         name: (date.fromisoformat(last), date.fromisoformat(night), version)
@@ -61,9 +61,6 @@ def find_targets(policy: Policy, published: Published, memory: Memory) -> Mappin
         if not published.complete
     }
     dated = {name for name, builds in published.everything.items() if any(build.dated for build in builds)}
-    nights = {build.night for name in dated for build in published.everything[name] if build.night}
-    nights |= {known[name][1] for name in dated & known.keys()}
-    shared = max((night for night in nights if night <= policy.due), default=max(nights, default=None))
     lag = timedelta(days=policy.lag_days)
     # One version's uploads can straddle midnight, so a `max_age` of hours does not make yesterday's file too old.
     days = policy.max_age_days if policy.max_age is None else max(policy.max_age.days + 1, Policy.max_age_days)
@@ -74,6 +71,10 @@ def find_targets(policy: Policy, published: Published, memory: Memory) -> Mappin
         newest = max(filter(None, [newest_night(builds), known[name][0] if name in known else None]), default=None)
         if newest is None:
             continue
+        peers = [peer for peer in published.peers(name) if peer in dated]
+        nights = {build.night for peer in peers for build in published.everything[peer] if build.night}
+        nights |= {known[peer][1] for peer in peers if peer in known}
+        shared = max((night for night in nights if night <= policy.due), default=max(nights, default=None))
         moment = _last_upload(builds, newest)
         stopped = policy.is_too_old(newest, moment)
         target = Target(name, name in dated, shared or newest, newest, stopped, lag, oldest - lag, newest_at=moment)

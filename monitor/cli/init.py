@@ -56,7 +56,7 @@ def init(
     else:
         content = template.for_preset(source)
     try:
-        path.write_text(template.whole_file(content, False), encoding="utf-8")
+        path.write_text(_without_secrets(template.whole_file(content, False)), encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     typer.echo(
@@ -82,15 +82,32 @@ def _for_project(source: str, path: Path, packages: list[str], index: str | None
     from monitor.config.watch import project_path
     from monitor.fetch.cache import Cache
     from monitor.suggest.project import suggest_for_project
-    from monitor.text import redact
 
     if index and not packages:
         raise UsageError("--index needs --package NAME, to say whose nightlies are there")
     project, clock = parsed("PATH", project_path, source), parsed("--now", values.moment, now)
     assert project
-    lines = template.for_suggestion(*suggest_for_project(project, path, packages, index, Cache(default_cache()), clock))
-    safe = [_ADDRESS.sub(lambda found: found[0] if "${" in found[0] else redact(found[0]), line) for line in lines]
-    if safe != lines:
+    return template.for_suggestion(*suggest_for_project(project, path, packages, index, Cache(default_cache()), clock))
+
+
+def _without_secrets(content: str) -> str:
+    """Leave out passwords, and put variables in the place of tokens."""
+    from monitor.secrets import STAND_IN, is_stand_in, protect
+
+    def protected(found: re.Match[str]) -> str:
+        return found[0] if "${" in found[0] else protect(found[0], is_channel="/t/" in found[0])
+
+    names: dict[str, str] = {}
+
+    def variable(found: re.Match[str]) -> str:
+        if found[1] in os.environ or not is_stand_in(found[1]):
+            return found[0]
+        return "${" + names.setdefault(found[1], f"NIGHTLY_INDEX_TOKEN{len(names) + 1 if names else ''}") + "}"
+
+    safe = STAND_IN.sub(variable, plain := _ADDRESS.sub(protected, content))
+    if names:
+        typer.echo(f"The address holds a secret, which is left out: set {', '.join(names.values())} to it.", err=True)
+    elif plain != content:
         typer.echo(_CREDENTIALS, err=True)
     return safe
 
@@ -99,7 +116,6 @@ def _suggested(source: str, packages: list[str], now: str | None) -> list[str]:
     from monitor.config import template, values
     from monitor.config.settings import default_cache
     from monitor.fetch.cache import Cache
-    from monitor.fetch.credentials import without_secrets
     from monitor.suggest.source import TooManyProjects
     from monitor.suggest.watch import suggest_watch
 
@@ -114,7 +130,7 @@ def _suggested(source: str, packages: list[str], now: str | None) -> list[str]:
         if not sys.stdin.isatty():
             raise
         return _suggested(source, [typer.prompt(refusal.question, prompt_suffix=" ", err=True).strip()], now)
-    if without_secrets(source) != source:
+    if re.search("://[^/]*@", source):
         typer.echo(_CREDENTIALS, err=True)
     return template.for_suggestion(*suggestion)
 

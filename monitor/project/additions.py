@@ -17,6 +17,7 @@ from monitor.config.watch import Watch
 from monitor.project.pyproject import load_pyproject
 from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import stand_ins
+from monitor.secrets import reveal
 from monitor.smoke.environment import Environment
 from monitor.smoke.errors import InstallError
 
@@ -59,8 +60,7 @@ class Additions:
 
     def add(self, environment: Environment, resolution: Resolution, variables: Mapping[str, str]) -> bool:
         """Return False if the environment must be made again, without what has overwritten a tracked package."""
-        sources = [f"{file.name}=={file.version}" for file in resolution.files if file.sdist]
-        wanted = [*self.tools, *sources]
+        wanted = [*self.tools, *(f"{file.name} @ {reveal(file.url)}" for file in resolution.files if file.sdist)]
         if environment.python is None and not (wanted or self.lines):
             return True
         try:

@@ -200,7 +200,9 @@ def _sources(declared: Declared, found: Mapping[str, Nightly]) -> Iterator[Setti
         options |= declared.options
         default = PYPI if declared.index is None else declared.index
         # With uv, an index that is only for some packages must not become the main one.
-        first = default if options.get("installer") == "uv" else next(iter(own.values()), "")
+        first = (
+            default if options.get("installer") == "uv" else max(own.values(), key=[*own.values()].count, default="")
+        )
         extras = [name for name in dict.fromkeys([*declared.extra_indexes, default]) if name and name != first]
         yield from [Setting("index", first)] if first else ()
         yield from [Setting("find_links", pages)] if pages else ()

@@ -18,13 +18,13 @@ from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
-from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.fetch.credentials import Credentials
 from monitor.fetch.once import Once
+from monitor.secrets import protect, redact
 from monitor.sources.conda import records, repodata
 from monitor.sources.conda.channels import Channels
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.tags import Machines
-from monitor.text import keep_conda_token, redact
 
 MOST_PROJECTS = 300  # whose listings are read to choose among them
 FOLDERS_TRIED = 5
@@ -56,7 +56,7 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
     default = default_index(prefer_uv=False)
     with _listings(cache, default, typed) as listings:
         try:
-            found = _find(typed, packages, without_secrets(default).rstrip("/"), listings, cache)
+            found = _find(typed, packages, protect(default).rstrip("/"), listings, cache)
         except Unknown as read_error:
             raise MonitorError(f"could not read {read_error}") from None
     if not found.projects:
@@ -70,7 +70,7 @@ def list_on(kind: str, address: str, packages: Sequence[str], cache: Cache, is_p
         if kind == "conda":
             return _channel(address, packages, cache).projects
         with _listings(cache, address) as listings:
-            url = without_secrets(address)
+            url = protect(address)
             if not is_page:
                 return _index(listings, url.rstrip("/"), packages, url).projects
             page = Location(url, own=True, flat=True)
@@ -95,7 +95,7 @@ def _find(typed: str, packages: Sequence[str], default: str, listings: Listings,
         hint = f" The presets are {', '.join(preset_names())}; for a conda package, write CHANNEL::PACKAGE."
         found = _index(listings, default, [typed, *packages], PYPI)
         return _named(found, [typed, *packages], "your default index", hint)
-    url = without_secrets(typed)
+    url = protect(typed, is_channel="/t/" in typed)
     host, path = urlsplit(url).hostname or "", urlsplit(url).path
     if f"conda.{host}" == urlsplit(Channel(BASE_CHANNEL).base_url).hostname and (
         page := re.match(r"/(?:channels/)?([\w.-]+)/(?:packages/)?([\w.-]+)", path)
@@ -165,8 +165,7 @@ def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_un
 def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource:
     """Read a channel's Linux and noarch packages, or failing those the other platforms'."""
     address = _SUBDIRECTORY.sub("", address)
-    keep_conda_token(address)
-    name = without_secrets(address).rstrip("/")
+    name = protect(address, is_channel=True).rstrip("/")
     channel, projects = Channel(name), dict[str, list[Build]]()
     origin = Origin(name, channel.base_url, own=True)
     linux, *others = repodata.SUBDIRS.values()

@@ -65,3 +65,10 @@ def test_a_large_index_asks_which_package(host, cli, tmp_path):
     assert (done.returncode, "Which package" in done.stderr, "--package" in done.stderr) == (2, True, True)
     assert cli("init", index.url, "--package", "Library7").returncode == 0
     assert load_config(tmp_path / "monitor.toml").watch[0].install == ("library7",)
+
+
+def test_a_token_in_the_address_becomes_a_variable(host, cli, tmp_path):
+    index = Index(host, "/k3y5ecret0fTheIndex99/simple")
+    index.wheel("engine", "1.0")
+    assert "set NIGHTLY_INDEX_TOKEN" in cli("init", index.url).stderr
+    assert f'index = "{host.url}/${{NIGHTLY_INDEX_TOKEN}}/simple"' in (tmp_path / "monitor.toml").read_text()
