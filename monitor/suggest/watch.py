@@ -26,6 +26,7 @@ from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
+from monitor.secrets import reveal
 from monitor.sources.opening import ReadingOptions, open_source, policy_of
 from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
 from monitor.suggest.source import BASE_CHANNEL, Projects, find_source
@@ -115,7 +116,7 @@ def _with_credentials(keys: Mapping[str, Any], address: str | None) -> dict[str,
     if "channels" in keys:
         return {**keys, "channels": [address, *keys["channels"][1:]]}
     key = "index" if "index" in keys else "find_links"
-    url = keys["index"] if key == "index" else keys["find_links"][0]
+    url = reveal(keys["index"] if key == "index" else keys["find_links"][0])
     return {**keys, key: urlunsplit(urlsplit(url)._replace(netloc=urlsplit(address).netloc))}
 
 
