@@ -36,6 +36,7 @@ class Decision:
     lines: tuple[str, ...] = ()  # for the file; none to leave it as it is
     status: int = 0  # 1 if no night will do, 3 if that could not be told
     pruning: str | None = None  # a warning
+    output: tuple[str, ...] = ()  # the last lines of a test whose failure is no finding
 
     def remembered(self, memory: Memory) -> Memory:
         return PINNED.replaced(memory, {"": self.pin})
@@ -120,12 +121,16 @@ class Pinning:
 
         outcome = try_pins(good)
         if outcome is Outcome.SKIPPED:
-            return self._stay(f"{good.night} could not be tested: {search.tried[good.night].remark}.", 3)
+            return self._stay(
+                f"{good.night} could not be tested: {search.tried[good.night].remark}.", 3, search.tried[good.night]
+            )
         if outcome is Outcome.GOOD:
             return self._move(good, known if known and good.night <= known.last_good else None)
         start = pinned if pinned and cell.nights[0] <= pinned <= good.night else None
         if start and search.try_night(start) is Outcome.BAD:
-            return self._stay("The test fails on the pinned night too, so upstream is not blamed.", 1)
+            return self._stay(
+                "The test fails on the pinned night too, so upstream is not blamed.", 1, search.tried[start]
+            )
         start = start if start and search.try_night(start) is Outcome.GOOD else None
         # The night on which it last began to fail is the likeliest, and spares the search.
         suspects = [known.first_bad] if known and start == known.last_good and known.first_bad in cell.nights else []
@@ -133,7 +138,9 @@ class Pinning:
         try:
             found = search.between(start, end or good.night).regression
         except NotAsStated:
-            return self._stay("The test fails on every night that was tried, so upstream is not blamed.", 1)
+            return self._stay(
+                "The test fails on every night that was tried, so upstream is not blamed.", 1, search.tried[good.night]
+            )
         passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)
@@ -158,8 +165,8 @@ class Pinning:
         runner = runner_of(self._query, cell, Command.of_test(self._watch))
         return lambda label, resolution: runs.setdefault(label, runner.run(resolution))
 
-    def _stay(self, why: str, status: int = 0) -> Decision:
-        return Decision(self._file, replace(self._pin, why=why), status=status)
+    def _stay(self, why: str, status: int = 0, run: Run | None = None) -> Decision:
+        return Decision(self._file, replace(self._pin, why=why), status=status, output=run.output if run else ())
 
     def _move(self, good: GoodNight, found: Regression | None = None) -> Decision:
         """A dependency that broke the test is pinned too, or the night would not help."""

@@ -149,7 +149,8 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     asked = list(by_variant) or ([] if unread else [DEFAULT])
     sources = {name: tuple(evidence.own_source(variant, name) for variant in asked) for name in everything}
     published = Published(by_variant, unread, everything, sources)
-    for first in list({source: name for name, source in reversed(sources.items())}.values()) or [None]:
+    firsts: list[str | None] = list({source: name for name, source in reversed(sources.items())}.values())
+    for first in firsts or [None]:
         names = published.peers(first) if first else []
         if any(everything[name] for name in names) or any(evidence.lists_other_projects(v, first) for v in asked):
             continue

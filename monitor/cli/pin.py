@@ -48,6 +48,7 @@ def pin(
     from monitor.cli.scan import run_scans
     from monitor.config import values
     from monitor.diff import python_for
+    from monitor.jobs.smoke_job import SmokeLedger
     from monitor.lookup import Query
     from monitor.pin import Pinning
     from monitor.project.results import PinResults, WatchResult, load_results, save_results
@@ -60,26 +61,37 @@ def pin(
     for receiver in (receiver for chosen in watches if alerts for receiver in config.receivers(chosen)):
         receiver.require_variables()
     results = load_results(tested) if tested else PinResults(format=1)
+    smoke = SmokeLedger(results.smoke, is_closed=bool(tested))
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up as Ctrl-C does
     with open_history(config, branch, untouched=bool(hand_on)) as history:
         decisions = []
-        with progress_bars() as progress, Scanner(config, history.database, progress=progress) as scanner:
+        with progress_bars() as progress, Scanner(config, history.database, progress=progress, smoke=smoke) as scanner:
             for chosen in watches:
                 machine = options.machine_of(None, python or python_for(chosen), None, None)
                 query = Query(config, chosen, machine, parsed("--variant", values.variant, variant), clock, progress)
                 result = results.watches.setdefault(chosen.name, WatchResult())
                 decisions.append(Pinning(query, scanner, result, bool(tested), tell).decide())
-        if hand_on:
-            save_results(results, hand_on)
         pinned, statuses = list[Pinned](), set[int]()
         for chosen, decision in zip(watches, decisions, strict=True):
             reports, status = run_scans(
-                history, config, [chosen], now=clock, keep=not hand_on, alerts=alerts, amend=decision.remembered
+                history,
+                config,
+                [chosen],
+                now=clock,
+                keep=not hand_on,
+                alerts=alerts,
+                amend=decision.remembered,
+                smoke=smoke,
             )
             moved = bool(reports) and not hand_on and decision.write(chosen.name)
-            pinned += (Pinned(replace(report, pin=decision.pin), moved, decision.pruning) for report in reports)
+            pinned += (
+                Pinned(replace(report, pin=decision.pin), moved, decision.pruning, decision.output)
+                for report in reports
+            )
             statuses |= {status, decision.status}
+        if hand_on:
+            save_results(results.model_copy(update={"smoke": smoke.results}), hand_on)
         show_pins(pinned, format)
         if alerts:
             history.deliver(clock or datetime.now(UTC))

@@ -36,9 +36,9 @@ def words_of(command: str) -> list[str]:
 
 
 def run_process(
-    command: Sequence[str], variables: Mapping[str, str], folder: Path | None, limit: timedelta | None
+    command: Sequence[str], variables: Mapping[str, str], folder: Path | None, limit: timedelta | None, show: bool
 ) -> Finished:
-    """Copy its output to standard error, since standard output holds the report. Raises OSError."""
+    """With `show`, its output goes to standard error, since standard output holds the report. Raises OSError."""
     kept = bytearray()
     process = subprocess.Popen(
         command,
@@ -56,7 +56,7 @@ def run_process(
             while chunk := os.read(output.fileno(), KEPT_BYTES):
                 kept[:] = (kept + chunk)[-KEPT_BYTES:]
                 with suppress(OSError):
-                    os.write(2, chunk)
+                    os.write(2, chunk if show else b"")
 
     copier = threading.Thread(target=copy, daemon=True)
     try:

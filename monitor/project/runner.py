@@ -28,7 +28,7 @@ NOT_FOUND_STATUS = 127  # of a shell
 class Command:
     words: Sequence[str]
     limit: timedelta | None = None  # for each run
-    is_test: bool = False  # the watch's own: it runs in the project's folder, and a failure is tried twice
+    is_test: bool = False  # the watch's own: it runs in the project's folder, and a failure is tried twice; -v shows it
 
     @classmethod
     def of_test(cls, watch: Watch) -> "Command":
@@ -83,9 +83,9 @@ class CommandRunner:
         return second
 
     def _run_once(self, command: Sequence[str], variables: Mapping[str, str]) -> Run:
-        limit = self._command.limit
+        limit, show = self._command.limit, not self._command.is_test or log.isEnabledFor(logging.DEBUG)
         try:
-            status, output = run_process(command, variables, self._folder, limit)
+            status, output = run_process(command, variables, self._folder, limit, show)
         except OSError as error:
             raise UsageError(f"{command[0]} cannot be run: {error.strerror}") from None
         if status == NOT_FOUND_STATUS and self._command.is_test and not self.runs:

@@ -105,6 +105,7 @@ def test_a_test_that_never_passes_is_the_projects_own_fault(host, commands, pinn
     team = Team(host, commands, breaks=9, pinned=pinned, nights=3)
     assert (team.pin(), team.errors, team.report["pin"]["moved"]) == (1, [], False)
     assert "upstream is not blamed" in team.report["pin"]["why"] and team.file.exists() == bool(pinned)
+    assert team.report["pin"]["output"][-1] == "AssertionError: the answer moved"
 
 
 def test_a_failure_is_tried_twice_and_the_test_gets_no_tokens(host, commands, monkeypatch):

@@ -17,6 +17,7 @@ class Pinned(NamedTuple):
     report: WatchReport
     moved: bool
     pruning: str | None
+    output: Sequence[str]  # of a test that failed, where no finding shows it
 
 
 def show_pins(pinned: Sequence[Pinned], format: Format) -> None:
@@ -24,19 +25,25 @@ def show_pins(pinned: Sequence[Pinned], format: Format) -> None:
     if format is Format.JSON:
         content = report_json(reports)
         for watch, each in zip(content["watches"], pinned, strict=True):
-            watch["pin"] |= {"moved": each.moved, "pruning": each.pruning}
+            watch["pin"] |= {"moved": each.moved, "pruning": each.pruning, "output": each.output}
         show([json.dumps(content)])
     elif format is Format.MARKDOWN:
         show([pins_markdown(pinned)])
     else:
         for number, each in enumerate(pinned):
             lines = (paint(line, bold=True) for sentence in _sentences(each) for line in wrap(sentence, "", "  "))
-            show([*[""] * bool(number), *as_text(each.report), "", *lines])
+            show([*[""] * bool(number), *as_text(each.report), "", *lines, *_output(each)])
     tell_runner(reports)
 
 
 def pins_markdown(pinned: Sequence[Pinned]) -> str:
-    return "\n\n".join(part for each in pinned for part in (code_block([*_sentences(each)]), *as_markdown(each.report)))
+    return "\n\n".join(
+        part for each in pinned for part in (code_block([*_sentences(each), *_output(each)]), *as_markdown(each.report))
+    )
+
+
+def _output(pinned: Pinned) -> list[str]:
+    return ["The test's last lines:", *(f"  {line}" for line in pinned.output)] if pinned.output else []
 
 
 def _sentences(pinned: Pinned) -> Iterator[str]:
