@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
@@ -75,6 +76,8 @@ def _fine_but_for_uploads(context: WatchContext, cell: Cell, install: Install) -
     """Tell whether only half a night misleads the installer, as when CPU builds come first. It is not due yet."""
 
     def is_early(build: Build) -> bool:
+        if build.sdist and (build.night or build.uploaded or date.min) <= context.policy.due:
+            return False  # its wheels are overdue, though they have made no target
         return build.origin.own and build.name in context.targets and context.targets[build.name].is_early(build)
 
     tracked = context.variant_files(cell).tracked

@@ -1,4 +1,4 @@
-"""`matrix-change`: a Python or variant retired itself, or only some tracked packages build for a cell."""
+"""`matrix-change`: a Python or variant retired itself, or some of what is built makes no cell."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -57,3 +57,19 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             f"Build {name} there too, or tell users that the command does not work there.",
             gaps=tuple(globs),
         )
+    yield from _wheel_variants(scan)
+
+
+def _wheel_variants(scan: ScanContext) -> Iterator[Finding]:
+    for variant, files in scan.watch.published.by_variant.items():
+        for name in files.tracked:
+            if labelled := [file for file in scan.watch.evidence.refused(variant, name) if file.variant_label]:
+                yield Finding(
+                    CHECK.name,
+                    Severity.INFO,
+                    name,
+                    f"{name} has wheels with a variant label (PEP 825), which pip and uv pass over and are not judged",
+                    (f"Such as {labelled[-1].file}",),
+                    "Keep a plain wheel beside them for every cell.",
+                    gaps=(f"{variant}/*/*",),
+                )

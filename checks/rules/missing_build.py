@@ -1,7 +1,7 @@
 """`missing-build`: the target has no file for a cell, or something that the watch lists has no cell at all."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from itertools import islice, product
 
@@ -9,9 +9,9 @@ from checks.context.check import Check
 from checks.context.scan import CellOutcome, ScanContext
 from checks.matrix.context import WatchContext
 from checks.matrix.discovery import supported_pythons
-from checks.matrix.nights import newest_night
+from checks.matrix.nights import is_prerelease, newest_night
 from checks.matrix.published import VariantFiles
-from checks.model.build import Build
+from checks.model.build import Build, RefusedFile
 from checks.model.cell import Cell, Verdict, matches_any, python_order
 from checks.model.finding import Finding, FindingPart, Severity
 from checks.model.variant import DEFAULT, family_name, is_glob
@@ -33,6 +33,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             *([f"Missed {count(len(missed), 'night')}: {listing(map(str, missed))}"] if missed else []),
             *_last_built(context, name, cells),
             *_built_instead(context, name),
+            *_refused(context, name, {cell.variant for cell in cells}),
             *list(dict.fromkeys(note for cell in cells for note in lacking[cell].notes))[:4],
             f"If this is deliberate, add to the watch: retired = {json.dumps(context.globs(names))}",
         ]
@@ -46,7 +47,9 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             name,
             summary,
             tuple(evidence),
-            f"Look at the build and upload jobs of {name} for these cells, and run them again.",
+            f"Add files for these cells to {name} {target}, or to its next release."
+            if target and not (target.dated or is_prerelease(target.version))
+            else f"Look at the build and upload jobs of {name} for these cells, and run them again.",
             since=missed[0] if missed else None,
             since_or_earlier=not all(_last_night(context, name, cell) for cell in cells),
             cells=tuple(names),
@@ -132,6 +135,19 @@ def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
     yield f"Built instead: {'; '.join(lines[:5])}" + (f"; and {len(lines) - 5} more" if lines[5:] else "")
 
 
+def _refused(context: WatchContext, name: str, variants: Iterable[str]) -> list[str]:
+    """Name the files that seem to be the target's, and that installers pass over for their names."""
+    target = context.targets.get(name)
+
+    def is_of_target(file: RefusedFile) -> bool:
+        if target and target.dated:
+            return file.night is None or file.night >= target.night
+        return not target or f"-{target.version}" in file.file
+
+    files = (file for variant in sorted(variants) for file in reversed(context.evidence.refused(variant, name)))
+    return list(dict.fromkeys(f"{file.file} {file.reason}" for file in files if is_of_target(file)))[:3]
+
+
 def _for_newer_systems(context: WatchContext, name: str, by_variant: Sequence[VariantFiles]) -> Iterator[str]:
     """Say which of the target's files name a platform and suit no Python on it, as with too new a glibc."""
     target, pythons = context.targets.get(name), list(supported_pythons(context.policy.today))
@@ -178,10 +194,11 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
     subject = next((words for part, words in what.items() if part != "*"), "any variant")
     if subject == DEFAULT or is_glob(subject):
         subject = "any cell" if subject == DEFAULT else f"a variant like {subject}"
-    source = context.evidence.own_source(by_variant[0].variant if by_variant else DEFAULT)
+    source = context.evidence.own_source(by_variant[0].variant if by_variant else DEFAULT, name)
     evidence = (
         f"No platform and Python has recent builds of {listing(tracked)} for {gap} on {source}",
         *_built_instead(context, name),
+        *_refused(context, name, [files.variant for files in by_variant]),
         *islice(_for_newer_systems(context, name, by_variant), 3),
         f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
     )

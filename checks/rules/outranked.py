@@ -29,6 +29,9 @@ def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Find
     wanted, got = _told_apart(target, winner) if winner else (str(target), "")
     if winner is None:
         why, fix = f"ends without {name}", f"Make the command name {name}, or the source that has it, outright."
+    elif winner.sdist:
+        why = f"prefers the source archive {winner.file}, and would compile it"
+        fix = f"Upload the wheels of {winner} before its source archive, or yank that until they are there."
     elif not winner.origin.own:
         why = f"prefers {got} from {winner.origin.label}"
         fix = f"Raise the nightly's version above it, or publish a command in which that source cannot supply {name}."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
+from checks.cuda.packages import is_nvidia_wheel
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 
@@ -12,14 +13,14 @@ CHECK = Check("source-build")
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    """A project that has never had a wheel is meant to be built, so that is only a note."""
+    """A project that has never had a wheel is meant to be built. NVIDIA's source archives are stubs."""
     for build in context.install.builds.values():
-        if build.sdist:
+        if build.sdist and build not in context.tracked:  # `outranked` tells of those
             has_wheels = not all(listed.sdist for listed in context.evidence.listed(context.cell, build.name))
             chain = context.install.chain(context.tracked_names, build.name)
             yield Finding(
                 CHECK.name,
-                Severity.WARNING if has_wheels else Severity.INFO,
+                Severity.ERROR if is_nvidia_wheel(build.name) else Severity.WARNING if has_wheels else Severity.INFO,
                 build.name,
                 f"{build} has no wheel here, so the install would compile it"
                 if has_wheels

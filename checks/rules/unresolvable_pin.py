@@ -8,7 +8,7 @@ from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
-from checks.model.build import Build, Requirement
+from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile
 from checks.model.finding import Finding, Severity
@@ -40,7 +40,17 @@ def of_address(fault: BadFile) -> Finding:
 
 
 @CHECK.on_install(Level.METADATA)
-def in_environment(context: InstallContext) -> Iterator[Finding]:
+def in_install(context: InstallContext) -> Iterator[Finding]:
+    for build in context.tracked:
+        if build.yanked:
+            summary = f"{build} has been yanked, and installs only because the command pins it"
+            nearest = _nearest(build.version, context.evidence.listed(context.cell, build.name))
+            evidence = (f"Nearest listed versions: {nearest or 'none'}",)
+            yield Finding(CHECK.name, Severity.WARNING, build.name, summary, evidence, "Pin a release that stands.")
+    yield from _not_installed(context)
+
+
+def _not_installed(context: InstallContext) -> Iterator[Finding]:
     """Note what an installed package requires and lacks. Many such environments work all the same."""
     install = context.install
     for parent, requirements in install.requires.items() if context.environment else ():
@@ -66,10 +76,14 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
             f"Publish a file of {wanted} that suits the cells named, or change the requirement. "
             "If they are not supported, list them under `retired`."
         )
+    elif listed and not demand.path:
+        problem = f"which {watch.source_of(cell)} not list"
+        fix = f"If {wanted} was withdrawn on purpose, have the command ask for a version that is listed."
     else:
         problem = f"which {watch.source_of(cell)} not list"
         fix = f"Publish {wanted} there, or require a version that is listed."
-    nearest = _nearest(wanted, listed)
+    asked = re.search(r"\d[\w.]*", str(wanted).lower().replace("_", "-").rpartition("]")[2].removeprefix(wanted.name))
+    nearest = _nearest(asked[0] if asked else "", listed)
     evidence.append(f"Nearest listed versions: {nearest}" if nearest else f"No version of {wanted.name} is listed")
     through = f" through {demand.path[-1][1].name}" if len(demand.path) > 1 else ""
     summary = f"{demand.root} needs {wanted}{through}, {problem}"
@@ -87,13 +101,12 @@ def _distance(build: Build, cell: Cell) -> tuple[bool, ...]:
     )
 
 
-def _nearest(wanted: Requirement, listed: Sequence[Build]) -> str:
+def _nearest(asked: str, listed: Sequence[Build]) -> str:
     """Name the versions that share the longest start with the one asked for, newest first."""
-    asked = re.search(r"\d[\w.]*", str(wanted).lower().replace("_", "-").rpartition("]")[2].removeprefix(wanted.name))
     releases = {build.version: build.release for build in listed if not build.yanked}
 
     def nearness(version: str) -> tuple[int, object]:
-        pairs = zip(version, asked[0] if asked else "", strict=False)
+        pairs = zip(version, asked, strict=False)
         shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
         return shared, releases[version]
 
