@@ -53,15 +53,15 @@ def judge_cell(
     watch: WatchContext,
     cell: Cell,
     levels: frozenset[Level],
-    sample: Judgement | None = None,
+    siblings: Sequence[CheckedInstall] = (),
     before: CellStatus | None = None,
 ) -> Judgement:
-    """Judge a cell at `levels`. `sample` is of the Python that stands for its own, and `before` of the last scan."""
+    """Judge a cell at `levels`. `siblings` were checked for its other Pythons, and `before` is of the last scan."""
     if cell in watch.matrix.retired:
         return Judgement(cell, Verdict.RETIRED)
     recommended = before.recommended if before else None
     try:
-        proofs = CellProofs(watch, cell, levels, sample.installs if sample else ())
+        proofs = CellProofs(watch, cell, levels, siblings)
         judgement = _judge(watch, cell, levels, proofs, recommended)
     except Unknown as read_error:
         skipped = [Skip(level, "a source did not answer") for level in Level.in_order(levels)]

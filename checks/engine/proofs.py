@@ -70,19 +70,20 @@ def _hash(value: object) -> str:
 
 
 class CellProofs:
-    """One cell's proofs during one scan. `sample` holds the installs checked in the Python that stands for its own."""
+    """One cell's proofs during one scan. `siblings` were checked for other Pythons of its variant and platform."""
 
     def __init__(
-        self, watch: WatchContext, cell: Cell, levels: frozenset[Level], sample: Sequence[CheckedInstall] = ()
+        self, watch: WatchContext, cell: Cell, levels: frozenset[Level], siblings: Sequence[CheckedInstall] = ()
     ) -> None:
-        self._watch, self._cell, self._levels, self._sample = watch, cell, levels, sample
+        self._watch, self._cell, self._levels, self._siblings = watch, cell, levels, siblings
         self._sampled = sampled_levels(watch.policy)
         self.ever_ran = set(EVER_RAN.get(watch.memory, cell.name) or ()) & (levels | self._sampled)
         self.met: dict[str, Proof] = {}
 
-    def has_met(self, tracked: Iterable[Build]) -> bool:
-        """Whether an earlier scan checked this build, or began to."""
-        return PROOFS.get(self._watch.memory, self._key(identity_of(self._watch, self._cell, tracked))) is not None
+    def has_met(self, tracked: Sequence[Build]) -> bool:
+        """Whether an earlier scan or another Python has checked this build, or begun to."""
+        key = self._key(identity_of(self._watch, self._cell, tracked))
+        return bool(PROOFS.get(self._watch.memory, key) or self._twins(tracked))
 
     def weigh(self, checked: CheckedInstall) -> CheckedInstall:
         """Add what earlier scans proved of an install, and work out which levels it has yet to pass."""
@@ -104,7 +105,7 @@ class CellProofs:
             self._restore(checked, earlier.found, is_same=same is earlier)
         self.ever_ran |= finished
         passed = finished | checked.standing
-        checked.unproved = (checked.waiting | (self._levels & self.ever_ran) | self._sample_awaits(checked)) - passed
+        checked.unproved = (checked.waiting | (self._levels & self.ever_ran) | self._in_doubt(checked)) - passed
         deep = (finding for finding in checked.findings if finding.level is not Level.METADATA)
         found = dict.fromkeys(Found(f.check, f.package, f.level, f.severity, f.breaks) for f in deep)
         if earlier or len(self._levels) > 1:
@@ -139,11 +140,17 @@ class CellProofs:
             found.check, found.severity, found.package, summary, (), fix, breaks=found.breaks, level=found.level
         )
 
-    def _sample_awaits(self, checked: CheckedInstall) -> set[Level]:
-        """Name the sampled levels that the same build has yet to pass in the sample."""
-        versions = [build.version for build in checked.tracked]
-        twins = (other for other in self._sample if [build.version for build in other.tracked] == versions)
-        return {level for twin in twins if not twin.errors for level in twin.unproved & (self._sampled - self._levels)}
+    def _twins(self, tracked: Iterable[Build]) -> list[CheckedInstall]:
+        versions = [build.version for build in tracked]
+        return [other for other in self._siblings if [build.version for build in other.tracked] == versions]
+
+    def _in_doubt(self, checked: CheckedInstall) -> set[Level]:
+        """Name the levels that the same build has failed for another Python, or has yet to pass in the sample."""
+        levels: set[Level] = set()
+        for twin in self._twins(checked.tracked):
+            levels |= (twin.waiting if twin.errors else twin.unproved) & (self._sampled - self._levels)
+            levels |= self._levels.intersection(error.level for error in twin.errors) - {Level.METADATA}
+        return levels
 
 
 def with_proofs(memory: Memory, today: date, cells: Mapping[str, CellProofs | None]) -> Memory:

@@ -44,7 +44,7 @@ def test_a_fault_stays_open_while_the_cell_falls_back_to_a_build_from_before_it(
 def test_a_fault_ends_when_its_build_is_withdrawn(dropped):
     dropped.files = [build for build in dropped.files if build.night != day(1)]
     dropped.scan(1, **DEEP)
-    assert dropped.still_open == []
+    assert dropped.still_open == ["stale-channel"]  # the note that the night is missing
 
 
 def test_a_fault_ends_with_its_reason_when_its_level_or_cells_go(dropped):

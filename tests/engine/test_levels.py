@@ -94,9 +94,9 @@ def test_a_fault_in_the_sample_has_its_siblings_read_until_it_ends(index):
     assert ["libraries" in cell.checked for cell in index.scan(-1, inspect="sample", **CUDA).cells] == [True, False]
 
 
-def test_a_sibling_that_waits_to_be_read_is_neither_good_nor_offered(index):
+def test_a_sibling_that_waits_to_be_read_is_not_good_and_stays_a_night_behind(index):
     index.nightly(0, label="+cu128", libraries=[NO_V100])[1].native.delay = Waiting()
     report = index.scan(inspect="sample", **CUDA)
     assert [status.label for status in cell_statuses(report).values()] == ["error", "waiting"]
-    assert report.cells[1].last_good is None
+    assert report.cells[1].last_good.night == day(1)
     assert f"dev{day(1):%Y%m%d}" in report.findings[0].workaround

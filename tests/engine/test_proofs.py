@@ -143,6 +143,17 @@ def test_other_pythons_do_not_fall_back_to_a_night_that_their_sample_found_bad(c
     assert channel.pinned == [3, 3]
 
 
+@pytest.mark.parametrize("smoke", ["sample", ("*",)])
+def test_a_python_that_no_one_can_test_is_held_back_with_one_that_failed(channel, monkeypatch, smoke):
+    def test(context):
+        return channel.test(context) if context.cell.python == "3.12" else SKIPPED
+
+    monkeypatch.setattr(vars(InstallContext)["smoke"], "_read", test)
+    channel.publish(2, FAILS)
+    channel.scan(2, smoke=smoke)
+    assert channel.pinned == [3, 3] and [status.label for status in channel.statuses] == ["broken", "waiting"]
+
+
 def test_pins_say_why_they_are_held_back_and_which_gpus_they_lack_though_the_error_is_muted(channel):
     channel.publish(2, libraries=[NO_V100])
     channel.scan(2, inspect=("*",), mutes=(Mute("gpu-dropped"),))

@@ -1,0 +1,60 @@
+"""The order in which cells are judged, so that what one Python of a build shows counts for the others."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from checks.engine.cell import Judgement, judge_cell
+from checks.engine.changes import CommitReader
+from checks.engine.install import CheckedInstall
+from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
+from checks.matrix.context import WatchContext
+from checks.model.cell import Cell, python_order
+from checks.model.finding import Severity
+from checks.model.level import Level
+from checks.model.status import CellStatus
+
+# Like `map`, and free to run the calls side by side.
+CellMap = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judgement]]
+
+
+def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, CellStatus]) -> dict[Cell, Judgement]:
+    """Judge the sampled cells first. Where one has an error, the other Pythons of its build are checked as deeply."""
+    sampled, commits = sampled_levels(watch.policy), CommitReader(watch)
+    levels = {cell: levels_of(watch, cell) for cell in watch.matrix.cells}
+    for status in before.values():
+        if status.cell in levels:
+            levels[status.cell] |= sampled & levels_with_errors(status.unchecked)
+    judged: dict[Cell, Judgement] = {}
+    installs: dict[tuple[str, str], list[CheckedInstall]] = defaultdict(list)  # by variant and platform
+
+    def judge(cell: Cell) -> Judgement:
+        siblings = installs.get(cell[:2], [])
+        return judge_cell(watch, cell, levels[cell] | (sampled & _suspected(siblings)), siblings, before.get(cell.name))
+
+    def judge_all(cells: Sequence[Cell]) -> None:
+        """Commits are read in the cells' order, so every scan opens the same files, while later cells are judged."""
+        for judgement in map_cells(judge, cells) if cells else ():
+            if judgement.read_error and not judgement.levels and judgement.cell.name in before:  # `map_cells` gave up
+                judgement.earlier_good = before[judgement.cell.name].recommended
+            judgement.changes = judgement.changes and commits.completed(judgement.changes)
+            judged[judgement.cell] = judgement
+        for cell in cells:
+            installs[cell[:2]] += judged[cell].installs
+
+    def skips_what_failed_beside_it(cell: Cell) -> bool:
+        not_run = {skip.level for offer in judged[cell].offers for skip in offer.not_run}
+        return bool(not_run) and not not_run.isdisjoint(_suspected(installs[cell[:2]]))
+
+    # One Python of every variant and platform goes first, so that all their requests are soon under way.
+    order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
+    judge_all([cell for cell in order if sampled and sampled <= levels[cell]])
+    judge_all([cell for cell in order if cell not in judged])
+    judge_all(list(filter(skips_what_failed_beside_it, order)))
+    return judged
+
+
+def _suspected(installs: Iterable[CheckedInstall]) -> set[Level]:
+    """Name the levels that found an error, and `smoke` if it disproved one, since it must do so in each Python."""
+    findings = [finding for checked in installs for finding in checked.findings]
+    disproved = any(finding.failing_imports and finding.severity is Severity.INFO for finding in findings)
+    return levels_with_errors(findings) | ({Level.SMOKE} if disproved else set())
