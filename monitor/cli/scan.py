@@ -32,7 +32,7 @@ def scan(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME]...",
+            metavar="NAME",
             help="A preset, or a requirement on your default index, such as jax==0.4.23. It needs no configuration, "
             "and only its metadata is read unless you add --inspect.",
             autocompletion=presets,

@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -199,6 +201,7 @@ def default_index(host, monkeypatch, tmp_path):
     project.dependency("helper", "2.0", 30, {"helper.py": ""})
     for release, code in (("1.0", "from helper import quote\n"), ("2.0", "")):
         project.dependency("acme", release, members={"acme/__init__.py": code}, requires=["helper"])
+    return project
 
 
 def test_a_requirement_is_quick_and_a_deeper_scan_of_it_stands(default_index, commands):
@@ -210,6 +213,13 @@ def test_a_requirement_is_quick_and_a_deeper_scan_of_it_stands(default_index, co
         assert re.fullmatch(r"pip install acme==1.0 .*'helper<2.0'", finding["workaround"])
         assert (finding["file"], finding["line"]) == ("acme/__init__.py", 1)
     assert commands(None, "scan", "acme").status == 0
+
+
+def test_the_commands_of_the_guide(default_index, commands):
+    default_index.publish(0, name="keras-nightly", members={"keras/__init__.py": ""})
+    guide = (Path(__file__).parents[2] / "docs" / "scanning.md").read_text().replace("flask==2.0.1", "acme==1.0")
+    lines = re.findall(r"(?m)^    nightly-monitor (.*)", guide)
+    assert [commands(None, *shlex.split(line)).status for line in lines] == [0, 1, 0, 0, 0, 0, 1, 0]
 
 
 def test_a_name_that_is_no_preset_and_no_package_lists_the_presets(default_index, commands):
