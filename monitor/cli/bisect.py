@@ -2,6 +2,7 @@
 
 import gc
 import json
+import logging
 import signal
 from dataclasses import replace
 from typing import Annotated, Any
@@ -58,6 +59,9 @@ def bisect(
     gpu: options.GpuName = None,
     driver: options.Driver = None,
     now: Now = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the output of the test, and log more.")
+    ] = False,
     format: ReportFormat = Format.TEXT,
 ) -> None:
     """Find the first night on which a command fails, and the package at fault.
@@ -86,6 +90,8 @@ def bisect(
     command = replace(command, limit=limit or command.limit)
     machine = options.machine_of(platform, python or python_for(chosen), gpu, driver)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)
+    if verbose:
+        logging.getLogger("monitor").setLevel(logging.DEBUG)
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up as Ctrl-C does
     try:

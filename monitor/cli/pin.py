@@ -1,6 +1,7 @@
 """`pin`: a scan that also keeps a project's pin file on the newest night that works for it."""
 
 import gc
+import logging
 import signal
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -36,6 +37,9 @@ def pin(
     tested: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run no package's code; take the results from --hand-on.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show the output of the test, and log more.")
+    ] = False,
     format: ReportFormat = Format.TEXT,
 ) -> None:
     """Scan, and keep the pin file on the newest night that is good in every cell and passes the watch's test.
@@ -62,6 +66,8 @@ def pin(
         receiver.require_variables()
     results = load_results(tested) if tested else PinResults(format=1)
     smoke = SmokeLedger(results.smoke, is_closed=bool(tested))
+    if verbose:
+        logging.getLogger("monitor").setLevel(logging.DEBUG)
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up as Ctrl-C does
     with open_history(config, branch, untouched=bool(hand_on)) as history:
