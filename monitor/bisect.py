@@ -9,13 +9,12 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from checks.bisection.culprits import find_culprits
 from checks.bisection.nights import Outcome, Run, find_boundary
 from checks.changes.compare import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall
+from checks.model import plain
 from checks.model.build import Install
 from checks.model.evidence import BadFile, Unknown
 from checks.model.project import Culprit, Regression
@@ -48,7 +47,7 @@ class Bisection:
     runs: int = 0  # of the command
 
     def to_json(self) -> dict[str, Any]:
-        found: dict[str, Any] = TypeAdapter(Regression).dump_python(self.regression, mode="json")
+        found: dict[str, Any] = plain.dump(self.regression)
         culprits = found.pop("culprits")
         named = {"culprits": [culprit["name"] for culprit in culprits], "upstream": culprits}
         return found | named | {"skipped": found.pop("untried"), "runs": self.runs, "diff": self.diff.to_json()}

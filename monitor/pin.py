@@ -30,7 +30,7 @@ NOT_HANDED_ON = Run(Outcome.SKIPPED, "the job that tested did not try these buil
 
 
 @dataclass(frozen=True)
-class Decision:
+class PinDecision:
     file: PinFile
     pin: Pin  # to be stored
     lines: tuple[str, ...] = ()  # for the file; none to leave it as it is
@@ -57,7 +57,7 @@ class Pinning:
         self._memory, self._pin = Memory(), Pin(self._file.name)  # as they stand
         self._scan_up_to = cache(self._scan)
 
-    def decide(self) -> Decision:
+    def decide(self) -> PinDecision:
         """Raises UsageError. Where a source does not answer, the pin stays."""
         try:
             cells = [status.cell for status in judged(self._scan_up_to(None))]
@@ -96,7 +96,7 @@ class Pinning:
         known = [*nights, *map(night_in_version, versions)]
         return max(filter(None, known), default=self._pin.night if versions else None)
 
-    def _decide(self, source: Source, context: WatchContext, nights: list[date]) -> Decision:
+    def _decide(self, source: Source, context: WatchContext, nights: list[date]) -> PinDecision:
         pinned, statuses = self._pin.night, judged(self._scan_up_to(None))
         if pinned and pinned > context.policy.today:
             return self._stay("That is after the clock's time.")
@@ -113,7 +113,7 @@ class Pinning:
             return self._move(good)
         return self._test(self._test_cell(source, context), good, pinned if pinned in nights else None)
 
-    def _test(self, cell: CellNights, good: GoodNight, pinned: date | None) -> Decision:
+    def _test(self, cell: CellNights, good: GoodNight, pinned: date | None) -> PinDecision:
         search, known = NightSearch(cell, self._tester(cell), self._watch.test or "", self._tell), self._pin.regression
 
         def try_pins(night: GoodNight) -> Outcome:
@@ -144,7 +144,7 @@ class Pinning:
         passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)
-        return Decision(self._file, replace(self._pin, why=_fails(found), ceiling=found.last_good, regression=found))
+        return PinDecision(self._file, replace(self._pin, why=_fails(found), ceiling=found.last_good, regression=found))
 
     def _test_cell(self, source: Source, context: WatchContext) -> CellNights:
         query = self._query
@@ -165,16 +165,16 @@ class Pinning:
         runner = runner_of(self._query, cell, Command.of_test(self._watch))
         return lambda label, resolution: runs.setdefault(label, runner.run(resolution))
 
-    def _stay(self, why: str, status: int = 0, run: Run | None = None) -> Decision:
-        return Decision(self._file, replace(self._pin, why=why), status=status, output=run.output if run else ())
+    def _stay(self, why: str, status: int = 0, run: Run | None = None) -> PinDecision:
+        return PinDecision(self._file, replace(self._pin, why=why), status=status, output=run.output if run else ())
 
-    def _move(self, good: GoodNight, found: Regression | None = None) -> Decision:
+    def _move(self, good: GoodNight, found: Regression | None = None) -> PinDecision:
         """A dependency that broke the test is pinned too, or the night would not help."""
         others = {culprit.name: culprit.old for culprit in found.culprits} if found else {}
         why = _fails(found) if found else self._obstacle(good.night)
         ceiling = found.last_good if found else None
         pin = replace(self._pin, night=good.night, why=why, ceiling=ceiling, regression=found)
-        return Decision(self._file, pin, tuple(pin_lines(self._watch.kind, good.builds, others)))
+        return PinDecision(self._file, pin, tuple(pin_lines(self._watch.kind, good.builds, others)))
 
     def _obstacle(self, night: date | None) -> str:
         """Say what keeps the nights after this one from being good everywhere."""

@@ -29,17 +29,11 @@ class RequirementChange(NamedTuple):
     old: str | None
     new: str | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {"package": self.package, "name": self.name, "from": self.old, "to": self.new}
-
 
 class SizeChange(NamedTuple):
     package: str
     old: int
     new: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {"package": self.package, "from": self.old, "to": self.new}
 
 
 class FileChanges(NamedTuple):
@@ -54,9 +48,6 @@ class CommitRange(NamedTuple):
     old: str
     new: str
     url: str | None  # None if the package's repository is not known
-
-    def to_json(self) -> dict[str, Any]:
-        return {"package": self.package, "from": self.old, "to": self.new, "url": self.url}
 
 
 class GpuChange(NamedTuple):
@@ -91,17 +82,17 @@ class Diff:
     skipped: tuple[Skip, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
+        lists = ("requirements", "sizes", "files", "commits", "gpus", "symbols")
         return {
             "packages": [change.to_json() for change in self.packages],
-            "requirements": [change.to_json() for change in self.requirements],
-            "sizes": [change.to_json() for change in self.sizes],
-            "files": [change._asdict() for change in self.files],
-            "commits": [commits.to_json() for commits in self.commits],
-            "gpus": [change._asdict() for change in self.gpus],
-            "symbols": [change._asdict() for change in self.symbols],
+            **{name: [_by_name_in_json(change) for change in getattr(self, name)] for name in lists},
             "nccl": self.nccl and {"from": self.nccl[0], "to": self.nccl[1]},
             "skipped": [skip.to_json() for skip in self.skipped],
         }
+
+
+def _by_name_in_json(change: NamedTuple) -> dict[str, Any]:
+    return {{"old": "from", "new": "to"}.get(name, name): value for name, value in change._asdict().items()}
 
 
 def changed_packages(old: Resolution, new: Resolution) -> tuple[PackageChange, ...]:

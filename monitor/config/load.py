@@ -76,10 +76,10 @@ def _read(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise UsageError("is nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"is not valid TOML: {error}; {_hint(content, error)}") from None
+        raise UsageError(f"is not valid TOML: {error}; {toml_hint(content, error)}") from None
 
 
-def _hint(content: str, error: tomllib.TOMLDecodeError) -> str:
+def toml_hint(content: str, error: tomllib.TOMLDecodeError) -> str:
     """Name the character at fault if it is one that pasting brings in, and that an editor hardly shows."""
     if place := re.search(r"line (\d+), column (\d+)", str(error)):
         character = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]

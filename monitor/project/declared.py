@@ -14,7 +14,7 @@ MAX_REQUIREMENTS = 2000
 
 
 @dataclass
-class Declared:
+class ProjectFiles:
     """The readers fill it in, and files that include others share one."""
 
     file: Path

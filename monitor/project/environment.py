@@ -7,16 +7,18 @@ import yaml
 from rattler import MatchSpec, Version, VersionSpec
 
 from monitor.errors import UsageError
-from monitor.project.declared import MAX_REQUIREMENTS, PYTHONS, Declared, read_text, shown
+from monitor.project.declared import MAX_REQUIREMENTS, PYTHONS, ProjectFiles, read_text, shown
 
 
-def read_environment(declared: Declared) -> None:
+def read_environment(declared: ProjectFiles) -> None:
     place = shown(declared.file)
+    text = read_text(declared.file)
     try:
-        content = yaml.load(read_text(declared.file), yaml.BaseLoader)  # every scalar is text: "3.10" stays so
+        content = yaml.load(text, yaml.BaseLoader)  # every scalar is text: "3.10" stays so
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UsageError(f"{place}:{line}: is not valid YAML: {error.problem}") from None
+        hint = "; replace its no-break spaces" if "\xa0" in text else ""
+        raise UsageError(f"{place}:{line}: is not valid YAML: {error.problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise UsageError(f"{place}: is not valid YAML: it holds a control character, or is nested too deeply") from None
     if not isinstance(content, dict) or not isinstance(entries := content.get("dependencies"), list):
@@ -37,7 +39,7 @@ def read_environment(declared: Declared) -> None:
             declared.skip(place, f"{section}: {', '.join(lines)}", "only plain conda specs are judged")
 
 
-def _from_folder(line: str, declared: Declared) -> str:
+def _from_folder(line: str, declared: ProjectFiles) -> str:
     """Conda hands the pip section to pip in the file's folder."""
     found = re.fullmatch(r"(-[rc]|--requirement|--constraint)\s+(?:file:)?([^:]+)|(?:-e\s+)?(\..*)", line)
     return line if found is None else f"{found[1] or ''} {declared.file.parent / (found[2] or found[3])}".strip()
@@ -49,7 +51,7 @@ def _texts(value: Any, place: str) -> list[str]:
     return [entry.strip() for entry in value or () if entry.strip()]
 
 
-def _add(declared: Declared, line: str, place: str) -> None:
+def _add(declared: ProjectFiles, line: str, place: str) -> None:
     channel, _, bare = line.rpartition("::")
     bare = re.sub(r"\[[\w,-]+\]", "", bare)  # conda passes over extras that are written as for pip
     if "/" in bare:

@@ -23,7 +23,7 @@ _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n]|^\s*\w+=")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-class Finished(NamedTuple):
+class Ended(NamedTuple):
     status: int | None  # None if it ran out of time
     output: tuple[str, ...]  # its last lines
 
@@ -37,7 +37,7 @@ def words_of(command: str) -> list[str]:
 
 def run_process(
     command: Sequence[str], variables: Mapping[str, str], folder: Path | None, limit: timedelta | None, show: bool
-) -> Finished:
+) -> Ended:
     """With `show`, its output goes to standard error, since standard output holds the report. Raises OSError."""
     kept = bytearray()
     process = subprocess.Popen(
@@ -68,7 +68,7 @@ def run_process(
         _kill(process)
     copier.join(5)  # a daemon that it started may hold the pipe for ever
     lines = (line.rstrip().rpartition("\r")[2] for line in _ESCAPE.sub("", kept.decode(errors="replace")).split("\n"))
-    return Finished(status, tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:])
+    return Ended(status, tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:])
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

@@ -11,8 +11,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from monitor.config.load import toml_hint
 from monitor.errors import UsageError
-from monitor.project.declared import PYTHONS, Declared, parse_requirement, read_text, shown
+from monitor.project.declared import PYTHONS, ProjectFiles, parse_requirement, read_text, shown
 
 
 class _Dashed(BaseModel):
@@ -81,9 +82,11 @@ class Pyproject(_Dashed):
 
 def load_pyproject(path: Path) -> Pyproject:
     try:
-        return Pyproject.model_validate(tomllib.loads(read_text(path)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{shown(path)}: is not valid TOML: {error}") from None
+        return Pyproject.model_validate(tomllib.loads(content := read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{shown(path)}: is not valid TOML: {error}; {toml_hint(content, error)}") from None
+    except RecursionError:
+        raise UsageError(f"{shown(path)}: is nested too deeply") from None
     except ValidationError as error:
         fault = error.errors()[0]
         raise UsageError(f"{shown(path)}: {'.'.join(map(str, fault['loc'][:4]))}: {fault['msg'].lower()}") from None
@@ -92,7 +95,7 @@ def load_pyproject(path: Path) -> Pyproject:
 class PyprojectReader:
     """`read_requirements` reads a file in which setuptools finds dynamic dependencies."""
 
-    def __init__(self, declared: Declared, path: Path, read_requirements: Callable[[Path], None]) -> None:
+    def __init__(self, declared: ProjectFiles, path: Path, read_requirements: Callable[[Path], None]) -> None:
         self._declared, self._folder, self._place = declared, path.parent, shown(path)
         self._read_requirements = read_requirements
         self._file = load_pyproject(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 from checks.model.project import OwnProject
 from monitor.config.watch import ProjectPath, Watch
 from monitor.errors import UsageError
-from monitor.project.declared import Declared, shown
+from monitor.project.declared import ProjectFiles, shown
 from monitor.project.pyproject import PyprojectReader, load_pyproject
 from monitor.project.requirements import RequirementsReader
 from monitor.project.stand_ins import replaced, stand_ins
@@ -46,10 +46,10 @@ def read_project(watch: Watch) -> OwnProject | None:
     )
 
 
-def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path | None = None) -> Declared:
+def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path | None = None) -> ProjectFiles:
     """Read a folder or file. Of the files in a folder, those for `kind` go first. Raises UsageError."""
     file = _file_of(project.path, kind)
-    declared = Declared(file, _folder_of(file))
+    declared = ProjectFiles(file, _folder_of(file))
     own_file, is_read = declared.folder / PYPROJECT, False
 
     def own_folder(extras: list[str]) -> bool:

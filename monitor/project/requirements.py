@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from checks.matrix.nights import is_prerelease, night_in_version
 from monitor.errors import UsageError
-from monitor.project.declared import Declared, read_text, shown
+from monitor.project.declared import ProjectFiles, read_text, shown
 from monitor.project.pin_file import written_lines
 from monitor.project.stand_ins import name_in
 
@@ -30,7 +30,7 @@ OwnFolder = Callable[[list[str]], bool]
 class RequirementsReader:
     """A project may include its pin file, whose pins must not hold their own watch back."""
 
-    def __init__(self, declared: Declared, pin_file: Path | None, own_folder: OwnFolder) -> None:
+    def __init__(self, declared: ProjectFiles, pin_file: Path | None, own_folder: OwnFolder) -> None:
         self._declared, self._own_folder = declared, own_folder
         self._read: set[tuple[Path, bool]] = set()
         self._pin_file = pin_file and pin_file.resolve()

@@ -12,7 +12,7 @@ from monitor.config.presets import preset_names, read_preset
 from monitor.config.watch import PYPI, fill
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
-from monitor.project.declared import Declared
+from monitor.project.declared import ProjectFiles
 from monitor.project.stand_ins import name_in, release_of
 from monitor.suggest.source import BASE_CHANNEL, list_on
 
@@ -53,7 +53,7 @@ def in_presets(kind: str) -> dict[str, Nightly]:
 
 
 def on_named_sources(
-    declared: Declared, names: Sequence[str], wanted: Sequence[str], cache: Cache, today: date
+    declared: ProjectFiles, names: Sequence[str], wanted: Sequence[str], cache: Cache, today: date
 ) -> tuple[list[Nightly], list[MonitorError]]:
     """Look on each source that the files name, and list those that did not answer. Of `wanted`, any build will do."""
     shared = [*declared.channels, *declared.extra_indexes, *filter(None, [declared.index]), *declared.find_links]
@@ -80,7 +80,7 @@ def _nightly(builds: Sequence[Build], today: date) -> bool:
     return newest.dated or is_prerelease(newest.version) or any(recent)
 
 
-def _is_likely(declared: Declared, known: Nightly | None, name: str, address: str) -> bool:
+def _is_likely(declared: ProjectFiles, known: Nightly | None, name: str, address: str) -> bool:
     """Without a listing, go by the address: it is this package's and for nightlies, or where its preset looks."""
     if declared.sources.get(name) == address:
         return "nightly" in address.lower()

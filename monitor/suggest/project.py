@@ -23,7 +23,7 @@ from monitor.config.watch import PYPI, ProjectPath
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.machine import local_platform, local_python
-from monitor.project.declared import Declared, shown
+from monitor.project.declared import ProjectFiles, shown
 from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import name_in, release_of
 from monitor.project.tree import find_package, tree_of
@@ -92,18 +92,18 @@ def suggest_for_project(
     return Suggestion(settings, [*notes, *(f"Not judged: {skipped}" for skipped in declared.skipped[:10])])
 
 
-def _normal(declared: Declared, name: str) -> str:
+def _normal(declared: ProjectFiles, name: str) -> str:
     return canonicalize_name(name) if declared.kind == "pip" else name.lower()
 
 
-def _useful_parts(declared: Declared, known: Mapping[str, Nightly]) -> tuple[str, ...]:
+def _useful_parts(declared: ProjectFiles, known: Mapping[str, Nightly]) -> tuple[str, ...]:
     """Take the extra or group that is for nightlies, and the one for tests unless it would shut a nightly out."""
 
     def holds_back(part: str) -> bool:
         lines = read_declared(ProjectPath(declared.file, (part,))).requirements
         return any(name_in(line) in known and _is_capped(line) for line in set(lines) - set(declared.requirements))
 
-    if declared.file.suffix != ".toml":
+    if declared.file.suffix.lower() != ".toml":
         return ()
     nightly = sorted((part for part in declared.parts if "night" in part), key=lambda part: "cpu" not in part)
     tests = (part for part in _TEST_PARTS if part in declared.parts and not holds_back(part))
@@ -114,7 +114,7 @@ def _is_capped(line: str) -> bool:
     return bool(_CAP.search(line.partition(";")[0]))
 
 
-def _imported(declared: Declared, known: Mapping[str, Nightly]) -> list[str]:
+def _imported(declared: ProjectFiles, known: Mapping[str, Nightly]) -> list[str]:
     """Find the frameworks that a tenth of the package imports, and what it imports from their sources besides.
 
     Projects leave torch out of their requirements, so that each user can choose a build.
@@ -137,14 +137,14 @@ def _keys_if_known(nightly: Nightly, known: Mapping[str, Nightly]) -> Mapping[st
     return {key: value for key, value in keys.items() if key not in (*_OF_UV, "variants")}
 
 
-def _under_own_name(declared: Declared, name: str, wanted: Sequence[str]) -> Nightly | None:
+def _under_own_name(declared: ProjectFiles, name: str, wanted: Sequence[str]) -> Nightly | None:
     if declared.kind == "pip" and (release_of(name) or name in wanted):
         return Nightly(name, declared.index or PYPI, "as you asked" if name in wanted else "its name says nightly")
     return Nightly(name, BASE_CHANNEL, "as you asked") if name in wanted else None
 
 
 def _chosen(
-    declared: Declared, found: Mapping[str, Nightly], lines: Mapping[str, Sequence[str]], wanted: Sequence[str]
+    declared: ProjectFiles, found: Mapping[str, Nightly], lines: Mapping[str, Sequence[str]], wanted: Sequence[str]
 ) -> tuple[dict[str, Nightly], list[str]]:
     """Leave out what the project caps, and what only lies beside the nightlies of a source that it has no use for."""
     caps = {
@@ -168,7 +168,7 @@ def _chosen(
     return chosen, [*notes * bool(caps), *others * (len(free) > len(chosen)), *limited * bool(limits)]
 
 
-def _nothing_to_track(declared: Declared, notes: Sequence[str]) -> str:
+def _nothing_to_track(declared: ProjectFiles, notes: Sequence[str]) -> str:
     file, option = shown(declared.file), "URL" if declared.kind == "pip" else "CHANNEL"
     facts = [f"{file}: none of its {declared.kind} requirements has a nightly that its files or a preset name", *notes]
     if declared.kind == "conda":
@@ -181,7 +181,7 @@ def _nothing_to_track(declared: Declared, notes: Sequence[str]) -> str:
     return ". ".join([*facts, f"To name one, add --package NAME --index {option}"])
 
 
-def _sources(declared: Declared, found: Mapping[str, Nightly]) -> Iterator[Setting]:
+def _sources(declared: ProjectFiles, found: Mapping[str, Nightly]) -> Iterator[Setting]:
     """Keep the files' own sources, and put the nightlies' before them."""
     nightlies = list(found.values())
     own = {nightly.name: nightly.address for nightly in nightlies if not nightly.is_page}

@@ -121,3 +121,11 @@ def test_a_large_directory_is_fetched_once_for_metadata_and_files(host, commands
     paths = [project.publish(days_ago, members, sidecar=False) for days_ago in (1, 0)]
     assert commands(project.watch, "diff", "--from", day(1)).status == 0
     assert host.bytes_sent < 0.8 * sum(len(host.content(path)) for path in paths)  # half of each is its directory
+
+
+def test_any_cell_can_be_named_even_a_retired_one(host, commands):
+    channel = Nightlies(host, {"cpu": [LINUX], "cu128": [LINUX, "windows-x86_64"]}, nights=2)
+    cell = {"variant": "cu128", "platform": "windows-x86_64", "python": "3.13"}
+    words = [word for key, value in cell.items() for word in (f"--{key}", value)]
+    ran = commands(channel.watch | {"retired": "cu128/*/*"}, "diff", "--from", day(1), "--format", "json", *words)
+    assert cell.items() <= ran.json.items()

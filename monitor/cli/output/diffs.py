@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 SCREEN = 36  # lines of all sections together, with their headings
 
 
-class _Block(NamedTuple):
+class DiffSection(NamedTuple):
     heading: str
     lines: Sequence[str]  # most telling first
     hidden: int = 0
 
 
-def _sections(diff: Diff, full: bool) -> list[_Block]:
+def _sections(diff: Diff, full: bool) -> list[DiffSection]:
     margin = max((len(change.name) for change in diff.packages), default=0) + 2
     sizes = {size.package: f"  ({wording.describe_size(size)})" for size in wording.notable_sizes(diff)}
     packages = [
@@ -35,26 +35,28 @@ def _sections(diff: Diff, full: bool) -> list[_Block]:
     requirements = diff.requirements if full else wording.notable_requirements(diff)
     commits = [f"{found.package}  {found.url or wording.short_range(found)}" for found in diff.commits]
     sections = [
-        _Block("Packages", packages),
-        _Block("Requirements", list(map(wording.describe_requirement, requirements))),
-        _Block("Commits", commits),
-        _Block("GPU code", list(wording.describe_gpu_code(diff))),
-        _Block("Imported symbols", list(_symbol_lines(diff))),
-        _Block("Files", list(_file_lines(diff))),
-        _Block("Not compared", [skip.reason for skip in diff.skipped]),
+        DiffSection("Packages", packages),
+        DiffSection("Requirements", list(map(wording.describe_requirement, requirements))),
+        DiffSection("Commits", commits),
+        DiffSection("GPU code", list(wording.describe_gpu_code(diff))),
+        DiffSection("Imported symbols", list(_symbol_lines(diff))),
+        DiffSection("Files", list(_file_lines(diff))),
+        DiffSection("Not compared", [skip.reason for skip in diff.skipped]),
     ]
     sections = [section for section in sections if section.lines]
     return sections if full else _shortened(sections)
 
 
-def _shortened(sections: Sequence[_Block]) -> list[_Block]:
+def _shortened(sections: Sequence[DiffSection]) -> list[DiffSection]:
     """Deal the screen's lines out in turn, two at a time to the first section, until each has all that it needs."""
     shares, room = [0] * len(sections), SCREEN - 2 * len(sections)
     for position in [0, *range(len(sections))] * room if sections else ():
         if sum(shares) < room and shares[position] < len(sections[position].lines):
             shares[position] += 1
     return [
-        _Block(heading, lines[: share - 1], len(lines) - share + 1) if len(lines) > share else _Block(heading, lines)
+        DiffSection(heading, lines[: share - 1], len(lines) - share + 1)
+        if len(lines) > share
+        else DiffSection(heading, lines)
         for (heading, lines, _), share in zip(sections, shares, strict=True)
     ]
 
@@ -100,7 +102,7 @@ def _title(found: NightDiff) -> str:
     return f"{found.watch}, {found.cell.name}: {found.old} → {found.new}"
 
 
-def _lines(section: _Block) -> list[str]:
+def _lines(section: DiffSection) -> list[str]:
     more = [f"… and {section.hidden} more; --full prints them"] if section.hidden else []
     return [*(safe(line).replace("\n", " ") for line in section.lines), *more]
 
