@@ -89,7 +89,8 @@ def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> l
     if not (target := context.targets.get(name)):
         return []
     last = min(_last_night(context, name, cell) or date.min for cell in cells)
-    peers = [peer.name for peer in context.targets.values() if peer.dated] if target.dated else [name]
+    beside = filter(None, map(context.targets.get, context.published.peers(name)))
+    peers = [peer.name for peer in beside if peer.dated] if target.dated else [name]
     nights = {build.night for peer in peers for build in context.published.everything[peer] if build.night} | {
         target.night
     }
@@ -115,7 +116,9 @@ def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
     builds = list(filter(target.is_exactly, context.published.everything[name]))
     if not builds:
         others = [
-            other for other in context.targets if any(map(target.is_exactly, context.published.everything[other]))
+            other
+            for other in context.published.peers(name)
+            if any(map(target.is_exactly, context.published.everything[other]))
         ]
         yield f"No {name} of {target} is listed at all" + (
             f", though {listing(others)} is" if others and target.dated else ""

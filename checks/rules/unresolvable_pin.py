@@ -10,12 +10,12 @@ from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.platform import parse_platform
 
-CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,))
+CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LINK)
 
 
 @CHECK.on_failure
