@@ -24,7 +24,7 @@ _COMMIT = re.compile("[0-9a-f]{40}")
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@")
 _SHOWN_LOGIN = re.compile(r"([^:@]*:)?\$\{\w+\}(:[\w-]{0,15})?@")
 _SUPPLIED_ADDRESS = re.compile(r"https?://\$\{(\w+)\}@[^/\s]+([^\s?#'\"]*)(\?[^\s#'\"]*)?")
-_QUERY = re.compile(r"(https?://[^\s?]{1,2000}|\$\{\w+\}[^\s?]{0,2000})\?([^\s'\"]*)")
+_QUERY = re.compile(r"(https?://[^\s?]{1,2000}|\$\{\w+\}[^\s?]{0,2000})\?([^\s'\"#]*)")
 _ADDRESS = re.compile(r"(?:https?:)?//[^\s\"'<>]{1,4000}")
 _QUOTED_LETTER = re.compile(r"%(?:3\d|[46][1-9a-fA-F]|[57][\daA])")
 # Any index may have a folder named `t`. What follows it is a token if it has the form of anaconda.org's,
@@ -82,7 +82,7 @@ def protect(address: str, is_channel: bool = False) -> str:
                 folders = rest.split("/")[: value.count("/") - 1]
                 _addresses[name] = f"{scheme}://{rest if value == address else '/'.join(folders)}"
                 _hosts.setdefault(name, set()).add(host.lower())
-            elif "://" not in value and "${" in (phrase := _replaced(value)) and phrase in rest:
+            elif "://" not in value and "${" in (phrase := with_stand_ins(value)) and phrase in rest:
                 _phrases[phrase] = _stand_in(name)
                 _hosts.setdefault(name, set()).add(host.lower())
         for name in STAND_IN.findall(shown_login + rest):
@@ -96,11 +96,11 @@ def protect_page(page: bytes) -> tuple[bytes, dict[str, list[str]]]:
         return page, {}
     text, hosts = page.decode("latin-1"), dict[str, list[str]]()
     for address in set(_ADDRESS.findall(text.replace("\\/", "/"))):
-        for name in set(STAND_IN.findall(_replaced(address))) - set(STAND_IN.findall(address)):
+        for name in set(STAND_IN.findall(with_stand_ins(address))) - set(STAND_IN.findall(address)):
             hosts.setdefault(name, []).append(_host_of(address))
     hosts = {name: sorted(set(found)) for name, found in hosts.items()}
     permit(hosts)
-    return _replaced(text).encode("latin-1", "replace"), hosts
+    return with_stand_ins(text).encode("latin-1", "replace"), hosts
 
 
 def protect_link(address: str) -> str:
@@ -131,9 +131,17 @@ def reveal(address: str) -> str:
     return revealed
 
 
+def with_stand_ins(text: str, whole_addresses: bool = False) -> str:
+    """Put stand-ins for secrets. One for a whole address is only for showing, since links are joined to addresses."""
+    for value, hidden in list(_secrets_in(text)):
+        if whole_addresses or "://" not in value:
+            text = hidden.spellings.sub(hidden.shown.replace("\\", r"\\"), text)
+    return text
+
+
 def conceal(text: str) -> str:
     """Remove secrets, and leave the addresses such that `Http` can fetch them, and pip can with the same variables."""
-    text = _replaced(text, whole_addresses=True) if _hidden else text
+    text = with_stand_ins(text, whole_addresses=True) if _hidden else text
     if "://" not in text:
         return text
     if "$" in text:
@@ -183,14 +191,14 @@ def _protect_path(host: str, path: str, is_channel: bool) -> str:
     for name, value in list(_values.items()):
         if 0 < len(value) < SHORTEST and _SECRET_NAME.search(name) and f"/{value}/" in f"{path}/":
             before = given[: f"{given}/".index(f"/{value}/") + 1]
-            _hide(before + value, _replaced(before) + _stand_in(name))
-    folders = re.split(r"/|\{\w+\}", _replaced(given).replace("${", "/{"))[1:]
+            _hide(before + value, with_stand_ins(before) + _stand_in(name))
+    folders = re.split(r"/|\{\w+\}", with_stand_ins(given).replace("${", "/{"))[1:]
     for before, folder in zip(["", *folders], folders, strict=False):
         if folder and (_is_token(folder) or (is_channel and before == "t")):
             stand_in = _name(folder)
             if len(folder) < SHORTEST:
                 _hide(f"/t/{folder}/", f"/t/{stand_in}/")
-    return _replaced(given)
+    return with_stand_ins(given)
 
 
 def _protect_query(query: str) -> str:
@@ -200,7 +208,7 @@ def _protect_query(query: str) -> str:
         field.rpartition("=") if "=" not in field.rstrip("=") else field.partition("=") for field in query.split("&")
     ]
     parts = [
-        key + mark + (_name(value) if _variable_of(value) or len(value) >= LONG else _replaced(value))
+        key + mark + (_name(value) if _variable_of(value) or len(value) >= LONG else with_stand_ins(value))
         for key, mark, value in fields
     ]
     if not _variable_of(query) and "${" in (shown := "&".join(parts)) and "${" + _UNNAMED not in shown:
@@ -259,14 +267,6 @@ def _secrets_in(text: str) -> Iterator[tuple[str, _Hidden]]:
     for value, hidden in _hidden.items():
         if (is_obscured or hidden.hint in text) and hidden.spellings.search(text):
             yield value, hidden
-
-
-def _replaced(text: str, whole_addresses: bool = False) -> str:
-    """Put stand-ins for secrets. One for a whole address is only for showing, since links are joined to addresses."""
-    for value, hidden in list(_secrets_in(text)):
-        if whole_addresses or "://" not in value:
-            text = hidden.spellings.sub(hidden.shown.replace("\\", r"\\"), text)
-    return text
 
 
 def _from_its_variable(found: re.Match[str]) -> str:

@@ -2,15 +2,11 @@
 
 import re
 
-from monitor.secrets import conceal, note_variable, protect, redact
+from monitor.secrets import conceal, protect, redact
 
 __all__ = ["code_block", "code_span", "conceal", "printable", "redact"]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def keep_secret(value: str, stand_in: str) -> None:
-    note_variable(stand_in[2:-1], value)
 
 
 def keep_conda_token(channel: str) -> None:

@@ -14,9 +14,6 @@ class Addresses:
     def __init__(self, watch: Watch) -> None:
         self._watch = watch
         self._protected = cache(self._protect)
-        for entry in watch.urls:  # from here on, no text can give away a secret of theirs
-            if entry != PYPI:
-                self._protected(entry)
 
     @cached_property
     def _default_index(self) -> str:

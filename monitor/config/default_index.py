@@ -13,6 +13,8 @@ from pathlib import Path
 import platformdirs
 from uv import find_uv_bin
 
+from monitor.secrets import note_variable
+
 
 def default_index(prefer_uv: bool) -> str:
     """With any credentials that the settings give it."""
@@ -39,8 +41,14 @@ def public_index() -> str:
     return compiled.stdout.split()[-1]
 
 
+def _variable(name: str) -> str | None:
+    if value := os.environ.get(name):
+        note_variable(name, value)
+    return value
+
+
 def _from_pip() -> Iterator[str | None]:
-    yield os.environ.get("PIP_INDEX_URL")
+    yield _variable("PIP_INDEX_URL")
     name = "pip.ini" if sys.platform == "win32" else "pip.conf"
     system = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
     user = [
@@ -59,8 +67,8 @@ def _from_pip() -> Iterator[str | None]:
 
 
 def _from_uv() -> Iterator[str | None]:
-    yield os.environ.get("UV_DEFAULT_INDEX")
-    yield os.environ.get("UV_INDEX_URL")
+    yield _variable("UV_DEFAULT_INDEX")
+    yield _variable("UV_INDEX_URL")
     user = Path(os.environ.get("XDG_CONFIG_HOME") or os.environ.get("APPDATA") or Path.home() / ".config")
     for path in (Path(os.environ.get("UV_CONFIG_FILE", "uv.toml")), user / "uv/uv.toml", Path("/etc/uv/uv.toml")):
         with suppress(OSError, ValueError, AttributeError):

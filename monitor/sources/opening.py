@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
+from checks.model.project import OwnProject
 from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.projects import ProjectWatch
@@ -117,7 +118,7 @@ def unconfirmed_source(
 
             return JobExecutor(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
 
-        smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading))) if watch.smoke else None
+        smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading, project))) if watch.smoke else None
         contents = Contents(watch.name, files, open_executor, reading.defer, smoke_tests)
         build_dates = BuildDates(files, now, replay, memory.first_seen)
         trusted = TrustedContents(contents, files, once)
@@ -126,13 +127,14 @@ def unconfirmed_source(
         yield _SOURCES[watch.kind](session)
 
 
-def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions) -> "SmokeTests":
+def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions, project: OwnProject | None) -> "SmokeTests":
     from monitor.jobs.smoke_tests import SmokeTests
     from monitor.smoke.settings import SmokeSettings
     from monitor.smoke.tester import SmokeTester
 
     config, store = reading.config or Config(), reading.store() if reading.store else CacheStore(http.cache)
-    settings, tester = SmokeSettings.of(config, watch), SmokeTester(config, http, reading.progress)
+    provided = project.provides if project else ()
+    settings, tester = SmokeSettings.of(config, watch, provided), SmokeTester(config, http, reading.progress)
     return SmokeTests(watch.name, settings, tester, store, reading.handover)
 
 

@@ -35,7 +35,7 @@ def random_requirement(rng, name):
     return name + rng.choice(["", "", "", "[more]"]) + specifier
 
 
-def random_watch(host, seed, installer):
+def random_watch(host, seed, installer, strategy="first-index"):
     rng = random.Random(seed)
     indexes = [Index(host, f"/{seed}/{part}", as_json=rng.random() < 0.3) for part in ("own", "extra")]
     for position, name in enumerate(NAMES):
@@ -49,9 +49,8 @@ def random_watch(host, seed, installer):
             fields = rng.choice([{}] * 20 + [{"Version": "0.1"}, {"Requires-Python": "<3"}])
             for tag in dict.fromkeys(rng.choices(TAGS, k=rng.randint(1, 2))):
                 link = {"yanked": rng.random() < 0.08, "python": rng.choice([None] * 12 + [">=4", ">=3"])}
-                index = indexes[
-                    rng.random() < (0.2 if installer == "pip" else 0.02)
-                ]  # uv never looks past the extra one
+                stops_at_extra = installer == "uv" and strategy == "first-index"
+                index = indexes[rng.random() < (0.02 if stops_at_extra else 0.2)]
                 index.wheel(name, version, tag, needs, fields=fields, sidecar=rng.random() < 0.8, **link)
     install = [
         random_requirement(rng, name) if rng.random() < 0.3 else name
@@ -61,6 +60,7 @@ def random_watch(host, seed, installer):
         name="random",
         kind="pip",
         installer=installer,
+        index_strategy=strategy,
         index=indexes[0].url,
         extra_indexes=[indexes[1].url],
         install=install,

@@ -16,6 +16,7 @@ def uv_installs(watch, folder):
     sources = [f"--index-url={watch.index}", *(f"--extra-index-url={url}" for url in watch.extra_indexes)]
     machine = [f"--python={sys.executable}", "--python-platform=x86_64-manylinux_2_28", f"--target={folder}"]
     options = ["--no-config", f"--cache-dir={folder.parent / 'uv'}", *["--prerelease=allow"] * watch.pre]
+    options.append(f"--index-strategy={watch.index_strategy}")
     command = [find_uv_bin(), "pip", "install", *options, *sources, *machine, *watch.install]
     done = subprocess.run(command, capture_output=True, text=True, env={})
     return None if done.returncode else dict(re.findall(r"^ \+ (\w+)==(\S+)", done.stderr, re.MULTILINE))
@@ -32,6 +33,17 @@ def test_the_same_outcome_as_uv_and_nearly_always_the_same_versions(host, tmp_pa
     assert ours.keys() == theirs.keys()
     assert INDEXES / 2 < len(theirs) < INDEXES, "some commands must resolve, and some must not"
     assert len([seed for seed in theirs if ours[seed] != theirs[seed]]) <= len(theirs) / 25
+
+
+@pytest.mark.parametrize("strategy", ["unsafe-first-match", "unsafe-best-match"])
+def test_the_same_versions_as_uv_where_it_looks_past_the_first_index(host, tmp_path, strategy):
+    ours, theirs = [], []
+    for seed in range(INDEXES // 3):
+        watch = random_watch(host, seed, "uv", strategy)
+        theirs.append(uv_installs(watch, tmp_path / str(seed)))
+        ours.append((builds := resolved(watch, tmp_path / "cache")) and {build.name: build.version for build in builds})
+    differing = {seed: (one, other) for seed, (one, other) in enumerate(zip(ours, theirs, strict=True)) if one != other}
+    assert any(theirs) and len(differing) <= len(theirs) / 25, differing
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
 def rank_files(sources: Sequence[Sequence[Build]], installer: Installer, source_first: bool = False) -> Ranked:
     """Work out all of the installer's order that is the same in every cell.
 
-    Of one version, the files of an earlier source come first. With `source_first`, all its versions do.
+    Of one version, the files of an earlier source come first. With `source_first`, all its versions do, and a version
+    that it has is not looked for in a later one, even if none of its files suits.
     """
     versions = sorted(
         {build.version: build.native.version for builds in sources for build in builds}.items(),
@@ -36,7 +37,11 @@ def rank_files(sources: Sequence[Sequence[Build]], installer: Installer, source_
     )
     ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
     by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
+    taken: set[str] = set()
     for position, builds in enumerate(sources):
+        if source_first:
+            builds = [build for build in builds if build.version not in taken]
+            taken.update(build.version for build in builds)
         offset, step = (position * len(versions), 1) if source_first else (position, len(sources))
         listed = builds if installer.prefers_first_listed else reversed(builds)
         for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
@@ -54,6 +59,7 @@ class VariantIndexes(NamedTuple):
     sdists: SdistReader
     machines: Machines
     pre: bool
+    source_first: bool  # an index's versions are all tried before the next index's
     wheels_only: Callable[[str], bool]  # whether a project's source archives are no builds of it
     stand_ins: Mapping[str, str]  # release -> the nightly that is installed in its place
 
@@ -135,7 +141,10 @@ class Finder:
         if not self._indexes.pre:
             finished = [build for build in found if not build.native.version.is_prerelease]
             if self.installer.prereleases_as_last_resort:
+                origins = list(dict.fromkeys(build.origin for build in found))
                 found = list(dict.fromkeys([*finished, *found]))
+                if self._indexes.source_first:
+                    found.sort(key=lambda build: origins.index(build.origin))
             elif not any(requirement.names_prerelease for requirement in requirements):
                 found = finished or found
         pins = (requirement for requirement in requirements if requirement.pinned)

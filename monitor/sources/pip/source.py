@@ -40,6 +40,7 @@ class PipSource(Source):
         watch = session.watch
         self._installer = INSTALLERS[watch.installer]
         self._stops_at_first_index = self._installer.ranks_indexes and watch.index_strategy == "first-index"
+        self._source_first = watch.index_strategy == "unsafe-first-match"
         self._machines = Machines(watch.glibc, watch.macos, self._installer)
         self._listings = Listings(session.http, session.once, self._machines, session.health)
         self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
@@ -130,7 +131,7 @@ class PipSource(Source):
         later = [redact(place.url) for place in places if not place.flat][1:]  # find-links count as part of the first
         sources = [[build for build in builds if build.origin.label not in later]]
         sources += ([build for build in builds if build.origin.label == label] for label in later)
-        return rank_files(sources, self._installer, source_first=self._watch.index_strategy == "unsafe-first-match")
+        return rank_files(sources, self._installer, self._source_first)
 
     def _find_linked(self, name: str, url: str) -> Sequence[Build]:
         """Find the file that a requirement names by URL."""
@@ -192,6 +193,7 @@ class PipSource(Source):
             self._sdists,
             self._machines,
             self._watch.pre,
+            self._source_first,
             partial(self._wheels_only, cell.variant),
             project.stand_ins if project else {},
         )
