@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 from monitor.config.settings import Config
@@ -12,14 +14,14 @@ from monitor.history.database import Database
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
+_Done = TypeVar("_Done")
 
 
 class History:
     def __init__(self, config: Config, database: Database) -> None:
         self._config, self.database = config, database
 
-    def change(self, work: Callable[[Database], T]) -> T:
+    def change(self, work: Callable[[Database], _Done]) -> _Done:
         """Do `work`, and keep what it stored. In a branch it is done again if another run pushed in the meantime."""
         return work(self.database)
 
@@ -40,5 +42,15 @@ class History:
 @contextmanager
 def open_history(config: Config, branch: str | None, *, untouched: bool = False) -> Iterator[History]:
     """With `untouched`, the command only reads: no database is created, and no branch is written."""
-    with Database(config.database.get_secret_value(), untouched=untouched) as database:
-        yield History(config, database)
+    if branch is None:
+        with Database(config.database.get_secret_value(), untouched=untouched) as database:
+            yield History(config, database)
+        return
+    from monitor.branch.stored import BranchHistory
+
+    with TemporaryDirectory(prefix="nightly-monitor-", ignore_cleanup_errors=True) as scratch:
+        history = BranchHistory(config, branch.strip(), Path(scratch), writes=not untouched)
+        try:
+            yield history
+        finally:
+            history.database.close()

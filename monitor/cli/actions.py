@@ -1,18 +1,97 @@
-"""Telling GitHub Actions about reports, when `action.yml` runs the command."""
+"""What `action.yml` needs beside the command: a plan before it, and the job's summary and annotations from it.
 
+They pass through files in a folder that the action names, so that the log can be kept from acting on outside text.
+"""
+
+import hashlib
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from checks.model.finding import Finding, Severity
 from checks.model.report import WatchReport
+from monitor.errors import MonitorError
 
-FOLDER_VARIABLE = "NIGHTLY_MONITOR_RUNNER_FILES"
+if TYPE_CHECKING:
+    from monitor.config.settings import Config
+
+FOLDER_VARIABLE, CONFIG_VARIABLE = "MONITOR_FILES", "MONITOR_CONFIG"
+LONGEST_SUMMARY = 1 << 20  # bytes; GitHub shows nothing of a longer one
+_LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "notice"}
 
 
-def tell_runner(reports: Sequence[WatchReport]) -> None:
-    """Write the job's summary into the folder that the action has named."""
-    if folder := os.environ.get(FOLDER_VARIABLE):
-        from monitor.cli.output import scans
+def tell_runner(reports: Sequence[WatchReport], markdown: str | None = None) -> None:
+    """Write the summary, which is the reports unless `markdown` says more, and the annotations."""
+    if not (folder := os.environ.get(FOLDER_VARIABLE)):
+        return
+    from monitor.cli.output.scans import as_markdown
 
-        summary = "\n\n".join("\n".join(scans.as_markdown(report)) for report in reports)
-        Path(folder, "summary.md").write_text(f"{summary}\n", encoding="utf-8")
+    summary = (markdown or "\n\n".join(part for report in reports for part in as_markdown(report))).encode()
+    too_long = b"The report is too long for a summary. It is in the log."
+    if reports:
+        Path(folder, "summary.md").write_bytes((summary if len(summary) < LONGEST_SUMMARY else too_long) + b"\n")
+    projects = {watch.name: watch.project.path for watch in _config().watch if watch.project}
+    findings = ((report.name, finding) for report in reports for finding in report.findings if finding.muted is None)
+    lines = (line for name, finding in findings for line in _annotation(finding, projects.get(name)))
+    Path(folder, "annotations").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def open_pull_request(pins: Mapping[Path, date], body: str) -> None:
+    """Propose the pin files. A failure also fails the action's job, which a finding does not."""
+    from monitor.branch.pull_request import propose
+
+    try:
+        print(propose(pins, body), file=sys.stderr)
+    except MonitorError:
+        if folder := os.environ.get(FOLDER_VARIABLE):
+            Path(folder, "failed").touch()
+        raise
+
+
+def _annotation(finding: Finding, project: Path | None) -> Iterator[str]:
+    """Mark the finding's line, if its file is in the checkout: the watched project's, or the publisher's source."""
+    if not ((place := finding.place) and place.file and place.line):
+        return
+    top = Path.cwd().resolve()
+    folders = [project if project.is_dir() else project.parent] if project and place.in_project else [top, top / "src"]
+    for path in ((folder / place.file).resolve() for folder in folders):
+        if path.is_relative_to(top) and path.is_file():
+            file = _escaped(path.relative_to(top).as_posix(), ":,")
+            message = _escaped("\n".join(filter(None, [finding.summary, finding.fix])))
+            yield f"::{_LEVELS[finding.severity]} file={file},line={place.line},title={finding.check}::{message}"
+            return
+
+
+def _escaped(text: str, also: str = "") -> str:
+    return "".join(f"%{ord(letter):02X}" if letter in f"%\r\n{also}" else letter for letter in text)
+
+
+def _config() -> "Config":
+    """`gate --preset` and a scan of a name need no file."""
+    from monitor.config.load import load_config
+    from monitor.config.settings import Config
+
+    path = Path(os.environ[CONFIG_VARIABLE])
+    return load_config(path, needs_watch=False) if path.exists() else Config()
+
+
+def outputs() -> Iterator[str]:
+    """Yield a step's outputs. Actions' caches are immutable, so a cache is saved under a digest of what it holds."""
+    from monitor.fetch.cache import Cache
+
+    config = _config()
+    entries = Cache(config.cache).path("").parent  # not the packages of smoke tests, which take gigabytes
+    names = sorted(entry.name for entry in entries.iterdir())
+    yield f"cache={entries}"
+    yield f"contents={hashlib.sha256(repr(names).encode()).hexdigest()[:20]}"
+    yield f"smoke={str(config.sandbox != 'none' and any(watch.smoke for watch in config.watch)).lower()}"
+
+
+if __name__ == "__main__":
+    try:
+        print("\n".join(outputs()))
+    except MonitorError as error:
+        sys.exit(f"error: {error}")

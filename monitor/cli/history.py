@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.branch import Branch
 from monitor.cli.options import ConfigPath, WatchNames, configuration, parsed
 
 
@@ -32,12 +33,14 @@ def history(
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="The last night.  [default: that of the last scan]")
     ] = None,
+    branch: Branch = None,
     format: Annotated[HistoryFormat, typer.Option(case_sensitive=False, help="How to print it.")] = HistoryFormat.TEXT,
 ) -> None:
     """Show cells by night, and findings with their start and end."""
     from packaging.utils import canonicalize_name
 
     from checks.model.report import SCHEMA
+    from monitor.branch.history import open_history
     from monitor.cli.output import past, terminal
     from monitor.config import values
     from monitor.config.load import DEFAULT_PATH
@@ -45,7 +48,6 @@ def history(
     from monitor.errors import UsageError
     from monitor.history import queries
     from monitor.history.calendar import Pace, last_night
-    from monitor.history.database import Database
     from monitor.history.extract import Extract, Filters, extract
 
     first, last = parsed("--since", values.day, since), parsed("--until", values.day, until)
@@ -58,7 +60,7 @@ def history(
     )
     config = configuration(presets, config_path) if presets or config_path or DEFAULT_PATH.exists() else Config()
     paces = {chosen.name: Pace.of(chosen) for chosen in config.select(watch)} if config.watch else {}
-    with Database(config.database.get_secret_value(), untouched=True) as database, database.read() as session:
+    with open_history(config, branch, untouched=True) as stored, stored.database.read() as session:
         names = list(paces) or watch or queries.watch_names(session)
         extracts = []
         for report in queries.latest_reports(session, names):

@@ -2,20 +2,28 @@
 
 import getpass
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from monitor.cli import completion
+from monitor.cli.branch import Branch
 from monitor.cli.options import ConfigPath, Format, Now, ReportFormat, WatchNames, parsed
 
 if TYPE_CHECKING:
     from sqlmodel import Session
 
+    from checks.model.report import WatchReport
+    from monitor.alerts.mutes import MuteView
+    from monitor.alerts.queries import IncidentView
     from monitor.config.settings import Config
+    from monitor.history.database import Database
+
+_Changed = TypeVar("_Changed")
 
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this.  [default: your login]")]
 
@@ -26,6 +34,7 @@ def incidents(
     config: ConfigPath = None,
     watch: WatchNames = None,
     include_closed: Annotated[bool, typer.Option("--all", help="Also those that have ended.")] = False,
+    branch: Branch = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
@@ -34,7 +43,7 @@ def incidents(
     from monitor.alerts.queries import known_watches, list_incidents
     from monitor.cli.output import oncall
 
-    with _opened(config, now) as (session, settings, clock):
+    with _reading(config, branch, now) as (session, settings, clock):
         names = [chosen.name for chosen in settings.select(watch)] if watch else known_watches(session, settings)
         mutes = mutes_in_force(session, settings, clock)
         found = list_incidents(session, watches=names, open_only=not include_closed, limit=None, mutes=mutes)
@@ -46,6 +55,7 @@ def ack(
     incident_id: Annotated[int, typer.Argument(metavar="ID", help="As `incidents` lists it.")],
     by: By = None,
     config: ConfigPath = None,
+    branch: Branch = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
@@ -55,16 +65,18 @@ def ack(
     from monitor.alerts.tracking import acknowledge
     from monitor.cli.output import oncall
 
-    with _opened(config, now, writing=True) as (session, settings, clock):
+    def work(session: "Session", settings: "Config", clock: datetime) -> "tuple[bool, IncidentView | None]":
         is_new = acknowledge(session, incident_id, _login() if by is None else by, clock)
-        incident = get_incident(session, incident_id, mutes_in_force(session, settings, clock))
+        return is_new, get_incident(session, incident_id, mutes_in_force(session, settings, clock))
+
+    is_new, incident = _change(config, branch, now, work)
     assert incident
     _print(format, incident.to_json(), oncall.acknowledged(incident, format, is_new=is_new))
 
 
 @mute.command()
 def add(
-    check: Annotated[str, typer.Option(metavar="NAME", help="The check to mute.")],
+    check: Annotated[str, typer.Option(metavar="NAME", help="The check to mute.", autocompletion=completion.checks)],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why; reports and pages show it.")],
     duration: Annotated[str | None, typer.Option("--for", metavar="TIME", help="How long, as 12h or 2d.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DAY", help="Or its last day, in UTC.")] = None,
@@ -75,6 +87,7 @@ def add(
     ] = None,
     by: By = None,
     config: ConfigPath = None,
+    branch: Branch = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
@@ -85,9 +98,12 @@ def add(
     scope = {"check": check, "watch": watch, "package": package, "cells": cells or []}
     terms = {"for": duration, "until": until, "reason": reason, "by": _login() if by is None else by}
     request = parse_request(scope | terms, prefix="--")
-    with _opened(config, now, writing=True) as (session, settings, clock):
+
+    def work(session: "Session", settings: "Config", clock: datetime) -> "tuple[MuteView, list[WatchReport]]":
         added = add_mute(session, settings, request, clock)
-        reports = current_reports(session, settings, [known.name for known in settings.watch], clock)
+        return added, current_reports(session, settings, [known.name for known in settings.watch], clock)
+
+    added, reports = _change(config, branch, now, work)
     _print(format, added.to_json(), oncall.mute_added(added, reports, format))
 
 
@@ -95,6 +111,7 @@ def add(
 def list_(
     config: ConfigPath = None,
     include_ended: Annotated[bool, typer.Option("--all", help="Also those that have ended.")] = False,
+    branch: Branch = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
@@ -102,7 +119,7 @@ def list_(
     from monitor.alerts.mutes import list_mutes
     from monitor.cli.output import oncall
 
-    with _opened(config, now) as (session, settings, clock):
+    with _reading(config, branch, now) as (session, settings, clock):
         found = list_mutes(session, settings, clock, include_ended=include_ended)
     _print(format, {"items": [view.to_json() for view in found]}, oncall.mutes(found, format))
 
@@ -111,6 +128,7 @@ def list_(
 def remove(
     mute_id: Annotated[int, typer.Argument(metavar="ID", help="As `mute list` lists it.")],
     config: ConfigPath = None,
+    branch: Branch = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
 ) -> None:
@@ -118,26 +136,38 @@ def remove(
     from monitor.alerts.mutes import remove_mute
     from monitor.cli.output import oncall
 
-    with _opened(config, now, writing=True) as (session, _, clock):
-        removed = remove_mute(session, mute_id, clock)
+    removed = _change(config, branch, now, lambda session, _, clock: remove_mute(session, mute_id, clock))
     _print(format, removed.to_json(), oncall.mutes([removed], format))
 
 
 @contextmanager
-def _opened(
-    path: Path | None, now: str | None, *, writing: bool = False
-) -> Iterator[tuple["Session", "Config", datetime]]:
-    """Read the configuration and the clock, and begin a transaction."""
+def _reading(path: Path | None, branch: str | None, now: str | None) -> Iterator[tuple["Session", "Config", datetime]]:
+    from monitor.branch.history import open_history
+
+    config, clock = _config_and_clock(path, now)
+    with open_history(config, branch, untouched=True) as history, history.database.read() as session:
+        yield session, config, clock
+
+
+def _change(
+    path: Path | None, branch: str | None, now: str | None, work: "Callable[[Session, Config, datetime], _Changed]"
+) -> _Changed:
+    from monitor.branch.history import open_history
+
+    def in_transaction(database: "Database") -> _Changed:
+        with database.write() as session:
+            return work(session, config, clock)
+
+    config, clock = _config_and_clock(path, now)
+    with open_history(config, branch) as history:
+        return history.change(in_transaction)
+
+
+def _config_and_clock(path: Path | None, now: str | None) -> tuple["Config", datetime]:
     from monitor.config.load import load_config
     from monitor.config.values import moment
-    from monitor.history.database import Database
 
-    config, clock = load_config(path), parsed("--now", moment, now) or datetime.now(UTC)
-    with (
-        Database(config.database.get_secret_value(), untouched=not writing) as database,
-        database.write() if writing else database.read() as session,
-    ):
-        yield session, config, clock
+    return load_config(path), parsed("--now", moment, now) or datetime.now(UTC)
 
 
 def _login() -> str:

@@ -1,0 +1,182 @@
+"""A history that lives in a git branch.
+
+Each push replaces the branch, and only if it is still as it was fetched; a run that loses starts again from the
+winner's history. A run that sends alerts claims the branch first, and the others wait, so nothing is sent twice.
+"""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TypeVar
+
+import sqlalchemy as sa
+from pydantic import ValidationError
+from sqlmodel import col, select
+
+from monitor.alerts.tables import AlertWatch, OutboxRow
+from monitor.branch import layout
+from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
+from monitor.branch.history import History
+from monitor.branch.layout import LABEL, Label
+from monitor.config.settings import Config
+from monitor.errors import StorageError, UsageError
+from monitor.history.database import Database
+
+log = logging.getLogger(__name__)
+
+_Done = TypeVar("_Done")
+
+ATTEMPTS = 10  # each is lost only to another run's push
+CLAIM_SECONDS = 20  # a claim that is not renewed for so long is a killed run's
+CLOCK_SKEW = timedelta(minutes=5)
+
+
+class BranchHistory(History):
+    def __init__(self, config: Config, branch: str, scratch: Path, writes: bool) -> None:
+        check_branch_name(branch)
+        self._config, self._branch, self._scratch, self._writes = config, branch, scratch, writes
+        with self._explained("fetch"):
+            self._remote = Remote(scratch)
+        self._config_name = _from_top(config.path, self._remote.checkout) if config.path else None
+        self._load()
+
+    def change(self, work: Callable[[Database], _Done]) -> _Done:
+        for _ in range(ATTEMPTS):
+            before = self._digest()
+            done = work(self.database)
+            try:
+                if self._writes and self._digest() != before:
+                    self._save()
+                return done
+            except Overtaken:
+                log.warning("another run has pushed to %s; starting again from its history", self._branch)
+                self.database.close()
+                self._load()
+        raise StorageError(f"cannot push the branch {self._branch}: other runs keep replacing it")
+
+    def _deliver(self, now: datetime) -> None:
+        def claim(database: Database) -> bool:
+            """Mark what is due as tried. If this run is killed, the next then looks whether it arrived."""
+            with database.write() as session:
+                due = [row for row in session.exec(select(OutboxRow)) if row.is_due(now)]
+                for row in due:
+                    row.tried_at = row.tried_at or datetime.now(UTC)
+            if due:
+                self._label.sending_since = datetime.now(UTC)
+            return bool(due)
+
+        if self.change(claim):
+            with self._renewing_claim():
+                super()._deliver(now)
+            self._label.sending_since = None
+            try:
+                self._save()
+            except Overtaken:
+                log.warning("another run has taken %s over; it will look which alerts have arrived", self._branch)
+
+    def _load(self) -> None:
+        with self._explained("fetch"):
+            while True:
+                self._head = self._remote.fetch(self._branch)
+                self._label = self._read_label(self._head) if self._head else Label(branch=self._branch)
+                if not (self._writes and self._label.is_claimed(CLOCK_SKEW) and self._moves_soon()):
+                    break
+            self._remote.check_out(self._head)
+        self._label.sending_since = None
+        self._file = Path(mkdtemp(dir=self._scratch), "history.db")
+        layout.join(self._remote.files, self._label, self._file)
+        self.database = Database(f"sqlite:///{self._file}")
+        self._rename_config(self._label.config, self._config.path)
+
+    def _read_label(self, commit: str) -> Label:
+        label = None
+        with suppress(GitError, ValidationError):
+            label = Label.model_validate_json(self._remote.git("cat-file", "blob", f"{commit}:{LABEL}"))
+        if not (label and label.branch == self._branch):
+            raise UsageError(f"the branch {self._branch} is not nightly-monitor's, and is left alone; name another")
+        is_anothers = label.config and label.config != self._config_name
+        if (
+            self._writes
+            and is_anothers
+            and (not self._config_name or (self._remote.checkout / str(label.config)).exists())
+        ):
+            raise UsageError(f"the branch {self._branch} holds the pages and pins of {label.config}; name another")
+        return label
+
+    def _moves_soon(self) -> bool:
+        log.warning("waiting for another run, which is sending the alerts in %s", self._branch)
+        deadline = time.monotonic() + CLAIM_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(CLAIM_SECONDS / 20)
+            if self._remote.head(self._branch) != self._head:
+                return True
+        return False
+
+    @contextmanager
+    def _renewing_claim(self) -> Iterator[None]:
+        def renew() -> None:
+            while not ended.wait(CLAIM_SECONDS / 4):
+                self._label.sending_since = datetime.now(UTC)
+                with suppress(StorageError, Overtaken):
+                    self._push()
+
+        ended, renewing = threading.Event(), threading.Thread(target=renew, name="claim", daemon=True)
+        renewing.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            renewing.join()
+
+    def _save(self) -> None:
+        from monitor.web.export import export_site
+        from monitor.web.site import Site
+
+        with self.database.write() as session:
+            layout.thin_out(session)
+            self._label.note_scan(session)
+        site = Site(self._config, self.database, scanned_every=self._label.pace, branch=self._branch)
+        export_site(site, self._remote.files)
+        self._rename_config(self._config.path, self._config_name)
+        self.database.flush()
+        self._label.size, self._label.config = layout.split(self._file, self._remote.files), self._config_name
+        self._rename_config(self._config_name, self._config.path)
+        self._push()
+
+    def _push(self) -> None:
+        self._label.write(self._remote.files)
+        with self._explained("push"):
+            commit = self._remote.commit_files("Update the history and the dashboard")
+            self._remote.push(self._branch, commit, replacing=self._head)
+        self._head = commit
+
+    def _rename_config(self, old: str | Path | None, new: str | Path | None) -> None:
+        """Watches remember their file by its full path, which differs from one machine to the next."""
+        if old and new:
+            with self.database.write() as session:
+                session.exec(
+                    sa.update(AlertWatch).where(col(AlertWatch.config_path) == str(old)).values(config_path=str(new))
+                )
+
+    def _digest(self) -> tuple[bytes, datetime | None]:
+        self.database.flush()
+        with self._file.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest(), self._label.sending_since
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except GitError as error:
+            raise StorageError(f"cannot {verb} the branch {self._branch}: {error}") from None
+
+
+def _from_top(path: Path, checkout: Path) -> str:
+    path = path.parent.resolve() / path.name
+    return path.relative_to(checkout).as_posix() if path.is_relative_to(checkout) else path.name
