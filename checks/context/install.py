@@ -48,6 +48,7 @@ class InstallContext:
 
     findings: list[Finding] = field(default_factory=list, init=False)  # so far; the runner fills it
     new_state: dict[str, Any] = field(default_factory=dict, init=False)  # plain JSON, laid over `state`
+    for_watch: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)  # by section and key
     postponed: Unknown | Waiting | None = field(default=None, init=False)  # the first that `side_read` met
 
     @property
@@ -72,6 +73,10 @@ class InstallContext:
     def remember(self, saved: Saved[_Kept], value: _Kept) -> None:
         """Keep a value for this cell's next install. An empty one is forgotten."""
         self.new_state[saved.section] = saved.dump(value)
+
+    def remember_for_watch(self, saved: Saved[_Kept], key: str, value: _Kept) -> None:
+        """Keep a value for every cell, and for good. `saved.get` reads it in later scans."""
+        self.for_watch[saved.section, key] = saved.dump(value)
 
     def not_at_hand(self, name: str) -> list[str]:
         """List the dependencies of a package, at any depth, that a user would have and whose files we lack.

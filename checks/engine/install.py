@@ -37,6 +37,7 @@ class CheckedInstall:
     read_error: Unknown | None = None  # why a level could not be finished
     libraries: LibraryFacts | None = None
     state: Mapping[str, Any] = field(default_factory=dict)  # for the cell's next install
+    for_watch: Mapping[tuple[str, str], Any] = field(default_factory=dict)  # by section and key
     smoke_failed: bool = False
     # What `checks.engine.proofs` adds from earlier scans.
     identity: str | None = None
@@ -93,7 +94,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
             result.leave_out(level, "the command builds a tracked package from source")
         else:
             _run_deep_level(context, result, level)
-    result.state = {**context.state, **context.new_state}
+    result.state, result.for_watch = {**context.state, **context.new_state}, context.for_watch
     return result
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from checks.engine.install import CheckedInstall
 from checks.model.cell import Cell
 from checks.model.memory import Memory
 
@@ -18,11 +19,13 @@ def state_of(memory: Memory, cell: Cell) -> dict[str, Any]:
     }
 
 
-def with_states(memory: Memory, states: Mapping[Cell, Mapping[str, Any]]) -> Memory:
-    """Store the states of a watch's cells, and let go of those of any other cell."""
+def with_states(memory: Memory, installs: Mapping[Cell, CheckedInstall | None]) -> Memory:
+    """Store what the checks of each cell's install have kept, and let go of the state of any other cell."""
     saved = {section: dict(entries) for section, entries in memory.saved.items() if not section.startswith(_OF_CELLS)}
-    for cell, state in states.items():
-        for section, value in state.items():
+    for cell, checked in installs.items():
+        for section, value in (checked.state if checked else state_of(memory, cell)).items():
             if value:
                 saved.setdefault(_OF_CELLS + section, {})[cell.name] = value
+        for (section, key), value in checked.for_watch.items() if checked else ():
+            saved.setdefault(section, {})[key] = value
     return replace(memory, saved=saved)

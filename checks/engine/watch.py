@@ -13,7 +13,7 @@ from checks.engine.muting import apply_mutes
 from checks.engine.onset import OnsetFinder
 from checks.engine.proofs import with_proofs
 from checks.engine.sampling import CellMap, judge_cells
-from checks.engine.state import state_of, with_states
+from checks.engine.state import with_states
 from checks.engine.unchecked import unchecked_findings
 from checks.engine.workarounds import with_workaround
 from checks.matrix.context import WatchContext
@@ -94,20 +94,17 @@ def _with_their_cells(outcomes: Iterable[CellOutcome]) -> list[Finding]:
 
 
 def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:
-    old, states, sizes, private = watch.memory, {}, {}, dict(watch.memory.private)
+    old, sizes = watch.memory, {}
     for judgement in judgements:
-        name, checked = judgement.cell.name, judgement.checked
-        state = checked.state if checked else state_of(old, judgement.cell)
-        states[judgement.cell] = {key: value for key, value in state.items() if key != "private"}
-        private |= dict.fromkeys(state.get("private", ()), True)
+        name = judgement.cell.name
         measured = {package: both.to_json() for package, both in (judgement.measured or {}).items()}
         if known := {**old.sizes.get(name, {}), **measured}:
             sizes[name] = known
+    installs = {judgement.cell: judgement.checked for judgement in judgements}
     proofs = {judgement.cell.name: judgement.proofs for judgement in judgements}
     return replace(
-        with_proofs(with_states(old, states), watch.policy.today, proofs),
+        with_proofs(with_states(old, installs), watch.policy.today, proofs),
         sizes=sizes,
-        private=private,
         cells={cell.name: night.isoformat() for cell, night in watch.matrix.built.items()},
         superseded={name: night.isoformat() for name, night in watch.matrix.superseded.items()},
         latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets)},

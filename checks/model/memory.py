@@ -23,8 +23,6 @@ class Memory:
     latest: Mapping[str, Any] = field(default_factory=dict)
     # cell name -> tracked package -> its last two files, each as [identity, size]
     sizes: Mapping[str, Any] = field(default_factory=dict)
-    # dependency that only the own source had -> true
-    private: Mapping[str, bool] = field(default_factory=dict)
     # what is needed to tell a host's bad day from an absence: pages that a source served, and since when faults last
     sources: Mapping[str, Any] = field(default_factory=dict)
     # variant that had been replaced before the watch first saw it -> its last night (ISO)
@@ -39,7 +37,7 @@ class Memory:
     saved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
-SECTIONS = ("cells", "first_seen", "latest", "sizes", "private", "superseded", "sources")
+SECTIONS = ("cells", "first_seen", "latest", "sizes", "superseded", "sources")
 
 
 @dataclass(frozen=True)

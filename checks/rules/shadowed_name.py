@@ -6,10 +6,11 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
+from checks.model.memory import Saved
 
 CHECK = Check("shadowed-name", in_any_variant=True)
 
-STATE = "private"  # the dependencies that no extra index has
+PRIVATE = Saved("private", bool)  # by name: the dependencies that no extra index had
 
 
 @CHECK.on_install(Level.METADATA)
@@ -17,19 +18,19 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
     if not context.policy.has_extra_indexes:
         return
     cell, tracked = context.cell, context.tracked_names
-    private = context.new_state[STATE] = []
     for name, winner in context.install.builds.items():
         if name in tracked:
             continue
         listed = context.evidence.listed(cell, name)
         own = [build for build in listed if build.origin.own]
         if winner.origin.own:
-            private += [name] if len(own) == len(listed) else []
+            if len(own) == len(listed):
+                context.remember_for_watch(PRIVATE, name, True)
             continue
         if any(build.file == winner.file and build.digest and build.digest == winner.digest for build in own):
             continue  # the same bytes
         built_here = [build for build in own if "+" in build.version]
-        if built_here or name in context.memory.private:
+        if built_here or PRIVATE.get(context.memory, name):
             why = "builds this name itself" if built_here else "was the only one to have this name"
             loser = max(built_here or own, key=lambda build: (build.fit.admits(*cell[1:]), build.release), default=None)
             yield Finding(
