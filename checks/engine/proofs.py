@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 from checks.engine.install import CheckedInstall
 from checks.engine.levels import sampled_levels
+from checks.engine.registry import OF_DEFECT
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import Cell
+from checks.model.evidence import Defect
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.memory import Memory, Saved
 
 KEPT_FOR = timedelta(days=14)  # after its night, unless scans still meet the install
+_OF_DAMAGE = {OF_DEFECT[defect].name for defect in (Defect.MALFORMED, Defect.WRONG_HASH)}
 
 
 class Found(NamedTuple):
@@ -90,17 +93,19 @@ class CellProofs:
         checked.identity = identity_of(self._watch, self._cell, checked.tracked)
         key = self._key(checked.identity)
         earlier = PROOFS.get(self._watch.memory, key)
-        if not checked.is_readable:
+        # A file that a level found damaged is that level's result. One that is not served is asked for anew.
+        damaged = {error.level for error in checked.errors if error.check in _OF_DAMAGE} - {Level.METADATA}
+        if not (checked.is_readable or damaged):
             self.met |= {key: earlier} if earlier else {}
             return checked
         files = _hash(sorted((build.file, build.digest) for build in checked.install.builds.values()))
-        finished = set(checked.checked) - checked.waiting - {Level.METADATA}
+        finished = (set(checked.checked) - checked.waiting - {Level.METADATA}) | damaged
         added = finished & self._watch.policy.added
         if earlier:
             same = earlier if earlier.files == files else Proof(None, files)
             asked = set(Level) if self._watch.policy.is_quick else {*self._levels, *same.added}
             checked.standing = asked.intersection(same.finished) - finished
-            checked.smoke_failed |= same.smoke_failed and Level.SMOKE in checked.standing
+            checked.smoke_failed |= earlier.smoke_failed and Level.SMOKE in asked - finished
             added.update(same.added)
             self._restore(checked, earlier.found, is_same=same is earlier)
         self.ever_ran |= finished
@@ -117,23 +122,32 @@ class CellProofs:
         return f"{self._cell.name} {identity}"
 
     def _restore(self, checked: CheckedInstall, earlier: Iterable[Found], is_same: bool) -> None:
-        """Bring back the findings of levels that stand, and each error that no check has run to end."""
+        """Bring back the findings of levels that stand, and each error that no check has run to end.
+
+        A smoke test that does not run again keeps its last word on the findings of other levels.
+        """
         present = {finding.key: finding for finding in checked.findings}
         for found in earlier:
             if now := present.get((found.check, found.package)):
-                if Level.SMOKE in checked.standing and now.severity is not found.severity:  # it had the last word
+                differs = (now.severity, now.breaks) != (found.severity, found.breaks)
+                if (
+                    differs
+                    and Level.SMOKE not in checked.checked
+                    and (checked.smoke_failed or Level.SMOKE in checked.standing)
+                ):
                     checked.findings[checked.findings.index(now)] = self._in_words(found, checked)
                 continue
             left_out = is_same and found.level in self._sampled - self._levels
             not_ended = found.severity is Severity.ERROR and (found.check in checked.unfinished or left_out)
             if found.level in checked.standing or not_ended:
                 checked.findings.append(self._in_words(found, checked))
+                checked.downloads &= found.check not in _OF_DAMAGE
 
     def _in_words(self, found: Found, checked: CheckedInstall) -> Finding:
         for finding in self._watch.open_findings_of(self._cell):
             if finding.key == (found.check, found.package):
-                own = replace(finding, cells=(), parts=(), workaround=None, workaround_cell=None)
-                return replace(own, severity=found.severity, breaks=found.breaks, unchecked_since=None)
+                own = replace(finding, cells=(), parts=(), workaround=None, workaround_cell=None, unchecked_since=None)
+                return replace(own, severity=found.severity, breaks=found.breaks, level=found.level)
         summary = f"{checked.tracked[0]} had this fault when it was last checked at the level {found.level}"
         fix = "Check it at that level again, for the details."
         return Finding(

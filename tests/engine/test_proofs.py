@@ -8,7 +8,7 @@ from checks.advice.constraints import variant_constraints
 from checks.advice.recommendation import remarks
 from checks.context.install import InstallContext
 from checks.engine.watch import judge_watch
-from checks.model.evidence import Unknown, Waiting
+from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.level import Level
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
@@ -120,6 +120,16 @@ def test_what_a_flag_found_stands_for_those_files_and_they_are_never_fallen_back
     assert causes(channel.scan(1)) == [] and channel.pinned == [1, 1]
     channel.publish(1, requires=["absent"])
     assert ("smoke-failed", "error", "engine") in causes(channel.scan(1)) and channel.pinned == [3, 3]
+
+
+def test_a_damaged_file_that_a_flag_found_fails_its_cell_until_it_is_read_again(channel):
+    damaged = channel.publish(2)[0]
+    damaged.native.delay = BadFile(damaged, Defect.WRONG_HASH, "does not match its listed hash")
+    flag = {"inspect": ("*",), "added": frozenset([Level.IMPORTS, Level.LIBRARIES])}
+    for settings in (flag, {}, {}):
+        assert verdicts(channel.scan(2, **settings)) == ["fails", "ok"] and channel.pinned == [3, 2]
+    damaged.native.delay = None
+    assert verdicts(channel.scan(2, **flag)) == ["ok", "ok"]
 
 
 def test_a_finding_ends_when_the_configuration_drops_its_level(channel):
