@@ -16,7 +16,8 @@ from checks.model.cell import Cell
 from checks.model.memory import Memory
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.opening import ReadingOptions, open_source
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source
 from tests.support.conda import Channel
 from tests.support.host import FileHost
 

@@ -10,6 +10,7 @@ from packaging.version import Version
 from benchmarks.listing import listed_files
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Packages
 from monitor.binaries.store import CacheStore
 from monitor.binaries.tracer import Tracer
 from monitor.fetch.cache import Cache
@@ -36,7 +37,7 @@ def last_builds(project):
 def main(projects):
     pairs = warned = 0
     with TemporaryDirectory() as scratch, Http(cache := Cache(Path(scratch))) as http:
-        reader = MemberReader(http, store := CacheStore(cache))
+        reader = MemberReader(Packages(http), store := CacheStore(cache))
         tracer = Tracer(reader, store)
         for project in projects:
             builds = list(pairwise(last_builds(project)))

@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.binaries.given import given_file
+from monitor.binaries.packages import Packages
 from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
 from monitor.fetch.cache import Cache
@@ -77,7 +78,7 @@ def with_inspect(wheel: Path, cache: str) -> Cost:
 def targets_read(wheel: Path, folder: Path) -> dict[str, Counter[str]]:
     cache = Cache(folder)
     with Http(cache) as http:
-        [binary] = Reader(http, CacheStore(cache)).gather([given_file(str(wheel), http)])
+        [binary] = Reader(Packages(http), CacheStore(cache)).gather([given_file(str(wheel), http)])
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for library in binary.libraries:
         for target, containers in library.gpu_code.counts.items() if library.gpu_code else ():

@@ -15,7 +15,7 @@ from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
-from monitor.fetch.ranges import FileNotServed, stream_range
+from monitor.fetch.ranges import FileNotServed, download
 from monitor.lookup import Query, open_lookup
 from monitor.progress import Progress, no_progress
 from monitor.text import redact
@@ -66,7 +66,7 @@ def _sha256(http: Http, file: ResolvedFile, progress: Progress) -> str:
     try:
         if not (size := file.size or http.probe(file.url).size):
             raise Unknown(redact(file.url), "the host does not serve it, or does not tell its size")
-        stream_range(http, file.url, 0, size, add)
+        download(http, file.url, add, 0, size)
     except (Unknown, FileNotServed) as error:
         raise MonitorError(f"pylock needs the hash of {file.file}, which could not be downloaded: {error}") from None
     return digest.hexdigest()

@@ -146,7 +146,6 @@ def choose_cell(query: Query, source: Source, context: WatchContext, nights: Col
 def open_nights(query: Query, wanted: dict[str, date | None]) -> Iterator[CellNights]:
     """Open the cell for a machine. Raises UsageError unless it lists the nights that options name."""
     with open_lookup(query) as lookup:
-        lookup.source.session.http.saves_bytes = True  # a wheel's directory serves for its metadata and its files
         chosen = choose_cell(query, lookup.source, lookup.gather(), list(filter(None, wanted.values())))
         for flag, night in wanted.items():
             if night and night not in chosen.nights:

@@ -8,13 +8,17 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from checks.context.check import Trait
+from checks.engine.registry import has_trait
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.matrix.upload import Upload, is_meant_for, packages_by_cell, upload_context
 from checks.model.cell import Cell
 from checks.model.finding import Finding
+from checks.model.level import Level, Skip
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
+from checks.model.wheel_name import why_refused
 from checks.model.wording import listing
 from monitor.cleaning import clean_report
 from monitor.config.settings import Config
@@ -24,8 +28,9 @@ from monitor.fetch.cache import Cache
 from monitor.lookup import narrowed_variants
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
+from monitor.sources.contents import ReadingOptions
 from monitor.sources.local_files import local_files
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.opening import open_source, policy_of
 from monitor.sources.overlay import LocalFile, Overlay, is_given, local_path
 
 log = logging.getLogger(__name__)
@@ -40,15 +45,45 @@ class GateOptions:
     progress: Progress = no_progress
 
 
-def stops_upload(finding: Finding) -> bool:
-    """Lost files are only a warning once they are published, but here they can still be put back."""
-    return finding.is_error or (finding.check == "files-lost" and finding.muted is None)
+@dataclass(frozen=True)
+class Decision:
+    report: WatchReport
+    stopped_by: tuple[str, ...] = ()  # checks
+    doubt: str | None = None  # why it cannot be told whether the files are good
 
 
-def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptions) -> WatchReport:
+def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptions) -> Decision:
     """Judge the packages in `paths` in each cell that they fit. Raises UsageError if they fit none."""
-    started, now = time.monotonic(), options.now or datetime.now(UTC)
-    overlay = Overlay(local_files(paths, watch.kind, now))
+    now = options.now or datetime.now(UTC)
+    files, labelled = local_files(paths, watch.kind, now)
+    skips = tuple(Skip(Level.METADATA, f"{file}, which {why_refused(file)}") for file in labelled)
+    if not files:
+        return Decision(
+            WatchReport(watch.name, now, now.date(), (), ()), doubt=f"{labelled[0]} {why_refused(labelled[0])}"
+        )
+    report = _judge(config, watch, Overlay(files), options, now)
+    report = replace(report, cells=tuple(replace(cell, skipped=(*cell.skipped, *skips)) for cell in report.cells))
+    stopped_by = dict.fromkeys(finding.check for finding in report.findings if _stops_upload(finding))
+    return Decision(report, tuple(stopped_by), _doubt(report))
+
+
+def _stops_upload(finding: Finding) -> bool:
+    """Some faults are only a warning once they are published, but here they can still be mended."""
+    return finding.is_error or (has_trait(finding.check, Trait.STOPS_UPLOAD) and finding.muted is None)
+
+
+def _doubt(report: WatchReport) -> str | None:
+    if any(has_trait(finding.check, Trait.OUTAGE) for finding in report.findings):
+        return "a source did not answer"
+    for level in filter(report.levels.__contains__, Level):
+        if not any(level in cell.checked for cell in report.cells):
+            reasons = (skip.reason for cell in report.cells for skip in cell.skipped if skip.level is level)
+            return f"the level {level} could run in no cell" + next((f" ({reason})" for reason in reasons), "")
+    return None
+
+
+def _judge(config: Config, watch: Watch, overlay: Overlay, options: GateOptions, now: datetime) -> WatchReport:
+    started = time.monotonic()
     levels = {"inspect": ("*",), "smoke": ("*",) if options.smoke else ()}
     variants = narrowed_variants(watch, options.variant)
     watch = watch.model_copy(update={**levels, "variants": variants, "cuda_index": None})

@@ -19,15 +19,13 @@ from checks.model.binary import Binary
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import Unknown
+from checks.model.facts import Members
 from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 from checks.model.policy import Policy
 from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
-from monitor.binaries.members import MemberReader
-from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
-from monitor.binaries.tracer import Tracer
 from monitor.cleaning import clean
 from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError
@@ -40,6 +38,7 @@ from monitor.inspection.fits import fit_of
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
 from monitor.inspection.packages import GivenPackage, install_of, top_level
 from monitor.inspection.smoke import GivenSmokeTests
+from monitor.jobs.executor import JobExecutor
 from monitor.progress import Progress
 
 
@@ -102,17 +101,17 @@ def _reading(
     try:
         with Http(cache, credentials_in(arguments)) as http:
             store = CacheStore(cache)
+            executor = JobExecutor(http, store, progress)
 
             def read(names: Sequence[str]) -> list[GivenPackage]:
                 files = [given_file(name, http) for name in names]
-                binaries = Reader(http, store, progress).gather(files)
+                binaries = executor.libraries.gather(files)
                 return [
                     GivenPackage(file, binary, fit_of(binary)) for file, binary in zip(files, binaries, strict=True)
                 ]
 
             smoke = GivenSmokeTests(options.config, http, store, progress, options.imports, environment)
-            members = MemberReader(http, store)
-            yield read, GivenEvidence(members, Tracer(members, store), smoke)
+            yield read, GivenEvidence(executor, smoke)
     except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()
@@ -153,7 +152,7 @@ def _context(
 
 def _providers(install: Install, modules: Sequence[str], evidence: GivenEvidence) -> list[Build]:
     """Find the packages that hold the modules, or else the nearest of their parents."""
-    paths = {build: evidence.members(build).in_site() for build in install.builds.values()}
+    paths = {build: evidence.facts(Members(), build).in_site() for build in install.builds.values()}
     providers: list[Build] = []
     for module in modules:
         parts = module.split(".")

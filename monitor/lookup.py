@@ -20,7 +20,8 @@ from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source, policy_of
 from monitor.sources.overlay import Overlay
 
 

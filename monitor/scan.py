@@ -35,13 +35,16 @@ from monitor.jobs.dispatch import Dispatch
 from monitor.lookup import Lookup
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
+from monitor.sources.contents import ReadingOptions
 from monitor.sources.judging import judge_sources
-from monitor.sources.opening import ReadingOptions, policy_of
+from monitor.sources.opening import policy_of
 
 if TYPE_CHECKING:
     from monitor.jobs.smoke_job import SmokeLedger
 
 log = logging.getLogger(__name__)
+
+HOW_TO_SKIP = ", once. `scan --quick` skips this, and so does `inspect = false` in the watch"
 
 
 class NotStored(StorageError):
@@ -157,7 +160,7 @@ class Scanner:
         watch = depth.applied(watch)
         jobs = self.reads.jobs_of(watch, self._serving)
         defer = jobs.defer if self._serving else None
-        reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs)
+        reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs, HOW_TO_SKIP)
         policy = replace(policy_of(self._config, watch, now), added=depth.added, is_quick=depth.quick)
 
         def map_cells(judge_cell: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> Iterable[Judgement]:

@@ -10,6 +10,7 @@ from checks.advice.repairs import Advised, Installer, Repair, command_for
 from checks.context.install import InstallContext
 from checks.cuda.packages import CUDA_COUNTERPARTS
 from checks.model.binary import required_name
+from checks.model.facts import Binaries
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.wording import listing
@@ -60,7 +61,9 @@ def _unmet(context: InstallContext, name: str) -> Iterator[str]:
 
 
 def _kind(context: InstallContext, name: str | None) -> str:
-    binaries = context.evidence.binaries([], [build for build in [context.install.builds.get(name or "")] if build])
+    binaries = context.evidence.facts(
+        Binaries(0), *[build for build in [context.install.builds.get(name or "")] if build]
+    )
     return "conda" if binaries and binaries[0].kind == "conda" else "wheel"
 
 

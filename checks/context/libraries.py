@@ -21,6 +21,7 @@ from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, i
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON
+from checks.model.facts import Binaries
 from checks.model.imports import ImportTrace
 from checks.model.platform import parse_platform
 from checks.model.variant import parse_variant
@@ -42,7 +43,9 @@ class Libraries:
         ]
         direct = _may_hold_kernels(context, others)
         rest = [build for build in others if build not in direct]
-        binaries = context.evidence.binaries([*subjects, *direct], rest, self._imported)
+        binaries = context.evidence.facts(
+            Binaries(len(subjects) + len(direct), tuple(self._imported)), *subjects, *direct, *rest
+        )
         binaries = with_kernel_packs(binaries, context.install)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
         self.kernel_holders = [binary for binary in self.others[: len(direct)] if own_code(binary)]
@@ -72,7 +75,7 @@ class Libraries:
 
     def whole(self, build: Build) -> Binary:
         """Read all the libraries of one file, which need not be in the install."""
-        return self._context.evidence.binaries([build])[0]
+        return self._context.evidence.facts(Binaries(), build)[0]
 
     def absent(self, binary: Binary) -> list[str]:
         """List the dependencies of a package whose libraries are not known: not at hand, or in a damaged file."""

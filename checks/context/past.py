@@ -15,6 +15,7 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.evidence import BadFile
+from checks.model.facts import Binaries
 from checks.model.memory import Saved
 from checks.model.variant import fits_variant
 
@@ -94,7 +95,7 @@ class PastBuilds:
             with suppress(BadFile):
                 build = context.previous(context.libraries.build(binary))
                 if build and not build.sdist and fits_variant(build.variant, cell.variant):
-                    before = context.evidence.binaries(*(([build], []) if needs_gpus else ([], [build])))[0]
+                    before = context.evidence.facts(Binaries(int(needs_gpus)), build)[0]
                     if not before.faults:
                         return Past().after(before, build, cell.platform)
             return Past()

@@ -5,7 +5,7 @@ from importlib import import_module
 
 from checks import rules
 from checks.context.check import Check, Trait
-from checks.model.evidence import BadFile, Defect
+from checks.model.evidence import BadFile
 from checks.model.finding import Finding
 from checks.model.level import Level
 
@@ -15,7 +15,7 @@ _DECLARED: list[Check] = [
 
 CHECKS = {check.name: check for check in _DECLARED}
 AT_LEVEL = {level: [check for check in _DECLARED if level in check.install_rules] for level in Level}
-OF_DEFECT = {check.defect or Defect(check.name): check for check in _DECLARED if check.bad_file_rule}
+OF_DEFECT = {check.defect: check for check in _DECLARED if check.defect}
 OF_FILES = frozenset(check.name for check in _DECLARED if check.bad_file_rule)
 OF_FAILURES = [check for check in _DECLARED if check.failure_rule]
 OF_WATCHES = [check for check in _DECLARED if check.watch_rule]

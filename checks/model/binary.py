@@ -15,7 +15,7 @@ _BEYOND = (1 << 64) - 1  # ends a table of digests, so that a search always stop
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
-Format = Literal["elf", "pe", "macho"]
+BinaryFormat = Literal["elf", "pe", "macho"]
 
 
 class Import(NamedTuple):
@@ -36,7 +36,8 @@ class Exports:
     def of(cls, symbols: Iterable[tuple[bytes, bytes | None]]) -> "Exports":
         """Collect symbols, each given by its name and version."""
         digests: list[bytes] = []
-        for name, version in symbols:
+        for raw, version in symbols:
+            name = raw if raw.isascii() else raw.decode(errors="replace").encode()  # as an import's name is kept
             digests += (_digest(name + b"@" + version), _digest(name + b"@")) if version else (_digest(name),)
         return cls(b"".join(sorted(digests)))
 
@@ -84,8 +85,8 @@ def _table(exports: Exports) -> "array[int]":
 
 def _keys(symbol: Import) -> tuple[int, int]:
     """Return the digests under which an export would meet an import: with no version, and with one."""
-    name = symbol.name.encode(errors="surrogateescape")
-    version = (symbol.version or "").encode(errors="surrogateescape")
+    name = symbol.name.encode()
+    version = (symbol.version or "").encode()
     return int.from_bytes(_digest(name)), int.from_bytes(_digest(name + b"@" + version))
 
 
@@ -107,7 +108,7 @@ class Library:
     """A shared library. Of one for a processor other than x86_64 and aarch64, only the first three fields are known."""
 
     path: str  # where it is installed
-    format: Format
+    format: BinaryFormat
     machine: str  # "x86_64", "aarch64", "i386"…
     soname: str | None = None  # in Mach-O, the install name
     needs: tuple[str, ...] = ()
@@ -119,6 +120,7 @@ class Library:
     versions_defined: tuple[str, ...] = ()
     executable_stack: bool = False
     gpu_code: GpuCode | None = None
+    kernel_packs: bool = False  # its GPU code is in AMD's .kpack files, which other packages may bring
     nccl_is: str | None = None  # "2.19.3"
     nccl_cuda: int | None = None  # the CUDA major that this NCCL was built with
     nccl_built_against: str | None = None
@@ -147,6 +149,7 @@ class Fault(NamedTuple):
 
     problem: str  # the end of a sentence that starts with the file
     path: str | None = None
+    past_limit: bool = False  # it may be sound, but is too much to read
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +171,7 @@ class Binary:
     overwritten: tuple[str, ...] = ()  # in an environment: its paths that now hold another package's file
     deleted: tuple[str, ...] = ()  # in an environment: its paths that hold no file any more
     kind: Literal["wheel", "conda", "system"] = "wheel"
-    stated: tuple[str, ...] = ()  # name and version, as its metadata gives them
+    stated: tuple[str, str] | None = None  # name and version, as its metadata gives them
     tags: tuple[str, ...] = ()  # of the WHEEL file; for conda, the subdir
     requires: tuple[str, ...] = ()  # as declared, markers and all
     constrains: tuple[str, ...] = ()

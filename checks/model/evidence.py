@@ -6,18 +6,13 @@ Any method that needs a listing or a file may raise Unknown.
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from enum import StrEnum
-from typing import Any, Protocol, cast
+from enum import Enum, auto
+from typing import Protocol
 
-from checks.model import facts as requests
-from checks.model.binary import Binary
 from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
+from checks.model.facts import Facts
 from checks.model.finding import Finding, Severity
-from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberSource
-from checks.model.resolution import Resolution
-from checks.model.smoke import SmokeResult
 
 # For each package named, the only files that a resolution may choose from.
 Pins = Mapping[str, Sequence[Build]]
@@ -35,27 +30,26 @@ class Waiting(Exception):
     """The work is queued, and a later scan will have the answer."""
 
 
-class Defect(StrEnum):
+class Defect(Enum):
     """Why a listed file cannot be used."""
 
-    NOT_SERVED = "unreachable-file"
-    MALFORMED = "bad-metadata"  # its archive or metadata is unreadable, or contradicts its name
-    WRONG_HASH = "hash-mismatch"
-    WRONG_LINK = "unresolvable-pin"  # a requirement names it by URL, and it is not what that asks for
+    NOT_SERVED = auto()
+    MALFORMED = auto()  # its archive or metadata is unreadable, or contradicts its name
+    WRONG_HASH = auto()
+    WRONG_LINK = auto()  # a requirement names it by URL, and it is not what that asks for
 
 
 class BadFile(Exception):
     """A listed file cannot be used. `problem` ends a sentence that starts with the file."""
 
-    def __init__(self, build: Build, defect: Defect | str, problem: str, *evidence: str, fatal: bool = True) -> None:
+    def __init__(self, build: Build, defect: Defect, problem: str, *evidence: str, fatal: bool = True) -> None:
         super().__init__(f"{build.file} {problem}")
-        self.build, self.defect, self.problem, self.evidence = build, Defect(defect), problem, evidence
-        self.check = self.defect.value
+        self.build, self.defect, self.problem, self.evidence = build, defect, problem, evidence
         self.fatal = fatal  # the installer stops, rather than trying an older file
 
-    def finding(self, fix: str) -> Finding:
+    def finding(self, check: str, fix: str) -> Finding:
         evidence = (f"File: {self.build.file}", *self.evidence)
-        return Finding(self.check, Severity.ERROR, self.build.name, f"{self.build} {self.problem}", evidence, fix)
+        return Finding(check, Severity.ERROR, self.build.name, f"{self.build} {self.problem}", evidence, fix)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +90,7 @@ class Publications(Protocol):
         """Platforms that have a listing of their own, which could not be read. `published` leaves them out."""
 
     def own_source(self, variant: str, name: str | None = None) -> str:
-        """Its address, safe to show."""
+        """The address of a tracked package's own source, by default the watch's. It is safe to show."""
 
     def lists_other_projects(self, variant: str, name: str | None = None) -> bool:
         """Whether the own source is alive, though it may list no tracked file."""
@@ -156,44 +150,6 @@ class Probes(Protocol):
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
-
-
-class Facts(MemberSource, Protocol):
-    """What is inside files."""
-
-    def facts(self, request: requests.FactRequest[requests.Answer], *builds: Build) -> requests.Answer:
-        answer: Any
-        match request:
-            case requests.Members():
-                answer = self.members(*builds)
-            case requests.Texts(paths):
-                answer = self.texts(builds[0], paths)
-            case requests.Binaries(whole, imported):
-                answer = self.binaries(builds[:whole], builds[whole:], imported)
-            case requests.Importing(query):
-                answer = self.imports(builds, query)
-            case requests.Losses():
-                answer = self.losses(*builds)
-            case requests.SmokeRun(resolution):
-                answer = self.smoke(resolution, builds)
-        return cast(requests.Answer, answer)
-
-    def binaries(
-        self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
-    ) -> Sequence[Binary]:
-        """Read `subjects`, then of `others` the paths in `imported` and whatever these or the subjects would load.
-
-        Raises Waiting while they are queued, and BadFile for a file that is gone.
-        """
-
-    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
-        """Follow what importing would run. Raises Waiting while that is queued, and BadFile for a file that is gone."""
-
-    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
-        """Find the files that matter among those that a package lost. Raises as `imports` does."""
-
-    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
-        """Install `builds`, which `resolution` names too, and import them. Raises Waiting while that is queued."""
 
 
 class InstallEvidence(Catalogue, Probes, Facts, Protocol):

@@ -1,13 +1,13 @@
 """Requests for what is inside files: `evidence.facts(Losses(), before, after)`. Each names the type of its answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar
 
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberList
+from checks.model.members import MemberList, Refusal
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 
@@ -15,12 +15,19 @@ Answer = TypeVar("Answer")
 
 
 class FactRequest(Generic[Answer]):
-    """What is asked of some files. It does not hold them, so that it can be queued as it is."""
+    """What is asked of some files. It does not hold them, so that it can be queued as it is, by its `kind`."""
+
+    def damaged(self, answer: Answer, packages: Sequence[str]) -> Collection[str]:
+        """Name the packages against which an answer speaks, should their bytes be the publisher's."""
+        return ()
 
 
 @dataclass(frozen=True)
 class Members(FactRequest[MemberList]):
     """The files that one package installs."""
+
+    def damaged(self, answer: MemberList, packages: Sequence[str]) -> Collection[str]:
+        return packages if answer.problem else ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,10 @@ class Binaries(FactRequest[Sequence[Binary]]):
 
     whole: int = 1
     imported: tuple[str, ...] = ()  # the paths of the libraries that importing loads, in whichever package
+    kind: Literal["binaries"] = "binaries"
+
+    def damaged(self, answer: Sequence[Binary], packages: Sequence[str]) -> Collection[str]:
+        return [binary.package for binary in answer if not all(fault.past_limit for fault in binary.faults)]
 
 
 @dataclass(frozen=True)
@@ -46,11 +57,35 @@ class Importing(FactRequest[ImportTrace]):
     """What importing from the packages would run."""
 
     query: ImportQuery
+    kind: Literal["importing"] = "importing"
+
+    def damaged(self, answer: ImportTrace, packages: Sequence[str]) -> Collection[str]:
+        return answer.damaged
 
 
 @dataclass(frozen=True)
 class Losses(FactRequest[Sequence[Loss]]):
     """The files that matter among those that the first of two builds has, and the second lacks."""
+
+    kind: Literal["losses"] = "losses"
+
+
+@dataclass(frozen=True)
+class Refusals(FactRequest[Sequence[Sequence[Refusal]]]):
+    """For each wheel, in the order given, what would make an installer refuse it."""
+
+    kind: Literal["refusals"] = "refusals"
+
+    def damaged(self, answer: Sequence[Sequence[Refusal]], packages: Sequence[str]) -> Collection[str]:
+        return [name for name, found in zip(packages, answer, strict=True) if not all(one.past_limit for one in found)]
+
+
+@dataclass(frozen=True)
+class Digest(FactRequest[str]):
+    """The hash of the bytes that are served for one file, as listings give it: "sha256=…"."""
+
+    algorithm: str
+    kind: Literal["digest"] = "digest"
 
 
 @dataclass(frozen=True)

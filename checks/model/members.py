@@ -1,10 +1,11 @@
 """The files that a package installs."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from checks.model.build import Build
+_SITE = re.compile(r"(?:lib/python[\d.]+t?/|[Ll]ib/|)site-packages/")
 
 
 class Member(NamedTuple):
@@ -36,10 +37,14 @@ class MemberList:
         return {path[start:]: member for path, member in self.files.items() if path.startswith(self.site)}
 
 
-class MemberSource(Protocol):
-    """Either method may raise Unknown, or BadFile for a file that is gone."""
+class Refusal(NamedTuple):
+    """Why pip would not install a wheel that it has chosen."""
 
-    def members(self, build: Build) -> MemberList: ...
+    problem: str  # the end of a sentence that starts with the file
+    uv_overlooks: bool = False
+    past_limit: bool = False  # the wheel may be sound, but is too much to read
 
-    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
-        """Return the text of members. One that is absent, damaged or too large is left out."""
+
+def site_of(paths: Iterable[str]) -> str:
+    """Return where a conda package's paths put site-packages. A noarch package names it alone, at the top."""
+    return next((match[0] for path in paths if (match := _SITE.match(path))), "site-packages/")

@@ -68,6 +68,7 @@ class Policy:
     smoke: Literal["sample"] | tuple[str, ...] = ()  # globs over cells
     repositories: Mapping[str, str] = field(default_factory=dict)  # package -> its source repository
     max_age: timedelta | None = None  # since the newest build; it replaces `max_age_days`
+    installer: str = "pip"
     driver: str | None = None  # the NVIDIA driver that `inspect` holds an install against
     project: OwnProject | None = None
     has_test: bool = False

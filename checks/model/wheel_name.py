@@ -1,11 +1,12 @@
 """Wheel file names, read with packaging's parser."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 from packaging.tags import Tag, parse_tag
-from packaging.utils import BuildTag, NormalizedName, parse_wheel_filename
+from packaging.utils import BuildTag, NormalizedName, canonicalize_name, canonicalize_version, parse_wheel_filename
 from packaging.version import Version
 
 MAX_FILE_NAME = 255  # no file system takes a longer one
@@ -21,6 +22,32 @@ class WheelName(NamedTuple):
     build_tag: BuildTag
     tag_text: str  # as written: "py2.py3-none-any"
     tags: frozenset[Tag]
+
+
+class Misstatement(NamedTuple):
+    """A field of METADATA that contradicts the file's name. `str()` ends a sentence that starts with the file."""
+
+    field: str
+    found: str
+    expected: str
+
+    def __str__(self) -> str:
+        return (
+            f"says {self.field}: {self.found} in its metadata" if self.found else f"has no {self.field} in its metadata"
+        )
+
+
+def misstated(
+    name: str, version: str, stated_name: str, stated_version: str, *, label_may_lack: bool = False
+) -> Misstatement | None:
+    """Hold the name and version that METADATA states against those in the file's name."""
+    if canonicalize_name(stated_name) != name:
+        return Misstatement("Name", stated_name, name)
+    allowed = (version, version.partition("+")[0]) if label_may_lack else (version,)
+    with suppress(ValueError):  # from a number of thousands of digits
+        if stated_version in allowed or canonicalize_version(stated_version) in map(canonicalize_version, allowed):
+            return None
+    return Misstatement("Version", stated_version, version)
 
 
 def parse_wheel_name(file: str) -> WheelName | None:

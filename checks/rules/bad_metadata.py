@@ -1,63 +1,116 @@
 """`bad-metadata`: a file's metadata or archive is unreadable, or contradicts the file's name."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, product, starmap
-
-from packaging.utils import canonicalize_version
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.binary import Binary, required_name
-from checks.model.evidence import BadFile
+from checks.linking.floors import OLDEST_GLIBC, OLDEST_MACOS
+from checks.model.binary import Binary
+from checks.model.evidence import BadFile, Defect
+from checks.model.facts import Refusals
 from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.level import Level, Skip
+from checks.model.members import Refusal
+from checks.model.wheel_name import misstated, split_wheel_name
 from checks.model.wording import listing
 
-CHECK = Check("bad-metadata", supersedes=("metadata-divergence",))
+CHECK = Check("bad-metadata", supersedes=("metadata-divergence",), defect=Defect.MALFORMED)
+
+_REBUILD, _RETAG = "Build and upload the file again.", "Retag wheels with `wheel tags`, or rebuild."
 
 
 @CHECK.on_bad_file
 def describe(fault: BadFile) -> Finding:
-    return fault.finding("Build the package again with metadata that agrees with its file name, and replace the file.")
+    return fault.finding(
+        CHECK.name, "Build the package again with metadata that agrees with its file name, and replace the file."
+    )
 
 
 @CHECK.on_install(Level.METADATA)
 def in_metadata(context: InstallContext) -> Iterator[Finding]:
     """Report a flaw in the publisher's own files even if this watch's installer overlooks it."""
     flaws = (context.evidence.flaw(context.cell, build) for build in context.tracked if build.origin.own)
-    return (describe(flaw) for flaw in flaws if flaw and flaw.check == CHECK.name)
+    return (describe(flaw) for flaw in flaws if flaw and flaw.defect is Defect.MALFORMED)
+
+
+@CHECK.on_install(Level.IMPORTS)
+def in_layouts(context: InstallContext) -> Iterator[Finding | Skip]:
+    """Find the wheels that the installer would choose, download and then refuse."""
+    wheels = [build for build in context.install.builds.values() if build.file.endswith(".whl")]
+    refusals: Sequence[Sequence[Refusal]] = ()
+    with context.side_read():
+        refusals = context.evidence.facts(Refusals(), *wheels) if wheels else ()
+    for build, found in zip(wheels, refusals, strict=False):
+        yield from (Skip(Level.IMPORTS, f"{build.file}, which {one.problem}") for one in found if one.past_limit)
+        sure = [one for one in found if not one.past_limit]
+        stopping = [one for one in sure if not (one.uv_overlooks and context.policy.installer == "uv")]
+        if stopping or (sure and build in context.tracked and build.origin.own):
+            problems = [f"{build.file} {one.problem}" for one in stopping or sure]
+            refusers = "pip refuses" if all(one.uv_overlooks for one in sure) else "pip and uv refuse"
+            evidence = (f"{refusers} to install it", *problems[1:])
+            yield Finding(
+                CHECK.name, Severity.ERROR, build.name, problems[0], evidence, _REBUILD, breaks=bool(stopping)
+            )
 
 
 @CHECK.on_install(Level.LIBRARIES)
-def in_archives(context: InstallContext) -> Iterator[Finding]:
+def in_archives(context: InstallContext) -> Iterator[Finding | Skip]:
     """Of a dependency, only damage that would stop the install or the import counts."""
     loader = context.libraries.loader
+    reported = {finding.package for finding in context.findings if finding.check == CHECK.name}
     for binary in loader.binaries:
         subject = binary in loader.subjects
         loaded = {entry.path for entry in loader.loaded if entry.binary is binary} if binary.faults else set()
-        faults = [fault for fault in binary.faults if subject or fault.path is None or fault.path in loaded]
-        problems = [f"{f'{fault.path} in ' if fault.path else ''}{binary.file} {fault.problem}" for fault in faults]
-        if subject and binary.kind == "wheel" and not context.environment:  # an installed wheel's name is not known
-            problems += _contradictions(binary)
+        problems = []
+        for fault in (fault for fault in binary.faults if subject or fault.path is None or fault.path in loaded):
+            place = f"{fault.path} in {binary.file}" if fault.path else binary.file
+            if fault.past_limit:
+                yield Skip(Level.LIBRARIES, f"{place}, which {fault.problem}")
+            else:
+                problems.append(f"{place} {fault.problem}")
+        is_damaged = bool(problems)
+        is_named = subject and binary.kind == "wheel" and not context.environment  # an installed wheel's name is lost
+        problems += _contradictions(binary) if is_named else ()
+        if binary.package in reported:
+            continue
         if problems:
-            fix = "Build and upload the file again." if faults else "Retag wheels with `wheel tags`, or rebuild."
+            fix = _REBUILD if is_damaged else _RETAG
             evidence = tuple(problems[1:20])
-            yield Finding(CHECK.name, Severity.ERROR, binary.package, problems[0], evidence, fix, breaks=bool(faults))
+            yield Finding(CHECK.name, Severity.ERROR, binary.package, problems[0], evidence, fix, breaks=is_damaged)
+        elif is_named and _oldest_system(binary.tags) > _oldest_system([named := _named_tags(binary)]) > ():
+            summary = f"{binary.file} is named for {named}, but its WHEEL file asks for {listing(binary.tags)}"
+            effect = (
+                "It installs by its name. On an older system `pip check` then fails, and uv installs it again each time"
+            )
+            yield Finding(CHECK.name, Severity.WARNING, binary.package, summary, (effect,), _RETAG)
+
+
+def _named_tags(binary: Binary) -> str:
+    return split_wheel_name(binary.file)[1]
 
 
 def _contradictions(binary: Binary) -> Iterator[str]:
-    named = "-".join(binary.file.removesuffix(".whl").split("-")[-3:])
+    named = _named_tags(binary)
     if binary.tags and not any(starmap(_agree, product(_expanded([named]), _expanded(binary.tags)))):
         yield f"{binary.file} is named for {named}, but its WHEEL file says {listing(binary.tags)}"
-    if binary.stated and required_name(binary.stated[0]) != binary.package:
-        yield f"{binary.file} is named for {binary.package}, but its METADATA says {binary.stated[0]!r}"
-    elif binary.stated and _public(binary.stated[1]) != _public(binary.version):
-        yield f"{binary.file} is named for version {binary.version}, but its METADATA says {binary.stated[1]!r}"
+    if binary.stated and (wrong := misstated(binary.package, binary.version, *binary.stated, label_may_lack=True)):
+        yield f"{binary.file} {wrong}"
 
 
-def _public(version: str) -> str:
-    return canonicalize_version(version.partition("+")[0])
+def _oldest_system(tags: Iterable[str]) -> tuple[int, ...]:
+    """Return the oldest glibc, musl or macOS that any of the tags admits; () if one admits all."""
+    platforms = (platform for tag in tags for platform in tag.lower().rpartition("-")[2].split("."))
+    return min(map(_system_of, platforms), default=())
+
+
+def _system_of(platform: str) -> tuple[int, ...]:
+    if match := re.match(r"macosx_(\d{1,4})_", platform):
+        return max((int(match[1]),), OLDEST_MACOS[:1])
+    if match := re.match(r"(many|musl)linux_(\d{1,4})_(\d{1,4})_", platform):
+        return max((int(match[2]), int(match[3])), OLDEST_GLIBC if match[1] == "many" else ())
+    return OLDEST_GLIBC if platform.startswith("manylinux") else ()
 
 
 def _expanded(tags: Iterable[str]) -> set[tuple[str, ...]]:

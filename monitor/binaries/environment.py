@@ -6,9 +6,11 @@ import re
 import shutil
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from checks.cuda.libraries import kernel_file_targets
 from checks.linking.environment import Environment
@@ -16,8 +18,8 @@ from checks.linking.loader import Loader
 from checks.linking.system import Search, System
 from checks.model.binary import Binary, Fault, Library
 from checks.model.platform import Platform
-from monitor.binaries.archives.installed import Package, installed_packages, owner_of
-from monitor.binaries.formats.library import read_library
+from monitor.binaries.formats.library import named_like_library, read_library
+from monitor.binaries.packages.installed import InstalledPackage, installed_packages, owner_of, site_folders
 from monitor.progress import Progress
 
 _DEFAULT_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
@@ -27,39 +29,68 @@ def read_environment(folder: Path, library_path: str, progress: Progress) -> tup
     """Read every library of an environment. `library_path` is the value of LD_LIBRARY_PATH."""
     root = folder.resolve()
     packages = installed_packages(root)
-    claims: dict[Path, list[Package]] = defaultdict(list)
+    claims: dict[Path, list[InstalledPackage]] = defaultdict(list)
     for package in packages:
-        for path in filter(os.path.lexists, package.files):
+        for path in filter(os.path.lexists, package.libraries):
             claims[path].append(package)
     owners = {path: owner_of(path, claimants) for path, claimants in claims.items()}
+    strays = _strays(root, packages)
+    owned = {*owners, *(path for paths in strays.values() for path in paths)}
     binaries = []
     for done, package in enumerate(packages, 1):
-        own = [path for path in package.files if owners.get(path) is package]
+        own = [path for path in package.libraries if owners.get(path) is package] + strays.pop(package.about, [])
         about = replace(
             package.about,
-            overwritten=tuple(path.as_posix() for path in package.files if owners.get(path, package) is not package),
-            deleted=tuple(path.as_posix() for path in package.files if path not in owners),
-            kernel_files=kernel_file_targets(package.names),
+            overwritten=tuple(
+                path.as_posix() for path in package.libraries if owners.get(path, package) is not package
+            ),
+            deleted=tuple(path.as_posix() for path in package.libraries if path not in owners),
+            kernel_files=kernel_file_targets(package.recorded),
         )
         binaries.append(_read(_listed(about, own), map(Path.as_posix, own)))
         progress(f"Reading {folder}", done, len(packages))
+    binaries += (_read(_listed(about, own), map(Path.as_posix, own)) for about, own in strays.items())
 
     # An empty entry stands for the working folder.
     listed = tuple(os.path.realpath(entry) for entry in re.split("[:;]", library_path)) if library_path else ()
     here = Platform.of(platform.system(), platform.machine())
     search = Search(listed, _system_folders(), _interpreter_folders(root))
-    outside = _outside(binaries, System(here, search=search), owners)
+    outside = _outside(binaries, System(here, search=search), owned)
     return binaries, Environment(str(here), search, _glibc(), outside)
 
 
-def _outside(binaries: list[Binary], system: System, owned: Mapping[Path, Package]) -> Binary:
+def _strays(root: Path, packages: list[InstalledPackage]) -> dict[Binary, list[Path]]:
+    """Libraries that no record lists are loaded all the same. Each goes to the package that its folders spell."""
+    listed = {path for package in packages for path in package.libraries}
+    owners = [package.about for package in packages]
+    strays: dict[Binary, list[Path]] = defaultdict(list)
+    for site in site_folders(root):
+        for folder, _, names in os.walk(site):
+            for path in (Path(folder, name) for name in sorted(names) if named_like_library(name)):
+                if path not in listed:
+                    words = set(re.split(r"[-_./\\]+", str(path.parent.relative_to(site)).lower()))
+                    likeness = [(_likeness(about.package, words), about) for about in owners]
+                    score, owner = max(likeness, key=lambda scored: scored[0], default=(0, None))
+                    if not score or not owner:
+                        top = path.relative_to(site).parts[0]
+                        owners.append(owner := Binary(top, canonicalize_name(top.partition(".")[0]), ""))
+                    strays[owner].append(path)
+    return strays
+
+
+def _likeness(package: str, words: set[str]) -> int:
+    parts = {part for part in package.split("-") if not re.fullmatch(r"cu(da)?\d+x?", part)}
+    return len(parts) if parts <= words else 0
+
+
+def _outside(binaries: list[Binary], system: System, owned: set[Path]) -> Binary:
     """Read the libraries of no package that the packages would load, by looking wherever the loader would."""
     nothing = Binary("this machine", "system", "", kind="system")
     paths = {Path(target) for binary in binaries for target in binary.links.values()}
     outside, looked_at = nothing, set[str]()
     while True:
         paths.update([Path(os.path.realpath(path)) for path in paths])
-        listed = _listed(nothing, sorted(paths - owned.keys()))
+        listed = _listed(nothing, sorted(paths - owned))
         unread = listed.unread - (set(outside.paths) - outside.unread)
         outside = replace(listed, libraries=outside.libraries, faults=outside.faults, unread=unread)
         loader = Loader(binaries, [outside], system)

@@ -1,53 +1,58 @@
-"""The stored facts of files, by part, with those in recent use kept decoded."""
+"""The stored facts of files, by kind, with those in recent use kept decoded."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar
 
-from checks.model.binary import Binary, Fault
-from monitor.binaries import codec
-from monitor.binaries.codec import Facts
+import msgspec
+from isal import isal_zlib
+
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore
-from monitor.binaries.versions import current_version, earlier_versions
 
-DECODED = 24 << 20  # bytes as stored; decoded, they take about four times that
+T = TypeVar("T")
+
+DECODED = 16 << 20  # bytes as encoded; decoded, they take about three times that
+
+
+class FactKind(Generic[T]):
+    """Raise the version when its reader learns something new. Only facts of that kind are then read again."""
+
+    def __init__(self, name: str, version: int, shape: Any, is_damage: Callable[[T], object] = lambda _: False) -> None:
+        self.prefix, self.is_damage = f"{name}/{version}", is_damage
+        self.decode: Callable[[bytes], tuple[T]] = msgspec.msgpack.Decoder(tuple[shape]).decode
 
 
 class FactCache:
-    """Stores and finds facts. It is safe to use from many threads.
-
-    Damage is remembered for the day only. A key may be the hash that an index lists, and a bad copy on the host
-    can be replaced by the right one without that changing.
-    """
+    """Safe to use from many threads. Damage is kept for the day only, since it may have happened on the way."""
 
     def __init__(self, store: FactStore) -> None:
         self._store = store
         self._today = datetime.now(UTC).date().isoformat()
-        self._recent: Recent[str, tuple[Facts]] = Recent(DECODED)
+        self._recent: Recent[str, tuple[Any]] = Recent(DECODED)
 
-    def get(self, key: str, part: str) -> tuple[Facts] | None:
-        """Return stored facts in a tuple, since None is a fact too: that the file is no library."""
-        name = _name(current_version(part), key, part)
+    def get(self, kind: FactKind[T], key: str) -> tuple[T] | None:
+        """Return a stored fact in a tuple, since None can be a fact too."""
+        name = f"{kind.prefix} {key}"
         if held := self._recent.get(name):
             return held
-        data = self._store.get(name) or self._store.get(f"{name} {self._today}") or self._earlier(key, part)
-        if data is None:
-            return None
-        facts = codec.decode(data)
-        self._recent.put(name, (facts,), len(data))
-        return (facts,)
+        if stored := self._store.get(name) or self._store.get(f"{name} {self._today}"):
+            with suppress(msgspec.DecodeError):
+                held = kind.decode(encoded := isal_zlib.decompress(stored))
+                self._recent.put(name, held, len(encoded))
+        return held
 
-    def put(self, key: str, part: str, facts: Facts) -> None:
-        name, data = _name(current_version(part), key, part), codec.encode(facts)
-        damaged = isinstance(facts, Fault) or (isinstance(facts, Binary) and not all(f.path for f in facts.faults))
-        self._store.put(f"{name} {self._today}" if damaged else name, data)
-        self._recent.put(name, (facts,), len(data))
+    def put(self, kind: FactKind[T], key: str, fact: T) -> None:
+        name, encoded = f"{kind.prefix} {key}", msgspec.msgpack.encode((fact,))
+        self._store.put(f"{name} {self._today}" if kind.is_damage(fact) else name, isal_zlib.compress(encoded, 1))
+        self._recent.put(name, (fact,), len(encoded))
 
-    def _earlier(self, key: str, part: str) -> bytes | None:
-        for version, still_holds in earlier_versions(part):
-            if (data := self._store.get(_name(version, key, part))) and still_holds(codec.decode(data)):
-                return data
-        return None
-
-
-def _name(version: str, key: str, part: str) -> str:
-    return f"binaries/{version} {key} {part!a}"
+    def obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
+        """Return a stored fact, or read it while all who want the same wait."""
+        if not (held := self.get(kind, key)):
+            with self._store.lock(f"{kind.prefix} {key}"):
+                if not (held := self.get(kind, key)):
+                    self.put(kind, key, fact := read())
+                    return fact
+        return held[0]

@@ -8,14 +8,14 @@ from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
+from checks.model.wheel_name import parse_wheel_name, why_refused
 from monitor.binaries.package_file import PackageFile
 from monitor.errors import UsageError
 from monitor.fetch.client import Http
-from monitor.fetch.credentials import Credentials, without_secrets
+from monitor.fetch.credentials import Credentials
 from monitor.fetch.ranges import FileNotServed
-from monitor.text import keep_conda_token
+from monitor.secrets import protect, redact
 
 
 def is_url(argument: str) -> bool:
@@ -27,8 +27,7 @@ def credentials_in(arguments: Iterable[str]) -> Credentials:
     urls = list(filter(is_url, arguments))
     try:
         for url in urls:
-            if urlsplit(url).path.endswith((".conda", ".tar.bz2")):
-                keep_conda_token(url)
+            _protected(url)
         return Credentials(urljoin(url, ".") for url in urls)
     except (ValueError, httpx.InvalidURL):  # their messages may quote a password
         raise UsageError("an argument that starts with http(s):// is not a URL") from None
@@ -46,8 +45,15 @@ def given_file(argument: str, http: Http) -> PackageFile:
     return PackageFile(*_name_and_version(path.name), path.name, path, key, stat.st_size)
 
 
+def _protected(url: str) -> str:
+    """Put stand-ins for a login, a query or a conda token. A file's folders often only look like tokens."""
+    parts = urlsplit(url)
+    has_token = "/t/" in parts.path and parts.path.endswith((".conda", ".tar.bz2"))
+    return protect(url, is_channel=has_token) if has_token or "@" in parts.netloc or parts.query else url
+
+
 def _remote(url: str, http: Http) -> PackageFile:
-    parts = urlsplit(without_secrets(url))
+    parts = urlsplit(_protected(url))
     file = unquote(parts.path.rpartition("/")[2])
     name, version = _name_and_version(file)
     url = parts._replace(path=parts.path.replace("+", "%2B")).geturl()  # object stores read a bare plus as a space
@@ -55,17 +61,19 @@ def _remote(url: str, http: Http) -> PackageFile:
     if probe.absent:
         raise FileNotServed(url, probe.status)
     # With no ETag nothing shows that the bytes are those read before.
-    return PackageFile(name, version, file, url, f"{url} {probe.etag or uuid.uuid4()} {probe.size}", probe.size)
+    return PackageFile(
+        name, version, file, url, f"{redact(url)} {probe.etag or uuid.uuid4()} {probe.size}", probe.size, probe.etag
+    )
 
 
 def _name_and_version(file: str) -> tuple[str, str]:
     if match := re.fullmatch(r"(.+)-([^-]+)-[^-]+\.(?:conda|tar\.bz2)", file):
         return match[1], match[2]
-    try:
-        name, version, _, _ = parse_wheel_filename(file)
-    except InvalidWheelFilename:
-        raise UsageError(
-            f"{file} is not named like a wheel (NAME-VERSION-PYTHON-ABI-PLATFORM.whl) "
-            "or a conda package (NAME-VERSION-BUILD.conda or .tar.bz2)"
-        ) from None
-    return name, str(version)
+    if wheel := parse_wheel_name(file):
+        return wheel.name, wheel.version
+    if file.endswith(".whl"):
+        raise UsageError(f"{file} {why_refused(file)}")
+    raise UsageError(
+        f"{file} is not named like a wheel (NAME-VERSION-PYTHON-ABI-PLATFORM.whl) "
+        "or a conda package (NAME-VERSION-BUILD.conda or .tar.bz2)"
+    )

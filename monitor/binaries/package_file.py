@@ -1,6 +1,7 @@
-"""A wheel, conda package or installed package whose contents can be read."""
+"""Where a package is: a wheel or conda file, a record in an environment, or a source tree."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -12,12 +13,22 @@ class PackageFile:
     location: str | Path  # a str is a URL
     key: str  # identifies the bytes
     size: int | None = None
+    validator: str | None = None  # the ETag or date of these bytes, on their host
 
     @property
     def is_wheel(self) -> bool:
         return self.file.endswith(".whl")
 
-    @property
+    @cached_property
     def is_installed(self) -> bool:
         """Whether the location is a .dist-info folder or a record in conda-meta, rather than an archive."""
         return isinstance(self.location, Path) and self.location.suffix in (".dist-info", ".egg-info", ".json")
+
+    @cached_property
+    def is_source_tree(self) -> bool:
+        return isinstance(self.location, Path) and not self.is_installed and self.location.is_dir()
+
+    @property
+    def is_editable(self) -> bool:
+        """Whether its members can change at any time, so that no fact of it is kept."""
+        return self.is_installed or self.is_source_tree

@@ -1,36 +1,40 @@
-"""The facts of an install's files: from the store where it has them, else from the files."""
+"""The libraries of an install's packages: from the store where it has their facts, else from the packages."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from checks.linking.loader import unread_files
 from checks.model.binary import Binary, Fault, Library
-from monitor.binaries.codec import Facts
-from monitor.binaries.fact_cache import FactCache
+from monitor.binaries.fact_cache import FactCache, FactKind
+from monitor.binaries.formats.library import named_like_library, read_library
+from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Archive, Packages
 from monitor.binaries.store import FactStore, Locks
-from monitor.binaries.versions import LISTING, WHOLE
-from monitor.fetch.client import Http
-from monitor.fetch.ranges import NoRanges
-from monitor.progress import Progress, no_progress
+from monitor.fetch.threads import FairPool
 
+# What lies under a library's name. A str is where a link leads, and None is something else that is sound.
+Found = Library | Fault | str | None
+Wanted = Sequence[tuple[PackageFile, Sequence[str]]]
+
+LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
+LIBRARY = FactKind[Found]("library", 3, Found, lambda found: isinstance(found, Fault))
+
+FILES_AT_ONCE = 6
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk
-LISTING_AT_ONCE = 6
-
-Parts = Mapping[str, Facts]
+LIBRARIES_AT_ONCE = 2  # of one file: its largest takes about as long as all the others together
 
 
 class Reader:
-    """Reads package files. It is safe to use from many threads."""
+    """Safe to use from many threads. Each library's facts are stored as soon as it has been read."""
 
-    def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
-        self._http, self._store, self._progress = http, store, progress
-        self._facts = FactCache(store)
+    def __init__(self, packages: Packages, store: FactStore) -> None:
+        self._packages, self._store, self._facts = packages, store, FactCache(store)
         self._files = Locks()
-        self._unpacking = threading.Semaphore(UNPACKING)
-        self._listing = threading.Semaphore(LISTING_AT_ONCE)
+        self._unpacking, self._listing = threading.Semaphore(UNPACKING), threading.Semaphore(FILES_AT_ONCE)
 
     def gather(
         self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
@@ -39,13 +43,14 @@ class Reader:
 
         Raises Unknown, FileNotServed or StorageError. Damage is no exception, but a fault in the Binary.
         """
-        pool = ThreadPoolExecutor(LISTING_AT_ONCE, thread_name_prefix="binaries")
-        try:
-            binaries = self._assemble(
-                subjects, others, imported, lambda wanted: list(pool.map(lambda parts: self._obtain(*parts), wanted))
+        files = [*subjects, *others]
+        with _pool(FILES_AT_ONCE) as pool:
+            binaries = _assemble(
+                list(zip(files, self._known_listings(files) or pool.map(self._listed, files), strict=True)),
+                len(subjects),
+                imported,
+                lambda wanted: list(pool.map(lambda part: self._libraries(*part), wanted)),
             )
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
         assert binaries is not None
         return binaries
 
@@ -53,78 +58,106 @@ class Reader:
         self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
     ) -> list[Binary] | None:
         """Return what `gather` would give, if that needs no file to be read."""
-        return self._assemble(subjects, others, imported, lambda wanted: [self._stored(*parts) for parts in wanted])
+        if (listings := self._known_listings(files := [*subjects, *others])) is None:
+            return None
+        listed = list(zip(files, listings, strict=True))
+        return _assemble(listed, len(subjects), imported, lambda wanted: [self._stored(*part) for part in wanted])
 
-    def _assemble(
-        self,
-        subjects: Sequence[PackageFile],
-        others: Sequence[PackageFile],
-        imported: Sequence[str],
-        get: Callable[[list[tuple[PackageFile, list[str]]]], list[Parts]],
-    ) -> list[Binary] | None:
-        """Get the parts in rounds, since what a library needs is only known once it is read."""
-        files, count = [*subjects, *others], len(subjects)
-        parts: list[dict[str, Facts]] = [{} for _ in files]
-        wanted = {
-            number: [LISTING if file.is_wheel or (number >= count and file.file.endswith(".conda")) else WHOLE]
-            for number, file in enumerate(files)
-        }
-        binaries: list[Binary] = []
-        while wanted:
-            answers = get([(files[number], names) for number, names in wanted.items()])
-            for (number, names), answer in zip(wanted.items(), answers, strict=True):
-                if len(answer) < len(names):
-                    return None
-                parts[number].update(answer)
-            binaries = [_binary(file, held) for file, held in zip(files, parts, strict=True)]
-            unread = {number: sorted(binary.unread) for number, binary in enumerate(binaries[:count]) if binary.unread}
-            if not unread:
-                for binary, path in unread_files(binaries[:count], binaries[count:], imported):
-                    unread.setdefault(binaries.index(binary), []).append(path)
-            wanted = {number: paths if files[number].is_wheel else [WHOLE] for number, paths in unread.items()}
-        return binaries
+    def _known_listings(self, files: Sequence[PackageFile]) -> list[Binary] | None:
+        known = [held[0] for file in files if (held := self._facts.get(LISTING, file.key))]
+        return known if len(known) == len(files) else None
 
-    def _stored(self, file: PackageFile, names: Collection[str]) -> dict[str, Facts]:
-        return {name: found[0] for name in names if (found := self._facts.get(file.key, name))}
-
-    def _obtain(self, file: PackageFile, names: Collection[str]) -> Parts:
-        parts = self._stored(file, names)
-        if len(parts) == len(names):
-            return parts
-        # In this order, a thread that waits for another's file takes up neither a slot nor a lock of the store.
-        with self._files.held(file.key):
+    def _listed(self, file: PackageFile) -> Binary:
+        def read() -> Binary:
             try:
-                with self._listing if LISTING in names else self._unpacking:
-                    return self._read(file, names, by_ranges=True)
-            except NoRanges:
-                with self._unpacking:
-                    return self._read(file, names, by_ranges=False)
+                with self._packages.archive(file) as archive:
+                    return archive.listing()
+            except InvalidArchive as error:
+                return Binary("", "", "", faults=(error.fault(),), kind="wheel" if file.is_wheel else "conda")
 
-    def _read(self, file: PackageFile, names: Collection[str], *, by_ranges: bool) -> Parts:
-        from monitor.binaries.archives.archive import Archive
+        with self._files.held(file.key), self._listing:
+            return self._facts.obtain(LISTING, file.key, read)
 
-        with self._store.lock(file.key):
-            parts = self._stored(file, names)
-            if lacking := [name for name in names if name not in parts]:
-                with self._http.cache.scratch() as scratch:
-                    archive = Archive(file.file, file.location, self._http, scratch, self._progress)
-                    for name, facts in archive.read(lacking, by_ranges=by_ranges):
-                        self._facts.put(file.key, name, facts)
-                        if name in names:
-                            parts[name] = facts
-        return parts
+    def _stored(self, file: PackageFile, paths: Collection[str]) -> dict[str, Found]:
+        return {path: held[0] for path in paths if (held := self._facts.get(LIBRARY, f"{file.key} {path!a}"))}
+
+    def _libraries(self, file: PackageFile, paths: Sequence[str]) -> Mapping[str, Found]:
+        if len(found := self._stored(file, paths)) < len(paths):
+            # In this order, a thread that waits for another's file takes up neither a slot nor a lock of the store.
+            with self._files.held(file.key), self._unpacking, self._store.lock(file.key):
+                found |= self._stored(file, [path for path in paths if path not in found])
+                found |= self._read(file, [path for path in paths if path not in found])
+        return found
+
+    def _read(self, file: PackageFile, paths: Sequence[str]) -> dict[str, Found]:
+        def keep(path: str, found: Found) -> tuple[str, Found]:
+            self._facts.put(LIBRARY, f"{file.key} {path!a}", found)
+            return path, found
+
+        if not paths:
+            return {}
+        try:
+            with self._packages.archive(file) as archive, archive.fetching(paths), _pool(LIBRARIES_AT_ONCE) as pool:
+                members, read = archive.members().files, partial(_library, archive)
+                largest_first = sorted(paths, key=lambda path: members.get(path, (0,)), reverse=True)
+                return dict(pool.map(lambda path: keep(path, read(path)), largest_first))
+        except InvalidArchive as error:
+            return dict(keep(path, error.fault()) for path in paths)
 
 
-def _binary(file: PackageFile, parts: Parts) -> Binary:
-    base = parts.get(WHOLE) or parts[LISTING]
-    assert isinstance(base, Binary)
-    members = [parts[path] for path in base.paths if path in parts]
+@contextmanager
+def _pool(threads: int) -> Iterator[FairPool]:
+    pool = FairPool(threads, "binaries")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _library(archive: Archive, path: str) -> Found:
+    if target := archive.link(path):  # a file under any other name is not read, and so cannot be judged
+        return target if named_like_library(target) and not target.startswith("/") else None
+    try:
+        with archive.open(path) as file:
+            return read_library(file, path)
+    except InvalidArchive as error:
+        return error.fault(path)
+
+
+def _assemble(
+    listed: Sequence[tuple[PackageFile, Binary]],
+    subjects: int,
+    imported: Sequence[str],
+    get: Callable[[Wanted], list[Mapping[str, Found]]],
+) -> list[Binary] | None:
+    """Get libraries in rounds, since what one needs is only known once it is read. None if `get` leaves any out."""
+    found: list[dict[str, Found]] = [{} for _ in listed]
+    wanted = {number: list(listing.paths) for number, (_, listing) in enumerate(listed[:subjects])}
+    while True:
+        answers = get([(listed[number][0], paths) for number, paths in wanted.items()])
+        for (number, paths), answer in zip(wanted.items(), answers, strict=True):
+            if len(answer) < len(paths):
+                return None
+            found[number].update(answer)
+        binaries = [_binary(file, listing, read) for (file, listing), read in zip(listed, found, strict=True)]
+        wanted = {}
+        for binary, path in unread_files(binaries[:subjects], binaries[subjects:], imported):
+            wanted.setdefault(binaries.index(binary), []).append(path)
+        if not wanted:
+            return binaries
+        # One library of a conda package costs the whole of it.
+        wanted |= {number: list(binaries[number].paths) for number in wanted if not listed[number][0].is_wheel}
+
+
+def _binary(file: PackageFile, listing: Binary, found: Mapping[str, Found]) -> Binary:
+    read = {path: found[path] for path in listing.paths if path in found}
     return replace(
-        base,
+        listing,
         file=file.file,
         package=file.name,
         version=file.version,
-        libraries=(*base.libraries, *(facts for facts in members if isinstance(facts, Library))),
-        faults=(*base.faults, *(facts for facts in members if isinstance(facts, Fault))),
-        unread=base.unread - parts.keys(),
+        links={path: target for path, target in read.items() if isinstance(target, str)},
+        libraries=tuple(library for library in read.values() if isinstance(library, Library)),
+        faults=tuple(dict.fromkeys([*listing.faults, *(fault for fault in read.values() if isinstance(fault, Fault))])),
+        unread=listing.unread - read.keys(),
     )

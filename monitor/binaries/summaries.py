@@ -13,7 +13,7 @@ from checks.imports.finder import ModuleFile
 from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
-from monitor.binaries.members.reader import MemberReader, decode_source, member_key
+from monitor.binaries.members import MemberReader, decode_source, member_key
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore

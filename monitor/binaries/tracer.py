@@ -19,11 +19,10 @@ from checks.imports.losses import find_losses
 from checks.imports.summary import VERSION
 from checks.imports.trace import trace_imports
 from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberList
 from monitor.binaries.limits import InvalidArchive
-from monitor.binaries.members import installed
-from monitor.binaries.members.reader import MemberReader, decode_source
+from monitor.binaries.members import MemberReader, decode_source
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import installed
 from monitor.binaries.store import FactStore
 from monitor.binaries.summaries import InstallCode, Summaries
 
@@ -92,7 +91,7 @@ class Tracer:
                 by_name[UNLISTED] = record = replace(by_name[next(iter(records))], name=UNLISTED)
                 site = installed.site_in_use(records.values(), Path(record.location))
                 records = {name: members for name, members in records.items() if members.site == site}
-                lists = {**records, UNLISTED: _unlisted(site, files, records), **lists}
+                lists = {**records, UNLISTED: installed.unlisted_members(site), **lists}
                 complete = complete and not installed.sees_system_packages(site)
             code = InstallCode(by_name, lists, self._reader, self._summaries)
             versions = {file.name: file.version for file in files}
@@ -111,20 +110,6 @@ class Tracer:
                     yield path, decode_source(self._reader.content(after, new.site + path))
 
         return find_losses(old.in_site(), new.in_site(), sources), False
-
-
-def _unlisted(site: str, files: Sequence[PackageFile], lists: dict[str, MemberList]) -> MemberList:
-    """List the files of site-packages that no record names, not even that of a package which `files` leave out."""
-    given = {Path(file.location).name for file in files if file.is_installed}
-    records = [
-        *Path(site).glob("*.dist-info"),
-        *(path for root in Path(site).parents[:3] for path in root.glob("conda-meta/*.json")),
-    ]
-    left_out = []
-    for record in records:
-        with suppress(InvalidArchive):
-            left_out += [] if record.name in given else [installed.read_members(record)]
-    return installed.unlisted_members(site, [*lists.values(), *left_out])
 
 
 def _key(files: Sequence[PackageFile], question: object) -> str:

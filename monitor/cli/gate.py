@@ -1,7 +1,6 @@
 """`gate`: judge files before they are uploaded."""
 
 import gc
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -25,30 +24,32 @@ def gate(
     format: ReportFormat = Format.TEXT,
 ) -> None:
     """Judge files before upload, as if they were on the watch's own source."""
-    from checks.model.finding import UNREACHABLE
-    from checks.model.report import report_json
     from checks.model.wording import listing
+    from monitor.cli.logs import safe
     from monitor.cli.output import scans, terminal
     from monitor.cli.progress import progress_bars
     from monitor.config import values
-    from monitor.gate import GateOptions, gate, stops_upload
+    from monitor.gate import GateOptions, gate
+    from monitor.text import code_span
 
     gc.enable()
     config = configuration([preset] if preset else None, config_path)
     chosen = options.one_watch(config, watch)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)
     with progress_bars() as progress:
-        report = gate(config, chosen, paths, GateOptions(complete, smoke, wanted, clock, progress))
-    if stopping := listing(dict.fromkeys(finding.check for finding in report.findings if stops_upload(finding))):
-        status, colour, decision = 1, "red", f"Do not upload: {stopping}"
-    elif any(finding.check == UNREACHABLE for finding in report.findings):
-        status, colour, decision = 3, "magenta", "Cannot tell whether to upload: a source did not answer"
+        decision = gate(config, chosen, paths, GateOptions(complete, smoke, wanted, clock, progress))
+    if decision.stopped_by:
+        status, colour, words = 1, "red", f"Do not upload: {listing(decision.stopped_by)}"
+    elif decision.doubt:
+        doubt = (code_span if format is Format.MARKDOWN else str)(safe(decision.doubt))
+        status, colour, words = 3, "magenta", f"Cannot tell whether to upload: {doubt}"
     else:
-        status, colour, decision = 0, "green", "Nothing stops the upload"
-    if format is Format.JSON:
-        terminal.show([json.dumps(report_json([report]))])
-    elif format is Format.TEXT:
-        terminal.show([*scans.as_text(report), "", terminal.paint(f"{decision}.", colour, bold=True)])
-    else:
-        terminal.show([f"# {decision}", "", *scans.as_markdown(report)])
+        status, colour, words = 0, "green", "Nothing stops the upload"
+    if format is Format.MARKDOWN:
+        terminal.show([f"# {words}", ""])
+    scans.show_reports([decision.report], format)
+    if format is Format.TEXT:
+        terminal.show(["", terminal.paint(f"{words}.", colour, bold=True)])
+    elif format is Format.JSON and status == 3:
+        typer.echo(f"{words}.", err=True)
     raise typer.Exit(status)

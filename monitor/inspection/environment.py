@@ -15,8 +15,8 @@ from checks.model.binary import Binary
 from checks.model.cell import Cell
 from checks.model.platform import Platform
 from checks.model.variant import DEFAULT
-from monitor.binaries.archives.installed import record_text, site_folders
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.errors import UsageError
 from monitor.inspection.fits import fit_of
 from monitor.inspection.packages import GivenPackage

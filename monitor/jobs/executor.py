@@ -1,24 +1,28 @@
-"""The unit of heavy work: the binaries or the imports of one install, the files that a build lost, or a hash."""
+"""The unit of heavy work: one request for the facts of some files."""
 
 import hashlib
-import json
 import threading
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
-from checks.model.binary import Binary
-from checks.model.evidence import Unknown
-from checks.model.imports import ImportQuery, ImportTrace, Loss
+from pydantic import TypeAdapter
+
+from checks.model.facts import Answer, Binaries, Digest, FactRequest, Importing, Losses, Members, Refusals, Texts
+from monitor.binaries.digests import DigestReader
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Packages
 from monitor.binaries.reader import Reader
 from monitor.binaries.store import FactStore
 from monitor.fetch.client import Http
-from monitor.fetch.ranges import stream_range
 from monitor.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from monitor.binaries.tracer import Tracer
+
+HeavyRequest = Binaries | Digest | Importing | Losses | Refusals
 
 
 @dataclass(frozen=True)
@@ -26,39 +30,28 @@ class Job:
     """It holds no secret: whoever does it takes the watch's credentials from the configuration."""
 
     watch: str
-    subjects: tuple[PackageFile, ...]
-    others: tuple[PackageFile, ...] = ()
-    algorithm: str | None = None  # hash the one subject, rather than read binaries
-    imported: tuple[str, ...] = ()  # the paths of the libraries that importing loads, in whichever package
-    query: ImportQuery | None = None  # follow this import through the subjects
-    finds_losses: bool = False  # compare the one subject with the one other, its previous build
+    request: HeavyRequest
+    files: tuple[PackageFile, ...]
 
     @property
     def key(self) -> str:
-        keys = [[file.key for file in files] for files in (self.subjects, self.others)]
-        asked = [json.dumps(part) for part in (self.query, self.finds_losses) if part]
-        return hashlib.sha256(repr((keys, self.algorithm, *self.imported, *asked)).encode()).hexdigest()[:32]
+        return hashlib.sha256(repr((self.request, [file.key for file in self.files])).encode()).hexdigest()[:32]
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_json(self) -> Any:
+        return TypeAdapter(Job).dump_python(self, mode="json")
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Job":
-        subjects, others = (tuple(PackageFile(**file) for file in data[part]) for part in ("subjects", "others"))
-        imported, query = tuple(data.get("imported", ())), data.get("query") and ImportQuery(*data["query"])
-        return cls(data["watch"], subjects, others, data["algorithm"], imported, query, data.get("finds_losses", False))
-
-
-Result = list[Binary] | ImportTrace | list[Loss] | str  # a str is a hash, in hexadecimal
+    def from_json(cls, data: Any) -> "Job":
+        return TypeAdapter(Job).validate_python(data)
 
 
 class JobExecutor:
-    """Does jobs, and keeps only their results."""
+    """Takes each kind of request to its reader. The readers share their visits to a package, and keep only facts."""
 
-    def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress) -> None:
-        self._http, self._store, self._progress = http, store, progress
-        self._reader = Reader(http, store, progress)
-        self.members = MemberReader(http, store)
+    def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress, how_to_skip: str = "") -> None:
+        packages = Packages(http, progress, how_to_skip)
+        self.members, self.libraries = MemberReader(packages, store), Reader(packages, store)
+        self._store, self._digests = store, DigestReader(packages, store)
         self._shared_tracer: Tracer | None = None
         self._making_tracer = threading.Lock()
 
@@ -71,41 +64,36 @@ class JobExecutor:
             self._shared_tracer = self._shared_tracer or Tracer(self.members, self._store)
             return self._shared_tracer
 
-    def result(self, job: Job) -> Result | None:
-        """None if the job has not been done. It makes no request."""
-        if job.query:
-            return self._tracer.known_trace(job.subjects, job.query)
-        if job.finds_losses:
-            return self._tracer.known_losses(job.others[0], job.subjects[0])
-        if job.algorithm is None:
-            return self._reader.known(job.subjects, job.others, job.imported)
-        return (self._store.get(f"hash {job.key}") or b"").decode() or None
-
-    def do(self, job: Job) -> Result:
+    def answer(self, request: FactRequest[Answer], *files: PackageFile) -> Answer:
         """Raises Unknown, FileNotServed or StorageError."""
-        if job.query:
-            return self._tracer.trace(job.subjects, job.query)
-        if job.finds_losses:
-            return self._tracer.losses(job.others[0], job.subjects[0])
-        if job.algorithm is None:
-            return self._reader.gather(job.subjects, job.others, job.imported)
-        with self._store.lock(job.key):
-            if known := self.result(job):
-                return known
-            digest = self._hash(job.subjects[0], job.algorithm)
-            self._store.put(f"hash {job.key}", digest.encode())
-            return digest
+        return cast(Answer, self._reader_of(request, files)[0]())
 
-    def _hash(self, file: PackageFile, algorithm: str) -> str:
-        if file.size is None:
-            raise Unknown(file.file, "the host does not tell its size")
-        digest, done = hashlib.new(algorithm), 0
+    def do(self, job: Job) -> object:
+        return self._reader_of(job.request, job.files)[0]()
 
-        def add(chunk: bytes) -> None:
-            nonlocal done
-            digest.update(chunk)
-            done += len(chunk)
-            self._progress(f"Hashing {file.file}", done, file.size)
+    def result(self, job: Job) -> Any:
+        """None if the job has not been done. It makes no request."""
+        return self._reader_of(job.request, job.files)[1]()
 
-        stream_range(self._http, str(file.location), 0, file.size, add)
-        return digest.hexdigest()
+    def _reader_of(self, request: FactRequest[Any], files: tuple[PackageFile, ...]) -> list[Callable[[], Any]]:
+        """Return how to read the answer and, for a HeavyRequest, how to look it up."""
+
+        def bound(*arguments: object, to: list[Callable[..., Any]]) -> list[Callable[[], Any]]:
+            return [partial(method, *arguments) for method in to]
+
+        match request:
+            case Members():
+                return bound(*files, to=[self.members.members])
+            case Texts(paths):
+                return bound(*files, paths, to=[self.members.texts])
+            case Refusals():
+                return bound(files, to=[self.members.refusals, self.members.known_refusals])
+            case Binaries(whole, imported):
+                return bound(files[:whole], files[whole:], imported, to=[self.libraries.gather, self.libraries.known])
+            case Importing(query):
+                return bound(files, query, to=[self._tracer.trace, self._tracer.known_trace])
+            case Losses():
+                return bound(*files, to=[self._tracer.losses, self._tracer.known_losses])
+            case Digest(algorithm):
+                return bound(*files, algorithm, to=[self._digests.digest, self._digests.known])
+        raise TypeError(f"{request} has no reader")

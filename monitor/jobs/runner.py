@@ -33,7 +33,7 @@ def queue_of(job: AnyJob) -> str:
 def describe(job: AnyJob) -> str:
     if isinstance(job, SmokeJob):
         return f"{job.watch}: the smoke test of {job.resolution.cell.name}"
-    return f"{job.watch}: reading {job.subjects[0].file}"
+    return f"{job.watch}: reading {job.files[0].file}"
 
 
 class JobRunner:

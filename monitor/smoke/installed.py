@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from checks.imports.roots import user_modules
-from monitor.binaries.archives.installed import installed_packages, record_text
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.packages.installed import installed_packages, record_text
 from monitor.smoke.environment import Environment
 
 _SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
@@ -58,8 +58,8 @@ class InstalledFiles:
             return self._wheel_files
         files = {}
         for package in installed_packages(self._prefix):
-            below = (match[1] for name in package.names if (match := _BELOW_SITE.fullmatch(f"/{name}")))
-            files[package.about.package] = list(below) if package.about.kind == "conda" else package.names
+            below = (match[1] for name in package.recorded if (match := _BELOW_SITE.fullmatch(f"/{name}")))
+            files[package.about.package] = list(below) if package.about.kind == "conda" else list(package.recorded)
         return files
 
     def _added_folders(self) -> Iterator[Path]:

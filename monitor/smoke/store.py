@@ -15,7 +15,7 @@ from uuid import uuid4
 from checks.model.evidence import Unknown
 from checks.model.resolution import ResolvedFile
 from monitor.fetch.client import Http
-from monitor.fetch.ranges import FileNotServed, stream_range
+from monitor.fetch.ranges import FileNotServed, download
 from monitor.progress import Progress
 from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
 from monitor.smoke.settings import GIGABYTE, gigabytes
@@ -156,7 +156,7 @@ class PackageStore:
                     write(chunk)
             return
         try:
-            stream_range(self._http, file.url, 0, size, write)
+            download(self._http, file.url, write, 0, size)
         except (Unknown, FileNotServed) as error:
             raise _not_downloaded(file, error) from None
 

@@ -7,28 +7,24 @@ from functools import cache
 from typing import Self
 
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
-from checks.model.binary import Binary
 from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
-from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberList
+from checks.model.facts import Answer, FactRequest
 from checks.model.project import OwnProject
-from checks.model.resolution import Resolution
-from checks.model.smoke import SmokeResult
 from checks.model.variant import DEFAULT
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.build_dates import BuildDates
+from monitor.sources.contents import Contents
 from monitor.sources.files import Files
 from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay, is_given
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.tags import Machines
-from monitor.sources.trusted_contents import TrustedContents
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ class SourceSession:
     health: HealthLedger
     files: Files
     build_dates: BuildDates
-    contents: TrustedContents
+    contents: Contents
     project: OwnProject | None = None
     overlay: Overlay = field(default_factory=Overlay)
 
@@ -152,25 +148,8 @@ class Source(Evidence):
         if self._watch.verify_hashes and build.digest and not is_given(build):
             self.session.contents.verify(build)
 
-    def binaries(
-        self, subjects: Sequence[Build], others: Sequence[Build] = (), imported: Sequence[str] = ()
-    ) -> Sequence[Binary]:
-        return self.session.contents.binaries(subjects, others, imported)
-
-    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
-        return self.session.contents.imports(builds, query)
-
-    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
-        return self.session.contents.losses(before, after)
-
-    def members(self, build: Build) -> MemberList:
-        return self.session.contents.members(build)
-
-    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
-        return self.session.contents.texts(build, paths)
-
-    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
-        return self.session.contents.smoke(resolution, builds)
+    def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
+        return self.session.contents.facts(request, *builds)
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
         session = self.session

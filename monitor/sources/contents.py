@@ -1,127 +1,155 @@
-"""Evidence that needs a file's bytes: its binaries, its hash, and whether it imports."""
+"""The facts of listed files, with the host's damage told from the publisher's."""
 
 import hashlib
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from checks.model.binary import Binary
 from checks.model.build import Build
-from checks.model.evidence import BadFile, Waiting
-from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberList
-from checks.model.resolution import Resolution
+from checks.model.evidence import Waiting
+from checks.model.facts import Answer, Digest, FactRequest, Members, SmokeRun
 from checks.model.smoke import SmokeResult
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.store import CacheStore, FactStore
+from monitor.config.settings import Config
+from monitor.config.watch import Watch
+from monitor.fetch.bodies import ErrorPage
+from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed
-from monitor.sources.files import Files, unreachable
-from monitor.sources.overlay import local_path
+from monitor.progress import Progress, no_progress
+from monitor.project import tree_of
+from monitor.sources.files import Files, hash_mismatch, unreachable
+from monitor.sources.overlay import is_given, local_path
 from monitor.text import redact
 
 if TYPE_CHECKING:
     from monitor.jobs.executor import Job, JobExecutor
-    from monitor.jobs.smoke_tests import SmokeTests
+    from monitor.jobs.smoke_tests import Handover, SmokeTests
+
+
+class ReadingOptions(NamedTuple):
+    """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
+
+    store: Callable[[], FactStore] | None = None
+    defer: "Callable[[Job], None] | None" = None  # hands over a job that has not been done, whose answer is Waiting
+    progress: Progress = no_progress
+    config: Config | None = None  # for the sandbox and its limits, which otherwise are the defaults
+    handover: "Handover | None" = None  # for smoke tests
+    how_to_skip: str = ""  # said before a large download
 
 
 class Contents:
-    """With `defer`, a job that has not been done is handed over, and its answer is Waiting."""
+    """Answers requests for facts in one look at one watch. Close it afterwards."""
 
-    def __init__(
-        self,
-        watch: str,
-        files: Files,
-        open_executor: "Callable[[], JobExecutor]",
-        defer: "Callable[[Job], None] | None",
-        smoke_tests: "SmokeTests | None" = None,
-    ) -> None:
-        self._smoke_tests = smoke_tests
-        self._watch, self._files, self._open_executor, self._defer = watch, files, open_executor, defer
+    def __init__(self, watch: Watch, http: Http, files: Files, reading: ReadingOptions) -> None:
+        self._watch, self._http, self._files, self._reading = watch, http, files, reading
         self._executor: JobExecutor | None = None
-        self._opening = threading.Lock()
+        self._opening, self._closing = threading.Lock(), ExitStack()
+        self._smoke_tests = self._closing.enter_context(closing(self._new_smoke_tests())) if watch.smoke else None
 
-    def binaries(
-        self, subjects: Sequence[Build], others: Sequence[Build], imported: Sequence[str] = ()
-    ) -> Sequence[Binary]:
-        facts: list[Binary] = self._answer(subjects, others, imported=tuple(imported))
-        return facts
+    def close(self) -> None:
+        self._closing.close()
 
-    def imports(self, builds: Sequence[Build], query: ImportQuery) -> ImportTrace:
-        trace: ImportTrace = self._answer(builds, (), query=query) if builds else ImportTrace()
-        return trace
+    def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
+        """Damage counts only if the file has its listed hash, and a second reading finds it too."""
+        if isinstance(request, SmokeRun):
+            return cast(Answer, self._smoke(request, builds))
+        answer = self._answer(request, builds)
+        names = request.damaged(answer, [build.name for build in builds])
+        damaged = {build for build in builds if build.name in names and not _is_local(build)}
+        for build in damaged:
+            self._files.require_listed_bytes(build)
+        verified = {build for build in damaged if build.digest}
+        return self._answer(request, builds, verified) if verified else answer
 
-    def losses(self, before: Build, after: Build) -> Sequence[Loss]:
-        losses: list[Loss] = self._answer([after], [before], finds_losses=True)
-        return losses
+    def verify(self, build: Build) -> None:
+        """Raise BadFile if the bytes do not match the listed hash: at once if they are a whole archive."""
+        listed = build.digest or ""
+        if (served := self._answer(Digest(listed.partition("=")[0]), [build])) != listed:
+            if self._answer(Members(), [build]).problem:
+                self._files.require_listed_bytes(build)
+            raise hash_mismatch(build, build.url, listed, served)
 
-    def members(self, build: Build) -> MemberList:
-        with _gone_as_bad_file([build]):
-            return self._opened().members.members(self._file(build))
+    def _answer(self, request: FactRequest[Answer], builds: Sequence[Build], again: Collection[Build] = ()) -> Answer:
+        from monitor.jobs.executor import HeavyRequest, Job
 
-    def texts(self, build: Build, paths: Collection[str]) -> Mapping[str, str]:
-        with _gone_as_bad_file([build]):
-            return self._opened().members.texts(self._file(build), paths)
+        files = self.package_files(builds)
+        files = [replace(f, key=f"{f.key} again") if b in again else f for b, f in zip(builds, files, strict=True)]
+        executor, defer = self._opened(), self._reading.defer
+        with self._as_faults(builds):
+            if not defer or not isinstance(request, HeavyRequest) or any(map(_is_local, builds)):
+                return executor.answer(request, *files)
+            result: Any = executor.result(job := Job(self._watch.name, request, tuple(files)))
+            if result is None:
+                defer(job)
+                raise Waiting
+            return cast(Answer, result)
 
-    def smoke(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
-        """Return what installing and importing `builds` does. `resolution` names the same files."""
+    def package_files(self, builds: Sequence[Build]) -> list[PackageFile]:
+        """A listed hash is only a claim, so a file is known by its address and what the host says of it."""
+        remote = [build for build in builds if not _is_local(build)]
+        with self._as_faults(builds):
+            versions = dict(zip(remote, self._files.versions(remote), strict=True))
+        files = []
+        for build in builds:
+            name = build.name, build.version, build.file
+            if path := local_path(build) or tree_of(build):
+                files.append(PackageFile(*name, path, f"{build.file} {build.digest}", build.size))
+            else:
+                probe = self._files.probe(build).result()
+                key = f"{redact(build.url)} {versions[build]} {build.digest}"
+                files.append(PackageFile(*name, build.url, key, probe.size, probe.etag))
+        return files
+
+    @contextmanager
+    def _as_faults(self, builds: Sequence[Build]) -> Iterator[None]:
+        try:
+            yield
+        except FileNotServed as gone:
+            build = next((build for build in builds if build.url == gone.url), builds[0])
+            raise unreachable(build, build.url, gone.status) from None
+        except (ErrorPage, Waiting) as error:
+            for build in filter(lambda build: not _is_local(build), builds):
+                # A queued job that meets an error page only fails, so look for one here.
+                if error.address == build.url if isinstance(error, ErrorPage) else self._files.is_error_page(build):
+                    raise self._files.error_page_fault(build) from None
+            raise
+
+    def _smoke(self, request: SmokeRun, builds: Sequence[Build]) -> SmokeResult:
         if not self._smoke_tests:
             return SmokeResult(skipped="the watch does not ask for smoke tests")
 
         def contents() -> str:
-            for build in builds:
-                if not build.digest:
-                    self._files.probe(build)
-            keys = sorted((build.file, self._file(build).key) for build in builds)
+            """A test verifies each listed hash itself."""
+            unhashed = {file.file: file.key for file in self.package_files([b for b in builds if not b.digest])}
+            keys = sorted((build.file, build.digest or unhashed[build.file]) for build in builds)
             return hashlib.sha256(repr(keys).encode()).hexdigest()
 
-        return self._smoke_tests.result(resolution, contents)
+        return self._smoke_tests.result(request.resolution, contents)
 
-    def verify(self, build: Build) -> None:
-        algorithm, _, listed = (build.digest or "").partition("=")
-        served = self._answer([build], (), algorithm=algorithm)
-        if served != listed:
-            hashes = f"Listed: {build.digest}", f"Served: {algorithm}={served}", redact(build.url)
-            raise BadFile(build, "hash-mismatch", "does not match its listed hash", *hashes)
-
-    def _file(self, build: Build, as_served: bool = False) -> PackageFile:
-        """Known by its listed hash; without one, or when that is in question, by what the host says of it."""
-        if build.digest and not as_served:
-            location = local_path(build) or build.url
-            return PackageFile(build.name, build.version, build.file, location, build.digest, build.size)
-        probe = self._files.probe(build).result()
-        if probe.absent:
-            raise unreachable(build, build.url, probe.status)
-        key = f"{redact(build.url)} {probe.etag} {probe.size} {build.digest}"
-        return PackageFile(build.name, build.version, build.file, build.url, key, probe.size)
-
-    def _answer(self, subjects: Sequence[Build], others: Sequence[Build], **question: Any) -> Any:
-        """Return the result of a job. `question` holds the fields of Job that say what is wanted."""
-        from monitor.jobs.executor import Job
-
-        executor, builds = self._opened(), [*subjects, *others]
-        for build in builds:
-            if not build.digest:
-                self._files.probe(build)
-        files = tuple(self._file(build, as_served="algorithm" in question) for build in builds)
-        job = Job(self._watch, files[: len(subjects)], files[len(subjects) :], **question)
-        if self._defer is None:
-            with _gone_as_bad_file(builds):
-                return executor.do(job)
-        if (result := executor.result(job)) is None:
-            self._defer(job)
-            raise Waiting
-        return result
+    def _store(self) -> FactStore:
+        return self._reading.store() if self._reading.store else CacheStore(self._http.cache)
 
     def _opened(self) -> "JobExecutor":
+        from monitor.jobs.executor import JobExecutor
+
         with self._opening:
-            self._executor = self._executor or self._open_executor()
+            if not self._executor:
+                reading = self._reading
+                self._executor = JobExecutor(self._http, self._store(), reading.progress, reading.how_to_skip)
             return self._executor
 
+    def _new_smoke_tests(self) -> "SmokeTests":
+        from monitor.jobs.smoke_tests import SmokeTests
+        from monitor.smoke.settings import SmokeSettings
+        from monitor.smoke.tester import SmokeTester
 
-@contextmanager
-def _gone_as_bad_file(builds: Sequence[Build]) -> Iterator[None]:
-    try:
-        yield
-    except FileNotServed as gone:
-        build = next((build for build in builds if build.url == gone.url), builds[0])
-        raise unreachable(build, build.url, gone.status) from None
+        config, reading = self._reading.config or Config(), self._reading
+        settings, tester = SmokeSettings.of(config, self._watch), SmokeTester(config, self._http, reading.progress)
+        return SmokeTests(self._watch.name, settings, tester, self._store(), reading.handover)
+
+
+def _is_local(build: Build) -> bool:
+    return is_given(build) or tree_of(build) is not None

@@ -13,7 +13,8 @@ from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache, CacheRemoved
 from monitor.sources.base import Source
-from monitor.sources.opening import ReadingOptions, unconfirmed_source
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import unconfirmed_source
 from monitor.sources.witness import HttpWitness
 
 LISTINGS_WAIT = 3  # seconds, for those that were only read ahead

@@ -1,14 +1,15 @@
 """The packages among the files and folders that a user names."""
 
 import hashlib
-import json
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from checks.model.wheel_name import parse_wheel_name
+from checks.model.wheel_name import parse_wheel_name, variant_label, why_refused
+from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.packages.content import LocalContent
 from monitor.errors import UsageError
 from monitor.sources.overlay import LocalFile
 
@@ -19,7 +20,12 @@ NOUNS = {"pip": "wheel", "conda": "conda package"}
 MOST_FILES = 2000
 
 
-def local_files(paths: Sequence[Path], kind: str, now: datetime) -> tuple[LocalFile, ...]:
+class GivenFiles(NamedTuple):
+    files: tuple[LocalFile, ...]
+    labelled: tuple[str, ...]  # the names of variant wheels (PEP 825), which installers pass over
+
+
+def local_files(paths: Sequence[Path], kind: str, now: datetime) -> GivenFiles:
     """Find the packages of a watch's kind, in folders at any depth. Raises UsageError if there is none."""
     try:
         found = list(dict.fromkeys(package.absolute() for path in paths for package in _packages(path, kind)))
@@ -27,7 +33,8 @@ def local_files(paths: Sequence[Path], kind: str, now: datetime) -> tuple[LocalF
             raise UsageError(f"there is no {NOUNS[kind]} in {', '.join(map(str, paths))}")
         if len(found) > MOST_FILES:
             raise UsageError(f"there are {len(found):,} packages, more than the limit of {MOST_FILES:,}")
-        files = [_describe(path, kind, now) for path in found]
+        labelled = tuple(dict.fromkeys(path.name for path in found if variant_label(path.name)))
+        files = [_describe(path, kind, now) for path in found if path.name not in labelled]
     except OSError as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
     by_name: dict[tuple[object, str], LocalFile] = {}
@@ -35,7 +42,7 @@ def local_files(paths: Sequence[Path], kind: str, now: datetime) -> tuple[LocalF
         twin = by_name.setdefault((file.index_json and file.index_json["subdir"], file.path.name), file)
         if twin.sha256 != file.sha256:
             raise UsageError(f"{twin.path} and {file.path} differ, and only one of them can be uploaded")
-    return tuple(by_name.values())
+    return GivenFiles(tuple(by_name.values()), labelled)
 
 
 def _packages(path: Path, kind: str) -> Iterator[Path]:
@@ -57,14 +64,16 @@ def _describe(path: Path, kind: str, now: datetime) -> LocalFile:
         return LocalFile(record["name"].lower(), path, path.stat().st_size, digest, now, record)
     if wheel := parse_wheel_name(path.name):
         return LocalFile(wheel.name, path, path.stat().st_size, digest, now)
-    raise UsageError(f"{path.name} is not named like a wheel (NAME-VERSION-PYTHON-ABI-PLATFORM.whl)")
+    raise UsageError(f"{path.name} {why_refused(path.name)}")
 
 
 def _index_json(path: Path) -> dict[str, Any]:
-    from rattler import IndexJson
+    from monitor.binaries.packages.conda import CondaPackage
 
     try:
-        record: dict[str, Any] = json.loads(IndexJson.from_package_archive(path).to_json())
-    except Exception as error:  # rattler's errors share no base class
-        raise UsageError(f"{path} is not a readable conda package: {error}") from None
-    return record | {"subdir": record.get("subdir") or path.parent.name}
+        record = CondaPackage(path.name, LocalContent.at(path)).index_json()
+        if lacking := [key for key in ("name", "version", "build") if not isinstance(record.get(key), str)]:
+            raise InvalidArchive(f"has no {lacking[0]} in its info/index.json")
+    except InvalidArchive as error:
+        raise UsageError(f"{path} is not a readable conda package: it {error}") from None
+    return {"build_number": 0, **record, "subdir": record.get("subdir") or path.parent.name}

@@ -4,12 +4,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, NamedTuple
 
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
-from checks.model.project import OwnProject
-from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
@@ -18,31 +15,15 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.progress import Progress, no_progress
 from monitor.project import read_project
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.build_dates import BuildDates
-from monitor.sources.contents import Contents
+from monitor.sources.contents import Contents, ReadingOptions
 from monitor.sources.files import Files
 from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay
 from monitor.sources.pip.source import PipSource
-from monitor.sources.trusted_contents import TrustedContents
 from monitor.sources.witness import HttpWitness
-
-if TYPE_CHECKING:
-    from monitor.jobs.executor import Job, JobExecutor
-    from monitor.jobs.smoke_tests import Handover, SmokeTests
-
-
-class ReadingOptions(NamedTuple):
-    """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
-
-    store: Callable[[], FactStore] | None = None
-    defer: "Callable[[Job], None] | None" = None
-    progress: Progress = no_progress
-    config: Config | None = None  # for the sandbox and its limits, which otherwise are the defaults
-    handover: "Handover | None" = None  # for smoke tests
 
 
 def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
@@ -51,6 +32,7 @@ def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
         watch.name,
         now,
         kind=watch.kind,
+        installer=watch.installer,
         has_extra_indexes=bool(watch.extra_indexes or watch.sources),
         variants=watch.variants,
         platforms=watch.platforms,
@@ -110,32 +92,13 @@ def unconfirmed_source(
     with ExitStack() as stack:
         once = stack.enter_context(closing(Once()))
         http: Http = stack.enter_context(Http(cache, addresses.credentials(), stop=stop, on_absent=on_absent))
-        http.liveness = health
-        files = Files(http, once)
-
-        def open_executor() -> "JobExecutor":
-            from monitor.jobs.executor import JobExecutor
-
-            return JobExecutor(http, reading.store() if reading.store else CacheStore(cache), reading.progress)
-
-        smoke_tests = stack.enter_context(closing(_smoke_tests(watch, http, reading, project))) if watch.smoke else None
-        contents = Contents(watch.name, files, open_executor, reading.defer, smoke_tests)
+        files = Files(http, once, health.lasted)
+        contents = stack.enter_context(closing(Contents(watch, http, files, reading)))
         build_dates = BuildDates(files, now, replay, memory.first_seen)
-        trusted = TrustedContents(contents, files, once)
+        trusted = contents
         overlay = Overlay(prefers_releases=isinstance(watch, ProjectWatch) and not watch.pre)
         session = SourceSession(watch, addresses, http, once, health, files, build_dates, trusted, project, overlay)
         yield _SOURCES[watch.kind](session)
-
-
-def _smoke_tests(watch: Watch, http: Http, reading: ReadingOptions, project: OwnProject | None) -> "SmokeTests":
-    from monitor.jobs.smoke_tests import SmokeTests
-    from monitor.smoke.settings import SmokeSettings
-    from monitor.smoke.tester import SmokeTester
-
-    config, store = reading.config or Config(), reading.store() if reading.store else CacheStore(http.cache)
-    provided = project.provides if project else ()
-    settings, tester = SmokeSettings.of(config, watch, provided), SmokeTester(config, http, reading.progress)
-    return SmokeTests(watch.name, settings, tester, store, reading.handover)
 
 
 def _conda_source(session: SourceSession) -> Source:

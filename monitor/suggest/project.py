@@ -27,7 +27,8 @@ from monitor.project.declared import ProjectFiles, shown
 from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import name_in, release_of
 from monitor.project.tree import find_package, tree_of
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source, policy_of
 from monitor.suggest.nightlies import Nightly, in_presets, is_alike, on_named_sources
 from monitor.suggest.schedule import Setting, learn_schedule
 from monitor.suggest.source import BASE_CHANNEL

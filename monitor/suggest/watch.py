@@ -27,7 +27,8 @@ from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.secrets import reveal
-from monitor.sources.opening import ReadingOptions, open_source, policy_of
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source, policy_of
 from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
 from monitor.suggest.source import BASE_CHANNEL, Projects, find_source
 from monitor.suggest.systems import newer_systems

@@ -12,15 +12,13 @@ from checks.context.install import InstallContext
 from checks.engine.install import check_install
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
-from checks.model.evidence import Facts
+from checks.model.facts import Binaries
 from checks.model.level import Level
 from checks.model.policy import Policy
 from checks.model.variant import split_label
-from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
-from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
-from monitor.binaries.tracer import Tracer
+from monitor.jobs.executor import JobExecutor
 from tests.support.index import make_wheel, wheel_name
 
 LINUX = Cell("cu126", "linux-x86_64", "3.12")
@@ -47,8 +45,7 @@ class Needs:
 
 class Channel:
     def __init__(self, folder, http):
-        self._folder, self._reader = folder, Reader(http, CacheStore(http.cache))
-        self._tracer = Tracer(MemberReader(http, CacheStore(http.cache)), CacheStore(http.cache))
+        self._folder, self._executor = folder, JobExecutor(http, CacheStore(http.cache))
         self.builds = []
         self.read_whole = []
         self.trouble = {}  # build -> what reading it raises
@@ -106,17 +103,12 @@ class Channel:
     def candidates(self, cell, name):
         return sorted((build for build in self.builds if build.name == name), key=lambda b: b.release, reverse=True)
 
-    facts = Facts.facts
-
-    def binaries(self, subjects, others=(), imported=()):
-        for build in (*subjects, *others):
-            if build in self.trouble:
+    def facts(self, request, *builds):
+        if isinstance(request, Binaries):
+            for build in filter(self.trouble.__contains__, builds):
                 raise self.trouble[build]
-        self.read_whole += subjects
-        return self._reader.gather(*([self._file(build) for build in group] for group in (subjects, others)), imported)
-
-    def imports(self, builds, query):
-        return self._tracer.trace([self._file(build) for build in builds], query)
+            self.read_whole += builds[: request.whole]
+        return self._executor.answer(request, *map(self._file, builds))
 
     def _file(self, build):
         return PackageFile(build.name, build.version, build.file, self._folder / build.file, build.file)

@@ -1,7 +1,7 @@
 import pytest
 
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Waiting
+from checks.model.evidence import BadFile, Defect, Waiting
 from tests.binaries.channel import kinds, only, said
 from tests.support.libraries import bundle, container, elf
 
@@ -125,7 +125,7 @@ def test_a_cpu_build_in_a_cuda_cell_is_left_to_the_variant_check(channel):
 
 def test_a_deleted_previous_build_is_no_obstacle(channel):
     previous = night(channel, 9, "sm_70 sm_80")
-    channel.trouble[previous] = BadFile(previous, "unreachable-file", "is gone")
+    channel.trouble[previous] = BadFile(previous, Defect.NOT_SERVED, "is gone")
     assert kinds(channel.judge(night(channel, 10, "sm_80"), previous=previous)) == []
 
 

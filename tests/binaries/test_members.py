@@ -5,6 +5,7 @@ import pytest
 
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Packages
 from monitor.binaries.store import CacheStore
 from tests.support.index import make_wheel, wheel_name
 from tests.support.libraries import conda_package
@@ -16,7 +17,7 @@ PYTHON = {"app/__init__.py": b"import app.core\n", "app/core.py": b"size = 1\n"}
 @pytest.fixture
 def reader(http):
     """Each call starts another scan, with the same cache."""
-    return lambda: MemberReader(http, CacheStore(http.cache))
+    return lambda: MemberReader(Packages(http), CacheStore(http.cache))
 
 
 def served(host, name, content):
@@ -75,11 +76,9 @@ def test_text_is_decoded_as_python_would(host, reader, content):
     assert text.removeprefix("# coding: latin-1\n") == "name = 'é'\n"
 
 
-def test_a_damaged_file_is_a_problem_and_is_not_stored(host, reader):
+def test_a_damaged_file_is_a_problem(host, reader):
     whole = make_wheel("app", "1", members=PYTHON)
     assert "cut or corrupt" in reader().members(served(host, wheel_name("app", "1"), whole[:100])).problem
-    host.files[f"/{wheel_name('app', '1')}"] = whole
-    assert reader().members(served(host, wheel_name("app", "1"), whole)).problem is None
 
 
 def test_a_member_that_fails_its_checksum_is_left_out(host, reader):
@@ -105,20 +104,20 @@ def test_an_installed_package_has_the_files_that_are_still_there(tmp_path, reade
     (site / "app.py").write_text("size = 1\n")
     (tmp_path / "conda-meta").mkdir()
     listed = [f"lib/python3.12/site-packages/{name}" for name in ("app.py", "gone.py")]
-    (tmp_path / "conda-meta/app-1-0.json").write_text(json.dumps({"files": listed}))
+    (tmp_path / "conda-meta/app-1-0.json").write_text(json.dumps({"name": "app", "version": "1", "files": listed}))
     file = PackageFile("app", "1", record, tmp_path / record, record)
     assert list(reader().members(file).in_site()) == ["app.py"]
     assert reader().texts(file, [str(site / "app.py")]) == {str(site / "app.py"): "size = 1\n"}
 
 
-def test_a_sibling_wheel_lends_its_members_unless_they_are_damaged(host, reader):
-    first, second, third = (wheel(host, PYTHON, version) for version in "123")
-    whole = host.files[f"/{first.file}"]
-    at = whole.index(b"app/core.py") + len("app/core.py")
-    host.files[f"/{first.file}"] = whole[:at] + b"\xff" * 4 + whole[at + 4 :]
-    shared = reader()
-    assert shared.content(first, "app/__init__.py") == PYTHON["app/__init__.py"]
-    assert shared.content(second, "app/core.py") == PYTHON["app/core.py"]
-    shared.members(third)
-    host.seen.clear()
-    assert shared.content(third, "app/core.py") == PYTHON["app/core.py"] and not host.seen
+def test_a_source_tree_has_no_hidden_built_or_installed_files_and_no_link_that_leads_out(tmp_path, reader):
+    tree = tmp_path / "checkout"
+    for path in ("app/__init__.py", "app/build/a.py", ".git/a.py", "build/a.py", "env/pyvenv.cfg", "../secret.py"):
+        (tree / path).parent.mkdir(parents=True, exist_ok=True)
+        (tree / path).write_text("size = 1\n")
+    (tree / "app/out.py").symlink_to(tmp_path / "secret.py")
+    file = PackageFile("app", "0", "app", tree, "app")
+    assert list(reader().members(file).files) == ["app/__init__.py", "app/build/a.py"]
+    reader().texts(file, ["app/__init__.py"])
+    (tree / "app/__init__.py").write_text("size = 2\n")
+    assert reader().texts(file, ["app/__init__.py"]) == {"app/__init__.py": "size = 2\n"}

@@ -2,19 +2,24 @@ import io
 import struct
 from collections import Counter
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from checks.model.binary import Exports, Fault, Import, Library
-from monitor.binaries import codec
 from monitor.binaries.formats.fatbin import gpu_code
 from monitor.binaries.formats.image import Image
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.formats.nccl import built_against as decode_version
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.reader import LIBRARY
 from tests.support.libraries import built_against, bundle, container, elf, nccl, pe
 from tests.support.macho import LIBSYSTEM, macho, universal
+
+
+def as_stored(facts):
+    return LIBRARY.decode(msgspec.msgpack.encode([facts]))[0]
 
 
 def read(data, path="lib/libx.so"):
@@ -59,7 +64,7 @@ def test_elf_gives_needs_symbols_versions_and_targets():
     assert not library.exports.defines("x_run", "X_2") and not library.exports.defines("plain")
     assert library.gpu_code.counts == {"compute_80": 2, "gfx90a": 2, "sm_80": 2}
     assert (library.nccl_built_against, library.executable_stack) == ("2.19.3", False)
-    assert codec.decode(codec.encode(library)) == library
+    assert as_stored(library) == library
 
 
 @pytest.mark.parametrize("style", ["gnu", "sysv"])
@@ -115,7 +120,7 @@ def test_a_universal_file_gives_each_slice():
         ("x86_64", (10, 9), 1),
         ("aarch64", (11, 0), 2),
     ]
-    assert codec.decode(codec.encode(library)) == library
+    assert as_stored(library) == library
 
 
 def test_a_trie_of_exports_that_loops_is_a_fault():
@@ -274,4 +279,4 @@ def test_a_damaged_library_gives_facts_or_a_fault_that_can_be_stored(random, sam
         data[at : at + len(junk)] = junk
     facts = read(bytes(data))
     assert facts is None or isinstance(facts, Library | Fault)
-    assert codec.decode(codec.encode(facts)) == facts
+    assert as_stored(facts) == facts

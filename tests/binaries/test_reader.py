@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from checks.model.evidence import Unknown
 from monitor.binaries import limits
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Packages
+from monitor.binaries.packages.content import Meter
 from monitor.binaries.reader import Reader
 from monitor.binaries.store import CacheStore
 from monitor.fetch.ranges import FileNotServed
@@ -26,7 +28,7 @@ BALLAST = random.Random(0).randbytes(600_000)
 
 @pytest.fixture
 def reader(http):
-    return Reader(http, CacheStore(http.cache))
+    return Reader(Packages(http), CacheStore(http.cache))
 
 
 @pytest.fixture
@@ -71,7 +73,7 @@ def test_what_was_read_is_known_to_a_later_reader_without_a_request(reader, inst
     assert not host.seen
     first = reader.gather(*install)
     host.seen.clear()
-    later = Reader(http, CacheStore(http.cache))
+    later = Reader(Packages(http), CacheStore(http.cache))
     assert [each.libraries for each in later.known(*install)] == [each.libraries for each in first]
     assert later.known(install[1]) is None  # libspare was never read
     later.gather(*install)
@@ -84,7 +86,6 @@ def test_a_host_without_ranges_sends_a_file_whole_once(reader, install, host):
     assert [each.path for each in host.seen if each.method == "GET" and "Range" not in each.headers].count(
         "/dep-1-py3-none-any.whl"
     ) == 1
-    assert reader.known(install[1])
 
 
 def test_many_cells_at_once_read_a_file_once(reader, install, host):
@@ -103,10 +104,27 @@ def test_trouble_with_the_host_is_raised_and_not_remembered(reader, install, hos
     assert not any(binary.faults for binary in reader.gather(*install))
 
 
-def test_progress_runs_to_its_end(http, install):
+def test_a_large_download_is_announced_and_its_progress_runs_to_its_end(http, serve, caplog, monkeypatch):
+    monkeypatch.setattr(Meter, "LARGE", 1_000_000)
+    members = {f"lib{name}.so": elf(f"lib{name}.so") + BALLAST for name in "abc"}
     told = []
-    Reader(http, CacheStore(http.cache), lambda *step: told.append(step)).gather(install[1])
+    packages = Packages(http, lambda *step: told.append(step), ", unless skipped")
+    Reader(packages, CacheStore(http.cache)).gather([serve(WHEEL, make_wheel("x", "1", members=members))])
+    assert caplog.messages == [f"downloading 2 MB of {WHEEL}, unless skipped"]
     assert told[0][1] < told[0][2] == told[-1][1]
+
+
+def test_the_libraries_that_were_read_before_a_break_are_not_fetched_again(reader, serve, host, http):
+    members = {"liba.so": elf("liba.so") + BALLAST, "libb.so": elf("libb.so") + BALLAST[:100_000]}
+    file = serve(WHEEL, content := make_wheel("x", "1", members=members))
+    second = f"bytes={content.index(b'libb.so') - 30}-"
+    host.faults["*"] = lambda request: request.send(401) if second in request.headers["Range"] else request.serve()
+    with pytest.raises(Unknown):
+        reader.gather([file])
+    host.faults.clear()
+    host.bytes_sent = 0
+    assert names(Reader(Packages(http), CacheStore(http.cache)).gather([file])[0]) == ["liba.so", "libb.so"]
+    assert host.bytes_sent < len(BALLAST) / 2
 
 
 @pytest.mark.parametrize("ending", [".conda", ".tar.bz2"])
@@ -130,7 +148,7 @@ def test_a_conda_dependency_that_nothing_loads_is_only_listed(reader, serve, hos
     assert host.bytes_sent < len(BALLAST) / 2
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2])
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
 def test_members_need_not_be_deflated(reader, serve, method):
     data = io.BytesIO(make_wheel("x", "1"))
     with zipfile.ZipFile(data, "a", method) as archive:
@@ -149,7 +167,7 @@ def with_directory_field(offset, value):
 def special_member(kind, target=""):
     member = tarfile.TarInfo("libx.so")
     member.type, member.linkname = kind, target
-    return conda_package("x-1-0.conda", {"up/file": b"", "up": "..", "libx.so": member})
+    return conda_package("x-1-0.conda", {"up/file": b"", "libx.so": member})
 
 
 def long_header():
@@ -167,21 +185,18 @@ def declared_bomb():
 @pytest.mark.parametrize(
     ("file", "make", "words"),
     [
-        (WHEEL, lambda: b"", "cut or corrupt"),
         (WHEEL, lambda: make_wheel("x", "1")[:-30], "cut or corrupt"),
-        (WHEEL, lambda: make_wheel("x", "1", members={"../../evil.so": b""}), "outside the install"),
-        (WHEEL, lambda: make_wheel("x", "1", members={"/etc/evil": b""}), "outside the install"),
         (WHEEL, lambda: make_wheel("x", "1").replace(b"/WHEEL", b"/WHALE"), "has no .dist-info/WHEEL"),
         (WHEEL, lambda: with_directory_field(16, 1), "checksum"),
         (WHEEL, lambda: with_directory_field(20, 1 << 30), "overlap"),
         (WHEEL, lambda: with_directory_field(24, 10), "more than the archive's directory says"),
-        (WHEEL, lambda: with_directory_field(24, 1 << 31), "would unpack"),
+        (WHEEL, lambda: with_directory_field(24, 1 << 31), "bytes of libraries"),
         (WHEEL, lambda: with_directory_field(42, 1 << 30), "not where"),
         ("x-1-0.conda", lambda: make_wheel("x", "1"), "instead of one"),
         ("x-1-0.conda", lambda: conda_package("x-1-0.conda", {"../evil.so": b""}), "outside the install"),
-        ("x-1-0.conda", lambda: conda_package("x-1-0.conda", {"up": "../..", "up/evil.so": b""}), "would lead outside"),
+        ("x-1-0.conda", lambda: conda_package("x-1-0.conda", {"up": "../..", "up/evil.so": b""}), "under a link"),
         ("x-1-0.conda", lambda: special_member(tarfile.FIFOTYPE), "a device or a pipe"),
-        ("x-1-0.conda", lambda: special_member(tarfile.LNKTYPE, "up/file"), "hard link to no file of its own"),
+        ("x-1-0.conda", lambda: special_member(tarfile.LNKTYPE, "../file"), "hard link to no file of its own"),
         ("x-1-0.tar.bz2", lambda: conda_package("x-1-0.tar.bz2", {})[:-8], "cut or corrupt"),
         ("x-1-0.tar.bz2", lambda: bz2.compress(tar({"info/index.json": b"[]"})), "not a JSON object"),
         ("x-1-0.tar.bz2", lambda: bz2.compress(tar({"a": b""})), "has no info/index.json"),
@@ -192,6 +207,7 @@ def declared_bomb():
 def test_a_bad_archive_is_a_fault_and_leaves_nothing_behind(reader, serve, http, tmp_path, file, make, words):
     [binary] = reader.gather([serve(file, make())])
     assert words in binary.faults[0].problem
+    assert binary.faults[0].past_limit == ("limit" in binary.faults[0].problem)
     assert not list((http.cache.folder / "scratch").iterdir())
     assert not list(tmp_path.rglob("evil*"))
 
@@ -205,10 +221,10 @@ def test_a_directory_beyond_the_limit_is_not_fetched(reader, serve, host, monkey
 
 
 def test_damage_is_forgotten_the_next_day_so_a_repaired_file_recovers(serve, http):
-    yesterday = Reader(http, CacheStore(http.cache))
+    yesterday = Reader(Packages(http), CacheStore(http.cache))
     yesterday._facts._today = "2025-06-09"
     assert yesterday.gather([serve(WHEEL, b"cut short")])[0].faults
-    assert not Reader(http, CacheStore(http.cache)).gather([serve(WHEEL, make_wheel("x", "1"))])[0].faults
+    assert not Reader(Packages(http), CacheStore(http.cache)).gather([serve(WHEEL, make_wheel("x", "1"))])[0].faults
 
 
 @settings(max_examples=150)

@@ -181,7 +181,7 @@ def test_conda(host, dist, gate, days_ago, needs, causes):
     ("files", "says"),
     [
         ([], "there is no wheel in dist"),
-        (["acme.whl"], "is not named like a wheel"),
+        (["acme.whl"], "has a name that installers refuse"),
         ([wheel_name("other", "1.0")], "neither tracks nor lists other"),
         ([wheel_name("acme", version(0)), wheel_name("acme", version(1))], "several versions"),
         ([wheel_name("acme", version(), "cp312-cp312-manylinux_2_28_s390x")], "no cell of the watch"),
@@ -192,3 +192,36 @@ def test_bad_input_gets_one_line(project, dist, commands, files, says):
         dist.file(file, b"")
     ran = commands(project.watch, "gate", "dist")
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1) and says in ran.err
+
+
+def test_a_variant_wheel_is_passed_over_and_named(project, dist, gate, commands):
+    labelled = wheel_name("acme", version(), "py3-none-any-cu128")
+    dist.file(labelled, b"")
+    alone = commands(project.watch, "gate", "dist")
+    assert alone.status == 3 and f"Cannot tell whether to upload: {labelled} has the variant label cu128" in alone.out
+    dist("acme", version(), members=WHOLE)
+    status, result = gate(project.watch)
+    assert status == 0 and all(labelled in str(cell.skipped) for cell in result.cells.values())
+
+
+def test_a_level_that_runs_in_no_cell_is_no_pass(project, dist, commands):
+    dist("acme", version(), wheel_tag(MAC, "3.12"), members=WHOLE)
+    ran = commands(project.watch, "gate", "dist", "--smoke")
+    assert ran.status == 3 and "the level smoke could run in no cell" in ran.out
+
+
+@pytest.mark.parametrize(
+    ("named", "inside", "warns"),
+    [
+        ("macosx_11_0_arm64", "macosx_110_0_arm64", True),
+        ("manylinux2014_x86_64", "manylinux_2_28_x86_64", True),
+        ("manylinux_2_28_x86_64", "manylinux2014_x86_64", False),
+        ("manylinux_2_27_x86_64.manylinux_2_28_x86_64", "manylinux_2_27_x86_64.manylinux_2_28_x86_64", False),
+        ("manylinux1_x86_64", "linux_x86_64", False),
+    ],
+)
+def test_a_wheel_file_that_asks_for_a_newer_system_than_the_name(project, dist, gate, named, inside, warns):
+    content = make_wheel("acme", version(), f"cp312-cp312-{inside}", members=encoded(WHOLE))
+    dist.file(wheel_name("acme", version(), f"cp312-cp312-{named}"), content)
+    status, result = gate(project.watch)
+    assert (status, result.causes) == (0, [("bad-metadata", "acme")] * warns)

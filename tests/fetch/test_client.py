@@ -16,7 +16,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.pages import get_page
-from monitor.fetch.ranges import NoRanges, stream_range
+from monitor.fetch.ranges import NoRanges, download
 from tests.support.host import FileHost
 
 
@@ -163,11 +163,11 @@ def test_a_host_that_refuses_head_is_probed_with_a_range(host, http, page):
 def test_a_range_resumes_where_it_broke_off(host, http, page):
     host.faults["*"] = first(1, cut_short)
     chunks = []
-    stream_range(http, page, 0, 8, chunks.append)
+    download(http, page, chunks.append, 0, 8)
     assert b"".join(chunks) == b"01234567"
     host.ranges = False
     with pytest.raises(NoRanges):
-        stream_range(http, page, 2, 8, chunks.append)
+        download(http, page, chunks.append, 2, 8)
 
 
 def test_a_proxy_is_used_unless_no_proxy_names_the_host(host, page, tmp_path, monkeypatch):

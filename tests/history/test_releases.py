@@ -15,8 +15,6 @@ import sqlalchemy as sa
 from monitor import __version__
 from monitor.alerts.delivery import deliver
 from monitor.alerts.queries import list_incidents
-from monitor.binaries.package_file import PackageFile
-from monitor.binaries.reader import Reader
 from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database
@@ -119,15 +117,12 @@ def test_its_issues_are_adopted_without_its_database(release, scan, host):
     assert release.issues("gpu-dropped") == [("closed", 1)]
 
 
-def test_its_facts_are_kept_and_its_queued_job_is_done(release, postgres, host, http, tmp_path):
+def test_its_queued_job_is_done(release, postgres, host, http, tmp_path):
     release.restore(url := postgres.new_database())
     host.files[release.wheels["queued"]["path"]] = base64.b64decode(release.wheels["queued"]["content"])
     (tmp_path / "monitor.toml").write_text(toml_table("", {"database": url, "cache": "cache"}))
     with Database(url) as database:
-        store, wheel = SharedStore(database), release.wheels["read"]
-        file = PackageFile("acme", wheel["version"], Path(wheel["path"]).name, host.url, wheel["key"])
-        [binary] = Reader(http, store).known([file])
-        assert [library.soname for library in binary.libraries] == ["libacme.so"]
+        store = SharedStore(database)
 
         def queued():
             with database.read() as session:

@@ -1,8 +1,9 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from checks.model.facts import Importing
 from checks.model.imports import ImportQuery
-from monitor.binaries.members import tracer
+from monitor.binaries import tracer
 from monitor.binaries.store import CacheStore
 from monitor.jobs.executor import Job, JobExecutor
 
@@ -18,7 +19,7 @@ def test_cells_that_arrive_together_share_one_tracer(http, monkeypatch):
 
     monkeypatch.setattr(tracer, "Tracer", SlowToMake)
     executor = JobExecutor(http, CacheStore(http.cache))
-    job = Job("nightly", (), query=ImportQuery("linux-x86_64", "3.12", ["engine"], (), True))
+    job = Job("nightly", Importing(ImportQuery("linux-x86_64", "3.12", ["engine"], (), True)), ())
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(executor.result, [job] * 8)) == [None] * 8
     assert len(made) == 1

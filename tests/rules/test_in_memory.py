@@ -2,6 +2,7 @@
 
 import pytest
 
+from checks.engine.registry import CHECKS
 from checks.model.evidence import BadFile
 from tests.support.memory import EXTRA, MemoryEvidence, causes, verdicts
 from tests.support.nightlies import ARM, day, night
@@ -121,7 +122,7 @@ def test_matrix_change():
 @pytest.mark.parametrize("check", ["unreachable-file", "hash-mismatch", "bad-metadata"])
 def test_a_file_that_cannot_be_used(index, check):
     build = index.files[-1]
-    build.native.fault = BadFile(build, check, "is of no use", "HTTP 404")
+    build.native.fault = BadFile(build, CHECKS[check].defect, "is of no use", "HTTP 404")
     report = index.scan()
     assert only(report, check, "engine").evidence[:2] == (f"File: {build.file}", "HTTP 404")
     assert (verdicts(report), report.cells[1].last_good.night) == (["ok", "fails"], day(1))

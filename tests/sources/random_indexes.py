@@ -10,7 +10,8 @@ from checks.model.evidence import BadFile
 from checks.model.memory import Memory
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.opening import ReadingOptions, open_source
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source
 from tests.support.index import Index
 
 INDEXES = int(os.environ.get("DIFFERENTIAL_INDEXES", "40"))

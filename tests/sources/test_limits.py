@@ -67,8 +67,8 @@ def test_metadata_is_unpacked_within_a_bound_whatever_size_it_claims(channel, sc
     assert scan(channel.watch).gets("cpu/linux-x86_64/3.12", "helper") == "2.0"
     channel["cpu"].add("helper", HELPER, wheel_with(bytes(40 << 20), method, claimed_size=100))
     result, peak = peak_megabytes(lambda: scan(channel.watch))
-    assert "limit of 2 MiB of fields" in result.says("source-unreachable")
-    assert only_cpu_is_unknown(result)
+    assert "unpacks to more than the archive's directory says" in result.says("bad-metadata")
+    assert result.verdicts("cu128/*") == {"ok"}
     assert peak < 30
 
 
@@ -125,13 +125,12 @@ def test_large_pages_that_are_no_index_soon_end_the_parsing_of_large_ones(host, 
     assert answers == [False, False, False, True, True]
 
 
-@pytest.mark.parametrize("file", [HELPER, "helper-2.0.zip"])
 @pytest.mark.parametrize("ranges", [True, False])
-def test_a_zips_members_are_counted_before_they_are_parsed(host, channel, scan, file, ranges):
+def test_a_zips_members_are_counted_before_they_are_parsed(host, channel, scan, ranges):
     host.ranges = ranges
-    channel["cpu"].add("helper", file, zip_of_many_members(300_001))
+    channel["cpu"].add("helper", HELPER, zip_of_many_members(300_001))
     result, peak = peak_megabytes(lambda: scan(channel.watch))
-    assert "limit of 300,000 members" in result.says("source-unreachable")
+    assert "300,001 members, more than the limit" in result.says("source-unreachable")
     assert only_cpu_is_unknown(result)
     assert peak < 100
 

@@ -13,7 +13,8 @@ from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Memory
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.opening import ReadingOptions, open_source
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source
 from tests.support.index import Index, make_sdist, metadata_text
 
 

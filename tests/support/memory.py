@@ -11,7 +11,8 @@ from checks.matrix.context import WatchContext
 from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, GpuCode, Library
 from checks.model.build import Build, Install, Origin
-from checks.model.evidence import Facts, Probe
+from checks.model.evidence import Probe
+from checks.model.facts import Binaries, Importing, Losses, Members, Refusals, Texts
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
 from checks.model.memory import Memory
@@ -198,13 +199,13 @@ class MemoryEvidence:
 
     # Facts
 
-    facts = Facts.facts
-
-    def binaries(self, subjects, others=(), imported=()):
-        for build in (*subjects, *others):
+    def facts(self, request, *builds):
+        if not isinstance(request, Binaries):
+            return {Members: MemberList(), Texts: {}, Importing: ImportTrace(), Losses: [], Refusals: []}[type(request)]
+        for build in builds:
             if build.native.delay:
                 raise build.native.delay
-        self.read += subjects
+        self.read += builds[: request.whole]
         return [
             Binary(
                 build.file,
@@ -213,20 +214,8 @@ class MemoryEvidence:
                 tuple(library.path for library in build.native.libraries),
                 libraries=build.native.libraries,
             )
-            for build in (*subjects, *others)
+            for build in builds
         ]
-
-    def members(self, build):
-        return MemberList()
-
-    def texts(self, build, paths):
-        return {}
-
-    def imports(self, builds, query):
-        return ImportTrace()
-
-    def losses(self, before, after):
-        return []
 
 
 def causes(report):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from checks.cuda import nccl
 from checks.model.binary import Exports, Import, Library
 from monitor.binaries import limits
-from monitor.binaries.formats.fatbin import gpu_code
+from monitor.binaries.formats.fatbin import GPU_SECTIONS, gpu_code, has_kernel_packs
 from monitor.binaries.formats.image import Image, Strings
 from monitor.binaries.formats.nccl import banner, built_against
-from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.limits import InvalidArchive, PastLimit
 
 MAGIC = b"\x7fELF"
 
@@ -34,7 +34,7 @@ class Segment(NamedTuple):
     size: int
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     name: int
     type: int
     offset: int
@@ -58,6 +58,11 @@ def read_elf(image: Image, path: str) -> Library | None:
     return elf.library(path, MACHINES[machine]) if elf.dynamic else None
 
 
+def has_gpu_sections(image: Image) -> bool:
+    """Tell by the names of its sections, which spares its symbols. Raises InvalidArchive."""
+    return any(name in GPU_SECTIONS for name, _, _ in _Elf(image).named_sections())
+
+
 class _Elf:
     def __init__(self, image: Image) -> None:
         self.image = image
@@ -72,7 +77,7 @@ class _Elf:
             if segment.type == PT_LOAD and segment.size:
                 image.require(segment.offset, segment.size, "code or data")
         rows = image.rows("<II16xQQ24x", sections, section_count, "section headers") if sections else []
-        self.sections = [Section(*row) for row in rows]
+        self.sections = [ElfSection(*row) for row in rows]
         self.dynamic = self._dynamic()
         self.tags = dict(self.dynamic)
 
@@ -96,6 +101,7 @@ class _Elf:
         is_nccl = nccl.is_nccl_library(soname or path.rpartition("/")[2])
         nccl_is, nccl_cuda = banner(self.image) if is_nccl else (None, None)
         code = self.image.peek(self._offset(version_function), 32) if version_function else b""
+        sections = list(self.named_sections())
         return Library(
             path,
             "elf",
@@ -109,7 +115,8 @@ class _Elf:
             versions_needed={library: tuple(versions) for library, versions in versions_needed.items()},
             versions_defined=tuple(defined.values()),
             executable_stack=bool(stack[-1]) if stack else machine == "x86_64",
-            gpu_code=gpu_code(self.image, self._named_sections()),
+            gpu_code=gpu_code(self.image, sections),
+            kernel_packs=has_kernel_packs(sections),
             nccl_is=nccl_is,
             nccl_cuda=nccl_cuda,
             nccl_built_against=built_against(code, machine),
@@ -137,7 +144,7 @@ class _Elf:
         limits.at_most(len(folders), limits.NEEDS, "folders in its search path")
         return tuple(folders)
 
-    def _named_sections(self) -> Iterator[tuple[bytes, int, int]]:
+    def named_sections(self) -> Iterator[tuple[bytes, int, int]]:
         if not self.sections or self._names_index == SHN_XINDEX:
             return
         if self._names_index >= len(self.sections):
@@ -156,7 +163,7 @@ class _Elf:
             if not distance:
                 return
             offset += distance
-        raise InvalidArchive(f"has more symbol versions than the limit of {limits.VERSIONS:,}")
+        raise PastLimit(f"has more symbol versions than the limit of {limits.VERSIONS:,}")
 
     def _versions_needed(self, strings: Strings) -> Iterator[tuple[int, str, str, bool]]:
         """Yield the index, name and library of each needed version, and whether it may be absent."""
@@ -187,7 +194,7 @@ class _Elf:
             indexes = self.image.read(self._offset(self.tags[DT_VERSYM]), 2 * count, "symbol versions")
         for name in (*defined.values(), *(name for pair in needed.values() for name in pair)):
             limits.at_most(len(name), 255, "characters in a version's name")
-        versions = {index: name.encode(errors="surrogateescape") for index, name in defined.items()}
+        versions = {index: name.encode() for index, name in defined.items()}
         imports: list[Import] = []
         version_function = None
 

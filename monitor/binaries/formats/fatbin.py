@@ -15,6 +15,8 @@ from monitor.compat import zstd
 # PE cuts a section's name to eight bytes.
 CUDA_SECTIONS = (b".nv_fatbin", b".nv_fatb")
 HIP_SECTIONS = (b".hip_fatbin", b".hip_fat")
+KERNEL_PACK_SECTIONS = (b".rocm_kpack_ref", b".kpackrf")
+GPU_SECTIONS = CUDA_SECTIONS + HIP_SECTIONS + KERNEL_PACK_SECTIONS
 
 _CONTAINER_MAGIC = 0xBA55ED50
 _KINDS = {1: "compute", 2: "sm"}
@@ -26,8 +28,6 @@ _BUNDLE_START = re.compile(_BUNDLE_MAGIC + rb"|CCOB[\1-\3]\0[\0\1]\0")
 _BUNDLE_HEAD = 32 << 10  # holds the list of entries
 _COMPRESSED_HEADER = {1: 20, 2: 24, 3: 32}  # bytes, by version
 _GFX = re.compile(rb"-(gfx[0-9a-f]{3,4}(?![\w-])|gfx\d{1,2}(?:-\d)?-generic)")
-_MOST_BUNDLES = 50_000
-_MOST_TARGETS = 1000
 
 
 def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCode | None:
@@ -41,8 +41,13 @@ def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCod
             for targets in (_containers if name in CUDA_SECTIONS else _bundles)(image, offset, offset + size):
                 containers += bool(targets)
                 counts.update(targets)
-                limits.at_most(len(counts), _MOST_TARGETS, "GPU targets")
+                limits.at_most(len(counts), limits.GPU_TARGETS, "GPU targets")
     return GpuCode(total, containers, dict(sorted(counts.items()))) if counts else None
+
+
+def has_kernel_packs(sections: Iterable[tuple[bytes, int, int]]) -> bool:
+    """Tell whether a library points to files of AMD kernels, in place of holding them."""
+    return any(name in KERNEL_PACK_SECTIONS for name, _, _ in sections)
 
 
 def _containers(image: Image, position: int, end: int) -> Iterator[set[str]]:
@@ -70,7 +75,7 @@ def _containers(image: Image, position: int, end: int) -> Iterator[set[str]]:
 def _bundles(image: Image, position: int, end: int) -> Iterator[set[str]]:
     bundles = 0
     while (start := image.search(_BUNDLE_START, position, end)) is not None:
-        bundles = limits.at_most(bundles + 1, _MOST_BUNDLES, "bundles of GPU code")
+        bundles = limits.at_most(bundles + 1, limits.GPU_BUNDLES, "bundles of GPU code")
         try:
             if image.peek(start, 4) == b"CCOB":
                 head, size = _decompressed_head(image, start, end)

@@ -78,4 +78,4 @@ class Strings:
     def text(self, offset: int) -> str:
         name = self.raw(offset)
         self._kept = limits.at_most(self._kept + len(name), limits.KEPT_NAMES, "bytes of imported names")
-        return name.decode(errors="surrogateescape")
+        return name.decode(errors="replace")

@@ -45,12 +45,21 @@ def read_library(file: IO[bytes], path: str) -> Library | Fault | None:
         if macho.MAGIC.match(head):
             return _with_numpy_version(macho.read_macho(image, path), image)
     except InvalidArchive as error:
-        return Fault(str(error), path)
+        return error.fault(path)
     if not _SURELY.search(path) or _SOMETHING_ELSE.match(head):
         return None
     if not head:  # an empty file under another name is a known way to get a wheel its platform tag
         return Fault("is empty", path) if path.rpartition("/")[2].startswith("lib") else None
     return Fault("is not a shared library: it has no ELF, PE or Mach-O header", path)
+
+
+def may_hold_gpu_code(file: IO[bytes]) -> bool:
+    """False only for an ELF library with no section of GPU code. It costs far less than `read_library`."""
+    image = Image(file)
+    try:
+        return not image.peek(0, 4).startswith(elf.MAGIC) or elf.has_gpu_sections(image)
+    except InvalidArchive:
+        return True
 
 
 def _with_numpy_version(library: Library | None, image: Image) -> Library | None:

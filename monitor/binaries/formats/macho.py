@@ -98,7 +98,7 @@ def _commands(table: bytes, count: int) -> Iterator[tuple[int, bytes]]:
 def _name(command: bytes) -> str:
     name = command[struct.unpack_from("<I", command, 8)[0] :].partition(b"\0")[0]
     limits.at_most(len(name), 4096, "characters in the name of a library or folder")
-    return name.decode(errors="surrogateescape")
+    return name.decode(errors="replace")
 
 
 def _minimum_macos(commands: dict[int, list[bytes]]) -> tuple[int, ...]:

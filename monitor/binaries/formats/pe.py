@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from checks.model.binary import Exports, Import, Library
 from monitor.binaries import limits
-from monitor.binaries.formats.fatbin import gpu_code
+from monitor.binaries.formats.fatbin import gpu_code, has_kernel_packs
 from monitor.binaries.formats.image import Image
 from monitor.binaries.limits import InvalidArchive
 
@@ -20,7 +20,7 @@ MOST_SECTIONS = 96  # as the format's specification has it
 MOST_EXPORTS = 1 << 16  # each has an ordinal of 16 bits
 
 
-class Section(NamedTuple):
+class PeSection(NamedTuple):
     name: bytes
     address: int
     offset: int
@@ -38,6 +38,7 @@ def read_pe(image: Image, path: str) -> Library | None:
     if machine not in MACHINES or kind != PE32_PLUS:
         return None
     dll = _Dll(image, start + 24 + optional_size, limits.at_most(section_count, MOST_SECTIONS, "sections"))
+    sections = [(section.name, section.offset, section.size) for section in dll.sections]
     directories, export_table, import_table = image.unpack("<108xII4xI", start + 24, "header")
     imported = list(dll.imported(import_table)) if directories > 1 and import_table else []
     return Library(
@@ -47,7 +48,8 @@ def read_pe(image: Image, path: str) -> Library | None:
         needs=tuple(dict.fromkeys(name for name, _ in imported)),
         imports=tuple(Import(symbol, None, name) for name, symbols in imported for symbol in symbols),
         exports=Exports.of((name, None) for name in dll.exported(export_table if directories else 0)),
-        gpu_code=gpu_code(image, [(section.name, section.offset, section.size) for section in dll.sections]),
+        gpu_code=gpu_code(image, sections),
+        kernel_packs=has_kernel_packs(sections),
     )
 
 
@@ -58,7 +60,7 @@ class _Dll:
         self.sections = []
         for name, virtual, address, raw, offset in image.rows("<8s4I16x", section_table, section_count, "sections"):
             image.require(offset if raw else 0, raw, "code or data")
-            self.sections.append(Section(name.rstrip(b"\0"), address, offset, min(virtual or raw, raw)))
+            self.sections.append(PeSection(name.rstrip(b"\0"), address, offset, min(virtual or raw, raw)))
 
     def imported(self, table: int) -> Iterator[tuple[str, list[str]]]:
         """Yield each imported DLL with the names taken from it. Delay-loaded DLLs are not needed to load."""
@@ -88,7 +90,7 @@ class _Dll:
     def _text(self, address: int) -> str:
         name = self._name(address)
         self._kept_bytes = limits.at_most(self._kept_bytes + len(name), limits.KEPT_NAMES, "bytes of imported names")
-        return name.decode(errors="surrogateescape")
+        return name.decode(errors="replace")
 
     def _name(self, address: int) -> bytes:
         for size in NAME_LENGTHS:

@@ -11,7 +11,7 @@ from rattler import Channel, MatchSpec, RepoDataRecord
 
 from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
-from checks.model.evidence import BadFile, Pins, Unknown
+from checks.model.evidence import BadFile, Defect, Pins, Unknown
 from checks.model.variant import fits_variant, parse_variant
 from monitor.secrets import protect_link, with_login_of
 from monitor.sources.base import Source, SourceSession
@@ -223,11 +223,11 @@ class CondaSource(Source):
         record = build.native
         if invalid := [text for text in (*record.depends, *record.constrains) if not records.parse(text)]:
             lines = (f"depends: {text[:200]}" for text in invalid[:5])
-            return BadFile(build, "bad-metadata", "has a requirement that does not parse", *lines, fatal=False)
+            return BadFile(build, Defect.MALFORMED, "has a requirement that does not parse", *lines, fatal=False)
         stem = f"{build.name}-{build.version}-{record.build}"
         if not build.name.startswith("__") and not build.file.lower().startswith(f"{stem}.".lower()):
             values = f"Record: {stem}", f"File name: {build.file}"
-            return BadFile(build, "bad-metadata", f"is recorded as {stem}", *values, fatal=False)
+            return BadFile(build, Defect.MALFORMED, f"is recorded as {stem}", *values, fatal=False)
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from checks.model.build import Build, Fit, Install
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile
+from checks.model.evidence import BadFile, Defect
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import MetadataReader
 from monitor.sources.pip.requirements import PipRequirement
@@ -194,7 +194,7 @@ class Finder:
         if by_url := [requirement for requirement in needs if requirement.url]:
             if not self.installer.follows_urls_of_dependencies:
                 problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
-                raise BadFile(build, "bad-metadata", problem, *(f"Requires-Dist: {line}" for line in by_url[:5]))
+                raise BadFile(build, Defect.MALFORMED, problem, *(f"Requires-Dist: {line}" for line in by_url[:5]))
             for requirement in by_url:
                 self._check_address(build, requirement)
             self.by_url.update(dict.fromkeys(by_url))
@@ -213,7 +213,7 @@ class Finder:
             else:
                 continue
             chain = redact(f"{dependent} → {requirement}")
-            raise BadFile(linked, "unresolvable-pin", f"is required by {dependent.name} as {problem}", chain)
+            raise BadFile(linked, Defect.WRONG_LINK, f"is required by {dependent.name} as {problem}", chain)
 
     def install(self, chosen: Iterable[tuple[Build, frozenset[str]]]) -> Install:
         """Make the Install of these files. A file comes once for each set of extras that is asked of it."""

@@ -6,10 +6,11 @@ from concurrent.futures import Future
 
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from checks.model.build import Build
-from checks.model.evidence import BadFile, Unknown
+from checks.model.evidence import BadFile, Defect, Unknown
+from checks.model.wheel_name import misstated, split_wheel_name
+from monitor.binaries import limits
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.files import Files, unreachable
@@ -17,9 +18,8 @@ from monitor.sources.pip import requirements, wheels
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.links import MAX_FIELD
 from monitor.sources.pip.requirements import PipRequirement
+from monitor.sources.pip.tags import Machines
 from monitor.text import redact
-
-MAX_REQUIREMENTS = 10_000
 
 _FIELD_END = re.compile(r"\n(?![ \t])")
 _FIELD_NAME = re.compile(r"[!-9;-~]*(?=:)")
@@ -42,13 +42,14 @@ def _used_fields(headers: bytes) -> list[str]:
 class Metadata:
     def __init__(self, headers: bytes, installer: Installer) -> None:
         used = _used_fields(headers)
-        self.is_past_limit = len(used) > MAX_REQUIREMENTS
+        self.is_past_limit = len(used) > limits.REQUIREMENTS
         self.fields = fields = parse_email("" if self.is_past_limit else "\n".join(used))[0]
         self.name, self.version = fields.get("name", "").strip(), fields.get("version", "").strip()
         requires_python = fields.get("requires_python", "")
         self.requires_python = requires_python if 0 < len(requires_python) <= MAX_FIELD else None
         self.lines = [line.strip() for line in fields.get("requires_dist", ())]
-        parsed = {line: requirements.parse(line) for line in self.lines}
+        plain = requirements.for_plain_wheel if installer.knows_variant_markers else str
+        parsed = {line: requirements.parse(plain(line) if "variant_" in line else line) for line in self.lines}
         self.invalid = [line for line, declared in parsed.items() if declared is None]
         if installer.repairs_requirements:
             parsed |= {line: requirements.parse(requirements.repaired(line[:MAX_FIELD])) for line in self.invalid}
@@ -76,12 +77,12 @@ class MetadataReader:
 
     def start(self, build: Build) -> None:
         """Begin the request that `read` will wait for."""
-        if wheels.has_hash(build):
+        if build.native.sidecar:
             self._start_by_hash(build)
-        elif self._cached(build):
-            self._files.probe_url(wheels.metadata_url(build))
-        else:
+        elif not (cached := self._cached(build)):
             self._once.start(("metadata of", build), self._request, build)
+        elif cached.version != wheels.VERIFIED:
+            self._files.probe_url(wheels.metadata_url(build))
 
     def read(self, build: Build) -> tuple[Metadata, BadFile | None]:
         """Return the metadata, and how it contradicts the file's name. Raises BadFile and Unknown."""
@@ -89,8 +90,8 @@ class MetadataReader:
             headers = self._fetched(build).headers
             metadata = self._once.here(("fields", headers), Metadata, headers, self._installer)
             if metadata.is_past_limit:
-                raise Unknown(build.file, f"has more than the limit of {MAX_REQUIREMENTS:,} requirements and extras")
-            self._read[build] = metadata, self._flaw(build, metadata)
+                raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
+            self._read[build] = metadata, flaw_in(build, metadata, self._installer)
         return self._read[build]
 
     def check_sidecar(self, build: Build) -> None:
@@ -103,14 +104,14 @@ class MetadataReader:
 
     def _start_by_hash(self, build: Build) -> Future[wheels.Fetched]:
         """Start one request for all twins: most of a night's wheels share one METADATA."""
-        key = "metadata", build.native.sidecar or build
+        key = "metadata", build.native.sidecar
         return self._once.start(key, lambda: wheels.cached(self._http, build) or self._request(build))
 
     def _cached(self, build: Build) -> wheels.Fetched | None:
         return self._once.here(("cached metadata", build), wheels.cached, self._http, build)
 
     def _fetched(self, build: Build) -> wheels.Fetched:
-        if not wheels.has_hash(build):
+        if not build.native.sidecar:
             return self._fetched_if_changed(build)
         try:
             return self._start_by_hash(build).result()
@@ -118,14 +119,13 @@ class MetadataReader:
             return self._fetched_alone(build)  # the fault may be a twin's
 
     def _fetched_if_changed(self, build: Build) -> wheels.Fetched:
-        url, cached = wheels.metadata_url(build), self._cached(build)
-        if cached and cached.version == wheels.version_of(self._files.probe_url(url).result()):
-            return cached
-        fetched = self._fetched_alone(build)
-        self._files.probe_url(url)  # the answer is in hand; a later scan must ask again
-        if not fetched.version:
-            self._once.repeatable = False
-        return fetched
+        """A wheel's listed hash says nothing of the ranges that were read, since a CDN may send an older upload."""
+        if cached := self._cached(build):
+            if cached.version == wheels.VERIFIED:
+                return cached
+            if cached.version == wheels.version_of(self._files.probe_url(wheels.metadata_url(build)).result()):
+                return cached
+        return self._fetched_alone(build)
 
     def _fetched_alone(self, build: Build) -> wheels.Fetched:
         return self._once.start(("metadata of", build), self._request, build).result()
@@ -134,44 +134,34 @@ class MetadataReader:
         return self._once.here(("metadata request", build), self._fetch, build)
 
     def _fetch(self, build: Build) -> wheels.Fetched:
-        try:
-            fetched = wheels.fetch(self._http, build)
-        except (BadFile, Unknown):
-            self._once.repeatable = False
-            raise
+        fetched = wheels.fetch(self._http, self._files, build)
         if fetched.probe:
             self._files.answered(wheels.metadata_url(build), fetched.probe)
         return fetched
-
-    def _flaw(self, build: Build, metadata: Metadata) -> BadFile | None:
-        """Find where metadata contradicts the file's name. pip passes over such a file; uv stops at it."""
-
-        def flaw(field: str, found: str, expected: str) -> BadFile:
-            problem = f"says {field}: {found} in its metadata" if found else f"has no {field} in its metadata"
-            values = f"METADATA: {found or 'nothing'}", f"File name: {expected}"
-            return BadFile(build, "bad-metadata", problem, *values, fatal=self._installer.stops_at_wrong_metadata)
-
-        if canonicalize_name(metadata.name) != build.name:
-            return flaw("Name", metadata.name, build.name)
-        if metadata.version != build.version and _version(metadata.version) != build.native.version:
-            return flaw("Version", metadata.version, build.version)
-        if metadata.invalid:
-            lines = (f"Requires-Dist: {redact(line[:MAX_FIELD])[:200]}" for line in metadata.invalid[:5])
-            return BadFile(build, "bad-metadata", "has a requirement that does not parse", *lines, fatal=False)
-        return None
 
     def overlooks(self, build: Build, metadata: Metadata) -> bool:
         """Tell whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
         return (
             self._installer.overlooks_missing_local_label
             and metadata.usable
-            and canonicalize_name(metadata.name) == build.name
-            and _version(metadata.version) in (build.native.version, build.native.public)
+            and not misstated(build.name, build.version, metadata.name, metadata.version, label_may_lack=True)
         )
 
 
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except ValueError:
+def flaw_in(build: Build, metadata: Metadata, installer: Installer) -> BadFile | None:
+    """Find where metadata is invalid, or contradicts the file's name. pip passes over such a file; uv stops at it."""
+    if wrong := misstated(build.name, build.version, metadata.name, metadata.version):
+        values = f"METADATA: {wrong.found or 'nothing'}", f"File name: {wrong.expected}"
+        return BadFile(build, Defect.MALFORMED, str(wrong), *values, fatal=installer.stops_at_wrong_metadata)
+    if metadata.invalid:
+        lines = (f"Requires-Dist: {redact(line[:MAX_FIELD])[:200]}" for line in metadata.invalid[:5])
+        return BadFile(build, Defect.MALFORMED, "has a requirement that does not parse", *lines, fatal=False)
+    return None
+
+
+def python_flaw(build: Build, python: str, requires_python: str | None, machines: Machines) -> BadFile | None:
+    """Find a `Requires-Python` that shuts out a Python which the file's own tags name."""
+    if python not in build.fit.pythons or machines.admit_python(requires_python, python):
         return None
+    values = f"Requires-Python: {requires_python}", f"Tags: {split_wheel_name(build.file)[1]}"
+    return BadFile(build, Defect.MALFORMED, f"is built for Python {python}, but requires {requires_python}", *values)

@@ -1,35 +1,32 @@
 """What a source distribution requires, by its `PKG-INFO`. It is read, never built."""
 
+import bz2
+import gzip
+import hashlib
 import lzma
-import tarfile
-import zipfile
-import zlib
-from typing import IO, NamedTuple
+from collections.abc import Callable
+from typing import IO, Any, NamedTuple
 
 from checks.model.build import Build
-from checks.model.evidence import BadFile, Unknown
+from monitor.binaries import limits
+from monitor.binaries.limits import InvalidArchive, PastLimit
+from monitor.binaries.packages.content import LocalContent, temporary_file
+from monitor.binaries.packages.zip import Zip, corruption_as_damage
 from monitor.fetch.bodies import ErrorPage
-from monitor.fetch.client import ABSENT, Http, whole_size
-from monitor.fetch.hosts import Host
+from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.fetch.transport import Response
+from monitor.fetch.ranges import FileNotServed, TooLarge, download
 from monitor.sources.files import Files, unreachable
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.wheels import version_of
-from monitor.sources.pip.zips import open_zip
-
-# Past these, the archive counts as one without a PKG-INFO: an installer would still take it.
-MAX_ARCHIVE = 32 << 20
-MAX_UNPACKED = 256 << 20
-MAX_MEMBERS = 50_000
-MAX_HEADERS = 256 << 10
+from monitor.text import redact
 
 COSTLY_TO_UNPACK = 16 << 20
 
 _UNRELIABLE_VERSIONS = ("", "1.0", "1.1", "1.2", "2.0", "2.1")  # PEP 643 made PKG-INFO binding from 2.2 on
-_ARCHIVE_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 class PkgInfo(NamedTuple):
@@ -50,98 +47,77 @@ class SdistReader:
             headers = self._fetch(build) if is_web_address(build.url) else b""
         except ErrorPage:
             raise self._files.error_page_fault(build) from None
-        except (BadFile, Unknown):
-            self._once.repeatable = False
-            raise
+        except FileNotServed as gone:
+            raise unreachable(build, build.url, gone.status) from None
         metadata = Metadata(headers, self._installer)
         dynamic = {name.strip().lower() for name in metadata.fields.get("dynamic", ())}
         binding = metadata.fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
         return PkgInfo(metadata, binding and metadata.usable and not dynamic & {"requires-dist", "provides-extra"})
 
     def _fetch(self, build: Build) -> bytes:
-        """Fetch the headers of PKG-INFO, unless the archive is known by its listed hash, or else its ETag and size."""
-        if (build.size or 0) > MAX_ARCHIVE:
+        """Fetch the headers of PKG-INFO, unless the archive is known by a verified hash, or else its ETag and size.
+
+        Past a limit it counts as an archive with none, since an installer would still take it.
+        """
+        if (build.size or 0) > limits.SDIST:
             return b""
-        version = build.digest or version_of(self._files.probe(build).result())
-        key = f"PKG-INFO {build.file if build.digest else build.url} {version}"
-        if version and (known := self._http.cache.get(key)) is not None:
+        cache = self._http.cache
+        if build.digest and (known := cache.get(_key(build, build.digest))) is not None:
             return known
+        if not build.digest:
+            version = version_of(self._files.probe(build).result())
+            if version and (known := cache.get(_key(build, version))) is not None:
+                return known
+        digest = hashlib.new(algorithm := (build.digest or "sha256").partition("=")[0])
 
-        def read(answer: Response) -> bool:
-            if answer.status in ABSENT:
-                raise unreachable(build, build.url, answer.status)
-            return _download(answer, file)
+        def write(data: bytes) -> None:
+            file.write(data)
+            digest.update(data)
 
-        with self._http.cache.scratch() as folder, (folder / "archive").open("w+b") as file:
-            is_whole = self._http.request("GET", build.url, {"Accept-Encoding": "identity"}, read)
-            headers = _pkg_info(file, self._http.host_of(build.url), build.url) if is_whole else b""
-        if headers is None:
-            self._files.require_listed_bytes(build)
-        if headers is None or not version:
-            self._once.repeatable = False
-        else:
-            self._http.cache.put(key, headers)
-        return headers or b""
+        with cache.disk_errors(), temporary_file(cache, limits.SDIST) as file:
+            try:
+                probe = download(self._http, build.url, write, limit=limits.SDIST)
+                version = f"{algorithm}={digest.hexdigest()}" if build.digest else version_of(probe)
+                headers = self._pkg_info(file, build.url).replace(b"\r\n", b"\n").partition(b"\n\n")[0]
+            except TooLarge:
+                return b""
+            except PastLimit:
+                headers = b""
+            except InvalidArchive:
+                self._files.require_listed_bytes(build)
+                return b""
+        headers = headers if len(headers) <= limits.FIELDS else b""
+        if version:
+            cache.put(_key(build, version), headers)
+        return headers
 
+    def _pkg_info(self, file: IO[bytes], url: str) -> bytes:
+        """Extract the top folder's PKG-INFO. A host whose archives are costly and have none is soon left alone."""
+        from monitor.binaries.packages.tar import tar_members
 
-def _download(answer: Response, file: IO[bytes]) -> bool:
-    """Save the body, and tell whether it was within the limit."""
-    if (whole_size(answer) or 0) > MAX_ARCHIVE:
-        return False
-    file.truncate(file.seek(0))
-    for chunk in answer.chunks():
-        file.write(chunk)
-        if file.tell() > MAX_ARCHIVE:
-            return False
-    return True
-
-
-def _pkg_info(file: IO[bytes], host: Host, url: str) -> bytes | None:
-    """Extract the headers of the top folder's PKG-INFO. None if the file is no readable archive."""
-    try:
         file.seek(0)
-        is_zip = file.read(2) == b"PK"
+        magic, host = file.read(2), self._http.host_of(url)
         file.seek(0)
-        content = (_from_zip if is_zip else _from_tar)(file, host, url)
-    except (*_ARCHIVE_ERRORS, RuntimeError):
-        return None
-    headers, blank_line, _ = content.replace(b"\r\n", b"\n").partition(b"\n\n")
-    return headers if blank_line or len(content) < MAX_HEADERS else b""
+        if magic == b"PK":
+            archive = Zip(LocalContent(file))
+            return next((archive.read(entry) for entry in archive.entries if _is_pkg_info(entry.name)), b"")
+        unpacked = 0
+        try:
+            with corruption_as_damage():
+                stream = _UNPACKERS[magic](file) if magic in _UNPACKERS else file
+                for member, content in tar_members(stream, limits.SDIST_UNPACKED):
+                    if content and _is_pkg_info(member.name):
+                        unpacked = 0
+                        return content.read(limits.FIELDS + 1)
+                    host.admit(url, unpacked := member.offset_data + member.size)
+        finally:
+            if unpacked > COSTLY_TO_UNPACK:
+                host.wasted.add(url)
+        return b""
 
 
-def _from_zip(file: IO[bytes], host: Host, url: str) -> bytes:
-    with open_zip(file, host, url) as archive:
-        for member in archive.infolist():
-            # zipfile inflates the other methods without bound.
-            if _is_pkg_info(member.filename) and member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                with archive.open(member) as content:
-                    return content.read(MAX_HEADERS)
-    return b""
-
-
-def _from_tar(file: IO[bytes], host: Host, url: str) -> bytes:
-    unpacked = 0
-    with tarfile.open(fileobj=file, tarinfo=_BoundedTarInfo) as archive:
-        for count, member in enumerate(archive):
-            if member.isfile() and _is_pkg_info(member.name) and (content := archive.extractfile(member)):
-                return content.read(MAX_HEADERS)
-            unpacked = member.offset_data + member.size
-            if count >= MAX_MEMBERS or unpacked > MAX_UNPACKED:
-                break
-            host.admit(url, unpacked)
-    if unpacked > COSTLY_TO_UNPACK:
-        host.wasted.add(url)
-    return b""
-
-
-class _BoundedTarInfo(tarfile.TarInfo):
-    """tarfile reads a long name or an extended header whole, whatever size it claims."""
-
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        if self.size > MAX_HEADERS and not self.isfile():
-            raise tarfile.ReadError("a header is too large")
-        member: tarfile.TarInfo = super()._proc_member(archive)  # type: ignore[misc]
-        return member
+def _key(build: Build, version: str) -> str:
+    return f"PKG-INFO/2 {redact(build.url)} {version}"
 
 
 def _is_pkg_info(path: str) -> bool:

@@ -19,7 +19,7 @@ from monitor.sources.pip.finder import Finder, Ranked, VariantIndexes, rank_file
 from monitor.sources.pip.installers import INSTALLERS, UV, Installer
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.lookahead import Lookahead
-from monitor.sources.pip.metadata import MetadataReader
+from monitor.sources.pip.metadata import MetadataReader, python_flaw
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
@@ -242,11 +242,7 @@ class PipSource(Source):
         except BadFile as unreadable:
             return unreadable
         for wanted in (build.native.tags.requires_python, metadata.requires_python):
-            if not flaw and cell.python in build.fit.pythons and not self._machines.admit_python(wanted, cell.python):
-                values = f"Requires-Python: {wanted}", f"Tags: {build.native.tags.text}"
-                return BadFile(
-                    build, "bad-metadata", f"is built for Python {cell.python}, but requires {wanted}", *values
-                )
+            flaw = flaw or python_flaw(build, cell.python, wanted, self._machines)
         return flaw
 
     def passed_over(self, cell: Cell, build: Build) -> str | None:

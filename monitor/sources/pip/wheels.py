@@ -1,36 +1,27 @@
 """Getting a wheel's METADATA: from its sidecar (PEP 658), else by ranges, else from the whole file."""
 
-import bz2
-import copy
 import hashlib
 import json
-import lzma
 import re
-import zipfile
-import zlib
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import IO, NamedTuple
-
-from packaging.utils import canonicalize_name
+from typing import NamedTuple
 
 from checks.model.build import Build
-from checks.model.evidence import BadFile, Probe, Unknown
+from checks.model.evidence import BadFile, Defect, Probe, Unknown
+from monitor.binaries import limits
+from monitor.binaries.limits import InvalidArchive, PastLimit
+from monitor.binaries.packages.content import LocalContent, RemoteContent
+from monitor.binaries.packages.wheel import Wheel
 from monitor.fetch.bodies import ErrorPage
-from monitor.fetch.client import ABSENT, Http, InvalidResponse, as_probe, limited, read_whole
-from monitor.fetch.ranges import BLOCK, FileNotServed, NoRanges, RemoteFile, range_headers
-from monitor.fetch.transport import Response
-from monitor.sources import files
+from monitor.fetch.client import ABSENT, Http, InvalidResponse, Response, as_probe, read_whole
+from monitor.fetch.ranges import FileNotServed
+from monitor.sources.files import Files, hash_mismatch, unreachable
 from monitor.sources.overlay import local_path
-from monitor.sources.pip.zips import MAX_DIRECTORY, open_zip
 from monitor.text import redact
 
-MAX_METADATA = 16 << 20
-MAX_HEADERS = 2 << 20  # the part of METADATA before the description
-MAX_WHOLE_WHEEL = 1 << 30
-TAIL = 3 * BLOCK  # holds the directory and the METADATA of most wheels
-
-_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError, RuntimeError)
+TAIL = 192 << 10  # holds the directory and the METADATA of most wheels
+VERIFIED = "verified"  # the version of bytes that had their listed hash
 
 
 class Fetched(NamedTuple):
@@ -49,11 +40,6 @@ def metadata_url(build: Build) -> str:
     return build.url if build.native.sidecar is None else sidecar_url(build)
 
 
-def has_hash(build: Build) -> bool:
-    """Tell whether the listing fixes the metadata's content. Otherwise the same address may hold new bytes."""
-    return bool(build.native.sidecar or build.digest)
-
-
 def version_of(probe: Probe) -> str | None:
     return f"{probe.etag} {probe.size}" if probe.etag and not probe.error_page else None
 
@@ -65,10 +51,10 @@ def cached(http: Http, build: Build) -> Fetched | None:
     return Fetched(headers, *json.loads(head))
 
 
-def fetch(http: Http, build: Build) -> Fetched:
+def fetch(http: Http, files: Files, build: Build) -> Fetched:
     """Fetch a wheel's metadata and cache it. Raises BadFile or Unknown."""
-    fetched = _from_wheel(http, build) if build.native.sidecar is None else _from_sidecar(http, build)
-    if fetched.version or has_hash(build):
+    fetched = (_from_wheel if build.native.sidecar is None else _from_sidecar)(http, files, build)
+    if fetched.version:
         head = json.dumps([fetched.size, fetched.version]).encode()
         http.cache.put(_cache_key(build), head + b"\n" + fetched.headers)
     return fetched
@@ -76,19 +62,19 @@ def fetch(http: Http, build: Build) -> Fetched:
 
 def _cache_key(build: Build) -> str:
     if build.native.sidecar:
-        return f"METADATA {build.native.sidecar}"
-    return f"METADATA of {build.file} {build.digest or build.url} {build.native.sidecar}"
+        return f"METADATA/2 {build.native.sidecar}"
+    return f"METADATA/2 of {redact(metadata_url(build))} {build.digest}"
 
 
-def _from_sidecar(http: Http, build: Build) -> Fetched:
+def _from_sidecar(http: Http, files: Files, build: Build) -> Fetched:
     listed, url = build.native.sidecar, sidecar_url(build)
 
     def read(answer: Response) -> tuple[Probe, bytes]:
         if answer.status in ABSENT:
-            raise files.unreachable(build, url, answer.status)
+            raise unreachable(build, url, answer.status)
         if answer.status != 200:
             raise InvalidResponse(f"HTTP {answer.status} to a request for the whole file")
-        return as_probe(answer), read_whole(answer, MAX_METADATA, "a metadata file", memory)
+        return as_probe(answer), read_whole(answer, limits.TEXT, "a metadata file", memory)
 
     with ExitStack() as memory:
         probe, content = http.request("GET", url, {"Accept-Encoding": "identity"}, read)
@@ -96,11 +82,12 @@ def _from_sidecar(http: Http, build: Build) -> Fetched:
         algorithm = listed.partition("=")[0]
         if listed and (served := f"{algorithm}={hashlib.new(algorithm, content).hexdigest()}") != listed:
             if is_metadata and not _may_be_cut(content):
-                raise files.hash_mismatch(build, url, listed, served)
-            raise files.malformed_mismatch(http, build, url, listed, served)
+                raise hash_mismatch(build, url, listed, served)
+            raise files.malformed_mismatch(build, url, listed, served)
         if not (listed or is_metadata):
             raise Unknown(redact(url), "is empty or not metadata; is it a login or error page?")
-        return _fetched(url, content, replace(probe, size=len(content)))
+        probe = replace(probe, size=len(content))
+        return _fetched(url, content, probe, VERIFIED if listed else version_of(probe))
 
 
 def _may_be_cut(content: bytes) -> bool:
@@ -109,97 +96,37 @@ def _may_be_cut(content: bytes) -> bool:
     return ends_in_field or not re.search(rb"(?im)^version:", content)
 
 
-def _from_wheel(http: Http, build: Build) -> Fetched:
-    if path := local_path(build):
-        with path.open("rb") as file:
-            return _fetched(build.url, _extract(http, build, file), Probe(200, build.size))
+def _from_wheel(http: Http, files: Files, build: Build) -> Fetched:
     try:
-        probe, content = _read_wheel(http, build)
+        if path := local_path(build):
+            content = Wheel(build.name, LocalContent.at(path)).info("METADATA")
+            return _fetched(build.url, content, Probe(200, build.size), VERIFIED)
+        remote = RemoteContent(http, build.url, build.size, tail=TAIL, limit=limits.WHOLE_FOR_METADATA)
+        content = Wheel(build.name, remote).info("METADATA")
+        return _fetched(build.url, content, remote.probe, _verified(build, remote) or version_of(remote.probe))
     except FileNotServed as gone:
-        raise files.unreachable(build, build.url, gone.status) from None
-    except NoRanges:
-        raise Unknown(redact(build.url), "the host serves some ranges and ignores others") from None
+        raise unreachable(build, build.url, gone.status) from None
     except ErrorPage:
-        raise files.error_page_fault(http, build) from None
-    except BadFile:
-        files.require_listed_bytes(http, build)
-        raise
-    return _fetched(build.url, content, probe)
+        raise files.error_page_fault(build) from None
+    except PastLimit as error:
+        raise Unknown(redact(build.url), str(error)) from None
+    except InvalidArchive as error:
+        files.require_listed_hash(build)
+        raise BadFile(build, Defect.MALFORMED, str(error), redact(build.url)) from None
 
 
-def _read_wheel(http: Http, build: Build, trust_size: bool = True) -> tuple[Probe, bytes]:
-    """Read METADATA. The first request learns the size, gets a small wheel whole, and shows whether ranges work.
-
-    Where the listing gives a size, it asks for the wheel's end instead, and so is mostly the only one.
-    """
-    tail = BLOCK if http.saves_bytes else TAIL
-    url, start = build.url, max(0, (build.size or 0) - tail) if trust_size else 0
-    end = build.size if build.size and trust_size else BLOCK
-
-    def read(answer: Response) -> tuple[Probe, bytes | IO[bytes]]:
-        if answer.status in ABSENT:
-            raise FileNotServed(url, answer.status)
-        if start and answer.status != 200 and as_probe(answer).size != build.size:
-            return as_probe(answer), b""
-        if answer.status == 416:  # not even a first byte
-            raise ErrorPage(url)
-        if answer.status == 206 and as_probe(answer).size is not None:
-            return as_probe(answer), b"".join(limited(answer, 1 << 20, "a range"))
-        if answer.status != 200:
-            raise InvalidResponse("answered with other bytes than were asked for")
-        file = scratch_files.enter_context((scratch_files.enter_context(http.cache.scratch()) / "wheel").open("w+b"))
-        file.writelines(limited(answer, MAX_WHOLE_WHEEL, "a wheel on a host that ignores ranges"))
-        return replace(as_probe(answer), size=file.tell()), file
-
-    with ExitStack() as scratch_files:
-        probe, content = http.request("GET", url, range_headers(start, end), read)
-        if not isinstance(content, bytes):
-            return probe, _extract(http, build, content)
-    if start and len(content) != tail:  # the host has something other than the listed file
-        return _read_wheel(http, build, trust_size=False)
-    return probe, _extract(http, build, RemoteFile(http, url, probe.size or 0, MAX_DIRECTORY, content, start))
+def _verified(build: Build, content: RemoteContent) -> str | None:
+    """Check the hash of a wheel that happened to come whole, which spares later scans a request."""
+    if not (build.digest and content.is_whole):
+        return None
+    digest = hashlib.new(algorithm := build.digest.partition("=")[0])
+    content.stream(0, content.size, digest.update)
+    return VERIFIED if f"{algorithm}={digest.hexdigest()}" == build.digest else None
 
 
-def _extract(http: Http, build: Build, file: IO[bytes] | RemoteFile) -> bytes:
-    try:
-        with open_zip(file, http.host_of(build.url), build.url) as archive:
-            found = [
-                member
-                for member in archive.infolist()
-                if member.filename.endswith(".dist-info/METADATA") and member.filename.count("/") == 1
-            ]
-            if len(found) != 1 or not canonicalize_name(found[0].filename).startswith(build.name):
-                names = ", ".join(member.filename for member in found[:3]) or "none"
-                raise BadFile(build, "bad-metadata", "does not hold exactly one METADATA of its own", f"Found: {names}")
-            if found[0].file_size > MAX_METADATA:
-                raise Unknown(redact(build.url), f"its METADATA is larger than the limit of {MAX_METADATA >> 20} MiB")
-            return _start_of(archive, found[0], MAX_HEADERS + 2)
-    except _ARCHIVE_ERRORS as error:
-        if isinstance(error, OSError) and error.errno not in (None, 22):  # the disk's fault; 22 is a seek before 0
-            raise
-        raise BadFile(build, "bad-metadata", "is not a readable zip archive", f"{error}", redact(build.url)) from None
-
-
-def _start_of(archive: zipfile.ZipFile, member: zipfile.ZipInfo, size: int) -> bytes:
-    """Read the first bytes of a member. zipfile would unpack bzip2 and LZMA without bound, whatever size they claim."""
-    if member.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
-        with archive.open(member) as content:
-            return content.read(size)
-    stored = copy.copy(member)
-    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, member.compress_size
-    del stored.CRC  # it is that of the unpacked bytes
-    with archive.open(stored) as content:
-        packed = content.read(size)
-    if member.compress_type == zipfile.ZIP_BZIP2:
-        return bz2.BZ2Decompressor().decompress(packed, size)
-    # Zip has 4 bytes before LZMA's 5 of properties; the .lzma format has 8 of size after them.
-    unpacker = lzma.LZMADecompressor(lzma.FORMAT_ALONE, memlimit=128 << 20)
-    return unpacker.decompress(packed[4:9] + b"\xff" * 8 + packed[9:], size)
-
-
-def _fetched(url: str, content: bytes, probe: Probe) -> Fetched:
-    end = re.search(rb"\r?\n\r?\n", content[: MAX_HEADERS + 2])
+def _fetched(url: str, content: bytes, probe: Probe, version: str | None) -> Fetched:
+    end = re.search(rb"\r?\n\r?\n", content[: limits.FIELDS + 2])
     headers = content[: end.start()] if end else content
-    if len(headers) > MAX_HEADERS:
-        raise Unknown(redact(url), f"its metadata has more than the limit of {MAX_HEADERS >> 20} MiB of fields")
-    return Fetched(headers.replace(b"\r\n", b"\n"), len(content), version_of(probe), probe)
+    if len(headers) > limits.FIELDS:
+        raise Unknown(redact(url), f"its metadata has more than the limit of {limits.FIELDS >> 20} MiB of fields")
+    return Fetched(headers.replace(b"\r\n", b"\n"), len(content), version, probe)

@@ -1,1 +1,0 @@
-"""Reads the members of wheels, conda packages and installed environments."""

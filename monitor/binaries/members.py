@@ -1,0 +1,127 @@
+"""Member lists, the content of small members, and what installers would refuse, without the rest of the package."""
+
+import io
+import tokenize
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import TypeVar
+
+from checks.model.members import MemberList, Refusal
+from monitor.binaries import limits
+from monitor.binaries.fact_cache import FactCache, FactKind
+from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages import Packages
+from monitor.binaries.packages.refusals import as_refusal, refusals
+from monitor.binaries.packages.wheel import Wheel
+from monitor.binaries.store import FactStore, Locks
+from monitor.fetch.threads import FairPool
+from monitor.text import conceal
+
+T = TypeVar("T")
+
+MEMBERS = FactKind[MemberList]("members", 2, MemberList, lambda members: members.problem)
+TEXT = FactKind[str]("text", 2, str)
+REFUSALS = FactKind[tuple[Refusal, ...]]("refusals", 1, tuple[Refusal, ...], bool)
+
+LISTS_AT_ONCE = 6
+
+
+class MemberReader:
+    """Safe to use from many threads. Any method may raise Unknown, FileNotServed or StorageError."""
+
+    def __init__(self, packages: Packages, store: FactStore) -> None:
+        self._packages, self._facts = packages, FactCache(store)
+        self._files = Locks()
+        self._editable: dict[str, MemberList] = {}
+
+    def members(self, file: PackageFile) -> MemberList:
+        """List a package. Damage is no exception, but the list's `problem`."""
+        if not file.is_editable:
+            return self._obtain(MEMBERS, file, self._list)
+        return self._editable.get(file.key) or self._editable.setdefault(file.key, self._list(file))
+
+    def members_of_all(self, files: Collection[PackageFile]) -> list[MemberList]:
+        return _side_by_side(self.members, files)
+
+    def refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]]:
+        """Find what would make an installer refuse each of some wheels."""
+        known = self.known_refusals(files)
+        return known or _side_by_side(lambda file: self._obtain(REFUSALS, file, self._refusals), files)
+
+    def known_refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]] | None:
+        known = [held[0] for file in files if (held := self._facts.get(REFUSALS, file.key))]
+        return known if len(known) == len(files) else None
+
+    def texts(self, file: PackageFile, paths: Collection[str]) -> dict[str, str]:
+        """Return the text of a few members, and store it. One that is absent, damaged or too large is left out."""
+        texts = {}
+        for path in filter(self.members(file).files.__contains__, paths):
+            key = self.content_key(file, path)
+            stored = self._facts.get(TEXT, key) if key else None
+            with suppress(InvalidArchive):
+                texts[path] = stored[0] if stored else decode_source(self.content(file, path))
+                if key and not stored:
+                    self._facts.put(TEXT, key, conceal(texts[path]))
+        return texts
+
+    def content_key(self, file: PackageFile, path: str) -> str | None:
+        """Name a member's content alike in all files of its project. None if it may be edited.
+
+        The project is part of the key because a CRC is easy to forge.
+        """
+        if file.is_editable:
+            return None
+        members = self.members(file)
+        size, checksum = members.files[path]
+        return member_key(file.name, path.removeprefix(members.site), size, checksum or file.key)
+
+    def content(self, file: PackageFile, path: str) -> bytes:
+        """Return a listed member. Raises InvalidArchive."""
+        limits.at_most(self.members(file).files[path].size, limits.TEXT, "bytes")
+        with self._packages.package(file) as package, package.open(path) as member:
+            return member.read(limits.TEXT)
+
+    def _obtain(self, kind: FactKind[T], file: PackageFile, read: Callable[[PackageFile], T]) -> T:
+        """The store's own lock would hold a connection to PostgreSQL for each of many small reads."""
+        if not (held := self._facts.get(kind, file.key)):
+            with self._files.held(file.key):
+                if not (held := self._facts.get(kind, file.key)):
+                    self._facts.put(kind, file.key, fact := read(file))
+                    return fact
+        return held[0]
+
+    def _list(self, file: PackageFile) -> MemberList:
+        try:
+            with self._packages.package(file) as package:
+                return package.members()
+        except InvalidArchive as error:
+            return MemberList(problem=str(error))
+
+    def _refusals(self, file: PackageFile) -> tuple[Refusal, ...]:
+        try:
+            with self._packages.archive(file) as archive:
+                return refusals(archive) if isinstance(archive, Wheel) else ()
+        except InvalidArchive as error:
+            return (as_refusal(error),)
+
+
+def _side_by_side(read: Callable[[PackageFile], T], files: Collection[PackageFile]) -> list[T]:
+    pool = FairPool(LISTS_AT_ONCE, "members")
+    try:
+        return list(pool.map(read, files))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def member_key(project: str, path: str, size: int, checksum: str) -> str:
+    return f"{project} {path!a} {size} {checksum}"
+
+
+def decode_source(content: bytes) -> str:
+    """Decode as Python would, by the byte order mark or a coding line, with one kind of line end."""
+    try:
+        text = content.decode(tokenize.detect_encoding(io.BytesIO(content).readline)[0], "replace")
+    except (SyntaxError, LookupError, UnicodeError):
+        text = content.decode(errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,236 @@
+"""The packages of a virtual or conda environment, and the files that each of them put there."""
+
+import base64
+import csv
+import hashlib
+import json
+import logging
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from email.parser import HeaderParser
+from functools import cached_property
+from pathlib import Path
+from typing import IO, ClassVar, NamedTuple
+from weakref import WeakValueDictionary
+
+from packaging.utils import canonicalize_name
+
+from checks.model.binary import Binary
+from checks.model.members import Member, MemberList, site_of
+from monitor.binaries import limits
+from monitor.binaries.formats.library import named_like_library
+from monitor.binaries.limits import InvalidArchive
+from monitor.errors import UsageError
+
+log = logging.getLogger(__name__)
+
+_SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
+
+
+class _Record(NamedTuple):
+    about: Binary
+    files: dict[str, str]
+    url: str = ""
+
+
+class InstalledPackage:
+    """A Package, known by its .dist-info folder or its file in conda-meta. Its members are those still on disk."""
+
+    _in_use: ClassVar["WeakValueDictionary[Path, InstalledPackage]"] = WeakValueDictionary()
+
+    @classmethod
+    def at(cls, record: Path) -> "InstalledPackage":
+        """A record is parsed once for as long as anyone holds its package."""
+        return cls._in_use.setdefault(record, cls(record))
+
+    def __init__(self, record: Path) -> None:
+        self.record, self._is_conda = record, record.suffix == ".json"
+
+    @cached_property
+    def root(self) -> Path:
+        return (self.record.parent.parent if self._is_conda else self.record.parent).resolve()
+
+    @property
+    def about(self) -> Binary:
+        """What it declares, without any paths."""
+        return self._read.about
+
+    @property
+    def recorded(self) -> Mapping[str, str]:
+        """Each path that it installed, from `root`, with the SHA-256 in hex that was recorded for it, or ""."""
+        return self._read.files
+
+    @property
+    def url(self) -> str:
+        """Where a conda package came from."""
+        return self._read.url
+
+    @cached_property
+    def libraries(self) -> dict[Path, str]:
+        """Those of `recorded` that are named like libraries, by their full paths."""
+        return {_place(self.root / name): digest for name, digest in self.recorded.items() if named_like_library(name)}
+
+    def members(self) -> MemberList:
+        paths = ((_full_path(self.root, name), digest) for name, digest in self.recorded.items())
+        sizes = ((path, _size(path), digest) for path, digest in paths if "/__pycache__/" not in path)
+        files = {path: Member(size, digest) for path, size, digest in sizes if size is not None}
+        return MemberList(files, _folder(self.root) + (site_of(self.recorded) if self._is_conda else ""))
+
+    def open(self, path: str) -> IO[bytes]:
+        return open_on_disk(Path(path))
+
+    @cached_property
+    def _read(self) -> _Record:
+        try:
+            return (_conda_record if self._is_conda else _wheel_record)(self.record)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
+            raise InvalidArchive(f"has a list of files that cannot be read ({error})") from None
+
+
+def open_on_disk(path: Path) -> IO[bytes]:
+    """Raises InvalidArchive, also for a pipe or device, which would block its reader."""
+    try:
+        if not path.is_file():
+            raise InvalidArchive("is not a regular file")
+        return path.open("rb")
+    except OSError as error:
+        raise InvalidArchive(f"cannot be read: {error.strerror}") from None
+
+
+def record_text(path: Path) -> str:
+    if not path.is_file():
+        return ""
+    limits.at_most(path.stat().st_size, 4 * limits.DIRECTORY, "bytes")
+    return path.read_text(encoding="utf-8", errors="replace")
+
+
+def site_folders(root: Path) -> list[Path]:
+    """List an environment's site-packages. The folder of a `pip install --target` is its own."""
+    sites = sorted({site.resolve() for pattern in _SITE_PACKAGES for site in root.glob(pattern)})
+    return sites or ([root] if any(root.glob("*.dist-info")) else [])
+
+
+def installed_packages(root: Path) -> list[InstalledPackage]:
+    """Raises UsageError for a folder that is no environment."""
+    sites = site_folders(root)
+    if not sites and not (root / "conda-meta").is_dir():
+        raise UsageError(
+            f"{root} is not an environment: it has no site-packages, conda-meta or *.dist-info. "
+            "To judge the packages in a folder, name the files"
+        )
+    packages = list(_readable(root.glob("conda-meta/*.json"), logging.WARNING))
+    of_conda = {(root / name).parent for package in packages for name in package.recorded if ".dist-info/" in name}
+    for site in sites:
+        packages += _readable((info for info in site.glob("*.dist-info") if info not in of_conda), logging.WARNING)
+    return packages
+
+
+def owner_of(path: Path, claimants: Sequence[InstalledPackage]) -> InstalledPackage:
+    """Of the packages that list a library, the one whose bytes it holds; else the one installed last."""
+    if len(claimants) > 1 and path.is_file():
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        claimants = [package for package in claimants if package.libraries[path] == digest] or claimants
+    return max(claimants, key=lambda package: package.record.stat().st_mtime) if claimants[1:] else claimants[0]
+
+
+def site_in_use(lists: Collection[MemberList], record: Path) -> str:
+    """Return the site-packages folder that most of an environment's files are in."""
+    sizes: Counter[str] = Counter()
+    for members in lists:
+        sizes[members.site] += len(members.in_site())
+    return next((site for site, size in sizes.most_common() if site and size), _folder(record.parent.resolve()))
+
+
+def unlisted_members(site: str) -> MemberList:
+    """List the files of site-packages that no record names. Python imports them all the same."""
+    of_conda = (record for root in Path(site).parents[:3] for record in root.glob("conda-meta/*.json"))
+    packages = _readable(iter([*Path(site).glob("*.dist-info"), *of_conda]), logging.DEBUG)
+    listed = {_full_path(package.root, name) for package in packages for name in package.recorded}
+    found = set()
+    for folder, folders, names in os.walk(site):
+        folders[:] = [name for name in folders if name.isidentifier() and name != "__pycache__"]
+        # os.walk does not enter a link, since it may lead in a circle. This stands for a package of unknown content.
+        links = [f"{name}/__init__.pyc" for name in folders if Path(folder, name).is_symlink()]
+        found |= {f"{folder.rstrip('/')}/{name}".replace(os.sep, "/") for name in (*links, *names)}
+    return MemberList({path: Member(_size(path) or 0, "") for path in sorted(found - listed)}, site)
+
+
+def sees_system_packages(site: str) -> bool:
+    """Tell whether Python, started in this environment, searches other folders of packages too."""
+    for root in Path(site).parents[:3]:
+        if settings := record_text(root / "pyvenv.cfg"):
+            return bool(re.search(r"(?im)^include-system-site-packages\s*=\s*true", settings))
+        if (root / "conda-meta").is_dir():
+            return False
+    return "dist-packages" in site or "/.local/" in site
+
+
+def _readable(records: Iterator[Path], log_level: int) -> Iterator[InstalledPackage]:
+    for package in map(InstalledPackage.at, sorted(records)):
+        try:
+            if package.about:
+                yield package
+        except InvalidArchive as error:
+            log.log(log_level, "%s %s, so its package is left out", package.record, error)
+
+
+def _conda_record(record: Path) -> _Record:
+    data = json.loads(record_text(record))
+    about = Binary(
+        record.stem,
+        str(data["name"]),
+        str(data["version"]),
+        kind="conda",
+        tags=(str(data.get("subdir", "")),),
+        requires=tuple(map(str, data.get("depends") or ())),
+        constrains=tuple(map(str, data.get("constrains") or ())),
+    )
+    rows = (data.get("paths_data") or {}).get("paths", ())
+    digests = {row["_path"]: row.get("sha256_in_prefix") or row.get("sha256") or "" for row in rows}
+    files = {str(name): digests.get(name, "") for name in data.get("files") or digests}
+    return _Record(about, files, str(data.get("url") or ""))
+
+
+def _wheel_record(info: Path) -> _Record:
+    metadata = HeaderParser().parsestr(record_text(info / "METADATA").partition("\n\n")[0])
+    name, _, version = info.stem.partition("-")
+    about = Binary(
+        info.name,
+        canonicalize_name(str(metadata.get("Name", name))),
+        str(metadata.get("Version", version)),
+        tags=tuple(map(str, HeaderParser().parsestr(record_text(info / "WHEEL")).get_all("Tag", []))),
+        requires=tuple(map(str, metadata.get_all("Requires-Dist", []))),
+    )
+    rows = filter(None, csv.reader(record_text(info / "RECORD").splitlines()))
+    return _Record(about, {row[0]: _sha256(*row[1:2]) for row in rows})
+
+
+def _sha256(recorded: str = "") -> str:
+    match = re.fullmatch(r"sha256=([\w-]{43})=?", recorded)
+    return base64.urlsafe_b64decode(match[1] + "=").hex() if match else ""
+
+
+def _place(path: Path) -> Path:
+    """With its folder resolved, so that `lib64` and `lib` are one, but itself left a link if it is one."""
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _folder(path: Path) -> str:
+    return f"{path.as_posix()}/"
+
+
+def _full_path(root: Path, name: str) -> str:
+    return os.path.normpath(f"{root}/{name}").replace(os.sep, "/")
+
+
+def _size(path: str) -> int | None:
+    """None if no regular file is there."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None

@@ -1,0 +1,86 @@
+"""From a package's name and place to the Package, of whichever kind."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from monitor.binaries.limits import GIB, MIB
+from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages.content import Content, LocalContent, Meter, RemoteContent
+from monitor.binaries.packages.interface import Archive, Package
+from monitor.binaries.packages.wheel import Wheel
+from monitor.binaries.recent import Recent
+from monitor.binaries.store import Locks
+from monitor.fetch.cache import Cache
+from monitor.fetch.client import Http
+from monitor.progress import Progress, no_progress
+
+log = logging.getLogger(__name__)
+
+# Archives stay open while their temporary files fit in this. Each counts for a little more, which bounds their number.
+HELD, HELD_EACH = 4 * GIB, 64 * MIB
+
+
+class Packages:
+    """Opens packages, and keeps those in recent use open, so that all readers share one visit to each."""
+
+    def __init__(self, http: Http, progress: Progress = no_progress, how_to_skip: str = "") -> None:
+        """`how_to_skip` is said before a large download."""
+        self.http, self._progress, self._how_to_skip = http, progress, how_to_skip
+        self._open: Recent[str, Archive] = Recent(HELD)
+        self._opening = Locks()
+
+    @contextmanager
+    def package(self, file: PackageFile) -> Iterator[Package]:
+        if not file.is_editable:
+            with self.archive(file) as archive:
+                yield archive
+        elif file.is_installed:
+            from monitor.binaries.packages.installed import InstalledPackage
+
+            yield InstalledPackage.at(Path(file.location))
+        else:
+            from monitor.binaries.packages.tree import SourceTree
+
+            yield SourceTree(Path(file.location))
+
+    @contextmanager
+    def archive(self, file: PackageFile) -> Iterator[Archive]:
+        """Raises InvalidArchive, FileNotServed or Unknown; and StorageError if the cache's disk fails in the block."""
+        with self.http.cache.disk_errors():
+            with self._opening.held(file.key):
+                archive = self._open.get(file.key) or _archive(file.file, self._content(file), self.http.cache)
+                self._open.put(file.key, archive, HELD_EACH + archive.disk_use)
+            try:
+                yield archive
+            finally:
+                self._open.put(file.key, archive, HELD_EACH + archive.disk_use)
+
+    def meter(self, file: PackageFile) -> Meter:
+        def announce(size: int) -> None:
+            log.warning("downloading %s MB of %s%s", f"{size / 1e6:,.0f}", file.file, self._how_to_skip)
+
+        show = partial(self._progress, f"Reading {file.file}")
+        return Meter(show, None if isinstance(file.location, Path) else announce)
+
+    def _content(self, file: PackageFile) -> Content:
+        if isinstance(file.location, Path):
+            return LocalContent.at(file.location, self.meter(file))
+        return RemoteContent(self.http, file.location, file.size, file.validator, self.meter(file))
+
+
+def open_local(path: Path) -> Archive:
+    """Open a wheel or conda package on disk. Raises InvalidArchive or OSError."""
+    return _archive(path.name, LocalContent.at(path), None)
+
+
+def _archive(file: str, content: Content, cache: Cache | None) -> Archive:
+    if file.endswith(".whl"):
+        return Wheel(canonicalize_name(file.partition("-")[0]), content, cache)
+    from monitor.binaries.packages.conda import CondaPackage
+
+    return CondaPackage(file, content, cache)
