@@ -15,7 +15,7 @@ from checks.changes.compare import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall
 from checks.model import plain
-from checks.model.build import Install
+from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Unknown
 from checks.model.project import Culprit, Regression
 from checks.model.resolution import Resolution
@@ -35,6 +35,7 @@ from monitor.smoke.settings import GIGABYTE
 log = logging.getLogger(__name__)
 
 WIDEST_LINE = 200
+LONGEST_COMMAND = 900  # a line of evidence is cut soon after
 
 # Runs the command in an install. The text says what is tried, in words that are the same on any machine.
 Tester = Callable[[str, Resolution], Run]
@@ -54,28 +55,37 @@ class Bisection:
 
 
 class NightSearch:
-    """Tries a cell's nights, each at most once, and tells of each step. `typed` is the command, as people read it."""
+    """Tries a cell's nights, each at most once, and tells of each step. `words` are the command's, or none for the test."""
 
-    def __init__(self, cell: CellNights, tester: Tester, typed: str, tell: Callable[[str], None]) -> None:
-        self._cell, self._tester, self._typed, self._tell = cell, tester, typed, tell
+    def __init__(
+        self, cell: CellNights, tester: Tester, query: Query, words: Sequence[str], tell: Callable[[str], None]
+    ) -> None:
+        self._cell, self._tester, self._query, self._words, self._tell = cell, tester, query, words, tell
         self._installs: dict[date, NightInstall] = {}
         self.tried: dict[date, Run] = {}
 
     def try_install(self, found: NightInstall) -> Outcome:
         """Try a night with this install, in place of the one that it had at the time."""
-        self._installs.setdefault(found.night, found)
-        return self.try_night(found.night)
+        known = self._installs.setdefault(found.night, found)
+        if self._label(known) == self._label(found):
+            return self.try_night(found.night)
+        return self._try(found, "").outcome  # other builds of that night were tried
 
     def try_night(self, night: date, steps: int | None = None) -> Outcome:
         if night not in self.tried:
             left = f"; about {count(steps, 'step')} left after it" if steps else "; the last step"
-            self._tell(f"Trying {night} of {self._cell.cell.name}{'' if steps is None else left}")
-            found = self._installs[night] = self._installs.get(night) or self._cell.install(night)
-            label = f"{night}: {', '.join(map(str, self._cell.tracked_in(found.install)))}"
-            run = Run(Outcome.SKIPPED, found.problem) if found.problem else self._run(label, found.install)
-            self._tell(f"{night} is {run.outcome} ({run.remark})")
-            self.tried[night] = run
+            self._installs[night] = self._installs.get(night) or self._cell.install(night)
+            self.tried[night] = self._try(self._installs[night], "" if steps is None else left)
         return self.tried[night].outcome
+
+    def _try(self, found: NightInstall, left: str) -> Run:
+        self._tell(f"Trying {found.night} of {self._cell.cell.name}{left}")
+        run = Run(Outcome.SKIPPED, found.problem) if found.problem else self._run(self._label(found), found.install)
+        self._tell(f"{found.night} is {run.outcome} ({run.remark})")
+        return run
+
+    def _label(self, found: NightInstall) -> str:
+        return f"{found.night}: {', '.join(map(str, self._cell.tracked_in(found.install)))}"
 
     def between(self, good: date | None, bad: date | None) -> Bisection:
         """Search the nights, then the packages. Raises NotAsStated."""
@@ -90,10 +100,22 @@ class NightSearch:
             new.night,
             tuple(self._culprit(name, old.install, new.install, diff) for name in names),
             (*run.output, f"({run.remark})"),
-            f"{self._cell.source.command(self._cell.cell, list(pinned))} && {self._typed}",
+            self._repeat(list(pinned), old.night, new.night),
             boundary.skipped,
         )
         return Bisection(clean(regression), diff)
+
+    def _repeat(self, pinned: Sequence[Build], good: date, bad: date) -> str:
+        """Give an installer's command, which upstream can run as it is; failing that, our own."""
+        cell, policy, watch = self._cell.cell, self._cell.context.policy, self._query.watch
+        in_src = f"export PYTHONPATH={policy.project.prefix}" if policy.project and policy.project.prefix else None
+        steps = [self._cell.source.command(cell, pinned), in_src, shlex.join(self._words) or watch.test]
+        if len(command := " && ".join(filter(None, steps))) <= LONGEST_COMMAND and watch.kind == "pip":
+            return command
+        sources = [word for name in watch.channels if not watch.preset for word in ("--channel", name)]
+        subject = ["--watch", watch.name] if self._query.config.path else [watch.name, *sources]
+        nights = ["--variant", cell.variant, "--python", cell.python, "--good", str(good), "--bad", str(bad)]
+        return shlex.join(["nightly-monitor", "bisect", *subject, *nights, *["--"] * bool(self._words), *self._words])
 
     def _run(self, label: str, install: Install) -> Run:
         outcome, remark, output = self._tester(label, self._cell.resolution(install))
@@ -145,6 +167,6 @@ def bisect_nights(
         if good == cell.nights[-1]:
             raise UsageError(f"--good: {good} is the newest night, so no later one can be bad")
         runner = runner_of(query, cell, command, tools)
-        typed = (query.watch.test or "") if command.is_test else shlex.join(command.words)
-        found = NightSearch(cell, lambda _, install: runner.run(install), typed, tell).between(good, bad)
+        words = () if command.is_test else command.words
+        found = NightSearch(cell, lambda _, install: runner.run(install), query, words, tell).between(good, bad)
         return Bisection(found.regression, found.diff, runner.runs)

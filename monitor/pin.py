@@ -7,7 +7,7 @@ from functools import cache
 
 from checks.bisection.candidate import GoodNight, judged, newest_good_night, tracked_builds
 from checks.bisection.nights import NotAsStated, Outcome, Run
-from checks.matrix.as_of import install_with
+from checks.matrix.as_of import install_of_night, install_with
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build
@@ -114,7 +114,7 @@ class Pinning:
         return self._test(self._test_cell(source, context), good, pinned if pinned in nights else None)
 
     def _test(self, cell: CellNights, good: GoodNight, pinned: date | None) -> PinDecision:
-        search, known = NightSearch(cell, self._tester(cell), self._watch.test or "", self._tell), self._pin.regression
+        search, known = NightSearch(cell, self._tester(cell), self._query, (), self._tell), self._pin.regression
 
         def try_pins(night: GoodNight) -> Outcome:
             return search.try_install(install_with(cell.context, cell.cell, night.night, night.versions))
@@ -127,7 +127,10 @@ class Pinning:
         if outcome is Outcome.GOOD:
             return self._move(good, known if known and good.night <= known.last_good else None)
         start = pinned if pinned and cell.nights[0] <= pinned <= good.night else None
-        if start and search.try_night(start) is Outcome.BAD:
+        if (
+            start
+            and search.try_install(install_of_night(cell.context, cell.cell, start, self._file.holds)) is Outcome.BAD
+        ):
             return self._stay(
                 "The test fails on the pinned night too, so upstream is not blamed.", 1, search.tried[start]
             )
@@ -138,9 +141,9 @@ class Pinning:
         try:
             found = search.between(start, end or good.night).regression
         except NotAsStated:
-            return self._stay(
-                "The test fails on every night that was tried, so upstream is not blamed.", 1, search.tried[good.night]
-            )
+            why = "The test fails on every night that was tried, so upstream is not blamed."
+            why = f"{_fails(known)} No night that passed is listed any more." if known and not start else why
+            return self._stay(why, 1, search.tried[good.night])
         passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)

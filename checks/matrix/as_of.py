@@ -1,6 +1,6 @@
 """A cell's install as it was at the end of a past night."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -36,12 +36,17 @@ def files_of_night(context: WatchContext, cell: Cell, night: date) -> dict[str, 
     return newest
 
 
-def install_of_night(context: WatchContext, cell: Cell, night: date) -> NightInstall:
+def install_of_night(
+    context: WatchContext, cell: Cell, night: date, is_pinned: Callable[[Build], bool] | None = None
+) -> NightInstall:
     """Resolve the newest tracked files of one of the `listed_nights`, with the dependencies of that time.
 
     A dependency that was uploaded later is hidden, where the index gives times and something still resolves.
+    Files for which `is_pinned` holds take the place of the newest.
     """
-    pins = files_of_night(context, cell, night)
+    pins, files = files_of_night(context, cell, night), context.variant_files(cell)
+    if is_pinned:
+        pins = {name: list(filter(is_pinned, files.fitting(name, cell))) or newest for name, newest in pins.items()}
     found = _resolved(context.evidence, cell, night, pins)
     if found.problem:
         return found

@@ -53,7 +53,8 @@ def _conda(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
     """Where one version is built night after night, only the build string tells the night."""
     versions = sorted({build.version for build in builds.values()})
     strings = {_build_string(build) for build in builds.values()}
-    if len(versions) == len(strings) == 1 and not any(build.dated for build in builds.values()):
+    is_plain = all(re.fullmatch(r"[\w.+]+", string) for string in strings)
+    if len(versions) == len(strings) == 1 and is_plain and not any(build.dated for build in builds.values()):
         yield f"{name}=={versions[0]}={strings.pop()}"
     else:
         yield name + "|".join(f"=={version}" for version in versions)

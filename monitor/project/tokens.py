@@ -8,7 +8,7 @@ from pydantic import SecretStr
 
 from monitor.config.settings import Config
 from monitor.config.values import Table
-from monitor.text import redact
+from monitor.secrets import is_stand_in, redact
 
 # What receivers fall back on, and what a runner of GitHub Actions hands to an action.
 _ALWAYS = re.compile(r"(GITHUB|GH|SLACK_BOT|ACTIONS_\w+|INPUT_[\w-]*|NIGHTLY_MONITOR_\w*)_?TOKEN")
@@ -19,10 +19,16 @@ def without_tokens(config: Config) -> dict[str, str]:
     """Leave out what holds a receiver's, the service's or the database's secret, and what supplies a source's."""
     secrets = [secret for secret in _secrets(config) if not secret.startswith("sqlite:")]
     secrets += (value for name, value in os.environ.items() if _ALWAYS.fullmatch(name))
+    if any(secret.startswith("postgresql:") for secret in secrets):
+        secrets += filter(None, [os.environ.get("PGPASSWORD")])
     named = re.findall(r"\$\{\s*(\w+)\s*\}", config.path.read_text("utf-8-sig")) if config.path else []
 
     def is_token(name: str, value: str) -> bool:
-        if name in named and value and (redact(value) != value or any(value in secret for secret in secrets)):
+        if (
+            name in named
+            and value
+            and (is_stand_in(name) or redact(value) != value or any(value in it for it in secrets))
+        ):
             return True
         return bool(_ALWAYS.fullmatch(name)) or any(secret in value for secret in secrets if len(secret) >= SHORTEST)
 

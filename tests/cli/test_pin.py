@@ -211,6 +211,24 @@ def test_nothing_is_installed_over_a_tracked_package(host, commands, monkeypatch
     assert (found["first_bad"], found["culprits"]) == (str(day(1)), ["acme-nightly"])
 
 
+def test_a_project_with_no_build_system_is_imported_from_its_folder(host, commands, monkeypatch):
+    team = Team(host, commands, nights=2)
+    monkeypatch.setenv("UV_DEFAULT_INDEX", team.upstream.index.url)  # which has no setuptools
+    (commands.folder / "repo/src/mylib").mkdir(parents=True)
+    team.write({"pyproject.toml": '[project]\nname = "mylib"\nversion = "1"\ndependencies = ["acme"]'})
+    team.write({"src/mylib/__init__.py": CHECK, "check.py": "import mylib"})
+    assert (team.pin(), team.pins) == (0, [f"acme=={version()}"])
+
+
+def test_pins_of_different_nights_are_tested_as_they_stand(host, commands):
+    team = Team(host, commands, breaks=2, nights=4)
+    for days_ago in range(4):
+        team.upstream.publish(days_ago, name="arrow")
+    team.write({"requirements.txt": "acme\narrow"})
+    team.file.write_text(before := f"acme=={version(3)}\narrow=={version(1)}\n")
+    assert (team.pin(), team.errors, team.file.read_text()) == (1, [("test-failed", "acme")], before)
+
+
 def test_bisect_runs_the_watchs_test_and_prints_what_upstream_needs(host, commands):
     out = commands(Team(host, commands, breaks=0, nights=2).watch, "bisect").out
     assert f"First bad night: {day()}, in {CELL}" in out
