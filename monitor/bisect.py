@@ -55,7 +55,7 @@ class Bisection:
 
 
 class NightSearch:
-    """Tries a cell's nights, each at most once, and tells of each step. `words` are the command's, or none for the test."""
+    """Tries a cell's nights, each once, and tells of each step. `words` are the command's, or none for the test."""
 
     def __init__(
         self, cell: CellNights, tester: Tester, query: Query, words: Sequence[str], tell: Callable[[str], None]

@@ -22,7 +22,7 @@ from monitor.errors import MonitorError, UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.project.pin_file import PinFile, pin_lines
 from monitor.project.results import WatchResult
-from monitor.project.runner import Command
+from monitor.project.runner import Command, CommandRunner
 from monitor.scan import Scanner
 from monitor.sources.base import Source
 
@@ -55,6 +55,7 @@ class Pinning:
         self._query, self._scanner, self._result, self._replay, self._tell = query, scanner, result, replay, tell
         self._watch, self._file = query.watch, PinFile(query.watch.pin_file)
         self._memory, self._pin = Memory(), Pin(self._file.name)  # as they stand
+        self._runner: CommandRunner | None = None
         self._scan_up_to = cache(self._scan)
 
     def decide(self) -> PinDecision:
@@ -135,11 +136,13 @@ class Pinning:
                 "The test fails on the pinned night too, so upstream is not blamed.", 1, search.tried[start]
             )
         start = start if start and search.try_night(start) is Outcome.GOOD else None
-        # The night on which it last began to fail is the likeliest, and spares the search.
-        suspects = [known.first_bad] if known and start == known.last_good and known.first_bad in cell.nights else []
-        end = next((night for night in suspects if night < good.night and search.try_night(night) is Outcome.BAD), None)
+        end = good.night
+        if known and start:  # the nights between which it last began to fail are the likeliest, and spare the search
+            for night in (known.last_good, known.first_bad):
+                outcome = search.try_night(night) if start < night < end and night in cell.nights else Outcome.SKIPPED
+                start, end = night if outcome is Outcome.GOOD else start, night if outcome is Outcome.BAD else end
         try:
-            found = search.between(start, end or good.night).regression
+            found = search.between(start, end).regression
         except NotAsStated:
             why = "The test fails on every night that was tried, so upstream is not blamed."
             why = f"{_fails(known)} No night that passed is listed any more." if known and not start else why
@@ -147,6 +150,8 @@ class Pinning:
         passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)
+        if passing and (earlier := self._test(cell, passing, None)).lines:  # those builds are not the ones that passed
+            return earlier
         return PinDecision(self._file, replace(self._pin, why=_fails(found), ceiling=found.last_good, regression=found))
 
     def _test_cell(self, source: Source, context: WatchContext) -> CellNights:
@@ -165,7 +170,7 @@ class Pinning:
         runs = self._result.runs
         if self._replay:
             return lambda label, _: runs.get(label, NOT_HANDED_ON)
-        runner = runner_of(self._query, cell, Command.of_test(self._watch))
+        runner = self._runner = self._runner or runner_of(self._query, cell, Command.of_test(self._watch))
         return lambda label, resolution: runs.setdefault(label, runner.run(resolution))
 
     def _stay(self, why: str, status: int = 0, run: Run | None = None) -> PinDecision:

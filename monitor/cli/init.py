@@ -17,51 +17,63 @@ _ADDRESS = re.compile(r'https?://[^\s"]+')
 _SOURCE_HELP = (
     "Your own project: a folder, pyproject.toml, requirements file or environment.yml. Or a preset; "
     "a package on your default index, by its name, page or NAME==VERSION; CHANNEL::PACKAGE for conda; "
-    "or the address of an index, page of wheels or channel."
+    "or the address of an index, page of wheels or channel.  [default: pytorch]"
 )
 
 
 def init(
     source: Annotated[
-        str, typer.Argument(metavar="[PATH|PRESET|NAME|URL]", help=_SOURCE_HELP, autocompletion=completion.presets)
-    ] = "pytorch",
+        str | None,
+        typer.Argument(metavar="[PATH|PRESET|NAME|URL]", help=_SOURCE_HELP, autocompletion=completion.presets),
+    ] = None,
     packages: Annotated[
         list[str] | None, typer.Option("--package", metavar="NAME", help="Watch this package; may be repeated.")
     ] = None,
     index: Annotated[
         str | None, typer.Option(metavar="URL", help="With a path: the index or channel of each --package's nightlies.")
     ] = None,
+    github: Annotated[
+        bool, typer.Option("--github", help="Also write a GitHub workflow; alone, for the file that is there.")
+    ] = False,
     config_path: ConfigPath = None,
     now: Now = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it exists.")] = False,
 ) -> None:
     """Write a short, commented monitor.toml."""
     from monitor.config import template
-    from monitor.config.load import DEFAULT_PATH
+    from monitor.config.load import DEFAULT_PATH, load_config
+
+    path = config_path or DEFAULT_PATH
+    if source or packages or not (github and path.exists()):
+        if path.exists() and not force:
+            raise UsageError(f"{path} exists; --force overwrites it, and --config names another file")
+        watch = _watch((source or "pytorch").strip(), path, [name.strip() for name in packages or ()], index, now)
+        is_project = any(line.startswith("project = ") for line in watch)
+        try:
+            path.write_text(_without_secrets(template.whole_file(watch, github, is_project)), encoding="utf-8")
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from None
+        command = ("pin" if is_project else "scan") + " --no-alerts" * github + f" --config {path}" * bool(config_path)
+        typer.echo(f"Wrote {path}. Look it over, then run: nightly-monitor {command}")
+    if github:
+        from monitor.branch.workflow import write_workflow
+
+        typer.echo("\n".join(write_workflow(path, load_config(path), force)))
+
+
+def _watch(source: str, path: Path, packages: list[str], index: str | None, now: str | None) -> list[str]:
+    from monitor.config import template
     from monitor.config.presets import preset_names
 
-    path, source = config_path or DEFAULT_PATH, source.strip()
-    if path.exists() and not force:
-        raise UsageError(f"{path} exists; --force overwrites it, and --config names another file")
-    names, is_preset = [name.strip() for name in packages or ()], source.lower() in preset_names()
-    _check_names(names)
+    _check_names(packages)
+    is_preset = source.lower() in preset_names()
     if not is_preset and _is_path(source):
-        content = _for_project(source, path, names, index, now)
-    elif index:
+        return _for_project(source, path, packages, index, now)
+    if index:
         raise UsageError("--index goes with the path of a project; to watch an index, give its address alone")
-    elif not is_preset:
-        content = _suggested(source, names, now)
-    elif packages:
+    if is_preset and packages:
         raise UsageError(f"{source} is a preset, which names its own packages; change `install` in the file")
-    else:
-        content = template.for_preset(source)
-    try:
-        path.write_text(_without_secrets(template.whole_file(content, False)), encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
-    typer.echo(
-        f"Wrote {path}. Look it over, then run: nightly-monitor scan" + (f" --config {path}" if config_path else "")
-    )
+    return template.for_preset(source) if is_preset else _suggested(source, packages, now)
 
 
 def _is_path(source: str) -> bool:

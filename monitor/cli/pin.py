@@ -37,6 +37,9 @@ def pin(
     tested: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run no package's code; take the results from --hand-on.")
     ] = None,
+    pull_request: Annotated[
+        bool, typer.Option("--pull-request", help="On GitHub Actions: open or update one with the moved pin.")
+    ] = False,
     verbose: Annotated[
         bool, typer.Option("--verbose", "-v", help="Show the output of the test, and log more.")
     ] = False,
@@ -47,7 +50,9 @@ def pin(
     The test runs on this machine, in no sandbox. If it fails, the night and the package at fault are found.
     """
     from monitor.branch.history import open_history
-    from monitor.cli.output.pins import Pinned, show_pins
+    from monitor.branch.pull_request import github_settings
+    from monitor.cli.actions import open_pull_request
+    from monitor.cli.output.pins import Pinned, pins_markdown, show_pins
     from monitor.cli.progress import progress_bars
     from monitor.cli.scan import run_scans
     from monitor.config import values
@@ -58,8 +63,10 @@ def pin(
     from monitor.project.results import PinResults, WatchResult, load_results, save_results
     from monitor.scan import Scanner
 
-    if hand_on and tested:
-        raise UsageError("--hand-on is for the job that tests, and --tested for the job that stores")
+    if hand_on and (tested or pull_request):
+        raise UsageError("--hand-on is for the job that tests; --tested and --pull-request are for the job that stores")
+    if pull_request:
+        github_settings()
     config, clock = configuration(None, config_path), parsed("--now", values.moment, now)
     watches, alerts = _pinned_watches(config, watch), not (no_alerts or hand_on)
     for receiver in (receiver for chosen in watches if alerts for receiver in config.receivers(chosen)):
@@ -89,6 +96,7 @@ def pin(
                 alerts=alerts,
                 amend=decision.remembered,
                 smoke=smoke,
+                whole_file=not watch and chosen is watches[-1],
             )
             moved = bool(reports) and not hand_on and decision.write(chosen.name)
             pinned += (
@@ -101,6 +109,9 @@ def pin(
         show_pins(pinned, format)
         if alerts:
             history.deliver(clock or datetime.now(UTC))
+    if pull_request and len(pinned) == len(decisions) and all(decision.lines for decision in decisions):
+        nights = {decision.file.path: decision.pin.night for decision in decisions if decision.pin.night}
+        open_pull_request(nights, pins_markdown(pinned))
     raise typer.Exit(0 if hand_on else 1 if 1 in statuses else max(statuses))
 
 

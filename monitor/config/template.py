@@ -19,15 +19,21 @@ _HEAD = """\
 remind_after = "24h"       # an error that no one has acknowledged is said again
 """
 
+_DAILY = """\
+open_after = 1             # `pin` runs once a day, so one run is enough
+close_after = 1
+"""
+
 _GITHUB = """\
 # [github]                 # an issue for each incident; the token is $GITHUB_TOKEN
 # repo = "owner/name"
 """
 
 _GITHUB_ACTIONS = """\
-[github]                   # an issue for each incident; the workflow sets both variables
+[github]                   # an issue for each incident; the workflow sets these variables
 repo = "${GITHUB_REPOSITORY}"
 token = "${GITHUB_TOKEN}"
+api_url = "${GITHUB_API_URL}"
 """
 
 _TAIL = """\
@@ -83,5 +89,6 @@ def for_suggestion(settings: Sequence[tuple[str, Any, str]], notes: Sequence[str
     return [*lines, *(hint for key, hint in _HINTS.items() if key not in given and not is_project)]
 
 
-def whole_file(watch: Sequence[str], for_actions: bool) -> str:
-    return "\n".join([_HEAD, "[[watch]]", *watch, "", _GITHUB_ACTIONS if for_actions else _GITHUB, _TAIL])
+def whole_file(watch: Sequence[str], for_actions: bool, is_project: bool) -> str:
+    head = _HEAD + _DAILY * (for_actions and is_project)
+    return "\n".join([head, "[[watch]]", *watch, "", _GITHUB_ACTIONS if for_actions else _GITHUB, _TAIL])

@@ -55,7 +55,7 @@ def test_its_downloads_keep_to_the_configured_limit(host, scan, commands):
     path = scan.configure(nights(host).watch)
     path.write_text(f"smoke_store_gb = 1e-9\n{path.read_text()}")
     ran = commands(None, "bisect", "--", "true")
-    assert ran.status == 1 and "larger than the limit" in ran.err
+    assert ran.status == 1 and "more than the limit of 1e-09 GB (smoke_store_gb)" in ran.err
 
 
 def test_a_script_with_a_python_of_its_own_is_warned_of(host, commands, tmp_path, caplog):

@@ -72,3 +72,12 @@ def test_a_token_in_the_address_becomes_a_variable(host, cli, tmp_path):
     index.wheel("engine", "1.0")
     assert "set NIGHTLY_INDEX_TOKEN" in cli("init", index.url).stderr
     assert f'index = "{host.url}/${{NIGHTLY_INDEX_TOKEN}}/simple"' in (tmp_path / "monitor.toml").read_text()
+
+
+def test_github_adds_a_workflow_and_leaves_an_existing_file_alone(commands, tmp_path):
+    workflow, config = tmp_path / ".github/workflows/nightly-monitor.yml", tmp_path / "monitor.toml"
+    assert commands(None, "init", "keras", "--github").status == 0
+    assert "${GITHUB_REPOSITORY}" in config.read_text() and "issues: write" in workflow.read_text()
+    config.write_text(mine := '[[watch]]\npreset = "jax"\n')
+    assert commands(None, "init", "--github").status == 2
+    assert commands(None, "init", "--github", "--force").status == 0 and config.read_text() == mine

@@ -225,8 +225,9 @@ def test_pins_of_different_nights_are_tested_as_they_stand(host, commands):
     for days_ago in range(4):
         team.upstream.publish(days_ago, name="arrow")
     team.write({"requirements.txt": "acme\narrow"})
-    team.file.write_text(before := f"acme=={version(3)}\narrow=={version(1)}\n")
-    assert (team.pin(), team.errors, team.file.read_text()) == (1, [("test-failed", "acme")], before)
+    team.file.write_text(f"acme=={version(3)}\narrow=={version(1)}\n")
+    assert (team.pin(), team.errors) == (1, [("test-failed", "acme")])
+    assert team.pins == [f"acme=={version(3)}", f"arrow=={version(3)}"]
 
 
 def test_bisect_runs_the_watchs_test_and_prints_what_upstream_needs(host, commands):

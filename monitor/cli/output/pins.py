@@ -33,7 +33,7 @@ def show_pins(pinned: Sequence[Pinned], format: Format) -> None:
         for number, each in enumerate(pinned):
             lines = (paint(line, bold=True) for sentence in _sentences(each) for line in wrap(sentence, "", "  "))
             show([*[""] * bool(number), *as_text(each.report), "", *lines, *_output(each)])
-    tell_runner(reports)
+    tell_runner(reports, pins_markdown(pinned))
 
 
 def pins_markdown(pinned: Sequence[Pinned]) -> str:
