@@ -172,6 +172,9 @@ class Calls:
         return UNKNOWN if name.startswith(_HARMLESS) or name.rpartition(".")[0] == "builtins" else ABSENT
 
     def _installed_version(self, name: str) -> Known:
+        if required_name(name) == self._importer.target.project:  # building it settles that
+            return UNKNOWN
+        self._stack.frame.owner.version_read = required_name(name)
         version = self._importer.finder.distribution(name)
         if version is None:
             version = self._importer.target.versions.get(required_name(name))

@@ -50,9 +50,14 @@ class Doubt:
         """Whether all that Python could import is in the files at hand."""
         return self._target.complete and not self.path_leaves_install
 
-    def trust(self, name: str) -> None:
-        """Note a module or name that importing needs, and that was given the benefit of the doubt."""
-        if not self._stack.uncertain:
+    def trust(self, name: str, holder: Module | Standard | None = None) -> None:
+        """Note a module or name that importing needs, and that was given the benefit of the doubt.
+
+        What a dependency takes from itself is no concern of anyone who watches the packages above it.
+        """
+        asker, target = self._stack.frame.module.package, self._target
+        is_internal = isinstance(holder, Module) and holder.package == asker
+        if not (self._stack.uncertain or (is_internal and asker not in (*target.tracked, target.project))):
             self.trusted[name] = None
 
     def open(self, module: Module, *, exposed: bool = False) -> None:
@@ -158,13 +163,22 @@ class Doubt:
             return True
         if not isinstance(parent, Module):
             return parent is None and (not self.sees_everything or any(map(finder.has_archives, self.path_extenders)))
-        if parent.opaque or (parent.kind == "namespace" and not self.sees_everything):
+        if parent.opaque or self.is_unbuilt(parent) or (parent.kind == "namespace" and not self.sees_everything):
             return True
         path = parent.scope.values.get("__path__")
         has_other_folders = path is not parent.path or (parent.path and parent.path.content != [UNKNOWN])
-        if has_other_folders and parent.folder:
-            return not self.sees_everything or bool(finder.other_places(name.rpartition(".")[2]))
-        return False
+        if not (parent.folder and (has_other_folders or parent.open)):
+            return False
+        places = finder.other_places(name.rpartition(".")[2])
+        if has_other_folders:
+            return not self.sees_everything or bool(places)
+        # Among the names that it took may be the `__path__` of a package beside or below it.
+        return any(place.startswith(parent.folder.partition("/")[0] + "/") for place in places)
+
+    def is_unbuilt(self, package: Module) -> bool:
+        """Tell whether a package lies in a source tree, which lacks the modules that building it would add."""
+        project, finder = self._target.project, self._finder
+        return bool(project and package.folder and finder.has_files_in(project, package.folder))
 
     def _may_be_vendored(self, name: str) -> bool:
         """Tell whether a folder that was added to the search path could hold a module."""

@@ -9,9 +9,11 @@ from checks.imports.steps import Define
 from checks.imports.values import Module
 
 LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
+MOST_SEARCHED = 50  # libraries of a package, for a module that no file holds
 
 # A Cython module spells the first unless its names are compressed, and the second if it has a star import.
 _CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
+_CYTHON_RUNTIME = "cython_runtime"
 
 
 class Extensions:
@@ -51,13 +53,35 @@ class Extensions:
 
     def may_register(self, name: str, parent: Module | None) -> bool:
         """Tell whether an extension may have put a module in `sys.modules`."""
-        if parent is None or not self.loaded[parent.package]:
+        if parent is None:
+            return self._may_register_at_top(name)
+        if not self.loaded[parent.package]:
             return False
         # Its package shows that by a stub, or by being a mere wrapper.
         if parent.folder and self._finder.stub_of(parent.folder + name.rpartition(".")[2]):
             return True
         wraps = any(used.kind == "extension" and used.package == parent.package for used in parent.edges)
         return wraps and not (parent.folder and self._finder.has_subpackages(parent.folder))
+
+    def _may_register_at_top(self, name: str) -> bool:
+        """The code that does so may lie in any library that the importer's extensions load.
+
+        Cython's modules are passed over, since they spell every module that they import.
+        """
+        importer = self._stack.frame.module
+        if self._stack.frame.optional or not self.loaded[importer.package]:
+            return False
+        if name.startswith("_") or importer.name.partition(".")[0] in name.split("_"):
+            return True
+        imported = {used.source for used in importer.edges if used.package == importer.package}
+        for library in sorted(self._finder.libraries_of(importer.package), key=self._code.size)[:MOST_SEARCHED]:
+            try:
+                if self._code.holds(library, f"\0{name}\0") and not self._code.holds(library, _CYTHON_RUNTIME):
+                    return True
+            except UnreadableMember:
+                if library in imported:
+                    return True
+        return False
 
     def _spells(self, source: ModuleFile | None, word: str) -> bool:
         try:

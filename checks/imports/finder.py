@@ -15,6 +15,7 @@ _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
 _ARCHIVES = (".zip", ".egg", ".whl")
 _NOT_IMPORTED = frozenset({"__main__", "conftest", "test", "tests"})
 _METADATA = re.compile(r"(.+?)(?:-(\d[^-]*).*)?\.(?:dist|egg)-info$")
+_LIBRARY = re.compile(r"\.(?:so[.\d]*|pyd|dll|dylib)$")
 _EXTENSION = re.compile(r"(.*?\w)(\.[\w-]+)?\.(so|pyd)")
 
 
@@ -86,6 +87,13 @@ class ModuleFinder:
         return next(
             (self._source(path) for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._owners), None
         )
+
+    def has_files_in(self, package: str, folder: str) -> bool:
+        return any(path.startswith(folder) for path in self._lists[package].in_site())
+
+    def libraries_of(self, package: str) -> list[ModuleFile]:
+        paths = self._lists[package].in_site()
+        return [ModuleFile(package, path) for path in paths if _LIBRARY.search(path)]
 
     def has_subpackages(self, folder: str) -> bool:
         return any(inner.startswith(folder) and self.is_package(inner) for inner in self._folders)

@@ -51,9 +51,9 @@ def follow(importer: Importer, function: Function, arguments: list[Known], named
     except Jump as jump:
         result = jump.value
     finally:
-        if summary.has_closures:
-            doubt.escape(tuple(scope.values.values()))
-            scope.values = dict.fromkeys(scope.values, UNKNOWN)
+        for name in summary.shared:
+            doubt.escape(scope.values[name])
+            scope.values[name] = UNKNOWN
         stack.pop()
         outer.risks += frame.risks
         function.spent += stack.steps - started

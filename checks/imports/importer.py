@@ -160,7 +160,7 @@ class Importer:
         stack = self.stack
         if self.may_exist(name, parent):
             if not (isinstance(parent, Module) and parent.kind in ("extension", "unseen")):
-                self.doubt.trust(name)
+                self.doubt.trust(name, parent)
             return
         provider = "" if isinstance(parent, Standard) else parent.package or None if parent else None
         earlier = stack.frame.handling and stack.frame.handling.fault

@@ -93,8 +93,10 @@ class Interpreter:
     def _import_from(self, step: steps.ImportFrom) -> None:
         name = step.module
         if step.level:
-            package = self._stack.frame.module.scope.values.get("__package__")
-            name = absolute_name(name, step.level, package) if isinstance(package, str) else ""
+            home = self._stack.frame.module
+            if not isinstance(package := home.scope.values.get("__package__"), str):
+                package = home.name if home.folder else home.name.rpartition(".")[0]
+            name = absolute_name(name, step.level, package)
         if not name:
             raise Failure("ImportError", None)
         module = self.importer.import_module(name)
@@ -148,6 +150,9 @@ class Interpreter:
         first, second = self._run_maybe(step.then), self._run_maybe(step.otherwise)
         if first and second and first.exception == second.exception and len(frame.jumps) == jumps:
             raise second
+        for fault in (failure.fault for failure in (first, second) if failure):
+            if fault and fault.kind is FaultKind.NO_NAME and fault.provider:  # it is gone, if this branch is taken
+                self._doubt.trust(f"{fault.module}.{fault.name}")
         return None
 
     def _loop(self, step: steps.Loop) -> None:
@@ -285,7 +290,7 @@ class Interpreter:
 
     def _raise(self, step: steps.Raise) -> None:
         frame, exception = self._stack.frame, step.exception
-        if exception is None:
+        if exception is None or (frame.handling and not frame.handling.fault and not exception):
             raise frame.handling or Failure("Exception", None)
         if frame.handling and frame.handling.fault and exception != "AttributeError":  # the failure is only reworded
             raise Failure(exception, frame.handling.fault)
@@ -294,7 +299,10 @@ class Interpreter:
         message = self._evaluator.evaluate_maybe(step.message)
         text = f"{message.text}…" if isinstance(message, Prefix) else message if isinstance(message, str) else ""
         frame.line, module = step.line, frame.module
-        fault = self._stack.fault(FaultKind.RAISES, module.name, "", module.package, " ".join(text.split())[:300])
+        checked = (
+            frame.owner.version_read if frame.owner.version_read in self.importer.target.versions else module.package
+        )
+        fault = self._stack.fault(FaultKind.RAISES, module.name, "", checked, " ".join(text.split())[:300])
         raise Failure(exception, fault._replace(exception=exception))
 
     def _return(self, step: steps.Return) -> None:

@@ -27,6 +27,8 @@ _UNUSED_KINDS = frozenset({
     ".cpp", ".in", ".sh", ".bat", ".bazel", ".bzl", ".build", ".map",
 })  # fmt: skip
 _NOT_FOR_USERS = re.compile(r"(^|/)(tests?|test_?data|examples?|docs?|benchmarks?|__pycache__|[^/]+\.(dist|egg)-info)/")
+_LIBRARY = re.compile(r"(?:^|/)([\w+-]+)(?:\.\d+)*\.(?:so(?:\.\d+)*|dll|dylib)$")
+_NAMED_LIBRARY = re.compile(r"(?:\S*[/\\])?([\w+-]+)(\.?[{%]\S*|\.(?:so|dll|dylib)\b\S*|\.)?")
 _PRIVATE_PACKAGES = ("src", "internal", "third_party", "vendor", "vendored", "include")
 _TEXT_OR_COMMENT = re.compile(
     r"#.*"
@@ -39,13 +41,18 @@ Sources = Callable[[list[str]], Iterable[tuple[str, str]]]  # gives the text of 
 
 
 def find_losses(before: Collection[str], after: Collection[str], sources: Sources) -> list[Loss]:
-    """Compare two builds' paths in site-packages. Python is only read if a data file is gone."""
+    """Compare two builds' paths in site-packages. Python is only read if a data file or a library is gone."""
     lost = sorted(_for_users(set(before).difference(after)))
     if not lost:
         return []
     after = _for_users(after)
     packages = _packages(lost, after) if any(path.endswith(".py") for path in after) else ()
-    return [*_kinds(lost, after), *packages, *_named_data(lost, after, sources)]
+    return [
+        *_kinds(lost, after),
+        *packages,
+        *_named_data(lost, after, sources),
+        *_named_libraries(lost, after, sources),
+    ]
 
 
 def _for_users(paths: Collection[str]) -> list[str]:
@@ -91,6 +98,18 @@ def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> It
                     line = text.count("\n", 0, match.start()) + 1
                     yield Loss(path, [path], f"{path} is gone, and {module}, line {line}, still names it")
                     del data[path]
+
+
+def _named_libraries(lost: list[str], after: Collection[str], sources: Sources) -> Iterator[Loss]:
+    """Code often spells only a library's stem. One that moved or was renumbered has kept that."""
+    kept = {match[1] for path in after if (match := _LIBRARY.search(path))}
+    gone = {match[1]: path for path in lost if (match := _LIBRARY.search(path)) and match[1] not in kept}
+    for module, text in sources([path for path in after if path.endswith(".py")]) if gone else ():
+        for match in _TEXT_OR_COMMENT.finditer(text) if any(stem in text for stem in gone) else ():
+            named = _NAMED_LIBRARY.fullmatch((match[1] or "")[1:-1])
+            if named and named[1] in gone and (named[2] or named[1].startswith("lib")):
+                path, line = gone.pop(named[1]), text.count("\n", 0, match.start()) + 1
+                yield Loss(path, [path], f"{path} is gone, and {module}, line {line}, still names it")
 
 
 def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:

@@ -46,6 +46,8 @@ class Namespaces:
 
     def attribute(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `module.name`. May raise Failure."""
+        if "version" in name:
+            self._note_version(module)
         if type(module) is Module and not module.opaque and name in module.scope.values:
             return self._bindings.read(module.scope, name)
         value, message = self.look_up(module, name)
@@ -58,6 +60,8 @@ class Namespaces:
 
     def import_from(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `from module import name`. May raise Failure."""
+        if name == "__version__":
+            self._note_version(module)
         if type(module) is Module and not module.opaque and type(module.scope.values.get(name, module)) is not Module:
             self._stack.frame.risks += (
                 name in module.scope.weak
@@ -80,10 +84,17 @@ class Namespaces:
             if value is ABSENT or not (module.opaque or "__getattr__" in module.scope.values):
                 return self._importer.import_module(full_name)
             self._stack.maybe(self._importer.import_module, full_name)
+        elif value is ABSENT and self._doubt.is_unbuilt(module):
+            self._doubt.trust(full_name)
         elif value is ABSENT and not self.could_be_submodule(module, name):
             self._lacks(module, name, "ImportError", message)
         self._stack.frame.risks += 1
         return UNKNOWN if value is ABSENT else value
+
+    def _note_version(self, module: Module | Standard) -> None:
+        owner = self._stack.frame.owner
+        if isinstance(module, Module) and module.package not in ("", owner.package):
+            owner.version_read = module.package
 
     def _is_plainly_submodule(self, module: Module, name: str) -> bool:
         """If so, there is no need to read the package's extensions for the name."""
@@ -127,7 +138,7 @@ class Namespaces:
         if isinstance(module, Standard):
             return self._standard_attribute(module, name), ""
         if module.opaque:
-            return UNKNOWN, ""
+            return module.scope.values.get(name, UNKNOWN) if name in ("__name__", "__package__") else UNKNOWN, ""
         if name in module.scope.values:
             return self._bindings.read(module.scope, name, is_mentioned=is_mentioned), ""
         if name == "__dict__":
@@ -178,7 +189,7 @@ class Namespaces:
             return self._importer.extensions.may_export(module, name)
         if module.open or module.opaque or name in self._doubt.assigned:
             if module.kind == "python":
-                self._doubt.trust(f"{module.name}.{name}")
+                self._doubt.trust(f"{module.name}.{name}", module)
             return True
         for star in module.stars:
             lists_names = "__all__" in star.scope.values or star.kind == "extension" or star.opaque

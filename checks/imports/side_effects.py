@@ -159,6 +159,18 @@ def _effects(definition: Definition) -> Iterator[Effect]:
                 yield Effect(EffectKind.EXTENDS_PATH if node.attr == "path" else EffectKind.ADDS_FINDER)
 
 
+def names_changed_by(closure: ast.AST) -> Iterator[str]:
+    """Yield the names whose values a nested function may change, replace or hand on."""
+    parents = {node: parent for parent in ast.walk(closure) for node in ast.iter_child_nodes(parent)}
+    for node, parent in parents.items():
+        is_shrunk = isinstance(getattr(parent, "ctx", None), ast.Del) or getattr(parent, "attr", "") in (
+            "pop",
+            "remove",
+        )
+        if isinstance(node, ast.Name) and (is_shrunk or _is_written(node, parents)):
+            yield node.id
+
+
 def _with_parents(root: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
     """Walk all but a nested `__getattr__` function: it is followed when a name is asked of it."""
     nodes = [root]

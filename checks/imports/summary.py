@@ -8,13 +8,13 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from checks.imports.side_effects import Definition, definitions_in, effects_by_definition
+from checks.imports.side_effects import Definition, definitions_in, effects_by_definition, names_changed_by
 from checks.imports.steps import Constant, Scalar, Statement
 from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"7-{OWN_MINOR}"
+VERSION = f"8-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"
@@ -22,6 +22,7 @@ _CHANGE = rf"\.(?:{_CHANGING_METHODS})\(|\[.*\] *[+|]?=[^=]"
 _CHANGED = re.compile(rf"\b(\w++)(?:{_CHANGE})")
 _CHANGED_ATTRIBUTE = re.compile(rf"\b(\w++)\.(\w+)(?:{_CHANGE})")
 _ASSIGNED = re.compile(r"(\b\w++|[])])\.(\w+)(?:, [\w.]+)* *=[^=]|setattr\(([^,\n]+), *[\"'](\w+)")
+_ANNOTATION = re.compile(r"((?:^\s*(?!(?:else|try|except|finally)\b)[\w.]|[(,] *\w)[\w.]*): *[\w.\[\], |]+(?==[^=])")
 # Each line that those three match has one of these, which are quicker to look for.
 _SIGNS_OF_CHANGE = (
     re.compile(rf"\.(?:(?:{_CHANGING_METHODS})\(|\w++(?:, [\w.]+)* *=[^=])"),
@@ -54,7 +55,7 @@ class FunctionSummary(Struct, array_like=True):
     keyword_only: list[str]
     defaults: dict[str, Scalar]  # those that are constants
     variables: list[str]  # its locals
-    has_closures: bool  # code that it defines may change those later
+    shared: list[str]  # those of them that code which it defines may change later
     steps: list[Statement]
 
 
@@ -116,9 +117,9 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
     ]
     defaults = {name: value.value for name, default in pairs if type(value := expression(default)) is Constant}
     inner = [node for node in nodes if isinstance(node, Definition | ast.Lambda) and node is not function]
-    has_closures = not all(map(_only_serves_names, inner))
-    variables = sorted(set(_variables(node for node in nodes if node is not function)))
-    return FunctionSummary(positional, keyword_only, defaults, variables, has_closures, steps)
+    variables = set(_variables(node for node in nodes if node is not function))
+    shared = variables & {name for node in inner if not _only_serves_names(node) for name in names_changed_by(node)}
+    return FunctionSummary(positional, keyword_only, defaults, sorted(variables), sorted(shared), steps)
 
 
 def _only_serves_names(node: ast.AST) -> bool:
@@ -134,7 +135,7 @@ def _changing_lines(text: str) -> Iterator[tuple[int, str]]:
         number, counted = number + text.count("\n", counted, start), start
         line = text[start : start + 300].partition("\n")[0]
         if len(line) < 300 and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
-            yield number, line + "\n"
+            yield number, (_ANNOTATION.sub(r"\1 ", line) if ":" in line else line) + "\n"
 
 
 def _is_within(line: int, spans: list[tuple[int, int]]) -> bool:

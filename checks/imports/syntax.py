@@ -92,9 +92,12 @@ def _rewrite(node: "Node", text: bytes) -> tuple[bytes, int, str] | None:
     """Return an older spelling of a node, the minor version that it needs as it is, and what it is called."""
     breaks, parent = b"\n" * text.count(b"\n"), node.parent
     if node.type == "type_alias_statement" and (alias := re.match(rb"type\s+(\w+)", text)):
-        return alias[1] + b" = (lambda: 0" + breaks + b")", 12, "the `type` statement"
+        parameters = re.match(rb"\s*\[.*?\](?=\s*=)", text[alias.end() :], re.DOTALL)
+        return alias[1] + b" = (lambda: 0" + breaks + b")", *_needs(
+            parameters[0] if parameters else b"", "the `type` statement"
+        )
     if node.type == "type_parameter" and parent and parent.type in ("function_definition", "class_definition"):
-        return breaks.replace(b"\n", b"\\\n"), 12, "a list of type parameters"
+        return breaks.replace(b"\n", b"\\\n"), *_needs(text, "a list of type parameters")
     if node.type == "string" and (prefix := re.match(rb"(?i)r?([ft])", text)):
         empty = b'f"""{_' + breaks + b'}"""'
         if prefix[1] in b"tT":
@@ -106,3 +109,9 @@ def _rewrite(node: "Node", text: bytes) -> tuple[bytes, int, str] | None:
     if node.type == "," and parent and parent.type == "except_clause":
         return b" or ", 14, "`except` with several types and no parentheses"
     return None
+
+
+def _needs(parameters: bytes, construct: str) -> tuple[int, str]:
+    """Tell which version a construct with type parameters needs. Any `=` outside inner brackets gives a default."""
+    outer = re.sub(rb"""#.*|"[^"]*"|'[^']*'|\([^()]*\)""", b"", parameters)
+    return (13, "a default for a type parameter") if b"=" in outer else (12, construct)

@@ -58,6 +58,7 @@ def trace_imports(
         library_names={package: tuple(sorted(found)) for package, found in names.items() if found},
         preloaders=frozenset(package for package, summary in summaries if summary.loads_libraries),
         packages=frozenset(module.package for module in importer.loaded if module.source),
+        holders=_holders(importer.loaded),
         matched={name: reached[name] not in failing for name in matched if name in reached},
     )
 
@@ -89,6 +90,11 @@ def _read_path_file(importer: Importer, source: ModuleFile) -> None:
                 importer.doubt.path_leaves_install = True
 
 
+def _holders(modules: list[Module]) -> dict[str, str]:
+    packages = {module.name: module.package for module in modules if module.source}
+    return {name: package for name, package in packages.items() if packages.get(name.rpartition(".")[0]) != package}
+
+
 def _failing(modules: list[Module]) -> set[Module]:
     """Return the modules that have a fault, and those that need one of them or lie in one."""
     by_name = {module.name: module for module in modules}
@@ -109,7 +115,7 @@ def _loads(importer: Importer) -> Iterator[Load]:
     main = importer.stack.main
     sure, possible = _importers(main, only_sure=True), _importers(main, only_sure=False)
     for module in importer.loaded:
-        if module.kind == "extension" and module.source:
+        if module.kind == "extension" and module.source and module.package != importer.target.project:
             chain = _chain(module, sure if module in sure else possible)
             yield Load(module.package, importer.finder.recorded_path(module.source), module.name, module in sure, chain)
 

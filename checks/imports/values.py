@@ -78,7 +78,7 @@ class Edge(NamedTuple):
     line: int
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Module:
     name: str
     kind: Literal["python", "extension", "bytecode", "namespace", "unseen"]
@@ -94,6 +94,7 @@ class Module:
     edges: "dict[Module, Edge]" = field(default_factory=dict)  # the imports that running it made
     stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
     declares_globals: bool = False  # its functions bind some, whose values are therefore never known
+    version_read: str = ""  # the other package whose version its code read last
     running: bool = False
     failed: bool = False  # importing it ends in a fault of its own, or in one of a function that it calls
     unseen_before: int = 0  # how many calls had gone unfollowed when it started

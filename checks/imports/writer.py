@@ -280,7 +280,9 @@ def _raise(node: ast.Raise) -> steps.Raise:
     if node.exc is None:
         return steps.Raise(node.lineno, None, None)
     raised, arguments = (node.exc.func, node.exc.args) if isinstance(node.exc, ast.Call) else (node.exc, [])
-    return steps.Raise(node.lineno, dotted_name(raised).rpartition(".")[2], _message(next(iter(arguments), None)))
+    name = dotted_name(raised).rpartition(".")[2]
+    is_class = name.lstrip("_")[:1].isupper()  # else a variable, or a function that makes the exception
+    return steps.Raise(node.lineno, name if is_class else "", _message(next(iter(arguments), None)))
 
 
 def _is_large(node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> bool:

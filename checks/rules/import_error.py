@@ -155,7 +155,7 @@ def _cause(context: InstallContext, fault: ImportFault) -> Cause:
         return cause
     project, place = context.policy.project, fault.chain[-1]
     if project and project.package and place.package == project.package.name:
-        return cause._replace(file=place.path, line=place.line, in_project=True)
+        return cause._replace(file=project.prefix + place.path, line=place.line, in_project=True)
     return cause._replace(file=place.path, line=place.line)
 
 

@@ -5,6 +5,7 @@ A smoke test is also the last word on what other checks claim about importing.
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from checks.context.check import Check, NotChecked
@@ -132,9 +133,11 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     build = next((install.builds[name] for name in candidates if name and name in install.builds), None)
     chain = install.chain(context.tracked_names, build.name) if build else []
     required = [f"Installed through {' → '.join(map(str, chain))}"] if len(chain) > 1 else []
-    involved = _named_packages(context, failure) | {frame.package for frame in failure.frames}
-    others = [str(other) for name, other in install.builds.items() if name in involved and other not in chain]
-    beside = [f"Installed beside {listing(others, 6)}"] if others else []
+    involved = [*(frame.package for frame in reversed(failure.frames)), *sorted(_named_packages(context, failure))]
+    others = [
+        other for name in dict.fromkeys(involved) if (other := install.builds.get(name or "")) and other not in chain
+    ]
+    beside = [f"Installed beside {listing(map(str, others), 6)}"] if others else []
     fix = "Fix the line that fails, or bound the dependency whose change broke it."
     if failure.outcome is Outcome.REFUSED:
         fix = "Build the file again, and try to install it before the upload."
@@ -143,6 +146,7 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     elif failure.outcome is Outcome.OVER_LIMIT:
         fix = "Find what takes so much. If the memory is needed, raise smoke_memory_gb."
     file, line = failure.place[:2] if failure.place else (None, None)
+    cause = Cause(failure.module, failure.name, file, line, failure.library, failure.symbols, _holder(context, failure))
     return Finding(
         CHECK.name,
         Severity.ERROR,
@@ -151,8 +155,19 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
         (*_traceback(failure), *required, *beside),
         fix,
         breaks=True,
-        causes=(Cause(failure.module, failure.name, file, line, failure.library, failure.symbols),),
+        causes=(cause, *(Cause(provider=other.name) for other in others)),
     )
+
+
+def _holder(context: InstallContext, failure: SmokeFailure) -> str | None:
+    """Return the package that holds the module which a failure names, or its nearest parent."""
+    parts = failure.module.split(".") if failure.module else []
+    with suppress(NotChecked, BadFile):
+        holders = context.imports.trace.holders if parts else {}
+        for length in range(len(parts), 0, -1):
+            if holder := holders.get(".".join(parts[:length])):
+                return holder
+    return None
 
 
 def _action(failure: SmokeFailure) -> str:

@@ -106,3 +106,25 @@ def test_libraries_that_the_python_names_are_listed():
 )
 def test_a_function_that_sets_an_extension_up_may_bind_names_in_its_caller(call, found):
     assert faults(f"from acme import _C\n{call}\nfrom acme import _kill\n== acme/_C{SO}\n", **CELL) == found
+
+
+@pytest.mark.parametrize(
+    ("source", "library", "found"),
+    [
+        ("from . import _c\nimport cells", "\0cells\0", []),
+        ("from . import _c\nimport _sections", "", []),
+        ("from . import _c\nimport cells", "\0other\0", ["no-module cells"]),
+        ("from . import _c\nimport cells", "\0cells\0cython_runtime", ["no-module cells"]),
+        ("import cells\nfrom . import _c", "\0cells\0", ["no-module cells"]),
+    ],
+)
+def test_a_loaded_extension_may_register_a_top_level_module_that_a_library_spells(source, library, found):
+    assert faults(f"{source}\n== acme/_c{SO}\n== acme/lib/libcore.so\n{library}", **CELL) == found
+
+
+@pytest.mark.parametrize("name", ["__package__", "__name__", "__file__", "__spec__"])
+def test_what_every_module_has_may_be_taken_from_an_extension(name):
+    source = (
+        f"try:\n    from ._c import {name}\n    from ._c import run\nexcept Exception as e:\n    raise e\nimport absent"
+    )
+    assert faults(f"{source}\n== acme/_c{SO}\n__test__\0", **CELL) == ["no-module absent"]

@@ -36,6 +36,22 @@ def test_a_file_that_moved_counts_only_if_its_old_folder_is_named(source, lost):
     assert losses("acme/data/ops.yaml", source, added="acme/tables/ops.yaml") == lost
 
 
+@pytest.mark.parametrize(
+    ("source", "added", "is_named"),
+    [
+        ("CDLL(f'{HERE}/libfast{ENDING}')", "", True),
+        ("'libfast' + ending", "", True),
+        ("'libfast.%s' % ending", "", True),
+        ("'lib/libfast.so.2'", "", True),
+        ("'libfast.so'", "acme/lib/libfast.so.3", False),
+        ("f'libfast_cuda{major}.so'", "", False),
+        ("print('cannot load libfast')", "", False),
+    ],
+)
+def test_a_library_counts_if_the_code_still_names_its_stem(source, added, is_named):
+    assert losses("acme/libfast.so.2", source, added) == ["acme/libfast.so.2"] * is_named
+
+
 def test_a_public_package_under_the_top_one_counts():
     assert losses("acme/vision/__init__.py acme/vision/models.py") == ["the package acme.vision"]
 

@@ -35,6 +35,7 @@ def test_a_night_that_left_a_package_out_is_broken_and_the_one_before_is_the_las
         ("sys.path", "uses the name sys", "Import or define sys"),
         ("print 'x'", "Python 3.12 refuses", "Mend the line"),
         ("raise RuntimeError('no build')", "raises RuntimeError in acme: no build", "Declare what acme checks for"),
+        ("e = OSError()\nraise e", "raises an exception in acme", "Declare what acme checks for"),
         ("from importlib import metadata\nmetadata.version('acme-dev')", "version of acme-dev", "published under"),
     ],
 )
@@ -78,3 +79,55 @@ def test_only_the_cells_whose_python_refuses_it_are_named(project, scan):
     project.publish(0, {"acme/__init__.py": "type Shape = int"})
     outcome = scan(project.watch | {"pythons": ["3.11", "3.12"]})
     assert list(outcome.finding(CHECK).cells) == outcome.names("*/3.11") and outcome.verdicts("*/3.12") == {"ok"}
+
+
+BROKEN = {"acme/__init__.py": "import acme.absent"}
+
+
+@pytest.mark.parametrize(("nights", "severity"), [(6, "error"), (7, "warning")])
+def test_a_fault_that_seven_nights_have_is_a_warning(project, scan, nights, severity):
+    for ago in range(nights):
+        project.publish(ago, BROKEN)
+    outcome = scan(project.watch)
+    assert outcome.finding(CHECK).severity == severity
+    assert outcome.verdicts() == {"ok" if severity == "warning" else "broken"}
+
+
+def test_a_fault_that_a_build_was_seen_to_be_free_of_stays_an_error(project, scan):
+    project.publish(8, {"acme/__init__.py": ""})
+    scan(project.watch)
+    for ago in range(8):
+        project.publish(ago, BROKEN)
+    assert scan(project.watch).finding(CHECK).severity == "error"
+
+
+def test_a_lasting_fault_that_involves_a_dependency_stays_an_error(project, scan):
+    project.dependency("shapes", "1", members={"shapes.py": ""})
+    for ago in range(7):
+        project.publish(ago, {"acme/__init__.py": "from shapes import Cell"}, ["shapes"])
+    [cause] = (finding := scan(project.watch).finding(CHECK)).causes
+    assert finding.severity == "error"
+    assert (cause.module, cause.name, cause.provider, cause.file, cause.line) == (
+        "shapes",
+        "Cell",
+        "shapes",
+        "acme/__init__.py",
+        1,
+    )
+
+
+def test_a_module_that_a_glob_matches_counts_from_when_it_imports_until_it_is_mended(project, scan):
+    never = {"acme/__init__.py": "", "acme/extra.py": "import mempool", "acme/tools.py": "import acme.extra"}
+    watch = project.watch | {"imports": ["acme.*"]}
+    project.publish(2, never | {"acme/server.py": ""})
+    for ago in (1, 0):
+        project.publish(ago, never | {"acme/server.py": "from acme import start", "acme/new.py": "import shapes"})
+        finding = scan(watch).finding(CHECK)
+        assert [cause.file for cause in finding.causes] == ["acme/server.py"]
+
+
+def test_a_version_check_names_the_package_that_it_refuses(project, scan):
+    project.dependency("shapes", "1", members={"shapes.py": "__version__ = '1'"})
+    source = "import shapes\nif shapes.__version__ < '2':\n    raise ImportError('too old')"
+    project.publish(0, {"acme/__init__.py": source}, ["shapes"])
+    assert scan(project.watch).finding(CHECK).causes[0].provider == "shapes"

@@ -6,6 +6,7 @@ import pytest
 
 from checks.model.build import Install
 from checks.model.finding import Cause, Finding, Severity
+from checks.model.imports import ImportTrace
 from checks.model.smoke import Frame, Outcome, SmokeFailure, SmokeResult, Step
 from checks.rules.smoke_failed import by_running, last_word
 
@@ -23,7 +24,12 @@ def raised(what, message, step=Step.IMPORT, **values):
 def judged(result, *findings):
     install = Install({name: SimpleNamespace(name=name) for name in ("acme", "numpy")}, {})
     context = SimpleNamespace(
-        smoke=result, install=install, tracked_names=["acme"], findings=findings, not_at_hand=lambda name: []
+        smoke=result,
+        install=install,
+        tracked_names=["acme"],
+        findings=findings,
+        not_at_hand=lambda name: [],
+        imports=SimpleNamespace(trace=ImportTrace(holders={"numpy": "numpy"})),
     )
     return last_word(context, [*findings, *by_running(context)])
 
@@ -89,3 +95,8 @@ def test_a_failure_with_another_cause_is_a_finding_of_its_own():
     findings = judged(SmokeResult(failures=(raised("KeyError", "'acme'"),)), NO_MODULE, NO_LIBRARY)
     assert findings[:2] == [NO_MODULE, NO_LIBRARY]
     assert findings[2].key == ("smoke-failed", "acme")
+
+
+def test_a_finding_of_its_own_names_the_package_that_lacks_the_name():
+    [finding] = judged(SmokeResult(failures=(raised("AttributeError", "gone", module="numpy.lib", name="pad"),)))
+    assert finding.causes == (Cause("numpy.lib", "pad", "acme/__init__.py", 3, provider="numpy"),)
