@@ -1,29 +1,25 @@
 """`inspect`: run the engine on package files, or on an installed environment."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from checks.advice.doctor import advise_owner
+from checks.advice.owner import causes_first
 from checks.context.install import InstallContext
+from checks.cuda.gpus import Gpu
 from checks.cuda.libraries import is_runtime_package
 from checks.engine.grouping import merge
 from checks.engine.install import check_install
 from checks.linking.environment import Environment
 from checks.linking.gpu_targets import holds_gpu_code
 from checks.linking.nccl import NcclUse
-from checks.model.binary import Binary
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
 from checks.model.evidence import Unknown
 from checks.model.facts import Members
-from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 from checks.model.policy import Policy
-from monitor.binaries.environment import read_environment
 from monitor.binaries.given import credentials_in, given_file
 from monitor.binaries.store import CacheStore
 from monitor.cleaning import clean
@@ -32,10 +28,12 @@ from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed
-from monitor.inspection.environment import cell_of, installed, installers_of
+from monitor.inspection.environment import Installation
+from monitor.inspection.environment_evidence import EnvironmentEvidence
 from monitor.inspection.evidence import GivenEvidence
 from monitor.inspection.fits import fit_of
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
+from monitor.inspection.outcome import Inspection, Repair
 from monitor.inspection.packages import GivenPackage, install_of, top_level
 from monitor.inspection.smoke import GivenSmokeTests
 from monitor.jobs.executor import JobExecutor
@@ -46,30 +44,26 @@ from monitor.progress import Progress
 class InspectOptions:
     previous: Sequence[str] = ()  # earlier builds, by path or URL
     imports: tuple[str, ...] = ()
-    gpus: tuple[str, ...] = ()
+    gpus: tuple[Gpu, ...] = ()
     driver: str | None = None
     smoke: bool = False
     config: Config = field(default_factory=Config)  # for the sandbox and its limits
-
-
-@dataclass(frozen=True)
-class Inspection:
-    binaries: Sequence[Binary]  # in the order given
-    cells: Sequence[Cell]  # one for each install
-    findings: Sequence[Finding]  # worst first
-    checked: Sequence[Level]
-    skipped: Sequence[Skip]
-    nccl: Sequence[NcclUse]
-    environment: Path | None = None
-    command: str | None = None  # mends the environment's errors
+    # Where a repair of an environment comes from; by default, where its owner installs from.
+    indexes: Sequence[str] = ()
+    channels: Sequence[str] = ()
+    offline: bool = False
 
 
 def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progress) -> Inspection:
     """Judge wheels or conda packages, by path or URL. Raises MonitorError."""
-    with _reading([*files, *options.previous], options, progress) as (read, evidence):
+    with _reading([*files, *options.previous], options, progress) as (read, executor, smoke):
         packages, earlier = read(list(dict.fromkeys(files))), read(options.previous)
         installs = group_files(packages, datetime.now(UTC).date())
-        inspection = _judge(packages, [_context(given, earlier, options, evidence) for given in installs], earlier)
+        evidence = GivenEvidence(executor, lambda resolution, builds: smoke.of_files(resolution))
+        contexts = [
+            _context(given, install_of(given.packages, given.cell), earlier, options, evidence) for given in installs
+        ]
+        inspection = _judge(packages, contexts, earlier)
     placed = {package for given in installs for package in given.packages}
     unplaced = [
         package.file.file
@@ -77,41 +71,64 @@ def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progr
         if not (package in placed or package.fit.platforms or package.fit.is_portable)
     ]
     skips = (Skip(Level.METADATA, f"{file}, which is for a platform that is not judged") for file in unplaced)
-    return replace(inspection, findings=clean(inspection.findings), skipped=[*inspection.skipped, *skips])
+    return replace(inspection, skipped=[*inspection.skipped, *skips])
 
 
-def inspect_environment(folder: Path, options: InspectOptions, progress: Progress) -> Inspection:
-    """Judge an environment with this machine's libraries and LD_LIBRARY_PATH. Raises MonitorError."""
-    root = folder.resolve()
-    binaries, environment = read_environment(root, os.environ.get("LD_LIBRARY_PATH", ""), progress)
-    packages = installed(root, binaries)
-    with _reading(options.previous, options, progress, root) as (read, evidence):
-        earlier = read(options.previous)
-        context = _context(GivenInstall(cell_of(root, packages), packages), earlier, options, evidence, environment)
-        inspection = _judge(packages, [context], earlier)
-        findings, command = advise_owner(context, inspection.findings, installers_of(root))
-    return replace(inspection, findings=clean(findings), environment=root, command=clean(command, None))
+def inspect_environment(
+    folder: Path, options: InspectOptions, progress: Progress, diagnosed: Callable[[Inspection], None] = lambda _: None
+) -> Inspection:
+    """Judge an environment as on this machine, and look for a repair. Raises MonitorError.
+
+    `diagnosed` gets the findings before that search, which may take minutes.
+    """
+    installation = Installation.read(folder.resolve())
+    given, environment = GivenInstall(installation.cell, installation.packages), installation.environment
+    with _reading(options.previous, options, progress) as (read, executor, smoke):
+        earlier, install = read(options.previous), install_of(given.packages, given.cell)
+        evidence = EnvironmentEvidence(executor, smoke, installation, install, environment.search)
+        context = _context(given, install, earlier, options, evidence, environment)
+        inspection = _judge(given.packages, [context], earlier)
+        findings = causes_first(inspection.findings, install)
+        inspection = replace(
+            inspection, findings=findings, environment=installation.root, gpus=options.gpus, driver=options.driver
+        )
+        diagnosed(inspection)
+        if not any(finding.is_error for finding in findings):
+            return inspection
+        repair = Repair("No repair was looked for, because of --offline.")
+        if not options.offline:
+            from monitor.inspection.repair import find_repair
+
+            repair = find_repair(
+                installation, context, findings, options.indexes, options.channels, options.config, progress
+            )
+    repair = clean(repair)
+    mended = (
+        replace(finding, workaround=repair.command)
+        if finding.is_error and finding.key not in repair.leaves
+        else finding
+        for finding in findings
+    )
+    return replace(inspection, findings=list(mended), repair=repair)
 
 
 @contextmanager
 def _reading(
-    arguments: Sequence[str], options: InspectOptions, progress: Progress, environment: Path | None = None
-) -> Iterator[tuple[Callable[[Sequence[str]], list[GivenPackage]], GivenEvidence]]:
+    arguments: Sequence[str], options: InspectOptions, progress: Progress
+) -> Iterator[tuple[Callable[[Sequence[str]], list[GivenPackage]], JobExecutor, GivenSmokeTests]]:
     cache = Cache(options.config.cache)
     try:
         with Http(cache, credentials_in(arguments)) as http:
-            store = CacheStore(cache)
-            executor = JobExecutor(http, store, progress)
+            executor = JobExecutor(http, CacheStore(cache), progress)
 
             def read(names: Sequence[str]) -> list[GivenPackage]:
                 files = [given_file(name, http) for name in names]
-                binaries = executor.libraries.gather(files)
+                binaries = executor.libraries.gather(files) if files else []
                 return [
                     GivenPackage(file, binary, fit_of(binary)) for file, binary in zip(files, binaries, strict=True)
                 ]
 
-            smoke = GivenSmokeTests(options.config, http, store, progress, options.imports, environment)
-            yield read, GivenEvidence(executor, smoke)
+            yield read, executor, GivenSmokeTests(options.config, http, progress, options.imports)
     except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()
@@ -119,16 +136,17 @@ def _reading(
 
 def _context(
     given: GivenInstall,
+    install: Install,
     earlier: Sequence[GivenPackage],
     options: InspectOptions,
     evidence: GivenEvidence,
     environment: Environment | None = None,
 ) -> InstallContext:
-    cell, install = given.cell, install_of(given.packages, given.cell)
+    cell = given.cell
     before = {
         package.build: found.build for package in given.packages if (found := build_before(package, cell, earlier))
     }
-    tracked = _providers(install, options.imports, evidence) if options.imports else top_level(install)
+    tracked = _providers(install, options.imports, evidence, environment) if options.imports else top_level(install)
     tracked += (build for build in before if build not in tracked and not environment)
     also_read = [
         package.build
@@ -140,7 +158,7 @@ def _context(
         "inspect",
         datetime.now(UTC),
         kind="conda" if any(package.binary.kind == "conda" for package in given.packages) else "pip",
-        gpus={"*": options.gpus} if options.gpus else {},
+        gpus={"*": tuple(gpu.target for gpu in options.gpus)} if options.gpus else {},
         imports=options.imports,
         driver=options.driver,
     )
@@ -150,9 +168,12 @@ def _context(
     )
 
 
-def _providers(install: Install, modules: Sequence[str], evidence: GivenEvidence) -> list[Build]:
+def _providers(
+    install: Install, modules: Sequence[str], evidence: GivenEvidence, environment: Environment | None
+) -> list[Build]:
     """Find the packages that hold the modules, or else the nearest of their parents."""
-    paths = {build: evidence.facts(Members(), build).in_site() for build in install.builds.values()}
+    gone = {name: damage.gone for name, damage in environment.damage.items()} if environment else {}
+    paths = {b: {*evidence.facts(Members(), b).in_site(), *gone.get(name, ())} for name, b in install.builds.items()}
     providers: list[Build] = []
     for module in modules:
         parts = module.split(".")
@@ -189,7 +210,7 @@ def _judge(
     return Inspection(
         [package.binary for package in packages],
         cells,
-        merge(findings, (cell.name for cell in cells)),
+        clean(merge(findings, (cell.name for cell in cells))),
         [level for level in Level if level in checked],
         clean(list(dict.fromkeys(skipped))),
         nccl,

@@ -60,6 +60,7 @@ class GpuSupport:
         libraries = self._libraries
         loaded = (libraries.loader.files.at(load.path) for load in libraries.trace.loads)
         reached = {entry.binary.package for entry in libraries.loader.closure(*filter(None, loaded))}
+        reached |= libraries.trace.packages
         found = [b for b in libraries.others if b.package in reached and not is_runtime_package(b.package)]
         holders = {binary.package: binary for binary in (*found, self.holder) if binary and targets_of(binary)}
         return list(holders.values()) if self.subjects else []

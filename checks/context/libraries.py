@@ -46,7 +46,8 @@ class Libraries:
         binaries = context.evidence.facts(
             Binaries(len(subjects) + len(direct), tuple(self._imported)), *subjects, *direct, *rest
         )
-        binaries = with_kernel_packs(binaries, context.install)
+        self._host = [binary for binary in binaries if binary.kind == "system"]  # of an environment
+        binaries = with_kernel_packs([binary for binary in binaries if binary.kind != "system"], context.install)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
         self.kernel_holders = [binary for binary in self.others[: len(direct)] if own_code(binary)]
         self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
@@ -67,8 +68,7 @@ class Libraries:
             OPENMP if provided is None else provided,
             here.search if here and not (musl and here.glibc) else Search(),
         )
-        outside = [environment.system] if environment else []
-        return Loader(self.subjects, [*self.others, *outside], system, self._imported, self.kernel_holders)
+        return Loader(self.subjects, [*self.others, *self._host], system, self._imported, self.kernel_holders)
 
     def build(self, binary: Binary) -> Build:
         return self._context.install.builds[binary.package]

@@ -109,3 +109,5 @@ def origins(context: InstallContext, lack: Undefined) -> Iterator[str]:
             is_outside = found.entry.binary.kind == "system" or found.way == "LD_LIBRARY_PATH"
             if is_outside or lack.from_nccl:
                 yield f"{found.entry.path} would be loaded, {found.origin}"
+            losers = (one for one in context.libraries.loader.binaries if found.entry.path in one.overwritten)
+            yield from (f"{found.entry.binary} overwrote the file of {loser}" for loser in losers)

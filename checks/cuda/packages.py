@@ -9,14 +9,6 @@ from checks.model.variant import parse_variant, variant_in_name
 # The runtime's wheel carries the CUDA version as its own. From CUDA 13 on, its name has no suffix.
 RUNTIME_PROJECTS = ("nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime")
 
-# Wheels that hold no GPU code, and what to install for an NVIDIA GPU.
-CUDA_COUNTERPARTS = {
-    "jaxlib": "jax[cuda12]",
-    "tensorflow-cpu": "tensorflow[and-cuda]",
-    "onnxruntime": "onnxruntime-gpu",
-    "xgboost-cpu": "xgboost",
-}
-
 _RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
 # Libraries whose major version is the CUDA major.
 _IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")

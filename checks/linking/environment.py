@@ -1,9 +1,18 @@
-"""What a real machine adds to the packages that are installed on it."""
+"""What is known of an installed environment beyond its packages: the machine, and the state of the files."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from checks.linking.system import Search
-from checks.model.binary import Binary
+
+
+class Damage(NamedTuple):
+    """How a package's code on disk differs from its record. Paths are from site-packages, where they lie in it."""
+
+    modules: tuple[str, ...]  # that its users import, by its record
+    gone: tuple[str, ...]
+    replaced: Mapping[str, str]  # path -> the package whose file is there now
 
 
 @dataclass(frozen=True)
@@ -11,4 +20,4 @@ class Environment:
     platform: str
     search: Search
     glibc: tuple[int, ...] | None
-    system: Binary  # the libraries that belong to no package of the environment
+    damage: Mapping[str, Damage] = field(default_factory=dict)  # by package

@@ -12,9 +12,10 @@ from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_l
 from checks.cuda.gpus import coverage
 from checks.cuda.libraries import is_runtime_package
 from checks.cuda.nccl import is_nccl_package
+from checks.cuda.packages import runtime_version
 from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
 from checks.linking.gpu_targets import own_code, targets_of
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.variant import dotted
 
@@ -23,7 +24,18 @@ CHECK = Check("cuda-mismatch")
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    return _describe(foreign_in_install(context))
+    yield from _describe(foreign_in_install(context))
+    # A required runtime tells the CUDA, which spares the search for a repair the download of such a build.
+    install = context.install
+    runtimes = {name: cuda for name, build in install.builds.items() if (cuda := runtime_version(name, build.version))}
+    for name in context.tracked_names if context.policy.driver else ():
+        if required := [(runtimes[other], other) for other in install.closure(name) if other in runtimes]:
+            cuda, runtime = min(required)
+            users = (build for build in reversed(install.chain([name], runtime)) if not is_runtime_package(build.name))
+            user = next(users, install.builds[name])
+            yield from _too_old(
+                context, user.name, {_built_with(user, cuda): minimum_driver(cuda, context.cell.platform)}
+            )
 
 
 @CHECK.on_failure
@@ -34,7 +46,7 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
 @CHECK.on_install(Level.LIBRARIES)
 def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
     """Hold the install's CUDA, and the GPUs that were named, against the driver that `inspect` was given or found."""
-    if not context.policy.driver:
+    if not context.policy.driver or any(finding.check == CHECK.name for finding in context.findings):
         return
     libraries, platform = context.libraries, context.cell.platform
     binaries = [binary for binary in (*libraries.subjects, *libraries.others) if not is_runtime_package(binary.package)]
@@ -45,21 +57,36 @@ def against_driver(context: InstallContext) -> Iterator[Finding | Skip]:
             yield Skip(Level.LIBRARIES, "the driver, since no package that is built with CUDA was found")
         return
     by_ptx = any(coverage(gpu, *targets_of(holder)) == "ptx" for gpu in gpus)
-    needs = {f"{holder} is built with CUDA {dotted(cuda)}, which": minimum_driver(cuda, platform, ptx=by_ptx)}
+    needs = {_built_with(holder, cuda): minimum_driver(cuda, platform, ptx=by_ptx)}
     needs |= {gpu.best_known: oldest_driver(gpu) for gpu in gpus}
-    lacking = [
-        f"{what} needs driver {least} or newer"
-        for what, least in needs.items()
-        if not driver_suffices(context.policy.driver, least)
-    ]
-    if lacking:
-        summary = f"{lacking[0]}, and this one is {context.policy.driver}"
+    yield from _too_old(context, holder.package, needs)
+
+
+def _built_with(package: object, cuda: tuple[int, ...]) -> str:
+    return f"{package} is built with CUDA {dotted(cuda)}, which"
+
+
+def _too_old(context: InstallContext, package: str, needs: dict[str, str | None]) -> Iterator[Finding]:
+    """`needs` gives the oldest driver for each thing that asks for one."""
+    driver = context.policy.driver or ""
+    if lacking := [
+        f"{what} needs driver {least} or newer" for what, least in needs.items() if not driver_suffices(driver, least)
+    ]:
+        fix = "Update the driver, or use a build for an older CUDA."
         yield Finding(
-            CHECK.name, Severity.ERROR, holder.package, summary, tuple(lacking[1:]), "Build with an older CUDA."
+            CHECK.name, Severity.ERROR, package, f"{lacking[0]}, and this one is {driver}", tuple(lacking[1:]), fix
         )
 
 
 def _describe(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
     for library in libraries:
         if not is_nccl_package(name := library.build.name):
-            yield Finding(CHECK.name, Severity.ERROR, name, library.summary, library.evidence, library.fix)
+            yield Finding(
+                CHECK.name,
+                Severity.ERROR,
+                name,
+                library.summary,
+                library.evidence,
+                library.fix,
+                causes=(Cause(provider=library.requirer),),
+            )

@@ -88,7 +88,11 @@ def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
     evidence = [line for lacks in by_name.values() for line in _evidence(lacks)]
     fixes = dict.fromkeys(_fix(context, lacks[0]) for lacks in by_name.values())
     summary = f"{binary} {', and '.join(problems)}"
-    causes = (cause_in(lacks[0].dependent, name) for name, lacks in by_name.items())
+    # Removing one of two packages that shared a path deletes the other's file.
+    deleted = {posixpath.basename(path): one for one in context.libraries.loader.binaries for path in one.deleted}
+    evidence += (f"{deleted[name]} installed {name}, which has been deleted" for name in absent if name in deleted)
+    providers = {name: one.package for name, one in deleted.items()}
+    causes = (cause_in(lacks[0].dependent, name, provider=providers.get(name)) for name, lacks in by_name.items())
     remedy = _cuda_wheels(context, binary, absent) if binary.kind == "wheel" else ()
     return package.finding(CHECK.name, summary, evidence, " ".join(list(fixes)[:3]), causes, remedy=remedy)
 
@@ -127,6 +131,8 @@ def _fix(context: InstallContext, lack: Lack) -> str:
         return "It was built on a glibc system: tag it manylinux, or build it on musllinux."
     if is_driver(name):
         return "Install the GPU's driver, or a build that needs none."
+    if context.environment:
+        return "Install what is missing with your system's package manager, or with conda."
     if on_macos and name.startswith("/"):
         return "A library is named by its path on the build machine: bundle it, as delocate does."
     if is_offered(lack.dependent.binary, name, context.install.builds):

@@ -1,7 +1,7 @@
 """`inspect`: judge package files, or an environment after it is installed."""
 
-import gc
 import glob
+import logging
 import os
 from itertools import takewhile
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from monitor.cli import completion, query
 from monitor.cli.options import Format, ReportFormat, parsed
 from monitor.cli.progress import progress_bars
 from monitor.errors import UsageError
@@ -45,7 +46,7 @@ def inspect(
         list[str] | None,
         typer.Argument(
             metavar="[FILE]...",
-            help="Wheels or conda packages, by path or URL; or an environment's folder. [default: the active one]",
+            help="An environment's folder or Python, by default the active one; or packages, by path or URL.",
             show_default=False,
         ),
     ] = None,
@@ -57,49 +58,80 @@ def inspect(
         typer.Option("--import", metavar="MODULE", help="A module that must import; may be repeated."),
     ] = None,
     gpu: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A GPU that the builds must run on; may be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A GPU to run on, or none; may be repeated.  [default: for an environment, this machine's]",
+            autocompletion=completion.gpus,
+        ),
     ] = None,
-    driver: Annotated[
-        str | None, typer.Option(metavar="V", help="NVIDIA's driver that the builds must run with, such as 550.54.")
+    driver: query.Driver = None,
+    smoke: Annotated[
+        bool, typer.Option("--smoke", help="Also really import them, and a repair, in a sandbox.")
+    ] = False,
+    offline: Annotated[bool, typer.Option("--offline", help="Do not look for a repair, which asks the index.")] = False,
+    indexes: Annotated[
+        list[str] | None,
+        typer.Option("--index", metavar="URL", help="Where a repair comes from.  [default: pypi]"),
     ] = None,
-    smoke: Annotated[bool, typer.Option("--smoke", help="Also really import them, in a sandbox.")] = False,
+    channels: Annotated[
+        list[str] | None, typer.Option("--channel", metavar="NAME", help="The same for conda.  [default: those in use]")
+    ] = None,
     config_path: Annotated[
         Path | None, typer.Option("--config", metavar="FILE", help="Take the cache and the sandbox from this file.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Show every finding of an environment in full.")
+    ] = False,
     output: ReportFormat = Format.TEXT,
 ) -> None:
-    """Judge whether packages would import and load, and on which GPUs.
+    """Say why an environment, or some packages, would not import or use a GPU.
 
-    Files count as one install for each platform and Python among them. A folder is a virtual or conda environment,
-    judged with this machine's libraries and LD_LIBRARY_PATH. Nothing in them is executed, unless you pass --smoke.
+    An environment is judged with this machine's libraries, LD_LIBRARY_PATH, GPU and driver, and gets a command that
+    mends it; nothing is changed. Files count as one install for each platform and Python among them. Nothing is
+    executed, unless you pass --smoke.
     """
-    from checks.cuda.gpus import find_gpu
-    from checks.cuda.toolkits import driver_order
-    from monitor.cli.output.inspections import render
-    from monitor.config.load import load_config
+    from monitor.cli.output.diagnosis import cause_lines
+    from monitor.cli.output.inspections import after_causes, render
+    from monitor.cli.output.terminal import show
     from monitor.config.settings import Config
     from monitor.config.values import module
     from monitor.inspect import InspectOptions, inspect_environment, inspect_files
-    from monitor.inspection.environment import active_environment
+    from monitor.inspection.environment import active_environment, environment_at
 
-    gc.enable()
-    for name in gpu or ():
-        parsed("--gpu", find_gpu, name)
-    driver = driver.strip() if driver and parsed("--driver", driver_order, driver) else None
-    imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
-    config = load_config(config_path, needs_watch=False) if config_path else Config()
-    options = InspectOptions(
-        _expanded(previous or []), tuple(filter(None, imports)), tuple(gpu or ()), driver, smoke, config
-    )
+    if verbose:
+        logging.getLogger("monitor.inspection").setLevel(logging.INFO)
     files = _expanded(files or [])
+    folders = list(filter(None, map(environment_at, files))) if files else [active_environment()]
+    if folders and files[1:]:
+        raise UsageError("give one environment's folder, or files; not several folders, or both")
+    gpus, driver = query.gpus_of(gpu or [], driver, detect=bool(folders))
+    imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
+    config = Config()
+    if config_path:
+        from monitor.config.load import load_config
+
+        config = load_config(config_path, needs_watch=False)
+    options = InspectOptions(
+        _expanded(previous or []),
+        tuple(filter(None, imports)),
+        tuple(gpus),
+        driver,
+        smoke,
+        config,
+        indexes or (),
+        channels or (),
+        offline,
+    )
+    is_answer_first = bool(folders) and output is Format.TEXT
     with progress_bars() as progress:
-        if files and not any(map(os.path.isdir, files)):
-            inspection = inspect_files(files, options, progress)
-        elif len(files) > 1:
-            raise UsageError("give one environment's folder, or files; not several folders, or both")
+        if folders:
+            inspection = inspect_environment(
+                folders[0], options, progress, lambda found: show(cause_lines(found) if is_answer_first else ())
+            )
         else:
-            inspection = inspect_environment(Path(files[0]) if files else active_environment(), options, progress)
-    typer.echo(render(inspection, output))
+            inspection = inspect_files(files, options, progress)
+    show(after_causes(inspection, verbose=verbose) if is_answer_first else [render(inspection, output)])
     raise typer.Exit(int(any(finding.is_error for finding in inspection.findings)))
 
 

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -33,8 +34,8 @@ class GivenPackage:
     @cached_property
     def label(self) -> str | None:
         """The variant in its local version or conda build string."""
-        stem = re.sub(r"\.(conda|tar\.bz2)$", "", self.binary.file)
-        text = stem.rpartition("-")[2] if self.binary.kind == "conda" else self.binary.version.partition("+")[2]
+        binary = self.binary
+        text = _build_string(binary.file) if binary.kind == "conda" else binary.version.partition("+")[2]
         return split_label(text)[0]
 
     @cached_property
@@ -62,15 +63,25 @@ class GivenPackage:
 class GivenRequirement:
     name: str
     text: str
-    admits: Callable[[str], bool]
+    admits: Callable[[Build], bool]
     extras: frozenset[str] = frozenset()
     optional: bool = False
 
     def matches(self, build: Build) -> bool:
-        return self.admits(build.version)
+        return self.admits(build)
 
     def __str__(self) -> str:
         return self.text
+
+
+def given_requirement(kind: str, text: str, optional: bool = False) -> GivenRequirement:
+    """Parse a requirement of a `wheel` or a `conda` package, which can then be held against any build."""
+    if kind == "conda":
+        return GivenRequirement(re.split(r"[^\w.-]", text, maxsplit=1)[0], text, _conda_test(text), optional=optional)
+    try:
+        return _of_wheel(required_name(text), Requirement(text))
+    except InvalidRequirement:  # such as a bound at an installed version that is not valid
+        return GivenRequirement(required_name(text), text, lambda build: False)
 
 
 def install_of(packages: Sequence[GivenPackage], cell: Cell) -> Install:
@@ -126,38 +137,43 @@ def _pip_requirements(
                 continue
         except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
             if ";" not in line:
-                yield GivenRequirement(name, line.strip(), lambda version: True)
+                yield GivenRequirement(name, line.strip(), lambda build: True)
             continue
         parsed.marker = None
-        yield GivenRequirement(name, str(parsed), _pip_test(parsed), frozenset(map(required_name, parsed.extras)))
+        yield _of_wheel(name, parsed)
 
 
-def _pip_test(requirement: Requirement) -> Callable[[str], bool]:
-    def admits(version: str) -> bool:
+def _of_wheel(name: str, parsed: Requirement) -> GivenRequirement:
+    def admits(build: Build) -> bool:
         try:
-            return not version or requirement.specifier.contains(version, prereleases=True)
+            return not build.version or parsed.specifier.contains(build.version, prereleases=True)
         except InvalidVersion:
             return True
 
-    return admits
+    return GivenRequirement(name, str(parsed), admits, frozenset(map(required_name, parsed.extras)))
 
 
 def _conda_requirements(binary: Binary) -> Iterator[GivenRequirement]:
     for optional, specs in ((False, binary.requires), (True, binary.constrains)):
-        for spec in specs:
-            if not spec.startswith("__"):  # a virtual package stands for the machine
-                name = re.split(r"[^\w.-]", spec, maxsplit=1)[0]
-                yield GivenRequirement(name, spec, _conda_test(spec), optional=optional)
+        # A virtual package stands for the machine.
+        yield from (given_requirement("conda", spec, optional) for spec in specs if not spec.startswith("__"))
 
 
-def _conda_test(spec: str) -> Callable[[str], bool]:
-    def admits(version: str) -> bool:
+def _conda_test(text: str) -> Callable[[Build], bool]:
+    def admits(build: Build) -> bool:
         from rattler import MatchSpec, Version, VersionSpec, exceptions
 
         try:
-            wanted = MatchSpec(spec).version
-            return not wanted or VersionSpec(wanted).matches(Version(version))
+            spec = MatchSpec(text)
+            if spec.version and not VersionSpec(spec.version).matches(Version(build.version)):
+                return False
         except (exceptions.InvalidMatchSpecError, exceptions.InvalidVersionError, exceptions.InvalidVersionSpecError):
             return True
+        is_wheel, wanted = build.file.endswith((".whl", ".dist-info")), spec.build or "*"
+        return is_wheel or wanted.startswith("^") or fnmatchcase(_build_string(build.file), wanted)
 
     return admits
+
+
+def _build_string(file: str) -> str:
+    return re.sub(r"\.(conda|tar\.bz2)$", "", file).rpartition("-")[2]

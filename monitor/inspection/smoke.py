@@ -1,42 +1,42 @@
-"""Smoke tests for `inspect`: of the files given, or of an environment as it stands."""
+"""Smoke tests for `inspect`: of some files, or of an environment as it stands."""
 
-import hashlib
-import os
-from collections.abc import Collection
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from checks.model.build import Build
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries.store import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
-from monitor.jobs.smoke_tests import SmokeTests
+from monitor.machine import local_platform
 from monitor.progress import Progress
-from monitor.smoke.environment import Environment
 from monitor.smoke.settings import SmokeSettings
-from monitor.smoke.tester import SmokeTester
+
+if TYPE_CHECKING:
+    from monitor.smoke.tester import SmokeTester
 
 
 class GivenSmokeTests:
-    def __init__(
-        self,
-        config: Config,
-        http: Http,
-        store: FactStore,
-        progress: Progress,
-        imports: tuple[str, ...],
-        environment: Path | None,
-    ) -> None:
-        self._tester, self._environment = SmokeTester(config, http, progress), environment
-        self._settings = SmokeSettings(imports, memory=SmokeSettings.memory_of(config))
-        self._tests = SmokeTests("inspect", self._settings, self._tester, store, None)
+    """No result is kept, since whoever asks again has usually changed something."""
 
-    def __call__(self, resolution: Resolution, builds: Collection[Build]) -> SmokeResult:
-        """Test an install. An environment can change unseen, so its result is not kept."""
-        if self._environment:
-            listed = (Path(folder).resolve() for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder)
-            environment = Environment(self._environment, tuple(filter(Path.is_dir, listed)))
-            return self._tester.test_environment(environment, resolution.tracked, self._settings)
-        keys = sorted(build.native.file.key for build in builds)
-        return self._tests.result(resolution, lambda: hashlib.sha256(repr(keys).encode()).hexdigest())
+    def __init__(self, config: Config, http: Http, progress: Progress, imports: tuple[str, ...]) -> None:
+        self._config, self._http, self._progress = config, http, progress
+        self._settings = SmokeSettings(imports, memory=SmokeSettings.memory_of(config))
+
+    @cached_property
+    def _tester(self) -> "SmokeTester":
+        from monitor.smoke.tester import SmokeTester
+
+        return SmokeTester(self._config, self._http, self._progress)
+
+    def of_files(self, resolution: Resolution) -> SmokeResult:
+        if resolution.cell.platform != local_platform():
+            return SmokeResult(skipped=f"this machine is {local_platform()}, not {resolution.cell.platform}")
+        return self._tester.test(resolution, self._settings)
+
+    def of_environment(self, root: Path, library_path: Sequence[str], tracked: Sequence[str]) -> SmokeResult:
+        from monitor.smoke.environment import Environment
+
+        environment = Environment(root, tuple(filter(Path.is_dir, map(Path, library_path))))
+        return self._tester.test_environment(environment, tracked, self._settings)

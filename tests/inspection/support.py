@@ -12,6 +12,7 @@ from tests.support.libraries import NCCL_2_19, built_against, elf
 
 TAG = "cp312-cp312-manylinux_2_28_x86_64"
 NCCL, NCCL_PATH, TRAIN_PATH = "nvidia-nccl-cu12", "nvidia/nccl/lib/libnccl.so.2", "train/libtrain.so"
+PIP = "python -m pip"
 NCCL_FOLDER = "$ORIGIN/../nvidia/nccl/lib"
 
 
@@ -20,16 +21,18 @@ def train(**changes):
     return elf("libtrain.so", **options | {"code": built_against(2, 19, 3)} | changes)
 
 
-def inspect(*arguments, library_path=""):
+def inspect(*arguments, library_path="", offline=True):
     """The JSON report, with each finding's check and severity under `kinds`."""
-    result = CliRunner().invoke(
-        app, ["inspect", *map(str, arguments), "--format", "json"], env={"LD_LIBRARY_PATH": str(library_path)},
-        catch_exceptions=False,
-    )  # fmt: skip
+    words = ["inspect", *map(str, arguments), "--format", "json", *["--offline"] * offline]
+    result = CliRunner().invoke(app, words, env={"LD_LIBRARY_PATH": str(library_path)}, catch_exceptions=False)
     report = json.loads(result.stdout)
     kinds = [(each["check"], each["severity"]) for each in report["findings"]]
     assert result.exit_code == any(severity == "error" for _, severity in kinds)
     return report | {"kinds": kinds}
+
+
+def mend(*arguments, **options):
+    return inspect(*arguments, offline=False, **options)
 
 
 def put(folder, members):

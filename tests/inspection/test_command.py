@@ -44,6 +44,7 @@ def test_the_whole_report_on_an_nccl_that_is_too_old(cli, wheel, monkeypatch):
         "  - train was built against NCCL 2.19.3",
         f"  - {TRAIN_PATH} holds GPU code of train",
         f"  Fix: Require {NCCL} 2.19.3 or newer, or build against NCCL 2.18.1.",
+        "  More: nightly-monitor explain nccl-mismatch",
         "",
         "1 error in 2 packages with 2 libraries.",
         "Checked: metadata, imports and libraries.",

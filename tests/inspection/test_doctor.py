@@ -1,31 +1,36 @@
-"""`inspect` speaks to the owner of an environment, and ends with one command that mends it."""
+"""`inspect` tells the owner of an environment the cause, and one command that was found to mend it."""
 
+import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 from uv import find_uv_bin
 
+from checks.advice import repair
+from checks.cuda.gpus import find_gpu
+from monitor import machine
 from monitor.cli.app import app
 from monitor.errors import MonitorError
-from tests.inspection.support import Venv, inspect
-from tests.support.index import make_wheel, wheel_name
+from tests.inspection.support import PIP, inspect, mend, put
 from tests.support.libraries import elf
+from tests.support.project import CondaProject
 
 EXTENSION = ".cpython-312-x86_64-linux-gnu.so"
 
 
-@pytest.fixture
-def venv(tmp_path, monkeypatch):
-    venv = Venv(tmp_path.resolve() / "venv")
-    monkeypatch.setenv("VIRTUAL_ENV", str(venv.root))
-    return venv
+def shown(*arguments):
+    return CliRunner().invoke(app, ["inspect", *arguments], env={"COLUMNS": "80", "LD_LIBRARY_PATH": ""}).stdout
 
 
-def test_with_no_argument_it_takes_the_active_environment(venv, monkeypatch, tmp_path):
+def test_an_environment_is_the_active_one_or_is_named_by_its_python(venv, monkeypatch, tmp_path):
     venv.install("app", "1", {"app/__init__.py": b""})
-    assert [file["package"] for file in inspect()["files"]] == ["app"]
+    put(venv.root, {"bin/python3": sys.executable})
+    for arguments in ([], [venv.root / "bin/python3"]):
+        assert [file["package"] for file in inspect(*arguments)["files"]] == ["app"]
     for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
@@ -33,104 +38,234 @@ def test_with_no_argument_it_takes_the_active_environment(venv, monkeypatch, tmp
         inspect()
 
 
-def test_a_violated_requirement_comes_first_and_is_the_cure_of_what_follows_from_it(venv):
-    symbol = "_ZN3c106detail5checkEv"
-    ops = elf("ops.so", uses=symbol, needs=("libc10.so",), rpath="$ORIGIN/../core")
-    venv.install(
-        "vision", "1", {"vision/__init__.py": b"from . import ops", f"vision/ops{EXTENSION}": ops}, ["core==1"]
+def test_the_whole_report_on_a_name_that_a_dependency_lost(release):
+    release("app", "1.0", "from core import old", ["core"], installed=True)
+    for minor in range(12):
+        release("core", f"1.{minor}.3", "old = 1" if 2 <= minor <= 6 else "", installed=minor == 11)
+    assert shown() == (
+        "Error: import app fails: app 1.0 needs old from core, which has no such name in\n"
+        "  core 1.11.3.\n"
+        "\n"
+        "To mend it, run:\n"
+        "  python -m pip install core==1.6.3\n"
+        "This downgrades core from 1.11.3 to 1.6.3. Checked on paper; --smoke also\n"
+        "imports the result.\n"
+        "\n"
+        "- app/__init__.py, line 1: needs old from core, which has no such name in core\n"
+        "  1.11.3\n"
+        "Checked metadata, imports and libraries of 2 packages, for Python 3.12. -v shows\n"
+        "1 error.\n"
     )
-    venv.install("core", "2", {"core/__init__.py": b"", "core/libc10.so": elf("libc10.so", defines="_ZN3c103newEv")})
-    report = inspect()
-    assert report["kinds"] == [("pin-conflict", "error"), ("missing-symbol", "error")]
-    assert "c10::detail::check()" in report["findings"][1]["summary"]
-    assert report["findings"][1]["fix"] == "Meet the requirements of vision first: core==1."
-    assert report["command"] == "python -m pip install core==1"
-
-    shown = CliRunner().invoke(app, ["inspect"], env={"COLUMNS": "200"}).stdout
-    assert shown.endswith("To mend it, run:\n  python -m pip install core==1\n")
-    assert "LD_LIBRARY_PATH" not in shown and "site-packages" not in shown
+    assert "ERROR import-error: app" in shown("-v")
 
 
-def test_a_violated_requirement_that_breaks_nothing_is_no_error(venv):
-    venv.install("app", "1", {"app/__init__.py": b"import core"}, ["core<2"])
-    venv.install("core", "2", {"core/__init__.py": b""})
-    report = inspect()
-    assert [check for check, severity in report["kinds"] if severity != "error"] == ["pin-conflict"]
-    assert report["command"] is None
+def test_the_importer_moves_forward_where_that_is_the_smaller_change(release):
+    release("app", "1.0", "from core import old", ["core"], installed=True)
+    release("app", "1.1", "from core import new", ["core>=2"])
+    for number in (1, 2):
+        release("core", f"{number}.0", "old = 1" if number == 1 else "new = 1", installed=number == 2)
+        release("other", f"{number}.0", "", [f"core=={number}.0"], installed=number == 2)
+    assert mend()["command"] == f"{PIP} install app==1.1"
 
 
-@pytest.mark.parametrize(
-    ("source", "fix", "command"),
-    [
-        ("from core import old", "This app was not made for core 2.", "--upgrade app"),
-        ("import yaml.nodes", "Install the package that provides yaml,", "--upgrade app"),
-        ("import imp", "Upgrade app, or use a Python that it was made for.", "--upgrade app"),
-        ("import app.lost", "This release of app is faulty.", "--upgrade app"),
-        ("import pkg_resources", "Install setuptools<82", "'setuptools<82'"),
-        ("print 'two'", "Use a Python that this app supports", None),
-    ],
-)
-def test_a_failing_import_gets_advice_that_a_user_can_follow(venv, source, fix, command):
-    venv.install("app", "1", {"app/__init__.py": source.encode()}, ["core"])
-    venv.install("core", "2", {"core/__init__.py": b"new = 1"})
-    report = inspect()
-    assert report["findings"][0]["fix"].startswith(fix)
-    assert report["command"] == (command and f"python -m pip install {command}")
-
-
-def test_a_cpu_build_is_named_when_a_gpu_is_asked_for(venv):
-    venv.install("core", "2+cpu", {"core/libcore.so": elf("libcore.so")}, ["markup"])
-    venv.install("markup", "3", {"markup/libfast.so": elf("libfast.so")})
-    assert inspect()["kinds"] == []
-    report = inspect("--gpu", "A100")
-    assert [found["summary"] for found in report["findings"]] == [
-        "core 2+cpu is a CPU build, so it cannot use A100 (sm_80)"
+def test_what_a_move_would_break_moves_with_it(release):
+    release("app", "1.0", "from core import old", ["core"], installed=True)
+    for number in (1, 2):
+        release("core", f"{number}.0", "old = 1" if number == 1 else "", installed=number == 2)
+        release("other", f"{number}.0", "", [f"core=={number}.0"], installed=number == 2)
+    assert sorted(mend()["repair"]["changes"], key=str) == [
+        {"package": "core", "from": "2.0", "to": "1.0"},
+        {"package": "other", "from": "2.0", "to": "1.0"},
     ]
-    assert report["command"] == "python -m pip install core"
+
+
+def test_a_fault_behind_the_first_is_mended_too(release):
+    release("app", "1.0", "from core import old\nimport six", ["core"], installed=True)
+    release("core", "1.0", "old = 1\nfrom base import older", ["base"])
+    release("core", "2.0", "", ["base"], installed=True)
+    release("base", "1.0", "older = 1")
+    release("base", "2.0", installed=True)
+    release("six", "1.17")
+    report = mend()
+    assert sorted(report["command"].split()[4:]) == ["base==1.0", "core==1.0", "six==1.17"]
+    assert "Only its name ties six to the missing module" in report["repair"]["summary"]
+
+
+def test_extensions_for_numpy_1_are_one_cause_and_one_change(release):
+    for name in ("frames", "learn"):
+        old = elf("fast.so", uses="PyImport_ImportModule", sections=((".rodata", b"_ARRAY_API"),))
+        members = {f"{name}/__init__.py": b"from . import fast", f"{name}/fast{EXTENSION}": old}
+        release(name, "1.0", members, ["numpy"], installed=True)
+    for version in ("1.26.4", "2.0.2", "2.4.0"):
+        release("numpy", version, installed=version == "2.4.0")
+    lines = shown().splitlines()
+    assert f"  {PIP} install numpy==1.26.4" in lines and len(lines) <= 20
+    assert " ".join(lines).count("Error:") == 1 and "So too learn" in " ".join(" ".join(lines).split())
+
+
+def test_a_requirement_that_a_failing_package_lacks_is_met(release):
+    ops = elf("ops.so", uses="_ZN3c106detail5checkEv", needs=("libc10.so",), rpath="$ORIGIN/../core")
+    release(
+        "vision", "1", {"vision/__init__.py": b"from . import ops", f"vision/ops{EXTENSION}": ops}, ["core==1"], True
+    )
+    for version, symbol in (("1", "_ZN3c106detail5checkEv"), ("2", "_ZN3c103newEv")):
+        release("core", version, {"core/libc10.so": elf("libc10.so", defines=symbol)}, installed=version == "2")
+    report = mend()
+    assert report["kinds"] == [("missing-symbol", "error"), ("pin-conflict", "warning")]
+    assert report["findings"][0]["causes"][0]["provider"] == "core"
+    assert report["command"] == report["findings"][0]["workaround"] == f"{PIP} install core==1"
+
+
+def test_a_violated_requirement_that_breaks_nothing_is_no_error_and_no_index_is_asked(release, host):
+    release("app", "1", "import core", ["core<2"], installed=True)
+    release("core", "2", installed=True)
+    report = mend()
+    assert (report["kinds"], report["command"], host.seen) == ([("pin-conflict", "info")], None, [])
+
+
+def test_with_no_repair_it_says_so_and_guesses_nothing(release, host, monkeypatch):
+    for number in range(1, 5):
+        release("app", f"{number}.0", "import app.lost", installed=number == 1)
+    assert (inspect()["command"], host.seen) == (None, []) and "--offline" in inspect()["repair"]["summary"]
+    assert mend()["repair"]["summary"] == "No repair was found. 2 candidates had an error too."
+    monkeypatch.setattr(repair, "MOST_TRIALS", 1)
+    assert "stopped after 1 candidates" in mend()["repair"]["summary"]
+    host.faults["*"] = 401
+    report = mend()
+    assert report["command"] is None and "the index could not be read" in report["repair"]["summary"]
+
+
+def test_a_command_that_mends_only_some_errors_is_only_their_workaround(release):
+    release("lost", "1.0", "import lost.part", installed=True)
+    release("app", "1.0", "import app.part", installed=True)
+    release("app", "1.1")
+    report = mend()
+    assert report["command"] is None
+    assert {found["package"]: found["workaround"] for found in report["findings"]} == {
+        "app": f"{PIP} install app==1.1",
+        "lost": None,
+    }
+
+
+@pytest.mark.parametrize("requires", [[], ["vision"]])
+def test_files_that_are_gone_are_an_error_where_importing_needs_them(venv, release, requires):
+    release("vision", "1.0", {"cv/__init__.py": b"", "cv/extra.py": b""}, installed=True)
+    release("app", "1.0", "import cv" * bool(requires), requires, installed=True)
+    (venv.site / "cv/extra.py").unlink()
+    assert inspect()["kinds"] == []
+    (venv.site / "cv/__init__.py").unlink()
+    (venv.site / "cv").rmdir()
+    report = mend()
+    assert report["kinds"] == [("damaged-package", "error")]
+    assert report["command"] == f"{PIP} install --force-reinstall --no-deps vision==1.0"
 
 
 @pytest.mark.parametrize(
-    ("core", "named", "command"),
-    [
-        ("jaxlib", "jaxlib", "python -m pip install 'jax[cuda13]'"),
-        ("onnxruntime", "onnxruntime", None),
-        ("parser", None, None),
-    ],
+    ("requires", "kept", "gone"), [([], "net-nightly==2.0", "net"), (["net"], "net==1.0", "net-nightly")]
 )
-def test_a_package_that_has_no_gpu_build_is_not_blamed(venv, core, named, command):
-    venv.install("app", "1", {"app/__init__.py": b""}, [core, "algebra"])
-    venv.install(core, "2", {f"{core}/libcore.so": elf("libcore.so")})
-    for other in ("algebra", "tool"):
-        venv.install(other, "3", {f"{other}/libfast.so": elf("libfast.so")})
-    report = inspect("--gpu", "H100")
-    assert [(found["check"], found["package"]) for found in report["findings"]] == [("no-gpu-code", named)]
-    assert report["command"] == command
+def test_of_two_packages_with_the_same_files_one_goes(release, requires, kept, gone):
+    for name, version in (("net-nightly", "2.0"), ("net", "1.0")):
+        release(name, version, {"net/__init__.py": f"version = {version}".encode()}, installed=True)
+    release("app", "1.0", "", requires, installed=True)
+    report = mend()
+    assert report["findings"][0]["summary"].startswith("net 1.0 was installed over net-nightly 2.0")
+    assert report["command"] == f"{PIP} uninstall -y {gone} && {PIP} install --force-reinstall --no-deps {kept}"
 
 
-@pytest.mark.parametrize(("driver", "kinds"), [("580.65", []), ("R535", [("cuda-mismatch", "error")])])
-def test_a_driver_must_be_new_enough_for_the_builds_cuda(venv, driver, kinds):
-    venv.install("core", "2+cu130", {"core/libcore.so": elf("libcore.so", gpus="sm_80")})
-    assert inspect("--driver", driver)["kinds"] == kinds
+def test_a_shared_namespace_is_no_damage(venv):
+    for name in ("one", "two"):
+        venv.install(name, "1", {"space/__init__.py": f"# {name}".encode(), f"space/{name}.py": b""})
+    assert inspect()["kinds"] == []
 
 
-def test_the_command_really_mends_an_environment_that_has_no_pip(tmp_path, monkeypatch):
-    uv, root, wheels = find_uv_bin(), tmp_path / "my env", tmp_path / "wheels"
-    wheels.mkdir()
-    for name, version, source, requires in [
-        ("app", "1", b"from core import old", ["core<2"]),
-        ("core", "1", b"old = 1", []),
-        ("core", "2", b"new = 1", []),
-    ]:
-        wheel = make_wheel(name, version, "py3-none-any", requires, {f"{name}/__init__.py": source})
-        (wheels / wheel_name(name, version, "py3-none-any")).write_bytes(wheel)
-    settings = tmp_path / "uv.toml"
-    settings.write_text(f'no-index = true\nno-cache = true\nfind-links = ["{wheels}"]')
-    monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
+@pytest.fixture
+def a100(monkeypatch):
+    monkeypatch.setattr(machine, "local_gpu", lambda: (find_gpu("A100"), "535.104.05"))
+
+
+def kernels(cuda=12, gpus="sm_80"):
+    return {
+        "fast/__init__.py": b"",
+        "fast/libcuda_ep.so": elf("libcuda_ep.so", gpus=gpus, needs=(f"libcublas.so.{cuda}",)),
+    }
+
+
+def test_a_missing_cuda_library_is_an_error_only_where_there_is_a_gpu(release, a100):
+    release("fast", "1", kernels(), ['nvidia-cudnn-cu12==9.*; extra == "cuda"'], installed=True)
+    release("nvidia-cublas-cu12", "12.9", {"nvidia/libcublas.so.12": elf("libcublas.so.12")})
+    release("nvidia-cudnn-cu12", "9.1", {"nvidia/libcudnn.so.9": elf("libcudnn.so.9")})
+    assert inspect("--gpu", "none")["kinds"] == [("missing-library", "info")]
+    report = mend()
+    assert report["kinds"] == [("missing-library", "error")]
+    assert report["command"] == f"{PIP} install nvidia-cublas-cu12==12.9 nvidia-cudnn-cu12==9.1"
+
+
+@pytest.mark.parametrize(
+    ("newest", "says"), [(kernels(13), "needs driver 580"), (kernels(12, "sm_90"), "does not run on A100")]
+)
+def test_a_build_that_this_gpu_or_driver_cannot_run_gives_way_to_an_older(release, a100, newest, says):
+    for cuda in (12, 13):
+        release(f"blas{cuda}", "1", {f"blas/libcublas.so.{cuda}": elf(f"libcublas.so.{cuda}")}, installed=True)
+    release("fast", "1.0", kernels())
+    release("fast", "2.0", newest, installed=True)
+    report = mend()
+    assert says in report["findings"][0]["summary"] and report["command"] == f"{PIP} install fast==1.0"
+
+
+def test_a_cpu_build_gives_way_to_the_gpu_build(release, a100):
+    for name, gpus in (("onnxruntime", ""), ("onnxruntime-gpu", "sm_80")):
+        members = {"onnxruntime/__init__.py": b"", "onnxruntime/libort.so": elf("libort.so", gpus=gpus)}
+        release(name, "1.0", members, installed=not gpus)
+    report = mend()
+    assert report["findings"][0]["summary"] == "onnxruntime 1.0 is a CPU build, so it cannot use A100 (sm_80)"
+    assert report["command"] == f"{PIP} uninstall -y onnxruntime && {PIP} install onnxruntime-gpu==1.0"
+
+
+def test_a_build_that_is_labelled_for_cpus_is_replaced_though_pip_takes_it_for_the_same_version(venv, release, a100):
+    venv.install("core", "2.0+cpu", {"core/libcore.so": elf("libcore.so")})
+    release("core", "2.0", {"core/libcore.so": elf("libcore.so", gpus="sm_80")})
+    assert mend()["command"] == f"{PIP} install --force-reinstall --no-deps core==2.0"
+
+
+def test_packages_that_have_nothing_to_do_with_gpus_are_no_error_beside_one(venv, a100):
+    venv.install("tables", "1", {"tables/libfast.so": elf("libfast.so")})
+    assert inspect()["kinds"] == [("no-gpu-code", "info")]
+    assert "Code for A100 (sm_80) is in none of its packages." in " ".join(shown().split())
+
+
+def test_a_conda_environment_is_mended_from_its_own_channel(host, tmp_path):
+    project = CondaProject(host)
+    site = "lib/python3.12/site-packages"
+    project.dependency("core", "1.0", members={f"{site}/core.py": "old = 1"}, build="h1_0")
+    project.dependency("core", "2.0", members={f"{site}/core.py": ""})
+    for name, version, source, needs in (("app", "1.0", b"from core import old", ["core"]), ("core", "2.0", b"", [])):
+        url = f"{project.channel.url}/linux-64/{name}-{version}-0.conda"
+        record = {"name": name, "version": version, "depends": needs, "files": [f"{site}/{name}.py"], "url": url}
+        put(
+            tmp_path / "env",
+            {f"{site}/{name}.py": source, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()},
+        )
+    assert mend(tmp_path / "env")["command"].endswith(
+        f"install -y --prefix {tmp_path.resolve()}/env --override-channels -c {project.channel.url} core=1.0=h1_0"
+    )
+
+
+@pytest.mark.parametrize("smoke", [False, True])
+def test_the_command_really_mends_an_environment(tmp_path, index, monkeypatch, smoke):
+    """The second fault is a check in code, which only a real import meets."""
+    uv, root = find_uv_bin(), tmp_path / "my env"
+    monkeypatch.setenv("PATH", f"{Path(uv).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    index.dependency("app", "1", members={"app.py": "from core import old\nold()"}, requires=["core"])
+    index.dependency("core", "1.0", members={"core.py": "def old(): pass"})
+    index.dependency("core", "2.0", members={"core.py": f"def old(): 1 / int(str({int(not smoke)}))"})
+    index.dependency("core", "3.0", members={"core.py": ""})
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, root], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "-p", root, "--no-deps", "app", "core==2"], check=True)
-    importing = [root / "bin/python", "-c", "import app"]
-    assert subprocess.run(importing, capture_output=True).returncode == 1
+    subprocess.run([uv, "pip", "install", "-q", "-p", root, "app"], check=True)
 
-    subprocess.run(inspect(root)["command"].replace("uv", uv, 1), shell=True, check=True)
-    assert subprocess.run(importing).returncode == 0
+    report = mend(root, *["--smoke"] * smoke)
+    assert report["repair"]["imported"] == smoke, report["repair"]
+    assert report["command"].endswith("core==1.0" if smoke else "core==2.0")
+    subprocess.run(report["command"], shell=True, check=True)
+    subprocess.run([root / "bin/python", "-c", "import app"], check=True)
     assert inspect(root)["kinds"] == []

@@ -1,6 +1,5 @@
 """`inspect FOLDER`: libraries as this machine would load them."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -9,17 +8,12 @@ import sys
 import pytest
 from conda_package_handling.api import create
 
-from tests.inspection.support import NCCL, NCCL_FOLDER, NCCL_PATH, TRAIN_PATH, Venv, inspect, put, train
+from tests.inspection.support import NCCL, NCCL_FOLDER, NCCL_PATH, PIP, TRAIN_PATH, inspect, mend, put, train
 from tests.support.libraries import elf, nccl
 
 
-@pytest.fixture
-def venv(tmp_path):
-    return Venv(tmp_path.resolve() / "venv")
-
-
 @pytest.mark.parametrize(("search", "loads"), [("rpath", True), ("runpath", False)])
-def test_library_path_beats_runpath_but_not_rpath_as_in_the_real_loader(venv, tmp_path, search, loads):
+def test_library_path_beats_runpath_but_not_rpath_as_in_the_real_loader(venv, index, tmp_path, search, loads):
     venv.install("train", "1", {TRAIN_PATH: train(**{search: NCCL_FOLDER})}, [f"{NCCL}==2.19.3"])
     venv.install(NCCL, "2.19.3", {NCCL_PATH: nccl("2.19.3")})
     old = tmp_path.resolve() / "old"
@@ -35,36 +29,41 @@ def test_library_path_beats_runpath_but_not_rpath_as_in_the_real_loader(venv, tm
         assert (got["path"], got["package"]) == (str(venv.site / NCCL_PATH), NCCL)
     else:
         assert (got["path"], got["package"], got["found_by"]) == (str(old / "libnccl.so.2.18"), None, "LD_LIBRARY_PATH")
-        assert f"Take {old} out of LD_LIBRARY_PATH" in report["findings"][0]["fix"]
+        assert mend(venv.root, library_path=old)["command"] == "unset LD_LIBRARY_PATH"
 
 
-def test_the_package_that_overwrote_nccl_is_named_with_the_way_back(venv):
-    venv.install("train", "1", {TRAIN_PATH: train(rpath=NCCL_FOLDER)}, [f"{NCCL}==2.19.3"])
-    venv.install(NCCL, "2.19.3", {NCCL_PATH: nccl("2.19.3")})
-    venv.install("nvidia-nccl-cu11", "2.14.3", {NCCL_PATH: nccl("2.14.3")})
-    report = inspect(venv.root)
+def test_the_package_that_overwrote_nccl_is_named_with_the_way_back(release):
+    release("train", "1", {TRAIN_PATH: train(rpath=NCCL_FOLDER)}, [f"{NCCL}==2.19.3"], installed=True)
+    release(NCCL, "2.19.3", {NCCL_PATH: nccl("2.19.3")}, installed=True)
+    release("nvidia-nccl-cu11", "2.14.3", {NCCL_PATH: nccl("2.14.3")}, installed=True)
+    report = mend()
     assert report["kinds"] == [("nccl-mismatch", "error"), ("file-clash", "warning")]
     assert report["nccl"][0]["package"] == "nvidia-nccl-cu11"
-    assert report["findings"][0]["workaround"] == (
-        "python -m pip uninstall -y nvidia-nccl-cu11 && "
-        f"python -m pip install --force-reinstall --no-deps {NCCL}==2.19.3"
+    assert report["command"] == (
+        f"{PIP} uninstall -y nvidia-nccl-cu11 && {PIP} install --force-reinstall --no-deps {NCCL}==2.19.3"
     )
 
 
-def test_a_file_deleted_with_its_rival_is_traced_to_its_package(venv):
-    venv.install("solver", "1", {"solver/libs.so": elf("libs.so", needs=("libgone.so.7",))})
-    venv.install("gone", "7", {"gone/libgone.so.7": elf("libgone.so.7")})
+def test_a_file_deleted_with_its_rival_is_traced_to_its_package(venv, release):
+    release("solver", "1", {"solver/libs.so": elf("libs.so", needs=("libgone.so.7",), gpus="sm_80")}, installed=True)
+    release("gone", "7", {"gone/libgone.so.7": elf("libgone.so.7")}, installed=True)
     (venv.site / "gone/libgone.so.7").unlink()
-    [finding] = inspect(venv.root)["findings"]
-    assert finding["workaround"] == "python -m pip install --force-reinstall --no-deps gone==7"
+    assert mend()["command"] == f"{PIP} install --force-reinstall --no-deps gone==7"
 
 
-def test_another_library_from_library_path_is_traced_too(venv, tmp_path):
-    venv.install("app", "1", {"app/libapp.so": elf("libapp.so", uses="link_new", needs=("liblink.so.12",))})
+def test_another_library_from_library_path_is_traced_too(venv, index, tmp_path):
+    library = elf("libapp.so", uses="link_new", needs=("liblink.so.12",), gpus="sm_80")
+    venv.install("app", "1", {"app/libapp.so": library})
     venv.install("link", "2", {"link/liblink.so.12": elf("liblink.so.12", defines="link_new")})
     put(old := tmp_path.resolve() / "old", {"liblink.so.12": elf("liblink.so.12")})
-    [finding] = inspect(venv.root, library_path=old)["findings"]
-    assert (finding["check"], finding["fix"]) == ("missing-symbol", f"Take {old} out of LD_LIBRARY_PATH.")
+    report = mend(library_path=f"{old}:{tmp_path.resolve()}")
+    assert report["kinds"] == [("missing-symbol", "error")]
+    assert report["command"] == f"export LD_LIBRARY_PATH={tmp_path.resolve()}"
+
+
+def test_a_library_that_importing_is_not_known_to_meet_is_only_a_warning(venv):
+    venv.install("solver", "1", {"solver/libs.so": elf("libs.so", needs=("libgone.so.7",))})
+    assert inspect()["kinds"] == [("missing-library", "warning")]
 
 
 def test_a_library_that_no_record_lists_is_still_judged(venv):
@@ -73,7 +72,7 @@ def test_a_library_that_no_record_lists_is_still_judged(venv):
     put(venv.site, {TRAIN_PATH: train(rpath=NCCL_FOLDER), NCCL_PATH: nccl("2.18.1")})
     os.mkfifo(venv.site / "train/libpipe.so")
     [finding] = inspect(venv.root)["findings"]
-    assert (finding["package"], finding["workaround"]) == ("train", f"python -m pip install '{NCCL}>=2.19.3'")
+    assert (finding["package"], finding["causes"][0]["provider"]) == ("train", NCCL)
 
 
 def test_a_conda_environment(tmp_path):
@@ -89,25 +88,7 @@ def test_a_conda_environment(tmp_path):
         put(tmp_path / "env", {**members, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()})
     put(tmp_path / "env", {"conda-meta/cut-1-0.json": b"{"})
     [finding] = inspect(tmp_path / "env")["findings"]
-    assert "installed by nccl 2.18.1.1, found by RPATH" in finding["evidence"][-1]
-    assert finding["workaround"] == f"conda install --prefix {tmp_path.resolve()}/env 'nccl>=2.19.3'"
-
-
-def test_in_a_conda_environment_conda_removes_the_package_that_overwrote_nccl(tmp_path, monkeypatch):
-    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "env"))
-    old, path = nccl("2.18.1"), "lib/libnccl.so.2"
-    packages = {
-        ("train", "1", "nccl"): {"lib/python3.12/site-packages/libtrain.so": train()},
-        ("nccl", "2.19.3.1", "__glibc"): {path: nccl("2.19.3")},
-        ("rival", "1", "__glibc"): {path: old},
-    }
-    for (name, version, needs), members in packages.items():
-        rows = [{"_path": each, "sha256": hashlib.sha256(data).hexdigest()} for each, data in members.items()]
-        record = {"name": name, "version": version, "depends": [needs], "paths_data": {"paths": rows}}
-        put(tmp_path / "env", {**members, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()})
-    assert inspect(tmp_path / "env")["findings"][0]["workaround"] == (
-        "conda remove --force -y rival && conda install --force-reinstall --no-deps 'nccl>=2.19.3'"
-    )
+    assert "installed by nccl 2.18.1.1, found by RPATH" in finding["evidence"][0]
 
 
 @pytest.mark.parametrize("extension", [".conda", ".tar.bz2"])

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from checks.advice.library_repairs import describe_origin
 from checks.linking.gpu_targets import targets_of
 from checks.linking.nccl import nccl_of
 from checks.model.binary import Binary
@@ -16,12 +15,11 @@ from checks.model.report import SCHEMA
 from checks.model.wording import count
 from monitor.cli.options import Format
 from monitor.cli.output.depth import checked_line, skips_of_inspection
+from monitor.cli.output.diagnosis import MOST_LINES, cause_lines, evidence_lines, repair_lines
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
 from monitor.cli.output.terminal import paint, wrap
-from monitor.inspect import Inspection
+from monitor.inspection.outcome import Inspection, Repair
 from monitor.text import code_block, code_span, printable
-
-_TO_RUN = "To mend it, run:"
 
 
 def render(inspection: Inspection, output: Format) -> str:
@@ -36,6 +34,15 @@ def render(inspection: Inspection, output: Format) -> str:
     return "\n".join(_as_text(inspection, shown, loads)).lstrip("\n")
 
 
+def after_causes(inspection: Inspection, *, verbose: bool) -> list[str]:
+    """Give the rest of the text on an environment: the repair, then as much evidence as fits, or all."""
+    lines = list(repair_lines(inspection))
+    if verbose:
+        return [*lines, "", render(inspection, Format.TEXT)]
+    short = replace(inspection, findings=[_shortened(inspection, finding) for finding in inspection.findings])
+    return [*lines, *evidence_lines(short, MOST_LINES - len(cause_lines(inspection)) - len(lines))]
+
+
 def _as_json(inspection: Inspection) -> dict[str, Any]:
     files = [
         {
@@ -44,7 +51,7 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
             "version": binary.version,
             **targets_of(binary)._asdict(),
             "nccl": nccl_of(binary),
-            "libraries": len(binary.libraries),
+            "libraries": _libraries(binary),
         }
         for binary in inspection.binaries
     ]
@@ -66,9 +73,21 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         "nccl": [load for number, load in enumerate(loads) if load not in loads[:number]],
         "findings": [finding.to_json() for finding in inspection.findings],
         "command": inspection.command,
+        "repair": _repair_as_json(inspection.repair) if inspection.repair else None,
+        "gpus": [gpu.target for gpu in inspection.gpus],
+        "driver": inspection.driver,
         "checked": [level.value for level in inspection.checked],
         "skipped": [skip.to_json() for skip in inspection.skipped],
     }
+
+
+def _repair_as_json(repair: Repair) -> dict[str, Any]:
+    changes = [dict(zip(("package", "from", "to"), change, strict=True)) for change in repair.changes]
+    return {"summary": repair.summary, "changes": changes, "imported": repair.imported}
+
+
+def _libraries(binary: Binary) -> int:
+    return len(binary.libraries) + len(binary.unread)
 
 
 def _where(inspection: Inspection, finding: Finding) -> list[str]:
@@ -76,12 +95,12 @@ def _where(inspection: Inspection, finding: Finding) -> list[str]:
 
 
 def _shortened(inspection: Inspection, finding: Finding) -> Finding:
-    """Leave out what the last lines say: the environment's folder, and an error's part of the command."""
+    """Leave out what other lines say: the environment's folder, and the command."""
     if not inspection.environment:
         return finding
     folder = re.compile(re.escape(f"{inspection.environment}/") + r"(?:[\w./]*?site-packages/)?")
     evidence = tuple(folder.sub("", line) for line in finding.evidence)
-    return replace(finding, evidence=evidence, workaround=None if finding.is_error else finding.workaround)
+    return replace(finding, evidence=evidence, workaround=None)
 
 
 def _loads(inspection: Inspection) -> Iterator[str]:
@@ -89,7 +108,7 @@ def _loads(inspection: Inspection) -> Iterator[str]:
         if use.gets:
             yield f"{use.binary.package} would load NCCL {use.version or 'of unknown version'}:"
             yield f"  {use.gets.entry.path}"
-            yield f"  {describe_origin(use.gets)}"
+            yield f"  {use.gets.origin}"
 
 
 def _facts(binary: Binary) -> dict[str, str]:
@@ -98,7 +117,7 @@ def _facts(binary: Binary) -> dict[str, str]:
 
 
 def _outcome(inspection: Inspection) -> str:
-    libraries = sum(len(binary.libraries) for binary in inspection.binaries)
+    libraries = sum(map(_libraries, inspection.binaries))
     read = (
         f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
     )
@@ -118,12 +137,14 @@ def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> I
     yield from ("", printable(_outcome(inspection)))
     for line in (checked_line(inspection.checked), *skips_of_inspection(inspection.skipped)):
         yield from (paint(part, dim=True) for part in wrap(line, "", "  "))
-    if inspection.command:
-        yield from ("", _TO_RUN, "  " + paint(inspection.command, "green"))
 
 
 def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
     yield f"**{_outcome(inspection)}**"
+    if inspection.command:
+        yield from ("To mend it, run:", code_block([inspection.command], "sh"))
+    if inspection.repair:
+        yield code_block([inspection.repair.summary])
     if shown:
         yield "\n".join(["| File | GPUs | PTX | NCCL |", "| --- | --- | --- | --- |", *map(_row, shown)])
     if loads:
@@ -132,8 +153,6 @@ def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) 
         yield from finding_markdown(_shortened(inspection, finding), _where(inspection, finding))
     yield checked_line(inspection.checked)
     yield code_block(list(skips_of_inspection(inspection.skipped))) if inspection.skipped else ""
-    if inspection.command:
-        yield from (_TO_RUN, code_block([inspection.command], "sh"))
 
 
 def _row(binary: Binary) -> str:

@@ -1,0 +1,129 @@
+"""The index or channels of an environment's owner, as the search for a repair asks about them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cache
+
+from checks.advice.repair import PackageChange
+from checks.model.build import Build, Requirement
+from checks.model.evidence import BadFile
+from checks.model.facts import Members
+from checks.model.memory import Memory
+from monitor.config.projects import project_config
+from monitor.config.settings import Config
+from monitor.config.watch import PYPI
+from monitor.fetch.cache import Cache
+from monitor.inspection.damage import code_of, is_code, shared_code
+from monitor.inspection.environment import Installation
+from monitor.inspection.installers import conda_command, pip_command, uses_uv
+from monitor.inspection.packages import given_requirement
+from monitor.machine import local_archspec, local_macos
+from monitor.progress import Progress
+from monitor.sources.base import Source
+from monitor.sources.contents import ReadingOptions
+from monitor.sources.opening import open_source
+
+_PRERELEASE = re.compile(r"[^+]*\d\.?(a|b|rc|dev)\d")
+
+
+class OwnersIndex:
+    """A ReleaseIndex for the wheels of an environment, or for its conda packages. `addresses` are for the command."""
+
+    def __init__(self, source: Source, installation: Installation, kind: str, addresses: Sequence[str]) -> None:
+        self.source, self._installation, self._kind, self._addresses = source, installation, kind, addresses
+        self._installed = {package.build.name: package for package in installation.packages}
+        self.releases, self.overwrites = cache(self._releases), cache(self._overwrites)
+        self.requirement = cache(self._requirement)
+        self._code = cache(lambda: {record.about.package: code_of(record) for record in installation.records})
+
+    def holds(self, build: Build) -> bool:
+        binary = self._installed[build.name].binary
+        return binary.kind == self._kind and bool(binary.version) and build.name not in ("python", "python_abi")
+
+    def _releases(self, name: str) -> Sequence[Build]:
+        """Pre-releases count only for a package of which one is installed. Of a version's wheels, the best does."""
+        installed = self._installed.get(name)
+        takes_any = bool(installed and _PRERELEASE.match(installed.build.version))
+        builds = [
+            build
+            for build in self.source.candidates(self._installation.cell, name)
+            if not build.sdist and (takes_any or not _PRERELEASE.match(build.version))
+        ]
+        if self._kind == "wheel":
+            builds = list({build.version: build for build in reversed(builds)}.values())[::-1]
+        return sorted(builds, key=lambda build: build.release, reverse=True)
+
+    def _requirement(self, text: str) -> Requirement:
+        return given_requirement(self._kind, text)
+
+    def requirements(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
+        cell = self._installation.cell
+        try:
+            needs = self.source.requirements(cell, build, extras)
+        except BadFile:
+            return None
+        # Conda's names for the machine: the source knows its system, and the checks know its driver.
+        virtual = [need for need in needs or () if need.name.startswith("__")]
+        unmet = (need for need in virtual if not (need.optional or self.source.matching(cell, need)))
+        if needs is None or any(not need.name.startswith("__cuda") for need in unmet):
+            return None
+        return [given_requirement(self._kind, str(need), need.optional) for need in needs if need not in virtual]
+
+    def _overwrites(self, build: Build) -> Sequence[str]:
+        """Listing a conda package means downloading it, so there only the installed one's own record is asked."""
+        code = self._code()
+        paths = {*code.get(build.name, ())}
+        if self._kind == "wheel" and build.name not in code:
+            with suppress(BadFile):
+                paths = set(filter(is_code, self.source.facts(Members(), build).in_site()))
+        about = self._installed[build.name].binary if build.name in code else None
+        return [
+            name
+            for name, theirs in code.items()
+            if name != build.name and self._installed[name].binary.kind == self._kind and shared_code(paths, theirs)
+            if not (about and (about.declares(name) or self._installed[name].binary.declares(build.name)))
+        ]
+
+    def command(self, changes: Sequence[PackageChange], *, alone: bool) -> str:
+        if self._kind == "conda":
+            return conda_command(self._installation.root, changes, self._addresses)
+        return pip_command(self._installation.root, changes, self._addresses, alone=alone)
+
+
+@contextmanager
+def open_index(
+    installation: Installation,
+    kind: str,
+    addresses: Sequence[str],
+    config: Config,
+    progress: Progress,
+) -> Iterator[OwnersIndex]:
+    """Open the given indexes or channels; with none, the default index or the channels that the packages came from."""
+    system = {"glibc": installation.environment.glibc, "macos": local_macos(), "archspec": local_archspec()}
+    keys: dict[str, object] = {key: value for key, value in system.items() if value}
+    if kind == "conda":
+        addresses = addresses or _channels_of(installation)
+        [watch] = project_config("python", channels=addresses).watch
+    else:
+        [watch] = project_config("pip", addresses).watch
+        keys |= {"installer": "uv"} if uses_uv(installation.root) and not addresses[1:] else {}
+    watch, reading = watch.model_copy(update=keys), ReadingOptions(progress=progress, config=config)
+    with open_source(Cache(config.cache), watch, datetime.now(UTC), False, Memory(), reading) as source:
+        named = (
+            []
+            if list(addresses) == [PYPI]
+            else [url for entry in addresses for url in source.session.addresses.of("default", entry)]
+        )
+        yield OwnersIndex(source, installation, kind, named)
+
+
+def _channels_of(installation: Installation) -> list[str]:
+    """List the channels in use, that of the fewest packages first, as such a channel is put before a general one."""
+    from rattler import Channel
+
+    urls = [record.url.rsplit("/", 2)[0] for record in installation.records if record.url.startswith("http")]
+    used = sorted(set(urls), key=lambda url: (urls.count(url), url))
+    names = [name if Channel(name := url.rpartition("/")[2]).base_url.rstrip("/") == url else url for url in used]
+    return names or ["conda-forge"]
