@@ -1,12 +1,15 @@
 """An incident as a plain value, shared by alerting, the receivers and the dashboard."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
+from pydantic import BeforeValidator, Field, PlainSerializer
+
+from checks.model import plain
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.report import EndReason, timestamp
@@ -60,15 +63,9 @@ class Streak(NamedTuple):
     def reaches(self, threshold: int | timedelta, now: datetime) -> bool:
         return self.scans >= threshold if isinstance(threshold, int) else now - self.since >= threshold
 
-    def to_json(self) -> list[Any]:
-        return [self.scans, self.since.isoformat()]
 
-    @classmethod
-    def from_json(cls, data: list[Any]) -> "Streak":
-        return cls(data[0], datetime.fromisoformat(data[1]))
-
-
-class Episode(NamedTuple):
+@dataclass(frozen=True)
+class Episode:
     """One stretch for which an incident was open."""
 
     number: int
@@ -76,15 +73,14 @@ class Episode(NamedTuple):
     opened_at: datetime
     closed_at: datetime | None = None
     end_reason: EndReason | None = None
+    cells_good: bool = True  # when it ended; another fault may keep them bad
 
-    def to_json(self, spell: Callable[[datetime], str] = timestamp) -> dict[str, Any]:
-        return {name: spell(value) if isinstance(value, datetime) else value for name, value in self._asdict().items()}
+    @property
+    def has_recovered(self) -> bool:
+        return self.end_reason is EndReason.RECOVERED and self.cells_good
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Episode":
-        started_at, opened_at = (datetime.fromisoformat(data[name]) for name in ("started_at", "opened_at"))
-        reason = data["end_reason"] and EndReason(data["end_reason"])
-        return cls(int(data["number"]), started_at, opened_at, _moment(data["closed_at"]), reason)
+    def length(self, now: datetime) -> timedelta:
+        return max((self.closed_at or now) - self.started_at, timedelta())
 
 
 class Ack(NamedTuple):
@@ -102,29 +98,72 @@ class AffectedCell(NamedTuple):
     command: str  # kept only for the first cell of each finding
 
 
+def _grouped(keys: Iterable[AlertKey]) -> list[list[list[str]]]:
+    """Pair packages with the cells that they share."""
+    cells, packages = defaultdict(list), defaultdict(list)
+    for key in sorted(keys):
+        cells[key.package].append(key.cell)
+    for package, names in cells.items():
+        packages[tuple(names)].append(package)
+    return [[group, list(names)] for names, group in packages.items()]
+
+
+def _ungrouped(groups: list[list[list[str]]]) -> list[AlertKey]:
+    return [AlertKey(package, cell) for packages, cells in groups for package in packages for cell in cells]
+
+
+def _by_time(left: Mapping[AlertKey, datetime]) -> dict[str, Any]:
+    return {when.isoformat(): _grouped(key for key in left if left[key] == when) for when in sorted({*left.values()})}
+
+
+def _by_key(left: Mapping[str, Any]) -> dict[AlertKey, str]:
+    return {key: when for when, groups in left.items() for key in _ungrouped(groups)}
+
+
+# Grouped in JSON, so that hundreds of cells fit in an issue's marker.
+_Keys = Annotated[frozenset[AlertKey], BeforeValidator(_ungrouped), PlainSerializer(_grouped), Field(alias="spots")]
+_Departures = Annotated[Mapping[AlertKey, datetime], BeforeValidator(_by_key), PlainSerializer(_by_time)]
+
+
 @dataclass(frozen=True)
-class Incident:
+class Course:
+    """What the next scan needs of an incident. The database and an issue's marker both hold it as JSON."""
+
     uid: str
     watch: str
     check: str
     episodes: tuple[Episode, ...]  # oldest first; at least one
-    keys: frozenset[AlertKey]  # as of the last scan that had the cause
+    keys: _Keys  # as of the last scan that had the cause
     title: str = ""
     state: IncidentState = IncidentState.OPEN
     severity: Severity = Severity.INFO
-    findings: tuple[Finding, ...] = ()  # cut down to its own cells
-    cells: tuple[AffectedCell, ...] = ()
     level: Level = Level.METADATA  # that finds the cause
     # The rest is of the latest episode.
     first_night: date | None = None
     peak: Severity = Severity.INFO
     has_spread: bool = False
-    left: Mapping[AlertKey, datetime] = field(default_factory=dict)  # recovered ahead of the rest, and when
+    left: _Departures = field(default_factory=dict)  # recovered ahead of the rest, and when
     clean: Streak | None = None  # scans without the cause
+    closes_at: datetime | None = None  # if it stays clean, and a time rather than a number of scans decides
     flapping: bool = False
     ack: Ack | None = None
     reminders: int = 0
     announced_at: datetime | None = None  # of the last reminder, or rise in severity
+
+
+@dataclass(frozen=True)
+class Incident(Course):
+    findings: tuple[Finding, ...] = ()  # cut down to its own cells
+    cells: tuple[AffectedCell, ...] = ()
+
+    @classmethod
+    def from_course(cls, course: Mapping[str, Any], **evidence: Any) -> Self:
+        """Raises ValueError, or TypeError for keys of the wrong shape."""
+        return cls(**vars(plain.load(Course, course)), **evidence)
+
+    def course(self) -> dict[str, Any]:
+        course: dict[str, Any] = plain.dump(self, Course, by_alias=True)
+        return course
 
     @property
     def episode(self) -> Episode:
@@ -154,90 +193,36 @@ class Incident:
     def cell_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(cell for finding in self.findings for cell in finding.cells))
 
+    def length(self, now: datetime) -> timedelta:
+        """Add up its episodes."""
+        return sum((episode.length(now) for episode in self.episodes), timedelta())
+
     def claims(self, now: datetime) -> frozenset[AlertKey]:
         """Tell where the cause, seen at `now`, would be this incident and no other."""
         if self.closed_at and now - self.closed_at > RETURN_WITHIN:
             return frozenset()
         return self.keys | {key for key, when in self.left.items() if now - when <= RETURN_WITHIN}
 
-    def closed(self, now: datetime, reason: EndReason) -> "Incident":
-        episodes = (*self.episodes[:-1], self.episode._replace(closed_at=now, end_reason=reason))
-        return replace(self, state=IncidentState.CLOSED, episodes=episodes, clean=None, flapping=False)
+    def closed(self, now: datetime, reason: EndReason, *, cells_good: bool = False) -> "Incident":
+        episodes = (*self.episodes[:-1], replace(self.episode, closed_at=now, end_reason=reason, cells_good=cells_good))
+        return replace(self, state=IncidentState.CLOSED, episodes=episodes, clean=None, closes_at=None, flapping=False)
 
     def to_json(self) -> dict[str, Any]:
         """Return the public form, as the API and webhooks give it."""
-        return {
-            "watch": self.watch,
-            "check": self.check,
-            "severity": self.severity.value,
-            "title": self.title,
-            "state": self.state.value,
+        same = "watch", "check", "severity", "title", "state", "started_at", "opened_at", "closed_at", "end_reason"
+        return with_timestamps({name: getattr(self, name) for name in (*same, "flapping", "closes_at")}) | {
             "packages": list(self.packages),
             "cells": list(self.cell_names),
             "findings": [finding.to_json() for finding in self.findings],
             "first_night": self.first_night and self.first_night.isoformat(),
-            "started_at": timestamp(self.started_at),
-            "opened_at": timestamp(self.opened_at),
-            "closed_at": self.closed_at and timestamp(self.closed_at),
-            "end_reason": self.end_reason,
-            "episodes": [episode.to_json() for episode in self.episodes],
-            "flapping": self.flapping,
-            "ack": self.ack and {"by": self.ack.by, "at": timestamp(self.ack.at)},
+            "episodes": [
+                with_timestamps(vars(episode)) | ({} if episode.closed_at else {"cells_good": None})
+                for episode in self.episodes
+            ],
+            "ack": self.ack and with_timestamps(self.ack._asdict()),
         }
 
 
-def progress_json(incident: Incident) -> dict[str, Any]:
-    """Return the fields that the next scan needs, as the database and an issue's marker store them."""
-    departures = defaultdict(list)
-    for key, when in incident.left.items():
-        departures[when.isoformat()].append(key)
-    return {
-        "episodes": [episode.to_json(datetime.isoformat) for episode in incident.episodes],
-        "level": incident.level.value,
-        "first_night": incident.first_night and incident.first_night.isoformat(),
-        "peak": incident.peak.value,
-        "has_spread": incident.has_spread,
-        "spots": _grouped(incident.keys),
-        "left": {when: _grouped(keys) for when, keys in sorted(departures.items())},
-        "clean": incident.clean and incident.clean.to_json(),
-        "flapping": incident.flapping,
-        "ack": incident.ack and [incident.ack.by, incident.ack.at.isoformat()],
-        "reminders": incident.reminders,
-        "announced_at": incident.announced_at and incident.announced_at.isoformat(),
-    }
-
-
-def read_progress(data: Mapping[str, Any]) -> dict[str, Any]:
-    """Return keyword arguments for an Incident. What format 0003 did not store, `episodes` aside, may be lacking."""
-    return {
-        "episodes": tuple(map(Episode.from_json, data["episodes"])),
-        "level": Level(data.get("level", Level.METADATA)),
-        "first_night": date.fromisoformat(data["first_night"]) if data.get("first_night") else None,
-        "peak": Severity(data["peak"]),
-        "has_spread": bool(data["has_spread"]),
-        "keys": _ungrouped(data["spots"]),
-        "left": {key: datetime.fromisoformat(when) for when, keys in data["left"].items() for key in _ungrouped(keys)},
-        "clean": data["clean"] and Streak.from_json(data["clean"]),
-        "flapping": bool(data.get("flapping")),
-        "ack": Ack(data["ack"][0], datetime.fromisoformat(data["ack"][1])) if data.get("ack") else None,
-        "reminders": int(data.get("reminders", 0)),
-        "announced_at": _moment(data.get("announced_at")),
-    }
-
-
-def _moment(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text) if text else None
-
-
-def _grouped(keys: Iterable[AlertKey]) -> list[list[list[str]]]:
-    """Pair packages with the cells that they share."""
-    cells, packages = defaultdict(list), defaultdict(list)
-    for key in sorted(keys):
-        cells[key.package].append(key.cell)
-    for package, names in cells.items():
-        packages[tuple(names)].append(package)
-    return [[group, list(names)] for names, group in packages.items()]
-
-
-def _ungrouped(groups: list[list[list[str]]]) -> frozenset[AlertKey]:
-    return frozenset(AlertKey(package, cell) for packages, cells in groups for package in packages for cell in cells)
+def with_timestamps(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Spell the times among some fields as the public JSON has them, in whole seconds."""
+    return {name: timestamp(value) if isinstance(value, datetime) else value for name, value in fields.items()}

@@ -1,6 +1,5 @@
 """The outbox as delivery sees it: all that waits for one thread, and the receipts for it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -89,13 +88,10 @@ class RouteOutbox(NamedTuple):
         threads = () if self.route.receiver.is_tracker else outbox.threads_of(session, incident_id)
         issue = next(filter(None, (thread.url for thread in threads)), None)
         links = {"Issue": issue} if issue else {}
-        page = next(filter(None, (finding.docs for finding in incident.findings)), "")
         if base := redact(self.config.service.public_url or "").rstrip("/"):
             links["Incident"] = f"{base}/incidents/{incident_id}"
             links["Dashboard"] = f"{base}/watches/{quote(incident.watch)}"
             links["About this check"] = f"{base}/checks#{incident.check}"
-        elif re.match("https?://", page):
-            links["About this check"] = page
         return {label: quote(address, safe="/:#%?=") for label, address in links.items()}
 
     def mark_tried(self, rows: Sequence[OutboxRow]) -> None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from checks.model.report import timestamp
 from monitor.config.receivers import ReceiverSettings
+from monitor.incident import with_timestamps
 from monitor.receivers.interface import DeliveryError
 from monitor.text import printable, redact
 
@@ -47,9 +48,4 @@ class DeliveryFailure(NamedTuple):
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "receiver": self.receiver,
-            "cause": self.cause,
-            "permanent": self.permanent,
-            "next_try": timestamp(self.next_try),
-        }
+        return with_timestamps({name: value for name, value in self._asdict().items() if name != "watch"})

@@ -3,7 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -17,9 +17,12 @@ from monitor.incident import AlertKey, Episode, Event, EventKind, Incident, Inci
 JOIN_WITHIN = timedelta(days=1)
 FLAPPING_WITHIN = timedelta(days=1)  # two reopenings in this time make an incident flapping
 FLAPPING_CLOSES_AFTER = timedelta(hours=6)
+EVEN_REMINDERS = 3  # after these, each wait is twice the last
+MOST_DOUBLINGS = 4
 
 
-class PendingAlert(NamedTuple):
+@dataclass(frozen=True)
+class PendingAlert:
     """A finding, or its late cells, that has not yet reached `open_after`."""
 
     check: str
@@ -123,11 +126,12 @@ def _follow(incident: Incident, joining: set[AlertKey], scan: ScanResult, rules:
         return Transition(incident)
     clean, reason = _longer(incident.clean, scan.now), scan.end_reason(incident)
     may_return = incident.flapping and reason is EndReason.RECOVERED
-    if not clean.reaches(rules.close_after, scan.now) or (
-        may_return and not clean.reaches(FLAPPING_CLOSES_AFTER, scan.now)
-    ):
-        return Transition(replace(incident, clean=clean))
-    return Transition(incident.closed(scan.now, reason), (notes.closed(incident, reason, scan),))
+    thresholds = [rules.close_after, *([FLAPPING_CLOSES_AFTER] if may_return else [])]
+    if not all(clean.reaches(threshold, scan.now) for threshold in thresholds):
+        times = (clean.since + threshold for threshold in thresholds if isinstance(threshold, timedelta))
+        return Transition(replace(incident, clean=clean, closes_at=max(times, default=None)))
+    closed = incident.closed(scan.now, reason, cells_good=scan.is_good_in(incident))
+    return Transition(closed, (notes.closed(closed, scan),))
 
 
 def _continue(
@@ -137,7 +141,7 @@ def _continue(
     keys = seen | {key for key in before.keys - seen if scan.undecided(before.check, [key])}
     left = {key: before.left.get(key, scan.now) for key in before.claims(scan.now) - keys}
     state = IncidentState.OPEN if is_unmuted else IncidentState.MUTED
-    incident = scan.describe(replace(before, keys=keys, left=left, clean=None, state=state))
+    incident = scan.describe(replace(before, keys=keys, left=left, clean=None, closes_at=None, state=state))
     events = []
     if state is not before.state:
         events.append(notes.UNMUTED if is_unmuted else notes.muted(incident))
@@ -155,7 +159,8 @@ def _remind(transition: Transition, now: datetime, rules: Alerts) -> Transition:
     incident = transition.incident
     is_unattended = transition.confirmed and incident.severity is Severity.ERROR and not incident.ack
     silence = now - (incident.announced_at or incident.opened_at)
-    if not (is_unattended and rules.remind_after and silence >= rules.remind_after):
+    doublings = min(max(incident.reminders + 1 - EVEN_REMINDERS, 0), MOST_DOUBLINGS)
+    if not (is_unattended and rules.remind_after and silence >= rules.remind_after * 2**doublings):
         return transition
     reminded = replace(incident, reminders=incident.reminders + 1, announced_at=now)
     return transition._replace(incident=reminded, events=(*transition.events, notes.reminder(incident, now)))

@@ -1,7 +1,7 @@
 """Mutes from the configuration file and from the database, and their effect on what is stored."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any, Self
 
@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 
 from checks.engine.muting import apply_mutes, mute_finding
 from checks.model.policy import Mute
-from checks.model.report import WatchReport, timestamp
+from checks.model.report import WatchReport
 from monitor.alerts.store import LARGEST_ID
 from monitor.alerts.tables import MuteRow
 from monitor.config import values
@@ -19,7 +19,7 @@ from monitor.config.settings import Config
 from monitor.config.values import CellGlobs, Table
 from monitor.errors import NotFoundError, UsageError
 from monitor.history.queries import latest_reports
-from monitor.incident import Incident, IncidentState
+from monitor.incident import Incident, IncidentState, with_timestamps
 from monitor.text import printable, redact
 
 LONGEST_MUTE = timedelta(days=36500)
@@ -83,7 +83,7 @@ class MuteView:
     package: str | None
     cells: tuple[str, ...]
     reason: str
-    is_active: bool
+    active: bool
     until: date | None = None  # the last day of one in the file
     by: str | None = None
     created_at: datetime | None = None
@@ -98,19 +98,8 @@ class MuteView:
         return Mute(self.check, self.watch, self.package, self.cells, self.until, self.reason)
 
     def to_json(self) -> dict[str, Any]:
-        times = {"created_at": self.created_at, "expires_at": self.expires_at, "removed_at": self.removed_at}
-        return {
-            "id": self.id,
-            "source": self.source,
-            "active": self.is_active,
-            "check": self.check,
-            "watch": self.watch,
-            "package": self.package,
-            "cells": list(self.cells),
-            "reason": self.reason,
-            "by": self.by,
-            "until": self.until and self.until.isoformat(),
-        } | {name: moment and timestamp(moment) for name, moment in times.items()}
+        fields = with_timestamps(asdict(self))
+        return fields | {"source": self.source, "until": self.until and self.until.isoformat()}
 
 
 def add_mute(session: Session, config: Config, request: MuteRequest, now: datetime) -> MuteView:
@@ -202,7 +191,7 @@ def _view(row: MuteRow, now: datetime) -> MuteView:
         row.package,
         tuple(row.cells),
         row.reason,
-        is_active=row.removed_at is None and now < row.expires_at,
+        active=row.removed_at is None and now < row.expires_at,
         by=row.created_by,
         created_at=row.created_at,
         expires_at=row.expires_at,

@@ -5,13 +5,13 @@ from datetime import datetime
 
 from checks.context.check import Trait
 from checks.engine.registry import has_trait
-from checks.model.cell import Verdict
 from checks.model.finding import Severity
 from checks.model.report import EndReason
+from checks.model.status import Health
 from checks.model.wording import listing
-from monitor.alerts.scan_result import ScanResult
+from monitor.alerts.scan_result import ScanResult, cells_of
 from monitor.incident import AlertKey, Event, EventKind, Incident
-from monitor.receivers.wording import length
+from monitor.receivers.wording import clip, length
 
 FLAPPING = "It is flapping, so it now stays open until it has been absent for six hours."
 UNMUTED = Event(EventKind.UNMUTED, "The mute has ended.")
@@ -50,33 +50,35 @@ def acknowledged(by: str) -> Event:
     return Event(EventKind.ACKNOWLEDGED, f"Acknowledged by {by}: reminders stop.")
 
 
-def closed(incident: Incident, reason: EndReason, scan: ScanResult) -> Event:
+def closed(incident: Incident, scan: ScanResult) -> Event:
     """Say why an incident has ended. It reads "Recovered" only if the check passed and all its cells are good."""
-    return Event(EventKind.CLOSED, " ".join(_closing_sentences(incident, reason, scan)))
+    return Event(EventKind.CLOSED, " ".join(_closing_sentences(incident, scan)))
 
 
-def _closing_sentences(incident: Incident, reason: EndReason, scan: ScanResult) -> Iterable[str]:
+def _closing_sentences(incident: Incident, scan: ScanResult) -> Iterable[str]:
     def within(names: Iterable[str]) -> str:
         scope = scan.scope([AlertKey("", name) for name in names])
         return scope and f" in {scope}"
 
-    names = {key.cell for key in incident.keys}
-    cells = scan.cells(names)
-    bad = {cell.cell.name for cell in cells if cell.verdict.is_bad}
-    judged = {cell.cell.name for cell in cells if cell.verdict is not Verdict.RETIRED}
-    retired = {name for name in names if name and "*" not in name} - judged
-    if reason is EndReason.UNCHECKED:
+    cells: dict[Health, set[str]] = {health: set() for health in Health}
+    for name in cells_of(incident.keys):
+        cells[scan.statuses[name].health if name in scan.statuses else Health.RETIRED].add(name)
+    if incident.end_reason is EndReason.UNCHECKED:
+        judged = cells_of(incident.keys) - cells[Health.RETIRED]
         yield f"Closed: the watch no longer checks {incident.level}{within(judged)}. The fault may still be there."
-    elif has_trait(incident.check, Trait.OUTAGE) and reason is EndReason.RECOVERED:
+    elif incident.episode.has_recovered and has_trait(incident.check, Trait.OUTAGE):
         yield "Recovered: the sources answer again."
-    elif not (bad or retired):
-        yield f"Recovered: {incident.check} is no longer found{within(names)}."
+    elif incident.episode.has_recovered:
+        yield f"Recovered: {incident.check} is no longer found{within(key.cell for key in incident.keys)}."
     else:
         yield f"Closed: {incident.check} is no longer reported."
-        if bad:
-            causes = dict.fromkeys(finding.check for finding in scan.report.findings if bad.intersection(finding.cells))
-            yield f"The install is still wrong{within(bad)}{f': see {listing(causes)}' if causes else ''}."
-        if retired:
+        if bad := cells[Health.BAD]:
+            errors = {error.key: error for name in sorted(bad) for error in scan.statuses[name].held_back_by}
+            causes = [f"{clip(error.summary, 200).rstrip('.')} ({error.check})" for error in errors.values()]
+            yield f"The install is still bad{within(bad)}{f': {listing(causes, 3)}' if causes else ''}."
+        if waiting := cells[Health.UNKNOWN]:
+            yield f"Other checks have yet to pass{within(waiting)}."
+        if retired := cells[Health.RETIRED]:
             yield f"Nothing is judged any more{within(retired)}: retired, or no longer watched."
-        if good := judged - bad:
+        if good := cells[Health.GOOD]:
             yield f"The install is good{within(good)}."

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
-from checks.model.finding import Finding, Severity
 from checks.model.policy import Mute
-from checks.model.report import EndReason, timestamp
+from checks.model.report import timestamp
 from monitor.alerts import store
 from monitor.alerts.failures import DeliveryFailure
 from monitor.alerts.mutes import with_mutes
@@ -19,7 +18,7 @@ from monitor.alerts.outbox import queued
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES
-from monitor.incident import Ack, Episode, Incident
+from monitor.incident import Incident, with_timestamps
 
 
 class TimelineEvent(NamedTuple):
@@ -28,37 +27,22 @@ class TimelineEvent(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class IncidentView:
+@dataclass(frozen=True, kw_only=True)
+class IncidentView(Incident):
+    """A stored incident, with what has been said of it."""
+
     id: int
-    watch: str
-    check: str
-    severity: Severity
-    title: str
-    state: str  # open, muted or closed
-    packages: tuple[str, ...]
-    cells: tuple[str, ...]
-    findings: tuple[Finding, ...]  # as last seen; none for an adopted issue whose cause had already gone
-    first_night: date | None  # of the latest episode
-    started_at: datetime  # when a scan first saw it, in its first episode
-    opened_at: datetime  # of the latest episode, like the next two
-    closed_at: datetime | None
-    end_reason: EndReason | None
-    episodes: tuple[Episode, ...]  # oldest first
-    flapping: bool
-    ack: Ack | None
     updated_at: datetime
     timeline: tuple[TimelineEvent, ...]  # oldest first
     issue_url: str | None
     failures: tuple[DeliveryFailure, ...]  # at most one for each receiver
-    incident: Incident
 
     def to_json(self) -> dict[str, Any]:
         return {
             "id": self.id,
-            **self.incident.to_json(),
+            **super().to_json(),
             "updated_at": timestamp(self.updated_at),
-            "timeline": [event._asdict() | {"time": timestamp(event.time)} for event in self.timeline],
+            "timeline": [with_timestamps(event._asdict()) for event in self.timeline],
             "issue_url": self.issue_url,
             "failures": [failure.to_json() for failure in self.failures],
         }
@@ -74,18 +58,6 @@ class ReceiverHealth:
     delivered_at: datetime | None  # when it last answered well
     failure: DeliveryFailure | None  # since then, or of something that still waits
     problem: str | None  # in its settings, such as a token that is not set
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "type": self.type,
-            "label": self.label,
-            "watches": list(self.watches),
-            "waiting": self.waiting,
-            "delivered_at": self.delivered_at and timestamp(self.delivered_at),
-            "failure": self.failure and self.failure.to_json(),
-            "problem": self.problem,
-        }
 
 
 def known_watches(session: Session, config: Config) -> list[str]:
@@ -165,40 +137,17 @@ def _views(session: Session, rows: Sequence[IncidentRow], mutes: Sequence[Mute] 
     ):
         if failure := _failure(waiting):
             failures[waiting.incident_id].setdefault(waiting.receiver, failure)
-    return [_view(row, mutes, timelines[row.id], urls.get(row.id), failures[row.id].values()) for row in rows]
-
-
-def _view(
-    row: IncidentRow,
-    mutes: Sequence[Mute] | None,
-    timeline: list[TimelineEvent],
-    issue_url: str | None,
-    failures: Iterable[DeliveryFailure],
-) -> IncidentView:
-    incident = store.load(row)
-    if mutes is not None and not incident.closed_at:
-        incident = with_mutes(incident, mutes)
-    return IncidentView(
-        id=row.id,
-        watch=incident.watch,
-        check=incident.check,
-        severity=incident.severity,
-        title=incident.title,
-        state=incident.state.value,
-        packages=incident.packages,
-        cells=incident.cell_names,
-        findings=incident.findings,
-        first_night=incident.first_night,
-        started_at=incident.started_at,
-        opened_at=incident.opened_at,
-        closed_at=incident.closed_at,
-        end_reason=incident.end_reason,
-        episodes=incident.episodes,
-        flapping=incident.flapping,
-        ack=incident.ack,
-        updated_at=row.updated_at,
-        timeline=tuple(timeline),
-        issue_url=issue_url,
-        failures=tuple(failures),
-        incident=incident,
-    )
+    views = []
+    for row in rows:
+        incident = store.load(row)
+        views.append(
+            IncidentView(
+                **vars(incident if mutes is None or incident.closed_at else with_mutes(incident, mutes)),
+                id=row.id,
+                updated_at=row.updated_at,
+                timeline=tuple(timelines[row.id]),
+                issue_url=urls.get(row.id),
+                failures=tuple(failures[row.id].values()),
+            )
+        )
+    return views

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import cached_property
 
 from checks.context.check import Trait
 from checks.engine.muting import covering_mutes, mute_finding
@@ -11,7 +12,8 @@ from checks.engine.registry import has_trait
 from checks.model.cell import Verdict, as_globs
 from checks.model.finding import Finding
 from checks.model.policy import Mute
-from checks.model.report import CellReport, EndReason, WatchReport
+from checks.model.report import CellReport, EndReason, Offer, WatchReport
+from checks.model.status import CellStatus, cell_statuses
 from checks.model.wording import count, listing
 from monitor.alerts.titles import own_parts, title
 from monitor.incident import AffectedCell, AlertKey, Incident
@@ -21,6 +23,11 @@ _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
 
 def keys_of(finding: Finding) -> frozenset[AlertKey]:
     return frozenset(AlertKey(finding.package or "", cell) for cell in (*finding.cells, *finding.gaps) or ("",))
+
+
+def cells_of(keys: Iterable[AlertKey]) -> set[str]:
+    """Name the cells among some keys, less the gaps."""
+    return {key.cell for key in keys if key.cell and "*" not in key.cell}
 
 
 class ScanResult:
@@ -45,6 +52,15 @@ class ScanResult:
     def cells(self, names: Iterable[str]) -> list[CellReport]:
         return [self.report.by_name[name] for name in names if name in self.report.by_name]
 
+    @cached_property
+    def statuses(self) -> dict[str, CellStatus]:
+        return cell_statuses(self.report)
+
+    def is_good_in(self, incident: Incident) -> bool:
+        """Tell whether all of an incident's cells are good. An outage ends with any answer."""
+        statuses = map(self.statuses.get, cells_of(incident.keys))
+        return has_trait(incident.check, Trait.OUTAGE) or all(status and status.is_good for status in statuses)
+
     def undecided(self, check: str, keys: Iterable[AlertKey]) -> bool:
         """Tell whether the check did not run there. Gaps and unknown cell names need a scan that read every listing."""
         names = {key.cell for key in keys}
@@ -55,13 +71,15 @@ class ScanResult:
 
     def end_reason(self, incident: Incident) -> EndReason:
         """Say why an incident's cause is absent, unless that is `undecided`."""
-        cells = [key.cell for key in incident.keys if key.cell and "*" not in key.cell]
-        return self.report.end_reason(incident.level, cells)
+        return self.report.end_reason(incident.level, cells_of(incident.keys))
 
     def scope(self, keys: Collection[AlertKey]) -> str:
         """Name cells as in `12 cells (cu126/*/*)`; empty for a finding that names none."""
-        cells = {key.cell for key in keys if key.cell and "*" not in key.cell}
+        cells = cells_of(keys)
         return f"{count(len(cells), 'cell')} ({self._globs(keys, 4)})" if len(cells) > 1 else self._globs(keys, 4)
+
+    def _recommended(self, cell: str) -> Offer | None:
+        return self.statuses[cell].recommended if cell in self.statuses else None
 
     def _globs(self, keys: Iterable[AlertKey], most: int) -> str:
         names = {key.cell for key in keys} - {""}
@@ -104,7 +122,7 @@ class ScanResult:
             gaps=tuple(gap for gap in finding.gaps if gap in mine),
         )
         if finding.workaround_cell not in mine:  # then its commits, too, are those since another cell's last good build
-            offer = next(filter(None, (cell.last_good for cell in self.cells(finding.cells))), None)
+            offer = next(filter(None, map(self._recommended, finding.cells)), None)
             command, cell = (offer.command, offer.cell.name) if offer else (None, None)
             finding = replace(finding, workaround=command, workaround_cell=cell, links=())
         if finding.muted is None:
@@ -120,7 +138,7 @@ class ScanResult:
             return known
         nights = [part.since for part in own_parts(finding, cells) if part.since]
         if not (nights or is_whole):
-            good = (cell.last_good.night for cell in self.cells(cells) if cell.last_good)
+            good = (offer.night for offer in map(self._recommended, cells) if offer)
             nights = [incident.episode.started_at.date(), *(night + timedelta(days=1) for night in good if night)]
         return max(filter(None, (min(nights, default=None), finding.since)), default=None)
 
@@ -132,7 +150,7 @@ class ScanResult:
             name = cell.cell.name
             if cell.verdict not in _UNSETTLED or name not in affected:
                 gets = {package: got.version for package, got in (cell.gets or {}).items()}
-                good = cell.last_good.install if cell.last_good else {}
+                good = offer.install if (offer := self._recommended(name)) else {}
                 first = next(iter(cell.tracked or good), "")
                 got, last_good = (f"{first} {install[first]}" if first in install else "" for install in (gets, good))
                 command = cell.command if name in examples else ""

@@ -1,12 +1,13 @@
 """Incidents between their rows and their values."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from sqlmodel import Session, col, select
 
-from checks.model.finding import Finding, Severity
+from checks.model import plain
+from checks.model.finding import Finding
 from monitor.alerts.incidents import PendingAlert
 from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
 from monitor.config.settings import Config
@@ -15,14 +16,11 @@ from monitor.incident import (
     AffectedCell,
     Event,
     Incident,
-    IncidentState,
-    Streak,
-    progress_json,
-    read_progress,
 )
 from monitor.text import printable
 
 LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
+_COLUMNS = "uid", "watch", "check", "title", "state", "severity"  # the fields of a Course that have their own
 
 
 def lock_watch(session: Session, watch: str) -> AlertWatch:
@@ -51,14 +49,11 @@ def ended_watches(session: Session, config: Config) -> list[str]:
 
 
 def pending_alerts(row: AlertWatch) -> list[PendingAlert]:
-    return [
-        PendingAlert(alert["check"], alert["package"], tuple(alert["cells"]), Streak.from_json(alert["streak"]))
-        for alert in row.waiting
-    ]
+    return plain.load(list[PendingAlert], row.waiting)
 
 
-def set_pending_alerts(row: AlertWatch, alerts: Iterable[PendingAlert]) -> None:
-    row.waiting = [alert._asdict() | {"cells": list(alert.cells), "streak": alert.streak.to_json()} for alert in alerts]
+def set_pending_alerts(row: AlertWatch, alerts: list[PendingAlert]) -> None:
+    row.waiting = plain.dump(alerts, list[PendingAlert])
 
 
 def recent_rows(session: Session, watch: str, since: datetime) -> Sequence[IncidentRow]:
@@ -69,28 +64,17 @@ def recent_rows(session: Session, watch: str, since: datetime) -> Sequence[Incid
 
 
 def load(row: IncidentRow) -> Incident:
-    findings = tuple(map(Finding.from_json, row.findings))
-    level = {"level": findings[0].level} if findings else {}  # for a row of format 0003
-    return Incident(
-        uid=row.uid,
-        watch=row.watch,
-        check=row.check,
-        title=row.title,
-        state=IncidentState(row.state),
-        severity=Severity(row.severity),
-        findings=findings,
+    return Incident.from_course(
+        row.course | {name: getattr(row, name) for name in _COLUMNS},
+        findings=tuple(map(Finding.from_json, row.findings)),
         cells=tuple(map(AffectedCell._make, row.cells)),
-        **read_progress(level | row.course),
     )
 
 
 def save(session: Session, row: IncidentRow | None, incident: Incident, now: datetime) -> tuple[IncidentRow, bool]:
     """Store an incident. Returns its row, and whether anything that a reader sees has changed."""
-    progress = progress_json(incident)
-    shown: dict[str, Any] = {
-        "state": incident.state.value,
-        "severity": incident.severity.value,
-        "title": incident.title,
+    course = incident.course()
+    shown: dict[str, Any] = {name: course.pop(name) for name in _COLUMNS} | {
         "started_at": incident.started_at,
         "opened_at": incident.opened_at,
         "closed_at": incident.closed_at,
@@ -100,13 +84,13 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
     changed = (
         row is None
         or any(getattr(row, name) != value for name, value in shown.items())
-        or row.course.get("ack") != progress["ack"]
+        or bool(row.course.get("ack")) != bool(incident.ack)
         or (incident.flapping and bool(row.course["clean"]) != bool(incident.clean))
     )
-    row = row or IncidentRow(uid=incident.uid, watch=incident.watch, check=incident.check, **shown)
+    row = row or IncidentRow(**shown)
     if changed:
         row.sqlmodel_update(shown | {"updated_at": now})
-    row.course = progress
+    row.course = course
     session.add(row)
     session.flush()
     return row, changed

@@ -37,7 +37,7 @@ class IncidentRow(Row, table=True):
     updated_at: datetime
     findings: list[dict[str, Any]] = Field(sa_type=JSON)
     cells: list[list[str]] = Field(sa_type=JSON)  # what each affected cell gets
-    course: dict[str, Any] = Field(sa_type=JSON)  # episodes, acknowledgement and the rest of `progress_json`
+    course: dict[str, Any] = Field(sa_type=JSON)  # the rest of its Course
 
 
 class EventRow(Row, table=True):

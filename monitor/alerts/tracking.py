@@ -61,7 +61,8 @@ def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
     for row in store.recent_rows(session, watch, now):
         incident = store.load(row)
         episodes = tuple(
-            episode._replace(
+            replace(
+                episode,
                 started_at=capped(episode.started_at),
                 opened_at=capped(episode.opened_at),
                 closed_at=episode.closed_at and capped(episode.closed_at),
@@ -70,9 +71,8 @@ def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
         )
         left = {key: capped(moment) for key, moment in incident.left.items()}
         announced_at = incident.announced_at and capped(incident.announced_at)
-        store.save(
-            session, row, replace(incident, episodes=episodes, left=left, clean=None, announced_at=announced_at), now
-        )
+        incident = replace(incident, episodes=episodes, left=left, announced_at=announced_at)
+        store.save(session, row, replace(incident, clean=None, closes_at=None), now)
         row.updated_at = capped(row.updated_at)
         later = col(EventRow.incident_id) == row.id, col(EventRow.time) > now
         session.exec(sa.update(EventRow).where(*later).values(time=now))

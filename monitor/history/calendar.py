@@ -13,8 +13,7 @@ from checks.model.report import WatchReport
 from checks.model.status import Health, cell_statuses
 from monitor.config.watch import Watch
 from monitor.history import queries
-from monitor.history.cell_nights import DAY, night_judged
-from monitor.history.night_reports import with_health
+from monitor.history.cell_nights import DAY, NOT_JUDGED, night_judged
 from monitor.history.queries import Night
 
 WEEK = 7 * DAY
@@ -25,13 +24,14 @@ class Mark(StrEnum):
     """Mildest first."""
 
     BLANK = "no record"
-    QUIET = "no build due"
+    QUIET = "not due"
     GOOD = "good"
-    BUILT = "built, not judged"
-    UNKNOWN = "could not be judged"
-    PARTLY = "no build for some Pythons"
+    BUILT = "not judged"
+    UNKNOWN = "unknown"
+    MENDED = "bad for a while"
+    PARTLY = "not built for some Pythons"
     BAD = "bad"
-    MISSING = "no build"
+    MISSING = "not built"
 
 
 _RANK = {mark: rank for rank, mark in enumerate(Mark)}
@@ -78,12 +78,11 @@ class Calendar:
         The nights that `report` judged take their health from it, so that they follow today's mutes.
         """
         rows: dict[str, dict[date, Night]] = {}
-        stored = queries.nights(session, report.name, first, last, cell)
-        for row in with_health(session, report.name, stored, pace.ready_by):
+        for row in queries.nights(session, report.name, first, last, cell):
             rows.setdefault(row.cell, {})[row.night] = row
         judged = set()
         for name, status in cell_statuses(report).items():
-            if status.report.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED):
+            if status.report.verdict not in NOT_JUDGED:
                 judged.add(name)
                 if current := rows.get(name, {}).get(night_judged(report, status.report)):
                     rows[name][current.night] = current._replace(health=status.health.value)
@@ -98,13 +97,13 @@ class Calendar:
         """Return a cell's mark for each of `days`."""
         cell, rows, first = self.report.by_name.get(name), self.rows.get(name, {}), self.first_nights.get(name)
         is_retired = cell is None or cell.verdict is Verdict.RETIRED
-        is_judged = cell is not None and cell.verdict not in (Verdict.UNKNOWN, Verdict.RETIRED)
+        is_judged = cell is not None and cell.verdict not in NOT_JUDGED
         judged_until = date.max if is_judged else self.last_judged.get(name, date.min)
 
         def mark(day: date) -> Mark:
             row = rows.get(day)
             if row and row.version:
-                return _OF_HEALTH[row.health]
+                return Mark.MENDED if row.mended and row.health != Health.BAD else _OF_HEALTH[row.health]
             if first is None or day < first or (is_retired and day > judged_until):
                 return Mark.BLANK
             if day > self.report.due:
@@ -113,7 +112,9 @@ class Calendar:
                 return Mark.UNKNOWN
             if self.pace.nightly:
                 return Mark.MISSING if day >= self.first_scanned - KEPT_WHOLE else Mark.UNKNOWN
-            return Mark.BAD if row and row.health == Health.BAD else Mark.QUIET
+            if row and row.health == Health.BAD:
+                return Mark.BAD
+            return Mark.MENDED if row and row.mended else Mark.QUIET
 
         return tuple(map(mark, self.days))
 
@@ -121,6 +122,6 @@ class Calendar:
 def worst(marks: Iterable[Mark]) -> Mark:
     """Sum up one night of several cells."""
     found = set(marks)
-    if Mark.MISSING in found and found & {Mark.GOOD, Mark.BUILT, Mark.BAD}:
+    if Mark.MISSING in found and found & {Mark.GOOD, Mark.BUILT, Mark.MENDED, Mark.BAD}:
         found = found - {Mark.MISSING} | {Mark.PARTLY}
     return max(found, key=_RANK.__getitem__, default=Mark.BLANK)

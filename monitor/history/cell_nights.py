@@ -22,6 +22,7 @@ class _Values(NamedTuple):
     size: int | None = None
     verdict: str | None = None
     health: str | None = None
+    mended: bool = False
 
     @property
     def was_judged(self) -> bool:
@@ -85,7 +86,8 @@ def _with_verdict(
     judged, verdict = night_judged(report, status.report), status.report.verdict
     row = rows.get(judged, _Values())
     if verdict is not Verdict.UNKNOWN or not row.was_judged:
-        yield judged, row._replace(verdict=verdict.value, health=status.health.value)
+        mended = row.mended or (row.health == Health.BAD and status.health is not Health.BAD and not status.is_muted)
+        yield judged, row._replace(verdict=verdict.value, health=status.health.value, mended=mended)
     if verdict is Verdict.UNKNOWN:
         return
     last_judged = max((night for night, row in rows.items() if row.was_judged), default=judged)

@@ -22,6 +22,7 @@ class Night(NamedTuple):
     size: int | None
     verdict: str | None
     health: str | None = None
+    mended: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"night": self.night.isoformat(), "built": self.version is not None}
@@ -114,6 +115,12 @@ def select_finding_spans(watch: str, first: date, last: date) -> SelectOfScalar[
 
 def finding_spans(session: Session, watch: str, first: date, last: date) -> Sequence[FindingSpan]:
     return session.exec(select_finding_spans(watch, first, last)).all()
+
+
+def spans_of_night(session: Session, watch: str, night: date) -> list[FindingSpan]:
+    """List the findings that were seen on a night or traced back to it, oldest first."""
+    query = select(FindingSpan).where(FindingSpan.watch == watch, FindingSpan.last_night >= night)
+    return [span for span in session.exec(query.order_by(col(FindingSpan.id))) if span.touches(night)]
 
 
 def span_json(span: FindingSpan) -> dict[str, Any]:

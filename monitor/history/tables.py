@@ -35,7 +35,8 @@ class CellNight(Row, table=True):
     version: str | None = None  # of the first tracked package; None unless all tracked packages were built
     size: int | None = Field(default=None, sa_type=BigInteger)  # of the tracked files together
     verdict: str | None = None  # the last one reached on this night; see `night_judged`
-    health: str | None = None  # with that verdict; None also in rows from before format 0005
+    health: str | None = None  # with that verdict
+    mended: bool = False  # an earlier scan of this night found the cell bad
 
 
 class NightReport(Row, table=True):
@@ -62,11 +63,14 @@ class FindingSpan(Row, table=True):
     started_at: datetime
     ended_at: datetime | None = None
     finding: dict[str, Any] = Field(sa_type=JSON)  # as last reported
-    end_reason: str | None = None  # an EndReason; None also for one that ended before format 0005
+    end_reason: str | None = None  # an EndReason; None while it lasts, or if that is not on record
+    first_night: date = date.max  # of those that its scans judged; see `night_judged`
+    last_night: date = date.min
 
     def touches(self, night: date) -> bool:
-        """Tell whether that night's page may show it."""
-        return not self.ended_at or night <= self.ended_at.date()
+        """Tell whether it was seen on that night, or traced back to it."""
+        since = date.fromisoformat(self.finding["since"] or self.first_night.isoformat())
+        return min(since, self.first_night) <= night <= self.last_night
 
 
 class Remembered(Row, table=True):

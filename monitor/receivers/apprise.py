@@ -4,19 +4,20 @@ import logging
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import unquote
 
 from pydantic import BeforeValidator, SecretStr
 
 from checks.model.finding import Severity
-from checks.model.report import EndReason
 from checks.model.wording import count, listing
 from monitor.config.receivers import ReceiverSettings, secret_text
 from monitor.incident import EventKind, Incident
 from monitor.receivers import wording
 from monitor.receivers.interface import (
     TEST_TEXT,
+    TEST_TITLE,
     DeliveryError,
     Notification,
     NotificationBatch,
@@ -33,6 +34,16 @@ if TYPE_CHECKING:
 _FINDINGS = 3
 _EVIDENCE_LINES = 4
 _TYPES = {Severity.ERROR: "failure", Severity.WARNING: "warning", Severity.INFO: "info"}
+# Apprise's pagers by their module, each with the setting that tells one alert from another.
+PAGER_KEYS = {
+    **dict.fromkeys(("pagerduty", "firehydrant", "goalert", "ilert", "incidentio", "squadcast"), "dedup"),
+    "opsgenie": "alias",
+    "jira": "alias",
+    "splunk": "entity_id",
+    "signl4": "external_id",
+}
+_PAGED = (EventKind.OPENED, EventKind.RETURNED, EventKind.WORSENED, EventKind.CLOSED)
+_PAGE_TYPES = _TYPES | {Severity.INFO: "warning"}  # some pagers take `info` for a note on an alert that is open
 
 # Apprise logs parts of the address. A failure is reported from the call's result instead.
 logging.getLogger("apprise").propagate = False
@@ -44,7 +55,7 @@ def _address(value: Any) -> str:
     return secret_text(value)
 
 
-class Settings(ReceiverSettings):
+class AppriseSettings(ReceiverSettings):
     url: Annotated[SecretStr, BeforeValidator(_address)]
 
     @property
@@ -55,7 +66,7 @@ class Settings(ReceiverSettings):
 
 
 class AppriseService(OneWayReceiver):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: AppriseSettings) -> None:
         self._settings = settings
 
     @cached_property
@@ -72,9 +83,23 @@ class AppriseService(OneWayReceiver):
         """Chat services take Markdown, in which outside text is set as code. All others get plain text."""
         return "markdown" if self._service.resolve_format("markdown") == "markdown" else "text"
 
+    @property
+    def _pager(self) -> str | None:
+        module = type(self._service).__module__.rpartition(".")[2]
+        return module if module in PAGER_KEYS else None
+
     def post(self, batch: NotificationBatch, notification: Notification) -> None:
         incident = batch.incidents[notification.incident_id]
-        self._notify(*self._message(batch, notification), _type(incident, notification))
+        title, body = self._message(batch, notification)
+        if self._pager:
+            kind = "success" if notification.kind is EventKind.CLOSED else _PAGE_TYPES[incident.severity]
+            self._page(batch.thread.key, title, body, kind)
+        else:
+            self._notify(title, body, _type(incident, notification))
+
+    def tells(self, kind: EventKind) -> bool:
+        """A pager has its own reminders, and any other message would page again."""
+        return kind in _PAGED if self._pager else super().tells(kind)
 
     def describe(self, batch: NotificationBatch, notification: Notification) -> Preview:
         title, body = self._message(batch, notification)
@@ -82,11 +107,31 @@ class AppriseService(OneWayReceiver):
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         yield ProbeResult("ok", f"Apprise reads the address as {self._service.service_name}")
-        if send:
-            self._notify("Test of nightly-monitor's alerts", TEST_TEXT, "info")
+        if send and self._pager:
+            for kind in ("warning", "success"):
+                self._page("test", TEST_TITLE, TEST_TEXT, kind)
+            yield ProbeResult("ok", "it raised a test alert, and resolved it")
+        elif send:
+            self._notify(TEST_TITLE, TEST_TEXT, "info")
             yield ProbeResult("ok", "it sent a test message")
         else:
             yield ProbeResult("note", "only a message shows whether it answers: --send sends one")
+
+    def _page(self, key: str, title: str, body: str, kind: str) -> None:
+        """Raise the alert of this key, or resolve it if `kind` is `success`."""
+        service: Any = self._service
+        name, setting = f"nightly-monitor-{key}", PAGER_KEYS[self._pager or ""]
+        service.action = "map"
+        setattr(service, setting, name)
+        if kind != "success" or setting != "alias":
+            self._notify(title, body, kind)
+            return
+        # Apprise closes these by an id that it kept from the opening, which was another process's.
+        plugin = import_module(service.__module__)
+        addresses = getattr(plugin, f"{self._pager}_API_LOOKUP".upper())
+        address = f"{addresses[service.region_name]}/{name}/close"
+        if not service._fetch(plugin.requests.post, address, {"note": body}, {"identifierType": "alias"})[0]:
+            raise DeliveryError(f"{service.service_name} did not close the alert")
 
     def _notify(self, title: str, body: str, kind: str) -> None:
         from apprise import Apprise
@@ -144,8 +189,8 @@ def _inert_title(title: str) -> str:
 
 def _type(incident: Incident, notification: Notification) -> str:
     if notification.kind is EventKind.CLOSED:
-        return "success" if incident.end_reason is EndReason.RECOVERED else "info"
+        return "success" if wording.has_recovered(incident) else "info"
     return "info" if notification.kind is EventKind.ACKNOWLEDGED else _TYPES[incident.severity]
 
 
-connect = AppriseService
+Settings, connect = AppriseSettings, AppriseService

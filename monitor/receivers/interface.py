@@ -14,6 +14,7 @@ from monitor.config.receivers import ReceiverSettings, receiver_module
 from monitor.incident import EventKind, Incident
 
 TIMEOUT = 15  # seconds that a receiver may stay silent in one request
+TEST_TITLE = "Test of nightly-monitor's alerts"
 TEST_TEXT = "This is a test of nightly-monitor's alerts. Nothing is wrong."
 
 
@@ -147,15 +148,18 @@ class OneWayReceiver(Receiver):
     @abstractmethod
     def describe(self, batch: NotificationBatch, notification: Notification) -> Preview: ...
 
+    def tells(self, kind: EventKind) -> bool:
+        return kind is not EventKind.EDITED
+
     def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
         for notification in batch.notifications:
-            if notification.kind is not EventKind.EDITED:
+            if self.tells(notification.kind):
                 self.post(batch, notification)
             receipts.delivered([notification], batch.thread._replace(address=""))
 
     def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
         for notification in batch.notifications:
-            if notification.kind is not EventKind.EDITED:
+            if self.tells(notification.kind):
                 yield self.describe(batch, notification)
 
 

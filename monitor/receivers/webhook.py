@@ -34,13 +34,13 @@ _EVENTS = {
 }
 
 
-class Settings(ReceiverSettings):
+class WebhookSettings(ReceiverSettings):
     url: Annotated[SecretStr, BeforeValidator(secret_url)]
     secret: Annotated[SecretStr | None, optional(secret_text)] = None
 
 
 class Webhook(OneWayReceiver):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WebhookSettings) -> None:
         self._settings = settings
 
     def post(self, batch: NotificationBatch, notification: Notification) -> None:
@@ -89,4 +89,4 @@ def _payload(batch: NotificationBatch, notification: Notification) -> dict[str, 
     }
 
 
-connect = Webhook
+Settings, connect = WebhookSettings, Webhook

@@ -17,7 +17,7 @@ _WORD = re.compile(r"(\(?)(.*?)([),.;:]*)")
 _PLAIN = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})*%?|\d{4}-\d\d-\d\d|")
 _MENTION = r"@|<(?=[A-Za-z!/#])"
 _LINK = r"#(?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|\](?=\()"
-_VERBS = {EventKind.SPREAD: "Spread", EventKind.WORSENED: "Worse", EventKind.RETURNED: "Back"}
+_VERBS = {EventKind.WORSENED: "Worse", EventKind.RETURNED: "Back", EventKind.CLOSED: "Closed"}
 _ENDINGS = {
     EndReason.RETIRED: "its cells were retired",
     EndReason.UNCHECKED: "it is no longer checked",
@@ -48,8 +48,15 @@ def defuse(text: str, *, links: bool = True) -> str:
 
 def headline(incident: Incident, note: Notification | None = None) -> str:
     """Name an incident in a title, after what `note` says of it."""
-    verb = f"{_VERBS.get(note.kind) or note.text.partition(':')[0]}: " if note else ""
-    return defuse(f"{verb}[{incident.watch}] {incident.title}")
+    verb = _VERBS.get(note.kind, note.kind.capitalize()) if note else ""
+    if note and note.kind is EventKind.CLOSED and has_recovered(incident):
+        verb = "Recovered"
+    return defuse(f"{verb and f'{verb}: '}[{incident.watch}] {incident.title}")
+
+
+def has_recovered(incident: Incident) -> bool:
+    """Tell how it last ended. It may have returned before that could be said."""
+    return next((episode.has_recovered for episode in reversed(incident.episodes) if episode.closed_at), False)
 
 
 def moment(when: datetime) -> str:
@@ -68,6 +75,8 @@ def status(incident: Incident, escape: Callable[[str], str]) -> str:
     episode, first_seen = incident.episode, f"first seen {moment(incident.started_at)}"
     if episode.closed_at:
         why = f", because {_ENDINGS[episode.end_reason]}" if episode.end_reason in _ENDINGS else ""
+        if episode.end_reason is EndReason.RECOVERED and not episode.cells_good:
+            why = ", though its cells are not all good"
         earlier = f"; {first_seen}, {count(episode.number, 'episode')}" if episode.number > 1 else ""
         return (
             f"Ended {moment(episode.closed_at)}, after {length(episode.closed_at - episode.started_at)}{why}{earlier}"
@@ -76,10 +85,17 @@ def status(incident: Incident, escape: Callable[[str], str]) -> str:
     if episode.number > 1:
         parts.append(f"back since {moment(episode.started_at)}")
     if incident.flapping:
-        parts.append(f"flapping (absent since {moment(incident.clean.since)})" if incident.clean else "flapping")
+        parts.append("flapping")
     if incident.ack:
         parts.append(f"acknowledged by {escape(incident.ack.by)}")
-    return ", ".join(parts)
+    return ", ".join(parts) + (f". {absence(incident)}" if incident.flapping and incident.clean else "")
+
+
+def absence(incident: Incident) -> str:
+    """Say since when scans have not found an open incident's cause, and when that will close it."""
+    assert incident.clean
+    closes = f"at {moment(incident.closes_at)}" if incident.closes_at else "after enough scans in a row"
+    return f"Not seen since {moment(incident.clean.since)}; closes {closes} unless it returns"
 
 
 def since(finding: Finding) -> str:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.stored import StoredAdvisor
 from checks.cuda.gpus import find_gpu
-from checks.cuda.toolkits import driver_order
+from checks.cuda.toolkits import driver_in
 from monitor.config import values
 
 
@@ -23,6 +23,10 @@ def _if_given(check: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _driver(text: str) -> str:
+    return text.strip() and driver_in(text)
+
+
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -30,7 +34,7 @@ class Question(BaseModel):
     python: Annotated[str, Field(max_length=100, examples=["3.12"]), AfterValidator(values.python)]
     variant: Annotated[str, Field(max_length=100, examples=["cu126"]), _if_given(values.variant)] = ""
     gpu: Annotated[str, Field(max_length=100, examples=["A100", "sm_80"]), _if_given(find_gpu)] = ""
-    driver: Annotated[str, Field(max_length=100, examples=["550.54.14"]), _if_given(driver_order)] = ""
+    driver: Annotated[str, Field(max_length=300, examples=["550.54.14"]), AfterValidator(_driver)] = ""
 
 
 def answer(advisor: StoredAdvisor, question: Question) -> Advice | NothingFits:

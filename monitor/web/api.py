@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -13,14 +13,12 @@ from pydantic import BaseModel, Field
 from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
 from monitor.history import queries
-from monitor.history.night_reports import with_health
+from monitor.history.rewind import CLOCK_SKEW
 from monitor.web.advice import Question, answer
 from monitor.web.metrics import registry
 from monitor.web.related_incidents import incidents_behind
 from monitor.web.site import NotFound, Site, find_cell
 from monitor.web.status import deadline
-
-CLOCK_SKEW = timedelta(minutes=5)  # a stored scan further ahead than this keeps new ones from being stored
 
 
 class Json(Response):
@@ -89,12 +87,12 @@ def api_router(site: Site) -> APIRouter:
         """Each cell's build, size, verdict and health by night, newest first."""
         if cell is not None:
             find_cell(site.status(watch), cell)
-        chosen = site.watch(watch)
-        query = queries.select_nights(chosen.name, *period, cell)
+        query = queries.select_nights(site.watch(watch).name, *period, cell)
         with site.database.read() as session:
             rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
-            found = with_health(session, chosen.name, list(map(queries.Night._make, rows)), chosen.ready_by)
-            return paging.listing(map(queries.Night.to_json, found), queries.count_rows(session, query))
+            return paging.listing(
+                (queries.Night._make(row).to_json() for row in rows), queries.count_rows(session, query)
+            )
 
     @router.get("/api/watches/{watch}/findings", response_model=Listing)
     def findings(watch: str, period: Period, paging: Paged) -> Response:

@@ -4,6 +4,7 @@ from checks.model.status import CellStatus, Health
 from monitor.web.links import Segments, cell_route, watch_route
 from monitor.web.render import Page
 from monitor.web.status import WatchStatus
+from monitor.web.wording import place
 
 GREEN, AMBER, RED, GREY = "#1f7f43", "#9a6700", "#cf2e35", "#6a737d"
 
@@ -15,8 +16,8 @@ def watch_badge(status: WatchStatus) -> Page:
 
 def cell_badge(status: WatchStatus, cell: CellStatus) -> Page:
     colour = {Health.GOOD: GREEN, Health.BAD: RED}.get(cell.health, GREY)
-    message = cell.errors[0].check if cell.label == "error" else cell.label
-    return _badge(cell_route(status.name, cell.cell), status, cell.cell.name, message, colour)
+    message = cell.errors[0].check if cell.label == "error" else "good" if cell.is_good else cell.label
+    return _badge(cell_route(status.name, cell.cell), status, place(cell.cell.name), message, colour)
 
 
 def _badge(route: Segments, status: WatchStatus, label: str, message: str, colour: str) -> Page:

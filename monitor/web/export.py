@@ -47,7 +47,8 @@ def export_site(site: Site, folder: Path) -> int:
 class _Export:
     def __init__(self, site: Site, folder: ExportFolder) -> None:
         self.site, self.folder = site, folder
-        self._shared = _code_digest(), site.names, site.config.service.public_url, site.command_options(static=True)
+        public = site.config.service.public_url
+        self._shared = _code_digest(), site.names, public, site.config_option(static=True), site.branch
 
     def gather(self) -> None:
         site, statuses = self.site, self.site.statuses()
@@ -85,10 +86,10 @@ class _Export:
                 self.folder.add(path, content, stamp)
         cells = [(cell.cell, cell.report.verdict in NOT_JUDGED) for cell in status.cells]
         before = None
-        for night in site.nights(status):
+        for night in status.nights:
             own = [span.model_dump_json() for span in spans if span.touches(night)]
             is_recent = status.report and night >= status.report.due - DAY
-            made_from = today if is_recent else (settings, cells, digests.get(night), before)
+            made_from = today if is_recent else (settings, cells, status.nights[0], digests.get(night), before)
             if stamp := self._new_stamp(night, own, made_from):
                 self._add([night_page(site, status, night)], stamp)
             before = digests.get(night, before)
@@ -113,7 +114,7 @@ class _Export:
 
 def _pages_of_today(site: Site, status: WatchStatus) -> Iterator[Page]:
     yield from (gpus_page(site, status, {}), badges.watch_badge(status))
-    for number in range(1, count_nights_pages(site, status) + 1):
+    for number in range(1, count_nights_pages(status) + 1):
         yield nights_page(site, status, number)
     if status.cells:
         calendar, incidents = site.calendar(status, NIGHTS_A_PAGE), site.incidents(status.name, open_only=True)

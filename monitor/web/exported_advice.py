@@ -13,6 +13,7 @@ from checks.advice.answers import Machine
 from checks.advice.stored import StoredAdvisor
 from checks.cuda.gpu_table import NAME_REWRITES
 from checks.cuda.gpus import GPUS, Gpu, gpu_of, name_patterns
+from checks.cuda.toolkits import DRIVER_PATTERN
 from monitor.web.links import watch_route
 from monitor.web.matrix import Axes
 from monitor.web.related_incidents import incidents_behind
@@ -71,12 +72,13 @@ def _script(status: WatchStatus, name: str, data: object) -> tuple[str, bytes]:
 
 
 def _gpu_names(gpus: Sequence[Gpu]) -> dict[str, object]:
-    """Give the script the tables by which `find_gpu` reads a name."""
+    """Give the script the tables by which `find_gpu` and `driver_in` read what was typed."""
     exact = {gpu.target: gpu.target for gpu in gpus if gpu.vendor == "AMD"}
     for gpu, prefix, suffix in product(gpus, ("", "sm", "compute", "cc"), ("", "a", "f")):
         if gpu.vendor == "NVIDIA":
             exact[f"{prefix}{gpu.capability}{suffix}"] = gpu.target
     return {
+        "driver": DRIVER_PATTERN,
         "exact": list(exact.items()),
         "rewrites": [(pattern, re.sub(r"\\(\d)", r"$\1", replacement)) for pattern, replacement in NAME_REWRITES],
         "patterns": [(pattern, gpu and gpu.target) for pattern, gpu in name_patterns()],

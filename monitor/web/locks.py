@@ -1,16 +1,17 @@
 """Constraints and locks, at the same addresses under `serve` and in an export."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from checks.advice.constraints import variant_constraints
-from checks.advice.locks import as_file, cell_lock, comment
-from checks.advice.markers import cell_marker
+from checks.advice.locks import cell_lock
 from checks.model.cell import Cell
 from checks.model.platform import marker_environment
+from checks.model.report import Offer
 from checks.model.status import CellStatus, Health
 from monitor.config.watch import Watch
 from monitor.text import redact
@@ -29,8 +30,8 @@ def lock_route(watch: Watch, cell: Cell) -> Segments:
     return *cell_route(watch.name, cell), LOCK_NAMES[watch.kind]
 
 
-def constraints_text(status: WatchStatus, variant: str) -> str:
-    return redact(variant_constraints(status.name, variant, status.cells))
+def constraints_text(watch: str, variant: str, cells: Iterable[CellStatus]) -> str:
+    return redact(variant_constraints(watch, variant, cells))
 
 
 def lock_text(status: WatchStatus, cell: CellStatus) -> str:
@@ -41,13 +42,13 @@ def exported_pins(status: WatchStatus, published: Mapping[str, str]) -> dict[str
     """Write a watch's constraints and locks, by path. Where the scan could not tell, the `published` pins stay."""
     files = {} if status.report and status.report.complete else dict(published)
     for variant in status.variants if status.watch.kind == "pip" else ():
-        path, text = "/".join(constraints_route(status.watch, variant)), constraints_text(status, variant)
-        live = [cell for cell in status.cells if cell.cell.variant == variant and cell.health is not Health.RETIRED]
-        undecided = [cell for cell in live if cell.is_undecided]
-        if undecided and path in published:
-            knows_nothing = len(undecided) == len(live) and not any(cell.held_back_by for cell in live)
-            text = published[path] if knows_nothing else text + as_file(_carried(published[path], undecided))
-        files[path] = text
+        path = "/".join(constraints_route(status.watch, variant))
+        cells = [cell for cell in status.cells if cell.cell.variant == variant and cell.health is not Health.RETIRED]
+        if cells and path in published and all(cell.is_undecided and not cell.held_back_by for cell in cells):
+            files[path] = published[path]
+        else:
+            carried = (_with_pins(cell, published.get(path, "")) if cell.is_undecided else cell for cell in cells)
+            files[path] = constraints_text(status.name, variant, carried)
     for cell in status.cells:
         path = "/".join(lock_route(status.watch, cell.cell))
         is_kept = cell.is_undecided and path in published and not _has_bad_build(published[path], cell)
@@ -55,19 +56,18 @@ def exported_pins(status: WatchStatus, published: Mapping[str, str]) -> dict[str
     return files
 
 
-def _carried(constraints: str, cells: Sequence[CellStatus]) -> Iterator[str]:
-    """Repeat what a constraints file says of these cells, as pip would read it there."""
-    yield from ("", *comment("The last scan could not tell which build is good here, so the earlier pins stay."))
-    pins = []
+def _with_pins(status: CellStatus, constraints: str) -> CellStatus:
+    """Recommend what a constraints file pins in a cell, as pip would read it there, unless an error names that."""
+    environment, versions = marker_environment(status.cell.platform, status.cell.python), dict[str, str]()
     for line in constraints.splitlines():
         with suppress(InvalidRequirement):  # a comment
-            pins.append(Requirement(line))
-    yield from dict.fromkeys(
-        f"{pin.name}{pin.specifier} ; {cell_marker(cell)}"
-        for cell in (status.cell for status in cells)
-        for pin in pins
-        if not pin.marker or pin.marker.evaluate(marker_environment(cell.platform, cell.python))
-    )
+            pin = Requirement(line)
+            if not pin.marker or pin.marker.evaluate(environment):
+                versions.update((pin.name, clause.version) for clause in pin.specifier if clause.operator == "==")
+    offer = Offer(status.cell, None, versions, status.report.command)
+    if not versions or status.errors_against(offer):
+        return status
+    return replace(status, report=replace(status.report, earlier_good=offer), recommended=offer)
 
 
 def _has_bad_build(lock: str, status: CellStatus) -> bool:

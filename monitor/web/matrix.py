@@ -5,23 +5,34 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, python_order
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, cell_order, python_order
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
 from checks.model.variant import parse_variant
-from monitor.web.wording import MEANINGS
+from monitor.web.wording import SIGNS
 
 
 class Tile(NamedTuple):
     """One cell as the matrix draws it."""
 
     cell: Cell
-    sign: str  # a key of MEANINGS
+    sign: str  # a key of SIGNS
     report: CellReport | None = None
+    check: str | None = None  # that makes it bad, where its verdict does not
 
     @classmethod
     def of(cls, status: CellStatus) -> "Tile":
-        return cls(status.cell, status.label, status.report)
+        return cls(
+            status.cell, status.label, status.report, status.errors[0].check if status.label == "error" else None
+        )
+
+    @property
+    def word(self) -> str:
+        return SIGNS[self.sign].word + (f" ({self.check})" if self.check else "")
+
+    @property
+    def is_bad(self) -> bool:
+        return self.sign == "error" or any(self.sign == verdict and verdict.is_bad for verdict in Verdict)
 
     @property
     def depth(self) -> str:
@@ -65,7 +76,7 @@ class Axes(NamedTuple):
 class Grid:
     axes: Axes
     blocks: list[Block]
-    signs: dict[str, int]  # how many tiles have each, in the legend's order
+    legend: list[tuple[str, str, int]]  # each sign and word, with its number of tiles
 
     @classmethod
     def of(cls, tiles: Iterable[Tile]) -> "Grid":
@@ -75,8 +86,8 @@ class Grid:
             pythons = Axes.of([cell for cell in at if cell.platform == platform]).pythons
             rows = [(variant, [at.get(Cell(variant, platform, py)) for py in pythons]) for variant in axes.variants]
             blocks.append(Block(platform, pythons, rows))
-        signs = Counter(tile.sign for tile in at.values())
-        return cls(axes, blocks, {sign: signs[sign] for sign in MEANINGS if signs[sign]})
+        numbers = Counter((tile.sign, tile.word) for tile in at.values())
+        return cls(axes, blocks, [(*key, numbers[key]) for sign in SIGNS for key in numbers if key[0] == sign])
 
     @property
     def is_narrow(self) -> bool:

@@ -23,11 +23,13 @@ GAUGES = {
     "scan_duration_seconds": ("How long the last scan took.", ()),
     "scan_requests": ("HTTP requests of the last scan.", ()),
     "target_night_timestamp_seconds": ("The start of the newest due night that was built.", ()),
+    "nights_not_built": ("Nights that have fallen due with no build at all since the newest.", ()),
     "cells": ("Cells with each verdict.", ("verdict",)),
     "cells_by_health": ("Cells that are good, bad, unknown or retired.", ("health",)),
     "cells_checked": ("Cells in which each level ran.", ("level",)),
     "cell_good": ("1 for a good cell, 0 for a bad one; else absent.", ("variant", "platform", "python")),
     "findings": ("Open findings that are not muted.", ("severity",)),
+    "findings_unchecked": ("Open findings that the last scan could not look for.", ()),
     "finding_cells": ("Cells that an open finding names.", ("check", "package", "severity", "muted")),
     "open_incidents": ("Incidents that have not ended, muted ones too.", ()),
 }
@@ -80,6 +82,7 @@ def _samples(status: WatchStatus) -> Iterator[tuple[str, tuple[str, ...], float]
     yield "scan_overdue", (), status.is_old
     yield "scan_duration_seconds", (), report.seconds
     yield "scan_requests", (), report.requests
+    yield "nights_not_built", (), status.missed
     if report.target:
         yield "target_night_timestamp_seconds", (), datetime.combine(report.target, time.min, UTC).timestamp()
     for verdict in Verdict:
@@ -93,6 +96,7 @@ def _samples(status: WatchStatus) -> Iterator[tuple[str, tuple[str, ...], float]
             yield "cell_good", cell.cell, cell.is_good
     for severity in Severity:
         yield "findings", (severity,), status.unmuted(severity)
+    yield "findings_unchecked", (), len(status.unchecked)
     for finding in report.findings:
         labels = (
             finding.check,

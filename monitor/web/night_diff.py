@@ -22,12 +22,11 @@ class NightRecord(NamedTuple):
     def cell(self, name: str) -> CellReport | None:
         return self.report.by_name.get(name) if self.report else None
 
-    @property
-    def newest_built(self) -> date | None:
-        """The night itself if it has a build, else that of the newest build that a command got on it."""
-        if any(row.version for row in self.rows.values()):
+    def build_night(self, name: str) -> date | None:
+        """Return the night itself if a cell has a build of it, else that of the build which its command got."""
+        if name in self.rows and self.rows[name].version:
             return self.night
-        return max((cell.night for cell in self.report.cells if cell.night), default=None) if self.report else None
+        return cell.night if (cell := self.cell(name)) else None
 
 
 class Change(NamedTuple):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from monitor.history.queries import Night
 
+FLAT = 0.95  # of the largest size
 _UNITS = ((10**9, "GB"), (10**6, "MB"), (10**3, "kB"), (1, "B"))
 
 
@@ -25,11 +26,11 @@ class Plot(NamedTuple):
 
 
 def size_plot(days: Sequence[date], rows: Mapping[date, Night]) -> Plot | None:
-    """Return None if no size is known. The axis starts at zero, so that a jump looks as large as it is."""
+    """Return None if the line would be flat. The axis starts at zero, so that a jump looks as large as it is."""
     sizes = [(place, day, size) for place, day in enumerate(days) if day in rows and (size := rows[day].size)]
-    if not sizes:
+    largest = max((size for _, _, size in sizes), default=0)
+    if all(size >= FLAT * largest for _, _, size in sizes):
         return None
-    largest = max(size for _, _, size in sizes)
     power = 10 ** math.floor(math.log10(max(largest / 4, 1)))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor * 4 >= largest)
     top = (largest // step + 1) * step

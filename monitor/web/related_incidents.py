@@ -21,5 +21,5 @@ def incidents_behind(found: Advice | NothingFits, incidents: Iterable[IncidentVi
         incident
         for incident in incidents
         if any(finding.key in keys for finding in incident.findings)
-        and (not found.cells or not set(found.cells).isdisjoint(incident.cells))
+        and (not found.cells or not set(found.cells).isdisjoint(incident.cell_names))
     ]

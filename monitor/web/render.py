@@ -18,11 +18,13 @@ from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
 from monitor.history.calendar import Mark
+from monitor.receivers.wording import absence, moment
 from monitor.text import printable
 from monitor.web import markup, remedies, wording
 from monitor.web.gpu_support import Support
 from monitor.web.links import Links, Segments
 from monitor.web.locks import constraints_route, lock_route
+from monitor.web.matrix import Tile
 from monitor.web.related_incidents import incidents_of
 from monitor.web.site import Site
 from monitor.web.strips import SHARE_NIGHTS, StripWriter
@@ -68,6 +70,8 @@ def _shared(site: Site, page: Page, static: bool) -> dict[str, Any]:
         "links": Links.from_file(page.file if static else page.route, static=static),
         "public": Links(public.rstrip("/") + "/" if public else THIS_SITE, static),
         "names": site.names,
+        "config_option": (config := site.config_option(static=static)),
+        "options": [*config, *(("--branch", site.branch) if site.branch else ())],  # of the commands that use history
         "now": site.clock(),
     }
 
@@ -97,14 +101,16 @@ def _templates() -> jinja2.Environment:
         "megabytes": megabytes,
         "globs": as_globs,
         "oldest_driver": oldest_driver,
-        "day": wording.day,
-        "moment": wording.moment,
+        "moment": moment,
+        "ending": wording.ending,
+        "absence": absence,
+        "place": wording.place,
+        "tile": Tile.of,
         "duration": wording.duration,
         "cadence": wording.cadence,
         "platform": wording.platform_title,
         "cell_title": wording.cell_title,
         "offer_note": remedies.offer_note,
-        "workaround_cell": remedies.workaround_cell,
         "incidents_of": incidents_of,
         "mute_command": remedies.mute_command,
     }
@@ -115,8 +121,8 @@ def _templates() -> jinja2.Environment:
         "policy": POLICY,
         "constraints_route": constraints_route,
         "lock_route": lock_route,
-        "meanings": wording.MEANINGS,
-        "glosses": wording.GLOSSES,
+        "signs": wording.SIGNS,
+        "command_line": remedies.command,
         "endings": wording.ENDINGS,
         "SHARE_NIGHTS": SHARE_NIGHTS,
         "THIS_SITE": THIS_SITE,

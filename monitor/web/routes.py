@@ -120,7 +120,7 @@ def lock_router(site: Site) -> APIRouter:
         if variant not in status.variants:
             known = listing(status.variants, 20) or "none"
             raise NotFound(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
-        return locks.constraints_text(status, variant)
+        return locks.constraints_text(status.name, variant, status.cells)
 
     @router.get(f"{_CELL}/requirements.txt")
     def requirements(watch: str, variant: str, platform: str, python: str) -> str:

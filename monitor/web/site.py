@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from sqlmodel import Session
@@ -84,27 +84,21 @@ class Site:
     def with_mutes(self, report: WatchReport) -> WatchReport:
         return apply_mutes(report, self.mutes(), self.clock().date())
 
-    def command_options(self, *, static: bool) -> list[str]:
-        """Return the options that lead a pasted command to this history. An export is read far from its folder."""
+    def config_option(self, *, static: bool) -> list[str]:
+        """Return what leads a pasted command to this configuration. An export is read far from its folder."""
         path = self.config.path
         if path and static:
             path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else Path(path.name)
-        return [*(("--config", str(path)) if path else ()), *(("--branch", self.branch) if self.branch else ())]
+        return ["--config", str(path)] if path else []
 
     def status(self, name: str) -> WatchStatus:
         watch = self.watch(name)
-        return WatchStatus(next(iter(self.reports(watch.name)), None), watch, self.clock(), self.scanned_every)
+        with self.database.read() as session:
+            first = first_night(session, watch.name)
+        return WatchStatus(next(iter(self.reports(watch.name)), None), watch, self.clock(), self.scanned_every, first)
 
     def statuses(self) -> list[WatchStatus]:
         return [self.status(name) for name in self.names]
-
-    def nights(self, status: WatchStatus) -> list[date]:
-        """List the nights that have a page, oldest first."""
-        if not status.report:
-            return []
-        with self.database.read() as session:
-            first = min(first_night(session, status.name) or date.max, status.report.due)
-        return [first + offset * DAY for offset in range((last_night(status.report) - first).days + 1)]
 
     def calendar(self, status: WatchStatus, nights: int, *, skip: int = 0, cell: str | None = None) -> Calendar:
         """Read a scanned watch's last `nights`, after leaving out the newest `skip`."""

@@ -5,15 +5,15 @@ from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from checks.model.cell import Verdict
-from checks.model.finding import Severity
+from checks.model.finding import Finding, Severity
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count
 from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
-from monitor.history.calendar import Pace
+from monitor.history.calendar import Pace, last_night
+from monitor.history.cell_nights import DAY, night_judged
 from monitor.web.matrix import by_variant_and_platform
 from monitor.web.tally import Tally
-from monitor.web.wording import day
 
 LEAST_GRACE = timedelta(seconds=10)
 MOST_GRACE = timedelta(hours=1)
@@ -34,6 +34,7 @@ class WatchStatus(Tally):
     watch: Watch
     now: datetime
     scanned_every: timedelta | None = None  # in place of the watch's `every`
+    first_night: date | None = None  # the oldest on record
 
     @property
     def name(self) -> str:
@@ -46,6 +47,41 @@ class WatchStatus(Tally):
     @cached_property
     def variants(self) -> list[str]:
         return list(dict.fromkeys(status.cell.variant for status in self.cells))
+
+    @cached_property
+    def nights(self) -> list[date]:
+        """Those that have a page, oldest first."""
+        if not self.report:
+            return []
+        first = min(self.first_night or date.max, self.report.due)
+        return [first + offset * DAY for offset in range((last_night(self.report) - first).days + 1)]
+
+    def first_bad_night(self, finding: Finding) -> date | None:
+        """Choose the night whose page shows an open error begin. That is never one which no scan has judged yet."""
+        if not (self.report and finding.since and finding.severity is Severity.ERROR):
+            return None
+        cells = filter(None, map(self.report.by_name.get, finding.cells))
+        judged = max((night_judged(self.report, cell) for cell in cells), default=self.report.due)
+        return max(min(finding.since, judged), self.nights[0])
+
+    @property
+    def missed(self) -> int:
+        """How many nights have fallen due with no build at all since the newest."""
+        if not (self.report and self.report.complete and self.night_of_build and self.pace.nightly):
+            return 0
+        return max(0, (self.report.due - self.night_of_build).days)
+
+    @property
+    def brief(self) -> str:
+        """The state in the few words of a badge or a tab."""
+        if self.is_old:
+            return "old data"
+        if self.state == "error":
+            return f"{self.bad} of {self.judged} bad" if self.bad else count(self.unmuted(Severity.ERROR), "error")
+        if self.state not in ("ok", "warning"):
+            return {"none": "no scan yet", "unknown": "unknown", "muted": "errors muted"}[self.state]
+        warnings = [count(self.unmuted(Severity.WARNING), "warning")] if self.state == "warning" else []
+        return ", ".join(["good", *warnings, *([f"{count(self.missed, 'night')} not built"] if self.missed else [])])
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
@@ -64,7 +100,7 @@ class WatchStatus(Tally):
     @property
     def headline(self) -> str:
         night = self.night_of_build
-        build = f"build of {day(night, self.now)}" if night else "newest build"
+        build = f"build of {night}" if night else "newest build"
         match self.state:
             case "none":
                 return "No scan has been stored yet"
@@ -75,12 +111,13 @@ class WatchStatus(Tally):
             case "muted":
                 return f"The {build} has errors, all of them muted"
             case "unknown" if unknown := self.healths[Health.UNKNOWN]:
-                return f"{unknown} of {count(self.judged, 'install command')} could not be judged"
+                waits = all(cell.label == "waiting" for cell in self.cells if cell.health is Health.UNKNOWN)
+                why = "not yet fully checked" if waits else "could not be judged"
+                return f"{unknown} of {count(self.judged, 'install command')} {why}"
             case "unknown":
                 return "The build could not be judged"
-            case "warning":
-                return f"The {build} is good, with {count(self.unmuted(Severity.WARNING), 'warning')}"
-        return f"The {build} is good"
+        warnings = f", with {count(self.unmuted(Severity.WARNING), 'warning')}" if self.state == "warning" else ""
+        return f"The {build} is good{warnings}" + (", but nothing was built since" if self.missed else "")
 
     @property
     def tonight(self) -> str:
@@ -93,7 +130,7 @@ class WatchStatus(Tally):
         arrived = sum(cell.night is not None and cell.night > due for cell in self.report.cells)
         uploading = arrived or self.verdicts[Verdict.PENDING]
         progress = f", and in {arrived} of {count(self.judged, 'cell')} so far" if uploading else ""
-        return f"{day(night, self.now)} is due {when}{progress}"
+        return f"{night} is due {when}{progress}"
 
     @property
     def night_of_build(self) -> date | None:

@@ -1,5 +1,6 @@
 """Nights as rows of marks, and each variant's share of good ones."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -10,9 +11,9 @@ from markupsafe import Markup, escape
 from checks.model.status import CellStatus, Health
 from monitor.history.calendar import Calendar, Mark, worst
 from monitor.web.links import Links
-from monitor.web.wording import day
 
 SHARE_NIGHTS = 30
+TROUBLE = Mark.BAD, Mark.MENDED, Mark.MISSING, Mark.UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,8 @@ class Strip:
 
     @property
     def summary(self) -> str:
-        missed = self.marks.count(Mark.MISSING) + self.marks.count(Mark.PARTLY)
-        numbers = {"missed": missed, "bad": self.marks.count(Mark.BAD), "unknown": self.marks.count(Mark.UNKNOWN)}
-        return ", ".join(f"{number} {word}" for word, number in numbers.items() if number)
+        numbers = Counter[Mark](Mark.MISSING if mark is Mark.PARTLY else mark for mark in self.marks)
+        return ", ".join(f"{numbers[mark]} {mark}" for mark in TROUBLE if numbers[mark])
 
 
 class StripWriter:
@@ -37,7 +37,7 @@ class StripWriter:
     """
 
     def __init__(self, days: Sequence[date], links: Links, watch: str) -> None:
-        self._nights = [(escape(links.night(watch, night)), day(night, days[-1])) for night in days]
+        self._nights = [(escape(links.night(watch, night)), night) for night in days]
         self._written: dict[Strip, Markup] = {}
 
     def __call__(self, strip: Strip) -> Markup:
@@ -46,7 +46,7 @@ class StripWriter:
         return self._written[strip]
 
     @staticmethod
-    def _mark(mark: Mark, night: tuple[Markup, str]) -> str:
+    def _mark(mark: Mark, night: tuple[Markup, date]) -> str:
         if mark is Mark.BLANK:
             return "<i></i>"
         address, label = night
@@ -77,5 +77,5 @@ def good_nights(calendar: Calendar, cells: Iterable[CellStatus]) -> dict[str, Sh
         recent = list(zip(calendar.days, Strip.worst_of(of_variant).marks, strict=True))[-SHARE_NIGHTS:]
         marks = [mark for night, mark in recent if night >= calendar.first_scanned]
         good = marks.count(Mark.GOOD)
-        shares[variant] = Share(good, good + sum(map(marks.count, (Mark.BAD, Mark.MISSING, Mark.PARTLY))))
+        shares[variant] = Share(good, good + sum(map(marks.count, (Mark.BAD, Mark.MENDED, Mark.MISSING, Mark.PARTLY))))
     return shares

@@ -11,7 +11,6 @@ from checks.model.finding import Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.report import WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
-from checks.model.wording import count
 
 State = Literal["none", "error", "unknown", "muted", "warning", "ok"]
 
@@ -31,6 +30,11 @@ class Tally:
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.report.findings if self.report else ()
+
+    @property
+    def unchecked(self) -> tuple[Finding, ...]:
+        """The open findings that the scan could not look for."""
+        return self.report.unchecked if self.report else ()
 
     @cached_property
     def healths(self) -> Counter[Health]:
@@ -74,15 +78,6 @@ class Tally:
         if self.bad or any(finding.severity is Severity.ERROR for finding in self.findings):
             return "muted"
         return "warning" if self.unmuted(Severity.WARNING) else "ok"
-
-    @property
-    def brief(self) -> str:
-        """The state in the few words of a badge or a tab."""
-        if self.state == "error":
-            return f"{self.bad} of {self.judged} bad" if self.bad else count(self.unmuted(Severity.ERROR), "error")
-        if self.state == "warning":
-            return f"good, {count(self.unmuted(Severity.WARNING), 'warning')}"
-        return {"none": "no scan yet", "unknown": "unknown", "muted": "errors muted", "ok": "good"}[self.state]
 
     def unmuted(self, severity: Severity) -> int:
         return sum(finding.severity is severity and finding.muted is None for finding in self.findings)

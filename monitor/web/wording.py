@@ -1,40 +1,37 @@
-"""Dates, durations and signs as the pages say them. All times are UTC."""
+"""States, cells and durations as all pages say them."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import timedelta
+from typing import NamedTuple
 
 from checks.model.cell import ANY_PYTHON, Cell, Verdict
 from checks.model.platform import parse_platform
 from checks.model.report import EndReason
 from checks.model.variant import DEFAULT
+from monitor.history.calendar import Mark
+from monitor.incident import Episode
 
-# Every sign that a cell can have, in the order of a legend. The last four are only for past nights.
-MEANINGS: dict[str, str] = {
-    Verdict.OK: "The command gets the build that it should",
-    Verdict.PENDING: "The command is fine, and a later night is still uploading",
-    Verdict.STALE: "The command succeeds, but not with the build that it should get",
-    Verdict.WRONG_VARIANT: "The command succeeds, but with another variant",
-    Verdict.FAILS: "The command fails",
-    Verdict.BROKEN: "The command succeeds, but what it installs would not work",
-    "error": "An open error names this cell",
-    "waiting": "Another Python of this build has an error, and this one is still to be read",
-    Verdict.UNKNOWN: "The command could not be judged, because a source did not answer",
-    Verdict.RETIRED: "This cell is retired, and is not judged",
-    "no-build": "Nothing was built for this cell on this night",
-    "not-judged": "A build was listed, but no scan judged it",
-    "not-read": "No scan could tell whether this night was built",
-    "not-due": "No build was due",
-}
-GLOSSES = {
-    Verdict.PENDING: "a later night is uploading",
-    Verdict.STALE: "installs, but not the build it should",
-    Verdict.WRONG_VARIANT: "installs another variant",
-    Verdict.BROKEN: "installs, but would not work",
-    "error": "an open error names it",
-    "waiting": "to be read, since another Python has an error",
-    Verdict.UNKNOWN: "a source did not answer",
-    "no-build": "nothing was built on this night",
-    "not-judged": "built, but no scan judged it",
-    "not-read": "could not be judged",
+
+class Sign(NamedTuple):
+    word: str
+    meaning: str
+
+
+# Every sign that a cell can have, in the order of a legend. The last four are only on a night's page.
+SIGNS: dict[str, Sign] = {
+    Verdict.OK: Sign("good", "gets the build that it should"),
+    Verdict.PENDING: Sign("good (pending)", "a later night is uploading"),
+    Verdict.STALE: Sign("bad (stale)", "installs, but not the build that it should"),
+    Verdict.WRONG_VARIANT: Sign("bad (wrong-variant)", "installs another variant"),
+    Verdict.FAILS: Sign("bad (fails)", "the command fails"),
+    Verdict.BROKEN: Sign("bad (broken)", "installs, but would not work"),
+    "error": Sign("bad", "installs, but the build has this fault"),
+    "waiting": Sign("unknown (waiting)", "its checks have yet to pass"),
+    Verdict.UNKNOWN: Sign("unknown", "could not be judged"),
+    Verdict.RETIRED: Sign("retired", "no longer judged"),
+    "mended": Sign(Mark.MENDED, "mended later that night"),
+    "not-built": Sign(Mark.MISSING, "gets an earlier build"),
+    "not-judged": Sign(Mark.BUILT, "built, but no scan saw it as the newest"),
+    "not-due": Sign(Mark.QUIET, "no build was expected yet"),
 }
 ENDINGS = {
     EndReason.RECOVERED: "recovered",
@@ -42,25 +39,20 @@ ENDINGS = {
     EndReason.UNCHECKED: "no longer checked",
     EndReason.MUTED: "ended while muted",
     EndReason.WATCH_REMOVED: "watch renamed or removed",
-    None: "ended",  # before reasons were stored
+    None: "ended",  # the reason is not on record
 }
 
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
+def ending(episode: Episode) -> str:
+    is_hidden = episode.end_reason is EndReason.RECOVERED and not episode.cells_good
+    return "ended with cells still not good" if is_hidden else ENDINGS[episode.end_reason]
+
+
 def platform_title(platform: str) -> str:
     system, machine = parse_platform(platform)
     return f"{_SYSTEMS[system]} {machine}"
-
-
-def day(when: date, now: date) -> str:
-    """Write `9 Jun`, with the year unless it is this one."""
-    return f"{when.day} {when:%b}" + ("" if when.year == now.year else f" {when.year}")
-
-
-def moment(when: datetime, now: datetime) -> str:
-    when = when.astimezone(UTC)
-    return f"{day(when, now)}, {when:%H:%M} UTC"
 
 
 def duration(span: timedelta) -> str:
@@ -82,3 +74,8 @@ def cell_title(cell: Cell | str) -> str:
     variant, platform, python = Cell.parse(cell) if isinstance(cell, str) else cell
     parts = [platform_title(platform), "any Python" if python == ANY_PYTHON else f"Python {python}"]
     return " · ".join(parts if variant == DEFAULT else [variant, *parts])
+
+
+def place(name: str) -> str:
+    """Show a cell's name, or a glob over them. A watch with no variants has no word for one."""
+    return "all cells" if name in ("*/*/*", f"{DEFAULT}/*/*") else name.removeprefix(f"{DEFAULT}/")

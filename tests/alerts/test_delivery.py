@@ -54,7 +54,7 @@ def test_a_whole_life_is_one_issue_and_one_thread(story):
     [view] = story.incidents
     kinds = [event["kind"] for event in view.to_json()["timeline"]]
     assert kinds == ["opened", "filed", "spread", "worsened", "recovered", "returned"]
-    assert (view.state, view.cells, view.issue_url) == ("open", (LINUX,), story.github.own[0]["html_url"])
+    assert (view.state, view.cell_names, view.issue_url) == ("open", (LINUX,), story.github.own[0]["html_url"])
 
 
 def test_an_unchanged_scan_asks_nothing_and_a_new_night_only_edits(quick_story):

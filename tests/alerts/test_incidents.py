@@ -150,7 +150,8 @@ def test_muted_cells_stay_out_of_the_incident_of_the_others():
     ("findings", "options", "note"),
     [
         ([], {}, f"Recovered: unresolvable-pin is no longer found in {LINUX}."),
-        ([pin(check="stale-channel", muted="")], {}, f"still wrong in {LINUX}: see stale-channel."),
+        ([pin(check="stale-channel", muted="")], {}, f"still bad in {LINUX}: torch needs"),
+        ([pin(check="gpu-dropped")], {"verdicts": {LINUX: "ok"}}, "does not list (gpu-dropped)."),
         ([], {"verdicts": {LINUX: "retired"}}, f"Nothing is judged any more in {LINUX}"),
         ([], {"cells": [ARM]}, f"Nothing is judged any more in {LINUX}"),
     ],
@@ -159,5 +160,5 @@ def test_the_closing_note_says_recovered_only_when_it_is_true(findings, options,
     machine = Machine()
     machine.scan(pin())
     machine.scan(*findings, **options)
-    [(_, text)] = machine.events
+    [text] = [text for kind, text in machine.events if kind == "recovered"]
     assert note in text and ("Recovered" in text) == ("Recovered" in note)

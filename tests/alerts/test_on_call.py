@@ -11,8 +11,6 @@ from monitor.errors import NotFoundError, UsageError
 from tests.alerts.story import ARM, LINUX, START, WINDOWS, pin, report
 from tests.support.receivers import Answer, FakeWebhook, block_texts
 
-ACKNOWLEDGED = "Acknowledged by release-team"
-
 
 def nights(story, number, *findings):
     for _ in range(number):
@@ -27,12 +25,32 @@ def test_an_error_is_said_again_each_day_until_someone_has_it(story, webhook):
     nights(story, 2, pin())
     assert (story.ack(), story.ack(by="someone else")) == (True, False)
     nights(story, 2, pin())
-    assert story.threads == [["Reminder", "Reminder", ACKNOWLEDGED]]
+    assert story.threads == [["Reminder", "Reminder", "Acknowledged"]]
     assert [reply["reply_broadcast"] for reply in story.slack.replies] == [True, True, False]
     assert story.issues == [("open", ["Reminder:", "Reminder:", "Acknowledged"])]
     assert webhook.events == ["opened", "reminder", "reminder", "changed"]
     assert "acknowledged by release-team" in story.github.own[0]["body"]
     assert story.incidents[0].to_json()["ack"] == {"by": "release-team", "at": "2025-06-12T17:20:00Z"}
+
+
+def test_reminders_grow_rarer_after_the_first_three(quick_story):
+    quick_story.tables["alerts"]["remind_after"] = "24h"
+    quick_story.store(pin())
+    for _ in range(22):
+        quick_story.wait(days=1)
+        quick_story.store(pin())
+    [incident] = quick_story.incidents
+    days = [(event.time - incident.opened_at).days for event in incident.timeline if event.kind == "reminder"]
+    assert days == [1, 2, 3, 5, 9, 17]
+
+
+def test_no_receiver_hears_of_recovery_while_another_error_names_the_cells(quick_story):
+    dropped, installs = pin(check="gpu-dropped", summary="torch dropped sm_70"), {LINUX: "ok"}
+    quick_story.scan(pin(), dropped, verdicts=installs)
+    quick_story.scan(dropped, verdicts=installs)
+    [closed] = (issue for issue in quick_story.github.own if issue["state"] == "closed")
+    assert "The install is still bad in" in closed["notes"][0]["body"] and "torch dropped" in closed["notes"][0]["body"]
+    assert sorted(quick_story.threads) == [[], ["Closed"]] and "white_check_mark" not in str(quick_story.slack.parents)
 
 
 def test_a_return_needs_acknowledging_anew(quick_story):
@@ -41,7 +59,7 @@ def test_a_return_needs_acknowledging_anew(quick_story):
     quick_story.ack()
     quick_story.scan()
     nights(quick_story, 2, pin())
-    assert quick_story.threads == [[ACKNOWLEDGED, "Recovered", "Back", "Reminder"]]
+    assert quick_story.threads == [["Acknowledged", "Recovered", "Back", "Reminder"]]
 
 
 def test_only_an_open_incident_can_be_acknowledged(quick_story):
@@ -57,7 +75,7 @@ def test_only_an_open_incident_can_be_acknowledged(quick_story):
 
 
 @pytest.mark.parametrize(
-    ("then", "replies"), [("nothing", ["Reminder"]), ("ack", [ACKNOWLEDGED]), ("recovery", ["Recovered"])]
+    ("then", "replies"), [("nothing", ["Reminder"]), ("ack", ["Acknowledged"]), ("recovery", ["Recovered"])]
 )
 def test_reminders_do_not_pile_up_behind_an_outage(quick_story, then, replies):
     story = quick_story
@@ -82,7 +100,8 @@ def test_flapping_is_said_once_and_ends_after_six_quiet_hours(quick_story):
     assert sum(reply["reply_broadcast"] for reply in story.slack.replies) == 2
     story.wait(hours=5)
     story.scan(times=2)
-    assert story.incidents[0].state == "open" and "flapping (absent since" in story.github.own[0]["body"]
+    assert story.incidents[0].state == "open"
+    assert "Not seen since 2025-06-10 22:00 UTC; closes at 2025-06-11 04:00 UTC" in story.github.own[0]["body"]
     story.scan()
     assert story.issues[0][0] == "closed" and not story.incidents[0].flapping
 
@@ -95,8 +114,8 @@ def test_an_incident_keeps_its_first_start_and_each_episode(story):
     incident = story.incidents[0].to_json()
     assert incident["started_at"] == "2025-06-10T16:20:00Z"
     assert [list(episode.values()) for episode in incident["episodes"]] == [
-        [1, "2025-06-10T16:20:00Z", "2025-06-10T16:20:00Z", "2025-06-12T16:40:00Z", "recovered"],
-        [2, "2025-06-12T17:00:00Z", "2025-06-12T17:00:00Z", None, None],
+        [1, "2025-06-10T16:20:00Z", "2025-06-10T16:20:00Z", "2025-06-12T16:40:00Z", "recovered", True],
+        [2, "2025-06-12T17:00:00Z", "2025-06-12T17:00:00Z", None, None, None],
     ]
     assert "first seen 2025-06-10 16:20 UTC, back since 2025-06-12 17:00 UTC" in story.github.own[0]["body"]
 

@@ -90,6 +90,17 @@ def test_sending_shows_what_only_a_write_can(quick_story):
     assert outcome == "failed" and "write access to issues" in text
 
 
+def test_sending_fails_if_the_issue_that_was_just_filed_is_not_listed(quick_story):
+    settings = GitHub(**quick_story.tables["github"])
+    assert list(probe(settings, send=True))[-1] == (
+        "ok",
+        "it finds that issue among its own, so it will file none twice",
+    )
+    quick_story.github.faults["GET */issues"] = Answer(200, [])
+    outcome, text = list(probe(settings, send=True))[-1]
+    assert outcome == "failed" and "could file an incident twice" in text
+
+
 def test_slack_lacks_that_only_risk_a_repeat_are_notes(quick_story):
     slack = quick_story.slack
     slack.faults["*history"] = slack_error("missing_scope")

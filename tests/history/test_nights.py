@@ -43,7 +43,7 @@ def marks(database, nights, pace=NIGHTLY):
 
 def report_of(database, night):
     with database.read() as session:
-        return night_report(session, "pytorch", night, READY_BY)
+        return night_report(session, "pytorch", night)
 
 
 def test_an_outage_at_the_end_of_a_night_does_not_erase_what_was_found(database):
@@ -99,10 +99,10 @@ def test_a_channel_that_may_rest_for_a_week_misses_no_night(history):
 def test_nights_stored_by_the_first_release_get_their_findings_and_health_back(tmp_path):
     shutil.copy(Path(__file__).parent / "releases" / "0.1.0.db", tmp_path / "history.db")
     with Database(f"sqlite:///{tmp_path / 'history.db'}") as database, database.read() as session:
-        reports = [night_report(session, "nightly", day(days_ago), time(15)) for days_ago in (2, 1, 0)]
+        spans = [queries.spans_of_night(session, "nightly", day(days_ago)) for days_ago in (2, 1, 0)]
         [latest] = queries.latest_reports(session, ["nightly"])
         calendar = Calendar.read(session, latest, Pace(time(15)), date.min, day())
-    assert [[finding.check for finding in report.findings] for report in reports] == [
+    assert [[span.check for span in of_night] for of_night in spans] == [
         ["missing-build"],
         [],
         ["gpu-dropped"],

@@ -1,14 +1,18 @@
 """Apprise itself, against a real SMTP server and stand-ins for chat services."""
 
+import inspect
 import json
 import re
+from importlib import import_module
 
 import pytest
+from apprise.plugins import opsgenie, pagerduty
 from apprise.plugins.discord import NotifyDiscord
 
 from checks.model.finding import Link
 from monitor.alerts.preview import preview
 from monitor.alerts.probe import probe
+from monitor.receivers.apprise import PAGER_KEYS
 from tests.alerts.story import GOOD, LINUX, pin, report
 from tests.receivers.test_text import HOSTILE
 from tests.support.receivers import Answer
@@ -83,6 +87,48 @@ def test_outside_text_stays_text_in_discord_and_fits(story, webhook, monkeypatch
     assert len(post.fields["content"]) <= 2000
     assert not re.search(r"@\w|<@&|<!|://evil|\\u001b", json.dumps(post.fields))
     assert not re.search(r"\*b\*|_i_|\]\(", re.sub(r"`.*?`", "", post.fields["content"]))
+
+
+def a_long_incident(story):
+    """It is reminded of, acknowledged and mended, and then returns and is mended for another reason."""
+    story.tables["alerts"]["remind_after"] = "24h"
+    story.scan(pin())
+    story.wait(days=2)
+    story.scan(pin())
+    story.ack()
+    story.scan()
+    story.scan(pin())
+    story.scan(verdicts={LINUX: "retired"})
+    assert story.failures == [] and not any(story.owed.values())
+
+
+def test_pagerduty_gets_one_alert_which_its_end_resolves(story, webhook, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", webhook.url + webhook.HOOK)
+    story.receivers[0]["url"] = "pagerduty://integration@apikey"
+    a_long_incident(story)
+    story.scan(pin(check="gpu-dropped"))
+    assert [post.fields["event_action"] for post in webhook.posts] == ["trigger", "resolve"] * 2 + ["trigger"]
+    *same, other = (post.fields["dedup_key"] for post in webhook.posts)
+    assert len(set(same)) == 1 and other not in same
+
+
+def test_opsgenie_gets_one_alert_which_is_closed_by_its_alias(story, webhook, monkeypatch):
+    monkeypatch.setitem(opsgenie.OPSGENIE_API_LOOKUP, "us", f"{webhook.url}/v2/alerts")
+    monkeypatch.setattr(
+        webhook, "serve", lambda request: webhook.posts.append(request) or Answer(202, {"requestId": "r"})
+    )
+    story.receivers[0]["url"] = "opsgenie://apikey"
+    a_long_incident(story)
+    alias = webhook.posts[0].fields["alias"]
+    assert [post.path for post in webhook.posts] == ["/v2/alerts", f"/v2/alerts/{alias}/close"] * 2
+    assert webhook.posts[1].fields["identifierType"] == "alias"
+
+
+@pytest.mark.parametrize(("module", "setting"), PAGER_KEYS.items())
+def test_each_pager_has_the_settings_that_are_set_on_it(module, setting):
+    plugin = import_module(f"apprise.plugins.{module}")
+    [service] = (kind for name, kind in vars(plugin).items() if name.lower() == f"notify{module}")
+    assert setting in inspect.signature(service).parameters and "map" in service.template_args["action"]["values"]
 
 
 def test_the_address_stays_secret(story, webhook):

@@ -57,7 +57,7 @@ def test_a_failure_names_its_cause_and_not_the_address(story, webhook, answer, c
     webhook.faults["*"] = answer
     story.scan(pin())
     [failure] = story.failures
-    assert failure.cause.startswith(cause) and "secret-of" not in f"{failure} {story.health['pager'].to_json()}"
+    assert failure.cause.startswith(cause) and "secret-of" not in f"{failure} {story.health['pager']}"
     assert (failure.permanent, (failure.next_try - story.now).seconds, len(webhook.requests)) == (permanent, pause, 1)
     webhook.faults.clear()
     story.scan(pin())

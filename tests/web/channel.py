@@ -110,7 +110,8 @@ class Channel:
         cells = tuple(self._cell(cell, due) for cell in sorted(self.cells, key=cell_order))
         striking = (fault for fault in self.faults if any(fault.strikes(cell, due) for cell in self.cells))
         findings = tuple(self._finding(fault, cells, due) for fault in striking)
-        return WatchReport(self.name, now, due, cells, findings, target=due, seconds=4.2, requests=812)
+        listed = tuple(sorted({night for cell in cells for night in cell.nights}))
+        return WatchReport(self.name, now, due, cells, findings, due, seconds=4.2, requests=812, listed_nights=listed)
 
     def _cell(self, cell, due):
         faults = [fault for fault in self.faults if fault.strikes(cell, due) and fault.severity is Severity.ERROR]
@@ -208,7 +209,7 @@ def _version(release, cell, night):
 
 
 def _size(cell, night):
-    return (850 if parse_variant(cell.variant).is_gpu else 190) * 10**6 + night.toordinal() % 90 * 400_000
+    return (850 if parse_variant(cell.variant).is_gpu else 190) * 10**6 + night.toordinal() % 90 * 4_000_000
 
 
 def _offer(cell, night):

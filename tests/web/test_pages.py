@@ -5,15 +5,17 @@ from pathlib import Path
 from urllib.parse import urldefrag, urljoin
 
 import pytest
-from sqlmodel import select
+from sqlmodel import delete, select
 
 from checks.engine.registry import CHECKS
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Severity
+from checks.model.project import Pin
 from checks.model.report import CellReport
 from monitor.alerts.tables import OutboxRow, ThreadRow
+from monitor.history.tables import NightReport
 from monitor.web.pages import incidents
-from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, Fault, bad_pin, missing
+from tests.web.channel import DAY, NOW, SMALL, TODAY, WATCH, Channel, Fault, bad_pin, missing
 from tests.web.reading import parse, text, texts
 
 RELEASES = Path(__file__).parents[1] / "history" / "releases"
@@ -43,7 +45,7 @@ def test_every_link_leads_somewhere_on_both_databases(dashboard, database):
     board = dashboard(database=database)
     assert {"/watches/pytorch/nights", "/watches/pytorch/gpus", "/incidents", "/metrics"} <= crawl(board)
     assert "Waiting for the first scan of pytorch" in text(parse(board.get("/")))
-    assert {CELL, f"{CELL}/badge.svg", "/incidents/1", "/incidents/2"} <= crawl(board.tell_story())
+    assert {CELL, "/watches/pytorch/badge.svg", "/incidents/1", "/incidents/2"} <= crawl(board.tell_story())
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("*.db")), ids=lambda path: path.stem)
@@ -53,7 +55,7 @@ def test_every_page_of_a_history_that_a_release_stored_opens(dashboard, tmp_path
     board.now = board.site.reports("nightly")[0].scanned_at
     assert {"/incidents/2", "/watches/nightly/constraints/cu128.txt"} <= crawl(board)
     assert "gpu-dropped" in text(parse(board.get("/")), ".finding > summary")
-    assert "error" in texts(parse(board.get("/watches/nightly/nights/2026-03-20")), ".night-cells .pill")
+    assert text(parse(board.get("/watches/nightly/nights/2026-03-20")), ".headline") == "2 of 2 bad"
     assert "missing-build" in text(parse(board.get("/watches/nightly/nights/2026-03-18")), ".finding > summary")
 
 
@@ -86,8 +88,8 @@ def with_verdict(report, verdict, **changes):
 @pytest.mark.parametrize(
     ("report", "headline", "badge"),
     [
-        (Channel().report(), "The build of 10 Jun is good", "good"),
-        (Channel(faults=[WARNING]).report(), "The build of 10 Jun is good, with 1 warning", "good, 1 warning"),
+        (Channel().report(), "The build of 2025-06-10 is good", "good"),
+        (Channel(faults=[WARNING]).report(), "The build of 2025-06-10 is good, with 1 warning", "good, 1 warning"),
         (
             with_verdict(Channel(faults=[UNREACHABLE]).report(), Verdict.UNKNOWN),
             "1 of 6 install commands could not be judged",
@@ -121,7 +123,7 @@ def test_headline_and_badge_never_call_the_unknown_or_the_muted_good(dashboard, 
 def test_overview_says_how_far_the_next_night_has_come(dashboard):
     board = dashboard()
     board.store(with_verdict(Channel().report(), Verdict.OK, night=TODAY + DAY))
-    assert "11 Jun is due at 16:00 UTC, and in 1 of 6 cells so far" in text(parse(board.get("/")), ".hero")
+    assert "2025-06-11 is due at 16:00 UTC, and in 1 of 6 cells so far" in text(parse(board.get("/")), ".hero")
 
 
 def test_old_data_is_said_on_every_page_and_badge(dashboard):
@@ -139,16 +141,21 @@ def test_old_data_is_said_on_every_page_and_badge(dashboard):
 
 def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
     page = parse(story.get("/watches/pytorch/nights"))
-    assert texts(page, "summary .tally") == ["", "3 bad", "2 missed"]
-    assert marks(page.css("summary")[2])[11:15] == ["2 Jun: good", "3 Jun: no build", "4 Jun: no build", "5 Jun: good"]
-    assert texts(page, "h2 .meta")[1] == "66% good: 6 of 9 nights judged in 30 days"
+    assert texts(page, "summary .tally") == ["", "3 bad", "2 not built"]
+    assert marks(page.css("summary")[2])[11:15] == [
+        "2025-06-02: good",
+        "2025-06-03: not built",
+        "2025-06-04: not built",
+        "2025-06-05: good",
+    ]
+    assert texts(page, ".share-of")[1] == "6 of 9 nights good in 30 days"
 
 
 def test_the_overview_and_the_nights_count_a_miss_between_two_distant_scans_alike(dashboard):
     board, channel = dashboard(), Channel(faults=[missing("cu130/*", TODAY - 20 * DAY, TODAY - 19 * DAY)], listed=50)
     board.store(channel.report(NOW - 40 * DAY))
     board.store(channel.report(NOW))
-    assert texts(parse(board.get("/watches/pytorch/nights")), "h2 .meta")[2].startswith("33% good: 1 of 3 ")
+    assert texts(parse(board.get("/watches/pytorch/nights")), ".share-of")[2].startswith("1 of 3 ")
     assert "1 of 3" in text(parse(board.get("/")), '[id="pytorch%3Acu130"]')
 
 
@@ -162,10 +169,10 @@ def test_nights_fit_the_history_and_none_is_a_gap_before_it_is_due(dashboard):
     page = parse(board.get("/watches/pytorch/nights"))
     assert text(page, "h1") == "The last 4 nights of pytorch"
     assert marks(page.css("summary")[0]) == [
-        "8 Jun: built, not judged",
-        "9 Jun: no build for some Pythons",
-        "10 Jun: good",
-        "11 Jun: no build due",
+        "2025-06-08: not judged",
+        "2025-06-09: not built for some Pythons",
+        "2025-06-10: good",
+        "2025-06-11: not due",
     ]
 
 
@@ -174,17 +181,17 @@ def test_earlier_nights_are_on_further_pages(dashboard):
     board.store(Channel(listed=62).report())
     assert text(parse(board.get("/watches/pytorch/nights")), "[rel=prev]") == "Earlier nights"
     earlier = parse(board.get("/watches/pytorch/nights/page/2"))
-    assert marks(earlier.css("summary")[0]) == ["10 Apr: built, not judged", "11 Apr: built, not judged"]
+    assert marks(earlier.css("summary")[0]) == ["2025-04-10: not judged", "2025-04-11: not judged"]
 
 
 def test_a_gap_long_before_the_first_scan_may_be_a_pruned_night_and_is_not_called_missed(dashboard):
     board = dashboard()
     board.store(Channel(faults=[missing("cpu/*", TODAY - 31 * DAY, TODAY - 30 * DAY)], listed=33).report())
     assert marks(parse(board.get("/watches/pytorch/nights")).css("summary")[0])[:4] == [
-        "9 May: built, not judged",
-        "10 May: could not be judged",
-        "11 May: no build",
-        "12 May: built, not judged",
+        "2025-05-09: not judged",
+        "2025-05-10: unknown",
+        "2025-05-11: not built",
+        "2025-05-12: not judged",
     ]
 
 
@@ -193,33 +200,83 @@ def test_a_night_tells_what_changed_in_a_build_that_no_command_got(story):
     assert texts(page, "#since-last-good .change") == [
         "cu126/linux-x86_64/* torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
     ]
-    assert texts(page, ".night-cells .pill") == ["stale"] * 2 + ["ok"] * 4
-    assert text(page, "#changes .command code").endswith("diff --watch pytorch --from=2025-06-07 --to=2025-06-08")
+    assert texts(page, ".night-cells .pill") == ["bad (stale)"] * 2 + ["good"] * 4
+    assert text(page, "#changes .command code").endswith(
+        "cu126 --platform linux-x86_64 --python 3.11 --from 2025-06-07 --to 2025-06-08"
+    )
 
 
 def test_the_command_that_compares_nights_passes_over_one_with_no_build(dashboard):
     board = dashboard()
     board.store_nights(Channel(faults=[missing("*", TODAY - DAY, TODAY - DAY)], listed=3), 3)
     page = parse(board.get("/watches/pytorch/nights/2025-06-10"))
-    assert text(page, "#changes .command code").endswith("--from=2025-06-08 --to=2025-06-10")
+    assert text(page, "#changes .command code").endswith("--from 2025-06-08 --to 2025-06-10")
 
 
 def test_a_night_before_the_first_scan_shows_the_fault_that_was_traced_back_to_it(dashboard):
     board = dashboard()
     board.store(Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=3).report())
     first, second = (parse(board.get(f"/watches/pytorch/nights/2025-06-0{day}")) for day in (8, 9))
-    assert (text(first, ".headline"), first.css(".finding")) == ("Built, but no scan judged it", [])
+    assert (text(first, ".headline"), first.css(".finding")) == ("Built, but not judged", [])
+    assert text(second, ".headline") == "A later scan traced 1 error back to it"
     assert "nvidia-cudnn-cu12" in text(second, ".finding .cause")
     assert text(second, ".change") == "Every cell Built: 2.15.0.dev20250608 → 2.15.0.dev20250609"
 
 
-def test_a_night_that_was_mended_still_tells_of_its_fault(dashboard):
+def test_a_night_whose_report_was_thinned_out_keeps_its_verdicts_and_findings(dashboard):
+    board = dashboard().tell_story()
+    paths = [f"/watches/pytorch/nights/2025-06-0{day}" for day in (3, 5, 8)]
+
+    def shown():
+        return [texts(parse(board.get(path)), ".headline, .finding .cause, .night-cells .pill") for path in paths]
+
+    before = shown()
+    with board.database.write() as session:
+        session.exec(delete(NightReport))
+    assert shown() == before and "Only its verdicts are still kept" in board.get(paths[0]).text
+
+
+def test_a_missed_night_shows_at_once_on_the_page_the_badge_and_the_metrics(dashboard):
+    board, report = dashboard(), Channel().report(NOW - DAY)
+    board.store(replace(report, scanned_at=NOW, due=TODAY))
+    assert text(parse(board.get("/")), ".headline") == "The build of 2025-06-09 is good, but nothing was built since"
+    assert "good, 1 night not built" in board.get("/watches/pytorch/badge.svg").text
+    assert 'nights_not_built{watch="pytorch"} 1.0' in board.get("/metrics").text
+
+
+def test_nothing_was_built_does_not_head_a_night_that_had_builds_of_another_variant(dashboard):
     board = dashboard()
-    board.store(Channel(faults=[bad_pin("cu126/*", TODAY)]).report(NOW - timedelta(hours=2)))
-    board.store(Channel().report())
-    page = parse(board.get("/watches/pytorch/nights/2025-06-10"))
-    assert text(page, ".headline") == "Good in all 6 cells"
-    assert "unresolvable-pin · recovered 10 Jun, 20:00 UTC, after 2 h" in text(page, ".findings .rows")
+    board.store(Channel(SMALL[2:], [missing("cu*", TODAY)]).report())
+    assert text(parse(board.get(f"/watches/pytorch/nights/{TODAY}")), ".headline") == "4 of 4 bad (4 not built)"
+
+
+def test_a_watch_with_no_variants_has_no_label_default(dashboard):
+    board = dashboard()
+    board.store_nights(Channel([cell._replace(variant="default") for cell in SMALL[:2]], [bad_pin("*", TODAY)]), 1)
+    for path in ("", "/nights", f"/nights/{TODAY}", "/cells/default/linux-x86_64/3.12"):
+        page = parse(board.get(f"/watches/pytorch{path}"))
+        for unseen in page.css(".command, [hidden]"):
+            unseen.remove()
+        assert "default" not in text(page).replace("+default", ""), path
+
+
+@pytest.mark.parametrize(
+    ("pin", "said"),
+    [
+        (Pin("pins.txt", TODAY, TODAY), "Pinned to 2025-06-10, the newest night."),
+        (Pin("pins.txt", TODAY - 3 * DAY, TODAY - DAY, "It <b>fails."), "2025-06-07, 3 nights behind. It <b>fails."),
+        (Pin("pins.txt", TODAY - DAY, TODAY - DAY), "1 night behind. Newer nights have come since"),
+        (Pin("pins.txt", why="The test fails."), "No night is pinned yet. The test fails."),
+    ],
+)
+def test_the_page_of_a_project_shows_its_pin_how_far_behind_it_is_and_why(dashboard, pin, said):
+    board = dashboard()
+    board.store(replace(Channel(listed=5).report(), pin=pin))
+    assert said in text(parse(board.get("/watches/pytorch")), ".pin")
+
+
+def test_a_bad_date_in_an_address_gets_a_plain_message(story):
+    assert "night: must be a day, such as 2025-06-10" in text(parse(story.get("/watches/pytorch/nights/10-jun"), 400))
 
 
 def test_a_build_that_is_about_to_be_pruned_is_said_to_be(dashboard):
@@ -232,10 +289,13 @@ def test_a_build_that_is_about_to_be_pruned_is_said_to_be(dashboard):
 
 def test_cell_shows_what_it_gets_the_last_good_build_and_what_changed(story):
     page = parse(story.get(CELL))
-    published, good, constrained, *_ = texts(page, ".even .command code")
+    [published], [good], [constrained, _] = (
+        texts(page, f"#{card} .command code") for card in ("published", "last-good", "following")
+    )
     assert published == "pip install --pre torch torchvision --index-url https://download.example.org/whl/nightly/cu126"
     assert "torch==2.15.0.dev20250607+cu126" in good
-    assert "Held back at the build of 7 Jun, 3 nights behind that of 10 Jun: torch needs" in text(page)
+    assert "Held back at the build of 2025-06-07, 3 nights behind that of 2025-06-10." in text(page, "[data-note]")
+    assert page.css_first("main .card").id == "last-good" and not page.css(".mute[open], img")
     assert constrained == f"{published} -c https://THIS-SITE/watches/pytorch/constraints/cu126.txt"
     assert text(page, ".changes") == "torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21"
     assert "nvidia-nccl-cu12" in texts(page, "#packages th")
@@ -252,15 +312,22 @@ def test_each_verdict_has_its_own_sign_and_a_page_even_with_nothing_to_install(d
     shapes = {overview.css_first(sign.attributes["href"]).inner_html for sign in overview.css(".matrix use")}
     assert len(shapes) == len(Verdict)
     failing = text(parse(board.get("/watches/pytorch/cells/fails/macos-arm64/3.12")))
-    assert "Nothing. The command fails." in failing
-    assert "No listed build works here." in failing
+    assert "Nothing: the command fails." in failing
+    assert "No good build" in failing
 
 
 def test_size_plot_breaks_its_line_at_a_gap(story):
     page = parse(story.get(CELL.replace("cu126", "cu130")))
     assert len(page.css(".plot circle")) == 18
     assert len(page.css(".plot line:not(.grid)")) == 16
-    assert texts(page, ".plot text") == ["0", "0.5 GB", "1 GB"]
+    assert texts(page, ".plot text") == ["0", "0.5 GB", "1 GB", "1.5 GB"]
+
+
+def test_a_size_that_stays_the_same_is_said_and_not_drawn(dashboard):
+    board = dashboard()
+    board.store(Channel(listed=3).report())
+    page = parse(board.get(CELL))
+    assert not page.css(".plot") and "The tracked files stay near" in text(page)
 
 
 def support(page, column):
@@ -309,8 +376,8 @@ def test_advice_form_keeps_what_was_typed_and_names_each_bad_field(story):
 def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
     assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 d", "recovered in 2 d"]
     page = parse(story.get("/incidents/1"))
-    assert texts(page, ".timeline b") == ["Opened", "Recovered"]
-    assert text(page, ".hero .meta").endswith("began with the night of 3 Jun")
+    assert [entry.split()[0] for entry in texts(page, ".timeline li > :last-child")] == ["Opened.", "Recovered:"]
+    assert text(page, ".hero .meta").endswith("began with the night of 2025-06-03")
     assert "The nearest listed version is 9.10.2.21" in text(page, ".evidence")
     assert "torch has no build for cu130/*" in text(parse(story.get("/watches/pytorch")), "#ended .rows")
 
@@ -325,7 +392,7 @@ def test_incidents_show_the_issue_a_delivery_failure_and_mutes(dashboard):
         session.add(ThreadRow(incident_id=1, receiver="github", key="k", episode=1, url="https://git.example/issues/7"))
     listed, page = text(parse(board.get("/incidents"))), parse(board.get("/incidents/1"))
     assert "1 message not yet delivered" in listed
-    assert "size-jump ROCm grew Expired after 1 Jun" in listed
+    assert "size-jump ROCm grew Expired after 2025-06-01" in listed
     assert text(page, ".notice").startswith("Not delivered to slack: channel_not_found.")
     assert text(page, 'a[href="https://git.example/issues/7"]') == "GitHub issue"
 
@@ -335,7 +402,7 @@ def test_an_open_incident_says_so_when_the_last_scan_did_not_report_it(dashboard
     board.store_nights(Channel(faults=[bad_pin("cu126/*", TODAY)]), 1)
     assert text(parse(board.get("/incidents/1")), ".findings h2") == "What is wrong"
     board.store(Channel().report(NOW + timedelta(minutes=15)))
-    assert "The last scan did not report this" in text(parse(board.get("/incidents/1")), ".findings")
+    assert "Not seen since 2025-06-10 20:15 UTC" in text(parse(board.get("/incidents/1")), ".findings")
 
 
 def test_a_receiver_that_lacks_a_setting_fails_on_the_service_and_not_in_an_export(dashboard):

@@ -62,7 +62,7 @@ def mutes(found: Sequence[MuteView], format: Format) -> Iterator[str]:
 
 
 def _incident(view: IncidentView, now: datetime, format: Format) -> Iterator[str]:
-    standing = status(view.incident, lambda name: _quoted(name, format))
+    standing = status(view, lambda name: _quoted(name, format))
     failures = [f"Not delivered to {failure.receiver}: {_quoted(failure.cause, format)}" for failure in view.failures]
     if format is Format.MARKDOWN:
         yield f"- **Incident {view.id}** {code_span(view.watch)} {view.check}: {code_span(view.title)}"
@@ -73,7 +73,7 @@ def _incident(view: IncidentView, now: datetime, format: Format) -> Iterator[str
     label = paint(
         (view.severity if is_open else view.state).upper(), COLOURS[view.severity] if is_open else None, bold=True
     )
-    age = "" if view.closed_at else f"  open for {length(max(now, view.opened_at) - view.episodes[-1].started_at)}"
+    age = "" if view.closed_at else f"  open for {length(view.episode.length(max(now, view.opened_at)))}"
     yield f"{paint(f'#{view.id}', bold=True)} {label} {printable(view.watch)} {view.check}{paint(age, dim=True)}"
     for line in filter(None, (view.title, f"{standing}.", view.issue_url, *failures)):
         yield from wrap(line, "  ")
@@ -83,7 +83,7 @@ def _end(view: MuteView) -> str:
     if view.removed_at:
         return f"removed {moment(view.removed_at)}"
     end = moment(view.expires_at) if view.expires_at else view.until and f"the end of {view.until}"
-    return f"{'until' if view.is_active else 'expired at'} {end}" if end else "with no end"
+    return f"{'until' if view.active else 'expired at'} {end}" if end else "with no end"
 
 
 def _quoted(text: str, format: Format) -> str:

@@ -21,7 +21,7 @@ _LETTERS = {
     Verdict.BROKEN: "B",
     Verdict.UNKNOWN: "?",
 }
-_BUILT, _NOT_BUILT, _NAMED_BY_ERROR = "#", ".", "E"
+_BUILT, _NOT_BUILT, _NAMED_BY_ERROR, _MENDED = "#", ".", "E", "m"
 
 
 def nights_that_fit(report: WatchReport) -> int:
@@ -42,6 +42,7 @@ def as_text(extracts: Sequence[Extract]) -> Iterator[str]:
         f"{_NOT_BUILT} no build",
         *(f"{letter} {verdict}" for verdict, letter in _LETTERS.items()),
         f"{_NAMED_BY_ERROR} another error",
+        f"{_MENDED} {Mark.MENDED}",
     ]
     for line in wrap("Nights: " + ", ".join(entry.replace(" ", "\xa0") for entry in legend)):
         yield paint(line, dim=True)
@@ -78,6 +79,8 @@ def _ruler(days: Sequence[date]) -> str:
 
 def _letter(mark: Mark, night: Night | None) -> str:
     verdict = Verdict(night.verdict) if night and night.verdict else None
+    if mark is Mark.MENDED:
+        return paint(_MENDED, "yellow")
     if mark is Mark.UNKNOWN:
         verdict = Verdict.UNKNOWN
     elif mark is Mark.BAD and not (verdict and verdict.is_bad):

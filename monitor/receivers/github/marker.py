@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from checks.model.finding import Severity
 from checks.model.report import EndReason
-from monitor.incident import Incident, IncidentState, progress_json, read_progress
+from monitor.incident import Incident
 
 LONGEST = 16_000
 _LONGEST_INFLATED = 4 << 20
@@ -36,7 +35,7 @@ def read(body: str | None) -> Marker | None:
     try:
         data = json.loads(zlib.decompressobj().decompress(base64.b64decode(found[1]), _LONGEST_INFLATED))
         return Marker(data["title"], list(map(_incident, data["incidents"])))
-    except (ValueError, LookupError, TypeError, zlib.error):
+    except (ValueError, LookupError, TypeError, AttributeError, zlib.error):
         return None
 
 
@@ -52,28 +51,15 @@ def _encode(title: str, incidents: Sequence[Incident]) -> str:
 
 def _entry(incident: Incident) -> dict[str, Any]:
     """Leave out what changes with every scan, and the episodes that no rule looks back to."""
-    clean = incident.clean._replace(scans=1) if incident.flapping and incident.clean else None
+    if not (incident.flapping and incident.clean):
+        incident = replace(incident, clean=None, closes_at=None)
+    clean = incident.clean and incident.clean._replace(scans=1)
     episodes = (incident.episodes[0], *incident.episodes[1:][-2:])
-    return progress_json(replace(incident, clean=clean, episodes=episodes)) | {
-        "uid": incident.uid,
-        "watch": incident.watch,
-        "check": incident.check,
-        "title": incident.title[:300],
-        "state": incident.state.value,
-        "severity": incident.severity.value,
-    }
+    return replace(incident, clean=clean, episodes=episodes, title=incident.title[:300]).course()
 
 
 def _incident(entry: dict[str, Any]) -> Incident:
     if "episodes" not in entry:  # written with format 0003, which kept only the latest
         reason = entry["closed_at"] and EndReason.RECOVERED
         entry["episodes"] = [entry | {"number": entry["episode"], "end_reason": reason}]
-    return Incident(
-        uid=entry["uid"],
-        watch=entry["watch"],
-        check=entry["check"],
-        title=entry["title"],
-        state=IncidentState(entry["state"]),
-        severity=Severity(entry["severity"]),
-        **read_progress(entry),
-    )
+    return Incident.from_course(entry)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from monitor.receivers.github.api import MOST_LISTED, GitHubApi
-from monitor.receivers.interface import TEST_TEXT, DeliveryError, ProbeResult
+from monitor.receivers.interface import TEST_TEXT, TEST_TITLE, DeliveryError, ProbeResult
 
 
 def probe(api: GitHubApi, send: bool) -> Iterator[ProbeResult]:
@@ -31,10 +31,14 @@ def probe(api: GitHubApi, send: bool) -> Iterator[ProbeResult]:
             yield ProbeResult("note", "without push access, GitHub may drop the labels and assignees")
         yield ProbeResult("note", "only a write shows whether it may write issues: --send files one and closes it")
         return
-    issue = repo.create_issue("Test of nightly-monitor's alerts", TEST_TEXT, labels=list(settings.labels))
+    issue = repo.create_issue(TEST_TITLE, TEST_TEXT, labels=list(settings.labels))
     issue.edit(state="closed", state_reason="not_planned")
     yield ProbeResult("ok", f"it filed and closed {issue.html_url}")
     if not api.wrote(issue):
         yield ProbeResult("failed", f"it wrote as {issue.user.login}, and would not find its issues: correct author")
+    elif any(own.number == issue.number for own in api.own_issues()):
+        yield ProbeResult("ok", "it finds that issue among its own, so it will file none twice")
+    else:
+        yield ProbeResult("failed", "that issue is not in the list of its own, so it could file an incident twice")
     if {label.lower() for label in settings.labels} - {label.name.lower() for label in issue.labels}:
         yield ProbeResult("note", "GitHub dropped the labels: they need push access")

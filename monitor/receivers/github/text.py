@@ -18,7 +18,7 @@ from monitor.text import code_block, code_span
 LONGEST_TITLE = 250  # GitHub takes 256 characters
 LONGEST_BODY = 60_000  # in bytes; GitHub takes 65,536 characters
 _TABLE_BYTES = 15_000
-_EVIDENCE_LINES = 30
+_EVIDENCE_LINES = 30  # at each end: a traceback or a test's output tells most in its last
 _UNGROUPED_CELLS = 12
 _SILENT_VERDICTS = {
     Verdict.STALE: "Where it is stale, users see no error: the command succeeds, but not with the due build.",
@@ -78,8 +78,9 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
         f"**Cause:** {_prose(finding.summary.rstrip('.'))}. {wording.since(finding)}".strip(),
     ]
     if lines := [clip(line, 400) for line in finding.evidence]:
-        more = [f"… and {count(len(lines) - _EVIDENCE_LINES, 'more line')}"] if lines[_EVIDENCE_LINES:] else []
-        parts.append(code_block(lines[:_EVIDENCE_LINES] + more))
+        if between := len(lines[_EVIDENCE_LINES:-_EVIDENCE_LINES]):
+            lines[_EVIDENCE_LINES:-_EVIDENCE_LINES] = [f"… {count(between, 'more line')} …"]
+        parts.append(code_block(lines))
     if finding.gaps:
         parts.append(f"**Not built at all:** {listing(map(code_span, finding.gaps), 12)}")
     advice = [_links(links)] if (links := wording.finding_links([finding])) else []
@@ -130,8 +131,8 @@ def _summary(batch: NotificationBatch, room: int) -> list[str]:
 def _footer(incident: Incident, links: Mapping[str, str]) -> str:
     return (
         f"Found by the {code_span(incident.check)} check of nightly-monitor, which keeps this description current "
-        "and closes the issue on recovery. If you close it, it stays closed while the incident lasts."
-    ) + (f"\n\n{_links(links.items())}" if links else "")
+        "and closes the issue on recovery. If you close it, it stays closed while the incident lasts.\n\n"
+    ) + (_links(links.items()) or f"About this check: {code_span(f'nightly-monitor explain {incident.check}')}")
 
 
 def _links(links: Iterable[tuple[str, str]]) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from checks.model.finding import Finding, Severity
-from checks.model.report import EndReason
 from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers import wording
@@ -66,7 +65,7 @@ def as_text(payload: Payload) -> str:
 
 def _sign(incident: Incident) -> str:
     if incident.closed_at:
-        return ":white_check_mark:" if incident.end_reason is EndReason.RECOVERED else ":heavy_minus_sign:"
+        return ":white_check_mark:" if incident.episode.has_recovered else ":heavy_minus_sign:"
     return ":mute:" if incident.state is IncidentState.MUTED else _SIGNS[incident.severity]
 
 

@@ -1,7 +1,7 @@
 """The overview and the page of one watch."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import date, timedelta
 
 from checks.model.cell import Cell
 from monitor.alerts.queries import IncidentView
@@ -33,6 +33,14 @@ class Board:
         shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
         matrix = Grid.of(map(Tile.of, status.cells))
         return cls(status, matrix, typical_cell(status.cells), shares, incidents)
+
+    @property
+    def nights_behind(self) -> int:
+        """How far the project's pin is behind the newest listed night."""
+        report = self.status.report
+        if not (report and report.pin and report.pin.night):
+            return 0
+        return (max(report.pin.night, report.pin.newest or date.min, *report.listed_nights) - report.pin.night).days
 
     def about_to_be_pruned(self, variant: str) -> list[Cell]:
         """List the variant's cells whose last good build the index will soon drop."""

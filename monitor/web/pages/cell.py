@@ -20,10 +20,11 @@ def cell_page(status: WatchStatus, shown: CellStatus, calendar: Calendar, incide
     context = {
         "status": status,
         "shown": shown,
-        "incidents": [incident for incident in incidents if name in incident.cells],
+        "incidents": [incident for incident in incidents if name in incident.cell_names],
         "siblings": status.groups[shown.cell.variant, shown.cell.platform],
         "calendar": calendar,
         "strip": Strip(marks),
+        "size": next((row.size for row in rows.values() if row.size), None),
         "plot": size_plot(calendar.days, rows),
         "nights": [(night, mark, row) for night, mark, row in nights if mark is not Mark.BLANK][::-1],
     }

@@ -1,6 +1,5 @@
 """The GPUs that each variant supports, and the form that chooses a build for a machine."""
 
-import shlex
 from collections.abc import Mapping
 
 from pydantic import ValidationError
@@ -40,6 +39,5 @@ def gpus_page(site: Site, status: WatchStatus, query: Mapping[str, str]) -> Page
         "found": found,
         "incidents": incidents_behind(found, site.incidents(status.name, open_only=True)) if found else [],
         "faults": faults,
-        "advise_command": shlex.join(["nightly-monitor", "advise", "--watch", status.name]),
     }
     return Page(watch_route(status.name, "gpus"), "gpus.html", context, 400 if faults else 200)

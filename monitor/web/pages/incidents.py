@@ -3,17 +3,18 @@
 import math
 import statistics
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import date, timedelta
 
+from checks.model.policy import Policy
 from checks.model.report import EndReason
 from monitor.alerts.mutes import list_mutes
-from monitor.alerts.queries import IncidentView, TimelineEvent
+from monitor.alerts.queries import IncidentView
+from monitor.history.queries import finding_spans
 from monitor.web.links import incidents_route
 from monitor.web.related_incidents import incidents_of
 from monitor.web.render import Page
 from monitor.web.site import NotFound, Site
 from monitor.web.status import WatchStatus
-from monitor.web.wording import ENDINGS
 
 INCIDENTS_A_PAGE = 50
 
@@ -39,7 +40,7 @@ def incidents_page(site: Site, statuses: list[WatchStatus], number: int = 1) -> 
         "median": _median_recovery(listed),
         "receivers": site.receivers(),
         "mutes": [
-            mute for mute in mutes if (mute.is_active or mute.source == "file") and mute.watch in (None, *site.names)
+            mute for mute in mutes if (mute.active or mute.source == "file") and mute.watch in (None, *site.names)
         ],
         "newer": incidents_route(number - 1) if number > 1 else None,
         "older": incidents_route(number + 1) if number < last else None,
@@ -60,16 +61,20 @@ def _median_recovery(incidents: Iterable[IncidentView]) -> timedelta | None:
 
 def incident_page(site: Site, shown: IncidentView, status: WatchStatus | None) -> Page:
     """Show one incident. `status` is None for a watch that has left the configuration."""
-    reasons = {episode.closed_at: episode.end_reason for episode in shown.episodes}
-
-    def entry(event: TimelineEvent) -> tuple[str, datetime, str]:
-        title = (ENDINGS[reasons.get(event.time)] if event.kind == "recovered" else event.kind).capitalize()
-        return title, event.time, "" if event.text == shown.title else event.text.removeprefix(f"{title}: ")
-
     context = {
         "incident": shown,
-        "timeline": list(map(entry, shown.timeline)),
         "is_reported": bool(status and any(incidents_of(finding, [shown]) for finding in status.findings)),
-        "first_night": shown.first_night if status and shown.first_night in site.nights(status) else None,
+        "night": status and _first_seen_in(site, shown, status),
     }
     return Page(("incidents", str(shown.id)), "incident.html", context | ({"status": status} if status else {}))
+
+
+def _first_seen_in(site: Site, shown: IncidentView, status: WatchStatus) -> date | None:
+    """Find the night that scans were judging when the latest episode began. Its page shows the fault."""
+    start = shown.episode.started_at
+    with site.database.read() as session:
+        spans = finding_spans(session, status.name, start.date(), shown.opened_at.date())
+    own = [span for span in spans if any(finding.key == (span.check, span.package) for finding in shown.findings)]
+    due = Policy(status.name, start, ready_by=status.watch.ready_by).due
+    nights = [max(span.first_night, due) for span in own if not span.ended_at or span.ended_at > start]
+    return min((night for night in nights if night in status.nights), default=None)

@@ -26,12 +26,12 @@ class Group(NamedTuple):
         return any(strip != self.strip for _, strip in self.cells)
 
 
-def count_nights_pages(site: Site, status: WatchStatus) -> int:
-    return max(1, math.ceil(len(site.nights(status)) / NIGHTS_A_PAGE))
+def count_nights_pages(status: WatchStatus) -> int:
+    return max(1, math.ceil(len(status.nights) / NIGHTS_A_PAGE))
 
 
 def nights_page(site: Site, status: WatchStatus, number: int = 1) -> Page:
-    last = count_nights_pages(site, status)
+    last = count_nights_pages(status)
     if not 1 <= number <= last:
         raise NotFound(f"There is no page {number} of nights; the last is page {last}.")
     calendar = site.calendar(status, NIGHTS_A_PAGE, skip=(number - 1) * NIGHTS_A_PAGE) if status.report else None

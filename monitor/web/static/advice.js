@@ -28,11 +28,12 @@ function isAtLeast(numbers, driver) {
 async function lookUp({ platform, python, gpu, driver }) {
   const target = gpu ? await findGpu(gpu) : "";
   if (target === null) throw new Error(`'${gpu}' is not a GPU known here. Give a name from the list, or a target such as sm_80.`);
-  const numbers = /^r?v?(\d{3,5}(?:\.\d{1,5})*)(?:\.xx)?$/i.exec(driver)?.[1].split(".").map(Number);
-  if (driver && !(numbers?.[0] >= 100)) throw new Error(`'${driver}' is not an NVIDIA driver version such as 535.104.05 or 550.`);
+  const version = driver && new RegExp((await load("gpu-names")).driver).exec(driver.toLowerCase())?.[1];
+  if (driver && !version) throw new Error(`'${driver}' is not an NVIDIA driver version such as 535.104.05 or 550.`);
   const { texts, gpus } = await load(`${platform}/${python}`);
   const [withoutDriver, ...steps] = gpus[target];
-  return texts[(driver ? steps.findLast(([from]) => isAtLeast(numbers, from)) : withoutDriver)[1]];
+  const numbers = version.split(".").map(Number);
+  return [texts[(driver ? steps.findLast(([from]) => isAtLeast(numbers, from)) : withoutDriver)[1]], version];
 }
 
 let asked = null;
@@ -41,8 +42,8 @@ async function showAnswer() {
   const [place, question, shown] = [document.getElementById("answer"), asked, document.createElement("div")];
   place.setAttribute("aria-busy", "true");
   try {
-    shown.innerHTML = await lookUp(question);
-    const { driver } = question;
+    const [answer, driver] = await lookUp(question);
+    shown.innerHTML = answer;
     for (const span of all("[data-driver]", shown)) {
       span.textContent = span.dataset.driver && !driver.includes(".") ? `of the ${driver} series` : driver;
     }

@@ -104,7 +104,7 @@ function showChoice(picker) {
   picker.querySelector("[data-pinned]").hidden = !command;
   picker.querySelector("[data-note]").replaceChildren(...prose);
   Object.assign(picker.querySelector("[data-pruning]"), { hidden: !pruned, textContent: pruned });
-  const link = Object.assign(picker.querySelector("[data-more]"), { hidden: !cell, textContent: name });
+  const link = Object.assign(picker.querySelector("[data-more]"), { hidden: !cell });
   link.setAttribute("href", cell?.getAttribute("href") ?? "");
   picked.set(key, name);
 }

@@ -9,7 +9,7 @@
   {% for id, incident in entries %}
   <entry>
     <id>{{ id }}</id>
-    <title>{{ endings[incident.end_reason]|capitalize ~ ": " if incident.closed_at else "Muted: " if incident.state == "muted" }}{{ incident.title }}</title>
+    <title>{{ incident.episode|ending|capitalize ~ ": " if incident.closed_at else "Muted: " if incident.state == "muted" }}{{ incident.title }}</title>
     <published>{{ incident.opened_at|timestamp }}</published>
     <updated>{{ incident.updated_at|timestamp }}</updated>
     <link href="{{ links.incident(incident.id) }}"/>
@@ -18,7 +18,7 @@
     {% endif %}
     <category term="{{ incident.watch }}"/>
     <category term="{{ incident.check }}"/>
-    <content type="text">{{ incident.watch }}, {{ incident.check }}: {{ incident.severity }} in {{ incident.cells|length|count("cell") }}.
+    <content type="text">{{ incident.watch }}, {{ incident.check }}: {{ incident.severity }} in {{ incident.cell_names|length|count("cell") }}.
 {% for finding in incident.findings %}
 
 {{ finding.summary }}

@@ -50,7 +50,7 @@ def test_the_form_names_a_broken_variant_and_leads_to_its_incident(broken, page)
 
 def test_the_table_claims_no_gpu_for_a_variant_with_no_working_build(broken, page):
     page.goto(broken.url + PAGE)
-    expect(page.locator(".about").first.locator("td")).to_have_text(["No build works", "10 Jun"])
+    expect(page.locator(".about").first.locator("td")).to_have_text(["No build works", "2025-06-10"])
     expect(page.locator("[data-gpu] td:nth-child(2) [role=img]")).to_have_count(0)
     expect(page.locator('[data-gpu="sm_86"] th')).to_contain_text("RTX 30")
 

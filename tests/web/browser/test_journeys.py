@@ -20,7 +20,7 @@ PAGES = (
 
 def test_from_a_bad_cell_to_a_command_on_the_clipboard(story, page):
     page.goto(f"{story.url}/")
-    page.get_by_title("cu126/linux-x86_64/3.12: stale").click()
+    page.get_by_title("cu126/linux-x86_64/3.12: bad (stale)").click()
     page.get_by_role("button", name="Copy the command for the last good build").click()
     expect(page.get_by_role("status")).to_have_text("Copied")
     assert page.evaluate("navigator.clipboard.readText()") == (
@@ -35,11 +35,11 @@ def test_through_nights_gpus_and_incidents_to_a_check(story, page):
     page.get_by_role("button", name="Show or hide every Python").click()
     expect(page.get_by_role("link", name="Python 3.12")).to_have_count(0)
     page.locator("summary .name").last.click()
-    expect(page.locator('[data-cell="cu130/linux-x86_64/3.12"]').get_by_text("2 missed")).to_be_visible()
+    expect(page.locator('[data-cell="cu130/linux-x86_64/3.12"]').get_by_text("2 not built")).to_be_visible()
     page.get_by_role("link", name="GPUs").click()
     page.get_by_label("GPU, if any").fill("V100")
     page.keyboard.press("Enter")
-    expect(page.locator(".answer")).to_contain_text("Install the cu126 build of 7 Jun.")
+    expect(page.locator(".answer")).to_contain_text("Install the cu126 build of 2025-06-07.")
     page.get_by_role("link", name="Incidents").click()
     page.get_by_role("link", name="nvidia-cudnn-cu12").click()
     page.get_by_role("link", name="What unresolvable-pin means").click()
@@ -73,9 +73,9 @@ def test_the_keyboard_reaches_every_night(story, page):
     page.get_by_role("button", name="Show or hide every Python").focus()
     for key in ("Tab", "ArrowLeft", "ArrowLeft"):
         page.keyboard.press(key)
-    expect(page.locator(".axis").get_by_text("8 Jun", exact=True)).to_be_visible()
+    expect(page.locator(".axis").first.get_by_text("2025-06-08", exact=True)).to_be_visible()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("night of 8 Jun")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("night of 2025-06-08")
 
 
 def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard, page):
@@ -91,7 +91,7 @@ def test_a_full_matrix_fits_a_laptop_and_no_page_is_wider_than_a_phone(dashboard
     for path in PAGES:
         page.goto(board.url + path)
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
-    expect(page.locator(".axis").get_by_text("10 Jun")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".axis").first.get_by_text("2025-06-10")).to_be_in_viewport(ratio=1)
 
 
 def test_a_matrix_that_has_cards_beside_it_is_never_cut_off(dashboard, page):
@@ -137,7 +137,7 @@ def test_an_export_works_from_a_folder_and_knows_its_age(story, page, tmp_path):
     export_site(story.site, tmp_path / "under" / "a prefix")
     page.clock.set_system_time(NOW + timedelta(days=3))
     page.goto((tmp_path / "under" / "a prefix" / "index.html").as_uri())
-    page.get_by_title("cpu/linux-x86_64/3.11: ok").click()
+    page.get_by_title("cpu/linux-x86_64/3.11: good").click()
     expect(page.get_by_role("alert")).to_contain_text("3 days ago")
     page.get_by_role("link", name="GPUs").click()
-    expect(ask(page, "V100")).to_contain_text("Install the cu126 build of 7 Jun.")
+    expect(ask(page, "V100")).to_contain_text("Install the cu126 build of 2025-06-07.")

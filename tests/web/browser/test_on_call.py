@@ -27,9 +27,10 @@ def paste(cli, command):
 
 def test_the_copied_mute_command_mutes_the_finding_and_its_incident_does_not_recover(board, page, cli):
     page.goto(f"{board.url}/watches/pytorch")
+    page.get_by_text("Mute it").click()
     paste(cli, copied(page, "Copy the command that mutes it"))
     page.clock.fast_forward("01:00")
-    expect(page.locator(".headline")).to_have_text("The build of 10 Jun has errors, all of them muted")
+    expect(page.locator(".headline")).to_have_text("The build of 2025-06-10 has errors, all of them muted")
     expect(page.locator(".matrix .is-ok")).to_have_count(6)
     for minutes in (15, 30):
         board.now = NOW + timedelta(minutes=minutes)
@@ -38,6 +39,10 @@ def test_the_copied_mute_command_mutes_the_finding_and_its_incident_does_not_rec
     expect(page.locator(".incident .lasted")).to_have_text("open for 45 min, muted")
     expect(page.locator("#mutes")).to_contain_text("pytorch · gpu-dropped · torch · cu126/linux-x86_64/*")
     expect(page.get_by_text("median time to recover")).to_have_count(0)
+    page.get_by_text("End it").click()
+    paste(cli, copied(page, "Copy the command that ends mute 1"))
+    page.reload()
+    expect(page.locator("#mutes")).to_contain_text("None.")
 
 
 def test_a_finding_leads_to_its_incident_and_says_who_has_it(board, page, cli):

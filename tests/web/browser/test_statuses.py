@@ -29,7 +29,7 @@ def test_a_cell_with_a_dropped_gpu_is_bad_in_the_matrix_the_nights_the_badge_and
     expect(page.locator(".matrix a")).to_have_class("tile is-error")
     expect(page.locator(".variants li")).to_contain_text("50%")
     page.get_by_role("link", name="Nights", exact=True).click()
-    assert marks(page, CELL) == ["19 Mar: good", "20 Mar: bad"]
+    assert marks(page, CELL) == ["2026-03-19: good", "2026-03-20: bad"]
     page.goto(f"{board.url}/watches/nightly/cells/{CELL}/badge.svg")
     expect(page.locator("text")).to_have_text([CELL, "gpu-dropped"])
     page.goto(f"{board.url}/watches/nightly/badge.svg")
@@ -44,9 +44,8 @@ def test_the_install_box_says_why_a_cell_is_held_back_and_what_the_older_build_l
     page.goto(f"{board.url}/")
     page.get_by_label("Variant").select_option("cu126")
     note = page.locator(".picker [data-note]")
-    expect(note).to_contain_text(
-        "Held back at the build of 7 Jun, 3 nights behind that of 10 Jun: torch dropped sm_70."
-    )
+    expect(note).to_contain_text("Held back at the build of 2025-06-07, 3 nights behind that of 2025-06-10.")
+    expect(note).to_contain_text("Error gpu-dropped: torch dropped sm_70.")
     expect(note).to_contain_text("It lacks the newer build")
     expect(note).to_contain_text("B200 (sm_100)")
     expect(note.locator("code")).to_have_text("sm_70")
@@ -70,7 +69,7 @@ def test_only_an_incident_whose_fault_has_gone_is_called_recovered(dashboard, pa
     expect(page.locator(".incident .is-ok")).to_have_count(1)
     expect(page.get_by_text("median time to recover")).to_contain_text(": 1 d")
     retired.get_by_role("link").click()
-    expect(page.locator(".timeline b")).to_have_text(["Opened", "Cells retired"])
+    expect(page.locator(".timeline li").last).to_contain_text("Nothing is judged any more")
     assert "<title>Cells retired: " in board.get("/incidents.atom").text
     page.goto(f"{board.url}/watches/pytorch")
     expect(page.locator(".rows li", has_text="missing-build")).to_contain_text("cells retired")
@@ -83,11 +82,16 @@ def test_nights_that_no_scan_could_read_are_not_called_missed(host, scan, scanne
     host.faults["*"] = 401
     board = scanned(channel.watch, scan(channel.watch))
     page.goto(f"{board.url}/watches/nightly/nights")
-    assert marks(page, CELL) == ["17 Mar: good", *(f"{day} Mar: could not be judged" for day in (18, 19, 20))]
+    assert marks(page, CELL) == ["2026-03-17: good", *(f"2026-03-{day}: unknown" for day in (18, 19, 20))]
     host.faults.clear()
     scan(channel.watch, at="20:10")
     page.reload()
-    assert marks(page, CELL) == ["17 Mar: good", "18 Mar: built, not judged", "19 Mar: no build", "20 Mar: good"]
+    assert marks(page, CELL) == [
+        "2026-03-17: good",
+        "2026-03-18: not judged",
+        "2026-03-19: not built",
+        "2026-03-20: good",
+    ]
 
 
 def test_a_channel_that_stopped_two_nights_ago_has_missed_both(host, scan, scanned, page):
@@ -96,24 +100,24 @@ def test_a_channel_that_stopped_two_nights_ago_has_missed_both(host, scan, scann
     scan(channel.watch, 2)
     board = scanned(channel.watch, scan(channel.watch))
     page.goto(f"{board.url}/watches/nightly/nights")
-    assert marks(page, CELL) == ["18 Mar: good", "19 Mar: no build", "20 Mar: no build"]
-    page.get_by_title("20 Mar: no build").last.click()
+    assert marks(page, CELL) == ["2026-03-18: good", "2026-03-19: not built", "2026-03-20: not built"]
+    page.get_by_title("2026-03-20: not built").last.click()
     expect(page.locator(".headline")).to_have_text("Nothing was built")
-    expect(page.locator(".matrix a")).to_have_class("tile is-no-build")
+    expect(page.locator(".matrix a")).to_have_class("tile is-not-built")
 
 
 def test_a_past_night_opens_with_its_own_fault_and_its_changes(story, page):
     page.goto(f"{story.url}/watches/pytorch/nights")
-    page.locator('[data-cell="cu130/linux-x86_64/3.12"]').get_by_title("3 Jun: no build").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("night of 3 Jun: Of 6 cells, 2 not built")
+    page.locator('[data-cell="cu130/linux-x86_64/3.12"]').get_by_title("2025-06-03: not built").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("night of 2025-06-03: 2 of 6 bad (2 not built)")
     expect(page.locator(".finding .cause")).to_have_text("torch has no build for cu130/*")
     expect(page.locator("#changes")).to_contain_text("torch: 2.15.0.dev20250602 → 2.15.0.dev20250603")
-    page.get_by_title("cu130/linux-x86_64/3.12: stale").click()
+    page.get_by_title("cu130/linux-x86_64/3.12: bad (stale)").click()
     expect(page.locator("tr:target")).to_contain_text("torch 2.15.0.dev20250602+cu130")
     page.locator("tr:target").get_by_title("This cell today").click()
     page.get_by_text("The nights as a table").click()
-    page.locator("#nights").get_by_role("link", name="5 Jun").click()
-    expect(page.locator(".headline")).to_have_text("Good in all 6 cells")
+    page.locator("#nights").get_by_role("link", name="2025-06-05").click()
+    expect(page.locator(".headline")).to_have_text("6 of 6 good")
 
 
 def test_a_workaround_says_which_cell_it_is_for(story, page):
@@ -151,7 +155,7 @@ def test_evidence_unfolds_whole_and_only_the_monitors_own_addresses_are_links(da
     expect(page.get_by_text("Commits of torch")).to_have_count(1)
     expect(page.locator(".evidence code")).to_have_text("helper @ https://wheel.example/x")
     assert page.locator(".evidence pre").text_content() == f"{traceback[1]}\n{traceback[2]}\n"
-    expect(page.locator(".finding summary").first).to_contain_text("since 10 Jun or earlier")
+    expect(page.locator(".finding summary").first).to_contain_text("since 2025-06-10 or earlier")
     page.get_by_text("2 more lines").click()
     expect(page.get_by_text("the first line left out")).to_be_visible()
 
@@ -164,7 +168,7 @@ def test_the_matrix_shows_how_deep_each_cell_was_checked(dashboard, page):
     drawn = page.locator(".matrix a").evaluate_all("tiles => tiles.map(a => getComputedStyle(a, '::after').background)")
     assert drawn[0] != drawn[1] and drawn[:2] == drawn[2:4]  # libraries are read for the second Python
     expect(page.locator(".depths li")).to_have_text(
-        ["Checked:", "metadata in 6", "imports in 6", "libraries in 3", "Not run: smoke"]
+        ["Depth:", "metadata read in 6", "imports read in 6", "libraries read in 3", "Nothing was run."]
     )
     page.locator(".matrix a").first.click()
     expect(page.locator("#levels")).to_contain_text("Not checked: no worker runs this platform")

@@ -56,7 +56,7 @@ def test_updates_go_on_while_the_gpu_form_is_typed_in(dashboard, page, query):
     page.get_by_label("Python").select_option("3.11")
     page.get_by_label("GPU, if any").fill("RTX 40")
     scan_later(board, page, 45, [bad_pin("cu126/*", TODAY)])
-    expect(page.locator(".about").first).to_contain_text("9 Jun")
+    expect(page.locator(".about").first).to_contain_text("2025-06-09")
     page.keyboard.type("90")
     expect(page.get_by_label("GPU, if any")).to_have_value("RTX 4090")
     expect(page.get_by_label("Python")).to_have_value("3.11")
