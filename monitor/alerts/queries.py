@@ -17,6 +17,7 @@ from monitor.alerts.mutes import with_mutes
 from monitor.alerts.outbox import queued
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.settings import Config
+from monitor.config.variables import UnsetVariable
 from monitor.config.watch import RECEIVER_TABLES
 from monitor.incident import Incident, with_timestamps
 
@@ -100,7 +101,11 @@ def receiver_health(session: Session, config: Config) -> list[ReceiverHealth]:
     served = defaultdict(list)
     for watch in config.watch:
         for receiver in config.receivers(watch):
-            served[receiver.name, receiver.type, receiver.label, receiver.problem].append(watch.name)
+            try:
+                label, problem = receiver.label, receiver.problem
+            except UnsetVariable as unset:  # a job that only exports need not have the receivers' variables
+                label, problem = receiver.type, str(unset)
+            served[receiver.name, receiver.type, label, problem].append(watch.name)
     statuses, waiting = session.exec(select(ReceiverRow)).all(), queued(session, known_watches(session, config))
     health = []
     for (name, kind, label, problem), watches in served.items():
