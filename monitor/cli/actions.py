@@ -28,12 +28,14 @@ def tell_runner(reports: Sequence[WatchReport], markdown: str | None = None) -> 
     if not (folder := os.environ.get(FOLDER_VARIABLE)):
         return
     from monitor.cli.output.scans import as_markdown
+    from monitor.project.reading import read_declared
 
     summary = (markdown or "\n\n".join(part for report in reports for part in as_markdown(report))).encode()
     too_long = b"The report is too long for a summary. It is in the log."
     if reports:
         Path(folder, "summary.md").write_bytes((summary if len(summary) < LONGEST_SUMMARY else too_long) + b"\n")
-    projects = {watch.name: watch.project.path for watch in _config().watch if watch.project}
+    watches = [watch for watch in _config().watch if watch.name in {report.name for report in reports}]
+    projects = {watch.name: read_declared(watch.project, watch.kind).folder for watch in watches if watch.project}
     findings = ((report.name, finding) for report in reports for finding in report.findings if finding.muted is None)
     lines = (line for name, finding in findings for line in _annotation(finding, projects.get(name)))
     Path(folder, "annotations").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
@@ -56,7 +58,7 @@ def _annotation(finding: Finding, project: Path | None) -> Iterator[str]:
     if not ((place := finding.place) and place.file and place.line):
         return
     top = Path.cwd().resolve()
-    folders = [project if project.is_dir() else project.parent] if project and place.in_project else [top, top / "src"]
+    folders = [project] if project and place.in_project else [top, top / "src"]
     for path in ((folder / place.file).resolve() for folder in folders):
         if path.is_relative_to(top) and path.is_file():
             file = _escaped(path.relative_to(top).as_posix(), ":,")

@@ -147,7 +147,7 @@ def test_an_environment_is_tested_as_it_stands(tmp_path, cli):
     (site / "acme-1.0.dist-info/RECORD").write_text("acme.py,,\n")
     for source, status in ((RAISES, 1), (GOOD, 0)):
         (site / "acme.py").write_text(source)
-        done = cli("inspect", "env", "--smoke", "--format", "json")
+        done = cli("inspect", "env", "--smoke", "--offline", "--format", "json")
         report = json.loads(done.stdout)
         assert (done.returncode, "smoke" in report["checked"]) == (status, True)
         assert [(found["check"], found["package"]) for found in report["findings"]] == [
