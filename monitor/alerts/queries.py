@@ -18,7 +18,7 @@ from monitor.alerts.outbox import queued
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.settings import Config
 from monitor.config.variables import UnsetVariable
-from monitor.config.watch import RECEIVER_TABLES
+from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.incident import Incident, with_timestamps
 
 
@@ -52,7 +52,6 @@ class IncidentView(Incident):
 @dataclass(frozen=True, slots=True)
 class ReceiverHealth:
     name: str
-    type: str
     label: str
     watches: tuple[str, ...]
     waiting: int  # notifications in the outbox
@@ -100,22 +99,27 @@ def receiver_health(session: Session, config: Config) -> list[ReceiverHealth]:
     """Say how each configured receiver is doing, even if nothing waits for it."""
     served = defaultdict(list)
     for watch in config.watch:
-        for receiver in config.receivers(watch):
-            try:
-                label, problem = receiver.label, receiver.problem
-            except UnsetVariable as unset:  # a job that only exports need not have the receivers' variables
-                label, problem = receiver.type, str(unset)
-            served[receiver.name, receiver.type, label, problem].append(watch.name)
+        for described in _receivers_of(session, config, watch):
+            served[described].append(watch.name)
     statuses, waiting = session.exec(select(ReceiverRow)).all(), queued(session, known_watches(session, config))
     health = []
-    for (name, kind, label, problem), watches in served.items():
+    for (name, label, problem), watches in served.items():
         own_rows = [row for row in waiting if row.receiver == name and row.watch in watches]
         own_statuses = [status for status in statuses if status.receiver == name and status.watch in watches]
         failures = [*map(_failure, own_rows), *map(_failure, own_statuses)]
         delivered_at = max((status.delivered_at for status in own_statuses if status.delivered_at), default=None)
         number, failure = sum(row.incident_id is not None for row in own_rows), next(filter(None, failures), None)
-        health.append(ReceiverHealth(name, kind, label, tuple(watches), number, delivered_at, failure, problem))
+        health.append(ReceiverHealth(name, label, tuple(watches), number, delivered_at, failure, problem))
     return health
+
+
+def _receivers_of(session: Session, config: Config, watch: Watch) -> list[tuple[str, str, str | None]]:
+    """Give each receiver's name, label and problem. A job that only exports need not have their variables."""
+    try:
+        return [(receiver.name, receiver.label, receiver.problem) for receiver in config.receivers(watch)]
+    except UnsetVariable as unset:
+        stored = select(ReceiverRow.receiver).where(ReceiverRow.watch == watch.name).order_by(ReceiverRow.receiver)
+        return [(name, name, str(unset)) for name in session.exec(stored)]
 
 
 def _failure(row: OutboxRow | ReceiverRow) -> DeliveryFailure | None:

@@ -407,6 +407,7 @@ def test_an_open_incident_says_so_when_the_last_scan_did_not_report_it(dashboard
 
 @pytest.mark.parametrize("channel", ["C1", "${NO_SUCH_CHANNEL}"])
 def test_a_receiver_that_lacks_a_setting_fails_on_the_service_and_not_in_an_export(dashboard, channel):
+    dashboard(f'{WATCH}[slack]\nchannel = "C1"').store(Channel(listed=1).report())
     board = dashboard(f'{WATCH}[slack]\nchannel = "{channel}"')
     assert text(parse(board.get("/")), ".failing").startswith("Alerts do not reach slack:")
     assert not parse(board.get(f"{board.publish()}/")).css(".failing")
