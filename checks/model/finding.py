@@ -9,8 +9,6 @@ from typing import Annotated, Any, NamedTuple
 from checks.model import plain
 from checks.model.level import Level
 
-UNREACHABLE = "source-unreachable"  # the one check that says nothing about builds
-
 
 class Severity(StrEnum):
     INFO = "info"

@@ -13,6 +13,7 @@ from checks.model.report import WatchReport
 from monitor.history.cell_nights import record_cell_nights
 from monitor.history.night_reports import record_night_reports
 from monitor.history.packing import pack_with_digest
+from monitor.history.spans import record_spans
 from monitor.history.tables import FindingSpan, LatestScan, Remembered
 
 
@@ -50,25 +51,8 @@ def record(session: Session, report: WatchReport, memory: Memory) -> None:
     session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
     record_cell_nights(session, report, previous)
     record_night_reports(session, report, digest)
-    _record_findings(session, report)
+    record_spans(session, report)
     _record_memory(session, report, memory)
-
-
-def _record_findings(session: Session, report: WatchReport) -> None:
-    current = {finding.key: finding for finding in report.findings}
-    lasting = select(FindingSpan).where(FindingSpan.watch == report.name, col(FindingSpan.ended_at).is_(None))
-    for span in session.exec(lasting).all():
-        if finding := current.pop((span.check, span.package), None):
-            span.finding = finding.to_json()
-        elif not report.undecided(span.check, span.finding["cells"]):
-            span.ended_at = report.scanned_at
-            span.end_reason = report.end_reason(Finding.from_json(span.finding).level, span.finding["cells"]).value
-    for (check, package), finding in current.items():
-        session.add(
-            FindingSpan(
-                watch=report.name, started_at=report.scanned_at, check=check, package=package, finding=finding.to_json()
-            )
-        )
 
 
 def _record_memory(session: Session, report: WatchReport, memory: Memory) -> None:
