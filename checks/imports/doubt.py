@@ -131,6 +131,8 @@ class Doubt:
                     for part in name.split("."):
                         held = held.scope.values.get(part) if isinstance(held, Module) else None
                     self.open_any(held)
+                case EffectKind.CHANGES:
+                    self.assigned.add(name)
                 case EffectKind.REGISTERS if name:
                     self.supplied.add(f"{name}.")
                 case EffectKind.REGISTERS | EffectKind.ADDS_FINDER:

@@ -17,6 +17,7 @@ class EffectKind(StrEnum):
     OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
     OPENS_GLOBAL = "global"  # does so to the module that the named global holds
     REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
+    CHANGES = "changes"  # changes the container that some module holds under the name
     EXTENDS_PATH = "path"
     ADDS_FINDER = "finder"
     CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
@@ -50,7 +51,7 @@ _MODULE_GETTERS = ("import_module", "__import__", "getmodule")
 
 def effects_by_definition(definitions: list[Definition], text: str) -> dict[Definition, list[Effect]]:
     """Return each definition's effects, with those of the others of its module that it mentions."""
-    telling = _line_numbers(text, [match.start() for pattern in _TELLING for match in pattern.finditer(text)])
+    telling = line_numbers(text, [match.start() for pattern in _TELLING for match in pattern.finditer(text)])
     effects = {
         node: found
         for node in (definitions if telling else ())
@@ -60,18 +61,18 @@ def effects_by_definition(definitions: list[Definition], text: str) -> dict[Defi
     pending = list(effects)
     while pending:
         callee = pending.pop()
-        mentions = _mentions(callee.name, text)
+        mentions = lines_with(callee.name, text)
         for node in definitions:
             if _holds_any(node, mentions) and not effects[callee] <= effects.setdefault(node, set()):
                 effects[node] |= effects[callee]
                 pending.append(node)
     for node, found in effects.items():
-        if _OWN in found and node.name.startswith("_") and len(_mentions(node.name, text)) == 1:
+        if _OWN in found and node.name.startswith("_") and len(lines_with(node.name, text)) == 1:
             found.add(Effect(EffectKind.CALLED_FROM_C))
     return {node: sorted(found) for node, found in effects.items()}
 
 
-def _mentions(name: str, text: str) -> list[int]:
+def lines_with(name: str, text: str) -> list[int]:
     """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
     positions, start = [], text.find(name)
     while start >= 0:
@@ -79,15 +80,16 @@ def _mentions(name: str, text: str) -> list[int]:
         if not any(f"_{side}".isidentifier() for side in (text[start - 1 : start], text[end : end + 1]) if side):
             positions.append(start)
         start = text.find(name, end)
-    return _line_numbers(text, positions)
+    return sorted(set(line_numbers(text, positions)))
 
 
-def _line_numbers(text: str, positions: Iterable[int]) -> list[int]:
-    numbers, line, counted = {}, 1, 0
+def line_numbers(text: str, positions: Iterable[int]) -> list[int]:
+    """Return the line of each position, in ascending order."""
+    numbers, line, counted = [], 1, 0
     for position in sorted(positions):
-        line += text.count("\n", counted, position)
-        numbers[line], counted = True, position
-    return list(numbers)
+        line, counted = line + text.count("\n", counted, position), position
+        numbers.append(line)
+    return numbers
 
 
 def _holds_any(node: Definition, lines: Sequence[int]) -> bool:

@@ -2,19 +2,30 @@
 
 import ast
 import re
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache, partial
+from operator import attrgetter
 
 from msgspec import Struct
 
-from checks.imports.side_effects import Definition, definitions_in, effects_by_definition, names_changed_by
+from checks.imports.side_effects import (
+    Definition,
+    Effect,
+    EffectKind,
+    definitions_in,
+    effects_by_definition,
+    line_numbers,
+    lines_with,
+    names_changed_by,
+)
 from checks.imports.steps import Constant, Scalar, Statement
 from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"8-{OWN_MINOR}"
+VERSION = f"9-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"
@@ -60,29 +71,41 @@ class FunctionSummary(Struct, array_like=True):
 
 
 def summarize_module(text: str) -> ModuleSummary:
-    steps, refusal, spans = None, None, []
+    tree, refusal, steps = None, None, None
     with suppress(RecursionError, MemoryError):  # nested more deeply than a parser follows
         tree, text, refusal = parse(text)
+    definitions = list(definitions_in(tree.body)) if tree else []
+    changing = dict(_changing_lines(text))
+    deferred = {number: line for number, line in changing.items() if _enclosing(number, definitions)}
+    on_modules = partial(_on_modules, cache(lambda: set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))))
+    assigning = (line for line in set(changing.values()) if "setattr" in line or "." in line.partition("=")[0])
+    assigned = on_modules(
+        (owner or target.rpartition(".")[2], name or literal)
+        for owner, name, target, literal in _ASSIGNED.findall("".join(assigning))
+    )
+    with suppress(RecursionError, MemoryError):
+        effects = effects_by_definition(definitions, text)
+        for number, line in deferred.items():
+            # What a function changes that its own module never uses counts only once another module mentions it.
+            if changed := on_modules(pair for pair in _CHANGED_ATTRIBUTE.findall(line) if pair[0] != "sys"):
+                home = _enclosing(number, definitions)
+                if isinstance(home, ast.FunctionDef) and len(lines_with(home.name, text)) == 1:
+                    effects.setdefault(home, []).extend(Effect(EffectKind.CHANGES, name) for name in sorted(changed))
+                else:
+                    assigned |= changed
         if tree:
-            definitions = list(definitions_in(tree.body))
-            spans = [(node.lineno, node.end_lineno or node.lineno) for node in definitions]
             # Rewritten source may have lost the type parameters that its annotations and bases name.
             rewritten = refusal is not None and refusal.up_to >= OWN_MINOR
             postponed = rewritten or any(_postpones_annotations(statement) for statement in tree.body[:5])
-            writer = StepWriter(effects_by_definition(definitions, text), not postponed, in_function=False)
+            writer = StepWriter(effects, not postponed, in_function=False)
             steps = writer.block(_without_generic_bases(tree) if rewritten else tree.body)
-    changing = dict(_changing_lines(text))
-    deferred = "".join({line for number, line in changing.items() if _is_within(number, spans)})
-    declarations = (
-        match for match in _GLOBAL.finditer(text) if _is_within(text.count("\n", 0, match.start()) + 1, spans)
-    )
-    declared = {name for match in declarations for name in re.findall(r"\w+", match[1])}
+    declared = set(_declared_globals(text, definitions))
     return ModuleSummary(
         steps,
         refusal,
-        sorted(declared.union(_CHANGED.findall(deferred))),
+        sorted(declared.union(_CHANGED.findall("".join(set(deferred.values()))))),
         sorted(declared),
-        _assigned_on_modules(text, "".join(set(changing.values())), deferred),
+        sorted(assigned),
         sorted(set(_QUOTED_NAME.findall(text))) if _has_import_hooks(text) else [],
         "def find_module" in text and "find_spec" not in text,
         sorted(set(_LIBRARY.findall(text))) if any(sign.search(text) for sign in _SIGNS_OF_LIBRARIES) else [],
@@ -127,29 +150,33 @@ def _only_serves_names(node: ast.AST) -> bool:
     return isinstance(node, ast.FunctionDef) and (node.name == "__dir__" or "getattr" in node.name)
 
 
+def _declared_globals(text: str, definitions: list[Definition]) -> Iterator[str]:
+    matches = list(_GLOBAL.finditer(text))
+    for match, line in zip(matches, line_numbers(text, [match.start() for match in matches]), strict=True):
+        if _enclosing(line, definitions):
+            yield from re.findall(r"\w+", match[1])
+
+
 def _changing_lines(text: str) -> Iterator[tuple[int, str]]:
     """Yield the lines that may change a container or an attribute other than their own object's, with their numbers."""
-    starts = {text.rfind("\n", 0, match.start()) + 1 for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text)}
-    number, counted = 1, 0
-    for start in sorted(starts):
-        number, counted = number + text.count("\n", counted, start), start
+    starts = sorted(
+        {text.rfind("\n", 0, match.start()) + 1 for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text)}
+    )
+    for start, number in zip(starts, line_numbers(text, starts), strict=True):
         line = text[start : start + 300].partition("\n")[0]
         if len(line) < 300 and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
             yield number, (_ANNOTATION.sub(r"\1 ", line) if ":" in line else line) + "\n"
 
 
-def _is_within(line: int, spans: list[tuple[int, int]]) -> bool:
-    following = bisect_left(spans, (line + 1, 0))
-    return following > 0 and line <= spans[following - 1][1]
+def _enclosing(line: int, definitions: list[Definition]) -> Definition | None:
+    following = bisect_right(definitions, line, key=attrgetter("lineno"))
+    node = definitions[following - 1] if following else None
+    return node if node and line <= (node.end_lineno or node.lineno) else None
 
 
-def _assigned_on_modules(text: str, changing: str, deferred: str) -> list[str]:
-    candidates = (line for line in changing.splitlines(True) if "setattr" in line or "." in line.partition("=")[0])
-    found = _ASSIGNED.findall("".join(candidates))
-    found += [(owner, name, "", "") for owner, name in _CHANGED_ATTRIBUTE.findall(deferred) if owner != "sys"]
-    imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text)))) if found else set()
-    pairs = ((owner or target.rpartition(".")[2], name or literal) for owner, name, target, literal in found)
-    return sorted({name for owner, name in pairs if owner in imported or _LIKE_A_MODULE.search(owner)})
+def _on_modules(imported: Callable[[], set[str]], attributes: Iterable[tuple[str, str]]) -> set[str]:
+    """Of pairs of an owner and a name, return the names whose owners may be modules."""
+    return {name for owner, name in attributes if _LIKE_A_MODULE.search(owner) or owner in imported()}
 
 
 def _has_import_hooks(text: str) -> bool:
