@@ -9,7 +9,7 @@ import html.entities
 import posixpath
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -65,7 +65,8 @@ def note_variable(name: str, value: str) -> None:
 def protect(address: str, is_channel: bool = False) -> str:
     """Learn the secrets in a source's address, and return it with stand-ins.
 
-    A login stays only if a variable supplied it, and only to be shown: `Credentials` sends the real one.
+    A login stays only if a variable supplied it; `Credentials` sends the others. Where one variable supplied the whole
+    address, its stand-in takes the login's place, and marks every link that is to be shown relative to it.
     """
     if "://" not in address:
         return address
@@ -85,22 +86,22 @@ def protect(address: str, is_channel: bool = False) -> str:
             elif "://" not in value and "${" in (phrase := with_stand_ins(value)) and phrase in rest:
                 _phrases[phrase] = _stand_in(name)
                 _hosts.setdefault(name, set()).add(host.lower())
-        for name in STAND_IN.findall(shown_login + rest):
+        for name in STAND_IN.findall(with_stand_ins(f"{login}@") + shown_login + rest):
             _hosts.setdefault(name, set()).add(host.lower())
         return f"{scheme}://{shown_login}{rest}"
 
 
 def protect_page(page: bytes) -> tuple[bytes, dict[str, list[str]]]:
     """Put stand-ins into a page. Also return the hosts that its links send each secret to, for `permit`."""
-    if not holds_secret(page):
+    if not (_hosts and holds_secret(page)):
         return page, {}
     text, hosts = page.decode("latin-1"), dict[str, list[str]]()
     for address in set(_ADDRESS.findall(text.replace("\\/", "/"))):
-        for name in set(STAND_IN.findall(with_stand_ins(address))) - set(STAND_IN.findall(address)):
+        for name in set(STAND_IN.findall(_of_sources(address))) - set(STAND_IN.findall(address)):
             hosts.setdefault(name, []).append(_host_of(address))
     hosts = {name: sorted(set(found)) for name, found in hosts.items()}
     permit(hosts)
-    return with_stand_ins(text).encode("latin-1", "replace"), hosts
+    return _of_sources(text).encode("latin-1", "replace"), hosts
 
 
 def protect_link(address: str) -> str:
@@ -124,24 +125,24 @@ def reveal(address: str) -> str:
     if "$" not in address:
         return address
     names = STAND_IN.findall(address := STAND_IN.sub(r"${\1}", address))
-    bare = _LOGIN.sub("", address, 1) if _SHOWN_LOGIN.match(address.partition("://")[2]) else address
+    bare = _LOGIN.sub(lambda login: "" if login[0][2:-2] in _addresses else login[0], address, 1)
     revealed = STAND_IN.sub(lambda found: _values.get(found[1], found[0]), bare)
     if refused := [name for name in names if _host_of(revealed) not in _hosts.get(name, ())]:
         raise UnfilledStandIn(f"it holds {_stand_in(refused[0])}, which no source's address has for this host")
     return revealed
 
 
-def with_stand_ins(text: str, whole_addresses: bool = False) -> str:
-    """Put stand-ins for secrets. One for a whole address is only for showing, since links are joined to addresses."""
+def with_stand_ins(text: str, chosen: Callable[[str], bool] = lambda value: "://" not in value) -> str:
+    """Put stand-ins for the `chosen` secrets: by default not for whole addresses, since links are joined to those."""
     for value, hidden in list(_secrets_in(text)):
-        if whole_addresses or "://" not in value:
+        if chosen(value):
             text = hidden.spellings.sub(hidden.shown.replace("\\", r"\\"), text)
     return text
 
 
 def conceal(text: str) -> str:
     """Remove secrets, and leave the addresses such that `Http` can fetch them, and pip can with the same variables."""
-    text = with_stand_ins(text, whole_addresses=True) if _hidden else text
+    text = with_stand_ins(text, bool) if _hidden else text
     if "://" not in text:
         return text
     if "$" in text:
@@ -177,7 +178,9 @@ def _protect_login(login: str) -> str:
         _is_token(user) or not password or (_SECRET_NAME.search(_variable_of(user) or "") and len(password) < LONG)
     )
     if password and not (is_token and password == "x-oauth-basic"):
-        password = _name(password)
+        stand_in = _name(password, hides=len(password) >= LONG)  # a short one may be a word, such as a package's name
+        _hide(f":{password}@", f":{stand_in}@")
+        password = stand_in
     if user and is_token:
         user = _name(user)
     elif name := _variable_of(user):
@@ -267,6 +270,15 @@ def _secrets_in(text: str) -> Iterator[tuple[str, _Hidden]]:
     for value, hidden in _hidden.items():
         if (is_obscured or hidden.hint in text) and hidden.spellings.search(text):
             yield value, hidden
+
+
+def _of_sources(text: str) -> str:
+    """Put stand-ins only for the secrets of sources. Another variable may hold a word that an index needs."""
+
+    def is_of_a_source(value: str) -> bool:
+        return "://" not in value and any(map(is_stand_in, STAND_IN.findall(_hidden[value].shown)))
+
+    return with_stand_ins(text, is_of_a_source)
 
 
 def _from_its_variable(found: re.Match[str]) -> str:

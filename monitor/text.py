@@ -2,15 +2,11 @@
 
 import re
 
-from monitor.secrets import conceal, protect, redact
+from monitor.secrets import conceal, redact
 
 __all__ = ["code_block", "code_span", "conceal", "printable", "redact"]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def keep_conda_token(channel: str) -> None:
-    protect(channel, is_channel=True)
 
 
 def printable(text: str) -> str:

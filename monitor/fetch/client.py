@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import IO, Any, Self, TypeVar
+from typing import IO, Self, TypeVar
 
 import httpx
 import socksio
@@ -74,10 +74,6 @@ class Http:
     ) -> None:
         self.cache = cache
         self.requests = 0
-        self.liveness: Any = None
-        self.served: dict[str, Probe] = {}  # the files that a probe has found, by address
-        self.saves_bytes = False
-        self.kept_parts: dict[tuple[str, int], list[tuple[int, bytes]]] = {}  # by address and size, with their starts
         self._count = itertools.count(1)
         self._credentials, self._on_absent = credentials or Credentials(), on_absent
         self._connections = Connections(timeout, {"request": [self._sending], "response": [_skip_redirect]}, stop)
@@ -112,14 +108,7 @@ class Http:
                 self._on_absent(url, status)
 
     def probe(self, url: str) -> Probe:
-        """Ask whether a file is there."""
-        probe = self._probe(url)
-        if not (probe.absent or probe.error_page):
-            self.served[url] = probe
-        return probe
-
-    def _probe(self, url: str) -> Probe:
-        """Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
+        """Ask whether a file is there. Signed addresses and some hosts refuse HEAD, so a refusal is asked again."""
         host = self.host_of(url)
         head = None if host.refuses_head else self._retrying("HEAD", url, _PLAIN, _head_as_probe)
         if head and head.status == 200 and head.size is not None and not (head.error_page and is_package(url)):

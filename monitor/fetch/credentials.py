@@ -19,10 +19,6 @@ class _Login(NamedTuple):
     header: str
 
 
-def without_secrets(url: str) -> str:
-    return protect(url, is_channel="/t/" in url)
-
-
 def _basic(user: str, password: str) -> str:
     return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 

@@ -11,11 +11,6 @@ from monitor.fetch.threads import FairPool
 T = TypeVar("T")
 
 
-class Question:
-    def __init__(self, ask: Any, about_file: bool) -> None:
-        self.ask = ask
-
-
 class Once:
     """One future for each key. A job must not wait for another job, or a full pool would wait for ever."""
 
@@ -23,7 +18,6 @@ class Once:
         self._pool = FairPool(threads, "fetch")
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
-        self.repeatable = True
 
     def start(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> Future[T]:
         if future := self._futures.get(key):
@@ -55,9 +49,6 @@ class Once:
         future: Future[Any] = Future()
         future.set_result(answer)
         self._futures.setdefault(key, future)
-
-    def ask(self, key: Hashable, question: "Question", http: Any) -> Future[Any]:
-        return self.start(key, question.ask, http, None)
 
     def wait(self, seconds: float) -> None:
         """Let the jobs that were only started ahead come to their end."""

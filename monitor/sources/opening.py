@@ -95,9 +95,8 @@ def unconfirmed_source(
         files = Files(http, once, health.lasted)
         contents = stack.enter_context(closing(Contents(watch, http, files, reading)))
         build_dates = BuildDates(files, now, replay, memory.first_seen)
-        trusted = contents
         overlay = Overlay(prefers_releases=isinstance(watch, ProjectWatch) and not watch.pre)
-        session = SourceSession(watch, addresses, http, once, health, files, build_dates, trusted, project, overlay)
+        session = SourceSession(watch, addresses, http, once, health, files, build_dates, contents, project, overlay)
         yield _SOURCES[watch.kind](session)
 
 

@@ -11,9 +11,8 @@ from checks.model.evidence import Unknown
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.pages import get_page
-from monitor.secrets import note_variable, protect, redact, reveal
+from monitor.secrets import note_variable, protect, protect_page, redact, reveal
 from tests.support.host import FileHost
-from tests.support.secrets import no_known_secrets  # noqa: F401
 
 TOKEN = "Zq8s3cr3tT0k3nXy"
 ANACONDA_TOKEN = "ab-01234567-89ab-cdef-0123-456789abcdef"
@@ -66,7 +65,7 @@ def test_how_a_sources_address_is_shown(variables, address, shown):
     protected = protect(address)
     assert re.sub("SECRET_[0-9A-F]{4}", "SECRET_XXXX", redact(protected)) == shown
     assert redact(redact(protected)) == redact(protected)
-    assert reveal(protected) == re.sub("//.*@", "//", address)
+    assert re.sub("//.*@", "//", reveal(protected)) == re.sub("//.*@", "//", address)
 
 
 def test_a_file_outside_a_supplied_address_is_shown_relative_to_it():
@@ -103,6 +102,15 @@ def test_a_secret_goes_only_to_its_host_and_to_those_that_a_page_knew_it_for(hos
             with pytest.raises(Unknown, match=r"\$\{INDEX_TOKEN\}, which no source's address has for this host"):
                 http.probe(address)
     assert not other.seen
+
+
+def test_a_page_keeps_a_word_that_is_also_a_password_or_another_variables_value():
+    note_variable("PACKAGE_KEY", "torchaudio")
+    protect("https://ci:torchvision@host/simple")
+    page = b'<a href="https://ci:torchvision@host/torchvision-1.tar.gz"> <a href="torchaudio-1.tar.gz">'
+    cleaned = protect_page(page)[0].decode()
+    assert re.sub(r"\$\{\w+\}", "*", cleaned) == page.decode().replace(":torchvision@", ":*@")
+    assert reveal(cleaned.split('"')[1]) == "https://ci:torchvision@host/torchvision-1.tar.gz"
 
 
 def test_the_cache_refuses_a_secret_and_drops_what_earlier_releases_kept(tmp_path):

@@ -8,9 +8,9 @@ from checks.model.cell import Cell
 from checks.model.memory import Memory
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.opening import open_source
+from monitor.sources.opening import ReadingOptions, open_source
 from tests.sources.random_indexes import PYTHON, resolved
+from tests.sources.test_like_uv import uv_installs
 from tests.support.conda import Channel
 from tests.support.index import Index
 from tests.support.nightlies import day, night
@@ -41,6 +41,26 @@ def test_refused_names_come_with_their_reasons_and_show_the_source_alive(index, 
     assert (first.file, first.variant_label, first.night) == (labelled, True, day())
     assert (second.file, second.variant_label) == (malformed, False)
     assert "'3.1.1.' is not a version" in second.reason
+
+
+@pytest.mark.parametrize(
+    "marker",
+    [
+        '"nvidia" in variant_namespaces',
+        "'nvidia :: sm_arch' not in variant_features and python_version >= '3'",
+        'variant_label == ""',
+        '"cu128" == variant_label',
+        'variant_label != "cu128"',
+    ],
+)
+def test_uv_works_out_variant_markers_and_pip_skips_the_wheel(index, tmp_path, marker):
+    index.wheel("engine", "1.0")
+    index.wheel("engine", "2.0", requires=[f"helper; {marker}"])
+    index.wheel("helper", "1.0")
+    watch = watch_of(index, installer="uv")
+    ours = {build.name: build.version for build in resolved(watch, tmp_path / "cache")}
+    assert ours == uv_installs(watch, tmp_path / "env")
+    assert [build.version for build in resolved(watch_of(index), tmp_path / "cache")] == ["1.0"]
 
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])

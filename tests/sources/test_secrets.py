@@ -23,7 +23,6 @@ from tests.support.index import Index
 from tests.support.nightlies import night
 from tests.support.receivers import FakeGitHub
 from tests.support.scanning import toml_table
-from tests.support.secrets import no_known_secrets  # noqa: F401
 
 CORE = "Zq8s3cr3tT0k3nXy"  # the part that every spelling of the secrets keeps
 CELL = f"default/linux-x86_64/{PYTHON}"

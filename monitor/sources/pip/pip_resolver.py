@@ -17,17 +17,17 @@ MAX_STEPS = 100_000  # look-ups of candidates, of which one round may make hundr
 CONFLICTS_TO_PROMOTE = 5
 
 
-class Candidate(NamedTuple):
+class PipCandidate(NamedTuple):
     """As in pip, `name[extra]` is a package of its own that needs exactly its base."""
 
     build: Build
     extras: frozenset[str] = NO_EXTRAS
 
 
-Need = PipRequirement | Candidate
+Need = PipRequirement | PipCandidate
 
 
-class PipProvider(AbstractProvider[Need, Candidate, str]):
+class PipProvider(AbstractProvider[Need, PipCandidate, str]):
     def __init__(self, lookahead: Lookahead) -> None:
         self._finder, self._pins, self._lookahead = lookahead.finder, lookahead.pins, lookahead
         self._requested = {root.identifier: place for place, root in reversed(list(enumerate(self._finder.roots)))}
@@ -36,14 +36,14 @@ class PipProvider(AbstractProvider[Need, Candidate, str]):
 
     def identify(self, requirement_or_candidate: Need) -> str:
         need = requirement_or_candidate
-        return identifier(need.build.name, need.extras) if isinstance(need, Candidate) else need.identifier
+        return identifier(need.build.name, need.extras) if isinstance(need, PipCandidate) else need.identifier
 
     def find_matches(
         self,
         identifier: str,
         requirements: Mapping[str, Iterator[Need]],
-        incompatibilities: Mapping[str, Iterator[Candidate]],
-    ) -> Callable[[], Iterable[Candidate]]:
+        incompatibilities: Mapping[str, Iterator[PipCandidate]],
+    ) -> Callable[[], Iterable[PipCandidate]]:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise ResolutionTooDeep(MAX_STEPS)
@@ -53,31 +53,31 @@ class PipProvider(AbstractProvider[Need, Candidate, str]):
         extras, name = needs[0].extras, identifier.partition("[")[0]
         needs += requirements.get(name, ()) if extras else ()
         specifiers = [need for need in needs if isinstance(need, PipRequirement)]
-        if exact := {need.build for need in needs if isinstance(need, Candidate)}:
+        if exact := {need.build for need in needs if isinstance(need, PipCandidate)}:
             builds: Sequence[Build] = [
-                build for build in exact if all(self.is_satisfied_by(need, Candidate(build)) for need in needs)
+                build for build in exact if all(self.is_satisfied_by(need, PipCandidate(build)) for need in needs)
             ]
         else:
             builds = self._finder.choices(specifiers, self._pins.get(name))
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
         return lambda: (
-            Candidate(build, extras) for build in self._lookahead.viable(builds, extras) if build not in refused
+            PipCandidate(build, extras) for build in self._lookahead.viable(builds, extras) if build not in refused
         )
 
-    def is_satisfied_by(self, requirement: Need, candidate: Candidate) -> bool:
-        if isinstance(requirement, Candidate):
+    def is_satisfied_by(self, requirement: Need, candidate: PipCandidate) -> bool:
+        if isinstance(requirement, PipCandidate):
             return requirement.build is candidate.build
         return requirement.matches(candidate.build)
 
-    def get_dependencies(self, candidate: Candidate) -> Iterable[Need]:
-        base = [Candidate(candidate.build)] if candidate.extras else []
+    def get_dependencies(self, candidate: PipCandidate) -> Iterable[Need]:
+        base = [PipCandidate(candidate.build)] if candidate.extras else []
         return [*base, *_split(self._finder.needs(*candidate) or ())]
 
     def narrow_requirement_selection(
         self,
         identifiers: Iterable[str],
-        resolutions: Mapping[str, Candidate],
-        candidates: Mapping[str, Iterator[Candidate]],
+        resolutions: Mapping[str, PipCandidate],
+        candidates: Mapping[str, Iterator[PipCandidate]],
         information: Mapping[str, Iterator[Any]],
         backtrack_causes: Sequence[Any],
     ) -> Iterable[str]:
@@ -93,8 +93,8 @@ class PipProvider(AbstractProvider[Need, Candidate, str]):
     def get_preference(
         self,
         identifier: str,
-        resolutions: Mapping[str, Candidate],
-        candidates: Mapping[str, Iterator[Candidate]],
+        resolutions: Mapping[str, PipCandidate],
+        candidates: Mapping[str, Iterator[PipCandidate]],
         information: Mapping[str, Iterator[Any]],
         backtrack_causes: Sequence[Any],
     ) -> Any:

@@ -41,7 +41,7 @@ class PartialInstall(NamedTuple):
 
 
 @dataclass
-class Decision:
+class _Decision:
     name: str
     before: PartialInstall
     untried: Iterator[Build]
@@ -57,7 +57,7 @@ def backtrack(lookahead: Lookahead) -> Install | None:
 class _Backjumping:
     def __init__(self, lookahead: Lookahead) -> None:
         self._finder, self._pins, self._lookahead = lookahead.finder, lookahead.pins, lookahead
-        self._decisions: list[Decision] = []
+        self._decisions: list[_Decision] = []
         self._priorities: dict[str, Priority] = {}  # in the order first seen
         self._rejections, self._obstructions = Counter[str](), Counter[str]()
         self._learned: dict[Build, list[dict[str, Build]]] = {}  # a file -> the sets of files that failed with it
@@ -69,7 +69,7 @@ class _Backjumping:
         state: PartialInstall | None = start
         while state and (undecided := state.demands.keys() - state.chosen.keys()):
             name = min((name for name in self._priorities if name in undecided), key=self._priorities.__getitem__)
-            self._decisions.append(Decision(name, state, self._options(name, state)))
+            self._decisions.append(_Decision(name, state, self._options(name, state)))
             state = self._advance()
         if state is None:
             return None
@@ -136,7 +136,7 @@ class _Backjumping:
                 queue += self._demands_of(build, requirement.extras, demand.causes)
         return conflict
 
-    def _narrowed_by(self, decision: Decision) -> set[str]:
+    def _narrowed_by(self, decision: _Decision) -> set[str]:
         """Name the packages that ask for this one at all, or that rule out some of its files."""
         demands = decision.before.demands[decision.name]
         causes, left = set(demands[0].causes), self._pins.get(decision.name, self._finder.usable(decision.name))

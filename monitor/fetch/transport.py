@@ -1,5 +1,0 @@
-"""Moved."""
-
-from monitor.fetch.client import Response
-
-__all__ = ["Response"]
