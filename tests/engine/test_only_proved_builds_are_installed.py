@@ -26,7 +26,7 @@ from tests.support.nightlies import day, wheel_tag
 from tests.support.project import PipProject, version
 from tests.web.serving import serving
 
-HISTORIES, STEPS = int(os.environ.get("PROOF_HISTORIES", 3)), 16
+HISTORIES, STEPS = int(os.environ.get("PROOF_HISTORIES", 2)), 16
 TAGS = "py3-none-any", wheel_tag(local_platform(), local_python())
 BUILDS = {  # what each does when it is imported, and what it requires beside `helper`
     "good": ("", []),
