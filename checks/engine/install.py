@@ -49,6 +49,11 @@ class CheckedInstall:
         return [finding for finding in self.findings if finding.severity is Severity.ERROR]
 
     @property
+    def failed(self) -> set[Level]:
+        """The levels that found an error. A smoke test's may have joined a finding of another level."""
+        return {error.level for error in self.errors} | ({Level.SMOKE} if self.smoke_failed and self.errors else set())
+
+    @property
     def is_readable(self) -> bool:
         """Whether the levels beyond `metadata` can run on it."""
         return self.downloads and not (self.is_other_variant or any(build.sdist for build in self.tracked))

@@ -163,7 +163,7 @@ class CellProofs:
         levels: set[Level] = set()
         for twin in self._twins(checked.tracked):
             levels |= (twin.waiting if twin.errors else twin.unproved) & (self._sampled - self._levels)
-            levels |= self._levels.intersection(error.level for error in twin.errors) - {Level.METADATA}
+            levels |= (self._levels & twin.failed) - {Level.METADATA}
         return levels
 
 

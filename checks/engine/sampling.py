@@ -53,8 +53,8 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
     return judged
 
 
-def _suspected(installs: Iterable[CheckedInstall]) -> set[Level]:
-    """Name the levels that found an error, and `smoke` if it disproved one, since it must do so in each Python."""
-    findings = [finding for checked in installs for finding in checked.findings]
+def _suspected(installs: Sequence[CheckedInstall]) -> set[Level]:
+    """Name the levels that found an error; and `smoke` if it disproved one, since it must do so in each Python."""
+    findings = (finding for checked in installs for finding in checked.findings)
     disproved = any(finding.failing_imports and finding.severity is Severity.INFO for finding in findings)
-    return levels_with_errors(findings) | ({Level.SMOKE} if disproved else set())
+    return {level for checked in installs for level in checked.failed} | ({Level.SMOKE} if disproved else set())

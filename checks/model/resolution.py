@@ -13,7 +13,6 @@ from pydantic import (
     WrapValidator,
 )
 
-from checks.model import plain
 from checks.model.build import Install
 from checks.model.cell import Cell
 
@@ -78,11 +77,3 @@ class Resolution:
 
     def has_same_files(self, other: "Resolution") -> bool:
         return [(file.file, file.digest) for file in self.files] == [(file.file, file.digest) for file in other.files]
-
-    def to_json(self) -> dict[str, Any]:
-        fields: dict[str, Any] = plain.dump(self)
-        return fields
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Resolution":
-        return plain.load(cls, data)

@@ -20,6 +20,5 @@ def unpack(packed: bytes) -> WatchReport:
 
 def pack_with_digest(stored: dict[str, Any]) -> tuple[bytes, str]:
     """Also hash the report without its time and cost, so that two scans which found the same agree."""
-    cost = json.dumps({key: stored[key] for key in _DIFFERENT_IN_EVERY_SCAN})
-    found = json.dumps({key: value for key, value in stored.items() if key not in _DIFFERENT_IN_EVERY_SCAN}).encode()
-    return zlib.compress(f"{cost[:-1]}, ".encode() + found[1:], 1), hashlib.sha256(found).hexdigest()
+    found = {key: value for key, value in stored.items() if key not in _DIFFERENT_IN_EVERY_SCAN}
+    return pack(stored), hashlib.sha256(json.dumps(found).encode()).hexdigest()

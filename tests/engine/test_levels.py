@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from checks.model.evidence import BadFile, Defect, Unknown, Waiting
+from checks.model.facts import Binaries, Importing
 from checks.model.level import Skip
 from checks.model.status import cell_statuses
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
@@ -38,17 +39,17 @@ def test_cells_list_the_levels_that_ran(index, inspect, levels):
     assert not any(cell.skipped for cell in report.cells)
 
 
-@pytest.mark.parametrize("read", ["imports", "binaries"])
+@pytest.mark.parametrize("read", [Importing, Binaries])
 def test_a_cell_does_not_wait_for_the_files_of_another(index, monkeypatch, read):
-    both_reading, threads, answer = threading.Barrier(2, timeout=10), set(), getattr(index, read)
+    both_reading, threads, answer = threading.Barrier(2, timeout=10), set(), index.facts
 
     def when_both_are_reading(*arguments):
-        if threading.get_ident() not in threads:
+        if isinstance(arguments[0], read) and threading.get_ident() not in threads:
             threads.add(threading.get_ident())
             both_reading.wait()
         return answer(*arguments)
 
-    monkeypatch.setattr(index, read, when_both_are_reading)
+    monkeypatch.setattr(index, "facts", when_both_are_reading)
     with ThreadPoolExecutor(2) as pool:
         report = index.scan(map_cells=pool.map, inspect=("*",), **CUDA)
     assert [" ".join(cell.checked) for cell in report.cells] == ["metadata imports libraries"] * 2

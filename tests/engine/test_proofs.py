@@ -9,6 +9,8 @@ from checks.advice.recommendation import remarks
 from checks.context.install import InstallContext
 from checks.engine.watch import judge_watch
 from checks.model.evidence import BadFile, Defect, Unknown, Waiting
+from checks.model.facts import Importing
+from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrace
 from checks.model.level import Level
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
@@ -162,6 +164,23 @@ def test_a_python_that_no_one_can_test_is_held_back_with_one_that_failed(channel
     channel.publish(2, FAILS)
     channel.scan(2, smoke=smoke)
     assert channel.pinned == [3, 3] and [status.label for status in channel.statuses] == ["broken", "waiting"]
+
+
+def test_a_failure_that_joins_a_finding_of_another_level_has_the_other_pythons_tested(channel, monkeypatch):
+    fault = ImportFault(
+        FaultKind.NO_MODULE, "engine", (ImportFrame("engine", "engine", "engine/__init__.py", 1),), "mempool"
+    )
+    failure = SmokeFailure(Step.IMPORT, "engine", Outcome.RAISED, "ImportError", module="mempool", is_loading=True)
+    trace, facts = ImportTrace(("engine",), (fault,)), channel.facts
+    monkeypatch.setattr(channel, "facts", lambda *asked: trace if isinstance(asked[0], Importing) else facts(*asked))
+    for days_ago in range(8):
+        channel.publish(days_ago, SmokeResult(failures=(failure,)))
+    assert causes(channel.scan(inspect="sample")) == [("import-error", "warning", "engine")] and channel.pinned == [
+        0,
+        0,
+    ]
+    report = channel.scan(inspect="sample", smoke="sample")
+    assert verdicts(report) == ["broken"] * 2 and channel.pinned == [None, None]
 
 
 def test_pins_say_why_they_are_held_back_and_which_gpus_they_lack_though_the_error_is_muted(channel):
