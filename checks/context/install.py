@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from checks.context.cached import cached_fact
 from checks.model.build import Build, Install
@@ -12,7 +12,7 @@ from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
 from checks.model.facts import SmokeRun
 from checks.model.finding import Finding
 from checks.model.level import Level
-from checks.model.memory import Memory, Saved
+from checks.model.memory import Kept, Memory, Saved
 from checks.model.policy import Policy
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from checks.context.imports import Imports
     from checks.context.libraries import Libraries
     from checks.linking.environment import Environment
-
-_Kept = TypeVar("_Kept")
 
 
 @dataclass(eq=False)
@@ -66,15 +64,15 @@ class InstallContext:
             return self.environment.glibc
         return None if self.is_given else self.policy.glibc
 
-    def recall(self, saved: Saved[_Kept]) -> _Kept | None:
+    def recall(self, saved: Saved[Kept]) -> Kept | None:
         """Return what was remembered for this cell."""
         return saved.load(self.state[saved.section]) if self.state.get(saved.section) else None
 
-    def remember(self, saved: Saved[_Kept], value: _Kept) -> None:
+    def remember(self, saved: Saved[Kept], value: Kept) -> None:
         """Keep a value for this cell's next install. An empty one is forgotten."""
         self.new_state[saved.section] = saved.dump(value)
 
-    def remember_for_watch(self, saved: Saved[_Kept], key: str, value: _Kept) -> None:
+    def remember_for_watch(self, saved: Saved[Kept], key: str, value: Kept) -> None:
         """Keep a value for every cell, and for good. `saved.get` reads it in later scans."""
         self.for_watch[saved.section, key] = saved.dump(value)
 

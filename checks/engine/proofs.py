@@ -21,7 +21,7 @@ KEPT_FOR = timedelta(days=14)  # after its night, unless scans still meet the in
 _OF_DAMAGE = {OF_DEFECT[defect].name for defect in (Defect.MALFORMED, Defect.WRONG_HASH)}
 
 
-class Found(NamedTuple):
+class KeptFinding(NamedTuple):
     """A finding without its words, which history holds once for all cells."""
 
     check: str
@@ -31,18 +31,18 @@ class Found(NamedTuple):
     breaks: bool
 
 
-class Proof(NamedTuple):
+class BuildRecord(NamedTuple):
     """What the levels beyond `metadata` made of one build in one cell."""
 
     night: date | None
     files: str  # a hash of the whole install
     finished: tuple[Level, ...] = ()
     added: tuple[Level, ...] = ()  # those of them that a flag asked for
-    found: tuple[Found, ...] = ()
+    found: tuple[KeptFinding, ...] = ()
     smoke_failed: bool = False
 
 
-PROOFS = Saved("proofs", Proof)  # by cell and `identity`
+PROOFS = Saved("proofs", BuildRecord)  # by cell and `identity`
 EVER_RAN = Saved("ran", list[Level])  # by cell
 
 
@@ -81,7 +81,7 @@ class CellProofs:
         self._watch, self._cell, self._levels, self._siblings = watch, cell, levels, siblings
         self._sampled = sampled_levels(watch.policy)
         self.ever_ran = set(EVER_RAN.get(watch.memory, cell.name) or ()) & (levels | self._sampled)
-        self.met: dict[str, Proof] = {}
+        self.met: dict[str, BuildRecord] = {}
 
     def has_met(self, tracked: Sequence[Build]) -> bool:
         """Whether an earlier scan or another Python has checked this build, or begun to."""
@@ -102,7 +102,7 @@ class CellProofs:
         finished = (set(checked.checked) - checked.waiting - {Level.METADATA}) | damaged
         added = finished & self._watch.policy.added
         if earlier:
-            same = earlier if earlier.files == files else Proof(None, files)
+            same = earlier if earlier.files == files else BuildRecord(None, files)
             asked = set(Level) if self._watch.policy.is_quick else {*self._levels, *same.added}
             checked.standing = asked.intersection(same.finished) - finished
             checked.smoke_failed |= earlier.smoke_failed and Level.SMOKE in asked - finished
@@ -112,16 +112,16 @@ class CellProofs:
         passed = finished | checked.standing
         checked.unproved = (checked.waiting | (self._levels & self.ever_ran) | self._in_doubt(checked)) - passed
         deep = (finding for finding in checked.findings if finding.level is not Level.METADATA)
-        found = dict.fromkeys(Found(f.check, f.package, f.level, f.severity, f.breaks) for f in deep)
+        found = dict.fromkeys(KeptFinding(f.check, f.package, f.level, f.severity, f.breaks) for f in deep)
         if earlier or len(self._levels) > 1:
             proof = checked.night, files, Level.in_order(passed), Level.in_order(added), tuple(found)
-            self.met[key] = Proof(*proof, checked.smoke_failed)
+            self.met[key] = BuildRecord(*proof, checked.smoke_failed)
         return checked
 
     def _key(self, identity: str) -> str:
         return f"{self._cell.name} {identity}"
 
-    def _restore(self, checked: CheckedInstall, earlier: Iterable[Found], is_same: bool) -> None:
+    def _restore(self, checked: CheckedInstall, earlier: Iterable[KeptFinding], is_same: bool) -> None:
         """Bring back the findings of levels that stand, and each error that no check has run to end.
 
         A smoke test that does not run again keeps its last word on the findings of other levels.
@@ -143,7 +143,7 @@ class CellProofs:
                 checked.findings.append(self._in_words(found, checked))
                 checked.downloads &= found.check not in _OF_DAMAGE
 
-    def _in_words(self, found: Found, checked: CheckedInstall) -> Finding:
+    def _in_words(self, found: KeptFinding, checked: CheckedInstall) -> Finding:
         for finding in self._watch.open_findings_of(self._cell):
             if finding.key == (found.check, found.package):
                 own = replace(finding, cells=(), parts=(), workaround=None, workaround_cell=None, unchecked_since=None)
@@ -170,7 +170,7 @@ class CellProofs:
 def with_proofs(memory: Memory, today: date, cells: Mapping[str, CellProofs | None]) -> Memory:
     """Store what a scan proved. A cell that it could not judge is given as None, and keeps all that it had."""
 
-    def is_kept(key: str, proof: Proof) -> bool:
+    def is_kept(key: str, proof: BuildRecord) -> bool:
         cell = key.partition(" ")[0]
         return cell in cells and (cells[cell] is None or today - (proof.night or date.min) <= KEPT_FOR)
 

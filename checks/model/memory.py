@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from checks.model import plain
 from checks.model.finding import Finding
 
-_Kept = TypeVar("_Kept")
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,25 @@ SECTIONS = ("cells", "first_seen", "latest", "sizes", "superseded", "sources")
 
 
 @dataclass(frozen=True)
-class Saved(Generic[_Kept]):
+class Saved(Generic[Kept]):
     """Declares the values that a check keeps from scan to scan: one for each cell, or for each key of its own."""
 
     section: str  # its name in history
-    shape: type[_Kept]
+    shape: type[Kept]
 
-    def load(self, data: Any) -> _Kept:
+    def load(self, data: Any) -> Kept:
         return plain.load(self.shape, data)
 
-    def dump(self, value: _Kept) -> Any:
+    def dump(self, value: Kept) -> Any:
         return plain.dump(value, self.shape)
 
-    def get(self, memory: Memory, key: str) -> _Kept | None:
+    def get(self, memory: Memory, key: str) -> Kept | None:
         data = memory.saved.get(self.section, {}).get(key)
         return None if data is None else self.load(data)
 
-    def entries(self, memory: Memory) -> dict[str, _Kept]:
+    def entries(self, memory: Memory) -> dict[str, Kept]:
         return {key: self.load(data) for key, data in memory.saved.get(self.section, {}).items()}
 
-    def replaced(self, memory: Memory, entries: Mapping[str, _Kept]) -> Memory:
+    def replaced(self, memory: Memory, entries: Mapping[str, Kept]) -> Memory:
         dumped = {key: self.dump(value) for key, value in entries.items()}
         return replace(memory, saved={**memory.saved, self.section: dumped})

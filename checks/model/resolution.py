@@ -43,7 +43,7 @@ NamedCell = Annotated[
     PlainSerializer(lambda cell: cell.name),
     BeforeValidator(lambda cell: Cell.parse(cell) if isinstance(cell, str) else cell),
 ]
-_Files = Annotated[tuple[ResolvedFile, ...], PlainSerializer(_dump_files), WrapValidator(_load_files)]
+_TabledFiles = Annotated[tuple[ResolvedFile, ...], PlainSerializer(_dump_files), WrapValidator(_load_files)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Resolution:
     kind: Literal["pip", "conda"]
     cell: NamedCell
     tracked: tuple[str, ...]
-    files: _Files  # sorted by name
+    files: _TabledFiles  # sorted by name
 
     @classmethod
     def of(cls, kind: Literal["pip", "conda"], cell: Cell, install: Install, tracked: Iterable[str]) -> "Resolution":

@@ -32,7 +32,7 @@ MARKS = {
 _MEANINGS = {"error": "installs, and an error names it", "waiting": "has yet to pass a level, so it is not recommended"}
 _COLUMN = 6
 
-Grid = dict[str, dict[str, CellStatus]]  # by variant and platform, then by Python
+_Rows = dict[str, dict[str, CellStatus]]  # by variant and platform, then by Python
 
 
 def show_reports(reports: Sequence[WatchReport], format: Format) -> None:
@@ -44,14 +44,14 @@ def show_reports(reports: Sequence[WatchReport], format: Format) -> None:
     tell_runner(reports)
 
 
-def _grid(report: WatchReport) -> tuple[list[str], Grid]:
-    rows: Grid = {}
+def _grid(report: WatchReport) -> tuple[list[str], _Rows]:
+    rows: _Rows = {}
     for status in cell_statuses(report).values():
         rows.setdefault(f"{status.cell.variant}/{status.cell.platform}", {})[status.cell.python] = status
     return sorted({python for row in rows.values() for python in row}, key=python_order), rows
 
 
-def _counts(report: WatchReport, rows: Grid) -> str:
+def _counts(report: WatchReport, rows: _Rows) -> str:
     labels = Counter(status.label for row in rows.values() for status in row.values())
     words = {"error": "with an error"}
     if is_metadata_only(report):
