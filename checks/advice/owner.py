@@ -3,19 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from checks.advice.repair import unmet_requirements
+from checks.advice.repair import depth_of, unmet_requirements
 from checks.context.check import Trait
 from checks.engine.registry import has_trait
 from checks.model.build import Install
 from checks.model.finding import Finding, Severity
-from checks.model.level import Level
 
 
 def causes_first(findings: Sequence[Finding], install: Install) -> list[Finding]:
-    """Sort by severity, and then by level, since what breaks the import comes before what it would meet later.
-
-    A requirement that a failing package lacks goes with that failure, as its likeliest cause.
-    """
+    """Sort by severity and depth. A requirement that a failing package lacks is a warning, as the likeliest cause."""
     failing = {finding.package for finding in findings if finding.is_error and finding.package}
     lacked = {need.name for name in failing for need in unmet_requirements(install, name)}
 
@@ -23,4 +19,4 @@ def causes_first(findings: Sequence[Finding], install: Install) -> list[Finding]
         return finding.package in lacked and any(has_trait(finding.check, t) for t in (Trait.UNMET, Trait.CONFLICT))
 
     ranked = (replace(finding, severity=Severity.WARNING) if is_cause(finding) else finding for finding in findings)
-    return sorted(ranked, key=lambda found: (-found.severity.rank, not found.breaks, list(Level).index(found.level)))
+    return sorted(ranked, key=lambda found: (-found.severity.rank, depth_of(found)))

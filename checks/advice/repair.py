@@ -74,7 +74,7 @@ class RepairSearch:
 
     def _open(self, candidate: Candidate) -> list[Finding]:
         errors = (error for error in candidate.errors if error.key not in self._given_up)
-        return sorted(errors, key=lambda error: list(Level).index(error.level))
+        return sorted(errors, key=depth_of)
 
     def _deepen(self, state: Candidate, seen: set[object]) -> None:
         """Try every move against the first error, and only then go on from those that leave others."""
@@ -124,13 +124,14 @@ class RepairSearch:
         moved = [wish.name for wish in state.wishes if wish.name != error.package]  # suspects, if nothing is named
         providers = [builds[name] for name in _providers(error) or moved if name in builds]
         involved = [*filter(None, [importer]), *providers]
+        may_be_corrupt = error.breaks and not (providers or error.remedy or any(c.library for c in error.causes))
 
         def attempt(*wishes: Wish) -> Candidate | None:
             candidate = self._granting(index, state, wishes)
             return None if candidate is None or _has(candidate, error) else candidate
 
         for build in involved:
-            if build.name in self._damaged or (not providers and build is self._start.install.builds.get(build.name)):
+            if build.name in self._damaged or (may_be_corrupt and build is self._start.install.builds.get(build.name)):
                 rivals = (builds[name] for name in self._damaged.get(build.name, ()) if name in builds)
                 yield from (attempt(_again(other)) for other in (build, *rivals))
         if unmet := [Wish.of(need) for build in involved for need in unmet_requirements(state.install, build.name)]:
@@ -183,7 +184,7 @@ class RepairSearch:
         wishes = (*wishes, *(wish for wish in state.wishes if wish.name not in names))
         before = self._start.install.builds
         install = smallest_change(self._start.install, index, wishes)
-        if install is None or install.builds == state.install.builds:
+        if install is None or install.builds in (state.install.builds, before):
             return None
         pairs = (
             PackageChange(name, before.get(name), install.builds.get(name)) for name in {**before, **install.builds}
@@ -211,6 +212,11 @@ def unmet_requirements(install: Install, name: str) -> list[Requirement]:
     builds = install.builds
     needs = install.requires.get(name, ())
     return [need for need in needs if not (need.matches(builds[need.name]) if need.name in builds else need.optional)]
+
+
+def depth_of(finding: Finding) -> tuple[int, bool]:
+    """Order faults as users meet them. One of a whole build, such as its CUDA, comes before one of a library in it."""
+    return list(Level).index(finding.level), bool(finding.causes and finding.causes[0].file)
 
 
 def _providers(error: Finding) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
-from checks.cuda.libraries import cuda_wheel_of
+from checks.cuda.libraries import cuda_wheel_of, is_cuda_library
 from checks.linking.extras import cuda_extras, is_offered
 from checks.linking.files import LibraryFile
 from checks.linking.reach import Proof
@@ -131,6 +131,8 @@ def _fix(context: InstallContext, lack: Lack) -> str:
         return "It was built on a glibc system: tag it manylinux, or build it on musllinux."
     if is_driver(name):
         return "Install the GPU's driver, or a build that needs none."
+    if context.environment and is_cuda_library(name):
+        return "Install CUDA's libraries, from NVIDIA's wheels, conda or a toolkit."
     if context.environment:
         return "Install what is missing with your system's package manager, or with conda."
     if on_macos and name.startswith("/"):
