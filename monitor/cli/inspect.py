@@ -1,11 +1,12 @@
 """`inspect`: judge package files, or an environment after it is installed."""
 
+import gc
 import glob
 import logging
 import os
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -14,6 +15,9 @@ from monitor.cli import completion, query
 from monitor.cli.options import Format, ReportFormat, parsed
 from monitor.cli.progress import progress_bars
 from monitor.errors import UsageError
+
+if TYPE_CHECKING:
+    from monitor.inspection.outcome import Inspection
 
 _PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
 
@@ -124,12 +128,16 @@ def inspect(
         offline,
     )
     is_answer_first = bool(folders) and output is Format.TEXT
+
+    def diagnosed(inspection: "Inspection") -> None:
+        show(cause_lines(inspection) if is_answer_first else ())
+        gc.enable()  # a search for a repair may last
+
     with progress_bars() as progress:
         if folders:
-            inspection = inspect_environment(
-                folders[0], options, progress, lambda found: show(cause_lines(found) if is_answer_first else ())
-            )
+            inspection = inspect_environment(folders[0], options, progress, diagnosed)
         else:
+            gc.enable()
             inspection = inspect_files(files, options, progress)
     show(after_causes(inspection, verbose=verbose) if is_answer_first else [render(inspection, output)])
     raise typer.Exit(int(any(finding.is_error for finding in inspection.findings)))
