@@ -49,7 +49,8 @@ services:
       - ${SMOKE_CONFIG:-./docker/smoke-worker.toml}:/config/monitor.toml:ro
       - smoke:/data
     # bubblewrap makes a user namespace and mounts its own /proc, which Docker's defaults forbid.
-    # It needs no capability.
+    # It needs no capability. On Ubuntu 24.04 and later, the host also needs
+    # `sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`.
     security_opt:
       - seccomp=unconfined
       - apparmor=unconfined
