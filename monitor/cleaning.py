@@ -5,7 +5,7 @@ from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
 
-from checks.model.report import CellReport, WatchReport
+from checks.model.report import CellReport, Offer, WatchReport
 from checks.model.resolution import Resolution, ResolvedFile
 from monitor.text import printable, redact
 
@@ -23,13 +23,17 @@ def clean_report(report: WatchReport) -> WatchReport:
     def clean_resolution(resolution: Resolution | None) -> Resolution | None:
         return resolution and replace(resolution, files=tuple(map(clean_file, resolution.files)))
 
+    def clean_offer(offer: Offer) -> Offer:
+        return replace(offer, resolution=clean_resolution(offer.resolution), not_run=clean(offer.not_run))
+
     def clean_cell(cell: CellReport) -> CellReport:
         return replace(
             cell,
             changes=tuple(map(clean_line, cell.changes)),
             skipped=clean(cell.skipped),
             resolution=clean_resolution(cell.resolution),
-            offers=tuple(replace(offer, resolution=clean_resolution(offer.resolution)) for offer in cell.offers),
+            offers=tuple(map(clean_offer, cell.offers)),
+            if_muted=cell.if_muted and clean_offer(cell.if_muted),
         )
 
     return replace(report, findings=clean(report.findings), cells=tuple(map(clean_cell, report.cells)))

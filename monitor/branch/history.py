@@ -14,14 +14,14 @@ from monitor.history.database import Database
 
 log = logging.getLogger(__name__)
 
-_Done = TypeVar("_Done")
+Changed = TypeVar("Changed")
 
 
 class History:
     def __init__(self, config: Config, database: Database) -> None:
         self._config, self.database = config, database
 
-    def change(self, work: Callable[[Database], _Done]) -> _Done:
+    def change(self, work: Callable[[Database], Changed]) -> Changed:
         """Do `work`, and keep what it stored. In a branch it is done again if another run pushed in the meantime."""
         return work(self.database)
 

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import TypeVar
 
 import sqlalchemy as sa
 from pydantic import ValidationError
@@ -22,15 +21,13 @@ from sqlmodel import col, select
 from monitor.alerts.tables import AlertWatch, OutboxRow
 from monitor.branch import layout
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
-from monitor.branch.history import History
+from monitor.branch.history import Changed, History
 from monitor.branch.layout import LABEL, Label
 from monitor.config.settings import Config
 from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
 
 log = logging.getLogger(__name__)
-
-_Done = TypeVar("_Done")
 
 ATTEMPTS = 10  # each is lost only to another run's push
 CLAIM_SECONDS = 20  # a claim that is not renewed for so long is a killed run's
@@ -46,7 +43,7 @@ class BranchHistory(History):
         self._config_name = _from_top(config.path, self._remote.checkout) if config.path else None
         self._load()
 
-    def change(self, work: Callable[[Database], _Done]) -> _Done:
+    def change(self, work: Callable[[Database], Changed]) -> Changed:
         for _ in range(ATTEMPTS):
             before = self._digest()
             done = work(self.database)

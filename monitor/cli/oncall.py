@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from monitor.config.settings import Config
     from monitor.history.database import Database
 
-_Changed = TypeVar("_Changed")
+_Answer = TypeVar("_Answer")
 
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who does this.  [default: your login]")]
 
@@ -150,11 +150,11 @@ def _reading(path: Path | None, branch: str | None, now: str | None) -> Iterator
 
 
 def _change(
-    path: Path | None, branch: str | None, now: str | None, work: "Callable[[Session, Config, datetime], _Changed]"
-) -> _Changed:
+    path: Path | None, branch: str | None, now: str | None, work: "Callable[[Session, Config, datetime], _Answer]"
+) -> _Answer:
     from monitor.branch.history import open_history
 
-    def in_transaction(database: "Database") -> _Changed:
+    def in_transaction(database: "Database") -> _Answer:
         with database.write() as session:
             return work(session, config, clock)
 

@@ -79,4 +79,4 @@ class JobRunner:
 
 
 def _outcome(result: SmokeResult) -> str:
-    return f"skipped, since {result.skipped}" if result.skipped and not result.failures else result.state
+    return f"{result.state}; {result.skipped}" if result.skipped else result.state

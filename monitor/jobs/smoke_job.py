@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from checks.model import plain
 from checks.model.resolution import Resolution
-from checks.model.smoke import SmokeResult
+from checks.model.smoke import SmokeResult, SmokeState
 from monitor.binaries.store import FactStore
 from monitor.smoke.settings import SmokeSettings
 from monitor.text import redact
@@ -66,7 +66,7 @@ class SmokeResults:
     def put(self, job: SmokeJob, result: SmokeResult) -> SmokeResult:
         """Store a result, and return it as stored. Its failures stand even where another module was skipped."""
         result = replace(result, skipped=result.skipped and redact(result.skipped))
-        key = f"smoke {job.key}" if result.failures or not result.skipped else _skip_key(job, 0)
+        key = f"smoke {job.key}" if result.state in (SmokeState.PASSED, SmokeState.FAILED) else _skip_key(job, 0)
         self._store.put(key, json.dumps(plain.dump(result)).encode())
         return result
 
