@@ -29,7 +29,7 @@ from monitor.project.additions import Additions
 from monitor.project.process import LAST_LINES
 from monitor.project.runner import Command, CommandRunner
 from monitor.project.tokens import without_tokens
-from monitor.smoke.installer import Installer
+from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.settings import GIGABYTE
 
 log = logging.getLogger(__name__)
@@ -145,7 +145,7 @@ class NightSearch:
 def runner_of(query: Query, cell: CellNights, command: Command, tools: Sequence[str] = ()) -> CommandRunner:
     """Set a command up to run in the nights of a cell, with the watch's project and `tools` added."""
     config = query.config
-    installer = Installer(cell.source.session.http, query.progress, int(config.smoke_store_gb * GIGABYTE))
+    installer = EnvironmentMaker(cell.source.session.http, query.progress, int(config.smoke_store_gb * GIGABYTE))
     folder = config.path.parent if config.path else Path.cwd()
     return CommandRunner(installer, command, Additions.of(query.watch, tools), without_tokens(config), folder)
 

@@ -24,7 +24,7 @@ class SmokeState(StrEnum):
     UNTESTABLE = "untestable"  # nobody can run it, or all of it: no worker, no sandbox, no driver
 
 
-class Outcome(StrEnum):
+class SmokeOutcome(StrEnum):
     REFUSED = "refused"  # by the installer
     RAISED = "raised"
     CRASHED = "crashed"
@@ -45,7 +45,7 @@ class Frame(NamedTuple):
 class SmokeFailure:
     step: Step
     subject: str  # the module, the script's name, or the file that was refused
-    outcome: Outcome
+    outcome: SmokeOutcome
     what: str  # the exception's class, the signal, the status or the limit
     message: str = ""
     frames: tuple[Frame, ...] = ()  # the innermost last
@@ -66,7 +66,7 @@ class SmokeFailure:
     @property
     def text(self) -> str:
         """The exception and its causes; with none, the last output, which is where a crash explains itself."""
-        told = self.causes if self.outcome is Outcome.RAISED and self.what != "SystemExit" else self.output
+        told = self.causes if self.outcome is SmokeOutcome.RAISED and self.what != "SystemExit" else self.output
         return "\n".join((f"{self.what}: {self.message}", *told))
 
 

@@ -13,7 +13,7 @@ from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level, Skip
-from checks.model.smoke import Outcome, SmokeFailure, Step
+from checks.model.smoke import SmokeFailure, SmokeOutcome, Step
 from checks.model.wording import listing
 from checks.rules import import_error, platform_floor
 
@@ -139,11 +139,11 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     ]
     beside = [f"Installed beside {listing(map(str, others), 6)}"] if others else []
     fix = "Fix the line that fails, or bound the dependency whose change broke it."
-    if failure.outcome is Outcome.REFUSED:
+    if failure.outcome is SmokeOutcome.REFUSED:
         fix = "Build the file again, and try to install it before the upload."
-    elif failure.outcome is Outcome.HUNG:
+    elif failure.outcome is SmokeOutcome.HUNG:
         fix = "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout."
-    elif failure.outcome is Outcome.OVER_LIMIT:
+    elif failure.outcome is SmokeOutcome.OVER_LIMIT:
         fix = "Find what takes so much. If the memory is needed, raise smoke_memory_gb."
     file, line = failure.place[:2] if failure.place else (None, None)
     cause = Cause(failure.module, failure.name, file, line, failure.library, failure.symbols, _holder(context, failure))
@@ -183,12 +183,12 @@ def _action(failure: SmokeFailure) -> str:
 def _what_happened(failure: SmokeFailure) -> str:
     first_line = failure.message.partition("\n")[0].strip()
     ending = {
-        Outcome.REFUSED: f"is refused: {first_line[:200]}",
-        Outcome.RAISED: f"raises {failure.what}" + (f": {first_line[:120]}" if first_line else ""),
-        Outcome.CRASHED: f"crashes with {failure.what}",
-        Outcome.EXITED: f"ends the process with {failure.what}",
-        Outcome.HUNG: f"does not finish in {failure.what}",
-        Outcome.OVER_LIMIT: f"takes more than the limit of {failure.what}",
+        SmokeOutcome.REFUSED: f"is refused: {first_line[:200]}",
+        SmokeOutcome.RAISED: f"raises {failure.what}" + (f": {first_line[:120]}" if first_line else ""),
+        SmokeOutcome.CRASHED: f"crashes with {failure.what}",
+        SmokeOutcome.EXITED: f"ends the process with {failure.what}",
+        SmokeOutcome.HUNG: f"does not finish in {failure.what}",
+        SmokeOutcome.OVER_LIMIT: f"takes more than the limit of {failure.what}",
     }[failure.outcome]
     return f"{_action(failure)} {ending}"
 
@@ -196,10 +196,10 @@ def _what_happened(failure: SmokeFailure) -> str:
 def _traceback(failure: SmokeFailure) -> Iterator[str]:
     for frame in failure.frames:
         yield f"{frame.path}, line {frame.line}, in {frame.function}" + (f": {frame.source}" if frame.source else "")
-    if failure.outcome is Outcome.RAISED:
+    if failure.outcome is SmokeOutcome.RAISED:
         yield from f"{failure.what}: {failure.message}".removesuffix(": ").splitlines()
-    elif failure.outcome is Outcome.REFUSED:
+    elif failure.outcome is SmokeOutcome.REFUSED:
         yield from failure.message.splitlines()
     yield from (f"Caused by {cause}" for cause in failure.causes)
-    printed = failure.output[-3:] if failure.outcome is Outcome.RAISED else failure.output
+    printed = failure.output[-3:] if failure.outcome is SmokeOutcome.RAISED else failure.output
     yield from (f"Printed: {line}" for line in printed)

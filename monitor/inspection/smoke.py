@@ -36,7 +36,7 @@ class GivenSmokeTests:
         return self._tester.test(resolution, self._settings)
 
     def of_environment(self, root: Path, library_path: Sequence[str], tracked: Sequence[str]) -> SmokeResult:
-        from monitor.smoke.environment import Environment
+        from monitor.smoke.environment import PythonEnvironment
 
-        environment = Environment(root, tuple(filter(Path.is_dir, map(Path, library_path))))
+        environment = PythonEnvironment(root, tuple(filter(Path.is_dir, map(Path, library_path))))
         return self._tester.test_environment(environment, tracked, self._settings)

@@ -18,7 +18,7 @@ from monitor.project.pyproject import load_pyproject
 from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import stand_ins
 from monitor.secrets import reveal
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class Additions:
         left_out = self._kept_out(resolution) - set(resolution.tracked) if resolution.kind == "pip" else set()
         return replace(resolution, files=tuple(f for f in resolution.files if not (f.sdist or f.name in left_out)))
 
-    def add(self, environment: Environment, resolution: Resolution, variables: Mapping[str, str]) -> bool:
+    def add(self, environment: PythonEnvironment, resolution: Resolution, variables: Mapping[str, str]) -> bool:
         """Return False if the environment must be made again, without what has overwritten a tracked package."""
         wanted = [*self.tools, *(f"{file.name} @ {reveal(file.url)}" for file in resolution.files if file.sdist)]
         if environment.python is None and not (wanted or self.lines):
@@ -82,7 +82,11 @@ class Additions:
         return {*resolution.tracked, *stand_ins(resolution.tracked), *self.displaced}
 
     def _install(
-        self, wanted: Sequence[str], environment: Environment, resolution: Resolution, variables: Mapping[str, str]
+        self,
+        wanted: Sequence[str],
+        environment: PythonEnvironment,
+        resolution: Resolution,
+        variables: Mapping[str, str],
     ) -> None:
         if not (wanted or self.lines):
             return
@@ -110,11 +114,11 @@ class Additions:
             raise NotAdded(f"{listing([*wanted, *self.lines])} could not be installed: {said[:400]}")
 
 
-def _site_folders(environment: Environment) -> list[Path]:
+def _site_folders(environment: PythonEnvironment) -> list[Path]:
     return [*environment.prefix.glob("lib/python*/site-packages"), *environment.prefix.glob("Lib/site-packages")]
 
 
-def _overwriting(environment: Environment, tracked: Collection[str]) -> set[str]:
+def _overwriting(environment: PythonEnvironment, tracked: Collection[str]) -> set[str]:
     """Find the packages that share most of their modules with a tracked one, as two builds of one project do."""
     modules = {
         str(canonicalize_name(found.name or "")): {

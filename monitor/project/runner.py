@@ -14,9 +14,9 @@ from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.project.additions import Additions, NotAdded
 from monitor.project.process import run_process, words_of
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError, Refused
-from monitor.smoke.installer import Installer
+from monitor.smoke.installer import EnvironmentMaker
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,12 @@ class CommandRunner:
     """Runs the command once for each distinct install. `variables` are those that it inherits."""
 
     def __init__(
-        self, installer: Installer, command: Command, additions: Additions, variables: Mapping[str, str], folder: Path
+        self,
+        installer: EnvironmentMaker,
+        command: Command,
+        additions: Additions,
+        variables: Mapping[str, str],
+        folder: Path,
     ) -> None:
         self._installer, self._command, self._additions, self._variables = installer, command, additions, variables
         self._folder = (additions.folder or folder) if command.is_test else Path.cwd()
@@ -60,7 +65,7 @@ class CommandRunner:
             self._results[resolution] = Run(Outcome.BAD if isinstance(error, Refused) else Outcome.SKIPPED, str(error))
         return self._results[resolution]
 
-    def _run_in(self, environment: Environment) -> Run:
+    def _run_in(self, environment: PythonEnvironment) -> Run:
         variables, (name, *arguments) = environment.variables(self._variables), self._command.words
         program = shutil.which(self._folder / name if "/" in name else name, path=variables["PATH"])
         if program is None and not self.runs:
@@ -97,7 +102,7 @@ class CommandRunner:
         return Run(outcome, f"exit status {status}" if status >= 0 else f"signal {-status}", output)
 
 
-def _runs_another_python(program: Path, environment: Environment) -> bool:
+def _runs_another_python(program: Path, environment: PythonEnvironment) -> bool:
     """Whether a script, such as a `pytest` on the user's PATH, names an interpreter outside the environment."""
     if program.is_relative_to(environment.prefix) or not os.access(program, os.R_OK):
         return False

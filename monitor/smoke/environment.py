@@ -11,7 +11,7 @@ _ACTIVATE = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$hook"
 
 
 @dataclass(frozen=True)
-class Environment:
+class PythonEnvironment:
     prefix: Path
     library_folders: tuple[Path, ...] = ()  # that its user has on LD_LIBRARY_PATH
     # By package, the paths that its wheel put in site-packages; None if only the installer's records tell.

@@ -10,7 +10,7 @@ from pathlib import Path
 from checks.imports.roots import user_modules
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.installed import installed_packages, record_text
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 
 _SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
 _BELOW_SITE = re.compile(r".*/(?:site|dist)-packages/(.*)")
@@ -18,7 +18,7 @@ _LIBRARY_FOLDER = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*/)*lib(?:64)?/python3[\dt
 
 
 class InstalledFiles:
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: PythonEnvironment) -> None:
         self._prefix, self._wheel_files = environment.prefix, environment.wheel_files
         self._sites = sorted({site.resolve() for glob in _SITE_PACKAGES for site in self._prefix.glob(glob)})
 

@@ -14,7 +14,7 @@ from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
 from monitor.smoke.conda import link_packages, solve_python
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError, Refused, Unsupported
 from monitor.smoke.sandbox import Bubblewrap
 from monitor.smoke.store import DEFAULT_LIMIT, PackageStore
@@ -22,7 +22,7 @@ from monitor.smoke.unpacking import Workshop
 from monitor.smoke.wheels import create_virtual_environment, install_with_pip, install_with_uv
 
 
-class Installer:
+class EnvironmentMaker:
     """Keeps its downloads and environments in the cache of `http`, whose credentials it uses.
 
     Threads and processes that share a cache install one at a time, and use their environments side by side.
@@ -35,7 +35,7 @@ class Installer:
         self._missing_pythons: dict[str, str] = {}  # with the reason
 
     @contextmanager
-    def install(self, resolution: Resolution, uv_decides: bool = False) -> Iterator[Environment]:
+    def install(self, resolution: Resolution, uv_decides: bool = False) -> Iterator[PythonEnvironment]:
         """Yield the environment, and remove it afterwards. Raises InstallError.
 
         uv is stricter than pip, so wheels that it refuses are given to pip, unless `uv_decides`.
@@ -57,7 +57,7 @@ class Installer:
                     folder = stack.enter_context(_claimed_folder(environments))
             yield folder
 
-    def _fill(self, prefix: Path, resolution: Resolution, uv_decides: bool) -> Environment:
+    def _fill(self, prefix: Path, resolution: Resolution, uv_decides: bool) -> PythonEnvironment:
         if resolution.kind == "pip":
             self._create_virtual_environment(prefix, resolution.cell.python)  # first, to spare a useless download
         packages, workshop = self._store.fetch(resolution.files), self._workshop(prefix)
@@ -66,7 +66,7 @@ class Installer:
         try:
             if resolution.kind == "conda":
                 link_packages(workshop, packages)
-                return Environment(prefix)
+                return PythonEnvironment(prefix)
             try:
                 install_with_uv(workshop, packages)
             except Refused as refusal:
@@ -74,7 +74,7 @@ class Installer:
                     raise
                 self._create_virtual_environment(prefix, resolution.cell.python)
                 install_with_pip(workshop, packages, refusal)
-            return Environment(prefix, wheel_files={wheel.file.name: wheel.manifest.files for wheel in packages})
+            return PythonEnvironment(prefix, wheel_files={wheel.file.name: wheel.manifest.files for wheel in packages})
         finally:
             self._progress(label, 1, 1)
 
@@ -93,7 +93,7 @@ class Installer:
                 request = f"cpython-{python}" if python.endswith("t") else f"cpython-{python}+gil"
                 return create_virtual_environment(prefix, request, self._store.unpacked)
             self._install_python(from_conda, python)
-        return create_virtual_environment(prefix, str(Environment(from_conda).python), self._store.unpacked)
+        return create_virtual_environment(prefix, str(PythonEnvironment(from_conda).python), self._store.unpacked)
 
     def _install_python(self, prefix: Path, python: str) -> None:
         shutil.rmtree(prefix, ignore_errors=True)

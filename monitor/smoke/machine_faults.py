@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from checks.linking.system import OPENMP, System
 from checks.model.platform import Platform
-from checks.model.smoke import Outcome, SmokeFailure
+from checks.model.smoke import SmokeFailure, SmokeOutcome
 
 KILLED = "SIGKILL"
 _NO_DRIVER = re.compile(
@@ -25,12 +25,12 @@ _NOT_LOADED = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file"
 
 def machine_fault(failure: SmokeFailure, provided: Sequence[str] | None, confined: bool) -> str | None:
     """Return why a failure says nothing about the build, or None. `provided` is the watch's `host_provides`."""
-    if failure.outcome in (Outcome.HUNG, Outcome.OVER_LIMIT):
+    if failure.outcome in (SmokeOutcome.HUNG, SmokeOutcome.OVER_LIMIT):
         return None
     if failure.what == KILLED:
         return "the system killed the test, most likely for lack of memory"
     # Packages print warnings about drivers and then carry on, so only the last words of a crash count.
-    text = failure.text if failure.outcome is Outcome.RAISED else "\n".join(failure.output[-3:])
+    text = failure.text if failure.outcome is SmokeOutcome.RAISED else "\n".join(failure.output[-3:])
     if _NO_DRIVER.search(text):
         return "it needs a GPU and its driver, which the testing machine lacks"
     host = System(Platform("linux", "x86_64"), host_provides=OPENMP if provided is None else tuple(provided))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.supervisor import Limits
 
 SandboxKind = Literal["bubblewrap", "none"]
@@ -48,7 +48,9 @@ class Sandbox(Protocol):
     def problem(self) -> str | None:
         """Why nothing can be run, and what to do about it."""
 
-    def launch(self, command: list[str], environment: Environment, files: Path, limits: Limits, gpu: bool) -> Launch:
+    def launch(
+        self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
+    ) -> Launch:
         """Wrap `command`, which may read the environment and the folder `files`."""
 
 
@@ -80,7 +82,9 @@ class Bubblewrap:
         needs = f"bubblewrap 0.8 or later and unprivileged user namespaces ({_ON_UBUNTU})"
         return f"no sandbox can be made ({refusal}): it needs {needs}, {_OTHERWISE}"
 
-    def launch(self, command: list[str], environment: Environment, files: Path, limits: Limits, gpu: bool) -> Launch:
+    def launch(
+        self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
+    ) -> Launch:
         mounts = []
         for name, content in _ETC.items():
             (files / name).write_text(content)
@@ -110,7 +114,9 @@ class Unconfined:
 
     problem = None
 
-    def launch(self, command: list[str], environment: Environment, files: Path, limits: Limits, gpu: bool) -> Launch:
+    def launch(
+        self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
+    ) -> Launch:
         (home := files / "home").mkdir(exist_ok=True)
         own = {name: os.environ[name] for name in ("PATH", *WINDOWS_VARIABLES) if name in os.environ}
         own |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))

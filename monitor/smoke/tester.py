@@ -10,14 +10,14 @@ from itertools import chain
 from pathlib import Path
 
 from checks.model.resolution import Resolution
-from checks.model.smoke import Outcome, SmokeFailure, SmokeResult, Step
+from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
 from monitor.smoke.installed import InstalledFiles
-from monitor.smoke.installer import Installer, check_installable
+from monitor.smoke.installer import EnvironmentMaker, check_installable
 from monitor.smoke.machine_faults import KILLED, machine_fault
 from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
@@ -38,7 +38,7 @@ class SmokeTester:
 
     def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
         self._sandbox = open_sandbox(config.sandbox)
-        self._installer = Installer(http, self._report_or_stop, int(config.smoke_store_gb * GIGABYTE))
+        self._installer = EnvironmentMaker(http, self._report_or_stop, int(config.smoke_store_gb * GIGABYTE))
         self._progress, self._stopping = progress, threading.Event()
 
     def stop(self) -> None:
@@ -63,7 +63,7 @@ class SmokeTester:
         except Refused as error:
             file, reason = error.file, printable(redact(error.reason))[:MAX_TEXT]
             return SmokeResult(
-                failures=(SmokeFailure(Step.INSTALL, file.file, Outcome.REFUSED, "", reason, package=file.name),)
+                failures=(SmokeFailure(Step.INSTALL, file.file, SmokeOutcome.REFUSED, "", reason, package=file.name),)
             )
         except HashMismatch as error:
             return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served), temporary=True)
@@ -73,7 +73,7 @@ class SmokeTester:
             return SmokeResult(skipped=str(error), temporary=not isinstance(error, Unsupported))
 
     def test_environment(
-        self, environment: Environment, tracked: Sequence[str], settings: SmokeSettings
+        self, environment: PythonEnvironment, tracked: Sequence[str], settings: SmokeSettings
     ) -> SmokeResult:
         """Test an environment as it stands. The sandbox cannot change it."""
         if self._sandbox.problem:
@@ -101,7 +101,7 @@ class _Trial:
     def __init__(
         self,
         sandbox: Sandbox,
-        environment: Environment,
+        environment: PythonEnvironment,
         files: InstalledFiles,
         settings: SmokeSettings,
         folder: Path,
@@ -137,7 +137,7 @@ class _Trial:
             if failure.step is not Step.IMPORT:
                 break
             modules, with_script = modules[modules.index(failure.subject) + 1 :], False
-            if modules and (failure.outcome is Outcome.HUNG or len(failures) == MAX_FAILURES):
+            if modules and (failure.outcome is SmokeOutcome.HUNG or len(failures) == MAX_FAILURES):
                 skipped = f"{', '.join(modules)} was not imported, after {failure.subject} failed"
                 break
         return SmokeResult(tuple(imported), tuple(failures), skipped, temporary=temporary)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from checks.model.smoke import Frame, Outcome, SmokeFailure, Step
+from checks.model.smoke import Frame, SmokeFailure, SmokeOutcome, Step
 from monitor.smoke.harness import MARK, MAX_FRAMES, MAX_TEXT
 from monitor.smoke.installed import InstalledFiles
 from monitor.smoke.supervisor import Finished
@@ -79,7 +79,7 @@ class TranscriptReader(NamedTuple):
                 return SmokeFailure(
                     step,
                     subject,
-                    Outcome.RAISED,
+                    SmokeOutcome.RAISED,
                     self._line(name),
                     "\n".join(self._lines(message[:MAX_TEXT])[:SHOWN_LINES]),
                     frames[-SHOWN_FRAMES:],
@@ -92,20 +92,20 @@ class TranscriptReader(NamedTuple):
     def _ended(self, step: Step, subject: str, finished: Finished) -> SmokeFailure | None:
         dump = finished.stdout.rpartition(MARK)[2]
         if finished.exceeded:
-            outcome, what = Outcome.OVER_LIMIT, finished.exceeded
+            outcome, what = SmokeOutcome.OVER_LIMIT, finished.exceeded
         elif finished.timed_out or "\nTimeout (" in dump:
-            outcome, what = Outcome.HUNG, self.time_limit
+            outcome, what = SmokeOutcome.HUNG, self.time_limit
         elif crash := _crash_name(finished.status):
-            outcome, what = Outcome.CRASHED, crash
+            outcome, what = SmokeOutcome.CRASHED, crash
         else:
-            outcome, what = Outcome.EXITED, f"status {finished.status}"
-        if step is Step.EXIT and (outcome is Outcome.HUNG or finished.status == 0):
+            outcome, what = SmokeOutcome.EXITED, f"status {finished.status}"
+        if step is Step.EXIT and (outcome is SmokeOutcome.HUNG or finished.status == 0):
             return None
         main_thread = dump.rpartition("(most recent call first):")[2].splitlines()
         rows = [(*match.groups(), "") for match in map(_DUMPED_FRAME.fullmatch, main_thread[:MAX_FRAMES]) if match]
         frames = self._frames(reversed(rows))
         failure = SmokeFailure(step, subject, outcome, what, "", frames[-SHOWN_FRAMES:])
-        return replace(failure, package=_package_at_fault(frames), is_loading=outcome is Outcome.CRASHED)
+        return replace(failure, package=_package_at_fault(frames), is_loading=outcome is SmokeOutcome.CRASHED)
 
     def _frames(self, rows: Iterable[Sequence[str]]) -> tuple[Frame, ...]:
         return tuple(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError, Refused
 from monitor.smoke.store import StoredPackage
 from monitor.smoke.unpacking import TIME_LIMIT, Workshop, folder_of
@@ -48,6 +48,6 @@ def _uv(unpacked: Path) -> list[str]:
 
 
 def _interpreter(workshop: Workshop) -> Path:
-    python = Environment(workshop.prefix).python
+    python = PythonEnvironment(workshop.prefix).python
     assert python
     return python

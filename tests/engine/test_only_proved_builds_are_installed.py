@@ -15,7 +15,7 @@ import pytest
 
 from checks.context.install import InstallContext
 from checks.model.evidence import Waiting
-from checks.model.smoke import Outcome, SmokeFailure, SmokeResult, Step
+from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.load import load_config
 from monitor.history.database import Database
 from monitor.machine import local_platform, local_python
@@ -111,7 +111,7 @@ class World:
             return SmokeResult(skipped="no sandbox can be made")
         self.cached.add(content)
         if self.kinds[content].startswith("fails"):
-            return SmokeResult(failures=(SmokeFailure(Step.IMPORT, "acme", Outcome.RAISED, "ImportError"),))
+            return SmokeResult(failures=(SmokeFailure(Step.IMPORT, "acme", SmokeOutcome.RAISED, "ImportError"),))
         self.passed.add(content)
         return SmokeResult(imported=("acme",))
 

@@ -14,7 +14,7 @@ from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrac
 from checks.model.level import Level
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
-from checks.model.smoke import Outcome, SmokeFailure, SmokeResult, Step
+from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from checks.model.status import cell_statuses
 from tests.support import memory
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
@@ -22,7 +22,7 @@ from tests.support.nightlies import day
 
 GOOD, NO_V100 = library(gpus="sm_70 sm_80"), library(gpus="sm_80 sm_90")
 PASSES, SKIPPED = SmokeResult(imported=("engine",)), SmokeResult(skipped="no worker runs this platform")
-FAILS = SmokeResult(failures=(SmokeFailure(Step.IMPORT, "engine", Outcome.RAISED, "RuntimeError"),))
+FAILS = SmokeResult(failures=(SmokeFailure(Step.IMPORT, "engine", SmokeOutcome.RAISED, "RuntimeError"),))
 SMOKE = {"smoke": ("*",)}
 
 
@@ -170,7 +170,7 @@ def test_a_failure_that_joins_a_finding_of_another_level_has_the_other_pythons_t
     fault = ImportFault(
         FaultKind.NO_MODULE, "engine", (ImportFrame("engine", "engine", "engine/__init__.py", 1),), "mempool"
     )
-    failure = SmokeFailure(Step.IMPORT, "engine", Outcome.RAISED, "ImportError", module="mempool", is_loading=True)
+    failure = SmokeFailure(Step.IMPORT, "engine", SmokeOutcome.RAISED, "ImportError", module="mempool", is_loading=True)
     trace, facts = ImportTrace(("engine",), (fault,)), channel.facts
     monkeypatch.setattr(channel, "facts", lambda *asked: trace if isinstance(asked[0], Importing) else facts(*asked))
     for days_ago in range(8):

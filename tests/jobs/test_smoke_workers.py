@@ -26,7 +26,7 @@ from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
 from monitor.scan import Scanner
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.sandbox import Bubblewrap
 from monitor.smoke.supervisor import Limits
 from tests.service.waiting import until
@@ -189,5 +189,5 @@ def test_only_a_gpu_job_sees_the_devices(tmp_path, monkeypatch, gpu, seen):
     monkeypatch.setattr("monitor.smoke.sandbox._GPU_DEVICES", (str(device).lstrip("/"),))
     (tmp_path / "files").mkdir()
     command = ["sh", "-c", f"echo $SMOKE_GPU $(cat {device})"]
-    launch = Bubblewrap().launch(command, Environment(Path(sys.prefix)), tmp_path / "files", Limits(), gpu)
+    launch = Bubblewrap().launch(command, PythonEnvironment(Path(sys.prefix)), tmp_path / "files", Limits(), gpu)
     assert subprocess.run(launch.command, env=launch.variables, capture_output=True, text=True).stdout.strip() == seen

@@ -7,7 +7,7 @@ import pytest
 from checks.model.build import Install
 from checks.model.finding import Cause, Finding, Severity
 from checks.model.imports import ImportTrace
-from checks.model.smoke import Frame, Outcome, SmokeFailure, SmokeResult, Step
+from checks.model.smoke import Frame, SmokeFailure, SmokeOutcome, SmokeResult, Step
 from checks.rules.smoke_failed import by_running, last_word
 
 FRAMES = (Frame("acme/__init__.py", 3, "<module>", "", "acme"),)
@@ -18,7 +18,7 @@ def claim(check, summary, imports=("acme",), severity=Severity.ERROR, **cause):
 
 
 def raised(what, message, step=Step.IMPORT, **values):
-    return SmokeFailure(step, "acme", Outcome.RAISED, what, message, FRAMES, package="acme", **values)
+    return SmokeFailure(step, "acme", SmokeOutcome.RAISED, what, message, FRAMES, package="acme", **values)
 
 
 def judged(result, *findings):
@@ -86,7 +86,7 @@ def test_a_failure_makes_an_error_of_the_warning_that_it_confirms():
 
 
 def test_a_file_that_the_installer_refuses_is_the_builds_fault():
-    failure = SmokeFailure(Step.INSTALL, "acme-1.whl", Outcome.REFUSED, "", "unknown folder", package="acme")
+    failure = SmokeFailure(Step.INSTALL, "acme-1.whl", SmokeOutcome.REFUSED, "", "unknown folder", package="acme")
     [finding] = judged(SmokeResult(failures=(failure,)))
     assert finding.summary.endswith("installing acme-1.whl is refused: unknown folder")
 

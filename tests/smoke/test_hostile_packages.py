@@ -19,7 +19,7 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.smoke import validation
 from monitor.smoke.errors import InstallError, Refused
-from monitor.smoke.installer import Installer
+from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.sandbox import Bubblewrap
 from tests.smoke.packages import resolution, served, wheel
 
@@ -128,7 +128,7 @@ class Place:
         files = CONDA_ATTACKS[attack](host, suffix, to) if suffix else [wheel(host, "acme", WHEEL_ATTACKS[attack](to))]
         with (
             Http(Cache(self.cache)) as http,
-            Installer(http).install(resolution(*files, kind="conda" if suffix else "pip")) as environment,
+            EnvironmentMaker(http).install(resolution(*files, kind="conda" if suffix else "pip")) as environment,
         ):
             copies = (Path(folder, name) for folder, _, names in os.walk(environment.prefix) for name in names)
             assert not any(not path.is_symlink() and path.read_bytes() == SECRET for path in copies)
@@ -190,7 +190,7 @@ def test_what_the_validation_misses_stays_in_the_sandbox(host, tmp_path, monkeyp
 def test_links_are_followed_as_the_file_system_would(host, http, monkeypatch, packages):
     monkeypatch.setattr("monitor.smoke.unpacking.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
     files = [conda(host, ".conda", f"p{number}", list(members.items())) for number, members in enumerate(packages)]
-    with pytest.raises(Refused), Installer(http).install(resolution(*files, kind="conda")):
+    with pytest.raises(Refused), EnvironmentMaker(http).install(resolution(*files, kind="conda")):
         pass
 
 
@@ -205,7 +205,7 @@ def test_links_are_followed_as_the_file_system_would(host, http, monkeypatch, pa
 def test_a_wheel_may_not_write_over_the_link_to_the_machines_python(host, http, monkeypatch, members):
     monkeypatch.setattr("monitor.smoke.unpacking.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
     with pytest.raises(Refused, match="the environment's Python"):
-        Installer(http).install(resolution(wheel(host, "acme", members))).__enter__()
+        EnvironmentMaker(http).install(resolution(wheel(host, "acme", members))).__enter__()
 
 
 def test_the_links_of_ordinary_packages_are_installed(host, http):
@@ -218,7 +218,7 @@ def test_the_links_of_ordinary_packages_are_installed(host, http):
         ("etc/vendors", link("/etc/OpenCL/vendors")),
     ]
     files = conda(host, ".conda", members=members), conda(host, ".tar.bz2", "b", [("bin/z", link("../lib64/libz.so"))])
-    with Installer(http).install(resolution(*files, kind="conda")) as environment:
+    with EnvironmentMaker(http).install(resolution(*files, kind="conda")) as environment:
         assert (environment.prefix / "bin/z").read_text() == (environment.prefix / "lib/same").read_text() == "z"
 
 
@@ -226,5 +226,5 @@ def test_an_installer_that_aborts_does_not_end_the_monitor(host, http, tmp_path,
     (program := tmp_path / "linker.py").write_text("import os; os.abort()")
     monkeypatch.setattr("monitor.smoke.linker.__file__", str(program))
     with pytest.raises(InstallError, match="the installer failed") as raised:
-        Installer(http).install(resolution(conda(host, ".conda"), kind="conda")).__enter__()
+        EnvironmentMaker(http).install(resolution(conda(host, ".conda"), kind="conda")).__enter__()
     assert not isinstance(raised.value, Refused)

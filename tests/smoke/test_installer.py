@@ -11,7 +11,7 @@ import pytest
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.smoke.errors import HashMismatch, InstallError, Refused
-from monitor.smoke.installer import Installer
+from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.store import SPARE_ROOM
 from tests.smoke.packages import CELL, conda_package, resolution, served, wheel
 from tests.support.index import make_wheel, wheel_name
@@ -34,7 +34,7 @@ def install(installer, *files, **options):
 def test_exactly_the_resolved_wheels_are_installed_and_then_removed(host, http):
     files = wheel(host, "acme", {"acme.py": "import dep"}, "1.0+cu126"), wheel(host, "dep", {"dep.py": ""})
     listing = "import acme, importlib.metadata as m; print(sorted(d.name + d.version for d in m.distributions()))"
-    with Installer(http).install(resolution(*files)) as environment:
+    with EnvironmentMaker(http).install(resolution(*files)) as environment:
         assert output(environment, "python", "-I", "-c", listing) == "['acme1.0+cu126', 'dep1.0']"
     assert not list(http.cache.folder.glob("smoke/environments/*"))
 
@@ -42,7 +42,7 @@ def test_exactly_the_resolved_wheels_are_installed_and_then_removed(host, http):
 def test_installing_runs_no_pth_file_whatever_the_users_uv_settings(host, http, tmp_path, monkeypatch):
     monkeypatch.setenv("UV_COMPILE_BYTECODE", "1")
     mark = tmp_path / "ran"
-    install(Installer(http), wheel(host, "acme", {"a.py": "", "a.pth": f"import os; os.mkdir({str(mark)!r})"}))
+    install(EnvironmentMaker(http), wheel(host, "acme", {"a.py": "", "a.pth": f"import os; os.mkdir({str(mark)!r})"}))
     assert not mark.exists()
 
 
@@ -53,7 +53,7 @@ def test_conda_packages_are_linked_without_their_link_scripts_and_can_be_activat
         "bin/.acme-post-link.sh": f"touch {mark}\n",
         "etc/conda/activate.d/acme.sh": "export ACME_HOME=$CONDA_PREFIX/share\n",
     }
-    with Installer(http).install(resolution(conda_package(host, "acme", members), kind="conda")) as environment:
+    with EnvironmentMaker(http).install(resolution(conda_package(host, "acme", members), kind="conda")) as environment:
         assert output(environment, "acme") == str(environment.prefix / "share")
         assert environment.python is None
     assert not mark.exists()
@@ -62,7 +62,7 @@ def test_conda_packages_are_linked_without_their_link_scripts_and_can_be_activat
 def test_a_conda_package_rebuilt_under_the_same_name_is_unpacked_again(host, http):
     for text in ("old", "new"):
         package = conda_package(host, "acme", {"share/text": text})
-        with Installer(http).install(resolution(package, kind="conda")) as environment:
+        with EnvironmentMaker(http).install(resolution(package, kind="conda")) as environment:
             assert (environment.prefix / "share/text").read_text() == text
 
 
@@ -70,7 +70,7 @@ def test_a_conda_package_rebuilt_under_the_same_name_is_unpacked_again(host, htt
 def test_an_unchanged_dependency_is_downloaded_once_and_a_replaced_one_again(host, http, hashed):
     for value in (1, 1, 2):
         file = wheel(host, "dep", {"dep.py": f"print({value})"})
-        with Installer(http).install(resolution(file if hashed else file._replace(digest=None))) as environment:
+        with EnvironmentMaker(http).install(resolution(file if hashed else file._replace(digest=None))) as environment:
             assert output(environment, "python", "-m", "dep") == str(value)
     assert downloads(host, file) == 2
 
@@ -84,7 +84,7 @@ def test_local_files_and_credentials(host, http, tmp_path):
     files = remote, local._replace(url=path.as_uri(), digest=None)
     with (
         Http(http.cache, Credentials([host.url.replace("//", "//user:secret@")])) as client,
-        Installer(client).install(resolution(*files)) as environment,
+        EnvironmentMaker(client).install(resolution(*files)) as environment,
     ):
         assert output(environment, "python", "-c", "import acme, dep; print('both')") == "both"
 
@@ -94,9 +94,9 @@ def test_every_listed_hash_is_checked(host, http, algorithm):
     file = wheel(host, "acme", {"acme.py": ""})
     wrong, right = (hashlib.new(algorithm, data).hexdigest() for data in (b"other", host.files[f"/{file.file}"]))
     with pytest.raises(HashMismatch, match=f"served {algorithm}={right}"):
-        install(Installer(http), file._replace(digest=f"{algorithm}={wrong}"))
+        install(EnvironmentMaker(http), file._replace(digest=f"{algorithm}={wrong}"))
     assert not list(http.cache.folder.glob("smoke/archives/*"))
-    install(Installer(http), file._replace(digest=f"{algorithm}={right.upper()}"))
+    install(EnvironmentMaker(http), file._replace(digest=f"{algorithm}={right.upper()}"))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_every_listed_hash_is_checked(host, http, algorithm):
 )
 def test_files_that_cannot_be_installed_are_refused_with_the_reason(host, http, change, reason):
     with pytest.raises(InstallError, match=reason):
-        install(Installer(http), wheel(host, "acme", {})._replace(**change))
+        install(EnvironmentMaker(http), wheel(host, "acme", {})._replace(**change))
     assert not list(http.cache.folder.glob("smoke/environments/*"))
 
 
@@ -123,23 +123,23 @@ def test_files_that_cannot_be_installed_are_refused_with_the_reason(host, http, 
 def test_a_bad_download_is_neither_kept_nor_called_a_hash_mismatch(host, http, file, content, reason):
     page = served(host, "acme", "1", file, content)._replace(digest="sha256=00")
     with pytest.raises(InstallError, match=reason):
-        install(Installer(http), page)
+        install(EnvironmentMaker(http), page)
     assert not list(http.cache.folder.glob("smoke/archives/*"))
 
 
 def test_a_failed_download_another_platform_and_a_missing_python_say_so(host, http):
     file = wheel(host, "acme", {})
     with pytest.raises(InstallError, match="it is for windows-arm64"):
-        install(Installer(http), file, cell=CELL._replace(platform="windows-arm64"))
+        install(EnvironmentMaker(http), file, cell=CELL._replace(platform="windows-arm64"))
     with pytest.raises(InstallError, match=r"Python 3\.99 is not on this machine"):
-        install(Installer(http), file, cell=CELL._replace(python="3.99"))
+        install(EnvironmentMaker(http), file, cell=CELL._replace(python="3.99"))
     host.files.clear()
     with pytest.raises(InstallError, match=r"could not be downloaded.*404"):
-        install(Installer(http), file)
+        install(EnvironmentMaker(http), file)
 
 
 def test_the_store_stays_within_its_limit_and_keeps_what_is_in_use(host, http):
-    installer = Installer(http, store_limit=1_000_000)
+    installer = EnvironmentMaker(http, store_limit=1_000_000)
     dependency = wheel(host, "dep", {"dep.py": ""})
     for night in range(8):
         install(installer, wheel(host, "acme", {"data": os.urandom(150_000)}, f"1.{night}"), dependency)
@@ -158,11 +158,11 @@ def test_old_nights_make_way_on_a_disk_smaller_than_the_limit(host, http, monkey
 
     monkeypatch.setattr("shutil.disk_usage", usage)
     for night in range(6):
-        install(Installer(http), wheel(host, "acme", {"data": os.urandom(200_000)}, f"1.{night}"))
+        install(EnvironmentMaker(http), wheel(host, "acme", {"data": os.urandom(200_000)}, f"1.{night}"))
         assert usage(http.cache.folder).free >= SPARE_ROOM
     large = wheel(host, "acme", {"data": os.urandom(1_100_000)}, "2")
     with pytest.raises(InstallError, match="there is no room"):
-        install(Installer(http), large)
+        install(EnvironmentMaker(http), large)
     assert downloads(host, large) == 0
 
 
@@ -170,7 +170,7 @@ def test_old_nights_make_way_on_a_disk_smaller_than_the_limit(host, http, monkey
 def test_a_stored_package_is_unpacked_once_and_linked(host, http, kind):
     file, numbers = (wheel if kind == "pip" else conda_package)(host, "acme", {"data": "x"}), set()
     for _ in range(2):
-        with Installer(http).install(resolution(file, kind=kind)) as environment:
+        with EnvironmentMaker(http).install(resolution(file, kind=kind)) as environment:
             [data] = environment.prefix.rglob("data")
             numbers.add((data.stat().st_ino, data.stat().st_mtime_ns))
     assert len(numbers) == 1
@@ -179,7 +179,7 @@ def test_a_stored_package_is_unpacked_once_and_linked(host, http, kind):
 def test_a_wheel_that_pip_and_uv_refuse_is_its_own_fault(host, http):
     bad = wheel(host, "dep", {"dep-1.0.data/nowhere/x": ""}, "1.0")
     with pytest.raises(Refused, match="nowhere") as raised:
-        install(Installer(http), wheel(host, "acme", {"acme.py": ""}), bad)
+        install(EnvironmentMaker(http), wheel(host, "acme", {"acme.py": ""}), bad)
     assert raised.value.file == bad
     assert str(http.cache.folder) not in str(raised.value)
 
@@ -189,10 +189,10 @@ def test_a_wheel_that_only_uv_refuses_is_a_fault_only_for_users_of_uv(host, http
     with zipfile.ZipFile(archive, "a") as added:
         added.writestr("acme-1.0.data/scripts/tool", "#!python", zipfile.ZIP_BZIP2)
     file = served(host, "acme", "1.0", wheel_name("acme", "1.0"), archive.getvalue())
-    with Installer(http).install(resolution(file)) as environment:
+    with EnvironmentMaker(http).install(resolution(file)) as environment:
         assert (environment.prefix / "bin/tool").exists()
     with pytest.raises(Refused, match="ompression"):
-        Installer(http).install(resolution(file), uv_decides=True).__enter__()
+        EnvironmentMaker(http).install(resolution(file), uv_decides=True).__enter__()
 
 
 def test_the_environment_of_a_killed_process_is_removed_and_that_of_a_living_one_is_not(host, http):
@@ -202,13 +202,13 @@ from pathlib import Path
 from tests.smoke.test_installer import *
 from checks.model.resolution import ResolvedFile
 from monitor.fetch.cache import Cache
-with Installer(Http(Cache(Path({str(http.cache.folder)!r})))).install(resolution({file!r})) as environment:
+with EnvironmentMaker(Http(Cache(Path({str(http.cache.folder)!r})))).install(resolution({file!r})) as environment:
     input(str(environment.prefix) + "\\n")
 """
     with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         prefix = http.cache.folder / process.stdout.readline().decode().strip()
-        install(Installer(http), file)
+        install(EnvironmentMaker(http), file)
         assert (prefix / "pyvenv.cfg").exists()
         process.kill()
-    install(Installer(http), file)
+    install(EnvironmentMaker(http), file)
     assert not list(http.cache.folder.glob("smoke/environments/*"))

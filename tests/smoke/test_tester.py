@@ -10,9 +10,9 @@ from uuid import uuid4
 import psutil
 import pytest
 
-from checks.model.smoke import Frame, Outcome, SmokeResult, SmokeState, Step
+from checks.model.smoke import Frame, SmokeOutcome, SmokeResult, SmokeState, Step
 from monitor.config.settings import Config
-from monitor.smoke.environment import Environment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.settings import SmokeSettings
 from monitor.smoke.supervisor import Limits, Stopped
 from monitor.smoke.tester import SmokeTester
@@ -92,10 +92,10 @@ def test_a_result_tells_a_refused_file_from_a_failed_download_and_from_a_missing
 @pytest.mark.parametrize(
     ("source", "step", "outcome", "what"),
     [
-        ("import ctypes\nctypes.string_at(0)", Step.IMPORT, Outcome.CRASHED, "SIGSEGV"),
-        ("import os\nos._exit(0)", Step.IMPORT, Outcome.EXITED, "status 0"),
-        ("import sys\nsys.exit(0)", Step.IMPORT, Outcome.RAISED, "SystemExit"),
-        ("import atexit, os\natexit.register(os.abort)", Step.EXIT, Outcome.CRASHED, "SIGABRT"),
+        ("import ctypes\nctypes.string_at(0)", Step.IMPORT, SmokeOutcome.CRASHED, "SIGSEGV"),
+        ("import os\nos._exit(0)", Step.IMPORT, SmokeOutcome.EXITED, "status 0"),
+        ("import sys\nsys.exit(0)", Step.IMPORT, SmokeOutcome.RAISED, "SystemExit"),
+        ("import atexit, os\natexit.register(os.abort)", Step.EXIT, SmokeOutcome.CRASHED, "SIGABRT"),
     ],
 )
 def test_every_way_of_not_finishing_is_a_failure(smoke, sandbox, source, step, outcome, what):
@@ -111,7 +111,7 @@ def test_a_pth_file_that_ends_the_interpreter_is_a_failure(smoke):
 
 def test_a_hang_that_prints_for_ever_is_ended_and_little_output_is_kept(smoke):
     [failure] = smoke("import time\nwhile True: print('x' * 100_000); time.sleep(0.01)", seconds=1.5).failures
-    assert (failure.outcome, failure.what) == (Outcome.HUNG, "1.5 s")
+    assert (failure.outcome, failure.what) == (SmokeOutcome.HUNG, "1.5 s")
     assert len(repr(failure)) < 6000
 
 
@@ -179,7 +179,7 @@ FILL = "import os, time; file = {}; [os.write(file, bytes(10**6)) for _ in range
 )
 def test_limits_on_memory_and_processes(smoke, source, limit):
     [failure] = smoke(source, memory=10**8).failures
-    assert (failure.outcome, failure.what) == (Outcome.OVER_LIMIT, limit)
+    assert (failure.outcome, failure.what) == (SmokeOutcome.OVER_LIMIT, limit)
 
 
 def test_the_limit_on_disk_holds_and_is_not_the_builds_fault(smoke, monkeypatch):
@@ -284,6 +284,6 @@ def test_an_existing_environment_through_a_linked_python_with_an_editable_instal
     (tmp_path / "acme.whl").write_bytes(host.files[f"/{wheel(host, 'acme', members).file}"])
     zipfile.ZipFile(tmp_path / "acme.whl").extractall(site)
     tester, settings = SmokeTester(Config(), http), SmokeSettings(imports=("mine", "acme"))
-    result = tester.test_environment(Environment(tmp_path / "env"), (), settings)
+    result = tester.test_environment(PythonEnvironment(tmp_path / "env"), (), settings)
     assert (result.imported, result.failures) == (("acme",), ())
     assert "installed as editable" in result.skipped
