@@ -72,6 +72,10 @@ def effects_by_definition(definitions: list[Definition], text: str) -> dict[Defi
     return {node: sorted(found) for node, found in effects.items()}
 
 
+def may_have_effects(text: str) -> bool:
+    return any(pattern.search(text) for pattern in _TELLING)
+
+
 def lines_with(name: str, text: str) -> list[int]:
     """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
     positions, start = [], text.find(name)

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from checks.imports.outline import outline
 from checks.imports.side_effects import (
     Definition,
     Effect,
@@ -18,10 +19,11 @@ from checks.imports.side_effects import (
     effects_by_definition,
     line_numbers,
     lines_with,
+    may_have_effects,
     names_changed_by,
 )
 from checks.imports.steps import Constant, Scalar, Statement
-from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse
+from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse, parse_valid
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
@@ -70,10 +72,12 @@ class FunctionSummary(Struct, array_like=True):
     steps: list[Statement]
 
 
-def summarize_module(text: str) -> ModuleSummary:
+def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
+    """`compiles` says that the summary is only for a Python that is known to accept the source."""
     tree, refusal, steps = None, None, None
     with suppress(RecursionError, MemoryError):  # nested more deeply than a parser follows
-        tree, text, refusal = parse(text)
+        if not (compiles and (tree := parse_valid(outline(text, may_have_effects)))):
+            tree, text, refusal = parse(text)
     definitions = list(definitions_in(tree.body)) if tree else []
     changing = dict(_changing_lines(text))
     deferred = {number: line for number, line in changing.items() if _enclosing(number, definitions)}

@@ -65,6 +65,14 @@ def parse(text: str) -> Parsed:
         return Parsed(None, text, refusal)
 
 
+def parse_valid(text: str) -> ast.Module | None:
+    """Parse source of which it does not matter which Pythons accept it. Return None unless this one does."""
+    try:
+        return _parse(text)
+    except SyntaxError:
+        return None
+
+
 def _parse(text: str, minor: int = OWN_MINOR) -> ast.Module:
     try:
         return ast.parse(text, "<summary>", feature_version=(3, minor))

@@ -1,8 +1,10 @@
 """Summaries of Python, kept by the content of its file, so that one serves every cell and the next night."""
 
 import hashlib
+import struct
 import zlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from isal import isal_zlib
@@ -15,6 +17,7 @@ from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
 from monitor.binaries.members import MemberReader, decode_source, member_key
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages.installed import open_on_disk
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore
 
@@ -58,12 +61,17 @@ class InstallCode:
         lists: Mapping[str, MemberList],
         reader: MemberReader,
         summaries: Summaries,
+        python: str,
     ) -> None:
         self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
+        self._bytecode = f".cpython-{python.replace('.', '').rstrip('t')}.pyc"
         self._keys: dict[ModuleFile, str] = {}
         self.met_damage = False
 
     def module(self, source: ModuleFile) -> ModuleSummary:
+        if self._files[source.package].is_installed and self._was_compiled(Path(self._path(source))):
+            key = f"{self._key(source)} outline"
+            return self._summaries.get(key, _MODULE, lambda: summarize_module(self._text(source), compiles=True))
         return self._summaries.get(f"{self._key(source)} module", _MODULE, lambda: self._summarize(source))
 
     def function(self, source: ModuleFile, first: int, last: int) -> FunctionSummary | None:
@@ -92,6 +100,18 @@ class InstallCode:
         key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
         return self._summaries.get(f"{key} module", _MODULE, lambda: summarize_module(decode_source(plain)))
 
+    def _was_compiled(self, path: Path) -> bool:
+        """Tell whether the install's Python has bytecode that it would take for a file (PEP 552)."""
+        bytecode = path.parent / "__pycache__" / (path.stem + self._bytecode)
+        try:
+            if not bytecode.is_file():
+                return False
+            status = path.stat()
+            with bytecode.open("rb", buffering=0) as file:
+                return file.read(16)[4:] == struct.pack("<III", 0, int(status.st_mtime) & 0xFFFFFFFF, status.st_size)
+        except (OSError, struct.error):
+            return False
+
     def _key(self, source: ModuleFile) -> str:
         if source not in self._keys:
             key = self._reader.content_key(self._files[source.package], self._path(source))
@@ -108,6 +128,9 @@ class InstallCode:
         if self.size(source) > LARGEST_MODULE:
             raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
         try:
+            if self._files[source.package].is_installed:  # perhaps in no record
+                with open_on_disk(Path(self._path(source))) as file:
+                    return file.read(LARGEST_MODULE)
             return self._reader.content(self._files[source.package], self._path(source))
         except InvalidArchive as error:
             self.met_damage = True

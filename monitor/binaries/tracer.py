@@ -93,7 +93,7 @@ class Tracer:
                 records = {name: members for name, members in records.items() if members.site == site}
                 lists = {**records, UNLISTED: installed.unlisted_members(site), **lists}
                 complete = complete and not installed.sees_system_packages(site)
-            code = InstallCode(by_name, lists, self._reader, self._summaries)
+            code = InstallCode(by_name, lists, self._reader, self._summaries, query.python)
             versions = {file.name: file.version for file in files}
             with self._following:  # two at once would summarise the same modules, and share one core
                 trace = trace_imports(query._replace(complete=complete), lists, versions, code)

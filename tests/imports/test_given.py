@@ -1,5 +1,6 @@
 """The same Python gets the same finding as a wheel, as a conda package and installed."""
 
+import py_compile
 import subprocess
 import sys
 
@@ -44,7 +45,7 @@ def site(tmp_path):
 
 
 def inspected(site):
-    return summaries(inspect_environment(site.parents[2], InspectOptions(), no_progress))
+    return summaries(inspect_environment(site.parents[2], InspectOptions(offline=True), no_progress))
 
 
 @pytest.mark.parametrize("pack", [wheel, conda])
@@ -89,7 +90,7 @@ def test_an_installed_extension_may_be_too_large_to_read(site):
     (site / "shapes/__init__.py").write_text("from shapes._names import Cell\n")
     (site / "shapes/_names.py").write_text("from ._c import *\n")
     (site / "shapes/_c.so").write_bytes(bytes(9 << 20))
-    inspection = inspect_environment(site.parents[2], InspectOptions(imports=("acme",)), no_progress)
+    inspection = inspect_environment(site.parents[2], InspectOptions(imports=("acme",), offline=True), no_progress)
     assert not any("Cell" in summary for summary in summaries(inspection))
 
 
@@ -98,5 +99,13 @@ def test_a_module_may_be_named_beside_libraries_that_no_record_lists(site, modul
     (site / "shapes").mkdir()
     (site / "shapes/__init__.py").write_text("import absent\n")
     (site / "shapes/_c.so").write_bytes(b"")
-    inspection = inspect_environment(site.parents[2], InspectOptions(imports=(module,)), no_progress)
+    inspection = inspect_environment(site.parents[2], InspectOptions(imports=(module,), offline=True), no_progress)
     assert any("absent" in summary for summary in summaries(inspection))
+
+
+def test_bytecode_vouches_for_a_files_syntax_only_until_the_file_changes(site):
+    (site / "shapes.py").write_text("def draw():\n    return 1\nCell = 1\n")
+    py_compile.compile(site / "shapes.py", invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    assert inspected(site) == []
+    (site / "shapes.py").write_text("def draw():\n    return 1 +\nCell = 1\n")
+    assert "has syntax in shapes" in inspected(site)[0]
