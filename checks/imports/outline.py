@@ -28,7 +28,8 @@ def outline(text: str, is_needed: Callable[[str], bool]) -> str:
     >>> outline("def run():\\n    start()\\n    stop()\\nrun()", lambda body: False)
     'def run():(\\n\\n)\\nrun()'
     """
-    pieces, copied, position = [], 0, 0
+    pieces: list[str] = []
+    copied = position = 0
     while match := _NEXT_FUNCTION.match(text, position):
         position = match.end()
         if (body := match["body"]) and not is_needed(body):

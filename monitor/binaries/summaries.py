@@ -4,6 +4,7 @@ import hashlib
 import struct
 import zlib
 from collections.abc import Callable, Mapping
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,34 +23,53 @@ from monitor.binaries.recent import Recent
 from monitor.binaries.store import FactStore
 
 HELD_SUMMARIES = 20 * MIB  # as MessagePack; decoded, they take about five times that
+STORED_SUMMARIES = 24 * MIB  # of one project; one build of TensorFlow has a fifth of that
 LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
 
 _Summary = TypeVar("_Summary")
 
 _MODULE, _TEXT, _ANSWER = Decoder(ModuleSummary), Decoder(str), Decoder(bool)
+_ENTRY = Decoder(dict[str, bytes])
 _FUNCTION: Decoder[FunctionSummary | None] = Decoder(FunctionSummary | None)
 
 
 class Summaries:
-    """What was worked out from members' content: from memory, else from the store, else anew."""
+    """What was worked out from members' content: from memory, else from the store, else anew. For one trace at a time.
+
+    The store has one entry for each project, since thousands of small ones would add a seventh to a first trace.
+    """
 
     def __init__(self, store: FactStore) -> None:
         self._store = store
         self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
+        self._opened: dict[str, dict[str, bytes]] = {}  # by project and key, the one used last at the end
+        self._changed: set[str] = set()
 
-    def get(self, key: str, decoder: Decoder[_Summary], compute: Callable[[], _Summary]) -> _Summary:
+    def get(self, project: str, key: str, decoder: Decoder[_Summary], compute: Callable[[], _Summary]) -> _Summary:
         """Callers share the value, and must not change it."""
         value: _Summary
         if held := self._recent.get(key):
             value = held[0]
             return value
-        if stored := self._store.get(f"python/{VERSION} {key}"):
-            value = decoder.decode(encoded := isal_zlib.decompress(stored))
+        if project not in self._opened:
+            stored = self._store.get(f"python/{VERSION} {project}")
+            self._opened[project] = _ENTRY.decode(isal_zlib.decompress(stored)) if stored else {}
+        if encoded := self._opened[project].pop(key, None):
+            value = decoder.decode(encoded)
         else:
             encoded = encode(value := compute())
-            self._store.put(f"python/{VERSION} {key}", isal_zlib.compress(encoded))
+            self._changed.add(project)
+        self._opened[project][key] = encoded
         self._recent.put(key, (value,), len(encoded))
         return value
+
+    def save(self) -> None:
+        opened, changed, self._opened, self._changed = self._opened, self._changed, {}, set()
+        for project in changed:
+            entry = opened[project]
+            totals = accumulate(map(len, reversed(entry.values())))
+            kept = dict(list(entry.items())[sum(total > STORED_SUMMARIES for total in totals) :])
+            self._store.put(f"python/{VERSION} {project}", isal_zlib.compress(encode(kept)))
 
 
 class InstallCode:
@@ -71,15 +91,21 @@ class InstallCode:
     def module(self, source: ModuleFile) -> ModuleSummary:
         if self._files[source.package].is_installed and self._was_compiled(Path(self._path(source))):
             key = f"{self._key(source)} outline"
-            return self._summaries.get(key, _MODULE, lambda: summarize_module(self._text(source), compiles=True))
-        return self._summaries.get(f"{self._key(source)} module", _MODULE, lambda: self._summarize(source))
+            return self._summaries.get(
+                source.package, key, _MODULE, lambda: summarize_module(self._text(source), compiles=True)
+            )
+        return self._summaries.get(
+            source.package, f"{self._key(source)} module", _MODULE, lambda: self._summarize(source)
+        )
 
     def function(self, source: ModuleFile, first: int, last: int) -> FunctionSummary | None:
         key = f"{self._key(source)} function {first}"
-        return self._summaries.get(key, _FUNCTION, lambda: summarize_function(self._text(source), first, last))
+        return self._summaries.get(
+            source.package, key, _FUNCTION, lambda: summarize_function(self._text(source), first, last)
+        )
 
     def text(self, source: ModuleFile) -> str:
-        return self._summaries.get(f"{self._key(source)} text", _TEXT, lambda: self._text(source))
+        return self._summaries.get(source.package, f"{self._key(source)} text", _TEXT, lambda: self._text(source))
 
     def size(self, source: ModuleFile) -> int:
         return self._lists[source.package].files[self._path(source)].size
@@ -89,7 +115,7 @@ class InstallCode:
         if source.path.endswith(".pyi"):
             return word in self.text(source)
         key = f"{self._key(source)} holds {word!a}"
-        return self._summaries.get(key, _ANSWER, lambda: word.encode() in self._content(source))
+        return self._summaries.get(source.package, key, _ANSWER, lambda: word.encode() in self._content(source))
 
     def _summarize(self, source: ModuleFile) -> ModuleSummary:
         """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
@@ -98,7 +124,9 @@ class InstallCode:
             return summarize_module(decode_source(content))
         plain = content.replace(b"\r\n", b"\n")
         key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
-        return self._summaries.get(f"{key} module", _MODULE, lambda: summarize_module(decode_source(plain)))
+        return self._summaries.get(
+            source.package, f"{key} module", _MODULE, lambda: summarize_module(decode_source(plain))
+        )
 
     def _was_compiled(self, path: Path) -> bool:
         """Tell whether the install's Python has bytecode that it would take for a file (PEP 552)."""

@@ -96,7 +96,10 @@ class Tracer:
             code = InstallCode(by_name, lists, self._reader, self._summaries, query.python)
             versions = {file.name: file.version for file in files}
             with self._following:  # two at once would summarise the same modules, and share one core
-                trace = trace_imports(query._replace(complete=complete), lists, versions, code)
+                try:
+                    trace = trace_imports(query._replace(complete=complete), lists, versions, code)
+                finally:
+                    self._summaries.save()
         return replace(trace, damaged=damage), bool(damage) or code.met_damage
 
     def _losses(self, before: PackageFile, after: PackageFile) -> tuple[list[Loss], bool]:

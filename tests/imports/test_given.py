@@ -109,3 +109,13 @@ def test_bytecode_vouches_for_a_files_syntax_only_until_the_file_changes(site):
     assert inspected(site) == []
     (site / "shapes.py").write_text("def draw():\n    return 1 +\nCell = 1\n")
     assert "has syntax in shapes" in inspected(site)[0]
+
+
+def test_a_later_run_parses_only_what_has_changed(tmp_path, monkeypatch):
+    parsed, summarize = [], stored.summarize_module
+    monkeypatch.setattr(stored, "summarize_module", lambda text: parsed.append(text) or summarize(text))
+    for number in "12":
+        (folder := tmp_path / number).mkdir()
+        members = {"acme/__init__.py": "import acme.night", "acme/night.py": number}
+        inspect_files([wheel(folder, "acme", members)], InspectOptions(), no_progress)
+    assert parsed == ["import acme.night", "1", "2"]
