@@ -19,7 +19,9 @@ class SearchLimit(Exception):
     """The search may not go on. The message can follow "stopped after"."""
 
 
-class PackageChange(NamedTuple):
+class Swap(NamedTuple):
+    """A change to one package. It is added if it has no `old`, and removed if it has no `new`."""
+
     name: str
     old: Build | None
     new: Build | None
@@ -33,7 +35,7 @@ class Candidate:
     library_path: tuple[str, ...]
     wishes: tuple[Wish, ...] = ()
     index: ReleaseIndex | None = None  # that the changes come from
-    changes: tuple[PackageChange, ...] = ()
+    changes: tuple[Swap, ...] = ()
     errors: tuple[Finding, ...] = ()
     by_name: tuple[str, ...] = ()  # packages that were added only because a missing module has their name
 
@@ -186,9 +188,7 @@ class RepairSearch:
         install = smallest_change(self._start.install, index, wishes)
         if install is None or install.builds in (state.install.builds, before):
             return None
-        pairs = (
-            PackageChange(name, before.get(name), install.builds.get(name)) for name in {**before, **install.builds}
-        )
+        pairs = (Swap(name, before.get(name), install.builds.get(name)) for name in {**before, **install.builds})
         changes = tuple(change for change in pairs if change.old is not change.new)
         candidate = replace(state, install=install, wishes=wishes, index=index, changes=changes)
         with suppress(Unusable):

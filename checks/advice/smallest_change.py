@@ -17,7 +17,7 @@ class ReleaseIndex(Protocol):
     """The index or channels that an environment's owner installs from."""
 
     def holds(self, build: Build) -> bool:
-        """Whether its installer manages an installed package: pip must leave conda's alone."""
+        """Whether an installed package may be replaced from here: pip must leave conda's alone, for one."""
 
     def releases(self, name: str) -> Sequence[Build]:
         """The built files that suit the environment, newest first."""

@@ -79,7 +79,7 @@ def _replaced(context: InstallContext, name: str, damage: Damage) -> Finding | N
         CHECK.name,
         Severity.WARNING if is_harmless else Severity.ERROR,
         name,
-        f"{rival} was installed over {build}, so importing {damage.modules[0]} runs files of {rival.name}",
+        f"{rival} was installed over {build}, and replaced files that import {damage.modules[0]} runs",
         (f"{count(len(needed), 'file')} replaced: {listing(needed, SHOWN)}",),
         "Remove both packages, then install only the one that you need.",
         causes=tuple(Cause(file=path, provider=other) for path, other in list(needed.items())[:SHOWN]),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from checks.advice.repair import Candidate, PackageChange, SearchLimit, Unusable
+from checks.advice.repair import Candidate, SearchLimit, Swap, Unusable
 from checks.advice.smallest_change import around
 from checks.context.install import InstallContext
 from checks.cuda.libraries import is_runtime_package
@@ -49,8 +49,8 @@ class CandidateJudge:
         self._disproven = {finding.key for finding in findings if finding.failing_imports and not finding.is_error}
         self._shows_only_when_run = any(found.is_error and found.level is Level.SMOKE for found in findings)
         self._tools: dict[OwnersIndex, tuple[JobExecutor, GivenSmokeTests]] = {}
-        self.imported: dict[tuple[PackageChange, ...], SmokeResult] = {}
-        self.cautions: dict[tuple[PackageChange, ...], list[str]] = {}
+        self.imported: dict[tuple[Swap, ...], SmokeResult] = {}
+        self.cautions: dict[tuple[Swap, ...], list[str]] = {}
 
     def __call__(self, candidate: Candidate, until_error: bool) -> list[Finding]:
         if time.monotonic() > self._deadline:

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from checks.advice.repair import PackageChange
+from checks.advice.repair import Swap
 from checks.model.build import Build
 from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.sources.commands import shell_line
@@ -21,7 +21,7 @@ def uses_uv(root: Path) -> bool:
     return not has_pip or bool(re.search(r"(?m)^uv\s*=", record_text(root / "pyvenv.cfg")) and shutil.which("uv"))
 
 
-def pip_command(root: Path, changes: Sequence[PackageChange], indexes: Sequence[str], *, alone: bool) -> str:
+def pip_command(root: Path, changes: Sequence[Swap], indexes: Sequence[str], *, alone: bool) -> str:
     """With `alone`, the installer must not follow requirements, since it would also mend others than those judged."""
     python = next(filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None)
     if uses_uv(root):
@@ -40,7 +40,7 @@ def pip_command(root: Path, changes: Sequence[PackageChange], indexes: Sequence[
     return _in_turn(changes, [*pip, "uninstall", *place, *yes], [*pip, "install", *place, *options, *pins])
 
 
-def conda_command(root: Path, changes: Sequence[PackageChange], channels: Sequence[str]) -> str:
+def conda_command(root: Path, changes: Sequence[Swap], channels: Sequence[str]) -> str:
     used = re.findall(r"(?m)^# cmd: \S*?(\w+)(?:\.exe|-script\.py)? ", record_text(root / "conda-meta/history"))
     program = next((name for name in (*reversed(used), *_CONDAS) if name in _CONDAS and shutil.which(name)), "conda")
     place = ["-y", *([] if _is_active(root) else ["--prefix", str(root)])]
@@ -55,7 +55,7 @@ def library_path_command(folders: Sequence[str]) -> str:
     return f"export LD_LIBRARY_PATH={shlex.quote(':'.join(folders))}" if folders else "unset LD_LIBRARY_PATH"
 
 
-def _in_turn(changes: Sequence[PackageChange], remove: list[str], install: list[str]) -> str:
+def _in_turn(changes: Sequence[Swap], remove: list[str], install: list[str]) -> str:
     gone = [name for name, _, new in changes if new is None]
     return " && ".join(map(shell_line, [[*remove, *gone], install] if gone else [install]))
 

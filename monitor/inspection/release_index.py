@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 
-from checks.advice.repair import PackageChange
+from checks.advice.repair import Swap
 from checks.model.build import Build, Requirement
 from checks.model.evidence import BadFile
 from checks.model.facts import Members
@@ -39,8 +40,16 @@ class OwnersIndex:
         self._code = cache(lambda: {record.about.package: code_of(record) for record in installation.records})
 
     def holds(self, build: Build) -> bool:
-        binary = self._installed[build.name].binary
-        return binary.kind == self._kind and bool(binary.version) and build.name not in ("python", "python_abi")
+        """A wheel that did not come from the index, such as the user's own, may only share its name with one there."""
+        package = self._installed[build.name]
+        if package.binary.kind != self._kind or not build.version:
+            return False
+        if self._kind == "conda":
+            return build.name not in ("python", "python_abi")
+        if Path(package.file.location, "direct_url.json").exists():
+            return False
+        listed = self.source.listed(self._installation.cell, build.name)
+        return any(other.version.partition("+")[0] == build.version.partition("+")[0] for other in listed)
 
     def _releases(self, name: str) -> Sequence[Build]:
         """Pre-releases count only for a package of which one is installed. Of a version's wheels, the best does."""
@@ -86,7 +95,7 @@ class OwnersIndex:
             if not (about and (about.declares(name) or self._installed[name].binary.declares(build.name)))
         ]
 
-    def command(self, changes: Sequence[PackageChange], *, alone: bool) -> str:
+    def command(self, changes: Sequence[Swap], *, alone: bool) -> str:
         if self._kind == "conda":
             return conda_command(self._installation.root, changes, self._addresses)
         return pip_command(self._installation.root, changes, self._addresses, alone=alone)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import cast
 
-from checks.advice.repair import Candidate, PackageChange, RepairSearch, unmet_requirements
+from checks.advice.repair import Candidate, RepairSearch, Swap, unmet_requirements
 from checks.advice.smallest_change import around
 from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Unknown
@@ -98,7 +98,7 @@ def _worded(start: Candidate, found: Candidate, smoke: SmokeResult | None, cauti
     )
 
 
-def _step(index: OwnersIndex, change: PackageChange) -> tuple[str, str]:
+def _step(index: OwnersIndex, change: Swap) -> tuple[str, str]:
     name, old, new = change
     if old is None or new is None:
         return ("adds", str(new)) if new else ("removes", name)

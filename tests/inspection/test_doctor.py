@@ -135,6 +135,16 @@ def test_with_no_repair_it_says_so_and_guesses_nothing(release, host, monkeypatc
     assert report["command"] is None and "the index could not be read" in report["repair"]["summary"]
 
 
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_a_package_from_elsewhere_is_never_replaced_by_its_namesake(venv, release, version):
+    for listed in ("1.0", "2.0"):
+        release("app", listed)
+    venv.install("app", version, {"app/__init__.py": b"import app.lost"})
+    if version == "1.0":
+        put(venv.site, {"app-1.0.dist-info/direct_url.json": b'{"url": "file:///src/app"}'})
+    assert mend()["command"] is None
+
+
 def test_a_command_that_mends_only_some_errors_is_only_their_workaround(release):
     release("lost", "1.0", "import lost.part", installed=True)
     release("app", "1.0", "import app.part", installed=True)
