@@ -13,7 +13,7 @@ from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level, Skip
-from checks.model.smoke import SmokeFailure, SmokeOutcome, Step
+from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeState, Step
 from checks.model.wording import listing
 from checks.rules import import_error, platform_floor
 
@@ -31,7 +31,8 @@ def by_running(context: InstallContext) -> Iterator[Finding | Skip]:
     failures = _proven_failures(context)
     reasons = [result.skipped] if result.skipped else []
     reasons += (_not_given(context, failure) or "" for failure in result.failures if failure not in failures)
-    if reasons and not failures and (not result.imported or _is_open(context)):
+    is_unfinished = not result.imported or result.state is SmokeState.POSTPONED
+    if reasons and not failures and (is_unfinished or _is_open(context)):
         raise NotChecked(reasons[0])
     yield from (Skip(Level.SMOKE, reason) for reason in reasons)
     unexplained = [failure for failure in failures if not _explanation(context, failure, context.findings)]

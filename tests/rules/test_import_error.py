@@ -131,3 +131,35 @@ def test_a_version_check_names_the_package_that_it_refuses(project, scan):
     source = "import shapes\nif shapes.__version__ < '2':\n    raise ImportError('too old')"
     project.publish(0, {"acme/__init__.py": source}, ["shapes"])
     assert scan(project.watch).finding(CHECK).causes[0].provider == "shapes"
+
+
+@pytest.fixture
+def own_project(project, tmp_path):
+    def watch(source):
+        (package := tmp_path / "repo/src/mylib").mkdir(parents=True)
+        (package / "__init__.py").write_text(source)
+        (tmp_path / "repo/pyproject.toml").write_text(
+            '[project]\nname = "mylib"\ndependencies = ["acme"]\nversion = "1"'
+        )
+        for ago in range(6):
+            project.publish(ago, {"acme/__init__.py": "old = 1" if ago > 2 else "new = 1"})
+        return project.watch | {"project": str(tmp_path / "repo")}
+
+    return watch
+
+
+def test_a_name_that_the_project_needs_and_upstream_removed_is_an_error_at_its_line(own_project, scan):
+    finding = scan(own_project("\nfrom acme import old")).finding(CHECK, "mylib")
+    assert finding.severity == "error" and version(3) in finding.workaround
+    assert (finding.place.file, finding.place.line, finding.place.in_project) == ("src/mylib/__init__.py", 2, True)
+
+
+def test_an_import_of_the_projects_that_no_night_allows_is_a_warning(own_project, scan):
+    outcome = scan(own_project("from acme import misspelt"))
+    assert outcome.finding(CHECK, "mylib").severity == "warning" and outcome.verdicts() == {"ok"}
+
+
+def test_a_module_that_the_projects_tree_lacks_is_skipped(own_project, scan):
+    outcome = scan(own_project("from mylib._version import version\nfrom . import _native"))
+    [cell] = outcome.cells.values()
+    assert outcome.is_quiet() and [skip.doubts for skip in cell.skipped] == [("mylib._version", "mylib._native")]

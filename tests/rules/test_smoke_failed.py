@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from checks.context.check import NotChecked
 from checks.model.build import Install
 from checks.model.finding import Cause, Finding, Severity
 from checks.model.imports import ImportTrace
@@ -100,3 +101,8 @@ def test_a_failure_with_another_cause_is_a_finding_of_its_own():
 def test_a_finding_of_its_own_names_the_package_that_lacks_the_name():
     [finding] = judged(SmokeResult(failures=(raised("AttributeError", "gone", module="numpy.lib", name="pad"),)))
     assert finding.causes == (Cause("numpy.lib", "pad", "acme/__init__.py", 3, provider="numpy"),)
+
+
+def test_a_test_that_was_cut_short_has_not_passed():
+    with pytest.raises(NotChecked, match="no room"):
+        judged(SmokeResult(("acme",), skipped="no room", temporary=True))
