@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from checks.advice.smallest_change import ReleaseIndex, Wish, around, by_series, series_of, smallest_change
+from checks.imports.stdlib import minors_with
 from checks.model.binary import required_name
 from checks.model.build import Build, Install, Requirement
 from checks.model.finding import Cause, Finding
@@ -170,12 +171,12 @@ class RepairSearch:
         series = by_series(older)
         if series[1:] and build.name != error.package and series_of(series[0][0]) == series_of(build):
             del series[0]  # a patch release seldom removes anything
-        found, failing, beyond, step = None, -1, len(series), 1
+        found, failing, beyond = None, -1, len(series)
         while beyond - failing > 1:
-            at = min(failing + step, beyond - 1) if beyond == len(series) else (failing + beyond) // 2
+            at = min(max(0, 2 * failing + 1), beyond - 1) if beyond == len(series) else (failing + beyond) // 2
             candidate = self._granting(index, state, [_exactly(series[at][0])])
             if candidate and _has(candidate, error):
-                failing, step = at, step + at + 1 - bool(at)
+                failing = at
             else:
                 found, beyond = candidate or found, at
         return found
@@ -247,9 +248,9 @@ def _again(installed: Build) -> Wish:
 
 
 def _project_for(cause: Cause) -> str | None:
-    """Name the project that a missing module or library is likely to come from."""
-    if cause.module and not (cause.name or cause.provider):
-        projects: dict[str, str] = read_table("checks.advice", "projects.toml")
-        top = cause.module.partition(".")[0]
-        return projects.get(cause.module) or projects.get(top) or (required_name(top) if top[:1].isalpha() else None)
-    return None
+    """Name the project that a missing module is likely to come from. Anyone may hold a standard module's name."""
+    if not cause.module or cause.name or cause.provider:
+        return None
+    projects: dict[str, str] = read_table("checks.advice", "projects.toml")
+    top = cause.module.partition(".")[0]
+    return projects.get(top) or (required_name(top) if top[:1].isalpha() and not minors_with(top) else None)

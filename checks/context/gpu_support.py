@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from checks.context.install import InstallContext
 from checks.cuda.gpus import find_gpu
 from checks.cuda.libraries import is_runtime_package, suggests_gpu_code
-from checks.linking.gpu_targets import Targets, holds_gpu_code, own_code, targets_of
+from checks.linking.gpu_targets import Targets, holds_gpu_code, needs_kernel_packs, own_code, targets_of
 from checks.model.binary import Binary
 from checks.model.cell import Cell
 from checks.model.variant import fits_variant, parse_variant, split_label
@@ -46,7 +46,9 @@ class GpuSupport:
             return
         self.targets = next(filter(None, map(targets_of, libraries.subjects)), Targets())
         all_known = len(self.subjects) == len(libraries.subjects) and not any(b.faults for b in libraries.others)
-        if self.subjects and all_known and not self.targets and not any(map(self.lost_its_code, self.subjects)):
+        if not self.targets and any(map(needs_kernel_packs, self.subjects)):
+            self.targets = None  # `no-gpu-code` says so
+        elif self.subjects and all_known and not self.targets and not any(map(self.lost_its_code, self.subjects)):
             with context.side_read():
                 self._search_dependencies()
 

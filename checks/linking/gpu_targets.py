@@ -53,20 +53,30 @@ def holds_gpu_code(binaries: Iterable[Binary]) -> bool:
 
 def holds_own_gpu_code(entry: LibraryFile) -> bool:
     is_own = is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
-    return bool(entry.library and entry.library.gpu_code and is_own and not is_bundled(entry.path))
+    return bool(
+        entry.library
+        and (entry.library.gpu_code or entry.library.kernel_packs)
+        and is_own
+        and not is_bundled(entry.path)
+    )
+
+
+def needs_kernel_packs(binary: Binary) -> bool:
+    return any(library.kernel_packs for library in binary.libraries)
 
 
 def with_kernel_packs(binaries: Sequence[Binary], install: Install) -> list[Binary]:
     """Count the targets of AMD's device wheels, which hold kernels alone, for the package that they were split from.
 
-    That is the one that requires them, or that they are named after.
+    That is the one that requires them, or that they are named after; failing both, any that refers to packs.
     """
     packs = [binary for binary in binaries if binary.kernel_files and not binary.paths]
     merged = {binary: binary for binary in binaries}
     for binary in (binary for binary in binaries if packs and not targets_of(binary)):
         required = {requirement.name for requirement in install.requires.get(binary.package, ())}
         own = [pack for pack in packs if pack.package in required or f"-{binary.package}-" in f"-{pack.package}"]
-        if own := [pack for pack in own if not is_runtime_package(pack.package)] or own:
+        loose = [pack for pack in packs if not is_runtime_package(pack.package) and needs_kernel_packs(binary)]
+        if own := [pack for pack in own if not is_runtime_package(pack.package)] or loose or own:
             merged[binary] = replace(binary, kernel_files=tuple({t: None for pack in own for t in pack.kernel_files}))
             merged |= {pack: replace(pack, kernel_files=()) for pack in own}
     return list(merged.values())

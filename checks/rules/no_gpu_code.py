@@ -10,11 +10,11 @@ from checks.context.past import Past
 from checks.cuda.frameworks import FRAMEWORKS, Framework
 from checks.cuda.gpus import Gpu, most_used_first, target_order
 from checks.cuda.toolkits import driver_suffices, minimum_driver
-from checks.linking.gpu_targets import holds_gpu_code
+from checks.linking.gpu_targets import holds_gpu_code, needs_kernel_packs, targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.level import Level, Skip
 from checks.model.variant import parse_variant
 from checks.model.wording import listing
 
@@ -24,10 +24,12 @@ _FIX = "Check that the build found the GPU toolkit, and that its list of archite
 
 
 @CHECK.on_install(Level.LIBRARIES)
-def in_libraries(context: InstallContext) -> Iterator[Finding]:
+def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
     gpus = context.libraries.gpus
     for binary in gpus.subjects:
-        if gpus.is_gpu_build(binary) and gpus.lost_its_code(binary):
+        if needs_kernel_packs(binary) and not targets_of(binary):
+            yield _without_packs(context, binary)
+        elif gpus.is_gpu_build(binary) and gpus.lost_its_code(binary):
             yield _lost(binary, context.libraries.past.of(binary))
     if gpus.vendor and any(binary.libraries for binary in gpus.without_code):
         yield _never_any(gpus.blamed, gpus.without_code, context.cell.variant)
@@ -74,6 +76,14 @@ def _for_driver(context: InstallContext, requirements: Sequence[str]) -> tuple[s
         if not driver or driver_suffices(driver, minimum_driver(cuda, platform)):
             return (requirement,)
     return ()
+
+
+def _without_packs(context: InstallContext, binary: Binary) -> Finding | Skip:
+    if context.is_given and not context.environment:
+        return Skip(Level.LIBRARIES, f"the GPUs of {binary.package}, whose kernel packs were not given")
+    summary = f"{binary} keeps its GPU code in kernel packs, and the install has none"
+    fix = "Install the device package for the GPU, as an extra such as [device-gfx942] does."
+    return Finding(CHECK.name, Severity.ERROR, binary.package, summary, fix=fix, breaks=True)
 
 
 def _lost(binary: Binary, past: Past) -> Finding:

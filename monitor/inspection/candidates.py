@@ -44,7 +44,11 @@ class CandidateJudge:
         config: Config,
         progress: Progress,
     ) -> None:
-        self._installation, self._context, self._config, self._progress = installation, context, config, progress
+        self._installation, self._config, self._progress = installation, config, progress
+        # A release that no longer has a module is no repair of it, so what was imported must go on importing.
+        failing = (module for finding in findings for module in finding.failing_imports)
+        modules = context.policy.imports or tuple(dict.fromkeys((*context.libraries.trace.roots, *failing)))
+        self._context = replace(context, policy=replace(context.policy, imports=modules))
         self._deadline, self._trials = time.monotonic() + MOST_SECONDS, 0
         self._disproven = {finding.key for finding in findings if finding.failing_imports and not finding.is_error}
         self._shows_only_when_run = any(found.is_error and found.level is Level.SMOKE for found in findings)

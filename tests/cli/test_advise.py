@@ -183,6 +183,17 @@ def test_completion_offers_presets_checks_and_gpus_that_are_understood():
     assert {"A100", "A10", "A30"} <= set(completion.gpus("a")) and "MI300X" in completion.gpus("mi")
 
 
+def test_a_watchs_own_project_and_its_sources_count(host, commands):
+    project, other = PipProject(host), Index(host, "/arrow")
+    project.publish(0), project.publish(1)
+    other.wheel("arrow", f"2.0.dev{night()}")
+    (commands.folder / "requirements.txt").write_text(f"acme!={version()}\narrow\n")
+    keys = {"install": [], "project": "requirements.txt", "track": ["acme", "arrow"], "sources": {"arrow": other.url}}
+    advice = commands(project.watch | keys, "advise", *MACHINE).json
+    assert advice["install"] == {"acme": version(1), "arrow": f"2.0.dev{night()}"}
+    assert other.url in advice["command"] and version() in advice["held_back"][0]
+
+
 def test_a_conda_project(host, commands):
     project = CondaProject(host)
     project.dependency("acme", "2.0")

@@ -145,6 +145,13 @@ def test_a_package_from_elsewhere_is_never_replaced_by_its_namesake(venv, releas
     assert mend()["command"] is None
 
 
+def test_neither_a_release_without_the_module_nor_a_standard_modules_namesake_is_a_repair(release):
+    release("app", "1.0", "import imp", installed=True)
+    release("app", "2.0", {"renamed/__init__.py": b""})
+    release("imp", "1.0")
+    assert mend()["command"] is None
+
+
 def test_a_command_that_mends_only_some_errors_is_only_their_workaround(release):
     release("lost", "1.0", "import lost.part", installed=True)
     release("app", "1.0", "import app.part", installed=True)

@@ -25,7 +25,7 @@ def split_build(*targets, version="1", required=True):
         replace(p, native=(replace(p.native[0], kernel_files=(t,)), {})) for p, t in zip(packs, targets, strict=True)
     ]
     requires = [pack.name for pack in packs if required]
-    return package("app", {"app/libapp_hip.so": so()}, requires, version=version), *packs
+    return package("app", {"app/libapp_hip.so": so(kernel_packs=True)}, requires, version=version), *packs
 
 
 @pytest.mark.parametrize("required", [True, False])
@@ -34,4 +34,4 @@ def test_the_targets_of_a_split_build_are_those_of_its_kernel_packs(required):
     assert (kinds(both), both.libraries.targets.gpus) == ([], ("gfx942", "gfx1100"))
     later = judge(*split_build("gfx942", version="2", required=required), cell=ROCM, after=both)
     assert "no longer runs on Radeon RX 7900" in only(later, "gpu-dropped").summary
-    only(judge(*split_build(version="2"), cell=ROCM, after=both), "no-gpu-code")
+    assert "kernel packs" in only(judge(*split_build(version="2"), cell=ROCM, after=both), "no-gpu-code").summary
