@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from checks.model.resolution import ResolvedFile
+from monitor.binaries.limits import PastLimit
 from monitor.smoke import linker
-from monitor.smoke.errors import InstallError, Refused
+from monitor.smoke.errors import InstallError, Refused, Unsupported
 from monitor.smoke.store import StoredPackage
 from monitor.smoke.unpacking import Workshop, folder_of
 from monitor.smoke.validation import first_escape
@@ -22,7 +23,11 @@ def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None
     for package in packages:
         if (name := package.manifest.record["name"]).lower() != package.file.name:
             raise Refused(package.file, f"its own record calls it {name}")
-    if escape := first_escape([package.manifest for package in packages]):
+    try:
+        escape = first_escape([package.manifest for package in packages])
+    except PastLimit as error:
+        raise Unsupported(f"the install {error}") from None
+    if escape:
         raise Refused(packages[escape[0]].file, escape[1])
     python, site, listing = Path(sys.executable).resolve(), folder_of("rattler").parent, workshop.unpacked / "link.json"
     workshop.unpacked.mkdir(parents=True, exist_ok=True)

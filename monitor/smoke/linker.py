@@ -17,15 +17,30 @@ def unpack(archive: Path, sha256: str, folder: Path) -> str:
     """Unpack into rattler's cache with conda's own code, which reads an archive just as the validation did."""
     from conda_package_handling.api import extract
 
-    for stale in (f"{folder}.sha256", f"{folder}.lock"):
-        Path(stale).unlink(missing_ok=True)
+    Path(f"{folder}.lock").unlink(missing_ok=True)
     shutil.rmtree(folder, ignore_errors=True)
     try:
         extract(str(archive), str(folder))
     except Exception as error:  # as text, since its errors cannot be pickled
         return f"{archive}: {error}"
-    Path(f"{folder}.sha256").write_text(sha256)
+    finally:
+        _make_removable(folder)
+    Path(f"{folder}.lock").write_bytes(_receipt(sha256))
     return ""
+
+
+def _receipt(sha256: str) -> bytes:
+    """By a revision and the hash, rattler knows a folder as unpacked. Otherwise it would unpack the archive again."""
+    return (1).to_bytes(8) + bytes.fromhex(sha256)
+
+
+def _make_removable(folder: Path) -> None:
+    """An archive may close its folders even to their owner."""
+    if folder.is_dir() and not folder.is_symlink():
+        folder.chmod(0o755)
+        for entry in os.scandir(folder):
+            if entry.is_dir(follow_symlinks=False):
+                _make_removable(Path(entry))
 
 
 def record_of(archive: Path, sha256: str, index: dict[str, Any]) -> Any:
@@ -54,7 +69,7 @@ def main(site: str, prefix: str, cache: str, listing: str) -> str:
         unpacking = []
         for archive, sha256, index in sorted(packages, key=lambda package: -package[0].stat().st_size):
             folder = Path(cache, "{name}-{version}-{build}".format_map(index))
-            if not ((receipt := Path(f"{folder}.sha256")).exists() and receipt.read_text() == sha256):
+            if not ((receipt := Path(f"{folder}.lock")).exists() and receipt.read_bytes() == _receipt(sha256)):
                 unpacking.append(pool.submit(unpack, archive, sha256, folder))
     if failure := next(filter(None, (future.result() for future in unpacking)), None):
         return failure

@@ -14,6 +14,7 @@ from uuid import uuid4
 
 from checks.model.evidence import Unknown
 from checks.model.resolution import ResolvedFile
+from monitor.binaries.limits import PastLimit
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, download
 from monitor.progress import Progress
@@ -53,7 +54,7 @@ class PackageStore:
             self._make_room(entries, sum(sizes), lacking)
             packages = list(pool.map(self._stored, files, entries, sizes))
             unpacked_size = sum(package.manifest.unpacked_size for package in packages)
-            self._make_room(entries, sum(sizes) + unpacked_size, unpacked_size)
+            self._make_room(entries, sum(map(_footprint, entries)), unpacked_size)
         except BaseException:
             pool.shutdown(cancel_futures=True)
             self._make_room((), 0, -SPARE_ROOM)
@@ -91,27 +92,25 @@ class PackageStore:
             raise InstallError(f"there is no room: it needs {wanted}, and {free} are free")
 
     def _locate(self, file: ResolvedFile) -> tuple[Path, int]:
-        """Return a file's folder in the store, whose name changes when its bytes do, and its size."""
+        """Return a file's folder in the store, whose name changes when its bytes do, and its size as far as known."""
         if Path(file.file).name != file.file or not file.file.endswith((".whl", ".conda", ".tar.bz2")):
             raise Refused(file, "that is not the name of a wheel or conda package")
         identity, size = file.digest, file.size
         if path := _local_path(file.url):
-            identity, size = identity or f"{path} {path.stat().st_mtime_ns}", path.stat().st_size
+            identity, size = identity or f"{path} {path.stat().st_mtime_ns} {path.stat().st_size}", path.stat().st_size
         elif not (identity and size):
             try:
                 probe = self._http.probe(file.url)
                 if probe.absent:
                     raise FileNotServed(file.url, probe.status)
-                if (size := probe.size) is None:
-                    raise Unknown(file.url, "the host does not tell its size")
             except (Unknown, FileNotServed) as error:
                 raise _not_downloaded(file, error) from None
-            identity = identity or f"{file.url} {probe.etag or uuid4()}"
-        return self._archives / hashlib.sha256(f"{file.file} {size} {identity}".encode()).hexdigest()[:32], size
+            identity, size = identity or f"{file.url} {probe.size} {probe.etag or uuid4()}", probe.size
+        return self._archives / hashlib.sha256(f"{file.file} {identity}".encode()).hexdigest()[:32], size or 0
 
     def _stored(self, file: ResolvedFile, entry: Path, size: int) -> StoredPackage:
         path = entry / file.file
-        if not (_footprint(entry) and path.exists() and path.stat().st_size == size):
+        if not (_footprint(entry) and path.exists()):
             shutil.rmtree(entry, ignore_errors=True)
             entry.mkdir(parents=True)
             self._add(file, path, size)
@@ -130,9 +129,9 @@ class PackageStore:
                 output.write(chunk)
                 for digest in digests.values():
                     digest.update(chunk)
-                self._progress(f"Downloading {file.file}", output.tell(), size)
+                self._progress(f"Downloading {file.file}", output.tell(), size or None)
 
-            self._download(file, size, write)
+            self._download(file, write)
         is_listed = listed.lower() == digests[algorithm].hexdigest()
         mismatch = HashMismatch(file, f"{algorithm}={digests[algorithm].hexdigest()}")
         try:
@@ -141,22 +140,26 @@ class PackageStore:
             if is_listed:
                 raise Refused(file, "it is not a readable archive") from None
             raise InstallError(f"the download of {file.file} is not a readable archive") from None
+        except PastLimit as error:
+            raise Unsupported(f"{file.file} {error}") from None
         except Unsafe as error:
             raise mismatch if listed and not is_listed else Refused(file, str(error)) from None
         if listed and not is_listed:
             raise mismatch
         description = json.dumps([digests["sha256"].hexdigest(), manifest])
-        (unfinished := path.with_name("unfinished")).write_text(f"{size + manifest.unpacked_size}\n{description}")
+        (unfinished := path.with_name("unfinished")).write_text(
+            f"{path.stat().st_size + manifest.unpacked_size}\n{description}"
+        )
         unfinished.replace(path.with_name(_DESCRIPTION))
 
-    def _download(self, file: ResolvedFile, size: int, write: Callable[[bytes], None]) -> None:
+    def _download(self, file: ResolvedFile, write: Callable[[bytes], None]) -> None:
         if path := _local_path(file.url):
             with path.open("rb") as source:
                 while chunk := source.read(1 << 20):
                     write(chunk)
             return
         try:
-            download(self._http, file.url, write, 0, size)
+            download(self._http, file.url, write, limit=self._limit)
         except (Unknown, FileNotServed) as error:
             raise _not_downloaded(file, error) from None
 

@@ -1,22 +1,27 @@
 """Refusing a package whose paths, links or entry points lead out of its environment, before anything is unpacked."""
 
+import bz2
 import json
 import posixpath
 import re
 import shlex
 import tarfile
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from conda_package_streaming.package_streaming import stream_conda_component
-
+from monitor.binaries import limits
+from monitor.binaries.limits import InvalidArchive, PastLimit
+from monitor.binaries.packages.tar import tar_members
 from monitor.compat import zstd
 
 MAX_INFO_BYTES = 64 << 20  # of a file that describes a package
 BLOCK = 4096  # bytes that even an empty file is taken to need
+MAX_NESTING = 8  # of links that lie below other links
+MAX_DEPTH = 100  # shutil cannot remove a much deeper tree
 MAX_HOPS = 200  # through links, for one path
 # Packages link to drivers here, as ocl-icd-system does. Nothing may be written or copied through such a link.
 _SYSTEM_TARGET = re.compile(r"/(usr/(local/cuda[^/]*|lib|lib64|bin|share)|lib|lib64|etc/OpenCL|opt/rocm[^/]*)(/.*)?")
@@ -26,7 +31,16 @@ _DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 _PROGRAM = re.compile(r"^[^/]+\.data/(?:scripts|data/bin)/(.*)")
 _INTERPRETER = re.compile(r"python(3(\.\d+)?t?)?", re.IGNORECASE)
 _INFO_FILES = ("info/index.json", "info/paths.json", "info/link.json", "info/files", "info/has_prefix")
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zstd.ZstdError, EOFError, LookupError, ValueError, OSError)
+_DAMAGE = (
+    InvalidArchive,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zstd.ZstdError,
+    zlib.error,
+    EOFError,
+    ValueError,
+    OSError,
+)
 
 
 class Unreadable(Exception):
@@ -47,10 +61,16 @@ class Manifest(NamedTuple):
 
 
 def read_manifest(archive: Path, limit: int) -> Manifest:
-    """Check a wheel or conda package on its own. One that unpacks to more than `limit` is read no further."""
+    """Check a wheel or conda package on its own. Raises Unreadable, Unsafe, or PastLimit, as for `limit` bytes."""
     try:
         return _wheel(archive) if archive.suffix == ".whl" else _conda_package(archive, limit)
-    except _DAMAGE:
+    except PastLimit:
+        raise
+    except RuntimeError as error:  # zipfile's, for a method or a password that it lacks
+        raise PastLimit(f"cannot be read here: {error}") from None
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno:  # the disk's; bzip2's have no number
+            raise
         raise Unreadable from None
 
 
@@ -78,6 +98,7 @@ def _wheel(archive: Path) -> Manifest:
     """Installers write a wheel's links as plain files, so the only links are the environment's own, to its Python."""
     with zipfile.ZipFile(archive) as wheel:
         members, programs = wheel.infolist(), []
+        limits.at_most(len(members), limits.MEMBERS, "members")
         for member in members:
             name = _inside(member.orig_filename, "it holds")
             programs += _PROGRAM.findall(name)
@@ -105,7 +126,7 @@ def _check_scripts(entry_points: Iterable[str]) -> list[str]:
 
 def _conda_package(archive: Path, limit: int) -> Manifest:
     size, regular, folders, links, info = 0, set[str](), set[str](), dict[str, str](), dict[str, str]()
-    for tar, member in _members(archive):
+    for member, content in _members(archive, limit):
         name = _inside(member.name, "it holds")
         if name in links or (member.issym() and (name in regular or name in folders)):
             raise Unsafe(f"it holds {name} twice, once as a link")
@@ -119,10 +140,9 @@ def _conda_package(archive: Path, limit: int) -> Manifest:
             regular.add(name)
         else:
             raise Unsafe(f"its {name} is neither a file, a folder, nor a link to one of its own files")
-        if (size := size + _on_disk(member.size)) > limit:
-            return Manifest(size, [], {}, {})
-        if name in _INFO_FILES:
-            text = _text(name, tar.extractfile(member).read(MAX_INFO_BYTES + 1))
+        size += _on_disk(member.size)
+        if content and name in _INFO_FILES:
+            text = _text(name, content.read(MAX_INFO_BYTES + 1))
             if info.setdefault(name, text) != text:
                 raise Unsafe(f"it holds {name} twice")
     for folder in {posixpath.dirname(name) for name in (*regular, *folders, *links)}:
@@ -137,16 +157,18 @@ def _conda_package(archive: Path, limit: int) -> Manifest:
     return Manifest(size, [path for path in files if path not in links], _outside_info(links), index)
 
 
-def _members(archive: Path) -> Iterator[tuple[Any, tarfile.TarInfo]]:
-    components = ["pkg"]  # all of a .tar.bz2
-    if archive.suffix == ".conda":
-        components = ["info", "pkg"]
-        with zipfile.ZipFile(archive) as outer:
-            if sum(name.endswith(".tar.zst") for name in outer.namelist()) > len(components):
-                raise Unsafe("it holds more than its two inner archives")
-    for component in components:
-        with archive.open("rb") as file:
-            yield from stream_conda_component(archive.name, file, component)
+def _members(archive: Path, limit: int) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+    if archive.suffix != ".conda":
+        with bz2.open(archive) as stream:
+            yield from tar_members(stream, limit)
+        return
+    with zipfile.ZipFile(archive) as outer:
+        parts = [part for part in outer.infolist() if ".tar" in part.filename]
+        if sorted(part.filename.partition("-")[0] for part in parts) != ["info", "pkg"]:
+            raise Unsafe("it does not hold one info archive and one pkg archive")
+        for part in parts:
+            with outer.open(part) as packed, zstd.open(packed) as stream:
+                yield from tar_members(stream, limit)
 
 
 def _described(info: Mapping[str, str], regular: set[str], links: Mapping[str, str]) -> tuple[Any, list[str]]:
@@ -187,12 +209,13 @@ def _on_disk(size: int) -> int:
 def _inside(path: str, verb: str) -> str:
     if _LEADS_OUT.search(path):
         raise Unsafe(f"{verb} {path}, which leads out of the environment")
+    limits.at_most(path.count("/"), MAX_DEPTH, "folders in one path")
     return posixpath.normpath(path)
 
 
 def _text(name: str, content: bytes) -> str:
     if len(content) > MAX_INFO_BYTES:
-        raise Unsafe(f"its {name} is larger than {MAX_INFO_BYTES >> 20} MB")
+        raise PastLimit(f"has a {name} larger than the limit of {MAX_INFO_BYTES >> 20} MiB")
     return content.decode(errors="replace")
 
 
@@ -207,12 +230,16 @@ class _LinkTree:
 
     def __init__(self, links: Collection[tuple[str, str]]) -> None:
         self._targets: defaultdict[str, set[str]] = defaultdict(set)
-        known = -1
-        while known < (known := sum(map(len, self._targets.values()))) <= MAX_HOPS * len(links):
+        for _ in range(MAX_NESTING):
+            known = sum(map(len, self._targets.values()))
             for path, target in links:  # a link below another really lies where that one leads
                 folder, name = posixpath.split(path.lower())
                 for real in (folder, *(self._follow(folder) or ())):
                     self._targets[posixpath.join(real, name)].add(target.replace("\\", "/").lower())
+            if known == sum(map(len, self._targets.values())):
+                break
+        else:
+            raise PastLimit(f"has links within links, more than the limit of {MAX_NESTING} deep")
         self._names = {posixpath.basename(path) for path in self._targets}
 
     def escape(self, files: Iterable[str], links: Mapping[str, str]) -> str | None:

@@ -18,7 +18,7 @@ from monitor.compat import zstd
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.smoke import validation
-from monitor.smoke.errors import InstallError, Refused
+from monitor.smoke.errors import InstallError, Refused, Unsupported
 from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.sandbox import Bubblewrap
 from tests.smoke.packages import resolution, served, wheel
@@ -164,8 +164,8 @@ def test_a_package_that_leads_out_is_refused_and_touches_nothing(host, tmp_path,
 @given(kind=st.sampled_from(KINDS), way=ways_out)
 def test_what_the_validation_misses_stays_in_the_sandbox(host, tmp_path, monkeypatch, kind, way):
     def unchecked(archive, limit):
-        parts = validation._members(archive) if archive.suffix != ".whl" else ()
-        records = [json.load(tar.extractfile(member)) for tar, member in parts if member.name == "info/index.json"]
+        parts = validation._members(archive, limit) if archive.suffix != ".whl" else ()
+        records = [json.load(content) for member, content in parts if member.name == "info/index.json"]
         return validation.Manifest(1, [], {}, records[0] if records else {})
 
     monkeypatch.setattr("monitor.smoke.store.read_manifest", unchecked)
@@ -220,6 +220,23 @@ def test_the_links_of_ordinary_packages_are_installed(host, http):
     files = conda(host, ".conda", members=members), conda(host, ".tar.bz2", "b", [("bin/z", link("../lib64/libz.so"))])
     with EnvironmentMaker(http).install(resolution(*files, kind="conda")) as environment:
         assert (environment.prefix / "bin/z").read_text() == (environment.prefix / "lib/same").read_text() == "z"
+
+
+@pytest.mark.parametrize("members", [[("a/" * 1500 + "x", "")], [("x" * (3 << 20), "")]], ids=["deep", "long header"])
+def test_a_package_past_a_limit_is_skipped_and_not_blamed(host, http, members):
+    with pytest.raises(Unsupported, match="the limit"):
+        EnvironmentMaker(http).install(
+            resolution(conda(host, ".conda", members=members, listed={}), kind="conda")
+        ).__enter__()
+
+
+def test_folders_that_an_archive_closes_can_be_removed(host, http):
+    package = conda(
+        host, ".tar.bz2", members=[("share", (tarfile.DIRTYPE, "")), ("share/x", "x")], listed={"share/x": {}}
+    )
+    with EnvironmentMaker(http).install(resolution(package, kind="conda")):
+        [folder] = http.cache.folder.glob("smoke/unpacked/conda/*/share")
+        assert folder.stat().st_mode & 0o700 == 0o700
 
 
 def test_an_installer_that_aborts_does_not_end_the_monitor(host, http, tmp_path, monkeypatch):
