@@ -13,6 +13,7 @@ from checks.imports.trace import trace_imports
 from checks.model.binary import Binary, Exports, GpuCode, Import, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
+from checks.model.facts import Binaries, Importing
 from checks.model.level import Level
 from checks.model.members import Member, MemberList
 from checks.model.policy import Policy
@@ -76,12 +77,11 @@ class Evidence:
     def __init__(self):
         self.read = []
 
-    def binaries(self, subjects, others=(), imported=()):
-        self.read += subjects
-        return [build.native[0] for build in (*subjects, *others)]
-
     def facts(self, request, *builds):
-        return self.imports(builds, request.query) if hasattr(request, "query") else self.losses(*builds)
+        if isinstance(request, Binaries):
+            self.read += builds[: request.whole]
+            return [build.native[0] for build in builds]
+        return self.imports(builds, request.query) if isinstance(request, Importing) else []
 
     def imports(self, builds, query):
         files = {build.name: build.native[1] for build in builds}
@@ -89,9 +89,6 @@ class Evidence:
         versions = {build.name: build.version for build in builds}
         texts = {path: str(text) for members in files.values() for path, text in members.items()}
         return trace_imports(query, lists, versions, TextCode(texts))
-
-    def losses(self, before, after):
-        return []
 
     def flaw(self, cell, build):
         return None
