@@ -48,7 +48,7 @@ class UnfilledStandIn(ValueError):
 _lock = threading.RLock()
 _values: dict[str, str] = {}  # of variables and unnamed secrets, by name
 _hidden: dict[str, _Hidden] = {}  # by value, longest first; replaced whole, so that readers need no lock
-_hosts: dict[str, set[str]] = {}  # by name, those to which it may be sent
+_sites: dict[str, set[str]] = {}  # by name, the schemes and hosts to which it may be sent
 _addresses: dict[str, str] = {}  # by name, the whole addresses with secrets that variables supplied, as protected
 _phrases: dict[str, str] = {}  # several folders that one variable supplied, as protected -> its stand-in
 _queries: set[str] = set()  # that can be filled in from variables
@@ -75,30 +75,29 @@ def protect(address: str, is_channel: bool = False) -> str:
         login, _, host = netloc.rpartition("@")
         shown_login = _protect_login(login)
         rest = _protect_path(host, path, is_channel) + _protect_query(query)
+        names = STAND_IN.findall(with_stand_ins(f"{login}@") + shown_login + rest)
         for name, value in list(_values.items()):
-            if len(value) < SHORTEST or value not in address or "/" not in value or _stand_in(name) in rest:
+            if "/" not in value or value not in address or "{" in value:
                 continue
-            if "://" in value and "{" not in value and (login or "${" in rest or _SECRET_NAME.search(name)):
-                shown_login = f"{_stand_in(name)}@"
-                folders = rest.split("/")[: value.count("/") - 1]
-                _addresses[name] = f"{scheme}://{rest if value == address else '/'.join(folders)}"
-                _hosts.setdefault(name, set()).add(host.lower())
-            elif "://" not in value and "${" in (phrase := with_stand_ins(value)) and phrase in rest:
-                _phrases[phrase] = _stand_in(name)
-                _hosts.setdefault(name, set()).add(host.lower())
-        for name in STAND_IN.findall(with_stand_ins(f"{login}@") + shown_login + rest):
-            _hosts.setdefault(name, set()).add(host.lower())
+            protected = with_stand_ins(_LOGIN.sub("", value))
+            if "://" in value and (protected != value or _SECRET_NAME.search(name)):
+                shown_login, _addresses[name] = f"{_stand_in(name)}@", protected
+                names.append(name)
+            elif "${" in protected and protected in rest and name not in names:
+                _phrases[protected] = _stand_in(name)
+                names.append(name)
+        permit({name: [_site_of(address)] for name in names})
         return f"{scheme}://{shown_login}{rest}"
 
 
 def protect_page(page: bytes) -> tuple[bytes, dict[str, list[str]]]:
     """Put stand-ins into a page. Also return the hosts that its links send each secret to, for `permit`."""
-    if not (_hosts and holds_secret(page)):
+    if not (_sites and holds_secret(page)):
         return page, {}
     text, hosts = page.decode("latin-1"), dict[str, list[str]]()
     for address in set(_ADDRESS.findall(text.replace("\\/", "/"))):
         for name in set(STAND_IN.findall(_of_sources(address))) - set(STAND_IN.findall(address)):
-            hosts.setdefault(name, []).append(_host_of(address))
+            hosts.setdefault(name, []).append(_site_of(address))
     hosts = {name: sorted(set(found)) for name, found in hosts.items()}
     permit(hosts)
     return _of_sources(text).encode("latin-1", "replace"), hosts
@@ -113,7 +112,7 @@ def permit(hosts: dict[str, list[str]]) -> None:
     """Let secrets go to further hosts, which a page that knew them has linked to."""
     with _lock:
         for name, more in hosts.items():
-            _hosts.setdefault(name, set()).update(more)
+            _sites.setdefault(name, set()).update(more)
 
 
 def holds_secret(content: bytes) -> bool:
@@ -127,7 +126,7 @@ def reveal(address: str) -> str:
     names = STAND_IN.findall(address := STAND_IN.sub(r"${\1}", address))
     bare = _LOGIN.sub(lambda login: "" if login[0][2:-2] in _addresses else login[0], address, 1)
     revealed = STAND_IN.sub(lambda found: _values.get(found[1], found[0]), bare)
-    if refused := [name for name in names if _host_of(revealed) not in _hosts.get(name, ())]:
+    if refused := [name for name in names if _site_of(revealed) not in _sites.get(name, ())]:
         raise UnfilledStandIn(f"it holds {_stand_in(refused[0])}, which no source's address has for this host")
     return revealed
 
@@ -163,7 +162,7 @@ def redact(text: str) -> str:
 
 def is_stand_in(name: str) -> bool:
     """Tell whether `${name}` stands for a secret of some source."""
-    return name in _hosts
+    return name in _sites
 
 
 def with_login_of(source: str, address: str) -> str:
@@ -233,7 +232,9 @@ def _variable_of(value: str) -> str | None:
 
 def _name(secret: str, hides: bool = True) -> str:
     """Return a secret's stand-in: its variable, or else a name that every process works out alike."""
-    name = _variable_of(secret) or _UNNAMED + hashlib.sha256(secret.encode()).hexdigest()[:4].upper()
+    digest = hashlib.sha256(secret.encode()).hexdigest().upper()
+    made_up = (_UNNAMED + digest[:length] for length in range(4, 65))  # too short to test a guess against
+    name = _variable_of(secret) or next(name for name in made_up if name not in _values)
     _values[name] = secret
     if hides and len(secret) >= SHORTEST:
         _hide(secret, _stand_in(name))
@@ -299,5 +300,6 @@ def _can_be_filled(query: str) -> bool:
     return query in _queries or (_UNNAMED not in query and bool(re.fullmatch(r"((\w+=)?\$\{\w+\}&?)+", query)))
 
 
-def _host_of(address: str) -> str:
-    return re.split("[/?#]", address.partition("//")[2])[0].rpartition("@")[2].lower()
+def _site_of(address: str) -> str:
+    scheme, _, rest = address.partition("//")
+    return f"{scheme or 'https:'}//{re.split('[/?#]', rest)[0].rpartition('@')[2]}".lower()

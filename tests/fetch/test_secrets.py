@@ -1,6 +1,8 @@
 """What counts as a secret in an address, how it is shown, and that the shown address can still be fetched."""
 
+import hashlib
 import html
+import itertools
 import json
 import re
 from urllib.parse import quote, urljoin
@@ -11,7 +13,7 @@ from checks.model.evidence import Unknown
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.pages import get_page
-from monitor.secrets import note_variable, protect, protect_page, redact, reveal
+from monitor.secrets import UnfilledStandIn, note_variable, protect, protect_page, redact, reveal
 from tests.support.host import FileHost
 
 TOKEN = "Zq8s3cr3tT0k3nXy"
@@ -55,6 +57,8 @@ def test_what_is_redacted_in_any_text(given, shown):
         ({"URL": f"https://host/{TOKEN}/simple"}, f"https://host/{TOKEN}/simple/cpu", "${URL}/cpu"),
         ({"URL": "https://me:sesame@host/simple/"}, "https://me:sesame@host/simple/", "${URL}"),
         ({"URL": "https://host/links?sig=abc"}, "https://host/links?sig=abc", "${URL}"),
+        ({"URL": f"https://host/{TOKEN}/"}, f"https://host/{TOKEN}/{{variant}}", "${URL}{variant}"),
+        ({"URL": "https://host"}, f"https://host/{TOKEN}/simple", "https://host/${SECRET_XXXX}/simple"),
         ({"URL": "https://host/simple"}, "https://host/simple", "https://host/simple"),
         ({"SECRET_URL": "https://host/hush/simple"}, "https://host/hush/simple", "${SECRET_URL}"),
     ],
@@ -102,6 +106,21 @@ def test_a_secret_goes_only_to_its_host_and_to_those_that_a_page_knew_it_for(hos
             with pytest.raises(Unknown, match=r"\$\{INDEX_TOKEN\}, which no source's address has for this host"):
                 http.probe(address)
     assert not other.seen
+
+
+def test_a_secret_is_not_sent_unencrypted_because_a_link_says_so():
+    note_variable("INDEX_TOKEN", TOKEN)
+    with pytest.raises(UnfilledStandIn):
+        reveal(protect(f"https://host/{TOKEN}/simple").replace("https", "http"))
+
+
+def test_secrets_whose_made_up_names_would_be_alike_stay_apart():
+    seen = {}
+    for token in (f"{TOKEN}{number}" for number in itertools.count()):
+        if (twin := seen.setdefault(hashlib.sha256(token.encode()).hexdigest()[:4], token)) != token:
+            break
+    addresses = [f"https://one/{token}/simple", f"https://other/{twin}/simple"]
+    assert list(map(reveal, list(map(protect, addresses)))) == addresses
 
 
 def test_a_page_keeps_a_word_that_is_also_a_password_or_another_variables_value():

@@ -7,5 +7,5 @@ from monitor import secrets
 
 @pytest.fixture(autouse=True)
 def no_known_secrets(monkeypatch):
-    for name in ("_values", "_hidden", "_hosts", "_addresses", "_phrases", "_queries"):
+    for name in ("_values", "_hidden", "_sites", "_addresses", "_phrases", "_queries"):
         monkeypatch.setattr(secrets, name, type(getattr(secrets, name))())
