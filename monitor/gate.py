@@ -18,7 +18,6 @@ from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
-from checks.model.wheel_name import why_refused
 from checks.model.wording import listing
 from monitor.cleaning import clean_report
 from monitor.config.settings import Config
@@ -56,11 +55,10 @@ def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptio
     """Judge the packages in `paths` in each cell that they fit. Raises UsageError if they fit none."""
     now = options.now or datetime.now(UTC)
     files, labelled = local_files(paths, watch.kind, now)
-    skips = tuple(Skip(Level.METADATA, f"{file}, which {why_refused(file)}") for file in labelled)
+    passed_over = f"variant wheels (PEP 825), which pip and uv pass over: {listing(labelled)}"
     if not files:
-        return Decision(
-            WatchReport(watch.name, now, now.date(), (), ()), doubt=f"{labelled[0]} {why_refused(labelled[0])}"
-        )
+        return Decision(WatchReport(watch.name, now, now.date(), (), ()), doubt=f"there are only {passed_over}")
+    skips = [Skip(Level.METADATA, passed_over)] if labelled else []
     report = _judge(config, watch, Overlay(files), options, now)
     report = replace(report, cells=tuple(replace(cell, skipped=(*cell.skipped, *skips)) for cell in report.cells))
     stopped_by = dict.fromkeys(finding.check for finding in report.findings if _stops_upload(finding))

@@ -1,6 +1,7 @@
 """`gate`: judge files before they are uploaded."""
 
 import gc
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,9 @@ def gate(
     variant: options.VariantName = None,
     now: Now = None,
     format: ReportFormat = Format.TEXT,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List all that was not checked, and log more.")
+    ] = False,
 ) -> None:
     """Judge files before upload, as if they were on the watch's own source."""
     from checks.model.wording import listing
@@ -33,6 +37,8 @@ def gate(
     from monitor.text import code_span
 
     gc.enable()
+    if verbose:
+        logging.getLogger("monitor").setLevel(logging.DEBUG)
     config = configuration([preset] if preset else None, config_path)
     chosen = options.one_watch(config, watch)
     wanted, clock = parsed("--variant", values.variant, variant), parsed("--now", values.moment, now)

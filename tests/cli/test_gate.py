@@ -1,9 +1,12 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from checks.model.report import WatchReport
 from monitor.machine import local_python
 from tests.support.gpu_nightlies import GPUS, GpuNightlies
-from tests.support.index import make_wheel, wheel_name
+from tests.support.index import Index, make_wheel, wheel_name
 from tests.support.libraries import NCCL_2_18, elf
 from tests.support.nightlies import LINUX, MAC, Nightlies, night, wheel_tag
 from tests.support.project import CondaProject, PipProject, conda_file, encoded, version
@@ -198,7 +201,7 @@ def test_a_variant_wheel_is_passed_over_and_named(project, dist, gate, commands)
     labelled = wheel_name("acme", version(), "py3-none-any-cu128")
     dist.file(labelled, b"")
     alone = commands(project.watch, "gate", "dist")
-    assert alone.status == 3 and f"Cannot tell whether to upload: {labelled} has the variant label cu128" in alone.out
+    assert alone.status == 3 and f"only variant wheels (PEP 825), which pip and uv pass over: {labelled}" in alone.out
     dist("acme", version(), members=WHOLE)
     status, result = gate(project.watch)
     assert status == 0 and all(labelled in str(cell.skipped) for cell in result.cells.values())
@@ -225,3 +228,23 @@ def test_a_wheel_file_that_asks_for_a_newer_system_than_the_name(project, dist, 
     dist.file(wheel_name("acme", version(), f"cp312-cp312-{named}"), content)
     status, result = gate(project.watch)
     assert (status, result.causes) == (0, [("bad-metadata", "acme")] * warns)
+
+
+def test_the_commands_of_the_publishers_guide(project, dist, commands):
+    guide = (Path(__file__).parents[2] / "docs" / "publishing.md").read_text()
+    project.publish(2, WHOLE, ["helper"])
+    dist("acme", version(), requires=["helper"], members=WHOLE)
+    lines = re.findall(r"^    nightly-monitor (.*)", guide, re.MULTILINE)
+    typed = [re.sub(r"https://\S+", project.index.url, line).split() for line in lines]
+    assert [(words[0], commands(None, *words).status) for words in typed] == [("init", 0), ("scan", 0), ("gate", 0)]
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_a_package_with_a_source_of_its_own_is_compared_with_what_is_there(host, project, dist, gate, installer):
+    other = Index(host, "/vision")
+    other.wheel("vision", version(1), members=encoded({"vision/__init__.py": "", "vision/ops/__init__.py": ""}))
+    watch = project.watch | {"install": ["acme", "vision"], "sources": {"vision": other.url}, "installer": installer}
+    dist("vision", version(), requires=["helper"])
+    status, result = gate(watch)
+    assert (status, result.causes, result.verdicts()) == (1, [("files-lost", "vision")], {"ok"})
+    assert {cell.gets["vision"].version for cell in result.cells.values()} == {version()}
