@@ -12,10 +12,10 @@ from checks.model.build import Build
 from checks.model.cell import Cell, cell_order, matches_any
 from checks.model.variant import fits_variant
 
-Packages = Mapping[Cell, Sequence[str]]  # the tracked packages that each cell's command is narrowed to
+PackagesByCell = Mapping[Cell, Sequence[str]]  # the tracked packages that each cell's command is narrowed to
 
 
-def packages_by_cell(watch: WatchContext, given: Sequence[Build], expected: Iterable[Cell] = ()) -> Packages:
+def packages_by_cell(watch: WatchContext, given: Sequence[Build], expected: Iterable[Cell] = ()) -> PackagesByCell:
     """Find the cells that tracked files among `given` are meant for. `expected` cells must have every given package."""
     packages = {}
     for cell in (*watch.matrix.cells, *watch.matrix.partial):
@@ -65,7 +65,7 @@ class _FilesWithUpload(VariantFiles):
 @dataclass(frozen=True)
 class Upload:
     given: Sequence[Build]
-    packages: Packages
+    packages: PackagesByCell
     published: Mapping[tuple[str, str], Sequence[Build]]  # by variant and package, as without the given files
 
 

@@ -1,17 +1,17 @@
 """Facts read from the shared libraries of one package."""
 
 import re
-import sys
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
+from itertools import chain
 from typing import Literal, NamedTuple
 
-_DIGEST = 8  # bytes; with a million names, one look-up in 10**13 finds a name that is not there
-_BEYOND = (1 << 64) - 1  # ends a table of digests, so that a search always stops inside it
+from xxhash import xxh3_64_intdigest as _digest
+
+_STEPS_OF_A_SEARCH = 30  # passing over this many digests costs as much as searching for one
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
@@ -28,70 +28,59 @@ class Import(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Exports:
-    """The symbols that a library defines, as sorted digests: C++ names would take twenty times the room."""
+    """The symbols that a library defines, as sorted digests: C++ names would take twenty times the room.
 
-    digests: bytes = b""
+    With a million names, one look-up in 10**13 finds a name that is not there.
+    """
+
+    digests: Mapping[str, bytes] = field(default_factory=dict)  # by version, or "" for the symbols that have none
 
     @classmethod
-    def of(cls, symbols: Iterable[tuple[bytes, bytes | None]]) -> "Exports":
-        """Collect symbols, each given by its name and version."""
-        digests: list[bytes] = []
-        for raw, version in symbols:
-            name = raw if raw.isascii() else raw.decode(errors="replace").encode()  # as an import's name is kept
-            digests += (_digest(name + b"@" + version), _digest(name + b"@")) if version else (_digest(name),)
-        return cls(b"".join(sorted(digests)))
+    def of(cls, names: Iterable[bytes] = (), versioned: Iterable[tuple[str, Iterable[bytes]]] = ()) -> "Exports":
+        tables: dict[str, list[int]] = defaultdict(list)
+        for version, group in (("", names), *versioned):
+            # An import's name is kept as text, so one that is not UTF-8 has been changed in this way.
+            tables[version] += [_digest(n if n.isascii() else n.decode(errors="replace").encode()) for n in group]
+        return cls({version: array("Q", sorted(table)).tobytes() for version, table in tables.items() if table})
 
     def defines(self, name: str, version: str | None = None) -> bool:
-        return not undefined_among([Import(name, version)], [self])
+        return self.meets(_digest(name.encode()), version)
+
+    def meets(self, digest: int, version: str | None) -> bool:
+        """Versions must agree only if both sides have one."""
+        for packed in (self.digests.get(version), self.digests.get("")) if version else self.digests.values():
+            if packed:
+                table = memoryview(packed).cast("Q")
+                if (place := bisect_left(table, digest)) < len(table) and table[place] == digest:
+                    return True
+        return False
 
 
 def undefined_among(imports: Sequence[Import], libraries: Iterable[Exports]) -> list[Import]:
-    """List the imports that none of the libraries defines. Versions must agree only if both sides have one."""
-    pending = [(symbol, *_keys(symbol)) for symbol in imports]
+    """List the imports that none of the libraries defines."""
+    pending = [(symbol, _digest(symbol.name.encode())) for symbol in imports]
     for exports in libraries:
         if not pending:
             break
-        table = _table(exports)
-        table.append(_BEYOND)
-        pending = [
-            (symbol, plain, versioned)
-            for symbol, plain, versioned in pending
-            if table[bisect_left(table, plain)] != plain and table[bisect_left(table, versioned)] != versioned
-        ]
-    return [symbol for symbol, _, _ in pending]
+        pending = [(symbol, digest) for symbol, digest in pending if not exports.meets(digest, symbol.version)]
+    return [symbol for symbol, _ in pending]
 
 
 def definers(imports: Iterable[Import], libraries: Sequence[Exports]) -> dict[Import, list[int]]:
-    """For each import, list the positions of the libraries that define it. Each library is passed over once."""
+    """For each import, list the positions of the libraries that define it."""
     found: dict[Import, list[int]] = {symbol: [] for symbol in imports}
-    by_key: dict[int, list[Import]] = defaultdict(list)
+    by_digest: dict[int, list[Import]] = defaultdict(list)
     for symbol in found:
-        for key in _keys(symbol):
-            by_key[key].append(symbol)
-    wanted = set(by_key)
+        by_digest[_digest(symbol.name.encode())].append(symbol)
+    wanted = set(by_digest)
     for position, exports in enumerate(libraries if found else ()):
-        for key in wanted.intersection(_table(exports)):
-            for symbol in by_key[key]:
-                found[symbol].append(position)
+        tables = [memoryview(packed).cast("Q") for packed in exports.digests.values()]
+        is_large = sum(map(len, tables)) > _STEPS_OF_A_SEARCH * len(wanted)
+        for digest in wanted if is_large else wanted.intersection(chain.from_iterable(tables)):
+            for symbol in by_digest[digest]:
+                if exports.meets(digest, symbol.version):
+                    found[symbol].append(position)
     return found
-
-
-def _table(exports: Exports) -> "array[int]":
-    table = array("Q", exports.digests)
-    if sys.byteorder == "little":
-        table.byteswap()
-    return table
-
-
-def _keys(symbol: Import) -> tuple[int, int]:
-    """Return the digests under which an export would meet an import: with no version, and with one."""
-    name = symbol.name.encode()
-    version = (symbol.version or "").encode()
-    return int.from_bytes(_digest(name)), int.from_bytes(_digest(name + b"@" + version))
-
-
-def _digest(key: bytes) -> bytes:
-    return blake2b(key, digest_size=_DIGEST).digest()
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +104,7 @@ class Library:
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     imports: tuple[Import, ...] = ()
-    exports: Exports = Exports()
+    exports: Exports = field(default_factory=Exports)
     versions_needed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by soname
     versions_defined: tuple[str, ...] = ()
     executable_stack: bool = False

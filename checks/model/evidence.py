@@ -127,7 +127,7 @@ class Resolver(Protocol):
         """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
 
 
-class Metadata(Protocol):
+class MetadataSource(Protocol):
     """What files require."""
 
     def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement] | None:
@@ -156,5 +156,5 @@ class InstallEvidence(Catalogue, Probes, Facts, Protocol):
     """What the checks of one install ask for. Files that are given to `inspect` can answer it too."""
 
 
-class Evidence(Publications, Resolver, Metadata, InstallEvidence, Protocol):
+class Evidence(Publications, Resolver, MetadataSource, InstallEvidence, Protocol):
     """All that the checks of a watch ask for."""

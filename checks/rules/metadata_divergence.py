@@ -7,7 +7,7 @@ from checks.context.check import Check, NotCheckedIn
 from checks.context.scan import ScanContext
 from checks.model.build import Build
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Metadata, Unknown
+from checks.model.evidence import BadFile, MetadataSource, Unknown
 from checks.model.finding import Finding, Severity
 from checks.model.variant import DEFAULT
 from checks.model.wording import listing
@@ -61,7 +61,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
 
 
 def _requirements(
-    metadata: Metadata, wheels: Collection[Build], explained: Collection[str | None]
+    metadata: MetadataSource, wheels: Collection[Build], explained: Collection[str | None]
 ) -> dict[Build, frozenset[str]]:
     found = {}
     for wheel in wheels:

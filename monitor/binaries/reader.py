@@ -17,11 +17,11 @@ from monitor.binaries.store import FactStore, Locks
 from monitor.fetch.threads import FairPool
 
 # What lies under a library's name. A str is where a link leads, and None is something else that is sound.
-Found = Library | Fault | str | None
+LibraryFact = Library | Fault | str | None
 Wanted = Sequence[tuple[PackageFile, Sequence[str]]]
 
 LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
-LIBRARY = FactKind[Found]("library", 3, Found, lambda found: isinstance(found, Fault))
+LIBRARY = FactKind[LibraryFact]("library", 4, LibraryFact, lambda found: isinstance(found, Fault))
 
 FILES_AT_ONCE = 6
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk
@@ -78,10 +78,10 @@ class Reader:
         with self._files.held(file.key), self._listing:
             return self._facts.obtain(LISTING, file.key, read)
 
-    def _stored(self, file: PackageFile, paths: Collection[str]) -> dict[str, Found]:
+    def _stored(self, file: PackageFile, paths: Collection[str]) -> dict[str, LibraryFact]:
         return {path: held[0] for path in paths if (held := self._facts.get(LIBRARY, f"{file.key} {path!a}"))}
 
-    def _libraries(self, file: PackageFile, paths: Sequence[str]) -> Mapping[str, Found]:
+    def _libraries(self, file: PackageFile, paths: Sequence[str]) -> Mapping[str, LibraryFact]:
         if len(found := self._stored(file, paths)) < len(paths):
             # In this order, a thread that waits for another's file takes up neither a slot nor a lock of the store.
             with self._files.held(file.key), self._unpacking, self._store.lock(file.key):
@@ -89,8 +89,8 @@ class Reader:
                 found |= self._read(file, [path for path in paths if path not in found])
         return found
 
-    def _read(self, file: PackageFile, paths: Sequence[str]) -> dict[str, Found]:
-        def keep(path: str, found: Found) -> tuple[str, Found]:
+    def _read(self, file: PackageFile, paths: Sequence[str]) -> dict[str, LibraryFact]:
+        def keep(path: str, found: LibraryFact) -> tuple[str, LibraryFact]:
             self._facts.put(LIBRARY, f"{file.key} {path!a}", found)
             return path, found
 
@@ -114,7 +114,7 @@ def _pool(threads: int) -> Iterator[FairPool]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _library(archive: Archive, path: str) -> Found:
+def _library(archive: Archive, path: str) -> LibraryFact:
     if target := archive.link(path):  # a file under any other name is not read, and so cannot be judged
         return target if named_like_library(target) and not target.startswith("/") else None
     try:
@@ -128,10 +128,10 @@ def _assemble(
     listed: Sequence[tuple[PackageFile, Binary]],
     subjects: int,
     imported: Sequence[str],
-    get: Callable[[Wanted], list[Mapping[str, Found]]],
+    get: Callable[[Wanted], list[Mapping[str, LibraryFact]]],
 ) -> list[Binary] | None:
     """Get libraries in rounds, since what one needs is only known once it is read. None if `get` leaves any out."""
-    found: list[dict[str, Found]] = [{} for _ in listed]
+    found: list[dict[str, LibraryFact]] = [{} for _ in listed]
     wanted = {number: list(listing.paths) for number, (_, listing) in enumerate(listed[:subjects])}
     while True:
         answers = get([(listed[number][0], paths) for number, paths in wanted.items()])
@@ -149,7 +149,7 @@ def _assemble(
         wanted |= {number: list(binaries[number].paths) for number in wanted if not listed[number][0].is_wheel}
 
 
-def _binary(file: PackageFile, listing: Binary, found: Mapping[str, Found]) -> Binary:
+def _binary(file: PackageFile, listing: Binary, found: Mapping[str, LibraryFact]) -> Binary:
     read = {path: found[path] for path in listing.paths if path in found}
     return replace(
         listing,

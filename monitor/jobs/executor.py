@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from pydantic import TypeAdapter
-
 from checks.model.facts import Answer, Binaries, Digest, FactRequest, Importing, Losses, Members, Refusals, Texts
 from monitor.binaries.digests import DigestReader
 from monitor.binaries.members import MemberReader
@@ -36,13 +34,6 @@ class Job:
     @property
     def key(self) -> str:
         return hashlib.sha256(repr((self.request, [file.key for file in self.files])).encode()).hexdigest()[:32]
-
-    def to_json(self) -> Any:
-        return TypeAdapter(Job).dump_python(self, mode="json")
-
-    @classmethod
-    def from_json(cls, data: Any) -> "Job":
-        return TypeAdapter(Job).validate_python(data)
 
 
 class JobExecutor:

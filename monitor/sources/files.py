@@ -20,6 +20,20 @@ MISMATCH_AFTER = timedelta(hours=1)
 COSTLY_TO_HASH = 16 << 20
 LARGEST_ERROR_PAGE = 256 << 10
 FINGERPRINTED = 8 << 10  # bytes at the end of a file
+VERIFIED = "verified"  # the version of bytes that had their listed hash
+
+
+def version_of(probe: Probe) -> str | None:
+    return f"{probe.size} {probe.etag}" if probe.etag and not probe.error_page else None
+
+
+def fingerprint(size: int, end: bytes) -> str:
+    """Stand in for a validator on a host that gives none. An archive ends in the checksums of what it holds."""
+    return f"{size} {hashlib.sha256(end).hexdigest()}"
+
+
+def _verified_key(build: Build) -> str:
+    return f"verified {redact(build.url)} {build.digest}"
 
 
 def unreachable(build: Build, url: str, status: int) -> BadFile:
@@ -57,31 +71,41 @@ class Files:
 
     def versions(self, builds: Sequence[Build]) -> list[str]:
         """For each file, return what changes when its bytes do. Raises BadFile or Unknown."""
-        found: list[str | Future[str]] = []
-        for build, asked in [(build, self.probe(build)) for build in builds]:
-            if (probe := asked.result()).absent:
-                raise unreachable(build, build.url, probe.status)
-            if probe.error_page:
-                raise self.error_page_fault(build)
-            if probe.etag:
-                found.append(f"{probe.size} {probe.etag}")
-            else:
-                found.append(self._once.start(("fingerprint", build.url), self._fingerprint, build, probe.size))
-        return [version if isinstance(version, str) else version.result() for version in found]
+        for build in builds:
+            self.start_version(build)
+        return [version if isinstance(version, str) else version.result() for version in map(self._version, builds)]
+
+    def start_version(self, build: Build) -> None:
+        """Begin the requests that `versions` will wait for."""
+
+        def go_on(asked: Future[Probe]) -> None:
+            with suppress(Exception):  # `versions` meets the same trouble, or the scan is over
+                if not asked.result().error_page:
+                    self._version(build)
+
+        self.probe(build).add_done_callback(go_on)
+
+    def _version(self, build: Build) -> str | Future[str]:
+        if (probe := self.probe(build).result()).absent:
+            raise unreachable(build, build.url, probe.status)
+        if probe.error_page:
+            raise self.error_page_fault(build)
+        return version_of(probe) or self._once.start(("fingerprint", build.url), self._fingerprint, build, probe.size)
 
     def _fingerprint(self, build: Build, size: int | None) -> str:
-        """Stand in for a validator on a host that gives none. An archive ends in the checksums of what it holds."""
-        verified = f"verified {redact(build.url)} {build.digest}"
-        if not (build.digest and self._http.cache.get(verified)):
+        if not (build.digest and self._http.cache.get(_verified_key(build))):
             with suppress(NoRanges):
                 if size and size > FINGERPRINTED:
-                    end = hashlib.sha256()
-                    download(self._http, build.url, end.update, size - FINGERPRINTED, size)
-                    return f"{size} {end.hexdigest()}"
+                    download(self._http, build.url, (end := bytearray()).extend, size - FINGERPRINTED, size)
+                    return fingerprint(size, bytes(end))
             if (served := self._served_digest(build)) != build.digest:
                 return served
-            self._http.cache.put(verified, b"yes")
-        return "verified"
+            self.note_verified(build)
+        return VERIFIED
+
+    def note_verified(self, build: Build) -> None:
+        """Remember that the host has sent a file with its listed hash."""
+        self._http.cache.put(_verified_key(build), b"yes")
 
     def download_fault(self, build: Build) -> BadFile | None:
         """Return why a file cannot be downloaded, if so. Raises Unknown."""

@@ -63,6 +63,7 @@ BAD_METADATA = {
 BAD_LAYOUT = {
     "two dist-info folders": lambda: wheel({"other-1.0.dist-info/LICENSE": ""}),
     "another project's dist-info": lambda: wheel(moved("other-1.0.dist-info")),
+    "a module that fails its checksum": lambda: wheel(method=zipfile.ZIP_STORED).replace(b"size = 1", b"size = 2"),
     "no WHEEL": lambda: wheel(info(WHEEL=None)),
     "no RECORD": lambda: wheel(info(RECORD=None)),
     "no Wheel-Version": lambda: wheel(info(WHEEL=WHEEL.partition("\n")[2])),

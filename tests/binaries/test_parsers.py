@@ -174,12 +174,12 @@ def test_library_names():
     assert not any(map(named_like_library, ["libx.so.6-gdb.py", "libx.so.1.debug", "x.sol", "a.so/b", "libx.a"]))
 
 
-def test_a_huge_symbol_count_is_refused_before_it_is_read():
+def test_a_huge_symbol_count_is_corruption_and_is_not_read():
     data = bytearray(rich_library())
     (sections,) = struct.unpack_from("<Q", data, 40)
     header = next(at for at in range(sections, len(data), 64) if data[at + 4] == 11)
     struct.pack_into("<Q", data, header + 32, 1 << 60)
-    assert "more than the limit" in read(bytes(data)).problem
+    assert "beyond the end of the file" in read(bytes(data)).problem
 
 
 def patched(data, offset, layout, *values):
@@ -260,7 +260,7 @@ def test_bundles_give_their_targets_however_they_are_compressed(bundles):
 
 @given(st.sets(st.text("ab_", min_size=1, max_size=4)), st.text("ab_", min_size=1, max_size=4))
 def test_exports_hold_exactly_the_names_given(names, asked):
-    assert Exports.of((name.encode(), None) for name in names).defines(asked, "ANY") == (asked in names)
+    assert Exports.of(name.encode() for name in names).defines(asked, "ANY") == (asked in names)
 
 
 @given(st.data())

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from checks.model import plain
 from monitor import __version__
 from monitor.alerts.delivery import deliver
 from monitor.alerts.queries import list_incidents
@@ -127,7 +128,7 @@ def test_its_queued_job_is_done(release, postgres, host, http, tmp_path):
         def queued():
             with database.read() as session:
                 rows = session.connection().scalars(sa.text("SELECT args FROM procrastinate_jobs"))
-                return [Job.from_json(arguments["job"]) for arguments in rows]
+                return [plain.load(Job, arguments["job"]) for arguments in rows]
 
         jobs, result_of = queued(), JobExecutor(http, store).result
         assert {result_of(job) for job in jobs} == {None}

@@ -36,7 +36,7 @@ def library(kind, machine, needs="", *, rpath="", defines="", uses="", gpus="", 
         imports=tuple(
             Import(name, None, source or None) for name, _, source in (s.partition("<") for s in uses.split())
         ),
-        exports=Exports.of((name.encode(), None) for name in defines.split()),
+        exports=Exports.of(name.encode() for name in defines.split()),
         gpu_code=GpuCode(100, 1, dict.fromkeys(gpus.split(), 1)) if gpus else None,
         **fields,
     )

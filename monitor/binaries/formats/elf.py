@@ -1,6 +1,7 @@
 """The facts of a 64-bit little-endian ELF library, read as the dynamic loader reads them."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -187,34 +188,30 @@ class _Elf:
         self, strings: Strings, needed: dict[int, tuple[str, str]], defined: dict[int, str]
     ) -> tuple[tuple[Import, ...], Exports, int | None]:
         """Return imports, exports, and the address of the function that tells which NCCL it was built against."""
-        count = limits.at_most(self._symbol_count(), limits.SYMBOLS, "symbols")
+        count = self._symbol_count()
         table = self.image.read(self._offset(self.tags[DT_SYMTAB]), count * SYMBOL.size, "table of symbols")
+        limits.at_most(count, limits.SYMBOLS, "symbols")
         indexes = bytes(2 * count)
         if DT_VERSYM in self.tags:
             indexes = self.image.read(self._offset(self.tags[DT_VERSYM]), 2 * count, "symbol versions")
         for name in (*defined.values(), *(name for pair in needed.values() for name in pair)):
             limits.at_most(len(name), 255, "characters in a version's name")
-        versions = {index: name.encode() for index, name in defined.items()}
         imports: list[Import] = []
-        version_function = None
-
-        def exported() -> Iterator[tuple[bytes, bytes | None]]:
-            nonlocal version_function
-            rows = zip(SYMBOL.iter_unpack(table), struct.iter_unpack("<H", indexes), strict=True)
-            for (name, info, section, address), (index,) in rows:
-                if not name or info >> 4 == STB_LOCAL:
-                    continue
-                if section:
-                    raw = strings.raw(name)
-                    if raw == nccl.BUILT_AGAINST_FUNCTION:
-                        version_function = address
-                    yield raw, versions.get(index & VERSYM_INDEX)
-                elif info >> 4 != STB_WEAK:
-                    imports.append(Import(strings.text(name), *needed.get(index & VERSYM_INDEX, ())))
-                    limits.at_most(len(imports), limits.IMPORTS, "imports")
-
-        exports = Exports.of(exported())
-        return tuple(imports), exports, version_function
+        exported: dict[int, list[int]] = defaultdict(list)  # where the names start, by the index of their version
+        wanted, version_function = strings.find(nccl.BUILT_AGAINST_FUNCTION), None
+        rows = zip(SYMBOL.iter_unpack(table), struct.iter_unpack("<H", indexes), strict=True)
+        for (name, info, section, address), (index,) in rows:
+            if not name or info >> 4 == STB_LOCAL:
+                continue
+            if section:
+                exported[index & VERSYM_INDEX].append(name)
+                if name in wanted:
+                    version_function = address
+            elif info >> 4 != STB_WEAK:
+                imports.append(Import(strings.text(name), *needed.get(index & VERSYM_INDEX, ())))
+                limits.at_most(len(imports), limits.IMPORTS, "imports")
+        groups = ((defined.get(index, ""), strings.many(names)) for index, names in exported.items())
+        return tuple(imports), Exports.of(versioned=groups), version_function
 
     def _symbol_count(self) -> int:
         """Count the symbols, by the section headers or else by the hash tables."""

@@ -3,11 +3,14 @@
 import io
 import re
 import struct
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
 from typing import IO, Any
 
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive
 
+_BATCH = 64
 _OVERLAP = 64  # longer than anything that is searched for
 
 
@@ -74,6 +77,21 @@ class Strings:
             raise InvalidArchive("is corrupt: a name lies outside its string table")
         self._read = limits.at_most(self._read + end - offset, limits.NAMES, "bytes of names")
         return self._data[offset:end]
+
+    def many(self, offsets: Sequence[int]) -> Iterator[bytes]:
+        """Like `raw` for each, at a third of the cost: a large C++ library has half a million."""
+        data = self._data
+        for first in range(0, len(offsets), _BATCH):
+            starts = offsets[first : first + _BATCH]
+            ends = list(map(data.find, repeat(0), starts))
+            if -1 in ends:
+                raise InvalidArchive("is corrupt: a name lies outside its string table")
+            self._read = limits.at_most(self._read + sum(ends) - sum(starts), limits.NAMES, "bytes of names")
+            yield from [data[start:end] for start, end in zip(starts, ends, strict=True)]
+
+    def find(self, name: bytes) -> set[int]:
+        """Return the offsets at which a name stands, alone or as the end of another."""
+        return {match.start() for match in islice(re.finditer(re.escape(name + b"\0"), self._data), _BATCH)}
 
     def text(self, offset: int) -> str:
         name = self.raw(offset)

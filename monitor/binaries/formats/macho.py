@@ -78,7 +78,7 @@ def _read_slice(image: Image, path: str) -> Library | None:
         needed(LC_LOAD_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB),
         rpath=tuple(map(_name, commands[LC_RPATH])),
         imports=imports,
-        exports=Exports.of((name.removeprefix(b"_"), None) for name in (_trie_names(trie) if trie else defined)),
+        exports=Exports.of(name.removeprefix(b"_") for name in (_trie_names(trie) if trie else defined)),
         weak_needs=needed(LC_LOAD_WEAK_DYLIB),
         reexports=needed(LC_REEXPORT_DYLIB),
         minimum_macos=_minimum_macos(commands),
@@ -119,8 +119,8 @@ def _symbols(
     count = limits.at_most(count - first, limits.SYMBOLS, "symbols")
     rows = image.read(table + 16 * first, 16 * count, "table of symbols")
     # Local names can fill a table of any size, so only the stretch with the external ones is read.
-    start = min((name for (name,) in struct.iter_unpack("<I12x", rows) if name), default=names_size)
-    end = max((name for (name,) in struct.iter_unpack("<I12x", rows)), default=0) + (1 << 16)
+    offsets = [name for (name,) in struct.iter_unpack("<I12x", rows) if name]
+    start, end = min(offsets, default=names_size), max(offsets, default=0) + (1 << 16)
     strings = Strings(image.read(names + start, max(0, min(end, names_size) - start), "string table"))
 
     imports, defined = [], []
@@ -134,7 +134,7 @@ def _symbols(
             source = dylibs[ordinal - 1] if 0 < ordinal <= min(len(dylibs), 0xFD) else None
             imports.append(Import(strings.text(name - start).removeprefix("_"), None, source))
             limits.at_most(len(imports), limits.IMPORTS, "imports")
-    return tuple(imports), map(strings.raw, defined)
+    return tuple(imports), strings.many(defined)
 
 
 def _export_trie(image: Image, commands: dict[int, list[bytes]]) -> bytes:
@@ -158,13 +158,16 @@ def _trie_names(trie: bytes) -> Iterator[bytes]:
         for _ in range(children):
             end = trie.index(0, position)
             name = prefix + trie[position:end]
-            name_bytes = limits.at_most(name_bytes + len(name), limits.NAMES, "bytes of names")
+            name_bytes += len(name)
             child, position = _uleb128(trie, end + 1)
             pending.append((child, name))
+        limits.at_most(name_bytes, limits.NAMES, "bytes of names")
 
 
 def _uleb128(data: bytes, position: int) -> tuple[int, int]:
     """Decode a number, and return it with the position after it."""
+    if data[position] < 0x80:
+        return data[position], position + 1
     value = 0
     for shift in range(0, 64, 7):
         byte = data[position]

@@ -47,7 +47,7 @@ def read_pe(image: Image, path: str) -> Library | None:
         MACHINES[machine],
         needs=tuple(dict.fromkeys(name for name, _ in imported)),
         imports=tuple(Import(symbol, None, name) for name, symbols in imported for symbol in symbols),
-        exports=Exports.of((name, None) for name in dll.exported(export_table if directories else 0)),
+        exports=Exports.of(dll.exported(export_table if directories else 0)),
         gpu_code=gpu_code(image, sections),
         kernel_packs=has_kernel_packs(sections),
     )

@@ -177,8 +177,8 @@ class RemoteContent:
             self._copy.stream(start, end, write)
         else:
             try:
-                with self.meter.expecting(end - start):
-                    if self._download(self.meter.counting(write), start, end).size not in (self.size, None):
+                with self.meter.expecting(end - start), _in_pieces(self.meter.counting(write)) as collect:
+                    if self._download(collect, start, end).size not in (self.size, None):
                         raise Unknown(redact(self._url), "was replaced while it was read")
             except NoRanges:
                 self._whole().stream(start, end, write)
@@ -199,6 +199,24 @@ class RemoteContent:
                     self._copy = LocalContent(file)
                 self.size, self.probe = self._copy.size, replace(probe, size=self._copy.size)
             return self._copy
+
+
+@contextmanager
+def _in_pieces(write: Write) -> Iterator[Write]:
+    """TLS gives 16 KiB at a time. Inflating so little at once would spend as long on passing the interpreter's lock."""
+    chunks: list[bytes] = []
+
+    def flush() -> None:
+        write(b"".join(chunks))
+        chunks.clear()
+
+    def collect(chunk: bytes) -> None:
+        chunks.append(chunk)
+        if len(chunks) == 32:
+            flush()
+
+    yield collect
+    flush()
 
 
 class Stretch(io.RawIOBase):

@@ -29,7 +29,7 @@ class Packages:
     """Opens packages, and keeps those in recent use open, so that all readers share one visit to each."""
 
     def __init__(self, http: Http, progress: Progress = no_progress, how_to_skip: str = "") -> None:
-        """`how_to_skip` is said before a large download."""
+        """`how_to_skip` is said before the first large download."""
         self.http, self._progress, self._how_to_skip = http, progress, how_to_skip
         self._open: Recent[str, Archive] = Recent(HELD)
         self._opening = Locks()
@@ -62,7 +62,8 @@ class Packages:
 
     def meter(self, file: PackageFile) -> Meter:
         def announce(size: int) -> None:
-            log.warning("downloading %s MB of %s%s", f"{size / 1e6:,.0f}", file.file, self._how_to_skip)
+            how_to_skip, self._how_to_skip = self._how_to_skip, ""
+            log.warning("downloading %s MB of %s%s", f"{size / 1e6:,.0f}", file.file, how_to_skip)
 
         show = partial(self._progress, f"Reading {file.file}")
         return Meter(show, None if isinstance(file.location, Path) else announce)

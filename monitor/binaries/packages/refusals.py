@@ -19,7 +19,7 @@ _SCRIPT_GROUPS = ("[console_scripts]", "[gui_scripts]")
 
 def refusals(wheel: Wheel) -> tuple[Refusal, ...]:
     found: list[Refusal] = []
-    for rule in (_of_info, _of_paths, _of_entry_points):
+    for rule in (_of_info, _of_paths, _of_entry_points, _of_contents):
         try:
             found += islice(rule(wheel), MOST_REFUSALS)
         except InvalidArchive as error:
@@ -64,6 +64,10 @@ def _of_paths(wheel: Wheel) -> Iterator[Refusal]:
             yield Refusal(f"has both a file and a folder {name[:200]!r}")
         elif len(name) > LONGEST_NAME // 4 and max(map(len, name.encode().split(b"/"))) > LONGEST_NAME:
             yield Refusal(f"has a member whose name is too long for a file system: {name[:200]}")
+
+
+def _of_contents(wheel: Wheel) -> Iterator[Refusal]:
+    return (Refusal(f"has a member, {name[:200]}, that {error}") for name, error in wheel.unreadable_members())
 
 
 def _of_entry_points(wheel: Wheel) -> Iterator[Refusal]:

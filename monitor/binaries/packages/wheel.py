@@ -4,7 +4,7 @@ import posixpath
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from email.parser import HeaderParser
 from functools import cached_property
@@ -18,7 +18,7 @@ from checks.model.members import Member, MemberList
 from monitor.binaries import limits
 from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.limits import InvalidArchive
-from monitor.binaries.packages.content import Content, temporary_file
+from monitor.binaries.packages.content import PIECE, Content, temporary_file
 from monitor.binaries.packages.zip import Zip, ZipEntry
 from monitor.fetch.cache import Cache
 from monitor.text import conceal
@@ -91,6 +91,18 @@ class Wheel:
         return self._content.meter.expecting(
             sum(self._by_path[path].packed_size for path in self._by_path.keys() & paths)
         )
+
+    def unreadable_members(self) -> Iterator[tuple[str, InvalidArchive]]:
+        """Find members that cannot be unpacked. Only in a small wheel are all checksums tested."""
+        is_small = self._content.size <= PIECE and sum(entry.size for entry in self.entries) <= limits.TEXT
+        if is_small:
+            self._content.read(0, self._content.size)  # the content holds on to it
+        for entry in self.entries:
+            if (is_small or not entry.is_supported) and not entry.name.endswith("/"):
+                try:
+                    self._zip.read(entry)
+                except InvalidArchive as error:
+                    yield entry.name, error
 
     def has_info(self, name: str) -> bool:
         return name in self._info

@@ -61,6 +61,10 @@ class ZipEntry(NamedTuple):
     method: int
     flags: int
 
+    @property
+    def is_supported(self) -> bool:
+        return not self.flags & _ENCRYPTED and (self.method == ZIP_STORED or self.method in _DECOMPRESSORS)
+
 
 class Zip:
     """Its methods raise InvalidArchive, and whatever its content does."""
@@ -84,10 +88,11 @@ class Zip:
         return bytes(data)
 
     def extract(self, entry: ZipEntry, write: Write, limit: int) -> None:
+        decompressor = _decompressor(entry)
         if entry.size > (most := limits.most_unpacked(entry.packed_size, limit)):
             sizes = f"from {entry.packed_size:,} to {entry.size:,} bytes"
             raise PastLimit(f"would unpack {sizes}, more than the limit of {most:,}")
-        start, decompressor = self._data_offset(entry), _decompressor(entry)
+        start = self._data_offset(entry)
         size = checksum = 0
 
         def keep(data: bytes) -> None:
@@ -100,7 +105,7 @@ class Zip:
         def unpack(packed: bytes) -> None:
             assert decompressor
             with corruption_as_damage():
-                while not decompressor.eof and (data := decompressor.decompress(packed, PIECE)):
+                while not decompressor.eof and (data := decompressor.decompress(packed, 4 * PIECE)):
                     keep(data)
                     packed = b""
 
@@ -147,7 +152,7 @@ def _entries(data: bytes, prefix: int) -> list[ZipEntry]:
         if _IN_EXTRA in (size, packed, offset):
             size, packed, offset = _widened([size, packed, offset], data[name_end : name_end + extra_size])
         text = name.decode("utf-8" if flags & _UTF_8 or name.isascii() else "cp437")
-        entries.append(ZipEntry(offset + prefix, text, size, packed, crc, method, flags))
+        entries.append(ZipEntry._make((offset + prefix, text, size, packed, crc, method, flags)))
         position = name_end + extra_size + comment_size
     return entries
 

@@ -13,7 +13,7 @@ from checks.model.wheel_name import misstated, split_wheel_name
 from monitor.binaries import limits
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.sources.files import Files, unreachable
+from monitor.sources.files import VERIFIED, Files, unreachable, version_of
 from monitor.sources.pip import requirements, wheels
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.links import MAX_FIELD
@@ -81,8 +81,10 @@ class MetadataReader:
             self._start_by_hash(build)
         elif not (cached := self._cached(build)):
             self._once.start(("metadata of", build), self._request, build)
-        elif cached.version != wheels.VERIFIED:
-            self._files.probe_url(wheels.metadata_url(build))
+        elif cached.version != VERIFIED and build.native.sidecar is None:
+            self._files.start_version(build)
+        elif cached.version != VERIFIED:
+            self._files.probe_url(wheels.sidecar_url(build))
 
     def read(self, build: Build) -> tuple[Metadata, BadFile | None]:
         """Return the metadata, and how it contradicts the file's name. Raises BadFile and Unknown."""
@@ -120,12 +122,14 @@ class MetadataReader:
 
     def _fetched_if_changed(self, build: Build) -> wheels.Fetched:
         """A wheel's listed hash says nothing of the ranges that were read, since a CDN may send an older upload."""
-        if cached := self._cached(build):
-            if cached.version == wheels.VERIFIED:
-                return cached
-            if cached.version == wheels.version_of(self._files.probe_url(wheels.metadata_url(build)).result()):
-                return cached
+        if (cached := self._cached(build)) and (cached.version == VERIFIED or cached.version == self._version(build)):
+            return cached
         return self._fetched_alone(build)
+
+    def _version(self, build: Build) -> str | None:
+        if build.native.sidecar is None:
+            return self._files.versions([build])[0]
+        return version_of(self._files.probe_url(wheels.sidecar_url(build)).result())
 
     def _fetched_alone(self, build: Build) -> wheels.Fetched:
         return self._once.start(("metadata of", build), self._request, build).result()

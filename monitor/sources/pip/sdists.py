@@ -16,11 +16,10 @@ from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.fetch.ranges import FileNotServed, TooLarge, download
-from monitor.sources.files import Files, unreachable
+from monitor.sources.files import Files, unreachable, version_of
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.metadata import Metadata
-from monitor.sources.pip.wheels import version_of
 from monitor.text import redact
 
 COSTLY_TO_UNPACK = 16 << 20

@@ -16,12 +16,11 @@ from monitor.binaries.packages.wheel import Wheel
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import ABSENT, Http, InvalidResponse, Response, as_probe, read_whole
 from monitor.fetch.ranges import FileNotServed
-from monitor.sources.files import Files, hash_mismatch, unreachable
+from monitor.sources.files import FINGERPRINTED, VERIFIED, Files, fingerprint, hash_mismatch, unreachable, version_of
 from monitor.sources.overlay import local_path
 from monitor.text import redact
 
 TAIL = 192 << 10  # holds the directory and the METADATA of most wheels
-VERIFIED = "verified"  # the version of bytes that had their listed hash
 
 
 class Fetched(NamedTuple):
@@ -38,10 +37,6 @@ def sidecar_url(build: Build) -> str:
 
 def metadata_url(build: Build) -> str:
     return build.url if build.native.sidecar is None else sidecar_url(build)
-
-
-def version_of(probe: Probe) -> str | None:
-    return f"{probe.etag} {probe.size}" if probe.etag and not probe.error_page else None
 
 
 def cached(http: Http, build: Build) -> Fetched | None:
@@ -103,7 +98,7 @@ def _from_wheel(http: Http, files: Files, build: Build) -> Fetched:
             return _fetched(build.url, content, Probe(200, build.size), VERIFIED)
         remote = RemoteContent(http, build.url, build.size, tail=TAIL, limit=limits.WHOLE_FOR_METADATA)
         content = Wheel(build.name, remote).info("METADATA")
-        return _fetched(build.url, content, remote.probe, _verified(build, remote) or version_of(remote.probe))
+        return _fetched(build.url, content, remote.probe, _version(files, build, remote))
     except FileNotServed as gone:
         raise unreachable(build, build.url, gone.status) from None
     except ErrorPage:
@@ -115,13 +110,16 @@ def _from_wheel(http: Http, files: Files, build: Build) -> Fetched:
         raise BadFile(build, Defect.MALFORMED, str(error), redact(build.url)) from None
 
 
-def _verified(build: Build, content: RemoteContent) -> str | None:
-    """Check the hash of a wheel that happened to come whole, which spares later scans a request."""
-    if not (build.digest and content.is_whole):
-        return None
-    digest = hashlib.new(algorithm := build.digest.partition("=")[0])
-    content.stream(0, content.size, digest.update)
-    return VERIFIED if f"{algorithm}={digest.hexdigest()}" == build.digest else None
+def _version(files: Files, build: Build, content: RemoteContent) -> str:
+    """The hash of a wheel that happened to come whole is checked, which spares later scans a request."""
+    if build.digest and content.is_whole:
+        digest = hashlib.new(algorithm := build.digest.partition("=")[0])
+        content.stream(0, content.size, digest.update)
+        if f"{algorithm}={digest.hexdigest()}" == build.digest:
+            files.note_verified(build)
+            return VERIFIED
+    end = content.read(max(0, content.size - FINGERPRINTED), FINGERPRINTED)
+    return version_of(content.probe) or fingerprint(content.size, end)
 
 
 def _fetched(url: str, content: bytes, probe: Probe, version: str | None) -> Fetched:
