@@ -90,7 +90,7 @@ class World:
         self.is_muted = not self.is_muted
 
     def lose_cache(self):
-        shutil.rmtree(self.scan.folder / "cache")
+        shutil.rmtree(self.scan.folder / "cache", ignore_errors=True)
         self.cached.clear()
 
     def step(self):
@@ -129,7 +129,7 @@ class World:
             with serving(Site(config, database)) as client:
                 address = str(client.base_url.join("watches/nightly/constraints/cu126.txt"))
                 sources = "--index-url", self.project.index.url, "--extra-index-url", self.extra.url
-                options = "--pre", "--no-deps", "-c", address, "--report", str(report), *sources
+                options = "--pre", "--no-deps", "--no-input", "-c", address, "--report", str(report), *sources
                 (pip := processes.Process(target=run_pip, args=(*options, "acme"))).start()
                 pip.join()
                 self.story.append("scan: " + client.get(address).text.partition("\n\n")[2])
