@@ -22,7 +22,7 @@ from monitor.fetch.credentials import Credentials
 from monitor.fetch.once import Once
 from monitor.secrets import protect, redact
 from monitor.sources.conda import records, repodata
-from monitor.sources.conda.channels import Channels
+from monitor.sources.conda.channels import ChannelRecords
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.tags import Machines
 
@@ -170,7 +170,7 @@ def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource
     origin = Origin(name, channel.base_url, own=True)
     linux, *others = repodata.SUBDIRS.values()
     with Http(cache, Credentials([address])) as http, closing(Once()) as once:
-        listed = Channels(http, once)
+        listed = ChannelRecords(http, once)
         for subdir in (linux, repodata.NOARCH, *others):
             if subdir in others and len(projects) >= max(1, len(packages)):
                 break

@@ -21,7 +21,7 @@ MAX_NAMES = 10_000  # that one install's records lead to, in all their versions
 ChannelSubdir = tuple[Origin, str]  # a channel and one of its subdirectories
 
 
-class Channels:
+class ChannelRecords:
     """All methods but `start` may raise Unknown."""
 
     def __init__(

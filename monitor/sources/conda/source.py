@@ -17,7 +17,7 @@ from monitor.secrets import protect_link, with_login_of
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
-from monitor.sources.conda.channels import Channels, ChannelSubdir, malformed_record
+from monitor.sources.conda.channels import ChannelRecords, ChannelSubdir, malformed_record
 from monitor.sources.conda.given import given_address
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
@@ -29,7 +29,7 @@ from monitor.text import redact
 class CondaSource(Source):
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
-        self._repodata = Channels(session.http, session.once, session.overlay.files, session.health)
+        self._repodata = ChannelRecords(session.http, session.once, session.overlay.files, session.health)
         self._addresses: dict[str, str] = {}  # a channel's base -> its address, with the login that is shown
         self._channels = cache(self._find_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
