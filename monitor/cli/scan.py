@@ -103,12 +103,13 @@ def run_scans(
     """
     from monitor.alerts.tracking import close_removed_watches
     from monitor.cli.progress import progress_bars
+    from monitor.config.watch import RECEIVER_TABLES
     from monitor.scan import AS_CONFIGURED, NotStored, Scanner
 
     depth = depth or AS_CONFIGURED
     for watch in watches:
         for settings in (watch, *(config.receivers(watch) if alerts and keep else ())):
-            settings.require_variables()
+            settings.require_variables(*RECEIVER_TABLES)
 
     def scan_all(database: "Database") -> "tuple[list[WatchReport], int]":
         reports: list[WatchReport] = []

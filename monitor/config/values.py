@@ -58,9 +58,9 @@ class Table(BaseModel):
         def __getattribute__(self, name: str) -> Any:
             return known(super().__getattribute__(name))
 
-    def require_variables(self) -> None:
-        """Raise UnsetVariable now if any value here would, for a command that will use them all."""
-        for _, value in self:
+    def require_variables(self, *but: str) -> None:
+        """Raise UnsetVariable now if any value here would, for a command that will use all keys `but` some."""
+        for value in (value for key, value in self if key not in but):
             for part in value if isinstance(value, tuple) else [known(value)]:
                 if isinstance(part, Table):
                     part.require_variables()

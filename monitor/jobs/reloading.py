@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from monitor.config.load import load_config
 from monitor.config.settings import Config
+from monitor.config.watch import RECEIVER_TABLES
 from monitor.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def reloaded(old: Config, *, for_worker: bool = False) -> Config | None:
 def require_variables(config: Config, *, for_worker: bool = False) -> None:
     """Fail at the start, and not at the first alert. A worker needs only the credentials of the sources."""
     for table in config.watch if for_worker else (config,):
-        table.require_variables()
+        table.require_variables(*RECEIVER_TABLES if for_worker else ())
 
 
 def on_hangup(reload: Callable[[], object]) -> None:
