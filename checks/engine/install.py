@@ -104,7 +104,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
 
 
 def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
-    faults = list(context.evidence.fetchable(context.install, context.tracked_names))
+    faults = list(context.evidence.fetchable(context.install))
     if faults:
         result.unfinished |= registry.OF_FILES
     for build in () if faults else context.tracked:

@@ -3,7 +3,7 @@
 Any method that needs a listing or a file may raise Unknown.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import Enum, auto
@@ -142,7 +142,7 @@ class Probes(Protocol):
 
     def probe(self, build: Build) -> Probe: ...
 
-    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+    def fetchable(self, install: Install) -> Sequence[BadFile]:
         """The chosen files and advertised metadata files that cannot be downloaded."""
 
     def verify(self, build: Build) -> None:

@@ -35,7 +35,7 @@ class GivenEvidence(InstallEvidence):
     def probe(self, build: Build) -> Probe:
         return Probe(200, build.size)
 
-    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+    def fetchable(self, install: Install) -> Sequence[BadFile]:
         return ()
 
     def verify(self, build: Build) -> None:

@@ -1,7 +1,7 @@
 """The part of Evidence that is the same for pip and conda."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Self
@@ -137,7 +137,7 @@ class Source(Evidence):
     def probe(self, build: Build) -> Probe:
         return self.session.files.probe(build).result()
 
-    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+    def fetchable(self, install: Install) -> Sequence[BadFile]:
         """Ask for all files: mirrored dependencies go missing too, and a dry run never notices."""
         chosen = [build for build in install.builds.values() if not build.sdist or is_web_address(build.url)]
         for build in chosen:

@@ -88,7 +88,7 @@ class Channel:
         )
         return check_install(context)
 
-    def fetchable(self, install, tracked):
+    def fetchable(self, install):
         return []
 
     def verify(self, build):

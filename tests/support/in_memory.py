@@ -96,7 +96,7 @@ class Evidence:
     def verify(self, build):
         pass
 
-    def fetchable(self, install, tracked):
+    def fetchable(self, install):
         return []
 
     def roots(self, cell):

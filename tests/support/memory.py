@@ -188,7 +188,7 @@ class MemoryEvidence:
     def probe(self, build):
         return Probe(200, build.size)
 
-    def fetchable(self, install, tracked):
+    def fetchable(self, install):
         return [build.native.fault for build in install.builds.values() if build.native.fault]
 
     def verify(self, build):

@@ -1,6 +1,6 @@
 """Evidence from pip indexes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from urllib.parse import urlsplit
 
@@ -289,11 +289,11 @@ class PipSource(Source):
             finder.check_chosen(install)
         return install
 
-    def fetchable(self, install: Install, tracked: Collection[str]) -> Sequence[BadFile]:
+    def fetchable(self, install: Install) -> Sequence[BadFile]:
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]
         for build in advertised:
             self.session.files.probe_url(sidecar_url(build))
-        faults = list(super().fetchable(install, tracked))
+        faults = list(super().fetchable(install))
         for build in advertised:
             try:
                 self._metadata.check_sidecar(build)
