@@ -21,7 +21,7 @@ LibraryFact = Library | Fault | str | None
 Wanted = Sequence[tuple[PackageFile, Sequence[str]]]
 
 LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
-LIBRARY = FactKind[LibraryFact]("library", 4, LibraryFact, lambda found: isinstance(found, Fault))
+LIBRARY = FactKind[LibraryFact]("library", 5, LibraryFact, lambda found: isinstance(found, Fault))
 
 FILES_AT_ONCE = 6
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk

@@ -139,6 +139,7 @@ def test_a_library_for_another_processor_tells_which():
         ("PyCapsule_GetPointer", "numpy.core._multiarray_umath _ARRAY_API", True),
         ("PyCapsule_GetPointer", "numpy._core._multiarray_umath numpy.core._multiarray_umath _ARRAY_API", False),
         ("PyCapsule_GetPointer", "numpy", False),
+        ("PyType_Ready", "numpy.core.multiarray failed to import flatiter", True),  # Cython, with no import_array
         ("", "_ARRAY_API", False),  # it cannot call Python
     ],
 )

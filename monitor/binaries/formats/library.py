@@ -22,6 +22,8 @@ _SOMETHING_ELSE = re.compile(
 )
 
 _NUMPY_API = re.compile(rb"_ARRAY_API")
+# Cython checks the sizes of NumPy's types on import, even in a module that never loads its API.
+_NUMPY_TYPES = (re.compile(rb"numpy\.core\.multiarray failed to import"), re.compile(rb"flatiter\0"))
 # Code that knows NumPy 2 looks in `numpy._core`. A compiler may cut so short a text into pieces of eight bytes or
 # less, so the class with which pybind11 tells the versions apart counts too.
 _KNOWS_NUMPY2 = (re.compile(rb"numpy\._c"), re.compile(rb"NumpyVersion"))
@@ -66,7 +68,9 @@ def _with_numpy_version(library: Library | None, image: Image) -> Library | None
     def holds(text: re.Pattern[bytes]) -> bool:
         return image.search(text, 0, image.size) is not None
 
-    if not (library and library.uses_python and holds(_NUMPY_API)) or any(map(holds, _KNOWS_NUMPY2)):
+    if not (library and library.uses_python):
+        return library
+    if not (holds(_NUMPY_API) or all(map(holds, _NUMPY_TYPES))) or any(map(holds, _KNOWS_NUMPY2)):
         return library
     other_slices = tuple(replace(other, for_numpy1=True) for other in library.other_slices)
     return replace(library, for_numpy1=True, other_slices=other_slices)
