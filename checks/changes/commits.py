@@ -74,6 +74,10 @@ def tracker_in_metadata(metadata: str, repository: str | None) -> str | None:
     return next((url for label, url in addresses if "home" in label), None)
 
 
+def is_known_tracker(url: str) -> bool:
+    return bool(re.fullmatch(rf"{_REPOSITORY.pattern}(/-)?/issues/?", url, re.ASCII))
+
+
 def commit_range(package: str, old: str | None, new: str | None, repository: str | None) -> CommitRange | None:
     """Return None unless both commits are known and differ."""
     if not (old and new) or old.startswith(new) or new.startswith(old):

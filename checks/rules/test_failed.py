@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from checks.changes.commits import is_known_tracker
 from checks.changes.wording import describe_regression
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding, Link, Severity
 from checks.model.level import Level
-from checks.model.project import pin_of
+from checks.model.project import Culprit, pin_of
 from checks.model.wording import listing
 
 CHECK = Check("test-failed")
@@ -30,4 +31,13 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
         tuple(describe_regression(found)),
         f"Adapt the project, or report this to {listing(names)}. It ends when `pin` sees the test pass.",
         since=found.first_bad,
+        links=tuple(link for culprit in found.culprits for link in _links(culprit)),
     )
+
+
+def _links(culprit: Culprit) -> Iterator[Link]:
+    """A tracker's address comes from the package, so it is a link only on a well-known host."""
+    if culprit.commits and "://" in culprit.commits:
+        yield Link(f"Commits of {culprit.name} on the first bad night", culprit.commits)
+    if culprit.tracker and is_known_tracker(culprit.tracker):
+        yield Link(f"Report it to {culprit.name}", culprit.tracker)

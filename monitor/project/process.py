@@ -20,6 +20,7 @@ KEPT_BYTES = 64 << 10
 
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n]|^\s*\w+=")
+_RULER = re.compile(r"([=_!*-] ?)\1{7,}")  # as wide as the terminal that a test runner saw
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -67,7 +68,8 @@ def run_process(
     finally:
         _kill(process)
     copier.join(5)  # a daemon that it started may hold the pipe for ever
-    lines = (line.rstrip().rpartition("\r")[2] for line in _ESCAPE.sub("", kept.decode(errors="replace")).split("\n"))
+    text = _RULER.sub(r"\1\1\1", _ESCAPE.sub("", kept.decode(errors="replace")))
+    lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
     return Ended(status, tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:])
 
 

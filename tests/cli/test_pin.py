@@ -77,6 +77,7 @@ def test_it_stops_before_the_night_that_breaks_the_test_until_the_test_passes(ho
     evidence = "\n".join(team.report["findings"][0]["evidence"])
     for said in (day(2), day(3), "the answer moved", "acme/acme/issues", "compare/abcdef3...abcdef2"):
         assert str(said) in evidence
+    assert "https://github.com/acme/acme/issues" in [link["url"] for link in team.report["findings"][0]["links"]]
     assert f"acme=={version(2)} --index-url {team.upstream.index.url} && python check.py" in evidence
 
     [scanned] = commands(None, "scan", "--format", "json").json["watches"]
