@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -263,3 +265,27 @@ def test_conda_and_real_micromamba(host, commands):
     command = [shutil.which("micromamba"), "create", *options, "--prefix", folder / "env", "--file", "nightly-pins.txt"]
     subprocess.run(command, env={"HOME": str(folder)}, check=True)
     assert (folder / "env/share/acme").read_text() == "works"
+
+
+def test_the_commands_of_the_guide(host, commands, monkeypatch):
+    upstream, folder = PipProject(host), commands.folder
+    for days_ago in range(3):
+        members = {"keras/__init__.py": "", **({"keras/old.py": ""} if days_ago else {})}
+        upstream.dependency("keras-nightly", version(days_ago), days_ago, members)
+    script = {"pytest-1.dist-info/entry_points.txt": "[console_scripts]\npytest = pytest:main"}
+    upstream.dependency("pytest", "1", members={"pytest.py": "import keras.old\ndef main(): pass", **script})
+    (folder / "requirements.txt").write_text("keras\npytest")
+    for name in ("PIP_INDEX_URL", "UV_DEFAULT_INDEX"):
+        monkeypatch.setenv(name, upstream.index.url)
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(folder / ".home"))
+    guide = (Path(__file__).parents[2] / "docs" / "downstream.md").read_text()
+    for real, days_ago in (("2026-10-14", 2), ("2026-10-20", 1), ("2026-10-21", 0)):
+        guide = guide.replace(real, str(day(days_ago)))
+    typed = [line.split() for line in re.findall(r"^(?:    |\$ )nightly-monitor (.*)", guide, re.MULTILINE)]
+    ran = [(words[0], commands(None, *words).status) for words in typed]
+    assert ran == [("init", 0), ("pin", 1), ("diff", 0), ("bisect", 0)]
+    install = re.search(r"^    (pip install -c .*)", guide, re.MULTILINE)[1].split()
+    settings = {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": upstream.index.url, "PIP_NO_CACHE_DIR": "1"}
+    subprocess.run([sys.executable, "-m", *install, "--target", "site"], env=settings, check=True)
+    assert (folder / "site/keras/old.py").exists()
