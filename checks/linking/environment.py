@@ -20,4 +20,5 @@ class Environment:
     platform: str
     search: Search
     glibc: tuple[int, ...] | None
+    host_runtimes: frozenset[str] = frozenset()  # the sonames of CUDA's runtime that `dlopen` would find outside it
     damage: Mapping[str, Damage] = field(default_factory=dict)  # by package

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from checks.cuda.libraries import is_runtime_library, is_runtime_package
+from checks.cuda.libraries import is_cudart_package, is_runtime_library, is_runtime_package
 from checks.cuda.packages import foreign_to
 from checks.linking.files import stem
 from checks.model.binary import Binary, required_name
@@ -25,6 +25,13 @@ def cuda_extras(binary: Binary, major: int) -> list[str]:
     lines = (text.partition(";")[0].strip() for text in binary.requires if re.search(r"\bextra\s*==", text))
     versions = {line: re.search(r"[=>]\s*(\d+)|$", line) for line in lines if is_runtime_package(required_name(line))}
     return [line for line, v in versions.items() if v and not foreign_to(major, required_name(line), v[1] or "")]
+
+
+def runtime_extra(binary: Binary) -> tuple[str, str] | None:
+    """Name the extra with which a package installs CUDA's runtime, and that runtime's major version."""
+    lines = (text for text in binary.requires if is_cudart_package(required_name(text)))
+    found = (re.search(r"(\d\d).*\bextra\s*==\s*.([\w.-]+)", text) for text in lines)
+    return next(((match[2], match[1]) for match in found if match), None)
 
 
 def _is_named_after(requirements: Sequence[str], library: str) -> bool:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
-from checks.cuda.libraries import cuda_wheel_of, is_cuda_library
-from checks.linking.extras import cuda_extras, is_offered
+from checks.cuda.libraries import cuda_major_of, cuda_wheel_of, is_cuda_library
+from checks.linking.extras import cuda_extras, is_offered, runtime_extra
 from checks.linking.files import LibraryFile
+from checks.linking.gpu_targets import own_code
 from checks.linking.reach import Proof
 from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
 from checks.model.binary import Binary
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level, Skip
 from checks.model.wording import listing
 
@@ -45,7 +46,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
         package.binary.package: _finding(context, package)
         for package in by_package(context, lacks, lambda lack: lack.dependent, proof_of)
     }
-    for warning in _new_driver_needs(context):
+    for warning in (*_new_driver_needs(context), *_without_runtime(context)):
         if (other := findings.get(warning.package or "")) is None or other.severity is Severity.INFO:
             findings[warning.package or ""] = warning
     yield from findings.values()
@@ -143,6 +144,22 @@ def _fix(context: InstallContext, lack: Lack) -> str:
         f"Ship what is missing in {package}, require the package that provides it, or build without it. "
         "If users install it themselves, list it in the watch's `host_provides`."
     )
+
+
+def _without_runtime(context: InstallContext) -> Iterator[Finding]:
+    """Some packages open CUDA's libraries by name, and fall back on the CPU. Only an extra shows the need."""
+    libraries, environment = context.libraries, context.environment
+    if not (environment and any(gpu.vendor == "NVIDIA" for gpu in libraries.gpus.required or ())):
+        return
+    names = (*environment.host_runtimes, *(entry.name for entry in libraries.loader.files.entries))
+    majors = {str(cuda_major_of(name)) for name in names if "cudart" in name}
+    for binary in libraries.subjects:
+        if (extra := runtime_extra(binary)) and extra[1] not in majors and own_code(binary):
+            wanted, cause = f"{binary.package}[{extra[0]}]", Cause(library=f"libcudart.so.{extra[1]}")
+            summary = f"{binary} is likely to run on the CPU, since CUDA {extra[1]} is not installed; {wanted} has it"
+            yield Finding(
+                CHECK.name, Severity.WARNING, binary.package, summary, fix=f"Install {wanted}.", causes=(cause,)
+            )
 
 
 def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:

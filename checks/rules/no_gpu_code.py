@@ -46,12 +46,15 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
     for build in for_cpus:
         # One that builds on another CPU build, as torchvision does on torch, goes with that.
         if not any(other.name in install.closure(build.name) for other in for_cpus):
-            framework = FRAMEWORKS.get(build.name, Framework((build.name,)))
+            is_conda = context.libraries.whole(build).kind == "conda"
+            other_build = Framework((f"{build.name} * *cuda*" if is_conda else build.name,))
+            framework = other_build if is_conda else FRAMEWORKS.get(build.name, other_build)
             severity = Severity.WARNING if framework.suits_cpus and build.name not in tracked else Severity.ERROR
             remedy = framework.for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ()
             summary = f"{build} is a CPU build, so it cannot use {cards}"
-            fix = f"Install a build of {build.name} for this GPU."
-            yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=_for_driver(context, remedy))
+            remedy = _for_driver(context, remedy)
+            fix = f"Install {remedy[0] if remedy and build.name in FRAMEWORKS else 'a build'} for this GPU."
+            yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=remedy)
     if not for_cpus and context.libraries.gpus.without_code:
         yield Finding(CHECK.name, Severity.INFO, None, f"No package here holds GPU code, so none would use {cards}")
 

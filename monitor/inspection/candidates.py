@@ -28,7 +28,7 @@ from monitor.progress import Progress
 
 log = logging.getLogger(__name__)
 
-MOST_SECONDS = 600  # after which no further candidate is started
+MOST_SECONDS = 180  # after which no further candidate is started
 
 LABEL = "Looking for a repair"
 
@@ -58,7 +58,7 @@ class CandidateJudge:
 
     def __call__(self, candidate: Candidate, until_error: bool) -> list[Finding]:
         if time.monotonic() > self._deadline:
-            raise SearchLimit(f"{MOST_SECONDS // 60} minutes")
+            raise SearchLimit(f"{MOST_SECONDS // 60} minutes. What it read is kept, so another run gets further")
         self._trials += 1
         self._progress(LABEL, self._trials, None)
         errors = self._errors_of(candidate, until_error)

@@ -44,7 +44,9 @@ class Installation:
             file = PackageFile(binary.package, binary.version, binary.file, record, str(record))
             packages.append(GivenPackage(file, binary, fit_of(binary)))
         search = search_of(root, os.environ.get("LD_LIBRARY_PATH", ""))
-        environment = Environment(local_platform(), search, local_glibc(), find_damage(records))
+        folders = map(Path, (*search.library_path, *search.system, "/usr/local/cuda/lib64"))
+        runtimes = frozenset(path.name for folder in folders for path in folder.glob("libcudart.so.*"))
+        environment = Environment(local_platform(), search, local_glibc(), runtimes, find_damage(records))
         return cls(root, records, packages, _cell_of(root, packages), environment)
 
 

@@ -105,4 +105,5 @@ def _step(index: OwnersIndex, change: Swap) -> tuple[str, str]:
     newer, _, older = around(index, old, [new])
     if newer or older:
         return "upgrades" if newer else "downgrades", f"{name} from {old.version} to {new.version}"
-    return ("reinstalls", name) if new.version == old.version else ("replaces", f"{old} with {new.version}")
+    is_same = new.version == old.version and new.variant == old.variant
+    return ("reinstalls", name) if is_same else ("replaces", f"{name} with its {new.variant or 'default'} build")

@@ -229,6 +229,14 @@ def test_a_build_that_this_gpu_or_driver_cannot_run_gives_way_to_an_older(releas
     assert says in report["findings"][0]["summary"] and report["command"] == f"{PIP} install fast==1.0"
 
 
+def test_a_package_that_opens_cuda_by_name_is_told_of_the_extra_that_brings_it(venv, a100):
+    extra = ['nvidia-cuda-runtime-cu11>=11.8; extra == "and-cuda"']
+    venv.install("flow", "2", {"flow/libflow.so": elf("libflow.so", gpus="sm_80")}, extra)
+    assert shown().startswith("Warning: flow 2 is likely to run on the CPU") and "flow[and-cuda]" in shown()
+    venv.install("nvidia-cuda-runtime-cu11", "11.8", {"nvidia/libcudart.so.11.0": elf("libcudart.so.11.0")})
+    assert inspect()["kinds"] == []
+
+
 def test_a_cpu_build_gives_way_to_the_gpu_build(release, a100):
     for name, gpus in (("onnxruntime", ""), ("onnxruntime-gpu", "sm_80")):
         members = {"onnxruntime/__init__.py": b"", "onnxruntime/libort.so": elf("libort.so", gpus=gpus)}
@@ -250,21 +258,36 @@ def test_packages_that_have_nothing_to_do_with_gpus_are_no_error_beside_one(venv
     assert "Code for A100 (sm_80) is in none of its packages." in " ".join(shown().split())
 
 
+class CondaEnvironment:
+    def __init__(self, host, root):
+        self.project, self.root = CondaProject(host), root.resolve()
+
+    def release(self, name, version, members, needs=(), build="0", installed=False):
+        members = {f"lib/python3.12/site-packages/{path}": content for path, content in members.items()}
+        self.project.dependency(name, version, members=members, depends=needs, build=build)
+        if installed:
+            url = f"{self.project.channel.url}/linux-64/{name}-{version}-{build}.conda"
+            record = {"name": name, "version": version, "depends": needs, "files": list(members), "url": url}
+            put(self.root, {**members, f"conda-meta/{name}-{version}-{build}.json": json.dumps(record).encode()})
+
+
 def test_a_conda_environment_is_mended_from_its_own_channel(host, tmp_path):
-    project = CondaProject(host)
-    site = "lib/python3.12/site-packages"
-    project.dependency("core", "1.0", members={f"{site}/core.py": "old = 1"}, build="h1_0")
-    project.dependency("core", "2.0", members={f"{site}/core.py": ""})
-    for name, version, source, needs in (("app", "1.0", b"from core import old", ["core"]), ("core", "2.0", b"", [])):
-        url = f"{project.channel.url}/linux-64/{name}-{version}-0.conda"
-        record = {"name": name, "version": version, "depends": needs, "files": [f"{site}/{name}.py"], "url": url}
-        put(
-            tmp_path / "env",
-            {f"{site}/{name}.py": source, f"conda-meta/{name}-{version}-0.json": json.dumps(record).encode()},
-        )
-    assert mend(tmp_path / "env")["command"].endswith(
-        f"install -y --prefix {tmp_path.resolve()}/env --override-channels -c {project.channel.url} core=1.0=h1_0"
+    conda = CondaEnvironment(host, tmp_path / "env")
+    conda.release("core", "1.0", {"core.py": b"old = 1"}, build="h1_0")
+    conda.release("core", "2.0", {"core.py": b""}, installed=True)
+    conda.release("app", "1.0", {"app.py": b"from core import old"}, ["core"], installed=True)
+    assert mend(conda.root)["command"].endswith(
+        f"install -y --prefix {conda.root} --override-channels -c {conda.project.channel.url} core=1.0=h1_0"
     )
+
+
+def test_a_conda_build_for_cpus_gives_way_to_that_for_cuda(host, tmp_path, a100):
+    conda = CondaEnvironment(host, tmp_path / "env")
+    for build, gpus in (("cpu_mkl_0", ""), ("cpu_generic_0", ""), ("cuda126_0", "sm_80")):
+        members = {"fast/libfast.so": elf("libfast.so", gpus=gpus)}
+        conda.release("fast", "1.0", members, build=build, installed=build == "cpu_mkl_0")
+    report = mend(conda.root)
+    assert report["command"].endswith(" fast=1.0=cuda126_0") and "replaces" in report["repair"]["summary"]
 
 
 @pytest.mark.parametrize("smoke", [False, True])
