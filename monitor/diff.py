@@ -9,7 +9,7 @@ from typing import Any
 
 from checks.advice.choice import preferred_cells
 from checks.advice.offers import cells_for
-from checks.changes.compare import compare_members, compare_resolutions, read_commits, with_binaries
+from checks.changes.compare import compare_resolutions, read_commits, with_binaries
 from checks.changes.diff import Diff, SizeChange
 from checks.matrix.as_of import NightInstall, install_of_night, listed_nights
 from checks.matrix.context import WatchContext
@@ -19,6 +19,7 @@ from checks.model.cell import ANY_PYTHON, Cell, matches_any, python_order
 from checks.model.evidence import BadFile, Defect, Unknown
 from checks.model.facts import Binaries, Members
 from checks.model.level import Level, Skip
+from checks.model.members import compare_members
 from checks.model.resolution import Resolution
 from checks.model.wording import listing
 from monitor.cleaning import clean

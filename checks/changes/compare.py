@@ -7,7 +7,6 @@ from checks.changes import commits
 from checks.changes.diff import (
     CommitRange,
     Diff,
-    FileChanges,
     GpuChange,
     LibraryChange,
     PackageChange,
@@ -19,7 +18,6 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, Library
 from checks.model.build import Build
 from checks.model.facts import Facts, Members, Texts
-from checks.model.members import Member, MemberList
 from checks.model.resolution import Resolution, ResolvedFile
 
 
@@ -46,26 +44,6 @@ def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[
 
 def replaced_files(packages: Sequence[PackageChange]) -> list[tuple[ResolvedFile, ResolvedFile]]:
     return [(change.old, change.new) for change in packages if change.old and change.new]
-
-
-def compare_members(package: str, old: MemberList, new: MemberList) -> FileChanges:
-    before, after = _contents(old, new), _contents(new, old)
-    return FileChanges(
-        package,
-        tuple(sorted(after.keys() - before.keys())),
-        tuple(sorted(before.keys() - after.keys())),
-        tuple(sorted(path for path in before.keys() & after.keys() if before[path] != after[path])),
-    )
-
-
-def _contents(members: MemberList, other: MemberList) -> dict[str, Member]:
-    """Leave out what `other` has too, and the metadata folder, whose name changes with every version."""
-    alike = other.files if members.site == other.site else {}
-    return {
-        path.removeprefix(members.site): member
-        for path, member in members.files.items()
-        if alike.get(path) != member and ".dist-info/" not in path and ".egg-info/" not in path
-    }
 
 
 def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from checks.model.binary import required_name
 from checks.model.level import Skip
+from checks.model.members import FileChanges
 from checks.model.resolution import Resolution, ResolvedFile
 
 
@@ -34,13 +35,6 @@ class SizeChange(NamedTuple):
     package: str
     old: int
     new: int
-
-
-class FileChanges(NamedTuple):
-    package: str
-    added: tuple[str, ...]
-    removed: tuple[str, ...]
-    changed: tuple[str, ...]
 
 
 class CommitRange(NamedTuple):

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from checks.changes.commits import commit_in_name
-from checks.changes.compare import added_and_removed, compare_members, compare_resolutions, read_commits
-from checks.changes.diff import CommitRange, Diff, FileChanges, GpuChange, SizeChange
+from checks.changes.compare import added_and_removed, compare_resolutions, read_commits
+from checks.changes.diff import CommitRange, Diff, GpuChange, SizeChange
 from checks.changes.wording import short_range
 from checks.engine.install import CheckedInstall
 from checks.matrix.as_of import tracked_only
@@ -15,9 +15,10 @@ from checks.matrix.sizes import size_of
 from checks.model.build import Build, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.facts import Members
+from checks.model.facts import Differences
 from checks.model.finding import Finding, Link, Severity
 from checks.model.level import Level
+from checks.model.members import FileChanges
 from checks.model.resolution import Resolution
 
 Replaced = tuple[Build, Build]  # a tracked package's old and new file
@@ -81,9 +82,8 @@ def _losses(watch: WatchContext, cell: Cell, good: CheckedInstall) -> CellChange
 def _files(watch: WatchContext, replaced: Iterable[Replaced]) -> Iterator[FileChanges]:
     for old, new in replaced:
         with suppress(BadFile, Unknown, Waiting):
-            before, after = (watch.evidence.facts(Members(), build) for build in (old, new))
-            if not (before.problem or after.problem):
-                yield compare_members(new.name, before, after)
+            if changes := watch.evidence.facts(Differences(), old, new):
+                yield changes
 
 
 def _with_libraries(diff: Diff, good: CheckedInstall, now: CheckedInstall) -> Diff:

@@ -7,7 +7,7 @@ from typing import Generic, Literal, Protocol, TypeVar
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.imports import ImportQuery, ImportTrace, Loss
-from checks.model.members import MemberList, Refusal
+from checks.model.members import FileChanges, MemberList, Refusal
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 
@@ -28,6 +28,11 @@ class Members(FactRequest[MemberList]):
 
     def damaged(self, answer: MemberList, packages: Sequence[str]) -> Collection[str]:
         return packages if answer.problem else ()
+
+
+@dataclass(frozen=True)
+class Differences(FactRequest[FileChanges | None]):
+    """How the members of the second of two builds differ from the first's. None if either cannot be listed."""
 
 
 @dataclass(frozen=True)

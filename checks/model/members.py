@@ -37,6 +37,33 @@ class MemberList:
         return {path[start:]: member for path, member in self.files.items() if path.startswith(self.site)}
 
 
+class FileChanges(NamedTuple):
+    package: str
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    changed: tuple[str, ...]
+
+
+def compare_members(package: str, old: MemberList, new: MemberList) -> FileChanges:
+    before, after = _contents(old, new), _contents(new, old)
+    return FileChanges(
+        package,
+        tuple(sorted(after.keys() - before.keys())),
+        tuple(sorted(before.keys() - after.keys())),
+        tuple(sorted(path for path in before.keys() & after.keys() if before[path] != after[path])),
+    )
+
+
+def _contents(members: MemberList, other: MemberList) -> dict[str, Member]:
+    """Leave out what `other` has too, and the metadata folder, whose name changes with every version."""
+    alike = other.files if members.site == other.site else {}
+    return {
+        path.removeprefix(members.site): member
+        for path, member in members.files.items()
+        if alike.get(path) != member and ".dist-info/" not in path and ".egg-info/" not in path
+    }
+
+
 class Refusal(NamedTuple):
     """Why pip would not install a wheel that it has chosen."""
 

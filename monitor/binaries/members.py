@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import TypeVar
 
-from checks.model.members import MemberList, Refusal
+from checks.model.members import FileChanges, MemberList, Refusal, compare_members
 from monitor.binaries import limits
 from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.limits import InvalidArchive
@@ -21,6 +21,7 @@ from monitor.text import conceal
 T = TypeVar("T")
 
 MEMBERS = FactKind[MemberList]("members", 2, MemberList, lambda members: members.problem)
+DIFFERENCES = FactKind[FileChanges | None]("differences", 1, FileChanges | None, lambda changes: not changes)
 TEXT = FactKind[str]("text", 2, str)
 REFUSALS = FactKind[tuple[Refusal, ...]]("refusals", 1, tuple[Refusal, ...], bool)
 
@@ -38,16 +39,26 @@ class MemberReader:
     def members(self, file: PackageFile) -> MemberList:
         """List a package. Damage is no exception, but the list's `problem`."""
         if not file.is_editable:
-            return self._obtain(MEMBERS, file, self._list)
+            return self._obtain(MEMBERS, file.key, lambda: self._list(file))
         return self._editable.get(file.key) or self._editable.setdefault(file.key, self._list(file))
 
     def members_of_all(self, files: Collection[PackageFile]) -> list[MemberList]:
         return _side_by_side(self.members, files)
 
+    def differences(self, old: PackageFile, new: PackageFile) -> FileChanges | None:
+        def compare() -> FileChanges | None:
+            before, after = self.members_of_all([old, new])
+            return None if before.problem or after.problem else compare_members(new.name, before, after)
+
+        is_editable = old.is_editable or new.is_editable
+        return compare() if is_editable else self._obtain(DIFFERENCES, f"{old.key} {new.key}", compare)
+
     def refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]]:
         """Find what would make an installer refuse each of some wheels."""
         known = self.known_refusals(files)
-        return known or _side_by_side(lambda file: self._obtain(REFUSALS, file, self._refusals), files)
+        return known or _side_by_side(
+            lambda file: self._obtain(REFUSALS, file.key, lambda: self._refusals(file)), files
+        )
 
     def known_refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]] | None:
         known = [held[0] for file in files if (held := self._facts.get(REFUSALS, file.key))]
@@ -82,12 +93,12 @@ class MemberReader:
         with self._packages.package(file) as package, package.open(path) as member:
             return member.read(limits.TEXT)
 
-    def _obtain(self, kind: FactKind[T], file: PackageFile, read: Callable[[PackageFile], T]) -> T:
+    def _obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
         """The store's own lock would hold a connection to PostgreSQL for each of many small reads."""
-        if not (held := self._facts.get(kind, file.key)):
-            with self._files.held(file.key):
-                if not (held := self._facts.get(kind, file.key)):
-                    self._facts.put(kind, file.key, fact := read(file))
+        if not (held := self._facts.get(kind, key)):
+            with self._files.held(key):
+                if not (held := self._facts.get(kind, key)):
+                    self._facts.put(kind, key, fact := read())
                     return fact
         return held[0]
 

@@ -7,7 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from checks.model.facts import Answer, Binaries, Digest, FactRequest, Importing, Losses, Members, Refusals, Texts
+from checks.model.facts import (
+    Answer,
+    Binaries,
+    Differences,
+    Digest,
+    FactRequest,
+    Importing,
+    Losses,
+    Members,
+    Refusals,
+    Texts,
+)
 from monitor.binaries.digests import DigestReader
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
@@ -75,6 +86,8 @@ class JobExecutor:
         match request:
             case Members():
                 return bound(*files, to=[self.members.members])
+            case Differences():
+                return bound(*files, to=[self.members.differences])
             case Texts(paths):
                 return bound(*files, paths, to=[self.members.texts])
             case Refusals():

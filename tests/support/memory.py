@@ -12,7 +12,7 @@ from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, GpuCode, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.evidence import Probe
-from checks.model.facts import Binaries, Importing, Losses, Members, Refusals, Texts
+from checks.model.facts import Binaries, Differences, Importing, Losses, Members, Refusals, Texts
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
 from checks.model.memory import Memory
@@ -21,6 +21,7 @@ from checks.model.variant import split_label, variant_in_name
 from tests.support.nightlies import LINUX, day, night
 
 OWN, EXTRA = Origin("the own index", "", True), Origin("an extra index", "", False)
+EMPTY = {Members: MemberList(), Differences: None, Texts: {}, Importing: ImportTrace(), Losses: [], Refusals: []}
 PYTHONS = ("3.12", "3.13")
 
 
@@ -201,7 +202,7 @@ class MemoryEvidence:
 
     def facts(self, request, *builds):
         if not isinstance(request, Binaries):
-            return {Members: MemberList(), Texts: {}, Importing: ImportTrace(), Losses: [], Refusals: []}[type(request)]
+            return EMPTY[type(request)]
         for build in builds:
             if build.native.delay:
                 raise build.native.delay

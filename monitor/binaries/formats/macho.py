@@ -166,12 +166,8 @@ def _trie_names(trie: bytes) -> Iterator[bytes]:
 
 def _uleb128(data: bytes, position: int) -> tuple[int, int]:
     """Decode a number, and return it with the position after it."""
-    if data[position] < 0x80:
-        return data[position], position + 1
-    value = 0
-    for shift in range(0, 64, 7):
-        byte = data[position]
-        value, position = value | (byte & 0x7F) << shift, position + 1
-        if byte < 0x80:
-            return value, position
-    raise ValueError("a number has no end")
+    value = shift = 0
+    while (byte := data[position]) > 0x7F and shift < 63:
+        value |= (byte - 0x80) << shift
+        position, shift = position + 1, shift + 7
+    return value | byte << shift, position + 1

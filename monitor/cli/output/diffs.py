@@ -6,7 +6,8 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from checks.changes import wording
-from checks.changes.diff import Diff, FileChanges
+from checks.changes.diff import Diff
+from checks.model.members import FileChanges
 from checks.model.wording import count, listing
 from monitor.cli.logs import safe
 from monitor.cli.output.terminal import paint
