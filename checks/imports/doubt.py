@@ -43,6 +43,7 @@ class Doubt:
         self.supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
         self._path_prependers: set[str] = set()  # the extenders that may have added to its front
         self._suppliers: set[tuple[Module, Module]] = set()  # each with its importer
+        self._file_loaders: set[tuple[Module, Module]] = set()  # suppliers of nothing but what some file holds
         self._applied: set[tuple[Function, Module, bool]] = set()
 
     @property
@@ -137,6 +138,8 @@ class Doubt:
                     self.supplied.add(f"{name}.")
                 case EffectKind.REGISTERS | EffectKind.ADDS_FINDER:
                     self.add_supplier(home)
+                case EffectKind.LOADS_FILES:
+                    self._file_loaders.add((home, owner))
                 case EffectKind.EXTENDS_PATH:
                     self.extend_path(home, at_end=False)
 
@@ -195,18 +198,21 @@ class Doubt:
         """Take it that a supplier serves its own package, its importer's, and any module that they quote."""
         if f"{name}.".startswith(tuple(self.supplied)):
             return True
-        top = name.partition(".")[0]
-        for module, importer in self._suppliers:
+        top, last = name.partition(".")[0], name.rpartition(".")[2]
+        has_file = bool(self._file_loaders) and bool(self._finder.other_places(last))
+        loaders = (pair for pair in self._file_loaders if has_file or any(_quotes(party, last) for party in pair))
+        for module, importer in (*self._suppliers, *loaders):
             if module.folder is None and "__path__" in module.scope.values:  # it poses as a package, as six does
                 is_ignored = module.summary and module.summary.legacy_finder and self._target.minor >= 12
                 if name.startswith(f"{module.name}.") and not is_ignored:
                     return True
-            elif any(
-                top == party.name.partition(".")[0] or (party.summary and top in party.summary.quoted)
-                for party in (module, importer)
-            ):
+            elif any(top == party.name.partition(".")[0] or _quotes(party, top) for party in (module, importer)):
                 return True
         return False
+
+
+def _quotes(module: Module, name: str) -> bool:
+    return module.summary is not None and name in module.summary.quoted
 
 
 def forget_constants(scope: Scope) -> None:

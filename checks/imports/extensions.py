@@ -71,7 +71,7 @@ class Extensions:
         importer = self._stack.frame.module
         if self._stack.frame.optional or not self.loaded[importer.package]:
             return False
-        if name.startswith("_") or importer.name.partition(".")[0] in name.split("_"):
+        if name.startswith("_"):  # no dependency would be called so
             return True
         imported = {used.source for used in importer.edges if used.package == importer.package}
         for library in sorted(self._finder.libraries_of(importer.package), key=self._code.size)[:MOST_SEARCHED]:

@@ -17,6 +17,7 @@ class EffectKind(StrEnum):
     OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
     OPENS_GLOBAL = "global"  # does so to the module that the named global holds
     REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
+    LOADS_FILES = "files"  # adds modules to sys.modules that it loads from files
     CHANGES = "changes"  # changes the container that some module holds under the name
     EXTENDS_PATH = "path"
     ADDS_FINDER = "finder"
@@ -125,6 +126,7 @@ def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
 def _effects(definition: Definition) -> Iterator[Effect]:
     parents = dict(_with_parents(definition))
     finds_modules = any(_finds_module(node) for node in parents)
+    loads_files = any(dotted_name(node).endswith("module_from_spec") for node in parents if isinstance(node, ast.expr))
     local = {node.arg for node in parents if isinstance(node, ast.arg)}
     local |= {node.id for node in parents if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     imported = {(node.asname or node.name).partition(".")[0] for node in parents if isinstance(node, ast.alias)}
@@ -160,7 +162,10 @@ def _effects(definition: Definition) -> Iterator[Effect]:
                 yield from opening(node.value)
             elif on_sys and node.attr == "modules" and _is_written(node, parents):
                 key = parent.slice if isinstance(parent, ast.Subscript) else None
-                yield Effect(EffectKind.REGISTERS, ascii(key.value).strip("'") if isinstance(key, ast.Constant) else "")
+                if isinstance(key, ast.Constant):
+                    yield Effect(EffectKind.REGISTERS, ascii(key.value).strip("'"))
+                else:
+                    yield Effect(EffectKind.LOADS_FILES if loads_files else EffectKind.REGISTERS)
             elif on_sys and node.attr in ("path", "meta_path", "path_hooks") and _is_written(node, parents):
                 yield Effect(EffectKind.EXTENDS_PATH if node.attr == "path" else EffectKind.ADDS_FINDER)
 

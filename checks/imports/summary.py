@@ -27,7 +27,7 @@ from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse, parse_valid
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"9-{OWN_MINOR}"
+VERSION = f"10-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"
@@ -48,7 +48,7 @@ _LIBRARY = re.compile(r"""["'](?:[^"'\s]*/)?(lib[\w.+*-]{2,}|[\w.+*-]+\.(?:so(?:
 _SIGNS_OF_LIBRARIES = re.compile(r"""lib(?<=["'/]lib)"""), re.compile(r"""\.(?:so["'.]|dll|dylib)""")
 _LOADS_LIBRARIES = re.compile(r"[CW][a-zA-Z]*DLL\b|LoadLibrary|load_library|\.dlopen\(|add_dll_directory")
 _REGISTERS_MODULES = re.compile(r"sys\.modules(?:\[.*\] *=[^=]|\.(?:update|setdefault))")
-_QUOTED_NAME = re.compile(r"""["']([A-Za-z_]\w*)["']""")
+_QUOTED_NAME = re.compile(r"""["'](?:[\w.{}%]*\.)?([A-Za-z_]\w*)["']""")  # or the last part of a dotted one
 
 
 class ModuleSummary(Struct, array_like=True):

@@ -115,6 +115,7 @@ def test_a_function_that_sets_an_extension_up_may_bind_names_in_its_caller(call,
         ("from . import _c\nimport _sections", "", []),
         ("from . import _c\nimport cells", "\0other\0", ["no-module cells"]),
         ("from . import _c\nimport cells", "\0cells\0cython_runtime", ["no-module cells"]),
+        ("from . import _c\nimport acme_plugin", "", ["no-module acme_plugin"]),
         ("import cells\nfrom . import _c", "\0cells\0", ["no-module cells"]),
     ],
 )
