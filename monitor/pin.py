@@ -17,6 +17,7 @@ from checks.model.project import PINNED, Pin, Regression, pin_of
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
 from monitor.bisect import NightSearch, Tester, runner_of
+from monitor.cleaning import clean
 from monitor.diff import CellNights, choose_cell
 from monitor.errors import MonitorError, UsageError
 from monitor.lookup import Query, open_lookup
@@ -171,7 +172,7 @@ class Pinning:
         if self._replay:
             return lambda label, _: runs.get(label, NOT_HANDED_ON)
         runner = self._runner = self._runner or runner_of(self._query, cell, Command.of_test(self._watch))
-        return lambda label, resolution: runs.setdefault(label, runner.run(resolution))
+        return lambda label, resolution: runs.setdefault(label, clean(runner.run(resolution)))
 
     def _stay(self, why: str, status: int = 0, run: Run | None = None) -> PinDecision:
         return PinDecision(self._file, replace(self._pin, why=why), status=status, output=run.output if run else ())

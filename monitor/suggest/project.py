@@ -49,7 +49,9 @@ def suggest_for_project(
     if not project.parts and (parts := _useful_parts(declared, known)):
         declared = read_declared(project := project._replace(parts=parts))
     wanted = [_normal(declared, name) for name in wanted]
-    declared.channels = [name for name in declared.channels if name != "defaults"]
+    if "defaults" in declared.channels:
+        declared.channels = [name for name in declared.channels if name != "defaults"]
+        declared.skip(shown(declared.file), "the channel defaults", "give its address in channels")
     declared.sources |= dict.fromkeys(wanted, index) if index else {}
     lines: dict[str, list[str]] = {}
     for line in declared.requirements:

@@ -171,6 +171,16 @@ def test_packages_of_two_sources_keep_their_own_pace(host, commands):
     assert (team.pin(), team.pins) == (0, [f"acme=={version()}", f"arrow=={version(2)}"])
 
 
+def test_an_import_of_the_project_holds_the_pin_back_only_if_an_earlier_night_had_it(host, commands):
+    team = Team(host, commands, nights=3)
+    team.upstream.publish(0, {"acme/__init__.py": ""})
+    team.watch |= {"test": "", "inspect": "sample"}
+    team.write({"repo.py": "from acme import answer"})
+    assert (team.pin(), team.pins) == (1, [f"acme=={version(1)}"])
+    team.write({"repo.py": "from acme import never_there"})
+    assert (team.pin(), team.pins) == (0, [f"acme=={version()}"])
+
+
 def test_an_outage_leaves_the_file_and_a_night_near_the_end_is_warned_of(host, commands):
     team = Team(host, commands, breaks=9, pinned=5)
     assert team.pin() == 1 and "About to be pruned" in team.report["pin"]["pruning"]
@@ -210,7 +220,9 @@ def test_nothing_is_installed_over_a_tracked_package(host, commands, monkeypatch
     )
     monkeypatch.setenv("UV_DEFAULT_INDEX", upstream.index.url)
     command = "python", "-c", f"import mylib\n{CHECK}"
-    found = commands(upstream.watch, "bisect", "--with", "./repo", "--format", "json", "--", *command).json
+    found = commands(
+        upstream.watch, "bisect", "--with", "./repo", "--with", "acme", "--format", "json", "--", *command
+    ).json
     assert (found["first_bad"], found["culprits"]) == (str(day(1)), ["acme-nightly"])
 
 
@@ -254,13 +266,16 @@ def test_a_real_installer_gets_the_pinned_night_in_any_variant(host, commands, i
 
 
 @pytest.mark.skipif(not shutil.which("micromamba"), reason="needs micromamba")
-def test_conda_and_real_micromamba(host, commands):
+@pytest.mark.parametrize("is_dated", [True, False])
+def test_conda_and_real_micromamba(host, commands, is_dated):
     upstream, folder = CondaProject(host), commands.folder
     for days_ago in range(3):
-        upstream.publish(days_ago, {"share/acme": "works" if days_ago else "broken"})
+        members, build = {"share/acme": "works" if days_ago else "broken"}, f"h{night(days_ago)}_0"
+        upstream.dependency("acme", version(days_ago) if is_dated else "1.0", days_ago, members, build=build)
     (folder / "environment.yml").write_text("dependencies: [acme]")
     watch = upstream.watch | {"install": [], "project": ".", "test": 'grep works "$CONDA_PREFIX/share/acme"'}
-    assert commands(watch, "pin").status == 1 and pins_in(folder / "nightly-pins.txt") == [f"acme=={version(1)}"]
+    assert commands(watch, "pin").status == 1
+    assert pins_in(folder / "nightly-pins.txt") == [f"acme=={version(1)}" if is_dated else f"acme==1.0=h{night(1)}_0"]
     options = ["--no-rc", "--yes", "--root-prefix", folder / "mamba", "--override-channels", "-c", upstream.channel.url]
     command = [shutil.which("micromamba"), "create", *options, "--prefix", folder / "env", "--file", "nightly-pins.txt"]
     subprocess.run(command, env={"HOME": str(folder)}, check=True)

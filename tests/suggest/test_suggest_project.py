@@ -5,6 +5,7 @@ import pytest
 from monitor.config.load import load_config
 from monitor.config.presets import read_preset
 from monitor.errors import MonitorError
+from tests.support.conda import Channel
 from tests.support.index import Index
 from tests.support.nightlies import night
 from tests.support.project import CELL, CondaProject, PipProject, version
@@ -109,3 +110,15 @@ def test_an_environment_file(host, upstream, init, commands):
     assert (watch.kind, watch.channels, watch.track) == ("conda", (conda.channel.url,), ("acme",))
     [cell] = commands(None, "scan", "--format", "json").json["watches"][0]["cells"]
     assert set(cell["gets"]) == {"acme", "helper"}
+
+
+def test_a_channel_for_one_package(host, upstream, init, commands):
+    conda, base = CondaProject(host), Channel(host, "base")
+    base.package("helper", "1.0")
+    conda.publish(0)
+    files = {"a.yml": f"channels: [{base.url}]\ndependencies: [helper, acme]"}
+    assert init(files, "a.yml", "--package", "acme", "--index", conda.channel.url).sources == {
+        "acme": conda.channel.url
+    }
+    [cell] = commands(None, "scan", "--quick", "--format", "json").json["watches"][0]["cells"]
+    assert (cell["verdict"], set(cell["gets"])) == ("ok", {"acme", "helper"})
