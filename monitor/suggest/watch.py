@@ -98,7 +98,7 @@ def _split_requirement(typed: str) -> tuple[str, str]:
 
 
 def _matching(builds: Sequence[Build], requirement: str, kind: str) -> list[Build]:
-    watch_config({"name": "requirement", "kind": kind, "install": [requirement], **_ANY_SOURCE[kind]})
+    watch_config({"name": builds[0].name[:64], "kind": kind, "install": [requirement], **_ANY_SOURCE[kind]})
     if kind == "conda":
         kept = [build for build in builds if MatchSpec(requirement).matches(build.native)]
     else:
