@@ -73,33 +73,20 @@ def parse_request(fields: Mapping[str, Any], prefix: str = "") -> MuteRequest:
         raise UsageError("; ".join(faults[:5])) from None
 
 
-@dataclass(frozen=True, slots=True)
-class MuteView:
+@dataclass(frozen=True)
+class MuteView(Mute):
     """A mute of either source. Only those in the database have an id, an author and times."""
 
-    id: int | None
-    check: str | None
-    watch: str | None
-    package: str | None
-    cells: tuple[str, ...]
-    reason: str
-    active: bool
-    until: date | None = None  # the last day of one in the file
+    id: int | None = None
+    active: bool = True
     by: str | None = None
     created_at: datetime | None = None
     expires_at: datetime | None = None
     removed_at: datetime | None = None
 
-    @property
-    def source(self) -> str:
-        return "file" if self.id is None else "database"
-
-    def as_mute(self) -> Mute:
-        return Mute(self.check, self.watch, self.package, self.cells, self.until, self.reason)
-
     def to_json(self) -> dict[str, Any]:
-        fields = with_timestamps(asdict(self))
-        return fields | {"source": self.source, "until": self.until and self.until.isoformat()}
+        source = "file" if self.id is None else "database"
+        return with_timestamps(asdict(self)) | {"source": source, "until": self.until and self.until.isoformat()}
 
 
 def add_mute(session: Session, config: Config, request: MuteRequest, now: datetime) -> MuteView:
@@ -139,14 +126,9 @@ def list_mutes(session: Session, config: Config, now: datetime, *, include_ended
     query = select(MuteRow).order_by(col(MuteRow.id).desc())
     if not include_ended:
         query = query.where(MuteRow.expires_at > now, col(MuteRow.removed_at).is_(None))
-    views = [_view(row, now) for row in session.exec(query)]
-    for mute in config.mutes:
-        is_active = mute.until is None or now.date() <= mute.until
-        if is_active or include_ended:
-            views.append(
-                MuteView(None, mute.check, mute.watch, mute.package, mute.cells, mute.reason, is_active, mute.until)
-            )
-    return views
+    filed = (MuteView(**vars(mute), active=now.date() <= (mute.until or date.max)) for mute in config.mutes)
+    stored = (_view(row, now) for row in session.exec(query))
+    return [*stored, *(mute for mute in filed if mute.active or include_ended)]
 
 
 def mutes_in_force(session: Session, config: Config, now: datetime, *, replay: bool = False) -> tuple[Mute, ...]:
@@ -159,7 +141,7 @@ def mutes_in_force(session: Session, config: Config, now: datetime, *, replay: b
     if replay:
         held = (col(MuteRow.created_at) <= now) & (held | (col(MuteRow.removed_at) > now))
     rows = session.exec(select(MuteRow).where(MuteRow.expires_at > now, held).order_by(col(MuteRow.id)))
-    stored = (_view(row, now).as_mute() for row in rows)
+    stored = (_view(row, now) for row in rows)
     return (*(mute for mute in config.mutes if mute.until is None or now.date() <= mute.until), *stored)
 
 
@@ -184,16 +166,6 @@ def is_muted(incident: Incident) -> bool:
 
 
 def _view(row: MuteRow, now: datetime) -> MuteView:
-    return MuteView(
-        row.id,
-        row.check,
-        row.watch,
-        row.package,
-        tuple(row.cells),
-        row.reason,
-        active=row.removed_at is None and now < row.expires_at,
-        by=row.created_by,
-        created_at=row.created_at,
-        expires_at=row.expires_at,
-        removed_at=row.removed_at,
-    )
+    same = {name: getattr(row, name) for name in MuteRow.model_fields.keys() - {"cells", "created_by"}}
+    active = row.removed_at is None and now < row.expires_at
+    return MuteView(**same, cells=tuple(row.cells), by=row.created_by, active=active)

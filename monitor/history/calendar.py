@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date, time
+from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -46,12 +46,11 @@ _OF_HEALTH: dict[str | None, Mark] = {
 class Pace(NamedTuple):
     """When a watch expects builds."""
 
-    ready_by: time | None = None
     nightly: bool = True  # a night with no build is a miss; not so where a week may pass without one
 
     @classmethod
     def of(cls, watch: Watch) -> "Pace":
-        return cls(watch.ready_by, (watch.max_age or watch.max_age_days * DAY) < WEEK)
+        return cls((watch.max_age or watch.max_age_days * DAY) < WEEK)
 
 
 def last_night(report: WatchReport) -> date:

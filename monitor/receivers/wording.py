@@ -18,10 +18,10 @@ _PLAIN = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})*%?|\d{4
 _MENTION = r"@|<(?=[A-Za-z!/#])"
 _LINK = r"#(?=\d)|\bGH(?=-\d)|:(?=//)|\bwww(?=\.)|\](?=\()"
 _VERBS = {EventKind.WORSENED: "Worse", EventKind.RETURNED: "Back", EventKind.CLOSED: "Closed"}
-_ENDINGS = {
-    EndReason.RETIRED: "its cells were retired",
-    EndReason.UNCHECKED: "it is no longer checked",
-    EndReason.WATCH_REMOVED: "its watch was renamed or removed",
+_ENDINGS: dict[str | None, str] = {
+    EndReason.RETIRED: ", because its cells were retired",
+    EndReason.UNCHECKED: ", because it is no longer checked",
+    EndReason.WATCH_REMOVED: ", because its watch was renamed or removed",
 }
 
 
@@ -64,23 +64,26 @@ def moment(when: datetime) -> str:
 
 
 def length(span: timedelta) -> str:
-    minutes = int(span.total_seconds()) // 60
+    minutes, seconds = divmod(max(0, int(span.total_seconds())), 60)
+    if seconds and not minutes:
+        return count(seconds, "second")
     if minutes < 120:
         return count(minutes, "minute")
     return count(minutes // 60, "hour") if minutes < 48 * 60 else count(minutes // (24 * 60), "day")
+
+
+def why_ended(reason: str | None, cells_good: bool = True) -> str:
+    """Word what follows "ended", unless it is a plain recovery."""
+    return _ENDINGS.get(reason, "" if cells_good else ", but its cells were still not good")
 
 
 def status(incident: Incident, escape: Callable[[str], str]) -> str:
     """Say how an incident stands. `escape` is for the name of whoever acknowledged it."""
     episode, first_seen = incident.episode, f"first seen {moment(incident.started_at)}"
     if episode.closed_at:
-        why = f", because {_ENDINGS[episode.end_reason]}" if episode.end_reason in _ENDINGS else ""
-        if episode.end_reason is EndReason.RECOVERED and not episode.cells_good:
-            why = ", though its cells are not all good"
+        why = why_ended(episode.end_reason, episode.cells_good)
         earlier = f"; {first_seen}, {count(episode.number, 'episode')}" if episode.number > 1 else ""
-        return (
-            f"Ended {moment(episode.closed_at)}, after {length(episode.closed_at - episode.started_at)}{why}{earlier}"
-        )
+        return f"Ended {moment(episode.closed_at)}, after {length(episode.length(episode.closed_at))}{why}{earlier}"
     parts = ["Muted" if incident.state is IncidentState.MUTED else incident.severity.capitalize(), first_seen]
     if episode.number > 1:
         parts.append(f"back since {moment(episode.started_at)}")

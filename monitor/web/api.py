@@ -12,12 +12,13 @@ from pydantic import BaseModel, Field
 
 from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
+from monitor.errors import NotFoundError
 from monitor.history import queries
 from monitor.history.rewind import CLOCK_SKEW
 from monitor.web.advice import Question, answer
 from monitor.web.metrics import registry
 from monitor.web.related_incidents import incidents_behind
-from monitor.web.site import NotFound, Site, find_cell
+from monitor.web.site import Site, find_cell
 from monitor.web.status import deadline
 
 
@@ -107,7 +108,7 @@ def api_router(site: Site) -> APIRouter:
         """The newest build of the last scan that works on a machine. When nothing fits, `command` is null."""
         status = site.status(watch)
         if not status.report:
-            raise NotFound(f"The watch {status.name} has not been scanned yet.")
+            raise NotFoundError(f"The watch {status.name} has not been scanned yet.")
         found = answer(StoredAdvisor(status.report), question)
         incidents = [incident.id for incident in incidents_behind(found, site.incidents(status.name, open_only=True))]
         return Json({"watch": status.name} | found.to_json() | {"incidents": incidents})

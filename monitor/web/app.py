@@ -14,12 +14,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from monitor import __version__
-from monitor.errors import StorageError
+from monitor.errors import NotFoundError, StorageError, UsageError
 from monitor.web.api import Json, api_router
 from monitor.web.parameters import bad_parameters
 from monitor.web.render import POLICY, STATIC, Page
 from monitor.web.routes import lock_router, page_router, respond
-from monitor.web.site import NotFound, Site
+from monitor.web.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def create_app(site: Site) -> FastAPI:
         return response
 
     app.add_middleware(_HeadAsGet)
-    for kind in (NotFound, RequestValidationError, StorageError, HTTPException):
+    for kind in (UsageError, RequestValidationError, StorageError, HTTPException):
         app.add_exception_handler(kind, lambda request, error: _problem(site, request, error))
     return app
 
@@ -64,7 +64,7 @@ class _HeadAsGet:
 
 def _problem(site: Site, request: Request, error: Exception) -> Response:
     route = tuple(request.scope["raw_path"].decode("latin-1").split("/")[1:])
-    status, detail = 404, str(error)
+    status, detail = 404 if isinstance(error, NotFoundError) else 400, str(error)
     if isinstance(error, RequestValidationError):
         status, detail = 400, "; ".join(f"{name}: {fault}" for name, fault in bad_parameters(error.errors()).items())
     elif isinstance(error, StorageError):
@@ -74,7 +74,7 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
         if len(route) > 1 and route[-2] and not route[-1]:  # a trailing slash, as the export's addresses have
             query = request.url.query
             return RedirectResponse(f"../{quote(route[-2], safe='%')}{'?' if query else ''}{query}")
-        detail = "There is no page at this address."
+        status, detail = 404, "There is no page at this address."
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
     if route[:1] in (("api",), ("healthz",), ("metrics",)):
@@ -83,7 +83,8 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
         response = respond(
             site, Page(route, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status)
         )
+    response.headers.update(getattr(error, "headers", None) or {})
     if status == 405:
-        allowed = error.headers["Allow"] if isinstance(error, HTTPException) and error.headers else "GET"
+        allowed = response.headers.get("Allow", "GET")
         response.headers["Allow"] = ", ".join(sorted({*allowed.replace("GET", "GET, HEAD").split(", ")}))
     return response

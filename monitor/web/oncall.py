@@ -3,22 +3,17 @@
 import hashlib
 import hmac
 import json
-from collections.abc import Awaitable, Callable
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
-from fastapi import APIRouter, Request, Response
-from starlette.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from monitor.alerts import mutes, queries
+from monitor.alerts import mutes
 from monitor.alerts.tracking import acknowledge
 from monitor.errors import NotFoundError, UsageError
 from monitor.web.api import Json
 from monitor.web.site import Site
 
 LONGEST_BODY = 16 << 10
-
-Body = dict[str, Any]
-Action = Callable[[dict[str, str], Body], Response]  # takes the path's parameters
 
 
 class Controls(Protocol):
@@ -32,55 +27,47 @@ class Controls(Protocol):
 def oncall_router(site: Site, controls: Controls) -> APIRouter:
     router, config, database = APIRouter(), site.config, site.database
 
-    def guarded(method: str, path: str, status: int) -> Callable[[Action], None]:
-        def add(action: Action) -> None:
-            names = [part.strip("{}") for part in path.split("/") if part.startswith("{")]
-            parameters = [
-                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in names
-            ]
-            router.add_api_route(
-                path,
-                _behind_token(site, action),
-                methods=[method],
-                status_code=status,
-                name=action.__name__,
-                description=f"{action.__doc__} Needs `Authorization: Bearer TOKEN`.",
-                openapi_extra={"parameters": parameters},
-            )
+    async def authorized(request: Request) -> dict[str, Any]:
+        """Check the token before the body is read, so that a stranger learns nothing and has nothing read."""
+        if not _has_token(site, request):
+            detail = "This needs the header Authorization: Bearer, with the token that [service] sets."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        content = b""
+        async for chunk in request.stream():
+            if len(content := content + chunk) > LONGEST_BODY:
+                raise HTTPException(413, f"The body is over the limit of {LONGEST_BODY} bytes.")
+        return _parse(content)
 
-        return add
+    guard = Depends(authorized)
 
-    @guarded("POST", "/api/watches/{watch}/scan", 202)
-    def scan(path: dict[str, str], body: Body) -> Response:
-        """Scan a watch now. Requests during a scan count as one, which follows it."""
-        name = site.watch(path["watch"]).name
-        controls.request_scan(name)
+    @router.post("/api/watches/{watch}/scan", status_code=202, dependencies=[guard])
+    def scan(watch: str) -> Response:
+        """Scan a watch now. Requests during a scan count as one, which follows it. Needs the token."""
+        controls.request_scan(name := site.watch(watch).name)
         return Json({"watch": name, "detail": "A scan has been requested."}, 202)
 
-    @guarded("POST", "/api/incidents/{id}/ack", 200)
-    def ack(path: dict[str, str], body: Body) -> Response:
-        """Acknowledge an open incident. The body may say who does, as `by`."""
+    @router.post("/api/incidents/{id}/ack")
+    def ack(id: str, body: Annotated[dict[str, Any], guard]) -> Response:
+        """Acknowledge an open incident. The body may say who does, as `by`. Needs the token."""
         if unknown := body.keys() - {"by"}:
             raise UsageError(f"{min(unknown)[:40]}: unknown key; the only key here is by")
-        number, now = _number("incident", path["id"]), site.clock()
         with database.write() as session:
-            acknowledge(session, number, body.get("by", "the API"), now)
-            incident = queries.get_incident(session, number, mutes.mutes_in_force(session, config, now))
+            acknowledge(session, number := _number("incident", id), body.get("by", "the API"), site.clock())
         controls.request_delivery()
-        return Json(incident and incident.to_json())
+        return Json(site.incident(number).to_json())
 
-    @guarded("POST", "/api/mutes", 201)
-    def add_mute(path: dict[str, str], body: Body) -> Response:
-        """Add a mute, with `check`, `reason`, and `for` or `until`; also `watch`, `package`, `cells` and `by`."""
+    @router.post("/api/mutes", status_code=201)
+    def add_mute(body: Annotated[dict[str, Any], guard]) -> Response:
+        """Add a mute: `check`, `reason`, `for` or `until`, and `watch`, `package`, `cells`, `by`. Needs the token."""
         request = mutes.parse_request(body)
         with database.write() as session:
             return Json(mutes.add_mute(session, config, request, site.clock()).to_json(), 201)
 
-    @guarded("DELETE", "/api/mutes/{id}", 200)
-    def remove_mute(path: dict[str, str], body: Body) -> Response:
-        """End a mute that is in the database."""
+    @router.delete("/api/mutes/{id}", dependencies=[guard])
+    def remove_mute(id: str) -> Response:
+        """End a mute that is in the database. Needs the token."""
         with database.write() as session:
-            return Json(mutes.remove_mute(session, _number("mute", path["id"]), site.clock()).to_json())
+            return Json(mutes.remove_mute(session, _number("mute", id), site.clock()).to_json())
 
     @router.get("/api/mutes")
     def list_mutes() -> Response:
@@ -89,26 +76,6 @@ def oncall_router(site: Site, controls: Controls) -> APIRouter:
             return Json({"items": [mute.to_json() for mute in mutes.list_mutes(session, config, site.clock())]})
 
     return router
-
-
-def _behind_token(site: Site, action: Action) -> Callable[[Request], Awaitable[Response]]:
-    """Check the token before anything else, so that a stranger learns nothing and has nothing read."""
-
-    async def endpoint(request: Request) -> Response:
-        if not _has_token(site, request):
-            detail = "This needs the header Authorization: Bearer, with the token that [service] sets."
-            return Json({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        content = b""
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > LONGEST_BODY:
-                return Json({"detail": f"The body is over the limit of {LONGEST_BODY} bytes."}, 413)
-        try:
-            return await run_in_threadpool(action, request.path_params, _parse(content))
-        except UsageError as error:
-            return Json({"detail": str(error)}, 404 if isinstance(error, NotFoundError) else 400)
-
-    return endpoint
 
 
 def _has_token(site: Site, request: Request) -> bool:
@@ -120,7 +87,7 @@ def _has_token(site: Site, request: Request) -> bool:
     return hmac.compare_digest(*(hashlib.sha256(token.encode()).digest() for token in tokens))
 
 
-def _parse(content: bytes) -> Body:
+def _parse(content: bytes) -> dict[str, Any]:
     try:
         body = json.loads(content) if content.strip() else {}
     except (ValueError, RecursionError):

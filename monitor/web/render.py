@@ -18,7 +18,7 @@ from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
 from monitor.history.calendar import Mark
-from monitor.receivers.wording import absence, moment
+from monitor.receivers.wording import absence, length, moment, why_ended
 from monitor.text import printable
 from monitor.web import markup, remedies, wording
 from monitor.web.gpu_support import Support
@@ -102,11 +102,11 @@ def _templates() -> jinja2.Environment:
         "globs": as_globs,
         "oldest_driver": oldest_driver,
         "moment": moment,
-        "ending": wording.ending,
+        "why_ended": why_ended,
         "absence": absence,
         "place": wording.place,
         "tile": Tile.of,
-        "duration": wording.duration,
+        "duration": length,
         "cadence": wording.cadence,
         "platform": wording.platform_title,
         "cell_title": wording.cell_title,
@@ -123,7 +123,6 @@ def _templates() -> jinja2.Environment:
         "lock_route": lock_route,
         "signs": wording.SIGNS,
         "command_line": remedies.command,
-        "endings": wording.ENDINGS,
         "SHARE_NIGHTS": SHARE_NIGHTS,
         "THIS_SITE": THIS_SITE,
         "Level": Level,

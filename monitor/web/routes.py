@@ -7,6 +7,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from checks.model.wording import listing
+from monitor.errors import NotFoundError
 from monitor.web import badges, locks
 from monitor.web.feed import feed
 from monitor.web.pages.board import overview_page, watch_page
@@ -17,7 +18,7 @@ from monitor.web.pages.incidents import incident_page, incidents_page
 from monitor.web.pages.night import night_page
 from monitor.web.pages.nights import NIGHTS_A_PAGE, nights_page
 from monitor.web.render import Page, render
-from monitor.web.site import NotFound, Site, find_cell
+from monitor.web.site import Site, find_cell
 from monitor.web.status import WatchStatus
 
 _MEDIA_TYPES = {".html": "text/html", ".svg": "image/svg+xml", ".xml": "application/atom+xml"}
@@ -108,10 +109,10 @@ def lock_router(site: Site) -> APIRouter:
     def scanned(name: str, kind: str) -> WatchStatus:
         watch = site.watch(name)
         if watch.kind != kind:
-            raise NotFound(f"{watch.name} is a {watch.kind} watch; its cells have {locks.LOCK_NAMES[watch.kind]}.")
+            raise NotFoundError(f"{watch.name} is a {watch.kind} watch; its cells have {locks.LOCK_NAMES[watch.kind]}.")
         if report := site.last_known(watch.name):
             return WatchStatus(report, watch, site.clock())
-        raise NotFound(f"The watch {watch.name} has not been scanned yet.")
+        raise NotFoundError(f"The watch {watch.name} has not been scanned yet.")
 
     @router.get("/watches/{watch}/constraints/{variant}.txt")
     def constraints(watch: str, variant: str) -> str:
@@ -119,7 +120,7 @@ def lock_router(site: Site) -> APIRouter:
         status = scanned(watch, "pip")
         if variant not in status.variants:
             known = listing(status.variants, 20) or "none"
-            raise NotFound(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
+            raise NotFoundError(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
         return locks.constraints_text(status.name, variant, status.cells)
 
     @router.get(f"{_CELL}/requirements.txt")

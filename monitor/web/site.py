@@ -25,16 +25,12 @@ from monitor.alerts.queries import (
 )
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
-from monitor.errors import StorageError
+from monitor.errors import NotFoundError, StorageError
 from monitor.history.calendar import Calendar, last_night
 from monitor.history.cell_nights import DAY
 from monitor.history.database import Database
 from monitor.history.queries import first_night
 from monitor.web.status import WatchStatus
-
-
-class NotFound(Exception):
-    """The address names a watch, cell, night or incident that does not exist."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Site:
         for watch in self.config.watch:
             if watch.name.lower() == name.lower():
                 return watch
-        raise NotFound(f"No watch is named {name!r}. This monitor watches {listing(self.names, 20)}.")
+        raise NotFoundError(f"No watch is named {name!r}. This monitor watches {listing(self.names, 20)}.")
 
     def reports(self, *names: str) -> list[WatchReport]:
         """Read the latest scans, with today's mutes applied."""
@@ -125,7 +121,7 @@ class Site:
         with self.database.read() as session:
             if incident := get_incident(session, number, mutes=mutes_in_force(session, self.config, self.clock())):
                 return incident
-        raise NotFound(f"There is no incident {number}.")
+        raise NotFoundError(f"There is no incident {number}.")
 
     def receivers(self) -> list[ReceiverHealth]:
         with self.database.read() as session:
@@ -138,4 +134,4 @@ class Site:
 def find_cell(status: WatchStatus, name: str) -> CellStatus:
     if name in status.by_name:
         return status.by_name[name]
-    raise NotFound(f"The watch {status.name} has no cell {name!r}.")
+    raise NotFoundError(f"The watch {status.name} has no cell {name!r}.")

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from checks.model.cell import ANY_PYTHON, Cell, Verdict
 from checks.model.platform import parse_platform
-from checks.model.report import EndReason
 from checks.model.variant import DEFAULT
 from monitor.history.calendar import Mark
-from monitor.incident import Episode
+from monitor.receivers.wording import length
 
 
 class Sign(NamedTuple):
@@ -33,21 +32,8 @@ SIGNS: dict[str, Sign] = {
     "not-judged": Sign(Mark.BUILT, "built, but no scan saw it as the newest"),
     "not-due": Sign(Mark.QUIET, "no build was expected yet"),
 }
-ENDINGS = {
-    EndReason.RECOVERED: "recovered",
-    EndReason.RETIRED: "cells retired",
-    EndReason.UNCHECKED: "no longer checked",
-    EndReason.MUTED: "ended while muted",
-    EndReason.WATCH_REMOVED: "watch renamed or removed",
-    None: "ended",  # the reason is not on record
-}
 
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
-
-
-def ending(episode: Episode) -> str:
-    is_hidden = episode.end_reason is EndReason.RECOVERED and not episode.cells_good
-    return "ended with cells still not good" if is_hidden else ENDINGS[episode.end_reason]
 
 
 def platform_title(platform: str) -> str:
@@ -55,19 +41,8 @@ def platform_title(platform: str) -> str:
     return f"{_SYSTEMS[system]} {machine}"
 
 
-def duration(span: timedelta) -> str:
-    """Write it in its two largest units: `3 d 4 h`, `45 min`."""
-    seconds = max(0, int(span.total_seconds()))
-    seconds -= seconds % 60 if seconds >= 600 else 0
-    parts = [(seconds // 86400, "d"), (seconds // 3600 % 24, "h"), (seconds // 60 % 60, "min"), (seconds % 60, "s")]
-    first = next((place for place, (number, _) in enumerate(parts) if number), None)
-    if first is None:
-        return "0 s"
-    return " ".join(f"{number} {unit}" for number, unit in parts[first : first + 2] if number)
-
-
 def cadence(every: timedelta | str) -> str:
-    return f"every {duration(every)}" if isinstance(every, timedelta) else f"at “{every}”"
+    return f"every {length(every)}" if isinstance(every, timedelta) else f"at “{every}”"
 
 
 def cell_title(cell: Cell | str) -> str:

@@ -2,7 +2,7 @@
 
 import shutil
 from dataclasses import replace
-from datetime import date, time, timedelta
+from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
@@ -16,11 +16,11 @@ from monitor.history.night_reports import night_report
 from monitor.history.store import record
 from monitor.history.tables import NightReport
 from tests.support.nightlies import day
-from tests.web.channel import DAY, NOW, READY_BY, TODAY, Channel, bad_pin, dropped_gpu, missing, unreadable
+from tests.web.channel import DAY, NOW, TODAY, Channel, bad_pin, dropped_gpu, missing, unreadable
 
 CELL = "cu126/linux-x86_64/3.12"
 HOUR = timedelta(hours=1)
-NIGHTLY = Pace(READY_BY)
+NIGHTLY = Pace()
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_the_builds_of_a_long_outage_are_recorded_when_it_ends(history):
 
 def test_a_channel_that_may_rest_for_a_week_misses_no_night(history):
     store(history, Channel(faults=[missing("*", TODAY - DAY, TODAY - DAY)]).report())
-    assert marks(history, 2, Pace(READY_BY, nightly=False)) == [Mark.QUIET, Mark.GOOD]
+    assert marks(history, 2, Pace(nightly=False)) == [Mark.QUIET, Mark.GOOD]
 
 
 def test_nights_stored_by_the_first_release_get_their_findings_and_health_back(tmp_path):
@@ -101,7 +101,7 @@ def test_nights_stored_by_the_first_release_get_their_findings_and_health_back(t
     with Database(f"sqlite:///{tmp_path / 'history.db'}") as database, database.read() as session:
         spans = [queries.spans_of_night(session, "nightly", day(days_ago)) for days_ago in (2, 1, 0)]
         [latest] = queries.latest_reports(session, ["nightly"])
-        calendar = Calendar.read(session, latest, Pace(time(15)), date.min, day())
+        calendar = Calendar.read(session, latest, Pace(), date.min, day())
     assert [[span.check for span in of_night] for of_night in spans] == [
         ["missing-build"],
         [],

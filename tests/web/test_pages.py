@@ -374,7 +374,7 @@ def test_advice_form_keeps_what_was_typed_and_names_each_bad_field(story):
 
 
 def test_incident_has_its_evidence_timeline_and_time_to_recover(story):
-    assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 d", "recovered in 2 d"]
+    assert texts(parse(story.get("/incidents")), ".lasted") == ["open for 2 days", "recovered in 2 days"]
     page = parse(story.get("/incidents/1"))
     assert [entry.split()[0] for entry in texts(page, ".timeline li > :last-child")] == ["Opened.", "Recovered:"]
     assert text(page, ".hero .meta").endswith("began with the night of 2025-06-03")
@@ -416,7 +416,7 @@ def test_a_receiver_that_lacks_a_setting_fails_on_the_service_and_not_in_an_expo
 def test_incidents_come_in_pages_with_the_open_ones_first(story, monkeypatch):
     monkeypatch.setattr(incidents, "INCIDENTS_A_PAGE", 1)
     assert parse(story.get("/incidents")).css_first("[rel=next]").attributes["href"] == "incidents/page/2"
-    assert texts(parse(story.get("/incidents/page/2")), ".lasted") == ["recovered in 2 d"]
+    assert texts(parse(story.get("/incidents/page/2")), ".lasted") == ["recovered in 2 days"]
     assert story.get("/incidents/page/1", follow_redirects=True).url == f"{story.url}/incidents"
 
 

@@ -35,9 +35,8 @@ def acknowledged(view: IncidentView, format: Format, *, is_new: bool) -> Iterato
 def mute_added(view: MuteView, reports: Sequence[WatchReport], format: Format) -> Iterator[str]:
     """Show a new mute with what it covers, so that a mistyped glob is noticed."""
     yield from mutes([view], format)
-    mute = view.as_mute()
     covered = sum(
-        bool(covering_mutes(report.name, finding, [mute], report.due))
+        bool(covering_mutes(report.name, finding, [view], report.due))
         for report in reports
         for finding in report.findings
     )

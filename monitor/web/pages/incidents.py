@@ -9,11 +9,12 @@ from checks.model.policy import Policy
 from checks.model.report import EndReason
 from monitor.alerts.mutes import list_mutes
 from monitor.alerts.queries import IncidentView
+from monitor.errors import NotFoundError
 from monitor.history.queries import finding_spans
 from monitor.web.links import incidents_route
 from monitor.web.related_incidents import incidents_of
 from monitor.web.render import Page
-from monitor.web.site import NotFound, Site
+from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 
 INCIDENTS_A_PAGE = 50
@@ -27,7 +28,7 @@ def incidents_page(site: Site, statuses: list[WatchStatus], number: int = 1) -> 
     """Show a page of ended incidents. Every open one is on the first page, however old."""
     last = count_incident_pages(site)
     if not 1 <= number <= last:
-        raise NotFound(f"There is no page {number} of incidents; the last is page {last}.")
+        raise NotFoundError(f"There is no page {number} of incidents; the last is page {last}.")
     listed = site.incidents(limit=INCIDENTS_A_PAGE, offset=(number - 1) * INCIDENTS_A_PAGE)
     lasting = site.incidents(open_only=True) if number == 1 else []
     with site.database.read() as session:
@@ -39,9 +40,7 @@ def incidents_page(site: Site, statuses: list[WatchStatus], number: int = 1) -> 
         "closed": [incident for incident in listed if incident.closed_at],
         "median": _median_recovery(listed),
         "receivers": site.receivers(),
-        "mutes": [
-            mute for mute in mutes if (mute.active or mute.source == "file") and mute.watch in (None, *site.names)
-        ],
+        "mutes": [mute for mute in mutes if (mute.active or mute.id is None) and mute.watch in (None, *site.names)],
         "newer": incidents_route(number - 1) if number > 1 else None,
         "older": incidents_route(number + 1) if number < last else None,
     }

@@ -10,6 +10,7 @@ from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count, listing
+from monitor.errors import NotFoundError
 from monitor.history import queries
 from monitor.history.calendar import Calendar, Mark
 from monitor.history.cell_nights import DAY, night_judged
@@ -20,7 +21,7 @@ from monitor.web.links import night_route
 from monitor.web.matrix import Grid, Tile
 from monitor.web.night_diff import NightRecord, changes_since_last_good, compare_nights
 from monitor.web.render import Page
-from monitor.web.site import NotFound, Site
+from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 from monitor.web.strips import TROUBLE
 from monitor.web.tally import Tally
@@ -41,7 +42,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
     nights = status.nights
     if status.report is None or night not in nights:
         known = f"; it has those from {nights[0]} to {nights[-1]}" if nights else ""
-        raise NotFound(f"The watch {status.name} has no night {night}{known}.")
+        raise NotFoundError(f"The watch {status.name} has no night {night}{known}.")
     with site.database.read() as session:
         calendar = Calendar.read(session, status.report, status.pace, night, night)
         record = _read(session, status, night)

@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from checks.model.status import CellStatus
+from monitor.errors import NotFoundError
 from monitor.web.links import nights_route
 from monitor.web.render import Page
-from monitor.web.site import NotFound, Site
+from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 from monitor.web.strips import Strip, good_nights
 
@@ -33,7 +34,7 @@ def count_nights_pages(status: WatchStatus) -> int:
 def nights_page(site: Site, status: WatchStatus, number: int = 1) -> Page:
     last = count_nights_pages(status)
     if not 1 <= number <= last:
-        raise NotFound(f"There is no page {number} of nights; the last is page {last}.")
+        raise NotFoundError(f"There is no page {number} of nights; the last is page {last}.")
     calendar = site.calendar(status, NIGHTS_A_PAGE, skip=(number - 1) * NIGHTS_A_PAGE) if status.report else None
     groups = []
     for (variant, platform), cells in status.groups.items():

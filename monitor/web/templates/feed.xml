@@ -9,7 +9,7 @@
   {% for id, incident in entries %}
   <entry>
     <id>{{ id }}</id>
-    <title>{{ incident.episode|ending|capitalize ~ ": " if incident.closed_at else "Muted: " if incident.state == "muted" }}{{ incident.title }}</title>
+    <title>{{ ("Recovered: " if incident.episode.has_recovered else "Closed: ") if incident.closed_at else "Muted: " if incident.state == "muted" }}{{ incident.title }}</title>
     <published>{{ incident.opened_at|timestamp }}</published>
     <updated>{{ incident.updated_at|timestamp }}</updated>
     <link href="{{ links.incident(incident.id) }}"/>

@@ -36,7 +36,7 @@ def test_the_copied_mute_command_mutes_the_finding_and_its_incident_does_not_rec
         board.now = NOW + timedelta(minutes=minutes)
         board.store(board.site.with_mutes(Channel(faults=[dropped_gpu("cu126/*", TODAY)], listed=3).report(board.now)))
     page.get_by_role("link", name="Incidents", exact=True).click()
-    expect(page.locator(".incident .lasted")).to_have_text("open for 45 min, muted")
+    expect(page.locator(".incident .lasted")).to_have_text("open for 45 minutes, muted")
     expect(page.locator("#mutes")).to_contain_text("pytorch · gpu-dropped · torch · cu126/linux-x86_64/*")
     expect(page.get_by_text("median time to recover")).to_have_count(0)
     page.get_by_text("End it").click()
@@ -59,7 +59,7 @@ def test_the_incident_of_a_renamed_watch_says_so_and_does_not_recover(board, das
         note_scanned(session, "pytorch", board.config)
         close_removed_watches(session, renamed.config, NOW)
     page.goto(f"{renamed.url}/incidents")
-    expect(page.locator(".incident .lasted")).to_have_text("watch renamed or removed after 15 min")
+    expect(page.locator(".incident .lasted")).to_contain_text("15 minutes, because its watch was renamed or removed")
     expect(page.locator(".incident .is-ok")).to_have_count(0)
     expect(page.get_by_text("median time to recover")).to_have_count(0)
 

@@ -64,15 +64,15 @@ def test_only_an_incident_whose_fault_has_gone_is_called_recovered(dashboard, pa
         board.store(replace(report, cells=tuple(cells), scanned_at=NOW - timedelta(minutes=minutes)))
     page.goto(f"{board.url}/incidents")
     retired, recovered = (page.locator(".incident", has_text=check) for check in ("missing-build", "unresolvable-pin"))
-    expect(recovered).to_contain_text("recovered in 1 d")
-    expect(retired).to_contain_text("cells retired after 3 d")
+    expect(recovered).to_contain_text("recovered in 24 hours")
+    expect(retired).to_contain_text("ended after 3 days, because its cells were retired")
     expect(page.locator(".incident .is-ok")).to_have_count(1)
-    expect(page.get_by_text("median time to recover")).to_contain_text(": 1 d")
+    expect(page.get_by_text("median time to recover")).to_contain_text(": 24 hours")
     retired.get_by_role("link").click()
     expect(page.locator(".timeline li").last).to_contain_text("Nothing is judged any more")
-    assert "<title>Cells retired: " in board.get("/incidents.atom").text
+    assert "<title>Closed: " in board.get("/incidents.atom").text
     page.goto(f"{board.url}/watches/pytorch")
-    expect(page.locator(".rows li", has_text="missing-build")).to_contain_text("cells retired")
+    expect(page.locator(".rows li", has_text="missing-build")).to_contain_text("its cells were retired")
 
 
 def test_nights_that_no_scan_could_read_are_not_called_missed(host, scan, scanned, page):

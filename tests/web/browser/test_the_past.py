@@ -30,7 +30,7 @@ def test_a_fault_that_is_mended_beside_another_is_not_called_a_recovery(dashboar
     board.store(Channel(faults=[bad_pin("cu126/*", TODAY), dropped], listed=3).report(NOW - HOUR))
     board.store(Channel(faults=[dropped], listed=3).report())
     page.goto(f"{board.url}/incidents")
-    expect(page.locator(".incident", has_text="unresolvable-pin")).to_contain_text("ended with cells still not good")
+    expect(page.locator(".incident", has_text="unresolvable-pin")).to_contain_text("its cells were still not good")
     page.get_by_role("link", name="nvidia-cudnn-cu12").click()
     note = page.locator(".timeline li").last
     expect(note).to_contain_text("still bad in 2 cells (cu126/linux-x86_64/*): torch dropped sm_70 (gpu-dropped).")
@@ -111,13 +111,13 @@ def test_a_flapping_incident_that_is_mended_says_when_it_closes_and_how_long_eac
     for path in ("/incidents", "/incidents/1"):
         page.goto(board.url + path)
         expect(page.locator("main")).to_contain_text(standing)
-        expect(page.locator("main")).to_contain_text("open for 1 h; 4 h in 3 episodes")
+        expect(page.locator("main")).to_contain_text("open for 60 minutes; 4 hours in 3 episodes")
         expect(page.locator("main .is-error")).to_have_count(0)
     expect(page.locator("#episodes li")).to_have_text(
         [
-            "2025-06-10 20:00 UTC: recovered in 1 h",
-            "2025-06-10 22:00 UTC: recovered in 2 h",
-            "2025-06-11 01:00 UTC: open for 1 h",
+            "2025-06-10 20:00 UTC: recovered in 60 minutes",
+            "2025-06-10 22:00 UTC: recovered in 2 hours",
+            "2025-06-11 01:00 UTC: open for 60 minutes",
         ]
     )
 
