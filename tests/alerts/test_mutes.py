@@ -38,12 +38,10 @@ def test_ended_mutes_stay_on_record_with_who_and_why(quick_story):
         assert [mute.check for mute in list_mutes(session, story.config, story.now)] == ["cuda-lag"]
         removed, expired, _ = list_mutes(session, story.config, story.now, include_ended=True)
     assert (removed.by, removed.watch, removed.reason) == ("Ada", "nightly", "see https://wiki.test/a")
-    assert (removed.active, removed.to_json()["source"], expired.active, expired.to_json()["source"]) == (
-        False,
-        "database",
-        False,
-        "file",
-    )
+    assert [(mute.active, mute.to_json()["source"]) for mute in (removed, expired)] == [
+        (False, "database"),
+        (False, "file"),
+    ]
 
 
 def test_a_replay_sees_the_mutes_of_its_own_time(quick_story):

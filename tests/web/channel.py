@@ -145,7 +145,7 @@ class Channel:
             changes=("torch needs nvidia-cudnn-cu12==9.99.0, and needed ==9.10.2.21",) if faults else (),
             binaries="off" if good.gpus is None else "read",
             nights=nights,
-            checked=(Level.METADATA, Level.IMPORTS, *([] if good.gpus is None else [Level.LIBRARIES])),
+            checked=good.checked,
             resolution=_resolution(cell, gets) if installs else None,
         )
 
@@ -217,8 +217,10 @@ def _offer(cell, night):
     pins = " ".join(f"{name}=={version}" for name, version in install.items())
     variant = parse_variant(cell.variant)
     offer = Offer(cell, night, install, f"pip install --pre {pins} --index-url {INDEX}/{cell.variant}", variant.cuda)
+    offer = replace(offer, checked=(Level.METADATA, Level.IMPORTS))
     if cell.python != "3.12" or cell.variant == "cu134":  # a sample of the binaries is read
         return offer
     targets = AMD_TARGETS if variant.family == "rocm" else TARGETS.get(variant.cuda[:1], ())
     ptx = ("compute_90",) if cell.variant == "cu126" else ()
-    return replace(offer, gpus=targets, ptx=ptx, nccl="2.29.7" if variant.cuda else None)
+    checked = *offer.checked, Level.LIBRARIES
+    return replace(offer, gpus=targets, ptx=ptx, nccl="2.29.7" if variant.cuda else None, checked=checked)

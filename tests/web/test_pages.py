@@ -148,7 +148,7 @@ def test_nights_show_a_gap_and_a_bad_run_where_they_fell(story):
         "2025-06-04: not built",
         "2025-06-05: good",
     ]
-    assert texts(page, ".share-of")[1] == "6 of 9 nights good in 30 days"
+    assert texts(page, ".share-of")[1] == "6 of 9 good in 30 days"
 
 
 def test_the_overview_and_the_nights_count_a_miss_between_two_distant_scans_alike(dashboard):

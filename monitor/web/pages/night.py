@@ -26,7 +26,7 @@ from monitor.web.status import WatchStatus
 from monitor.web.strips import TROUBLE
 from monitor.web.tally import Tally
 
-ROWS_SHOWN = 8  # of the cells that were not good; all other rows are folded
+ROWS_SHOWN = 5  # of the cells that were not good; all other rows are folded
 _MARKS = {Health.GOOD: Mark.GOOD, Health.UNKNOWN: Mark.UNKNOWN}
 _SIGNS = {
     Mark.GOOD: "ok",

@@ -27,15 +27,20 @@ def broken(dashboard):
     return board
 
 
-def test_while_the_index_is_down_the_form_cannot_tell(host, scan, scanned, page):
+def test_while_the_index_is_down_the_form_cannot_tell_or_gives_what_was_last_good(host, scan, scanned, page):
     channel = Nightlies(host, {"cu128": [LINUX]}, pythons=["3.12"], nights=1)
-    scan(channel.watch)
     host.faults["*"] = 401
-    board = scanned(channel.watch, scan(channel.watch, at="20:15"))
+    board = scanned(channel.watch, scan(channel.watch, at="19:45"))
     page.goto(f"{board.url}/watches/nightly/gpus")
-    expect(ask(page, "A100")).to_contain_text("Cannot tell.")
+    expect(page.locator("#advice")).to_contain_text("Cannot tell")
     answer = board.get("/api/watches/nightly/advice?platform=linux-x86_64&python=3.12&gpu=A100").json()
     assert answer["obstacle"] == "unknown"
+    host.faults.clear()
+    scan(channel.watch)
+    host.faults["*"] = 401
+    scan(channel.watch, at="20:15")
+    page.reload()
+    expect(ask(page, "A100")).to_contain_text("The last scan could not tell")
 
 
 def test_the_form_names_a_broken_variant_and_leads_to_its_incident(broken, page):

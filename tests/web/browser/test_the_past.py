@@ -145,7 +145,7 @@ def test_on_a_phone_dates_can_be_read_and_marks_tapped_across_new_year(dashboard
     board = dashboard()
     board.now = datetime(2026, 1, 5, 20, tzinfo=UTC)
     board.store(Channel(listed=60).report(board.now))
-    for width in (390, 1100):
+    for width in (390, 1200):
         page.set_viewport_size({"width": width, "height": 844})
         for path, within in (("nights", "#cpu"), ("cells/cpu/linux-x86_64/3.12", ".chart")):
             page.goto(f"{board.url}/watches/pytorch/{path}")
