@@ -14,7 +14,7 @@ from monitor.progress import no_progress
 
 
 def alarms(folder, install):
-    options = InspectOptions(imports=tuple(install["imports"].split()))
+    options = InspectOptions(imports=tuple(install["imports"].split()), offline=True)
     inspection = inspect_environment(folder, options, no_progress)
     return [finding for finding in inspection.findings if finding.severity is not Severity.INFO]
 
