@@ -58,17 +58,18 @@ class Imports:
     def remember(self) -> None:
         """Keep a module that a glob matches under watch from when it first imports until it is removed."""
         if self.globs:
-            modules = (name for name, imports in self._matched.items() if imports or name in self._stopped_importing)
+            modules = (name for name, imports in self.matched.items() if imports or name in self._stopped_importing)
             self._context.remember(MATCHED, Matched(self.globs, tuple(modules)))
 
     @cached_fact
-    def _matched(self) -> Mapping[str, bool]:
+    def matched(self) -> Mapping[str, bool]:
+        """Whether each module that a glob matches imports."""
         return self._trace(self._context.install, globs=self.globs).matched if self.globs else {}
 
     @cached_fact
     def _stopped_importing(self) -> list[str]:
         context = self._context
-        if not (failing := [name for name, imports in self._matched.items() if not imports]):
+        if not (failing := [name for name, imports in self.matched.items() if not imports]):
             return []
         if (known := context.recall(MATCHED)) and known.globs == self.globs:
             return sorted(set(known.modules).intersection(failing))

@@ -27,7 +27,7 @@ from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse, parse_valid
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"10-{OWN_MINOR}"
+VERSION = f"11-{OWN_MINOR}"
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"

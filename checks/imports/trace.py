@@ -57,7 +57,6 @@ def trace_imports(
         loads=tuple(_loads(importer)),
         library_names={package: tuple(sorted(found)) for package, found in names.items() if found},
         preloaders=frozenset(package for package, summary in summaries if summary.loads_libraries),
-        packages=frozenset(module.package for module in importer.loaded if module.source),
         holders=_holders(importer.loaded),
         matched={name: reached[name] not in failing for name in matched if name in reached},
     )

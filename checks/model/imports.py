@@ -64,10 +64,14 @@ class ImportTrace:
     library_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # The packages in which that Python can load libraries itself (ctypes, cffi) or adds folders to search for DLLs.
     preloaders: frozenset[str] = frozenset()
-    packages: frozenset[str] = frozenset()  # those of which importing runs any module
     holders: Mapping[str, str] = field(default_factory=dict)  # the package of each outermost module that it runs
     matched: Mapping[str, bool] = field(default_factory=dict)  # whether each module that a glob matches imports
     damaged: Mapping[str, str] = field(default_factory=dict)  # by package: why its archive could not be listed
+
+    @property
+    def packages(self) -> frozenset[str]:
+        """Those of which importing runs any module."""
+        return frozenset(self.holders.values())
 
 
 class ImportQuery(NamedTuple):

@@ -1,12 +1,13 @@
 """`import-error`: importing meets a module that nothing provides, a name that is not there, or refused syntax."""
 
+import fnmatch
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from checks.context.check import Check, NotChecked
 from checks.context.install import InstallContext
+from checks.imports.stdlib import minors_with
 from checks.model.evidence import BadFile
 from checks.model.finding import Cause, Finding, Severity
 from checks.model.imports import FaultKind, ImportFault, ImportFrame
@@ -58,6 +59,13 @@ def in_install(context: InstallContext) -> Iterator[Finding | Skip]:
 def _skips(context: InstallContext) -> Iterator[Skip]:
     trace = context.imports.trace
     yield from (Skip(Level.IMPORTS, reason) for reason in (*trace.damaged.values(), *trace.unread[:SHOWN]))
+    for glob in context.imports.globs:
+        if not fnmatch.filter(context.imports.matched, glob):
+            yield Skip(Level.IMPORTS, f"{glob}, which matches no module")
+    if never := tuple(
+        name for name, imports in context.imports.matched.items() if not (imports or name in trace.roots)
+    ):
+        yield Skip(Level.IMPORTS, f"{listing(never, 5)}, which no earlier build was seen to import either", never)
     if trace.doubts:
         is_whole = not (trace.damaged or any(map(context.not_at_hand, context.install.builds)))
         origin = "made at run time" if is_whole else "made at run time, or come from a package that was not read"
@@ -80,33 +88,41 @@ def _likely_misread(context: InstallContext, faults: Sequence[ImportFault]) -> l
         is_alone = len(parties) == 1 and parties.issubset(context.tracked_names)
         if fault.chain and is_alone and (known is None or _key(fault) in known.faults):
             suspects.append(fault)
-    nights = 1
-    with suppress(BadFile):
-        earlier = list(islice(context.imports.earlier_installs(), NIGHTS - 1)) if suspects else []
-        for install in earlier:
-            if suspects and not any(install.builds[name].sdist for name in context.tracked_names):
-                there = set(map(_key, context.imports.faults_in(install)))
-                suspects, nights = [fault for fault in suspects if _key(fault) in there], nights + 1
+    tried = set()
+    for back, there in _earlier_faults(context) if suspects else ():
+        tried.add(back)
+        if back < NIGHTS or not there:  # a much older night may fail in other ways beside today's dependencies
+            suspects = [fault for fault in suspects if _key(fault) in map(_key, there)]
+        if not suspects:
+            break
     context.remember(LASTING, Lasting(tuple(map(_key, suspects))))
-    return suspects if nights == NIGHTS else []
+    return suspects if tried.issuperset(range(1, NIGHTS)) else []
 
 
 def _projects_own(context: InstallContext, faults: Sequence[ImportFault]) -> list[ImportFault]:
-    """Return the faults of the watched project's imports that older nights have too.
-
-    It tries the oldest listed night, and those 1, 2, 4, 8… nights back.
-    """
+    """Return the faults of the watched project's imports that older nights have too."""
     project = context.imports.project
     own = [fault for fault in faults if project and fault.chain and fault.chain[0].package == project.name]
-    earlier = list(context.imports.earlier_installs()) if own else []
-    for back, install in enumerate(earlier, 1):
-        if own and (back.bit_count() == 1 or back == len(earlier)):
-            with suppress(BadFile):
-                there = context.imports.faults_in(install)
-                # An older night may fail sooner on the same line, as when it lacks the whole module.
-                keys, lines = set(map(_key, there)), {_project_line(fault) for fault in there}
-                own = [fault for fault in own if _key(fault) in keys or _project_line(fault) in lines]
+    for _, there in _earlier_faults(context) if own else ():
+        # An older night may fail sooner on the same line, as when it lacks the whole module.
+        own = [
+            fault
+            for fault in own
+            if _key(fault) in map(_key, there) or _project_line(fault) in map(_project_line, there)
+        ]
+        if not own:
+            break
     return own
+
+
+def _earlier_faults(context: InstallContext) -> Iterator[tuple[int, Sequence[ImportFault]]]:
+    """Yield how far back a night is, and its faults: for the last ones, those 8, 16, 32… back, and the oldest."""
+    earlier = list(context.imports.earlier_installs())
+    for back, install in enumerate(earlier, 1):
+        is_sampled = back < NIGHTS or back.bit_count() == 1 or back == len(earlier)
+        if is_sampled and not any(install.builds[name].sdist for name in context.tracked_names):
+            with suppress(BadFile):
+                yield back, context.imports.faults_in(install)
 
 
 def _project_line(fault: ImportFault) -> ImportFrame | None:
@@ -196,8 +212,6 @@ def _problem(context: InstallContext, fault: ImportFault) -> str:
 
 
 def _left_python(fault: ImportFault) -> bool:
-    from checks.imports.stdlib import minors_with
-
     return fault.provider == "" or (fault.provider is None and bool(minors_with(fault.module)))
 
 
@@ -235,8 +249,6 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
 
 
 def _fix_for_python(context: InstallContext, fault: ImportFault, missing: str) -> str:
-    from checks.imports.stdlib import minors_with
-
     minors, minor = minors_with(fault.module, fault.name), int(context.imports.python.rstrip("t").split(".")[1])
     if minors and minor >= minors.stop:
         return (

@@ -101,6 +101,19 @@ def test_a_fault_that_a_build_was_seen_to_be_free_of_stays_an_error(project, sca
     assert scan(project.watch).finding(CHECK).severity == "error"
 
 
+def test_a_fault_that_the_oldest_listed_night_is_free_of_is_an_error_at_the_first_scan(project, scan):
+    for ago in range(10):
+        project.publish(ago, BROKEN if ago < 9 else {"acme/__init__.py": ""})
+    assert version(9) in scan(project.watch).finding(CHECK).workaround
+
+
+def test_globs_that_check_nothing_say_so(project, scan):
+    project.publish(0, {"acme/__init__.py": "", "acme/extra.py": "import mempool"})
+    outcome = scan(project.watch | {"imports": ["acme.*", "acne.*"]})
+    [cell] = outcome.cells.values()
+    assert outcome.is_quiet() and [skip.reason.partition(",")[0] for skip in cell.skipped] == ["acne.*", "acme.extra"]
+
+
 def test_a_lasting_fault_that_involves_a_dependency_stays_an_error(project, scan):
     project.dependency("shapes", "1", members={"shapes.py": ""})
     for ago in range(7):
