@@ -2,7 +2,8 @@
 
 python -m benchmarks.repairs FOLDER [NAME or INSTALLER…] [--smoke]
 
-It needs uv and micromamba. Each environment of `repairs.toml` is made in the folder, and removed afterwards.
+It needs uv and micromamba. Each environment of `repairs.toml`, and under the name `unseen` each older one of
+`unseen_installs.toml`, is made in the folder and removed afterwards.
 """
 
 import json
@@ -16,9 +17,12 @@ from pathlib import Path
 from benchmarks.measure import MONITOR, run
 
 LISTED = tomllib.loads(Path(__file__).with_name("repairs.toml").read_text())
+# Older releases beside today's dependencies. Those that import are passed over.
+LISTED["unseen"] = tomllib.loads(Path(__file__).with_name("unseen_installs.toml").read_text())["older"]
 
 
 def build(folder, installer, settings):
+    installer = installer.replace("unseen", "uv")
     if installer == "conda":
         add, remove = ["micromamba", "install", "-qy", "-p", folder, "-c", "conda-forge"], ["--force", "-y"]
         steps = [["micromamba", "create", *add[2:], "python=3.11", *settings["install"].split()]]
@@ -27,7 +31,11 @@ def build(folder, installer, settings):
         pip = ["uv", "pip"] if installer == "uv" else [folder / "bin/python", "-m", "pip"]
         options = ["-q", "-p", folder] if installer == "uv" else ["-q"]
         add, remove = [*pip, "install", *options], [*pip, "uninstall", *options, *["-y"] * (installer == "pip")]
-        make = ["uv", "venv", "-q", "-p", sys.executable] if installer == "uv" else [sys.executable, "-m", "venv"]
+        make = (
+            ["uv", "venv", "-q", "-p", settings.get("python", "3.11")]
+            if installer == "uv"
+            else [sys.executable, "-m", "venv"]
+        )
         steps = [[*make, folder], [*add, *["--no-deps"] * settings.get("no_deps", False), *settings["install"].split()]]
     steps += [[*add, "--no-deps", *settings["then"].split()]] if "then" in settings else []
     steps += [[*remove, *settings["remove"].split()]] if "remove" in settings else []
