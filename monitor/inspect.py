@@ -99,10 +99,9 @@ def inspect_environment(
         if not options.offline:
             from monitor.inspection.repair import find_repair
 
-            repair = find_repair(
-                installation, context, findings, options.indexes, options.channels, options.config, progress
-            )
-    repair = clean(repair)
+            addresses = {"wheel": options.indexes, "conda": options.channels}
+            repair = find_repair(installation, context, findings, addresses, options.config, progress)
+    repair = repair._replace(summary=clean(repair.summary, None))
     mended = (
         replace(finding, workaround=repair.command)
         if finding.is_error and finding.key not in repair.leaves

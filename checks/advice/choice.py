@@ -12,8 +12,6 @@ from checks.model.report import Offer
 from checks.model.variant import DEFAULT
 from checks.model.wording import listing
 
-__all__ = ["Advice", "Machine", "NothingFits", "advise"]
-
 
 def advise(
     machine: Machine,

@@ -48,7 +48,6 @@ class EnvironmentEvidence(GivenEvidence):
             return smoke.of_environment(installation.root, search.library_path, resolution.tracked)
 
         super().__init__(executor, in_place)
-        self.executor, self.smoke_tests = executor, smoke
         self._installation, self._install, self._search, self._source = installation, install, search, source
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:

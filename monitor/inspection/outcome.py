@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from checks.advice.repair import Swap
 from checks.cuda.gpus import Gpu
 from checks.linking.nccl import NcclUse
 from checks.model.binary import Binary
@@ -18,7 +19,7 @@ class Repair(NamedTuple):
 
     summary: str  # what the command changes and how it was proved, or why there is none
     command: str | None = None
-    changes: tuple[tuple[str, str | None, str | None], ...] = ()  # package, old version, new version
+    changes: tuple[Swap, ...] = ()
     leaves: tuple[tuple[str, str | None], ...] = ()  # the keys of the errors that the command does not mend
     imported: bool = False  # a real import of the result passed
 

@@ -12,6 +12,7 @@ from checks.model.build import Build, Requirement
 from checks.model.evidence import BadFile
 from checks.model.facts import Members
 from checks.model.memory import Memory
+from monitor.binaries.store import CacheStore
 from monitor.config.projects import project_config
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI
@@ -20,6 +21,7 @@ from monitor.inspection.damage import code_of, is_code, shared_code
 from monitor.inspection.environment import Installation
 from monitor.inspection.installers import conda_command, pip_command, uses_uv
 from monitor.inspection.packages import given_requirement
+from monitor.jobs.executor import JobExecutor
 from monitor.machine import local_archspec, local_macos
 from monitor.progress import Progress
 from monitor.sources.base import Source
@@ -32,8 +34,12 @@ _PRERELEASE = re.compile(r"[^+]*\d\.?(a|b|rc|dev)\d")
 class OwnersIndex:
     """A ReleaseIndex for the wheels of an environment, or for its conda packages. `addresses` are for the command."""
 
-    def __init__(self, source: Source, installation: Installation, kind: str, addresses: Sequence[str]) -> None:
-        self.source, self._installation, self._kind, self._addresses = source, installation, kind, addresses
+    def __init__(
+        self, source: Source, installation: Installation, addresses: Sequence[str], config: Config, progress: Progress
+    ) -> None:
+        self.source, self.installation, self.config, self._addresses = source, installation, config, addresses
+        self._kind, http = "conda" if source.session.watch.kind == "conda" else "wheel", source.session.http
+        self.executor = JobExecutor(http, CacheStore(http.cache), progress, ". `--offline` skips this")
         self._installed = {package.build.name: package for package in installation.packages}
         self.releases, self.overwrites = cache(self._releases), cache(self._overwrites)
         self.requirement = cache(self._requirement)
@@ -48,7 +54,7 @@ class OwnersIndex:
             return build.name not in ("python", "python_abi")
         if Path(package.file.location, "direct_url.json").exists():
             return False
-        listed = self.source.listed(self._installation.cell, build.name)
+        listed = self.source.listed(self.installation.cell, build.name)
         return any(other.version.partition("+")[0] == build.version.partition("+")[0] for other in listed)
 
     def _releases(self, name: str) -> Sequence[Build]:
@@ -57,7 +63,7 @@ class OwnersIndex:
         takes_any = bool(installed and _PRERELEASE.match(installed.build.version))
         builds = [
             build
-            for build in self.source.candidates(self._installation.cell, name)
+            for build in self.source.candidates(self.installation.cell, name)
             if not build.sdist and (takes_any or not _PRERELEASE.match(build.version))
         ]
         if self._kind == "wheel":
@@ -68,7 +74,7 @@ class OwnersIndex:
         return given_requirement(self._kind, text)
 
     def requirements(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
-        cell = self._installation.cell
+        cell = self.installation.cell
         try:
             needs = self.source.requirements(cell, build, extras)
         except BadFile:
@@ -97,8 +103,8 @@ class OwnersIndex:
 
     def command(self, changes: Sequence[Swap], *, alone: bool) -> str:
         if self._kind == "conda":
-            return conda_command(self._installation.root, changes, self._addresses)
-        return pip_command(self._installation.root, changes, self._addresses, alone=alone)
+            return conda_command(self.installation.root, changes, self._addresses)
+        return pip_command(self.installation.root, changes, self._addresses, alone=alone)
 
 
 @contextmanager
@@ -125,7 +131,7 @@ def open_index(
             if list(addresses) == [PYPI]
             else [url for entry in addresses for url in source.session.addresses.of("default", entry)]
         )
-        yield OwnersIndex(source, installation, kind, named)
+        yield OwnersIndex(source, installation, named, config, progress)
 
 
 def _channels_of(installation: Installation) -> list[str]:

@@ -1,6 +1,6 @@
 """Finding the command that mends an environment: the search, and the words for its outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import cast
 
@@ -9,11 +9,11 @@ from checks.advice.smallest_change import around
 from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Unknown
 from checks.model.finding import Finding
-from checks.model.smoke import SmokeResult
+from checks.model.level import Level
 from checks.model.wording import count, listing
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
-from monitor.inspection.candidates import LABEL, CandidateJudge
+from monitor.inspection.candidates import LABEL, CandidateJudge, out_of_reach
 from monitor.inspection.damage import rivals_of
 from monitor.inspection.environment import Installation
 from monitor.inspection.installers import library_path_command
@@ -26,76 +26,61 @@ def find_repair(
     installation: Installation,
     context: InstallContext,
     findings: Sequence[Finding],
-    addresses: Sequence[str],
-    channels: Sequence[str],
+    addresses: Mapping[str, Sequence[str]],
     config: Config,
     progress: Progress,
 ) -> Repair:
-    """Search for the fewest changes that rid an environment of the errors that `context` gave."""
+    """Search for the fewest changes that rid an environment of the errors that `context` gave.
+
+    `addresses` holds the indexes for a `wheel`, and the channels for a `conda` package.
+    """
     errors = [finding for finding in findings if finding.is_error]
     kinds = {package.build.name: package.binary.kind for package in installation.packages}
     involved = (name for error in errors for name in (error.package, *(cause.provider for cause in error.causes)))
     wanted = dict.fromkeys(kinds[name] for name in involved if name in kinds)
     start = Candidate(context.install, installation.environment.search.library_path, errors=tuple(errors))
-    judge = CandidateJudge(installation, context, findings, config, progress)
     progress(LABEL, 0, None)
     try:
         with ExitStack() as stack:
-            indexes = [
-                stack.enter_context(
-                    open_index(installation, kind, channels if kind == "conda" else addresses, config, progress)
-                )
-                for kind in wanted or ["wheel"]
-            ]
+            opened = (open_index(installation, kind, addresses[kind], config, progress) for kind in wanted or ["wheel"])
+            indexes = list(map(stack.enter_context, opened))
+            judge = CandidateJudge(context, findings, indexes[0], progress)
             search = RepairSearch(start, indexes, judge, rivals_of(installation.environment.damage))
-            found = search.run()
+            if found := search.run():
+                return _worded(start, found, judge.passed.get(found.changes))
     except (Unknown, BadFile, MonitorError) as error:
         return Repair(f"No repair was found, because the index could not be read: {error}")
     finally:
         progress(LABEL, 1, 1)
-    if found is None:
-        tried = (
-            f"The search stopped after {search.limit}."
-            if search.limit
-            else f"{count(search.trials, 'candidate')} had an error too."
-        )
-        return Repair(f"No repair was found. {tried if search.trials else 'No other release suits this environment.'}")
-    return _worded(start, found, judge.imported.get(found.changes), judge.cautions.get(found.changes, []))
+    if search.limit:
+        return Repair(f"No repair was found. The search stopped after {search.limit}.")
+    tried = f"{count(search.trials, 'candidate')} had an error too" if search.trials else "No other release fits"
+    return Repair(f"No repair was found. {tried}.")
 
 
-def _worded(start: Candidate, found: Candidate, smoke: SmokeResult | None, cautions: list[str]) -> Repair:
+def _worded(start: Candidate, found: Candidate, passed: InstallContext | None) -> Repair:
+    """`passed` is what the candidate was judged in, unless it leaves an error."""
     index, install = cast(OwnersIndex, found.index), found.install
     by_verb: dict[str, list[str]] = {}
     for verb, what in (_step(index, change) for change in found.changes):
         by_verb.setdefault(verb, []).append(what)
     commands, steps = [], [f"{verb} {listing(what, 4)}" for verb, what in by_verb.items()]
-    if found.changes:
-        reached = {
-            name for change in found.changes if change.new for name in (change.name, *install.closure(change.name))
-        }
+    if changed := [change.name for change in found.changes]:
+        reached = set(changed).union(*map(install.closure, changed))
         commands.append(index.command(found.changes, alone=any(unmet_requirements(install, name) for name in reached)))
     if dropped := [folder for folder in start.library_path if folder not in found.library_path]:
         commands.append(library_path_command(found.library_path))
         steps.append(f"takes {listing(dropped)} out of LD_LIBRARY_PATH")
-    proof = "Checked on paper; --smoke also imports the result."
-    if smoke:
-        proof = f"Checked on paper only: {smoke.skipped}." if smoke.skipped else "A real import of the result passed."
+    sentences = [f"This {'; it '.join(steps)}.", *(out_of_reach(passed) if passed else ())]
     if found.by_name:
-        cautions = [
-            f"Only its name ties {listing(found.by_name)} to the missing module: check that it is the right one.",
-            *cautions,
-        ]
-    changes = tuple(
-        (name, old.version if old else None, new.version if new else None) for name, old, new in found.changes
-    )
+        sentences.append(f"Only its name ties {listing(found.by_name)} to the missing module: check the project.")
+    smoke = passed.smoke if passed and Level.SMOKE in passed.levels else None
+    if smoke is None:
+        sentences.append("Checked on paper; --smoke also imports the result.")
+    else:
+        sentences.append(f"Checked on paper only: {smoke.skipped}." if smoke.skipped else "A real import passed.")
     left = tuple(error.key for error in found.errors)
-    return Repair(
-        " ".join([f"This {'; it '.join(steps)}.", *cautions, proof]),
-        " && ".join(commands),
-        changes,
-        left,
-        bool(smoke and not smoke.skipped),
-    )
+    return Repair(" ".join(sentences), " && ".join(commands), found.changes, left, bool(smoke and not smoke.skipped))
 
 
 def _step(index: OwnersIndex, change: Swap) -> tuple[str, str]:

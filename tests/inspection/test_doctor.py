@@ -215,6 +215,7 @@ def test_a_missing_cuda_library_is_an_error_only_where_there_is_a_gpu(release, a
     report = mend()
     assert report["kinds"] == [("missing-library", "error")]
     assert report["command"] == f"{PIP} install nvidia-cublas-cu12==12.9 nvidia-cudnn-cu12==9.1"
+    assert "Unless fast preloads them" in report["repair"]["summary"]
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,9 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
 
 
 def _repair_as_json(repair: Repair) -> dict[str, Any]:
-    changes = [dict(zip(("package", "from", "to"), change, strict=True)) for change in repair.changes]
+    changes = [
+        {"package": name, "from": old and old.version, "to": new and new.version} for name, old, new in repair.changes
+    ]
     return {"summary": repair.summary, "changes": changes, "imported": repair.imported}
 
 
