@@ -122,12 +122,13 @@ class Scanner:
             if keep and now is None:
                 self._take_back_future_scans(watch, clock)
             with self._database.read() as session:
-                last, memory = store.last_scanned(session, watch.name), store.recall(session, watch.name, clock)
+                memory = store.recall(session, watch.name, clock)
                 stored = next(iter(latest_reports(session, [watch.name])), None)
+                last = stored.scanned_at if stored else None
                 mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
             if last and unless_since and unless_since <= last <= clock:
                 return None
-            before = apply_mutes(stored, mutes, clock.date()) if stored and last and last <= clock else None
+            before = apply_mutes(stored, mutes, clock.date()) if stored and stored.scanned_at <= clock else None
             report, memory = self._judge(watch, clock, now is not None, amend(memory), before, depth)
             if self._closed.is_set():
                 raise MonitorError(f"the scan of {watch.name} was stopped")

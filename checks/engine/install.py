@@ -63,13 +63,13 @@ class CheckedInstall:
         """The night of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
 
-    def skip(self, level: Level, reason: str, doubts: tuple[str, ...] = ()) -> None:
-        if (skip := Skip(level, reason, doubts)) not in self.skipped:
+    def skip(self, skip: Skip) -> None:
+        if skip not in self.skipped:
             self.skipped.append(skip)
 
     def leave_out(self, level: Level, reason: str) -> None:
         """Record that none of a level's checks can be said to have passed."""
-        self.skip(level, reason)
+        self.skip(Skip(level, reason))
         self.unfinished |= registry.names_at(level)
 
 
@@ -84,7 +84,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
     _check_downloads(context, result)
     _run_level(context, result, Level.METADATA)
     for level in Level:
-        if level is Level.METADATA or level not in context.levels or not registry.AT_LEVEL[level]:
+        if level is Level.METADATA or level not in context.levels:
             continue
         # A smoke test may yet disprove a claim that an import fails.
         if until_error and any(
@@ -113,7 +113,7 @@ def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
         except BadFile as fault:
             faults.append(fault)
         except Waiting:
-            result.skip(Level.METADATA, f"the hash of {build.name}, which is {QUEUED}")
+            result.skip(Skip(Level.METADATA, f"the hash of {build.name}, which is {QUEUED}"))
             result.unfinished |= registry.names_with(Trait.VERIFIES)
             result.waiting.add(Level.METADATA)
     result.findings += map(registry.describe_bad_file, faults)
@@ -154,12 +154,12 @@ def _run_level(context: InstallContext, result: CheckedInstall, level: Level) ->
         try:
             for outcome in check.install_rules[level](context):
                 if isinstance(outcome, Skip):
-                    result.skip(*outcome)
+                    result.skip(outcome)
                 else:
-                    result.findings.append(outcome if outcome.level is level else replace(outcome, level=level))
+                    result.findings.append(replace(outcome, level=level))
             ran = True
         except NotChecked as reason:
-            result.skip(level, str(reason))
+            result.skip(Skip(level, str(reason)))
             result.unfinished.add(check.name)
     if ran:
         result.checked.append(level)

@@ -19,9 +19,9 @@ from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding
-from checks.model.level import Level
 from checks.model.report import CellReport, WatchReport
 
+DAY = timedelta(days=1)
 NIGHTS_IN_TURN = 8  # looked at one by one; further back, a fault is taken to have had no break
 
 
@@ -43,26 +43,22 @@ class OnsetFinder:
     def of(self, finding: Finding) -> Onset:
         """Find when a finding began. An open one keeps its start, unless builds that were read since then tell more."""
         affected = [self._judgements[name] for name in finding.cells]
-        if since := self._watch.memory.since.get(finding.key):
-            known = Onset(since, finding.key in self._open and self._open[finding.key].since_or_earlier)
+        if (earlier := self._open.get(finding.key)) and (since := earlier.since):
+            known = Onset(since, earlier.since_or_earlier)
             found = self._by_installs(finding, affected) if known.or_earlier else None
             return found if found and not found.in_every_build and found.night <= since else known
         onset = self._of_new(finding, affected)
-        return (
-            onset._replace(or_earlier=False) if onset.or_earlier and self._was_absent(finding, onset.night) else onset
-        )
+        return onset._replace(or_earlier=onset.or_earlier and not self._was_absent(finding, onset.night - DAY))
 
-    def _was_absent(self, finding: Finding, night: date) -> bool:
-        """Whether the last scan looked for this fault in all its cells, no sooner than the day before `night`."""
+    def _was_absent(self, finding: Finding, day: date) -> bool:
+        """Whether the last scan, on `day` or later, looked for this fault in all its cells."""
         last = self._last
-        if not (last and finding.cells) or last.scanned_at.date() < night - timedelta(days=1):
+        if not last or last.scanned_at.date() < day:
             return False
 
         def passed(cell: CellReport) -> bool:
-            if cell.waiting and cell.last_good:  # then that scan still stood on an earlier one's result
-                return finding.level in cell.last_good.checked and (cell.last_good.night or night) >= night - timedelta(
-                    days=1
-                )
+            if cell.waiting and (good := cell.last_good):  # then that scan still stood on an earlier one's result
+                return finding.level in good.checked and (good.night or day) >= day
             return finding.level in cell.checked and finding.check not in cell.unfinished
 
         return all(name in last.by_name and passed(last.by_name[name]) for name in finding.cells)
@@ -73,19 +69,10 @@ class OnsetFinder:
         onset = self._by_installs(finding, affected)
         with suppress(Unknown):
             onset = onset or self._by_requirements(finding, affected)
-        if onset and not (onset.in_every_build and self._seen_before(finding)):
+        seen_before = self._last and all(name in self._last.by_name for name in finding.cells)
+        if onset and not (onset.in_every_build and seen_before):
             return onset
-        return self._first_seen(finding)
-
-    def _seen_before(self, finding: Finding) -> bool:
-        return all(name in self._watch.memory.cells for name in finding.cells) and bool(self._watch.memory.scanned_at)
-
-    def _first_seen(self, finding: Finding) -> Onset:
-        """Date a fault that no build shows the start of. It is of today if a recent scan would have seen it."""
-        today, last = self._watch.policy.today, self._watch.memory.scanned_at
-        recent = last is not None and today - last.date() <= timedelta(days=1)
-        sure = recent and self._seen_before(finding) and finding.level is Level.METADATA
-        return Onset(today, not sure and not has_trait(finding.check, Trait.OUTAGE))
+        return Onset(self._watch.policy.today, not has_trait(finding.check, Trait.OUTAGE))  # no build shows its start
 
     def _by_installs(self, finding: Finding, affected: Sequence[Judgement]) -> Onset | None:
         """Follow a fault of an install back through those that the search for the last good build checked."""
@@ -126,7 +113,7 @@ class OnsetFinder:
         for judgement in (judgement for judgement in affected if finding.key in judgement.diagnosed):
             cell = judgement.cell
             last = max((build.night for build in judgement.targets if build.night), default=date.max)
-            before = onset.night - timedelta(days=1) if onset else last
+            before = onset.night - DAY if onset else last
             nights = [night for night in reversed(self._listed_nights(cell)) if night <= before]
 
             def is_bad(night: date, cell: Cell = cell) -> bool:

@@ -1,10 +1,10 @@
 """A whole watch: every cell judged, the checks that compare cells, and what to remember."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from checks.context.check import NotCheckedIn, Trait
-from checks.context.scan import CellOutcome, ScanContext
+from checks.context.scan import ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement
 from checks.engine.cell_report import cell_report
@@ -34,7 +34,7 @@ def judge_watch(
     by_cell = judge_cells(watch, map_cells, cell_statuses(last) if last else {})
     judgements = [by_cell[cell] for cell in watch.matrix.cells]
     scan = ScanContext(watch, judgements)
-    findings = _with_their_cells(scan.judged)
+    findings = [replace(found, cells=(outcome.cell.name,)) for outcome in scan.judged for found in outcome.findings]
     unfinished = set()
     # The check that reports what the others could not read goes last.
     for check in sorted(registry.OF_WATCHES, key=lambda check: Trait.OUTAGE in check.traits):
@@ -81,16 +81,6 @@ def _explained(
         onset, docs = onsets.of(finding), watch.policy.docs and f"{watch.policy.docs}#{finding.check}"
         finding = replace(finding, since=onset.night, since_or_earlier=onset.or_earlier, docs=docs)
         yield with_commits(with_workaround(watch, finding, statuses, judgements), changes)
-
-
-def _with_their_cells(outcomes: Iterable[CellOutcome]) -> list[Finding]:
-    """Name each finding's cell in it. Cells that share one object are named together."""
-    shared: dict[int, tuple[Finding, list[str]]] = {}
-    for outcome in outcomes:
-        name = outcome.cell.name
-        for finding in outcome.findings:
-            shared.setdefault(id(finding), (finding, []))[1].append(name)
-    return [replace(finding, cells=tuple(cells)) for finding, cells in shared.values()]
 
 
 def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:

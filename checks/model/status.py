@@ -1,7 +1,7 @@
 """Whether a cell is good, and which build is recommended. Pins, advice, pages, badges and alerts all ask here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
@@ -28,7 +28,6 @@ class CellStatus:
 
     report: CellReport
     findings: tuple[Finding, ...] = ()  # all that name it, worst first
-    suspected: tuple[Finding, ...] = ()  # errors in another Python of its build, from checks that have not run here yet
     unchecked: tuple[Finding, ...] = ()  # open findings that name it, which this scan could not look for
     recommended: Offer | None = None  # with none, either `nothing_is_good` or `is_undecided`
     pruning: str | None = None  # a warning that the index is about to prune the recommended build
@@ -50,7 +49,7 @@ class CellStatus:
             return Health.RETIRED
         if verdict.is_bad or self.errors:
             return Health.BAD
-        return Health.UNKNOWN if verdict is Verdict.UNKNOWN or self.suspected or self.report.waiting else Health.GOOD
+        return Health.UNKNOWN if verdict is Verdict.UNKNOWN or self.report.waiting else Health.GOOD
 
     @property
     def is_good(self) -> bool:
@@ -77,8 +76,9 @@ class CellStatus:
     @property
     def is_undecided(self) -> bool:
         """Whether no build is recommended only because a source did not answer, or a check still waits."""
-        waits = self.report.last_good_unknown or bool(self.suspected and not self.errors)
-        return self.recommended is None and (self.report.verdict is Verdict.UNKNOWN or waits)
+        cell = self.report
+        is_open = self.health is Health.UNKNOWN or cell.verdict is Verdict.UNKNOWN or cell.last_good_unknown
+        return self.recommended is None and is_open
 
     @property
     def nothing_is_good(self) -> bool:
@@ -87,15 +87,15 @@ class CellStatus:
     @property
     def held_back_by(self) -> tuple[Finding, ...]:
         """The errors, muted or not, that keep a newer build from being recommended."""
-        findings = (*self.findings, *self.suspected, *(() if self.is_good else self.unchecked))
+        findings = (*self.findings, *(() if self.is_good else self.unchecked))
         return tuple(finding for finding in findings if finding.severity is Severity.ERROR)
 
     def errors_against(self, offer: Offer) -> list[Finding]:
-        """Return the errors that are about an offer of the cell, or about the same build for another Python.
+        """Return the errors that are about an offer of the cell.
 
         A stale cell's errors of metadata are about the target that it does not get. All others are about what it gets.
         """
-        errors = (*self.errors, *self.suspected)
+        errors = self.errors
         if not (errors and self.report.installs(offer)):
             return [error for error in (*errors, *self.unchecked) if error.is_error and error.key in offer.despite]
         is_stale = self.report.verdict is Verdict.STALE
@@ -105,17 +105,13 @@ class CellStatus:
 def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
     """Derive the status of every cell, by name and in the report's order. Apply mutes to the report first."""
     naming: dict[str, list[Finding]] = defaultdict(list)
-    errors_of_build: dict[object, dict[object, Finding]] = defaultdict(dict)
     for finding in report.findings:
         for name in finding.cells:
             naming[name].append(finding)
-            if finding.is_error and finding.level is not Level.METADATA and name in report.by_name:
-                errors_of_build[_build(report.by_name[name])][finding.key] = finding
     statuses = {}
     for name, cell in report.by_name.items():
-        suspected = _not_ruled_out(cell, errors_of_build[_build(cell)].values())
         unchecked = tuple(finding for finding in report.unchecked if name in finding.cells)
-        status = CellStatus(cell, tuple(naming[name]), suspected, unchecked)
+        status = CellStatus(cell, tuple(naming[name]), unchecked)
         offer = _recommended(status)
         statuses[name] = replace(
             status, recommended=offer, pruning=pruning_notice(report.listed_nights, offer.night if offer else None)
@@ -143,17 +139,3 @@ def pruning_notice(listed: Sequence[date], night: date | None) -> str | None:
         f"About to be pruned: the index lists {len(listed)} nights, and the build of {night} {place}. "
         f"If the index keeps no more than that, it goes within {count(older + 1, 'night')}."
     )
-
-
-def _build(cell: CellReport) -> object:
-    """Identify what the Pythons of one variant and platform share when they get the same tracked versions."""
-    gets = cell.gets or {}
-    return cell.cell.variant, cell.cell.platform, tuple(gets[name].version for name in cell.tracked if name in gets)
-
-
-def _not_ruled_out(cell: CellReport, errors: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Select the errors whose level was asked for in this cell and has not run."""
-    waiting = {skip.level for skip in cell.skipped} - set(cell.checked)
-    if cell.binaries == "waiting":
-        waiting.add(Level.LIBRARIES)
-    return tuple(error for error in errors if error.level in waiting)

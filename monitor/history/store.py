@@ -38,10 +38,9 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
     for section, key, value in session.exec(entries):
         sections.setdefault(section, {})[key] = json.loads(value)
     findings = tuple(map(Finding.from_json, session.exec(select(FindingSpan.finding).where(held(FindingSpan)))))
-    since = {finding.key: finding.since for finding in findings}
     fixed = {section: sections.pop(section) for section in SECTIONS}
     last = scanned_at if scanned_at <= now else None
-    return Memory(**fixed, saved=sections, scanned_at=last, since=since, open_findings=findings)
+    return Memory(**fixed, saved=sections, scanned_at=last, open_findings=findings)
 
 
 def record(session: Session, report: WatchReport, memory: Memory) -> None:

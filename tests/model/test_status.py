@@ -5,16 +5,16 @@ import pytest
 
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.level import Level
 from checks.model.report import CellReport, Got, WatchReport
 from checks.model.status import Health, cell_statuses
 
-SAMPLE, SIBLING = (Cell("cu126", "linux-x86_64", python) for python in ("3.12", "3.13"))
+SAMPLE = Cell("cu126", "linux-x86_64", "3.12")
 DROPPED = Finding("gpu-dropped", Severity.ERROR, "torch", "lost sm_70", cells=(SAMPLE.name,), level=Level.LIBRARIES)
 
 
-def cell_report(cell, verdict=Verdict.OK, version="2.0", **fields):
-    return CellReport(cell, verdict, "pip install torch", {"torch": Got(version, "torch.whl")}, ("torch",), **fields)
+def cell_report(cell, verdict=Verdict.OK, **fields):
+    return CellReport(cell, verdict, "pip install torch", {"torch": Got("2.0", "torch.whl")}, ("torch",), **fields)
 
 
 def statuses(cells, findings):
@@ -40,16 +40,6 @@ def test_a_cell_is_good_only_with_a_good_verdict_and_no_unmuted_error(verdict, f
     assert (status.health, status.label) == (health, label)
 
 
-@pytest.mark.parametrize(
-    ("fields", "label"),
-    [
-        ({"skipped": (Skip(Level.LIBRARIES, "they wait to be read"),)}, "waiting"),
-        ({"binaries": "waiting"}, "waiting"),
-        ({"binaries": "waiting", "version": "1.9"}, "ok"),  # another build
-        ({"checked": (Level.LIBRARIES,), "skipped": (Skip(Level.LIBRARIES, "one file is too large"),)}, "ok"),
-        ({}, "ok"),  # the watch does not ask for its libraries
-    ],
-)
-def test_a_fault_in_the_sample_keeps_unread_pythons_of_that_build_from_being_good(fields, label):
-    found = statuses([cell_report(SAMPLE), cell_report(SIBLING, **fields)], [DROPPED])
-    assert found[SIBLING.name].label == label
+def test_a_cell_that_has_yet_to_pass_a_level_is_not_good():
+    status = statuses([cell_report(SAMPLE, waiting=(Level.SMOKE,))], [])[SAMPLE.name]
+    assert (status.health, status.label) == (Health.UNKNOWN, "waiting")
