@@ -200,7 +200,7 @@ def _finds_module(node: ast.AST) -> bool:
     )
 
 
-def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
+def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST], via_alias: bool = False) -> bool:
     """Tell whether the dictionary or list that `node` gives is added to here, or handed to code that might."""
     parent = parents.get(node)
     if isinstance(getattr(node, "ctx", None), ast.Store):
@@ -213,15 +213,12 @@ def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST]) -> bool:
         case ast.Call():
             return dotted_name(parent.func).rpartition(".")[2] not in _READING_CALLS
         case ast.keyword():
-            return parent.arg is not None and _is_written(parent, parents)
-        case ast.Assign(targets=[ast.Name(id=alias)]):
-            uses = [use for use in parents if isinstance(use, ast.Name) and use.id == alias]
-            return any(
-                isinstance(use.ctx, ast.Load) and (isinstance(parents[use], ast.Assign) or _is_written(use, parents))
-                for use in uses
-            )
+            return parent.arg is not None and _is_written(parent, parents, via_alias)
+        case ast.Assign(targets=[ast.Name(id=alias)]) if not via_alias:  # an alias of an alias is taken as written
+            uses = (use for use in parents if isinstance(use, ast.Name) and use.id == alias)
+            return any(isinstance(use.ctx, ast.Load) and _is_written(use, parents, True) for use in uses)
         case ast.IfExp() | ast.BoolOp():
-            return _is_written(parent, parents)
+            return _is_written(parent, parents, via_alias)
     return not isinstance(parent, _READING_NODES)
 
 

@@ -27,7 +27,9 @@ from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse, parse_valid
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"11-{OWN_MINOR}"
+VERSION = f"12-{OWN_MINOR}"
+
+LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
 _CHANGING_METHODS = "append|extend|update|add|insert|pop|remove|setdefault|clear|discard"
@@ -38,7 +40,7 @@ _ASSIGNED = re.compile(r"(\b\w++|[])])\.(\w+)(?:, [\w.]+)* *=[^=]|setattr\(([^,\
 _ANNOTATION = re.compile(r"((?:^\s*(?!(?:else|try|except|finally)\b)[\w.]|[(,] *\w)[\w.]*): *[\w.\[\], |]+(?==[^=])")
 # Each line that those three match has one of these, which are quicker to look for.
 _SIGNS_OF_CHANGE = (
-    re.compile(rf"\.(?:(?:{_CHANGING_METHODS})\(|\w++(?:, [\w.]+)* *=[^=])"),
+    re.compile(rf"\.(?:(?:{_CHANGING_METHODS})\(|\w++(?:, [\w.]++){{0,20}} *=[^=])"),
     re.compile(r"\] *[+|]?=[^=]"),
     re.compile(r"setattr\("),
 )
@@ -163,12 +165,11 @@ def _declared_globals(text: str, definitions: list[Definition]) -> Iterator[str]
 
 def _changing_lines(text: str) -> Iterator[tuple[int, str]]:
     """Yield the lines that may change a container or an attribute other than their own object's, with their numbers."""
-    starts = sorted(
-        {text.rfind("\n", 0, match.start()) + 1 for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text)}
-    )
+    signs = (match.start() for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text))
+    starts = sorted({text.rfind("\n", max(0, sign - LONGEST_LINE), sign) + 1 for sign in signs})
     for start, number in zip(starts, line_numbers(text, starts), strict=True):
-        line = text[start : start + 300].partition("\n")[0]
-        if len(line) < 300 and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
+        line = text[start : start + LONGEST_LINE].partition("\n")[0]
+        if len(line) < LONGEST_LINE and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
             yield number, (_ANNOTATION.sub(r"\1 ", line) if ":" in line else line) + "\n"
 
 

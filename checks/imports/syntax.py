@@ -49,7 +49,7 @@ def parse(text: str) -> Parsed:
         except SyntaxError as error:
             refusal = SyntaxRefusal(minor, error.lineno or 1, error.msg)
     assert refusal
-    source = text.encode()
+    source = text.encode(errors="replace")
     rewrites = list(_rewrites(source))
     if not rewrites:
         return Parsed(None, text, refusal._replace(up_to=max(OWN_MINOR, NEWEST_GRAMMAR)))

@@ -88,3 +88,8 @@ def test_a_fault_on_paper_is_a_real_failure(tmp_path_factory, lines):
         trace(program)
     else:
         assert not faults(program) or real_failure(program, tmp_path_factory.mktemp("site"))
+
+
+@pytest.mark.parametrize("constant", [r"'\ud800'", str(1 << 64), str(-(1 << 63) - 1)])
+def test_constants_that_cannot_be_stored_are_unknown(constant):
+    assert faults(f"table = [{constant}]\nraise OSError({constant})") == ["raises acme"]
