@@ -1,3 +1,3 @@
 """Everything that touches the world: networks, disks, databases and terminals."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
