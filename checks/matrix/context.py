@@ -88,11 +88,6 @@ class WatchContext:
                 by_cell.setdefault(name, []).append(finding)
         return by_cell
 
-    @cached_property
-    def worded(self) -> dict[object, Finding]:
-        """Findings that a check has worded for one cell of this scan, and may give again for others."""
-        return {}
-
     def globs(self, cells: list[str]) -> list[str]:
         return as_globs(cells, [cell.name for cell in self.matrix.cells])
 

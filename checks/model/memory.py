@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
 from checks.model import plain
@@ -29,8 +29,6 @@ class Memory:
     superseded: Mapping[str, str] = field(default_factory=dict)
 
     scanned_at: datetime | None = None
-    # (check, package) of each open finding -> its `since`
-    since: Mapping[tuple[str, str | None], date | None] = field(default_factory=dict)
     cells_in_open_issues: tuple[str, ...] = ()  # globs; looked up only when they would keep a variant from retiring
     open_findings: tuple[Finding, ...] = ()  # as last reported
     # section of a Saved -> cell name, or a key of the check's choice -> plain JSON

@@ -20,15 +20,7 @@ CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LIN
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    watch, cell = diagnosis.watch, diagnosis.cell
-    for demand in diagnosis.unmet:
-        listed = watch.evidence.listed(cell, demand.requirement.name)
-        if any(map(demand.requirement.matches, listed)):
-            yield _unmet(diagnosis, demand)
-            continue
-        # With no file to explain, every cell of a variant says the same.
-        key = CHECK.name, cell.variant, demand.requirement, len(listed), *(str(build) for _, build in demand.path)
-        yield watch.worded.get(key) or watch.worded.setdefault(key, _unmet(diagnosis, demand))
+    return (_unmet(diagnosis, demand) for demand in diagnosis.unmet)
 
 
 @CHECK.on_bad_file

@@ -105,8 +105,7 @@ class MemoryEvidence:
         current = {finding.key for finding in report.findings}
         lasting = [f for f in self.memory.open_findings if f.key not in current and report.undecided(f.check, f.cells)]
         findings = (*report.findings, *lasting)
-        since = {finding.key: finding.since for finding in findings}
-        self.memory = replace(learned, scanned_at=now, since=since, open_findings=findings)
+        self.memory = replace(learned, scanned_at=now, open_findings=findings)
         return report
 
     @property
