@@ -5,20 +5,20 @@ import sys
 import tempfile
 import time
 
-import httpcore
+import httpx
 
 from monitor.cli.app import run
 
 
 def main():
-    sizes, iter_stream = [], httpcore.Response.iter_stream
+    sizes, iter_raw = [], httpx.Response.iter_raw
 
     def counted(response, *arguments):
-        for chunk in iter_stream(response, *arguments):
+        for chunk in iter_raw(response, *arguments):
             sizes.append(len(chunk))
             yield chunk
 
-    httpcore.Response.iter_stream = counted
+    httpx.Response.iter_raw = counted
     sys.argv[1:1] = ["diff"]
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         started = time.perf_counter()

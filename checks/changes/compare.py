@@ -9,7 +9,6 @@ from checks.changes.diff import (
     Diff,
     GpuChange,
     LibraryChange,
-    PackageChange,
     SizeChange,
     changed_packages,
     changed_requirements,
@@ -18,13 +17,13 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, Library
 from checks.model.build import Build
 from checks.model.facts import Facts, Members, Texts
-from checks.model.resolution import Resolution, ResolvedFile
+from checks.model.resolution import Resolution
 
 
 def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[str, str] | None = None) -> Diff:
     """Find the packages, requirements and listed sizes that changed, and the commits that the versions name."""
     packages = changed_packages(old, new)
-    pairs = replaced_files(packages)
+    pairs = [(change.old, change.new) for change in packages if change.old and change.new]
     ranges = (
         commits.commit_range(
             after.name,
@@ -40,10 +39,6 @@ def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[
         tuple(SizeChange(after.name, before.size, after.size) for before, after in pairs if before.size and after.size),
         tuple(filter(None, ranges)),
     )
-
-
-def replaced_files(packages: Sequence[PackageChange]) -> list[tuple[ResolvedFile, ResolvedFile]]:
-    return [(change.old, change.new) for change in packages if change.old and change.new]
 
 
 def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:

@@ -1,7 +1,6 @@
 """The changes between two installs of one cell."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from checks.model.binary import required_name
@@ -108,14 +107,9 @@ def _is_same_file(old: ResolvedFile | None, new: ResolvedFile | None) -> bool:
 
 
 def changed_requirements(old: ResolvedFile, new: ResolvedFile) -> tuple[RequirementChange, ...]:
-    return _changed_requirements(new.name, old.requires, new.requires)
-
-
-@lru_cache(maxsize=256)  # most cells of a watch compare the same two lists
-def _changed_requirements(package: str, old: tuple[str, ...], new: tuple[str, ...]) -> tuple[RequirementChange, ...]:
-    before, after = _by_name(old), _by_name(new)
+    before, after = _by_name(old.requires), _by_name(new.requires)
     return tuple(
-        RequirementChange(package, name, before.get(name), after.get(name))
+        RequirementChange(new.name, name, before.get(name), after.get(name))
         for name in sorted(before.keys() | after.keys())
         if before.get(name) != after.get(name)
     )

@@ -78,15 +78,7 @@ class WatchContext:
 
     def open_findings_of(self, cell: Cell) -> Sequence[Finding]:
         """List the findings that named a cell before this scan."""
-        return self._open_by_cell.get(cell.name, ())
-
-    @cached_property
-    def _open_by_cell(self) -> Mapping[str, Sequence[Finding]]:
-        by_cell: dict[str, list[Finding]] = {}
-        for finding in self.memory.open_findings:
-            for name in finding.cells:
-                by_cell.setdefault(name, []).append(finding)
-        return by_cell
+        return [finding for finding in self.memory.open_findings if cell.name in finding.cells]
 
     def globs(self, cells: list[str]) -> list[str]:
         return as_globs(cells, [cell.name for cell in self.matrix.cells])

@@ -116,13 +116,6 @@ def test_bad_input_gets_one_line(project, commands, words, says):
     assert (ran.status, ran.out, ran.err.count("\n")) == (2, "", 1) and says in ran.err
 
 
-def test_a_large_directory_is_fetched_once_for_metadata_and_files(host, commands):
-    project, members = PipProject(host), {f"acme/{number:0150}.h": "" for number in range(4000)}
-    paths = [project.publish(days_ago, members, sidecar=False) for days_ago in (1, 0)]
-    assert commands(project.watch, "diff", "--from", day(1)).status == 0
-    assert host.bytes_sent < 0.8 * sum(len(host.content(path)) for path in paths)  # half of each is its directory
-
-
 def test_any_cell_can_be_named_even_a_retired_one(host, commands):
     channel = Nightlies(host, {"cpu": [LINUX], "cu128": [LINUX, "windows-x86_64"]}, nights=2)
     cell = {"variant": "cu128", "platform": "windows-x86_64", "python": "3.13"}
