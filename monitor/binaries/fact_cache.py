@@ -1,6 +1,6 @@
 """The stored facts of files, by kind, with those in recent use kept decoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
@@ -9,7 +9,7 @@ import msgspec
 from isal import isal_zlib
 
 from monitor.binaries.recent import Recent
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import FactStore, Locks
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class FactCache:
     """Safe to use from many threads. Damage is kept for the day only, since it may have happened on the way."""
 
     def __init__(self, store: FactStore) -> None:
-        self._store = store
+        self._store, self._reading = store, Locks()
         self._today = datetime.now(UTC).date().isoformat()
         self._recent: Recent[str, tuple[Any]] = Recent(DECODED)
 
@@ -48,10 +48,15 @@ class FactCache:
         self._store.put(f"{name} {self._today}" if kind.is_damage(fact) else name, isal_zlib.compress(encoded, 1))
         self._recent.put(name, (fact,), len(encoded))
 
+    def get_all(self, kind: FactKind[T], keys: Sequence[str]) -> list[T] | None:
+        """Return the facts only if all are stored."""
+        known = [held[0] for key in keys if (held := self.get(kind, key))]
+        return known if len(known) == len(keys) else None
+
     def obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
-        """Return a stored fact, or read it while all who want the same wait."""
+        """Return a stored fact, or read it while the threads that want the same wait."""
         if not (held := self.get(kind, key)):
-            with self._store.lock(f"{kind.prefix} {key}"):
+            with self._reading.held(f"{kind.prefix} {key}"):
                 if not (held := self.get(kind, key)):
                     self.put(kind, key, fact := read())
                     return fact

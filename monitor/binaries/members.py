@@ -2,7 +2,7 @@
 
 import io
 import tokenize
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
@@ -14,18 +14,19 @@ from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
 from monitor.binaries.packages.refusals import as_refusal, refusals
 from monitor.binaries.packages.wheel import Wheel
-from monitor.binaries.store import FactStore, Locks
+from monitor.binaries.store import FactStore
 from monitor.fetch.threads import FairPool
 from monitor.text import conceal
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 MEMBERS = FactKind[MemberList]("members", 2, MemberList, lambda members: members.problem)
 DIFFERENCES = FactKind[FileChanges | None]("differences", 1, FileChanges | None, lambda changes: not changes)
 TEXT = FactKind[str]("text", 2, str)
 REFUSALS = FactKind[tuple[Refusal, ...]]("refusals", 1, tuple[Refusal, ...], bool)
 
-LISTS_AT_ONCE = 6
+FILES_AT_ONCE = 6
 
 
 class MemberReader:
@@ -33,17 +34,16 @@ class MemberReader:
 
     def __init__(self, packages: Packages, store: FactStore) -> None:
         self._packages, self._facts = packages, FactCache(store)
-        self._files = Locks()
         self._editable: dict[str, MemberList] = {}
 
     def members(self, file: PackageFile) -> MemberList:
         """List a package. Damage is no exception, but the list's `problem`."""
         if not file.is_editable:
-            return self._obtain(MEMBERS, file.key, lambda: self._list(file))
+            return self._facts.obtain(MEMBERS, file.key, lambda: self._list(file))
         return self._editable.get(file.key) or self._editable.setdefault(file.key, self._list(file))
 
     def members_of_all(self, files: Collection[PackageFile]) -> list[MemberList]:
-        return _side_by_side(self.members, files)
+        return side_by_side(self.members, files)
 
     def differences(self, old: PackageFile, new: PackageFile) -> FileChanges | None:
         def compare() -> FileChanges | None:
@@ -51,18 +51,16 @@ class MemberReader:
             return None if before.problem or after.problem else compare_members(new.name, before, after)
 
         is_editable = old.is_editable or new.is_editable
-        return compare() if is_editable else self._obtain(DIFFERENCES, f"{old.key} {new.key}", compare)
+        return compare() if is_editable else self._facts.obtain(DIFFERENCES, f"{old.key} {new.key}", compare)
 
     def refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]]:
         """Find what would make an installer refuse each of some wheels."""
-        known = self.known_refusals(files)
-        return known or _side_by_side(
-            lambda file: self._obtain(REFUSALS, file.key, lambda: self._refusals(file)), files
+        return self.known_refusals(files) or side_by_side(
+            lambda file: self._facts.obtain(REFUSALS, file.key, lambda: self._refusals(file)), files
         )
 
     def known_refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]] | None:
-        known = [held[0] for file in files if (held := self._facts.get(REFUSALS, file.key))]
-        return known if len(known) == len(files) else None
+        return self._facts.get_all(REFUSALS, [file.key for file in files])
 
     def texts(self, file: PackageFile, paths: Collection[str]) -> dict[str, str]:
         """Return the text of a few members, and store it. One that is absent, damaged or too large is left out."""
@@ -93,15 +91,6 @@ class MemberReader:
         with self._packages.package(file) as package, package.open(path) as member:
             return member.read(limits.TEXT)
 
-    def _obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
-        """The store's own lock would hold a connection to PostgreSQL for each of many small reads."""
-        if not (held := self._facts.get(kind, key)):
-            with self._files.held(key):
-                if not (held := self._facts.get(kind, key)):
-                    self._facts.put(kind, key, fact := read())
-                    return fact
-        return held[0]
-
     def _list(self, file: PackageFile) -> MemberList:
         try:
             with self._packages.package(file) as package:
@@ -117,10 +106,10 @@ class MemberReader:
             return (as_refusal(error),)
 
 
-def _side_by_side(read: Callable[[PackageFile], T], files: Collection[PackageFile]) -> list[T]:
-    pool = FairPool(LISTS_AT_ONCE, "members")
+def side_by_side(function: Callable[[U], T], items: Iterable[U], threads: int = FILES_AT_ONCE) -> list[T]:
+    pool = FairPool(threads, "packages")
     try:
-        return list(pool.map(read, files))
+        return list(pool.map(function, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -1,31 +1,27 @@
 """The libraries of an install's packages: from the store where it has their facts, else from the packages."""
 
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from checks.linking.loader import unread_files
 from checks.model.binary import Binary, Fault, Library
 from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.members import FILES_AT_ONCE, side_by_side
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Archive, Packages
 from monitor.binaries.store import FactStore, Locks
-from monitor.fetch.threads import FairPool
 
 # What lies under a library's name. A str is where a link leads, and None is something else that is sound.
 LibraryFact = Library | Fault | str | None
-Wanted = Sequence[tuple[PackageFile, Sequence[str]]]
 
 LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
 LIBRARY = FactKind[LibraryFact]("library", 5, LibraryFact, lambda found: isinstance(found, Fault))
 
-FILES_AT_ONCE = 6
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk
-LIBRARIES_AT_ONCE = 2  # of one file: its largest takes about as long as all the others together
+AT_ONCE = 2  # libraries of one file: its largest takes about as long as all the others together
 
 
 class Reader:
@@ -44,13 +40,8 @@ class Reader:
         Raises Unknown, FileNotServed or StorageError. Damage is no exception, but a fault in the Binary.
         """
         files = [*subjects, *others]
-        with _pool(FILES_AT_ONCE) as pool:
-            binaries = _assemble(
-                list(zip(files, self._known_listings(files) or pool.map(self._listed, files), strict=True)),
-                len(subjects),
-                imported,
-                lambda wanted: list(pool.map(lambda part: self._libraries(*part), wanted)),
-            )
+        listings = self._known_listings(files) or side_by_side(self._listed, files)
+        binaries = _assemble(files, listings, len(subjects), imported, self._libraries)
         assert binaries is not None
         return binaries
 
@@ -58,25 +49,21 @@ class Reader:
         self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
     ) -> list[Binary] | None:
         """Return what `gather` would give, if that needs no file to be read."""
-        if (listings := self._known_listings(files := [*subjects, *others])) is None:
-            return None
-        listed = list(zip(files, listings, strict=True))
-        return _assemble(listed, len(subjects), imported, lambda wanted: [self._stored(*part) for part in wanted])
+        listings = self._known_listings(files := [*subjects, *others])
+        return listings and _assemble(files, listings, len(subjects), imported, self._stored)
 
     def _known_listings(self, files: Sequence[PackageFile]) -> list[Binary] | None:
-        known = [held[0] for file in files if (held := self._facts.get(LISTING, file.key))]
-        return known if len(known) == len(files) else None
+        return self._facts.get_all(LISTING, [file.key for file in files])
 
     def _listed(self, file: PackageFile) -> Binary:
         def read() -> Binary:
             try:
-                with self._packages.archive(file) as archive:
+                with self._listing, self._packages.archive(file) as archive:
                     return archive.listing()
             except InvalidArchive as error:
                 return Binary("", "", "", faults=(error.fault(),), kind="wheel" if file.is_wheel else "conda")
 
-        with self._files.held(file.key), self._listing:
-            return self._facts.obtain(LISTING, file.key, read)
+        return self._facts.obtain(LISTING, file.key, read)
 
     def _stored(self, file: PackageFile, paths: Collection[str]) -> dict[str, LibraryFact]:
         return {path: held[0] for path in paths if (held := self._facts.get(LIBRARY, f"{file.key} {path!a}"))}
@@ -97,21 +84,12 @@ class Reader:
         if not paths:
             return {}
         try:
-            with self._packages.archive(file) as archive, archive.fetching(paths), _pool(LIBRARIES_AT_ONCE) as pool:
-                members, read = archive.members().files, partial(_library, archive)
+            with self._packages.archive(file) as archive, archive.fetching(paths):
+                members = archive.members().files
                 largest_first = sorted(paths, key=lambda path: members.get(path, (0,)), reverse=True)
-                return dict(pool.map(lambda path: keep(path, read(path)), largest_first))
+                return dict(side_by_side(lambda path: keep(path, _library(archive, path)), largest_first, AT_ONCE))
         except InvalidArchive as error:
             return dict(keep(path, error.fault()) for path in paths)
-
-
-@contextmanager
-def _pool(threads: int) -> Iterator[FairPool]:
-    pool = FairPool(threads, "binaries")
-    try:
-        yield pool
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _library(archive: Archive, path: str) -> LibraryFact:
@@ -125,28 +103,28 @@ def _library(archive: Archive, path: str) -> LibraryFact:
 
 
 def _assemble(
-    listed: Sequence[tuple[PackageFile, Binary]],
+    files: Sequence[PackageFile],
+    listings: Sequence[Binary],
     subjects: int,
     imported: Sequence[str],
-    get: Callable[[Wanted], list[Mapping[str, LibraryFact]]],
+    get: Callable[[PackageFile, Sequence[str]], Mapping[str, LibraryFact]],
 ) -> list[Binary] | None:
     """Get libraries in rounds, since what one needs is only known once it is read. None if `get` leaves any out."""
-    found: list[dict[str, LibraryFact]] = [{} for _ in listed]
-    wanted = {number: list(listing.paths) for number, (_, listing) in enumerate(listed[:subjects])}
+    found: list[dict[str, LibraryFact]] = [{} for _ in files]
+    wanted = {number: list(listings[number].paths) for number in range(subjects)}
     while True:
-        answers = get([(listed[number][0], paths) for number, paths in wanted.items()])
+        answers = side_by_side(lambda entry: get(files[entry[0]], entry[1]), wanted.items())
         for (number, paths), answer in zip(wanted.items(), answers, strict=True):
             if len(answer) < len(paths):
                 return None
             found[number].update(answer)
-        binaries = [_binary(file, listing, read) for (file, listing), read in zip(listed, found, strict=True)]
-        wanted = {}
+        binaries, wanted = list(map(_binary, files, listings, found)), {}
         for binary, path in unread_files(binaries[:subjects], binaries[subjects:], imported):
             wanted.setdefault(binaries.index(binary), []).append(path)
         if not wanted:
             return binaries
         # One library of a conda package costs the whole of it.
-        wanted |= {number: list(binaries[number].paths) for number in wanted if not listed[number][0].is_wheel}
+        wanted |= {number: list(listings[number].paths) for number in wanted if not files[number].is_wheel}
 
 
 def _binary(file: PackageFile, listing: Binary, found: Mapping[str, LibraryFact]) -> Binary:

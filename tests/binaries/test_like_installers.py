@@ -9,8 +9,9 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
-from monitor.binaries.packages import open_local
+from monitor.binaries.packages.content import LocalContent
 from monitor.binaries.packages.refusals import refusals
+from monitor.binaries.packages.wheel import Wheel
 from monitor.cli.app import run
 from monitor.machine import local_python
 from tests.support.index import Index
@@ -126,4 +127,4 @@ def test_it_is_known_what_uv_overlooks(corpus, case, tmp_path):
     path = corpus[case][0]
     options = ["--no-config", "--no-cache", "--no-index", f"--python={sys.executable}", f"--target={tmp_path / 'a/b'}"]
     installs = not subprocess.run([find_uv_bin(), "pip", "install", *options, path], capture_output=True).returncode
-    assert {refusal.uv_overlooks for refusal in refusals(open_local(path))} == {installs}
+    assert {refusal.uv_overlooks for refusal in refusals(Wheel("acme", LocalContent.at(path)))} == {installs}

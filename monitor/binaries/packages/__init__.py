@@ -1,6 +1,6 @@
 """Wheels, conda packages, installed files and source trees, behind one protocol."""
 
 from monitor.binaries.packages.interface import Archive, Package
-from monitor.binaries.packages.opening import Packages, open_local
+from monitor.binaries.packages.opening import Packages
 
-__all__ = ["Archive", "Package", "Packages", "open_local"]
+__all__ = ["Archive", "Package", "Packages"]

@@ -10,12 +10,11 @@ from packaging.utils import canonicalize_name
 
 from monitor.binaries.limits import GIB, MIB
 from monitor.binaries.package_file import PackageFile
-from monitor.binaries.packages.content import Content, LocalContent, Meter, RemoteContent
+from monitor.binaries.packages.content import LocalContent, Meter, RemoteContent
 from monitor.binaries.packages.interface import Archive, Package
 from monitor.binaries.packages.wheel import Wheel
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import Locks
-from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
 
@@ -53,7 +52,7 @@ class Packages:
         """Raises InvalidArchive, FileNotServed or Unknown; and StorageError if the cache's disk fails in the block."""
         with self.http.cache.disk_errors():
             with self._opening.held(file.key):
-                archive = self._open.get(file.key) or _archive(file.file, self._content(file), self.http.cache)
+                archive = self._open.get(file.key) or self._opened(file)
                 self._open.put(file.key, archive, HELD_EACH + archive.disk_use)
             try:
                 yield archive
@@ -68,20 +67,14 @@ class Packages:
         show = partial(self._progress, f"Reading {file.file}")
         return Meter(show, None if isinstance(file.location, Path) else announce)
 
-    def _content(self, file: PackageFile) -> Content:
-        if isinstance(file.location, Path):
-            return LocalContent.at(file.location, self.meter(file))
-        return RemoteContent(self.http, file.location, file.size, file.validator, self.meter(file))
+    def _opened(self, file: PackageFile) -> Archive:
+        content = (
+            LocalContent.at(file.location, self.meter(file))
+            if isinstance(file.location, Path)
+            else RemoteContent(self.http, file.location, file.size, file.validator, self.meter(file))
+        )
+        if file.is_wheel:
+            return Wheel(canonicalize_name(file.file.partition("-")[0]), content, self.http.cache)
+        from monitor.binaries.packages.conda import CondaPackage
 
-
-def open_local(path: Path) -> Archive:
-    """Open a wheel or conda package on disk. Raises InvalidArchive or OSError."""
-    return _archive(path.name, LocalContent.at(path), None)
-
-
-def _archive(file: str, content: Content, cache: Cache | None) -> Archive:
-    if file.endswith(".whl"):
-        return Wheel(canonicalize_name(file.partition("-")[0]), content, cache)
-    from monitor.binaries.packages.conda import CondaPackage
-
-    return CondaPackage(file, content, cache)
+        return CondaPackage(file.file, content, self.http.cache)
