@@ -38,9 +38,11 @@ def depth(offer: Offer) -> str:
 
 def lacking_gpus(held: Offer, newer: Offer) -> str | None:
     """Name the GPUs that a newer build runs on, and the one that is held does not."""
-    served = covered(held.gpus or (), held.ptx)
+    if held.gpus is None or (held.gpus, held.ptx) == (newer.gpus, newer.ptx):
+        return None
+    served = covered(held.gpus, held.ptx)
     gained = [gpu for gpu in covered(newer.gpus or (), newer.ptx) if gpu not in served]
-    if held.gpus is None or not gained:
+    if not gained:
         return None
     return f"It lacks the newer build's code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}."
 
