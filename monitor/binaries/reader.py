@@ -30,6 +30,7 @@ class Reader:
     def __init__(self, packages: Packages, store: FactStore) -> None:
         self._packages, self._store, self._facts = packages, store, FactCache(store)
         self._files = Locks()
+        self._parsing = threading.Lock()  # two at once would share one core, and take twice the memory
         self._unpacking, self._listing = threading.Semaphore(UNPACKING), threading.Semaphore(FILES_AT_ONCE)
 
     def gather(
@@ -87,19 +88,18 @@ class Reader:
             with self._packages.archive(file) as archive, archive.fetching(paths):
                 members = archive.members().files
                 largest_first = sorted(paths, key=lambda path: members.get(path, (0,)), reverse=True)
-                return dict(side_by_side(lambda path: keep(path, _library(archive, path)), largest_first, AT_ONCE))
+                return dict(side_by_side(lambda path: keep(path, self._library(archive, path)), largest_first, AT_ONCE))
         except InvalidArchive as error:
             return dict(keep(path, error.fault()) for path in paths)
 
-
-def _library(archive: Archive, path: str) -> LibraryFact:
-    if target := archive.link(path):  # a file under any other name is not read, and so cannot be judged
-        return target if named_like_library(target) and not target.startswith("/") else None
-    try:
-        with archive.open(path) as file:
-            return read_library(file, path)
-    except InvalidArchive as error:
-        return error.fault(path)
+    def _library(self, archive: Archive, path: str) -> LibraryFact:
+        if target := archive.link(path):  # a file under any other name is not read, and so cannot be judged
+            return target if named_like_library(target) and not target.startswith("/") else None
+        try:
+            with archive.open(path) as file, self._parsing:
+                return read_library(file, path)
+        except InvalidArchive as error:
+            return error.fault(path)
 
 
 def _assemble(

@@ -9,12 +9,14 @@ import zipfile
 import pytest
 from uv import find_uv_bin
 
+from monitor.binaries import limits
 from monitor.binaries.packages.content import LocalContent
 from monitor.binaries.packages.refusals import refusals
 from monitor.binaries.packages.wheel import Wheel
 from monitor.cli.app import run
 from monitor.machine import local_python
 from tests.support.index import Index
+from tests.support.libraries import elf
 from tests.support.project import version
 
 TAG = f"cp{local_python().replace('.', '')}-none-any"
@@ -120,6 +122,18 @@ def test_every_command_agrees_with_pip(corpus, case, host, commands, monkeypatch
     gate, scan = commands(watch, "gate", path), commands(watch, "scan")
     monkeypatch.setattr(sys, "argv", ["nightly-monitor", "inspect", str(path)])
     assert [gate.status, scan.status, run()] == [0 if installs else 1] * 3, gate.out + scan.out
+
+
+@pytest.mark.parametrize(("limit", "value"), [("LIBRARY", 10), ("LIBRARIES", 0), ("SYMBOLS", 0), ("MEMBERS", 1)])
+def test_a_limit_of_ours_is_said_and_is_no_error(host, commands, monkeypatch, capfd, tmp_path, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    (path := tmp_path / FILE).write_bytes(wheel({"acme/libacme.so": elf("libacme.so", defines="run")}))
+    (index := Index(host)).add("acme", FILE, path.read_bytes(), METADATA.encode())
+    watch = {"kind": "pip", "index": index.url, "install": ["acme"], "ready_by": "15:00", "inspect": "sample"}
+    results = [commands(watch, *words, "--format", "json")[:2] for words in (["gate", path], ["scan"])]
+    monkeypatch.setattr(sys, "argv", ["nightly-monitor", "inspect", str(path), "--format", "json"])
+    for status, report in [*results, (run(), capfd.readouterr().out)]:
+        assert status in (0, 3) and "more than the limit" in report and '"error"' not in report
 
 
 @pytest.mark.parametrize("case", BAD_LAYOUT)
