@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from monitor.smoke.validation import first_escape
 
 PYTHON_CHANNEL = "conda-forge"
 SOLVE_TIME_LIMIT = 300  # seconds, with the download of the repodata
+_LINKER_NEEDS = "rattler", "conda_package_handling", "conda_package_streaming"
 
 
 def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None:
@@ -29,13 +31,14 @@ def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None
         raise Unsupported(f"the install {error}") from None
     if escape:
         raise Refused(packages[escape[0]].file, escape[1])
-    python, site, listing = Path(sys.executable).resolve(), folder_of("rattler").parent, workshop.unpacked / "link.json"
+    python, listing = Path(sys.executable).resolve(), workshop.unpacked / "link.json"
+    sites = list(dict.fromkeys(folder_of(library).parent for library in _LINKER_NEEDS))
     workshop.unpacked.mkdir(parents=True, exist_ok=True)
     listing.write_text(
         json.dumps([(str(package.path), package.sha256, package.manifest.record) for package in packages])
     )
-    arguments = linker.__file__, site, workshop.prefix, workshop.unpacked / "conda", listing
-    workshop.run([str(python), "-I", "-S", "-B", *map(str, arguments)], packages, python, site, Path(linker.__file__))
+    arguments = linker.__file__, os.pathsep.join(map(str, sites)), workshop.prefix, workshop.unpacked / "conda", listing
+    workshop.run([str(python), "-I", "-S", "-B", *map(str, arguments)], packages, python, *sites, Path(linker.__file__))
 
 
 def solve_python(python: str, unpacked: Path) -> list[ResolvedFile]:

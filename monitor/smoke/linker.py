@@ -1,4 +1,4 @@
-"""The program that unpacks and links conda packages: `linker.py SITE_PACKAGES PREFIX CACHE PACKAGES_JSON`.
+"""The program that unpacks and links conda packages: `linker.py SITE_FOLDERS PREFIX CACHE PACKAGES_JSON`.
 
 It runs in a process of its own, with no module of the monitor's in reach, since rattler aborts on some packages.
 """
@@ -61,9 +61,9 @@ def record_of(archive: Path, sha256: str, index: dict[str, Any]) -> Any:
     return rattler.RepoDataRecord(record, archive.name, archive.as_uri(), archive.parent.as_uri())
 
 
-def main(site: str, prefix: str, cache: str, listing: str) -> str:
+def main(sites: str, prefix: str, cache: str, listing: str) -> str:
     """Return the error, if any, after the archive that caused it if that is known."""
-    sys.path.append(site)
+    sys.path += sites.split(os.pathsep)
     packages = [(Path(path), sha256, index) for path, sha256, index in json.loads(Path(listing).read_bytes())]
     with ProcessPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         unpacking = []

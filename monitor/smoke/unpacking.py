@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from monitor.smoke.sandbox import WINDOWS_VARIABLES, Bubblewrap
 from monitor.smoke.store import StoredPackage
 
 TIME_LIMIT = 1800  # seconds
-_MACHINE_ERRORS = "ENOSPC", "EDQUOT", "ENOMEM", "EMFILE", "ENFILE", "EIO", "EAGAIN", "EACCES", "EPERM"
+_MACHINE_ERRORS = "ENOSPC", "EDQUOT", "ENOMEM", "EMFILE", "ENFILE", "EIO", "EAGAIN", "EACCES", "EPERM", "ENOENT"
 _OS_ERROR = re.compile(r"(?:os error|Errno) (\d+)")
 _OTHER_SYSTEM = re.compile(
     r"no wheels with a matching|incompatible with the current|does not satisfy Python"  # as uv says it
-    r"|not a supported wheel on this platform|requires a different Python"  # and pip
+    r"|not a supported wheel on this platform|requires a different Python|pip does not support python"  # and pip
 )
 
 
@@ -63,6 +64,7 @@ class Workshop:
         refusal = Refused(named.file, reason) if named else suspect
         if refusal and not any(errno.errorcode.get(int(code)) in _MACHINE_ERRORS for code in _OS_ERROR.findall(said)):
             return refusal
+        shutil.rmtree(self.unpacked, ignore_errors=True)  # in case it is damaged
         return InstallError(f"the installer failed: {reason}")
 
 

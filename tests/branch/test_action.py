@@ -82,15 +82,15 @@ def test_two_weeks_of_nights_end_with_one_issue_one_thread_and_one_pull_request(
     actions.caches.clear()
     night(5, members=BROKEN)
 
-    for days_ago, members, passes in ((4, BROKEN, False), (4, {"acme/__init__.py": ""}, True)):
-        content = make_wheel("acme", version(days_ago), members={name: text.encode() for name, text in members.items()})
-        files = {f"dist/{wheel_name('acme', version(days_ago))}": content, "acme/__init__.py": b""}
-        [gate] = actions.run(gate_job(), f"{day(days_ago)}T12:00Z", files if not passes else dict([*files.items()][:1]))
-        assert gate.passed is passes, gate.log
-        assert ("mempool" in gate.log, "mempool" in gate.summary) == (not passes, not passes)
-        assert [line.partition(",title")[0] for line in gate.commands] == ["::error file=acme/__init__.py,line=1"] * (
-            not passes
-        )
+    def gate(source):
+        wheel = make_wheel("acme", version(4), members={"acme/__init__.py": source})
+        files = {f"dist/{wheel_name('acme', version(4))}": wheel, "acme/__init__.py": source}
+        return actions.run(gate_job(), f"{day(4)}T12:00Z", files)[0]
+
+    stopped = gate(b"\nimport allocator\n")
+    assert not stopped.passed and "allocator" in stopped.log and "allocator" in stopped.summary
+    assert [line.partition(",title")[0] for line in stopped.commands] == ["::error file=acme/__init__.py,line=2"]
+    assert gate(b"").passed
 
     night(4)
     for days_ago in (3, 2, 1):

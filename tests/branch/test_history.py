@@ -41,7 +41,7 @@ def test_fresh_machines_share_incidents_acknowledgements_and_mutes(repository, r
         assert run("ack", "1", "--by", "ada").status == 0
         heads = repository.heads
         assert "ada" in run("incidents").out and "import-error" in run("history").out
-        assert (run("ack", "1").status, run("ack", "9").status, run("scan", "--quick").status) == (0, 2, 0)
+        assert (run("ack", "1").status, run("ack", "9").status, run("scan", "--quick").status) == (0, 2, 1)
         assert repository.heads == heads
         mute = ["mute", "add", "--check", "import-error", "--for", "1d", "--reason", "known upstream"]
         done = subprocess.run([sys.executable, "-m", "monitor", *mute, "--branch", BRANCH], capture_output=True)

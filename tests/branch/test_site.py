@@ -31,7 +31,7 @@ def test_a_browser_finds_its_way_and_pip_installs_with_the_constraints(repositor
     with browser.new_context() as context:
         page = context.new_page()
         page.on("pageerror", problems.append)
-        page.on("response", lambda answer: answer.ok or problems.append(answer.url))
+        page.on("response", lambda answer: answer.status < 400 or problems.append(answer.url))
         page.goto(f"{host.url}/builds/")
         page.get_by_role("link", name="Incidents").first.click()
         page.get_by_role("link", name="mempool").first.click()

@@ -176,6 +176,15 @@ def test_a_stored_package_is_unpacked_once_and_linked(host, http, kind):
     assert len(numbers) == 1
 
 
+def test_a_damaged_store_is_not_the_packages_fault_and_heals(host, http):
+    file = conda_package(host, "acme", {"data": "x"})
+    install(EnvironmentMaker(http), file, kind="conda")
+    next(http.cache.folder.glob("smoke/unpacked/conda/*/data")).unlink()
+    with pytest.raises(InstallError, match="the installer failed"):
+        install(EnvironmentMaker(http), file, kind="conda")
+    install(EnvironmentMaker(http), file, kind="conda")
+
+
 def test_a_wheel_that_pip_and_uv_refuse_is_its_own_fault(host, http):
     bad = wheel(host, "dep", {"dep-1.0.data/nowhere/x": ""}, "1.0")
     with pytest.raises(Refused, match="nowhere") as raised:
