@@ -13,14 +13,13 @@ from urllib.request import url2pathname
 
 from jinja2 import Environment, StrictUndefined
 
-from monitor import __version__
 from monitor.branch.git import GitError, git
 from monitor.config.alerts import GitHub, Slack
 from monitor.config.settings import Config
 from monitor.errors import UsageError
 
 WORKFLOW = Path(".github/workflows/nightly-monitor.yml")
-UNKNOWN_ACTION = f"OWNER/nightly-monitor@v{__version__}"
+UNKNOWN_ACTION = "OWNER/nightly-monitor@main"
 DELAY = timedelta(minutes=17)  # GitHub starts runs late, or drops them, at the top of the hour
 SCAN_HOURS = (0, 1, 6, 12, 18)  # after `ready_by`; the second confirms what the first found
 _ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$")

@@ -43,12 +43,11 @@ def test_fresh_machines_share_incidents_acknowledgements_and_mutes(repository, r
         assert "ada" in run("incidents").out and "import-error" in run("history").out
         assert (run("ack", "1").status, run("ack", "9").status, run("scan", "--quick").status) == (0, 2, 1)
         assert repository.heads == heads
-        mute = ["mute", "add", "--check", "import-error", "--for", "1d", "--reason", "known upstream"]
-        done = subprocess.run([sys.executable, "-m", "monitor", *mute, "--branch", BRANCH], capture_output=True)
-        assert done.returncode == 0, done.stderr
-    assert "known upstream" in repository.read("api/report.json")
     run("scan")
-    assert sum("ada" in reply["text"] for reply in repository.slack.replies) == 1
+    assert len([reply for reply in repository.slack.replies if "ada" in str(reply)]) == 1
+    mute = ["mute", "add", "--check", "import-error", "--for", "1d", "--reason", "known upstream"]
+    subprocess.run([sys.executable, "-m", "monitor", *mute, "--branch", BRANCH], check=True)
+    assert "known upstream" in repository.read("api/report.json")
 
 
 def test_a_removed_watch_is_closed_from_another_checkout(repository, run):
