@@ -99,10 +99,8 @@ class Source(Evidence):
 
     def _find_tracked(self, variant: str) -> Sequence[str]:
         requested = self._requested(variant)
-        order, install = (
-            [self._parse(entry).name for entry in requested],
-            fill(self._watch.install, variant) or requested,
-        )
+        order = [self._parse(entry).name for entry in requested]
+        install = fill(self._watch.install, variant) or requested
         entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
         names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self.session.overlay.names(variant)])
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
@@ -121,8 +119,7 @@ class Source(Evidence):
 
         If those leave none, as when a pinned release is withdrawn, all stay: they show which cells then fail.
         """
-        files = [build for build in self._dated(variant, name) if not build.sdist]
-        builds = listed = [build for build in files if not build.yanked]
+        builds = listed = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
         for entry in fill((*self._watch.install, *self._watch.track), variant):
             if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
                 builds = list(filter(requirement.matches, builds))

@@ -6,12 +6,13 @@ import threading
 import time
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from email.utils import parsedate_to_datetime
 
 import pytest
 
 from checks.model.evidence import Unknown
-from monitor.fetch import hosts
+from monitor.fetch import connections, hosts
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
@@ -96,7 +97,7 @@ def test_a_silent_host_is_not_asked_for_ever(host, hasty, page, monkeypatch):
     for answer in ("timed out after", "not asked"):
         with pytest.raises(Unknown, match=answer):
             get(hasty, page)
-    assert len(host.seen) == 2
+    assert hasty.requests == 2
 
 
 @pytest.mark.parametrize(
@@ -138,6 +139,17 @@ def test_connections_to_a_host_are_limited(host, http, page):
     with ThreadPoolExecutor(80) as pool:
         list(pool.map(http.probe, [page] * 80))
     assert 1 < most[0] <= hosts.CONNECTIONS
+
+
+def test_idle_connections_are_limited_for_all_scans_together(host, page, tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "_room_for_idle", threading.Semaphore(2))
+    ports = []
+    host.faults["*"] = lambda request: ports.append(request.client_address[1]) or request.serve()
+    with ExitStack() as stack:
+        scans = [stack.enter_context(Http(Cache(tmp_path))) for _ in range(5)]
+        for http in scans * 2:
+            http.probe(page)
+    assert [first == again for first, again in zip(ports[:5], ports[5:], strict=True)] == [True] * 2 + [False] * 3
 
 
 def test_a_page_past_the_limit_is_refused_however_well_it_compresses(host, http, page):
