@@ -17,6 +17,7 @@ from checks.model.status import CellStatus, cell_statuses
 from checks.model.wording import count, listing
 from monitor.alerts.titles import own_parts, title
 from monitor.incident import AffectedCell, AlertKey, Incident
+from monitor.receivers.wording import place
 
 _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
 
@@ -84,7 +85,7 @@ class ScanResult:
     def _globs(self, keys: Iterable[AlertKey], most: int) -> str:
         names = {key.cell for key in keys} - {""}
         cells = {name for name in names if "*" not in name}
-        return listing([*(as_globs(cells, self.report.by_name) if cells else []), *sorted(names - cells)], most)
+        return listing(map(place, [*as_globs(cells, self.report.by_name), *sorted(names - cells)]), most)
 
     def describe(self, incident: Incident) -> Incident:
         """Give an incident this scan's evidence. What the scan could not judge keeps its earlier evidence."""

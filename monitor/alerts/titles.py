@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from checks.model.finding import Finding, FindingPart
-from checks.model.variant import DEFAULT
 from checks.model.wording import listing
 from monitor.receivers.wording import clip
 from monitor.text import printable
@@ -25,7 +24,7 @@ def title(findings: Sequence[Finding], where: str) -> str:
     cause, room = (first.parts[0].headline if first.parts else first.summary).rstrip("."), _LONGEST_CAUSE - len(also)
     if first.package and first.package not in clip(cause, room):
         cause = f"{first.package}: {cause}"
-    facts = ["all cells" if where in ("*/*/*", f"{DEFAULT}/*/*") else where] if where else []
+    facts = [where] if where else []
     if starts := [(finding.since, not finding.since_or_earlier) for finding in findings if finding.since]:
         night, is_sure = min(starts)
         facts.append(f"since {night}" if is_sure else f"since {night} or earlier")

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from checks.model.finding import Finding
 from checks.model.report import EndReason
+from checks.model.variant import DEFAULT
 from checks.model.wording import count
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import Notification
@@ -120,6 +121,11 @@ def finding_links(findings: Iterable[Finding]) -> list[tuple[str, str]]:
 def reproduction(incident: Incident, finding: Finding) -> tuple[str, str] | None:
     """Return a cell of the finding, and its install command."""
     return next(((cell.name, cell.command) for cell in incident.cells if cell.name in finding.cells[:1]), None)
+
+
+def place(name: str) -> str:
+    """Show a cell's name, or a glob over them. A watch with no variants has no word for one."""
+    return "all cells" if name in ("*/*/*", f"{DEFAULT}/*/*") else name.removeprefix(f"{DEFAULT}/")
 
 
 def by_platform(names: list[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """SVG badges. One whose data is old says so, since a README shows it with no date."""
 
 from checks.model.status import CellStatus, Health
+from monitor.receivers.wording import place
 from monitor.web.links import Segments, cell_route, watch_route
 from monitor.web.render import Page
 from monitor.web.status import WatchStatus
-from monitor.web.wording import place
 
 GREEN, AMBER, RED, GREY = "#1f7f43", "#9a6700", "#cf2e35", "#6a737d"
 

@@ -18,7 +18,7 @@ from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
 from monitor.history.calendar import Mark
-from monitor.receivers.wording import absence, length, moment, why_ended
+from monitor.receivers.wording import absence, length, moment, place, why_ended
 from monitor.text import printable
 from monitor.web import markup, remedies, wording
 from monitor.web.gpu_support import Support
@@ -104,7 +104,7 @@ def _templates() -> jinja2.Environment:
         "moment": moment,
         "why_ended": why_ended,
         "absence": absence,
-        "place": wording.place,
+        "place": place,
         "tile": Tile.of,
         "duration": length,
         "cadence": wording.cadence,

@@ -1,9 +1,9 @@
 """Counts over a report's cells and findings. Headlines, colours, badges and metrics all come from here."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Literal
 
 from checks.model.cell import Verdict, as_globs
@@ -82,13 +82,7 @@ class Tally:
     def unmuted(self, severity: Severity) -> int:
         return sum(finding.severity is severity and finding.muted is None for finding in self.findings)
 
-    def globs(self, names: Sequence[str]) -> list[str]:
-        """Name cells by a few globs. That looks at every cell, and each cell's page asks for it, so it is kept."""
-        key = tuple(names)
-        if key not in self._globs:
-            self._globs[key] = as_globs(key, self.by_name)
-        return self._globs[key]
-
     @cached_property
-    def _globs(self) -> dict[tuple[str, ...], list[str]]:
-        return {}
+    def globs(self) -> Callable[[tuple[str, ...]], list[str]]:
+        """Names cells by a few globs. That looks at every cell, and each cell's page asks for it, so it is kept."""
+        return cache(partial(as_globs, among=self.by_name))

@@ -49,8 +49,3 @@ def cell_title(cell: Cell | str) -> str:
     variant, platform, python = Cell.parse(cell) if isinstance(cell, str) else cell
     parts = [platform_title(platform), "any Python" if python == ANY_PYTHON else f"Python {python}"]
     return " · ".join(parts if variant == DEFAULT else [variant, *parts])
-
-
-def place(name: str) -> str:
-    """Show a cell's name, or a glob over them. A watch with no variants has no word for one."""
-    return "all cells" if name in ("*/*/*", f"{DEFAULT}/*/*") else name.removeprefix(f"{DEFAULT}/")
