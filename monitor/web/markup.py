@@ -29,10 +29,8 @@ def prose(text: str) -> Markup:
 
 
 def evidence_shown(finding: Finding) -> list[str]:
-    """Leave out the lines that a page says better: "… and 3 more", which unfolds, and addresses that it links."""
-    linked = tuple(link.url for link in finding.links)
-    lines = [line for line in finding.evidence if not line.endswith(linked)]
-    return lines[:-1] if finding.more_evidence else lines
+    """Leave out the lines that only give an address which the page links."""
+    return [line for line in finding.evidence if not line.endswith(tuple(link.url for link in finding.links))]
 
 
 def passages(evidence: Iterable[str]) -> list[Passage]:

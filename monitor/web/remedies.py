@@ -21,8 +21,6 @@ def _which_build(status: CellStatus, report: WatchReport) -> str | None:
     offer, cell = status.recommended, status.report
     if offer is None or offer.night is None:
         return None
-    if offer.command == cell.command and status.is_muted:
-        return f"This pins nothing, and gets the build of {offer.night}. Every listed build has the muted error."
     newest = max(filter(None, (cell.night, None if status.is_good else report.target)), default=date.min)
     if offer.night < newest:
         behind = count((newest - offer.night).days, "night")

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import re
+from datetime import date
 
 from markdown_it import MarkdownIt
 
+from checks.changes.wording import describe_regression
 from checks.model.finding import Link
+from checks.model.project import Culprit, Regression
 from monitor.receivers.github import marker
 from tests.alerts.story import ARM, CELLS, GOOD, LINUX, pin
 from tests.support.receivers import block_texts
@@ -138,3 +141,15 @@ def test_the_name_of_whoever_acknowledges_stays_text(quick_story):
     [issue] = quick_story.github.own
     for text in (issue["body"], issue["notes"][0]["body"], *map(json.dumps, quick_story.slack.messages)):
         assert "octocat" in text and not re.search(r"@o|<!c|://evil", re.sub(r"`.*?`", "", text))
+
+
+def test_an_issue_on_a_failing_test_has_all_that_upstream_would_ask_for(quick_story):
+    commits, tracker = "https://git.test/torch/compare/1a...2b", "https://git.test/torch/issues"
+    output = (*(f"line {number}" for number in range(80)), "FAILED test_model.py::test_loads")
+    culprit, repeat = Culprit("torch", "2.8.0.dev1", "2.8.0.dev2", commits, tracker), "nightly-monitor bisect --good A"
+    found = Regression(LINUX, date(2025, 6, 8), date(2025, 6, 9), (culprit,), output, repeat)
+    links = (Link("Report it to torch", tracker),)
+    quick_story.scan(pin(check="test-failed", package="torch", evidence=tuple(describe_regression(found)), links=links))
+    body = quick_story.github.own[0]["body"]
+    for fact in ("2025-06-08", "2025-06-09", "2.8.0.dev2", commits, f"]({tracker})", repeat, output[-1]):
+        assert fact in body

@@ -77,7 +77,7 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
         f"### {code_span(clip(finding.package or finding.check, 200))}{muted}",
         f"**Cause:** {_prose(finding.summary.rstrip('.'))}. {wording.since(finding)}".strip(),
     ]
-    if lines := [clip(line, 400) for line in finding.evidence]:
+    if lines := [clip(line, 600) for line in finding.evidence]:
         if between := len(lines[_EVIDENCE_LINES:-_EVIDENCE_LINES]):
             lines[_EVIDENCE_LINES:-_EVIDENCE_LINES] = [f"… {count(between, 'more line')} …"]
         parts.append(code_block(lines))

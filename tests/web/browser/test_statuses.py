@@ -156,7 +156,7 @@ def test_evidence_unfolds_whole_and_only_the_monitors_own_addresses_are_links(da
     expect(page.locator(".evidence code")).to_have_text("helper @ https://wheel.example/x")
     assert page.locator(".evidence pre").text_content() == f"{traceback[1]}\n{traceback[2]}\n"
     expect(page.locator(".finding summary").first).to_contain_text("since 2025-06-10 or earlier")
-    page.get_by_text("2 more lines").click()
+    page.get_by_text("Show them").click()
     expect(page.get_by_text("the first line left out")).to_be_visible()
 
 
