@@ -3,7 +3,7 @@ from monitor.manual import explanations
 
 
 def test_the_manual_explains_every_check():
-    assert set(explanations()) >= set(CHECKS)
+    assert sorted(explanations()) == sorted(CHECKS)
 
 
 def test_a_check_is_explained_with_its_fix_and_no_path_of_the_checkout(cli):
