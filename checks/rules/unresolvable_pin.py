@@ -33,8 +33,9 @@ def of_address(fault: BadFile) -> Finding:
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
+    pinned = {root.name for root in context.evidence.roots(context.cell) if "==" in str(root)}
     for build in context.tracked:
-        if build.yanked:
+        if build.yanked and build.name in pinned:
             summary = f"{build} has been yanked, and installs only because the command pins it"
             nearest = _nearest(build.version, context.evidence.listed(context.cell, build.name))
             evidence = (f"Nearest listed versions: {nearest or 'none'}",)

@@ -8,10 +8,9 @@ from playwright.sync_api import expect
 
 from tests.branch.repository import BRANCH, BROKEN
 from tests.support.project import version
-from tests.web.browser.conftest import browser  # noqa: F401
 
 
-def test_a_browser_finds_its_way_and_pip_installs_with_the_constraints(repository, run, host, browser, tmp_path):  # noqa: F811
+def test_a_browser_finds_its_way_and_pip_installs_with_the_constraints(repository, run, host, browser, tmp_path):
     repository.upstream.publish(1)
     repository.upstream.publish(0, BROKEN)
     run("scan")

@@ -117,10 +117,10 @@ def test_a_secret_in_the_path_of_an_address_is_shown_by_its_name(host, channel, 
     assert b"nightly/cu128" not in (tmp_path / "history.db").read_bytes()
 
 
-def test_a_terminal_with_no_unicode(channel, cli, monkeypatch):
+def test_a_pipe_gets_utf8_whatever_the_code_page(channel, cli, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     break_pin(channel)
-    assert "cu128 ? nvidia-nccl-cu12" in cli("scan", "--now", NOW).stdout
+    assert "cu128 → nvidia-nccl-cu12" in cli("scan", "--now", NOW).stdout
 
 
 def test_a_dry_run_leaves_no_database(channel, cli, tmp_path):

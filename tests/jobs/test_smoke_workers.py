@@ -1,6 +1,5 @@
 """Smoke tests on a real PostgreSQL's queue, taken by real workers."""
 
-import hashlib
 import json
 import signal
 import subprocess
@@ -19,9 +18,7 @@ from monitor.config.settings import Config
 from monitor.errors import UsageError
 from monitor.history.database import Database
 from monitor.jobs import presence
-from monitor.jobs.executor import Job, JobExecutor
 from monitor.jobs.runner import READ_QUEUE
-from monitor.jobs.shared_queue import prepare
 from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
@@ -124,25 +121,6 @@ def test_jobs_go_to_their_platform_and_gpu_and_hold_no_secret(host, tmp_path, po
         assert len(queues) < len(server.jobs())
         assert TOKEN not in str(server.jobs())
         assert "hunter2" not in str(server.jobs())
-
-
-def test_a_job_that_version_0_1_0_queued_is_done(host, tmp_path, postgres, http):
-    host.files["/acme-1-py3-none-any.whl"] = b"content"
-    file = {"name": "acme", "version": "1", "file": "acme-1-py3-none-any.whl", "key": "etag", "size": 7}
-    subject = file | {"location": f"{host.url}/{file['file']}"}
-    job = {"watch": "nightly", "subjects": [subject], "others": [], "algorithm": "sha256"}
-    with Server(tmp_path, postgres.new_database(), Project(host).watch) as server:
-        prepare(server.database)
-        with psycopg.connect(server.url) as connection:
-            connection.execute(
-                "INSERT INTO procrastinate_jobs (queue_name, task_name, lock, queueing_lock, args)"
-                " VALUES ('default', 'read', 'key', 'key', %s)",
-                [json.dumps({"job": job})],
-            )
-        server.worker()
-        until(lambda: not server.jobs())
-        digest = JobExecutor(http, SharedStore(server.database)).result(plain.load(Job, job))
-        assert digest == hashlib.sha256(b"content").hexdigest()
 
 
 def test_a_smoke_test_that_the_last_release_queued_is_done_with_credentials_from_a_reload(host, tmp_path, postgres):

@@ -157,7 +157,7 @@ def test_metadata_without_a_sidecar_comes_by_ranges_where_they_work(host, scan, 
     index.wheel("engine", f"1.0.dev{night()}", requires=["helper"], members=members, sidecar=False)
     watch = {"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.12"]}
     assert scan(watch).gets("default/linux-x86_64/3.12", "helper") == "1.0"
-    assert (host.bytes_sent < 200_000) is ranges
+    assert (host.bytes_sent < len(members["payload"]) / 10) is ranges
     host.bytes_sent = 0
     assert scan(watch).is_quiet()
     assert host.bytes_sent == 0

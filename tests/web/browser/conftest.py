@@ -1,24 +1,11 @@
-"""One Chromium for all of these tests."""
-
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.web.channel import NOW
 
 LAPTOP = {"width": 1280, "height": 680}
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="package")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture
