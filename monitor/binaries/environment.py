@@ -77,7 +77,7 @@ def read_what_loads(
 
 
 def read_from_disk(binary: Binary, paths: Collection[str]) -> Binary:
-    facts = {path: _library_at(path, _version_of(path)) for path in sorted(binary.unread.intersection(paths))}
+    facts = {path: _library_at(path) for path in sorted(binary.unread.intersection(paths))}
     if not facts:
         return binary
     return replace(
@@ -98,21 +98,19 @@ def search_of(root: Path, library_path: str) -> Search:
     return Search(listed, _system_folders(), interpreter)
 
 
-def _version_of(path: str) -> object:
-    with suppress(OSError):
+def _library_at(path: str) -> Library | Fault | None:
+    try:
         status = Path(path).stat()
-        return status.st_ino, status.st_size, status.st_ctime_ns
-    return None
+        return _read_once(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except OSError as error:
+        return Fault(f"cannot be read: {error.strerror}", path)
 
 
 @cache
-def _library_at(path: str, version: object) -> Library | Fault | None:
+def _read_once(path: str, version: object) -> Library | Fault | None:
     """A search for a repair asks for the same libraries again and again."""
-    try:
-        with Path(path).open("rb") as file:
-            return read_library(file, path)
-    except OSError as error:
-        return Fault(f"cannot be read: {error.strerror}", path)
+    with Path(path).open("rb") as file:
+        return read_library(file, path)
 
 
 def _is_for_gpus(path: str) -> bool:

@@ -14,30 +14,33 @@ from monitor.binaries.store import FactStore, Locks
 T = TypeVar("T")
 
 DECODED = 16 << 20  # bytes as encoded; decoded, they take about three times that
+TODAY, THIS_HOUR = "%Y-%m-%d", "%Y-%m-%dT%H"
 
 
 class FactKind(Generic[T]):
     """Raise the version when its reader learns something new. Only facts of that kind are then read again."""
 
-    def __init__(self, name: str, version: int, shape: Any, is_damage: Callable[[T], object] = lambda _: False) -> None:
+    def __init__(
+        self, name: str, version: int | str, shape: Any, is_damage: Callable[[T], object] | None = None
+    ) -> None:
         self.prefix, self.is_damage = f"{name}/{version}", is_damage
         self.decode: Callable[[bytes], tuple[T]] = msgspec.msgpack.Decoder(tuple[shape]).decode
 
 
 class FactCache:
-    """Safe to use from many threads. Damage is kept for the day only, since it may have happened on the way."""
+    """Safe to use from many threads. Damage is kept only for a while, since it may have happened on the way."""
 
-    def __init__(self, store: FactStore) -> None:
+    def __init__(self, store: FactStore, decoded: int = DECODED, damage_lasts: str = TODAY) -> None:
         self._store, self._reading = store, Locks()
-        self._today = datetime.now(UTC).date().isoformat()
-        self._recent: Recent[str, tuple[Any]] = Recent(DECODED)
+        self._period = datetime.now(UTC).strftime(damage_lasts)
+        self._recent: Recent[str, tuple[Any]] = Recent(decoded)
 
     def get(self, kind: FactKind[T], key: str) -> tuple[T] | None:
         """Return a stored fact in a tuple, since None can be a fact too."""
         name = f"{kind.prefix} {key}"
         if held := self._recent.get(name):
             return held
-        if stored := self._store.get(name) or self._store.get(f"{name} {self._today}"):
+        if stored := self._store.get(name) or self._store.get(f"{name} {self._period}"):
             with suppress(msgspec.DecodeError):
                 held = kind.decode(encoded := isal_zlib.decompress(stored))
                 self._recent.put(name, held, len(encoded))
@@ -45,7 +48,8 @@ class FactCache:
 
     def put(self, kind: FactKind[T], key: str, fact: T) -> None:
         name, encoded = f"{kind.prefix} {key}", msgspec.msgpack.encode((fact,))
-        self._store.put(f"{name} {self._today}" if kind.is_damage(fact) else name, isal_zlib.compress(encoded, 1))
+        is_damage = kind.is_damage and kind.is_damage(fact)
+        self._store.put(f"{name} {self._period}" if is_damage else name, isal_zlib.compress(encoded, 1))
         self._recent.put(name, (fact,), len(encoded))
 
     def get_all(self, kind: FactKind[T], keys: Sequence[str]) -> list[T] | None:

@@ -1,8 +1,7 @@
 """Where the facts of files are kept, so that each file is read once."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from typing import Protocol
 from weakref import WeakValueDictionary
 
@@ -26,26 +25,13 @@ class Locks:
         self._locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._guard = threading.Lock()
 
-    @contextmanager
-    def held(self, key: str) -> Iterator[None]:
+    def held(self, key: str) -> AbstractContextManager[object]:
         with self._guard:
-            lock = self._locks.setdefault(key, threading.Semaphore())
-        with lock:
-            yield
+            return self._locks.setdefault(key, threading.Semaphore())
 
 
 class CacheStore:
     """Facts in the cache folder. Two processes may both read a file, and then store the same facts."""
 
     def __init__(self, cache: Cache) -> None:
-        self._cache = cache
-        self._locks = Locks()
-
-    def get(self, key: str) -> bytes | None:
-        return self._cache.get(key)
-
-    def put(self, key: str, content: bytes) -> None:
-        self._cache.put(key, content)
-
-    def lock(self, key: str) -> AbstractContextManager[object]:
-        return self._locks.held(key)
+        self.get, self.put, self.lock = cache.get, cache.put, Locks().held

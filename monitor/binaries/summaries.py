@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from isal import isal_zlib
 from msgspec.msgpack import Decoder, encode
@@ -26,7 +26,7 @@ HELD_SUMMARIES = 20 * MIB  # as MessagePack; decoded, they take about five times
 STORED_SUMMARIES = 24 * MIB  # of one project; one build of TensorFlow has a fifth of that
 LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
 
-_Summary = TypeVar("_Summary")
+T = TypeVar("T")
 
 _MODULE, _TEXT, _ANSWER = Decoder(ModuleSummary), Decoder(str), Decoder(bool)
 _ENTRY = Decoder(dict[str, bytes])
@@ -45,12 +45,10 @@ class Summaries:
         self._opened: dict[str, dict[str, bytes]] = {}  # by project and key, the one used last at the end
         self._changed: set[str] = set()
 
-    def get(self, project: str, key: str, decoder: Decoder[_Summary], compute: Callable[[], _Summary]) -> _Summary:
+    def get(self, project: str, key: str, decoder: Decoder[T], compute: Callable[[], T]) -> T:
         """Callers share the value, and must not change it."""
-        value: _Summary
         if held := self._recent.get(key):
-            value = held[0]
-            return value
+            return cast(T, held[0])
         if project not in self._opened:
             stored = self._store.get(f"python/{VERSION} {project}")
             self._opened[project] = _ENTRY.decode(isal_zlib.decompress(stored)) if stored else {}
@@ -90,22 +88,15 @@ class InstallCode:
 
     def module(self, source: ModuleFile) -> ModuleSummary:
         if self._files[source.package].is_installed and self._was_compiled(Path(self._path(source))):
-            key = f"{self._key(source)} outline"
-            return self._summaries.get(
-                source.package, key, _MODULE, lambda: summarize_module(self._text(source), compiles=True)
-            )
-        return self._summaries.get(
-            source.package, f"{self._key(source)} module", _MODULE, lambda: self._summarize(source)
-        )
+            return self._kept(source, "outline", _MODULE, lambda: summarize_module(self._text(source), compiles=True))
+        return self._kept(source, "module", _MODULE, lambda: self._summarize(source))
 
     def function(self, source: ModuleFile, first: int, last: int) -> FunctionSummary | None:
-        key = f"{self._key(source)} function {first}"
-        return self._summaries.get(
-            source.package, key, _FUNCTION, lambda: summarize_function(self._text(source), first, last)
-        )
+        what = f"function {first}"
+        return self._kept(source, what, _FUNCTION, lambda: summarize_function(self._text(source), first, last))
 
     def text(self, source: ModuleFile) -> str:
-        return self._summaries.get(source.package, f"{self._key(source)} text", _TEXT, lambda: self._text(source))
+        return self._kept(source, "text", _TEXT, lambda: self._text(source))
 
     def size(self, source: ModuleFile) -> int:
         return self._lists[source.package].files[self._path(source)].size
@@ -114,19 +105,19 @@ class InstallCode:
         """A stub is asked for hundreds of words, so its text is kept. Of an extension, only the answers are."""
         if source.path.endswith(".pyi"):
             return word in self.text(source)
-        key = f"{self._key(source)} holds {word!a}"
-        return self._summaries.get(source.package, key, _ANSWER, lambda: word.encode() in self._content(source))
+        return self._kept(source, f"holds {word!a}", _ANSWER, lambda: word.encode() in self._content(source))
+
+    def _kept(self, source: ModuleFile, what: str, decoder: Decoder[T], compute: Callable[[], T]) -> T:
+        return self._summaries.get(source.package, f"{self._key(source)} {what}", decoder, compute)
 
     def _summarize(self, source: ModuleFile) -> ModuleSummary:
         """A wheel for Windows often holds the Python of the others with other line ends, and so under another key."""
         content = self._content(source)
-        if b"\r\n" not in content:
-            return summarize_module(decode_source(content))
         plain = content.replace(b"\r\n", b"\n")
-        key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}")
-        return self._summaries.get(
-            source.package, f"{key} module", _MODULE, lambda: summarize_module(decode_source(plain))
-        )
+        if len(plain) == len(content):
+            return summarize_module(decode_source(plain))
+        key = member_key(source.package, source.path, len(plain), f"{zlib.crc32(plain):08x}") + " module"
+        return self._summaries.get(source.package, key, _MODULE, lambda: summarize_module(decode_source(plain)))
 
     def _was_compiled(self, path: Path) -> bool:
         """Tell whether the install's Python has bytecode that it would take for a file (PEP 552)."""

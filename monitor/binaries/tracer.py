@@ -8,17 +8,15 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
-
-from isal import isal_zlib
-from msgspec import msgpack
 
 from checks.imports.losses import find_losses
 from checks.imports.summary import VERSION
 from checks.imports.trace import trace_imports
 from checks.model.imports import ImportQuery, ImportTrace, Loss
+from monitor.binaries.fact_cache import THIS_HOUR, FactCache, FactKind
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import MemberReader, decode_source
 from monitor.binaries.package_file import PackageFile
@@ -32,54 +30,40 @@ COLLECTION_THRESHOLD = 100_000
 TRACES_AT_ONCE = 2  # one lists its files while the other is followed; more would only take more memory
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
 
-_Traced = TypeVar("_Traced")
+T = TypeVar("T")
+
+# Each answer comes with whether its reading met damage.
+TRACE = FactKind[tuple[ImportTrace, bool]]("trace", VERSION, tuple[ImportTrace, bool], itemgetter(1))
+LOSSES = FactKind[tuple[list[Loss], bool]]("losses", VERSION, tuple[list[Loss], bool], itemgetter(1))
 
 
 class Tracer:
     """Safe to use from many threads. Reading may raise Unknown, FileNotServed or StorageError."""
 
     def __init__(self, reader: MemberReader, store: FactStore) -> None:
-        self._reader, self._store = reader, store
-        self._summaries = Summaries(store)
+        self._reader, self._summaries = reader, Summaries(store)
+        self._facts = FactCache(store, decoded=0, damage_lasts=THIS_HOUR)  # a host may mend a file under the same hash
         self._turns = threading.Semaphore(TRACES_AT_ONCE)
         self._following = threading.Lock()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
         gc.set_threshold(max(gc.get_threshold()[0], COLLECTION_THRESHOLD))
 
     def known_trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace | None:
-        return self._stored(_key(files, query), ImportTrace)
+        return held[0][0] if (held := self._facts.get(TRACE, _key(files, query))) else None
 
     def trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace:
-        return self._answer(files, query, ImportTrace, lambda: self._trace(files, query))
+        return self._obtain(TRACE, files, query, lambda: self._trace(files, query))[0]
 
     def known_losses(self, before: PackageFile, after: PackageFile) -> list[Loss] | None:
-        return self._stored(_key([before, after], "losses"), list[Loss])
+        return held[0][0] if (held := self._facts.get(LOSSES, _key([before, after], None))) else None
 
     def losses(self, before: PackageFile, after: PackageFile) -> list[Loss]:
-        return self._answer([before, after], "losses", list[Loss], lambda: self._losses(before, after))
+        return self._obtain(LOSSES, [before, after], None, lambda: self._losses(before, after))[0]
 
-    def _answer(
-        self,
-        files: Sequence[PackageFile],
-        question: object,
-        shape: type[_Traced],
-        read: Callable[[], tuple[_Traced, bool]],
-    ) -> _Traced:
-        """Keep an answer that met damage for this hour only, since the host may repair the file under the same hash.
-
-        What is installed can change at any time, so nothing is kept of it.
-        """
-        if any(file.is_installed for file in files):
-            return read()[0]
-        key = _key(files, question)
-        if (answer := self._stored(key, shape)) is None:
-            answer, met_damage = read()
-            self._store.put(_this_hour(key) if met_damage else key, isal_zlib.compress(msgpack.encode(answer)))
-        return answer
-
-    def _stored(self, key: str, shape: type[_Traced]) -> _Traced | None:
-        stored = self._store.get(key) or self._store.get(_this_hour(key))
-        return msgpack.decode(isal_zlib.decompress(stored), type=shape) if stored else None
+    def _obtain(self, kind: FactKind[T], files: Sequence[PackageFile], question: object, read: Callable[[], T]) -> T:
+        """What is installed can change at any time, so nothing is kept of it."""
+        is_installed = any(file.is_installed for file in files)
+        return read() if is_installed else self._facts.obtain(kind, _key(files, question), read)
 
     def _trace(self, files: Sequence[PackageFile], query: ImportQuery) -> tuple[ImportTrace, bool]:
         with self._turns:
@@ -117,8 +101,4 @@ class Tracer:
 
 def _key(files: Sequence[PackageFile], question: object) -> str:
     described = json.dumps([[(file.name, file.key) for file in files], question])
-    return f"imports/{VERSION} {hashlib.sha256(described.encode()).hexdigest()}"
-
-
-def _this_hour(key: str) -> str:
-    return f"{key} {datetime.now(UTC):%Y-%m-%dT%H}"
+    return hashlib.sha256(described.encode()).hexdigest()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
@@ -19,12 +19,13 @@ from monitor.fetch.client import Http
 from monitor.fetch.once import Once
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
-from monitor.sources.files import Files
+from monitor.sources.files import Files, faults_among
 from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay, is_given
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.tags import Machines
+from monitor.sources.witness import HttpWitness
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,11 @@ class SourceSession:
     files: Files
     build_dates: BuildDates
     contents: Contents
-    project: OwnProject | None = None
-    overlay: Overlay = field(default_factory=Overlay)
+    project: OwnProject | None
+    overlay: Overlay
+
+    def confirm_absences(self, found_errors: bool) -> bool:
+        return self.health.confirm(HttpWitness(self.http), self.once.map, found_errors)
 
 
 class Source(Evidence):
@@ -139,7 +143,7 @@ class Source(Evidence):
         chosen = [build for build in install.builds.values() if not build.sdist or is_web_address(build.url)]
         for build in chosen:
             self.session.files.probe(build)
-        return list(filter(None, map(self.session.files.download_fault, chosen)))
+        return list(faults_among(chosen, self.session.files.require_served))
 
     def verify(self, build: Build) -> None:
         if self._watch.verify_hashes and build.digest and not is_given(build):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 from checks.matrix.nights import RECENT, in_batches_of_releases
@@ -73,9 +74,7 @@ class BuildDates:
 
 def _newest(batch: Sequence[Build]) -> set[Build]:
     """Pick the newest file for each set of tags. Only those are uploaded anew under the same name."""
-    releases: dict[object, Any] = {}
-    for build in batch:
-        releases[build.fit] = max(build.release, releases.get(build.fit, build.release))
+    releases = {build.fit: build.release for build in sorted(batch, key=attrgetter("release"))}
     return {build for build in batch if build.release == releases[build.fit]}
 
 

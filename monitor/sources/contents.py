@@ -1,11 +1,9 @@
 """The facts of listed files, with the host's damage told from the publisher's."""
 
 import hashlib
-import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from checks.model.build import Build
 from checks.model.evidence import Waiting
@@ -15,12 +13,9 @@ from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
-from monitor.fetch.bodies import ErrorPage
-from monitor.fetch.client import Http
-from monitor.fetch.ranges import FileNotServed
 from monitor.progress import Progress, no_progress
 from monitor.project import tree_of
-from monitor.sources.files import Files, hash_mismatch, unreachable
+from monitor.sources.files import Files, hash_mismatch
 from monitor.sources.overlay import is_given, local_path
 from monitor.text import redact
 
@@ -43,14 +38,13 @@ class ReadingOptions(NamedTuple):
 class Contents:
     """Answers requests for facts in one look at one watch. Close it afterwards."""
 
-    def __init__(self, watch: Watch, http: Http, files: Files, reading: ReadingOptions) -> None:
-        self._watch, self._http, self._files, self._reading = watch, http, files, reading
-        self._executor: JobExecutor | None = None
-        self._opening, self._closing = threading.Lock(), ExitStack()
-        self._smoke_tests = self._closing.enter_context(closing(self._new_smoke_tests())) if watch.smoke else None
+    def __init__(self, watch: Watch, files: Files, reading: ReadingOptions) -> None:
+        self._watch, self._http, self._files, self._reading = watch, files.http, files, reading
+        self._smoke_tests = self._new_smoke_tests() if watch.smoke else None
 
     def close(self) -> None:
-        self._closing.close()
+        if self._smoke_tests:
+            self._smoke_tests.close()
 
     def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
         """Damage counts only if the file has its listed hash, and a second reading finds it too."""
@@ -77,21 +71,21 @@ class Contents:
 
         files = self.package_files(builds)
         files = [replace(f, key=f"{f.key} again") if b in again else f for b, f in zip(builds, files, strict=True)]
-        executor, defer = self._opened(), self._reading.defer
-        with self._as_faults(builds):
-            if not defer or not isinstance(request, HeavyRequest) or any(map(_is_local, builds)):
+        executor, defer = self._files.once.here("executor", self._new_executor), self._reading.defer
+        if not defer or not isinstance(request, HeavyRequest) or any(map(_is_local, builds)):
+            with self._files.as_faults(*builds):
                 return executor.answer(request, *files)
-            result: Any = executor.result(job := Job(self._watch.name, request, tuple(files)))
-            if result is None:
-                defer(job)
-                raise Waiting
+        if (result := executor.result(job := Job(self._watch.name, request, tuple(files)))) is not None:
             return cast(Answer, result)
+        defer(job)
+        for build in filter(self._files.is_error_page, builds):  # a queued job that meets one only fails
+            raise self._files.error_page_fault(build)
+        raise Waiting
 
     def package_files(self, builds: Sequence[Build]) -> list[PackageFile]:
         """A listed hash is only a claim, so a file is known by its address and what the host says of it."""
         remote = [build for build in builds if not _is_local(build)]
-        with self._as_faults(builds):
-            versions = dict(zip(remote, self._files.versions(remote), strict=True))
+        versions = dict(zip(remote, self._files.versions(remote), strict=True))
         files = []
         for build in builds:
             name = build.name, build.version, build.file
@@ -102,20 +96,6 @@ class Contents:
                 key = f"{redact(build.url)} {versions[build]} {build.digest}"
                 files.append(PackageFile(*name, build.url, key, probe.size, probe.etag))
         return files
-
-    @contextmanager
-    def _as_faults(self, builds: Sequence[Build]) -> Iterator[None]:
-        try:
-            yield
-        except FileNotServed as gone:
-            build = next((build for build in builds if build.url == gone.url), builds[0])
-            raise unreachable(build, build.url, gone.status) from None
-        except (ErrorPage, Waiting) as error:
-            for build in filter(lambda build: not _is_local(build), builds):
-                # A queued job that meets an error page only fails, so look for one here.
-                if error.address == build.url if isinstance(error, ErrorPage) else self._files.is_error_page(build):
-                    raise self._files.error_page_fault(build) from None
-            raise
 
     def _smoke(self, request: SmokeRun, builds: Sequence[Build]) -> SmokeResult:
         if not self._smoke_tests:
@@ -132,14 +112,10 @@ class Contents:
     def _store(self) -> FactStore:
         return self._reading.store() if self._reading.store else CacheStore(self._http.cache)
 
-    def _opened(self) -> "JobExecutor":
+    def _new_executor(self) -> "JobExecutor":
         from monitor.jobs.executor import JobExecutor
 
-        with self._opening:
-            if not self._executor:
-                reading = self._reading
-                self._executor = JobExecutor(self._http, self._store(), reading.progress, reading.how_to_skip)
-            return self._executor
+        return JobExecutor(self._http, self._store(), self._reading.progress, self._reading.how_to_skip)
 
     def _new_smoke_tests(self) -> "SmokeTests":
         from monitor.jobs.smoke_tests import SmokeTests

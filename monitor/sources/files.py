@@ -1,10 +1,11 @@
 """Asking hosts whether files are there, and whether what they send is the listed file."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Defect, Probe, Unknown
@@ -48,32 +49,39 @@ def hash_mismatch(build: Build, url: str, listed: str, served: str) -> BadFile:
     return BadFile(build, Defect.WRONG_HASH, f"{what} not match its listed hash", *hashes)
 
 
+def faults_among(builds: Iterable[Build], check: Callable[[Build], object]) -> Iterator[BadFile]:
+    for build in builds:
+        try:
+            check(build)
+        except BadFile as fault:
+            yield fault
+
+
 class Files:
     """One scan's answers about files. `lasted` tells for how long a fault has had the same fingerprint."""
 
     def __init__(self, http: Http, once: Once, lasted: Callable[[str, str], timedelta]) -> None:
-        self._http, self._once, self._lasted = http, once, lasted
-        self._probes: dict[Build, Future[Probe]] = {}
+        self.http, self.once, self._lasted = http, once, lasted
+        self.probe = cache(self._probe)
 
-    def probe(self, build: Build) -> Future[Probe]:
-        if build not in self._probes:
-            if is_given(build):
-                self.answered(build.url, Probe(200, build.size))
-            self._probes[build] = self.probe_url(build.url)
-        return self._probes[build]
+    def _probe(self, build: Build) -> Future[Probe]:
+        if is_given(build):
+            self.answered(build.url, Probe(200, build.size))
+        return self.probe_url(build.url)
 
     def probe_url(self, url: str) -> Future[Probe]:
-        return self._once.start(("probe", url), self._http.probe, url)
+        return self.once.start(("probe", url), self.http.probe, url)
 
     def answered(self, url: str, probe: Probe) -> None:
         """Note what a request made for another purpose has found, which spares a probe."""
-        self._once.offer(("probe", url), probe)
+        self.once.offer(("probe", url), probe)
 
     def versions(self, builds: Sequence[Build]) -> list[str]:
         """For each file, return what changes when its bytes do. Raises BadFile or Unknown."""
         for build in builds:
             self.start_version(build)
-        return [version if isinstance(version, str) else version.result() for version in map(self._version, builds)]
+        with self.as_faults(*builds):
+            return [found if isinstance(found, str) else found.result() for found in map(self._version, builds)]
 
     def start_version(self, build: Build) -> None:
         """Begin the requests that `versions` will wait for."""
@@ -90,13 +98,13 @@ class Files:
             raise unreachable(build, build.url, probe.status)
         if probe.error_page:
             raise self.error_page_fault(build)
-        return version_of(probe) or self._once.start(("fingerprint", build.url), self._fingerprint, build, probe.size)
+        return version_of(probe) or self.once.start(("fingerprint", build.url), self._fingerprint, build, probe.size)
 
     def _fingerprint(self, build: Build, size: int | None) -> str:
-        if not (build.digest and self._http.cache.get(_verified_key(build))):
+        if not (build.digest and self.http.cache.get(_verified_key(build))):
             with suppress(NoRanges):
                 if size and size > FINGERPRINTED:
-                    download(self._http, build.url, (end := bytearray()).extend, size - FINGERPRINTED, size)
+                    download(self.http, build.url, (end := bytearray()).extend, size - FINGERPRINTED, size)
                     return fingerprint(size, bytes(end))
             if (served := self._served_digest(build)) != build.digest:
                 return served
@@ -105,25 +113,35 @@ class Files:
 
     def note_verified(self, build: Build) -> None:
         """Remember that the host has sent a file with its listed hash."""
-        self._http.cache.put(_verified_key(build), b"yes")
+        self.http.cache.put(_verified_key(build), b"yes")
 
-    def download_fault(self, build: Build) -> BadFile | None:
-        """Return why a file cannot be downloaded, if so. Raises Unknown."""
+    def require_served(self, build: Build) -> None:
+        """Raise BadFile or Unknown unless a file can be downloaded."""
         probe = self.probe(build).result()
         if probe.absent:
-            return unreachable(build, build.url, probe.status)
+            raise unreachable(build, build.url, probe.status)
         if probe.error_page or (build.size and build.size != probe.size and self.is_error_page(build)):
-            if isinstance(fault := self.error_page_fault(build), Unknown):
-                raise fault
-            return fault
-        return None
+            raise self.error_page_fault(build)
+
+    @contextmanager
+    def as_faults(self, *builds: Build) -> Iterator[None]:
+        """Turn a failed download of one of these files into BadFile or Unknown."""
+        try:
+            yield
+        except FileNotServed as gone:
+            build = next((build for build in builds if build.url == gone.url), builds[0])
+            raise unreachable(build, build.url, gone.status) from None
+        except ErrorPage as page:
+            for build in (build for build in builds if build.url == page.address):
+                raise self.error_page_fault(build) from None
+            raise
 
     def is_error_page(self, build: Build) -> bool:
         """Look at the first bytes of a file that is small enough to be a page."""
         probe = self.probe(build).result()
         if probe.absent or is_given(build) or (probe.size or 0) > LARGEST_ERROR_PAGE:
             return False
-        return probe.error_page or self._once.here(("sniff", build.url), self._http.sniff, build.url).error_page
+        return probe.error_page or self.once.here(("sniff", build.url), self.http.sniff, build.url).error_page
 
     def error_page_fault(self, build: Build) -> BadFile | Unknown:
         """Judge a page or message served in a package's place. Only a listed hash shows that it was uploaded."""
@@ -159,16 +177,14 @@ class Files:
         algorithm = (build.digest or "sha256").partition("=")[0]
 
         def read() -> str:
-            probe = self._http.probe(build.url)
+            probe = self.http.probe(build.url)
             key = f"{algorithm} {redact(build.url)} {probe.etag} {probe.size}"
-            if known := self._http.cache.get(key):
+            if known := self.http.cache.get(key):
                 return known.decode()
-            served = served_digest(self._http, build.url, algorithm, probe.etag)
+            served = served_digest(self.http, build.url, algorithm, probe.etag)
             if probe.etag and (probe.size or 0) > COSTLY_TO_HASH:
-                self._http.cache.put(key, served.encode())
+                self.http.cache.put(key, served.encode())
             return served
 
-        try:
-            return self._once.here(("served digest", build.url, algorithm), read)
-        except FileNotServed as gone:
-            raise unreachable(build, build.url, gone.status) from None
+        with self.as_faults(build):
+            return self.once.here(("served digest", build.url, algorithm), read)

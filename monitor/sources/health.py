@@ -127,9 +127,7 @@ class HealthLedger:
         with self._lock:
             self._absent_files.add(url)
             if len(self._absent_files) % ASK_AFTER == 0 and not self._down:  # spares a refusing host thousands more
-                self._mark_down(
-                    [source for source in self._all() if source.served and not source.still_serves(witness)]
-                )
+                self._mark_down([one for one in self._all() if one.served and not one.still_serves(witness)])
         if down := self._down:
             raise Unknown(redact(url), f"HTTP {status}, while {down} does not answer steadily")
 

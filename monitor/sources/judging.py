@@ -15,7 +15,6 @@ from monitor.fetch.cache import Cache, CacheRemoved
 from monitor.sources.base import Source
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import unconfirmed_source
-from monitor.sources.witness import HttpWitness
 
 LISTINGS_WAIT = 3  # seconds, for those that were only read ahead
 
@@ -43,9 +42,7 @@ def judge_sources(
                     raise MonitorError(f"the scan of {watch.name} was stopped")
                 if not report.complete:  # each listing's time without files must be counted, not only the first's
                     session.once.wait(LISTINGS_WAIT)
-                if session.health.confirm(
-                    HttpWitness(session.http), session.once.map, any(finding.is_error for finding in report.findings)
-                ):
+                if session.confirm_absences(any(finding.is_error for finding in report.findings)):
                     break
         except CacheRemoved:
             if not may_lose_cache:

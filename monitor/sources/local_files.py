@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from checks.model.wheel_name import parse_wheel_name, variant_label, why_refused
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.packages.conda import CondaPackage
 from monitor.binaries.packages.content import LocalContent
 from monitor.errors import UsageError
 from monitor.sources.overlay import LocalFile
@@ -68,8 +69,6 @@ def _describe(path: Path, kind: str, now: datetime) -> LocalFile:
 
 
 def _index_json(path: Path) -> dict[str, Any]:
-    from monitor.binaries.packages.conda import CondaPackage
-
     try:
         record = CondaPackage(path.name, LocalContent.at(path)).index_json()
         if lacking := [key for key in ("name", "version", "build") if not isinstance(record.get(key), str)]:

@@ -1,8 +1,9 @@
 """Setting up one look at one watch."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import fields
 from datetime import datetime, timedelta
 
 from checks.model.memory import Memory
@@ -27,30 +28,14 @@ from monitor.sources.witness import HttpWitness
 
 
 def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
+    """Take over the watch's keys that Policy has under the same name, and work out the others."""
     public = config.service.public_url
+    shared = {field.name for field in fields(Policy)} & Watch.model_fields.keys() - {"project"}
     return Policy(
-        watch.name,
-        now,
-        kind=watch.kind,
-        installer=watch.installer,
+        **{key: getattr(watch, key) for key in shared},
+        now=now,
         has_extra_indexes=bool(watch.extra_indexes or watch.sources),
-        variants=watch.variants,
-        platforms=watch.platforms,
-        pythons=watch.pythons,
-        retired=watch.retired,
-        ready_by=watch.ready_by,
-        lag_days=watch.lag_days,
-        max_age_days=watch.max_age_days,
-        max_age=watch.max_age,
-        glibc=watch.glibc,
-        inspect=watch.inspect,
-        gpus=watch.gpus,
         mutes=config.mutes,
-        macos=watch.macos,
-        imports=watch.imports,
-        host_provides=watch.host_provides,
-        smoke=watch.smoke,
-        repositories=watch.repositories,
         docs=f"{public.rstrip('/')}/checks" if public else None,
         project=read_project(watch),
         has_test=bool(watch.test),
@@ -64,9 +49,8 @@ def open_source(
     """Open a watch's sources. Leaving the block raises MonitorError if what seemed absent was a host's refusal."""
     with unconfirmed_source(cache, watch, now, replay, memory, reading) as source:
         yield source
-        session = source.session
-        if not session.health.confirm(HttpWitness(session.http), session.once.map, found_errors=False):
-            raise MonitorError(f"could not read the sources of {watch.name}: {session.health.problem}")
+        if not source.session.confirm_absences(found_errors=False):
+            raise MonitorError(f"could not read the sources of {watch.name}: {source.session.health.problem}")
 
 
 @contextmanager
@@ -93,17 +77,13 @@ def unconfirmed_source(
         once = stack.enter_context(closing(Once()))
         http: Http = stack.enter_context(Http(cache, addresses.credentials(), stop=stop, on_absent=on_absent))
         files = Files(http, once, health.lasted)
-        contents = stack.enter_context(closing(Contents(watch, http, files, reading)))
+        contents = stack.enter_context(closing(Contents(watch, files, reading)))
         build_dates = BuildDates(files, now, replay, memory.first_seen)
         overlay = Overlay(prefers_releases=isinstance(watch, ProjectWatch) and not watch.pre)
         session = SourceSession(watch, addresses, http, once, health, files, build_dates, contents, project, overlay)
-        yield _SOURCES[watch.kind](session)
+        if watch.kind == "pip":
+            yield PipSource(session)
+        else:
+            from monitor.sources.conda.source import CondaSource  # a pip watch never loads rattler
 
-
-def _conda_source(session: SourceSession) -> Source:
-    from monitor.sources.conda.source import CondaSource
-
-    return CondaSource(session)
-
-
-_SOURCES: dict[str, Callable[[SourceSession], Source]] = {"pip": PipSource, "conda": _conda_source}
+            yield CondaSource(session)

@@ -222,7 +222,7 @@ def test_a_directory_beyond_the_limit_is_not_fetched(reader, serve, host, monkey
 
 def test_damage_is_forgotten_the_next_day_so_a_repaired_file_recovers(serve, http):
     yesterday = Reader(Packages(http), CacheStore(http.cache))
-    yesterday._facts._today = "2025-06-09"
+    yesterday._facts._period = "2025-06-09"
     assert yesterday.gather([serve(WHEEL, b"cut short")])[0].faults
     assert not Reader(Packages(http), CacheStore(http.cache)).gather([serve(WHEEL, make_wheel("x", "1"))])[0].faults
 

@@ -14,15 +14,16 @@ import threading
 import weakref
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import IO, Any, NamedTuple, cast
 
-from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary
 from checks.model.members import Member, MemberList, site_of
 from monitor.binaries import limits
 from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.content import PIECE, Content, LocalContent, Stretch, temporary_file
+from monitor.binaries.packages.interface import libraries_among
 from monitor.binaries.packages.tar import tar_members
 from monitor.binaries.packages.wheel import leads_outside
 from monitor.binaries.packages.zip import Zip, corruption_as_damage
@@ -69,13 +70,7 @@ class CondaPackage:
         rows = self._json(_PATHS).get("paths") if self._zip and _PATHS in self._part("info").files else None
         if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
             with corruption_as_damage():
-                files = {
-                    str(row.get("_path")): Member(int(str(row.get("size_in_bytes") or 0)), str(row.get("sha256") or ""))
-                    for row in rows
-                    if row.get("path_type") != "directory"
-                }
-            for path in filter(leads_outside, files):
-                raise _outside(path)
+                files = dict(_listed_member(row) for row in rows if row.get("path_type") != "directory")
         else:
             part = self._part("pkg")
             paths = (path for path in (*part.files, *part.links) if not path.startswith("info/"))
@@ -96,15 +91,8 @@ class CondaPackage:
         requires, constrains = (index.get(key) or [] for key in ("depends", "constrains"))
         if not (isinstance(requires, list) and isinstance(constrains, list)):
             raise InvalidArchive(f"has a {_INDEX} whose dependencies are not lists")
-        paths = tuple(filter(named_like_library, files))
-        limits.at_most(len(paths), limits.LIBRARIES, "libraries")
-        return Binary(
-            "",
-            "",
-            "",
-            paths=paths,
-            unread=frozenset(paths),
-            kernel_files=kernel_file_targets(files),
+        return replace(
+            libraries_among(files),
             kind="conda",
             stated=(str(index.get("name", "")), str(index.get("version", ""))),
             tags=(str(index.get("subdir", "")),),
@@ -144,7 +132,7 @@ class CondaPackage:
         weakref.finalize(self, kept.close)
         with corruption_as_damage():
             for member, content in self._tar_members(name):
-                path = posixpath.normpath(member.name)
+                path = posixpath.normpath(_inside(member.name))
                 if content:
                     digest, keep = hashlib.sha256(), member.size <= _largest_kept(path)
                     if keep:
@@ -172,10 +160,11 @@ class CondaPackage:
                 self._content.stream(0, self._content.size, packed.write)
             packed.seek(0)
             with zstd.open(packed) if self._zip else bz2.open(packed) as stream:
-                for member, content in tar_members(stream, limits.most_unpacked(self._content.size, limits.UNPACKED)):
-                    if leads_outside(member.name):
-                        raise _outside(member.name)
-                    yield member, content
+                yield from tar_members(stream, limits.most_unpacked(self._content.size, limits.UNPACKED))
+
+
+def _listed_member(row: Mapping[str, Any]) -> tuple[str, Member]:
+    return _inside(str(row.get("_path"))), Member(int(str(row.get("size_in_bytes") or 0)), str(row.get("sha256") or ""))
 
 
 def _largest_kept(path: str) -> int:
@@ -192,5 +181,7 @@ def _link_target(member: tarfile.TarInfo, files: Mapping[str, Member]) -> str:
     return target
 
 
-def _outside(path: str) -> InvalidArchive:
-    return InvalidArchive(f"has a member that would be written outside the install: {path[:200]}")
+def _inside(path: str) -> str:
+    if leads_outside(path):
+        raise InvalidArchive(f"has a member that would be written outside the install: {path[:200]}")
+    return path

@@ -79,10 +79,8 @@ class Content(Protocol):
     """Safe to use from many threads."""
 
     size: int
+    disk_use: int  # the bytes of its temporary copy
     meter: Meter
-
-    @property
-    def disk_use(self) -> int: ...
 
     def read(self, start: int, size: int) -> bytes:
         """Return as many of these bytes as the file has."""
@@ -133,7 +131,7 @@ class RemoteContent:
         self._parts: deque[tuple[int, bytes]] = deque(maxlen=HELD_PARTS)
         self._copy: LocalContent | None = None
         self._copying = threading.Lock()
-        self.probe, self.size = Probe(200, size, validator), size or 0
+        self.probe, self.size, self.disk_use = Probe(200, size, validator), size or 0, 0
         self._download = partial(download, http, url, validator=validator)
         start, first = max(0, self.size - tail), bytearray()
         try:
@@ -148,12 +146,8 @@ class RemoteContent:
         if self.probe.size is None:
             self._whole()
         elif self.probe.size != size:
-            self.size = self.probe.size
+            self.size, tail = self.probe.size, max(BLOCK, tail - len(first))  # the first guess has spent some of it
             self.read(max(0, self.size - tail), tail)
-
-    @property
-    def disk_use(self) -> int:
-        return self.size if self._copy else 0
 
     @property
     def is_whole(self) -> bool:
@@ -197,7 +191,8 @@ class RemoteContent:
                 with self._http.cache.disk_errors(), self.meter.expecting(self.size):
                     probe = self._download(self.meter.counting(file.write), limit=self._limit)
                     self._copy = LocalContent(file)
-                self.size, self.probe = self._copy.size, replace(probe, size=self._copy.size)
+                self.size = self.disk_use = self._copy.size
+                self.probe = replace(probe, size=self.size)
             return self._copy
 
 

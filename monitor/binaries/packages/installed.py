@@ -9,11 +9,12 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from email.parser import HeaderParser
 from functools import cached_property
 from pathlib import Path
-from typing import IO, ClassVar, NamedTuple
+from typing import IO
 from weakref import WeakValueDictionary
 
 from packaging.utils import canonicalize_name
@@ -30,43 +31,15 @@ log = logging.getLogger(__name__)
 _SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
 
 
-class _Record(NamedTuple):
-    about: Binary
-    files: dict[str, str]
-    url: str = ""
-
-
+@dataclass(eq=False, repr=False)
 class InstalledPackage:
-    """A Package, known by its .dist-info folder or its file in conda-meta. Its members are those still on disk."""
+    """A Package whose members are those still on disk."""
 
-    _in_use: ClassVar["WeakValueDictionary[Path, InstalledPackage]"] = WeakValueDictionary()
-
-    @classmethod
-    def at(cls, record: Path) -> "InstalledPackage":
-        """A record is parsed once for as long as anyone holds its package."""
-        return cls._in_use.setdefault(record, cls(record))
-
-    def __init__(self, record: Path) -> None:
-        self.record, self._is_conda = record, record.suffix == ".json"
-
-    @cached_property
-    def root(self) -> Path:
-        return (self.record.parent.parent if self._is_conda else self.record.parent).resolve()
-
-    @property
-    def about(self) -> Binary:
-        """What it declares, without any paths."""
-        return self._read.about
-
-    @property
-    def recorded(self) -> Mapping[str, str]:
-        """Each path that it installed, from `root`, with the SHA-256 in hex that was recorded for it, or ""."""
-        return self._read.files
-
-    @property
-    def url(self) -> str:
-        """Where a conda package came from."""
-        return self._read.url
+    record: Path  # its .dist-info folder, or its file in conda-meta
+    root: Path
+    about: Binary  # what it declares, without any paths
+    recorded: Mapping[str, str]  # each path from `root`, with its recorded SHA-256 in hex, or ""
+    url: str = ""  # where a conda package came from
 
     @cached_property
     def libraries(self) -> dict[Path, str]:
@@ -77,17 +50,23 @@ class InstalledPackage:
         paths = ((_full_path(self.root, name), digest) for name, digest in self.recorded.items())
         sizes = ((path, _size(path), digest) for path, digest in paths if "/__pycache__/" not in path)
         files = {path: Member(size, digest) for path, size, digest in sizes if size is not None}
-        return MemberList(files, _folder(self.root) + (site_of(self.recorded) if self._is_conda else ""))
+        site = site_of(self.recorded) if self.about.kind == "conda" else ""
+        return MemberList(files, f"{self.root.as_posix()}/{site}")
 
     def open(self, path: str) -> IO[bytes]:
         return open_on_disk(Path(path))
 
-    @cached_property
-    def _read(self) -> _Record:
-        try:
-            return (_conda_record if self._is_conda else _wheel_record)(self.record)
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
-            raise InvalidArchive(f"has a list of files that cannot be read ({error})") from None
+
+_in_use: WeakValueDictionary[Path, InstalledPackage] = WeakValueDictionary()
+
+
+def installed_package(record: Path) -> InstalledPackage:
+    """Parse a record, once for as long as anyone holds its package. Raises InvalidArchive."""
+    read = _conda_record if record.suffix == ".json" else _wheel_record
+    try:
+        return _in_use.get(record) or _in_use.setdefault(record, read(record))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error) as error:
+        raise InvalidArchive(f"has a list of files that cannot be read ({error})") from None
 
 
 def open_on_disk(path: Path) -> IO[bytes]:
@@ -142,13 +121,13 @@ def site_in_use(lists: Collection[MemberList], record: Path) -> str:
     sizes: Counter[str] = Counter()
     for members in lists:
         sizes[members.site] += len(members.in_site())
-    return next((site for site, size in sizes.most_common() if site and size), _folder(record.parent.resolve()))
+    return next((site for site, size in sizes.most_common() if site and size), f"{record.parent.resolve().as_posix()}/")
 
 
 def unlisted_members(site: str) -> MemberList:
     """List the files of site-packages that no record names. Python imports them all the same."""
     of_conda = (record for root in Path(site).parents[:3] for record in root.glob("conda-meta/*.json"))
-    packages = _readable(iter([*Path(site).glob("*.dist-info"), *of_conda]), logging.DEBUG)
+    packages = _readable([*Path(site).glob("*.dist-info"), *of_conda], logging.DEBUG)
     listed = {_full_path(package.root, name) for package in packages for name in package.recorded}
     found = set()
     for folder, folders, names in os.walk(site):
@@ -169,16 +148,15 @@ def sees_system_packages(site: str) -> bool:
     return "dist-packages" in site or "/.local/" in site
 
 
-def _readable(records: Iterator[Path], log_level: int) -> Iterator[InstalledPackage]:
-    for package in map(InstalledPackage.at, sorted(records)):
+def _readable(records: Iterable[Path], log_level: int) -> Iterator[InstalledPackage]:
+    for record in sorted(records):
         try:
-            if package.about:
-                yield package
+            yield installed_package(record)
         except InvalidArchive as error:
-            log.log(log_level, "%s %s, so its package is left out", package.record, error)
+            log.log(log_level, "%s %s, so its package is left out", record, error)
 
 
-def _conda_record(record: Path) -> _Record:
+def _conda_record(record: Path) -> InstalledPackage:
     data = json.loads(record_text(record))
     about = Binary(
         record.stem,
@@ -192,10 +170,10 @@ def _conda_record(record: Path) -> _Record:
     rows = (data.get("paths_data") or {}).get("paths", ())
     digests = {row["_path"]: row.get("sha256_in_prefix") or row.get("sha256") or "" for row in rows}
     files = {str(name): digests.get(name, "") for name in data.get("files") or digests}
-    return _Record(about, files, str(data.get("url") or ""))
+    return InstalledPackage(record, record.parent.parent.resolve(), about, files, str(data.get("url") or ""))
 
 
-def _wheel_record(info: Path) -> _Record:
+def _wheel_record(info: Path) -> InstalledPackage:
     metadata = HeaderParser().parsestr(record_text(info / "METADATA").partition("\n\n")[0])
     name, _, version = info.stem.partition("-")
     about = Binary(
@@ -206,7 +184,7 @@ def _wheel_record(info: Path) -> _Record:
         requires=tuple(map(str, metadata.get_all("Requires-Dist", []))),
     )
     rows = filter(None, csv.reader(record_text(info / "RECORD").splitlines()))
-    return _Record(about, {row[0]: _sha256(*row[1:2]) for row in rows})
+    return InstalledPackage(info, info.parent.resolve(), about, {row[0]: _sha256(*row[1:2]) for row in rows})
 
 
 def _sha256(recorded: str = "") -> str:
@@ -217,10 +195,6 @@ def _sha256(recorded: str = "") -> str:
 def _place(path: Path) -> Path:
     """With its folder resolved, so that `lib64` and `lib` are one, but itself left a link if it is one."""
     return Path(os.path.realpath(path.parent), path.name)
-
-
-def _folder(path: Path) -> str:
-    return f"{path.as_posix()}/"
 
 
 def _full_path(root: Path, name: str) -> str:

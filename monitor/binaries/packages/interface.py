@@ -7,8 +7,11 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import IO, Protocol
 
+from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary
 from checks.model.members import MemberList
+from monitor.binaries import limits
+from monitor.binaries.formats.library import named_like_library
 
 
 class Package(Protocol):
@@ -33,3 +36,10 @@ class Archive(Package, Protocol):
 
     def fetching(self, paths: Collection[str]) -> AbstractContextManager[object]:
         """Announce that these members are about to be opened, so that their progress is shown as one."""
+
+
+def libraries_among(members: Collection[str]) -> Binary:
+    """Begin the listing of an archive with these members."""
+    paths = tuple(filter(named_like_library, members))
+    limits.at_most(len(paths), limits.LIBRARIES, "libraries")
+    return Binary("", "", "", paths=paths, unread=frozenset(paths), kernel_files=kernel_file_targets(members))

@@ -10,8 +10,11 @@ from packaging.utils import canonicalize_name
 
 from monitor.binaries.limits import GIB, MIB
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages.conda import CondaPackage
 from monitor.binaries.packages.content import LocalContent, Meter, RemoteContent
+from monitor.binaries.packages.installed import installed_package
 from monitor.binaries.packages.interface import Archive, Package
+from monitor.binaries.packages.tree import SourceTree
 from monitor.binaries.packages.wheel import Wheel
 from monitor.binaries.recent import Recent
 from monitor.binaries.store import Locks
@@ -38,14 +41,8 @@ class Packages:
         if not file.is_editable:
             with self.archive(file) as archive:
                 yield archive
-        elif file.is_installed:
-            from monitor.binaries.packages.installed import InstalledPackage
-
-            yield InstalledPackage.at(Path(file.location))
         else:
-            from monitor.binaries.packages.tree import SourceTree
-
-            yield SourceTree(Path(file.location))
+            yield (installed_package if file.is_installed else SourceTree)(Path(file.location))
 
     @contextmanager
     def archive(self, file: PackageFile) -> Iterator[Archive]:
@@ -75,6 +72,4 @@ class Packages:
         )
         if file.is_wheel:
             return Wheel(canonicalize_name(file.file.partition("-")[0]), content, self.http.cache)
-        from monitor.binaries.packages.conda import CondaPackage
-
         return CondaPackage(file.file, content, self.http.cache)

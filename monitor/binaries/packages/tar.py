@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO
 
-from conda_package_streaming.package_streaming import tar_generator
-
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive, PastLimit
 
 _BUFFER = 64 << 10
 
+Stream = io.BufferedIOBase | IO[bytes]
 
-def tar_members(
-    stream: io.BufferedIOBase | IO[bytes], limit: int
-) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+
+def tar_members(stream: Stream, limit: int) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
     """Yield each member, with the content of a regular file. `limit` is on all that `stream` unpacks to."""
+    from conda_package_streaming.package_streaming import tar_generator  # most scans of wheels need none
+
     bounded = _Bounded(stream, limit)
     for count, (tar, member) in enumerate(tar_generator(bounded, partial(tarfile.open, bufsize=_BUFFER)), 1):
         limits.at_most(count, limits.MEMBERS, "members")
@@ -35,7 +35,7 @@ def tar_members(
 class _Bounded(io.RawIOBase):
     """Stops a bomb, and headers so long that tarfile, which reads them into memory, would exhaust it."""
 
-    def __init__(self, stream: io.BufferedIOBase | IO[bytes], limit: int) -> None:
+    def __init__(self, stream: Stream, limit: int) -> None:
         self._stream, self._limit = stream, limit
         self._position, self._allowed = 0, limits.TAR_HEADER
 

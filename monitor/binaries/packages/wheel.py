@@ -6,19 +6,19 @@ import sys
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from email.parser import HeaderParser
 from functools import cached_property
 from typing import IO
 
 from packaging.utils import canonicalize_name
 
-from checks.cuda.libraries import kernel_file_targets
 from checks.model.binary import Binary
 from checks.model.members import Member, MemberList
 from monitor.binaries import limits
-from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.content import PIECE, Content, temporary_file
+from monitor.binaries.packages.interface import libraries_among
 from monitor.binaries.packages.zip import Zip, ZipEntry
 from monitor.fetch.cache import Cache
 from monitor.text import conceal
@@ -61,9 +61,8 @@ class Wheel:
         return file
 
     def listing(self) -> Binary:
-        paths = tuple(filter(named_like_library, self._by_path))
-        limits.at_most(len(paths), limits.LIBRARIES, "libraries")
-        entries = [self._by_path[path] for path in paths]
+        listing = libraries_among(self._by_path)
+        entries = [self._by_path[path] for path in listing.paths]
         packed = sum(entry.packed_size for entry in entries)
         if packed > self._content.size:
             raise InvalidArchive("is corrupt: its members overlap, or are larger than the file")
@@ -72,13 +71,8 @@ class Wheel:
         metadata, wheel = (
             HeaderParser().parsestr(self.info(name).decode(errors="replace")) for name in ("METADATA", "WHEEL")
         )
-        return Binary(
-            "",
-            "",
-            "",
-            paths=paths,
-            unread=frozenset(paths),
-            kernel_files=kernel_file_targets(self._by_path),
+        return replace(
+            listing,
             stated=(str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()),
             tags=tuple(str(tag).strip() for tag in wheel.get_all("Tag", [])),
             requires=tuple(conceal(str(text).strip()) for text in metadata.get_all("Requires-Dist", [])),
@@ -88,9 +82,8 @@ class Wheel:
         """Installers write a link as a file that holds its target's name."""
 
     def fetching(self, paths: Collection[str]) -> AbstractContextManager[object]:
-        return self._content.meter.expecting(
-            sum(self._by_path[path].packed_size for path in self._by_path.keys() & paths)
-        )
+        entries = filter(None, map(self._by_path.get, paths))
+        return self._content.meter.expecting(sum(entry.packed_size for entry in entries))
 
     def unreadable_members(self) -> Iterator[tuple[str, InvalidArchive]]:
         """Find members that cannot be unpacked. Only in a small wheel are all checksums tested."""
@@ -98,7 +91,7 @@ class Wheel:
         if is_small:
             self._content.read(0, self._content.size)  # the content holds on to it
         for entry in self.entries:
-            if (is_small or not entry.is_supported) and not entry.name.endswith("/"):
+            if (is_small or entry.unsupported) and not entry.name.endswith("/"):
                 try:
                     self._zip.read(entry)
                 except InvalidArchive as error:

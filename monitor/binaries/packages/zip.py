@@ -10,9 +10,9 @@ import struct
 import tarfile
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED
 
 from isal import igzip_lib, isal_zlib
@@ -31,6 +31,15 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _IN_EXTRA = 0xFFFFFFFF  # the value is in the entry's zip64 field
 _ENCRYPTED, _UTF_8 = 1, 0x800
 _ZSTANDARD = 93
+_LZMA_HEAD = 9  # 4 bytes of zip's own, then 5 of properties
+
+_DECOMPRESSORS: dict[int, Callable[[], Any]] = {
+    ZIP_STORED: lambda: None,
+    ZIP_DEFLATED: igzip_lib.IgzipDecompressor,
+    ZIP_BZIP2: bz2.BZ2Decompressor,
+    ZIP_LZMA: lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, memlimit=128 * limits.MIB),
+    _ZSTANDARD: zstd.ZstdDecompressor,
+}
 
 # What struct, tarfile, json and the decompressors raise on bad input.
 _CORRUPTION: tuple[Any, ...] = (
@@ -62,8 +71,12 @@ class ZipEntry(NamedTuple):
     flags: int
 
     @property
-    def is_supported(self) -> bool:
-        return not self.flags & _ENCRYPTED and (self.method == ZIP_STORED or self.method in _DECOMPRESSORS)
+    def unsupported(self) -> str | None:
+        """Why installers cannot unpack it."""
+        if self.flags & _ENCRYPTED:
+            return "is encrypted"
+        is_known = self.method in _DECOMPRESSORS
+        return None if is_known else f"is compressed by method {self.method}, which installers do not read"
 
 
 class Zip:
@@ -88,11 +101,13 @@ class Zip:
         return bytes(data)
 
     def extract(self, entry: ZipEntry, write: Write, limit: int) -> None:
-        decompressor = _decompressor(entry)
+        if entry.unsupported:
+            raise InvalidArchive(entry.unsupported)
         if entry.size > (most := limits.most_unpacked(entry.packed_size, limit)):
             sizes = f"from {entry.packed_size:,} to {entry.size:,} bytes"
             raise PastLimit(f"would unpack {sizes}, more than the limit of {most:,}")
-        start = self._data_offset(entry)
+        start, decompressor = self._data_offset(entry), _DECOMPRESSORS[entry.method]()
+        end = start + entry.packed_size
         size = checksum = 0
 
         def keep(data: bytes) -> None:
@@ -103,14 +118,16 @@ class Zip:
             write(data)
 
         def unpack(packed: bytes) -> None:
-            assert decompressor
             with corruption_as_damage():
                 while not decompressor.eof and (data := decompressor.decompress(packed, 4 * PIECE)):
                     keep(data)
                     packed = b""
 
-        if start + entry.packed_size <= self.content.size:
-            self.content.stream(start, start + entry.packed_size, unpack if decompressor else keep)
+        if entry.method == ZIP_LZMA:  # the .lzma format has the same properties, and then a size, which may be unknown
+            unpack(self.content.read(start, _LZMA_HEAD)[4:] + b"\xff" * 8)
+            start += _LZMA_HEAD
+        if start <= end <= self.content.size:
+            self.content.stream(start, end, unpack if decompressor else keep)
         if (size, checksum) != (entry.size, entry.crc):
             raise InvalidArchive("is cut or corrupt: it does not match its checksum")
 
@@ -128,11 +145,11 @@ def _end_record(content: Content) -> tuple[int, int, int]:
         tail_start = max(0, content.size - length)
         tail = content.read(tail_start, length)
         at = tail.rfind(b"PK\5\6", 0, max(0, len(tail) - _END.size + 4))
-        if at >= _END_64.size or (at >= 0 and not tail_start):
-            if at >= _END_64.size:
-                magic, size, start, locator = _END_64.unpack_from(tail, at - _END_64.size)
-                if (magic, locator) == (b"PK\6\6", b"PK\6\7"):
-                    return tail_start + at - _END_64.size, size, start
+        if at >= _END_64.size:
+            magic, size, start, locator = _END_64.unpack_from(tail, at - _END_64.size)
+            if (magic, locator) == (b"PK\6\6", b"PK\6\7"):
+                return tail_start + at - _END_64.size, size, start
+        if at >= (_END_64.size if tail_start else 0):
             _, size, start, _ = _END.unpack_from(tail, at)
             return tail_start + at, size, start
     raise ValueError("it is not a zip archive")
@@ -167,49 +184,3 @@ def _widened(values: list[int], extra: bytes) -> list[int]:
             return [wide.pop(0) if value == _IN_EXTRA else value for value in values]
         position += size
     return values
-
-
-class _Decompressor(Protocol):
-    @property
-    def eof(self) -> bool: ...
-
-    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
-
-
-def _decompressor(entry: ZipEntry) -> _Decompressor | None:
-    if entry.flags & _ENCRYPTED:
-        raise InvalidArchive("is encrypted")
-    if entry.method == ZIP_STORED:
-        return None
-    if entry.method not in _DECOMPRESSORS:
-        raise InvalidArchive(f"is compressed by method {entry.method}, which installers do not read")
-    decompressor: _Decompressor = _DECOMPRESSORS[entry.method]()
-    return decompressor
-
-
-class _Lzma:
-    """Zip has 4 bytes before LZMA's 5 of properties; the .lzma format has 8 of size after them."""
-
-    def __init__(self) -> None:
-        self._decompressor = lzma.LZMADecompressor(lzma.FORMAT_ALONE, memlimit=128 * limits.MIB)
-        self._head: bytes | None = b""
-
-    @property
-    def eof(self) -> bool:
-        return self._decompressor.eof
-
-    def decompress(self, data: bytes, max_length: int, /) -> bytes:
-        if self._head is not None:
-            self._head += data
-            if len(self._head) < 9:
-                return b""
-            data, self._head = self._head[4:9] + b"\xff" * 8 + self._head[9:], None
-        return self._decompressor.decompress(data, max_length)
-
-
-_DECOMPRESSORS: dict[int, type] = {
-    ZIP_DEFLATED: igzip_lib.IgzipDecompressor,
-    ZIP_BZIP2: bz2.BZ2Decompressor,
-    ZIP_LZMA: _Lzma,
-    _ZSTANDARD: zstd.ZstdDecompressor,
-}

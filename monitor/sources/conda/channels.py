@@ -1,5 +1,6 @@
 """The records of a scan's channels, whether a subdirectory comes whole or in shards."""
 
+import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 
@@ -9,7 +10,6 @@ from checks.model.build import Origin
 from checks.model.evidence import Unknown
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.sources.conda.given import given_repodata
 from monitor.sources.conda.repodata import Subdir, read_subdir
 from monitor.sources.conda.shards import Shard, ShardIndex, fetch_shard, name_in
 from monitor.sources.health import HealthLedger
@@ -33,11 +33,8 @@ class ChannelRecords:
         channel, subdir = place
         key = "repodata", channel.base, subdir
         if channel is GIVEN:
-            return self._once.start(key, lambda: Subdir(200, channel.base, given_repodata(self._given, subdir)))
+            return self._once.start(key, lambda: Subdir(200, channel.base, _given_repodata(self._given, subdir)))
         return self._once.start(key, read_subdir, self._http, self._health, channel, subdir)
-
-    def exists(self, place: ChannelSubdir) -> bool:
-        return self.start(place).result().status == 200
 
     def names(self, place: ChannelSubdir) -> Sequence[str]:
         listed = self.start(place).result().records
@@ -93,6 +90,16 @@ class ChannelRecords:
     def _joined(self, place: ChannelSubdir, index: ShardIndex, names: Iterable[str]) -> SparseRepoData:
         shards = [shard.result() for shard in self._start_shards(index, names)]
         return index.as_repodata(Channel(place[0].base), place[1], shards)
+
+
+def _given_repodata(files: Sequence[LocalFile], subdir: str) -> SparseRepoData:
+    tables: dict[str, dict[str, object]] = {"packages": {}, "packages.conda": {}}
+    for file in files:
+        if file.index_json and file.index_json["subdir"] == subdir:
+            listed = {"size": file.size, "sha256": file.sha256, "timestamp": int(file.uploaded_at.timestamp() * 1000)}
+            table = tables["packages.conda" if file.path.suffix == ".conda" else "packages"]
+            table[file.path.name] = {**file.index_json, **listed}
+    return SparseRepoData.from_bytes(Channel(GIVEN.base), subdir, json.dumps(tables).encode())
 
 
 def malformed_record(place: ChannelSubdir, name: str, error: BaseException) -> Unknown:

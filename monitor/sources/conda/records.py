@@ -73,11 +73,11 @@ def _admits_minor(need: CondaRequirement, minor: str) -> bool:
         return True
     named = re.findall(rf"(?<![\d.]){re.escape(minor)}\.\d+", need.spec.version)
     spec = MatchSpec(f"python {need.spec.version}")
-    return any(spec.matches(made_up_record("python", version)) for version in (minor, f"{minor}.99", *named))
+    return any(spec.matches(_made_up_record("python", version)) for version in (minor, f"{minor}.99", *named))
 
 
 @lru_cache(maxsize=1024)
-def made_up_record(name: str, version: str, build: str = "0") -> PackageRecord:
+def _made_up_record(name: str, version: str, build: str = "0") -> PackageRecord:
     return PackageRecord(name, version, BuildString(build), 0, NOARCH)
 
 
@@ -92,7 +92,7 @@ def _cudas(depends: Iterable[str]) -> tuple[tuple[int, int], ...]:
 @lru_cache(maxsize=1024)
 def _admitted_cudas(about_cuda: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
     specs = [MatchSpec(f"cuda-version {need.spec.version or '*'}") for need in map(parse, about_cuda) if need]
-    records = {release: made_up_record("cuda-version", dotted(release)) for release in _CUDA_RELEASES}
+    records = {release: _made_up_record("cuda-version", dotted(release)) for release in _CUDA_RELEASES}
     return tuple(release for release, record in records.items() if all(spec.matches(record) for spec in specs))
 
 
@@ -112,6 +112,7 @@ def admits_cuda(build: Build, cuda: tuple[int, ...]) -> bool:
 def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:
     name, version = record.name.normalized, str(record.version)
     night, built = night_in_version(version), record.timestamp
+    built = built if built and built.year > 1970 else None
     sha256, md5, depends = record.sha256, record.md5, record.depends
     return Build(
         name,
@@ -125,23 +126,16 @@ def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:
         variant=split_label(str(record.build).lower())[0] or variant_in_name(name) or _cuda_variant(_cudas(depends)),
         night=night,
         dated=night is not None,
-        uploaded=built.date() if built and built.year > 1970 else None,
+        uploaded=built and built.date(),
         digest=f"sha256={sha256.hex()}" if sha256 else f"md5={md5.hex()}" if md5 else None,
         size=record.size,
-        uploaded_at=built if built and built.year > 1970 else None,
+        uploaded_at=built,
     )
 
 
 def virtual_build(name: str, version: str, build: str) -> Build:
     """Make the one file of a name that the cell's system offers, such as `__cuda`."""
     origin = Origin("the system that the cell stands for", "", own=False)
-    return Build(
-        name,
-        version,
-        f"{name}={version}" + f"={build}" * (build != "0"),
-        "",
-        origin,
-        _fit(NOARCH, ()),
-        Version(version),
-        made_up_record(name, version, build),
-    )
+    file = f"{name}={version}" + f"={build}" * (build != "0")
+    record = _made_up_record(name, version, build)
+    return Build(name, version, file, "", origin, _fit(NOARCH, ()), Version(version), record)

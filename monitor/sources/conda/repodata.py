@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import threading
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,8 +46,6 @@ class InvalidRepodata(Unknown):
 
 
 class Subdir(NamedTuple):
-    """What one subdirectory holds."""
-
     status: int
     url: str
     records: SparseRepoData | ShardIndex | None = None
@@ -62,12 +59,12 @@ class Subdir(NamedTuple):
 
 def read_subdir(http: Http, health: HealthLedger, origin: Origin, subdir: str) -> Subdir:
     """Fetch a subdirectory, and note what it shows of its channel's health. Raises Unknown."""
-    label, base, own = origin.label, origin.base, origin.own
-    channel = Channel(base)
-    url = f"{base}{subdir}/repodata.json"
+    label, own, channel = origin.label, origin.own, Channel(origin.base)
+    url = f"{origin.base}{subdir}/repodata.json"
     try:
         with http.cache.scratch() as folder:  # rattler maps the file, so it outlasts its name
-            found = _sharded(http, channel, subdir) or _whole(http, folder, channel, subdir)
+            index = shards.fetch_index(http, channel, subdir)
+            found = Subdir(200, index.url, index) if index else _whole(http, folder, channel, subdir)
     except InvalidRepodata:
         if own and health.has_been_without_files(url):
             return Subdir(200, url)
@@ -107,28 +104,22 @@ def lists_files(http: Http, url: str) -> bool:
     return bool(re.search(rb'"build"\s*:|\xa6shards[\x81-\x8f\xde\xdf]', start))
 
 
-def _sharded(http: Http, channel: Channel, subdir: str) -> Subdir | None:
-    index = shards.fetch_index(http, channel, subdir)
-    return Subdir(200, index.url, index) if index else None
-
-
 def _whole(http: Http, folder: Path, channel: Channel, subdir: str) -> Subdir:
     plain = f"{channel.base_url}{subdir}/repodata.json"
-    path = folder / uuid.uuid4().hex
-    with http.cache.disk_errors():
-        for url in (f"{plain}.zst", plain):
-            if (status := download(http, url, path, MAX_REPODATA, "repodata")) not in ABSENT:
-                break
-        else:
-            return Subdir(status, plain)
-        try:
-            path = _without_removals(path if url == plain else _unpacked(http, url, path))
-            if "$" in url and _quotes_a_secret(path):
-                forget(http, url)
-            return Subdir(200, url, _opened(url, path, channel, subdir))
-        except Unknown:
+    path = folder / "repodata"
+    for url in (f"{plain}.zst", plain):
+        if (status := download(http, url, path, MAX_REPODATA, "repodata")) not in ABSENT:
+            break
+    else:
+        return Subdir(status, plain)
+    try:
+        path = _without_removals(path if url == plain else _unpacked(http, url, path))
+        if "$" in url and _quotes_a_secret(path):
             forget(http, url)
-            raise
+        return Subdir(200, url, _opened(url, path, channel, subdir))
+    except Unknown:
+        forget(http, url)
+        raise
 
 
 def _quotes_a_secret(path: Path) -> bool:

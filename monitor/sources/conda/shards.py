@@ -28,15 +28,7 @@ _SMALL = 512 << 10  # unpacked; its objects take up to a hundred times that
 _large_document = threading.Lock()
 
 _NAME = re.compile(r"(?:[^\s\[]*::)?([\w.-]+)")
-_MALFORMED = (
-    zstd.ZstdError,
-    msgpack.UnpackException,
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    RecursionError,
-)
+_MALFORMED = (zstd.ZstdError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Shard(NamedTuple):

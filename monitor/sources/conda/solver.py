@@ -6,17 +6,8 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 
-from rattler import (
-    BuildString,
-    ChannelPriority,
-    GenericVirtualPackage,
-    MatchSpec,
-    PackageName,
-    RepoDataRecord,
-    SparseRepoData,
-    Version,
-    solve_with_sparse_repodata,
-)
+import rattler
+from rattler import MatchSpec, RepoDataRecord, SparseRepoData, Version
 from rattler.exceptions import SolverError
 
 from checks.cuda.gpus import GPUS
@@ -24,7 +15,6 @@ from checks.cuda.toolkits import toolkit_supports
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import Pins, Unknown
-from checks.model.platform import parse_platform
 from checks.model.variant import dotted, parse_variant
 from monitor.config.watch import Watch
 
@@ -46,9 +36,8 @@ def virtual_packages(cell: Cell, watch: Watch) -> Mapping[str, tuple[str, str]]:
     if cuda := parse_variant(cell.variant).cuda:
         versions["__cuda"] = dotted((*cuda, 99)[:2])
         versions["__cuda_arch"] = _newest_gpu(cuda)
-    processor = {"x86_64": watch.archspec, "aarch64": "aarch64", "arm64": "m1"}[parse_platform(cell.platform).processor]
-    if cell.platform == "windows-arm64":
-        processor = "aarch64"
+    arm = "m1" if cell.system == "macos" else "aarch64"
+    processor = watch.archspec if cell.platform.endswith("x86_64") else arm
     return {name: (version, "0") for name, version in versions.items()} | {"__archspec": ("1", processor)}
 
 
@@ -69,7 +58,7 @@ def solve(
 ) -> list[RepoDataRecord] | None:
     """Solve the specs; None if nothing solves."""
     virtual = [
-        GenericVirtualPackage(PackageName(name), Version(version), BuildString(build))
+        rattler.GenericVirtualPackage(rattler.PackageName(name), Version(version), rattler.BuildString(build))
         for name, (version, build) in system.items()
     ]
     allowed = dict(pins)
@@ -77,12 +66,12 @@ def solve(
         try:
             with _solving:
                 records = asyncio.run(
-                    solve_with_sparse_repodata(
+                    rattler.solve_with_sparse_repodata(
                         specs,
                         repos,
                         virtual_packages=virtual,
                         constraints=[_one_of(name, builds) for name, builds in allowed.items()],
-                        channel_priority=ChannelPriority.Flexible,  # as in conda and mamba; rattler's own is strict
+                        channel_priority=rattler.ChannelPriority.Flexible,  # as in conda and mamba
                         add_pip_as_python_dependency=with_pip,
                         timeout=TIME_LIMIT,
                     )
@@ -141,6 +130,5 @@ def _strays(record: RepoDataRecord, allowed: Pins) -> bool:
 def _narrowed(builds: Sequence[Build], stray: RepoDataRecord) -> Sequence[Build]:
     """Give up the older files whose build string let the stray in; failing that, the stray's version."""
     kept = [build for build in builds if str(build.native.build) != str(stray.build)]
-    return (
-        kept if len(kept) < len(builds) else [build for build in builds if build.release != Version(str(stray.version))]
-    )
+    version = Version(str(stray.version))
+    return kept if len(kept) < len(builds) else [build for build in builds if build.release != version]

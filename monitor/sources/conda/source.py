@@ -18,7 +18,6 @@ from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line
 from monitor.sources.conda import records
 from monitor.sources.conda.channels import ChannelRecords, ChannelSubdir, malformed_record
-from monitor.sources.conda.given import given_address
 from monitor.sources.conda.records import CondaRequirement
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
 from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
@@ -33,7 +32,8 @@ class CondaSource(Source):
         self._addresses: dict[str, str] = {}  # a channel's base -> its address, with the login that is shown
         self._channels = cache(self._find_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
-        self._candidates: dict[tuple[Cell, str], list[Build]] = {}
+        self._candidates = cache(self._find_candidates)
+        self._given = {(f"sha256={file.sha256}", file.path.name): file.path.as_uri() for file in session.overlay.files}
         self._builds: dict[tuple[Origin, str], Build] = {}
 
     def _parse(self, entry: str) -> CondaRequirement:
@@ -77,7 +77,7 @@ class CondaSource(Source):
         wanted = list(product(self._channels(cell.variant), (SUBDIRS[cell.platform], NOARCH)))
         for place in wanted:
             self._repodata.start(place)
-        places = list(filter(self._repodata.exists, wanted))
+        places = [place for place in wanted if self._repodata.start(place).result().status == 200]
         for channel in self._channels(cell.variant):
             if not channel.own and all(found is not channel for found, _ in places):
                 url = f"{redact(channel.base)}{NOARCH}/repodata.json"
@@ -91,7 +91,7 @@ class CondaSource(Source):
         if key not in self._builds:
             build = records.to_build(record, channel, subdir)
             if channel is GIVEN:
-                build = replace(build, link=given_address(self.session.overlay.files, subdir, build.file))
+                build = replace(build, link=self._given[str(build.digest), build.file])
             elif "$" in (address := self._addresses[channel.base]):
                 build = replace(build, link=with_login_of(address, protect_link(build.link)))
             self._builds.setdefault(key, build)
@@ -105,9 +105,8 @@ class CondaSource(Source):
             except (OSError, ValueError, OverflowError) as error:
                 raise malformed_record((channel, subdir), name, error) from None
 
-        return self.session.once.here(
-            ("records", channel, subdir, name, variant if self._watch.sources else None), load
-        )
+        key = "records", channel, subdir, name, variant if self._watch.sources else None
+        return self.session.once.here(key, load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         unread = {SUBDIRS[platform]: read_error for platform, read_error in self.unread_platforms(variant).items()}
@@ -153,11 +152,8 @@ class CondaSource(Source):
             return [records.virtual_build(name, *offered)] if offered else []
         variant, own = cell.variant, self._own_channel(cell.variant, name)
         tracked, is_tied = name in self.tracked(variant), self._is_tied(variant, name)
-        builds = (
-            [build for build in self._dated(variant, name) if build.fit.admits(cell.platform, ANY_PYTHON)]
-            if tracked
-            else []
-        )
+        dated = self._dated(variant, name) if tracked else ()
+        builds = [build for build in dated if build.fit.admits(cell.platform, ANY_PYTHON)]
         for channel, subdir in self._places(cell):
             if not (tracked if channel in own else is_tied):
                 files = self._load(channel, subdir, name, variant)
@@ -172,31 +168,25 @@ class CondaSource(Source):
     def _specs(self, cell: Cell) -> list[str]:
         specs = self.install_entries(cell)
         named = {self._parse(spec).name for spec in specs}
-        specs += (
-            name for name in self.tracked(cell.variant) if name not in named and self._is_tied(cell.variant, name)
-        )
+        tied = (name for name in self.tracked(cell.variant) if self._is_tied(cell.variant, name))
+        specs += (name for name in tied if name not in named)
         if cell.python.endswith("t"):
             return [*specs, f"python={cell.python[:-1]}.*=*_cp{cell.python.replace('.', '')}"]
         return specs if cell.python == ANY_PYTHON else [*specs, f"python={cell.python}"]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
-        if (cell, name) not in self._candidates:
-            channels = [channel.base for channel in self._channels(cell.variant)]
+        return self._candidates(cell, name)
 
-            def preference(build: Build) -> tuple[Any, ...]:
-                record = build.native
-                return -channels.index(build.origin.base), not record.track_features, build.release, record.build_number
+    def _find_candidates(self, cell: Cell, name: str) -> Sequence[Build]:
+        channels = [channel.base for channel in self._channels(cell.variant)]
 
-            # A pin of python itself picks among its records; what they need of python_abi says nothing of them.
-            usable = [
-                build
-                for build in self.listed(cell, name)
-                if name == "python" or build.fit.admits(cell.platform, cell.python)
-            ]
-            self._candidates[cell, name] = (
-                usable if name.startswith("__") else sorted(usable, key=preference, reverse=True)
-            )
-        return self._candidates[cell, name]
+        def preference(build: Build) -> tuple[Any, ...]:
+            record = build.native
+            return -channels.index(build.origin.base), not record.track_features, build.release, record.build_number
+
+        # A pin of python itself picks among its records; what they need of python_abi says nothing of them.
+        usable = [build for build in self.listed(cell, name) if name == "python" or build.fit.admits(*cell[1:])]
+        return usable if name.startswith("__") else sorted(usable, key=preference, reverse=True)
 
     def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
         return list(filter(requirement.matches, self.candidates(cell, requirement.name)))
@@ -245,12 +235,11 @@ class CondaSource(Source):
     def _needs_features(self, cell: Cell, build: Build) -> Mapping[str, bool]:
         """Tell, for each dependency with a version or build, whether only files with a tracked feature meet it."""
         featured: dict[str, bool] = {}
-        for need in (
-            need for need in self.requirements(cell, build) or () if not need.optional and str(need) != need.name
-        ):
-            files = self.matching(cell, need)
-            only_featured = bool(files) and all(file.native.track_features for file in files)
-            featured[need.name] = featured.get(need.name, False) or only_featured
+        for need in self.requirements(cell, build) or ():
+            if not need.optional and str(need) != need.name:
+                files = self.matching(cell, need)
+                only_featured = bool(files) and all(file.native.track_features for file in files)
+                featured[need.name] = featured.get(need.name, False) or only_featured
         return featured
 
     def _solve(self, cell: Cell, pins: Pins) -> Install | None:
@@ -262,11 +251,11 @@ class CondaSource(Source):
             for name, builds in visible.items()
             if len(builds) < sum(len(self._load(channel, subdir, name, cell.variant)) for channel, subdir in places)
         }
-        system = virtual_packages(cell, self._watch)
-        specs = [self._as_solved(cell, root) for root in self.roots(cell)]
+        roots = self.roots(cell)
+        specs = [self._as_solved(cell, root) for root in roots]
         with_pip = any(self._load(channel, subdir, "pip", cell.variant) for channel, subdir in places)
-        repos = self._repodata.for_solver(places, [*(root.name for root in self.roots(cell)), "pip"])
-        solved = solve(cell, specs, repos, system, {**hidden, **pins}, with_pip)
+        repos = self._repodata.for_solver(places, [*(root.name for root in roots), "pip"])
+        solved = solve(cell, specs, repos, virtual_packages(cell, self._watch), {**hidden, **pins}, with_pip)
         if solved is None:
             return None
         channels = {_masked(channel.base): channel for channel, _ in reversed(places)}
@@ -278,10 +267,8 @@ class CondaSource(Source):
             or self._build(record, channels[_masked(record.channel or "")], record.subdir, cell.variant)
             for record in solved
         ]
-        return Install(
-            {build.name: build for build in builds},
-            {build.name: self.requirements(cell, build) or () for build in builds},
-        )
+        requires = {build.name: self.requirements(cell, build) or () for build in builds}
+        return Install({build.name: build for build in builds}, requires)
 
     def _as_solved(self, cell: Cell, root: CondaRequirement) -> MatchSpec:
         """Tie a spec to its channel, unless given files stand in for that."""

@@ -25,6 +25,7 @@ from checks.model.wheel_name import (
 )
 from monitor.sources.pip.links import PageLink
 from monitor.sources.pip.tags import Machines, Tags
+from monitor.text import redact
 
 UNKNOWN_VERSION = "unknown"  # of a repository or archive that a requirement names by its address
 
@@ -67,13 +68,11 @@ def to_builds(
     for href, digest, sidecar, requires_python, yanked, upload_time, size in links:
         address, _, fragment = href.partition("#")
         path, mark, query = address.partition("?")
-        folder, _, file = path.rpartition("/")
-        if "%" in (file := file.replace("%2B", "+")):
+        if "%" in (file := path.rpartition("/")[2].replace("%2B", "+")):
             file = unquote(file)
         head, tag_text = split_wheel_name(file)
         release = parse_wheel_tags(tag_text) and _wheel_release(head) if head else _sdist_release(file)
-        # A valid wheel name adds nothing that could spoil an address, and most of a page's files are in one folder.
-        if not (release and (_is_web_folder(folder) if head and not query else is_web_address(address))):
+        if not (release and is_web_address(address)):
             passed_over += [file] if not release and file.endswith(".whl") else []
             continue
         if quotes_plus and "+" in path:
@@ -114,12 +113,15 @@ def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
     ]
 
 
-def unversioned_source(name: str, address: str, origin: Origin, machines: Machines) -> Build:
-    """Make the Build of a repository or archive whose version only building it would tell."""
-    tags, version = machines.tags("", None), Version("0")
-    file = address.partition("#")[0].partition("?")[0].rstrip("/").rpartition("/")[2]
+def linked_builds(name: str, url: str, machines: Machines) -> list[Build]:
+    """Make the Build that a requirement names by URL. Only building a repository would tell its version."""
+    origin = Origin(redact(url), url, own=True)
+    if builds := to_builds([PageLink(url)], origin, machines)[0].get(name):
+        return builds
+    tags, version, address = machines.tags("", None), Version("0"), url.partition("#")[0]
+    file = address.partition("?")[0].rstrip("/").rpartition("/")[2]
     native = PipFile(version, version, tags, (), None)
-    return Build(name, UNKNOWN_VERSION, file, address.partition("#")[0], origin, tags, version, native, sdist=True)
+    return [Build(name, UNKNOWN_VERSION, file, address, origin, tags, version, native, sdist=True)]
 
 
 @lru_cache(maxsize=16384)
@@ -140,15 +142,9 @@ def _sdist_release(file: str) -> ParsedName | None:
 def _release(name: str, version: Version, build_tag: BuildTag) -> ParsedName:
     text = str(version)
     public_text, _, local = text.partition("+")
-    (label, rest), (public, night) = split_label(local), _public_parts(public_text)
-    night = night or (night_in_version(text) if local else None)
+    (label, rest), public, night = split_label(local), Version(public_text), night_in_version(text)
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
     return ParsedName(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
-
-
-@lru_cache(maxsize=16384)
-def _public_parts(text: str) -> tuple[Version, date | None]:
-    return Version(text), night_in_version(text)
 
 
 def is_web_address(address: str) -> bool:
@@ -161,11 +157,6 @@ def is_web_address(address: str) -> bool:
         except ValueError:
             return False
     return address.isprintable()
-
-
-@lru_cache(maxsize=256)
-def _is_web_folder(folder: str) -> bool:
-    return is_web_address(f"{folder}/")
 
 
 def _digest(text: str) -> str | None:

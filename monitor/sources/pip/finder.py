@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain, groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -12,9 +13,8 @@ from checks.model.build import Build, Fit, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Defect
 from monitor.sources.pip.installers import Installer
-from monitor.sources.pip.metadata import MetadataReader
+from monitor.sources.pip.metadata import MetadataReader, is_overlooked
 from monitor.sources.pip.requirements import PipRequirement
-from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
@@ -56,7 +56,6 @@ class VariantIndexes(NamedTuple):
     visible: Callable[[str], Ranked]
     linked: Callable[[str, str], Sequence[Build]]  # a project's file at a direct URL
     metadata: MetadataReader
-    sdists: SdistReader
     machines: Machines
     pre: bool
     source_first: bool  # an index's versions are all tried before the next index's
@@ -70,41 +69,36 @@ class Finder:
         cell: Cell,
         indexes: VariantIndexes,
         roots: Sequence[PipRequirement],
-        constraints: Sequence[PipRequirement] = (),
+        constraints: Sequence[PipRequirement],
     ) -> None:
-        self.constraints = constraints
-        self.cell, self.roots, self.installer = cell, roots, indexes.machines.installer
-        self.read_ahead = indexes.read_ahead
+        self.cell, self.roots, self.constraints = cell, roots, constraints
+        self.installer, self.read_ahead = indexes.machines.installer, indexes.read_ahead
         self.by_url: dict[PipRequirement, None] = {}  # the requirements by URL that have been met with so far
         self._indexes = indexes
         self._refused_at_install: dict[Build, BadFile] = {}  # uv resolves with these, and fails if it chooses one
         self._markers = indexes.machines.markers(cell.platform, cell.python)
-        self._usable: dict[str, list[Build]] = {}
-        self._by_version: dict[str, dict[Version, list[Build]]] = {}
-        self._choices: dict[PipRequirement, Sequence[Build]] = {}
-        self._siblings: dict[str, dict[tuple[object, ...], Build]] = {}
-        self._needs: dict[tuple[Build, frozenset[str]], Sequence[PipRequirement] | None] = {}
+        self.usable, self.needs = cache(self._find_usable), cache(self._read_needs)
+        self._by_version, self._siblings = cache(self._group_by_version), cache(self._find_siblings)
+        self._choices_for = cache(lambda requirement: self._find_choices([requirement], None))
 
-    def usable(self, name: str) -> Sequence[Build]:
+    def _find_usable(self, name: str) -> Sequence[Build]:
         """List the files that suit the cell, best first, yanked ones and pre-releases included."""
-        if name not in self._usable:
-            _, platform, python = self.cell
-            ranked: list[tuple[int, int, int, Build]] = []
-            refused: set[Fit] = set()  # by `Requires-Python`
-            for fit, files in self._indexes.visible(name).items():
-                tags = files[0][-1].native.tags
-                if (rank := tags.rank(platform, python)) is not None:
-                    ranked += [(version, rank, place, build) for version, place, build in files]
-                    if not self._indexes.machines.admit_python(tags.requires_python, python):
-                        refused.add(fit)
-            builds = [entry[-1] for entry in sorted(ranked)]
-            if refused and not self.installer.tries_other_files_of_a_version:
-                best = {build.version: build.fit for build in reversed(builds) if not build.yanked}
-                builds = [build for build in builds if best.get(build.version) not in refused]
-            for constraint in (constraint for constraint in self.constraints if constraint.name == name):
-                builds = list(filter(constraint.matches, builds))
-            self._usable[name] = [build for build in builds if build.fit not in refused] if refused else builds
-        return self._usable[name]
+        _, platform, python = self.cell
+        ranked: list[tuple[int, int, int, Build]] = []
+        refused: set[Fit] = set()  # by `Requires-Python`
+        for fit, files in self._indexes.visible(name).items():
+            tags = files[0][-1].native.tags
+            if (rank := tags.rank(platform, python)) is not None:
+                ranked += [(version, rank, place, build) for version, place, build in files]
+                if not self._indexes.machines.admit_python(tags.requires_python, python):
+                    refused.add(fit)
+        builds = [entry[-1] for entry in sorted(ranked)]
+        if refused and not self.installer.tries_other_files_of_a_version:
+            best = {build.version: build.fit for build in reversed(builds) if not build.yanked}
+            builds = [build for build in builds if best.get(build.version) not in refused]
+        for constraint in (constraint for constraint in self.constraints if constraint.name == name):
+            builds = list(filter(constraint.matches, builds))
+        return [build for build in builds if build.fit not in refused] if refused else builds
 
     def matches(self, requirement: PipRequirement, among: Sequence[Build] | None = None) -> Sequence[Build]:
         """Select those of the usable files, or of `among`, whose version suits."""
@@ -114,7 +108,7 @@ class Finder:
         if among is None:
             among = self.usable(requirement.name)
             if requirement.pin and len(among) > 4:
-                among = self._versions(requirement.name).get(requirement.pin, ())
+                among = self._by_version(requirement.name).get(requirement.pin, ())
         return [build for build in among if requirement.matches(build)] if requirement.specifier else among
 
     def matches_by_url(self, requirement: PipRequirement) -> list[Build]:
@@ -124,15 +118,12 @@ class Finder:
 
     def choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None = None) -> Sequence[Build]:
         """List what the installer would try for requirements on one project, in order."""
-        if among is not None or len(requirements) != 1:
-            return self._find_choices(requirements, among)
-        if (known := self._choices.get(requirements[0])) is None:
-            known = self._choices[requirements[0]] = self._find_choices(requirements, None)
-        return known
+        if among is None and len(requirements) == 1:
+            return self._choices_for(requirements[0])
+        return self._find_choices(requirements, among)
 
     def _find_choices(self, requirements: Sequence[PipRequirement], among: Sequence[Build] | None) -> Sequence[Build]:
-        if requirements[1:]:
-            requirements = sorted(requirements, key=lambda requirement: (not requirement.url, not requirement.pin))
+        requirements = sorted(requirements, key=lambda requirement: (not requirement.url, not requirement.pin))
         found = among
         for requirement in requirements:
             found = self.matches(requirement, found)
@@ -160,29 +151,23 @@ class Finder:
 
     def sibling(self, build: Build) -> Build:
         """Find the wheel of a file's version and platforms that every cell agrees on, whichever Python it is for."""
-        if build.name not in self._siblings:
-            ranked = sorted(chain.from_iterable(self._indexes.visible(build.name).values()), reverse=True)
-            wheels = (file for _, _, file in ranked if not (file.sdist or file.yanked))
-            self._siblings[build.name] = {(file.version, file.origin, file.fit.platforms): file for file in wheels}
         key = build.version, build.origin, build.fit.platforms
-        return build if build.sdist else self._siblings[build.name].get(key, build)
+        return build if build.sdist else self._siblings(build.name).get(key, build)
+
+    def _find_siblings(self, name: str) -> Mapping[tuple[object, ...], Build]:
+        ranked = sorted(chain.from_iterable(self._indexes.visible(name).values()), reverse=True)
+        wheels = (file for _, _, file in ranked if not (file.sdist or file.yanked))
+        return {(file.version, file.origin, file.fit.platforms): file for file in wheels}
 
     def fetch_ahead(self, builds: Sequence[Build]) -> None:
         for build in builds:
             if not build.sdist:
-                self._indexes.metadata.start(build)
-
-    def needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        """List what a file requires here; None if the installer skips it. Raises BadFile if it stops at it."""
-        key = build, extras
-        if key not in self._needs:
-            self._needs[key] = self._read_needs(build, extras)
-        return self._needs[key]
+                self._indexes.metadata.wheels.start(build)
 
     def _read_needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
-        reader = self._indexes.metadata
-        metadata, flaw = (self._indexes.sdists.read(build).metadata, None) if build.sdist else reader.read(build)
-        if flaw and not reader.overlooks(build, metadata):
+        """List what a file requires here; None if the installer skips it. Raises BadFile if it stops at it."""
+        metadata, flaw = self._indexes.metadata.read(build)
+        if flaw and not is_overlooked(build, metadata, self.installer):
             if not flaw.fatal:
                 return None
             self._refused_at_install[build] = flaw
@@ -190,7 +175,7 @@ class Finder:
             return None
         needs = metadata.needs(self._markers, extras)
         if nightlies := self._indexes.stand_ins:
-            needs = tuple(need.on(nightlies[need.name]) if need.name in nightlies else need for need in needs)
+            needs = [need.on(nightlies[need.name]) if need.name in nightlies else need for need in needs]
         if by_url := [requirement for requirement in needs if requirement.url]:
             if not self.installer.follows_urls_of_dependencies:
                 problem = f"requires {by_url[0].name} by URL, which {self.installer.name} refuses of a dependency"
@@ -220,20 +205,12 @@ class Finder:
         builds: dict[str, Build] = {}
         requires: dict[str, list[PipRequirement]] = {}
         for build, extras in chosen:
-            builds[build.name] = build
-            requires[build.name] = list(
-                dict.fromkeys([*requires.get(build.name, ()), *(self.needs(build, extras) or ())])
-            )
-        sdists = (build for build in builds.values() if build.sdist)
-        incomplete = frozenset(build.name for build in sdists if not self._indexes.sdists.read(build).complete)
-        wheels = (build for build in builds.values() if not build.sdist)
-        return Install(builds, requires, incomplete, {build.name: self._extras_of(build) for build in wheels})
-
-    def _extras_of(self, build: Build) -> frozenset[str]:
-        metadata = self._indexes.metadata.read(build)[0]
-        if self.installer.needs_provides_extra:
-            return metadata.extras
-        return metadata.extras.union(*(line.extras for line in metadata.declared))
+            builds[build.name], needs = build, self.needs(build, extras) or ()
+            requires[build.name] = list(dict.fromkeys([*requires.get(build.name, ()), *needs]))
+        read = {build: self._indexes.metadata.read(build)[0] for build in builds.values()}
+        incomplete = frozenset(build.name for build in read if build.sdist and not read[build].is_complete)
+        provided = {build.name: read[build].extras for build in read if not build.sdist}
+        return Install(builds, requires, incomplete, provided)
 
     def check_chosen(self, install: Install) -> None:
         """Raise BadFile if the installer would refuse one of the files once it has chosen them."""
@@ -241,10 +218,8 @@ class Finder:
             if install.builds.get(build.name) is build:
                 raise flaw
 
-    def _versions(self, name: str) -> Mapping[Version, Sequence[Build]]:
-        if name not in self._by_version:
-            by_version: dict[Version, list[Build]] = {}
-            for build in self.usable(name):
-                by_version.setdefault(build.native.public, []).append(build)
-            self._by_version[name] = by_version
-        return self._by_version[name]
+    def _group_by_version(self, name: str) -> Mapping[Version, Sequence[Build]]:
+        by_version: dict[Version, list[Build]] = {}
+        for build in self.usable(name):
+            by_version.setdefault(build.native.public, []).append(build)
+        return by_version

@@ -14,7 +14,7 @@ from monitor.fetch.pages import Document, forget, get_page
 from monitor.secrets import with_login_of
 from monitor.sources.health import EMPTY, HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
-from monitor.sources.pip.builds import refused_files, to_builds
+from monitor.sources.pip.builds import linked_builds, refused_files, to_builds
 from monitor.sources.pip.link_budget import LinkBudget
 from monitor.sources.pip.links import (
     Ending,
@@ -76,21 +76,15 @@ class Listings:
     def given(self, files: Sequence[LocalFile]) -> Location:
         """Make a find-links page of local files."""
         links = (
-            PageLink(
-                file.path.as_uri().removeprefix("file://"),
-                f"sha256={file.sha256}",
-                uploaded=file.uploaded_at.isoformat(),
-                size=file.size,
-            )
-            for file in files
+            PageLink(path.as_uri().removeprefix("file://"), f"sha256={sha256}", uploaded=moment.isoformat(), size=size)
+            for _, path, size, sha256, moment, _ in files
         )
         self._once.offer(("page", GIVEN.base, True), IndexPage(200, *to_builds(links, GIVEN, self._machines)))
         return Location(GIVEN.base, own=True, flat=True)
 
-    def linked(self, url: str) -> Mapping[str, Sequence[Build]]:
+    def linked(self, name: str, url: str) -> Sequence[Build]:
         """Return the file that a requirement names by its address."""
-        origin = Origin(redact(url), url, own=True)
-        return self._once.here(("linked", url), to_builds, [PageLink(url)], origin, self._machines)[0]
+        return self._once.here(("linked", name, url), linked_builds, name, url, self._machines)
 
     def projects(self, place: Location) -> set[str]:
         """Return the names on the root page; none if that cannot be read."""

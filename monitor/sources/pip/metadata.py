@@ -1,8 +1,8 @@
-"""Wheels' metadata: fetched ahead, parsed once for each distinct text, and held against file names."""
+"""The metadata of wheels and source archives: parsed once for each distinct text, and held against file names."""
 
 import re
 from collections.abc import Mapping
-from concurrent.futures import Future
+from functools import cache
 
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
@@ -11,21 +11,20 @@ from checks.model.build import Build
 from checks.model.evidence import BadFile, Defect, Unknown
 from checks.model.wheel_name import misstated, split_wheel_name
 from monitor.binaries import limits
-from monitor.fetch.client import Http
-from monitor.fetch.once import Once
-from monitor.sources.files import VERIFIED, Files, unreachable, version_of
-from monitor.sources.pip import requirements, wheels
+from monitor.sources.files import Files
+from monitor.sources.pip import requirements
 from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.links import MAX_FIELD
 from monitor.sources.pip.requirements import PipRequirement
+from monitor.sources.pip.sdists import pkg_info
 from monitor.sources.pip.tags import Machines
+from monitor.sources.pip.wheels import WheelHeaders
 from monitor.text import redact
 
+_UNRELIABLE_VERSIONS = ("", "1.0", "1.1", "1.2", "2.0", "2.1")  # PEP 643 made PKG-INFO binding from 2.2 on
 _FIELD_END = re.compile(r"\n(?![ \t])")
 _FIELD_NAME = re.compile(r"[!-9;-~]*(?=:)")
-_USED_FIELDS = re.compile(
-    r"metadata-version|name|version|requires-(python|dist)|provides-extra|dynamic|home-page|project-url", re.IGNORECASE
-)
+_USED_FIELDS = re.compile(r"metadata-version|name|version|requires-(python|dist)|provides-extra|dynamic", re.IGNORECASE)
 
 
 def _used_fields(headers: bytes) -> list[str]:
@@ -43,7 +42,7 @@ class Metadata:
     def __init__(self, headers: bytes, installer: Installer) -> None:
         used = _used_fields(headers)
         self.is_past_limit = len(used) > limits.REQUIREMENTS
-        self.fields = fields = parse_email("" if self.is_past_limit else "\n".join(used))[0]
+        fields = parse_email("" if self.is_past_limit else "\n".join(used))[0]
         self.name, self.version = fields.get("name", "").strip(), fields.get("version", "").strip()
         requires_python = fields.get("requires_python", "")
         self.requires_python = requires_python if 0 < len(requires_python) <= MAX_FIELD else None
@@ -56,100 +55,41 @@ class Metadata:
         self.usable = None not in parsed.values()
         self.declared = tuple(filter(None, parsed.values()))
         self.extras = frozenset(map(canonicalize_name, fields.get("provides_extra", ())))
-        self._provides = self.extras if installer.needs_provides_extra else None
-        self._needs: dict[tuple[int, frozenset[str]], tuple[PipRequirement, ...]] = {}
+        if not installer.needs_provides_extra:
+            self.extras = self.extras.union(*(line.extras for line in self.declared))
+        self._needs_provides_extra = installer.needs_provides_extra
+        dynamic = {name.strip().lower() for name in fields.get("dynamic", ())} & {"requires-dist", "provides-extra"}
+        is_binding = fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
+        self.is_complete = is_binding and self.usable and not dynamic  # building its archive can add no requirement
 
-    def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> tuple[PipRequirement, ...]:
+    def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> list[PipRequirement]:
         """Return the requirements that apply. pip ignores an extra that `Provides-Extra` does not name."""
-        key = id(markers), extras
-        if key not in self._needs:
-            known = extras if self._provides is None else extras & self._provides
-            self._needs[key] = tuple(
-                line.requirement for line in self.declared if line.requirement and line.applies(markers, known)
-            )
-        return self._needs[key]
+        known = extras & self.extras if self._needs_provides_extra else extras
+        return [line.requirement for line in self.declared if line.applies(markers, known)]
 
 
 class MetadataReader:
-    def __init__(self, http: Http, once: Once, files: Files, installer: Installer) -> None:
-        self._http, self._once, self._files, self._installer = http, once, files, installer
-        self._read: dict[Build, tuple[Metadata, BadFile | None]] = {}
+    def __init__(self, files: Files, installer: Installer) -> None:
+        self._files, self._installer = files, installer
+        self.wheels = WheelHeaders(files)
+        self.read = cache(self._read)
 
-    def start(self, build: Build) -> None:
-        """Begin the request that `read` will wait for."""
-        if build.native.sidecar:
-            self._start_by_hash(build)
-        elif not (cached := self._cached(build)):
-            self._once.start(("metadata of", build), self._request, build)
-        elif cached.version != VERIFIED and build.native.sidecar is None:
-            self._files.start_version(build)
-        elif cached.version != VERIFIED:
-            self._files.probe_url(wheels.sidecar_url(build))
+    def _read(self, build: Build) -> tuple[Metadata, BadFile | None]:
+        """Return the metadata, and how a wheel's contradicts its name. Raises BadFile and Unknown."""
+        once = self._files.once
+        if build.sdist:
+            return Metadata(once.here(("pkg-info", build.url), pkg_info, self._files, build), self._installer), None
+        headers = self.wheels.get(build).headers
+        metadata = once.here(("fields", headers), Metadata, headers, self._installer)
+        if metadata.is_past_limit:
+            raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
+        return metadata, flaw_in(build, metadata, self._installer)
 
-    def read(self, build: Build) -> tuple[Metadata, BadFile | None]:
-        """Return the metadata, and how it contradicts the file's name. Raises BadFile and Unknown."""
-        if build not in self._read:
-            headers = self._fetched(build).headers
-            metadata = self._once.here(("fields", headers), Metadata, headers, self._installer)
-            if metadata.is_past_limit:
-                raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
-            self._read[build] = metadata, flaw_in(build, metadata, self._installer)
-        return self._read[build]
 
-    def check_sidecar(self, build: Build) -> None:
-        """Ask whether a sidecar is there and alike, since its content may have come from the cache or from a twin."""
-        probe = self._files.probe_url(wheels.sidecar_url(build)).result()
-        if probe.absent:
-            raise unreachable(build, wheels.sidecar_url(build), probe.status)
-        if probe.size != self._fetched(build).size:
-            self._fetched_alone(build)
-
-    def _start_by_hash(self, build: Build) -> Future[wheels.Fetched]:
-        """Start one request for all twins: most of a night's wheels share one METADATA."""
-        key = "metadata", build.native.sidecar
-        return self._once.start(key, lambda: wheels.cached(self._http, build) or self._request(build))
-
-    def _cached(self, build: Build) -> wheels.Fetched | None:
-        return self._once.here(("cached metadata", build), wheels.cached, self._http, build)
-
-    def _fetched(self, build: Build) -> wheels.Fetched:
-        if not build.native.sidecar:
-            return self._fetched_if_changed(build)
-        try:
-            return self._start_by_hash(build).result()
-        except (BadFile, Unknown):
-            return self._fetched_alone(build)  # the fault may be a twin's
-
-    def _fetched_if_changed(self, build: Build) -> wheels.Fetched:
-        """A wheel's listed hash says nothing of the ranges that were read, since a CDN may send an older upload."""
-        if (cached := self._cached(build)) and (cached.version == VERIFIED or cached.version == self._version(build)):
-            return cached
-        return self._fetched_alone(build)
-
-    def _version(self, build: Build) -> str | None:
-        if build.native.sidecar is None:
-            return self._files.versions([build])[0]
-        return version_of(self._files.probe_url(wheels.sidecar_url(build)).result())
-
-    def _fetched_alone(self, build: Build) -> wheels.Fetched:
-        return self._once.start(("metadata of", build), self._request, build).result()
-
-    def _request(self, build: Build) -> wheels.Fetched:
-        return self._once.here(("metadata request", build), self._fetch, build)
-
-    def _fetch(self, build: Build) -> wheels.Fetched:
-        fetched = wheels.fetch(self._http, self._files, build)
-        if fetched.probe:
-            self._files.answered(wheels.metadata_url(build), fetched.probe)
-        return fetched
-
-    def overlooks(self, build: Build, metadata: Metadata) -> bool:
-        """Tell whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
-        return (
-            self._installer.overlooks_missing_local_label
-            and metadata.usable
-            and not misstated(build.name, build.version, metadata.name, metadata.version, label_may_lack=True)
-        )
+def is_overlooked(build: Build, metadata: Metadata, installer: Installer) -> bool:
+    """Tell whether the installer takes a flawed file anyway: uv does if only the local label is missing."""
+    wrong = misstated(build.name, build.version, metadata.name, metadata.version, label_may_lack=True)
+    return installer.overlooks_missing_local_label and metadata.usable and not wrong
 
 
 def flaw_in(build: Build, metadata: Metadata, installer: Installer) -> BadFile | None:

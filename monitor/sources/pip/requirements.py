@@ -64,7 +64,7 @@ class Declared:
         name, extras = canonicalize_name(parsed.name), frozenset(map(canonicalize_name, parsed.extras))
         self.name: str = name
         self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url)
-        self._marker = _Condition.of(str(parsed.marker)) if parsed.marker else None
+        self._marker = _condition(str(parsed.marker)) if parsed.marker else None
         named = re.findall(r'extra == "([^"]*)"', str(parsed.marker)) if parsed.marker else ()
         self.extras = frozenset(map(canonicalize_name, named))  # that bring it
         self.text = f"{self.requirement}{f'; {parsed.marker}' if parsed.marker else ''}"
@@ -78,11 +78,6 @@ class _Condition:
         self._marker = Marker(text)
         self._results: dict[tuple[object, ...], bool] = {}
 
-    @staticmethod
-    @lru_cache(maxsize=4096)
-    def of(text: str) -> "_Condition":
-        return _Condition(text)
-
     def holds(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
         key = markers["python_version"], markers["platform_release"], markers["platform_machine"], extras
         if key not in self._results:
@@ -91,6 +86,9 @@ class _Condition:
             except (UndefinedComparison, UndefinedEnvironmentName):
                 self._results[key] = False
         return self._results[key]
+
+
+_condition = lru_cache(maxsize=4096)(_Condition)
 
 
 def identifier(name: str, extras: frozenset[str]) -> str:

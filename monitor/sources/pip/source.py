@@ -1,19 +1,20 @@
 """Evidence from pip indexes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, partial
 from urllib.parse import urlsplit
 
 from checks.cuda.packages import is_nvidia_wheel
 from checks.matrix.nights import has_given_up_nightlies
-from checks.model.build import Build, Install, Origin, RefusedFile, Requirement
+from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Pins
 from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
+from monitor.sources.files import faults_among
 from monitor.sources.pip import requirements
-from monitor.sources.pip.builds import unversioned_source
 from monitor.sources.pip.command import indexes_as_typed, install_command
 from monitor.sources.pip.finder import Finder, Ranked, VariantIndexes, rank_files
 from monitor.sources.pip.installers import INSTALLERS, UV, Installer
@@ -21,7 +22,6 @@ from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.metadata import MetadataReader, python_flaw
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
-from monitor.sources.pip.sdists import SdistReader
 from monitor.sources.pip.tags import Machines
 from monitor.sources.pip.walk import walk
 from monitor.sources.pip.wheels import sidecar_url
@@ -43,10 +43,8 @@ class PipSource(Source):
         self._source_first = watch.index_strategy == "unsafe-first-match"
         self._machines = Machines(watch.glibc, watch.macos, self._installer)
         self._listings = Listings(session.http, session.once, self._machines, session.health)
-        self._metadata = MetadataReader(session.http, session.once, session.files, self._installer)
-        self._sdists = SdistReader(session.http, session.once, session.files, self._installer)
+        self._metadata = MetadataReader(session.files, self._installer)
         self._given = [self._listings.given(session.overlay.files)] if session.overlay.files else []
-        self._linked = cache(self._find_linked)
         self._places_with = cache(self._find_places)
         self._finder = cache(self._new_finder)
         self._started: set[tuple[str, str]] = set()
@@ -87,11 +85,10 @@ class PipSource(Source):
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         """List a project's files. Without `--pre`, one that gave up nightlies for releases is judged on those."""
         builds = [file for place in self._own_places(variant, name) for file in self._listings.files(place, name)]
-        if self._admits_prereleases(variant, name) or not has_given_up_nightlies(
-            self.session.build_dates.until_today(builds)
-        ):
-            return builds
-        return [build for build in builds if not build.dated]
+        until_today = self.session.build_dates.until_today
+        if not self._admits_prereleases(variant, name) and has_given_up_nightlies(until_today(builds)):
+            return [build for build in builds if not build.dated]
+        return builds
 
     def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
         return [file for place in self._own_places(variant, name) for file in self._listings.refused(place, name)]
@@ -133,13 +130,6 @@ class PipSource(Source):
         sources += ([build for build in builds if build.origin.label == label] for label in later)
         return rank_files(sources, self._installer, self._source_first)
 
-    def _find_linked(self, name: str, url: str) -> Sequence[Build]:
-        """Find the file that a requirement names by URL."""
-        if builds := self._listings.linked(url).get(name):
-            return builds
-        origin = Origin(redact(url), url, own=True)
-        return [unversioned_source(name, url, origin, self._machines)]
-
     def _wheels_only(self, variant: str, name: str) -> bool:
         return name in self.tracked(variant) or is_nvidia_wheel(name)
 
@@ -152,14 +142,9 @@ class PipSource(Source):
 
     def _pinned_and_yanked(self, variant: str, name: str) -> Sequence[Build]:
         """List the files of a release that the command pins, if all are yanked: installers take them all the same."""
-        pins = [
-            root for root in map(self._parse, fill(self._watch.install, variant)) if root.name == name and root.pinned
-        ]
-        files = (
-            [build for build in self._dated(variant, name) if not build.sdist and pins[0].matches(build)]
-            if pins
-            else []
-        )
+        roots = map(self._parse, fill(self._watch.install, variant))
+        pin = next((root for root in roots if root.name == name and root.pinned), None)
+        files = [build for build in self._dated(variant, name) if not build.sdist and pin.matches(build)] if pin else []
         return files if all(build.yanked for build in files) else ()
 
     def own_source(self, variant: str, name: str | None = None) -> str:
@@ -188,9 +173,8 @@ class PipSource(Source):
         indexes = VariantIndexes(
             partial(self.read_ahead, cell.variant),
             visible,
-            self._linked,
+            self._listings.linked,
             self._metadata,
-            self._sdists,
             self._machines,
             self._watch.pre,
             self._source_first,
@@ -250,8 +234,7 @@ class PipSource(Source):
         if tags.rank(cell.platform, cell.python) is None:
             if cell.platform in tags.platforms and (not tags.pythons or cell.python in tags.pythons):
                 glibc, macos = dotted(self._watch.glibc), dotted(self._watch.macos)
-                systems = {"linux": f" with glibc {glibc}", "macos": f" {macos}"}
-                system = systems.get(cell.system, "")
+                system = {"linux": f" with glibc {glibc}", "macos": f" {macos}"}.get(cell.system, "")
                 return f"has tags that do not suit Python {cell.python} on {cell.platform}{system}"
             return "has tags for another platform or Python"
         if build.yanked:
@@ -267,13 +250,10 @@ class PipSource(Source):
             if any(redact(place.url) == build.origin.label for place in self._searched(cell.variant, build.name)):
                 return f"loses to a file of the same version whose Requires-Python leaves out {cell.python}"
             return f"is on {build.origin.label}, and {self._installer.name} stops at an earlier index"
-        try:
-            skipped = self._finder(cell).needs(build, NO_EXTRAS) is None
-        except BadFile:
-            return None  # the installer stops at it
-        if skipped:
-            metadata, flaw = (self._sdists.read(build).metadata, None) if build.sdist else self._metadata.read(build)
-            return flaw.problem if flaw else f"has Requires-Python {metadata.requires_python}"
+        with suppress(BadFile):  # the installer stops at it
+            if self._finder(cell).needs(build, NO_EXTRAS) is None:
+                metadata, flaw = self._metadata.read(build)
+                return flaw.problem if flaw else f"has Requires-Python {metadata.requires_python}"
         return None
 
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
@@ -293,17 +273,9 @@ class PipSource(Source):
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]
         for build in advertised:
             self.session.files.probe_url(sidecar_url(build))
-        faults = list(super().fetchable(install))
-        for build in advertised:
-            try:
-                self._metadata.check_sidecar(build)
-            except BadFile as fault:
-                faults.append(fault)
-        return faults
+        return [*super().fetchable(install), *faults_among(advertised, self._metadata.wheels.require_sidecar)]
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
-        hidden = self._stops_at_first_index and any(
-            build not in self._finder(cell).usable(build.name) for build in pinned
-        )
-        addresses = self.session.addresses
+        usable, addresses = self._finder(cell).usable, self.session.addresses
+        hidden = self._stops_at_first_index and any(build not in usable(build.name) for build in pinned)
         return install_command(self._watch, addresses, cell.variant, self.roots(cell), pinned, all_indexes=hidden)

@@ -1,7 +1,7 @@
 """The machine that a cell stands for: which wheel tags it takes, and what its markers see."""
 
 import re
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -20,6 +20,7 @@ _PLATFORM_TAGS = {
 }
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _SOME_PLATFORM = "some"
+_SDIST_RANK = 1_000_000
 
 
 class Machines:
@@ -27,14 +28,8 @@ class Machines:
 
     def __init__(self, glibc: tuple[int, int], macos: tuple[int, int], installer: Installer = PIP) -> None:
         self.glibc, self.macos, self.installer = glibc, macos, installer
-        self.tags = cache(self._tags)
+        self.tags = cache(partial(Tags, self))
         self.platform_ranks = cache(self._platform_ranks)
-
-    def __reduce__(self) -> tuple[type["Machines"], tuple[object, ...]]:
-        return Machines, (self.glibc, self.macos, self.installer)
-
-    def _tags(self, text: str, requires_python: str | None) -> "Tags":
-        return Tags(self, text, requires_python)
 
     def _platform_ranks(self, platform: str) -> dict[str, int]:
         system, machine = parse_platform(platform)
@@ -45,9 +40,8 @@ class Machines:
         else:
             order = []
             for minor in range(self.glibc[1], 4 if machine == "x86_64" else 16, -1):
-                order += [
-                    f"{name}_{machine}" for name in (f"manylinux_2_{minor}", _LEGACY_MANYLINUX.get(minor)) if name
-                ]
+                names = filter(None, (f"manylinux_2_{minor}", _LEGACY_MANYLINUX.get(minor)))
+                order += (f"{name}_{machine}" for name in names)
             order.insert(len(order) if self.installer.prefers_manylinux else 0, f"linux_{machine}")
         return {tag: rank for rank, tag in enumerate(order)} | {"any": 0}
 
@@ -62,27 +56,20 @@ class Tags:
     """The Fit of all files with the same tags and `Requires-Python`. An sdist has no tags and fits anywhere."""
 
     def __init__(self, machines: Machines, text: str, requires_python: str | None) -> None:
-        self.text, self.requires_python = text, requires_python
-        self._machines = machines
-        self._tags = tags.parse_tag(text) if text else frozenset()
-        self._kinds = [((tag.interpreter, tag.abi, tag.platform == "any"), tag.platform) for tag in self._tags]
-        self._ranks: dict[tuple[str, str], int | None] = {}
-        self.platforms = frozenset(name for tag in self._tags for name in _platforms_named(tag.platform))
-        self.pythons = frozenset(filter(None, map(_python_named, self._tags)))
-        self.stable_abi = any(tag.abi.startswith("abi3") for tag in self._tags)
+        self._machines, self.requires_python = machines, requires_python
+        parsed = tags.parse_tag(text) if text else frozenset()
+        self._kinds = [((tag.interpreter, tag.abi, tag.platform == "any"), tag.platform) for tag in parsed]
+        self.rank = cache(self._rank)
+        self.platforms = frozenset(name for tag in parsed for name in _platforms_named(tag.platform))
+        self.pythons = frozenset(filter(None, map(_python_named, parsed)))
+        self.stable_abi = any(tag.abi.startswith("abi3") for tag in parsed)
 
-    def rank(self, platform: str, python: str) -> int | None:
+    def _rank(self, platform: str, python: str) -> int | None:
         """Rank the tags for a cell. Lower is preferred; None if they do not suit."""
-        key = platform, python
-        if key not in self._ranks:
-            interpreters, platforms = _interpreter_ranks(python), self._machines.platform_ranks(platform)
-            best = None if self._kinds else 1_000_000
-            for kind, tag_platform in self._kinds:
-                if kind in interpreters and tag_platform in platforms:
-                    rank = interpreters[kind] * 1000 + platforms[tag_platform]
-                    best = rank if best is None else min(best, rank)
-            self._ranks[key] = best
-        return self._ranks[key]
+        interpreters, platforms = _interpreter_ranks(python), self._machines.platform_ranks(platform)
+        suited = [(kind, place) for kind, place in self._kinds if kind in interpreters and place in platforms]
+        ranks = (interpreters[kind] * 1000 + platforms[place] for kind, place in suited)
+        return min(ranks, default=None) if self._kinds else _SDIST_RANK
 
     def admits(self, platform: str, python: str) -> bool:
         """Tell whether this is a build for a cell. One that names a Python is, whatever its `Requires-Python` says."""

@@ -125,7 +125,8 @@ class _Backjumping:
         for demand in queue:
             requirement, name = demand.requirement, demand.requirement.name
             self._finder.read_ahead(name)
-            self._raise_priority(name, Priority.PINNED if requirement.pinned else Priority.OTHER)
+            priority = self._priorities.get(name, Priority.OTHER)
+            self._priorities[name] = Priority.PINNED if requirement.pinned else priority
             known = state.demands.get(name, ())
             if any(other.requirement is requirement for other in known):
                 continue
@@ -164,6 +165,3 @@ class _Backjumping:
                 del self._decisions[position:]
                 return earlier.before
         return None
-
-    def _raise_priority(self, name: str, priority: Priority) -> None:
-        self._priorities[name] = min(priority, self._priorities.get(name, priority))

@@ -1,6 +1,6 @@
 """The short cut that answers most cells: every requirement gets its own best file, and no two disagree."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 
 from checks.matrix.satisfiability import MAX_DEPTH
 from checks.model.build import Build, Install
@@ -29,7 +29,10 @@ def walk(finder: Finder, pins: Pins, lookahead: Lookahead | None = None) -> Inst
         certain &= len(best) == len(level)
         level = []
         for requirement, build in best:
-            needs = _needs(finder, build, requirement) if builds.setdefault(build.name, build) is build else None
+            needs = None
+            with suppress(BadFile):
+                if builds.setdefault(build.name, build) is build:
+                    needs = finder.needs(build, requirement.extras)
             certain &= needs is not None
             chosen[build, requirement.extras] = None
             level += [need for need in needs or () if need not in seen]
@@ -49,12 +52,5 @@ def _best(finder: Finder, requirement: PipRequirement, pins: Pins, lookahead: Lo
         return choices[0] if choices else None
     try:
         return next(lookahead.viable(choices, requirement.extras), None)
-    except BadFile:
-        return None
-
-
-def _needs(finder: Finder, build: Build, requirement: PipRequirement) -> Sequence[PipRequirement] | None:
-    try:
-        return finder.needs(build, requirement.extras)
     except BadFile:
         return None

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import re
-from contextlib import ExitStack
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from checks.model.build import Build
@@ -13,9 +15,7 @@ from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive, PastLimit
 from monitor.binaries.packages.content import LocalContent, RemoteContent
 from monitor.binaries.packages.wheel import Wheel
-from monitor.fetch.bodies import ErrorPage
-from monitor.fetch.client import ABSENT, Http, InvalidResponse, Response, as_probe, read_whole
-from monitor.fetch.ranges import FileNotServed
+from monitor.fetch.client import ABSENT, InvalidResponse, Response, as_probe, read_whole
 from monitor.sources.files import FINGERPRINTED, VERIFIED, Files, fingerprint, hash_mismatch, unreachable, version_of
 from monitor.sources.overlay import local_path
 from monitor.text import redact
@@ -27,7 +27,6 @@ class Fetched(NamedTuple):
     headers: bytes  # METADATA without its description
     size: int  # of the whole METADATA
     version: str | None  # of the file that it came from, where the host tells
-    probe: Probe | None = None  # what the host said in this scan
 
 
 def sidecar_url(build: Build) -> str:
@@ -35,33 +34,74 @@ def sidecar_url(build: Build) -> str:
     return f"{path}.metadata{mark}{query}"
 
 
-def metadata_url(build: Build) -> str:
-    return build.url if build.native.sidecar is None else sidecar_url(build)
+class WheelHeaders:
+    """One scan's fetching of METADATA, through the cache. All methods but `start` may raise BadFile and Unknown."""
 
+    def __init__(self, files: Files) -> None:
+        self._files, self._once, self._cache = files, files.once, files.http.cache
+        self._cached = cache(self._from_cache)
 
-def cached(http: Http, build: Build) -> Fetched | None:
-    if not (stored := http.cache.get(_cache_key(build))):
-        return None
-    head, _, headers = stored.partition(b"\n")
-    return Fetched(headers, *json.loads(head))
+    def start(self, build: Build) -> None:
+        """Begin the request that `get` will wait for."""
+        if build.native.sidecar:
+            self._start_by_hash(build)
+        elif not (cached := self._cached(build)):
+            self._start_alone(build)
+        elif cached.version != VERIFIED and build.native.sidecar is None:
+            self._files.start_version(build)
+        elif cached.version != VERIFIED:
+            self._files.probe_url(sidecar_url(build))
 
+    def get(self, build: Build) -> Fetched:
+        """A wheel's listed hash says nothing of the ranges that were read, since a CDN may send an older upload."""
+        if build.native.sidecar:
+            with suppress(BadFile, Unknown):  # the fault may be a twin's
+                return self._start_by_hash(build).result()
+        elif (cached := self._cached(build)) and (cached.version == VERIFIED or cached.version == self._version(build)):
+            return cached
+        return self._start_alone(build).result()
 
-def fetch(http: Http, files: Files, build: Build) -> Fetched:
-    """Fetch a wheel's metadata and cache it. Raises BadFile or Unknown."""
-    fetched = (_from_wheel if build.native.sidecar is None else _from_sidecar)(http, files, build)
-    if fetched.version:
-        head = json.dumps([fetched.size, fetched.version]).encode()
-        http.cache.put(_cache_key(build), head + b"\n" + fetched.headers)
-    return fetched
+    def require_sidecar(self, build: Build) -> None:
+        """Ask whether a sidecar is there and alike, since its content may have come from the cache or from a twin."""
+        probe = self._files.probe_url(sidecar_url(build)).result()
+        if probe.absent:
+            raise unreachable(build, sidecar_url(build), probe.status)
+        if probe.size != self.get(build).size:
+            self._start_alone(build).result()
+
+    def _start_by_hash(self, build: Build) -> Future[Fetched]:
+        """Start one request for all twins: most of a night's wheels share one METADATA."""
+        return self._once.start(("metadata", build.native.sidecar), lambda: self._cached(build) or self._fetch(build))
+
+    def _start_alone(self, build: Build) -> Future[Fetched]:
+        return self._once.start(("metadata of", build), self._fetch, build)
+
+    def _version(self, build: Build) -> str | None:
+        if build.native.sidecar is None:
+            return self._files.versions([build])[0]
+        return version_of(self._files.probe_url(sidecar_url(build)).result())
+
+    def _from_cache(self, build: Build) -> Fetched | None:
+        head, _, headers = (self._cache.get(_cache_key(build)) or b"").partition(b"\n")
+        return Fetched(headers, *json.loads(head)) if head else None
+
+    def _fetch(self, build: Build) -> Fetched:
+        def fetch() -> Fetched:
+            fetched = (_from_wheel if build.native.sidecar is None else _from_sidecar)(self._files, build)
+            if fetched.version:
+                self._cache.put(_cache_key(build), json.dumps(fetched[1:]).encode() + b"\n" + fetched.headers)
+            return fetched
+
+        return self._once.here(("metadata request", build), fetch)
 
 
 def _cache_key(build: Build) -> str:
     if build.native.sidecar:
         return f"METADATA/2 {build.native.sidecar}"
-    return f"METADATA/2 of {redact(metadata_url(build))} {build.digest}"
+    return f"METADATA/2 of {redact(build.url if build.native.sidecar is None else sidecar_url(build))} {build.digest}"
 
 
-def _from_sidecar(http: Http, files: Files, build: Build) -> Fetched:
+def _from_sidecar(files: Files, build: Build) -> Fetched:
     listed, url = build.native.sidecar, sidecar_url(build)
 
     def read(answer: Response) -> tuple[Probe, bytes]:
@@ -72,7 +112,7 @@ def _from_sidecar(http: Http, files: Files, build: Build) -> Fetched:
         return as_probe(answer), read_whole(answer, limits.TEXT, "a metadata file", memory)
 
     with ExitStack() as memory:
-        probe, content = http.request("GET", url, {"Accept-Encoding": "identity"}, read)
+        probe, content = files.http.request("GET", url, {"Accept-Encoding": "identity"}, read)
         is_metadata = re.search(rb"(?im)^(metadata-version|name):", content[:4096]) and content.lstrip()[:1] != b"<"
         algorithm = listed.partition("=")[0]
         if listed and (served := f"{algorithm}={hashlib.new(algorithm, content).hexdigest()}") != listed:
@@ -81,8 +121,8 @@ def _from_sidecar(http: Http, files: Files, build: Build) -> Fetched:
             raise files.malformed_mismatch(build, url, listed, served)
         if not (listed or is_metadata):
             raise Unknown(redact(url), "is empty or not metadata; is it a login or error page?")
-        probe = replace(probe, size=len(content))
-        return _fetched(url, content, probe, VERIFIED if listed else version_of(probe))
+        files.answered(url, probe := replace(probe, size=len(content)))
+        return _fetched(url, content, VERIFIED if listed else version_of(probe))
 
 
 def _may_be_cut(content: bytes) -> bool:
@@ -91,18 +131,15 @@ def _may_be_cut(content: bytes) -> bool:
     return ends_in_field or not re.search(rb"(?im)^version:", content)
 
 
-def _from_wheel(http: Http, files: Files, build: Build) -> Fetched:
+def _from_wheel(files: Files, build: Build) -> Fetched:
     try:
         if path := local_path(build):
-            content = Wheel(build.name, LocalContent.at(path)).info("METADATA")
-            return _fetched(build.url, content, Probe(200, build.size), VERIFIED)
-        remote = RemoteContent(http, build.url, build.size, tail=TAIL, limit=limits.WHOLE_FOR_METADATA)
-        content = Wheel(build.name, remote).info("METADATA")
-        return _fetched(build.url, content, remote.probe, _version(files, build, remote))
-    except FileNotServed as gone:
-        raise unreachable(build, build.url, gone.status) from None
-    except ErrorPage:
-        raise files.error_page_fault(build) from None
+            return _fetched(build.url, Wheel(build.name, LocalContent.at(path)).info("METADATA"), VERIFIED)
+        with files.as_faults(build):
+            remote = RemoteContent(files.http, build.url, build.size, tail=TAIL, limit=limits.WHOLE_FOR_METADATA)
+            content = Wheel(build.name, remote).info("METADATA")
+            files.answered(build.url, remote.probe)
+            return _fetched(build.url, content, _version_read(files, build, remote))
     except PastLimit as error:
         raise Unknown(redact(build.url), str(error)) from None
     except InvalidArchive as error:
@@ -110,7 +147,7 @@ def _from_wheel(http: Http, files: Files, build: Build) -> Fetched:
         raise BadFile(build, Defect.MALFORMED, str(error), redact(build.url)) from None
 
 
-def _version(files: Files, build: Build, content: RemoteContent) -> str:
+def _version_read(files: Files, build: Build, content: RemoteContent) -> str:
     """The hash of a wheel that happened to come whole is checked, which spares later scans a request."""
     if build.digest and content.is_whole:
         digest = hashlib.new(algorithm := build.digest.partition("=")[0])
@@ -122,9 +159,9 @@ def _version(files: Files, build: Build, content: RemoteContent) -> str:
     return version_of(content.probe) or fingerprint(content.size, end)
 
 
-def _fetched(url: str, content: bytes, probe: Probe, version: str | None) -> Fetched:
+def _fetched(url: str, content: bytes, version: str | None) -> Fetched:
     end = re.search(rb"\r?\n\r?\n", content[: limits.FIELDS + 2])
     headers = content[: end.start()] if end else content
     if len(headers) > limits.FIELDS:
         raise Unknown(redact(url), f"its metadata has more than the limit of {limits.FIELDS >> 20} MiB of fields")
-    return Fetched(headers.replace(b"\r\n", b"\n"), len(content), version, probe)
+    return Fetched(headers.replace(b"\r\n", b"\n"), len(content), version)
