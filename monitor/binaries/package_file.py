@@ -22,7 +22,7 @@ class PackageFile:
     @cached_property
     def is_installed(self) -> bool:
         """Whether the location is a .dist-info folder or a record in conda-meta, rather than an archive."""
-        return isinstance(self.location, Path) and self.location.suffix in (".dist-info", ".egg-info", ".json")
+        return isinstance(self.location, Path) and self.location.suffix in (".dist-info", ".json")
 
     @cached_property
     def is_source_tree(self) -> bool:

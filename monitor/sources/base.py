@@ -123,10 +123,14 @@ class Source(Evidence):
 
         If those leave none, as when a pinned release is withdrawn, all stay: they show which cells then fail.
         """
-        builds = listed = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
-        for entry in fill((*self._watch.install, *self._watch.track), variant):
-            if not self._is_bare(entry) and (requirement := self._parse(entry)).name == name:
-                builds = list(filter(requirement.matches, builds))
+        listed = [build for build in self._dated(variant, name) if not (build.yanked or build.sdist)]
+        entries = fill((*self._watch.install, *self._watch.track), variant)
+        entries = [entry for entry in entries if self._parse(entry).name == name]
+        marked = [self._parse(entry) for entry in entries if ";" in entry]  # each holds in only some cells
+        builds = [build for build in listed if any(one.matches(build) for one in marked)] if marked else listed
+        for entry in entries:
+            if not (";" in entry or self._is_bare(entry)):
+                builds = list(filter(self._parse(entry).matches, builds))
         return builds or listed
 
     def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:

@@ -105,6 +105,32 @@ def test_a_conda_package_comes_from_its_own_channel_whatever_the_priority(host, 
         assert really_gets(result.cells[CELL].command, tmp_path / "root") == versions(result.cells[CELL])
 
 
+@pytest.mark.parametrize(
+    ("named", "is_listed"), [("{url}", False), ("{url}", True), ("{url}/linux-64", False), ("other", True)]
+)
+def test_a_spec_that_names_a_channel_makes_it_the_packages_own_source(host, scan, tmp_path, named, is_listed):
+    main, other = Channel(host, "main"), Channel(host, "other")
+    main.package("python", f"{PYTHON}.1")
+    main.package("pip", "25")
+    for ago in range(3):
+        main.package("engine", f"3.0.dev{night(ago)}", depends=["python"])
+        other.package("arrow", f"21.0.dev{night(ago)}", depends=["python"])
+    main.package("arrow", "22.0")
+    channels = [main.url, other.url] if is_listed else [main.url]
+    keys = {"channels": channels, "install": ["engine", f"{named.format(url=other.url)}::arrow"]}
+    result = scan({"kind": "conda", "ready_by": "15:00", "pythons": [PYTHON], **keys})
+    assert result.is_quiet()
+    assert result.gets(CELL, "arrow") == f"21.0.dev{night()}"
+    assert really_gets(result.cells[CELL].command, tmp_path / "root") == versions(result.cells[CELL])
+
+
+def test_a_cap_under_a_marker_does_not_choose_the_target_of_other_cells(indexes, scan):
+    main, _, watch = indexes
+    main.wheel("engine", f"1.0.dev{night(20)}")
+    install = ["engine<2; python_version < '3.9'", "engine; python_version >= '3.9'"]
+    assert scan(watch | {"install": install}).is_quiet()
+
+
 def test_a_delisted_build_is_not_recommended_while_an_extra_index_is_down(indexes, host, scan):
     main, other, watch = indexes
     watch |= {"sources": {}, "extra_indexes": [other.url], "install": ["engine"]}

@@ -101,7 +101,7 @@ def installed_packages(root: Path) -> list[InstalledPackage]:
             "To judge the packages in a folder, name the files"
         )
     packages = list(_readable(root.glob("conda-meta/*.json"), logging.WARNING))
-    of_conda = {(root / name).parent for package in packages for name in package.recorded if ".dist-info/" in name}
+    of_conda = {(one.root / name).parent for one in packages for name in one.recorded if ".dist-info/" in name}
     for site in sites:
         packages += _readable((info for info in site.glob("*.dist-info") if info not in of_conda), logging.WARNING)
     return packages

@@ -24,13 +24,16 @@ from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_pa
 from monitor.sources.overlay import GIVEN
 from monitor.text import redact
 
+_SUBDIR = re.compile(rf"/({'|'.join([NOARCH, *SUBDIRS.values()])})?$")  # that ends a channel
+
 
 class CondaSource(Source):
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
         self._repodata = ChannelRecords(session.http, session.once, session.overlay.files, session.health)
         self._addresses: dict[str, str] = {}  # a channel's base -> its address, with the login that is shown
-        self._channels = cache(self._find_channels)
+        self._channels, self._own_channel = cache(self._find_channels), cache(self._find_own_channel)
+        self._named_channels = cache(self._find_named_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
         self._candidates = cache(self._find_candidates)
         self._given = {(f"sha256={file.sha256}", file.path.name): file.path.as_uri() for file in session.overlay.files}
@@ -46,30 +49,44 @@ class CondaSource(Source):
 
     # Listings
 
+    def _find_named_channels(self, variant: str) -> dict[str, str]:
+        """Find the address for each package that is asked for as `CHANNEL::NAME`. A listed channel goes first."""
+        of, found = partial(self.session.addresses.of, variant), {}
+        for entry in self._requested(variant):
+            if channel := _SUBDIR.sub("", entry.rpartition("::")[0]).strip("* "):
+                listed = (address for address in of(*self._watch.channels) if _base(address).endswith(f"/{channel}/"))
+                found[self._parse(entry).name] = next(listed, None) or of(channel)[0]
+        return found
+
     def _find_channels(self, variant: str) -> list[Origin]:
         """List a variant's channels in order of priority. Here `own` means that it is some package's own source."""
-        of, sources = partial(self.session.addresses.of, variant), self._watch.sources.values()
-        own, channels = of(self._watch.channels[0], *sources), dict[str, Origin]()
-        for address in of(*self._watch.channels, *sources):
-            self._addresses[base := _base(address)] = address
-            channels.setdefault(base, Origin(redact(address), base, base in map(_base, own)))
+        of, channels = partial(self.session.addresses.of, variant), dict[str, Origin]()
+        sources = [*of(*self._watch.sources.values()), *self._named_channels(variant).values()]
+        own = set(map(_base, [*of(self._watch.channels[0]), *sources]))
+        for address in (*of(*self._watch.channels), *sources):
+            self._addresses.setdefault(base := _base(address), address)
+            channels.setdefault(base, Origin(redact(address), base, base in own))
         return [*[GIVEN] * bool(self.session.overlay.files), *channels.values()]
 
-    def _own_channel(self, variant: str, name: str | None) -> list[Origin]:
+    def _source_for(self, variant: str, name: str | None) -> list[str]:
+        """List the address that `sources` or `CHANNEL::NAME` gives a package, if any."""
+        addresses, named = self.session.addresses, self._named_channels(variant).get(name or "")
+        return addresses.of(variant, addresses.source_for(variant, name)) or ([named] if named else [])
+
+    def _find_own_channel(self, variant: str, name: str | None) -> list[Origin]:
         """List a package's own channels: none for a variant that lacks the CUDA version in the address."""
-        addresses = self.session.addresses
-        own = list(map(_base, addresses.of(variant, addresses.source_for(variant, name) or self._watch.channels[0])))
-        return [channel for channel in self._channels(variant) if channel is GIVEN or channel.base in own]
+        own = self._source_for(variant, name) or self.session.addresses.of(variant, self._watch.channels[0])
+        return [channel for channel in self._channels(variant) if channel is GIVEN or channel.base in map(_base, own)]
 
     def _is_tied(self, variant: str, name: str) -> bool:
-        """Tell whether the command takes a package from its entry in `sources` alone, as `CHANNEL::NAME`."""
-        if not self.session.addresses.source_for(variant, name):
-            return False
-        return name in self.tracked(variant) or name in (self._parse(entry).name for entry in self._requested(variant))
+        """Tell whether the command takes a package from its own channel alone, as `CHANNEL::NAME`."""
+        requested = (self._parse(entry).name for entry in self._requested(variant))
+        return bool(self._source_for(variant, name)) and (name in self.tracked(variant) or name in requested)
 
     def read_ahead(self, variant: str, name: str) -> None:
+        own = self._own_channel(variant, name)
         for channel in self._channels(variant):
-            for subdir in self._own_subdirs if channel.own or self._watch.platforms else [NOARCH]:
+            for subdir in self._own_subdirs if channel in own or self._watch.platforms else [NOARCH]:
                 self._repodata.start((channel, subdir))
 
     def _places(self, cell: Cell) -> list[ChannelSubdir]:
@@ -84,9 +101,13 @@ class CondaSource(Source):
                 raise Unknown(url, "is absent, so this is not a conda channel")
         return places
 
-    def _build(self, record: RepoDataRecord, channel: Origin, subdir: str, variant: str) -> Build:
-        if channel.own and self._watch.sources and channel not in self._own_channel(variant, record.name.normalized):
-            channel = replace(channel, own=False)
+    def _origin(self, channel: Origin, variant: str, name: str) -> Origin:
+        """One package's own channel is no own source of another's."""
+        return (
+            channel if not channel.own or channel in self._own_channel(variant, name) else replace(channel, own=False)
+        )
+
+    def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:
         key = channel, record.url
         if key not in self._builds:
             build = records.to_build(record, channel, subdir)
@@ -101,12 +122,12 @@ class CondaSource(Source):
         def load() -> Sequence[Build]:
             found = self._repodata.records((channel, subdir), name)
             try:
-                return [self._build(record, channel, subdir, variant) for record in found]
+                return [self._build(record, origin, subdir) for record in found]
             except (OSError, ValueError, OverflowError) as error:
                 raise malformed_record((channel, subdir), name, error) from None
 
-        key = "records", channel, subdir, name, variant if self._watch.sources else None
-        return self.session.once.here(key, load)
+        origin = self._origin(channel, variant, name)
+        return self.session.once.here(("records", origin, subdir, name), load)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         unread = {SUBDIRS[platform]: read_error for platform, read_error in self.unread_platforms(variant).items()}
@@ -262,19 +283,22 @@ class CondaSource(Source):
         dated = {build.native.url: build for builds in visible.values() for build in builds}
         if any(record.name.normalized in hidden and record.url not in dated for record in solved):
             return None  # no spec tells a given file from the published one of its name, which it replaces
-        builds = [
-            dated.get(record.url)
-            or self._build(record, channels[_masked(record.channel or "")], record.subdir, cell.variant)
-            for record in solved
-        ]
+        builds = []
+        for record in solved:
+            origin = self._origin(channels[_masked(record.channel or "")], cell.variant, record.name.normalized)
+            builds.append(dated.get(record.url) or self._build(record, origin, record.subdir))
         requires = {build.name: self.requirements(cell, build) or () for build in builds}
         return Install({build.name: build for build in builds}, requires)
 
     def _as_solved(self, cell: Cell, root: CondaRequirement) -> MatchSpec:
         """Tie a spec to its channel, unless given files stand in for that."""
-        if self._is_tied(cell.variant, root.name) and root.name not in self.session.overlay.names(cell.variant):
-            return MatchSpec(f"{self._own_channel(cell.variant, root.name)[-1].base.rstrip('/')}::{_untied(str(root))}")
-        return root.spec
+        if not self._is_tied(cell.variant, root.name):
+            return root.spec
+        is_given, own = (
+            root.name in self.session.overlay.names(cell.variant),
+            self._own_channel(cell.variant, root.name),
+        )
+        return MatchSpec(("" if is_given else f"{own[-1].base.rstrip('/')}::") + _untied(str(root)))
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         exact = {build.name: f"{build.name}={build.version}={build.native.build}" for build in pinned}
