@@ -1,12 +1,16 @@
-"""Reports, findings and checks' state in the shapes of their types, whichever earlier format wrote them."""
+"""Stored values in the shapes of their types, and without secrets, whichever earlier format wrote them."""
 
 import json
+import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+
+from monitor.secrets import protect, with_stand_ins
 
 revision = "0006"
 down_revision = "0005"
@@ -17,30 +21,44 @@ _Json = dict[str, Any]
 _OF_LIBRARIES = (
     "nccl-mismatch", "gpu-dropped", "no-gpu-code", "missing-library", "file-clash", "missing-symbol", "platform-floor",
 )  # fmt: skip
-_REMEMBERED = sa.table(
-    "remembered",
-    *map(sa.column, ("id", "watch", "section", "key", "value")),
-    *(sa.column(name, sa.DateTime(timezone=True)) for name in ("started_at", "ended_at")),
-)
+_MAY_QUOTE_SOURCES = (
+    "latest_scan", "night_report", "finding_span", "remembered", "alert_watch", "incident", "incident_event",
+    "alert_thread", "outbox",
+)  # fmt: skip
+_SOURCE = re.compile(r"""(?:--index-url|--extra-index-url|--find-links|-c) ["']?(https?://[^\s"']+)""")
 
 
 def upgrade() -> None:
-    _remember_levels_that_ran()
-    _rewrite("latest_scan", ["watch"], sa.column("report", sa.LargeBinary), _packed_report)
-    _rewrite("night_report", ["watch", "night"], sa.column("report", sa.LargeBinary), _packed_report)
-    _rewrite("finding_span", ["id"], sa.column("finding", sa.JSON), _finding)
-    _rewrite("incident", ["id"], sa.column("findings", sa.JSON), lambda findings: list(map(_finding, findings)))
-    _split_states_of_cells()
-    _add_times_first_seen()
+    connection = op.get_bind()
+    tables = {name: sa.Table(name, sa.MetaData(), autoload_with=connection) for name in _MAY_QUOTE_SOURCES}
+    for name in ("latest_scan", "night_report"):
+        _rewrite(tables[name], lambda row: {"report": _packed_report(row["report"])})
+    _rewrite(tables["finding_span"], lambda row: {"finding": _finding(row["finding"])})
+    _rewrite(tables["incident"], lambda row: {"findings": list(map(_finding, row["findings"]))})
+    _reshape_memory(tables["remembered"], tables["latest_scan"])
+    if sa.inspect(connection).has_table("procrastinate_jobs"):
+        columns = sa.Column("task_name", sa.String), sa.Column("args", sa.JSON)
+        number = sa.Column("id", sa.BigInteger, primary_key=True)
+        tables["jobs"] = sa.Table("procrastinate_jobs", sa.MetaData(), number, *columns)
+        _rewrite(tables["jobs"], _queued_reading)
+    for address in set(_stored_sources()):  # also those that the configuration no longer has
+        with suppress(ValueError):
+            protect(address)
+    cleaned = [_rewrite(table, lambda row: {name: _cleaned(row[name]) for name in row}) for table in tables.values()]
+    if any(cleaned):
+        op.execute("DELETE FROM file_fact")  # a cache, whose entries may quote addresses
 
 
-def _rewrite(name: str, keys: list[str], column: sa.ColumnClause[Any], change: Callable[[Any], Any]) -> None:
-    """Change one row at a time, since a year's reports are too large to hold at once."""
-    connection, table = op.get_bind(), sa.table(name, *map(sa.column, keys), column)
-    for row in connection.execute(sa.select(*(table.c[key] for key in keys))).all():
-        this = [table.c[key] == value for key, value in zip(keys, row, strict=True)]
-        changed = change(connection.scalar(sa.select(column).where(*this)))
-        connection.execute(sa.update(table).where(*this).values({column.name: changed}))
+def _rewrite(table: sa.Table, new_values: Callable[[sa.RowMapping], _Json]) -> bool:
+    """Change one row at a time, since a year's reports are too large to hold at once. Tell whether any changed."""
+    connection, keys, changed = op.get_bind(), list(table.primary_key), False
+    for key in connection.execute(sa.select(*keys)).all():
+        this = [column == value for column, value in zip(keys, key, strict=True)]
+        row = connection.execute(table.select().where(*this)).mappings().one()
+        if new := {name: value for name, value in new_values(row).items() if value != row[name]}:
+            connection.execute(table.update().where(*this).values(new))
+            changed = True
+    return changed
 
 
 def _finding(finding: _Json) -> _Json:
@@ -59,15 +77,11 @@ def _packed_report(packed: bytes) -> bytes:
 
 
 def _cell(cell: _Json) -> _Json:
-    both = {"cell": _name(cell), "checked": _checked(cell)}
+    both = {"cell": f"{cell['variant']}/{cell['platform']}/{cell['python']}", "checked": _checked(cell)}
     earlier = cell.get("earlier_good")
     return (
         cell | both | {"offers": [offer | both for offer in cell["offers"]], "earlier_good": earlier and earlier | both}
     )
-
-
-def _name(cell: _Json) -> str:
-    return f"{cell['variant']}/{cell['platform']}/{cell['python']}"
 
 
 def _checked(cell: _Json) -> list[str]:
@@ -78,40 +92,66 @@ def _checked(cell: _Json) -> list[str]:
     return ["metadata", "libraries"] if has_libraries else ["metadata"]
 
 
-def _remember_levels_that_ran() -> None:
-    connection = op.get_bind()
-    time, packed = sa.column("scanned_at", sa.DateTime(timezone=True)), sa.column("report", sa.LargeBinary)
-    for watch, started_at, report in connection.execute(
-        sa.select(sa.table("latest_scan", sa.column("watch"), time, packed))
-    ).all():
-        for cell in json.loads(zlib.decompress(report))["cells"]:
-            if levels := [level for level in _checked(cell) if level != "metadata"]:
-                row = {"watch": watch, "section": "ran", "key": _name(cell), "started_at": started_at}
-                connection.execute(sa.insert(_REMEMBERED).values(row | {"value": _compact(levels)}))
-
-
-def _split_states_of_cells() -> None:
-    """Give what each check keeps for cells a section of its own."""
-    connection, section = op.get_bind(), _REMEMBERED.c.section
-    connection.execute(sa.update(_REMEMBERED).where(section == "cover").values(section="cell.cover"))
-    for row in connection.execute(sa.select(_REMEMBERED).where(section == "check_state")).mappings().all():
+def _reshape_memory(memory: sa.Table, scans: sa.Table) -> None:
+    """Remember the levels that ran, and give what each check keeps for cells a section of its own."""
+    connection, section = op.get_bind(), memory.c.section
+    for scan in connection.execute(scans.select()).all():
+        for cell in json.loads(zlib.decompress(scan.report))["cells"]:
+            if levels := [level for level in cell["checked"] if level != "metadata"]:
+                entry = {"watch": scan.watch, "section": "ran", "key": cell["cell"], "started_at": scan.scanned_at}
+                connection.execute(memory.insert(), entry | {"value": _compact(levels)})
+    connection.execute(memory.update().where(section == "cover").values(section="cell.cover"))
+    for row in connection.execute(memory.select().where(section == "check_state")).mappings().all():
         same = {name: row[name] for name in ("watch", "key", "started_at", "ended_at")}
         for name, value in json.loads(row["value"]).items():
-            connection.execute(sa.insert(_REMEMBERED), same | {"section": f"cell.{name}", "value": _compact(value)})
-    connection.execute(sa.delete(_REMEMBERED).where(section == "check_state"))
-
-
-def _add_times_first_seen() -> None:
-    """Format 0003 kept only the day on which an undated file was first seen."""
-    connection, columns = op.get_bind(), _REMEMBERED.c
-    for number, value in connection.execute(
-        sa.select(columns.id, columns.value).where(columns.section == "first_seen")
-    ).all():
-        fingerprint, seen = json.loads(value)
-        if "T" not in seen:
+            connection.execute(memory.insert(), same | {"section": f"cell.{name}", "value": _compact(value)})
+    connection.execute(memory.delete().where(section == "check_state"))
+    for row in connection.execute(memory.select().where(section == "first_seen")).mappings().all():
+        fingerprint, seen = json.loads(row["value"])
+        if "T" not in seen:  # format 0003 kept only the day
             value = _compact([fingerprint, f"{seen}T23:59:59+00:00"])
-            connection.execute(sa.update(_REMEMBERED).where(columns.id == number).values(value=value))
+            connection.execute(memory.update().where(memory.c.id == row["id"]).values(value=value))
 
 
 def _compact(value: object) -> str:
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def _queued_reading(row: sa.RowMapping) -> _Json:
+    """Have it name one typed request and its files."""
+    if row["task_name"] != "read":
+        return {}
+    job = row["args"]["job"]
+    files = [*job["subjects"], *job["others"]]
+    if job.get("finds_losses"):
+        files.reverse()
+    return {"args": {"job": {"watch": job["watch"], "request": _request(job), "files": files}}}
+
+
+def _request(job: _Json) -> _Json:
+    if job.get("query"):
+        return {"kind": "importing", "query": job["query"]}
+    if job.get("finds_losses"):
+        return {"kind": "losses"}
+    if job["algorithm"]:
+        return {"kind": "digest", "algorithm": job["algorithm"]}
+    return {"kind": "binaries", "whole": len(job["subjects"]), "imported": job.get("imported", [])}
+
+
+def _stored_sources() -> Iterator[str]:
+    connection = op.get_bind()
+    for table in ("latest_scan", "night_report"):
+        for packed in connection.scalars(sa.text(f"SELECT report FROM {table}").execution_options(yield_per=10)):
+            for cell in json.loads(zlib.decompress(packed))["cells"]:
+                yield from _SOURCE.findall(cell.get("command") or "")
+    for key in connection.scalars(sa.text("SELECT key FROM remembered WHERE key LIKE 'serves http%'")):
+        yield key.removeprefix("serves ")  # no command names the default index
+
+
+def _cleaned(value: object) -> object:
+    if isinstance(value, bytes):
+        text = zlib.decompress(value).decode()
+        return value if (cleaned := with_stand_ins(text)) == text else zlib.compress(cleaned.encode())
+    if isinstance(value, dict | list):
+        return json.loads(with_stand_ins(json.dumps(value)))
+    return with_stand_ins(value) if isinstance(value, str) else value

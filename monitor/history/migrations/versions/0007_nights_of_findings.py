@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0009"
-down_revision = "0008"
+revision = "0007"
+down_revision = "0006"
 
 _DAY = timedelta(days=1)
 _SMALL_HOURS = timedelta(hours=6)  # a scan in them speaks of the day before
