@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlmodel import SQLModel
 
 from checks.model import plain
 from monitor import __version__
@@ -30,6 +33,7 @@ from tests.support.scanning import Scanning, toml_table
 
 RELEASES = Path(__file__).parent / "releases"
 VERSIONS = sorted(path.stem for path in RELEASES.glob("*.db"))
+FORMATS = {"0.1.0": "0003", "0.2.0": "0005", "0.3.0": "0007"}
 
 
 class Release:
@@ -73,6 +77,19 @@ def release(request, tmp_path, host):
 
 def test_this_release_has_been_written():
     assert __version__ in VERSIONS
+
+
+def test_its_format_is_upgraded_to_the_tables_of_today(release, database_url):
+    release.restore(database_url)
+    engine = sa.create_engine(database_url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    with engine.connect() as connection:
+        assert MigrationContext.configure(connection).get_current_revision() == FORMATS[release.version]
+    Database(database_url).close()
+    with engine.connect() as connection:
+        own = {"include_name": lambda name, kind, _: kind != "table" or not name.startswith("procrastinate")}
+        context = MigrationContext.configure(connection, opts=own)
+        assert context.get_current_revision() == FORMATS[__version__]
+        assert compare_metadata(context, SQLModel.metadata) == []
 
 
 def test_its_history_is_whole(release, database_url):
