@@ -8,8 +8,7 @@ from sqlmodel import Session, select
 
 from checks.engine.muting import apply_mutes
 from monitor.alerts import outbox, store
-from monitor.alerts.batches import RouteOutbox, link_thread
-from monitor.alerts.failures import explain
+from monitor.alerts.batches import Route, link_thread
 from monitor.alerts.incidents import merge
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.scan_result import ScanResult
@@ -20,7 +19,7 @@ from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.history.queries import latest_reports
 from monitor.incident import RETURN_WITHIN, EventKind, Incident
-from monitor.receivers.interface import FoundThread, connect
+from monitor.receivers.interface import Thread, connect, explain
 
 
 def cells_of_open_issues(config: Config, watch: Watch) -> list[str]:
@@ -30,52 +29,51 @@ def cells_of_open_issues(config: Config, watch: Watch) -> list[str]:
         if settings.is_tracker:
             try:
                 with closing(connect(settings)) as receiver:
-                    incidents += [found.incident for found in receiver.list_threads()]
-            except Exception as error:  # the libraries raise what they like at an answer that is not the API's
+                    incidents += [incident for incident, _ in receiver.list_threads()]
+            except Exception as error:
                 raise MonitorError(f"{settings.label} could not be read: {explain(error, settings)}") from None
     own = [incident for incident in incidents if incident.watch == watch.name and not incident.closed_at]
     return sorted({key.cell for incident in own for key in incident.keys if key.cell})
 
 
-def adopt(route_outbox: RouteOutbox, threads: Iterable[FoundThread]) -> None:
+def adopt(route: Route, threads: Iterable[tuple[Incident, Thread]]) -> None:
     """Link or restore the incidents of a tracker's threads. Of two threads with one incident, the later is a copy."""
-    (name, tracker), config, now = route_outbox.route, route_outbox.config, route_outbox.now
-    originals: dict[str, FoundThread] = {}
-    for found in threads:
-        if found.incident.watch == name:
-            originals.setdefault(found.incident.uid, found)
-    with route_outbox.write() as session:
+    _, config, name, tracker, now = route
+    originals: dict[str, tuple[Incident, Thread]] = {}
+    for incident, thread in threads:
+        if incident.watch == name:
+            originals.setdefault(incident.uid, (incident, thread))
+    with route.write() as session:
         for uid, incident_id in session.exec(select(IncidentRow.uid, IncidentRow.id).where(IncidentRow.watch == name)):
-            if (known := originals.pop(uid, None)) is None:
-                continue
-            row = session.get(ThreadRow, (incident_id, tracker.name))
-            if row and row.ref is None:
-                link_thread(session, route_outbox, row, known.thread, known.incident, EventKind.FILED)
-    unknown = [found for found in originals.values() if (found.incident.closed_at or now) >= now - RETURN_WITHIN]
+            if known := originals.pop(uid, None):
+                (incident, thread), row = known, session.get(ThreadRow, (incident_id, tracker.name))
+                if row and row.ref is None:
+                    link_thread(session, route, row, thread, incident, EventKind.FILED)
+    unknown = [(old, thread) for old, thread in originals.values() if (old.closed_at or now) >= now - RETURN_WITHIN]
     watch = next((watch for watch in config.watch if watch.name == name), None)
     if unknown and watch:
         with ExitStack() as locks:
             for receiver in config.receivers(watch):  # their threads may pass to another incident
                 if not receiver.is_tracker:  # two trackers would each wait for the other's lock
-                    locks.enter_context(route_outbox.lock(receiver.name, wait=True))
-            with route_outbox.write() as session:
-                _restore(session, route_outbox, watch, unknown)
+                    locks.enter_context(route.lock(receiver.name, wait=True))
+            with route.write() as session:
+                _restore(session, route, watch, unknown)
 
 
-def _restore(session: Session, route_outbox: RouteOutbox, watch: Watch, unknown: list[FoundThread]) -> None:
+def _restore(session: Session, route: Route, watch: Watch, unknown: list[tuple[Incident, Thread]]) -> None:
     """Leave things as they would be had the latest scan known these incidents."""
     [report] = latest_reports(session, [watch.name])
-    now, receivers = report.scanned_at, route_outbox.config.receivers(watch)
+    now, receivers = report.scanned_at, route.config.receivers(watch)
     rows = {row.uid: row for row in store.recent_rows(session, watch.name, now)}
     filed, unfiled = list[Incident](), list[Incident]()
     for row in rows.values():
-        thread = session.get(ThreadRow, (row.id, route_outbox.route.receiver.name))
+        thread = session.get(ThreadRow, (row.id, route.receiver.name))
         (filed if thread and thread.ref else unfiled).append(store.load(row))
-    mutes = mutes_in_force(session, route_outbox.config, now)
+    mutes = mutes_in_force(session, route.config, now)
     scan = ScanResult(apply_mutes(report, mutes, now.date()), mutes)
-    transitions, duplicates = merge([found.incident for found in unknown], unfiled, filed, scan, watch.alerts)
-    for found in unknown:
-        rows[found.incident.uid] = _add(session, route_outbox, found, receivers)
+    transitions, duplicates = merge([old for old, _ in unknown], unfiled, filed, scan, watch.alerts)
+    for old, its_thread in unknown:
+        rows[old.uid] = _add(session, route, old, its_thread, receivers)
     for uid, original in duplicates.items():
         _remove_duplicate(session, rows.pop(uid), rows[original])
     outbox.apply(session, receivers, transitions, rows.values(), now)
@@ -83,23 +81,17 @@ def _restore(session: Session, route_outbox: RouteOutbox, watch: Watch, unknown:
 
 
 def _add(
-    session: Session, route_outbox: RouteOutbox, found: FoundThread, receivers: Sequence[ReceiverSettings]
+    session: Session, route: Route, incident: Incident, thread: Thread, receivers: Sequence[ReceiverSettings]
 ) -> IncidentRow:
     """Store an incident from its thread. Other receivers get no opening: they were told already."""
-    incident, tracker = found.incident, route_outbox.route.receiver.name
-    row, _ = store.save(session, None, incident, route_outbox.now)
-
-    def add_thread(receiver: str) -> ThreadRow:
-        thread = ThreadRow(incident_id=row.id, receiver=receiver, key=incident.uid, episode=incident.episode.number)
-        session.add(thread)
-        return thread
-
-    link_thread(session, route_outbox, add_thread(tracker), found.thread, incident, EventKind.ADOPTED)
-    age = (incident.closed_at or route_outbox.now) - incident.started_at
+    tracker = route.receiver.name
+    row, _ = store.save(session, None, incident, route.now)
+    age = (incident.closed_at or route.now) - incident.started_at
     at_its_worst = replace(incident, severity=incident.peak)
-    for receiver in receivers:
-        if receiver.name != tracker and age >= receiver.delay and outbox.is_routed(receiver, at_its_worst):
-            add_thread(receiver.name)
+    told = (one.name for one in receivers if age >= one.delay and outbox.is_routed(one, at_its_worst))
+    for name in dict.fromkeys([tracker, *told]):
+        session.add(ThreadRow(incident_id=row.id, receiver=name, key=incident.uid, episode=incident.episode.number))
+    link_thread(session, route, session.get_one(ThreadRow, (row.id, tracker)), thread, incident, EventKind.ADOPTED)
     return row
 
 
@@ -109,8 +101,6 @@ def _remove_duplicate(session: Session, duplicate: IncidentRow, original: Incide
     for thread in outbox.threads_of(session, duplicate.id):
         own = session.get(ThreadRow, (original.id, thread.receiver))
         if thread.address is not None and not (own and own.ref):
-            session.merge(
-                ThreadRow.model_validate(thread.model_dump() | {"incident_id": original.id, "episode": episode})
-            )
+            session.merge(ThreadRow.model_validate(thread, update={"incident_id": original.id, "episode": episode}))
     session.delete(duplicate)
     session.flush()

@@ -12,8 +12,8 @@ from sqlmodel import Session, col, select
 
 from monitor.alerts import notes, outbox, store
 from monitor.alerts.mutes import is_muted, mutes_in_force, with_mutes
-from monitor.alerts.routes import Route
-from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ThreadRow
+from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.config.receivers import ReceiverSettings
 from monitor.config.settings import Config
 from monitor.history.database import Database
 from monitor.incident import Event, EventKind, Incident
@@ -26,33 +26,33 @@ class QueuedBatch(NamedTuple):
     batch: NotificationBatch | None  # None for an order to search a tracker
 
 
-class RouteOutbox(NamedTuple):
-    """What one watch has queued for one receiver, as of `now`."""
+class Route(NamedTuple):
+    """The way from one watch to one receiver, and what waits on it as of `now`."""
 
     database: Database
     config: Config
-    route: Route
+    watch: str
+    receiver: ReceiverSettings
     now: datetime
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Begin a transaction during which no scan changes the watch's incidents."""
         with self.database.write() as session:
-            store.lock_watch(session, self.route.watch)
+            store.lock_watch(session, self.watch)
             yield session
 
     def lock(self, receiver: str, *, wait: bool) -> AbstractContextManager[bool]:
         """Take the lock whose holder alone speaks to a receiver for this watch."""
-        return self.database.lock(f"deliver {receiver} {self.route.watch}", wait=wait)
+        return self.database.lock(f"deliver {receiver} {self.watch}", wait=wait)
 
     def batches(self, session: Session) -> list[QueuedBatch]:
         """Group the queued rows by thread, oldest first."""
-        name = self.route.receiver.name
-        rows = [row for row in outbox.queued(session, [self.route.watch]) if row.receiver == name]
+        name = self.receiver.name
+        rows = [row for row in outbox.queued(session, [self.watch]) if row.receiver == name]
         at_receiver = ThreadRow.receiver == name
-        keys = select(ThreadRow.key).where(
-            at_receiver, col(ThreadRow.incident_id).in_({row.incident_id for row in rows})
-        )
+        waiting = col(ThreadRow.incident_id).in_({row.incident_id for row in rows})
+        keys = select(ThreadRow.key).where(at_receiver, waiting)
         members = select(ThreadRow, IncidentRow).join(IncidentRow).where(at_receiver, col(ThreadRow.key).in_(keys))
         groups = defaultdict(list)
         for thread, incident in session.exec(members.order_by(col(IncidentRow.id))):
@@ -70,7 +70,7 @@ class RouteOutbox(NamedTuple):
         mutes = mutes_in_force(session, self.config, self.now)
         incidents = {row.id: with_mutes(store.load(row), mutes) for _, row in group}
         channels = select(ThreadRow.address, ThreadRow.channel_id).where(
-            ThreadRow.receiver == self.route.receiver.name, col(ThreadRow.channel_id).is_not(None)
+            ThreadRow.receiver == self.receiver.name, col(ThreadRow.channel_id).is_not(None)
         )
         newest_last = channels.group_by(col(ThreadRow.address), col(ThreadRow.channel_id)).order_by(
             sa.func.max(ThreadRow.incident_id)
@@ -85,7 +85,7 @@ class RouteOutbox(NamedTuple):
         )
 
     def _links(self, session: Session, incident_id: int, incident: Incident) -> dict[str, str]:
-        threads = () if self.route.receiver.is_tracker else outbox.threads_of(session, incident_id)
+        threads = () if self.receiver.is_tracker else outbox.threads_of(session, incident_id)
         issue = next(filter(None, (thread.url for thread in threads)), None)
         links = {"Issue": issue} if issue else {}
         if base := redact(self.config.service.public_url or "").rstrip("/"):
@@ -98,13 +98,12 @@ class RouteOutbox(NamedTuple):
         """Note a try before it is made, so that whoever finds the rows after a crash looks for them first."""
         if untried := [row.id for row in rows if row.tried_at is None]:
             with self.write() as session:
-                session.exec(
-                    sa.update(OutboxRow).where(col(OutboxRow.id).in_(untried)).values(tried_at=datetime.now(UTC))
-                )
+                marking = sa.update(OutboxRow).values(tried_at=datetime.now(UTC))
+                session.exec(marking.where(col(OutboxRow.id).in_(untried)))
 
     def withdraw(self, session: Session, opening: Notification) -> None:
         """Drop an opening or reopening, and all after it. A scan queues it anew if the cause outlasts the mute."""
-        name, incident_id = self.route.receiver.name, opening.incident_id
+        name, incident_id = self.receiver.name, opening.incident_id
         first = 0 if opening.kind is EventKind.OPENED else opening.id
         own = col(OutboxRow.receiver) == name, col(OutboxRow.incident_id) == incident_id, col(OutboxRow.id) >= first
         session.exec(sa.delete(OutboxRow).where(*own))
@@ -113,6 +112,23 @@ class RouteOutbox(NamedTuple):
             session.delete(thread)
         else:
             thread.episode = 0
+
+
+def list_routes(session: Session, database: Database, config: Config, now: datetime) -> list[Route]:
+    """List every way by which something may wait. A receiver that no longer serves a watch still ends its threads.
+
+    A removed watch is lent the credentials of a receiver of the same name and server, for its own destination.
+    """
+    pairs = [(watch.name, receiver) for watch in config.watch for receiver in (*watch.receivers, *config.receiver)]
+    lent = []
+    for row in session.exec(
+        select(ReceiverRow).where(col(ReceiverRow.watch).in_(store.ended_watches(session, config)))
+    ):
+        usable = [receiver for _, receiver in pairs if receiver.name == row.receiver]
+        usable.sort(key=lambda receiver: receiver.destination != row.destination)
+        if redirected := next(filter(None, (receiver.redirected(row.destination) for receiver in usable)), None):
+            lent.append((row.watch, redirected))
+    return [Route(database, config, watch, receiver, now) for watch, receiver in (*pairs, *lent)]
 
 
 def muted_openings(batch: NotificationBatch) -> list[Notification]:
@@ -140,23 +156,22 @@ def _notification(row: OutboxRow, queued: list[OutboxRow], incident: Incident) -
 class BatchReceipts(NamedTuple):
     """Stores what a receiver has done with one batch."""
 
-    route_outbox: RouteOutbox
+    route: Route
     batch: NotificationBatch
 
     def delivered(self, notifications: Iterable[Notification], thread: Thread | None = None) -> None:
         """Take notifications out of the outbox. The row's `episode` stays, since a scan may have moved it on."""
-        route_outbox = self.route_outbox
-        with route_outbox.write() as session:
+        with self.route.write() as session:
             session.exec(sa.delete(OutboxRow).where(col(OutboxRow.id).in_([note.id for note in notifications])))
             for incident_id, incident in self.batch.incidents.items():
-                row = session.get(ThreadRow, (incident_id, route_outbox.route.receiver.name))
+                row = session.get(ThreadRow, (incident_id, self.route.receiver.name))
                 if row and thread and thread.url and thread.url != row.url:
-                    link_thread(session, route_outbox, row, thread, incident, EventKind.FILED)
+                    link_thread(session, self.route, row, thread, incident, EventKind.FILED)
                 elif row and thread:
                     row.sqlmodel_update(thread._asdict())
 
     def dismissed(self, text: str) -> None:
-        with self.route_outbox.write() as session:
+        with self.route.write() as session:
             for incident_id, incident in self.batch.incidents.items():
                 noted = select(EventRow.id).where(
                     EventRow.incident_id == incident_id,
@@ -164,16 +179,16 @@ class BatchReceipts(NamedTuple):
                     EventRow.time >= incident.opened_at,
                 )
                 if session.exec(noted).first() is None:
-                    store.add_event(session, incident_id, Event(EventKind.DISMISSED, text), self.route_outbox.now)
+                    store.add_event(session, incident_id, Event(EventKind.DISMISSED, text), self.route.now)
 
 
 def link_thread(
-    session: Session, route_outbox: RouteOutbox, row: ThreadRow, thread: Thread, incident: Incident, how: EventKind
+    session: Session, route: Route, row: ThreadRow, thread: Thread, incident: Incident, how: EventKind
 ) -> None:
     """Store a tracker's thread that was just FILED or ADOPTED, and have the incident's other threads link to it."""
     row.sqlmodel_update(thread._asdict())
     verb = "Filed as" if how is EventKind.FILED else "Taken over from"
-    store.add_event(session, row.incident_id, Event(how, f"{verb} {thread.address}#{thread.ref}."), route_outbox.now)
+    store.add_event(session, row.incident_id, Event(how, f"{verb} {thread.address}#{thread.ref}."), route.now)
     for other in outbox.threads_of(session, row.incident_id):
         if other.ref and not other.url:
-            outbox.enqueue(session, other.receiver, row.incident_id, incident, notes.EDITED, route_outbox.now)
+            outbox.enqueue(session, other.receiver, row.incident_id, incident, notes.EDITED, route.now)

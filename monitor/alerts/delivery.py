@@ -3,29 +3,28 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing
-from datetime import datetime
-from functools import partial
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 from sqlmodel import col, select
 
 from monitor.alerts.adoption import adopt
-from monitor.alerts.batches import BatchReceipts, QueuedBatch, RouteOutbox, muted_openings
-from monitor.alerts.failures import DeliveryFailure, explain, pause_after
-from monitor.alerts.outbox import queued
-from monitor.alerts.routes import Route, list_routes
+from monitor.alerts.batches import BatchReceipts, QueuedBatch, Route, list_routes, muted_openings
+from monitor.alerts.outbox import DeliveryFailure, queued
 from monitor.alerts.store import ended_watches
 from monitor.alerts.tables import OutboxRow, ReceiverRow
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.history.database import Database
-from monitor.receivers.interface import DeliveryError, Receiver, connect
+from monitor.receivers.interface import DeliveryError, Receiver, connect, explain
 
 BUDGET = 60  # seconds for each receiver, after which nothing more is begun
 GRACE = 30  # and for what was begun to end
+LONGEST_PAUSE = timedelta(minutes=15)
+LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
 def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryFailure]:
@@ -34,12 +33,11 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
     Trackers go first, one by one, so that the others can link to their threads. Raises only StorageError.
     """
     with database.read() as session:
-        routes = list_routes(session, config)
-        removed = ended_watches(session, config)
+        routes = list_routes(session, database, config, now)
         routed = {(route.watch, route.receiver.name) for route in routes}
         failures = [
             DeliveryFailure(row.receiver, row.watch, "the watch is gone, and so is the receiver's table", True, now)
-            for row in queued(session, removed)
+            for row in queued(session, ended_watches(session, config))
             if (row.watch, row.receiver) not in routed
         ]
     by_name = defaultdict(list)
@@ -49,8 +47,8 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
     for stage in (*([name] for name in trackers), [name for name in by_name if name not in trackers]):
         running = {}
         for name in stage:
-            if due := [row for row in _queued_for(database, by_name[name]) if row.is_due(now)]:
-                running[_in_background(partial(_deliver_to, by_name[name], database, config, now))] = due[0]
+            if due := [row for row in _queued_for(by_name[name]) if row.is_due(now)]:
+                running[_start_delivering(by_name[name])] = due[0]
         finished = wait(running, BUDGET + GRACE).done
         for future, row in running.items():
             late = DeliveryFailure(row.receiver, row.watch, f"no full answer in {BUDGET + GRACE} s", False, now)
@@ -58,13 +56,13 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
     return list({(failure.receiver, failure.watch, failure.cause): failure for failure in failures}.values())
 
 
-def _in_background(work: Callable[[], list[DeliveryFailure]]) -> Future[list[DeliveryFailure]]:
+def _start_delivering(routes: list[Route]) -> Future[list[DeliveryFailure]]:
     """Start a thread that can be left behind, since no time-out ends an answer that drips. It keeps its lock."""
     future: Future[list[DeliveryFailure]] = Future()
 
     def run() -> None:
         try:
-            future.set_result(work())
+            future.set_result(_deliver_to(routes))
         except Exception as error:
             future.set_exception(error)
 
@@ -72,7 +70,7 @@ def _in_background(work: Callable[[], list[DeliveryFailure]]) -> Future[list[Del
     return future
 
 
-def _deliver_to(routes: list[Route], database: Database, config: Config, now: datetime) -> list[DeliveryFailure]:
+def _deliver_to(routes: list[Route]) -> list[DeliveryFailure]:
     """Deliver to the receivers of one name. Watches that share an account also share its outages and rate limits."""
     failures, deadline, accounts = [], time.monotonic() + BUDGET, defaultdict(list)
     for route in routes:
@@ -80,11 +78,10 @@ def _deliver_to(routes: list[Route], database: Database, config: Config, now: da
     for shared in accounts.values():
         outage: DeliveryError | None = None
         for route in shared:
-            route_outbox = RouteOutbox(database, config, route, now)
-            worker = DeliveryWorker(route_outbox, outage)
+            worker = DeliveryWorker(route, outage)
             # Asked again once the lock is released, for what a rival added and left to its holder.
-            while time.monotonic() < deadline and worker.has_work(_queued_for(database, shared)):
-                with route_outbox.lock(route.receiver.name, wait=False) as held:
+            while time.monotonic() < deadline and worker.has_work(_queued_for(shared)):
+                with route.lock(route.receiver.name, wait=False) as held:
                     if not (held and worker.work(deadline)):
                         break
             failures += worker.failures
@@ -92,8 +89,8 @@ def _deliver_to(routes: list[Route], database: Database, config: Config, now: da
     return failures
 
 
-def _queued_for(database: Database, routes: Sequence[Route]) -> list[OutboxRow]:
-    with database.read() as session:
+def _queued_for(routes: Sequence[Route]) -> list[OutboxRow]:
+    with routes[0].database.read() as session:
         rows = queued(session, [route.watch for route in routes])
     return [row for row in rows if row.receiver == routes[0].receiver.name]
 
@@ -101,16 +98,16 @@ def _queued_for(database: Database, routes: Sequence[Route]) -> list[OutboxRow]:
 class DeliveryWorker:
     """Sends one watch's batches to one receiver. A permanent error holds up its batch; any other, all of them."""
 
-    def __init__(self, route_outbox: RouteOutbox, outage: DeliveryError | None) -> None:
-        self._outbox, self.outage = route_outbox, outage
-        self._watch, self._settings = route_outbox.route
+    def __init__(self, route: Route, outage: DeliveryError | None) -> None:
+        self._route, self.outage = route, outage
+        self._watch, self._settings = route.watch, route.receiver
         self.failures: list[DeliveryFailure] = []
         self._failed: set[int] = set()
         self._has_searched = False
 
-    def has_work(self, queued_for_account: Iterable[OutboxRow]) -> bool:
-        rows = list(queued_for_account)
-        if not self.outage and any(row.throttled and not row.is_due(self._outbox.now) for row in rows):
+    def has_work(self, rows: Sequence[OutboxRow]) -> bool:
+        """Tell it from all that waits for the receiver's account, whose rate limit is shared."""
+        if not self.outage and any(row.throttled and not row.is_due(self._route.now) for row in rows):
             return False
         return any(row.watch == self._watch and self._is_ready(row) for row in rows)
 
@@ -128,7 +125,7 @@ class DeliveryWorker:
                     self._step(receiver, entry)
                 except MonitorError:
                     raise
-                except Exception as raised:  # the libraries raise what they like at an answer that is not the API's
+                except Exception as raised:
                     error = explain(raised, self._settings)
                     self._postpone(entry, error, was_tried=True)
                     self.outage = None if error.permanent else error
@@ -138,11 +135,11 @@ class DeliveryWorker:
         """Take a batch one step on. What is left of it stays in the outbox."""
         rows, batch = entry
         if self._settings.is_tracker and not self._has_searched and not (batch and batch.thread.ref):
-            adopt(self._outbox, receiver.list_threads())
+            adopt(self._route, receiver.list_threads())
             self._has_searched = True
             self._note_success()
         elif batch is None:
-            with self._outbox.write() as session:
+            with self._route.write() as session:
                 session.exec(sa.delete(OutboxRow).where(col(OutboxRow.id).in_([row.id for row in rows])))
         # What arrived though its reply was lost is kept, so that its thread is still closed on recovery.
         elif unsent := [
@@ -150,38 +147,46 @@ class DeliveryWorker:
             for opening in muted_openings(batch)
             if not (opening.tried_at and receiver.has_arrived(batch, opening))
         ]:
-            with self._outbox.write() as session:
-                self._outbox.withdraw(session, unsent[0])
+            with self._route.write() as session:
+                self._route.withdraw(session, unsent[0])
         else:
-            self._outbox.mark_tried(rows)
-            receiver.send(batch, BatchReceipts(self._outbox, batch))
+            self._route.mark_tried(rows)
+            receiver.send(batch, BatchReceipts(self._route, batch))
             self._note_success()
 
     def _is_ready(self, row: OutboxRow) -> bool:
-        return row.is_due(self._outbox.now) and row.id not in self._failed
+        return row.is_due(self._route.now) and row.id not in self._failed
 
     def _next(self) -> QueuedBatch | None:
         """Choose the batch that has failed least, so that one that always fails cannot starve the rest."""
-        with self._outbox.write() as session:
-            ready = [entry for entry in self._outbox.batches(session) if self._is_ready(entry.rows[0])]
+        with self._route.write() as session:
+            ready = [entry for entry in self._route.batches(session) if self._is_ready(entry.rows[0])]
         return min(ready, key=lambda entry: entry.rows[0].failures, default=None)
 
     def _note_success(self) -> None:
-        with self._outbox.write() as session:
+        with self._route.write() as session:
             if status := session.get(ReceiverRow, (self._watch, self._settings.name)):
-                status.delivered_at, status.cause = self._outbox.now, None
+                status.delivered_at, status.cause = self._route.now, None
 
     def _postpone(self, entry: QueuedBatch, error: DeliveryError, *, was_tried: bool) -> None:
         ids, name = [row.id for row in entry.rows], self._settings.name
         self._failed.update(ids)
         if was_tried or not self.failures:
-            next_try = self._outbox.now + pause_after(error, entry.rows[0].failures)
+            next_try = self._route.now + _pause_after(error, entry.rows[0].failures)
             self.failures.append(DeliveryFailure(name, self._watch, str(error), error.permanent, next_try))
         outcome = {"cause": str(error), "permanent": error.permanent, "next_try": self.failures[-1].next_try}
-        with self._outbox.write() as session:
+        with self._route.write() as session:
             for row in session.exec(select(OutboxRow).where(col(OutboxRow.id).in_(ids))):
-                row.sqlmodel_update(
-                    outcome | {"failures": row.failures + was_tried, "throttled": error.wait is not None}
-                )
+                row.sqlmodel_update(outcome)
+                row.failures, row.throttled = row.failures + was_tried, error.wait is not None
             if status := session.get(ReceiverRow, (self._watch, name)):
                 status.sqlmodel_update(outcome)
+
+
+def _pause_after(error: DeliveryError, earlier_failures: int) -> timedelta:
+    """Choose the wait before the next try: none at first, to settle a lost reply; then 5 seconds, doubled each time."""
+    if error.wait is not None:
+        return timedelta(seconds=min(max(error.wait, 1), LONGEST_RETRY_AFTER.total_seconds()))
+    if error.permanent and earlier_failures:
+        return LONGEST_PAUSE
+    return min(timedelta(seconds=5) * (2 ** min(earlier_failures, 10) // 2), LONGEST_PAUSE)

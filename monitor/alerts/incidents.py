@@ -13,6 +13,7 @@ from monitor.alerts import notes
 from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
 from monitor.incident import AlertKey, Episode, Event, EventKind, Incident, IncidentState, Streak
+from monitor.receivers.wording import length
 
 JOIN_WITHIN = timedelta(days=1)
 FLAPPING_WITHIN = timedelta(days=1)  # two reopenings in this time make an incident flapping
@@ -61,15 +62,13 @@ def advance(
     return transitions, still_pending
 
 
-class MergeResult(NamedTuple):
-    transitions: list[Transition]
-    duplicates: dict[str, str]  # the uid of each incident that turned out to be an earlier one, to that one's uid
-
-
 def merge(
     found: Sequence[Incident], unfiled: Sequence[Incident], filed: Sequence[Incident], scan: ScanResult, rules: Alerts
-) -> MergeResult:
-    """Put incidents `found` in a tracker through the latest scan, which opened `unfiled` without knowing of them."""
+) -> tuple[list[Transition], dict[str, str]]:
+    """Put incidents `found` in a tracker through the latest scan, which opened `unfiled` without knowing of them.
+
+    Also map the uid of each of those that turns out to be an earlier incident to that one's uid.
+    """
     still_open = [old if old.keys else _claim_all(old, scan) for old in found if not old.closed_at]
     followed = _follow_all(still_open, scan, rules, besides=[incident for incident in filed if not incident.closed_at])
     by_uid = {old.uid: Transition(old) for old in found} | {moved.incident.uid: moved for moved in followed}
@@ -85,7 +84,7 @@ def merge(
             duplicates[local.uid] = returns[0].incident.uid
         elif owners:
             by_uid[local.uid] = Transition(scan.describe(replace(local, keys=rest, findings=(), first_night=None)))
-    return MergeResult(list(by_uid.values()), duplicates)
+    return list(by_uid.values()), duplicates
 
 
 def _claim_all(incident: Incident, scan: ScanResult) -> Incident:
@@ -131,7 +130,7 @@ def _follow(incident: Incident, joining: set[AlertKey], scan: ScanResult, rules:
         times = (clean.since + threshold for threshold in thresholds if isinstance(threshold, timedelta))
         return Transition(replace(incident, clean=clean, closes_at=max(times, default=None)))
     closed = incident.closed(scan.now, reason, cells_good=scan.is_good_in(incident))
-    return Transition(closed, (notes.closed(closed, scan),))
+    return Transition(closed, (Event(EventKind.CLOSED, " ".join(notes.closing_sentences(closed, scan))),))
 
 
 def _continue(
@@ -143,14 +142,18 @@ def _continue(
     state = IncidentState.OPEN if is_unmuted else IncidentState.MUTED
     incident = scan.describe(replace(before, keys=keys, left=left, clean=None, closes_at=None, state=state))
     events = []
-    if state is not before.state:
-        events.append(notes.UNMUTED if is_unmuted else notes.muted(incident))
+    if state is not before.state and is_unmuted:
+        events.append(Event(EventKind.UNMUTED, "The mute has ended."))
+    elif state is not before.state:
+        reason = next(filter(None, (finding.muted for finding in incident.findings)), None)
+        events.append(Event(EventKind.MUTED, f"Muted: {reason}" if reason else "Muted."))
     if joining and not before.has_spread:
         incident = replace(incident, has_spread=True)
-        events.append(notes.spread(scan.scope(joining)))
+        events.append(Event(EventKind.SPREAD, f"It has spread to {scan.scope(joining) or 'the whole watch'}."))
     if is_unmuted and incident.severity.rank > before.peak.rank:
         incident = replace(incident, peak=incident.severity, announced_at=scan.now)
-        events.append(notes.worsened(incident, before.peak))
+        rise = f"The severity rose from {before.peak} to {incident.peak}: {incident.title}"
+        events.append(Event(EventKind.WORSENED, rise))
     return Transition(incident, tuple(events), confirmed=is_unmuted)
 
 
@@ -163,7 +166,10 @@ def _remind(transition: Transition, now: datetime, rules: Alerts) -> Transition:
     if not (is_unattended and rules.remind_after and silence >= rules.remind_after * 2**doublings):
         return transition
     reminded = replace(incident, reminders=incident.reminders + 1, announced_at=now)
-    return transition._replace(incident=reminded, events=(*transition.events, notes.reminder(incident, now)))
+    text = (
+        f"Reminder: open for {length(incident.episode.length(now))}, and no one has acknowledged it: {incident.title}"
+    )
+    return transition._replace(incident=reminded, events=(*transition.events, Event(EventKind.REMINDER, text)))
 
 
 def _count(pending: Iterable[PendingAlert], scan: ScanResult, claimed: dict[str, set[AlertKey]]) -> list[PendingAlert]:

@@ -1,20 +1,17 @@
-"""The words of each event, for an incident's timeline and its threads."""
+"""The words with which an incident opens and closes, for an incident's timeline and its threads."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 from checks.context.check import Trait
 from checks.engine.registry import has_trait
-from checks.model.finding import Severity
 from checks.model.report import EndReason
 from checks.model.status import Health
 from checks.model.wording import listing
 from monitor.alerts.scan_result import ScanResult, cells_of
 from monitor.incident import AlertKey, Event, EventKind, Incident
-from monitor.receivers.wording import clip, length
+from monitor.receivers.wording import clip
 
 FLAPPING = "It is flapping, so it now stays open until it has been absent for six hours."
-UNMUTED = Event(EventKind.UNMUTED, "The mute has ended.")
 EDITED = Event(EventKind.EDITED, "")
 WATCH_REMOVED = Event(
     EventKind.CLOSED, "Closed: its watch was renamed or removed from the configuration. The fault may still be there."
@@ -28,34 +25,9 @@ def opened(incident: Incident) -> Event:
     return Event(EventKind.RETURNED, f"It is back: {incident.title}" + f". {FLAPPING}" * incident.flapping)
 
 
-def spread(scope: str) -> Event:
-    return Event(EventKind.SPREAD, f"It has spread to {scope or 'the whole watch'}.")
-
-
-def worsened(incident: Incident, earlier: Severity) -> Event:
-    return Event(EventKind.WORSENED, f"The severity rose from {earlier} to {incident.peak}: {incident.title}")
-
-
-def muted(incident: Incident) -> Event:
-    reason = next(filter(None, (finding.muted for finding in incident.findings)), None)
-    return Event(EventKind.MUTED, f"Muted: {reason}" if reason else "Muted.")
-
-
-def reminder(incident: Incident, now: datetime) -> Event:
-    age = length(now - incident.episode.started_at)
-    return Event(EventKind.REMINDER, f"Reminder: open for {age}, and no one has acknowledged it: {incident.title}")
-
-
-def acknowledged(by: str) -> Event:
-    return Event(EventKind.ACKNOWLEDGED, f"Acknowledged by {by}: reminders stop.")
-
-
-def closed(incident: Incident, scan: ScanResult) -> Event:
+def closing_sentences(incident: Incident, scan: ScanResult) -> Iterable[str]:
     """Say why an incident has ended. It reads "Recovered" only if the check passed and all its cells are good."""
-    return Event(EventKind.CLOSED, " ".join(_closing_sentences(incident, scan)))
 
-
-def _closing_sentences(incident: Incident, scan: ScanResult) -> Iterable[str]:
     def within(names: Iterable[str]) -> str:
         scope = scan.scope([AlertKey("", name) for name in names])
         return scope and f" in {scope}"

@@ -2,18 +2,38 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
+from checks.model.report import timestamp
 from monitor.alerts import notes, store
 from monitor.alerts.incidents import Transition
 from monitor.alerts.tables import IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.receivers import ReceiverSettings
-from monitor.incident import Event, EventKind, Incident
+from monitor.incident import Event, EventKind, Incident, with_timestamps
 from monitor.text import printable
 
 _SAID_IN_THREAD = (EventKind.SPREAD, EventKind.WORSENED, EventKind.REMINDER, EventKind.ACKNOWLEDGED, EventKind.CLOSED)
+
+
+class DeliveryFailure(NamedTuple):
+    receiver: str
+    watch: str
+    cause: str
+    permanent: bool
+    next_try: datetime
+
+    def __str__(self) -> str:
+        outlook = "this needs a person; next" if self.permanent else "next"
+        return (
+            f"{self.receiver}: alerts of {self.watch} are not delivered: {self.cause} "
+            f"({outlook} try from {timestamp(self.next_try)})"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return with_timestamps({name: value for name, value in self._asdict().items() if name != "watch"})
 
 
 def register_receivers(session: Session, watch: str, receivers: Iterable[ReceiverSettings], now: datetime) -> None:
@@ -39,55 +59,35 @@ def apply(
         row, changed = store.save(session, by_uid.get(incident.uid), incident, now)
         for event in events:
             store.add_event(session, row.id, event, now)
-        threads = {thread.receiver: thread for thread in threads_of(session, row.id)}
+        episode, threads = incident.episode, {thread.receiver: thread for thread in threads_of(session, row.id)}
         for name, thread in threads.items():
-            if thread.episode == incident.episode.number:
+            if thread.episode == episode.number:
                 said = [event for event in events if event.kind in _SAID_IN_THREAD]
                 for event in said or ([notes.EDITED] if changed and name in editors else []):
                     enqueue(session, name, row.id, incident, event, now)
         for receiver in receivers:
-            if confirmed and is_routed(receiver, incident):
-                _announce(session, receiver, threads.get(receiver.name), row.id, incident, now)
+            if not (confirmed and is_routed(receiver, incident)):
+                continue
+            name, told = receiver.name, threads.get(receiver.name)
+            if told is None and now - episode.started_at >= receiver.delay:
+                session.add(ThreadRow(incident_id=row.id, receiver=name, key=incident.uid, episode=episode.number))
+                enqueue(session, name, row.id, incident, Event(EventKind.OPENED, incident.title), now)
+            elif told and told.episode != episode.number:
+                told.episode = episode.number
+                enqueue(session, name, row.id, incident, notes.opened(incident), now)
 
 
 def is_routed(receiver: ReceiverSettings, incident: Incident) -> bool:
     return receiver.accepts(incident.check, incident.severity, (key.cell for key in incident.keys))
 
 
-def _announce(
-    session: Session,
-    receiver: ReceiverSettings,
-    thread: ThreadRow | None,
-    incident_id: int,
-    incident: Incident,
-    now: datetime,
-) -> None:
-    """Queue the opening or reopening of an episode that the receiver has not been told of."""
-    episode = incident.episode
-    if thread is None and now - episode.started_at >= receiver.delay:
-        session.add(
-            ThreadRow(incident_id=incident_id, receiver=receiver.name, key=incident.uid, episode=episode.number)
-        )
-        enqueue(session, receiver.name, incident_id, incident, Event(EventKind.OPENED, incident.title), now)
-    elif thread and thread.episode != episode.number:
-        thread.episode = episode.number
-        enqueue(session, receiver.name, incident_id, incident, notes.opened(incident), now)
-
-
 def enqueue(session: Session, receiver: str, incident_id: int, incident: Incident, event: Event, now: datetime) -> None:
     """Queue a notification. Its key follows from the incident alone, so another database would choose the same."""
     detail = {EventKind.WORSENED: f"-{incident.peak}", EventKind.REMINDER: f"-{incident.reminders}"}
-    session.add(
-        OutboxRow(
-            watch=incident.watch,
-            receiver=receiver,
-            incident_id=incident_id,
-            kind=event.kind.value,
-            key=f"{incident.uid}-{incident.episode.number}-{event.kind}{detail.get(event.kind, '')}",
-            text=printable(event.text),
-            created_at=now,
-        )
-    )
+    row = OutboxRow(watch=incident.watch, receiver=receiver, incident_id=incident_id, kind=event.kind, created_at=now)
+    row.key = f"{incident.uid}-{incident.episode.number}-{event.kind}{detail.get(event.kind, '')}"
+    row.text = printable(event.text)
+    session.add(row)
 
 
 def cap_new_threads(
@@ -117,9 +117,8 @@ def cap_new_threads(
 
 
 def threads_of(session: Session, incident_id: int) -> Sequence[ThreadRow]:
-    return session.exec(
-        select(ThreadRow).where(ThreadRow.incident_id == incident_id).order_by(ThreadRow.receiver)
-    ).all()
+    query = select(ThreadRow).where(ThreadRow.incident_id == incident_id)
+    return session.exec(query.order_by(ThreadRow.receiver)).all()
 
 
 def queued(session: Session, watches: Iterable[str]) -> Sequence[OutboxRow]:

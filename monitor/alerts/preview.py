@@ -9,15 +9,13 @@ from sqlmodel import Session
 from checks.model.report import WatchReport
 from checks.model.wording import count
 from monitor.alerts import outbox, store
-from monitor.alerts.batches import RouteOutbox, muted_openings
-from monitor.alerts.failures import explain
-from monitor.alerts.routes import list_routes
+from monitor.alerts.batches import list_routes, muted_openings
 from monitor.alerts.tracking import close_removed_watches, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
-from monitor.receivers.interface import DeliveryError, Preview, connect
+from monitor.receivers.interface import DeliveryError, connect, explain, preview_part
 from monitor.receivers.wording import moment
 from monitor.text import printable
 
@@ -47,24 +45,23 @@ def _of_scan(session: Session, database: Database, config: Config, report: Watch
         track(session, report, watch, config)
         sent = list(_queued(session, database, config, watch.name, report.scanned_at))
         yield from sent or [f"{watch.name}: nothing would be sent."]
-        yield from map(_show, _waiting(session, config, watch, report.scanned_at))
+        yield from _waiting(session, config, watch, report.scanned_at)
 
 
 def _queued(session: Session, database: Database, config: Config, watch: str, now: datetime) -> Iterator[str]:
-    routes = [route for route in list_routes(session, config) if route.watch == watch]
+    routes = [route for route in list_routes(session, database, config, now) if route.watch == watch]
     for route in sorted(routes, key=lambda route: not route.receiver.is_tracker):
-        route_outbox = RouteOutbox(database, config, route, now)
-        while unsent := [note for _, batch in route_outbox.batches(session) if batch for note in muted_openings(batch)]:
-            route_outbox.withdraw(session, unsent[0])
-        for batch in filter(None, (entry.batch for entry in route_outbox.batches(session))):
+        while unsent := [note for _, batch in route.batches(session) if batch for note in muted_openings(batch)]:
+            route.withdraw(session, unsent[0])
+        for batch in filter(None, (entry.batch for entry in route.batches(session))):
             try:
                 with closing(connect(route.receiver)) as receiver:
-                    yield from map(_show, receiver.preview(batch))
+                    yield from receiver.preview(batch)
             except DeliveryError as error:
-                yield _show(Preview(f"{route.receiver.label}: would fail", str(explain(error, route.receiver))))
+                yield preview_part(f"{route.receiver.label}: would fail", str(explain(error, route.receiver)))
 
 
-def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> Iterator[Preview]:
+def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> Iterator[str]:
     lines, limit = [], watch.alerts.open_after
     for alert in store.pending_alerts(store.lock_watch(session, watch.name)):
         if isinstance(limit, int):
@@ -73,7 +70,7 @@ def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> I
             progress = f"reported from {moment(alert.streak.since + limit)} if it lasts"
         lines.append(f"{' '.join(filter(None, (alert.check, alert.package)))}: {progress}")
     if lines:
-        yield Preview(f"{watch.name}: waiting for open_after", "\n".join(lines))
+        yield preview_part(f"{watch.name}: waiting for open_after", "\n".join(lines))
     incidents = {row.id: store.load(row) for row in store.recent_rows(session, watch.name, now) if not row.closed_at}
     for receiver in config.receivers(watch):
         lines = [
@@ -84,8 +81,4 @@ def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> I
             and all(thread.receiver != receiver.name for thread in outbox.threads_of(session, number))
         ]
         if lines:
-            yield Preview(f"{watch.name}: waiting for the `after` of {receiver.label}", "\n".join(lines))
-
-
-def _show(part: Preview) -> str:
-    return f"=== {part.heading} ===\n{part.text}"
+            yield preview_part(f"{watch.name}: waiting for the `after` of {receiver.label}", "\n".join(lines))

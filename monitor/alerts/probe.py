@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from monitor.alerts.failures import explain
 from monitor.config.receivers import ReceiverSettings
-from monitor.receivers.interface import ProbeResult, connect
+from monitor.receivers.interface import ProbeResult, connect, explain
 
 
 def probe(settings: ReceiverSettings, *, send: bool) -> Iterator[ProbeResult]:
@@ -13,5 +12,5 @@ def probe(settings: ReceiverSettings, *, send: bool) -> Iterator[ProbeResult]:
     try:
         with closing(connect(settings)) as receiver:
             yield from receiver.probe(send=send)
-    except Exception as error:  # the libraries raise what they like at an answer that is not the API's
+    except Exception as error:
         yield ProbeResult("failed", str(explain(error, settings)))

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
+from checks.model.finding import Finding
 from checks.model.policy import Mute
 from checks.model.report import timestamp
 from monitor.alerts import store
-from monitor.alerts.failures import DeliveryFailure
 from monitor.alerts.mutes import with_mutes
-from monitor.alerts.outbox import queued
+from monitor.alerts.outbox import DeliveryFailure, queued
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.settings import Config
 from monitor.config.variables import UnsetVariable
@@ -37,6 +37,10 @@ class IncidentView(Incident):
     timeline: tuple[TimelineEvent, ...]  # oldest first
     issue_url: str | None
     failures: tuple[DeliveryFailure, ...]  # at most one for each receiver
+
+    def holds(self, finding: Finding) -> bool:
+        """A finding is in several incidents if it spread after its first day."""
+        return any(own.key == finding.key for own in self.findings)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,7 +71,6 @@ def known_watches(session: Session, config: Config) -> list[str]:
 
 def list_incidents(
     session: Session,
-    *,
     watches: Iterable[str] | None = None,
     open_only: bool = False,
     limit: int | None = 50,
@@ -141,22 +144,17 @@ def _views(session: Session, rows: Sequence[IncidentRow], mutes: Sequence[Mute] 
     filed = select(ThreadRow.incident_id, ThreadRow.url).where(col(ThreadRow.url).is_not(None))
     urls = dict(session.exec(filed.where(col(ThreadRow.incident_id).in_(ids))).all())
     failures: dict[int | None, dict[str, DeliveryFailure]] = defaultdict(dict)
-    for waiting in session.exec(
-        select(OutboxRow).where(col(OutboxRow.incident_id).in_(ids)).order_by(col(OutboxRow.id))
-    ):
+    for waiting in queued(session, {row.watch for row in rows}):
         if failure := _failure(waiting):
             failures[waiting.incident_id].setdefault(waiting.receiver, failure)
-    views = []
-    for row in rows:
-        incident = store.load(row)
-        views.append(
-            IncidentView(
-                **vars(incident if mutes is None or incident.closed_at else with_mutes(incident, mutes)),
-                id=row.id,
-                updated_at=row.updated_at,
-                timeline=tuple(timelines[row.id]),
-                issue_url=urls.get(row.id),
-                failures=tuple(failures[row.id].values()),
-            )
+    return [
+        IncidentView(
+            **vars(store.load(row) if mutes is None or row.closed_at else with_mutes(store.load(row), mutes)),
+            id=row.id,
+            updated_at=row.updated_at,
+            timeline=tuple(timelines[row.id]),
+            issue_url=urls.get(row.id),
+            failures=tuple(failures[row.id].values()),
         )
-    return views
+        for row in rows
+    ]

@@ -10,14 +10,13 @@ from checks.context.check import Trait
 from checks.engine.muting import covering_mutes, mute_finding
 from checks.engine.registry import has_trait
 from checks.model.cell import Verdict, as_globs
-from checks.model.finding import Finding
+from checks.model.finding import Finding, FindingPart
 from checks.model.policy import Mute
 from checks.model.report import CellReport, EndReason, Offer, WatchReport
 from checks.model.status import CellStatus, cell_statuses
 from checks.model.wording import count, listing
-from monitor.alerts.titles import own_parts, title
 from monitor.incident import AffectedCell, AlertKey, Incident
-from monitor.receivers.wording import place
+from monitor.receivers.wording import place, title
 
 _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
 
@@ -29,6 +28,12 @@ def keys_of(finding: Finding) -> frozenset[AlertKey]:
 def cells_of(keys: Iterable[AlertKey]) -> set[str]:
     """Name the cells among some keys, less the gaps."""
     return {key.cell for key in keys if key.cell and "*" not in key.cell}
+
+
+def _own_parts(finding: Finding, cells: set[str]) -> list[FindingPart]:
+    """Cut a finding's parts down to these cells and gaps, in the finding's order."""
+    parts = (part._replace(cells=tuple(cell for cell in part.cells if cell in cells)) for part in finding.parts)
+    return [part for part in parts if part.cells]
 
 
 class ScanResult:
@@ -110,7 +115,7 @@ class ScanResult:
     def _own_part(self, finding: Finding, incident: Incident) -> Finding:
         """Cut a finding down to one incident's cells, with their own words, first night and workaround."""
         mine = {key.cell for key in keys_of(finding) & incident.keys}
-        is_whole, parts = keys_of(finding) <= incident.keys, own_parts(finding, mine)
+        is_whole, parts = keys_of(finding) <= incident.keys, _own_parts(finding, mine)
         since = self._first_night(finding, incident, mine, is_whole)
         may_be_earlier = finding.since_or_earlier and bool(since and finding.since and since <= finding.since)
         finding = replace(finding, since=since, since_or_earlier=may_be_earlier, parts=tuple(parts))
@@ -137,7 +142,7 @@ class ScanResult:
             return min(filter(None, (earlier.since, finding.since)), default=None)
         if known := earlier.since if earlier else incident.first_night:
             return known
-        nights = [part.since for part in own_parts(finding, cells) if part.since]
+        nights = [part.since for part in _own_parts(finding, cells) if part.since]
         if not (nights or is_whole):
             good = (offer.night for offer in map(self._recommended, cells) if offer)
             nights = [incident.episode.started_at.date(), *(night + timedelta(days=1) for night in good if night)]

@@ -11,12 +11,7 @@ from checks.model.finding import Finding
 from monitor.alerts.incidents import PendingAlert
 from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
 from monitor.config.settings import Config
-from monitor.incident import (
-    RETURN_WITHIN,
-    AffectedCell,
-    Event,
-    Incident,
-)
+from monitor.incident import RETURN_WITHIN, AffectedCell, Event, Incident
 from monitor.text import printable
 
 LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
@@ -41,11 +36,8 @@ def removed_watches(session: Session, config: Config) -> list[str]:
 
 def ended_watches(session: Session, config: Config) -> list[str]:
     """List the removed watches whose incidents have been closed, so that what waits for them is to be sent."""
-    removed = removed_watches(session, config)
-    still_open = select(IncidentRow.watch).where(
-        col(IncidentRow.watch).in_(removed), col(IncidentRow.closed_at).is_(None)
-    )
-    return sorted(set(removed) - set(session.exec(still_open))) if removed else []
+    still_open = select(IncidentRow.watch).where(col(IncidentRow.closed_at).is_(None))
+    return sorted(set(removed_watches(session, config)) - set(session.exec(still_open)))
 
 
 def pending_alerts(row: AlertWatch) -> list[PendingAlert]:

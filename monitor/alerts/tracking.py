@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import Session, col
@@ -17,7 +18,7 @@ from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, UsageError
 from monitor.history.rewind import FAR_AHEAD
 from monitor.history.store import last_scanned
-from monitor.incident import Ack
+from monitor.incident import Ack, Event, EventKind
 
 
 def note_scanned(session: Session, watch: str, config: Config) -> None:
@@ -53,30 +54,21 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
 
 def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
     """Bring times after `now` back to it. What a scan with a wrong clock opened was told, and must still be closed."""
-
-    def capped(moment: datetime) -> datetime:
-        return min(moment, now)
-
     store.set_pending_alerts(store.lock_watch(session, watch), [])
     for row in store.recent_rows(session, watch, now):
         incident = store.load(row)
-        episodes = tuple(
-            replace(
-                episode,
-                started_at=capped(episode.started_at),
-                opened_at=capped(episode.opened_at),
-                closed_at=episode.closed_at and capped(episode.closed_at),
-            )
-            for episode in incident.episodes
-        )
-        left = {key: capped(moment) for key, moment in incident.left.items()}
-        announced_at = incident.announced_at and capped(incident.announced_at)
-        incident = replace(incident, episodes=episodes, left=left, announced_at=announced_at)
-        store.save(session, row, replace(incident, clean=None, closes_at=None), now)
-        row.updated_at = capped(row.updated_at)
+        episodes = tuple(replace(episode, **_times_after(episode, now)) for episode in incident.episodes)
+        left = {key: min(moment, now) for key, moment in incident.left.items()}
+        incident = replace(incident, **_times_after(incident, now))
+        store.save(session, row, replace(incident, episodes=episodes, left=left, clean=None, closes_at=None), now)
+        row.updated_at = min(row.updated_at, now)
         later = col(EventRow.incident_id) == row.id, col(EventRow.time) > now
         session.exec(sa.update(EventRow).where(*later).values(time=now))
     session.exec(sa.update(OutboxRow).where(col(OutboxRow.watch) == watch).values(next_try=None))
+
+
+def _times_after(value: object, now: datetime) -> dict[str, Any]:
+    return {name: now for name, field in vars(value).items() if isinstance(field, datetime) and field > now}
 
 
 def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> bool:
@@ -91,5 +83,6 @@ def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> b
         raise UsageError(f"incident {incident_id} has ended, so there is nothing to acknowledge")
     if incident.ack:
         return False
-    outbox.apply(session, (), [Transition(replace(incident, ack=ack), (notes.acknowledged(ack.by),))], [row], now)
+    note = Event(EventKind.ACKNOWLEDGED, f"Acknowledged by {ack.by}: reminders stop.")
+    outbox.apply(session, (), [Transition(replace(incident, ack=ack), (note,))], [row], now)
     return True

@@ -76,9 +76,7 @@ class Calendar:
 
         The nights that `report` judged take their health from it, so that they follow today's mutes.
         """
-        rows: dict[str, dict[date, Night]] = {}
-        for row in queries.nights(session, report.name, first, last, cell):
-            rows.setdefault(row.cell, {})[row.night] = row
+        rows = queries.nights_by_cell(session, report.name, first, last, cell)
         judged = set()
         for name, status in cell_statuses(report).items():
             if status.report.verdict not in NOT_JUDGED:
@@ -89,7 +87,7 @@ class Calendar:
         last_judged = queries.last_judged_nights(session, report.name, sorted(first_nights.keys() - judged))
         first = min(max(first, min(first_nights.values(), default=last)), last)
         days = [first + offset * DAY for offset in range((last - first).days + 1)]
-        first_scanned = queries.first_scanned_night(session, report.name) or report.due
+        first_scanned = queries.first_night(session, report.name, scanned=True) or report.due
         return cls(report, pace, days, rows, first_nights, last_judged, first_scanned)
 
     def marks(self, name: str) -> tuple[Mark, ...]:

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -25,11 +25,6 @@ CONNECTIONS = 10  # at most, and one more for all locks
 _POOL = {"pool_size": CONNECTIONS // 2, "max_overflow": CONNECTIONS // 2, "pool_timeout": 60}
 
 
-def revisions() -> list[str]:
-    """Oldest first; read from the file names, which spares most runs the import of Alembic."""
-    return sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-
-
 class Database:
     """Every failure of the database leaves as a StorageError."""
 
@@ -44,14 +39,16 @@ class Database:
         if untouched and not (self.is_postgres or self._path.exists()):
             self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), self._path.name)
         if self.is_postgres:
-            self.engine = _postgres(url)
-            self._advisory_locks = _AdvisoryLocks(self.engine)
-            self._cleanup.callback(self._advisory_locks.close)
+            self.engine = _postgres(url, **_POOL)
+            self._lock_engine = _postgres(url, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
+            self._held, self._guard = set[bytes](), threading.Lock()
+            self._cleanup.callback(self._lock_engine.dispose)
             self.name = self.engine.url.set(query={}).render_as_string().replace("+psycopg", "")
         else:
             self.engine, self.name = _sqlite(self._path), str(self._path)
         try:
-            self._migrate()
+            if not self._is_current():
+                self._migrate()
         except BaseException:
             self.close()
             raise
@@ -78,12 +75,10 @@ class Database:
         with self._explained(), Session(writer, expire_on_commit=False) as session, session.begin():
             yield session
 
-    @contextmanager
-    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[bool]:
         """Whether the block holds the lock of this name, which ends with the block or the process."""
         digest = hashlib.sha256(name.encode()).digest()[:8]
-        with self._advisory_lock(digest, wait) if self.is_postgres else self._file_lock(digest, wait) as held:
-            yield held
+        return self._advisory_lock(digest, wait) if self.is_postgres else self._file_lock(digest, wait)
 
     @contextmanager
     def _file_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
@@ -97,15 +92,27 @@ class Database:
 
     @contextmanager
     def _advisory_lock(self, digest: bytes, wait: bool) -> Iterator[bool]:
-        key = int.from_bytes(digest, signed=True)
-        with self._explained():
-            while not (held := self._advisory_locks.try_lock(key)) and wait:
-                time.sleep(0.1)
+        key = sa.literal(int.from_bytes(digest, signed=True), sa.BigInteger)
+
+        def call(function: sa.Function[bool]) -> bool:
+            with self._explained(), self._lock_engine.connect() as connection:
+                return bool(connection.scalar(sa.select(function)))
+
+        def try_lock() -> bool:
+            with self._guard:  # all threads share one connection, to which PostgreSQL would grant a lock twice
+                if taken := digest not in self._held and call(sa.func.pg_try_advisory_lock(key)):
+                    self._held.add(digest)
+            return taken
+
+        while not (held := try_lock()) and wait:
+            time.sleep(0.1)
         try:
             yield held
         finally:
             if held:
-                self._advisory_locks.unlock(key)
+                with self._guard, suppress(StorageError):  # a lost connection has lost its locks too
+                    self._held.remove(digest)
+                    call(sa.func.pg_advisory_unlock(key))
 
     @contextmanager
     def _explained(self, *also: type[Exception]) -> Iterator[None]:
@@ -119,10 +126,8 @@ class Database:
             raise StorageError(f"cannot use the database {self.name}: {cause}{hint}") from None
 
     def _migrate(self) -> None:
-        if self._is_current():
-            return
         with self.lock("migrate"):
-            if self._is_current():
+            if self._is_current():  # another process was first
                 return
             from alembic import command, config
 
@@ -150,7 +155,8 @@ class Database:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return False
             revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-        known = revisions()
+        # Read from the file names, which spares most runs the import of Alembic.
+        known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
         if revision is not None and revision not in known:
             raise UsageError(
                 f"the database {self.name} was written by a newer release (format {revision}; this one knows "
@@ -159,58 +165,14 @@ class Database:
         return bool(revision == known[-1])
 
 
-class _AdvisoryLocks:
-    """All locks of a process, on one connection. PostgreSQL would grant it a lock twice; this does not."""
-
-    def __init__(self, engine: sa.Engine) -> None:
-        self._engine, self._guard = engine, threading.Lock()
-        self._connection: sa.Connection | None = None
-        self._held: set[int] = set()
-
-    def try_lock(self, key: int) -> bool:
-        with self._guard:
-            if key in self._held:
-                return False
-            if self._connection:
-                with suppress(DBAPIError):  # it may have been lost since its last use
-                    return self._try_lock(self._connection, key)
-            self._connection = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
-            self._connection.detach()
-            return self._try_lock(self._connection, key)
-
-    def unlock(self, key: int) -> None:
-        with self._guard:
-            self._held.discard(key)
-            try:
-                if self._connection:
-                    self._connection.scalar(sa.select(sa.func.pg_advisory_unlock(sa.literal(key, sa.BigInteger))))
-            except DBAPIError:  # a lost connection has lost its locks too
-                self.close()
-
-    def close(self) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            with suppress(DBAPIError):
-                connection.close()
-
-    def _try_lock(self, connection: sa.Connection, key: int) -> bool:
-        try:
-            if connection.scalar(sa.select(sa.func.pg_try_advisory_lock(sa.literal(key, sa.BigInteger)))):
-                self._held.add(key)
-        except DBAPIError:
-            self.close()
-            raise
-        return key in self._held
-
-
-def _postgres(url: str) -> sa.Engine:
+def _postgres(url: str, **pool: Any) -> sa.Engine:
     try:
         address = sa.make_url(url).set(drivername="postgresql+psycopg")
     except (sa.exc.ArgumentError, ValueError):
         raise UsageError('database: is not a URL such as "postgresql://user:password@host:5432/name"') from None
     options = f"{address.query.get('options', '')} -c lock_timeout={BUSY_SECONDS}s"
     arguments = {"connect_timeout": 10, "options": options}
-    return sa.create_engine(address, pool_pre_ping=True, connect_args=arguments, **_POOL)
+    return sa.create_engine(address, pool_pre_ping=True, connect_args=arguments, **pool)
 
 
 def _sqlite(path: Path) -> sa.Engine:

@@ -49,7 +49,7 @@ class Extract:
             "name": self.report.name,
             "scanned_at": timestamp(self.report.scanned_at),
             "cells": [cell._asdict() | {"nights": list(map(Night.to_json, self.nights(cell)))} for cell in self.cells],
-            "findings": list(map(queries.span_json, self.findings)),
+            "findings": list(map(FindingSpan.to_json, self.findings)),
         }
 
 

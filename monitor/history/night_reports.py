@@ -11,8 +11,7 @@ from checks.model.cell import cell_order
 from checks.model.finding import Finding
 from checks.model.report import CellReport, WatchReport
 from monitor.history.cell_nights import NOT_JUDGED, night_judged
-from monitor.history.packing import pack, unpack
-from monitor.history.tables import NightReport
+from monitor.history.tables import NightReport, pack, unpack
 
 
 def record_night_reports(session: Session, report: WatchReport, digest: str) -> None:
@@ -24,8 +23,9 @@ def record_night_reports(session: Session, report: WatchReport, digest: str) -> 
         key = NightReport.watch == report.name, NightReport.night == night
         if session.exec(select(NightReport.scan_digest).where(*key)).first() != digest:
             merged = _overlaid(night_report(session, report.name, night), report, map(_without_locks, cells))
-            packed = pack(merged.to_stored())
-            session.merge(NightReport(watch=report.name, night=night, scan_digest=digest, report=packed))
+            session.merge(
+                NightReport(watch=report.name, night=night, scan_digest=digest, report=pack(merged.to_stored()))
+            )
 
 
 def night_report(session: Session, watch: str, night: date) -> WatchReport | None:
@@ -53,8 +53,10 @@ def _overlaid(earlier: WatchReport | None, later: WatchReport, cells: Iterable[C
         findings[finding.key, finding.summary] = finding
     return replace(
         later,
-        cells=tuple(sorted((kept | taken).values(), key=_place)),
-        findings=_worst_first(findings.values()),
+        cells=tuple(sorted((kept | taken).values(), key=lambda cell: cell_order(cell.cell))),
+        findings=tuple(
+            sorted(findings.values(), key=lambda finding: (finding.muted is not None, -finding.severity.rank))
+        ),
         complete=later.complete or earlier_stands,
     )
 
@@ -70,11 +72,3 @@ def _without_locks(cell: CellReport) -> CellReport:
     """Only the latest scan serves locks of its last good builds."""
     offers = tuple(replace(offer, resolution=None) for offer in cell.offers)
     return replace(cell, offers=offers, earlier_good=None, last_worked=None, if_muted=None)
-
-
-def _worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    return tuple(sorted(findings, key=lambda finding: (finding.muted is not None, -finding.severity.rank)))
-
-
-def _place(cell: CellReport) -> tuple[object, ...]:
-    return cell_order(cell.cell)

@@ -9,20 +9,25 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.cell import Verdict
-from checks.model.report import WatchReport, timestamp
+from checks.model.report import WatchReport
 from checks.model.status import Health
-from monitor.history.packing import unpack
-from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport
+from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport, unpack
 
 
 class Night(NamedTuple):
+    """A row of CellNight."""
+
     cell: str
     night: date
-    version: str | None
-    size: int | None
-    verdict: str | None
+    version: str | None = None
+    size: int | None = None
+    verdict: str | None = None
     health: str | None = None
     mended: bool = False
+
+    @property
+    def was_judged(self) -> bool:
+        return self.verdict not in (None, Verdict.UNKNOWN)
 
     def to_json(self) -> dict[str, Any]:
         return self._asdict() | {"night": self.night.isoformat(), "built": self.version is not None}
@@ -50,6 +55,15 @@ def nights(session: Session, watch: str, first: date, last: date, cell: str | No
     return list(map(Night._make, session.connection().execute(select_nights(watch, first, last, cell)).all()))
 
 
+def nights_by_cell(
+    session: Session, watch: str, first: date, last: date = date.max, cell: str | None = None
+) -> dict[str, dict[date, Night]]:
+    rows: dict[str, dict[date, Night]] = {}
+    for row in nights(session, watch, first, last, cell):
+        rows.setdefault(row.cell, {})[row.night] = row
+    return rows
+
+
 def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:
     """Find the oldest night on record of each cell."""
     query = select(CellNight.cell, sa.func.min(CellNight.night)).where(CellNight.watch == watch)
@@ -65,41 +79,28 @@ def last_judged_nights(session: Session, watch: str, cells: Sequence[str]) -> di
     return dict(session.exec(query.group_by(CellNight.cell)).all()) if cells else {}
 
 
-def first_night(session: Session, watch: str) -> date | None:
-    return session.exec(select(sa.func.min(CellNight.night)).where(CellNight.watch == watch)).one()
+def first_night(session: Session, watch: str, *, scanned: bool = False) -> date | None:
+    """Find the oldest night on record, or the oldest that has a verdict."""
+    query = select(sa.func.min(CellNight.night)).where(CellNight.watch == watch)
+    return session.exec(query.where(col(CellNight.verdict).is_not(None)) if scanned else query).one()
 
 
-def first_scanned_night(session: Session, watch: str) -> date | None:
-    was_scanned = col(CellNight.verdict).is_not(None)
-    return session.exec(select(sa.func.min(CellNight.night)).where(CellNight.watch == watch, was_scanned)).one()
-
-
-def night_before(session: Session, watch: str, night: date) -> date | None:
-    """Find the newest earlier night that has a build, or a verdict other than `unknown`."""
-    is_known = col(CellNight.version).is_not(None) | (col(CellNight.verdict) != Verdict.UNKNOWN.value)
-    query = sa.select(col(CellNight.night)).where(col(CellNight.watch) == watch, col(CellNight.night) < night, is_known)
+def night_before(session: Session, watch: str, night: date, built_for: str | None = None) -> date | None:
+    """Find the newest earlier night that was `built_for` a cell; else with any build, or a verdict but `unknown`."""
+    is_built, is_judged = col(CellNight.version).is_not(None), col(CellNight.verdict) != Verdict.UNKNOWN.value
+    counts = is_built & (col(CellNight.cell) == built_for) if built_for else is_built | is_judged
+    query = sa.select(col(CellNight.night)).where(col(CellNight.watch) == watch, col(CellNight.night) < night, counts)
     return session.scalar(query.order_by(col(CellNight.night).desc()).limit(1))
 
 
 def night_digests(session: Session, watch: str) -> dict[date, str]:
     """Sum up what is stored of each night, so that a change shows without reading it."""
-    counted = (
-        CellNight.cell,
-        CellNight.version,
-        CellNight.verdict,
-        sa.func.nullif(CellNight.health, Health.GOOD.value),
-    )
-    sums = sa.select(col(CellNight.night), sa.func.sum(CellNight.size), *map(sa.func.count, counted))
-    rows = session.connection().execute(sums.where(col(CellNight.watch) == watch).group_by(col(CellNight.night)))
-    digests = {night: str(numbers) for night, *numbers in rows}
-    reports = session.exec(
-        select(col(NightReport.night), col(NightReport.scan_digest)).where(NightReport.watch == watch)
-    )
+    not_good = sa.func.nullif(CellNight.health, Health.GOOD.value)
+    counts = map(sa.func.count, (CellNight.cell, CellNight.version, CellNight.verdict, not_good))
+    sums = sa.select(col(CellNight.night), sa.func.sum(CellNight.size), *counts).where(col(CellNight.watch) == watch)
+    digests = {night: str(rest) for night, *rest in session.connection().execute(sums.group_by(col(CellNight.night)))}
+    reports = session.exec(select(col(NightReport.night), NightReport.scan_digest).filter_by(watch=watch))
     return dict(sorted((digests | {night: digest + digests.get(night, "") for night, digest in reports}).items()))
-
-
-def count_rows(session: Session, query: sa.Select[Any]) -> int:
-    return session.exec(select(sa.func.count()).select_from(query.order_by(None).subquery())).one()
 
 
 def select_finding_spans(watch: str, first: date, last: date) -> SelectOfScalar[FindingSpan]:
@@ -121,8 +122,3 @@ def spans_of_night(session: Session, watch: str, night: date) -> list[FindingSpa
     """List the findings that were seen on a night or traced back to it, oldest first."""
     query = select(FindingSpan).where(FindingSpan.watch == watch, FindingSpan.last_night >= night)
     return [span for span in session.exec(query.order_by(col(FindingSpan.id))) if span.touches(night)]
-
-
-def span_json(span: FindingSpan) -> dict[str, Any]:
-    ended = timestamp(span.ended_at) if span.ended_at else None
-    return span.finding | {"started_at": timestamp(span.started_at), "ended_at": ended, "end_reason": span.end_reason}

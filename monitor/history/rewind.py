@@ -36,6 +36,8 @@ def rewind(session: Session, watch: str, now: datetime) -> None:
         own = col(table.watch) == watch
         session.exec(sa.delete(table).where(own, col(table.started_at) > now))
         session.exec(sa.update(table).where(own, col(table.ended_at) > now).values(ended_at=None))
+    lasting = col(FindingSpan.watch) == watch, col(FindingSpan.ended_at).is_(None)
+    session.exec(sa.update(FindingSpan).where(*lasting).values(end_reason=None))
     for by_night in (CellNight, NightReport):
         session.exec(sa.delete(by_night).where(col(by_night.watch) == watch, col(by_night.night) > now.date()))
     session.exec(sa.delete(LatestScan).where(col(LatestScan.watch) == watch))

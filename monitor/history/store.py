@@ -1,5 +1,6 @@
 """Writing a scan, and reading back what the next one needs."""
 
+import hashlib
 import json
 from datetime import datetime
 from typing import Any
@@ -10,11 +11,11 @@ from sqlmodel import Session, col, select
 from checks.model.finding import Finding
 from checks.model.memory import SECTIONS, Memory
 from checks.model.report import WatchReport
-from monitor.history.cell_nights import record_cell_nights
+from monitor.history.cell_nights import DAY, night_judged, record_cell_nights
 from monitor.history.night_reports import record_night_reports
-from monitor.history.packing import pack_with_digest
-from monitor.history.spans import record_spans
-from monitor.history.tables import FindingSpan, LatestScan, Remembered
+from monitor.history.tables import FindingSpan, LatestScan, Remembered, pack
+
+_DIFFERENT_IN_EVERY_SCAN = ("scanned_at", "seconds", "requests")
 
 
 def last_scanned(session: Session, watch: str) -> datetime | None:
@@ -45,13 +46,33 @@ def recall(session: Session, watch: str, now: datetime) -> Memory:
 
 def record(session: Session, report: WatchReport, memory: Memory) -> None:
     """Add a scan to the caller's transaction. Its clock must not be before the watch's last."""
-    previous = last_scanned(session, report.name)
-    packed, digest = pack_with_digest(report.to_stored())
-    session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=packed))
+    previous, stored = last_scanned(session, report.name), report.to_stored()
+    found = {key: value for key, value in stored.items() if key not in _DIFFERENT_IN_EVERY_SCAN}
+    session.merge(LatestScan(watch=report.name, scanned_at=report.scanned_at, report=pack(stored)))
     record_cell_nights(session, report, previous)
-    record_night_reports(session, report, digest)
-    record_spans(session, report)
+    record_night_reports(session, report, hashlib.sha256(json.dumps(found).encode()).hexdigest())
+    _record_spans(session, report)
     _record_memory(session, report, memory)
+
+
+def _record_spans(session: Session, report: WatchReport) -> None:
+    """Note when each finding began and ended, and on which nights it was seen."""
+    lasting = select(FindingSpan).where(FindingSpan.watch == report.name, col(FindingSpan.ended_at).is_(None))
+    spans = {(span.check, span.package): span for span in session.exec(lasting)}
+    for finding in report.findings:
+        span = spans.pop(finding.key, None) or FindingSpan(
+            watch=report.name, started_at=report.scanned_at, check=finding.check, package=finding.package, finding={}
+        )
+        cells = filter(None, map(report.by_name.get, finding.cells))
+        nights = {night_judged(report, cell) for cell in cells} or {report.due}
+        span.finding = finding.to_json()
+        span.first_night = min(span.first_night, *nights)
+        span.last_night = min(max(span.last_night, *nights), report.scanned_at.date() + DAY)  # after a wrong clock
+        session.add(span)
+    for span in spans.values():
+        if not report.undecided(span.check, span.finding["cells"]):
+            span.ended_at = report.scanned_at
+            span.end_reason = report.end_reason(Finding.from_json(span.finding).level, span.finding["cells"]).value
 
 
 def _record_memory(session: Session, report: WatchReport, memory: Memory) -> None:

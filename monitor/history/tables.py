@@ -1,16 +1,28 @@
 """The tables of history. Rows are added when something changes, not when a scan runs."""
 
+import json
+import zlib
 from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Index
 from sqlmodel import Field, SQLModel
 
+from checks.model.report import WatchReport, timestamp
+
 
 class Row(SQLModel):
     """The base of all tables. They never validate, so building pydantic's validators would only slow the start."""
 
     model_config = SQLModel.model_config | {"defer_build": True}
+
+
+def pack(stored: dict[str, Any]) -> bytes:
+    return zlib.compress(json.dumps(stored).encode())
+
+
+def unpack(packed: bytes) -> WatchReport:
+    return WatchReport.from_stored(json.loads(zlib.decompress(packed)))
 
 
 class LatestScan(Row, table=True):
@@ -71,6 +83,10 @@ class FindingSpan(Row, table=True):
         """Tell whether it was seen on that night, or traced back to it."""
         since = date.fromisoformat(self.finding["since"] or self.first_night.isoformat())
         return min(since, self.first_night) <= night <= self.last_night
+
+    def to_json(self) -> dict[str, Any]:
+        times = {"started_at": timestamp(self.started_at), "ended_at": self.ended_at and timestamp(self.ended_at)}
+        return self.finding | times | {"end_reason": self.end_reason}
 
 
 class Remembered(Row, table=True):

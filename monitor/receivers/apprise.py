@@ -22,8 +22,8 @@ from monitor.receivers.interface import (
     Notification,
     NotificationBatch,
     OneWayReceiver,
-    Preview,
     ProbeResult,
+    preview_part,
 )
 from monitor.receivers.wording import clip, defuse
 from monitor.text import code_span
@@ -101,9 +101,11 @@ class AppriseService(OneWayReceiver):
         """A pager has its own reminders, and any other message would page again."""
         return kind in _PAGED if self._pager else super().tells(kind)
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> Preview:
+    def describe(self, batch: NotificationBatch, notification: Notification) -> str:
         title, body = self._message(batch, notification)
-        return Preview(f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}")
+        return preview_part(
+            f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}"
+        )
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         yield ProbeResult("ok", f"Apprise reads the address as {self._service.service_name}")

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
+from monitor.config.alerts import GitHub, Slack
 from monitor.config.receivers import ReceiverSettings, receiver_module
 from monitor.incident import EventKind, Incident
+from monitor.text import printable, redact
 
 TIMEOUT = 15  # seconds that a receiver may stay silent in one request
 TEST_TITLE = "Test of nightly-monitor's alerts"
@@ -27,11 +29,27 @@ class DeliveryError(Exception):
         self.wait = wait  # seconds of silence that the receiver asked for
 
 
+def explain(error: Exception, receiver: ReceiverSettings) -> DeliveryError:
+    """Turn any error into one that is fit to store and show, even if the receiver's answer quoted a secret."""
+    if not isinstance(error, DeliveryError):  # the libraries raise what they like at an answer that is not the API's
+        return DeliveryError(f"an unexpected answer: {type(error).__name__}")
+    cause = str(error)
+    for secret in receiver.secrets:
+        cause = cause.replace(secret.get_secret_value(), "…")
+    return DeliveryError(printable(redact(cause))[:400], permanent=error.permanent, wait=error.wait)
+
+
 def no_answer(error: BaseException) -> DeliveryError:
     """Name the innermost error, since the outer ones repeat the URL, which may be a secret."""
     while inner := error.__cause__ or error.__context__:
         error = inner
     return DeliveryError(f"no answer: {getattr(error, 'strerror', None) or error}")
+
+
+def secret_of(settings: GitHub | Slack) -> str:
+    if settings.secret is None:
+        raise DeliveryError(str(settings.problem), permanent=True)
+    return settings.secret.get_secret_value()
 
 
 def is_permanent(status: int) -> bool:
@@ -52,13 +70,6 @@ class Thread(NamedTuple):
     ref: str | None = None  # an issue's number or a message's `ts`
     url: str | None = None  # to which other receivers link
     shown: str | None = None  # a digest of what it shows
-
-
-class FoundThread(NamedTuple):
-    """An incident that was read back from a thread."""
-
-    incident: Incident
-    thread: Thread
 
 
 class Notification(NamedTuple):
@@ -100,9 +111,9 @@ class Receipts(Protocol):
         """Note in the timeline, once an episode, that a person has closed or deleted the thread."""
 
 
-class Preview(NamedTuple):
-    heading: str
-    text: str
+def preview_part(heading: str, text: str) -> str:
+    """Write one part of a dry run."""
+    return f"=== {heading} ===\n{text}"
 
 
 class ProbeResult(NamedTuple):
@@ -120,7 +131,7 @@ class Receiver(ABC):
         """Deliver a batch. What gets no receipt stays in the outbox."""
 
     @abstractmethod
-    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+    def preview(self, batch: NotificationBatch) -> Iterator[str]:
         """Show what `send` would send, without any request."""
 
     @abstractmethod
@@ -131,7 +142,7 @@ class Receiver(ABC):
         """Tell whether an earlier try of an opening or reopening is known to have arrived."""
         return False
 
-    def list_threads(self) -> Iterable[FoundThread]:
+    def list_threads(self) -> Iterable[tuple[Incident, Thread]]:
         """Read a tracker's incidents back from its threads, oldest first."""
         return ()
 
@@ -146,7 +157,7 @@ class OneWayReceiver(Receiver):
     def post(self, batch: NotificationBatch, notification: Notification) -> None: ...
 
     @abstractmethod
-    def describe(self, batch: NotificationBatch, notification: Notification) -> Preview: ...
+    def describe(self, batch: NotificationBatch, notification: Notification) -> str: ...
 
     def tells(self, kind: EventKind) -> bool:
         return kind is not EventKind.EDITED
@@ -157,7 +168,7 @@ class OneWayReceiver(Receiver):
                 self.post(batch, notification)
             receipts.delivered([notification], batch.thread._replace(address=""))
 
-    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+    def preview(self, batch: NotificationBatch) -> Iterator[str]:
         for notification in batch.notifications:
             if self.tells(notification.kind):
                 yield self.describe(batch, notification)

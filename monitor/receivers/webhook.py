@@ -18,11 +18,11 @@ from monitor.receivers.interface import (
     Notification,
     NotificationBatch,
     OneWayReceiver,
-    Preview,
     ProbeResult,
     header_seconds,
     is_permanent,
     no_answer,
+    preview_part,
 )
 
 SIGNATURE_HEADER = "X-Hub-Signature-256"  # as GitHub's webhooks have it, so that the same code verifies both
@@ -46,8 +46,8 @@ class Webhook(OneWayReceiver):
     def post(self, batch: NotificationBatch, notification: Notification) -> None:
         self._post(_payload(batch, notification))
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> Preview:
-        return Preview(f"{self._settings.label}: POST", json.dumps(_payload(batch, notification), indent=2))
+    def describe(self, batch: NotificationBatch, notification: Notification) -> str:
+        return preview_part(f"{self._settings.label}: POST", json.dumps(_payload(batch, notification), indent=2))
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         if self._settings.secret:

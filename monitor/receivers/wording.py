@@ -1,7 +1,7 @@
 """Words that all receivers share, and the means of keeping outside text inert in them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from urllib.parse import quote
@@ -9,11 +9,12 @@ from urllib.parse import quote
 from checks.model.finding import Finding
 from checks.model.report import EndReason
 from checks.model.variant import DEFAULT
-from checks.model.wording import count
+from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import Notification
 from monitor.text import printable, redact
 
+_LONGEST_CAUSE = 160  # so that GitHub has room for the cells and the night
 _WORD = re.compile(r"(\(?)(.*?)([),.;:]*)")
 _PLAIN = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})*%?|\d{4}-\d\d-\d\d|")
 _MENTION = r"@|<(?=[A-Za-z!/#])"
@@ -45,6 +46,21 @@ def defuse(text: str, *, links: bool = True) -> str:
     """Break up mentions, tags and `links` with zero-width spaces, for places that cannot hold code."""
     live = f"{_MENTION}|{_LINK}" if links else _MENTION
     return re.sub(live, "\\g<0>\u200b", printable(text).replace("`", "'"), flags=re.IGNORECASE)
+
+
+def title(findings: Sequence[Finding], where: str) -> str:
+    """Word an incident's title from its own findings: the cause, every package that fits, the cells and the night."""
+    first = findings[0]
+    others = [finding.package for finding in findings[1:] if finding.package]
+    also = clip(f"; also {listing(others, 4)}", 100) if others else ""
+    cause, room = (first.parts[0].headline if first.parts else first.summary).rstrip("."), _LONGEST_CAUSE - len(also)
+    if first.package and first.package not in clip(cause, room):
+        cause = f"{first.package}: {cause}"
+    facts = [where] if where else []
+    if starts := [(finding.since, not finding.since_or_earlier) for finding in findings if finding.since]:
+        night, is_sure = min(starts)
+        facts.append(f"since {night}" if is_sure else f"since {night} or earlier")
+    return printable(clip(cause, room) + also + (f" ({', '.join(facts)})" if facts else ""))
 
 
 def headline(incident: Incident, note: Notification | None = None) -> str:
@@ -116,11 +132,6 @@ def finding_links(findings: Iterable[Finding]) -> list[tuple[str, str]]:
         if re.match("https?://", link.url) and len(link.url) <= 400
     }
     return [(label, url) for url, label in links.items()][:4]
-
-
-def reproduction(incident: Incident, finding: Finding) -> tuple[str, str] | None:
-    """Return a cell of the finding, and its install command."""
-    return next(((cell.name, cell.command) for cell in incident.cells if cell.name in finding.cells[:1]), None)
 
 
 def place(name: str) -> str:

@@ -5,19 +5,20 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Any, Literal
 
+import sqlalchemy as sa
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
+from sqlmodel import Session, select
 
 from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
 from monitor.errors import NotFoundError
 from monitor.history import queries
 from monitor.history.rewind import CLOCK_SKEW
-from monitor.web.advice import Question, answer
-from monitor.web.metrics import registry
-from monitor.web.related_incidents import incidents_behind
+from monitor.web.advice import Question, answer, incidents_behind
+from monitor.web.metrics import Metrics
 from monitor.web.site import Site, find_cell
 from monitor.web.status import deadline
 
@@ -65,13 +66,17 @@ def _period(
     return since or date.min, until or date.max
 
 
+def _count(session: Session, query: sa.Select[Any]) -> int:
+    return session.exec(select(sa.func.count()).select_from(query.order_by(None).subquery())).one()
+
+
 Paged = Annotated[Paging, Depends()]
 Period = Annotated[tuple[date, date], Depends(_period)]
 
 
 def api_router(site: Site) -> APIRouter:
     router = APIRouter(responses={"4XX": {"model": Problem}, 503: {"model": Problem}})
-    started, metrics_registry = site.clock(), registry(site)
+    started = site.clock()
 
     @router.get("/api/report")
     def report() -> Response:
@@ -91,9 +96,7 @@ def api_router(site: Site) -> APIRouter:
         query = queries.select_nights(site.watch(watch).name, *period, cell)
         with site.database.read() as session:
             rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
-            return paging.listing(
-                (queries.Night._make(row).to_json() for row in rows), queries.count_rows(session, query)
-            )
+            return paging.listing((queries.Night._make(row).to_json() for row in rows), _count(session, query))
 
     @router.get("/api/watches/{watch}/findings", response_model=Listing)
     def findings(watch: str, period: Period, paging: Paged) -> Response:
@@ -101,7 +104,7 @@ def api_router(site: Site) -> APIRouter:
         query = queries.select_finding_spans(site.watch(watch).name, *period)
         with site.database.read() as session:
             spans = session.exec(query.limit(paging.limit).offset(paging.offset)).all()
-            return paging.listing(map(queries.span_json, spans), queries.count_rows(session, query))
+            return paging.listing((span.to_json() for span in spans), _count(session, query))
 
     @router.get("/api/watches/{watch}/advice")
     def advice(watch: str, question: Annotated[Question, Query()]) -> Response:
@@ -141,6 +144,6 @@ def api_router(site: Site) -> APIRouter:
     @router.get("/metrics", response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        return Response(generate_latest(metrics_registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(generate_latest(Metrics(site)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router

@@ -1,7 +1,6 @@
 """The web application: its routes, its headers, and how it says that something went wrong."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -10,16 +9,17 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from monitor import __version__
 from monitor.errors import NotFoundError, StorageError, UsageError
 from monitor.web.api import Json, api_router
-from monitor.web.parameters import bad_parameters
 from monitor.web.render import POLICY, STATIC, Page
 from monitor.web.routes import lock_router, page_router, respond
 from monitor.web.site import Site
+from monitor.web.wording import bad_parameters
 
 log = logging.getLogger(__name__)
 
@@ -39,27 +39,24 @@ def create_app(site: Site) -> FastAPI:
     app.include_router(lock_router(site))
     app.mount("/static", StaticFiles(directory=STATIC))
     app.add_middleware(GZipMiddleware, compresslevel=3)
-
-    @app.middleware("http")
-    async def add_headers(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = await call_next(request)
-        response.headers.update(HEADERS)
-        return response
-
-    app.add_middleware(_HeadAsGet)
+    app.add_middleware(_with_headers)
     for kind in (UsageError, RequestValidationError, StorageError, HTTPException):
         app.add_exception_handler(kind, lambda request, error: _problem(site, request, error))
     return app
 
 
-class _HeadAsGet:
-    """Uptime monitors ask with HEAD, which FastAPI's routes refuse. The server leaves the body out."""
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    """Add HEADERS. Also take HEAD, with which uptime monitors ask, for GET: the server leaves the body out."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_more(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send)
+        await app({**scope, "method": "GET"} if scope.get("method") == "HEAD" else scope, receive, send_more)
+
+    return serve
 
 
 def _problem(site: Site, request: Request, error: Exception) -> Response:
@@ -77,12 +74,9 @@ def _problem(site: Site, request: Request, error: Exception) -> Response:
         status, detail = 404, "There is no page at this address."
     elif isinstance(error, HTTPException):
         status, detail = error.status_code, error.detail
-    if route[:1] in (("api",), ("healthz",), ("metrics",)):
-        response: Response = Json({"detail": detail}, status)
-    else:
-        response = respond(
-            site, Page(route, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status)
-        )
+    page = Page(route, "error.html", {"title": HTTPStatus(status).phrase, "detail": detail}, status)
+    wants_json = route[:1] in (("api",), ("healthz",), ("metrics",))
+    response = Json({"detail": detail}, status) if wants_json else respond(site, page)
     response.headers.update(getattr(error, "headers", None) or {})
     if status == 405:
         allowed = response.headers.get("Allow", "GET")

@@ -14,9 +14,9 @@ from checks.advice.stored import StoredAdvisor
 from checks.cuda.gpu_table import NAME_REWRITES
 from checks.cuda.gpus import GPUS, Gpu, gpu_of, name_patterns
 from checks.cuda.toolkits import DRIVER_PATTERN
+from monitor.web.advice import incidents_behind
 from monitor.web.links import watch_route
 from monitor.web.matrix import Axes
-from monitor.web.related_incidents import incidents_behind
 from monitor.web.render import Page, macro
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from uuid import NAMESPACE_URL, uuid5
 
 from checks.model.report import timestamp
-from monitor.alerts.queries import IncidentView
 from monitor.web.links import Links
 from monitor.web.render import Page
 from monitor.web.site import Site
@@ -19,15 +18,11 @@ def feed(site: Site, *, static: bool = False) -> Page:
     context = {
         "id": _urn(public or "", *site.names),
         "updated": max((incident.updated_at for incident in incidents), default=datetime.fromtimestamp(0, UTC)),
-        "entries": [(_entry_id(incident), incident) for incident in incidents],
+        # An incident that returns is a new entry, so that readers show it again.
+        "entries": [(_urn(one.watch, one.check, str(one.id), timestamp(one.opened_at)), one) for one in incidents],
     }
     absolute = {"links": Links(public.rstrip("/") + "/", static)} if public else {}
     return Page(("incidents.atom",), "feed.xml", context | absolute)
-
-
-def _entry_id(incident: IncidentView) -> str:
-    """An incident that returns is a new entry, so that readers show it again."""
-    return _urn(incident.watch, incident.check, str(incident.id), timestamp(incident.opened_at))
 
 
 def _urn(*parts: str) -> str:

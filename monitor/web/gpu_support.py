@@ -34,9 +34,6 @@ class Column(NamedTuple):
     support: dict[Gpu, Support]
     remark: str  # why there is no `support`, if there is none
 
-    def support_of(self, gpu: Gpu) -> Support:
-        return self.support.get(gpu, Support.NO)
-
 
 class SupportTable(NamedTuple):
     vendor: str
@@ -46,7 +43,7 @@ class SupportTable(NamedTuple):
     @property
     def kinds(self) -> list[Support]:
         """Those that the legend must explain."""
-        shown = {column.support_of(gpu) for column in self.columns if column.support for gpu in self.gpus}
+        shown = {column.support.get(gpu, Support.NO) for column in self.columns if column.support for gpu in self.gpus}
         return [support for support in Support if support in shown]
 
 
@@ -69,9 +66,8 @@ def support_tables(status: WatchStatus) -> list[SupportTable]:
             if gpu.vendor == vendor and not (support in (Support.TOOLKIT, Support.PTX) and is_jetson(gpu))
         }
         if own:
-            tables.append(
-                SupportTable(vendor, sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True), own)
-            )
+            newest_first = sorted(gpus, key=lambda gpu: target_order(gpu.target), reverse=True)
+            tables.append(SupportTable(vendor, newest_first, own))
     return tables
 
 

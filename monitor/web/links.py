@@ -1,10 +1,11 @@
 """Addresses of pages. All are relative, so the site works under any path prefix and from a folder."""
 
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 from urllib.parse import quote
 
 from checks.model.cell import Cell
+from monitor.errors import NotFoundError
 
 Segments = tuple[str, ...]  # of a path
 
@@ -17,27 +18,21 @@ def cell_route(watch: str, cell: Cell | str) -> Segments:
     return watch_route(watch, "cells", *(cell.split("/") if isinstance(cell, str) else cell))
 
 
-def nights_route(watch: str, page: int = 1) -> Segments:
-    return watch_route(watch, "nights") if page == 1 else watch_route(watch, "nights", "page", str(page))
-
-
 def night_route(watch: str, night: date) -> Segments:
     return watch_route(watch, "nights", night.isoformat())
 
 
-def incidents_route(page: int) -> Segments:
-    return ("incidents",) if page == 1 else ("incidents", "page", str(page))
+def numbered_routes(first: Segments, number: int, last: int) -> tuple[Segments | None, Segments, Segments | None]:
+    """Return the addresses of one page of a list, between those of its newer and older neighbours."""
+    if not 1 <= number <= last:
+        raise NotFoundError(f"There is no page {number} of {first[-1]}; the last is page {last}.")
+    newer, this, older = (first if page == 1 else (*first, "page", str(page)) for page in range(number - 1, number + 2))
+    return newer if number > 1 else None, this, older if number < last else None
 
 
-@dataclass(frozen=True)
-class Links:
+class Links(NamedTuple):
     root: str  # what leads from the page at hand to the top of the site; empty, or ending in a slash
     static: bool = False  # each page is the index.html of a folder
-
-    @classmethod
-    def from_file(cls, path: Segments, *, static: bool = False) -> "Links":
-        """Make the links of the page that is served at `path`."""
-        return cls("../" * max(len(path) - 1, 0), static)
 
     def file(self, *route: str) -> str:
         return self.root + "/".join(quote(segment, safe="") for segment in route) or "./"

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, cell_order, python_order
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, python_order
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
 from checks.model.variant import parse_variant
@@ -22,9 +21,8 @@ class Tile(NamedTuple):
 
     @classmethod
     def of(cls, status: CellStatus) -> "Tile":
-        return cls(
-            status.cell, status.label, status.report, status.errors[0].check if status.label == "error" else None
-        )
+        check = status.errors[0].check if status.label == "error" else None
+        return cls(status.cell, status.label, status.report, check)
 
     @property
     def word(self) -> str:
@@ -72,8 +70,7 @@ class Axes(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     axes: Axes
     blocks: list[Block]
     legend: list[tuple[str, str, int]]  # each sign and word, with its number of tiles
@@ -93,13 +90,6 @@ class Grid:
     def is_narrow(self) -> bool:
         """Whether it leaves room for other cards beside it on a laptop."""
         return sum(len(block.pythons) for block in self.blocks) <= 16
-
-
-def by_variant_and_platform(statuses: Iterable[CellStatus]) -> dict[tuple[str, str], list[CellStatus]]:
-    groups: dict[tuple[str, str], list[CellStatus]] = {}
-    for status in sorted(statuses, key=lambda status: cell_order(status.cell)):
-        groups.setdefault((status.cell.variant, status.cell.platform), []).append(status)
-    return groups
 
 
 def typical_cell(statuses: Iterable[CellStatus]) -> Cell | None:

@@ -1,7 +1,6 @@
 """What changed from one night to another, gathered over all cells."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import date
 from typing import NamedTuple
 
 from checks.changes import wording
@@ -15,18 +14,11 @@ from monitor.history.queries import Night
 class NightRecord(NamedTuple):
     """What history holds of one night."""
 
-    night: date
     rows: Mapping[str, Night]
     report: WatchReport | None
 
     def cell(self, name: str) -> CellReport | None:
         return self.report.by_name.get(name) if self.report else None
-
-    def build_night(self, name: str) -> date | None:
-        """Return the night itself if a cell has a build of it, else that of the build which its command got."""
-        if name in self.rows and self.rows[name].version:
-            return self.night
-        return cell.night if (cell := self.cell(name)) else None
 
 
 class Change(NamedTuple):

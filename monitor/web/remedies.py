@@ -35,8 +35,8 @@ def mute_command(finding: Finding, status: WatchStatus, options: list[str]) -> s
         words += ["--package", finding.package]
     for glob in (*status.globs(finding.cells), *finding.gaps):
         words += ["--cells", glob]
-    return command(*words, "--for", "7d", "--reason", "Known, and being fixed")
+    return command_line(*words, "--for", "7d", "--reason", "Known, and being fixed")
 
 
-def command(*words: object) -> str:
+def command_line(*words: object) -> str:
     return shlex.join(["nightly-monitor", *map(str, words)])

@@ -17,6 +17,7 @@ from checks.model.level import Level
 from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
+from monitor.alerts.queries import IncidentView
 from monitor.history.calendar import Mark
 from monitor.receivers.wording import absence, length, moment, place, why_ended
 from monitor.text import printable
@@ -25,9 +26,8 @@ from monitor.web.gpu_support import Support
 from monitor.web.links import Links, Segments
 from monitor.web.locks import constraints_route, lock_route
 from monitor.web.matrix import Tile
-from monitor.web.related_incidents import incidents_of
 from monitor.web.site import Site
-from monitor.web.strips import SHARE_NIGHTS, StripWriter
+from monitor.web.strips import SHARE_NIGHTS, strip_writer
 
 STATIC = Path(__file__).parent / "static"
 # Also written into each page, since a static host sends no such header.
@@ -67,7 +67,7 @@ def macro(site: Site, page: Page, template: str, name: str) -> Callable[..., Mar
 def _shared(site: Site, page: Page, static: bool) -> dict[str, Any]:
     public = site.config.service.public_url
     return {
-        "links": Links.from_file(page.file if static else page.route, static=static),
+        "links": Links("../" * len((page.file if static else page.route)[1:]), static),
         "public": Links(public.rstrip("/") + "/" if public else THIS_SITE, static),
         "names": site.names,
         "config_option": (config := site.config_option(static=static)),
@@ -81,6 +81,10 @@ def _without_controls(value: object) -> object:
     return printable(value) if type(value) is str else value
 
 
+def _by_name(*values: Any) -> dict[str, Any]:
+    return {value.__name__: value for value in values}
+
+
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -92,43 +96,20 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {
-        "prose": markup.prose,
-        "evidence_shown": markup.evidence_shown,
-        "passages": markup.passages,
-        "timestamp": timestamp,
-        "count": count,
-        "megabytes": megabytes,
-        "globs": as_globs,
-        "oldest_driver": oldest_driver,
-        "moment": moment,
-        "why_ended": why_ended,
-        "absence": absence,
-        "place": place,
-        "tile": Tile.of,
-        "duration": length,
-        "cadence": wording.cadence,
-        "platform": wording.platform_title,
-        "cell_title": wording.cell_title,
-        "offer_note": remedies.offer_note,
-        "incidents_of": incidents_of,
-        "mute_command": remedies.mute_command,
-    }
+    environment.filters |= {"tile": Tile.of, "duration": length}
+    environment.filters |= _by_name(markup.prose, markup.evidence_shown, markup.passages)
+    environment.filters |= _by_name(remedies.offer_note, remedies.mute_command, oldest_driver, as_globs)
+    environment.filters |= _by_name(wording.cadence, wording.platform_title, wording.cell_title, place)
+    environment.filters |= _by_name(absence, why_ended, moment, timestamp, count, megabytes)
     environment.tests["web_address"] = lambda value: bool(_WEB_ADDRESS.fullmatch(value or ""))
-    environment.globals |= {
+    environment.tests["holding"] = IncidentView.holds
+    environment.globals |= _by_name(Level, Mark, Support, Verdict)
+    environment.globals |= _by_name(constraints_route, lock_route, strip_writer, remedies.command_line) | {
         "version": __version__,
         "assets": f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}",
         "policy": POLICY,
-        "constraints_route": constraints_route,
-        "lock_route": lock_route,
         "signs": wording.SIGNS,
-        "command_line": remedies.command,
         "SHARE_NIGHTS": SHARE_NIGHTS,
         "THIS_SITE": THIS_SITE,
-        "Level": Level,
-        "Mark": Mark,
-        "StripWriter": StripWriter,
-        "Support": Support,
-        "Verdict": Verdict,
     }
     return environment

@@ -1,6 +1,8 @@
 """The addresses of the pages, the badges, the feed and the pins."""
 
+from collections.abc import Callable
 from datetime import date
+from functools import wraps
 from pathlib import PurePath
 
 from fastapi import APIRouter, Request, Response
@@ -30,76 +32,58 @@ def respond(site: Site, page: Page) -> Response:
 
 
 def page_router(site: Site) -> APIRouter:
-    router = APIRouter(include_in_schema=False)
+    def night(watch: str, night: date) -> Page:
+        return night_page(site, site.status(watch), night)
 
-    @router.get("/")
-    def overview() -> Response:
-        return respond(site, overview_page(site, site.statuses()))
+    def older_nights(watch: str, page: int) -> Page:
+        return nights_page(site, site.status(watch), page)
 
-    @router.get("/watches/{watch}")
-    def one_watch(watch: str) -> Response:
-        return respond(site, watch_page(site, site.status(watch)))
+    def gpus(watch: str, request: Request) -> Page:
+        return gpus_page(site, site.status(watch), request.query_params)
 
-    @router.get("/watches/{watch}/nights")
-    def nights(watch: str) -> Response:
-        return respond(site, nights_page(site, site.status(watch)))
-
-    @router.get("/watches/{watch}/nights/page/{page}")
-    def older_nights(watch: str, page: int) -> Response:
-        if page == 1:  # its links are relative to its own address
-            return RedirectResponse("../../nights")
-        return respond(site, nights_page(site, site.status(watch), page))
-
-    @router.get("/watches/{watch}/nights/{night}")
-    def night(watch: str, night: date) -> Response:
-        return respond(site, night_page(site, site.status(watch), night))
-
-    @router.get("/watches/{watch}/gpus")
-    def gpus(watch: str, request: Request) -> Response:
-        return respond(site, gpus_page(site, site.status(watch), request.query_params))
-
-    @router.get("/watches/{watch}/badge.svg")
-    def watch_badge(watch: str) -> Response:
-        return respond(site, badges.watch_badge(site.status(watch)))
-
-    @router.get(_CELL)
-    def cell(watch: str, variant: str, platform: str, python: str) -> Response:
-        status = site.status(watch)
-        shown = find_cell(status, f"{variant}/{platform}/{python}")
+    def cell(watch: str, variant: str, platform: str, python: str) -> Page:
+        shown = find_cell(status := site.status(watch), f"{variant}/{platform}/{python}")
         calendar = site.calendar(status, NIGHTS_A_PAGE, cell=shown.cell.name)
-        return respond(site, cell_page(status, shown, calendar, site.incidents(status.name, open_only=True)))
+        return cell_page(status, shown, calendar, site.incidents(status.name, open_only=True))
 
-    @router.get(f"{_CELL}/badge.svg")
-    def cell_badge(watch: str, variant: str, platform: str, python: str) -> Response:
-        status = site.status(watch)
-        return respond(site, badges.cell_badge(status, find_cell(status, f"{variant}/{platform}/{python}")))
+    def cell_badge(watch: str, variant: str, platform: str, python: str) -> Page:
+        return badges.cell_badge(status := site.status(watch), find_cell(status, f"{variant}/{platform}/{python}"))
 
-    @router.get("/incidents")
-    def incidents() -> Response:
-        return respond(site, incidents_page(site, site.statuses()))
+    def older_incidents(page: int) -> Page:
+        return incidents_page(site, site.statuses(), page)
 
-    @router.get("/incidents/page/{page}")
-    def older_incidents(page: int) -> Response:
-        if page == 1:  # its links are relative to its own address
-            return RedirectResponse("../../incidents")
-        return respond(site, incidents_page(site, site.statuses(), page))
-
-    @router.get("/incidents/{id}")
-    def incident(id: int) -> Response:
+    def incident(id: int) -> Page:
         found = site.incident(id)
-        return respond(
-            site, incident_page(site, found, site.status(found.watch) if found.watch in site.names else None)
-        )
+        return incident_page(site, found, site.status(found.watch) if found.watch in site.names else None)
 
-    @router.get("/incidents.atom")
-    def atom() -> Response:
-        return respond(site, feed(site))
-
-    @router.get("/checks")
-    def checks() -> Response:
-        return respond(site, checks_page())
-
+    pages: dict[str, Callable[..., Page]] = {
+        "/": lambda: overview_page(site, site.statuses()),
+        "/watches/{watch}": lambda watch: watch_page(site, site.status(watch)),
+        "/watches/{watch}/nights": lambda watch: nights_page(site, site.status(watch)),
+        "/watches/{watch}/nights/page/{page}": older_nights,
+        "/watches/{watch}/nights/{night}": night,
+        "/watches/{watch}/gpus": gpus,
+        "/watches/{watch}/badge.svg": lambda watch: badges.watch_badge(site.status(watch)),
+        _CELL: cell,
+        f"{_CELL}/badge.svg": cell_badge,
+        "/incidents": lambda: incidents_page(site, site.statuses()),
+        "/incidents/page/{page}": older_incidents,
+        "/incidents/{id}": incident,
+        "/incidents.atom": lambda: feed(site),
+        "/checks": checks_page,
+    }
+    router = APIRouter(include_in_schema=False)
+    # The links of a first page are relative to its own address.
+    router.add_api_route("/watches/{watch}/nights/page/1", lambda: RedirectResponse("../../nights"))
+    router.add_api_route("/incidents/page/1", lambda: RedirectResponse("../../incidents"))
+    for path, make in pages.items():
+        router.add_api_route(path, _served(site, make), response_model=None)
     return router
+
+
+def _served(site: Site, make: Callable[..., Page]) -> Callable[..., Response]:
+    """FastAPI reads the parameters from the signature of `make`."""
+    return wraps(make)(lambda **parameters: respond(site, make(**parameters)))
 
 
 def lock_router(site: Site) -> APIRouter:

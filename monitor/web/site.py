@@ -8,21 +8,13 @@ from pathlib import Path
 
 from sqlmodel import Session
 
-from checks.engine.muting import apply_mutes
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
 from checks.model.status import CellStatus
 from checks.model.wording import listing
+from monitor.alerts import queries
 from monitor.alerts.mutes import current_reports, mutes_in_force
-from monitor.alerts.queries import (
-    IncidentView,
-    ReceiverHealth,
-    count_incidents,
-    get_incident,
-    known_watches,
-    list_incidents,
-    receiver_health,
-)
+from monitor.alerts.queries import IncidentView, ReceiverHealth
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, StorageError
@@ -77,9 +69,6 @@ class Site:
         with self.database.read() as session:
             return mutes_in_force(session, self.config, self.clock())
 
-    def with_mutes(self, report: WatchReport) -> WatchReport:
-        return apply_mutes(report, self.mutes(), self.clock().date())
-
     def config_option(self, *, static: bool) -> list[str]:
         """Return what leads a pasted command to this configuration. An export is read far from its folder."""
         path = self.config.path
@@ -109,26 +98,26 @@ class Site:
         """List them newest first: of one watch, or of all that are or were in this configuration."""
         with self.database.read() as session:
             watches, mutes = self._watches(session, watch), mutes_in_force(session, self.config, self.clock())
-            return list_incidents(
-                session, watches=watches, open_only=open_only, limit=limit, offset=offset, mutes=mutes
-            )
+            return queries.list_incidents(session, watches, open_only, limit, offset, mutes)
 
     def count_incidents(self, watch: str | None = None, *, open_only: bool = False) -> int:
         with self.database.read() as session:
-            return count_incidents(session, watches=self._watches(session, watch), open_only=open_only)
+            return queries.count_incidents(session, watches=self._watches(session, watch), open_only=open_only)
 
     def incident(self, number: int) -> IncidentView:
         with self.database.read() as session:
-            if incident := get_incident(session, number, mutes=mutes_in_force(session, self.config, self.clock())):
+            if incident := queries.get_incident(
+                session, number, mutes=mutes_in_force(session, self.config, self.clock())
+            ):
                 return incident
         raise NotFoundError(f"There is no incident {number}.")
 
     def receivers(self) -> list[ReceiverHealth]:
         with self.database.read() as session:
-            return receiver_health(session, self.config)
+            return queries.receiver_health(session, self.config)
 
     def _watches(self, session: Session, watch: str | None) -> list[str]:
-        return list(known_watches(session, self.config)) if watch is None else [self.watch(watch).name]
+        return queries.known_watches(session, self.config) if watch is None else [self.watch(watch).name]
 
 
 def find_cell(status: WatchStatus, name: str) -> CellStatus:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from itertools import groupby
 
-from checks.model.cell import Verdict
+from checks.model.cell import Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count
@@ -12,7 +13,6 @@ from monitor.config.cadence import next_slot
 from monitor.config.watch import Watch
 from monitor.history.calendar import Pace, last_night
 from monitor.history.cell_nights import DAY, night_judged
-from monitor.web.matrix import by_variant_and_platform
 from monitor.web.tally import Tally
 
 LEAST_GRACE = timedelta(seconds=10)
@@ -85,7 +85,9 @@ class WatchStatus(Tally):
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
-        return by_variant_and_platform(self.cells)
+        """The cells by variant and platform."""
+        ordered = sorted(self.cells, key=lambda status: cell_order(status.cell))
+        return {key: list(cells) for key, cells in groupby(ordered, lambda status: status.cell[:2])}
 
     @cached_property
     def deadline(self) -> datetime | None:
@@ -105,7 +107,12 @@ class WatchStatus(Tally):
             case "none":
                 return "No scan has been stored yet"
             case "error" | "muted" if self.bad:
-                return self._bad_commands + (" (muted)" if self.state == "muted" else "")
+                commands = f"{self.bad} of {self.judged} install commands {'does' if self.bad == 1 else 'do'} not get"
+                if self.judged == 1:
+                    commands = "The install command does not get"
+                elif self.bad == self.judged:
+                    commands = f"None of the {self.judged} install commands gets"
+                return f"{commands} a good build" + (" (muted)" if self.state == "muted" else "")
             case "error":
                 return f"The {build} has {count(self.unmuted(Severity.ERROR), 'error')}"
             case "muted":
@@ -139,11 +146,3 @@ class WatchStatus(Tally):
             return None
         nights = [status.report.night or date.min for status in self.cells if status.health is not Health.RETIRED]
         return max(self.report.target, min(nights, default=date.min))
-
-    @property
-    def _bad_commands(self) -> str:
-        if self.judged == 1:
-            return "The install command does not get a good build"
-        if self.bad == self.judged:
-            return f"None of the {self.judged} install commands gets a good build"
-        return f"{self.bad} of {self.judged} install commands {'does' if self.bad == 1 else 'do'} not get a good build"

@@ -1,9 +1,9 @@
 """Nights as rows of marks, and each variant's share of good ones."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -16,8 +16,7 @@ SHARE_NIGHTS = 30
 TROUBLE = Mark.BAD, Mark.MENDED, Mark.MISSING, Mark.UNKNOWN
 
 
-@dataclass(frozen=True)
-class Strip:
+class Strip(NamedTuple):
     marks: tuple[Mark, ...]  # oldest first
 
     @classmethod
@@ -30,27 +29,17 @@ class Strip:
         return ", ".join(f"{numbers[mark]} {mark}" for mark in TROUBLE if numbers[mark])
 
 
-class StripWriter:
-    """Writes each mark as a link to its night. The keyboard reaches the nights by the axis instead.
+def strip_writer(days: Sequence[date], links: Links, watch: str) -> Callable[[Strip], Markup]:
+    """Write each mark as a link to its night. The keyboard reaches the nights by the axis instead."""
+    addresses = {night: escape(links.night(watch, night)) for night in days}
 
-    A page has ten thousand marks but few different strips, so each strip is written once.
-    """
-
-    def __init__(self, days: Sequence[date], links: Links, watch: str) -> None:
-        self._nights = [(escape(links.night(watch, night)), night) for night in days]
-        self._written: dict[Strip, Markup] = {}
-
-    def __call__(self, strip: Strip) -> Markup:
-        if strip not in self._written:
-            self._written[strip] = Markup("".join(map(self._mark, strip.marks, self._nights)))
-        return self._written[strip]
-
-    @staticmethod
-    def _mark(mark: Mark, night: tuple[Markup, date]) -> str:
+    def link(mark: Mark, night: date) -> str:
         if mark is Mark.BLANK:
             return "<i></i>"
-        address, label = night
-        return f'<a class="n-{mark.name.lower()}" href="{address}" title="{label}: {mark}" tabindex="-1"></a>'
+        return f'<a class="n-{mark.name.lower()}" href="{addresses[night]}" title="{night}: {mark}" tabindex="-1"></a>'
+
+    # A page has ten thousand marks, but few different strips.
+    return cache(lambda strip: Markup("".join(map(link, strip.marks, days))))
 
 
 class Share(NamedTuple):

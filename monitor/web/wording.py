@@ -1,13 +1,16 @@
-"""States, cells and durations as all pages say them."""
+"""States, cells, durations and bad parameters as all pages say them."""
 
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from checks.model.cell import ANY_PYTHON, Cell, Verdict
 from checks.model.platform import parse_platform
 from checks.model.variant import DEFAULT
+from monitor.config.values import plain_message
 from monitor.history.calendar import Mark
 from monitor.receivers.wording import length
+from monitor.text import printable
 
 
 class Sign(NamedTuple):
@@ -33,6 +36,7 @@ SIGNS: dict[str, Sign] = {
     "not-due": Sign(Mark.QUIET, "no build was expected yet"),
 }
 
+_PLAINER = {"date": "must be a day, such as 2025-06-10", "int": "must be a whole number"}  # by the start of the type
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "macOS"}
 
 
@@ -49,3 +53,11 @@ def cell_title(cell: Cell | str) -> str:
     variant, platform, python = Cell.parse(cell) if isinstance(cell, str) else cell
     parts = [platform_title(platform), "any Python" if python == ANY_PYTHON else f"Python {python}"]
     return " · ".join(parts if variant == DEFAULT else [variant, *parts])
+
+
+def bad_parameters(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """Reword pydantic's errors, each under its parameter's name."""
+    return {
+        str(error["loc"][-1]): _PLAINER.get(error.get("type", "").partition("_")[0]) or printable(plain_message(error))
+        for error in errors
+    }

@@ -14,6 +14,7 @@ from monitor.errors import StorageError, UsageError
 from monitor.history import database as database_module
 from monitor.history import queries
 from monitor.history.database import Database
+from monitor.history.rewind import rewind
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, night
 from tests.support.scanning import Scanning
 
@@ -112,6 +113,26 @@ def test_a_lock_keeps_others_out_until_it_is_released(database, database_url):
             assert (held, other) == (False, True)
         with rival.lock("scan", wait=False) as held:
             assert held
+
+
+def test_locks_work_again_once_their_connection_was_lost(postgres):
+    url = postgres.new_database()
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with Database(url) as database, Database(url) as rival:
+        with database.lock("scan"), rival.read() as session:
+            session.exec(sa.text(f"SELECT pg_terminate_backend(pid, 5000) {others}"))
+        with database.lock("scan", wait=False) as held, rival.lock("scan", wait=False) as also:
+            assert (held, also) == (True, False)
+
+
+def test_a_finding_that_only_a_scan_from_the_future_ended_has_no_reason_to_end(channel, scan, database):
+    channel["cu128"].remove("nvidia_nccl*")
+    scanned_at = scan(channel.watch).report.scanned_at
+    scan(channel.watch | {"retired": ["*"]}, -30)
+    with database.write() as session:
+        rewind(session, "nightly", scanned_at)
+        found = queries.finding_spans(session, "nightly", date.min, date.max)
+    assert [(span.ended_at, span.end_reason) for span in found] == [(None, None)]
 
 
 def test_processes_that_start_together_migrate_once(database_url):

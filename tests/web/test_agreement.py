@@ -16,7 +16,7 @@ from checks.model.cell import Verdict
 from checks.model.finding import Finding, Severity
 from monitor.history.database import Database
 from monitor.web import badges
-from monitor.web.metrics import registry
+from monitor.web.metrics import Metrics
 from monitor.web.pages.board import overview_page
 from monitor.web.pages.incidents import incident_page
 from monitor.web.pages.night import night_page
@@ -107,7 +107,7 @@ def check_today(site, expected, has_errors):
     colours = {"good": badges.GREEN, "bad": badges.RED}
     for name, cell in status.by_name.items():
         assert colours.get(expected[name], badges.GREY) in render(site, badges.cell_badge(status, cell))
-    metrics = generate_latest(registry(site)).decode()
+    metrics = generate_latest(Metrics(site)).decode()
     gauges = re.findall(r'cell_good\{platform="(.*)",python="(.*)",variant="(.*)",watch.* (\d)', metrics)
     assert {f"{variant}/{platform}/{python}": value for platform, python, variant, value in gauges} == {
         name: str(int(health == "good")) for name, health in expected.items() if health in ("good", "bad")

@@ -16,7 +16,7 @@ from github.Repository import Repository
 
 from monitor import __version__
 from monitor.config.alerts import GitHub
-from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer
+from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer, secret_of
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +47,8 @@ class GitHubApi:
         }
 
     @cached_property
-    def _secret(self) -> str:
-        if self.settings.secret is None:
-            raise DeliveryError(str(self.settings.problem), permanent=True)
-        return self.settings.secret.get_secret_value()
-
-    @cached_property
     def _app(self) -> GithubIntegration:
-        auth = Auth.AppAuth(self.settings.app_id or "", self._secret)
+        auth = Auth.AppAuth(self.settings.app_id or "", secret_of(self.settings))
         try:
             auth.create_jwt()
         except Exception:  # PyJWT's or cryptography's, by what is wrong with it
@@ -64,7 +58,7 @@ class GitHubApi:
     @cached_property
     def _client(self) -> Github:
         if not self.settings.app_id:
-            return Github(auth=Auth.Token(self._secret), **self._options)
+            return Github(auth=Auth.Token(secret_of(self.settings)), **self._options)
         installation = self.settings.installation_id
         return self._app.get_github_for_installation(
             installation or self._app.get_repo_installation(*self.settings.repo.split("/")).id

@@ -7,19 +7,18 @@ from github.Issue import Issue
 
 from checks.model.report import EndReason
 from monitor.config.alerts import GitHub
-from monitor.incident import EventKind
+from monitor.incident import EventKind, Incident
 from monitor.receivers.github import marker, text
 from monitor.receivers.github.api import GitHubApi
 from monitor.receivers.github.probe import probe
 from monitor.receivers.interface import (
-    FoundThread,
     Notification,
     NotificationBatch,
-    Preview,
     ProbeResult,
     Receipts,
     Receiver,
     Thread,
+    preview_part,
 )
 
 
@@ -34,12 +33,12 @@ class GitHubIssues(Receiver):
         with self._api.delivery_errors():
             yield from probe(self._api, send)
 
-    def list_threads(self) -> Iterator[FoundThread]:
+    def list_threads(self) -> Iterator[tuple[Incident, Thread]]:
         with self._api.delivery_errors():
             for issue in self._api.own_issues():
                 if found := marker.read(issue.body):
                     thread = self._thread(found.incidents[0].uid, issue)
-                    yield from (FoundThread(incident, thread) for incident in found.incidents)
+                    yield from ((incident, thread) for incident in found.incidents)
 
     def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
         with self._api.delivery_errors():
@@ -59,20 +58,20 @@ class GitHubIssues(Receiver):
             else:
                 self._forget(batch, receipts)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+    def preview(self, batch: NotificationBatch) -> Iterator[str]:
         settings, (title, body) = self._settings, text.issue(batch)
         place = f"{batch.thread.address}#{batch.thread.ref}" if batch.thread.ref else "that issue"
         if not batch.thread.ref:
             fields = {"Title": [title], "Labels": settings.labels, "Assignees": settings.assignees}
             head = "".join(f"{name}: {', '.join(values)}\n" for name, values in fields.items() if values)
             heading = f"GitHub: new issue in {settings.repo}, unless the bot finds its own for this cause"
-            yield Preview(heading, f"{head}\n{body}")
+            yield preview_part(heading, f"{head}\n{body}")
         for note in batch.notes:
-            yield Preview(f"GitHub: comment on {place}", text.comment(batch, note))
+            yield preview_part(f"GitHub: comment on {place}", text.comment(batch, note))
         if _closes(batch):
-            yield Preview(f"GitHub: edit and close {place}", f"Title: {title}\n\n{body}")
+            yield preview_part(f"GitHub: edit and close {place}", f"Title: {title}\n\n{body}")
         elif batch.thread.ref:
-            yield Preview(f"GitHub: edit {'and reopen ' * _reopens(batch)}{place}", f"Title: {title}\n\n{body}")
+            yield preview_part(f"GitHub: edit {'and reopen ' * _reopens(batch)}{place}", f"Title: {title}\n\n{body}")
 
     def _thread(self, key: str, issue: Issue) -> Thread:
         return Thread(key, self._settings.repo, ref=str(issue.number), url=issue.html_url)
@@ -96,10 +95,10 @@ class GitHubIssues(Receiver):
     def _update(self, issue: Issue, batch: NotificationBatch, receipts: Receipts) -> None:
         """Comment first, then make one edit for marker and state: an issue never looks finished before it is."""
         self._comment(issue, batch)
-        wanted, earlier = text.issue(batch, issue.body or ""), marker.read(issue.body)
-        changes: dict[str, Any] = {"body": wanted.body} if wanted.body != issue.body else {}
-        if earlier and earlier.title == issue.title != wanted.title:
-            changes["title"] = wanted.title
+        (title, body), earlier = text.issue(batch, issue.body or ""), marker.read(issue.body)
+        changes: dict[str, Any] = {"body": body} if body != issue.body else {}
+        if earlier and earlier.title == issue.title != title:
+            changes["title"] = title
         if issue.state == "open" and _closes(batch):
             mended = all(incident.end_reason in (None, EndReason.RECOVERED) for incident in batch.incidents.values())
             changes |= {"state": "closed", "state_reason": "completed" if mended else "not_planned"}

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
@@ -27,13 +26,8 @@ _SILENT_VERDICTS = {
 _HEAD = re.compile(marker.PATTERN.pattern + r"\s*(?:\*\*Status:\*\*[^\r\n]*)?", re.MULTILINE)
 
 
-class IssueText(NamedTuple):
-    title: str
-    body: str
-
-
-def issue(batch: NotificationBatch, current_body: str = "") -> IssueText:
-    """Write one incident's issue, or the summary of several."""
+def issue(batch: NotificationBatch, current_body: str = "") -> tuple[str, str]:
+    """Write the title and body of one incident's issue, or of the summary of several."""
     incidents = batch.incidents
     (incident_id, incident), *others = incidents.items()
     if others:
@@ -47,10 +41,10 @@ def issue(batch: NotificationBatch, current_body: str = "") -> IssueText:
     head = f"{marker.write(marker.Marker(title, list(incidents.values())))}\n\n**Status:** {status}."
     if not (others or incident.findings) and _HEAD.search(current_body):
         # Adopted after its cause had gone: the issue holds the only copy of the evidence.
-        return IssueText(title, _HEAD.sub(lambda _: head, current_body, count=1))
+        return title, _HEAD.sub(lambda _: head, current_body, count=1)
     room = LONGEST_BODY - len(head)
     parts = _summary(batch, room) if others else _report(incident, batch.links[incident_id], room)
-    return IssueText(title, "\n\n".join([head, *parts]))
+    return title, "\n\n".join([head, *parts])
 
 
 def comment(batch: NotificationBatch, note: Notification) -> str:
@@ -86,8 +80,8 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
     advice = [_links(links)] if (links := wording.finding_links([finding])) else []
     if finding.fix:
         advice.append(f"**Fix:** {_prose(finding.fix)}")
-    if example := wording.reproduction(incident, finding):
-        advice.append(f"**Reproduce** on {code_span(example[0])}:\n\n{_command(example[1])}")
+    if example := next((cell for cell in incident.cells if cell.name in finding.cells[:1]), None):
+        advice.append(f"**Reproduce** on {code_span(example.name)}:\n\n{_command(example.command)}")
     if finding.workaround:
         cell = f" on {code_span(finding.workaround_cell)}" if finding.workaround_cell else ""
         advice.append(f"**Workaround** for users{cell}, until this is fixed:\n\n{_command(finding.workaround)}")

@@ -15,7 +15,7 @@ from slack_sdk.web import SlackResponse
 
 from monitor import __version__
 from monitor.config.alerts import Slack
-from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer
+from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer, secret_of
 from monitor.receivers.slack.text import INERT, Payload
 
 _PAGES = 5  # of 200 messages, in a look for one of ours
@@ -63,21 +63,15 @@ class SlackApi:
         }
 
     @cached_property
-    def _secret(self) -> str:
-        if self._settings.secret is None:
-            raise DeliveryError(str(self._settings.problem), permanent=True)
-        return self._settings.secret.get_secret_value()
-
-    @cached_property
     def _web(self) -> WebClient:
         base_url = f"{self._settings.api_url}/" if self._settings.api_url else WebClient.BASE_URL
-        return WebClient(self._secret, base_url, **self._options)
+        return WebClient(secret_of(self._settings), base_url, **self._options)
 
     def post(self, channel: str, payload: Payload, key: str = "", **options: Any) -> Posted | None:
         """Post a message. Returns None from a webhook, which does not say what it posted."""
         with _delivery_errors():
             if self.is_webhook:
-                answer = WebhookClient(self._secret, **self._options).send_dict(payload | INERT)
+                answer = WebhookClient(secret_of(self._settings), **self._options).send_dict(payload | INERT)
                 if answer.status_code != 200:
                     raise SlackError(answer.status_code, answer.body or "", answer.headers)
                 return None

@@ -12,11 +12,11 @@ from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import (
     Notification,
     NotificationBatch,
-    Preview,
     ProbeResult,
     Receipts,
     Receiver,
     Thread,
+    preview_part,
 )
 from monitor.receivers.slack import text
 from monitor.receivers.slack.api import Posted, SlackApi, SlackError, channel_id
@@ -60,16 +60,16 @@ class SlackThreads(Receiver):
             receipts.delivered([note], thread)
         receipts.delivered(batch.notifications, thread)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[Preview]:
+    def preview(self, batch: NotificationBatch) -> Iterator[str]:
         place = f"in {self._channel}" if self._channel else "through the webhook"
         is_new = batch.first(EventKind.OPENED) is not None
         threaded = bool(self._channel and (is_new or batch.thread.ref))
         if is_new or threaded:
             action = "new message" if is_new else "edit of the message"
-            yield Preview(f"Slack: {action} {place}", text.as_text(self._parent(batch)))
+            yield preview_part(f"Slack: {action} {place}", text.as_text(self._parent(batch)))
         for note in batch.notes:
             payload = text.note(note, _incident(batch), self._settings.mention, threaded=threaded)
-            yield Preview(f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload))
+            yield preview_part(f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload))
 
     def _parent(self, batch: NotificationBatch) -> Payload:
         [links] = batch.links.values()

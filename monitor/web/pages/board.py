@@ -1,7 +1,7 @@
 """The overview and the page of one watch."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from checks.model.cell import Cell
 from monitor.alerts.queries import IncidentView
@@ -17,8 +17,7 @@ ENDED_DAYS = 14
 ENDED_MOST = 10
 
 
-@dataclass(frozen=True)
-class Board:
+class Board(NamedTuple):
     """One watch at a glance."""
 
     status: WatchStatus

@@ -10,14 +10,8 @@ from monitor.manual import checks_manual
 from monitor.web.render import Page
 
 
-def checks_page() -> Page:
-    manual, sections = _manual()
-    return Page(("checks",), "checks.html", {"manual": manual, "sections": sections})
-
-
 @cache
-def _manual() -> tuple[Markup, list[tuple[str, str]]]:
-    """Return the HTML, and the anchor and title of each section."""
+def checks_page() -> Page:
     parser = MarkdownIt("js-default")
     tokens = parser.parse(checks_manual())
     sections = []
@@ -32,4 +26,5 @@ def _manual() -> tuple[Markup, list[tuple[str, str]]]:
         for child in token.children or ():
             if child.type == "link_open" and not str(child.attrGet("href")).startswith(("#", "http://", "https://")):
                 del child.attrs["href"]  # the other pages of the documentation are not served
-    return Markup(parser.renderer.render(tokens, parser.options, {})), sections
+    manual = Markup(parser.renderer.render(tokens, parser.options, {}))
+    return Page(("checks",), "checks.html", {"manual": manual, "sections": sections})

@@ -6,15 +6,14 @@ from pydantic import ValidationError
 
 from checks.advice.stored import StoredAdvisor
 from checks.cuda.gpus import GPUS
-from monitor.web.advice import Question, answer
+from monitor.web.advice import Question, answer, incidents_behind
 from monitor.web.gpu_support import support_tables
 from monitor.web.links import watch_route
 from monitor.web.matrix import Axes, typical_cell
-from monitor.web.parameters import bad_parameters
-from monitor.web.related_incidents import incidents_behind
 from monitor.web.render import Page
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
+from monitor.web.wording import bad_parameters
 
 
 def gpus_page(site: Site, status: WatchStatus, query: Mapping[str, str]) -> Page:

@@ -9,10 +9,8 @@ from checks.model.policy import Policy
 from checks.model.report import EndReason
 from monitor.alerts.mutes import list_mutes
 from monitor.alerts.queries import IncidentView
-from monitor.errors import NotFoundError
 from monitor.history.queries import finding_spans
-from monitor.web.links import incidents_route
-from monitor.web.related_incidents import incidents_of
+from monitor.web.links import numbered_routes
 from monitor.web.render import Page
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
@@ -26,25 +24,22 @@ def count_incident_pages(site: Site) -> int:
 
 def incidents_page(site: Site, statuses: list[WatchStatus], number: int = 1) -> Page:
     """Show a page of ended incidents. Every open one is on the first page, however old."""
-    last = count_incident_pages(site)
-    if not 1 <= number <= last:
-        raise NotFoundError(f"There is no page {number} of incidents; the last is page {last}.")
+    newer, route, older = numbered_routes(("incidents",), number, count_incident_pages(site))
     listed = site.incidents(limit=INCIDENTS_A_PAGE, offset=(number - 1) * INCIDENTS_A_PAGE)
     lasting = site.incidents(open_only=True) if number == 1 else []
     with site.database.read() as session:
         mutes = list_mutes(session, site.config, site.clock(), include_ended=True)
     context = {
         "statuses": statuses,
-        "first": number == 1,
         "lasting": sorted(lasting, key=lambda incident: (incident.state == "muted", -incident.severity.rank)),
         "closed": [incident for incident in listed if incident.closed_at],
         "median": _median_recovery(listed),
         "receivers": site.receivers(),
         "mutes": [mute for mute in mutes if (mute.active or mute.id is None) and mute.watch in (None, *site.names)],
-        "newer": incidents_route(number - 1) if number > 1 else None,
-        "older": incidents_route(number + 1) if number < last else None,
+        "newer": newer,
+        "older": older,
     }
-    return Page(incidents_route(number), "incidents.html", context)
+    return Page(route, "incidents.html", context)
 
 
 def _median_recovery(incidents: Iterable[IncidentView]) -> timedelta | None:
@@ -62,7 +57,7 @@ def incident_page(site: Site, shown: IncidentView, status: WatchStatus | None) -
     """Show one incident. `status` is None for a watch that has left the configuration."""
     context = {
         "incident": shown,
-        "is_reported": bool(status and any(incidents_of(finding, [shown]) for finding in status.findings)),
+        "is_reported": bool(status and any(map(shown.holds, status.findings))),
         "night": status and _first_seen_in(site, shown, status),
     }
     return Page(("incidents", str(shown.id)), "incident.html", context | ({"status": status} if status else {}))

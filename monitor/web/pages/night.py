@@ -6,6 +6,7 @@ from datetime import date
 
 from sqlmodel import Session
 
+from checks.engine.muting import apply_mutes
 from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.status import CellStatus, Health
@@ -53,13 +54,15 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
     is_current = night >= status.report.due or any(
         night_judged(status.report, cell) == night for cell in status.report.cells
     )
-    tally = Tally(site.with_mutes(record.report) if record.report and is_current else record.report)
+    report = record.report
+    tally = Tally(apply_mutes(report, site.mutes(), status.now.date()) if report and is_current else report)
     marks = {name: calendar.marks(name)[0] for name in {*calendar.first_nights, *tally.by_name}}
     marks = {name: mark for name, mark in marks.items() if mark is not Mark.BLANK}
     cells = sorted(map(Cell.parse, marks), key=cell_order)
     tiles = [_tile(cell, marks[cell.name], record.rows.get(cell.name), tally.by_name.get(cell.name)) for cell in cells]
     wrong = [tile for tile in tiles if marks[tile.cell.name] in TROUBLE]
     wrong.sort(key=lambda tile: (not tile.is_bad, TROUBLE.index(marks[tile.cell.name])))
+    built = [tile.cell for tile in wrong or tiles if (row := record.rows.get(tile.cell.name)) and row.version]
     reported = {finding.key for finding in tally.findings}
     spans = [span for span in spans if (span.check, span.package) not in reported]
     traced_back = [found for found, _ in _by_finding(spans, night, seen=False) if found.severity is Severity.ERROR]
@@ -81,7 +84,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "before": before,
         "changes": compare_nights(earlier, record, status.watch.repositories) if earlier else [],
         "since_last_good": changes_since_last_good(tally.cells),
-        "diff": _to_compare([*wrong, *tiles], earlier, record) if earlier else None,
+        "diff": _to_compare(site, status.name, built, night),
         "previous": night - DAY if night > nights[0] else None,
         "following": night + DAY if night < nights[-1] else None,
     }
@@ -90,15 +93,14 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
 
 def _read(session: Session, status: WatchStatus, night: date) -> NightRecord:
     rows = {row.cell: row for row in queries.nights(session, status.name, night, night)}
-    return NightRecord(night, rows, night_report(session, status.name, night))
+    return NightRecord(rows, night_report(session, status.name, night))
 
 
-def _to_compare(tiles: Iterable[Tile], earlier: NightRecord, record: NightRecord) -> tuple[Cell, date] | None:
-    """Choose the first cell that has a build of this night, with the night of its build before that."""
-    for cell in (tile.cell for tile in tiles):
-        if record.build_night(cell.name) == record.night and (old := earlier.build_night(cell.name)):
-            return cell, old
-    return None
+def _to_compare(site: Site, watch: str, cells: Iterable[Cell], night: date) -> tuple[Cell, date] | None:
+    """Choose the first of these cells that had a build before, with its night. `diff` takes no night without one."""
+    with site.database.read() as session:
+        earlier = ((cell, queries.night_before(session, watch, night, built_for=cell.name)) for cell in cells)
+        return next(((cell, old) for cell, old in earlier if old), None)
 
 
 def _tile(cell: Cell, mark: Mark, row: Night | None, status: CellStatus | None) -> Tile:

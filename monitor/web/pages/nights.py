@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 from checks.model.status import CellStatus
-from monitor.errors import NotFoundError
-from monitor.web.links import nights_route
+from monitor.web.links import numbered_routes, watch_route
 from monitor.web.render import Page
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
@@ -32,9 +31,7 @@ def count_nights_pages(status: WatchStatus) -> int:
 
 
 def nights_page(site: Site, status: WatchStatus, number: int = 1) -> Page:
-    last = count_nights_pages(status)
-    if not 1 <= number <= last:
-        raise NotFoundError(f"There is no page {number} of nights; the last is page {last}.")
+    newer, route, older = numbered_routes(watch_route(status.name, "nights"), number, count_nights_pages(status))
     calendar = site.calendar(status, NIGHTS_A_PAGE, skip=(number - 1) * NIGHTS_A_PAGE) if status.report else None
     groups = []
     for (variant, platform), cells in status.groups.items():
@@ -48,7 +45,7 @@ def nights_page(site: Site, status: WatchStatus, number: int = 1) -> Page:
         "groups": groups,
         "marks": {mark for strip in drawn for mark in strip.marks},
         "shares": good_nights(calendar, status.cells) if calendar and number == 1 else {},
-        "newer": nights_route(status.name, number - 1) if number > 1 else None,
-        "older": nights_route(status.name, number + 1) if number < last else None,
+        "newer": newer,
+        "older": older,
     }
-    return Page(nights_route(status.name, number), "nights.html", context)
+    return Page(route, "nights.html", context)

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
+from checks.engine.muting import apply_mutes
 from monitor.alerts.tables import ReceiverRow
 from monitor.alerts.tracking import close_removed_watches, note_scanned
 from tests.web.browser.reading import copied
@@ -34,7 +35,8 @@ def test_the_copied_mute_command_mutes_the_finding_and_its_incident_does_not_rec
     expect(page.locator(".matrix .is-ok")).to_have_count(6)
     for minutes in (15, 30):
         board.now = NOW + timedelta(minutes=minutes)
-        board.store(board.site.with_mutes(Channel(faults=[dropped_gpu("cu126/*", TODAY)], listed=3).report(board.now)))
+        report = Channel(faults=[dropped_gpu("cu126/*", TODAY)], listed=3).report(board.now)
+        board.store(apply_mutes(report, board.site.mutes(), TODAY))
     page.get_by_role("link", name="Incidents", exact=True).click()
     expect(page.locator(".incident .lasted")).to_have_text("open for 45 minutes, muted")
     expect(page.locator("#mutes")).to_contain_text("pytorch · gpu-dropped · torch · cu126/linux-x86_64/*")

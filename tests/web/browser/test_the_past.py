@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from checks.model.cell import Verdict
 from checks.model.level import Level
+from tests.sources.test_conda import CondaNightlies
 from tests.support.nightlies import LIBRARIES, LINUX, Nightlies, day, linux_pins
 from tests.web.browser.reading import ask, copied, marks
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, bad_pin, dropped_gpu
@@ -84,6 +85,33 @@ def test_a_bad_cell_leads_to_its_first_bad_night_whose_command_compares_that_cel
     done = cli(*command[1:], "--now", f"{day()}T20:00Z", "--format", "json")
     assert done.returncode == 0 and "cu128" in json.dumps(json.loads(done.stdout)), done.stderr
     assert "+cpu" not in done.stdout
+
+
+def test_a_conda_cell_that_gets_the_cpu_build_leads_to_its_night_and_to_a_command_that_works(
+    host, scan, scanned, page, cli
+):
+    channel = CondaNightlies(host)
+    channel.own.remove("*20260320*")
+    scan(channel.watch, 1)
+    channel.build(0, "cpu")
+    channel.own.remove("*cuda128*")
+    channel.build(1, "cuda128", ["toolkit 12.8.*"])
+    board = scanned(channel.watch, scan(channel.watch))
+    page.goto(f"{board.url}/watches/nightly/cells/{CELL}")
+    expect(page.locator(".hero")).to_contain_text("bad (wrong-variant)")
+    expect(page.locator(".finding > summary")).not_to_contain_text("or earlier")
+    page.get_by_role("link", name=f"The first bad night, {day()}").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("3 of 3 bad (3 not built)")
+    expect(page.locator("#changes .changes").first).to_contain_text("engine")
+    expect(page.locator("#changes .command")).to_have_count(0)  # `diff` refuses a night with no build of the cell
+    channel.build(-1, "cuda128", ["toolkit 12.8.*", "lost"])
+    board = scanned(channel.watch, scan(channel.watch, -1))
+    page.goto(f"{board.url}/watches/nightly/nights/{day(-1)}")
+    command = shlex.split(copied(page, "Copy the command that compares the nights"))
+    done = cli(*command[1:], "--now", f"{day(-1)}T20:00Z", "--format", "json")
+    compared = json.loads(done.stdout)
+    assert (compared["variant"], compared["from"], compared["to"]) == ("cu128", str(day(1)), str(day(-1)))
+    assert [package["name"] for package in compared["packages"]] == ["engine"]
 
 
 def test_known_errors_stay_while_the_host_is_down(channel, host, scan, scanned, page):
