@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import httpx
 
@@ -30,17 +31,19 @@ class Credentials:
         self._logins: list[_Login] = []
         for url in urls:
             protect(url)
-            if "://" in url and "@" in url and (address := httpx.URL(url.partition("{")[0])).username:
-                path = address.raw_path.partition(b"?")[0].rstrip(b"/")
-                header = _basic(address.username, address.password)
-                self._logins.append(_Login((address.scheme, address.netloc), path, header))
+            if (given := urlsplit(url)).username:
+                # Without its login, which may hold a brace or a line's end, and which httpx's errors would quote.
+                place = f"{given.scheme}://{given.netloc.rpartition('@')[2]}{given.path}"
+                address = httpx.URL(place.partition("{")[0])
+                header = _basic(unquote(given.username), unquote(given.password or ""))
+                self._logins.append(_Login((address.scheme, address.netloc), address.raw_path.rstrip(b"/"), header))
 
     def authorization(self, address: httpx.URL) -> str | None:
         """Return the Authorization header for a request."""
         if logins := [login for login in self._logins if login.site == (address.scheme, address.netloc)]:
             target = address.raw_path
             return max(logins, key=lambda login: len(login.path) if target.startswith(login.path) else -1).header
-        entry = self._netrc.get(address.host) if self._netrc else None
+        entry = self._netrc.get(address.host)
         return _basic(entry[0], entry[2]) if entry else None
 
     @cached_property

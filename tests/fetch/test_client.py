@@ -8,6 +8,7 @@ from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from email.utils import parsedate_to_datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -36,10 +37,15 @@ def cut_short(request):
     request.close_connection = True
 
 
+def hang(request):
+    """Say nothing until the client hangs up."""
+    request.rfile.read()
+
+
 def drip(start):
     def answer(request):
         request.wfile.write(start)
-        for _ in range(600):
+        while True:  # until the client hangs up
             request.wfile.write(b"x")
             time.sleep(0.05)
 
@@ -78,7 +84,7 @@ def test_absence_is_an_answer(host, http, page, status):
 @pytest.mark.parametrize(
     "fault",
     [
-        lambda request: time.sleep(2),
+        hang,
         drip(b"HTTP/1.1 200 OK\r\nX-Slow: "),
         drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9000\r\n\r\n"),
         drip(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"),
@@ -93,7 +99,7 @@ def test_a_slow_host_is_cut_off(host, hasty, page, fault):
 
 def test_a_silent_host_is_not_asked_for_ever(host, hasty, page, monkeypatch):
     monkeypatch.setattr(hosts, "SILENT_AFTER", 2)
-    host.faults["*"] = lambda request: time.sleep(1)
+    host.faults["*"] = hang
     for answer in ("timed out after", "not asked"):
         with pytest.raises(Unknown, match=answer):
             get(hasty, page)
@@ -109,13 +115,12 @@ def test_redirects_that_lead_nowhere(host, http, page, location, answer):
         get(http, page)
 
 
-def test_retry_after_is_waited_for_if_short_and_ends_the_asking_if_long(host, http, page):
-    free_at = time.monotonic() + 0.99
-    host.faults["*"] = lambda request: (
-        request.serve() if time.monotonic() > free_at else request.send(429, headers={"Retry-After": 1})
-    )
+def test_retry_after_is_waited_for_if_short_and_ends_the_asking_if_long(host, http, page, monkeypatch):
+    slept = []
+    monkeypatch.setattr(hosts, "time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append))
+    host.faults["*"] = first(1, lambda request: request.send(429, headers={"Retry-After": 20}))
     assert get(http, page).status == 200
-    assert len(host.seen) <= 2
+    assert (len(host.seen), slept) == (2, [20])
     host.seen.clear()
     host.faults["*"] = lambda request: request.send(429, headers={"Retry-After": 3600})
     for _ in range(2):
@@ -125,20 +130,17 @@ def test_retry_after_is_waited_for_if_short_and_ends_the_asking_if_long(host, ht
 
 
 def test_connections_to_a_host_are_limited(host, http, page):
-    busy, most, lock = set(), [0], threading.Lock()
+    all_busy, ports = threading.Barrier(hosts.CONNECTIONS), set()
 
-    def count(request):
-        with lock:
-            busy.add(request)
-            most[0] = max(most[0], len(busy))
-        time.sleep(0.1)
-        busy.discard(request)
+    def answer_together(request):
+        ports.add(request.client_address[1])
+        all_busy.wait(60)
         request.serve()
 
-    host.faults["*"] = count
-    with ThreadPoolExecutor(80) as pool:
-        list(pool.map(http.probe, [page] * 80))
-    assert 1 < most[0] <= hosts.CONNECTIONS
+    host.faults["*"] = answer_together
+    with ThreadPoolExecutor(2 * hosts.CONNECTIONS) as pool:
+        assert {probe.size for probe in pool.map(http.probe, [page] * 2 * hosts.CONNECTIONS)} == {10}
+    assert len(ports) == hosts.CONNECTIONS
 
 
 def test_idle_connections_are_limited_for_all_scans_together(host, page, tmp_path, monkeypatch):
@@ -202,6 +204,13 @@ def test_a_password_does_not_follow_a_redirect_to_another_host(host, page, tmp_p
     assert "Authorization" not in other.seen[0].headers
 
 
+@pytest.mark.parametrize(("written", "sent"), [("a{b}c", "a{b}c"), ("sesame\n", "sesame"), ("p@ß%2F", "p@ß/")])
+def test_a_password_may_hold_any_sign_and_end_with_its_line(host, page, tmp_path, written, sent):
+    with Http(Cache(tmp_path), Credentials([page.replace("//", f"//me:{written}@") + "/{variant}"])) as http:
+        get(http, page)
+    assert host.seen[0].headers["Authorization"] == "Basic " + b64encode(f"me:{sent}".encode()).decode()
+
+
 @pytest.mark.parametrize(
     ("machine", "sent"), [("machine 127.0.0.1", True), ("machine example.invalid", False), ("default", False)]
 )
@@ -234,10 +243,11 @@ def test_a_page_that_is_restored_with_its_older_date_is_read_again(host, http, p
 
 
 def test_a_page_that_changes_within_its_second_is_read_again(host, http, page):
+    same_second = dict.fromkeys(("Date", "Last-Modified"), "Tue, 10 Jun 2025 10:00:00 GMT")
     host.faults["*"] = lambda request: (
         request.send(304, headers={"Last-Modified": request.headers["If-Modified-Since"]})
         if request.headers["If-Modified-Since"]
-        else request.send(200, host.files["/page"], {"Last-Modified": request.date_time_string()})
+        else request.send(200, host.files["/page"], same_second)
     )
     get(http, page)
     host.files["/page"] = b"new"
@@ -251,8 +261,8 @@ def test_a_redirects_body_is_not_read(host, http, page):
 
 def test_setting_stop_ends_a_request_under_way(host, page, tmp_path):
     stop = threading.Event()
-    host.faults["*"] = lambda request: stop.set() or time.sleep(30)
-    with Http(Cache(tmp_path), stop=stop) as http, pytest.raises(Unknown):
+    host.faults["*"] = lambda request: stop.set() or hang(request)
+    with Http(Cache(tmp_path), timeout=3600, stop=stop) as http, pytest.raises(Unknown):
         get(http, page)
     assert len(host.seen) == 1
 

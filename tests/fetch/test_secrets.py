@@ -5,11 +5,19 @@ import html
 import itertools
 import json
 import re
+from datetime import UTC, date, datetime
 from urllib.parse import quote, urljoin
 
 import pytest
 
+from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
+from checks.model.finding import Finding, Severity
+from checks.model.level import Level, Skip
+from checks.model.project import Pin
+from checks.model.report import CellReport, Got, Offer, WatchReport
+from checks.model.resolution import Resolution, ResolvedFile
+from monitor.cleaning import clean_report
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.pages import get_page
@@ -130,6 +138,22 @@ def test_a_page_keeps_a_word_that_is_also_a_password_or_another_variables_value(
     cleaned = protect_page(page)[0].decode()
     assert re.sub(r"\$\{\w+\}", "*", cleaned) == page.decode().replace(":torchvision@", ":*@")
     assert reveal(cleaned.split('"')[1]) == "https://ci:torchvision@host/torchvision-1.tar.gz"
+
+
+def test_every_text_of_a_report_is_cleaned():
+    note_variable("INDEX_TOKEN", TOKEN)
+    text, cell = f"https://host/{TOKEN}/\x1b[2J" + "x" * 2000, Cell("cpu", "linux-x86_64", "3.12")
+    resolution = Resolution("pip", cell, (text,), (ResolvedFile(*[text] * 5, 1, False, (text,)),))
+    skips, finding = (Skip(Level.SMOKE, text),), Finding("import-error", Severity.ERROR, text, text, (text,), text)
+    offer = Offer(cell, None, {"acme": text}, text, resolution=resolution, not_run=skips, identity=text)
+    offers = {"offers": (offer,), "earlier_good": offer, "if_muted": offer}
+    installs = {"gets": {"acme": Got(text, text)}, "resolution": resolution, "last_worked": resolution}
+    cells = (CellReport(cell, Verdict.OK, text, changes=(text,), skipped=skips, **offers, **installs),)
+    rest = {"unchecked": (finding,), "pin": Pin("pins.txt", why=text)}
+    report = clean_report(WatchReport("nightly", datetime.now(UTC), date.min, cells, (finding,), **rest))
+    assert TOKEN not in repr(report) and "x1b" not in repr(report)
+    assert len(report.findings[0].summary) == 1000 < len(report.cells[0].command)
+    assert report.findings[0].severity is Severity.ERROR
 
 
 def test_the_cache_refuses_a_secret_and_drops_what_earlier_releases_kept(tmp_path):
