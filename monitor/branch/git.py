@@ -101,11 +101,9 @@ class Remote:
 
     def push(self, branch: str, commit: str | None, replacing: str | None) -> None:
         """Set a branch to a commit, or delete it. Raises Overtaken unless it was still at `replacing`."""
-        ref = _ref(branch)
+        lease = f"--force-with-lease={_ref(branch)}:{replacing or ''}"
         try:
-            self.git(
-                "push", "--quiet", f"--force-with-lease={ref}:{replacing or ''}", "origin", f"{commit or ''}:{ref}"
-            )
+            self.git("push", "--quiet", lease, "origin", f"{commit or ''}:{_ref(branch)}")
         except GitError:
             if (head := self.head(branch)) == replacing:
                 raise

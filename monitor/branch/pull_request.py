@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,11 +29,9 @@ def github_settings() -> GitHub:
     """Read the repository and the token from the variables that Actions uses."""
     variables = {"repo": "GITHUB_REPOSITORY", "token": "GITHUB_TOKEN", "api_url": "GITHUB_API_URL"}
     values = {key: os.environ[name] for key, name in variables.items() if os.environ.get(name)}
-    try:
-        if "token" in values:
+    if "token" in values:
+        with suppress(ValidationError):
             return GitHub.model_validate(values)
-    except ValidationError:
-        pass
     raise UsageError("--pull-request needs GITHUB_REPOSITORY, as OWNER/NAME, and GITHUB_TOKEN")
 
 
@@ -87,7 +85,6 @@ def _with_pins(remote: Remote, commit: str, pins: Mapping[Path, date]) -> str:
         if not path.is_relative_to(remote.checkout):
             raise UsageError(f"--pull-request: {path} is not in the checkout")
         blob = remote.git("hash-object", "-w", "--no-filters", str(path))
-        remote.git(
-            "update-index", "--add", "--cacheinfo", f"100644,{blob},{path.relative_to(remote.checkout).as_posix()}"
-        )
+        name = path.relative_to(remote.checkout).as_posix()
+        remote.git("update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
     return remote.git("write-tree")

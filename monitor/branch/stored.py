@@ -97,12 +97,8 @@ class BranchHistory(History):
             label = Label.model_validate_json(self._remote.git("cat-file", "blob", f"{commit}:{LABEL}"))
         if not (label and label.branch == self._branch):
             raise UsageError(f"the branch {self._branch} is not nightly-monitor's, and is left alone; name another")
-        is_anothers = label.config and label.config != self._config_name
-        if (
-            self._writes
-            and is_anothers
-            and (not self._config_name or (self._remote.checkout / str(label.config)).exists())
-        ):
+        was_moved = self._config_name and not (self._remote.checkout / str(label.config)).exists()
+        if self._writes and label.config not in (None, self._config_name) and not was_moved:
             raise UsageError(f"the branch {self._branch} holds the pages and pins of {label.config}; name another")
         return label
 

@@ -11,10 +11,9 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment
 
 from monitor.branch.git import GitError, git
-from monitor.config.alerts import GitHub, Slack
 from monitor.config.settings import Config
 from monitor.errors import UsageError
 
@@ -22,6 +21,8 @@ WORKFLOW = Path(".github/workflows/nightly-monitor.yml")
 UNKNOWN_ACTION = "OWNER/nightly-monitor@main"
 DELAY = timedelta(minutes=17)  # GitHub starts runs late, or drops them, at the top of the hour
 SCAN_HOURS = (0, 1, 6, 12, 18)  # after `ready_by`; the second confirms what the first found
+# Its own delimiters leave Actions' `${{ }}` alone.
+_JINJA = Environment(variable_start_string="<<", variable_end_string=">>", trim_blocks=True, keep_trailing_newline=True)
 _ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$")
 
 
@@ -37,15 +38,14 @@ def write_workflow(config_path: Path, config: Config, force: bool = False) -> li
     tables = tomllib.loads(config_path.read_text("utf-8-sig"))
     sources = [{**watch, "github": None, "slack": None} for watch in tables.get("watch", ())]
     pins, action, secrets = any(watch.project or watch.test for watch in config.watch), _action(), _secrets(tables)
-    receivers = [receiver for watch in config.watch for receiver in config.receivers(watch)]
-    if any(isinstance(one, Slack) and not {"token", "webhook_url"} & one.model_fields_set for one in receivers):
-        secrets.append("SLACK_BOT_TOKEN")
-    text = _template().render(
+    if any(not (slack.get("token") or slack.get("webhook_url")) for slack in _receivers(tables, "slack")):
+        secrets = sorted({*secrets, "SLACK_BOT_TOKEN"})
+    text = _JINJA.from_string(Path(__file__).with_name("workflow.yml.jinja").read_text("utf-8")).render(
         crons=sorted({_cron(watch.ready_by, (0,) if pins else SCAN_HOURS) for watch in config.watch}),
         pins=pins,
         action=action,
         config=config_path.relative_to(top).as_posix(),
-        files_issues=any(isinstance(receiver, GitHub) for receiver in receivers),
+        files_issues=bool(_receivers(tables, "github")),
         secrets=secrets,
         secrets_of_sources=_secrets(sources),
     )
@@ -54,9 +54,9 @@ def write_workflow(config_path: Path, config: Config, force: bool = False) -> li
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    is_unknown = action == UNKNOWN_ACTION
     steps = {
-        f"In the workflow, replace {UNKNOWN_ACTION} with your copy of nightly-monitor on GitHub.": action
-        == UNKNOWN_ACTION,
+        f"In the workflow, replace {UNKNOWN_ACTION} with your copy of nightly-monitor on GitHub.": is_unknown,
         f"Settings > Secrets and variables > Actions: add {', '.join(secrets)}.": secrets,
         'Settings > Actions > General: tick "Allow GitHub Actions to create and approve pull requests".': pins,
         "After the first run, Settings > Pages: deploy from the branch nightly-monitor, folder / (root).": True,
@@ -66,16 +66,11 @@ def write_workflow(config_path: Path, config: Config, force: bool = False) -> li
     return [f"Wrote {shown}. Commit and push it with {config_path.name}. Only you can do the rest:", *todo]
 
 
-def _template() -> Any:
-    """Its own delimiters leave Actions' `${{ }}` alone."""
-    jinja = Environment(
-        variable_start_string="<<",
-        variable_end_string=">>",
-        trim_blocks=True,
-        keep_trailing_newline=True,
-        undefined=StrictUndefined,
-    )
-    return jinja.from_string(Path(__file__).with_name("workflow.yml.jinja").read_text("utf-8"))
+def _receivers(tables: dict[str, Any], kind: str) -> list[dict[str, Any]]:
+    """List the receivers as they are written. Loading them can take variables that only the workflow will have."""
+    of_watches = (tables.get(kind, {}) | watch.get(kind, {}) for watch in tables.get("watch", ()))
+    listed = (table for table in tables.get("receiver", ()) if str(table.get("type")).strip().lower() == kind)
+    return [*filter(None, of_watches), *listed]
 
 
 def _cron(ready_by: time | None, hours: tuple[int, ...]) -> str:
@@ -85,7 +80,7 @@ def _cron(ready_by: time | None, hours: tuple[int, ...]) -> str:
 
 def _secrets(tables: object) -> list[str]:
     """List the variables that the tables read, but for those that Actions and the action set."""
-    return sorted(set(re.findall(r"\$\{(?!GITHUB_)(\w+)\}", json.dumps(tables, default=str))))
+    return sorted(set(re.findall(r"\$\{\s*(?!GITHUB_)(\w+)\s*\}", json.dumps(tables, default=str))))
 
 
 def _action() -> str:

@@ -1,6 +1,7 @@
 """`action.yml` and the workflows that `init --github` writes."""
 
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -150,6 +151,11 @@ def test_a_workflow_has_the_schedule_permissions_and_secrets_that_its_configurat
     text, said = generated(tmp_path, '[[watch]]\npreset = "tensorflow"\nready_by = "15:30"\n[slack]\nchannel = "C1"')
     assert "issues" not in text and '"47 3,9,15,16,21 * * *"' in text and len(text.splitlines()) <= 25
     assert "add SLACK_BOT_TOKEN" in said
+    slack = '[slack]\nchannel = "C1"\n[[receiver]]\ntype = "slack"\nname = "b"\nchannel = "${ ROOM }"\n'
+    text, said = generated(tmp_path, f'[[watch]]\npreset = "tensorflow"\n{slack}token = "${{SLACK_BOT_TOKEN}}"')
+    assert "add ROOM, SLACK_BOT_TOKEN." in said and text.count("SLACK_BOT_TOKEN:") == 1
+    text, said = generated(tmp_path, '[[watch]]\npreset = "tensorflow"\n[slack]\nwebhook_url = "${NOT_ON_A_LAPTOP}"')
+    assert "add NOT_ON_A_LAPTOP." in said
     with pytest.raises(UsageError, match="--force"):
         write_workflow(tmp_path / "monitor.toml", load_config(tmp_path / "monitor.toml"))
 
@@ -159,6 +165,18 @@ def test_init_writes_the_workflow_that_the_guide_shows(commands, monkeypatch):
     ran = commands(None, "init", "pytorch", "--github")
     assert f"```yaml\n{WORKFLOW.read_text()}```" in GUIDE
     assert ran.out in GUIDE
+
+
+def test_the_guides_other_commands_work(repository, run, commands, monkeypatch):
+    repository.upstream.publish(0, BROKEN)
+    lines = re.findall(rf"(?m)(?:^|`)nightly-monitor ([\w ]+) --branch {BRANCH}", GUIDE)
+    assert lines == ["incidents", "ack 1", "scan"]
+    assert [run(*shlex.split(line)).status for line in ["scan", *lines]] == [1, 0, 0, 1]
+    (project := repository.folder / "project").mkdir()
+    (project / "requirements.txt").write_text(f"--index-url {repository.upstream.index.url}\nacme\n")
+    monkeypatch.chdir(project)
+    assert "`nightly-monitor init . --github`" in GUIDE and commands(None, "init", ".", "--github").status == 0
+    assert list(yaml.safe_load(WORKFLOW.read_text())["jobs"]) == ["test", "store"]
 
 
 @pytest.mark.parametrize("keys", [{}, PINNED], ids=["scan", "pin"])

@@ -50,6 +50,16 @@ def test_fresh_machines_share_incidents_acknowledgements_and_mutes(repository, r
     assert "known upstream" in repository.read("api/report.json")
 
 
+def test_a_laptop_needs_none_of_the_workflows_secrets(repository, run, monkeypatch):
+    repository.upstream.publish(0, BROKEN)
+    run("scan")
+    repository.commit({"monitor.toml": repository.config().replace('"C100"', '"${ONLY_IN_THE_WORKFLOW}"')})
+    for name in repository.variables:
+        monkeypatch.delenv(name)
+    for words, status in ((["incidents"], 0), (["history"], 0), (["ack", "1"], 0), (["scan", "--no-alerts"], 1)):
+        assert (ran := run(*words)).status == status, ran.err
+
+
 def test_a_removed_watch_is_closed_from_another_checkout(repository, run):
     repository.upstream.publish(0, BROKEN)
     run("scan")
