@@ -43,7 +43,9 @@ class Response:
     def __init__(self, response: httpx.Response, connection: Connection, url: str, host: Host) -> None:
         self.status, self.host = response.status_code, host
         self.headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
-        self.url = _with_stand_ins(response.url) if response.history else url  # after redirects
+        self.url = url
+        if response.history:  # after redirects
+            self.url = protect_link(str(response.url.copy_with(userinfo=b"", fragment=None)))
         self.package = url if is_package(url) else None  # the address asked for, if the body should be a package file
         self._response, self._connection = response, connection
 
@@ -78,6 +80,7 @@ class Http:
         self._credentials, self._on_absent = credentials or Credentials(), on_absent
         self._connections = Connections(timeout, {"request": [self._sending], "response": [_skip_redirect]}, stop)
         self._hosts: dict[str, Host] = {}
+        self.is_stopped = self._connections.is_stopped
 
     def __enter__(self) -> Self:
         return self
@@ -112,7 +115,7 @@ class Http:
         host = self.host_of(url)
         head = None if host.refuses_head else self._retrying("HEAD", url, _PLAIN, _head_as_probe)
         if head and head.status == 200 and head.size is not None and not (head.error_page and is_package(url)):
-            return replace(head, error_page=False) if head.error_page else head
+            return replace(head, error_page=False)
         probe, ranged = self.request("GET", url, _FIRST_BYTES, _start_as_probe)
         if head and head.status != 200 and ranged and not host.refuses_head:
             host.refuses_head = True
@@ -158,13 +161,13 @@ class Http:
                 problem = "the SOCKS proxy's answer is malformed"
             except (httpx.RequestError, InvalidResponse) as error:
                 problem = str(error) or type(error).__name__
-            if pause is None or timeouts == 2 or self._connections.is_stopped():
+            if pause is None or timeouts == 2 or self.is_stopped():
                 break
             time.sleep(pause)
         raise Unknown(redact(url), redact(problem))
 
     def _send(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T], host: Host) -> T:
-        if refusal := "the scan was stopped" if self._connections.is_stopped() else host.refusal():
+        if refusal := "the scan was stopped" if self.is_stopped() else host.refusal():
             raise Unknown(redact(url), refusal)
         with self._connections.to(_netloc(url)) as connection:
             request = httpx.Request(
@@ -204,10 +207,6 @@ def _is_short_refusal(response: httpx.Response) -> bool:
     return length.isdecimal() and len(length) <= 4
 
 
-def _with_stand_ins(address: httpx.URL) -> str:
-    return protect_link(str(address.copy_with(userinfo=b"", fragment=None)))
-
-
 def _netloc(url: str) -> str:
     return url.partition("://")[2].partition("/")[0].rpartition("@")[2].lower()
 
@@ -237,7 +236,7 @@ def _head_as_probe(answer: Response) -> Probe:
     """Read the headers. Here `error_page` is only a suspicion, which the file's first bytes must settle."""
     probe, kind = as_probe(answer), answer.headers.get("content-type", "")
     suspect = (probe.size or 0) < SMALLEST_PACKAGE or kind.startswith("text/") or "json" in kind or "xml" in kind
-    return replace(probe, error_page=True) if suspect else probe
+    return replace(probe, error_page=suspect)
 
 
 def _start_as_probe(answer: Response) -> tuple[Probe, bool]:

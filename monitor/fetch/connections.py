@@ -20,7 +20,6 @@ Hooks = dict[str, list[Callable[[Any], None]]]
 
 _room_for_idle = threading.Semaphore(MOST_IDLE)
 _in_use: "set[Connection]" = set()
-_has_requests = threading.Event()
 
 
 @cache
@@ -100,8 +99,6 @@ class Connections:
         connection.deadline = time.monotonic() + self.timeout
         _in_use.add(connection)
         _start_watchdog()
-        if not _has_requests.is_set():
-            _has_requests.set()
         try:
             yield connection
         except httpx.TransportError as error:
@@ -127,13 +124,10 @@ class Connections:
 
 @cache
 def _start_watchdog() -> None:
-    threading.Thread(target=_watch, name="watchdog", daemon=True).start()
+    def watch() -> None:
+        while True:
+            time.sleep(0.2)
+            for connection in list(_in_use):
+                connection.cut_if_due()
 
-
-def _watch() -> None:
-    while _has_requests.wait():
-        _has_requests.clear()
-        time.sleep(0.1)
-        for connection in list(_in_use):
-            connection.cut_if_due()
-            _has_requests.set()
+    threading.Thread(target=watch, name="watchdog", daemon=True).start()

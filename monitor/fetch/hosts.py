@@ -19,10 +19,8 @@ large_documents = threading.BoundedSemaphore(3)
 
 
 def http_date(text: str | None) -> datetime | None:
-    if not text:
-        return None
     try:
-        moment = parsedate_to_datetime(text)
+        moment = parsedate_to_datetime(text or "")
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
@@ -58,7 +56,8 @@ class Host:
     def check_size(self, url: str, size: int, limit: int, what: str) -> None:
         """Raise Unknown past the limit, or if the answer is large and the host has had its turns."""
         if size > limit:
-            raise self.past_limit(url, f"larger than the limit of {limit >> 20} MiB for {what}")
+            self.wasted.add(url)
+            raise Unknown(redact(url), f"larger than the limit of {limit >> 20} MiB for {what}")
         self.admit(url, size)
 
     def admit(self, url: str, size: int) -> None:
@@ -66,10 +65,6 @@ class Host:
         if size > LARGE and len(self.wasted) >= MOST_WASTED:
             cause = f"{MOST_WASTED} large answers from this host were past a limit or unreadable"
             raise Unknown(redact(url), f"not read, since {cause}")
-
-    def past_limit(self, url: str, problem: str) -> Unknown:
-        self.wasted.add(url)
-        return Unknown(redact(url), problem)
 
     def refusal(self) -> str | None:
         """Wait out a pause; then return None, or the reason not to ask at all."""

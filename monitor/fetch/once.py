@@ -29,20 +29,13 @@ class Once:
 
     def here(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> T:
         """Run the job in the first thread that asks, so that it may wait for jobs of the pool."""
-        future = self._futures.get(key)
-        if future is None:
-            mine: Future[T] = Future()
-            future = self._futures.setdefault(key, mine)
-            if future is mine:
-                try:
-                    mine.set_result(job(*arguments))
-                except BaseException as error:
-                    mine.set_exception(error)
-        result: T = future.result()
+        if key not in self._futures and self._futures.setdefault(key, mine := Future[T]()) is mine:
+            try:
+                mine.set_result(job(*arguments))
+            except BaseException as error:
+                mine.set_exception(error)
+        result: T = self._futures[key].result()
         return result
-
-    def get(self, key: Hashable) -> Future[Any] | None:
-        return self._futures.get(key)
 
     def offer(self, key: Hashable, answer: object) -> None:
         """Give the answer that other work has found, unless its own job has been started."""

@@ -5,20 +5,10 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from checks.model.facts import (
-    Answer,
-    Binaries,
-    Differences,
-    Digest,
-    FactRequest,
-    Importing,
-    Losses,
-    Members,
-    Refusals,
-    Texts,
-)
+from checks.model import facts
+from checks.model.facts import Answer, FactRequest
 from monitor.binaries.digests import DigestReader
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
@@ -31,7 +21,9 @@ from monitor.progress import Progress, no_progress
 if TYPE_CHECKING:
     from monitor.binaries.tracer import Tracer
 
-HeavyRequest = Binaries | Digest | Importing | Losses | Refusals
+HeavyRequest = facts.Binaries | facts.Digest | facts.Importing | facts.Losses | facts.Refusals
+
+READ_QUEUE = "default"  # Procrastinate's name for a job that names none
 
 
 @dataclass(frozen=True)
@@ -41,6 +33,10 @@ class Job:
     watch: str
     request: HeavyRequest
     files: tuple[PackageFile, ...]
+    queue: ClassVar[str] = READ_QUEUE
+
+    def __str__(self) -> str:
+        return f"{self.watch}: reading {self.files[0].file}"
 
     @property
     def key(self) -> str:
@@ -84,20 +80,20 @@ class JobExecutor:
             return [partial(method, *arguments) for method in to]
 
         match request:
-            case Members():
+            case facts.Members():
                 return bound(*files, to=[self.members.members])
-            case Differences():
+            case facts.Differences():
                 return bound(*files, to=[self.members.differences])
-            case Texts(paths):
+            case facts.Texts(paths):
                 return bound(*files, paths, to=[self.members.texts])
-            case Refusals():
+            case facts.Refusals():
                 return bound(files, to=[self.members.refusals, self.members.known_refusals])
-            case Binaries(whole, imported):
+            case facts.Binaries(whole, imported):
                 return bound(files[:whole], files[whole:], imported, to=[self.libraries.gather, self.libraries.known])
-            case Importing(query):
+            case facts.Importing(query):
                 return bound(files, query, to=[self._tracer.trace, self._tracer.known_trace])
-            case Losses():
+            case facts.Losses():
                 return bound(*files, to=[self._tracer.losses, self._tracer.known_losses])
-            case Digest(algorithm):
+            case facts.Digest(algorithm):
                 return bound(*files, algorithm, to=[self._digests.digest, self._digests.known])
         raise TypeError(f"{request} has no reader")

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from monitor.binaries.store import FactStore
 from monitor.config.settings import Config
 from monitor.fetch.cache import Cache
-from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner, describe, queue_of
+from monitor.jobs.executor import READ_QUEUE
+from monitor.jobs.runner import AnyJob, JobRunner
 from monitor.jobs.smoke_job import smoke_queue
 from monitor.machine import local_platform
 
@@ -30,11 +31,10 @@ class LocalQueue:
         with self._lock:
             if job.key not in self._unfinished:
                 self._unfinished.add(job.key)
-                self._pools[queue_of(job)].submit(self._do, job)
+                self._pools[job.queue].submit(self._do, job)
 
     def unfinished(self, keys: set[str]) -> set[str]:
-        with self._lock:
-            return keys & self._unfinished
+        return keys & self._unfinished
 
     def is_served(self, queue: str) -> bool:
         return queue in self._pools
@@ -42,13 +42,12 @@ class LocalQueue:
     def close(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(wait=False, cancel_futures=True)
-        self._runner.stop()
+        self._runner.stopping.set()
 
     def _do(self, job: AnyJob) -> None:
         try:
             self._runner.do(job)
         except Exception as error:  # a future would keep it to itself
-            log.error("%s failed: %r", describe(job), error)
+            log.error("%s failed: %r", job, error)
         finally:
-            with self._lock:
-                self._unfinished.discard(job.key)
+            self._unfinished.discard(job.key)

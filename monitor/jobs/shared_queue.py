@@ -1,7 +1,6 @@
 """Jobs handed to workers, through Procrastinate's tables in the same PostgreSQL."""
 
 import logging
-import threading
 import time
 from typing import Any
 
@@ -14,16 +13,16 @@ from checks.model import plain
 from monitor.config.settings import Config
 from monitor.errors import StorageError
 from monitor.history.database import Database
-from monitor.jobs import presence
-from monitor.jobs.runner import READ_QUEUE, AnyJob
-from monitor.jobs.smoke_job import SmokeJob
+from monitor.jobs.executor import READ_QUEUE
+from monitor.jobs.runner import AnyJob
+from monitor.jobs.shared_store import SharedStore
 from monitor.text import conceal
 
 log = logging.getLogger(__name__)
 
 READ_TASK, SMOKE_TASK = "read", "smoke"
 SMOKE_PRIORITY = -1  # reads are quicker, and more checks wait for them
-WARN_EVERY = 3600
+WARN_EVERY = 3600  # seconds
 
 
 def prepare(database: Database) -> None:
@@ -37,47 +36,35 @@ def prepare(database: Database) -> None:
 class SharedQueue:
     def __init__(self, config: Config, database: Database) -> None:
         prepare(database)
-        self._database = database
+        self._database, self.is_served = database, SharedStore(database).is_served
         connector = procrastinate.SyncPsycopgConnector(
             conninfo=config.database.get_secret_value(), min_size=0, max_size=2
         )
         self._app = procrastinate.App(connector=connector).open()
-        self._lock = threading.Lock()
-        self._warned: float | None = None
+        self._next_warning = time.monotonic()
 
     def submit(self, job: AnyJob) -> None:
         if self.unfinished({job.key}):
             return
-        locks: dict[str, Any] = {"queueing_lock": job.key, "lock": job.key}
+        name, priority = (READ_TASK, 0) if job.queue == READ_QUEUE else (SMOKE_TASK, SMOKE_PRIORITY)
+        task = self._app.configure_task(name, queue=job.queue, priority=priority, queueing_lock=job.key, lock=job.key)
         try:
-            if isinstance(job, SmokeJob):
-                task = self._app.configure_task(SMOKE_TASK, queue=job.queue, priority=SMOKE_PRIORITY, **locks)
-                task.defer(job=_concealed(plain.dump(job)))
-            else:
-                self._app.configure_task(READ_TASK, **locks).defer(job=_concealed(plain.dump(job)))
-                self._warn_if_no_worker()
+            task.defer(job=_concealed(plain.dump(job)))
         except AlreadyEnqueued:
-            pass
+            return
         except ConnectorException as error:
             raise StorageError(f"cannot queue a job in {self._database.name}: {error.__cause__}") from None
+        if job.queue == READ_QUEUE and not self.is_served(READ_QUEUE) and time.monotonic() >= self._next_warning:
+            self._next_warning = time.monotonic() + WARN_EVERY
+            log.warning("binaries wait to be read, and no worker is running; start `nightly-monitor worker`")
 
     def unfinished(self, keys: set[str]) -> set[str]:
         query = sa.text("SELECT lock FROM procrastinate_jobs WHERE status IN ('todo', 'doing') AND lock = ANY(:keys)")
         with self._database.read() as session:
             return set(session.connection().scalars(query, {"keys": list(keys)}))
 
-    def is_served(self, queue: str) -> bool:
-        return presence.is_served(self._database, queue)
-
     def close(self) -> None:
         self._app.close()
-
-    def _warn_if_no_worker(self) -> None:
-        with self._lock:
-            recently = self._warned is not None and time.monotonic() - self._warned < WARN_EVERY
-            if not (recently or self.is_served(READ_QUEUE)):
-                self._warned = time.monotonic()
-                log.warning("binaries wait to be read, and no worker is running; start `nightly-monitor worker`")
 
 
 def _concealed(value: Any) -> Any:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from checks.model import plain
@@ -27,6 +28,9 @@ class SmokeJob:
     contents: str  # a digest that changes when any file's bytes do
     settings: SmokeSettings
 
+    def __str__(self) -> str:
+        return f"{self.watch}: the smoke test of {self.resolution.cell.name}"
+
     @property
     def key(self) -> str:
         """The same for every cell and watch that installs these files and asks for this test."""
@@ -38,9 +42,6 @@ class SmokeJob:
     @property
     def queue(self) -> str:
         return smoke_queue(self.resolution.cell.platform, self.settings.gpu)
-
-    def on_gpu(self) -> "SmokeJob":
-        return replace(self, settings=replace(self.settings, gpu=True))
 
 
 @dataclass
@@ -63,12 +64,16 @@ class SmokeResults:
     def skipped(self, job: SmokeJob, hours_ago: int = 0) -> SmokeResult | None:
         return self._get(_skip_key(job, hours_ago))
 
-    def put(self, job: SmokeJob, result: SmokeResult) -> SmokeResult:
-        """Store a result, and return it as stored. Its failures stand even where another module was skipped."""
-        result = replace(result, skipped=result.skipped and redact(result.skipped))
-        key = f"smoke {job.key}" if result.state in (SmokeState.PASSED, SmokeState.FAILED) else _skip_key(job, 0)
-        self._store.put(key, json.dumps(plain.dump(result)).encode())
-        return result
+    def obtain(self, job: SmokeJob, test: Callable[[Resolution, SmokeSettings], SmokeResult]) -> SmokeResult:
+        """Return the final result, or else test and store. Failures stand even where another module was skipped."""
+        with self._store.lock(job.key):
+            if final := self.final(job):
+                return final
+            result = test(job.resolution, job.settings)
+            result = replace(result, skipped=result.skipped and redact(result.skipped))
+            key = f"smoke {job.key}" if result.state in (SmokeState.PASSED, SmokeState.FAILED) else _skip_key(job, 0)
+            self._store.put(key, json.dumps(plain.dump(result)).encode())
+            return result
 
     def _get(self, key: str) -> SmokeResult | None:
         content = self._store.get(key)

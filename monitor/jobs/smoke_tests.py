@@ -4,42 +4,23 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import replace
 
 from checks.model.evidence import Waiting
 from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import FactStore, Locks
 from monitor.cleaning import clean
+from monitor.jobs.dispatch import Handover as Handover
 from monitor.jobs.smoke_job import SmokeJob, SmokeLedger, SmokeResults
 from monitor.machine import local_platform
-from monitor.smoke.errors import InstallError
-from monitor.smoke.installer import refuse_source_builds
+from monitor.smoke.installer import source_build
 from monitor.smoke.settings import SmokeSettings
 from monitor.smoke.tester import SmokeTester
 
 AT_A_TIME = max(1, min(4, (os.cpu_count() or 1) // 2))  # tests that crowd each other could run out of time
 CLEANUP_SECONDS = 10
 _NOT_HANDED_ON = SmokeResult(skipped="the job that ran the tests met other files", temporary=True)
-
-
-class Handover(Protocol):
-    """The queues that one scan may use."""
-
-    @property
-    def serving(self) -> bool:
-        """Whether even what this machine could test is handed over, so that the scan never waits for it."""
-
-    @property
-    def shared(self) -> bool:
-        """Whether workers on other machines take jobs."""
-
-    @property
-    def ledger(self) -> SmokeLedger | None: ...
-
-    def is_served(self, queue: str) -> bool: ...
-
-    def defer(self, job: SmokeJob) -> None: ...
 
 
 class SmokeTests:
@@ -49,9 +30,9 @@ class SmokeTests:
         self, watch: str, settings: SmokeSettings, tester: SmokeTester, store: FactStore, handover: Handover | None
     ) -> None:
         self._watch, self._settings, self._tester = watch, settings, tester
-        self._store, self._results, self._handover = store, SmokeResults(store), handover
-        self._slots = threading.Semaphore(AT_A_TIME)
-        self._tested: dict[str, SmokeResult] = {}
+        self._results, self._handover = SmokeResults(store), handover
+        self._slots, self._locks = threading.Semaphore(AT_A_TIME), Locks()
+        self._tested: dict[str, SmokeResult] = {}  # also the skips, which are not tried twice in one scan
 
     def close(self) -> None:
         """End the tests under way, and give them a moment to remove their environments."""
@@ -66,10 +47,8 @@ class SmokeTests:
         platform, handover = resolution.cell.platform, self._handover
         if not (platform == local_platform() or (handover and handover.shared)):
             return SmokeResult(skipped=f"this machine is {local_platform()}, and no worker tests {platform}")
-        try:
-            refuse_source_builds(resolution)
-        except InstallError as error:
-            return SmokeResult(skipped=str(error))
+        if reason := source_build(resolution):
+            return SmokeResult(skipped=reason)
         job = SmokeJob(self._watch, resolution, contents(), self._settings)
         ledger = (handover and handover.ledger) or SmokeLedger()
         if ledger.is_closed:
@@ -80,18 +59,14 @@ class SmokeTests:
     def _result_of(self, job: SmokeJob) -> SmokeResult:
         resolution, handover = job.resolution, self._handover
         if handover and handover.shared and resolution.cell.variant != "cpu":
-            on_gpu = job.on_gpu()
+            on_gpu = replace(job, settings=replace(job.settings, gpu=True))
             job = on_gpu if handover.is_served(on_gpu.queue) or self._results.final(on_gpu) else job
         if result := self._results.final(job):
             return result
         if handover and (handover.serving or job.settings.gpu or resolution.cell.platform != local_platform()):
             return self._hand_over(job, handover)
-        return self._test_here(job)
-
-    def _test_here(self, job: SmokeJob) -> SmokeResult:
-        with self._slots, self._store.lock(job.key):
-            result = self._tested.get(job.key) or self._results.final(job)
-            result = result or self._results.put(job, self._tester.test(job.resolution, job.settings))
+        with self._locks.held(job.key), self._slots:
+            result = self._tested.get(job.key) or self._results.obtain(job, self._tester.test)
             return self._tested.setdefault(job.key, result)
 
     def _hand_over(self, job: SmokeJob, handover: Handover) -> SmokeResult:

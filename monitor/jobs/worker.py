@@ -17,10 +17,9 @@ from monitor.config.settings import Config
 from monitor.errors import StorageError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.history.database import Database
-from monitor.jobs import presence
-from monitor.jobs.executor import Job
+from monitor.jobs.executor import READ_QUEUE, Job
 from monitor.jobs.reloading import on_hangup, reloaded, require_variables
-from monitor.jobs.runner import READ_QUEUE, AnyJob, JobRunner
+from monitor.jobs.runner import JobRunner
 from monitor.jobs.shared_queue import READ_TASK, SMOKE_TASK, prepare
 from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, smoke_queue
@@ -56,9 +55,9 @@ class Worker:
     def __init__(self, config: Config, database: Database, concurrency: int, queues: Sequence[str]) -> None:
         require_variables(config, for_worker=True)
         prepare(database)
-        self._database, self._queues = database, list(queues)
+        self._store, self._queues = SharedStore(database), list(queues)
         self._url, self._concurrency = config.database.get_secret_value(), concurrency
-        self._runner = JobRunner(config, Cache(config.cache), SharedStore(database))
+        self._runner = JobRunner(config, Cache(config.cache), self._store)
         self._ended: set[tuple[int | None, int]] = set()  # id and attempt of each job that this worker has ended
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # it logs whole jobs, with tracebacks
         logging.getLogger("psycopg").setLevel(logging.ERROR)
@@ -73,7 +72,7 @@ class Worker:
         work, loop = asyncio.create_task(self._keep_working()), asyncio.get_running_loop()
 
         def stop() -> None:
-            self._runner.stop()
+            self._runner.stopping.set()
             work.cancel()
 
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -102,15 +101,8 @@ class Worker:
     async def _work(self) -> None:
         app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=self._url, min_size=1, max_size=4))
         retry = procrastinate.RetryStrategy(max_attempts=ATTEMPTS, linear_wait=HEARTBEAT_SECONDS)
-
-        @app.task(name=READ_TASK, pass_context=True, retry=retry)
-        async def read(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
-            await self._do(context, plain.load(Job, job))
-
-        @app.task(name=SMOKE_TASK, pass_context=True, retry=retry)
-        async def smoke(context: procrastinate.JobContext, job: dict[str, Any]) -> None:
-            await self._do(context, plain.load(SmokeJob, job))
-
+        for name in (READ_TASK, SMOKE_TASK):
+            app.task(name=name, pass_context=True, retry=retry)(self._do)
         async with app.open_async():
             rescue, announce = asyncio.create_task(self._rescue(app)), asyncio.create_task(self._announce())
             try:
@@ -127,9 +119,10 @@ class Worker:
                 rescue.cancel()
                 announce.cancel()
 
-    async def _do(self, context: procrastinate.JobContext, job: AnyJob) -> None:
+    async def _do(self, context: procrastinate.JobContext, job: dict[str, Any]) -> None:
         try:
-            if not await asyncio.to_thread(self._runner.do, job):
+            loaded = plain.load(Job, job) if context.job.task_name == READ_TASK else plain.load(SmokeJob, job)
+            if not await asyncio.to_thread(self._runner.do, loaded):
                 raise NotDone
         finally:
             self._ended.add((context.job.id, context.job.attempts))
@@ -138,7 +131,7 @@ class Worker:
         while True:
             with suppress(StorageError):
                 for queue in self._queues:
-                    await asyncio.to_thread(presence.announce, self._database, queue)
+                    await asyncio.to_thread(self._store.announce, queue)
             await asyncio.sleep(SILENT_SECONDS)
 
     async def _rescue(self, app: procrastinate.App) -> None:

@@ -81,7 +81,7 @@ class Application:
     def start(self) -> None:
         with self._switching:
             on_hangup(self._reloading.request)
-            self._instance.start()
+            self._instance.schedule.start()
 
     def stop(self) -> bool:
         """End all work, and tell whether it ended in time."""
@@ -107,7 +107,7 @@ class Application:
                 new.stop()
             else:
                 new.retry_deliveries()
-                new.start()
+                new.schedule.start()
 
 
 class Instance:
@@ -120,9 +120,6 @@ class Instance:
         self.schedule = Schedule(config, database, self._scan, scanner.reads.finished_for, self._deliver, launched)
         self.app = create_app(site)
         self.app.include_router(oncall_router(site, self.schedule))
-
-    def start(self) -> None:
-        self.schedule.start()
 
     def stop(self) -> None:
         self.schedule.stop()

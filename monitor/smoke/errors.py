@@ -4,6 +4,10 @@ from checks.model.resolution import ResolvedFile
 from monitor.errors import MonitorError
 
 
+class Stopped(MonitorError):
+    """The monitor is shutting down, so a test's end says nothing about the packages."""
+
+
 class InstallError(MonitorError):
     """The message is a clause that can follow "not checked:"."""
 

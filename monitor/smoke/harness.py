@@ -39,7 +39,6 @@ def main() -> None:
                 tell("skip")
     except BaseException as error:
         tell("raised " + describe(error))
-        flush()
         os._exit(1)
     tell("exit")
     faulthandler.dump_traceback_later(EXIT_SECONDS, file=report, exit=True)
@@ -82,14 +81,6 @@ def message_of(error: BaseException) -> str:
         return str(error)[:MAX_TEXT]
     except Exception:
         return ""
-
-
-def flush() -> None:
-    try:
-        sys.stdout.flush()
-        sys.stderr.flush()
-    except Exception:  # the package may have closed or replaced them
-        return
 
 
 if __name__ == "__main__":

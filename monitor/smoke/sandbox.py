@@ -7,12 +7,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple
 
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.supervisor import Limits
-
-SandboxKind = Literal["bubblewrap", "none"]
 
 # Listed one by one, since /etc, /usr/src and /usr/local/etc are where services keep their secrets.
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
@@ -33,7 +31,7 @@ _ETC = {
 }
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # Programs do not start on Windows without these.
-WINDOWS_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE")
+_WINDOWS_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE")
 _ON_UBUNTU = "on Ubuntu: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
 _OTHERWISE = 'or set sandbox = "none" if this machine is disposable'
 
@@ -43,19 +41,12 @@ class Launch(NamedTuple):
     variables: dict[str, str]
 
 
-class Sandbox(Protocol):
-    @property
-    def problem(self) -> str | None:
-        """Why nothing can be run, and what to do about it."""
-
-    def launch(
-        self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
-    ) -> Launch:
-        """Wrap `command`, which may read the environment and the folder `files`."""
-
-
-def open_sandbox(kind: SandboxKind) -> Sandbox:
+def open_sandbox(kind: str) -> "Bubblewrap | Unconfined":
     return Bubblewrap() if kind == "bubblewrap" else Unconfined()
+
+
+def bare_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in ("PATH", *_WINDOWS_VARIABLES) if name in os.environ}
 
 
 def has_gpu() -> bool:
@@ -65,6 +56,7 @@ def has_gpu() -> bool:
 class Bubblewrap:
     @cached_property
     def problem(self) -> str | None:
+        """Why nothing can be run, and what to do about it."""
         if sys.platform != "linux":
             return f"there is no sandbox on this system; test on Linux, {_OTHERWISE}"
         if not shutil.which("bwrap"):
@@ -85,6 +77,7 @@ class Bubblewrap:
     def launch(
         self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
     ) -> Launch:
+        """Wrap `command`, which may read the environment and the folder `files`."""
         mounts = []
         for name, content in _ETC.items():
             (files / name).write_text(content)
@@ -118,13 +111,9 @@ class Unconfined:
         self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
     ) -> Launch:
         (home := files / "home").mkdir(exist_ok=True)
-        own = {name: os.environ[name] for name in ("PATH", *WINDOWS_VARIABLES) if name in os.environ}
-        own |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
-        own |= {
-            "USER": "nobody",
-            "USERNAME": "nobody",
-            "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
-        }
+        folders = dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
+        language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+        own = bare_variables() | folders | {"USER": "nobody", "USERNAME": "nobody", "LANG": language}
         return Launch(environment.activated(command), environment.variables(own) | _gpu_variable(gpu))
 
 

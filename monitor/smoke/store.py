@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -55,9 +55,11 @@ class PackageStore:
             packages = list(pool.map(self._stored, files, entries, sizes))
             unpacked_size = sum(package.manifest.unpacked_size for package in packages)
             self._make_room(entries, sum(map(_footprint, entries)), unpacked_size)
-        except BaseException:
+        except BaseException as error:
             pool.shutdown(cancel_futures=True)
             self._make_room((), 0, -SPARE_ROOM)
+            if isinstance(error, Unknown | FileNotServed):
+                raise InstallError(f"a file could not be downloaded: {error}") from None
             raise
         pool.shutdown()
         return packages
@@ -99,12 +101,8 @@ class PackageStore:
         if path := _local_path(file.url):
             identity, size = identity or f"{path} {path.stat().st_mtime_ns} {path.stat().st_size}", path.stat().st_size
         elif not (identity and size):
-            try:
-                probe = self._http.probe(file.url)
-                if probe.absent:
-                    raise FileNotServed(file.url, probe.status)
-            except (Unknown, FileNotServed) as error:
-                raise _not_downloaded(file, error) from None
+            if (probe := self._http.probe(file.url)).absent:
+                raise FileNotServed(file.url, probe.status)
             identity, size = identity or f"{file.url} {probe.size} {probe.etag or uuid4()}", probe.size
         return self._archives / hashlib.sha256(f"{file.file} {identity}".encode()).hexdigest()[:32], size or 0
 
@@ -131,7 +129,12 @@ class PackageStore:
                     digest.update(chunk)
                 self._progress(f"Downloading {file.file}", output.tell(), size or None)
 
-            self._download(file, write)
+            if local := _local_path(file.url):
+                with local.open("rb") as source:
+                    while chunk := source.read(1 << 20):
+                        write(chunk)
+            else:
+                download(self._http, file.url, write, limit=self._limit)
         is_listed = listed.lower() == digests[algorithm].hexdigest()
         mismatch = HashMismatch(file, f"{algorithm}={digests[algorithm].hexdigest()}")
         try:
@@ -151,21 +154,6 @@ class PackageStore:
             f"{path.stat().st_size + manifest.unpacked_size}\n{description}"
         )
         unfinished.replace(path.with_name(_DESCRIPTION))
-
-    def _download(self, file: ResolvedFile, write: Callable[[bytes], None]) -> None:
-        if path := _local_path(file.url):
-            with path.open("rb") as source:
-                while chunk := source.read(1 << 20):
-                    write(chunk)
-            return
-        try:
-            download(self._http, file.url, write, limit=self._limit)
-        except (Unknown, FileNotServed) as error:
-            raise _not_downloaded(file, error) from None
-
-
-def _not_downloaded(file: ResolvedFile, error: Exception) -> InstallError:
-    return InstallError(f"{file.file} could not be downloaded: {error}")
 
 
 def _local_path(url: str) -> Path | None:

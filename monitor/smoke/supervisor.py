@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import IO, NamedTuple
 
 import psutil
 
-from monitor.errors import MonitorError
+from monitor.smoke.errors import Stopped
 from monitor.smoke.settings import GIGABYTE, gigabytes
 
 POLL_SECONDS = 0.1
@@ -28,13 +28,6 @@ class Limits:
     processes: int = 128
     threads: int = 2048 + 8 * (os.cpu_count() or 1)  # each numerical library starts one for each core
     disk: int = GIGABYTE  # for /tmp, and again for /dev/shm
-
-
-class Stopped(MonitorError):
-    """The monitor is shutting down, so the command's end says nothing about the packages."""
-
-    def __init__(self) -> None:
-        super().__init__("the smoke test was stopped")
 
 
 class Finished(NamedTuple):
@@ -51,7 +44,7 @@ def supervise(
     folder: Path,
     seconds: float,
     limits: Limits,
-    stopping: threading.Event,
+    is_stopped: Callable[[], bool],
 ) -> Finished:
     """Run `command` in `folder`, and kill it and all that it started once it ends or passes a limit."""
     process = subprocess.Popen(
@@ -69,24 +62,19 @@ def supervise(
     root, deadline = psutil.Process(process.pid), time.monotonic() + seconds
     family, pids, exceeded, timed_out = [root], set[int](), None, False
     try:
-        while not (exceeded or timed_out or stopping.is_set() or _ends_within(process, POLL_SECONDS)):
+        while process.poll() is None and not (exceeded or timed_out or is_stopped()):
             earlier, pids = pids, set(psutil.pids())
             if pids != earlier:  # finding children reads every process of the machine
                 with suppress(psutil.Error):
                     family = [root, *root.children(recursive=True)]
             exceeded, timed_out = _exceeded(family, limits), time.monotonic() > deadline
+            time.sleep(0 if exceeded else POLL_SECONDS)
     finally:
         _kill(family)
         process.wait()
-    if stopping.is_set():
-        raise Stopped
+    if is_stopped():
+        raise Stopped("the smoke test was stopped")
     return Finished(process.returncode, stdout.text(), stderr.text(), timed_out, exceeded)
-
-
-def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(seconds)
-    return process.returncode is not None
 
 
 def _exceeded(family: Sequence[psutil.Process], limits: Limits) -> str | None:

@@ -2,10 +2,9 @@
 
 import logging
 import shutil
-import threading
 import time
-from collections.abc import Sequence
-from importlib.resources import files as package_files
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -14,14 +13,15 @@ from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
+from monitor.smoke import harness
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
+from monitor.smoke.errors import HashMismatch, InstallError, Refused, Stopped, Unsupported
 from monitor.smoke.installed import InstalledFiles
-from monitor.smoke.installer import EnvironmentMaker, check_installable
+from monitor.smoke.installer import EnvironmentMaker, showing
 from monitor.smoke.machine_faults import KILLED, machine_fault
-from monitor.smoke.sandbox import Bubblewrap, Sandbox, open_sandbox
+from monitor.smoke.sandbox import Bubblewrap, Unconfined, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
-from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
+from monitor.smoke.supervisor import Finished, Limits, supervise
 from monitor.smoke.transcript import Transcript, TranscriptReader
 from monitor.text import printable, redact
 
@@ -31,33 +31,24 @@ MAX_TEXT = 600
 MAX_FAILURES = 5  # each costs two more runs
 GRACE_SECONDS = 2  # for the harness to say where it hangs
 START_SECONDS = 60
+_HARNESS, _SCRIPT = "smoke_harness.py", "smoke_script.py"
 
 
 class SmokeTester:
-    """Safe to use from several threads. Its methods raise Stopped once `stop` has been called."""
+    """Safe to use from several threads. Once `http` is stopped or closed, its methods raise Stopped."""
 
     def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
-        self._sandbox = open_sandbox(config.sandbox)
-        self._installer = EnvironmentMaker(http, self._report_or_stop, int(config.smoke_store_gb * GIGABYTE))
-        self._progress, self._stopping = progress, threading.Event()
+        self._sandbox, self._http, self._progress = open_sandbox(config.sandbox), http, progress
+        self._installer = EnvironmentMaker(http, progress, int(config.smoke_store_gb * GIGABYTE))
 
     def stop(self) -> None:
-        self._stopping.set()
-
-    def _report_or_stop(self, what: str, done: int, total: int | None) -> None:
-        """Pass progress on. A download reports each chunk, so this is also where it is stopped."""
-        if self._stopping.is_set():
-            raise Stopped
-        self._progress(what, done, total)
+        self._http.close()
 
     def test(self, resolution: Resolution, settings: SmokeSettings) -> SmokeResult:
         """Install a resolution, and test it."""
-        if self._stopping.is_set():
-            raise Stopped
+        if self._sandbox.problem:
+            return SmokeResult(skipped=self._sandbox.problem)
         try:
-            check_installable(resolution)
-            if self._sandbox.problem:
-                return SmokeResult(skipped=self._sandbox.problem)
             with self._installer.install(resolution, settings.uv_decides) as environment:
                 return self.test_environment(environment, resolution.tracked, settings)
         except Refused as error:
@@ -68,8 +59,8 @@ class SmokeTester:
         except HashMismatch as error:
             return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served), temporary=True)
         except InstallError as error:
-            if self._stopping.is_set():
-                raise Stopped from None
+            if self._http.is_stopped():
+                raise Stopped("the smoke test was stopped") from None
             return SmokeResult(skipped=str(error), temporary=not isinstance(error, Unsupported))
 
     def test_environment(
@@ -85,39 +76,31 @@ class SmokeTester:
         if not modules and settings.script is None:
             return SmokeResult(skipped="no tracked package has a module to import; name one in `imports`")
         label = f"Importing {', '.join(modules)}" if modules else f"Running {settings.script_name}"
-        self._progress(label, 0, None)
         try:
-            with self._installer.scratch() as folder:
-                return _Trial(self._sandbox, environment, files, settings, folder, self._stopping).run(modules)
+            with showing(self._progress, label), self._installer.scratch() as folder:
+                shutil.copyfile(harness.__file__, folder / _HARNESS)
+                (folder / _SCRIPT).write_text(settings.script or "", encoding="utf-8")
+                return _Trial(self._sandbox, environment, files, settings, folder, self._http.is_stopped).run(modules)
         except (InstallError, OSError) as error:
             return SmokeResult(skipped=f"the test could not start: {error}", temporary=True)
-        finally:
-            self._progress(label, 1, 1)
 
 
+@dataclass(frozen=True)
 class _Trial:
     """The runs of one test."""
 
-    def __init__(
-        self,
-        sandbox: Sandbox,
-        environment: PythonEnvironment,
-        files: InstalledFiles,
-        settings: SmokeSettings,
-        folder: Path,
-        stopping: threading.Event,
-    ) -> None:
-        self._sandbox, self._environment, self._files, self._settings = sandbox, environment, files, settings
-        self._folder, self._stopping = folder, stopping
-        self._harness, self._script = folder / "smoke_harness.py", folder / "smoke_script.py"
-        shutil.copyfile(str(package_files("monitor.smoke") / "harness.py"), self._harness)
-        self._script.write_text(settings.script or "", encoding="utf-8")
+    sandbox: Bubblewrap | Unconfined
+    environment: PythonEnvironment
+    files: InstalledFiles
+    settings: SmokeSettings
+    folder: Path  # with the harness and the script
+    is_stopped: Callable[[], bool]
 
     def run(self, modules: list[str]) -> SmokeResult:
         """After a module fails, the later ones are tried without it, so that one fault does not hide another."""
         imported: list[str] = []
         failures: list[SmokeFailure] = []
-        skipped, temporary, with_script = None, False, self._settings.script is not None
+        skipped, temporary, with_script = None, False, self.settings.script is not None
         while modules or with_script:
             transcript = self._attempt(modules, with_script)
             if (first := transcript.failure) and not self._excuse(first):
@@ -126,7 +109,7 @@ class _Trial:
                     log.warning("%s failed once (%s), and passed on a second try", first.subject, first.what)
             imported += transcript.imported
             if transcript.script_skipped:
-                skipped = f"{self._settings.script_name} asked to be skipped"
+                skipped = f"{self.settings.script_name} asked to be skipped"
             if not (failure := transcript.failure):
                 break
             if excuse := self._excuse(failure):
@@ -143,10 +126,10 @@ class _Trial:
         return SmokeResult(tuple(imported), tuple(failures), skipped, temporary=temporary)
 
     def _attempt(self, modules: Sequence[str], with_script: bool) -> Transcript:
-        settings, script = self._settings, str(self._script) if with_script else ""
-        arguments = [str(self._harness), str(time.time() + settings.seconds), script, *modules]
+        settings, script = self.settings, str(self.folder / _SCRIPT) if with_script else ""
+        arguments = [str(self.folder / _HARNESS), str(time.time() + settings.seconds), script, *modules]
         finished = self._python(arguments, settings.seconds + GRACE_SECONDS)
-        reader = TranscriptReader(self._files, modules, script, settings.script_name, f"{settings.seconds:g} s")
+        reader = TranscriptReader(self.files, modules, script, settings.script_name, f"{settings.seconds:g} s")
         transcript = reader.read(finished)
         if transcript.failure and transcript.failure.step is Step.START:
             self._check_interpreter()
@@ -160,21 +143,21 @@ class _Trial:
             raise InstallError(f"the environment's Python does not run here ({said})")
 
     def _python(self, arguments: list[str], seconds: float) -> Finished:
-        limits = Limits(memory=self._settings.memory)
-        command = [str(self._environment.python), "-I", "-B", "-u", *arguments]
-        launch = self._sandbox.launch(command, self._environment, self._folder, limits, self._settings.gpu)
-        return supervise(launch.command, launch.variables, self._folder, seconds, limits, self._stopping)
+        limits = Limits(memory=self.settings.memory)
+        command = [str(self.environment.python), "-I", "-B", "-u", *arguments]
+        launch = self.sandbox.launch(command, self.environment, self.folder, limits, self.settings.gpu)
+        return supervise(launch.command, launch.variables, self.folder, seconds, limits, self.is_stopped)
 
     def _excuse(self, failure: SmokeFailure) -> str | None:
         """Return why the failure is the test's own doing, or None."""
-        confined = isinstance(self._sandbox, Bubblewrap)
+        confined = isinstance(self.sandbox, Bubblewrap)
         if confined and failure.what == "ModuleNotFoundError" and failure.module:
             missing = failure.module.partition(".")[0]
-            if missing.isidentifier() and (folder := self._files.outside_folder_with(missing)):
+            if missing.isidentifier() and (folder := self.files.outside_folder_with(missing)):
                 return f"{missing} is installed as editable from {folder}, which the sandbox hides"
         in_script_alone = failure.step is Step.SCRIPT and len(failure.frames) == 1
         if in_script_alone and failure.what in ("SyntaxError", "IndentationError", "TabError"):
             return f"this Python refuses its syntax ({failure.message})"
-        if failure.package and self._files.has_link_script(failure.package):
+        if failure.package and self.files.has_link_script(failure.package):
             return f"it fails in {failure.package}, whose post-link script is never run"
-        return machine_fault(failure, self._settings.host_provides, confined)
+        return machine_fault(failure, self.settings.host_provides, confined)

@@ -19,22 +19,17 @@ _DUMPED_FRAME = re.compile(r'  File "(.*)", line (\d{1,9}) in (.*)')  # as fault
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _OWN_FRAMES = re.compile(r"<frozen .*|(.*[/\\])?(smoke_harness|runpy)\.py")
 # As Python and the loaders word it. Packages often quote these in an exception of their own, whose attributes are bare.
-_MISSING = tuple(
-    map(
-        re.compile,
-        (
-            r"No module named '(?P<module>[\w.]+)'",
-            r"cannot import name '(?P<name>\w+)' from (partially initialized module )?'(?P<module>[\w.]+)'",
-            r"module '(?P<module>[\w.]+)' (from '[^']*' )?has no attribute '(?P<name>\w+)'",
-            r"name '(?P<name>\w+)' is not defined",
-            r"No package metadata was found for (?P<distribution>[\w.-]+)",
-            r"(?P<library>[\w.+-]+): cannot open shared object file",
-            r"(?P<library>[\w.+-]+): undefined symbol: (?P<symbol>\w+)",
-            r"version `(?P<symbol>[\w.]+)' not found( \(required by (\S*/)?(?P<library>[\w.+-]+)\))?",
-            r"Library not loaded: (\S*/)?(?P<library>[\w.+-]+)",
-            r"[Ss]ymbol not found(: | in flat namespace ')_(?P<symbol>\w+)",
-        ),
-    )
+_MISSING = (
+    r"No module named '(?P<module>[\w.]+)'",
+    r"cannot import name '(?P<name>\w+)' from (partially initialized module )?'(?P<module>[\w.]+)'",
+    r"module '(?P<module>[\w.]+)' (from '[^']*' )?has no attribute '(?P<name>\w+)'",
+    r"name '(?P<name>\w+)' is not defined",
+    r"No package metadata was found for (?P<distribution>[\w.-]+)",
+    r"(?P<library>[\w.+-]+): cannot open shared object file",
+    r"(?P<library>[\w.+-]+): undefined symbol: (?P<symbol>\w+)",
+    r"version `(?P<symbol>[\w.]+)' not found( \(required by (\S*/)?(?P<library>[\w.+-]+)\))?",
+    r"Library not loaded: (\S*/)?(?P<library>[\w.+-]+)",
+    r"[Ss]ymbol not found(: | in flat namespace ')_(?P<symbol>\w+)",
 )
 _WINDOWS_CRASHES = {
     0xC0000005: "an access violation",
@@ -125,7 +120,7 @@ class TranscriptReader(NamedTuple):
 
 def _with_what_is_missing(failure: SmokeFailure) -> SmokeFailure:
     """Fill in the first module, name and library that the exception or its causes miss, and all symbols."""
-    matches = sorted((match for words in _MISSING for match in words.finditer(failure.text)), key=re.Match.start)
+    matches = sorted((match for words in _MISSING for match in re.finditer(words, failure.text)), key=re.Match.start)
     named = [match.groupdict() for match in matches]
     in_python = next((names for names in named if "module" in names or "name" in names), {})
 

@@ -1,17 +1,16 @@
 """Running an installer in a process of its own, where a mistake can neither reach outside nor end the monitor."""
 
 import errno
-import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from monitor.smoke.errors import InstallError, Refused, Unsupported
-from monitor.smoke.sandbox import WINDOWS_VARIABLES, Bubblewrap
+from monitor.smoke.sandbox import Bubblewrap, bare_variables
 from monitor.smoke.store import StoredPackage
 
 TIME_LIMIT = 1800  # seconds
@@ -23,8 +22,7 @@ _OTHER_SYSTEM = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Workshop:
+class Workshop(NamedTuple):
     """Where installers work. With bubblewrap they can write only to `prefix` and `unpacked`, and have no network."""
 
     prefix: Path
@@ -42,18 +40,11 @@ class Workshop:
         """Run an installer, which may read `python` and `tools`. Raises Refused if it names a package as the cause."""
         self.unpacked.mkdir(parents=True, exist_ok=True)
         self.prefix.mkdir(parents=True, exist_ok=True)
-        variables = {name: os.environ[name] for name in ("PATH", *WINDOWS_VARIABLES) if name in os.environ}
         if not self.sandbox.problem:
             command = self.sandbox.for_installer(command, python, tools, [self.prefix, self.unpacked])
-        try:
-            done = subprocess.run(
-                command, env=variables, cwd=self.prefix, input=b"", capture_output=True, timeout=TIME_LIMIT
-            )
-        except subprocess.TimeoutExpired:
-            raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s") from None
-        if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split()) or f"status {done.returncode}"
-            raise self._blame(said, packages, suspect if done.returncode in (1, 2) else None)
+        status, said = run_tool(command, bare_variables(), self.prefix)
+        if status:
+            raise self._blame(said, packages, suspect if status in (1, 2) else None)
 
     def _blame(self, said: str, packages: Sequence[StoredPackage], suspect: Refused | None) -> InstallError:
         named = next((package for package in packages if _is_named(package, said)), None)
@@ -66,6 +57,15 @@ class Workshop:
             return refusal
         shutil.rmtree(self.unpacked, ignore_errors=True)  # in case it is damaged
         return InstallError(f"the installer failed: {reason}")
+
+
+def run_tool(command: list[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
+    """Return an installer's status, and its errors on one line."""
+    try:
+        done = subprocess.run(command, env=variables, cwd=folder, input=b"", capture_output=True, timeout=TIME_LIMIT)
+    except subprocess.TimeoutExpired:
+        raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s") from None
+    return done.returncode, " ".join(done.stderr.decode(errors="replace").split()) or f"status {done.returncode}"
 
 
 def _is_named(package: StoredPackage, said: str) -> bool:

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from monitor.binaries import limits
@@ -29,18 +29,9 @@ _LEADS_OUT = re.compile(r"^[/\\]|^[A-Za-z]:|(^|[/\\])\.\.([/\\]|$)|\0|\.data/\w+
 _ENTRY_POINTS = re.compile(r"[^/]+\.dist-info/entry_points\.txt")
 _DATA_FOR_SITE = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 _PROGRAM = re.compile(r"^[^/]+\.data/(?:scripts|data/bin)/(.*)")
-_INTERPRETER = re.compile(r"python(3(\.\d+)?t?)?", re.IGNORECASE)
+_INTERPRETER = re.compile(r"python(3(\.\d+)?)?t?", re.IGNORECASE)
 _INFO_FILES = ("info/index.json", "info/paths.json", "info/link.json", "info/files", "info/has_prefix")
-_DAMAGE = (
-    InvalidArchive,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zstd.ZstdError,
-    zlib.error,
-    EOFError,
-    ValueError,
-    OSError,
-)
+_DAMAGE = InvalidArchive, zipfile.BadZipFile, tarfile.TarError, zstd.ZstdError, zlib.error, EOFError, ValueError
 
 
 class Unreadable(Exception):
@@ -68,7 +59,7 @@ def read_manifest(archive: Path, limit: int) -> Manifest:
         raise
     except RuntimeError as error:  # zipfile's, for a method or a password that it lacks
         raise PastLimit(f"cannot be read here: {error}") from None
-    except _DAMAGE as error:
+    except (*_DAMAGE, OSError) as error:
         if isinstance(error, OSError) and error.errno:  # the disk's; bzip2's have no number
             raise
         raise Unreadable from None
@@ -104,7 +95,7 @@ def _wheel(archive: Path) -> Manifest:
             programs += _PROGRAM.findall(name)
             if _ENTRY_POINTS.fullmatch(name):
                 with wheel.open(member) as file:
-                    programs += _check_scripts(_scripts(_text(name, file.read(MAX_INFO_BYTES + 1))))
+                    programs += _check_scripts(_scripts(_text(name, file)))
     if program := next(filter(_INTERPRETER.fullmatch, programs), None):
         raise Unsafe(f"its program {program} would take the place of the environment's Python")
     size = sum(_on_disk(member.file_size) for member in members)
@@ -142,11 +133,11 @@ def _conda_package(archive: Path, limit: int) -> Manifest:
             raise Unsafe(f"its {name} is neither a file, a folder, nor a link to one of its own files")
         size += _on_disk(member.size)
         if content and name in _INFO_FILES:
-            text = _text(name, content.read(MAX_INFO_BYTES + 1))
+            text = _text(name, content)
             if info.setdefault(name, text) != text:
                 raise Unsafe(f"it holds {name} twice")
-    for folder in {posixpath.dirname(name) for name in (*regular, *folders, *links)}:
-        if through := next((parent for parent in _with_parents(folder) if parent in links), None):
+    for folder in map(PurePosixPath, {posixpath.dirname(name) for name in (*regular, *folders, *links)}):
+        if through := next((parent for parent in map(str, (folder, *folder.parents)) if parent in links), None):
             raise Unsafe(f"it holds files below its link {through}")
     try:
         index, files = _described(info, regular, links)
@@ -213,16 +204,10 @@ def _inside(path: str, verb: str) -> str:
     return posixpath.normpath(path)
 
 
-def _text(name: str, content: bytes) -> str:
-    if len(content) > MAX_INFO_BYTES:
+def _text(name: str, file: IO[bytes]) -> str:
+    if len(content := file.read(MAX_INFO_BYTES + 1)) > MAX_INFO_BYTES:
         raise PastLimit(f"has a {name} larger than the limit of {MAX_INFO_BYTES >> 20} MiB")
     return content.decode(errors="replace")
-
-
-def _with_parents(path: str) -> Iterator[str]:
-    while path:
-        yield path
-        path = posixpath.dirname(path)
 
 
 class _LinkTree:

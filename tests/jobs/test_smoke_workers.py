@@ -17,8 +17,7 @@ from monitor.config.load import load_config
 from monitor.config.settings import Config
 from monitor.errors import UsageError
 from monitor.history.database import Database
-from monitor.jobs import presence
-from monitor.jobs.runner import READ_QUEUE
+from monitor.jobs.executor import READ_QUEUE
 from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
@@ -113,7 +112,7 @@ def test_jobs_go_to_their_platform_and_gpu_and_hold_no_secret(host, tmp_path, po
     index = host.url.replace("//", "//user:hunter2-hunter2@") + "/${INDEX_TOKEN}"
     with Server(tmp_path, postgres.new_database(), project.watch | {"index": index}) as server:
         for queue in (HERE, ON_GPU, "smoke/windows-x86_64"):
-            presence.announce(server.database, queue)
+            SharedStore(server.database).announce(queue)
         skips = smoke_skips(server.scan())
         assert sum("no worker tests windows-arm64" in reason for reason in skips) == 2
         queues = [queue for queue, _ in server.jobs() if queue != READ_QUEUE]

@@ -1,8 +1,13 @@
 """Smoke tests as `scan`, `advise`, `inspect` and a server on SQLite run them."""
 
 import json
+import os
+import re
+import shlex
 import subprocess
 import sys
+import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -137,6 +142,26 @@ def test_given_files_are_not_blamed_for_a_dependency_that_was_not_given(tmp_path
     inspection = inspect_files([str(path)], InspectOptions(smoke=True), no_progress)
     assert [finding.check for finding in inspection.findings if finding.is_error] == ["smoke-failed"] * failed
     assert any(skip.level is Level.SMOKE and "not given" in skip.reason for skip in inspection.skipped) != failed
+
+
+def test_the_guides_commands_run_the_package(host, scan, cli, tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/smoke.md").read_text()
+    project = Project(host, smoke=False)
+    project.publish(RAISES, days_ago_now())
+    scan.configure(project.watch)
+    (built := tmp_path / "dist" / wheel_name("acme", "1.0")).parent.mkdir()
+    python = {"Requires-Python": f">={CELL.python}"}
+    built.write_bytes(make_wheel("acme", "1.0", members=encoded({"acme.py": RAISES}), fields=python))
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / ".venv"], check=True)
+    [site] = tmp_path.glob(".venv/lib/python*/site-packages")
+    zipfile.ZipFile(built).extractall(site)
+    (site / "acme-1.0.dist-info/RECORD").write_text("acme.py,,\n")
+    lines = re.findall(r"(?m)^nightly-monitor (.*)", guide)
+    assert len(lines) == 3
+    for line in lines:
+        words = shlex.split(line.replace("dist/*.whl", str(built)), comments=True)
+        done = cli(*words, env=os.environ | {"PIP_INDEX_URL": project.index.url})
+        assert done.returncode == 1 and "device_count" in done.stdout, done
 
 
 def test_an_environment_is_tested_as_it_stands(tmp_path, cli):

@@ -198,6 +198,7 @@ def test_links_are_followed_as_the_file_system_would(host, http, monkeypatch, pa
     "members",
     [
         {"acme-1.0.data/scripts/python": "x"},
+        {"acme-1.0.data/scripts/pythont": "x"},
         {"acme-1.0.data/data/bin/python3.12": "x"},
         {"acme-1.0.dist-info/entry_points.txt": "[gui_scripts]\npython3 = acme:main"},
     ],
