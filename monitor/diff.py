@@ -60,7 +60,7 @@ class CellNights:
         return install_of_night(self.context, self.cell, night)
 
     def tracked_in(self, install: Install) -> list[Build]:
-        return [install.builds[name] for name in self.source.tracked(self.cell.variant) if name in install.builds]
+        return install.pick(self.source.tracked(self.cell.variant))
 
     def resolution(self, install: Install) -> Resolution:
         return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked(self.cell.variant))
@@ -73,7 +73,7 @@ class CellNights:
             if side.problem
         ]
         tracked = self.source.tracked(self.cell.variant)
-        before, after = (_only(side.install, tracked) if skipped else side.install for side in (old, new))
+        before, after = (side.install.only(tracked) if skipped else side.install for side in (old, new))
         diff = compare_resolutions(self.resolution(before), self.resolution(after))
         names = [change.name for change in diff.packages if change.old and change.new]
         with ThreadPoolExecutor(PACKAGES_AT_ONCE, thread_name_prefix="diff") as pool:
@@ -101,9 +101,9 @@ class CellNights:
             if (size := old.size or source.probe(old).size) and (new_size := new.size or source.probe(new).size):
                 diff = Diff(sizes=(SizeChange(new.name, size, new_size),))
             members = source.facts(Members(), old), source.facts(Members(), new)
-            for build, problem in ((old, members[0].problem), (new, members[1].problem)):
-                if problem:
-                    raise BadFile(build, Defect.MALFORMED, problem)
+            for build, listed in zip((old, new), members, strict=True):
+                if listed.problem:
+                    raise BadFile(build, Defect.MALFORMED, listed.problem)
             diff = replace(diff, files=(compare_members(new.name, *members),))
             if is_tracked or self.context.policy.source_kind.reads_one_member_alone:
                 commits = read_commits(source, old, new, self.context.policy.repositories)
@@ -114,10 +114,6 @@ class CellNights:
             level = Level.LIBRARIES if diff.files and inspect else Level.IMPORTS
             diff = replace(diff, skipped=(Skip(level, f"the contents of {new.name}: {error}"),))
         return diff
-
-
-def _only(install: Install, names: Sequence[str]) -> Install:
-    return Install({name: install.builds[name] for name in names if name in install.builds}, install.requires)
 
 
 def python_for(watch: Watch) -> str:

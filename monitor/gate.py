@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from checks.context.check import Trait
@@ -73,7 +74,7 @@ def _stops_upload(finding: Finding) -> bool:
 def _doubt(report: WatchReport) -> str | None:
     if any(has_trait(finding.check, Trait.OUTAGE) for finding in report.findings):
         return "a source did not answer"
-    for level in filter(report.levels.__contains__, Level):
+    for level in Level.in_order(report.levels):
         if not any(level in cell.checked for cell in report.cells):
             reasons = (skip.reason for cell in report.cells for skip in cell.skipped if skip.level is level)
             return f"the level {level} could run in no cell" + next((f" ({reason})" for reason in reasons), "")
@@ -107,23 +108,18 @@ def _judge(config: Config, watch: Watch, overlay: Overlay, options: GateOptions,
 
 def _upload(context: WatchContext, plain: Source, source: Source, expected: Iterable[Cell]) -> Upload:
     listed = context.published.by_variant
-    given = {
-        build.url: build for builds in context.published.everything.values() for build in builds if is_given(build)
-    }
-    for name in {build.name for build in given.values()}:
-        versions = {build.release: build.version for build in given.values() if build.name == name}
+    builds = chain(*context.published.everything.values())
+    given = list({build.url: build for build in builds if is_given(build)}.values())  # each variant lists them anew
+    for name in (names := sorted({build.name for build in given})):
+        versions = {build.release: build.version for build in given if build.name == name}
         if len(versions) > 1:
             raise UsageError(f"{name} is given in several versions ({listing(versions.values())}); give one at a time")
-    published = {
-        (variant, name): source.already_published(variant, name)
-        for variant in listed
-        for name in listed[variant].tracked
-    }
+    pairs = ((variant, name) for variant in listed for name in listed[variant].tracked)
+    published = {pair: source.already_published(*pair) for pair in pairs}
     known = {name for (variant, name), builds in published.items() if builds or name in plain.tracked(variant)}
-    if given and not context.unread and known.isdisjoint(build.name for build in given.values()):
-        names = listing(sorted({build.name for build in given.values()}))
-        raise UsageError(f"the watch {context.policy.name} neither tracks nor lists {names}")
-    return Upload(list(given.values()), packages_by_cell(context, list(given.values()), expected), published)
+    if given and not context.unread and known.isdisjoint(names):
+        raise UsageError(f"the watch {context.policy.name} neither tracks nor lists {listing(names)}")
+    return Upload(given, packages_by_cell(context, given, expected), published)
 
 
 def _account_for(files: Sequence[LocalFile], upload: Upload, context: WatchContext) -> None:

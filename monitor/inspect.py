@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from checks.advice.owner import causes_first
+from checks.advice.repair import causes_first
 from checks.context.install import InstallContext
 from checks.cuda.gpus import Gpu
 from checks.cuda.libraries import is_runtime_package
@@ -20,8 +20,7 @@ from checks.model.evidence import Unknown
 from checks.model.facts import Members
 from checks.model.level import Level, Skip
 from checks.model.policy import Policy
-from monitor.binaries.given import credentials_in, given_file
-from monitor.binaries.store import CacheStore
+from monitor.binaries.given import credentials_in
 from monitor.cleaning import clean
 from monitor.config.settings import Config
 from monitor.errors import MonitorError, UsageError
@@ -30,13 +29,10 @@ from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed
 from monitor.inspection.environment import Installation
 from monitor.inspection.environment_evidence import EnvironmentEvidence
-from monitor.inspection.evidence import GivenEvidence
-from monitor.inspection.fits import fit_of
+from monitor.inspection.evidence import Examiner, GivenEvidence
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
 from monitor.inspection.outcome import Inspection, Repair
 from monitor.inspection.packages import GivenPackage, install_of, top_level
-from monitor.inspection.smoke import GivenSmokeTests
-from monitor.jobs.executor import JobExecutor
 from monitor.progress import Progress
 
 
@@ -56,21 +52,14 @@ class InspectOptions:
 
 def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progress) -> Inspection:
     """Judge wheels or conda packages, by path or URL. Raises MonitorError."""
-    with _reading([*files, *options.previous], options, progress) as (read, executor, smoke):
-        packages, earlier = read(list(dict.fromkeys(files))), read(options.previous)
-        installs = group_files(packages, datetime.now(UTC).date())
-        evidence = GivenEvidence(executor, lambda resolution, builds: smoke.of_files(resolution))
-        contexts = [
-            _context(given, install_of(given.packages, given.cell), earlier, options, evidence) for given in installs
-        ]
+    with _examining([*files, *options.previous], options, progress) as examiner:
+        packages, earlier = examiner.read(dict.fromkeys(files)), examiner.read(options.previous)
+        installs, evidence = group_files(packages, datetime.now(UTC).date()), GivenEvidence(examiner, options.imports)
+        contexts = [_context(one, install_of(one.packages, one.cell), earlier, options, evidence) for one in installs]
         inspection = _judge(packages, contexts, earlier)
     placed = {package for given in installs for package in given.packages}
-    unplaced = [
-        package.file.file
-        for package in packages
-        if not (package in placed or package.fit.platforms or package.fit.is_portable)
-    ]
-    skips = (Skip(Level.METADATA, f"{file}, which is for a platform that is not judged") for file in unplaced)
+    unplaced = (one for one in packages if not (one in placed or one.fit.platforms or one.fit.is_portable))
+    skips = (Skip(Level.METADATA, f"{one.file.file}, which is for a platform that is not judged") for one in unplaced)
     return replace(inspection, skipped=[*inspection.skipped, *skips])
 
 
@@ -83,9 +72,9 @@ def inspect_environment(
     """
     installation = Installation.read(folder.resolve())
     given, environment = GivenInstall(installation.cell, installation.packages), installation.environment
-    with _reading(options.previous, options, progress) as (read, executor, smoke):
-        earlier, install = read(options.previous), install_of(given.packages, given.cell)
-        evidence = EnvironmentEvidence(executor, smoke, installation, install, environment.search)
+    with _examining(options.previous, options, progress) as examiner:
+        earlier, install = examiner.read(options.previous), install_of(given.packages, given.cell)
+        evidence = EnvironmentEvidence(examiner, options.imports, installation, install, environment.search)
         context = _context(given, install, earlier, options, evidence, environment)
         inspection = _judge(given.packages, [context], earlier)
         findings = causes_first(inspection.findings, install)
@@ -99,35 +88,18 @@ def inspect_environment(
         if not options.offline:
             from monitor.inspection.repair import find_repair
 
-            addresses = {"wheel": options.indexes, "conda": options.channels}
-            repair = find_repair(installation, context, findings, addresses, options.config, progress)
-    repair = repair._replace(summary=clean(repair.summary, None))
-    mended = (
-        replace(finding, workaround=repair.command)
-        if finding.is_error and finding.key not in repair.leaves
-        else finding
-        for finding in findings
-    )
-    return replace(inspection, findings=list(mended), repair=repair)
+            repair = find_repair(context, findings, {"wheel": options.indexes, "conda": options.channels})
+    mended = {finding.key for finding in findings if finding.is_error}.difference(repair.leaves)
+    findings = [replace(found, workaround=repair.command) if found.key in mended else found for found in findings]
+    return replace(inspection, findings=findings, repair=repair._replace(summary=clean(repair.summary, None)))
 
 
 @contextmanager
-def _reading(
-    arguments: Sequence[str], options: InspectOptions, progress: Progress
-) -> Iterator[tuple[Callable[[Sequence[str]], list[GivenPackage]], JobExecutor, GivenSmokeTests]]:
+def _examining(arguments: Sequence[str], options: InspectOptions, progress: Progress) -> Iterator[Examiner]:
     cache = Cache(options.config.cache)
     try:
         with Http(cache, credentials_in(arguments)) as http:
-            executor = JobExecutor(http, CacheStore(cache), progress)
-
-            def read(names: Sequence[str]) -> list[GivenPackage]:
-                files = [given_file(name, http) for name in names]
-                binaries = executor.libraries.gather(files) if files else []
-                return [
-                    GivenPackage(file, binary, fit_of(binary)) for file, binary in zip(files, binaries, strict=True)
-                ]
-
-            yield read, executor, GivenSmokeTests(options.config, http, progress, options.imports)
+            yield Examiner(options.config, http, progress)
     except (FileNotServed, Unknown) as error:
         raise MonitorError(str(error)) from None
     cache.prune()
@@ -142,9 +114,7 @@ def _context(
     environment: Environment | None = None,
 ) -> InstallContext:
     cell = given.cell
-    before = {
-        package.build: found.build for package in given.packages if (found := build_before(package, cell, earlier))
-    }
+    before = {one.build: found.build for one in given.packages if (found := build_before(one, cell, earlier))}
     tracked = _providers(install, options.imports, evidence, environment) if options.imports else top_level(install)
     tracked += (build for build in before if build not in tracked and not environment)
     also_read = [
@@ -210,7 +180,7 @@ def _judge(
         [package.binary for package in packages],
         cells,
         clean(merge(findings, (cell.name for cell in cells))),
-        [level for level in Level if level in checked],
+        Level.in_order(checked),
         clean(list(dict.fromkeys(skipped))),
         nccl,
     )

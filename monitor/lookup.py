@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from checks.advice.answers import Machine
 from checks.matrix.context import WatchContext
 from checks.model.cell import matches_any
-from checks.model.evidence import BadFile, Unknown
+from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT, is_glob
@@ -67,7 +67,7 @@ def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
 @contextmanager
 def open_lookup(query: Query) -> Iterator[Lookup]:
     """Open the watch's sources. One that cannot be read within the block ends it with a MonitorError."""
-    clock = query.now or datetime.now(UTC)
+    clock = (query.now or datetime.now(UTC)).astimezone(UTC)
     system = {key: value for key in ("glibc", "macos", "archspec") if (value := getattr(query.machine, key))}
     watch = query.watch.model_copy(update=system)
     policy = policy_of(query.config, watch, clock)
@@ -80,3 +80,6 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
             yield Lookup(source.overlaid(overlay), policy, is_project, query.memory)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None
+        except Waiting:
+            problem = "a check that the watch asks for could not run on the newest build with no error"
+            raise MonitorError(f"cannot tell which build is good: {problem}; try again later") from None

@@ -4,11 +4,11 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 from checks.engine.cell import Judgement
 from checks.engine.muting import apply_mutes
@@ -75,7 +75,7 @@ class Depth(NamedTuple):
 AS_CONFIGURED = Depth()
 
 
-class Scanner:
+class Scanner(AbstractContextManager["Scanner"]):
     """When `serving`, binaries are read and smoke tests run behind the scans."""
 
     def __init__(
@@ -90,9 +90,6 @@ class Scanner:
         self._cache = Cache(config.cache)
         self.reads = Dispatch(config, database, self._cache, smoke)
         self._closed = threading.Event()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -118,23 +115,20 @@ class Scanner:
         `amend` adds what the caller has learned to the memory that the scan starts from.
         """
         with self._database.lock(f"scan {watch.name}") if keep else nullcontext():
-            clock = now or datetime.now(UTC)
+            clock = (now or datetime.now(UTC)).astimezone(UTC)
             if keep and now is None:
                 self._take_back_future_scans(watch, clock)
             with self._database.read() as session:
                 memory = store.recall(session, watch.name, clock)
                 stored = next(iter(latest_reports(session, [watch.name])), None)
-                last = stored.scanned_at if stored else None
-                mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
+            last = stored.scanned_at if stored else None
             if last and unless_since and unless_since <= last <= clock:
                 return None
-            before = apply_mutes(stored, mutes, clock.date()) if stored and stored.scanned_at <= clock else None
+            before = self._muted(stored, clock) if stored and stored.scanned_at <= clock else None
             report, memory = self._judge(watch, clock, now is not None, amend(memory), before, depth)
             if self._closed.is_set():
                 raise MonitorError(f"the scan of {watch.name} was stopped")
-            with self._database.read() as session:
-                mutes = mutes_in_force(session, self._config, clock, replay=bool(last and clock < last))
-            report = apply_mutes(report, mutes, clock.date())
+            report = self._muted(report, clock, replay=bool(last and clock < last))
             if depth.quick and stored and not stored.levels <= report.levels:
                 log.info("%s: not stored, since history has a deeper scan", watch.name)
             elif last and clock < last:
@@ -145,6 +139,10 @@ class Scanner:
                 self._store(watch, report, memory, alerts)
         self._cache.prune()
         return report
+
+    def _muted(self, report: WatchReport, now: datetime, replay: bool = False) -> WatchReport:
+        with self._database.read() as session:
+            return apply_mutes(report, mutes_in_force(session, self._config, now, replay=replay), now.date())
 
     def _take_back_future_scans(self, watch: Watch, now: datetime) -> None:
         with self._database.read() as session:

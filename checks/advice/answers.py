@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from checks.cuda.gpus import Gpu
+from checks.model import plain
 from checks.model.cell import Cell
 from checks.model.finding import Finding
+from checks.model.level import Level
 from checks.model.report import Offer
 from checks.model.variant import dotted
 
@@ -44,20 +46,15 @@ class Machine:
 class Advice:
     offer: Offer
     why: str
-    binaries_read: bool
     held_back: tuple[str, ...] = ()  # sentences on why it is not the newest build
 
+    @property
+    def binaries_read(self) -> bool:
+        return self.offer.gpus is not None or Level.LIBRARIES in self.offer.checked
+
     def to_json(self) -> dict[str, Any]:
-        offer = self.offer
-        return {
-            **offer.cell._asdict(),
-            "night": offer.night.isoformat() if offer.night else None,
-            "install": dict(offer.install),
-            "command": offer.command,
-            "why": self.why,
-            "binaries_read": self.binaries_read,
-            "checked": [level.value for level in offer.checked],
-        }
+        offer = plain.dump(self.offer, include={"night", "install", "command", "checked"})
+        return {**self.offer.cell._asdict(), **offer, "why": self.why, "binaries_read": self.binaries_read}
 
 
 @dataclass(frozen=True)
@@ -80,13 +77,6 @@ class NothingFits:
         return _HEADLINES[self.obstacle]
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "variant": None,
-            "install": None,
-            "command": None,
-            "why": self.why,
-            "obstacle": self.obstacle,
-            "driver": self.driver,
-            "cells": list(self.cells),
-            "findings": [{"check": finding.check, "package": finding.package} for finding in self.findings],
-        }
+        findings = [{"check": finding.check, "package": finding.package} for finding in self.findings]
+        told = plain.dump(self, include={"why", "obstacle", "driver", "cells"})
+        return {"variant": None, "install": None, "command": None, **told, "findings": findings}

@@ -28,8 +28,7 @@ def advise(
     """
     if refusal := no_cell_for(machine, cells):
         return refusal
-    usable = [cell for cell in cells if (cell.platform, cell.python) == (machine.platform, machine.python)]
-    search = _Search(usable, offers, newest_night, why_no_offer)
+    search = _Search(cells, offers, newest_night, why_no_offer)
     best, refusals = search.run(machine)
     if best:
         passed_over = dict.fromkeys(f"{refusal.why}." for refusal in refusals)
@@ -137,13 +136,14 @@ def _serves(machine: Machine, cell: Cell) -> bool:
     return family == wanted or (family not in ("cpu", "xpu", "cu", "rocm") and cell.system != "macos")
 
 
+def _rank(cell: Cell) -> tuple[object, ...]:
+    return variant_of(cell).family == "cu", variant_of(cell).version, cell.variant == DEFAULT
+
+
 def _tiers(machine: Machine, cells: Sequence[Cell]) -> list[list[Cell]]:
     """Group the cells, each group with its best variant first. A later group is used only if no earlier one fits."""
-    ranked = sorted(
-        cells,
-        key=lambda cell: (variant_of(cell).family == "cu", variant_of(cell).version, cell.variant == DEFAULT),
-        reverse=True,
-    )
+    usable = (cell for cell in cells if (cell.platform, cell.python) == (machine.platform, machine.python))
+    ranked = sorted(usable, key=_rank, reverse=True)
     serving = [cell for cell in ranked if _serves(machine, cell)]
     if machine.gpu:
         return [sorted(serving, key=lambda cell: _doubtful(machine, cell))]

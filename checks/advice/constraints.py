@@ -33,12 +33,8 @@ def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus]
     """Write the file from cells in order. With no build known to be good, a constraint stops the install."""
     of_variant = (status for status in statuses if status.cell.variant == variant)
     cells = [status for status in of_variant if status.report.verdict is not Verdict.RETIRED]
-    lines = list(
-        comment(
-            f"The last good builds of {watch}, {variant}. Add `-c ADDRESS` to the install command of pip or uv.",
-            None if cells else "This variant is retired, so nothing is constrained.",
-        )
-    )
+    usage = f"The last good builds of {watch}, {variant}. Add `-c ADDRESS` to the install command of pip or uv."
+    lines = list(comment(usage, None if cells else "This variant is retired, so nothing is constrained."))
     rows = groupby(cells, lambda status: status.cell.platform)
     by_platform = {platform: _blocks(row) for platform, row in rows}
     for position, (platform, blocks) in enumerate(by_platform.items()):
@@ -81,12 +77,8 @@ def _block(minor: int, twins: Sequence[CellStatus]) -> _Block:
     offer, cell, notes = chosen.recommended, chosen.report, remarks(chosen)
     for twin in twins:
         if (twin.recommended and twin.recommended.install) != (offer and offer.install):
-            has = (
-                "has another good build in its own lock"
-                if twin.recommended
-                else "has no build that is known to be good"
-            )
-            notes.append(f"Python {twin.cell.python} {has}, but no marker tells it from {cell.cell.python}.")
+            has = "another good build in its own lock" if twin.recommended else "no build that is known to be good"
+            notes.append(f"Python {twin.cell.python} has {has}, but no marker tells it from {cell.cell.python}.")
     gets = {name: got for name, got in (cell.gets or {}).items() if name in cell.tracked}
     if offer:
         constraints = [f"{name}=={version}" for name, version in offer.install.items()]

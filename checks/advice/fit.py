@@ -24,11 +24,6 @@ def variant_of(cell: Cell) -> Variant:
     return parse_variant(split_label(cell.variant)[0] or cell.variant)
 
 
-def name_of(offer: Offer) -> str:
-    """Name an offer by its variant; where there are none, by its first package."""
-    return offer.cell.variant if offer.cell.variant != DEFAULT else " ".join(next(iter(offer.install.items())))
-
-
 def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
     return max(offer.cuda, variant_of(offer.cell).cuda, key=len)
 
@@ -71,7 +66,9 @@ def predates_gpu(offer: Offer, gpu: Gpu | None) -> bool:
 
 def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
     """Say why an install that works suits the machine, or why not."""
-    variant, gpu, cuda = name_of(offer), machine.gpu, cuda_of_offer(offer)
+    variant, gpu, cuda = offer.cell.variant, machine.gpu, cuda_of_offer(offer)
+    if variant == DEFAULT:  # so it is named by its first package
+        variant = " ".join(next(iter(offer.install.items())))
     if refusal := refusal_of_toolkit(machine, variant, cuda):
         return refusal
     reasons = [f"It is the newest build that suits {machine}"]
@@ -102,4 +99,4 @@ def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
         have = f", and this one is {given}" if machine.driver else ""
         subject = "It" if gpu or machine.driver else "To use one, it"
         reasons.append(f"{subject} needs driver {needed} or newer{have}")
-    return Advice(offer, ". ".join(reasons) + ".", offer.gpus is not None)
+    return Advice(offer, ". ".join(reasons) + ".")

@@ -8,10 +8,11 @@ from checks.advice.fit import judge_offer
 from checks.advice.recommendation import lacking_gpus
 from checks.engine.cell import judge_cell
 from checks.engine.last_good import earlier_installs, offer_of
+from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import Cell
-from checks.model.finding import Severity
+from checks.model.finding import errors_among
 from checks.model.level import Level
 from checks.model.report import Offer
 
@@ -49,10 +50,10 @@ def _refusals(
 ) -> Iterator[str]:
     cell = offer.cell
     for depth in dict.fromkeys([frozenset([Level.METADATA]), levels]):  # the first may spare a large download
-        checked = next(earlier_installs(context, cell, levels=depth, nights=(date.min, date.max)), None)
-        if checked is None or checked.install.builds[best.name].release < best.release:
+        checked = next(earlier_installs(CellChecker(context, cell, depth), nights=(date.min, date.max)), None)
+        if checked is None or checked.install.builds.get(best.name, best).release < best.release:
             break
-        newer = offer_of(context, cell, checked)
+        newer = offer_of(context, checked)
         if checked.errors:
             yield from (f"Error {error.check}: {error.summary.rstrip('.')}." for error in checked.errors[:2])
             yield from filter(None, [lacking_gpus(offer, newer)])
@@ -63,14 +64,9 @@ def _refusals(
             return
     else:
         return
-    dependents = checked.install.dependents(best.name) if checked else ()
-    if caps := [
-        f"{parent} requires {wanted}, which rules out {best}."
-        for parent, wanted in dependents
-        if not wanted.matches(best)
-    ]:
-        yield caps[0]
-    else:
-        findings = judge_cell(context, cell, frozenset([Level.METADATA])).findings
-        errors = [finding.summary.rstrip(".") for finding in findings if finding.severity is Severity.ERROR]
-        yield f"{errors[0] if errors else f'{best} cannot be installed with the others'}."
+    for parent, wanted in checked.install.dependents(best.name) if checked else ():
+        if not wanted.matches(best):
+            yield f"{parent} requires {wanted}, which rules out {best}."
+            return
+    errors = errors_among(judge_cell(context, cell, frozenset([Level.METADATA])).findings)
+    yield f"{errors[0].summary.rstrip('.')}." if errors else f"{best} cannot be installed with the others."

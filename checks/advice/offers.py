@@ -13,13 +13,13 @@ from checks.advice.fit import judge_offer, predates_gpu
 from checks.advice.held_back import held_back, why_no_file
 from checks.advice.recommendation import depth
 from checks.engine.cell import judge_cell
-from checks.engine.last_good import offer_of, working_installs
-from checks.engine.levels import levels_of
+from checks.engine.last_good import earlier_installs, offer_of
+from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
 from checks.matrix.discovery import possible_cells
 from checks.matrix.nights import newest_night
 from checks.model.cell import Cell, matches_any
-from checks.model.finding import Severity
+from checks.model.finding import errors_among
 from checks.model.level import Level
 from checks.model.report import Offer
 from checks.model.variant import DEFAULT, is_glob
@@ -54,9 +54,8 @@ def _search_since(context: WatchContext, machine: Machine, oldest: date) -> Advi
         if isinstance(answer, Advice):
             return replace(answer, why=f"{answer.why} {answer.offer.cell.variant} is no longer built.")
     own = (Cell(variant, machine.platform, machine.python).name for variant in context.published.by_variant)
-    if isinstance(answer, NothingFits) and (
-        left := [name for name in own if matches_any(name, context.policy.retired)]
-    ):
+    left = [name for name in own if matches_any(name, context.policy.retired)]
+    if isinstance(answer, NothingFits) and left:
         return replace(answer, why=f"{answer.why} The watch's `retired` leaves out {listing(left)}.")
     return answer
 
@@ -71,25 +70,18 @@ def _stopped_variants(context: WatchContext) -> list[str]:
 def _search_cells(context: WatchContext, machine: Machine, oldest: date) -> Advice | NothingFits:
     cells = cells_for(context, machine.platform, machine.python)
     context = replace(context, matrix=replace(context.matrix, cells=cells, retired=frozenset()))
-    answer = advise(
-        machine,
-        cells,
-        partial(_offers, context, machine, oldest),
-        partial(_latest_possible, context),
-        partial(_why_no_offer, context, oldest),
-    )
+    offers, why_no_offer = partial(_offers, context, machine, oldest), partial(_why_no_offer, context, oldest)
+    answer = advise(machine, cells, offers, partial(_latest_possible, context), why_no_offer)
     if isinstance(answer, Advice):
         reasons = held_back(context, machine, answer.offer, _levels(context, machine, answer.offer.cell))
         return replace(answer, why=f"{answer.why} {depth(answer.offer)}", held_back=tuple(reasons))
-    if answer.is_for_cpus and isinstance(
-        plain := _search_cells(context, replace(machine, gpu=None, driver=None), oldest), Advice
-    ):
+    plain = _search_cells(context, replace(machine, gpu=None, driver=None), oldest) if answer.is_for_cpus else None
+    if isinstance(plain, Advice):
         return replace(plain, why=f"{plain.why} It holds no GPU code, so it will not use {machine.gpu}.")
     if answer.obstacle == "platform" and list(context.published.by_variant) == [DEFAULT]:
         own = Cell(DEFAULT, machine.platform, machine.python)
-        lacking = (
-            name for name in context.variant_files(own).tracked if not context.variant_files(own).fitting(name, own)
-        )
+        files = context.variant_files(own)
+        lacking = (name for name in files.tracked if not files.fitting(name, own))
         if reason := next(filter(None, (why_no_file(context, own, name) for name in lacking)), None):
             return replace(answer, why=f"Nothing is built for {machine}: {reason}.")
     return answer
@@ -113,7 +105,7 @@ def _has_files(context: WatchContext, cell: Cell) -> bool:
 
 def _levels(context: WatchContext, machine: Machine, cell: Cell) -> frozenset[Level]:
     """Name the levels to check at. A driver needs the binaries read where only they tell which CUDA they are for."""
-    levels = levels_of(context, cell)
+    levels = context.levels_of(cell)
     if machine.driver and Level.LIBRARIES not in levels and cell.variant == DEFAULT:
         newest = next(_working(context, cell, _QUICK, date.min, date.max), None)
         return levels if newest is None or newest.cuda else levels | {Level.IMPORTS, Level.LIBRARIES}
@@ -121,8 +113,8 @@ def _levels(context: WatchContext, machine: Machine, cell: Cell) -> frozenset[Le
 
 
 def _working(context: WatchContext, cell: Cell, levels: frozenset[Level], first: date, last: date) -> Iterator[Offer]:
-    installs = working_installs(context, cell, levels=levels, nights=(first, last))
-    return (offer_of(context, cell, checked) for checked in installs)
+    installs = earlier_installs(CellChecker(context, cell, levels), nights=(first, last))
+    return (offer_of(context, checked) for checked in installs if checked.is_good)
 
 
 def _offers(context: WatchContext, machine: Machine, oldest: date, cell: Cell) -> Iterator[Offer]:
@@ -175,8 +167,7 @@ def _why_no_offer(context: WatchContext, oldest: date, cell: Cell) -> NothingFit
     """Judge the cell as a scan would, for the errors that its newest build has."""
     if (_latest_possible(context, cell) or date.max) < oldest:
         return NothingFits("broken", f"{cell.variant} has no build since {oldest}", cells=(cell.name,))
-    judgement = judge_cell(context, cell, levels_of(context, cell))
+    judgement = judge_cell(context, cell, context.levels_of(cell))
     if judgement.read_error:
         raise judgement.read_error
-    errors = tuple(finding for finding in judgement.findings if finding.severity is Severity.ERROR)
-    return NothingFits.broken(cell, errors)
+    return NothingFits.broken(cell, tuple(errors_among(judgement.findings)))

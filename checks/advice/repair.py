@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from checks.advice.smallest_change import ReleaseIndex, Wish, around, by_series, series_of, smallest_change
+from checks.context.check import Trait
+from checks.engine.registry import has_trait
 from checks.imports.stdlib import minors_with
 from checks.model.binary import required_name
 from checks.model.build import Build, Install, Requirement
-from checks.model.finding import Cause, Finding
+from checks.model.finding import Cause, Finding, Severity
 from checks.model.level import Level
 from checks.model.tables import read_table
 
@@ -125,7 +127,7 @@ class RepairSearch:
         builds = state.install.builds
         importer = builds.get(error.package or "")
         moved = [wish.name for wish in state.wishes if wish.name != error.package]  # suspects, if nothing is named
-        providers = [builds[name] for name in _providers(error) or moved if name in builds]
+        providers = state.install.pick(_providers(error) or moved)
         involved = [*filter(None, [importer]), *providers]
         may_be_corrupt = error.breaks and not (providers or error.remedy or any(c.library for c in error.causes))
 
@@ -135,7 +137,7 @@ class RepairSearch:
 
         for build in involved:
             if build.name in self._damaged or (may_be_corrupt and build is self._start.install.builds.get(build.name)):
-                rivals = (builds[name] for name in self._damaged.get(build.name, ()) if name in builds)
+                rivals = state.install.pick(self._damaged.get(build.name, ()))
                 yield from (attempt(_again(other)) for other in (build, *rivals))
         if unmet := [Wish.of(need) for build in involved for need in unmet_requirements(state.install, build.name)]:
             yield attempt(*unmet)
@@ -157,9 +159,7 @@ class RepairSearch:
         """Choose the newest release of the build's own series, then that of its major version, then the newest."""
         newer = around(index, build, index.releases(build.name))[0] if self._movable(index, build.name) else []
         own = build.version.split(".")
-        picks = (
-            next((b for b in newer if b.version.split(".")[:length] == own[:length]), None) for length in (2, 1, 0)
-        )
+        picks = (next((b for b in newer if b.version.split(".")[:parts] == own[:parts]), None) for parts in (2, 1, 0))
         return [_exactly(pick) for pick in dict.fromkeys(picks) if pick]
 
     def _back(self, index: ReleaseIndex, state: Candidate, error: Finding, build: Build) -> Candidate | None:
@@ -213,6 +213,18 @@ def unmet_requirements(install: Install, name: str) -> list[Requirement]:
     builds = install.builds
     needs = install.requires.get(name, ())
     return [need for need in needs if not (need.matches(builds[need.name]) if need.name in builds else need.optional)]
+
+
+def causes_first(findings: Sequence[Finding], install: Install) -> list[Finding]:
+    """Sort by severity and depth. A requirement that a failing package lacks is a warning, as the likeliest cause."""
+    failing = {finding.package for finding in findings if finding.is_error and finding.package}
+    lacked = {need.name for name in failing for need in unmet_requirements(install, name)}
+
+    def ranked(finding: Finding) -> Finding:
+        is_cause = finding.package in lacked and has_trait(finding.check, Trait.UNMET, Trait.CONFLICT)
+        return replace(finding, severity=Severity.WARNING) if is_cause else finding
+
+    return sorted(map(ranked, findings), key=lambda found: (-found.severity.rank, depth_of(found)))
 
 
 def depth_of(finding: Finding) -> tuple[int, bool]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple, Protocol
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
@@ -59,9 +60,9 @@ def by_series(builds: Iterable[Build]) -> list[list[Build]]:
 
 def around(index: ReleaseIndex, build: Build, among: Sequence[Build]) -> tuple[list[Build], list[Build], list[Build]]:
     """Split releases into those that are newer than a build, of its version, and older."""
-    version = build.version.partition("+")[0]
+    version = build.public_version
     newer, older = (list(filter(index.requirement(f"{build.name}{sign}{version}").matches, among)) for sign in "><")
-    return newer, [other for other in among if other.version.partition("+")[0] == version], older
+    return newer, [other for other in among if other.public_version == version], older
 
 
 def smallest_change(installed: Install, index: ReleaseIndex, wishes: Sequence[Wish]) -> Install | None:
@@ -128,16 +129,11 @@ class _KeepingInstalled(AbstractProvider[Wish, Build, str]):
         incompatibilities: Mapping[str, Iterator[Build]],
     ) -> Callable[[], Iterator[Build]]:
         wishes, refused = list(requirements[identifier]), set(incompatibilities[identifier])
-
-        def admits(build: Build) -> bool:
-            return all(wish.admits(build) for wish in wishes)
-
-        def matches() -> Iterator[Build]:
-            for build in self._nearest_first(identifier, admits):
-                if build not in refused and self.requirements(build) is not None:
-                    yield build
-
-        return matches
+        return lambda: (
+            build
+            for build in self._nearest_first(identifier, lambda build: all(wish.admits(build) for wish in wishes))
+            if build not in refused and self.requirements(build) is not None
+        )
 
     def _nearest_first(self, name: str, admits: Callable[[Build], bool]) -> Iterator[Build]:
         current = self._installed.builds.get(name)
@@ -147,9 +143,7 @@ class _KeepingInstalled(AbstractProvider[Wish, Build, str]):
             return
         listed = list(filter(admits, self._index.releases(name)))
         newer, same, older = around(self._index, current, listed) if current else ([], [], listed)
-        ranked = sorted(
-            [*enumerate(reversed(by_series(newer))), *enumerate(by_series(older))], key=lambda pair: pair[0]
-        )
+        ranked = sorted([*enumerate(reversed(by_series(newer))), *enumerate(by_series(older))], key=itemgetter(0))
         yield from same
         yield from (build for _, builds in ranked[:MOST_SERIES] for build in builds)
 

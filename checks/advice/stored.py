@@ -63,10 +63,8 @@ class StoredAdvisor:
         status = self._cells[cell]
         for offer in status.report.offers or filter(None, [status.recommended]):
             twin = self._read.get(_build(offer)) if gpu else None
-            errors = status.errors_against(offer)
-            if offer is status.recommended or (
-                twin and all(has_trait(error.check, Trait.SOME_GPUS) for error in errors)
-            ):
+            but_for_gpus = all(has_trait(error.check, Trait.SOME_GPUS) for error in status.errors_against(offer))
+            if offer is status.recommended or (twin and but_for_gpus):
                 yield replace(offer, gpus=twin.gpus, ptx=twin.ptx) if twin and offer.gpus is None else offer
 
     def _why_no_offer(self, cell: Cell) -> NothingFits:

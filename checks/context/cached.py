@@ -10,10 +10,8 @@ class cached_fact(Generic[_Fact]):
     """Python 3.11's `cached_property` has one lock for all instances, so every cell would wait for every other."""
 
     def __init__(self, read: Callable[[Any], _Fact]) -> None:
-        self._read, self._name, self.__doc__ = read, read.__name__, read.__doc__
+        self._read, self._name = read, read.__name__
 
     def __get__(self, instance: Any, owner: type | None = None) -> _Fact:
-        if instance is None:
-            raise AttributeError(self._name)
         value = vars(instance)[self._name] = self._read(instance)
         return value

@@ -79,10 +79,9 @@ def _add_faults(diagnosis: Diagnosis, walk: RequirementWalk) -> None:
 def _walk_newest_builds(diagnosis: Diagnosis) -> None:
     """A missing build does not make a command fail while older ones are listed, so ask why those do not install."""
     watch, cell = diagnosis.watch, diagnosis.cell
-    for name in diagnosis.tracked:
-        newest = watch.variant_files(cell).fitting(name, cell)[:1]
-        if name in diagnosis.without_target and newest and not watch.evidence.flaw(cell, newest[0]):
-            _add_faults(diagnosis, RequirementWalk(watch, cell, {name: newest}, set(diagnosis.tracked) - {name}))
+    for name, newest in watch.variant_files(cell).newest(cell).items():
+        if name in diagnosis.without_target and not watch.evidence.flaw(cell, newest):
+            _add_faults(diagnosis, RequirementWalk(watch, cell, {name: [newest]}, set(diagnosis.tracked) - {name}))
 
 
 def _find_target_files(diagnosis: Diagnosis) -> None:

@@ -1,9 +1,11 @@
 """What importing one install would run, and which release of a dependency would have let it."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
@@ -110,7 +112,7 @@ class Imports:
     def _with_python(self, install: Install, names: Sequence[str]) -> list[Build]:
         """Pick the builds that can hold modules. A conda package that needs no Python has none, and may be huge."""
         context = self._context
-        builds = [install.builds[name] for name in names if name in install.builds and not install.builds[name].sdist]
+        builds = [build for build in install.pick(names) if not build.sdist]
         if context.policy.kind != "conda":
             return builds
         return [
@@ -128,42 +130,28 @@ class Imports:
         current = context.install.builds.get(fault.provider or "")
         if current is None:
             return None
-        try:
-            by_version: dict[str, Build] = {}
+        with suppress(Waiting, Unknown, BadFile):  # the fault stands, and a later scan may be able to name the bound
+            best: dict[str, Build] = {}
             for build in context.evidence.candidates(context.cell, current.name):
                 if not build.sdist:
-                    by_version.setdefault(build.version, build)
-            releases = sorted(by_version.values(), key=lambda build: build.release)
+                    best.setdefault(build.version, build)
+            releases = sorted(best.values(), key=lambda build: build.release)
             older = [build for build in reversed(releases) if build.release < current.release]
             newer = [build for build in releases if build.release > current.release]
-            if newer and self._provides(newer[-1], fault):
-                return f"{current.name}>={_public(newer[self._first_providing(newer, len(newer) - 1, fault)])}"
+            provides = partial(self._provides, fault=fault)
+            if newer and provides(newer[-1]):
+                return f"{current.name}>={newer[bisect_left(newer[:-1], True, key=provides)].public_version}"
             # The name is there in a run of releases, and the oldest lack it too, so look back in growing steps.
-            tried = [min(2**power - 1, len(older) - 1) for power in range(7)] if older else []
-            found = next((index for index in dict.fromkeys(tried) if self._provides(older[index], fault)), None)
-            if found is not None:
-                return f"{current.name}<{_public([current, *older][self._first_providing(older, found, fault)])}"
-        except (Waiting, Unknown, BadFile):
-            pass  # the fault stands, and a later scan may be able to name the bound
+            for step in dict.fromkeys(min(2**power - 1, len(older) - 1) for power in range(7)) if older else ():
+                if provides(older[step]):
+                    first_lacking = [current, *older][bisect_left(older[:step], True, key=provides)]
+                    return f"{current.name}<{first_lacking.public_version}"
         return None
-
-    def _first_providing(self, builds: Sequence[Build], known: int, fault: ImportFault) -> int:
-        lacking = -1
-        while known - lacking > 1:
-            middle = (known + lacking) // 2
-            lacking, known = (lacking, middle) if self._provides(builds[middle], fault) else (middle, known)
-        return known
 
     def _provides(self, provider: Build, fault: ImportFault) -> bool:
         context = self._context
-        others = self._with_python(
-            context.install, sorted(set(context.install.closure(provider.name)) - {provider.name})
-        )
+        others = self._with_python(context.install, sorted(context.install.closure(provider.name)))
         root = f"{fault.module}:{fault.name}" if fault.name else fault.module
         query = ImportQuery(context.cell.platform, self.python, [root], (), True)
         trace = context.evidence.facts(Importing(query), provider, *others)
-        return not trace.damaged and not any(not found.chain for found in trace.faults)
-
-
-def _public(build: Build) -> str:
-    return build.version.partition("+")[0]
+        return not trace.damaged and all(found.chain for found in trace.faults)

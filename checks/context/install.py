@@ -102,20 +102,20 @@ class InstallContext:
 
     @cached_fact
     def imports(self) -> "Imports":
-        """The facts of the level `imports`."""
         from checks.context.imports import Imports
 
         return Imports(self)
 
     @cached_fact
     def libraries(self) -> "Libraries":
-        """The facts of the level `libraries`."""
         from checks.context.libraries import Libraries
 
         return Libraries(self)
 
     @cached_fact
+    def resolution(self) -> Resolution:
+        return Resolution.of(self.policy.kind, self.cell, self.install, self.tracked_names)
+
+    @cached_fact
     def smoke(self) -> SmokeResult:
-        """The facts of the level `smoke`."""
-        resolution = Resolution.of(self.policy.kind, self.cell, self.install, self.tracked_names)
-        return self.evidence.facts(SmokeRun(resolution), *self.install.builds.values())
+        return self.evidence.facts(SmokeRun(self.resolution), *self.install.builds.values())

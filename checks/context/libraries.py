@@ -38,14 +38,12 @@ class Libraries:
             self.trace = ImportTrace()
         self._imported = [load.path for load in self.trace.loads if load.sure]
         subjects = [build for build in (*context.tracked, *context.also_read) if not build.sdist]
-        others = [
-            build for _, build in sorted(context.install.builds.items()) if not (build.sdist or build in subjects)
-        ]
+        builds = context.install.pick(sorted(context.install.builds))
+        others = [build for build in builds if not (build.sdist or build in subjects)]
         direct = _may_hold_kernels(context, others)
         rest = [build for build in others if build not in direct]
-        binaries = context.evidence.facts(
-            Binaries(len(subjects) + len(direct), tuple(self._imported)), *subjects, *direct, *rest
-        )
+        request = Binaries(len(subjects) + len(direct), tuple(self._imported))
+        binaries = context.evidence.facts(request, *subjects, *direct, *rest)
         self._host = [binary for binary in binaries if binary.kind == "system"]  # of an environment
         binaries = with_kernel_packs([binary for binary in binaries if binary.kind != "system"], context.install)
         self.subjects, self.others = binaries[: len(subjects)], binaries[len(subjects) :]
@@ -133,10 +131,8 @@ class Libraries:
     @cached_fact
     def once_shipped(self) -> dict[str, str]:
         """The DLLs of earlier builds, in lower case, each with the last build that had it."""
-        pasts = {
-            binary.package: self.past.of(binary) for binary in self.subjects if self._context.cell.system == "windows"
-        }
-        return {dll: f"{name} {span.last}" for name, past in pasts.items() for dll, span in past.dlls.items()}
+        subjects = self.subjects if self._context.cell.system == "windows" else ()
+        return {dll: f"{one.package} {span.last}" for one in subjects for dll, span in self.past.of(one).dlls.items()}
 
     @cached_fact
     def too_new(self) -> list[TooNew]:
@@ -214,9 +210,7 @@ class Libraries:
         if len(named) > 1:
             return named
         # A package may hold libraries for several CUDAs. Then the installed one counts, or with none the oldest.
-        needed = [
-            (cuda_major_of(name), found) for needs in self.loader.loaded.values() for name, found in needs.items()
-        ]
+        needed = [(cuda_major_of(name), needs[name]) for needs in self.loader.loaded.values() for name in needs]
         met = max((major for major, found in needed if major and found), default=None)
         major = named[0] if named else met or min((major for major, _ in needed if major), default=None)
         builds = context.install.builds.values()

@@ -38,11 +38,7 @@ class PackageFaults(NamedTuple, Generic[_Fault]):
         remedy: tuple[str, ...] = (),
     ) -> Finding:
         lines = list(dict.fromkeys(evidence))[:MOST_LINES]
-        lines += (
-            map(str, self.proofs[:MOST_PROOFS])
-            if self.proofs
-            else ["importing is not sure to load any of these libraries"]
-        )
+        lines += list(map(str, self.proofs[:MOST_PROOFS])) or ["importing is not sure to load any of these libraries"]
         breaks = breaks and self.severity is Severity.ERROR
         imports = (proof.user_imports for proof in self.proofs if proof.user_imports and breaks)
         return Finding(

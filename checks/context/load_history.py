@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from checks.context.cached import cached_fact
 from checks.context.install import InstallContext
-from checks.context.past import Spans, extended, not_later
+from checks.context.past import Spans, comparable_build, extended, not_later
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.model.binary import Binary
 from checks.model.evidence import Unknown, Waiting
 from checks.model.memory import Saved
-from checks.model.variant import fits_variant
 
 LOADS = Saved("loads", dict[str, Spans])  # by package
 NO_DRIVER = "imports with no driver"
@@ -76,21 +76,12 @@ def _followed(context: InstallContext) -> list[Binary]:
 
 def _judge_previous(context: InstallContext) -> Mapping[str, Spans]:
     """Judge the previous builds of the tracked packages together, with their own dependencies if those resolve."""
-    builds = {
-        build.name: build
-        for build in map(context.previous, context.tracked)
-        if build and not build.sdist and fits_variant(build.variant, context.cell.variant)
-    }
+    builds = {build.name: build for build in map(partial(comparable_build, context), context.tracked) if build}
     if not builds:
         return {}
     install = context.previous_install() or replace(context.install, builds={**context.install.builds, **builds})
-    earlier = replace(
-        context,
-        install=install,
-        tracked=tuple(install.builds[build.name] for build in context.tracked if build.name in install.builds),
-        previous=lambda build: None,
-        state={},
-    )
+    tracked = tuple(install.pick(context.tracked_names))
+    earlier = replace(context, install=install, tracked=tracked, previous=lambda build: None, state={})
     spans = {
         binary.package: extended({}, _what_works(earlier, binary), earlier.libraries.build(binary))
         for binary in _followed(earlier)

@@ -93,8 +93,7 @@ class PastBuilds:
             return Past()
         with context.side_read():
             with suppress(BadFile):
-                build = context.previous(context.libraries.build(binary))
-                if build and not build.sdist and fits_variant(build.variant, cell.variant):
+                if build := comparable_build(context, context.libraries.build(binary)):
                     before = context.evidence.facts(Binaries(int(needs_gpus)), build)[0]
                     if not before.faults:
                         return Past().after(before, build, cell.platform)
@@ -114,6 +113,12 @@ class PastBuilds:
                     past = past.after(binary, build, context.cell.platform, imported)
                 state[binary.package] = past
         context.remember(COVER, state)
+
+
+def comparable_build(context: InstallContext, build: Build) -> Build | None:
+    """Find the build before one, unless it is a source archive or of another variant."""
+    before = context.previous(build)
+    return before if before and not before.sdist and fits_variant(before.variant, context.cell.variant) else None
 
 
 def extended(spans: Mapping[str, Span], items: Iterable[str], build: Build) -> dict[str, Span]:

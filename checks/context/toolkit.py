@@ -23,7 +23,7 @@ def cuda_of(cell: Cell, install: Install, tracked: Sequence[str]) -> tuple[int, 
     """Tell an install's CUDA by the cell's variant, else by a tracked file's label, else by its one runtime."""
     if cell.variant != DEFAULT:
         return parse_variant(cell.variant).cuda
-    labels = (parse_variant(install.builds[name].variant or "").cuda for name in tracked if name in install.builds)
+    labels = (parse_variant(build.variant or "").cuda for build in install.pick(tracked))
     runtimes = list(filter(None, (runtime_version(build.name, build.version) for build in install.builds.values())))
     return next(filter(None, labels), None) or (runtimes[0] if len({found[0] for found in runtimes}) == 1 else ())
 
@@ -37,8 +37,7 @@ def foreign_in_install(context: InstallContext) -> Iterator[ForeignLibrary]:
         return
     for build in (*context.tracked, *context.also_read):
         if parse_variant(build.variant or "").cuda:
-            names = [name for name in (build.name, *install.closure(build.name)) if name in install.builds]
-            part = Install({name: install.builds[name] for name in names}, {n: install.requires[n] for n in names})
+            part = install.only([build.name, *install.closure(build.name)])
             yield from foreign_libraries(context.cell._replace(variant=DEFAULT), part, [build.name])
 
 

@@ -4,23 +4,24 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
+from checks.changes.compare import compare_resolutions
 from checks.context.check import NotChecked, Trait
 from checks.context.diagnosis import Diagnosis, diagnose
 from checks.context.scan import CellOutcome
 from checks.cuda.packages import is_nvidia_wheel
 from checks.engine import registry
-from checks.engine.changes import CellChanges, changes_of_cell, changes_since
-from checks.engine.install import CheckedInstall, check_install
-from checks.engine.last_good import ceiling_of, earlier_installs, install_context, offer_of, still_stands
-from checks.engine.proofs import CellProofs
-from checks.engine.releases import for_next_release
-from checks.engine.state import state_of
+from checks.engine.changes import CellChanges, changes_of_cell
+from checks.engine.install import CheckedInstall
+from checks.engine.last_good import ceiling_of, earlier_installs, offer_of, still_stands
+from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import freshness, strays, target_files
+from checks.matrix.nights import is_prerelease
 from checks.matrix.sizes import measure
-from checks.model.build import Install
+from checks.model.build import Build, Install
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 from checks.model.report import Offer
 from checks.model.resolution import Resolution
@@ -29,12 +30,11 @@ from checks.model.status import CellStatus
 
 @dataclass
 class Judgement(CellOutcome):
-    levels: frozenset[Level] = frozenset()  # asked for
+    checker: CellChecker | None = None  # None if no install could be judged
     checked: CheckedInstall | None = None  # what the command gets
     skipped: list[Skip] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
-    offers_what_it_gets: bool = False  # as the first of `offers`
     diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
     earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
     last_good_unknown: bool = False
@@ -42,7 +42,6 @@ class Judgement(CellOutcome):
     if_muted: Offer | None = None
     last_worked: Resolution | None = None
     changes: CellChanges | None = None
-    proofs: CellProofs | None = None  # None if no install could be judged
 
     @property
     def installs(self) -> list[CheckedInstall]:
@@ -59,14 +58,11 @@ def judge_cell(
     """Judge a cell at `levels`. `siblings` were checked for its other Pythons, and `before` is of the last scan."""
     if cell in watch.matrix.retired:
         return Judgement(cell, Verdict.RETIRED)
-    recommended = before.recommended if before else None
     try:
-        proofs = CellProofs(watch, cell, levels, siblings)
-        judgement = _judge(watch, cell, levels, proofs, recommended)
+        judgement = _judge(CellChecker(watch, cell, levels, siblings), before.recommended if before else None)
     except Unknown as read_error:
         skipped = [Skip(level, "a source did not answer") for level in Level.in_order(levels)]
-        judgement = Judgement(cell, Verdict.UNKNOWN, read_error=read_error, levels=levels, skipped=skipped)
-        judgement.last_good_unknown = True
+        judgement = Judgement(cell, Verdict.UNKNOWN, read_error=read_error, skipped=skipped, last_good_unknown=True)
     if before and not judgement.offers:
         _add_what_worked(watch, judgement, before)
     return judgement
@@ -80,41 +76,38 @@ def _add_what_worked(watch: WatchContext, judgement: Judgement, before: CellStat
         judgement.earlier_good = offer
     judgement.last_worked = offer.resolution if offer and not offer.despite else before.report.last_worked
     if judgement.last_worked and now and now.errors:
-        judgement.changes = changes_since(watch, judgement.last_worked, now)
+        diff = compare_resolutions(judgement.last_worked, now.resolution, watch.policy.repositories)
+        judgement.changes = CellChanges(diff)
 
 
-def _judge(
-    watch: WatchContext, cell: Cell, levels: frozenset[Level], proofs: CellProofs, recommended: Offer | None
-) -> Judgement:
+def _judge(checker: CellChecker, recommended: Offer | None) -> Judgement:
+    watch, cell, levels = checker.watch, checker.cell, checker.levels
     watch.variant_files(cell)  # raises Unknown for a variant that could not be read
     install, stopper = None, None
     try:
         install = watch.evidence.resolve(cell)
     except BadFile as fault:
         stopper = fault
-    judgement = Judgement(
-        cell, freshness(watch, cell, install) if install else Verdict.FAILS, levels=levels, proofs=proofs
-    )
+    judgement = Judgement(cell, freshness(watch, cell, install) if install else Verdict.FAILS, checker=checker)
     if install and not judgement.verdict.is_bad:
         judgement.targets = target_files(watch, cell, install)
     else:
         _add_diagnosis(judgement, diagnose(watch, cell, install, stopper))
     if install:
-        context = install_context(watch, cell, install, levels, state_of(watch.memory, cell))
-        checked = check_install(context)
-        checked.findings[:] = (
-            finding if finding.level is Level.METADATA else for_next_release(finding, checked.tracked)
-            for finding in tuple(checked.findings)
-        )
-        _add_checks_of_install(watch, judgement, proofs.weigh(checked))
+        checked = checker.run_checks(install, watch.memory.state_of(cell.name), until_error=False)
+        checked.findings = [
+            finding if finding.level is Level.METADATA else _for_next_release(finding, checked.tracked)
+            for finding in checked.findings
+        ]
+        _add_checks_of_install(watch, judgement, checker.weigh(checked))
     else:
-        judgement.unfinished.update(*(registry.names_at(level) for level in levels))
-        judgement.unfinished -= {check.name for check in registry.OF_FAILURES if not judgement.lacking}
-        deeper = (level for level in Level if level in levels and level is not Level.METADATA)
+        judgement.unfinished.update(*map(registry.names_at, levels))
+        judgement.unfinished.difference_update(() if judgement.lacking else registry.OF_FAILURES)
+        deeper = Level.in_order(levels - {Level.METADATA})
         judgement.skipped = [Skip(level, "the command installs nothing") for level in deeper]
     if install or stopper or not _sees_all_own_files(watch, cell):
         try:
-            _add_fallback(watch, judgement, recommended)
+            _add_fallback(checker, judgement, recommended)
         except (Unknown, Waiting):  # the verdict stands without a fallback
             judgement.last_good_unknown = True
     return judgement
@@ -124,27 +117,34 @@ def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
     judgement.lacking = diagnosis.lacking
     judgement.targets = [files[0] for files in diagnosis.pins.values()]
     judgement.findings += map(registry.describe_bad_file, diagnosis.bad_files)
-    for check in registry.OF_FAILURES:
-        assert check.failure_rule
+    for check, rule in registry.OF_FAILURES.items():
         try:
-            in_files = Trait.UNMET in check.traits or Trait.CONFLICT in check.traits
-            for finding in check.failure_rule(diagnosis):
-                judgement.findings.append(for_next_release(finding, judgement.targets) if in_files else finding)
+            in_files = registry.has_trait(check, Trait.UNMET, Trait.CONFLICT)
+            for finding in rule(diagnosis):
+                judgement.findings.append(_for_next_release(finding, judgement.targets) if in_files else finding)
         except NotChecked:
-            judgement.unfinished.add(check.name)
+            judgement.unfinished.add(check)
     judgement.diagnosed = {finding.key for finding in judgement.findings}
     if diagnosis.without_target and not _has_newest_files(diagnosis.watch, diagnosis.cell, diagnosis.install):
-        judgement.unfinished.update(check.name for check in registry.OF_FAILURES)
+        judgement.unfinished.update(registry.OF_FAILURES)
+
+
+def _for_next_release(finding: Finding, tracked: Sequence[Build]) -> Finding:
+    """Say that the fix needs a new release, if the tracked files are published ones, which cannot be replaced."""
+    replaceable = (b.dated or is_prerelease(b.version) or b.origin.base.startswith("file:") for b in tracked)
+    if not (finding.fix and tracked) or any(replaceable):
+        return finding
+    return replace(finding, fix=f"For the next release: {finding.fix[0].lower()}{finding.fix[1:]}")
 
 
 def _add_checks_of_install(watch: WatchContext, judgement: Judgement, checked: CheckedInstall) -> None:
     cell, variant_files = judgement.cell, watch.variant_files(judgement.cell)
     if judgement.verdict.is_bad and not _has_newest_files(watch, cell, checked.install):
         # A build from before a fault began says nothing of whether it has been mended.
-        later = (
-            f for f in watch.open_findings_of(cell) if not (f.since and checked.night and f.since <= checked.night)
-        )
-        judgement.unfinished.update(finding.check for finding in later if finding.level is not Level.METADATA)
+        for finding in watch.open_findings_of(cell):
+            has_begun = finding.since and checked.night and finding.since <= checked.night
+            if finding.level is not Level.METADATA and not has_begun:
+                judgement.unfinished.add(finding.check)
     judgement.checked, judgement.read_error, judgement.skipped = checked, checked.read_error, checked.skipped
     judgement.findings += checked.findings
     judgement.unfinished |= checked.unfinished
@@ -164,64 +164,46 @@ def _add_checks_of_install(watch: WatchContext, judgement: Judgement, checked: C
 
 def _has_newest_files(watch: WatchContext, cell: Cell, install: Install | None) -> bool:
     """Whether the install holds the newest file that the own source has for the cell, of each tracked package."""
-    variant_files = watch.variant_files(cell)
-    newest = (build for name in variant_files.tracked for build in variant_files.fitting(name, cell)[:1])
-    return install is not None and all(
-        build.name not in install.builds or install.builds[build.name].version == build.version for build in newest
-    )
+    newest = watch.variant_files(cell).newest(cell)
+    return install is not None and all(build.version == newest[build.name].version for build in install.pick(newest))
 
 
 def _sees_all_own_files(watch: WatchContext, cell: Cell) -> bool:
     """If so, a command that resolves nothing has tried every fallback already."""
-    variant_files = watch.variant_files(cell)
-    return all(
-        set(variant_files.fitting(name, cell)) <= set(watch.evidence.candidates(cell, name))
-        for name in variant_files.tracked
-    )
+    files = watch.variant_files(cell)
+    return all(set(files.fitting(name, cell)) <= set(watch.evidence.candidates(cell, name)) for name in files.tracked)
 
 
-def _add_fallback(watch: WatchContext, judgement: Judgement, recommended: Offer | None) -> None:
+def _add_fallback(checker: CellChecker, judgement: Judgement, recommended: Offer | None) -> None:
     """Find the newest build that has passed every level. `recommended` is what the last scan found."""
-    cell, now = judgement.cell, judgement.checked
+    watch, cell, now = checker.watch, checker.cell, judgement.checked
     own = now if now and _may_be_offered(watch, judgement, now) else None
-    good = own if own and not (own.errors or own.unproved) else None
+    good = own if own and own.is_good else None
     if not good:
-        installs = earlier_installs(
-            watch,
-            cell,
-            levels=judgement.levels,
-            state=now.state if now else state_of(watch.memory, cell),
-            judged=own,
-            proofs=judgement.proofs,
-            recommended=recommended,
-        )
-        for checked in installs:
+        state = now.state if now else watch.memory.state_of(cell.name)
+        for checked in earlier_installs(checker, own, state=state, recommended=recommended):
             judgement.earlier.append(checked)
-            if not (checked.errors or checked.unproved):
+            if checked.is_good:
                 good = checked
                 break
-    proved = own if own and own is not good and not own.unproved else None
+    proved = own if own and own.errors and not own.unproved else None
     if not good:
-        judgement.if_muted = offer_of(watch, cell, proved) if proved else None
+        judgement.if_muted = offer_of(watch, proved) if proved else None
         return
     but_for_gpus = proved and all(registry.has_trait(error.check, Trait.SOME_GPUS) for error in proved.errors)
-    offers = (offer_of(watch, cell, checked) for checked in (proved if but_for_gpus else None, good) if checked)
-    judgement.offers = [_with_known_gpus(offer, recommended) for offer in offers]
-    judgement.offers_what_it_gets = bool(but_for_gpus) or good is now
+    offered = filter(None, [proved if but_for_gpus else None, good])
+    judgement.offers = [_with_known_gpus(offer_of(watch, checked), recommended) for checked in offered]
     judgement.changes = changes_of_cell(watch, cell, judgement.targets, now, good)
 
 
 def _may_be_offered(watch: WatchContext, judgement: Judgement, now: CheckedInstall) -> bool:
     """Whether what the cell gets is the own source's, and no stray build: the fix for that is to remove it."""
-    cell, variant_files = judgement.cell, watch.variant_files(judgement.cell)
-    hiding = (
-        stray.file for build in now.tracked if judgement.verdict.is_bad for stray in strays(watch, cell, build.name)
-    )
-    return (
-        bool(now.tracked)
-        and all(variant_files.own_twin(build, cell) for build in now.tracked)
-        and all((build.night or date.min) <= ceiling_of(watch) for build in now.tracked)
-        and {build.file for build in now.tracked}.isdisjoint(hiding)
+    cell, files, ceiling = judgement.cell, watch.variant_files(judgement.cell), ceiling_of(watch)
+    suspects = now.tracked if judgement.verdict.is_bad else ()
+    hiding = {stray.file for build in suspects for stray in strays(watch, cell, build.name)}
+    return bool(now.tracked) and all(
+        files.own_twin(build, cell) and (build.night or date.min) <= ceiling and build.file not in hiding
+        for build in now.tracked
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from checks.changes.commits import commit_in_name
 from checks.changes.compare import added_and_removed, compare_resolutions, read_commits
@@ -39,8 +40,7 @@ def changes_of_cell(
     if now and (now.errors or now.is_other_variant):
         old, new = good.install, now.install
     elif newer := [build for build in targets if build.file not in (got.file for got in good.tracked)]:
-        earlier = {build.name: build for build in good.tracked if build.name in (target.name for target in newer)}
-        old, new = Install(earlier, good.install.requires), tracked_only(watch.evidence, cell, newer)
+        old, new = good.install.only(build.name for build in newer), tracked_only(watch.evidence, cell, newer)
     else:
         return _losses(watch, cell, good) if is_opened else None
     names = [name for name in watch.variant_files(cell).tracked if name in old.builds and name in new.builds]
@@ -55,12 +55,6 @@ def changes_of_cell(
         files=tuple(_files(watch, replaced)) if is_opened else (),
     )
     return CellChanges(_with_libraries(diff, good, now) if now and now.errors else diff, replaced, is_opened)
-
-
-def changes_since(watch: WatchContext, worked: Resolution, now: CheckedInstall) -> CellChanges:
-    """Compare what a cell gets with an install that no command gets any more, as after a dependency's release."""
-    gets = Resolution.of(watch.policy.kind, worked.cell, now.install, (build.name for build in now.tracked))
-    return CellChanges(compare_resolutions(worked, gets, watch.policy.repositories))
 
 
 def _compare(watch: WatchContext, cell: Cell, old: Install, new: Install) -> Diff:
@@ -90,9 +84,7 @@ def _with_libraries(diff: Diff, good: CheckedInstall, now: CheckedInstall) -> Di
     if not (good.libraries and now.libraries):
         return diff
     nccl = good.libraries.nccl, now.libraries.nccl
-    old, new = (
-        [target for kind in facts.targets or () for target in kind] for facts in (good.libraries, now.libraries)
-    )
+    old, new = (list(chain(*facts.targets or ())) for facts in (good.libraries, now.libraries))
     gpus = GpuChange(good.tracked[0].name, *added_and_removed(old, new))
     return replace(diff, gpus=(gpus,) if gpus.added or gpus.removed else (), nccl=nccl if nccl[0] != nccl[1] else None)
 
@@ -105,11 +97,11 @@ class CommitReader:
         self._found: dict[object, CommitRange | None] = {}
 
     def completed(self, changes: CellChanges) -> CellChanges:
-        commits = {found.package: found for found in changes.diff.commits}
         # One text of a conda package costs the whole of it.
-        for old, new in (
-            changes.replaced if changes.is_opened or self._watch.policy.source_kind.reads_one_member_alone else ()
-        ):
+        if not (changes.is_opened or self._watch.policy.source_kind.reads_one_member_alone):
+            return changes
+        commits = {found.package: found for found in changes.diff.commits}
+        for old, new in changes.replaced:
             key = new.name, *((build.release, commit_in_name(build.version, build.file)) for build in (old, new))
             if key not in self._found:
                 self._found[key] = None

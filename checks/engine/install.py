@@ -11,8 +11,9 @@ from checks.engine import registry
 from checks.linking.gpu_targets import Targets
 from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding, errors_among
 from checks.model.level import Level, Skip
+from checks.model.resolution import Resolution
 
 QUEUED = "waiting in the queue"
 
@@ -27,6 +28,7 @@ class LibraryFacts(NamedTuple):
 class CheckedInstall:
     install: Install
     tracked: tuple[Build, ...]
+    resolution: Resolution
     findings: list[Finding] = field(default_factory=list)
     checked: list[Level] = field(default_factory=list)
     skipped: list[Skip] = field(default_factory=list)
@@ -46,7 +48,12 @@ class CheckedInstall:
 
     @property
     def errors(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.severity is Severity.ERROR]
+        return errors_among(self.findings)
+
+    @property
+    def is_good(self) -> bool:
+        """Good means proved: it has no error, and has passed every level that it waits for."""
+        return not (self.errors or self.unproved)
 
     @property
     def failed(self) -> set[Level]:
@@ -63,6 +70,11 @@ class CheckedInstall:
         """The night of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
 
+    def bringer(self, package: str) -> Build | None:
+        """Find the tracked file that is a package, or leads to it."""
+        root = self.install.chain(self.resolution.tracked, package)[0] if package in self.install.builds else None
+        return root if root in self.tracked else None
+
     def skip(self, skip: Skip) -> None:
         if skip not in self.skipped:
             self.skipped.append(skip)
@@ -78,18 +90,13 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
 
     Raises Unknown only if the level `metadata` cannot be read.
     """
-    result = CheckedInstall(
-        context.install, context.tracked, context.findings, is_other_variant=context.is_other_variant
-    )
+    result = CheckedInstall(context.install, context.tracked, context.resolution, context.findings)
+    result.is_other_variant = context.is_other_variant
     _check_downloads(context, result)
     _run_level(context, result, Level.METADATA)
-    for level in Level:
-        if level is Level.METADATA or level not in context.levels:
-            continue
-        # A smoke test may yet disprove a claim that an import fails.
-        if until_error and any(
-            not (error.failing_imports and Level.SMOKE in context.levels) for error in result.errors
-        ):
+    may_smoke = Level.SMOKE in context.levels  # which may yet disprove a claim that an import fails
+    for level in Level.in_order(context.levels - {Level.METADATA}):
+        if until_error and any(not (error.failing_imports and may_smoke) for error in result.errors):
             break
         if not result.downloads:
             result.leave_out(level, "a file of the install cannot be downloaded")
@@ -106,7 +113,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
 def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
     faults = list(context.evidence.fetchable(context.install))
     if faults:
-        result.unfinished |= registry.OF_FILES
+        result.unfinished.update(registry.OF_FILES)
     for build in () if faults else context.tracked:
         try:
             context.evidence.verify(build)
@@ -146,9 +153,9 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
 
 
 def _run_level(context: InstallContext, result: CheckedInstall, level: Level) -> None:
-    other_variant, ran = context.is_other_variant, False
+    ran = False
     for check in registry.AT_LEVEL[level]:
-        if other_variant and not check.in_any_variant:
+        if result.is_other_variant and not check.in_any_variant:
             result.unfinished.add(check.name)
             continue
         try:

@@ -5,55 +5,25 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from checks.context.install import InstallContext
 from checks.context.toolkit import cuda_of
-from checks.engine.install import CheckedInstall, check_install
-from checks.engine.levels import levels_of
-from checks.engine.proofs import CellProofs, identity
+from checks.engine.install import CheckedInstall
+from checks.engine.proofs import CellChecker, identity
 from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
 from checks.matrix.freshness import strays
-from checks.model.build import Build, Install
+from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.level import Level
 from checks.model.project import pin_of
 from checks.model.report import Offer
-from checks.model.resolution import Resolution
 
 TRIES = 60
 DEEP_TRIES = 10  # of installs whose files are read, which may be a gigabyte each
 
 
-def install_context(
-    watch: WatchContext, cell: Cell, install: Install, levels: frozenset[Level], state: Mapping[str, Any]
-) -> InstallContext:
-    """Set an install that was resolved from the watch's sources up for its checks."""
-    variant_files = watch.variant_files(cell)
-    tracked = tuple(install.builds[name] for name in variant_files.tracked if name in install.builds)
-
-    def previous(build: Build) -> Build | None:
-        return watch.before(build, cell)
-
-    def previous_install() -> Install | None:
-        pins = {build.name: [previous(build) or build] for build in tracked}
-        return watch.evidence.resolve(cell, pins) if any(map(previous, tracked)) else None
-
-    return InstallContext(
-        cell,
-        install,
-        tracked,
-        watch.policy,
-        watch.evidence,
-        levels,
-        previous,
-        memory=watch.memory,
-        state=state,
-        previous_install=previous_install,
-    )
-
-
-def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
+def offer_of(watch: WatchContext, checked: CheckedInstall) -> Offer:
+    cell = checked.resolution.cell
     versions = {build.name: build.version for build in checked.tracked}
     passed = {*checked.checked, *checked.standing}
     offer = Offer(
@@ -62,7 +32,7 @@ def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
         versions,
         watch.evidence.command(cell, checked.tracked),
         cuda_of(cell, checked.install, list(versions)),
-        resolution=Resolution.of(watch.policy.kind, cell, checked.install, versions),
+        resolution=checked.resolution,
         checked=Level.in_order(passed),
         not_run=tuple(skip for skip in checked.skipped if skip.level not in passed),
         identity=checked.identity,
@@ -74,20 +44,12 @@ def offer_of(watch: WatchContext, cell: Cell, checked: CheckedInstall) -> Offer:
     return replace(offer, cuda=max(offer.cuda, facts.cuda, key=len), gpus=gpus, ptx=ptx, nccl=facts.nccl)
 
 
-def working_installs(watch: WatchContext, cell: Cell, **options: Any) -> Iterator[CheckedInstall]:
-    """Yield those of `earlier_installs` that have passed every level that the cell waits for."""
-    return (checked for checked in earlier_installs(watch, cell, **options) if not (checked.errors or checked.unproved))
-
-
 def earlier_installs(
-    watch: WatchContext,
-    cell: Cell,
-    *,
-    levels: frozenset[Level] | None = None,
-    state: Mapping[str, Any] | None = None,
+    checker: CellChecker,
     judged: CheckedInstall | None = None,
+    *,
+    state: Mapping[str, Any] | None = None,
     nights: tuple[date, date] | None = None,
-    proofs: CellProofs | None = None,
     recommended: Offer | None = None,
 ) -> Iterator[CheckedInstall]:
     """Check installs of the own source's builds for this variant, newest first. Raises Unknown.
@@ -96,9 +58,9 @@ def earlier_installs(
     Behind an install that waits for a level, only builds that earlier scans met are checked, and none older than the
     one that they `recommended`, since each would be queued too. If none of those has passed, it raises Waiting.
     """
-    variant_files, levels = watch.variant_files(cell), levels or levels_of(watch, cell)
-    first, last = nights or (date.min, date.max)
-    last, proofs = min(last, ceiling_of(watch)), proofs or CellProofs(watch, cell, levels)
+    watch, cell = checker.watch, checker.cell
+    variant_files, (first, last) = watch.variant_files(cell), nights or (date.min, date.max)
+    last = min(last, ceiling_of(watch))
     allowed = {}
     for name in variant_files.tracked:
         listed, hiding = variant_files.fitting(name, cell), strays(watch, cell, name)
@@ -113,18 +75,17 @@ def earlier_installs(
                 break
             allowed[culprit.name].remove(culprit)
             continue
-        if not (install and deep_tries and (tracked := [install.builds[n] for n in allowed if n in install.builds])):
+        if not (install and deep_tries and (tracked := install.pick(allowed))):
             break
         if hidden := _hidden_by_a_twin(watch, cell, tracked):
             allowed[hidden.name].remove(hidden)
             continue
         if judged and judged.install.builds == install.builds:
             checked = judged
-        elif has_waited and not proofs.has_met(tracked):
+        elif has_waited and not checker.has_met(tracked):
             break
         else:
-            context = install_context(watch, cell, install, levels, state or {})
-            checked = proofs.weigh(check_install(context, until_error=True))
+            checked = checker.weigh(checker.run_checks(install, state or {}))
         if checked.read_error:
             raise checked.read_error
         deep_tries -= len(checked.checked) > 1
@@ -134,10 +95,10 @@ def earlier_installs(
             has_waited = True
             if recommended and recommended.identity == checked.identity:
                 break
-        for blamed in _to_blame(checked):
-            allowed[blamed.name] = [
-                build for build in allowed[blamed.name] if build.file != blamed.file and build.release <= blamed.release
-            ]
+        bringers = (checked.bringer(error.package) for error in checked.errors if error.package)
+        for blamed in list(filter(None, bringers)) or checked.tracked[:1]:
+            older = (build for build in allowed[blamed.name] if build.release <= blamed.release)
+            allowed[blamed.name] = [build for build in older if build.file != blamed.file]
     if has_waited:
         raise Waiting
 
@@ -152,12 +113,9 @@ def _hidden_by_a_twin(watch: WatchContext, cell: Cell, tracked: Sequence[Build])
     """Find a file that a pin of its version does not get. pip can pin neither tags nor the lack of a local label."""
     for build in tracked if watch.policy.kind == "pip" else ():
         candidates = watch.evidence.candidates(cell, build.name)
-        twins = [twin for twin in candidates if build.version in (twin.version, twin.version.partition("+")[0])]
+        twins = [twin for twin in candidates if build.version in (twin.version, twin.public_version)]
         if len(twins) > 1 and twins[0].file != build.file:
-            try:
-                pinned = watch.evidence.resolve(cell, {**{other.name: [other] for other in tracked}, build.name: twins})
-            except BadFile:
-                return build
+            pinned = watch.resolvable(cell, {**{other.name: [other] for other in tracked}, build.name: twins})
             if not pinned or pinned.builds[build.name].file != build.file:
                 return build
     return None
@@ -177,9 +135,7 @@ def still_stands(watch: WatchContext, cell: Cell, offer: Offer, judged: Sequence
         if cell.platform in variant_files.unread:
             return True
         listed = {build.file for name in variant_files.tracked for build in variant_files.fitting(name, cell)}
-        if not all(file.file in listed for file in files):
-            return False
-        return offer.identity in (None, identity(watch, cell, (file[:3] for file in files)))
+        return all(file.file in listed for file in files) and offer.identity in (None, identity(watch, cell, files))
     except Unknown:
         return True
 
@@ -199,14 +155,3 @@ def _deep_tries(watch: WatchContext) -> int:
     today = watch.policy.today
     starts = (finding.since or today for finding in watch.memory.open_findings if finding.level is not Level.METADATA)
     return DEEP_TRIES + max(0, (today - min(starts, default=today)).days)
-
-
-def _to_blame(checked: CheckedInstall) -> Sequence[Build]:
-    """Pick the tracked files that have the errors or lead to them; the first one if there is nothing to go by."""
-    install, names = checked.install, [build.name for build in checked.tracked]
-    roots = (
-        install.chain(names, error.package)[0]
-        for error in checked.errors
-        if error.package and error.package in install.builds
-    )
-    return [build for build in roots if build.name in names] or checked.tracked[:1]

@@ -28,9 +28,8 @@ def mute_finding(watch: str, finding: Finding, mutes: Iterable[Mute], today: dat
     if covering and not uncovered:
         reasons = dict.fromkeys(mute.reason for mute in covering.values() if mute.reason)
         return replace(finding, muted="; ".join(reasons), evidence=evidence, not_muted=())
-    if covering:
-        return replace(finding, muted=None, evidence=(*evidence, _partly_muted(uncovered)), not_muted=tuple(uncovered))
-    return replace(finding, muted=None, evidence=evidence, not_muted=())
+    notes, not_muted = ([_partly_muted(uncovered)], uncovered) if covering else ([], [])
+    return replace(finding, muted=None, evidence=(*evidence, *notes), not_muted=tuple(not_muted))
 
 
 def _partly_muted(uncovered: Sequence[str]) -> str:

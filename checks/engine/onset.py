@@ -96,11 +96,8 @@ class OnsetFinder:
                     break
                 onset = onset._replace(night=build.night)
             if onset.in_every_build:  # then it may have come with a dependency, long after these builds
-                involved = {finding.package, *(cause.provider for cause in finding.causes[:1])}
-                builds = judgement.checked.install.builds.values()
-                others = (
-                    build for build in builds if build.name in involved and build not in judgement.checked.tracked
-                )
+                involved = filter(None, [finding.package, *(cause.provider for cause in finding.causes[:1])])
+                others = set(judgement.checked.install.pick(involved)).difference(judgement.checked.tracked)
                 uploads = (min(build.uploaded, self._watch.policy.today) for build in others if build.uploaded)
                 onset = onset._replace(night=max([onset.night, *uploads]))
             onsets.append(onset)
@@ -132,7 +129,7 @@ class OnsetFinder:
         return {
             *product(names_with(Trait.UNMET), (demand.requirement.name for demand in walk.unmet)),
             *product(names_with(Trait.CONFLICT), (conflict.package for conflict in walk.conflicts(certain=True))),
-            *((OF_DEFECT[fault.defect].name, fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
+            *((OF_DEFECT[fault.defect], fault.build.name) for fault in (*walk.bad_files, *flaws) if fault),
         }
 
 
@@ -142,9 +139,8 @@ def _has(checked: CheckedInstall, finding: Finding) -> bool:
 
 def _cause(checked: CheckedInstall, finding: Finding) -> Build | None:
     """Pick the tracked file that has the fault or brings it."""
-    names = [build.name for build in checked.tracked]
-    if finding.package in checked.install.builds and (chain := checked.install.chain(names, finding.package or "")):
-        return chain[0] if chain[0].name in names else None
+    if finding.package and finding.package in checked.install.builds:
+        return checked.bringer(finding.package)
     return next(iter(checked.tracked), None)
 
 

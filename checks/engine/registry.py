@@ -15,14 +15,15 @@ _DECLARED: list[Check] = [
 
 CHECKS = {check.name: check for check in _DECLARED}
 AT_LEVEL = {level: [check for check in _DECLARED if level in check.install_rules] for level in Level}
-OF_DEFECT = {check.defect: check for check in _DECLARED if check.defect}
-OF_FILES = frozenset(check.name for check in _DECLARED if check.bad_file_rule)
-OF_FAILURES = [check for check in _DECLARED if check.failure_rule]
-OF_WATCHES = [check for check in _DECLARED if check.watch_rule]
+OF_DEFECT = {check.defect: check.name for check in _DECLARED if check.defect}
+# The rules of each scope, by check.
+OF_FILES = {check.name: check.bad_file_rule for check in _DECLARED if check.bad_file_rule}
+OF_FAILURES = {check.name: check.failure_rule for check in _DECLARED if check.failure_rule}
+OF_WATCHES = {check.name: check.watch_rule for check in _DECLARED if check.watch_rule}
 
 
-def has_trait(check: str, trait: Trait) -> bool:
-    return check in CHECKS and trait in CHECKS[check].traits
+def has_trait(check: str, *any_of: Trait) -> bool:
+    return check in CHECKS and any(trait in CHECKS[check].traits for trait in any_of)
 
 
 def names_with(trait: Trait) -> set[str]:
@@ -31,11 +32,8 @@ def names_with(trait: Trait) -> set[str]:
 
 def names_at(level: Level) -> set[str]:
     """Name the checks that need an install, and `level`, to run."""
-    names = {check.name for check in AT_LEVEL[level]}
-    return names | OF_FILES if level is Level.METADATA else names
+    return {check.name for check in AT_LEVEL[level]}.union(OF_FILES if level is Level.METADATA else ())
 
 
 def describe_bad_file(fault: BadFile) -> Finding:
-    describe = OF_DEFECT[fault.defect].bad_file_rule
-    assert describe
-    return describe(fault)
+    return OF_FILES[OF_DEFECT[fault.defect]](fault)

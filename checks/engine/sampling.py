@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from checks.engine.cell import Judgement, judge_cell
 from checks.engine.changes import CommitReader
 from checks.engine.install import CheckedInstall
-from checks.engine.levels import levels_of, levels_with_errors, sampled_levels
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, python_order
-from checks.model.finding import Severity
+from checks.model.finding import Severity, errors_among
 from checks.model.level import Level
 from checks.model.status import CellStatus
 
@@ -19,11 +18,9 @@ CellMap = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judge
 
 def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, CellStatus]) -> dict[Cell, Judgement]:
     """Judge the sampled cells first. Where one has an error, the other Pythons of its build are checked as deeply."""
-    sampled, commits = sampled_levels(watch.policy), CommitReader(watch)
-    levels = {cell: levels_of(watch, cell) for cell in watch.matrix.cells}
-    for status in before.values():
-        if status.cell in levels:
-            levels[status.cell] |= sampled & levels_with_errors(status.unchecked)
+    sampled, commits = watch.policy.sampled, CommitReader(watch)
+    failed = {status.cell: {error.level for error in errors_among(status.unchecked)} for status in before.values()}
+    levels = {cell: watch.levels_of(cell) | sampled.intersection(failed.get(cell, ())) for cell in watch.matrix.cells}
     judged: dict[Cell, Judgement] = {}
     installs: dict[tuple[str, str], list[CheckedInstall]] = defaultdict(list)  # by variant and platform
 
@@ -34,7 +31,7 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
     def judge_all(cells: Sequence[Cell]) -> None:
         """Commits are read in the cells' order, so every scan opens the same files, while later cells are judged."""
         for judgement in map_cells(judge, cells) if cells else ():
-            if judgement.read_error and not judgement.levels and judgement.cell.name in before:  # `map_cells` gave up
+            if judgement.read_error and not judgement.skipped and judgement.cell.name in before:  # `map_cells` gave up
                 judgement.earlier_good = before[judgement.cell.name].recommended
             judgement.changes = judgement.changes and commits.completed(judgement.changes)
             judged[judgement.cell] = judgement

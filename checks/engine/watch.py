@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from checks.context.check import NotCheckedIn, Trait
 from checks.context.scan import ScanContext
@@ -13,14 +14,12 @@ from checks.engine.muting import apply_mutes
 from checks.engine.onset import OnsetFinder
 from checks.engine.proofs import with_proofs
 from checks.engine.sampling import CellMap, judge_cells
-from checks.engine.state import with_states
-from checks.engine.unchecked import unchecked_findings
 from checks.engine.workarounds import with_workaround
 from checks.matrix.context import WatchContext
 from checks.matrix.targets import remember_targets
 from checks.model.cell import Verdict
 from checks.model.evidence import Unknown
-from checks.model.finding import Finding
+from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
 from checks.model.project import pin_of
 from checks.model.report import WatchReport
@@ -37,17 +36,16 @@ def judge_watch(
     findings = [replace(found, cells=(outcome.cell.name,)) for outcome in scan.judged for found in outcome.findings]
     unfinished = set()
     # The check that reports what the others could not read goes last.
-    for check in sorted(registry.OF_WATCHES, key=lambda check: Trait.OUTAGE in check.traits):
-        assert check.watch_rule
+    for check in sorted(registry.OF_WATCHES, key=lambda check: registry.has_trait(check, Trait.OUTAGE)):
         try:
-            for result in check.watch_rule(scan):
+            for result in registry.OF_WATCHES[check](scan):
                 if isinstance(result, NotCheckedIn):
-                    by_cell[result.cell].unfinished.add(check.name)
+                    by_cell[result.cell].unfinished.add(check)
                 else:
                     findings.append(result)
         except Unknown as read_error:
             scan.read_errors.append(read_error)
-            unfinished.add(check.name)
+            unfinished.add(check)
     policy, cells = watch.policy, [cell_report(watch, found) for found in judgements]
     nights = {night for cell in cells if cell.verdict is not Verdict.RETIRED for night in cell.nights}
     report = WatchReport(
@@ -63,11 +61,8 @@ def judge_watch(
         always_run=frozenset(registry.names_with(Trait.OUTAGE)),
         pin=pin_of(watch.memory, policy.has_test),
     )
-    report = replace(
-        report,
-        findings=tuple(_explained(watch, report, {found.cell.name: found for found in judgements}, last)),
-        unchecked=tuple(unchecked_findings(watch, report, last)),
-    )
+    explained = _explained(watch, report, {found.cell.name: found for found in judgements}, last)
+    report = replace(report, findings=tuple(explained), unchecked=tuple(_unchecked(watch, report, last)))
     return apply_mutes(report, policy.mutes, policy.today), _remember(watch, judgements)
 
 
@@ -75,7 +70,7 @@ def _explained(
     watch: WatchContext, report: WatchReport, judgements: Mapping[str, Judgement], last: WatchReport | None
 ) -> Iterator[Finding]:
     """Give each finding its start, a workaround, its commits and the address of its docs."""
-    onsets, statuses = OnsetFinder(watch, judgements, last), cell_statuses(report) if report.findings else {}
+    onsets, statuses = OnsetFinder(watch, judgements, last), cell_statuses(report)
     changes = {name: judgement.changes for name, judgement in judgements.items() if judgement.changes}
     for finding in report.findings:
         onset, docs = onsets.of(finding), watch.policy.docs and f"{watch.policy.docs}#{finding.check}"
@@ -83,19 +78,42 @@ def _explained(
         yield with_commits(with_workaround(watch, finding, statuses, judgements), changes)
 
 
+def _unchecked(watch: WatchContext, report: WatchReport, last: WatchReport | None) -> list[Finding]:
+    """List each open error and warning, cut down to the cells in which this scan could not look for it."""
+    named = {finding.key: finding.cells for finding in report.findings}
+    hidden: dict[tuple[str, str | None], Finding] = {}
+
+    def is_hidden(finding: Finding, name: str) -> bool:
+        cell = report.by_name.get(name)
+        return bool(cell and (cell.verdict is Verdict.UNKNOWN or finding.check in cell.unfinished | report.unfinished))
+
+    for finding in (*(last.unchecked if last else ()), *watch.memory.open_findings):
+        if finding.severity is Severity.INFO or finding.check in report.always_run:
+            continue
+        first = hidden.get(finding.key) or replace(finding, cells=())
+        cells = {name for name in finding.cells if is_hidden(finding, name)}.difference(named.get(finding.key, ()))
+        if cells or (not finding.cells and finding.key not in named and report.undecided(finding.check, ())):
+            in_order = tuple(name for name in report.by_name if name in cells or name in first.cells)
+            since = first.unchecked_since or watch.memory.scanned_at
+            hidden[finding.key] = replace(first, cells=in_order, unchecked_since=since)
+    return sorted(hidden.values(), key=lambda finding: -finding.severity.rank)
+
+
 def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:
-    old, sizes = watch.memory, {}
+    old, sizes, states, shared = watch.memory, {}, {}, dict[tuple[str, str], Any]()
     for judgement in judgements:
-        name = judgement.cell.name
-        measured = {package: both.to_json() for package, both in (judgement.measured or {}).items()}
-        if known := {**old.sizes.get(name, {}), **measured}:
+        name, checked = judgement.cell.name, judgement.checked
+        measured = (judgement.measured or {}).items()
+        pairs = {package: [list(sized) for sized in (pair.before, pair.now) if sized] for package, pair in measured}
+        if known := {**old.sizes.get(name, {}), **pairs}:
             sizes[name] = known
-    installs = {judgement.cell: judgement.checked for judgement in judgements}
-    proofs = {judgement.cell.name: judgement.proofs for judgement in judgements}
+        states[name] = checked.state if checked else old.state_of(name)
+        shared |= checked.for_watch if checked else {}
+    checkers = {judgement.cell.name: judgement.checker for judgement in judgements}
     return replace(
-        with_proofs(with_states(old, installs), watch.policy.today, proofs),
+        with_proofs(old.with_states(states, shared), watch.policy.today, checkers),
         sizes=sizes,
         cells={cell.name: night.isoformat() for cell, night in watch.matrix.built.items()},
         superseded={name: night.isoformat() for name, night in watch.matrix.superseded.items()},
-        latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets)},
+        latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets.values())},
     )

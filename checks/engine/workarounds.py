@@ -9,8 +9,6 @@ from packaging.requirements import Requirement
 
 from checks.context.check import Trait
 from checks.engine.cell import Judgement
-from checks.engine.install import check_install
-from checks.engine.last_good import install_context
 from checks.engine.registry import has_trait
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
@@ -35,15 +33,13 @@ def with_workaround(
         if finding.severity is not Severity.ERROR:  # it holds no build back, so that one may have it too
             return finding
         return replace(finding, workaround=offer.command, workaround_cell=offer.cell.name)
-    places = [status.cell for status in affected[:1]] or [Cell.parse(gap) for gap in finding.gaps]
-    if not places:
-        return finding
+    places = [Cell.parse(name) for name in (*finding.cells, *finding.gaps)]
     if affected and (command := _with_bounds(watch, finding, judgements[finding.cells[0]])):
         return replace(finding, workaround=command, workaround_cell=finding.cells[0])
-    if best := _nearest(places[0], statuses.values()):
+    if places and (best := _nearest(places[0], statuses.values())):
         command = f"{best.command}  # {best.cell.variant} on Python {best.cell.python}, the nearest that works"
         return replace(finding, workaround=command, workaround_cell=best.cell.name)
-    if affected and (has_trait(finding.check, Trait.UNMET) or has_trait(finding.check, Trait.CONFLICT)):
+    if affected and has_trait(finding.check, Trait.UNMET, Trait.CONFLICT):
         command = f"{affected[0].report.command} --no-deps  # no listed build resolves: add its dependencies yourself"
         return replace(finding, workaround=command, workaround_cell=finding.cells[0])
     return finding
@@ -59,15 +55,14 @@ def _nearest(wanted: Cell, statuses: Collection[CellStatus]) -> Offer | None:
         return theirs.family == variant.family, same_python, theirs.family == "cpu", older, theirs.version
 
     offers = filter(None, (status.recommended for status in statuses if status.report.verdict is not Verdict.RETIRED))
-    return max(
-        (offer for offer in offers if matches_any(offer.cell.platform, [wanted.platform])), key=likeness, default=None
-    )
+    on_platform = (offer for offer in offers if matches_any(offer.cell.platform, [wanted.platform]))
+    return max(on_platform, key=likeness, default=None)
 
 
 def _with_bounds(watch: WatchContext, finding: Finding, judgement: Judgement) -> str | None:
     """Add the errors' remedies to the command, until what it gets passes every level that the cell asks for."""
-    cell, checked, bounds = judgement.cell, judgement.checked, list[str]()
-    if not (checked and finding.remedy) or watch.policy.kind != "pip":
+    cell, checker, checked, bounds = judgement.cell, judgement.checker, judgement.checked, list[str]()
+    if not (checker and checked and finding.remedy) or watch.policy.kind != "pip":
         return None
     if finding.level in checked.standing:  # bounds cannot be judged now, and these very files had them judged
         earlier = (known for known in watch.open_findings_of(cell) if known.workaround_cell == cell.name)
@@ -80,8 +75,9 @@ def _with_bounds(watch: WatchContext, finding: Finding, judgement: Judgement) ->
             bounds += dict.fromkeys(more)
             if len(bounds) > MOST_BOUNDS or not (install := _resolve_with(watch, cell, tracked, bounds)):
                 return None
-            checked = check_install(install_context(watch, cell, install, judgement.levels, {}), until_error=True)
-        if bounds and not (checked.errors or checked.waiting):
+            checked = checker.run_checks(install, {})
+        not_run = (checker.levels & checker.ever_ran).difference(checked.checked)
+        if bounds and not (checked.errors or checked.waiting or not_run):
             return f"{watch.evidence.command(cell, tracked)} {shlex.join(bounds)}"
     return None
 

@@ -48,9 +48,7 @@ def install_of_night(
     if is_pinned:
         pins = {name: list(filter(is_pinned, files.fitting(name, cell))) or newest for name, newest in pins.items()}
     found = _resolved(context.evidence, cell, night, pins)
-    if found.problem:
-        return found
-    return NightInstall(night, _without_later_uploads(context.evidence, cell, night, pins, found.install))
+    return found if found.problem else NightInstall(night, _as_of(context, cell, night, pins, found.install))
 
 
 def install_with(context: WatchContext, cell: Cell, night: date, versions: Collection[tuple[str, str]]) -> NightInstall:
@@ -76,31 +74,25 @@ def _resolved(evidence: Evidence, cell: Cell, night: date, pins: Pins) -> NightI
     return NightInstall(night, install)
 
 
-def _without_later_uploads(evidence: Evidence, cell: Cell, night: date, pins: Pins, install: Install) -> Install:
+def _as_of(context: WatchContext, cell: Cell, night: date, pins: Pins, install: Install) -> Install:
     """Hide later files only of the packages that got one, so that most listings are never sorted by time."""
 
     def is_later(build: Build) -> bool:
         return (build.uploaded or build.night or night) > night
 
     def earlier_than(got: Build) -> list[Build]:
-        candidates = evidence.candidates(cell, got.name)
+        candidates = context.evidence.candidates(cell, got.name)
         return [build for build in candidates if not is_later(build) and (got.sdist or not build.sdist)]
-
-    def resolve(narrowed: Pins) -> Install | None:
-        try:
-            return evidence.resolve(cell, narrowed)
-        except BadFile:
-            return None
 
     handled = set(pins)
     while later := [name for name, build in install.builds.items() if name not in handled and is_later(build)]:
         handled.update(later)
         earlier = {name: earlier_than(install.builds[name]) for name in later}
-        if together := resolve({**pins, **earlier}):
+        if together := context.resolvable(cell, {**pins, **earlier}):
             pins, install = {**pins, **earlier}, together
             continue
         for name, builds in earlier.items():
-            if alone := resolve({**pins, name: builds}):
+            if alone := context.resolvable(cell, {**pins, name: builds}):
                 pins, install = {**pins, name: builds}, alone
     return install
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import product
 
-from checks.matrix.discovery import admits_python, discover_cells, possible_cells
+from checks.matrix.discovery import Discovery, admits_python, possible_cells
 from checks.matrix.nights import newest_night
 from checks.matrix.published import Published
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, matches_any
@@ -44,7 +44,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
     listed: dict[Cell, date] = {}
     partial: dict[Cell, Sequence[str]] = {}
     for files in published.by_variant.values():
-        discovered = discover_cells(policy, evidence, files, built)
+        discovered = Discovery(policy, evidence, files, built)
         listed |= discovered.cells
         partial |= discovered.partial
     for cell, night in listed.items():
@@ -60,9 +60,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
         return matches_any(cell.name, (*policy.retired, *ended))
 
     forgotten = policy.due - FORGOTTEN_AFTER
-    built = {
-        cell: night for cell, night in built.items() if cell in listed or night >= forgotten or not is_retired(cell)
-    }
+    built = {cell: built[cell] for cell in built if cell in listed or built[cell] >= forgotten or not is_retired(cell)}
     unread = (name for name in published.unread if not is_glob(name) and all(cell.variant != name for cell in built))
     cells = sorted({*built, *possible_cells(product(unread, policy.platforms, policy.pythons))}, key=cell_order)
     partial = {

@@ -1,16 +1,18 @@
 """What all the checks of one scan share."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from checks.matrix.cells import Matrix, find_matrix
 from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
-from checks.model.build import Build
+from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
-from checks.model.evidence import Evidence, Unknown
-from checks.model.finding import Finding
+from checks.model.evidence import BadFile, Evidence, Pins, Unknown
+from checks.model.finding import Finding, errors_among
+from checks.model.level import Level
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from checks.model.variant import DEFAULT
@@ -29,20 +31,20 @@ class WatchContext:
     @classmethod
     def gather(cls, policy: Policy, evidence: Evidence, memory: Memory) -> "WatchContext":
         published = list_published(policy, evidence, memory)
-        return cls(
-            policy,
-            evidence,
-            memory,
-            published,
-            find_matrix(policy, evidence, published, memory),
-            find_targets(policy, published, memory),
-        )
+        matrix = find_matrix(policy, evidence, published, memory)
+        return cls(policy, evidence, memory, published, matrix, find_targets(policy, published, memory))
 
     def variant_files(self, cell: Cell) -> VariantFiles:
         """Raises Unknown if the variant's listings could not be read."""
         if cell.variant in self.published.unread:
             raise self.published.unread[cell.variant]
         return self.published.by_variant[cell.variant]
+
+    def resolvable(self, cell: Cell, pins: Pins) -> Install | None:
+        """Resolve, where it does not matter whether a bad file or a requirement is what stops the installer."""
+        with suppress(BadFile):
+            return self.evidence.resolve(cell, pins)
+        return None
 
     def before(self, build: Build, cell: Cell) -> Build | None:
         """Find a tracked package's previous build. Of several files that suit the cell, take the installer's."""
@@ -75,6 +77,18 @@ class WatchContext:
             return cell.python != ANY_PYTHON, min(self.matrix.built.get(cell, self.policy.due), self.policy.due)
 
         return frozenset(max(cells, key=recency) for cells in groups.values())
+
+    def levels_of(self, cell: Cell) -> frozenset[Level]:
+        """Name the levels that a cell is checked at. One with an open error at a sampled level stays in the sample."""
+        policy, levels = self.policy, {Level.METADATA}
+        if policy.inspect == "sample":
+            levels.add(Level.IMPORTS)
+        elif matches_any(cell.name, policy.inspect):
+            levels |= {Level.IMPORTS, Level.LIBRARIES}
+        if policy.smoke != "sample" and matches_any(cell.name, policy.smoke):
+            levels.add(Level.SMOKE)
+        failed = {error.level for error in errors_among(self.open_findings_of(cell))}
+        return (policy.sampled if cell in self.sample else policy.sampled & failed) | levels
 
     def open_findings_of(self, cell: Cell) -> Sequence[Finding]:
         """List the findings that named a cell before this scan."""

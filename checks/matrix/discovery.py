@@ -1,7 +1,6 @@
 """The cells that one variant's recent files make."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import date
 from itertools import product
 
@@ -14,12 +13,6 @@ from checks.model.policy import Policy
 from checks.model.variant import parse_variant
 
 FIRST_FREE_THREADED = 13
-
-
-@dataclass
-class Discovered:
-    cells: dict[Cell, date] = field(default_factory=dict)  # -> the last night on which every tracked package was built
-    partial: dict[Cell, list[str]] = field(default_factory=dict)  # -> the tracked packages that have no build for it
 
 
 def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
@@ -44,24 +37,22 @@ def admits_python(policy: Policy, python: str) -> bool:
     return not policy.project or policy.project.pythons is None or python.rstrip("t") in policy.project.pythons
 
 
-def discover_cells(policy: Policy, evidence: Evidence, files: VariantFiles, remembered: Collection[Cell]) -> Discovered:
-    """Find a variant's cells. A platform whose metadata cannot be read is added to `files.unread`."""
-    return _Discovery(policy, evidence, files).run(remembered)
+class Discovery:
+    """Finds a variant's cells. A platform whose metadata cannot be read is added to `files.unread`."""
 
-
-class _Discovery:
-    def __init__(self, policy: Policy, evidence: Evidence, files: VariantFiles) -> None:
+    def __init__(self, policy: Policy, evidence: Evidence, files: VariantFiles, remembered: Collection[Cell]) -> None:
         self._policy, self._evidence, self._files = policy, evidence, files
         self._recent = {name: _recent_fits(files.last_built[name]) for name in files.tracked}
         self._fits = [fit for fits in self._recent.values() for fit in fits]
         platforms = policy.platforms or {name for fit in self._fits for name in fit.platforms} or PLATFORMS[:1]
         self._platforms = [cell.platform for cell in possible_cells(product([files.variant], sorted(platforms), [""]))]
-        self._pythons = [
-            python for python in supported_pythons(policy.today) if policy.pythons or admits_python(policy, python)
-        ]
-        self._found = Discovered()
+        supported = supported_pythons(policy.today)
+        self._pythons = [python for python in supported if policy.pythons or admits_python(policy, python)]
+        self.cells: dict[Cell, date] = {}  # -> the last night on which every tracked package was built
+        self.partial: dict[Cell, list[str]] = {}  # -> the tracked packages that have no build for it
+        self._discover(remembered)
 
-    def run(self, remembered: Collection[Cell]) -> Discovered:
+    def _discover(self, remembered: Collection[Cell]) -> None:
         policy = self._policy
         named = set(policy.pythons) or {python for fit in self._fits for python in fit.pythons}
         named = {python for python in named if admits_python(policy, python)}
@@ -74,19 +65,15 @@ class _Discovery:
             try:
                 for python in (by_stable_abi | seen) - named - {ANY_PYTHON}:
                     cell = self._cell(platform, python)
-                    if all(self._can_install(cell, build) for build in self._newest_files(cell)):
+                    if all(self._can_install(cell, build) for build in self._files.newest(cell).values()):
                         self._add(cell)
-                if not named and not self._has_cell(platform, by_stable_abi):
+                if not named and not any(self._cell(platform, python) in self.cells for python in by_stable_abi):
                     self._add_lowest_python(platform)
             except Unknown as read_error:
                 self._files.unread[platform] = read_error
-        return self._found
 
     def _cell(self, platform: str, python: str) -> Cell:
         return Cell(self._files.variant, platform, python)
-
-    def _has_cell(self, platform: str, pythons: Iterable[str]) -> bool:
-        return any(self._cell(platform, python) in self._found.cells for python in pythons)
 
     def _add(self, cell: Cell) -> None:
         if not admits_python(self._policy, cell.python):
@@ -96,9 +83,9 @@ class _Discovery:
             for name, fits in self._recent.items()
         }
         if nights and all(nights.values()):
-            self._found.cells[cell] = min(filter(None, nights.values()))
+            self.cells[cell] = min(filter(None, nights.values()))
         elif any(fit.platforms and fit.admits(cell.platform, cell.python) for fit in self._fits):
-            self._found.partial[cell] = [name for name, night in nights.items() if night is None]
+            self.partial[cell] = [name for name, night in nights.items() if night is None]
 
     def _named_by_stable_abi(self) -> Iterator[str]:
         """Yield, for each kind of abi3 file, the lowest supported Python that its newest build admits."""
@@ -131,9 +118,6 @@ class _Discovery:
             if all(any(build.fit.admits(platform, cell.python) for build in builds) for builds in newest):
                 return self._add(cell) if self._has_python(cell) else None
         return None
-
-    def _newest_files(self, cell: Cell) -> list[Build]:
-        return [build for name in self._files.tracked for build in self._files.fitting(name, cell)[:1]]
 
     def _can_install(self, cell: Cell, build: Build) -> bool:
         """Tell whether a file admits the cell's Python. A link need not repeat its wheel's `Requires-Python`."""

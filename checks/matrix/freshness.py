@@ -1,13 +1,10 @@
 """How an install stands against the target: the verdicts that need no more than what it holds."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date
 
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
 from checks.model.cell import Cell, Verdict
-from checks.model.evidence import BadFile
 from checks.model.variant import fits_variant
 
 
@@ -17,29 +14,17 @@ def freshness(context: WatchContext, cell: Cell, install: Install) -> Verdict:
     return Verdict.PENDING if verdict.is_bad and _fine_but_for_uploads(context, cell, install) else verdict
 
 
-def of_another_variant(cell: Cell, install: Install, tracked: Sequence[str]) -> bool:
-    builds = (install.builds[name] for name in tracked if name in install.builds)
-    return not all(fits_variant(build.variant, cell.variant) for build in builds)
-
-
 def behind(context: WatchContext, cell: Cell, install: Install) -> list[str]:
     """List the tracked packages of which the cell gets neither the target nor something later."""
-    files = {name: _own_file(context, cell, install, name) for name in context.variant_files(cell).tracked}
-    return [
-        name
-        for name, file in files.items()
-        if not (file and name in context.targets and context.targets[name].accepts(file))
-    ]
+    files, targets = _own_files(context, cell, install), context.targets
+    current = {build.name for build in files if build.name in targets and targets[build.name].accepts(build)}
+    return [name for name in context.variant_files(cell).tracked if name not in current]
 
 
 def target_files(context: WatchContext, cell: Cell, install: Install) -> list[Build]:
     """List those of the install's files that are the target itself."""
-    files = (
-        _own_file(context, cell, install, name)
-        for name in context.variant_files(cell).tracked
-        if name in install.builds
-    )
-    return [file for file in files if file and context.targets[file.name].is_exactly(file)]
+    files = _own_files(context, cell, install)
+    return [file for file in files if file.name in install.builds and context.targets[file.name].is_exactly(file)]
 
 
 def strays(context: WatchContext, cell: Cell, name: str) -> set[Build]:
@@ -54,21 +39,20 @@ def strays(context: WatchContext, cell: Cell, name: str) -> set[Build]:
     return {build for build in builds if current and build.release > current[0].release and not target.accepts(build)}
 
 
-def _own_file(context: WatchContext, cell: Cell, install: Install, name: str) -> Build | None:
-    """Find what the cell gets of a tracked package, if it is the own source's; of one not installed, the newest."""
-    variant_files = context.variant_files(cell)
-    if name in install.builds:
-        return variant_files.own_twin(install.builds[name], cell)
-    return next(iter(variant_files.fitting(name, cell)), None)
+def _own_files(context: WatchContext, cell: Cell, install: Install) -> list[Build]:
+    """Find what the cell gets of each tracked package, if it is the own source's; of one not installed, the newest."""
+    files = context.variant_files(cell)
+    got = (install.builds.get(name, newest) for name, newest in files.newest(cell).items())
+    return [own for build in got if (own := files.own_twin(build, cell))]
 
 
 def _as_it_is(context: WatchContext, cell: Cell, install: Install) -> Verdict:
     tracked = context.variant_files(cell).tracked
-    if of_another_variant(cell, install, tracked):
+    if not all(fits_variant(build.variant, cell.variant) for build in install.pick(tracked)):
         return Verdict.WRONG_VARIANT
     if behind(context, cell, install) or any(context.targets[name].stopped for name in tracked):
         return Verdict.STALE
-    files = filter(None, (_own_file(context, cell, install, name) for name in tracked))
+    files = _own_files(context, cell, install)
     return Verdict.PENDING if any(context.targets[file.name].awaits(file) for file in files) else Verdict.OK
 
 
@@ -81,10 +65,8 @@ def _fine_but_for_uploads(context: WatchContext, cell: Cell, install: Install) -
         return build.origin.own and build.name in context.targets and context.targets[build.name].is_early(build)
 
     tracked = context.variant_files(cell).tracked
-    if not any(is_early(install.builds[name]) for name in tracked if name in install.builds):
+    if not any(map(is_early, install.pick(tracked))):
         return False
     due = {name: [file for file in context.evidence.candidates(cell, name) if not is_early(file)] for name in tracked}
-    with suppress(BadFile):
-        without = context.evidence.resolve(cell, due)
-        return without is not None and not _as_it_is(context, cell, without).is_bad
-    return False
+    without = context.resolvable(cell, due)
+    return without is not None and not _as_it_is(context, cell, without).is_bad

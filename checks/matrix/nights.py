@@ -32,7 +32,7 @@ def night_in_version(version: str) -> date | None:
 
 def is_prerelease(version: str) -> bool:
     """Tell whether a pip or conda version is a development build or another pre-release."""
-    return bool(re.search(r"dev|\d\.?(a|b|rc)\d", version.partition("+")[0]))
+    return bool(re.search(r"dev|\d[._-]?(a|b|rc)\d", version.partition("+")[0]))
 
 
 def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Iterator[list[Build]]]:

@@ -73,6 +73,10 @@ class VariantFiles:
             self._fitting[key] = sorted(chain.from_iterable(groups), key=self.recency, reverse=True)
         return self._fitting[key]
 
+    def newest(self, cell: Cell) -> dict[str, Build]:
+        """Find the newest file of each tracked package that has one for a cell."""
+        return {name: build for name in self.tracked for build in self.fitting(name, cell)[:1]}
+
     def own_twin(self, build: Build, cell: Cell) -> Build | None:
         """Find the own source's entry for a chosen file, which may have come from a mirror of it."""
         return next((own for own in self.fitting(build.name, cell) if own.file == build.file), None)
@@ -100,12 +104,10 @@ class Published(NamedTuple):
     @property
     def read_errors(self) -> dict[str, Unknown]:
         """List all that could not be read, by the glob of its cells."""
-        parts = (
-            (f"{name}/{platform}/*", read_error)
-            for name, variant_files in self.by_variant.items()
-            for platform, read_error in variant_files.unread.items()
-        )
-        return {f"{variant}/*/*": read_error for variant, read_error in self.unread.items()} | dict(parts)
+        read_errors = {f"{variant}/*/*": read_error for variant, read_error in self.unread.items()}
+        for variant, files in self.by_variant.items():
+            read_errors |= {f"{variant}/{platform}/*": read_error for platform, read_error in files.unread.items()}
+        return read_errors
 
     @property
     def complete(self) -> bool:
@@ -186,8 +188,6 @@ def _recent_variants(policy: Policy, evidence: Evidence) -> set[str]:
         firsts = dict(zip([DEFAULT], evidence.tracked(DEFAULT), strict=False))
     builds = [build for variant, name in firsts.items() for build in evidence.published(variant, name)]
     newest = newest_night(builds)
-    recent = {
-        (build.variant, build.version) for build in builds if newest and build.night and build.night >= newest - RECENT
-    }
-    recent |= {(build.variant, build.version) for build in carried_forward(builds, policy)}
-    return {name for label, version in recent for name in (label, preview_variant(version)) if name}
+    recent = [build for build in builds if newest and build.night and build.night >= newest - RECENT]
+    labels = {(build.variant, build.version) for build in (*recent, *carried_forward(builds, policy))}
+    return {name for label, version in labels for name in (label, preview_variant(version)) if name}

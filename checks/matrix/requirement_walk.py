@@ -30,11 +30,8 @@ class Demand(NamedTuple):
         return self.path[0][1].name if self.parent else "the command"
 
     def __str__(self) -> str:
-        return (
-            " → ".join([*(str(build) for _, build in self.path), str(self.requirement)])
-            if self.parent
-            else f"The command asks for {self.requirement}"
-        )
+        steps = [*(str(build) for _, build in self.path), str(self.requirement)]
+        return " → ".join(steps) if self.parent else f"The command asks for {self.requirement}"
 
 
 class Conflict(NamedTuple):

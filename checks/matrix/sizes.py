@@ -1,7 +1,7 @@
 """The size of a cell's tracked files, and of the ones before them."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
@@ -18,9 +18,6 @@ class Measured(NamedTuple):
     build: Build
     now: Sized
     before: Sized | None  # the cell's last file
-
-    def to_json(self) -> list[Any]:
-        return [list(sized) for sized in (self.before, self.now) if sized]
 
 
 def size_of(context: WatchContext, build: Build) -> int | None:

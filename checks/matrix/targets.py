@@ -1,6 +1,6 @@
 """What a cell ought to get."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -106,7 +106,5 @@ def _version_target(builds: Sequence[Build], due: date, known: tuple[date, date,
     return {"night": night, "release": release, "version": version, "coming": None if latest == release else latest}
 
 
-def remember_targets(targets: Mapping[str, Target]) -> dict[str, list[str]]:
-    return {
-        name: [target.newest.isoformat(), target.night.isoformat(), target.version] for name, target in targets.items()
-    }
+def remember_targets(targets: Iterable[Target]) -> dict[str, list[str]]:
+    return {target.name: [target.newest.isoformat(), target.night.isoformat(), target.version] for target in targets}

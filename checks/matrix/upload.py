@@ -48,18 +48,15 @@ class _FilesWithUpload(VariantFiles):
     def before(self, build: Build, cell: Cell) -> Build | None:
         if not any(build.origin is given.origin for given in self._upload.given):
             return super().before(build, cell)
-        published = [
-            old
-            for old in self._upload.published[cell.variant, build.name]
-            if fits_variant(old.variant, cell.variant) and old.fit.admits(cell.platform, cell.python)
-        ]
-        if build.dated:
-            published = [old for old in published if old.night and build.night and old.night <= build.night]
-        else:
-            published = [old for old in published if old.release <= build.release]
-        return max(
-            published, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None
-        )
+
+        def is_before(old: Build) -> bool:
+            earlier = (
+                old.night and old.night <= (build.night or date.min) if build.dated else old.release <= build.release
+            )
+            return bool(earlier) and fits_variant(old.variant, cell.variant) and old.fit.admits(*cell[1:])
+
+        older = filter(is_before, self._upload.published[cell.variant, build.name])
+        return max(older, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None)
 
 
 @dataclass(frozen=True)
@@ -79,14 +76,12 @@ class _UploadContext(WatchContext):
 
 def upload_context(watch: WatchContext, upload: Upload, gaps: Collection[str] = ()) -> WatchContext:
     """Narrow a watch, whose sources have the given files laid over them, to what is being uploaded."""
-    night = max(build.night or watch.policy.today for build in upload.given) if upload.given else watch.policy.today
+    night = max((build.night or watch.policy.today for build in upload.given), default=watch.policy.today)
     listed = watch.published.by_variant
-    groups = {(cell.variant, tuple(names)) for cell, names in upload.packages.items() if cell.variant in listed}
-    files = {(variant, names): _FilesWithUpload(listed[variant], names, upload) for variant, names in groups}
-    by_cell = {
-        cell: files[key] for cell, names in upload.packages.items() if (key := (cell.variant, tuple(names))) in files
-    }
-    targets = {name: _target(name, upload.given, night) for _, names in groups for name in names}
+    keys = {cell: (cell.variant, tuple(names)) for cell, names in upload.packages.items() if cell.variant in listed}
+    files = {(variant, names): _FilesWithUpload(listed[variant], names, upload) for variant, names in {*keys.values()}}
+    by_cell = {cell: files[key] for cell, key in keys.items()}
+    targets = {name: _target(name, upload.given, night) for _, names in files for name in names}
     matrix = Matrix(list(upload.packages), watch.matrix.built, frozenset(), {}, {}, list(gaps))
     return _UploadContext(watch.policy, watch.evidence, watch.memory, watch.published, matrix, targets, by_cell)
 

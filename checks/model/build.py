@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import urljoin
 
-_join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)
+_join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)  # cells share most of their files
 
 
 class Fit(Protocol):
@@ -65,10 +65,11 @@ class Build:
 
     @property
     def url(self) -> str:
-        folder, _, file = self.link.rpartition("/")
-        if folder.strip("/") and "?" not in self.link:  # most of a page's files are in one folder
-            return _join(self.origin.base, f"{folder}/") + file
         return _join(self.origin.base, self.link)
+
+    @property
+    def public_version(self) -> str:
+        return self.version.partition("+")[0]
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}"
@@ -108,6 +109,14 @@ class Install:
     # The source distributions whose `PKG-INFO` may leave requirements out. Any package could come with them.
     incomplete: frozenset[str] = frozenset()
     extras: Mapping[str, frozenset[str]] = field(default_factory=dict)  # that each provides, where that is known
+
+    def pick(self, names: Iterable[str]) -> list[Build]:
+        """The builds of those names that it holds."""
+        return [self.builds[name] for name in names if name in self.builds]
+
+    def only(self, names: Iterable[str]) -> "Install":
+        builds = {build.name: build for build in self.pick(names)}
+        return Install(builds, {name: needs for name, needs in self.requires.items() if name in builds})
 
     def dependents(self, name: str) -> list[tuple[Build, Requirement]]:
         """Who requires `name` directly, and in what words."""

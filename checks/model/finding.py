@@ -1,6 +1,6 @@
 """Findings: a cause, the cells that it affects, and what to do about it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
@@ -101,3 +101,8 @@ class Finding:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Finding":
         return plain.load(cls, {**data, "muted": data["mute_reason"]})
+
+
+def errors_among(findings: Iterable[Finding]) -> list[Finding]:
+    """Pick the errors, muted or not."""
+    return [finding for finding in findings if finding.severity is Severity.ERROR]

@@ -10,6 +10,8 @@ from checks.model.finding import Finding
 
 Kept = TypeVar("Kept")
 
+_OF_CELLS = "cell."  # starts the name of each section of `saved` that is keyed by cell
+
 
 @dataclass(frozen=True)
 class Memory:
@@ -33,6 +35,22 @@ class Memory:
     open_findings: tuple[Finding, ...] = ()  # as last reported
     # section of a Saved -> cell name, or a key of the check's choice -> plain JSON
     saved: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    def state_of(self, cell: str) -> dict[str, Any]:
+        """Return what checks keep for a cell, by section."""
+        return {
+            section.removeprefix(_OF_CELLS): entries[cell]
+            for section, entries in self.saved.items()
+            if section.startswith(_OF_CELLS) and cell in entries
+        }
+
+    def with_states(self, states: Mapping[str, Mapping[str, Any]], shared: Mapping[tuple[str, str], Any]) -> "Memory":
+        """Keep the states of these cells and of no other, and add values for the whole watch, by section and key."""
+        saved = {section: dict(entries) for section, entries in self.saved.items() if not section.startswith(_OF_CELLS)}
+        own = {(_OF_CELLS + name, cell): kept for cell in states for name, kept in states[cell].items() if kept}
+        for (section, key), value in {**own, **shared}.items():
+            saved.setdefault(section, {})[key] = value
+        return replace(self, saved=saved)
 
 
 SECTIONS = ("cells", "first_seen", "latest", "sizes", "superseded", "sources")

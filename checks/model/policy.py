@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from packaging.utils import canonicalize_name
 
@@ -12,10 +12,25 @@ from checks.model.finding import Finding
 from checks.model.level import Level
 from checks.model.platform import DEFAULT_MACOS
 from checks.model.project import OwnProject
-from checks.model.source_kind import KINDS, SourceKind
 from checks.model.variant import DEFAULT
 
 NEVER = timedelta(days=36_500)  # as a `max_age`
+
+
+class SourceKind(NamedTuple):
+    """The ways in which pip indexes and conda channels differ, as far as checks are concerned."""
+
+    plural: str  # what its sources are called
+    is_always_a_list: bool = False  # a command names several sources of equal standing, rather than one main one
+    installs_python: bool = False  # so that a command need not name one: the cell `any`
+    locks_all_platforms_from_one_file: bool = False  # so a version's files must agree with each other
+    reads_one_member_alone: bool = False  # rather than fetching the whole archive for it
+
+
+_KINDS = {
+    "pip": SourceKind("indexes", locks_all_platforms_from_one_file=True, reads_one_member_alone=True),
+    "conda": SourceKind("channels", is_always_a_list=True, installs_python=True),
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +93,13 @@ class Policy:
 
     @property
     def source_kind(self) -> SourceKind:
-        return KINDS[self.kind]
+        return _KINDS[self.kind]
+
+    @property
+    def sampled(self) -> frozenset[Level]:
+        """The levels that the watch asks for in one Python of each variant and platform."""
+        settings = {Level.LIBRARIES: self.inspect, Level.SMOKE: self.smoke}
+        return frozenset(level for level, setting in settings.items() if setting == "sample")
 
     @property
     def today(self) -> date:

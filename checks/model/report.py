@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, PlainSerializer
 
 from checks.model import plain
-from checks.model.cell import Cell, Verdict
+from checks.model.cell import Verdict
 from checks.model.finding import Finding
 from checks.model.level import Level, Skip
 from checks.model.project import Pin
@@ -179,17 +179,6 @@ class WatchReport:
             "unchecked": [finding.to_json() for finding in self.unchecked],
             **({"pin": plain.dump(self.pin)} if self.pin else {}),
         }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "WatchReport":
-        """Read one of the `watches` of a JSON report."""
-
-        def with_name(cell: Mapping[str, Any]) -> dict[str, Any]:
-            name = {"cell": "/".join(cell[part] for part in Cell._fields)}
-            return {**cell, **name, "offers": [offer | name for offer in cell["offers"]]}
-
-        findings = {key: list(map(Finding.from_json, data.get(key, ()))) for key in ("findings", "unchecked")}
-        return plain.load(cls, {**data, **findings, "cells": list(map(with_name, data["cells"]))})
 
     def to_stored(self) -> dict[str, Any]:
         """Return every field as JSON. Cells share most of their files, so those are written once, in `files`."""

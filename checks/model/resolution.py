@@ -70,7 +70,7 @@ class Resolution:
             )
             for name, build in sorted(install.builds.items())
         )
-        return cls(kind, cell, tuple(name for name in tracked if name in install.builds), tuple(files))
+        return cls(kind, cell, tuple(build.name for build in install.pick(tracked)), tuple(files))
 
     def file_of(self, name: str) -> ResolvedFile | None:
         return next((file for file in self.files if file.name == name), None)

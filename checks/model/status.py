@@ -7,7 +7,7 @@ from datetime import date
 from enum import StrEnum
 
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding, errors_among
 from checks.model.level import Level
 from checks.model.report import CellReport, Offer, WatchReport
 from checks.model.wording import count
@@ -58,7 +58,7 @@ class CellStatus:
     @property
     def is_muted(self) -> bool:
         """Whether errors name it, and all of them are muted."""
-        return not self.errors and any(finding.severity is Severity.ERROR for finding in self.findings)
+        return not self.errors and bool(errors_among(self.findings))
 
     @property
     def label(self) -> str:
@@ -87,8 +87,7 @@ class CellStatus:
     @property
     def held_back_by(self) -> tuple[Finding, ...]:
         """The errors, muted or not, that keep a newer build from being recommended."""
-        findings = (*self.findings, *(() if self.is_good else self.unchecked))
-        return tuple(finding for finding in findings if finding.severity is Severity.ERROR)
+        return tuple(errors_among(self.findings if self.is_good else self.findings + self.unchecked))
 
     def errors_against(self, offer: Offer) -> list[Finding]:
         """Return the errors that are about an offer of the cell.
@@ -113,9 +112,8 @@ def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
         unchecked = tuple(finding for finding in report.unchecked if name in finding.cells)
         status = CellStatus(cell, tuple(naming[name]), unchecked)
         offer = _recommended(status)
-        statuses[name] = replace(
-            status, recommended=offer, pruning=pruning_notice(report.listed_nights, offer.night if offer else None)
-        )
+        pruning = pruning_notice(report.listed_nights, offer.night) if offer else None
+        statuses[name] = replace(status, recommended=offer, pruning=pruning)
     return statuses
 
 

@@ -18,8 +18,6 @@ from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.inspection.environment_evidence import EnvironmentEvidence, is_installed
 from monitor.inspection.release_index import OwnersIndex
-from monitor.inspection.smoke import GivenSmokeTests
-from monitor.progress import Progress
 
 log = logging.getLogger(__name__)
 
@@ -30,14 +28,12 @@ LABEL = "Looking for a repair"
 class CandidateJudge:
     """Runs the engine on a candidate. `context` gave `findings`; `index` serves a candidate that changes no package."""
 
-    def __init__(
-        self, context: InstallContext, findings: Sequence[Finding], index: OwnersIndex, progress: Progress
-    ) -> None:
+    def __init__(self, context: InstallContext, findings: Sequence[Finding], index: OwnersIndex) -> None:
         # A release that no longer has a module is no repair of it, so what was imported must go on importing.
         failing = (module for finding in findings for module in finding.failing_imports)
         modules = context.policy.imports or tuple(dict.fromkeys((*context.libraries.trace.roots, *failing)))
         self._context = replace(context, policy=replace(context.policy, imports=modules))
-        self._index, self._progress, self._deadline = index, progress, time.monotonic() + MOST_SECONDS
+        self._index, self._deadline = index, time.monotonic() + MOST_SECONDS
         self._disproven = {finding.key for finding in findings if finding.failing_imports and not finding.is_error}
         self._shows_only_when_run = any(found.is_error and found.level is Level.SMOKE for found in findings)
         self._trials = 0
@@ -48,16 +44,15 @@ class CandidateJudge:
         if time.monotonic() > self._deadline:
             raise SearchLimit(f"{MOST_SECONDS // 60} minutes. What it read is kept, so another run gets further")
         self._trials += 1
-        self._progress(LABEL, self._trials, None)
         index = cast(OwnersIndex, candidate.index or self._index)
-        smoke = GivenSmokeTests(index.config, index.source.session.http, self._progress, self._context.policy.imports)
-        whole = self._context_of(candidate, index, smoke)
+        index.examiner.progress(LABEL, self._trials, None)
+        whole = self._context_of(candidate, index)
         context = replace(whole, levels=whole.levels - {Level.SMOKE})
         errors = [e for e in _errors(context, until_error and not self._disproven) if e.key not in self._disproven]
         if Level.SMOKE in whole.levels and not errors:
             context = whole
             if candidate.changes:
-                context.smoke = _smoke_afresh(index, smoke, context, candidate)
+                context.smoke = _smoke_afresh(index, context, candidate)
             if self._shows_only_when_run and context.smoke.skipped:
                 raise Unusable
             errors = _errors(context, until_error)
@@ -67,25 +62,22 @@ class CandidateJudge:
         log.info("with %s: %s", changes, errors[0].summary if errors else "no error")
         return errors
 
-    def _context_of(self, candidate: Candidate, index: OwnersIndex, smoke: GivenSmokeTests) -> InstallContext:
+    def _context_of(self, candidate: Candidate, index: OwnersIndex) -> InstallContext:
         before, install, installation = self._context, candidate.install, index.installation
         new = [change.new for change in candidate.changes if change.new]
         kept = {name: build for name, build in install.builds.items() if build not in new}
         search = installation.environment.search._replace(library_path=candidate.library_path)
         damage = {name: found for name, found in installation.environment.damage.items() if name in kept}
         # What takes the place of a package that users import is imported in its place.
-        tracked = [install.builds[name] for name in before.tracked_names if name in install.builds]
+        tracked = install.pick(before.tracked_names)
         tracked += [b for b in new if b not in tracked and {*index.overwrites(b)} & {*before.tracked_names}]
         also_read = [build for build in before.also_read if build.name in kept]
         also_read += [b for b in new if before.policy.gpus and not (b in tracked or is_runtime_package(b.name))]
-        return replace(
-            before,
-            install=install,
-            tracked=tuple(tracked),
-            also_read=tuple(also_read),
-            evidence=EnvironmentEvidence(index.executor, smoke, installation, install, search, index.source),
-            environment=replace(installation.environment, search=search, damage=damage),
-        )
+        imports = before.policy.imports
+        evidence = EnvironmentEvidence(index.examiner, imports, installation, install, search, index.source)
+        environment = replace(installation.environment, search=search, damage=damage)
+        after = replace(before, install=install, evidence=evidence, environment=environment)
+        return replace(after, tracked=tuple(tracked), also_read=tuple(also_read))
 
 
 def out_of_reach(context: InstallContext) -> Iterator[str]:
@@ -109,9 +101,7 @@ def _errors(context: InstallContext, until_error: bool) -> list[Finding]:
     return result.errors
 
 
-def _smoke_afresh(
-    index: OwnersIndex, smoke: GivenSmokeTests, context: InstallContext, candidate: Candidate
-) -> SmokeResult:
+def _smoke_afresh(index: OwnersIndex, context: InstallContext, candidate: Candidate) -> SmokeResult:
     """Install what importing needs of a candidate into a new environment, since the user's own must not change."""
     install, builds = context.install, {}
     roots = {*context.tracked_names, *(change.name for change in candidate.changes), *context.imports.trace.packages}
@@ -121,5 +111,5 @@ def _smoke_afresh(
         if not twins:
             return SmokeResult(skipped=f"{build} is not listed, so no copy of the environment can be made")
         builds[name] = next((twin for twin in twins if twin.file.startswith(build.file)), twins[0])
-    kind = index.source.session.watch.kind
-    return smoke.of_files(Resolution.of(kind, context.cell, Install(builds, {}), context.tracked_names))
+    fresh = Resolution.of(index.source.session.watch.kind, context.cell, Install(builds, {}), context.tracked_names)
+    return index.examiner.smoke(fresh, context.policy.imports)

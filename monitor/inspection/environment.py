@@ -16,7 +16,6 @@ from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages.installed import InstalledPackage, installed_packages, record_text, site_folders
 from monitor.errors import UsageError
 from monitor.inspection.damage import find_damage
-from monitor.inspection.fits import fit_of
 from monitor.inspection.packages import GivenPackage
 from monitor.machine import local_glibc, local_platform, local_python
 
@@ -42,7 +41,7 @@ class Installation:
         for binary in list_libraries(root, records):
             record = newest[binary.package].record if binary.version else root / binary.file
             file = PackageFile(binary.package, binary.version, binary.file, record, str(record))
-            packages.append(GivenPackage(file, binary, fit_of(binary)))
+            packages.append(GivenPackage(file, binary))
         search = search_of(root, os.environ.get("LD_LIBRARY_PATH", ""))
         folders = map(Path, (*search.library_path, *search.system, "/usr/local/cuda/lib64"))
         runtimes = frozenset(path.name for folder in folders for path in folder.glob("libcudart.so.*"))

@@ -30,6 +30,9 @@ class GivenFit:
     def stable_abi(self) -> bool:
         return self.lowest is not None
 
+    def is_for(self, platform: str, is_musl: bool) -> bool:
+        return self.is_portable or (platform in self.platforms and self.is_musl == is_musl)
+
     def admits(self, platform: str, python: str) -> bool:
         if not (self.is_portable or platform in self.platforms):
             return False

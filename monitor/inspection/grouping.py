@@ -22,7 +22,7 @@ def group_files(packages: Sequence[GivenPackage], today: date) -> list[GivenInst
     for platform, python in _machines(packages, today):
         fitting = [package for package in packages if package.fit.admits(platform, python)]
         for is_musl in sorted({package.fit.is_musl for package in fitting if package.fit.platforms} or {False}):
-            same_libc = [package for package in fitting if package.fit.is_portable or package.fit.is_musl == is_musl]
+            same_libc = [package for package in fitting if package.fit.is_for(platform, is_musl)]
             for variant, members in _by_variant(same_libc):
                 installs.append(GivenInstall(Cell(variant, platform, python), _one_of_each(members)))
     return installs
@@ -30,14 +30,8 @@ def group_files(packages: Sequence[GivenPackage], today: date) -> list[GivenInst
 
 def build_before(package: GivenPackage, cell: Cell, earlier: Sequence[GivenPackage]) -> GivenPackage | None:
     """Pick a package's earlier build for the same cell; failing that, for the same platform."""
-    candidates = [
-        other
-        for other in earlier
-        if other.build.name == package.build.name
-        and (
-            other.fit.is_portable or (cell.platform in other.fit.platforms and other.fit.is_musl == package.fit.is_musl)
-        )
-    ]
+    namesakes = (other for other in earlier if other.build.name == package.build.name)
+    candidates = (other for other in namesakes if other.fit.is_for(cell.platform, package.fit.is_musl))
     return max(candidates, key=lambda other: (other.label == package.label, other.fit.admits(*cell[1:])), default=None)
 
 
@@ -80,7 +74,6 @@ def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
                 f"{rival.file.file} and {package.file.file} are builds of one package, which no install holds "
                 "together. Inspect them one at a time, or name the earlier one with --previous"
             )
-        chosen[package.build.name] = max(
-            rival, package, key=lambda one: (bool(one.fit.pythons), not one.fit.is_portable)
-        )
+        best = max(rival, package, key=lambda one: (bool(one.fit.pythons), not one.fit.is_portable))
+        chosen[best.build.name] = best
     return list(chosen.values())

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from checks.advice.repair import Swap
-from checks.model.build import Build
 from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.sources.commands import shell_line
 
@@ -31,7 +30,7 @@ def pip_command(root: Path, changes: Sequence[Swap], indexes: Sequence[str], *, 
         place = [] if _is_active(root) else ["--python", str(root)] if python else ["--target", str(root)]
     else:
         pip, yes, place = ["python" if _is_active(root) or not python else str(python), "-m", "pip"], ["-y"], []
-    again = any(old and new and _public(old) == _public(new) for _, old, new in changes)
+    again = any(old and new and old.public_version == new.public_version for _, old, new in changes)
     options = [*["--force-reinstall"] * again, *["--no-deps"] * (again or alone)]
     for position, index in enumerate(indexes):
         options += ["--extra-index-url" if position else "--index-url", index]
@@ -63,7 +62,3 @@ def _in_turn(changes: Sequence[Swap], remove: list[str], install: list[str]) -> 
 def _is_active(root: Path) -> bool:
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return bool(active) and Path(active or "").resolve() == root
-
-
-def _public(build: Build) -> str:
-    return build.version.partition("+")[0]

@@ -3,9 +3,9 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -20,7 +20,7 @@ from checks.model.cell import Cell
 from checks.model.platform import marker_environment
 from checks.model.variant import split_label, variant_in_name
 from monitor.binaries.package_file import PackageFile
-from monitor.inspection.fits import GivenFit
+from monitor.inspection.fits import GivenFit, fit_of
 
 _ORIGIN = Origin("the given files", "", own=True)
 
@@ -29,7 +29,10 @@ _ORIGIN = Origin("the given files", "", own=True)
 class GivenPackage:
     file: PackageFile
     binary: Binary
-    fit: GivenFit
+
+    @cached_property
+    def fit(self) -> GivenFit:
+        return fit_of(self.binary)
 
     @cached_property
     def label(self) -> str | None:
@@ -42,21 +45,9 @@ class GivenPackage:
     def build(self) -> Build:
         name, version, location = self.binary.package, self.binary.version, self.file.location
         url = location.resolve().as_uri() if isinstance(location, Path) else location
+        build = Build(name, version, self.file.file, url, _ORIGIN, self.fit, release=version, native=self)
         night, variant = night_in_version(version), self.label or variant_in_name(name)
-        return Build(
-            name,
-            version,
-            self.file.file,
-            url,
-            _ORIGIN,
-            self.fit,
-            version,
-            self,
-            variant,
-            night,
-            bool(night),
-            size=self.file.size,
-        )
+        return replace(build, variant=variant, night=night, dated=bool(night), size=self.file.size)
 
 
 @dataclass(frozen=True)
@@ -77,7 +68,8 @@ class GivenRequirement:
 def given_requirement(kind: str, text: str, optional: bool = False) -> GivenRequirement:
     """Parse a requirement of a `wheel` or a `conda` package, which can then be held against any build."""
     if kind == "conda":
-        return GivenRequirement(re.split(r"[^\w.-]", text, maxsplit=1)[0], text, _conda_test(text), optional=optional)
+        name = re.split(r"[^\w.-]", text, maxsplit=1)[0]
+        return GivenRequirement(name, text, partial(_meets_conda_spec, text), optional=optional)
     try:
         return _of_wheel(required_name(text), Requirement(text))
     except InvalidRequirement:  # such as a bound at an installed version that is not valid
@@ -110,12 +102,8 @@ def install_of(packages: Sequence[GivenPackage], cell: Cell) -> Install:
 def top_level(install: Install) -> list[Build]:
     """Pick the packages that no other requires, and one of each cycle. A GPU maker's runtime counts only if alone."""
     names = [name for name in install.builds if not is_runtime_package(name)] or list(install.builds)
-    required = {
-        wanted.name
-        for name, needs in install.requires.items()
-        for wanted in needs
-        if not wanted.optional and wanted.name != name
-    }
+    needs = ((name, wanted) for name in install.requires for wanted in install.requires[name])
+    required = {wanted.name for name, wanted in needs if not wanted.optional and wanted.name != name}
     reached: set[str] = set()
     roots = []
     for name in sorted(names, key=required.__contains__):
@@ -159,20 +147,17 @@ def _conda_requirements(binary: Binary) -> Iterator[GivenRequirement]:
         yield from (given_requirement("conda", spec, optional) for spec in specs if not spec.startswith("__"))
 
 
-def _conda_test(text: str) -> Callable[[Build], bool]:
-    def admits(build: Build) -> bool:
-        from rattler import MatchSpec, Version, VersionSpec, exceptions
+def _meets_conda_spec(text: str, build: Build) -> bool:
+    from rattler import MatchSpec, Version, VersionSpec, exceptions
 
-        try:
-            spec = MatchSpec(text)
-            if spec.version and not VersionSpec(spec.version).matches(Version(build.version)):
-                return False
-        except (exceptions.InvalidMatchSpecError, exceptions.InvalidVersionError, exceptions.InvalidVersionSpecError):
-            return True
-        is_wheel, wanted = build.file.endswith((".whl", ".dist-info")), spec.build or "*"
-        return is_wheel or wanted.startswith("^") or fnmatchcase(_build_string(build.file), wanted)
-
-    return admits
+    try:
+        spec = MatchSpec(text)
+        if spec.version and not VersionSpec(spec.version).matches(Version(build.version)):
+            return False
+    except (exceptions.InvalidMatchSpecError, exceptions.InvalidVersionError, exceptions.InvalidVersionSpecError):
+        return True
+    is_wheel, wanted = build.file.endswith((".whl", ".dist-info")), spec.build or "*"
+    return is_wheel or wanted.startswith("^") or fnmatchcase(_build_string(build.file), wanted)
 
 
 def _build_string(file: str) -> str:

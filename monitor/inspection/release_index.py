@@ -1,48 +1,41 @@
 """The index or channels of an environment's owner, as the search for a repair asks about them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
 from checks.advice.repair import Swap
+from checks.matrix.nights import is_prerelease
 from checks.model.build import Build, Requirement
 from checks.model.evidence import BadFile
 from checks.model.facts import Members
 from checks.model.memory import Memory
-from monitor.binaries.store import CacheStore
 from monitor.config.projects import project_config
-from monitor.config.settings import Config
 from monitor.config.watch import PYPI
-from monitor.fetch.cache import Cache
 from monitor.inspection.damage import code_of, is_code, shared_code
 from monitor.inspection.environment import Installation
+from monitor.inspection.evidence import Examiner
 from monitor.inspection.installers import conda_command, pip_command, uses_uv
 from monitor.inspection.packages import given_requirement
-from monitor.jobs.executor import JobExecutor
 from monitor.machine import local_archspec, local_macos
-from monitor.progress import Progress
 from monitor.sources.base import Source
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
-
-_PRERELEASE = re.compile(r"[^+]*\d\.?(a|b|rc|dev)\d")
 
 
 class OwnersIndex:
     """A ReleaseIndex for the wheels of an environment, or for its conda packages. `addresses` are for the command."""
 
     def __init__(
-        self, source: Source, installation: Installation, addresses: Sequence[str], config: Config, progress: Progress
+        self, source: Source, installation: Installation, addresses: Sequence[str], examiner: Examiner
     ) -> None:
-        self.source, self.installation, self.config, self._addresses = source, installation, config, addresses
-        self._kind, http = "conda" if source.session.watch.kind == "conda" else "wheel", source.session.http
-        self.executor = JobExecutor(http, CacheStore(http.cache), progress, ". `--offline` skips this")
+        self.source, self.installation, self.examiner, self._addresses = source, installation, examiner, addresses
+        self._kind = "conda" if source.session.watch.kind == "conda" else "wheel"
         self._installed = {package.build.name: package for package in installation.packages}
         self.releases, self.overwrites = cache(self._releases), cache(self._overwrites)
-        self.requirement = cache(self._requirement)
         self._code = cache(lambda: {record.about.package: code_of(record) for record in installation.records})
 
     def holds(self, build: Build) -> bool:
@@ -55,22 +48,19 @@ class OwnersIndex:
         if Path(package.file.location, "direct_url.json").exists():
             return False
         listed = self.source.listed(self.installation.cell, build.name)
-        return any(other.version.partition("+")[0] == build.version.partition("+")[0] for other in listed)
+        return any(other.public_version == build.public_version for other in listed)
 
     def _releases(self, name: str) -> Sequence[Build]:
         """Pre-releases count only for a package of which one is installed. Of a version's wheels, the best does."""
         installed = self._installed.get(name)
-        takes_any = bool(installed and _PRERELEASE.match(installed.build.version))
-        builds = [
-            build
-            for build in self.source.candidates(self.installation.cell, name)
-            if not build.sdist and (takes_any or not _PRERELEASE.match(build.version))
-        ]
+        takes_any = bool(installed and is_prerelease(installed.build.version))
+        listed = self.source.candidates(self.installation.cell, name)
+        builds = [build for build in listed if not build.sdist and (takes_any or not is_prerelease(build.version))]
         if self._kind == "wheel":
             builds = list({build.version: build for build in reversed(builds)}.values())[::-1]
         return sorted(builds, key=lambda build: build.release, reverse=True)
 
-    def _requirement(self, text: str) -> Requirement:
+    def requirement(self, text: str) -> Requirement:
         return given_requirement(self._kind, text)
 
     def requirements(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
@@ -109,11 +99,7 @@ class OwnersIndex:
 
 @contextmanager
 def open_index(
-    installation: Installation,
-    kind: str,
-    addresses: Sequence[str],
-    config: Config,
-    progress: Progress,
+    installation: Installation, kind: str, addresses: Sequence[str], examiner: Examiner
 ) -> Iterator[OwnersIndex]:
     """Open the given indexes or channels; with none, the default index or the channels that the packages came from."""
     system = {"glibc": installation.environment.glibc, "macos": local_macos(), "archspec": local_archspec()}
@@ -124,14 +110,12 @@ def open_index(
     else:
         [watch] = project_config("pip", addresses).watch
         keys |= {"installer": "uv"} if uses_uv(installation.root) and not addresses[1:] else {}
-    watch, reading = watch.model_copy(update=keys), ReadingOptions(progress=progress, config=config)
-    with open_source(Cache(config.cache), watch, datetime.now(UTC), False, Memory(), reading) as source:
-        named = (
-            []
-            if list(addresses) == [PYPI]
-            else [url for entry in addresses for url in source.session.addresses.of("default", entry)]
-        )
-        yield OwnersIndex(source, installation, named, config, progress)
+    watch, reading = watch.model_copy(update=keys), ReadingOptions(progress=examiner.progress, config=examiner.config)
+    with open_source(examiner.http.cache, watch, datetime.now(UTC), False, Memory(), reading) as source:
+        shown = () if list(addresses) == [PYPI] else addresses
+        named = [url for entry in shown for url in source.session.addresses.of("default", entry)]
+        examiner = replace(examiner, http=source.session.http, how_to_skip=". `--offline` skips this")
+        yield OwnersIndex(source, installation, named, examiner)
 
 
 def _channels_of(installation: Installation) -> list[str]:

@@ -8,50 +8,42 @@ from checks.advice.repair import Candidate, RepairSearch, Swap, unmet_requiremen
 from checks.advice.smallest_change import around
 from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Unknown
-from checks.model.finding import Finding
+from checks.model.finding import Finding, errors_among
 from checks.model.level import Level
 from checks.model.wording import count, listing
-from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.inspection.candidates import LABEL, CandidateJudge, out_of_reach
 from monitor.inspection.damage import rivals_of
-from monitor.inspection.environment import Installation
+from monitor.inspection.environment_evidence import EnvironmentEvidence
 from monitor.inspection.installers import library_path_command
 from monitor.inspection.outcome import Repair
 from monitor.inspection.release_index import OwnersIndex, open_index
-from monitor.progress import Progress
 
 
-def find_repair(
-    installation: Installation,
-    context: InstallContext,
-    findings: Sequence[Finding],
-    addresses: Mapping[str, Sequence[str]],
-    config: Config,
-    progress: Progress,
-) -> Repair:
+def find_repair(context: InstallContext, findings: Sequence[Finding], addresses: Mapping[str, Sequence[str]]) -> Repair:
     """Search for the fewest changes that rid an environment of the errors that `context` gave.
 
     `addresses` holds the indexes for a `wheel`, and the channels for a `conda` package.
     """
-    errors = [finding for finding in findings if finding.is_error]
+    evidence = cast(EnvironmentEvidence, context.evidence)
+    installation, examiner, errors = evidence.installation, evidence.examiner, errors_among(findings)
     kinds = {package.build.name: package.binary.kind for package in installation.packages}
     involved = (name for error in errors for name in (error.package, *(cause.provider for cause in error.causes)))
     wanted = dict.fromkeys(kinds[name] for name in involved if name in kinds)
     start = Candidate(context.install, installation.environment.search.library_path, errors=tuple(errors))
-    progress(LABEL, 0, None)
+    examiner.progress(LABEL, 0, None)
     try:
         with ExitStack() as stack:
-            opened = (open_index(installation, kind, addresses[kind], config, progress) for kind in wanted or ["wheel"])
+            opened = (open_index(installation, kind, addresses[kind], examiner) for kind in wanted or ["wheel"])
             indexes = list(map(stack.enter_context, opened))
-            judge = CandidateJudge(context, findings, indexes[0], progress)
+            judge = CandidateJudge(context, findings, indexes[0])
             search = RepairSearch(start, indexes, judge, rivals_of(installation.environment.damage))
             if found := search.run():
                 return _worded(start, found, judge.passed.get(found.changes))
     except (Unknown, BadFile, MonitorError) as error:
         return Repair(f"No repair was found, because the index could not be read: {error}")
     finally:
-        progress(LABEL, 1, 1)
+        examiner.progress(LABEL, 1, 1)
     if search.limit:
         return Repair(f"No repair was found. The search stopped after {search.limit}.")
     tried = f"{count(search.trials, 'candidate')} had an error too" if search.trials else "No other release fits"

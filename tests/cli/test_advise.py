@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from checks.context.install import InstallContext
 from checks.cuda.gpus import find_gpu
+from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor import machine
 from monitor.cli import completion
 from tests.support.gpu_nightlies import GpuNightlies
@@ -204,3 +206,26 @@ def test_a_conda_project(host, commands):
 def test_a_name_that_is_no_preset_and_no_project(releases, commands):
     ran = commands(None, "advise", "pytroch")
     assert ran.status == 2 and "no preset is named 'pytroch'" in ran.err
+
+
+def test_it_cannot_tell_when_the_newest_fails_its_smoke_test_and_no_other_can_be_tested(host, commands, monkeypatch):
+    def smoke(context):
+        if context.tracked[0].night == day():
+            return SmokeResult(failures=(SmokeFailure(Step.IMPORT, "acme", SmokeOutcome.RAISED, "RuntimeError"),))
+        return SmokeResult(skipped="a download failed", temporary=True)
+
+    monkeypatch.setattr(vars(InstallContext)["smoke"], "_read", smoke)
+    project = PipProject(host, smoke=True)
+    for days_ago in range(3):
+        project.publish(days_ago)
+    ran = commands(project.watch, "advise", *MACHINE)
+    assert (ran.status, ran.out) == (3, "") and "cannot tell which build is good" in ran.err
+
+
+def test_binaries_count_as_read_where_only_the_gpu_makers_runtime_holds_code(host, commands):
+    project = PipProject(host)
+    runtime = {"nvidia/cublas/lib/libcublas.so.12": elf("libcublas.so.12", gpus="sm_80")}
+    project.dependency("nvidia-cublas-cu12", "12.8.4.1", members=runtime, tag="py3-none-manylinux_2_28_x86_64")
+    project.publish(0, requires=["nvidia-cublas-cu12"])
+    advice = commands(project.watch, "advise", *MACHINE, "--gpu", "A100").json
+    assert advice["binaries_read"] and "libraries" in advice["checked"]

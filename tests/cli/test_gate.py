@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from checks.model import plain
+from checks.model.cell import Cell
+from checks.model.finding import Finding
 from checks.model.report import WatchReport
 from monitor.machine import local_python
 from tests.support.gpu_nightlies import GPUS, GpuNightlies
@@ -13,6 +16,12 @@ from tests.support.project import CondaProject, PipProject, conda_file, encoded,
 from tests.support.scanning import Outcome
 
 TAG = wheel_tag(LINUX, "3.12")
+
+
+def read_report(printed):
+    cells = [cell | {"cell": "/".join(cell[part] for part in Cell._fields), "offers": []} for cell in printed["cells"]]
+    findings = list(map(Finding.from_json, printed["findings"]))
+    return plain.load(WatchReport, printed | {"cells": cells, "findings": findings})
 
 
 @pytest.fixture
@@ -31,7 +40,7 @@ def gate(commands):
     def gate(watch, *words, **options):
         ran = commands(watch, "gate", "dist", "--format", "json", *words, **options)
         assert ran.out, ran.err
-        return ran.status, Outcome(WatchReport.from_json(ran.json["watches"][0]))
+        return ran.status, Outcome(read_report(ran.json["watches"][0]))
 
     return gate
 

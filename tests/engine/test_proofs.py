@@ -19,6 +19,7 @@ from checks.model.status import cell_statuses
 from tests.support import memory
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
 from tests.support.nightlies import day
+from tests.support.project import PipProject
 
 GOOD, NO_V100 = library(gpus="sm_70 sm_80"), library(gpus="sm_80 sm_90")
 PASSES, SKIPPED = SmokeResult(imported=("engine",)), SmokeResult(skipped="no worker runs this platform")
@@ -235,3 +236,18 @@ def test_a_dependency_that_breaks_every_night_is_dated_and_named_among_the_chang
         assert (report.findings[0].since, report.findings[0].since_or_earlier) == (day(2), False)
         assert any("helper" in line and "2.0" in line for line in report.cells[0].changes)
     assert channel.pinned == [None, None]
+
+
+@pytest.mark.parametrize(("test", "is_offered"), [(PASSES, True), (SKIPPED, False), (Waiting(), False)])
+def test_bounds_are_a_workaround_only_once_they_have_passed_the_smoke_test(host, scan, monkeypatch, test, is_offered):
+    def smoke(context):
+        if isinstance(result := test if context.install.builds["core"].version == "1.0" else FAILS, Exception):
+            raise result
+        return result
+
+    monkeypatch.setattr(vars(InstallContext)["smoke"], "_read", smoke)
+    project = PipProject(host, inspect=True, smoke=True)
+    project.dependency("core", "1.0", members={"core.py": "old = 1"})
+    project.dependency("core", "2.0")
+    project.publish(0, {"acme/__init__.py": "from core import old"}, ["core"])
+    assert ("'core<2.0'" in (scan(project.watch).finding("import-error").workaround or "")) is is_offered
