@@ -1,17 +1,19 @@
-from importlib import import_module
+import re
 from pathlib import Path
 
 import pytest
 
-from checks import rules
 from checks.context.check import Check
 from checks.engine import registry
 from checks.model.level import Level
 
 
-def test_each_check_is_the_one_file_of_its_name():
-    files = sorted(path.stem for path in Path(rules.__file__).parent.glob("[!_]*.py"))
-    assert [import_module(f"checks.rules.{file}").CHECK.name.replace("-", "_") for file in files] == files
+def test_the_checks_are_those_of_the_manual_and_each_is_the_one_file_of_its_name():
+    root = Path(__file__).parents[2]
+    page = (root / "docs" / "reference" / "checks.md").read_text(encoding="utf-8")
+    documented = sorted(re.findall(r"(?m)^## ([a-z-]+)$", page))
+    assert sorted(registry.CHECKS) == documented
+    assert sorted(path.stem.replace("_", "-") for path in (root / "checks" / "rules").glob("[!_]*.py")) == documented
 
 
 def test_each_check_runs_in_some_scope_and_supersedes_only_known_checks():
