@@ -59,11 +59,14 @@ def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptio
     passed_over = f"variant wheels (PEP 825), which pip and uv pass over: {listing(labelled)}"
     if not files:
         return Decision(WatchReport(watch.name, now, now.date(), (), ()), doubt=f"there are only {passed_over}")
-    skips = [Skip(Level.METADATA, passed_over)] if labelled else []
     report = _judge(config, watch, Overlay(files), options, now)
-    report = replace(report, cells=tuple(replace(cell, skipped=(*cell.skipped, *skips)) for cell in report.cells))
-    stopped_by = dict.fromkeys(finding.check for finding in report.findings if _stops_upload(finding))
-    return Decision(report, tuple(stopped_by), _doubt(report))
+    stopped_by, doubt = dict.fromkeys(found.check for found in report.findings if _stops_upload(found)), _doubt(report)
+    skips = [Skip(Level.METADATA, passed_over)] if labelled else []
+    installed = {got.file for cell in report.cells for got in (cell.gets or {}).values()}
+    if not (stopped_by or doubt) and (unread := [file.path.name for file in files if file.path.name not in installed]):
+        skips.append(Skip(Level.METADATA, f"{listing(unread)}, which no cell would install"))
+    cells = tuple(replace(cell, skipped=(*cell.skipped, *skips)) for cell in report.cells)
+    return Decision(replace(report, cells=cells), tuple(stopped_by), doubt)
 
 
 def _stops_upload(finding: Finding) -> bool:

@@ -58,9 +58,14 @@ def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progr
         contexts = [_context(one, install_of(one.packages, one.cell), earlier, options, evidence) for one in installs]
         inspection = _judge(packages, contexts, earlier)
     placed = {package for given in installs for package in given.packages}
-    unplaced = (one for one in packages if not (one in placed or one.fit.platforms or one.fit.is_portable))
-    skips = (Skip(Level.METADATA, f"{one.file.file}, which is for a platform that is not judged") for one in unplaced)
+    skips = (_left_out(package) for package in packages if package not in placed)
     return replace(inspection, skipped=[*inspection.skipped, *skips])
+
+
+def _left_out(package: GivenPackage) -> Skip:
+    if package.fit.platforms or package.fit.is_portable:
+        return Skip(Level.METADATA, f"{package.file.file}, which an installer would pass over for the other files")
+    return Skip(Level.METADATA, f"{package.file.file}, which is for a platform that is not judged")
 
 
 def inspect_environment(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from checks.cuda.libraries import is_runtime_package
 from checks.model.cell import PLATFORMS, Cell, oldest_supported_python, python_order
 from checks.model.variant import DEFAULT, fits_variant
+from checks.model.wheel_name import parse_wheel_name
 from monitor.errors import UsageError
 from monitor.inspection.packages import GivenPackage
 
@@ -65,7 +66,12 @@ def _by_variant(packages: Sequence[GivenPackage]) -> Iterator[tuple[str, list[Gi
 
 
 def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
-    """Of several files of one version, an installer takes the most specific."""
+    """Of several files of one version, an installer takes the most specific, and then the highest build tag."""
+
+    def preference(package: GivenPackage) -> tuple[object, ...]:
+        wheel = parse_wheel_name(package.file.file)
+        return bool(package.fit.pythons), not package.fit.is_portable, wheel.build_tag if wheel else ()
+
     chosen: dict[str, GivenPackage] = {}
     for package in packages:
         rival = chosen.setdefault(package.build.name, package)
@@ -74,6 +80,5 @@ def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
                 f"{rival.file.file} and {package.file.file} are builds of one package, which no install holds "
                 "together. Inspect them one at a time, or name the earlier one with --previous"
             )
-        best = max(rival, package, key=lambda one: (bool(one.fit.pythons), not one.fit.is_portable))
-        chosen[best.build.name] = best
+        chosen[package.build.name] = max(rival, package, key=preference)
     return list(chosen.values())

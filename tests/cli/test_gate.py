@@ -91,6 +91,14 @@ def test_a_wheel_that_a_higher_version_would_outrank(project, dist, gate):
     assert gate(project.watch)[1].causes == [("outranked", "acme")]
 
 
+def test_a_wheel_that_every_cell_passes_over_is_said_to_be_unchecked(project, dist, gate):
+    dist("acme", version(), TAG, ["helper"], WHOLE)
+    assert not gate(project.watch)[1].cells[f"default/{LINUX}/3.12"].skipped
+    dist("acme", version(), members={"acme/__init__.py": "import absent"})
+    [skip] = gate(project.watch)[1].cells[f"default/{LINUX}/3.12"].skipped
+    assert skip.reason == f"{wheel_name('acme', version())}, which no cell would install"
+
+
 def test_smoke_runs_only_when_asked_for(project, dist, gate):
     dist("acme", version(), members=WHOLE | {"acme/__init__.py": "assert len('no paper shows this') == 0"})
     watch = project.watch | {"pythons": [local_python()], "smoke": True}

@@ -82,3 +82,12 @@ def test_a_damaged_previous_build_is_refused(wheel):
     old.write_bytes(old.read_bytes()[:50])
     with pytest.raises(MonitorError, match=f"--previous: {old.name}"):
         inspect(wheel(f"cp312-cp312-{LINUX}"), "--previous", old)
+
+
+def test_of_two_files_of_one_version_the_installers_is_judged_and_the_other_is_said_to_be_unchecked(tmp_path):
+    first, rebuilt = tmp_path / "app-1-py3-none-any.whl", tmp_path / "app-1-1-py3-none-any.whl"
+    first.write_bytes(make_wheel("app", "1", members={"app/__init__.py": b""}))
+    rebuilt.write_bytes(make_wheel("app", "1", members={"app/__init__.py": b"import absent"}))
+    report = inspect(first, rebuilt)
+    assert report["kinds"] == [("import-error", "error")]
+    assert [skip["reason"].partition(",")[0] for skip in report["skipped"]] == [first.name]
