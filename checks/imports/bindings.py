@@ -1,19 +1,9 @@
 """Binding and reading names. What a branch binds that may not be taken is merged with what was there."""
 
 from checks.imports.doubt import IMPORT_SYSTEM, Doubt
+from checks.imports.modules import Function, Module, Scope
 from checks.imports.stack import CallStack
-from checks.imports.values import (
-    ABSENT,
-    SOME_MODULE,
-    UNKNOWN,
-    Container,
-    Function,
-    Known,
-    Module,
-    Scope,
-    Standard,
-    merged,
-)
+from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Standard, merged
 
 
 class Bindings:

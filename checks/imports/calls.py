@@ -6,9 +6,11 @@ from checks.imports import operations
 from checks.imports.bindings import Bindings
 from checks.imports.functions import follow, is_worth_following
 from checks.imports.importer import Importer, absolute_name
+from checks.imports.modules import Function, Globals, Module, ModuleName
 from checks.imports.names import Namespaces
-from checks.imports.operations import is_key, items_of
+from checks.imports.operations import is_dict, is_key, items_of
 from checks.imports.refusals import RefusedCall
+from checks.imports.stack import Failure
 from checks.imports.values import (
     ABSENT,
     CLASS,
@@ -17,39 +19,21 @@ from checks.imports.values import (
     SOME_OBJECT,
     UNKNOWN,
     Container,
-    Failure,
-    Function,
-    Globals,
     Known,
     Method,
-    Module,
-    ModuleName,
     Prefix,
     Standard,
 )
 from checks.model.binary import required_name
 from checks.model.imports import FaultKind
 
-_MARKER_CALLS = {
-    "platform.system": "platform_system",
-    "platform.machine": "platform_machine",
-    "platform.python_implementation": "platform_python_implementation",
-}
 # An extension's function of such a name may bind names in the module that calls it: torch._C._multiprocessing_init().
 _SETS_UP = re.compile(r"(?i)init|register|set_?up|install|populate|bind")
+_ADDING_METHODS = (".insert", ".append", ".extend")
 _READING_METHODS = ("get", "keys", "values", "items", "copy", "index", "count", "__contains__")
 # These change none of their arguments.
-_HARMLESS = (
-    "logging.",
-    "os.",
-    "pkgutil.",
-    "re.",
-    "typing.",
-    "warnings.",
-    "inspect.",
-    "importlib.",
-    "collections.namedtuple",
-    "collections.OrderedDict",
+_HARMLESS = re.compile(
+    r"(logging|os|pkgutil|re|typing|warnings|inspect|importlib)\.|collections\.(namedtuple|OrderedDict)|builtins\.\w+$"
 )
 
 
@@ -103,7 +87,9 @@ class Calls:
             case "builtins.globals":
                 return Globals(frame.module)
             case "builtins.locals" | "builtins.vars" if not arguments:
-                return Globals(frame.module) if frame.scope is frame.module.scope else self._expose_locals()
+                if frame.derived_class is not None:  # in a class's body it can bind names
+                    self._doubt.open(frame.module)
+                return Globals(frame.module) if frame.scope is frame.module.scope else UNKNOWN
             case "builtins.vars":
                 return Globals(first) if isinstance(first, Module) else UNKNOWN
             case "builtins.exec":
@@ -131,21 +117,11 @@ class Calls:
                 self._importer.register(first, UNKNOWN)
                 return SOME_MODULE
             case "sys.modules.update":
-                is_known = isinstance(first, Container) and isinstance(first.content, dict)
-                for key in first.content if is_known else [UNKNOWN]:
+                for key in first.content if is_dict(first) else [UNKNOWN]:
                     self._importer.register(key, UNKNOWN)
                 return None
             case "sys.path.insert" | "sys.path.append" | "sys.path.extend" | "site.addsitedir":
                 self._doubt.extend_path(frame.module, at_end=name != "sys.path.insert")
-                return None
-            case (
-                "sys.meta_path.insert"
-                | "sys.meta_path.append"
-                | "sys.meta_path.extend"
-                | "sys.path_hooks.append"
-                | "sys.path_hooks.insert"
-            ):
-                self._doubt.add_supplier(frame.module)
                 return None
             case "builtins.__dict__.update" | "builtins.__dict__.setdefault":
                 self._doubt.patched.add("builtins")
@@ -163,21 +139,23 @@ class Calls:
                 return self._find_spec(first)
             case "sys.exit" | "builtins.exit":
                 raise Failure("SystemExit", frame.handling.fault if frame.handling else None)
-            case _ if name in _MARKER_CALLS:
-                return self._importer.target.marker(_MARKER_CALLS[name])
+            case "platform.system" | "platform.machine" | "platform.python_implementation":
+                return self._importer.target.marker(name.replace(".", "_"))
+            case _ if name.startswith(("sys.meta_path.", "sys.path_hooks.")) and name.endswith(_ADDING_METHODS):
+                self._doubt.add_supplier(frame.module)
+                return None
         if name.startswith("builtins.") and not named:
             value = operations.call_builtin(name.removeprefix("builtins."), arguments)
             if value is not UNKNOWN:
                 return value
-        return UNKNOWN if name.startswith(_HARMLESS) or name.rpartition(".")[0] == "builtins" else ABSENT
+        return UNKNOWN if _HARMLESS.match(name) else ABSENT
 
     def _installed_version(self, name: str) -> Known:
-        if required_name(name) == self._importer.target.project:  # building it settles that
+        package, target = required_name(name), self._importer.target
+        if package == target.project:  # building it settles that
             return UNKNOWN
-        self._stack.frame.owner.version_read = required_name(name)
-        version = self._importer.finder.distribution(name)
-        if version is None:
-            version = self._importer.target.versions.get(required_name(name))
+        self._stack.frame.owner.version_read = package
+        version = self._importer.finder.distributions.get(package, target.versions.get(package))
         if version is None and self._doubt.sees_everything and not self._doubt.path_extenders:
             self._stack.fail("PackageNotFoundError", self._stack.fault(FaultKind.NO_METADATA, name))
         self._stack.frame.risks += version is None
@@ -191,12 +169,6 @@ class Calls:
             return SOME_OBJECT
         return UNKNOWN if name in self._importer.modules or self._importer.may_exist(name, None) else None
 
-    def _expose_locals(self) -> Known:
-        """In a class's body, `locals()` can bind names, so later ones cannot be called undefined."""
-        if self._stack.frame.derived_class is not None:
-            self._doubt.open(self._stack.frame.module)
-        return UNKNOWN
-
     def _probe(self, owner: Known, name: Known, default: Known, *, tests: bool) -> Known:
         """Evaluate `getattr`, or if `tests`, `hasattr`."""
         if not (isinstance(owner, Module | Standard) and isinstance(name, str)):
@@ -208,9 +180,7 @@ class Calls:
                 value = self._names.look_up(owner, name)[0]
         except Failure:
             return UNKNOWN
-        if value is ABSENT and not (
-            isinstance(owner, Module) and (owner.running or self._names.could_be_submodule(owner, name))
-        ):
+        if value is ABSENT and not (getattr(owner, "running", False) or self._names.could_be_submodule(owner, name)):
             return False if tests else default
         if self._names.surely_has(owner, name):
             return True if tests else value
@@ -244,8 +214,8 @@ class Calls:
             if name in ("setdefault", "__setitem__"):
                 self._bindings.bind_global(owner.module, first, UNKNOWN)
             elif name == "update":
-                is_known = isinstance(first, Container) and isinstance(first.content, dict) and "**" not in named
-                for key in [*(first.content if is_known else [UNKNOWN] * bool(arguments or "**" in named)), *named]:
+                is_known = "**" not in named and (is_dict(first) or not arguments)
+                for key in [*(items_of(first) or () if is_known else [UNKNOWN]), *named]:
                     self._bindings.bind_global(owner.module, key, UNKNOWN)
             return UNKNOWN
         content = owner.content
@@ -262,12 +232,8 @@ class Calls:
         if name in _READING_METHODS:
             return UNKNOWN
         added = [first] if name == "append" else items_of(first) if name == "extend" else None
-        if (
-            isinstance(content, list)
-            and added is not None
-            and not self._stack.frame.optional
-            and len(content) < operations.LONGEST
-        ):
+        has_room = isinstance(content, list) and len(content) < operations.LONGEST
+        if has_room and added is not None and not self._stack.frame.optional:
             content += added
             return None
         self._doubt.escape(owner)

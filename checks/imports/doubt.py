@@ -4,23 +4,10 @@ from types import NoneType
 
 from checks.imports.code import ImportTarget
 from checks.imports.finder import ModuleFinder
-from checks.imports.side_effects import EffectKind
+from checks.imports.modules import Function, Globals, Module, ModuleName, Scope
 from checks.imports.stack import CallStack
-from checks.imports.values import (
-    SOME_MODULE,
-    UNKNOWN,
-    Container,
-    Function,
-    Globals,
-    Known,
-    Method,
-    Module,
-    ModuleName,
-    Prefix,
-    Scope,
-    Special,
-    Standard,
-)
+from checks.imports.steps import EffectKind
+from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
 
 IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
 
@@ -167,7 +154,8 @@ class Doubt:
         if self._is_supplied(name) or self._may_be_vendored(name):
             return True
         if not isinstance(parent, Module):
-            return parent is None and (not self.sees_everything or any(map(finder.has_archives, self.path_extenders)))
+            in_archive = self.path_extenders and self.path_extenders & finder.with_archives
+            return parent is None and (not self.sees_everything or bool(in_archive))
         if parent.opaque or self.is_unbuilt(parent) or (parent.kind == "namespace" and not self.sees_everything):
             return True
         path = parent.scope.values.get("__path__")

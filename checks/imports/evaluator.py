@@ -1,9 +1,6 @@
 """Evaluating expressions, and assigning to them."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
-from types import NoneType
-from typing import Any
 
 from packaging.version import Version
 
@@ -11,28 +8,16 @@ from checks.imports import operations, steps
 from checks.imports.bindings import Bindings
 from checks.imports.calls import Calls
 from checks.imports.importer import Importer
+from checks.imports.modules import Globals, Module, Scope
 from checks.imports.names import Namespaces
-from checks.imports.operations import is_key, items_of, truth
+from checks.imports.operations import is_dict, is_key, items_of, truth
+from checks.imports.stack import Failure
 from checks.imports.steps import Expression
-from checks.imports.values import (
-    ABSENT,
-    UNKNOWN,
-    Container,
-    Failure,
-    Globals,
-    Known,
-    Method,
-    Module,
-    Prefix,
-    Scope,
-    Standard,
-    VersionInfo,
-    merged,
-)
+from checks.imports.values import ABSENT, UNKNOWN, Container, Known, Method, Prefix, Standard, VersionInfo, merged
 
 MOST_ITERATIONS = 2000  # of a loop that is run item by item
 
-_MODULES = Standard("sys.modules")
+_MODULES, _ENVIRON = Standard("sys.modules"), Standard("os.environ")
 
 
 class Evaluator:
@@ -80,18 +65,13 @@ class Evaluator:
     def _set_item(self, whole: Known, index: Known, value: Known) -> None:
         if isinstance(whole, Globals):
             self._bindings.bind_global(whole.module, index, value)
-        elif whole == Standard("os.environ") and isinstance(index, str):
+        elif whole == _ENVIRON and isinstance(index, str):
             self._doubt.set_variables.add(index)
         elif whole == _MODULES:
             self._importer.register(index, value)
         elif isinstance(whole, Standard) and whole.name in ("builtins", "builtins.__dict__"):
             self._bindings.set_attribute(Standard("builtins"), index, value)
-        elif (
-            isinstance(whole, Container)
-            and isinstance(whole.content, dict)
-            and is_key(index)
-            and not self._stack.frame.optional
-        ):
+        elif is_dict(whole) and is_key(index) and not self._stack.frame.optional:
             whole.content[index] = value
         else:
             self._doubt.forget(whole, value)
@@ -112,10 +92,9 @@ class Evaluator:
                 if name in scope.values:
                     return self._bindings.read(scope, name, is_local=True)
                 scope = scope.parent
-        scope = frame.module.scope
-        return (
-            self._bindings.read(scope, name) if name in scope.values else self._names.unbound_global(frame.module, name)
-        )
+        if name in frame.module.scope.values:
+            return self._bindings.read(frame.module.scope, name)
+        return self._names.unbound_global(frame.module, name)
 
     def _attribute(self, node: steps.Attribute) -> Known:
         owner, name = self.evaluate(node.owner), node.name
@@ -178,7 +157,7 @@ class Evaluator:
             return UNKNOWN
         if whole == _MODULES:
             return self._importer.registered(index, sure=True)
-        if isinstance(whole, Container) and isinstance(whole.content, dict):
+        if is_dict(whole):
             if not (whole.content and is_key(index)):
                 return self._unknown([item for item in whole.content.values() if isinstance(item, Container)])
             if index not in whole.content and self._stack.uncertain:
@@ -300,25 +279,4 @@ def _enclosed(brackets: steps.Brackets, items: list[Known]) -> Known:
     return tuple(items) if brackets == "tuple" else Container(list(items) if brackets == "list" else set(items))
 
 
-_EVALUATORS: dict[type, Callable[[Evaluator, Any], Known]] = {
-    NoneType: lambda evaluator, node: UNKNOWN,
-    steps.Constant: Evaluator._constant,
-    steps.Constants: Evaluator._constants,
-    steps.Identifier: Evaluator._identifier,
-    steps.Attribute: Evaluator._attribute,
-    steps.Call: Evaluator._call,
-    steps.Display: Evaluator._display,
-    steps.DictDisplay: Evaluator._dict,
-    steps.Subscript: Evaluator._subscript,
-    steps.Slice: Evaluator._slice,
-    steps.Operation: Evaluator._operation,
-    steps.Not: Evaluator._not,
-    steps.Logic: Evaluator._logic,
-    steps.Compare: Evaluator._compare,
-    steps.Conditional: Evaluator._conditional,
-    steps.Walrus: Evaluator._walrus,
-    steps.FString: Evaluator._f_string,
-    steps.Comprehension: Evaluator._comprehension,
-    steps.Opaque: Evaluator._opaque,
-    steps.Starred: Evaluator._starred,
-}
+_EVALUATORS = steps.methods_by_kind(Evaluator, "node") | {type(None): lambda evaluator, node: UNKNOWN}

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from checks.imports.code import Code, ImportTarget, UnreadableMember
 from checks.imports.finder import ModuleFile, ModuleFinder
+from checks.imports.modules import Module
 from checks.imports.stack import CallStack
 from checks.imports.steps import Define
-from checks.imports.values import Module
 
 LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
 MOST_SEARCHED = 50  # libraries of a package, for a module that no file holds

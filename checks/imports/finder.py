@@ -47,11 +47,7 @@ class ModuleFinder:
 
     def path_files(self) -> list[ModuleFile]:
         """Return the `.pth` files, which Python reads as it starts."""
-        return [
-            self._source(path)
-            for path in sorted(filter(lambda path: path.endswith(".pth"), self._owners))
-            if "/" not in path
-        ]
+        return [self._source(path) for path in sorted(p for p in self._owners if p.endswith(".pth") and "/" not in p)]
 
     def find(self, name: str, folders: Iterable[str]) -> FoundModule | None:
         """Look for the last part of a module's name in `folders`, each of which is empty or ends in a slash."""
@@ -66,7 +62,7 @@ class ModuleFinder:
                 if f"{base}.pyc" in self._owners:
                     return FoundModule("bytecode", self._source(f"{base}.pyc"), folder)
         for stem in stems:
-            if self.is_folder(stem):
+            if stem in self.folders:
                 return FoundModule("namespace", None, f"{stem}/")
         foreign = [path for stem in stems for path in self._extensions.get(stem, ())]
         return FoundModule("other-python", self._source(foreign[0]), None) if foreign else None
@@ -76,27 +72,21 @@ class ModuleFinder:
         start = re.split(r"[*?[]", pattern)[0].replace(".", "/")
         paths = (path for path in self._owners if path.startswith(start))
         names = {match[1].replace("/", ".") for match in map(MODULE_FILE.fullmatch, paths) if match}
-        return sorted(
-            name for name in names if fnmatchcase(name, pattern) and _NOT_IMPORTED.isdisjoint(name.split("."))
-        )
-
-    def is_folder(self, path: str) -> bool:
-        return path in self._folders
+        importable = (name for name in names if _NOT_IMPORTED.isdisjoint(name.split(".")))
+        return sorted(name for name in importable if fnmatchcase(name, pattern))
 
     def stub_of(self, stem: str) -> ModuleFile | None:
-        return next(
-            (self._source(path) for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._owners), None
-        )
+        stubs = (path for path in (f"{stem}.pyi", f"{stem}/__init__.pyi") if path in self._owners)
+        return next(map(self._source, stubs), None)
 
     def has_files_in(self, package: str, folder: str) -> bool:
         return any(path.startswith(folder) for path in self._lists[package].in_site())
 
     def libraries_of(self, package: str) -> list[ModuleFile]:
-        paths = self._lists[package].in_site()
-        return [ModuleFile(package, path) for path in paths if _LIBRARY.search(path)]
+        return [ModuleFile(package, path) for path in self._lists[package].in_site() if _LIBRARY.search(path)]
 
     def has_subpackages(self, folder: str) -> bool:
-        return any(inner.startswith(folder) and self.is_package(inner) for inner in self._folders)
+        return any(inner.startswith(folder) and self.is_package(inner) for inner in self.folders)
 
     def other_places(self, module: str) -> list[str]:
         """Return the folders that would provide a module, were they on the search path."""
@@ -107,14 +97,6 @@ class ModuleFinder:
     def is_package(self, folder: str) -> bool:
         return f"{folder}/__init__.py" in self._owners
 
-    def has_archives(self, top: str) -> bool:
-        """Tell whether a top-level folder holds archives that Python can import from."""
-        return top in self._with_archives
-
-    def distribution(self, name: str) -> str | None:
-        """Return the version that a distribution's metadata folder is named for: empty if none, None if no folder."""
-        return self._distributions.get(required_name(name))
-
     def recorded_path(self, source: ModuleFile) -> str:
         """Return a file's path as its package lists it."""
         return self._lists[source.package].site + source.path
@@ -123,16 +105,18 @@ class ModuleFinder:
         return ModuleFile(self._owners[path], path)
 
     @cached_property
-    def _with_archives(self) -> set[str]:
+    def with_archives(self) -> set[str]:
+        """The top-level folders that hold archives which Python can import from."""
         return {path.partition("/")[0] for path in self._owners if path.endswith(_ARCHIVES)}
 
     @cached_property
-    def _distributions(self) -> dict[str, str]:
+    def distributions(self) -> dict[str, str]:
+        """The version that each distribution's metadata folder is named for, which may be empty."""
         matches = filter(None, map(_METADATA.match, {path.partition("/")[0] for path in self._owners}))
         return {required_name(match[1]): match[2] or "" for match in matches}
 
     @cached_property
-    def _folders(self) -> set[str]:
+    def folders(self) -> set[str]:
         folders: set[str] = set()
         for folder in {path.rpartition("/")[0] for path in self._owners}:
             while folder and folder not in folders:
@@ -144,7 +128,7 @@ class ModuleFinder:
     def _stems(self) -> dict[str, list[str]]:
         """Modules and folders by their last name."""
         stems: dict[str, list[str]] = {}
-        for path in (*(path for path in self._owners if path.endswith(_IMPORTABLE)), *self._folders):
+        for path in (*(path for path in self._owners if path.endswith(_IMPORTABLE)), *self.folders):
             folder, slash, file = path.rpartition("/")
             name = file.partition(".")[0]
             stems.setdefault(name, []).append(folder + slash + name)

@@ -4,8 +4,9 @@ from itertools import takewhile
 
 from checks.imports.code import UnreadableMember
 from checks.imports.importer import Importer
-from checks.imports.stack import Activation
-from checks.imports.values import ABSENT, CLASS, UNKNOWN, Function, Globals, Jump, Known, ModuleName, Scope
+from checks.imports.modules import Function, Globals, ModuleName, Scope
+from checks.imports.stack import Activation, Jump
+from checks.imports.values import ABSENT, CLASS, UNKNOWN, Known
 
 DEEPEST_CALL = 4
 MOST_STEPS = 2000  # in all the calls of one function; after that it is no longer followed

@@ -2,29 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 
 from checks.imports.code import Code, ImportTarget, UnreadableMember
 from checks.imports.doubt import Doubt
 from checks.imports.extensions import Extensions
 from checks.imports.finder import FoundModule, ModuleFile, ModuleFinder
+from checks.imports.modules import Edge, Module, ModuleName
 from checks.imports.refusals import REFUSED_CALLS
-from checks.imports.stack import Activation, CallStack
+from checks.imports.stack import Activation, CallStack, Failure
 from checks.imports.stdlib import StandardLibrary
 from checks.imports.steps import Statement
-from checks.imports.values import (
-    PARSE_VERSION,
-    SOME_MODULE,
-    UNKNOWN,
-    Container,
-    Edge,
-    Failure,
-    Known,
-    Module,
-    ModuleName,
-    Prefix,
-    Standard,
-)
+from checks.imports.values import PARSE_VERSION, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Standard
 from checks.model.imports import FaultKind
 
 DEEPEST = 150  # modules and calls under way at once
@@ -41,8 +29,6 @@ _KNOWN_VALUES: dict[str, dict[str, Known]] = {
     "importlib_metadata": {"version": Standard("importlib.metadata.version")},
     **{call.module: dict.fromkeys(call.names, call) for call in REFUSED_CALLS},
 }
-
-_edge = lru_cache(maxsize=4096)(Edge)
 
 
 class Importer:
@@ -78,7 +64,8 @@ class Importer:
         elif module is None:
             module = self._find_and_load(name, None)
         if type(module) is Module:
-            frame.owner.edges[module] = _edge(is_sure, self._owner_line() if frame.function else frame.line)
+            at_top = next(outer for outer in reversed(stack.frames) if not outer.function) if frame.function else frame
+            frame.owner.edges[module] = Edge(is_sure, at_top.line)
             frame.risks += module.kind not in _SURE_TO_LOAD
         return module
 
@@ -121,9 +108,6 @@ class Importer:
         names = (alias.removeprefix(prefix) for prefix in self._alias_prefixes if alias.startswith(prefix))
         return next((name for name in names if isinstance(self.modules.get(name.partition(".")[0]), Module)), None)
 
-    def _owner_line(self) -> int:
-        return next(frame.line for frame in reversed(self.stack.frames) if frame.function is None)
-
     def _folders(self, parent: Module) -> list[str]:
         if parent.kind == "namespace":
             return [f"{entry}{parent.name.replace('.', '/')}/" for entry in self.finder.search_path]
@@ -143,7 +127,8 @@ class Importer:
             if is_standard := self.stdlib.has_module(standard_name):
                 return self.modules.setdefault(name, Standard(standard_name, is_module=True))
             if parent is None and (found := self.finder.find(last, self.finder.search_path)):
-                if self.doubt.may_be_hidden(name) and self._is_imported_by_vendor(name):
+                copies = self.finder.other_places(name) if self.doubt.may_be_hidden(name) else ()
+                if any(folder.partition("/")[0] == self.stack.frame.owner.name.partition(".")[0] for folder in copies):
                     self.doubt.trust(name)
                     return _unseen(name)
                 return self._load(name, found, None)
@@ -151,10 +136,6 @@ class Importer:
                 return _unseen(name)
         self._absent(name, parent)
         return _unseen(name)
-
-    def _is_imported_by_vendor(self, name: str) -> bool:
-        importer = self.stack.frame.owner.name.partition(".")[0]
-        return any(folder.partition("/")[0] == importer for folder in self.finder.other_places(name))
 
     def _absent(self, name: str, parent: Module | Standard | None) -> None:
         stack = self.stack
@@ -172,9 +153,8 @@ class Importer:
         kind, source, folder = found
         if kind == "other-python":
             assert source
-            stack.fail(
-                "ModuleNotFoundError", stack.fault(FaultKind.OTHER_PYTHON, name, "", source.package, source.path)
-            )
+            fault = stack.fault(FaultKind.OTHER_PYTHON, name, "", source.package, source.path)
+            stack.fail("ModuleNotFoundError", fault)
             return _unseen(name)
         module = self.modules[name] = Module(name, kind, source, folder, unseen_before=doubt.unseen)
         module.opaque = kind in ("extension", "bytecode") or name in doubt.patched
@@ -182,9 +162,8 @@ class Importer:
         doubt.unseen += module.opaque or stack.frame.branches
         parent_name, _, last = name.rpartition(".")
         values = module.scope.values
-        values.update(
-            _EVERY_MODULE_HAS, __name__=ModuleName(name), __package__=ModuleName(name if folder else parent_name)
-        )
+        package = ModuleName(name if folder else parent_name)
+        values.update(_EVERY_MODULE_HAS, __name__=ModuleName(name), __package__=package)
         if folder:
             module.path = values["__path__"] = Container([UNKNOWN])
         if kind == "extension":

@@ -1,9 +1,7 @@
 """Running statements. The interpreter joins the importer, which calls it back for each module, to the evaluator."""
 
 import builtins
-from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError
-from typing import Any
 
 from checks.imports import steps
 from checks.imports.bindings import Bindings
@@ -11,23 +9,12 @@ from checks.imports.code import Code, ImportTarget
 from checks.imports.evaluator import MOST_ITERATIONS, Evaluator
 from checks.imports.finder import ModuleFinder
 from checks.imports.importer import Importer, absolute_name
+from checks.imports.modules import Function, Module, Scope
 from checks.imports.names import Namespaces
 from checks.imports.operations import items_of, truth
+from checks.imports.stack import Failure, Jump
 from checks.imports.steps import Except, Statement
-from checks.imports.values import (
-    CLASS,
-    UNKNOWN,
-    Container,
-    Failure,
-    Function,
-    Jump,
-    Known,
-    Module,
-    Prefix,
-    Scope,
-    Standard,
-    merged,
-)
+from checks.imports.values import CLASS, UNKNOWN, Container, Known, Prefix, Standard, merged
 from checks.model.imports import FaultKind
 
 _IMPORT_ERRORS = ("builtins.ImportError", "builtins.ModuleNotFoundError")
@@ -71,7 +58,7 @@ class Interpreter:
     def _define(self, step: steps.Define) -> None:
         frame = self._stack.frame
         closure = frame.scope if frame.function else None
-        function = Function(frame.module, step.name, step.line, step.last, step.effects, closure)
+        function = Function(frame.module, step.line, step.last, step.effects, closure)
         if step.is_called:
             self._doubt.apply_effects(function)
         if frame.branches and isinstance(before := frame.scope.values.get(step.name), Function):
@@ -299,19 +286,15 @@ class Interpreter:
         message = self._evaluator.evaluate_maybe(step.message)
         text = f"{message.text}…" if isinstance(message, Prefix) else message if isinstance(message, str) else ""
         frame.line, module = step.line, frame.module
-        checked = (
-            frame.owner.version_read if frame.owner.version_read in self.importer.target.versions else module.package
-        )
+        read = frame.owner.version_read
+        checked = read if read in self.importer.target.versions else module.package
         fault = self._stack.fault(FaultKind.RAISES, module.name, "", checked, " ".join(text.split())[:300])
         raise Failure(exception, fault._replace(exception=exception))
 
-    def _return(self, step: steps.Return) -> None:
-        if self._stack.frame.function is None:  # a syntax error, which only the compiler finds
-            raise Failure("SyntaxError", None)
-        raise Jump("return", self._evaluator.evaluate(step.value))
-
     def _leave(self, step: steps.Leave) -> None:
-        raise Jump(step.kind)
+        if step.kind == "return" and not self._stack.frame.function:  # a syntax error, which only the compiler finds
+            raise Failure("SyntaxError", None)
+        raise Jump(step.kind, self._evaluator.evaluate(step.value))
 
     def _declare(self, step: steps.Declare) -> None:
         self._stack.frame.outer_names.update(step.names)
@@ -329,24 +312,4 @@ def _catches(names: list[str] | None, exception: str) -> bool | None:
     return None if None in classes and issubclass(raised, OSError) else False  # `socket.error` is OSError
 
 
-_RUNNERS: dict[type, Callable[[Interpreter, Any], None]] = {
-    steps.Bind: Interpreter._bind,
-    steps.BindClass: Interpreter._bind_class,
-    steps.Define: Interpreter._define,
-    steps.ImportModule: Interpreter._import,
-    steps.ImportFrom: Interpreter._import_from,
-    steps.Assign: Interpreter._assign,
-    steps.Augment: Interpreter._augment,
-    steps.Evaluate: Interpreter._evaluate,
-    steps.Delete: Interpreter._delete,
-    steps.ClassBody: Interpreter._class_body,
-    steps.Before: Interpreter._before,
-    steps.If: Interpreter._if,
-    steps.Loop: Interpreter._loop,
-    steps.Try: Interpreter._try,
-    steps.With: Interpreter._with,
-    steps.Raise: Interpreter._raise,
-    steps.Return: Interpreter._return,
-    steps.Leave: Interpreter._leave,
-    steps.Declare: Interpreter._declare,
-}
+_RUNNERS = steps.methods_by_kind(Interpreter, "step")

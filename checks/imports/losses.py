@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from checks.model.imports import Loss
 from checks.model.wording import count, listing
@@ -38,6 +38,7 @@ _TEXT_OR_COMMENT = re.compile(
 )
 
 Sources = Callable[[list[str]], Iterable[tuple[str, str]]]  # gives the text of the Python files that it is asked for
+_Strings = Callable[[Collection[str]], Iterable[tuple[str, str]]]
 
 
 def find_losses(before: Collection[str], after: Collection[str], sources: Sources) -> list[Loss]:
@@ -46,13 +47,20 @@ def find_losses(before: Collection[str], after: Collection[str], sources: Source
     if not lost:
         return []
     after = _for_users(after)
-    packages = _packages(lost, after) if any(path.endswith(".py") for path in after) else ()
-    return [
-        *_kinds(lost, after),
-        *packages,
-        *_named_data(lost, after, sources),
-        *_named_libraries(lost, after, sources),
-    ]
+    python = [path for path in after if path.endswith(".py")]
+    packages, strings = _packages(lost, after) if python else (), partial(_strings, sources, python)
+    named = *_named_data(lost, after, strings), *_named_libraries(lost, after, strings)
+    return [*_kinds(lost, after), *packages, *named]
+
+
+def _strings(sources: Sources, python: list[str], words: Collection[str]) -> Iterator[tuple[str, str]]:
+    """Yield each string of the Python that holds one of the words, and its place. Docstrings are left out."""
+    for module, text in sources(python) if words else ():
+        present, line, counted = [word for word in words if word in text], 1, 0
+        for match in _TEXT_OR_COMMENT.finditer(text) if present else ():
+            if match[1] and any(word in match[1] for word in present):
+                line, counted = line + text.count("\n", counted, match.start()), match.start()
+                yield match[1][1:-1], f"{module}, line {line}"
 
 
 def _for_users(paths: Collection[str]) -> list[str]:
@@ -73,43 +81,34 @@ def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
                 yield Loss(f"the package {name}", [path], f"{stem}/ is gone, with {count(len(files), 'file')}")
 
 
-def _named_data(lost: list[str], after: Collection[str], sources: Sources) -> Iterator[Loss]:
+def _named_data(lost: list[str], after: Collection[str], strings: _Strings) -> Iterator[Loss]:
     """A file that only moved keeps its name, so code that spells no more than the name may well find it."""
     data = {
         path: posixpath.basename(path)
         for path in lost
         if (suffix := _suffix(path)) not in (*_CODE, *_HEADERS, *_UNUSED_KINDS) and suffix and "/include/" not in path
     }
-    if not data:
-        return
-    kept = defaultdict(list)
-    for path in after:
-        kept[posixpath.basename(path)].append(path)
-    for module, text in sources([path for path in after if path.endswith(".py")]):
-        names = {name for name in set(data.values()) if name in text}
-        for match in _TEXT_OR_COMMENT.finditer(text) if names else ():
-            spelt = (match[1] or "")[1:-1].replace("\\\\", "/")
-            if posixpath.basename(spelt) not in names or "://" in spelt or " " in spelt:
-                continue
-            # Only the part after the last placeholder or `..` can be compared.
-            ending = "/" + re.split(r"^(?:.*(?:[}%]s?|\.)/|/)", spelt)[-1]
-            if not any(f"/{path}".endswith(ending) for path in kept[posixpath.basename(spelt)]):
-                for path in [path for path in data if f"/{path}".endswith(ending)]:
-                    line = text.count("\n", 0, match.start()) + 1
-                    yield Loss(path, [path], f"{path} is gone, and {module}, line {line}, still names it")
-                    del data[path]
+    names = set(data.values())
+    kept = [f"/{path}" for path in after if path.rpartition("/")[2] in names]
+    for text, place in strings(names):
+        spelt = text.replace("\\\\", "/")
+        # Only the part after the last placeholder or `..` can be compared.
+        ending = "/" + re.split(r"^(?:.*(?:[}%]s?|\.)/|/)", spelt)[-1]
+        if "://" not in spelt and " " not in spelt and not any(path.endswith(ending) for path in kept):
+            for path in [path for path in data if f"/{path}".endswith(ending)]:
+                yield Loss(path, [path], f"{path} is gone, and {place}, still names it")
+                del data[path]
 
 
-def _named_libraries(lost: list[str], after: Collection[str], sources: Sources) -> Iterator[Loss]:
+def _named_libraries(lost: list[str], after: Collection[str], strings: _Strings) -> Iterator[Loss]:
     """Code often spells only a library's stem. One that moved or was renumbered has kept that."""
     kept = {match[1] for path in after if (match := _LIBRARY.search(path))}
     gone = {match[1]: path for path in lost if (match := _LIBRARY.search(path)) and match[1] not in kept}
-    for module, text in sources([path for path in after if path.endswith(".py")]) if gone else ():
-        for match in _TEXT_OR_COMMENT.finditer(text) if any(stem in text for stem in gone) else ():
-            named = _NAMED_LIBRARY.fullmatch((match[1] or "")[1:-1])
-            if named and named[1] in gone and (named[2] or named[1].startswith("lib")):
-                path, line = gone.pop(named[1]), text.count("\n", 0, match.start()) + 1
-                yield Loss(path, [path], f"{path} is gone, and {module}, line {line}, still names it")
+    for text, place in strings(list(gone)):
+        named = _NAMED_LIBRARY.fullmatch(text)
+        if named and named[1] in gone and (named[2] or named[1].startswith("lib")):
+            path = gone.pop(named[1])
+            yield Loss(path, [path], f"{path} is gone, and {place}, still names it")
 
 
 def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:

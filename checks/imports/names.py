@@ -6,19 +6,10 @@ from checks.imports.bindings import Bindings
 from checks.imports.doubt import forget_constants
 from checks.imports.functions import follow
 from checks.imports.importer import Importer
+from checks.imports.modules import Function, Globals, Module
 from checks.imports.operations import items_of
-from checks.imports.values import (
-    ABSENT,
-    UNKNOWN,
-    Failure,
-    Function,
-    Globals,
-    Known,
-    Module,
-    Prefix,
-    Standard,
-    VersionInfo,
-)
+from checks.imports.stack import Failure
+from checks.imports.values import ABSENT, UNKNOWN, Known, Prefix, Standard, VersionInfo
 from checks.model.imports import FaultKind
 
 _MARKERS = {"sys.platform": "sys_platform", "os.name": "os_name", "sys.implementation.name": "implementation_name"}
@@ -51,24 +42,23 @@ class Namespaces:
         if type(module) is Module and not module.opaque and name in module.scope.values:
             return self._bindings.read(module.scope, name)
         value, message = self.look_up(module, name)
-        if value is not ABSENT:
-            return value
         # Code that was not followed may have imported a submodule, which binds it in its package.
-        if not (isinstance(module, Module) and self.could_be_submodule(module, name)):
+        if value is ABSENT and not self.could_be_submodule(module, name):
             self._lacks(module, name, "AttributeError", message)
-        return UNKNOWN
+        return UNKNOWN if value is ABSENT else value
 
     def import_from(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `from module import name`. May raise Failure."""
         if name == "__version__":
             self._note_version(module)
-        if type(module) is Module and not module.opaque and type(module.scope.values.get(name, module)) is not Module:
-            self._stack.frame.risks += (
-                name in module.scope.weak
-            )  # the usual case, which spares a third of a trace's calls
-            return self._bindings.read(module.scope, name, is_mentioned=False)
-        if type(module) is Module and self._is_plainly_submodule(module, name):
-            return self._importer.import_module(f"{module.name}.{name}")
+        if type(module) is Module and not module.opaque:
+            values = module.scope.values
+            if type(values.get(name, module)) is not Module:  # the usual case, which spares a third of a trace's calls
+                self._stack.frame.risks += name in module.scope.weak
+                return self._bindings.read(module.scope, name, is_mentioned=False)
+            # For a plain submodule, there is no need to read the package's extensions for the name.
+            if name not in values and "__getattr__" not in values and self._importer.has_submodule(module, name):
+                return self._importer.import_module(f"{module.name}.{name}")
         value, message = self.look_up(module, name, is_mentioned=False)
         if isinstance(module, Standard):
             if value is ABSENT:
@@ -96,19 +86,12 @@ class Namespaces:
         if isinstance(module, Module) and module.package not in ("", owner.package):
             owner.version_read = module.package
 
-    def _is_plainly_submodule(self, module: Module, name: str) -> bool:
-        """If so, there is no need to read the package's extensions for the name."""
-        values = module.scope.values
-        return not (module.opaque or name in values or "__getattr__" in values) and self._importer.has_submodule(
-            module, name
-        )
-
     def import_star(self, source: Module | Standard) -> None:
         module = self._stack.frame.module
         if isinstance(source, Standard):
             names = self._importer.stdlib.public_names(source.name)
             for name in names or ():
-                if name not in module.scope.values or not isinstance(module.scope.values[name], Standard):
+                if not isinstance(module.scope.values.get(name), Standard):
                     module.scope.values[name] = UNKNOWN
                     module.scope.weak.add(name)
             if names is None:
@@ -160,7 +143,9 @@ class Namespaces:
             value = UNKNOWN
         return UNKNOWN if value is ABSENT else value, ""
 
-    def could_be_submodule(self, module: Module, name: str) -> bool:
+    def could_be_submodule(self, module: Module | Standard, name: str) -> bool:
+        if isinstance(module, Standard):
+            return False
         if f"{module.name}.{name}" in self._importer.modules or self._importer.has_submodule(module, name):
             return True
         is_hooked = "__path__" in module.scope.values and module.scope.values["__path__"] is not module.path
@@ -194,9 +179,8 @@ class Namespaces:
         for star in module.stars:
             lists_names = "__all__" in star.scope.values or star.kind == "extension" or star.opaque
             if star not in seen and (lists_names or not name.startswith("_")):
-                is_served = lists_names and (
-                    "__getattr__" in star.scope.values or self._importer.has_submodule(star, name)
-                )
+                has_hook = "__getattr__" in star.scope.values
+                is_served = lists_names and (has_hook or self._importer.has_submodule(star, name))
                 if star.running or is_served or name in star.scope.values or self._may_have(star, name, seen):
                     return True
         if module.source and self._doubt.may_be_hidden(module.name):

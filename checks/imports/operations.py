@@ -8,17 +8,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from checks.imports.values import (
-    SOME_OBJECT,
-    UNKNOWN,
-    Container,
-    Function,
-    Known,
-    Module,
-    Prefix,
-    Standard,
-    VersionInfo,
-)
+from checks.imports.modules import Function, Module
+from checks.imports.values import SOME_OBJECT, UNKNOWN, Container, Known, Prefix, Standard, VersionInfo
 
 LONGEST = 5000  # characters or items of a result
 
@@ -62,6 +53,10 @@ def items_of(value: Known) -> list[Known] | None:
     if isinstance(value, Container) and value.content is not None:
         return sorted(value.content, key=str) if isinstance(value.content, set) else list(value.content)
     return None
+
+
+def is_dict(value: Known) -> bool:
+    return isinstance(value, Container) and isinstance(value.content, dict)
 
 
 def is_key(value: Known) -> bool:
@@ -137,9 +132,8 @@ def subscript(whole: Known, index: Known) -> Known:
     content = whole.content if isinstance(whole, Container) else whole
     if isinstance(content, str | tuple | list) and isinstance(index, int | slice):
         with suppress(*_ERRORS):
-            return (
-                Container(content[index]) if isinstance(index, slice) and isinstance(content, list) else content[index]
-            )
+            part = content[index]
+            return Container(part) if isinstance(part, list) else part
     return UNKNOWN
 
 

@@ -7,31 +7,12 @@ Only code whose text holds a telling word is walked: walking all of it would cos
 import ast
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
-
-class EffectKind(StrEnum):
-    OPENS_OWN = "own"  # binds names of its own module that cannot be told
-    OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
-    OPENS_GLOBAL = "global"  # does so to the module that the named global holds
-    REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
-    LOADS_FILES = "files"  # adds modules to sys.modules that it loads from files
-    CHANGES = "changes"  # changes the container that some module holds under the name
-    EXTENDS_PATH = "path"
-    ADDS_FINDER = "finder"
-    CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
-
-
-class Effect(NamedTuple):
-    kind: EffectKind
-    name: str = ""
-
+from checks.imports.steps import Effect, EffectKind
+from checks.imports.syntax import Definition, definitions_in, dotted_name, line_numbers, lines_with
 
 _OWN, _CALLER = Effect(EffectKind.OPENS_OWN), Effect(EffectKind.OPENS_CALLER)
-
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 # Each starts with plain text, which makes them ten times as quick to look for as one pattern for all.
 _TELLING = tuple(map(re.compile, (
@@ -77,26 +58,6 @@ def may_have_effects(text: str) -> bool:
     return any(pattern.search(text) for pattern in _TELLING)
 
 
-def lines_with(name: str, text: str) -> list[int]:
-    """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
-    positions, start = [], text.find(name)
-    while start >= 0:
-        end = start + len(name)
-        if not any(f"_{side}".isidentifier() for side in (text[start - 1 : start], text[end : end + 1]) if side):
-            positions.append(start)
-        start = text.find(name, end)
-    return sorted(set(line_numbers(text, positions)))
-
-
-def line_numbers(text: str, positions: Iterable[int]) -> list[int]:
-    """Return the line of each position, in ascending order."""
-    numbers, line, counted = [], 1, 0
-    for position in sorted(positions):
-        line, counted = line + text.count("\n", counted, position), position
-        numbers.append(line)
-    return numbers
-
-
 def _holds_any(node: Definition, lines: Sequence[int]) -> bool:
     first = bisect_left(lines, node.lineno)
     return first < len(lines) and lines[first] <= (node.end_lineno or node.lineno)
@@ -113,20 +74,11 @@ def _functions_with(node: Definition, lines: Sequence[int]) -> Iterator[Definiti
         yield node
 
 
-def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
-    """Yield the functions and classes that these statements define, under any condition."""
-    for node in statements:
-        if isinstance(node, Definition):
-            yield node
-        elif hasattr(node, "body") or isinstance(node, ast.Match):
-            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
-                yield from definitions_in(getattr(node, part, ()))
-
-
 def _effects(definition: Definition) -> Iterator[Effect]:
     parents = dict(_with_parents(definition))
-    finds_modules = any(_finds_module(node) for node in parents)
-    loads_files = any(dotted_name(node).endswith("module_from_spec") for node in parents if isinstance(node, ast.expr))
+    spelt = [dotted_name(node) for node in parents]
+    finds_modules = any(name.endswith(".modules") or name.rpartition(".")[2] in _MODULE_GETTERS for name in spelt)
+    loads_files = any(name.endswith("module_from_spec") for name in spelt)
     local = {node.arg for node in parents if isinstance(node, ast.arg)}
     local |= {node.id for node in parents if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     imported = {(node.asname or node.name).partition(".")[0] for node in parents if isinstance(node, ast.alias)}
@@ -140,8 +92,7 @@ def _effects(definition: Definition) -> Iterator[Effect]:
         elif name and root not in local:
             yield Effect(EffectKind.OPENS_GLOBAL, name)
         elif (finds_modules and root not in ("self", "cls")) or _NAMES_A_MODULE.search(name):
-            own = any(isinstance(node, ast.Name) and node.id == "__name__" for node in parents)
-            yield from (_OWN, _CALLER) if own else (_CALLER,)
+            yield from (_OWN, _CALLER) if "__name__" in spelt else (_CALLER,)
 
     for node, parent in parents.items():
         if isinstance(node, ast.Call):
@@ -174,10 +125,8 @@ def names_changed_by(closure: ast.AST) -> Iterator[str]:
     """Yield the names whose values a nested function may change, replace or hand on."""
     parents = {node: parent for parent in ast.walk(closure) for node in ast.iter_child_nodes(parent)}
     for node, parent in parents.items():
-        is_shrunk = isinstance(getattr(parent, "ctx", None), ast.Del) or getattr(parent, "attr", "") in (
-            "pop",
-            "remove",
-        )
+        is_deleted = isinstance(getattr(parent, "ctx", None), ast.Del)
+        is_shrunk = is_deleted or getattr(parent, "attr", "") in ("pop", "remove")
         if isinstance(node, ast.Name) and (is_shrunk or _is_written(node, parents)):
             yield node.id
 
@@ -192,12 +141,6 @@ def _with_parents(root: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
             if not is_hook or isinstance(parent, ast.ClassDef):
                 yield node, parent
                 nodes.append(node)
-
-
-def _finds_module(node: ast.AST) -> bool:
-    return (isinstance(node, ast.Attribute) and node.attr in ("modules", *_MODULE_GETTERS)) or (
-        isinstance(node, ast.Name) and node.id in _MODULE_GETTERS
-    )
 
 
 def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST], via_alias: bool = False) -> bool:
@@ -220,10 +163,3 @@ def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST], via_alias: bool 
         case ast.IfExp() | ast.BoolOp():
             return _is_written(parent, parents, via_alias)
     return not isinstance(parent, _READING_NODES)
-
-
-def dotted_name(node: ast.AST) -> str:
-    """Return `a.b.c` for such an expression, `.c` for an attribute of anything else, and otherwise nothing."""
-    if isinstance(node, ast.Attribute):
-        return f"{dotted_name(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else ""

@@ -2,20 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
-from checks.imports.values import Failure, Function, Jump, Module, Scope
+from msgspec import Struct
+
+from checks.imports.modules import Function, Module, Scope
+from checks.imports.values import Known
 from checks.model.imports import FaultKind, ImportFault
 
 MOST_STEPS = 3_000_000  # of one trace; importing TensorFlow takes about a twentieth of that
+
+
+class Failure(Exception):
+    """An exception that the code being followed is sure to raise. With no `fault`, it is not to be reported."""
+
+    def __init__(self, exception: str, fault: ImportFault | None) -> None:
+        self.exception, self.fault = exception, fault
+
+
+class Jump(Exception):
+    def __init__(self, kind: str, value: Known = None) -> None:
+        self.kind, self.value = kind, value  # return, break or continue
 
 
 class TooManySteps(Exception):
     """The code loops more than any published package does while it is imported."""
 
 
-@dataclass(slots=True)
-class Activation:
+class Activation(Struct):
     """The running of a module, or of one call."""
 
     module: Module  # whose code it is
@@ -27,8 +40,8 @@ class Activation:
     optional: int = 0  # how many of those, and of the `try` statements around it, would let an import here fail
     risks: int = 0  # how often something in it might have raised ImportError
     derived_class: bool | None = None  # in a class's body: whether the class has bases
-    outer_names: set[str] = field(default_factory=set)  # declared global or nonlocal
-    jumps: list[Jump] = field(default_factory=list)  # those that may have been taken
+    outer_names: set[str] = set()  # declared global or nonlocal
+    jumps: list[Jump] = []  # those that may have been taken
     handling: Failure | None = None
 
 

@@ -6,11 +6,12 @@ MessagePack, so any change here needs a new `summary.VERSION`.
 
 from __future__ import annotations
 
-from typing import Literal
+from collections.abc import Callable
+from enum import StrEnum
+from inspect import get_annotations
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
-
-from checks.imports.side_effects import Effect
 
 Scalar = str | int | bool | None
 Brackets = Literal["tuple", "list", "set"]
@@ -128,6 +129,23 @@ Expression = (
 )  # fmt: skip
 
 
+class EffectKind(StrEnum):
+    OPENS_OWN = "own"  # binds names of its own module that cannot be told
+    OPENS_CALLER = "caller"  # does so to a module that it is given, or finds on the stack
+    OPENS_GLOBAL = "global"  # does so to the module that the named global holds
+    REGISTERS = "registers"  # adds the named module, or unknown ones, to sys.modules
+    LOADS_FILES = "files"  # adds modules to sys.modules that it loads from files
+    CHANGES = "changes"  # changes the container that some module holds under the name
+    EXTENDS_PATH = "path"
+    ADDS_FINDER = "finder"
+    CALLED_FROM_C = "callback"  # it is private and its module never uses it, so its other effects are taken to happen
+
+
+class Effect(NamedTuple):
+    kind: EffectKind
+    name: str = ""
+
+
 class Line(Node):
     line: int
 
@@ -232,12 +250,9 @@ class Raise(Line):
     message: Expression
 
 
-class Return(Line):
-    value: Expression
-
-
 class Leave(Line):
-    kind: Literal["break", "continue"]
+    kind: Literal["return", "break", "continue"]
+    value: Expression = None
 
 
 class Declare(Line):
@@ -248,5 +263,11 @@ class Declare(Line):
 
 Statement = (
     Bind | BindClass | Define | ImportModule | ImportFrom | Assign | Augment | Evaluate | Delete | ClassBody | Before
-    | If | Loop | Try | With | Raise | Return | Leave | Declare
+    | If | Loop | Try | With | Raise | Leave | Declare
 )  # fmt: skip
+
+
+def methods_by_kind(runner: type, parameter: str) -> dict[type, Callable[..., Any]]:
+    """Find the method for each kind of step by a parameter's annotation. A `match` makes a trace a tenth slower."""
+    annotations = {method: get_annotations(method) for method in vars(runner).values() if callable(method)}
+    return {kinds[parameter]: method for method, kinds in annotations.items() if parameter in kinds}

@@ -11,23 +11,22 @@ from operator import attrgetter
 from msgspec import Struct
 
 from checks.imports.outline import outline
-from checks.imports.side_effects import (
+from checks.imports.side_effects import effects_by_definition, may_have_effects, names_changed_by
+from checks.imports.steps import Constant, Effect, EffectKind, Scalar, Statement
+from checks.imports.syntax import (
+    OWN_MINOR,
     Definition,
-    Effect,
-    EffectKind,
+    SyntaxRefusal,
     definitions_in,
-    effects_by_definition,
     line_numbers,
     lines_with,
-    may_have_effects,
-    names_changed_by,
+    parse,
+    parse_valid,
 )
-from checks.imports.steps import Constant, Scalar, Statement
-from checks.imports.syntax import OWN_MINOR, SyntaxRefusal, parse, parse_valid
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"12-{OWN_MINOR}"
+VERSION = f"13-{OWN_MINOR}"
 
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
 
@@ -106,17 +105,18 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
             writer = StepWriter(effects, not postponed, in_function=False)
             steps = writer.block(_without_generic_bases(tree) if rewritten else tree.body)
     declared = set(_declared_globals(text, definitions))
+    has_hooks = "meta_path" in text or "path_hooks" in text or _REGISTERS_MODULES.search(text)
+    may_load = any(word in text for word in ("ctypes", "dlopen", "load_library", "_dll_"))
     return ModuleSummary(
         steps,
         refusal,
         sorted(declared.union(_CHANGED.findall("".join(set(deferred.values()))))),
         sorted(declared),
         sorted(assigned),
-        sorted(set(_QUOTED_NAME.findall(text))) if _has_import_hooks(text) else [],
+        sorted(set(_QUOTED_NAME.findall(text))) if has_hooks else [],
         "def find_module" in text and "find_spec" not in text,
         sorted(set(_LIBRARY.findall(text))) if any(sign.search(text) for sign in _SIGNS_OF_LIBRARIES) else [],
-        any(word in text for word in ("ctypes", "dlopen", "load_library", "_dll_"))
-        and bool(_LOADS_LIBRARIES.search(text)),
+        may_load and bool(_LOADS_LIBRARIES.search(text)),
     )
 
 
@@ -140,20 +140,15 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
     given = function.args
     positional = [parameter.arg for parameter in (*given.posonlyargs, *given.args)]
     keyword_only = [parameter.arg for parameter in given.kwonlyargs]
-    pairs = [
-        *zip(positional[::-1], given.defaults[::-1], strict=False),
-        *zip(keyword_only, given.kw_defaults, strict=True),
-    ]
+    pairs: list[tuple[str, ast.expr | None]] = list(zip(positional[::-1], given.defaults[::-1], strict=False))
+    pairs += zip(keyword_only, given.kw_defaults, strict=True)
     defaults = {name: value.value for name, default in pairs if type(value := expression(default)) is Constant}
     inner = [node for node in nodes if isinstance(node, Definition | ast.Lambda) and node is not function]
     variables = set(_variables(node for node in nodes if node is not function))
-    shared = variables & {name for node in inner if not _only_serves_names(node) for name in names_changed_by(node)}
+    # A module's `__getattr__` or `__dir__`, under that name or a like one, only serves names.
+    hooks = [node for node in inner if type(node) is ast.FunctionDef and re.search("getattr|^__dir__$", node.name)]
+    shared = variables & {name for node in inner if node not in hooks for name in names_changed_by(node)}
     return FunctionSummary(positional, keyword_only, defaults, sorted(variables), sorted(shared), steps)
-
-
-def _only_serves_names(node: ast.AST) -> bool:
-    """Tell whether a closure is a module's `__getattr__` or `__dir__`, under that name or a like one."""
-    return isinstance(node, ast.FunctionDef) and (node.name == "__dir__" or "getattr" in node.name)
 
 
 def _declared_globals(text: str, definitions: list[Definition]) -> Iterator[str]:
@@ -182,10 +177,6 @@ def _enclosing(line: int, definitions: list[Definition]) -> Definition | None:
 def _on_modules(imported: Callable[[], set[str]], attributes: Iterable[tuple[str, str]]) -> set[str]:
     """Of pairs of an owner and a name, return the names whose owners may be modules."""
     return {name for owner, name in attributes if _LIKE_A_MODULE.search(owner) or owner in imported()}
-
-
-def _has_import_hooks(text: str) -> bool:
-    return "meta_path" in text or "path_hooks" in text or bool(_REGISTERS_MODULES.search(text))
 
 
 def _postpones_annotations(node: ast.stmt) -> bool:

@@ -1,4 +1,4 @@
-"""Parsing Python of any version, and which versions refuse it.
+"""Parsing Python of any version, telling which versions refuse it, and finding things in it.
 
 `ast` reads only what the monitor's own Python knows. Where it fails, tree-sitter finds the newer constructs, which are
 rewritten on the same lines into older ones that bind the same names.
@@ -8,7 +8,7 @@ import ast
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 OWN_MINOR = sys.version_info.minor
 OLDEST_TOLD_APART = 9  # for older versions, `feature_version` refuses some code that they accept
 NEWEST_GRAMMAR = 14  # the last version all of whose constructs are known here
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 # A source's bad escapes are no concern of the monitor's user. catch_warnings is not safe in threads.
 warnings.filterwarnings("ignore", module="<summary>")
@@ -28,41 +30,24 @@ class SyntaxRefusal(NamedTuple):
     problem: str
 
 
-class Parsed(NamedTuple):
-    tree: ast.Module | None
-    text: str  # what the tree was parsed from
-    refusal: SyntaxRefusal | None
-
-
-class _Rewrite(NamedTuple):
-    start: int
-    end: int
-    text: bytes
-    refusal: SyntaxRefusal
-
-
-def parse(text: str) -> Parsed:
+def parse(text: str) -> tuple[ast.Module | None, str, SyntaxRefusal | None]:
+    """Return the tree, the text that it was parsed from, and the refusal of the newest Python that has one."""
     refusal = None
     for minor in range(OLDEST_TOLD_APART, OWN_MINOR + 1):
         try:
-            return Parsed(_parse(text, minor), text, refusal)
+            return _parse(text, minor), text, refusal
         except SyntaxError as error:
             refusal = SyntaxRefusal(minor, error.lineno or 1, error.msg)
     assert refusal
-    source = text.encode(errors="replace")
-    rewrites = list(_rewrites(source))
-    if not rewrites:
-        return Parsed(None, text, refusal._replace(up_to=max(OWN_MINOR, NEWEST_GRAMMAR)))
-    pieces, position = [], 0
-    for start, end, replacement, _ in sorted(rewrites):
-        pieces += [source[position:start], replacement]
-        position = end
-    text = b"".join([*pieces, source[position:]]).decode()
-    refusal = max((rewrite.refusal for rewrite in rewrites), key=lambda refusal: refusal.up_to)
-    try:
-        return Parsed(_parse(text), text, refusal)
-    except SyntaxError:
-        return Parsed(None, text, refusal)
+    source, refusals = bytearray(text.encode(errors="replace")), []
+    for node, replacement, needs, construct in _rewrites(bytes(source)):
+        line = source.count(b"\n", 0, node.start_byte) + 1
+        refusals.append(SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}"))
+        source[node.start_byte : node.end_byte] = replacement
+    if not refusals:
+        return None, text, refusal._replace(up_to=max(OWN_MINOR, NEWEST_GRAMMAR))
+    text = source.decode()
+    return parse_valid(text), text, max(refusals, key=lambda refusal: refusal.up_to)
 
 
 def parse_valid(text: str) -> ast.Module | None:
@@ -80,7 +65,8 @@ def _parse(text: str, minor: int = OWN_MINOR) -> ast.Module:
         raise SyntaxError(str(error)) from None
 
 
-def _rewrites(source: bytes) -> Iterator[_Rewrite]:
+def _rewrites(source: bytes) -> Iterator[tuple["Node", bytes, int, str]]:
+    """Yield what `_rewrite` finds, the last first, so that replacing one does not move the others."""
     import tree_sitter_python
     from tree_sitter import Language, Parser
 
@@ -88,10 +74,7 @@ def _rewrites(source: bytes) -> Iterator[_Rewrite]:
     while nodes:
         node = nodes.pop()
         if found := _rewrite(node, source[node.start_byte : node.end_byte]):
-            replacement, needs, construct = found
-            line = source.count(b"\n", 0, node.start_byte) + 1
-            refusal = SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}")
-            yield _Rewrite(node.start_byte, node.end_byte, replacement, refusal)
+            yield node, *found
         else:
             nodes += node.children
 
@@ -101,19 +84,16 @@ def _rewrite(node: "Node", text: bytes) -> tuple[bytes, int, str] | None:
     breaks, parent = b"\n" * text.count(b"\n"), node.parent
     if node.type == "type_alias_statement" and (alias := re.match(rb"type\s+(\w+)", text)):
         parameters = re.match(rb"\s*\[.*?\](?=\s*=)", text[alias.end() :], re.DOTALL)
-        return alias[1] + b" = (lambda: 0" + breaks + b")", *_needs(
-            parameters[0] if parameters else b"", "the `type` statement"
-        )
+        needs = _needs(parameters[0] if parameters else b"", "the `type` statement")
+        return alias[1] + b" = (lambda: 0" + breaks + b")", *needs
     if node.type == "type_parameter" and parent and parent.type in ("function_definition", "class_definition"):
         return breaks.replace(b"\n", b"\\\n"), *_needs(text, "a list of type parameters")
     if node.type == "string" and (prefix := re.match(rb"(?i)r?([ft])", text)):
-        empty = b'f"""{_' + breaks + b'}"""'
+        unknown = b'f"""{[]' + breaks + b'}"""'
         if prefix[1] in b"tT":
-            return empty.replace(b"_", b"[]"), 14, "a template string"
-        try:
-            _parse(f"({text.decode()})")
-        except SyntaxError:
-            return empty.replace(b"_", b"[]"), 12, "this f-string"
+            return unknown, 14, "a template string"
+        if not parse_valid(f"({text.decode()})"):
+            return unknown, 12, "this f-string"
     if node.type == "," and parent and parent.type == "except_clause":
         return b" or ", 14, "`except` with several types and no parentheses"
     return None
@@ -123,3 +103,40 @@ def _needs(parameters: bytes, construct: str) -> tuple[int, str]:
     """Tell which version a construct with type parameters needs. Any `=` outside inner brackets gives a default."""
     outer = re.sub(rb"""#.*|"[^"]*"|'[^']*'|\([^()]*\)""", b"", parameters)
     return (13, "a default for a type parameter") if b"=" in outer else (12, construct)
+
+
+def lines_with(name: str, text: str) -> list[int]:
+    """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
+    positions, start = [], text.find(name)
+    while start >= 0:
+        end = start + len(name)
+        if not any(f"_{side}".isidentifier() for side in (text[start - 1 : start], text[end : end + 1]) if side):
+            positions.append(start)
+        start = text.find(name, end)
+    return sorted(set(line_numbers(text, positions)))
+
+
+def line_numbers(text: str, positions: Iterable[int]) -> list[int]:
+    """Return the line of each position, in ascending order."""
+    numbers, line, counted = [], 1, 0
+    for position in sorted(positions):
+        line, counted = line + text.count("\n", counted, position), position
+        numbers.append(line)
+    return numbers
+
+
+def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
+    """Yield the functions and classes that these statements define, under any condition."""
+    for node in statements:
+        if isinstance(node, Definition):
+            yield node
+        elif hasattr(node, "body") or isinstance(node, ast.Match):
+            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+                yield from definitions_in(getattr(node, part, ()))
+
+
+def dotted_name(node: ast.AST) -> str:
+    """Return `a.b.c` for such an expression, `.c` for an attribute of anything else, and otherwise nothing."""
+    if isinstance(node, ast.Attribute):
+        return f"{dotted_name(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""

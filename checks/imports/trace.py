@@ -1,18 +1,18 @@
 """Following the import of some modules through a whole install."""
 
 import posixpath
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from checks.imports.code import Code, ImportTarget, UnreadableMember
 from checks.imports.finder import ModuleFile, ModuleFinder
 from checks.imports.importer import Importer
 from checks.imports.interpreter import Interpreter
+from checks.imports.modules import Module
 from checks.imports.roots import user_modules
-from checks.imports.stack import TooManySteps
+from checks.imports.stack import Failure, Jump, TooManySteps
 from checks.imports.summary import summarize_module
-from checks.imports.values import Failure, Jump, Module
-from checks.model.imports import ImportFrame, ImportQuery, ImportTrace, Load
+from checks.model.imports import ImportQuery, ImportTrace, Load
 from checks.model.members import MemberList
 from checks.model.platform import parse_platform
 
@@ -83,7 +83,7 @@ def _read_path_file(importer: Importer, source: ModuleFile) -> None:
             importer.stack.maybe(importer.run, summary.steps or [])
         elif not line.startswith("#"):
             folder = posixpath.normpath(line.replace("\\", "/"))
-            if importer.finder.is_folder(folder):
+            if folder in importer.finder.folders:
                 importer.finder.search_path.append(f"{folder}/")
             elif folder.startswith(("/", "..")) or ":" in folder or folder.endswith((".egg", ".zip")):
                 importer.doubt.path_leaves_install = True
@@ -112,26 +112,19 @@ def _failing(modules: list[Module]) -> set[Module]:
 
 def _loads(importer: Importer) -> Iterator[Load]:
     main = importer.stack.main
-    sure, possible = _importers(main, only_sure=True), _importers(main, only_sure=False)
+    sure, possible = _chains(main, only_sure=True), _chains(main, only_sure=False)
     for module in importer.loaded:
         if module.kind == "extension" and module.source and module.package != importer.target.project:
-            chain = _chain(module, sure if module in sure else possible)
+            chain = tuple(by.frame(line) for by, line in sure.get(module, possible.get(module, ()))[1:])
             yield Load(module.package, importer.finder.recorded_path(module.source), module.name, module in sure, chain)
 
 
-def _importers(main: Module, *, only_sure: bool) -> dict[Module, Module | None]:
-    """Return each module's importer on the shortest chain to it, or None if the user imports it."""
-    importers: dict[Module, Module | None] = {main: None}
-    queue = deque([main])
-    while queue:
-        importer = queue.popleft()
+def _chains(main: Module, *, only_sure: bool) -> dict[Module, tuple[tuple[Module, int], ...]]:
+    """Return the shortest chain of imports to each module, as importers and their lines, from `main` on."""
+    chains: dict[Module, tuple[tuple[Module, int], ...]] = {main: ()}
+    for importer in (queue := [main]):
         for module, edge in importer.edges.items():
-            if module not in importers and (edge.sure or not only_sure):
-                importers[module] = None if importer is main else importer
+            if module not in chains and (edge.sure or not only_sure):
+                chains[module] = (*chains[importer], (importer, edge.line))
                 queue.append(module)
-    return importers
-
-
-def _chain(module: Module, importers: Mapping[Module, Module | None]) -> tuple[ImportFrame, ...]:
-    importer = importers.get(module)
-    return (*_chain(importer, importers), importer.frame(importer.edges[module].line)) if importer else ()
+    return chains

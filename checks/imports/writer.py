@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from checks.imports import steps
-from checks.imports.side_effects import Definition, Effect, EffectKind, dotted_name
-from checks.imports.steps import Bind, Brackets, Constant, Expression, Identifier, Opaque, Statement
+from checks.imports.steps import Bind, Brackets, Constant, Effect, EffectKind, Expression, Identifier, Opaque, Statement
+from checks.imports.syntax import Definition, dotted_name
 
 LONGEST_TEXT = 200  # characters of a constant that is kept
 LONGEST_TABLE = 3000  # items and lines of a literal that is kept
@@ -22,15 +23,13 @@ _COMPREHENSIONS: dict[type, Literal["list", "set", "dict", "lazy"]] = {
 _CALLED_FROM_C = Effect(EffectKind.CALLED_FROM_C)
 
 
+@dataclass
 class StepWriter:
-    def __init__(
-        self, effects: Mapping[Definition, list[Effect]], evaluates_annotations: bool, in_function: bool
-    ) -> None:
-        self._effects = effects
-        self._evaluates_annotations = evaluates_annotations
-        self._in_function = in_function
-        self._in_class = False
-        self._mentioned: set[str] = set()  # dotted names that earlier steps have surely evaluated
+    effects: Mapping[Definition, list[Effect]]
+    evaluates_annotations: bool
+    in_function: bool
+    _in_class: bool = False
+    _mentioned: set[str] = field(default_factory=set)  # dotted names that earlier steps have surely evaluated
 
     def block(self, statements: Sequence[ast.stmt]) -> list[Statement]:
         if not statements:
@@ -62,7 +61,7 @@ class StepWriter:
                 return [steps.ImportModule(line, alias.name, alias.asname) for alias in node.names]
             case ast.AnnAssign():
                 written = self._assignment(line, [node.target], node.value) if node.value else []
-                return written if self._in_function else written + self._annotations(line, [node.annotation])
+                return written if self.in_function else written + self._annotations(line, [node.annotation])
             case ast.ClassDef():
                 return self._class(node)
             case ast.If() if _is_never_on_import(node.test):
@@ -98,11 +97,11 @@ class StepWriter:
             case ast.Delete():
                 return [steps.Delete(line, expression(target)) for target in node.targets]
             case ast.Return():
-                return [steps.Return(line, expression(node.value) if node.value else Constant(None))]
+                return [steps.Leave(line, "return", expression(node.value) if node.value else Constant(None))]
             case ast.Break() | ast.Continue():
                 return [steps.Leave(line, "break" if isinstance(node, ast.Break) else "continue")]
             case ast.Global() | ast.Nonlocal():
-                return [steps.Declare(line, node.names)] if self._in_function else []
+                return [steps.Declare(line, node.names)] if self.in_function else []
         alias = getattr(node, "name", None)  # of a `type` statement, where the monitor's own Python has one
         return [Bind(line, [alias.id])] if isinstance(alias, ast.Name) else []
 
@@ -120,7 +119,7 @@ class StepWriter:
         given, line = node.args, node.lineno
         heads = [*node.decorator_list, *given.defaults, *given.kw_defaults]
         written = self._mentions(line, heads) if heads else []
-        if self._evaluates_annotations and not getattr(node, "type_params", None):
+        if self.evaluates_annotations and not getattr(node, "type_params", None):
             parameters = [*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg]
             written += self._annotations(line, [*[each.annotation for each in parameters if each], node.returns])
         if self._in_class:
@@ -132,7 +131,7 @@ class StepWriter:
             and all(name in _TRANSPARENT_DECORATORS for name in decorators)
             and last - line < LONGEST_FUNCTION
         )
-        effects = self._effects.get(node, [])
+        effects = self.effects.get(node, [])
         if not (followed or effects):
             return [*written, Bind(line, [node.name])]
         is_called = (bool(decorators) and not followed) or _CALLED_FROM_C in effects
@@ -141,7 +140,7 @@ class StepWriter:
     def _class(self, node: ast.ClassDef) -> list[Statement]:
         line, heads = node.lineno, [*node.bases, *(keyword.value for keyword in node.keywords)]
         if getattr(node, "type_params", None):
-            return [steps.Define(line, node.name, 0, self._effects.get(node, []), False)]
+            return [steps.Define(line, node.name, 0, self.effects.get(node, []), False)]
         written = self._mentions(line, [*node.decorator_list, *heads])
         if any(dotted_name(decorator).endswith("global_enum") for decorator in node.decorator_list):
             written.append(steps.Evaluate(line, Opaque([steps.Call(Identifier("globals"), [], {})])))
@@ -152,13 +151,13 @@ class StepWriter:
             body.pop()
         if any(type(step) is not Bind for step in body):
             written.append(steps.ClassBody(line, bool(heads), body))
-        if node in self._effects:
-            return [*written, steps.Define(line, node.name, 0, self._effects[node], False)]
+        if node in self.effects:
+            return [*written, steps.Define(line, node.name, 0, self.effects[node], False)]
         is_plain = not (self._in_class or node.decorator_list)
         return [*written, steps.BindClass(line, node.name) if is_plain else Bind(line, [node.name])]
 
     def _annotations(self, line: int, nodes: Sequence[ast.expr | None]) -> list[Statement]:
-        if not (self._evaluates_annotations and any(nodes)):
+        if not (self.evaluates_annotations and any(nodes)):
             return []
         written = self._mentions(line, nodes)
         if any(_is_union_of_builtins(node) for node in nodes if type(node) is ast.BinOp):
@@ -306,9 +305,7 @@ def _is_union_of_builtins(node: ast.expr | None) -> bool:
 
 
 def _always_raises(body: Sequence[ast.stmt]) -> bool:
-    if any(
-        isinstance(node, ast.Return | ast.Break | ast.Continue) for statement in body for node in ast.walk(statement)
-    ):
+    if any(isinstance(node, ast.Return | ast.Break | ast.Continue) for step in body for node in ast.walk(step)):
         return False
     match body[-1:]:
         case [ast.If(body=then, orelse=otherwise)]:
