@@ -14,21 +14,9 @@ _ROCM_NAMES = (
 _CUDA_LIBRARY = re.compile(rf"(lib)?({_CUDA_NAMES})", re.IGNORECASE)
 _ROCM_LIBRARY = re.compile(rf"(lib)?({_ROCM_NAMES})", re.IGNORECASE)
 
-# What comes with a GPU's driver, and the symbols that it defines.
-DRIVER_LIBRARIES = (
-    (r"libcuda|libcudadebugger|libnvcuvid|libnvoptix|libnvidia-[\w-]+", r"cu[A-Z]|cudbg|cuvid|nvml|NvEnc|NvOF|optix"),
-    (r"libdrm|libdrm_amdgpu", r"drm[A-Z]|amdgpu_"),
-    (r"libze_loader|libOpenCL", r"ze[lst]?[A-Z]|cl[A-Z]"),
-)
-DRIVER_DLLS = re.compile(r"(nvcuda|nvml|nvcuvid|nvapi64|nvencodeapi64|nvofapi64|ze_loader)\.dll", re.IGNORECASE)
-
 _RUNTIME_PACKAGE = re.compile(
     rf"nvidia-.*|cuda-(?!python|bindings|core).*|cudatoolkit|rocm-sdk-.*|(lib)?({_CUDA_NAMES}|npp|cusparselt)\d*(-.*)?"
 )
-_CUDART_PACKAGE = re.compile(r"nvidia-cuda-runtime(-cu\d+)?|cuda-cudart|cudatoolkit")
-
-# Loaded on request, and only on clusters that have MPI or InfiniBand.
-_PLUG_IN = re.compile(r"libcufile_rdma|nvshmem_(bootstrap|transport)_|libnccl-(net|tuner|profiler)")
 
 _NAMES_CUDA_MAJOR = re.compile(
     r"lib(?:cudart|cublas|cublasLt|nvrtc|cupti|nvJitLink)(?:-[0-9a-f]{8})?\.so\.(\d{1,2})\b"
@@ -60,7 +48,7 @@ def is_runtime_package(name: str) -> bool:
 
 def is_cudart_package(name: str) -> bool:
     """Whether the package's version is that of its toolkit."""
-    return bool(_CUDART_PACKAGE.fullmatch(name))
+    return bool(re.fullmatch(r"nvidia-cuda-runtime(-cu\d+)?|cuda-cudart|cudatoolkit", name))
 
 
 def suggests_gpu_code(path: str) -> bool:
@@ -73,7 +61,8 @@ def runs_kernels(name: str) -> bool:
 
 
 def is_plug_in(name: str) -> bool:
-    return bool(_PLUG_IN.match(name))
+    """Whether it is loaded on request, and only on clusters that have MPI or InfiniBand."""
+    return bool(re.match(r"libcufile_rdma|nvshmem_(bootstrap|transport)_|libnccl-(net|tuner|profiler)", name))
 
 
 def cuda_major_of(soname: str) -> int | None:

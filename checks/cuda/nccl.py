@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from checks.model.tables import read_table
+
 Release = tuple[int, ...]
 
 BANNER = re.compile(rb"NCCL version (\d{1,3}\.\d{1,3}\.\d{1,3})(?:\+cuda(\d{1,2})\.)?")
@@ -11,26 +13,8 @@ BANNER = re.compile(rb"NCCL version (\d{1,3}\.\d{1,3}\.\d{1,3})(?:\+cuda(\d{1,2}
 # torch::cuda::nccl::version(), which returns the constant major << 32 | minor << 16 | patch.
 BUILT_AGAINST_FUNCTION = b"_ZN5torch4cuda4nccl7versionEv"
 
-# The first tag of NCCL whose nccl.h declares each function.
-_ADDED = {
-    (2, 0, 0): "GetUniqueId CommInitRank CommInitAll CommDestroy CommCount CommCuDevice CommUserRank GetErrorString "
-    "GetVersion Reduce Bcast Broadcast AllReduce ReduceScatter AllGather GroupStart GroupEnd",
-    (2, 4, 2): "CommAbort CommGetAsyncError",
-    (2, 7, 3): "Send Recv",
-    (2, 11, 4): "RedOpCreatePreMulSum RedOpDestroy",
-    (2, 13, 4): "GetLastError",
-    (2, 14, 3): "CommFinalize CommInitRankConfig",
-    (2, 18, 1): "CommSplit",
-    (2, 19, 1): "CommRegister CommDeregister MemAlloc MemFree",
-    (2, 22, 3): "GroupSimulateEnd",
-    (2, 23, 4): "CommInitRankScalable",
-    (2, 27, 3): "CommShrink CommWindowRegister CommWindowDeregister",
-    (2, 28, 3): "AlltoAll Gather Scatter",
-    (2, 28, 7): "CommRevoke",
-    (2, 29, 2): "CommGrow CommGetUniqueId PutSignal Signal WaitSignal",
-    (2, 29, 7): "CommSuspend CommResume CommMemStats",
-}
-_FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names.split()}
+_ADDED = {tuple(map(int, tag.split("."))): names for tag, names in read_table("checks.cuda", "nccl.toml").items()}
+_FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
 
 TAGS: tuple[Release, ...] = tuple(_ADDED)
 

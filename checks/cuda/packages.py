@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from checks.model.tables import read_table
 from checks.model.variant import parse_variant, variant_in_name
 
 # The runtime's wheel carries the CUDA version as its own. From CUDA 13 on, its name has no suffix.
@@ -12,13 +13,6 @@ RUNTIME_PROJECTS = ("nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12", "nvi
 _RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
 # Libraries whose major version is the CUDA major.
 _IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")
-# Libraries that count on their own: CUDA major -> the library majors that it shipped.
-_OWN_MAJORS = {
-    "cufft": {11: {10}, 12: {11}, 13: {12}},
-    "curand": {11: {10}, 12: {10}, 13: {10}},
-    "cusolver": {11: {10, 11}, 12: {11}, 13: {12}},
-    "cusparse": {11: {11}, 12: {12}, 13: {12}},
-}
 _OLDEST_MAJOR = 9  # anything lower is a placeholder that holds a name
 
 
@@ -53,7 +47,7 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
         return None
     if library in _IN_STEP and cuda_major >= 11 and major != cuda_major:
         return f"is for CUDA {major}"
-    shipped = _OWN_MAJORS.get(library, {}).get(cuda_major)
+    shipped = read_table("checks.cuda", "toolkits.toml")["library_majors"].get(library, {}).get(str(cuda_major))
     return f"has a major version that CUDA {cuda_major} never shipped" if shipped and major not in shipped else None
 
 

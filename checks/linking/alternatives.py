@@ -47,7 +47,9 @@ def is_for_other_toolkit(loader: Loader, failing: LibraryFile, working: LibraryF
     has = set(filter(is_runtime_library, _needs(loader, working) - _lacks(loader, working)))
     if not (lacks and has and _belong_together(loader, failing, working)):
         return False
-    other_version = not {_unnumbered(name) for name in lacks}.isdisjoint(map(_unnumbered, has))
+    # `cublas64_12.dll` has its version in its stem.
+    lacked, had = ({stem(name).rstrip("0123456789_") for name in names} for names in (lacks, has))
+    other_version = not lacked.isdisjoint(had)
     return other_version or {is_cuda_library(name) for name in lacks}.isdisjoint(map(is_cuda_library, has))
 
 
@@ -63,11 +65,6 @@ def _lacks(loader: Loader, root: LibraryFile) -> set[str]:
 
 def _needs(loader: Loader, root: LibraryFile) -> set[str]:
     return {name for entry in loader.closure(root) for name in loader.loaded[entry]}
-
-
-def _unnumbered(name: str) -> str:
-    """`cublas64_12.dll` has its version in its stem."""
-    return stem(name).rstrip("0123456789_")
 
 
 @lru_cache(maxsize=1 << 14)

@@ -70,7 +70,7 @@ class FileIndex:
 
     def at(self, path: str, dependent: LibraryFile | None = None) -> LibraryFile | None:
         """Return the file at a path, whatever platform it is for."""
-        entry = self._best(self._at.get(self._follow(path), ()), dependent)
+        entry = _best(self._at.get(self._follow(path), ()), dependent)
         if not entry:
             self.tried.add(path)
         return entry
@@ -90,7 +90,7 @@ class FileIndex:
 
     def anywhere(self, name: str, dependent: LibraryFile) -> Found | None:
         """Find a file by name alone, as one that Python code may have loaded beforehand."""
-        entry = self._best((entry for entry in self.named(name) if not entry.foreign), dependent)
+        entry = _best([entry for entry in self.named(name) if not entry.foreign], dependent)
         return Found(entry, "preloaded", entry.path) if entry else None
 
     def _add(self, binary: Binary) -> Iterator[LibraryFile]:
@@ -99,31 +99,12 @@ class FileIndex:
             whole = libraries.get(path)
             native = next(filter(self._system.runs, whole.slices), None) if whole else None
             if binary.kind != "system" and not is_stand_in(path):
-                for name in {posixpath.basename(path), native and native.soname}:
-                    if name:
-                        self._paths_by_name[self._system.fold(name)].append(path)
+                for name in filter(None, {posixpath.basename(path), native.soname if native else None}):
+                    self._paths_by_name[self._system.fold(name)].append(path)
             if path not in binary.links:
                 entry = LibraryFile(binary, path, native, None if native else whole)
                 self._at[path].append(entry)
                 yield entry
-
-    @staticmethod
-    def _best(entries: Iterable[LibraryFile], dependent: LibraryFile | None) -> LibraryFile | None:
-        """Prefer the file of the package itself, else of a package that it asks for, else one that is not bundled."""
-        entries = list(entries)
-        if len(entries) < 2 or not dependent:
-            return entries[0] if entries else None
-        own = dependent.binary
-        return min(
-            entries,
-            key=lambda entry: (
-                bool(entry.foreign),
-                entry.binary is not own,
-                not own.declares(entry.binary.package),
-                is_bundled(entry.path),
-                -len(posixpath.commonprefix([entry.path, dependent.path])),
-            ),
-        )
 
     def _follow(self, path: str) -> str:
         for _ in range(MAX_LINKS):
@@ -131,6 +112,19 @@ class FileIndex:
                 break
             path = self._links[path]
         return path
+
+
+def _best(entries: Sequence[LibraryFile], dependent: LibraryFile | None) -> LibraryFile | None:
+    """Prefer the file of the package itself, else of a package that it asks for, else one that is not bundled."""
+    if len(entries) < 2 or not dependent:
+        return entries[0] if entries else None
+
+    def distance(entry: LibraryFile) -> tuple[int, ...]:
+        own, shared = dependent.binary, len(posixpath.commonprefix([entry.path, dependent.path]))
+        is_stranger = not own.declares(entry.binary.package)
+        return bool(entry.foreign), entry.binary is not own, is_stranger, is_bundled(entry.path), -shared
+
+    return min(entries, key=distance)
 
 
 def is_bundled(path: str) -> bool:

@@ -56,7 +56,7 @@ def too_new(
         if not entry.library or entry.binary.kind == "system" or loader.system.musl:
             continue
         is_held = entry.binary in (tracked if on_macos else loader.subjects) and not installed
-        promised = (promised_macos if on_macos else promised_glibc)(entry.binary) if is_held else None
+        promised = _promise(entry.binary, on_macos=on_macos) if is_held else None
         promise = promised or (Promise(release, None) if release else None)
         if on_macos:
             # Tags name no minor version from macOS 11 on.
@@ -76,17 +76,16 @@ def too_new(
 
 def _floors(loader: Loader, entry: LibraryFile) -> list[Floor]:
     """List the newest version of each family that an ELF library needs from the host."""
-    floors = sorted(_all_floors(loader, entry), key=lambda floor: (floor.version, _numbers(floor.name)))
-    return list({floor.family: floor for floor in floors}.values())
-
-
-def _all_floors(loader: Loader, entry: LibraryFile) -> Iterator[Floor]:
     assert entry.library
-    for soname, versions in entry.library.versions_needed.items():
-        if soname.startswith("ld-") or (soname in MANYLINUX_LIBRARIES and not loader.loaded[entry].get(soname)):
-            for name in versions:
-                if glibc := _first_glibc(entry.library.machine, name):
-                    yield Floor(glibc, name, soname)
+    floors = [
+        Floor(glibc, name, soname)
+        for soname, versions in entry.library.versions_needed.items()
+        if soname.startswith("ld-") or (soname in MANYLINUX_LIBRARIES and not loader.loaded[entry].get(soname))
+        for name in versions
+        if (glibc := _first_glibc(entry.library.machine, name))
+    ]
+    floors.sort(key=lambda floor: (floor.version, _numbers(floor.name)))
+    return list({floor.family: floor for floor in floors}.values())
 
 
 @cache
@@ -115,22 +114,13 @@ def _numbers(name: str) -> Version:
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
-def promised_glibc(binary: Binary) -> Promise | None:
-    """Return the oldest glibc that a package claims to run on. A plain `linux` tag claims none."""
-    tags = re.sub(r"manylinux(1|2010|2014)_", "manylinux_2_17_", binary.file.rpartition("-")[2])
-    return _promise(binary, "__glibc", re.findall(r"manylinux_(\d{1,3})_(\d{1,3})_", tags), OLDEST_GLIBC)
-
-
-def promised_macos(binary: Binary) -> Promise | None:
-    tags = re.findall(r"macosx_(\d{1,3})_(\d{1,3})_", binary.file.rpartition("-")[2])
-    return _promise(binary, "__osx", tags, OLDEST_MACOS)
-
-
-def _promise(binary: Binary, virtual_package: str, tags: list[tuple[str, str]], oldest: Version) -> Promise | None:
+def _promise(binary: Binary, *, on_macos: bool) -> Promise | None:
+    """Return the oldest glibc or macOS that a package claims to run on. A plain `linux` tag claims none."""
+    virtual, prefix, oldest = ("__osx", "macosx", OLDEST_MACOS) if on_macos else ("__glibc", "manylinux", OLDEST_GLIBC)
     if binary.kind == "conda":
-        bounds = (
-            re.match(rf"{virtual_package}\s*>=\s*(\d{{1,3}})(?:\.(\d{{1,3}}))?", text) for text in binary.requires
-        )
+        bounds = (re.match(rf"{virtual}\s*>=\s*(\d{{1,3}})(?:\.(\d{{1,3}}))?", text) for text in binary.requires)
         versions = [(int(match[1]), int(match[2] or 0)) for match in bounds if match]
-        return Promise(max(*versions, oldest), f"its requirement on {virtual_package}") if versions else None
-    return Promise(max(min((int(major), int(minor)) for major, minor in tags), oldest), "its tag") if tags else None
+        return Promise(max(*versions, oldest), f"its requirement on {virtual}") if versions else None
+    tags = re.sub(r"manylinux(1|2010|2014)_", "manylinux_2_17_", binary.file.rpartition("-")[2])
+    versions = [(int(major), int(minor)) for major, minor in re.findall(rf"{prefix}_(\d{{1,3}})_(\d{{1,3}})_", tags)]
+    return Promise(max(min(versions), oldest), "its tag") if versions else None

@@ -34,10 +34,8 @@ def targets_of(binary: Binary) -> Targets:
         served = {gpu.target for gpu in covered(amd).keys() & covered(binary.kernel_files).keys()}
         targets = [*served, *(target for target in targets if target not in amd)]
     targets.sort(key=target_order)
-    return Targets(
-        tuple(target for target in targets if not target.startswith("compute_")),
-        tuple(target for target in targets if target.startswith("compute_")),
-    )
+    ptx = tuple(target for target in targets if target.startswith("compute_"))
+    return Targets(tuple(target for target in targets if target not in ptx), ptx)
 
 
 def own_code(binary: Binary) -> list[GpuCode]:
@@ -52,13 +50,9 @@ def holds_gpu_code(binaries: Iterable[Binary]) -> bool:
 
 
 def holds_own_gpu_code(entry: LibraryFile) -> bool:
-    is_own = is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
-    return bool(
-        entry.library
-        and (entry.library.gpu_code or entry.library.kernel_packs)
-        and is_own
-        and not is_bundled(entry.path)
-    )
+    if not (entry.library and (entry.library.gpu_code or entry.library.kernel_packs)) or is_bundled(entry.path):
+        return False
+    return is_runtime_package(entry.binary.package) or not is_runtime_library(entry.name)
 
 
 def needs_kernel_packs(binary: Binary) -> bool:

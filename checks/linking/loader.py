@@ -1,35 +1,15 @@
 """Which file the dynamic loader would take for each needed name."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Sequence
-from typing import Protocol
+from collections.abc import Collection, Sequence
 
 from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
 from checks.linking.gpu_targets import holds_own_gpu_code
-from checks.linking.linux import LinuxSearch
-from checks.linking.macos import MacosSearch
+from checks.linking.search import SEARCH_RULES
 from checks.linking.system import FORMATS, System, is_musl
-from checks.linking.windows import WindowsSearch
 from checks.model.binary import Binary
 from checks.model.cell import PLATFORMS
 from checks.model.platform import parse_platform
-
-
-class SearchRules(Protocol):
-    """How one system's loader searches."""
-
-    def hands_down(self, dependent: Found, inherited: tuple[str, ...], /) -> tuple[str, ...]:
-        """Return the folders that serve a library and all that it loads, given those of the library that loads it."""
-
-    def find(self, name: str, dependent: Found, folders: tuple[str, ...], /) -> Found | None:
-        """Search for a name that is not loaded yet. `folders` are those that `hands_down` gave."""
-
-
-_RULES: dict[str, Callable[[FileIndex, System, Sequence[LibraryFile]], SearchRules]] = {
-    "linux": LinuxSearch,
-    "macos": MacosSearch,
-    "windows": WindowsSearch,
-}
 
 
 class Loader:
@@ -61,7 +41,7 @@ class Loader:
         ]
         # For each library that would be loaded, what it gets for each name; None if no file has it.
         self.loaded: dict[LibraryFile, dict[str, Found | None]] = {}
-        self._rules = _RULES[system.platform.system](self.files, system, self.roots)
+        self._rules = SEARCH_RULES[system.platform.system](self.files, system, self.roots)
 
         in_process: dict[str, Found] = {}
         for entry in self.imported:
@@ -119,15 +99,11 @@ class Loader:
                         seen.add(found.entry)
                         queue.append((found, folders))
 
-    def _find(
-        self, name: str, dependent: Found, folders: tuple[str, ...], in_process: dict[str, Found]
-    ) -> Found | None:
+    def _find(self, name: str, user: Found, folders: tuple[str, ...], in_process: dict[str, Found]) -> Found | None:
         if self.system.is_built_in(name):
             return None
         earlier = in_process.get(self.system.fold(name))
-        if earlier and earlier.way != "preloaded":
-            return earlier
-        return self._rules.find(name, dependent, folders) or earlier
+        return earlier if earlier and earlier.way != "preloaded" else self._rules.find(name, user, folders) or earlier
 
     def _register(self, found: Found, in_process: dict[str, Found], needed_as: str | None = None) -> None:
         """A name that starts from its library's folder means another file for each library, so it is left out."""

@@ -1,18 +1,16 @@
 """Which NCCL each package would load, and what it imports from it."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from checks.cuda.nccl import first_tag, first_tag_with, is_nccl_package, is_nccl_symbol, release_of
+from checks.cuda.nccl import first_tag, is_nccl_package, is_nccl_symbol, release_of
 from checks.linking.files import Found, LibraryFile
 from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
 from checks.model.binary import Binary
-from checks.model.build import Build
 from checks.model.variant import dotted
 
 
@@ -33,18 +31,16 @@ class NcclUse:
     @property
     def version(self) -> str | None:
         """Of the NCCL that it gets."""
-        return nccl_version(self.gets.entry) if self.gets else None
+        if not self.gets:
+            return None
+        library, binary = self.gets.entry.library, self.gets.entry.binary
+        return (library and library.nccl_is) or (dotted(release_of(binary.version)) if self.package else None)
 
     @property
     def package(self) -> str | None:
         """The package that it gets NCCL from, if NCCL is all that this package is."""
         name = self.gets.entry.binary.package if self.gets else ""
         return name if is_nccl_package(name) else None
-
-
-def nccl_version(entry: LibraryFile) -> str | None:
-    stated = dotted(release_of(entry.binary.version)) if is_nccl_package(entry.binary.package) else None
-    return (entry.library and entry.library.nccl_is) or stated
 
 
 def nccl_of(binary: Binary) -> str | None:
@@ -84,25 +80,10 @@ def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
     return [symbol for symbol in symbols if not nccls[0].exports.defines(symbol)] if nccls else None
 
 
-def oldest_with(
-    symbols: Collection[str], lacking: str, builds: Sequence[Build], has_them: Callable[[Build], bool]
-) -> Build | None:
-    """Find the oldest of `builds` (ascending) with the symbols that version `lacking` lacks.
-
-    Each call of `has_them` downloads an NCCL, so the table answers where it can, and else the search halves.
-    """
-    floor = first_tag_with(symbols)
-    newer = [build for build in builds if release_of(build.version) >= floor]
-    newer = [build for build in newer if release_of(build.version) > release_of(lacking)]
-    explained = len(lacked_by_table(symbols, lacking)) == len(symbols)
-    position = 0 if explained else bisect_left(newer, True, key=has_them)
-    return newer[position] if position < len(newer) else None
-
-
 def admits(requirement: str, version: str) -> bool:
     """Whether a range admits a plain version. False for the forms of conda's that PEP 440 does not share."""
     match = re.fullmatch(r"[\w.-]+\s*(\S*)(\s\S+)?", requirement)
     try:
-        return bool(match) and SpecifierSet(match[1] if match else "").contains(version)
+        return match is not None and SpecifierSet(match[1]).contains(version)
     except InvalidSpecifier:
         return False

@@ -30,13 +30,8 @@ def for_other_api(loader: Loader) -> Iterator[OtherApi]:
     Any other library may be one of several that a package ships, one for each Python.
     """
     imported = set(loader.closure(*loader.imported))
-    libraries = {
-        entry: entry.library
-        for entry in loader.loaded
-        if entry.library
-        and entry.binary.kind != "system"
-        and (entry in imported or _is_named_for_python(entry.library))
-    }
+    packaged = ((entry, entry.library) for entry in loader.loaded if entry.library and entry.binary.kind != "system")
+    libraries = {entry: library for entry, library in packaged if entry in imported or _is_named_for_python(library)}
     known, minors_of = _table() if libraries else ([], {})
     # Free-threaded builds export other names, which the table lacks.
     minor = next((minor for minor in known if loader.system.python == f"3.{minor}"), None)
@@ -51,9 +46,8 @@ def for_other_api(loader: Loader) -> Iterator[OtherApi]:
 
 
 def _is_named_for_python(library: Library) -> bool:
-    return (
-        library.name.endswith(".abi3.so") or "python3.dll" in library.needs or bool(python_of_extension(library.name))
-    )
+    is_abi3 = library.name.endswith(".abi3.so") or "python3.dll" in library.needs
+    return is_abi3 or bool(python_of_extension(library.name))
 
 
 @cache

@@ -1,7 +1,7 @@
 """Which libraries users are sure to meet, so that their faults are errors. Any other is an optional back end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -32,19 +32,17 @@ class Proof(NamedTuple):
     user_imports: str | None = None  # the module whose import is sure to load it
 
     def __str__(self) -> str:
+        path, package = self.root.path, self.root.binary.package
         match self.reason:
             case Reason.IMPORTED:
-                return f"importing loads {self.root.path}: {self.detail}"
+                return f"importing loads {path}: {self.detail}"
             case Reason.GPU_CODE:
-                return f"{self.root.path} holds GPU code of {self.root.binary.package}"
+                return f"{path} holds GPU code of {package}"
             case Reason.RUNS_KERNELS:
-                return f"{self.root.binary.package} uses the GPU through {self.root.path}"
+                return f"{package} uses the GPU through {path}"
             case Reason.LOADED_BEFORE:
-                return f"{self.root.path} still loaded in {self.detail}"
-        return (
-            f"importing is not sure to load any library of {self.root.binary.package}, "
-            f"so {self.root.path} counts as needed"
-        )
+                return f"{path} still loaded in {self.detail}"
+        return f"importing is not sure to load any library of {package}, so {path} counts as needed"
 
 
 class Reach:
@@ -53,7 +51,7 @@ class Reach:
         loader: Loader,
         trace: ImportTrace,
         tracked: Sequence[Binary],
-        failing: Collection[LibraryFile],
+        failing: Set[LibraryFile],
         loaded_before: Callable[[LibraryFile], str | None],
         *,
         installed: bool,
@@ -69,12 +67,15 @@ class Reach:
         # What importing loads under a guard, or under a condition that could not be decided.
         self._tried = {entry for load in trace.loads if not load.sure and (entry := loader.files.at(load.path))}
         tried_and_loading = (entry for entry in self._tried if entry.library and self.loads(entry))
-        self._reached = {entry.binary for entry in (*self.imported, *tried_and_loading)}
+        self._unreached = set(tracked) - {entry.binary for entry in (*self.imported, *tried_and_loading)}
 
     def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
         """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
         needed = None if offered else self._needed.get(entry)
-        return self.imported.get(entry) or self._for_this_gpu.get(entry) or needed or self._regression(entry)
+        if proof := self.imported.get(entry) or self._for_this_gpu.get(entry) or needed:
+            return proof
+        before = ((root, self._loaded_before(root)) for root in self._followed_roots.get(entry, ()))
+        return next((Proof(Reason.LOADED_BEFORE, root, build) for root, build in before if build), None)
 
     def proof_for_any_toolkit(self, entry: LibraryFile) -> Proof | None:
         """The same for a fault that would also meet those who have another CUDA than this install."""
@@ -85,30 +86,20 @@ class Reach:
         return any(root.binary in self._tracked for root in self._followed_roots.get(entry, ()))
 
     def loads(self, entry: LibraryFile) -> bool:
-        return not any(other in self._failing for other in self._loader.closure(entry))
+        return self._failing.isdisjoint(self._loader.closure(entry))
 
     def may_be_used(self, entry: LibraryFile, *, others_load: bool) -> bool:
         """Whether a library counts as needed because importing reaches none of its package's."""
-        if not self._is_unreached(entry.binary):
+        if entry.binary not in self._unreached:
             return False
         if tried := [other for other in self._tried if other.binary is entry.binary]:
             return entry in tried
-        return not (self._asks_for_more and others_load) or self._is_named(entry)
-
-    def _is_unreached(self, binary: Binary) -> bool:
-        """Whether it is a tracked package of which importing reaches no library."""
-        return binary in self._tracked and binary not in self._reached
-
-    def _is_named(self, entry: LibraryFile) -> bool:
-        """Whether its package's Python names it."""
-        return stem(entry.name) in map(stem, self._trace.library_names.get(entry.binary.package, ()))
-
-    def may_be_preloaded(self, entry: LibraryFile) -> bool:
-        """Whether the Python that importing runs can load libraries, and names this one or one that loads it."""
-        return entry in self._preloaded
+        is_named = stem(entry.name) in map(stem, self._trace.library_names.get(entry.binary.package, ()))
+        return is_named or not (self._asks_for_more and others_load)
 
     @cached_property
-    def _preloaded(self) -> set[LibraryFile]:
+    def preloaded(self) -> set[LibraryFile]:
+        """What the Python that importing runs may load: the libraries that it names, and their needs."""
         trace = self._trace
         stems = {stem(name) for package in trace.preloaders for name in trace.library_names.get(package, ())}
         named = (entry for entry in self._loader.files.entries if stem(entry.name) in stems)
@@ -147,7 +138,7 @@ class Reach:
         for root in own:
             if root in self._gpu_code and holds_own_gpu_code(root) and not self._is_for_other_toolkit(root):
                 yield Proof(Reason.GPU_CODE, root)
-        if self._is_unreached(binary):
+        if binary in self._unreached:
             for root in self._without_alternatives(own, working):
                 if self.may_be_used(root, others_load=bool(working)):
                     yield Proof(Reason.NOTHING_IMPORTED, root)
@@ -177,12 +168,6 @@ class Reach:
             for entry in self._loader.closure(root) if is_followed else ():
                 roots[entry].append(root)
         return roots
-
-    def _regression(self, entry: LibraryFile) -> Proof | None:
-        for root in self._followed_roots.get(entry, ()):
-            if build := self._loaded_before(root):
-                return Proof(Reason.LOADED_BEFORE, root, build)
-        return None
 
     def _spread(self, proofs: Iterable[Proof]) -> dict[LibraryFile, Proof]:
         """Give each library the first proof whose root loads it."""

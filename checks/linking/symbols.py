@@ -10,7 +10,7 @@ from checks.linking.demangling import readable
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
-from checks.model.binary import Binary, Import, definers, undefined_among
+from checks.model.binary import Binary, Exports, Import, definers, undefined_among
 from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
@@ -40,19 +40,13 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
 
     Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged.
     """
-    judged = [
-        entry for entry in loader.loaded if entry.library and entry.library.imports and entry.binary.kind != "system"
-    ]
-    scopes = {entry: _scope(loader, entry) for entry in judged if entry.library and entry.library.format == "elf"}
+    libraries = {entry: entry.library for entry in loader.loaded if entry.library and entry.binary.kind != "system"}
+    judged = [entry for entry, library in libraries.items() if library.imports]
+    scopes = {entry: _scope(loader, entry) for entry in judged if libraries[entry].format == "elf"}
     # Anything may have been loaded globally before, so what a library's own needs lack is looked for in all others.
-    files = [
-        (entry, entry.library.exports)
-        for entry in loader.files.entries
-        if entry.library and not is_stand_in(entry.path)
-    ]
-    wanted = (symbol for scope in scopes.values() for symbol in scope.lacking)
-    positions = definers(wanted, [exports for _, exports in files])
-    elsewhere = {symbol: [files[position][0] for position in found] for symbol, found in positions.items()}
+    files = [entry for entry in loader.files.entries if entry.library and not is_stand_in(entry.path)]
+    positions = definers((symbol for scope in scopes.values() for symbol in scope.lacking), list(_exports(files)))
+    elsewhere = {symbol: [files[position] for position in found] for symbol, found in positions.items()}
 
     undefined = []
     for entry in judged:
@@ -64,10 +58,8 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
         for provider, symbol in lacking:
             by_provider[provider].add(symbol)
         suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
-        undefined += [
-            Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects)
-            for provider, symbols in by_provider.items()
-        ]
+        for provider, symbols in by_provider.items():
+            undefined.append(Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects))
     return undefined
 
 
@@ -89,7 +81,7 @@ def _bound(loader: Loader, entry: LibraryFile) -> Iterator[tuple[LibraryFile, st
                 if not also or also.entry not in sources:
                     sources.append(also.entry if also else None)
         if all(source and source.library for source in sources):
-            yield from ((found.entry, symbol.name) for symbol in _lacking(by_source[name], filter(None, sources)))
+            yield from ((found.entry, symbol.name) for symbol in undefined_among(by_source[name], _exports(sources)))
 
 
 class _Scope(NamedTuple):
@@ -105,17 +97,14 @@ def _scope(loader: Loader, entry: LibraryFile) -> _Scope:
     system, closure = loader.system, loader.closure(entry)
     needed = {name: found for other in reversed(closure) for name, found in loader.loaded[other].items()}
     hosts = [name for name, found in needed.items() if not found and system.provides(name)]
-    unknown = [
-        name
-        for name, found in needed.items()
-        if not (found.entry.library if found else name in hosts and has_known_symbols(name))
-    ]
+    known = {name for name, found in needed.items() if found and found.entry.library}
+    unknown = [name for name in needed if name not in known and not (name in hosts and has_known_symbols(name))]
     candidates = [
         symbol._replace(version=None) if system.musl else symbol  # musl ignores versions
         for symbol in entry.library.imports
         if (needed.get(symbol.library) if symbol.library else not host_defines(symbol.name, hosts, musl=system.musl))
     ]
-    return _Scope(needed, unknown, _lacking(candidates, closure))
+    return _Scope(needed, unknown, undefined_among(candidates, _exports(closure)))
 
 
 def _in_any_library(
@@ -140,7 +129,8 @@ def _in_any_library(
         others = list(filter(may_be_global, elsewhere[symbol]))
         if provider and provider.library:
             # A library with its own NCCL linked in does not stand in for the real one.
-            if _lacking([symbol], [provider]) if is_nccl(provider) else loader.loaded.keys().isdisjoint(others):
+            is_nowhere = loader.loaded.keys().isdisjoint(others)
+            if undefined_among([symbol], [provider.library.exports]) if is_nccl(provider) else is_nowhere:
                 blamed.add(provider)
                 yield provider, f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
         elif not (source or incomplete or unknown or others):
@@ -153,8 +143,8 @@ def _in_any_library(
             yield from ((found.entry, f"version {version}") for version in versions if version not in defined)
 
 
-def _lacking(symbols: list[Import], entries: Iterable[LibraryFile]) -> list[Import]:
-    return undefined_among(symbols, (entry.library.exports for entry in entries if entry.library))
+def _exports(entries: Iterable[LibraryFile | None]) -> Iterator[Exports]:
+    return (entry.library.exports for entry in entries if entry and entry.library)
 
 
 def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: list[str]) -> str | None:
@@ -171,9 +161,8 @@ def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: li
             return None
         return min(names, key=lambda name: len(stems[name]), default=None)
     word = symbol.lower().lstrip("_")
-    return max(
-        (name for name in stems if word.startswith(stems[name])), key=lambda name: len(stems[name]), default=None
-    )
+    names = [name for name in stems if word.startswith(stems[name])]
+    return max(names, key=lambda name: len(stems[name]), default=None)
 
 
 def describe(lack: Undefined) -> str:

@@ -8,26 +8,17 @@ from fnmatch import fnmatch
 from functools import cache
 from typing import NamedTuple
 
-from checks.cuda.libraries import DRIVER_DLLS, DRIVER_LIBRARIES
 from checks.model.binary import Binary, Library
 from checks.model.platform import Platform
 from checks.model.tables import read_table
 
 FORMATS = {"linux": "elf", "windows": "pe", "macos": "macho"}
-OPENMP = (
-    "libgomp.so.*",
-    "libomp.so*",
-    "libiomp5.*",
-    "libomp.dylib",
-    "libgomp.*.dylib",
-    "libiomp5md.dll",
-    "libomp*.dll",
-)
+_HOST = read_table("checks.linking", "host.toml")
+OPENMP = tuple(_HOST["openmp"])
 
 POLICIES = read_table("checks.linking", "manylinux.json")
 MANYLINUX_LIBRARIES = frozenset(POLICIES["manylinux"].split())
-# A host that has libX11 and libGL has what those need themselves.
-_MANYLINUX = {*MANYLINUX_LIBRARIES, "libxcb.so.1", "libXau.so.6", "libXdmcp.so.6", "libGLX.so.0", "libGLdispatch.so.0"}
+_MANYLINUX = {*MANYLINUX_LIBRARIES, *_HOST["beside_manylinux"]}
 _MUSLLINUX = POLICIES["musllinux"].split()
 _GLIBC = re.compile(
     r"ld-linux-(x86-64\.so\.2|aarch64\.so\.1)|lib([cm]\.so\.6|(dl|resolv)\.so\.2|(mvec|rt|util|anl)\.so\.1|pthread\.so\.0)"
@@ -44,17 +35,7 @@ _PYTHON = re.compile(
     re.IGNORECASE,
 )
 
-# What the other libraries of the host define. A symbol counts only if its library is loaded.
-_SYMBOLS_OF = (
-    (r"libexpat", r"XML_"),
-    (r"libGL(X|dispatch)?", r"_*gl[A-Z]"),
-    (r"libxcb", r"xcb_"),
-    (r"lib(X11|Xau|Xdmcp|Xext|Xrender)", r"_?X|DPMS"),
-    (r"lib(ICE|SM)", r"_?(Ice|Sm[cs])"),
-    (r"lib(glib|gobject|gthread)-2\.0", r"_?g_|glib_"),
-    (r"lib(gomp|omp|iomp5)", r"GOMP_|GOACC_|acc_|ompc?_|_*kmpc?_|___kmp"),
-    *DRIVER_LIBRARIES,
-)
+_SYMBOLS_OF = {**_HOST["symbols"], **_HOST["drivers"]}
 # By their form: Python's API, the compiler's support routines, and what C++ mangles into std, __gnu_* and __cxxabiv1,
 # with the operators new and delete and the type information of built-in types.
 _EVERYWHERE = re.compile(
@@ -154,13 +135,13 @@ def python_of_extension(name: str) -> str | None:
 
 @cache
 def is_driver(name: str) -> bool:
-    return any(_named(names, name) for names, _ in DRIVER_LIBRARIES) or bool(DRIVER_DLLS.fullmatch(name))
+    return any(_named(names, name) for names in _HOST["drivers"]) or name.lower() in _HOST["driver_dlls"]
 
 
 def has_known_symbols(name: str) -> bool:
     """Whether `host_defines` knows what this library of a Linux host defines."""
     known = name in _MANYLINUX or _MUSL.fullmatch(name) or name.startswith(("ld-", "libpython"))
-    return bool(known) or any(_named(names, name) for names, _ in _SYMBOLS_OF)
+    return bool(known) or any(_named(names, name) for names in _SYMBOLS_OF)
 
 
 def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> bool:
@@ -170,7 +151,8 @@ def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> b
     """
     if symbol in _c_symbols(musl) or _EVERYWHERE.match(symbol):
         return True
-    return any(re.match(symbols, symbol) and any(_named(names, n) for n in needed) for names, symbols in _SYMBOLS_OF)
+    sources = (names for names, symbols in _SYMBOLS_OF.items() if re.match(symbols, symbol))
+    return any(_named(names, soname) for names in sources for soname in needed)
 
 
 @cache

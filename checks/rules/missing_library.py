@@ -3,6 +3,7 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from checks.context.check import Check
@@ -20,6 +21,8 @@ from checks.model.level import Level, Skip
 from checks.model.wording import listing
 
 CHECK = Check("missing-library")
+
+_warning = partial(Finding, CHECK.name, Severity.WARNING)
 
 
 class Lack(NamedTuple):
@@ -69,7 +72,7 @@ def _out_of_reach(context: InstallContext) -> Iterator[Lack]:
     libraries = context.libraries
     for entry in libraries.loader.roots if context.cell.system != "windows" else ():
         for name, found in libraries.loader.loaded[entry].items():
-            is_lost = found and found.way == "preloaded" and not libraries.reach.may_be_preloaded(found.entry)
+            is_lost = found and found.way == "preloaded" and found.entry not in libraries.reach.preloaded
             if found and is_lost and (build := libraries.history.found_by_search(entry, name)):
                 yield Lack(entry, name, found.entry, build)
 
@@ -81,9 +84,9 @@ def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
         by_name[lack.name].append(lack)
     absent = [name for name, lacks in by_name.items() if not lacks[0].out_of_reach]
     lost = [name for name in by_name if name not in absent]
-    nobody = (
-        "neither this environment nor this machine has" if context.environment else "no package of the install provides"
-    )
+    nobody = "no package of the install provides"
+    if context.environment:
+        nobody = "neither this environment nor this machine has"
     problems = [f"needs {listing(absent, 4)}, which {nobody}"] if absent else []
     problems += [f"no longer finds {listing(lost, 4)} by its search paths"] if lost else []
     evidence = [line for lacks in by_name.values() for line in _evidence(lacks)]
@@ -119,11 +122,9 @@ def _fix(context: InstallContext, lack: Lack) -> str:
     package, name = lack.dependent.binary.package, lack.name
     on_macos = context.cell.system == "macos"
     if lack.out_of_reach:
-        folder = posixpath.relpath(
-            f"/_/_/_/{posixpath.dirname(lack.out_of_reach.path)}", f"/_/_/_/{posixpath.dirname(lack.dependent.path)}"
-        )
+        there, here = (f"/_/_/_/{posixpath.dirname(entry.path)}" for entry in (lack.out_of_reach, lack.dependent))
         origin = "@loader_path" if on_macos else "$ORIGIN"
-        return f"Put {origin}/{folder} back in the search path of {lack.dependent.name}."
+        return f"Put {origin}/{posixpath.relpath(there, here)} back in the search path of {lack.dependent.name}."
     if python_of(name):
         return f"Build for Python {context.cell.python}, and do not link extensions to libpython."
     if is_musl_itself(name):
@@ -157,26 +158,21 @@ def _without_runtime(context: InstallContext) -> Iterator[Finding]:
         if (extra := runtime_extra(binary)) and extra[1] not in majors and own_code(binary):
             wanted, cause = f"{binary.package}[{extra[0]}]", Cause(library=f"libcudart.so.{extra[1]}")
             summary = f"{binary} is likely to run on the CPU, since CUDA {extra[1]} is not installed; {wanted} has it"
-            yield Finding(
-                CHECK.name, Severity.WARNING, binary.package, summary, fix=f"Install {wanted}.", causes=(cause,)
-            )
+            yield _warning(binary.package, summary, fix=f"Install {wanted}.", causes=(cause,))
 
 
 def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
     """A driver is the host's to provide, but machines with no GPU could import the build before."""
     libraries = context.libraries
-    needs = [
-        (entry, name) for entry, name in libraries.imported_drivers if not libraries.loader.system.user_provides(name)
-    ]
+    is_provided = libraries.loader.system.user_provides
+    needs = [(entry, name) for entry, name in libraries.imported_drivers if not is_provided(name)]
     builds = (libraries.history.imported_without_driver(binary) for binary in libraries.tracked)
     if not needs or not (build := next(filter(None, builds), None)):
         return
     for binary in dict.fromkeys(entry.binary for entry, _ in needs):
         own = [(entry, name) for entry, name in needs if entry.binary is binary]
         names = listing(dict.fromkeys(name for _, name in own))
-        yield Finding(
-            CHECK.name,
-            Severity.WARNING,
+        yield _warning(
             binary.package,
             f"{binary} now needs {names} at import, so it fails on machines with no GPU driver",
             (

@@ -1,8 +1,8 @@
 """`nccl-mismatch`: an NCCL for another CUDA, one that lacks symbols, or pins that disagree with the build."""
 
-import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
 from checks.cuda.libraries import cuda_major_of
 from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, release_of
-from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, oldest_with, pinned_version
+from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, pinned_version
 from checks.linking.symbols import Undefined, describe
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -28,43 +28,32 @@ CHECK = Check("nccl-mismatch")
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    return (_foreign(library) for library in foreign_in_install(context) if is_nccl_package(library.build.name))
+    return _foreign(foreign_in_install(context))
 
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    libraries = foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked)
-    return (_foreign(library) for library in libraries if is_nccl_package(library.build.name))
+    return _foreign(foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked))
 
 
-def _foreign(library: ForeignLibrary) -> Finding:
-    package = library.requirer or library.build.name
-    return Finding(
-        CHECK.name,
-        Severity.ERROR,
-        package,
-        library.summary,
-        library.evidence,
-        library.fix,
-        causes=(Cause(provider=library.build.name),),
-    )
+def _foreign(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
+    for found in libraries:
+        if is_nccl_package(nccl := found.build.name):
+            name, causes = found.requirer or nccl, (Cause(provider=nccl),)
+            yield Finding(CHECK.name, Severity.ERROR, name, found.summary, found.evidence, found.fix, causes=causes)
 
 
 @CHECK.on_watch
 def between_pythons(scan: ScanContext) -> Iterator[Finding]:
     for uneven in scan.uneven_nccl_pins:
-        yield Finding(
-            CHECK.name,
-            Severity.WARNING,
-            uneven.package,
-            f"{uneven.package} pins different NCCLs for different Pythons: {listing(uneven.cells_by_pin)}",
-            tuple(
-                f"{cells[0].variant}/{cells[0].platform}: {pin}: Python {listing((cell.python for cell in cells), 9)}"
-                for pin, cells in uneven.cells_by_pin.items()
-            ),
-            "Take the NCCL pin of every Python's build from one place.",
-            cells=tuple(cell.name for cells in uneven.cells_by_pin.values() for cell in cells),
+        summary = f"{uneven.package} pins different NCCLs for different Pythons: {listing(uneven.cells_by_pin)}"
+        evidence = tuple(
+            f"{cells[0].variant}/{cells[0].platform}: {pin}: Python {listing((cell.python for cell in cells), 9)}"
+            for pin, cells in uneven.cells_by_pin.items()
         )
+        fix = "Take the NCCL pin of every Python's build from one place."
+        names = tuple(cell.name for cells in uneven.cells_by_pin.values() for cell in cells)
+        yield Finding(CHECK.name, Severity.WARNING, uneven.package, summary, evidence, fix, cells=names)
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -99,13 +88,10 @@ def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults
         evidence.append(f"no listed version of {use.package} has them")
     wanted = f"{least} or newer" if (least := oldest or use.built_against or floor) else "in a version that has them"
     verb = "Ship" if use.gets.entry.binary is use.binary else "List and require" if searched else "Require"
-    return package.finding(
-        CHECK.name,
-        f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks",
-        evidence,
-        f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}.",
-        (cause for lack in use.lacks for cause in causes_of(lack)),
-    )
+    summary = f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks"
+    fix = f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}."
+    causes = (cause for lack in use.lacks for cause in causes_of(lack))
+    return package.finding(CHECK.name, summary, evidence, fix, causes)
 
 
 def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
@@ -127,7 +113,7 @@ def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
         Severity.ERROR if named else Severity.WARNING,
         use.binary.package,
         f"{use.binary} is for CUDA {max(wanted)}, but gets an NCCL for CUDA {major}",
-        (f"{posixpath.basename(use.gets.entry.path)} is NCCL {use.version}, from {provider}",),
+        (f"{use.gets.entry.name} is NCCL {use.version}, from {provider}",),
         f"Require the NCCL for CUDA {max(wanted)}.",
         breaks=bool(named),
         causes=(Cause(library=use.gets.entry.name, provider=provider.package),),
@@ -150,14 +136,10 @@ def _not_built_against(context: InstallContext, use: NcclUse) -> Finding | None:
     pinned = bool(pin and release_of(pin) == got)
     if got == built or (got > built and (context.environment or not pinned)):
         return None
-    return Finding(
-        CHECK.name,
-        Severity.WARNING,
-        use.binary.package,
-        f"{use.binary} was built against NCCL {use.built_against}, but {'pins' if pinned else 'gets'} {version}",
-        (f"built against: {use.built_against}", f"{'pinned' if pinned else 'installed'}: {version}"),
-        f"Pin NCCL {use.built_against}, or build against {version}.",
-    )
+    summary = f"{use.binary} was built against NCCL {use.built_against}, but {'pins' if pinned else 'gets'} {version}"
+    evidence = (f"built against: {use.built_against}", f"{'pinned' if pinned else 'installed'}: {version}")
+    fix = f"Pin NCCL {use.built_against}, or build against {version}."
+    return Finding(CHECK.name, Severity.WARNING, use.binary.package, summary, evidence, fix)
 
 
 def _range_too_wide(context: InstallContext, use: NcclUse) -> Finding | None:
@@ -202,18 +184,14 @@ def _too_wide_by_listing(context: InstallContext, use: NcclUse, package: str) ->
 
 
 def _admits_too_old(use: NcclUse, requirement: str, version: str, missing: Collection[str], oldest: str) -> Finding:
-    return Finding(
-        CHECK.name,
-        Severity.WARNING,
-        use.binary.package,
-        f"{use.binary} accepts NCCL {version}, which lacks {listing(sorted(missing), 4)}",
-        (
-            f"the requirement is {requirement}",
-            f"whoever has {version} installed keeps it, and the import fails",
-            f"the oldest version that has all that {use.binary.package} imports is {oldest}",
-        ),
-        f"Raise the lower bound to {oldest}.",
+    summary = f"{use.binary} accepts NCCL {version}, which lacks {listing(sorted(missing), 4)}"
+    evidence = (
+        f"the requirement is {requirement}",
+        f"whoever has {version} installed keeps it, and the import fails",
+        f"the oldest version that has all that {use.binary.package} imports is {oldest}",
     )
+    fix = f"Raise the lower bound to {oldest}."
+    return Finding(CHECK.name, Severity.WARNING, use.binary.package, summary, evidence, fix)
 
 
 def _listed(context: InstallContext, package: str, admitted: Callable[[Build], bool] = bool) -> list[Build]:
@@ -224,8 +202,16 @@ def _listed(context: InstallContext, package: str, admitted: Callable[[Build], b
 
 
 def _oldest(context: InstallContext, package: str, symbols: Collection[str], lacking: str) -> str | None:
+    """Find the oldest listed version with the symbols that version `lacking` lacks.
+
+    Each look at an NCCL downloads it, so the table answers where it can, and else the search halves.
+    """
+
     def has_them(build: Build) -> bool:
         return lacked_by(context.libraries.whole(build), symbols) == []
 
-    found = oldest_with(symbols, lacking, _listed(context, package), has_them)
-    return found.version if found else None
+    newer = [build for build in _listed(context, package) if release_of(build.version) > release_of(lacking)]
+    newer = [build for build in newer if release_of(build.version) >= first_tag_with(symbols)]
+    explained = len(lacked_by_table(symbols, lacking)) == len(symbols)
+    position = 0 if explained else bisect_left(newer, True, key=has_them)
+    return newer[position].version if position < len(newer) else None

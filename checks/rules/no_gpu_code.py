@@ -3,11 +3,12 @@
 import fnmatch
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past
-from checks.cuda.frameworks import FRAMEWORKS, Framework
 from checks.cuda.gpus import Gpu, most_used_first, target_order
 from checks.cuda.toolkits import driver_suffices, minimum_driver
 from checks.linking.gpu_targets import holds_gpu_code, needs_kernel_packs, targets_of
@@ -15,12 +16,24 @@ from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level, Skip
+from checks.model.tables import read_table
 from checks.model.variant import parse_variant
 from checks.model.wording import listing
 
 CHECK = Check("no-gpu-code", supersedes=("size-jump",))
 
 _FIX = "Check that the build found the GPU toolkit, and that its list of architectures was not empty."
+
+_broken = partial(Finding, CHECK.name, Severity.ERROR, breaks=True)
+
+
+class Framework(NamedTuple):
+    for_gpus: Sequence[str]
+    plug_ins: str = ""
+    suits_cpus: bool = False
+
+
+FRAMEWORKS = {name: Framework(**row) for name, row in read_table("checks.cuda", "frameworks.toml").items()}
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -31,8 +44,9 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
             yield _without_packs(context, binary)
         elif gpus.is_gpu_build(binary) and gpus.lost_its_code(binary):
             yield _lost(binary, context.libraries.past.of(binary))
-    if gpus.vendor and any(binary.libraries for binary in gpus.without_code):
-        yield _never_any(gpus.blamed, gpus.without_code, context.cell.variant)
+    if gpus.vendor and (paths := [library.path for binary in gpus.without_code for library in binary.libraries]):
+        summary = f"{gpus.blamed} is published as {context.cell.variant}, but no library of the install holds GPU code"
+        yield _broken(gpus.blamed.package, summary, (f"none in {listing(paths)}",), _FIX)
     if context.environment and gpus.required:
         yield from _in_environment(context, gpus.required)
 
@@ -50,9 +64,8 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
             other_build = Framework((f"{build.name} * *cuda*" if is_conda else build.name,))
             framework = other_build if is_conda else FRAMEWORKS.get(build.name, other_build)
             severity = Severity.WARNING if framework.suits_cpus and build.name not in tracked else Severity.ERROR
-            remedy = framework.for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ()
+            remedy = _for_driver(context, framework.for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ())
             summary = f"{build} is a CPU build, so it cannot use {cards}"
-            remedy = _for_driver(context, remedy)
             fix = f"Install {remedy[0] if remedy and build.name in FRAMEWORKS else 'a build'} for this GPU."
             yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=remedy)
     if not for_cpus and context.libraries.gpus.without_code:
@@ -66,9 +79,8 @@ def _is_cpu_build(context: InstallContext, build: Build) -> bool:
         return "+" in build.version or bool(libraries.gpus.without_code)
     if not framework or context.cell.system == "macos" or parse_variant(build.variant or "cpu").family != "cpu":
         return False
-    return not fnmatch.filter(context.install.builds, framework.plug_ins) and not holds_gpu_code(
-        [libraries.whole(build)]
-    )
+    has_plug_in = fnmatch.filter(context.install.builds, framework.plug_ins)
+    return not (has_plug_in or holds_gpu_code([libraries.whole(build)]))
 
 
 def _for_driver(context: InstallContext, requirements: Sequence[str]) -> tuple[str, ...]:
@@ -86,7 +98,7 @@ def _without_packs(context: InstallContext, binary: Binary) -> Finding | Skip:
         return Skip(Level.LIBRARIES, f"the GPUs of {binary.package}, whose kernel packs were not given")
     summary = f"{binary} keeps its GPU code in kernel packs, and the install has none"
     fix = "Install the device package for the GPU, as an extra such as [device-gfx942] does."
-    return Finding(CHECK.name, Severity.ERROR, binary.package, summary, fix=fix, breaks=True)
+    return _broken(binary.package, summary, fix=fix)
 
 
 def _lost(binary: Binary, past: Past) -> Finding:
@@ -95,18 +107,4 @@ def _lost(binary: Binary, past: Past) -> Finding:
     for version in dict.fromkeys(span.last for span in spans.values()):
         gpus = sorted((target for target, span in spans.items() if span.last == version), key=target_order)
         evidence.append(f"{binary.package} {version} still ran on {' '.join(gpus)}")
-    summary = f"{binary} has lost all its GPU code"
-    return Finding(CHECK.name, Severity.ERROR, binary.package, summary, tuple(evidence), _FIX, breaks=True)
-
-
-def _never_any(binary: Binary, binaries: Sequence[Binary], variant: str) -> Finding:
-    libraries = listing(library.path for package in binaries for library in package.libraries)
-    return Finding(
-        CHECK.name,
-        Severity.ERROR,
-        binary.package,
-        f"{binary} is published as {variant}, but no library of the install holds GPU code",
-        (f"none in {libraries}",),
-        _FIX,
-        breaks=True,
-    )
+    return _broken(binary.package, f"{binary} has lost all its GPU code", tuple(evidence), _FIX)
