@@ -1,11 +1,10 @@
 """The commit that a package was built from, and the address that compares two. Files are only read as text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from email.parser import HeaderParser
 
 from checks.changes.diff import CommitRange
-from checks.model.binary import required_name
 
 _HASH = r"[0-9a-f]{7,40}"
 # `+g1a2b3c4`, `+git1a2b3c4`, `+git20250610.1a2b3c4`, `+123.g1a2b3c4.cu129`. A bare number is a date or a count.
@@ -88,7 +87,3 @@ def commit_range(package: str, old: str | None, new: str | None, repository: str
     place = rest.rpartition("@")[2]
     compare = "-/compare" if "gitlab" in place.partition("/")[0] else "compare"
     return CommitRange(package, old, new, f"{scheme}://{place}/{compare}/{old}...{new}")
-
-
-def configured_repository(repositories: Mapping[str, str], package: str) -> str | None:
-    return repositories.get(required_name(package))

@@ -4,17 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from checks.changes import commits
-from checks.changes.diff import (
-    CommitRange,
-    Diff,
-    GpuChange,
-    LibraryChange,
-    SizeChange,
-    changed_packages,
-    changed_requirements,
-)
+from checks.changes.diff import CommitRange, Diff, GpuChange, LibraryChange, SizeChange, changed_packages
 from checks.linking.gpu_targets import targets_of
-from checks.model.binary import Binary, Library
+from checks.model.binary import Binary, Library, required_name
 from checks.model.build import Build
 from checks.model.facts import Facts, Members, Texts
 from checks.model.resolution import Resolution
@@ -29,13 +21,13 @@ def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[
             after.name,
             commits.commit_in_name(before.version, before.file),
             commits.commit_in_name(after.version, after.file),
-            commits.configured_repository(repositories or {}, after.name),
+            (repositories or {}).get(required_name(after.name)),
         )
         for before, after in pairs
     )
     return Diff(
         packages,
-        tuple(change for before, after in pairs for change in changed_requirements(before, after)),
+        tuple(requirement for change in packages for requirement in change.requirements),
         tuple(SizeChange(after.name, before.size, after.size) for before, after in pairs if before.size and after.size),
         tuple(filter(None, ranges)),
     )
@@ -47,18 +39,16 @@ def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[st
     Raises Unknown or BadFile.
     """
     after = _commit(source, new)
-    found = commits.commit_range(new.name, after and _commit(source, old), after, None)
-    if found is None:
+    if not (found := commits.commit_range(new.name, after and _commit(source, old), after, None)):
         return None
-    repository = commits.configured_repository(repositories, new.name)
-    repository = repository or commits.repository_in_metadata(_metadata(source, new))
+    repository = repositories.get(required_name(new.name)) or commits.repository_in_metadata(_metadata(source, new))
     return commits.commit_range(new.name, found.old, found.new, repository)
 
 
 def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -> str | None:
     """Find where a package takes reports. Raises Unknown or BadFile."""
     metadata = "" if build.sdist else _metadata(source, build)
-    return commits.tracker_in_metadata(metadata, commits.configured_repository(repositories, build.name))
+    return commits.tracker_in_metadata(metadata, repositories.get(required_name(build.name)))
 
 
 def _commit(source: Facts, build: Build) -> str | None:
@@ -97,8 +87,7 @@ def _targets(binary: Binary) -> tuple[str, ...]:
 
 
 def _built_against(binaries: Sequence[Binary]) -> str | None:
-    versions = (library.nccl_built_against for binary in binaries for library in binary.libraries)
-    return next(filter(None, versions), None)
+    return next(filter(None, (library.nccl_built_against for one in binaries for library in one.libraries)), None)
 
 
 def _library_changes(old: Binary, new: Binary) -> Iterator[LibraryChange]:

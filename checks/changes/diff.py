@@ -9,6 +9,13 @@ from checks.model.members import FileChanges
 from checks.model.resolution import Resolution, ResolvedFile
 
 
+class RequirementChange(NamedTuple):
+    package: str
+    name: str  # of what it requires
+    old: str | None
+    new: str | None
+
+
 class PackageChange(NamedTuple):
     """A package that came, went, or is now another file."""
 
@@ -17,17 +24,17 @@ class PackageChange(NamedTuple):
     new: ResolvedFile | None
     tracked: bool
 
+    @property
+    def requirements(self) -> list[RequirementChange]:
+        """Those that changed, if the package is on both sides."""
+        old, new = (_by_name(self.old.requires), _by_name(self.new.requires)) if self.old and self.new else ({}, {})
+        changes = (RequirementChange(self.name, name, old.get(name), new.get(name)) for name in sorted(old | new))
+        return [change for change in changes if change.old != change.new]
+
     def to_json(self) -> dict[str, Any]:
         versions = {"from": self.old and self.old.version, "to": self.new and self.new.version}
         files = {"from_file": self.old and self.old.file, "to_file": self.new and self.new.file}
         return {"name": self.name, **versions, **files, "tracked": self.tracked}
-
-
-class RequirementChange(NamedTuple):
-    package: str
-    name: str  # of what it requires
-    old: str | None
-    new: str | None
 
 
 class SizeChange(NamedTuple):
@@ -104,15 +111,6 @@ def _is_same_file(old: ResolvedFile | None, new: ResolvedFile | None) -> bool:
         return old is new
     comparable = old.digest and new.digest and old.digest.partition("=")[0] == new.digest.partition("=")[0]
     return old.file == new.file and (not comparable or old.digest == new.digest)
-
-
-def changed_requirements(old: ResolvedFile, new: ResolvedFile) -> tuple[RequirementChange, ...]:
-    before, after = _by_name(old.requires), _by_name(new.requires)
-    return tuple(
-        RequirementChange(new.name, name, before.get(name), after.get(name))
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
-    )
 
 
 def _by_name(requires: tuple[str, ...]) -> dict[str, str]:

@@ -20,14 +20,12 @@ def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
     lines = [describe_package(change) for change in diff.packages if change.tracked]
     lines += _at_most(list(map(describe_requirement, requirements)), most, "requirement")
     lines += (describe_commits(commits) for commits in diff.commits if commits.package in tracked)
-    lines += (
-        f"Size of {size.package}: {describe_size(size)}" for size in notable_sizes(diff) if size.package in tracked
-    )
+    sizes = (size for size in notable_sizes(diff) if size.package in tracked)
+    lines += (f"Size of {size.package}: {describe_size(size)}" for size in sizes)
     lines += describe_gpu_code(diff)
     lines += (line for files in diff.files for line in _describe_files(files, most))
-    return lines + _at_most(
-        [describe_package(change) for change in diff.packages if not change.tracked], most, "package"
-    )
+    others = [describe_package(change) for change in diff.packages if not change.tracked]
+    return lines + _at_most(others, most, "package")
 
 
 def _at_most(lines: list[str], most: int, noun: str) -> list[str]:

@@ -30,10 +30,9 @@ _SYSTEMS = {"elf": "Linux", "pe": "Windows", "macho": "macOS"}
 class Mismatch(NamedTuple):
     entry: LibraryFile
     built_for: str  # "NumPy 1"
-    but: str  # "the install has NumPy 2.0.2"
     evidence: str
-    fix: str
-    api: CApi | None = None
+    api: CApi | None = None  # the C API that refuses it
+    on_other_platform: bool = False
 
 
 @CHECK.on_install(Level.IMPORTS)
@@ -48,15 +47,13 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
         python = python_of_extension(first.detail)
         is_for_other_python = python not in (None, context.imports.python)
         built_for = f"Python {python}" if is_for_other_python else posixpath.basename(first.detail).partition(".")[2]
+        files = (f"{fault.detail} is the only file of {fault.module}" for fault in faults[:SHOWN])
         yield Finding(
             CHECK.name,
             Severity.ERROR,
             package,
             f"{build} has {first.module} only for {built_for}, but is installed for {_python(context)}",
-            (
-                *(f"{fault.detail} is the only file of {fault.module}" for fault in faults[:SHOWN]),
-                *(f"import {first.root} needs it at {frame}" for frame in first.chain[-1:]),
-            ),
+            (*files, *(f"import {first.root} needs it at {frame}" for frame in first.chain[-1:])),
             _rebuild(context),
             breaks=True,
             failing_imports=tuple(dict.fromkeys(fault.root for fault in faults)),
@@ -67,7 +64,7 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    mismatches = [*_for_old_c_api(context), *_for_other_api(context), *_loaded_in_vain(context)]
+    mismatches = list(_loaded_in_vain(context))
     packages = {found.binary: found for found in by_package(context, mismatches, lambda found: found.entry)}
     for binary in libraries.tracked:
         if not (binary in packages and packages[binary].proofs) and (unusable := list(_unusable(context, binary))):
@@ -82,48 +79,44 @@ def _finding(context: InstallContext, package: PackageFaults[Mismatch]) -> Findi
     survives = all(fault.api and package.binary.package in fault.api.survivors for fault in package.faults)
     if survives and context.environment and package.severity is Severity.ERROR:
         package = package._replace(severity=Severity.WARNING)
+    where = f"on {context.cell.platform}" if first.on_other_platform else f"for {_python(context)}"
+    but = f"the install has {context.install.builds[first.api.package]}" if first.api else f"is installed {where}"
     return package.finding(
         CHECK.name,
-        f"{package.binary} has a library for {first.built_for}, but {first.but}",
+        f"{package.binary} has a library for {first.built_for}, but {but}",
         [mismatch.evidence for mismatch in package.faults[:SHOWN]],
-        " ".join(dict.fromkeys(mismatch.fix for mismatch in package.faults)),
+        " ".join(dict.fromkeys(_fix(context, mismatch) for mismatch in package.faults)),
         (cause_in(fault.entry, provider=fault.api.package if fault.api else None) for fault in package.faults),
         remedy=(f"{first.api.package}<{first.api.since}",) if first.api else (),
     )
 
 
-def _for_old_c_api(context: InstallContext) -> Iterator[Mismatch]:
-    for entry, api in context.libraries.for_old_c_api:
-        old, new, bound = f"{api.title} {api.since - 1}", f"{api.title} {api.since}", f"{api.package}<{api.since}"
-        yield Mismatch(
-            entry,
-            old,
-            f"the install has {context.install.builds[api.package]}",
-            f"{entry.path} {api.sign}",
-            f"Build {entry.binary.package} against {new}, which serves {old} too, or require {bound}.",
-            api,
-        )
-
-
-def _for_other_api(context: InstallContext) -> Iterator[Mismatch]:
-    for fault in context.libraries.for_other_api:
-        names = listing(fault.symbols, 4)
-        evidence = f"{fault.entry.path} imports {names}, which Python {context.cell.python} does not export"
-        yield Mismatch(fault.entry, fault.pythons, f"is installed for {_python(context)}", evidence, _rebuild(context))
+def _fix(context: InstallContext, mismatch: Mismatch) -> str:
+    if not (api := mismatch.api):
+        return _rebuild(context)
+    package, new, bound = mismatch.entry.binary.package, f"{api.title} {api.since}", f"{api.package}<{api.since}"
+    return f"Build {package} against {new}, which serves {mismatch.built_for} too, or require {bound}."
 
 
 def _loaded_in_vain(context: InstallContext) -> Iterator[Mismatch]:
-    """Find what importing opens or a library needs, and is for another platform or Python."""
+    """Find what importing opens or a library needs, and is for another C API, platform or Python."""
     libraries = context.libraries
-    yield from (_other_platform(context, entry, entry) for entry in libraries.loader.imported if entry.foreign)
+    for entry, api in libraries.for_old_c_api:
+        yield Mismatch(entry, f"{api.title} {api.since - 1}", f"{entry.path} {api.sign}", api)
+    for fault in libraries.for_other_api:
+        symbols = listing(fault.symbols, 4)
+        evidence = f"{fault.entry.path} imports {symbols}, which Python {context.cell.python} does not export"
+        yield Mismatch(fault.entry, fault.pythons, evidence)
+    yield from (_other_platform(entry, entry) for entry in libraries.loader.imported if entry.foreign)
     for entry, names in libraries.lacking.items():
         for name in names:
             if not libraries.is_for_other_platform(name):
                 continue
             if python := python_of(name):
-                yield _other_python(context, entry, python, f"{entry.path} needs {name}")
+                yield Mismatch(entry, f"Python {python}", f"{entry.path} needs {name}")
             else:
-                yield _other_platform(context, entry, libraries.loader.files.named(posixpath.basename(name))[0])
+                copies = libraries.loader.files.named(posixpath.basename(name))
+                yield _other_platform(entry, next(copy for copy in copies if copy.foreign))
 
 
 def _unusable(context: InstallContext, binary: Binary) -> Iterator[Mismatch]:
@@ -139,9 +132,9 @@ def _unusable(context: InstallContext, binary: Binary) -> Iterator[Mismatch]:
         is_left_over = entry.binary is binary and _module(entry) not in usable and not is_stand_in(entry.path)
         if is_left_over and context.libraries.reach.may_be_used(entry, others_load=bool(usable)):
             if entry.library and (python := python_of_extension(entry.name)):
-                yield _other_python(context, entry, python, f"{entry.path} is named for Python {python}")
+                yield Mismatch(entry, f"Python {python}", f"{entry.path} is named for Python {python}")
             elif entry.foreign and _is_meant_for(loader.system, entry.foreign, is_only_kind=not usable):
-                yield _other_platform(context, entry, entry)
+                yield _other_platform(entry, entry)
 
 
 def _is_meant_for(system: System, library: Library, *, is_only_kind: bool) -> bool:
@@ -157,22 +150,12 @@ def _module(entry: LibraryFile) -> str:
     return posixpath.join(posixpath.dirname(entry.path), entry.name.partition(".")[0])
 
 
-def _other_python(context: InstallContext, entry: LibraryFile, python: str, evidence: str) -> Mismatch:
-    return Mismatch(entry, f"Python {python}", f"is installed for {_python(context)}", evidence, _rebuild(context))
-
-
-def _other_platform(context: InstallContext, entry: LibraryFile, foreign: LibraryFile) -> Mismatch:
+def _other_platform(entry: LibraryFile, foreign: LibraryFile) -> Mismatch:
     assert foreign.foreign
-    built_for = _platform(foreign.foreign)
+    kind, machines = foreign.foreign.format, listing(part.machine for part in foreign.foreign.slices)
+    built_for = f"{_SYSTEMS[kind]} on {machines if kind == 'elf' else machines.replace('aarch64', 'arm64')}"
     needed = "" if foreign is entry else f", and {entry.path} needs it"
-    evidence = f"{foreign.path} is for {built_for}{needed}"
-    return Mismatch(entry, built_for, f"is installed on {context.cell.platform}", evidence, _rebuild(context))
-
-
-def _platform(library: Library) -> str:
-    machines = listing(part.machine for part in library.slices)
-    spelt = machines if library.format == "elf" else machines.replace("aarch64", "arm64")
-    return f"{_SYSTEMS[library.format]} on {spelt}"
+    return Mismatch(entry, built_for, f"{foreign.path} is for {built_for}{needed}", on_other_platform=True)
 
 
 def _python(context: InstallContext) -> str:

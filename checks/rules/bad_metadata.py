@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, product, starmap
 
 from checks.context.check import Check
@@ -19,13 +20,15 @@ from checks.model.wording import listing
 CHECK = Check("bad-metadata", supersedes=("metadata-divergence",), defect=Defect.MALFORMED)
 
 _REBUILD, _RETAG = "Build and upload the file again.", "Retag wheels with `wheel tags`, or rebuild."
+_HARM = "It installs by its name. On an older system `pip check` then fails, and uv installs it again each time"
+
+_error = partial(Finding, CHECK.name, Severity.ERROR)
 
 
 @CHECK.on_bad_file
 def describe(fault: BadFile) -> Finding:
-    return fault.finding(
-        CHECK.name, "Build the package again with metadata that agrees with its file name, and replace the file."
-    )
+    fix = "Build the package again with metadata that agrees with its file name, and replace the file."
+    return fault.finding(CHECK.name, fix)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -50,9 +53,7 @@ def in_layouts(context: InstallContext) -> Iterator[Finding | Skip]:
             problems = [f"{build.file} {one.problem}" for one in stopping or sure]
             refusers = "pip refuses" if all(one.uv_overlooks for one in sure) else "pip and uv refuse"
             evidence = (f"{refusers} to install it", *problems[1:])
-            yield Finding(
-                CHECK.name, Severity.ERROR, build.name, problems[0], evidence, _REBUILD, breaks=bool(stopping)
-            )
+            yield _error(build.name, problems[0], evidence, _REBUILD, breaks=bool(stopping))
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -72,27 +73,19 @@ def in_archives(context: InstallContext) -> Iterator[Finding | Skip]:
                 problems.append(f"{place} {fault.problem}")
         is_damaged = bool(problems)
         is_named = subject and binary.kind == "wheel" and not context.environment  # an installed wheel's name is lost
-        problems += _contradictions(binary) if is_named else ()
+        named = split_wheel_name(binary.file)[1] if is_named else ""
+        problems += _contradictions(binary, named) if is_named else ()
         if binary.package in reported:
             continue
         if problems:
             fix = _REBUILD if is_damaged else _RETAG
-            evidence = tuple(problems[1:20])
-            yield Finding(CHECK.name, Severity.ERROR, binary.package, problems[0], evidence, fix, breaks=is_damaged)
-        elif is_named and _oldest_system(binary.tags) > _oldest_system([named := _named_tags(binary)]) > ():
+            yield _error(binary.package, problems[0], tuple(problems[1:20]), fix, breaks=is_damaged)
+        elif is_named and _oldest_system(binary.tags) > _oldest_system([named]) > ():
             summary = f"{binary.file} is named for {named}, but its WHEEL file asks for {listing(binary.tags)}"
-            effect = (
-                "It installs by its name. On an older system `pip check` then fails, and uv installs it again each time"
-            )
-            yield Finding(CHECK.name, Severity.WARNING, binary.package, summary, (effect,), _RETAG)
+            yield Finding(CHECK.name, Severity.WARNING, binary.package, summary, (_HARM,), _RETAG)
 
 
-def _named_tags(binary: Binary) -> str:
-    return split_wheel_name(binary.file)[1]
-
-
-def _contradictions(binary: Binary) -> Iterator[str]:
-    named = _named_tags(binary)
+def _contradictions(binary: Binary, named: str) -> Iterator[str]:
     if binary.tags and not any(starmap(_agree, product(_expanded([named]), _expanded(binary.tags)))):
         yield f"{binary.file} is named for {named}, but its WHEEL file says {listing(binary.tags)}"
     if binary.stated and (wrong := misstated(binary.package, binary.version, *binary.stated, label_may_lack=True)):

@@ -23,11 +23,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
     have = max(parse_variant(variant or "").cuda for variant in (*published.by_variant, *published.unread, *labels))
     if newer := [release for release in releases if release[: len(have)] > have]:
         name, out = next(iter(published.by_variant.values())).tracked[0], dotted(newer[-1])
-        yield Finding(
-            CHECK.name,
-            Severity.INFO,
-            name,
-            f"CUDA {out} is out, and the newest variant of {name} is for CUDA {dotted(have)}",
-            (f"Newer CUDA releases: {listing(map(dotted, newer))}",),
-            f"Add a variant for CUDA {out}, or tell users which build to take with its drivers.",
-        )
+        summary = f"CUDA {out} is out, and the newest variant of {name} is for CUDA {dotted(have)}"
+        evidence = (f"Newer CUDA releases: {listing(map(dotted, newer))}",)
+        fix = f"Add a variant for CUDA {out}, or tell users which build to take with its drivers."
+        yield Finding(CHECK.name, Severity.INFO, name, summary, evidence, fix)

@@ -33,9 +33,8 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
             cuda, runtime = min(required)
             users = (build for build in reversed(install.chain([name], runtime)) if not is_runtime_package(build.name))
             user = next(users, install.builds[name])
-            yield from _too_old(
-                context, user.name, {_built_with(user, cuda): minimum_driver(cuda, context.cell.platform)}
-            )
+            least = minimum_driver(cuda, context.cell.platform)
+            yield from _too_old(context, user.name, {_built_with(user, cuda): least})
 
 
 @CHECK.on_failure
@@ -69,24 +68,14 @@ def _built_with(package: object, cuda: tuple[int, ...]) -> str:
 def _too_old(context: InstallContext, package: str, needs: dict[str, str | None]) -> Iterator[Finding]:
     """`needs` gives the oldest driver for each thing that asks for one."""
     driver = context.policy.driver or ""
-    if lacking := [
-        f"{what} needs driver {least} or newer" for what, least in needs.items() if not driver_suffices(driver, least)
-    ]:
-        fix = "Update the driver, or use a build for an older CUDA."
-        yield Finding(
-            CHECK.name, Severity.ERROR, package, f"{lacking[0]}, and this one is {driver}", tuple(lacking[1:]), fix
-        )
+    unmet = {what: least for what, least in needs.items() if not driver_suffices(driver, least)}
+    if lacking := [f"{what} needs driver {least} or newer" for what, least in unmet.items()]:
+        summary, fix = f"{lacking[0]}, and this one is {driver}", "Update the driver, or use a build for an older CUDA."
+        yield Finding(CHECK.name, Severity.ERROR, package, summary, tuple(lacking[1:]), fix)
 
 
 def _describe(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
-    for library in libraries:
-        if not is_nccl_package(name := library.build.name):
-            yield Finding(
-                CHECK.name,
-                Severity.ERROR,
-                name,
-                library.summary,
-                library.evidence,
-                library.fix,
-                causes=(Cause(provider=library.requirer),),
-            )
+    for found in libraries:
+        if not is_nccl_package(name := found.build.name):
+            causes = (Cause(provider=found.requirer),)
+            yield Finding(CHECK.name, Severity.ERROR, name, found.summary, found.evidence, found.fix, causes=causes)

@@ -31,9 +31,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
             Severity.WARNING,
             first.package,
             f"{first} and {rivals} both write {listing(paths, 2)}, so the one installed last wins",
-            tuple(
-                f"{path} is in {listing(writer.file for writer in (first, *paths[path]))}" for path in list(paths)[:20]
-            ),
+            tuple(f"{path} is in {listing(one.file for one in (first, *paths[path]))}" for path in list(paths)[:20]),
             "Require only one of these packages, or have them install to different folders. "
             "Removing either later also deletes the other's library.",
         )

@@ -68,9 +68,8 @@ def _losses(context: InstallContext, build: Build, earlier: list[SeenLoss]) -> l
         if (previous := context.previous(build)) and not previous.sdist:
             for what, paths, evidence in context.evidence.facts(Losses(), previous, build):
                 shown.add(what)
-                losses.setdefault(
-                    what, SeenLoss(what, tuple(paths), evidence, _first_day(build, today), previous.version)
-                )
+                seen = SeenLoss(what, tuple(paths), evidence, _first_day(build, today), previous.version)
+                losses.setdefault(what, seen)
     # A loss that this build still shows stays on record, so that its week does not start again.
     return [seen for what, seen in losses.items() if what in shown or today < seen.day + LASTS][:MOST_KEPT]
 

@@ -9,6 +9,5 @@ CHECK = Check("hash-mismatch", traits=(Trait.VERIFIES,), defect=Defect.WRONG_HAS
 
 @CHECK.on_bad_file
 def describe(fault: BadFile) -> Finding:
-    return fault.finding(
-        CHECK.name, "Find out why the bytes changed. Then restore the file, or list its true hash and clear the CDN."
-    )
+    fix = "Find out why the bytes changed. Then restore the file, or list its true hash and clear the CDN."
+    return fault.finding(CHECK.name, fix)

@@ -43,7 +43,8 @@ def in_install(context: InstallContext) -> Iterator[Finding | Skip]:
     context.imports.remember()
     by_package: dict[str, list[ImportFault]] = {}
     for fault in faults:
-        by_package.setdefault(_importer(context, fault), []).append(fault)
+        holder = fault.provider or next(iter(context.tracked_names), fault.root)
+        by_package.setdefault(fault.chain[-1].package if fault.chain else holder, []).append(fault)
     for package, found in by_package.items():
         if proven := [fault for fault in found if fault not in (*misread, *own)]:
             yield _finding(context, package, proven)
@@ -52,8 +53,7 @@ def in_install(context: InstallContext) -> Iterator[Finding | Skip]:
             yield _as_warning(replace(_finding(context, package, found), failing_imports=()), why)
         else:
             why = f"The last {NIGHTS} nights all have this, so it may be a misreading. `smoke` settles that."
-            finding = _finding(context, package, found)
-            yield _as_warning(replace(finding, summary=_summary(context, package, found[0], "fails on paper")), why)
+            yield _as_warning(_finding(context, package, found, "fails on paper"), why)
 
 
 def _skips(context: InstallContext) -> Iterator[Skip]:
@@ -62,9 +62,8 @@ def _skips(context: InstallContext) -> Iterator[Skip]:
     for glob in context.imports.globs:
         if not fnmatch.filter(context.imports.matched, glob):
             yield Skip(Level.IMPORTS, f"{glob}, which matches no module")
-    if never := tuple(
-        name for name, imports in context.imports.matched.items() if not (imports or name in trace.roots)
-    ):
+    failing = (name for name, imports in context.imports.matched.items() if not imports)
+    if never := tuple(name for name in failing if name not in trace.roots):
         yield Skip(Level.IMPORTS, f"{listing(never, 5)}, which no earlier build was seen to import either", never)
     if trace.doubts:
         is_whole = not (trace.damaged or any(map(context.not_at_hand, context.install.builds)))
@@ -105,11 +104,8 @@ def _projects_own(context: InstallContext, faults: Sequence[ImportFault]) -> lis
     own = [fault for fault in faults if project and fault.chain and fault.chain[0].package == project.name]
     for _, there in _earlier_faults(context) if own else ():
         # An older night may fail sooner on the same line, as when it lacks the whole module.
-        own = [
-            fault
-            for fault in own
-            if _key(fault) in map(_key, there) or _project_line(fault) in map(_project_line, there)
-        ]
+        keys, lines = set(map(_key, there)), set(map(_project_line, there))
+        own = [fault for fault in own if _key(fault) in keys or _project_line(fault) in lines]
         if not own:
             break
     return own
@@ -130,14 +126,9 @@ def _project_line(fault: ImportFault) -> ImportFrame | None:
     return next((frame for frame in reversed(fault.chain) if frame.package == fault.chain[0].package), None)
 
 
-def _importer(context: InstallContext, fault: ImportFault) -> str:
-    if fault.chain:
-        return fault.chain[-1].package
-    return fault.provider or next(iter(context.tracked_names), fault.root)
-
-
-def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault]) -> Finding:
+def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault], verb: str = "fails") -> Finding:
     first = faults[0]
+    who = f"{_named(context, package)} " if first.chain else ""
     evidence = [_place(context, first)]
     if len(first.chain) > 1:
         evidence.append(f"Chain of imports: {' → '.join(dict.fromkeys(frame.module for frame in first.chain))}")
@@ -150,7 +141,7 @@ def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault
         CHECK.name,
         Severity.ERROR,
         package,
-        _summary(context, package, first, "fails"),
+        f"import {first.root} {verb}: {who}{_problem(context, first)}",
         tuple(evidence),
         fix,
         breaks=True,
@@ -158,11 +149,6 @@ def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault
         failing_imports=tuple(dict.fromkeys(fault.root for fault in faults)),
         causes=tuple(_cause(context, fault) for fault in faults[:SHOWN]),
     )
-
-
-def _summary(context: InstallContext, package: str, fault: ImportFault, verb: str) -> str:
-    who = f"{_named(context, package)} " if fault.chain else ""
-    return f"import {fault.root} {verb}: {who}{_problem(context, fault)}"
 
 
 def _cause(context: InstallContext, fault: ImportFault) -> Cause:
@@ -251,9 +237,8 @@ def _fix(context: InstallContext, package: str, fault: ImportFault) -> tuple[str
 def _fix_for_python(context: InstallContext, fault: ImportFault, missing: str) -> str:
     minors, minor = minors_with(fault.module, fault.name), int(context.imports.python.rstrip("t").split(".")[1])
     if minors and minor >= minors.stop:
-        return (
-            f"Stop using {missing}, which left Python in 3.{minors.stop}, or set Requires-Python to <3.{minors.stop}."
-        )
+        left = f"3.{minors.stop}"
+        return f"Stop using {missing}, which left Python in {left}, or set Requires-Python to <{left}."
     if minors and minor < minors.start:
         return f"Set Requires-Python to >=3.{minors.start}, which brought {missing}, or use a backport."
     return f"Use {missing} only on the systems that have it."

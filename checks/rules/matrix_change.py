@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
@@ -11,6 +12,8 @@ from checks.model.finding import Finding, Severity
 from checks.model.wording import listing
 
 CHECK = Check("matrix-change")
+
+_note = partial(Finding, CHECK.name, Severity.INFO)
 
 
 @CHECK.on_watch
@@ -23,9 +26,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         why = f"lacks builds for {RETIRES_AFTER.days} days or more, while others go on"
         if glob.partition("/")[0] in matrix.superseded:
             why = "had stopped before the first scan, while a newer one of its family goes on"
-        yield Finding(
-            CHECK.name,
-            Severity.INFO,
+        yield _note(
             name,
             f"{what} has had no build since {night}, and has retired itself",
             (f"{what} {why}",),
@@ -35,28 +36,17 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         )
     for glob in matrix.unmatched:
         name, pattern = scan.watch.evidence.tracked(matrix.cells[0].variant)[0], glob.partition("/")[0]
-        yield Finding(
-            CHECK.name,
-            Severity.INFO,
-            name,
-            f"{name} has no recent build for a variant like {pattern}",
-            (f"No cell matches {glob}, so none is judged",),
-            f"Publish {name} for such a variant, or take {pattern} out of the watch.",
-            gaps=(glob,),
-        )
+        summary = f"{name} has no recent build for a variant like {pattern}"
+        fix = f"Publish {name} for such a variant, or take {pattern} out of the watch."
+        yield _note(name, summary, (f"No cell matches {glob}, so none is judged",), fix, gaps=(glob,))
     among = [cell.name for cell in (*matrix.cells, *matrix.partial)]
-    partial = {cell: names for cell, names in matrix.partial.items() if not matches_any(cell.name, matrix.gaps)}
-    for name in dict.fromkeys(names[0] for names in partial.values()):
-        globs = as_globs([cell.name for cell, names in partial.items() if names[0] == name], among)
-        yield Finding(
-            CHECK.name,
-            Severity.INFO,
-            name,
-            f"{name} is not built for {listing(globs, 4)}, though other tracked packages are",
-            tuple(f"{glob} lacks {name}, so it is not judged" for glob in globs),
-            f"Build {name} there too, or tell users that the command does not work there.",
-            gaps=tuple(globs),
-        )
+    lacking = {cell: names for cell, names in matrix.partial.items() if not matches_any(cell.name, matrix.gaps)}
+    for name in dict.fromkeys(names[0] for names in lacking.values()):
+        globs = as_globs([cell.name for cell, names in lacking.items() if names[0] == name], among)
+        summary = f"{name} is not built for {listing(globs, 4)}, though other tracked packages are"
+        evidence = tuple(f"{glob} lacks {name}, so it is not judged" for glob in globs)
+        fix = f"Build {name} there too, or tell users that the command does not work there."
+        yield _note(name, summary, evidence, fix, gaps=tuple(globs))
     yield from _wheel_variants(scan)
 
 
@@ -64,9 +54,7 @@ def _wheel_variants(scan: ScanContext) -> Iterator[Finding]:
     for variant, files in scan.watch.published.by_variant.items():
         for name in files.tracked:
             if labelled := [file for file in scan.watch.evidence.refused(variant, name) if file.variant_label]:
-                yield Finding(
-                    CHECK.name,
-                    Severity.INFO,
+                yield _note(
                     name,
                     f"{name} has wheels with a variant label (PEP 825), which pip and uv pass over and are not judged",
                     (f"Such as {labelled[-1].file}",),

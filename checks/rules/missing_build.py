@@ -25,10 +25,11 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
     context = scan.watch
     lacking = {outcome.cell: outcome.lacking for outcome in scan.judged if outcome.lacking}
     for name in dict.fromkeys(lack.package for lack in lacking.values()):
-        cells = [cell for cell, lack in lacking.items() if lack.package == name]
+        outcomes = [outcome for outcome in scan.judged if outcome.lacking and outcome.lacking.package == name]
+        cells = [outcome.cell for outcome in outcomes]
         names = [cell.name for cell in cells]
         target = context.targets.get(name)
-        missed = _nights_missed(context, name, cells)
+        missed = _missed(context, name, cells)
         evidence = [
             *([f"Missed {count(len(missed), 'night')}: {listing(map(str, missed))}"] if missed else []),
             *_last_built(context, name, cells),
@@ -53,11 +54,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             since=missed[0] if missed else None,
             since_or_earlier=not all(_last_night(context, name, cell) for cell in cells),
             cells=tuple(names),
-            parts=_parts(
-                context,
-                name,
-                [outcome for outcome in scan.judged if outcome.lacking and outcome.lacking.package == name],
-            ),
+            parts=_parts(context, name, outcomes),
         )
     for gap in context.matrix.gaps:
         yield _never_built(context, gap)
@@ -77,24 +74,20 @@ def _parts(context: WatchContext, name: str, outcomes: Sequence[CellOutcome]) ->
             effect = 2, f"{name} has no new build, so the install command gets an old one"
         groups.setdefault((*effect, _last_night(context, name, cell) or date.min), []).append(cell)
     return tuple(
-        FindingPart(
-            headline, tuple(cell.name for cell in cells), min(_nights_missed(context, name, cells), default=None)
-        )
+        FindingPart(headline, tuple(cell.name for cell in cells), min(_missed(context, name, cells), default=None))
         for (_, headline, _), cells in sorted(groups.items())
     )
 
 
-def _nights_missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:
+def _missed(context: WatchContext, name: str, cells: Sequence[Cell]) -> list[date]:
     """List the nights since the last build of the cell that has waited longest, on which anything else was built."""
     if not (target := context.targets.get(name)):
         return []
     last = min(_last_night(context, name, cell) or date.min for cell in cells)
     beside = filter(None, map(context.targets.get, context.published.peers(name)))
     peers = [peer.name for peer in beside if peer.dated] if target.dated else [name]
-    nights = {build.night for peer in peers for build in context.published.everything[peer] if build.night} | {
-        target.night
-    }
-    return sorted(night for night in nights if last < night <= target.night) or [target.night]
+    nights = {build.night for peer in peers for build in context.published.everything[peer] if build.night}
+    return [*sorted(night for night in nights if last < night < target.night), target.night]
 
 
 def _last_night(context: WatchContext, name: str, cell: Cell) -> date | None:
@@ -113,16 +106,11 @@ def _last_built(context: WatchContext, name: str, cells: Sequence[Cell]) -> Iter
 def _built_instead(context: WatchContext, name: str) -> Iterator[str]:
     if not (target := context.targets.get(name)):
         return
-    builds = list(filter(target.is_exactly, context.published.everything[name]))
-    if not builds:
-        others = [
-            other
-            for other in context.published.peers(name)
-            if any(map(target.is_exactly, context.published.everything[other]))
-        ]
-        yield f"No {name} of {target} is listed at all" + (
-            f", though {listing(others)} is" if others and target.dated else ""
-        )
+    everything = context.published.everything
+    if not (builds := list(filter(target.is_exactly, everything[name]))):
+        others = [other for other in context.published.peers(name) if any(map(target.is_exactly, everything[other]))]
+        though = f", though {listing(others)} is" if others and target.dated else ""
+        yield f"No {name} of {target} is listed at all{though}"
         return
     pythons: dict[tuple[str, str], set[str]] = {}
     for build in builds:
@@ -165,14 +153,9 @@ def _for_newer_systems(context: WatchContext, name: str, by_variant: Sequence[Va
 def _never_built(context: WatchContext, gap: str) -> Finding:
     """Report a variant, platform or Python that the watch lists, and that has no cell."""
     wanted = Cell.parse(gap)
-    by_variant = [
-        variant_files
-        for variant_files in context.published.by_variant.values()
-        if matches_any(variant_files.variant, [wanted.variant])
-    ]
-    tracked = (
-        by_variant[0].tracked if by_variant else context.evidence.tracked(DEFAULT) or context.evidence.tracked("cu12")
-    )
+    by_variant = [one for one in context.published.by_variant.values() if matches_any(one.variant, [wanted.variant])]
+    tracked = by_variant[0].tracked if by_variant else context.evidence.tracked(DEFAULT)
+    tracked = tracked or context.evidence.tracked("cu12")  # every entry of the command needs a CUDA version
 
     def is_for_it(build: Build) -> bool:
         platforms = [wanted.platform] if wanted.platform != "*" else context.policy.platforms or build.fit.platforms
@@ -181,18 +164,13 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
             return any(build.fit.admits(platform, python) for platform in platforms for python in pythons)
         return not (platforms and build.fit.platforms) or bool(build.fit.platforms & set(platforms))
 
-    builds = {
-        name: [
-            build
-            for variant_files in by_variant
-            if name in variant_files.tracked
-            for build in variant_files.files(name)
-            if build.night and is_for_it(build)
-        ]
-        for name in tracked
-    }
+    def has(name: str) -> tuple[bool, bool]:
+        listed = (build for files in by_variant if name in files.tracked for build in files.files(name))
+        builds = [build for build in listed if build.night and is_for_it(build)]
+        return bool(builds), any(build.dated for build in builds)
+
     # To blame is the first with no build for it, else the first with only releases beside the others' nightlies.
-    name = min(tracked, key=lambda name: (bool(builds[name]), any(build.dated for build in builds[name])))
+    name = min(tracked, key=has)
     what = {wanted.variant: wanted.variant, wanted.platform: wanted.platform, wanted.python: f"Python {wanted.python}"}
     subject = next((words for part, words in what.items() if part != "*"), "any variant")
     if subject == DEFAULT or is_glob(subject):
@@ -206,6 +184,5 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
         f'If this is deliberate, take it out of the watch, or add: retired = ["{gap}"]',
     )
     fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."
-    return Finding(
-        CHECK.name, Severity.ERROR, name, f"{name} has no recent build for {subject}", evidence, fix, gaps=(gap,)
-    )
+    summary = f"{name} has no recent build for {subject}"
+    return Finding(CHECK.name, Severity.ERROR, name, summary, evidence, fix, gaps=(gap,))

@@ -19,14 +19,10 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
     yield from (_describe(conflict, diagnosis.watch.policy.project) for conflict in diagnosis.conflicts)
     if diagnosis.unexplained:
         targets = [builds[0] for builds in diagnosis.pins.values()]
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
-            next(iter(diagnosis.pins), None),
-            f"{listing(map(str, targets))} cannot be installed, though each requirement can be met on its own",
-            (f"The installer explains it: {diagnosis.watch.evidence.command(diagnosis.cell, targets)}",),
-            "Loosen the pins that the installer names, or publish builds that agree on them.",
-        )
+        summary = f"{listing(map(str, targets))} cannot be installed, though each requirement can be met on its own"
+        evidence = (f"The installer explains it: {diagnosis.watch.evidence.command(diagnosis.cell, targets)}",)
+        fix = "Loosen the pins that the installer names, or publish builds that agree on them."
+        yield Finding(CHECK.name, Severity.ERROR, next(iter(diagnosis.pins), None), summary, evidence, fix)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -38,9 +34,8 @@ def among_given(context: InstallContext) -> Iterator[Finding]:
         for wanted in requirements:
             if (build := install.builds.get(wanted.name)) and not wanted.matches(build):
                 summary = f"{install.builds[parent]} requires {wanted}, but {build.version} is {state}"
-                yield Finding(
-                    CHECK.name, severity, wanted.name, summary, fix=f"Use {wanted}, or change the requirement."
-                )
+                fix = f"Use {wanted}, or change the requirement."
+                yield Finding(CHECK.name, severity, wanted.name, summary, fix=fix)
 
 
 def _describe(conflict: Conflict, project: OwnProject | None) -> Finding:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from checks.context.check import Check, Trait
+from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
 from checks.linking.floors import REFUSES_EXECUTABLE_STACK, Floor, Promise, TooNew
@@ -11,7 +11,7 @@ from checks.model.level import Level
 from checks.model.variant import dotted
 from checks.model.wording import listing
 
-CHECK = Check("platform-floor", traits=(Trait.OTHER_SYSTEMS,))
+CHECK = Check("platform-floor")
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -40,9 +40,8 @@ def _finding(package: PackageFaults[TooNew]) -> Finding:
     summary = f"{package.binary} needs {'; it also needs '.join(problems)}"
     breaks = any(fault.breaks for fault in package.faults)
     causes = [cause_in(fault.entry, floor.soname or None, filter(None, [floor.name])) for floor, fault in floors]
-    return package.finding(
-        CHECK.name, summary, evidence, " ".join(fixes), [*causes, *map(cause_in, stacks)], breaks=breaks
-    )
+    causes += map(cause_in, stacks)
+    return package.finding(CHECK.name, summary, evidence, " ".join(fixes), causes, breaks=breaks)
 
 
 def _named(floor: Floor) -> str:

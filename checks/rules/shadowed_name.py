@@ -30,20 +30,15 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
         if any(build.file == winner.file and build.digest and build.digest == winner.digest for build in own):
             continue  # the same bytes
         built_here = [build for build in own if "+" in build.version]
-        if built_here or PRIVATE.get(context.memory, name):
-            why = "builds this name itself" if built_here else "was the only one to have this name"
-            loser = max(built_here or own, key=lambda build: (build.fit.admits(*cell[1:]), build.release), default=None)
-            yield Finding(
-                CHECK.name,
-                Severity.ERROR,
-                name,
-                f"{winner} now comes from {winner.origin.label}, though the own source {why}",
-                (
-                    f"Installed: {winner.file} from {winner.origin.label}",
-                    f"Passed over: {loser.file} from {loser.origin.label}"
-                    if loser
-                    else "The own source no longer lists it",
-                    " → ".join(map(str, context.install.chain(tracked, name))),
-                ),
-                f"Find out who published {winner} there. Pin its local version, and register the name on that index.",
-            )
+        if not (built_here or PRIVATE.get(context.memory, name)):
+            continue
+        why = "builds this name itself" if built_here else "was the only one to have this name"
+        loser = max(built_here or own, key=lambda build: (build.fit.admits(*cell[1:]), build.release), default=None)
+        summary = f"{winner} now comes from {winner.origin.label}, though the own source {why}"
+        evidence = (
+            f"Installed: {winner.file} from {winner.origin.label}",
+            f"Passed over: {loser.file} from {loser.origin.label}" if loser else "The own source no longer lists it",
+            " → ".join(map(str, context.install.chain(tracked, name))),
+        )
+        fix = f"Find out who published {winner} there. Pin its local version, and register the name on that index."
+        yield Finding(CHECK.name, Severity.ERROR, name, summary, evidence, fix)

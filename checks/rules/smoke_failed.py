@@ -19,6 +19,12 @@ from checks.rules import import_error, platform_floor
 
 CHECK = Check("smoke-failed")
 
+_FIXES = {
+    SmokeOutcome.REFUSED: "Build the file again, and try to install it before the upload.",
+    SmokeOutcome.HUNG: "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout.",
+    SmokeOutcome.OVER_LIMIT: "Find what takes so much. If the memory is needed, raise smoke_memory_gb.",
+}
+
 
 @CHECK.on_install(Level.SMOKE)
 def by_running(context: InstallContext) -> Iterator[Finding | Skip]:
@@ -35,8 +41,7 @@ def by_running(context: InstallContext) -> Iterator[Finding | Skip]:
     if reasons and not failures and (is_unfinished or _is_open(context)):
         raise NotChecked(reasons[0])
     yield from (Skip(Level.SMOKE, reason) for reason in reasons)
-    unexplained = [failure for failure in failures if not _explanation(context, failure, context.findings)]
-    yield from (_finding(context, failure) for failure in unexplained)
+    yield from (_finding(context, one) for one in failures if not _explanation(context, one, context.findings))
 
 
 @CHECK.after(Level.SMOKE)
@@ -59,10 +64,8 @@ def _proven_failures(context: InstallContext) -> list[SmokeFailure]:
 def _not_given(context: InstallContext, failure: SmokeFailure) -> str | None:
     """Say why a failure does not count, if what it lacks may be in a dependency that `inspect` was not given."""
     absent = list(dict.fromkeys(name for tracked in context.tracked_names for name in context.not_at_hand(tracked)))
-    is_absent = (
-        (failure.module and not failure.name) or failure.distribution or (failure.library and not failure.symbols)
-    )
-    if not (absent and is_absent):
+    is_whole_module, is_whole_library = failure.module and not failure.name, failure.library and not failure.symbols
+    if not (absent and (is_whole_module or is_whole_library or failure.distribution)):
         return None
     top = (failure.module or "").partition(".")[0]
     if any(frame.package and frame.path.startswith(f"{top}/") for frame in failure.frames):
@@ -77,9 +80,8 @@ def _is_open(context: InstallContext) -> bool:
 
 def _is_claim(finding: Finding) -> bool:
     """Tell whether a finding says that something fails. The warnings of `import-error` do, and wait for this test."""
-    return finding.severity is Severity.ERROR or (
-        finding.severity is Severity.WARNING and finding.check == import_error.CHECK.name
-    )
+    is_waiting = finding.severity is Severity.WARNING and finding.check == import_error.CHECK.name
+    return is_waiting or finding.severity is Severity.ERROR
 
 
 def _is_disproven(finding: Finding, passed: set[str]) -> bool:
@@ -135,17 +137,9 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     chain = install.chain(context.tracked_names, build.name) if build else []
     required = [f"Installed through {' → '.join(map(str, chain))}"] if len(chain) > 1 else []
     involved = [*(frame.package for frame in reversed(failure.frames)), *sorted(_named_packages(context, failure))]
-    others = [
-        other for name in dict.fromkeys(involved) if (other := install.builds.get(name or "")) and other not in chain
-    ]
+    others = [install.builds[name] for name in dict.fromkeys(involved) if name and name in install.builds]
+    others = [other for other in others if other not in chain]
     beside = [f"Installed beside {listing(map(str, others), 6)}"] if others else []
-    fix = "Fix the line that fails, or bound the dependency whose change broke it."
-    if failure.outcome is SmokeOutcome.REFUSED:
-        fix = "Build the file again, and try to install it before the upload."
-    elif failure.outcome is SmokeOutcome.HUNG:
-        fix = "Find what it waits for; a smoke test has no network. If it is only slow, raise smoke_timeout."
-    elif failure.outcome is SmokeOutcome.OVER_LIMIT:
-        fix = "Find what takes so much. If the memory is needed, raise smoke_memory_gb."
     file, line = failure.place[:2] if failure.place else (None, None)
     cause = Cause(failure.module, failure.name, file, line, failure.library, failure.symbols, _holder(context, failure))
     return Finding(
@@ -154,7 +148,7 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
         build.name if build else None,
         f"{build or 'The install'} fails a smoke test: {_what_happened(failure)}",
         (*_traceback(failure), *required, *beside),
-        fix,
+        _FIXES.get(failure.outcome, "Fix the line that fails, or bound the dependency whose change broke it."),
         breaks=True,
         causes=(cause, *(Cause(provider=other.name) for other in others)),
     )

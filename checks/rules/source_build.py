@@ -16,15 +16,11 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
     """A project that has never had a wheel is meant to be built. NVIDIA's source archives are stubs."""
     for build in context.install.builds.values():
         if build.sdist and build not in context.tracked:  # `outranked` tells of those
-            has_wheels = not all(listed.sdist for listed in context.evidence.listed(context.cell, build.name))
-            chain = context.install.chain(context.tracked_names, build.name)
-            yield Finding(
-                CHECK.name,
-                Severity.ERROR if is_nvidia_wheel(build.name) else Severity.WARNING if has_wheels else Severity.INFO,
-                build.name,
-                f"{build} has no wheel here, so the install would compile it"
-                if has_wheels
-                else f"{build} is published only as source, so the install builds it",
-                (" → ".join(map(str, chain)), f"File: {build.file}"),
-                f"Publish a wheel of {build} for these cells, or require a version that has one.",
-            )
+            chain = " → ".join(map(str, context.install.chain(context.tracked_names, build.name)))
+            severity, summary = Severity.INFO, f"{build} is published only as source, so the install builds it"
+            if not all(listed.sdist for listed in context.evidence.listed(context.cell, build.name)):
+                severity, summary = Severity.WARNING, f"{build} has no wheel here, so the install would compile it"
+            if is_nvidia_wheel(build.name):
+                severity = Severity.ERROR
+            fix = f"Publish a wheel of {build} for these cells, or require a version that has one."
+            yield Finding(CHECK.name, severity, build.name, summary, (chain, f"File: {build.file}"), fix)

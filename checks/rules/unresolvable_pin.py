@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from posixpath import commonprefix
 
 from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
@@ -99,8 +99,6 @@ def _nearest(asked: str, listed: Sequence[Build]) -> str:
     releases = {build.version: build.release for build in listed if not build.yanked}
 
     def nearness(version: str) -> tuple[int, object]:
-        pairs = zip(version, asked, strict=False)
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        return shared, releases[version]
+        return len(commonprefix([version, asked])), releases[version]
 
     return ", ".join(sorted(releases, key=nearness, reverse=True)[:4])

@@ -57,6 +57,16 @@ def test_an_intel_extension_in_a_wheel_for_apple_silicon():
     assert "macOS on x86_64" in only(judge(app, cell=MACOS), CHECK).summary
 
 
+def test_a_need_of_the_intel_copy_of_a_library_that_is_shipped_for_both_processors():
+    members = {
+        f"app/_core{DARWIN}": dylib("@loader_path/intel/libx.dylib"),
+        "app/arm/libx.dylib": dylib(),
+        "app/intel/libx.dylib": dylib(machine="x86_64"),
+    }
+    finding = only(judge(package("app", IMPORTS_CORE | members, cell=MACOS), cell=MACOS), CHECK)
+    assert finding.evidence[0].startswith("app/intel/libx.dylib is for macOS on x86_64")
+
+
 @pytest.mark.parametrize(
     ("members", "tag"),
     [
