@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from checks.imports.outline import outline
 from checks.imports.side_effects import effects_by_definition, may_have_effects, names_changed_by
-from checks.imports.steps import Constant, Effect, EffectKind, Scalar, Statement
+from checks.imports.steps import Constant, Declare, Effect, EffectKind, Scalar, Statement
 from checks.imports.syntax import (
     OWN_MINOR,
     Definition,
@@ -137,6 +137,9 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
         steps = StepWriter(nested, evaluates_annotations=False, in_function=True).block(function.body)
     except (RecursionError, MemoryError):
         return None
+    # A nested function may rebind these at any call, followed or not, so their values are never known.
+    if rebound := [name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names]:
+        steps.insert(0, Declare(first, rebound))
     given = function.args
     positional = [parameter.arg for parameter in (*given.posonlyargs, *given.args)]
     keyword_only = [parameter.arg for parameter in given.kwonlyargs]

@@ -108,3 +108,11 @@ def test_what_a_package_that_was_not_given_may_provide_is_skipped():
     found = trace("import absent\nimport acme.absent", complete=False)
     assert [fault.module for fault in found.faults] == ["acme.absent"]
     assert found.doubts == ("absent",)
+
+
+@pytest.mark.parametrize("call", ["load()", "list(map(lambda step: step(), [load]))"])
+def test_a_variable_that_a_nested_function_rebinds_decides_no_branch(call):
+    lines = ["use_old = True", "def load():", "    nonlocal use_old", "    use_old = False", call, "if use_old:"]
+    program = "def set_up():\n    " + "\n    ".join([*lines, "    import absent"]) + "\nset_up()"
+    assert not faults(program)
+    assert faults(program.replace("nonlocal use_old", "pass"))
