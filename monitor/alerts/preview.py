@@ -6,10 +6,12 @@ from datetime import datetime
 
 from sqlmodel import Session
 
+from checks.model import plain
 from checks.model.report import WatchReport
 from checks.model.wording import count
 from monitor.alerts import outbox, store
 from monitor.alerts.batches import list_routes, muted_openings
+from monitor.alerts.incidents import PendingAlert
 from monitor.alerts.tracking import close_removed_watches, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -63,7 +65,7 @@ def _queued(session: Session, database: Database, config: Config, watch: str, no
 
 def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> Iterator[str]:
     lines, limit = [], watch.alerts.open_after
-    for alert in store.pending_alerts(store.lock_watch(session, watch.name)):
+    for alert in plain.load(list[PendingAlert], store.lock_watch(session, watch.name).waiting):
         if isinstance(limit, int):
             progress = f"seen in {alert.streak.scans} of {count(limit, 'scan')}"
         else:

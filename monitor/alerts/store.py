@@ -6,9 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from checks.model import plain
 from checks.model.finding import Finding
-from monitor.alerts.incidents import PendingAlert
 from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
 from monitor.config.settings import Config
 from monitor.incident import RETURN_WITHIN, AffectedCell, Event, Incident
@@ -38,14 +36,6 @@ def ended_watches(session: Session, config: Config) -> list[str]:
     """List the removed watches whose incidents have been closed, so that what waits for them is to be sent."""
     still_open = select(IncidentRow.watch).where(col(IncidentRow.closed_at).is_(None))
     return sorted(set(removed_watches(session, config)) - set(session.exec(still_open)))
-
-
-def pending_alerts(row: AlertWatch) -> list[PendingAlert]:
-    return plain.load(list[PendingAlert], row.waiting)
-
-
-def set_pending_alerts(row: AlertWatch, alerts: list[PendingAlert]) -> None:
-    row.waiting = plain.dump(alerts, list[PendingAlert])
 
 
 def recent_rows(session: Session, watch: str, since: datetime) -> Sequence[IncidentRow]:

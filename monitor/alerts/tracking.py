@@ -7,9 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 from sqlmodel import Session, col
 
+from checks.model import plain
 from checks.model.report import EndReason, WatchReport
 from monitor.alerts import notes, outbox, store
-from monitor.alerts.incidents import Transition, advance
+from monitor.alerts.incidents import PendingAlert, Transition, advance
 from monitor.alerts.mutes import mutes_in_force, person_name
 from monitor.alerts.scan_result import ScanResult
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow
@@ -30,11 +31,11 @@ def track(session: Session, report: WatchReport, watch: Watch, config: Config) -
     """Move the watch's incidents on by one scan, and fill the outbox. It belongs in the scan's own transaction."""
     now, watch_row, receivers = report.scanned_at, store.lock_watch(session, watch.name), config.receivers(watch)
     outbox.register_receivers(session, watch.name, receivers, now)
-    pending = store.pending_alerts(watch_row)
+    pending = plain.load(list[PendingAlert], watch_row.waiting)
     rows = store.recent_rows(session, watch.name, min((alert.streak.since for alert in pending), default=now))
     scan = ScanResult(report, mutes_in_force(session, config, now))
     transitions, pending = advance(list(map(store.load, rows)), pending, scan, watch.alerts)
-    store.set_pending_alerts(watch_row, pending)
+    watch_row.waiting = plain.dump(pending, list[PendingAlert])
     outbox.apply(session, receivers, transitions, rows, now)
     outbox.cap_new_threads(session, watch.name, receivers, now)
 
@@ -45,7 +46,7 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
         return []
     removed = [name for name in store.removed_watches(session, config) if (last_scanned(session, name) or now) <= now]
     for name in removed:
-        store.set_pending_alerts(store.lock_watch(session, name), [])
+        store.lock_watch(session, name).waiting = []
         rows = [row for row in store.recent_rows(session, name, now) if not row.closed_at]
         closed = (store.load(row).closed(now, EndReason.WATCH_REMOVED) for row in rows)
         outbox.apply(session, (), [Transition(incident, (notes.WATCH_REMOVED,)) for incident in closed], rows, now)
@@ -54,7 +55,7 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
 
 def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
     """Bring times after `now` back to it. What a scan with a wrong clock opened was told, and must still be closed."""
-    store.set_pending_alerts(store.lock_watch(session, watch), [])
+    store.lock_watch(session, watch).waiting = []
     for row in store.recent_rows(session, watch, now):
         incident = store.load(row)
         episodes = tuple(replace(episode, **_times_after(episode, now)) for episode in incident.episodes)

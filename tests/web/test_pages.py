@@ -213,6 +213,14 @@ def test_the_command_that_compares_nights_passes_over_one_with_no_build(dashboar
     assert text(page, "#changes .command code").endswith("--from 2025-06-08 --to 2025-06-10")
 
 
+def test_a_day_between_two_old_releases_has_no_matrix(dashboard):
+    board = dashboard(WATCH + 'max_age = "never"')
+    board.store(Channel(faults=[missing("*", TODAY - DAY, TODAY - DAY)], listed=3).report())
+    released, between = (parse(board.get(f"/watches/pytorch/nights/2025-06-0{day}")) for day in (8, 9))
+    assert (len(released.css(".matrix a")), text(between, ".headline")) == (6, "Not due")
+    assert not between.css(".matrix, #cells")
+
+
 def test_a_night_before_the_first_scan_shows_the_fault_that_was_traced_back_to_it(dashboard):
     board = dashboard()
     board.store(Channel(faults=[bad_pin("cu126/*", TODAY - DAY)], listed=3).report())

@@ -67,6 +67,8 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
     spans = [span for span in spans if (span.check, span.package) not in reported]
     traced_back = [found for found, _ in _by_finding(spans, night, seen=False) if found.severity is Severity.ERROR]
     state, headline = _outcome(night, tiles, marks, tally, len(traced_back))
+    # Years of releases leave thousands of such nights between them.
+    is_empty = night < calendar.first_scanned and not record.rows and Mark.MISSING not in marks.values()
     context = {
         "status": status,
         "night": night,
@@ -75,7 +77,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "state": state,
         "headline": headline,
         "tally": tally,
-        "matrix": Grid.of(tiles),
+        "matrix": Grid.of(() if is_empty else tiles),
         "shown": wrong[:ROWS_SHOWN],
         "folded": [*wrong[ROWS_SHOWN:], *(tile for tile in tiles if marks[tile.cell.name] not in TROUBLE)],
         "rows": record.rows,
