@@ -17,6 +17,7 @@ from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import unconfirmed_source
 
 LISTINGS_WAIT = 3  # seconds, for those that were only read ahead
+REMOVAL_WAITS = (0.5, 5)  # seconds before each new start, since deleting a cache takes a while
 
 Judge = Callable[[Source], tuple[WatchReport, Memory]]
 
@@ -32,7 +33,7 @@ def judge_sources(
     stop: threading.Event | None = None,
 ) -> tuple[WatchReport, Memory]:
     """Return the report, free of secrets, and what to remember. Setting `stop` soon raises MonitorError."""
-    started, requests, failed, may_lose_cache = time.monotonic(), 0, None, True
+    started, requests, failed, waits = time.monotonic(), 0, None, list(REMOVAL_WAITS)
     while True:  # each further turn distrusts one more source, or knows of one more that closes its pages
         try:
             with unconfirmed_source(cache, watch, now, replay, memory, reading, failed, stop) as source:
@@ -45,9 +46,9 @@ def judge_sources(
                 if session.confirm_absences(any(finding.is_error for finding in report.findings)):
                     break
         except CacheRemoved:
-            if not may_lose_cache:
+            if not waits:
                 raise
-            may_lose_cache = False
+            time.sleep(waits.pop(0))
         else:
             failed, requests = session.health, requests + session.http.requests
     first_seen = {**({} if report.complete else memory.first_seen), **session.build_dates.first_seen}

@@ -134,6 +134,7 @@ def _opened(url: str, path: Path, channel: Channel, subdir: str) -> SparseRepoDa
     try:
         records = SparseRepoData(channel, subdir, path)
     except OSError as error:
+        path.stat()  # if the cache has been deleted, that is no fault of the channel's
         raise InvalidRepodata(redact(url), f"is not repodata: {str(error)[:200]}") from None
     if records.record_count() == 0 and path.stat().st_size < _START and not _is_empty_repodata(path.read_bytes()):
         raise InvalidRepodata(redact(url), "is JSON, but not repodata; is it an error message?")
