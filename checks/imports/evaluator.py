@@ -21,7 +21,7 @@ _MODULES, _ENVIRON = Standard("sys.modules"), Standard("os.environ")
 
 
 class Evaluator:
-    """Each method may raise Failure."""
+    """Each kind of expression goes to the method that takes it as `node`. Each method may raise Failure."""
 
     def __init__(self, importer: Importer, bindings: Bindings, names: Namespaces) -> None:
         self._importer, self._bindings, self._names = importer, bindings, names

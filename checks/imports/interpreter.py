@@ -24,6 +24,8 @@ _SWALLOWING = ("contextlib.", "unittest.")  # the standard context managers that
 
 
 class Interpreter:
+    """Each kind of statement goes to the method that takes it as `step`."""
+
     def __init__(self, finder: ModuleFinder, code: Code, target: ImportTarget) -> None:
         importer = self.importer = Importer(finder, code, target, self.run)
         self._stack, self._doubt, self._minor = importer.stack, importer.doubt, target.minor

@@ -80,9 +80,8 @@ class StandardLibrary:
         return False if name in row.names or (row.whole and self._system == "linux") else None
 
     def is_builtin(self, name: str) -> bool:
-        if name in ("copyright", "credits", "exit", "help", "license", "quit"):  # `site` adds them
-            return True
-        if name in ("__import__", "__build_class__", "__debug__"):
+        added_by_site = ("copyright", "credits", "exit", "help", "license", "quit")
+        if name in added_by_site or name in ("__import__", "__build_class__", "__debug__"):
             return True
         if name == "WindowsError":
             return self._system == "windows"
