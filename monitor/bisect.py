@@ -1,13 +1,10 @@
 """Finding the first night on which a user's command fails, and the package at fault."""
 
-import logging
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from checks.bisection.culprits import find_culprits
 from checks.bisection.nights import Outcome, Run, find_boundary
@@ -25,24 +22,20 @@ from monitor.diff import CellNights, NightDiff, open_nights
 from monitor.errors import UsageError
 from monitor.lookup import Query
 from monitor.machine import local_platform
-from monitor.project.additions import Additions
 from monitor.project.process import LAST_LINES
 from monitor.project.runner import Command, CommandRunner
-from monitor.project.tokens import without_tokens
 from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.settings import GIGABYTE
-
-log = logging.getLogger(__name__)
 
 WIDEST_LINE = 200
 LONGEST_COMMAND = 900  # a line of evidence is cut soon after
 
 # Runs the command in an install. The text says what is tried, in words that are the same on any machine.
 Tester = Callable[[str, Resolution], Run]
+Tell = Callable[[str], None]  # hears of each step
 
 
-@dataclass(frozen=True)
-class Bisection:
+class Bisection(NamedTuple):
     regression: Regression
     diff: NightDiff  # from the last good night to the first bad one
     runs: int = 0  # of the command
@@ -57,9 +50,7 @@ class Bisection:
 class NightSearch:
     """Tries a cell's nights, each once, and tells of each step. `words` are the command's, or none for the test."""
 
-    def __init__(
-        self, cell: CellNights, tester: Tester, query: Query, words: Sequence[str], tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, cell: CellNights, tester: Tester, query: Query, words: Sequence[str], tell: Tell) -> None:
         self._cell, self._tester, self._query, self._words, self._tell = cell, tester, query, words, tell
         self._installs: dict[date, NightInstall] = {}
         self.tried: dict[date, Run] = {}
@@ -144,19 +135,13 @@ class NightSearch:
 
 def runner_of(query: Query, cell: CellNights, command: Command, tools: Sequence[str] = ()) -> CommandRunner:
     """Set a command up to run in the nights of a cell, with the watch's project and `tools` added."""
-    config = query.config
-    installer = EnvironmentMaker(cell.source.session.http, query.progress, int(config.smoke_store_gb * GIGABYTE))
-    folder = config.path.parent if config.path else Path.cwd()
-    return CommandRunner(installer, command, Additions.of(query.watch, tools), without_tokens(config), folder)
+    room = int(query.config.smoke_store_gb * GIGABYTE)
+    installer = EnvironmentMaker(cell.source.session.http, query.progress, room)
+    return CommandRunner(query.config, query.watch, installer, command, tools)
 
 
 def bisect_nights(
-    query: Query,
-    good: date | None,
-    bad: date | None,
-    command: Command,
-    tools: Sequence[str] = (),
-    tell: Callable[[str], None] = log.info,
+    query: Query, good: date | None, bad: date | None, command: Command, tools: Sequence[str], tell: Tell
 ) -> Bisection:
     """Search the nights, then the packages, telling of each step. Raises NotAsStated or UsageError."""
     if query.machine.platform != local_platform():
@@ -168,5 +153,5 @@ def bisect_nights(
             raise UsageError(f"--good: {good} is the newest night, so no later one can be bad")
         runner = runner_of(query, cell, command, tools)
         words = () if command.is_test else command.words
-        found = NightSearch(cell, lambda _, install: runner.run(install), query, words, tell).between(good, bad)
-        return Bisection(found.regression, found.diff, runner.runs)
+        search = NightSearch(cell, lambda _, install: runner.run(install), query, words, tell)
+        return search.between(good, bad)._replace(runs=runner.runs)

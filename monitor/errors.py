@@ -1,5 +1,10 @@
 """Errors that end a command with a message and no traceback."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
 
 class MonitorError(Exception):
     exit_status = 3
@@ -17,3 +22,11 @@ class NotFoundError(UsageError):
 
 class StorageError(MonitorError):
     """The database or the disk refused."""
+
+
+def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
+    """Read an option's value. The parser's ValueError becomes a UsageError that names the flag."""
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise UsageError(f"{flag}: {error}") from None

@@ -1,6 +1,6 @@
 """Keeping a project on the newest night that works for it. This decides; the caller stores, and writes the file."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
@@ -16,7 +16,7 @@ from checks.model.memory import Memory
 from checks.model.project import PINNED, Pin, Regression, pin_of
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
-from monitor.bisect import NightSearch, Tester, runner_of
+from monitor.bisect import NightSearch, Tell, Tester, runner_of
 from monitor.cleaning import clean
 from monitor.diff import CellNights, choose_cell
 from monitor.errors import MonitorError, UsageError
@@ -50,9 +50,7 @@ class PinDecision:
 class Pinning:
     """With `replay`, nothing is installed or run: `result` answers for the test. Otherwise it is filled in."""
 
-    def __init__(
-        self, query: Query, scanner: Scanner, result: WatchResult, replay: bool, tell: Callable[[str], None]
-    ) -> None:
+    def __init__(self, query: Query, scanner: Scanner, result: WatchResult, replay: bool, tell: Tell) -> None:
         self._query, self._scanner, self._result, self._replay, self._tell = query, scanner, result, replay, tell
         self._watch, self._file = query.watch, PinFile(query.watch.pin_file)
         self._memory, self._pin = Memory(), Pin(self._file.name)  # as they stand
@@ -122,20 +120,16 @@ class Pinning:
             return search.try_install(install_with(cell.context, cell.cell, night.night, night.versions))
 
         outcome = try_pins(good)
+        run = search.tried[good.night]
         if outcome is Outcome.SKIPPED:
-            return self._stay(
-                f"{good.night} could not be tested: {search.tried[good.night].remark}.", 3, search.tried[good.night]
-            )
+            return self._stay(f"{good.night} could not be tested: {run.remark}.", 3, run)
         if outcome is Outcome.GOOD:
             return self._move(good, known if known and good.night <= known.last_good else None)
         start = pinned if pinned and cell.nights[0] <= pinned <= good.night else None
-        if (
-            start
-            and search.try_install(install_of_night(cell.context, cell.cell, start, self._file.holds)) is Outcome.BAD
-        ):
-            return self._stay(
-                "The test fails on the pinned night too, so upstream is not blamed.", 1, search.tried[start]
-            )
+        as_pinned = start and install_of_night(cell.context, cell.cell, start, self._file.holds)
+        if as_pinned and search.try_install(as_pinned) is Outcome.BAD:
+            why = "The test fails on the pinned night too, so upstream is not blamed."
+            return self._stay(why, 1, search.tried[as_pinned.night])
         start = start if start and search.try_night(start) is Outcome.GOOD else None
         end = good.night
         if known and start:  # the nights between which it last began to fail are the likeliest, and spare the search
@@ -147,7 +141,7 @@ class Pinning:
         except NotAsStated:
             why = "The test fails on every night that was tried, so upstream is not blamed."
             why = f"{_fails(known)} No night that passed is listed any more." if known and not start else why
-            return self._stay(why, 1, search.tried[good.night])
+            return self._stay(why, 1, run)
         passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)

@@ -4,7 +4,7 @@ import re
 
 from monitor.secrets import conceal, redact
 
-__all__ = ["code_block", "code_span", "conceal", "printable", "redact"]
+__all__ = ["code_block", "code_span", "conceal", "markdown_table", "printable", "redact"]
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -25,6 +25,11 @@ def code_block(lines: list[str], language: str = "text") -> str:
     body = "\n".join(map(printable, lines))
     fence = "`" * max(3, _longest_run(body) + 1)
     return f"{fence}{language}\n{body}\n{fence}"
+
+
+def markdown_table(heads: list[str], rows: list[list[str]]) -> str:
+    lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in (heads, ["---"] * len(heads), *rows))
+    return "\n".join(f"| {line} |" for line in lines)
 
 
 def _longest_run(text: str) -> int:

@@ -1,7 +1,6 @@
 """Searching nights for the first bad one."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
@@ -29,8 +28,7 @@ class NotAsStated(Exception):
     """An end of the range is not good, or not bad, so there is nothing to search between."""
 
 
-@dataclass(frozen=True)
-class Boundary:
+class Boundary(NamedTuple):
     last_good: date
     first_bad: date
     skipped: tuple[date, ...]  # the nights between them, any of which may be the first bad one

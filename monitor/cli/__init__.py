@@ -12,7 +12,8 @@ def main() -> None:
     from monitor.cli.app import run
 
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # a pipe on Windows would get its code page
+        # A terminal keeps its encoding. A pipe on Windows would get its code page.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     status = run()
     for stream in (sys.stdout, sys.stderr):
         try:

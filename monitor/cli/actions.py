@@ -6,36 +6,34 @@ They pass through files in a folder that the action names, so that the log can b
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from checks.model.finding import Finding, Severity
 from checks.model.report import WatchReport
+from monitor.cli.logs import tell
+from monitor.config.load import load_config
+from monitor.config.settings import Config
 from monitor.errors import MonitorError
-
-if TYPE_CHECKING:
-    from monitor.config.settings import Config
+from monitor.fetch.cache import Cache
+from monitor.project.reading import project_folder
 
 FOLDER_VARIABLE, CONFIG_VARIABLE = "MONITOR_FILES", "MONITOR_CONFIG"
 LONGEST_SUMMARY = 1 << 20  # bytes; GitHub shows nothing of a longer one
 _LEVELS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "notice"}
 
 
-def tell_runner(reports: Sequence[WatchReport], markdown: str | None = None) -> None:
-    """Write the summary, which is the reports unless `markdown` says more, and the annotations."""
+def tell_runner(reports: Sequence[WatchReport], markdown: Iterable[str]) -> None:
+    """Write the summary, from its paragraphs, and the annotations."""
     if not (folder := os.environ.get(FOLDER_VARIABLE)):
         return
-    from monitor.cli.output.scans import as_markdown
-    from monitor.project.reading import read_declared
-
-    summary = (markdown or "\n\n".join(part for report in reports for part in as_markdown(report))).encode()
+    summary = "\n\n".join(markdown).encode()
     too_long = b"The report is too long for a summary. It is in the log."
     if reports:
         Path(folder, "summary.md").write_bytes((summary if len(summary) < LONGEST_SUMMARY else too_long) + b"\n")
     watches = [watch for watch in _config().watch if watch.name in {report.name for report in reports}]
-    projects = {watch.name: read_declared(watch.project, watch.kind).folder for watch in watches if watch.project}
+    projects = {watch.name: project_folder(watch.project, watch.kind) for watch in watches if watch.project}
     findings = ((report.name, finding) for report in reports for finding in report.findings if finding.muted is None)
     lines = (line for name, finding in findings for line in _annotation(finding, projects.get(name)))
     Path(folder, "annotations").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
@@ -46,7 +44,7 @@ def open_pull_request(pins: Mapping[Path, date], body: str) -> None:
     from monitor.branch.pull_request import propose
 
     try:
-        print(propose(pins, body), file=sys.stderr)
+        tell(propose(pins, body))
     except MonitorError:
         if folder := os.environ.get(FOLDER_VARIABLE):
             Path(folder, "failed").touch()
@@ -71,19 +69,14 @@ def _escaped(text: str, also: str = "") -> str:
     return "".join(f"%{ord(letter):02X}" if letter in f"%\r\n{also}" else letter for letter in text)
 
 
-def _config() -> "Config":
+def _config() -> Config:
     """`gate --preset` and a scan of a name need no file."""
-    from monitor.config.load import load_config
-    from monitor.config.settings import Config
-
     path = Path(os.environ[CONFIG_VARIABLE])
     return load_config(path, needs_watch=False) if path.exists() else Config()
 
 
 def outputs() -> Iterator[str]:
     """Yield a step's outputs. Actions' caches are immutable, so a cache is saved under a digest of what it holds."""
-    from monitor.fetch.cache import Cache
-
     config = _config()
     entries = Cache(config.cache).path("").parent  # not the packages of smoke tests, which take gigabytes
     names = sorted(entry.name for entry in entries.iterdir())

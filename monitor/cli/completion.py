@@ -1,6 +1,8 @@
 """What a shell offers for a half-typed word. Each function suits typer's `autocompletion`."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 
 def presets(incomplete: str) -> list[str]:
@@ -17,20 +19,14 @@ def checks(incomplete: str) -> list[str]:
 
 def gpus(incomplete: str) -> list[str]:
     """Offer cards and targets, each as one word that needs no quotes."""
-    from checks.cuda.gpus import GPUS
+    from checks.cuda.gpus import GPUS, find_gpu
 
-    names = (name.removesuffix(" series") for gpu in GPUS for name in (*gpu.names, gpu.target))
-    words = (name.removeprefix("Instinct ").removeprefix("Radeon ").replace(" ", "-") for name in names)
-    return _starting((word for word in words if _is_gpu(word)), incomplete)
-
-
-def _is_gpu(word: str) -> bool:
-    from checks.cuda.gpus import find_gpu
-
-    try:
-        return bool(find_gpu(word))
-    except ValueError:
-        return False
+    names = (re.sub("^(Instinct|Radeon) | series$", "", name) for gpu in GPUS for name in (*gpu.names, gpu.target))
+    offered = []
+    for word in _starting((name.replace(" ", "-") for name in names), incomplete):
+        with suppress(ValueError):
+            offered += [word] if find_gpu(word) else []
+    return offered
 
 
 def _starting(words: Iterable[str], incomplete: str) -> list[str]:

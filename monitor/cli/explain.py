@@ -11,19 +11,17 @@ from monitor.manual import explanations
 
 
 def explain(
-    check: Annotated[
-        str | None, typer.Argument(help="A check's name. With none, list them.", autocompletion=completion.checks)
-    ] = None,
+    check: Annotated[str, typer.Argument(help="With none, list them.", autocompletion=completion.checks)] = "",
 ) -> None:
     """Say what a check finds, and how to fix it."""
     from rich.console import Console
     from rich.markdown import Markdown
 
-    entries = explanations()
-    if check is None:
+    entries, name = explanations(), check.strip().lower()
+    if not name:
         typer.echo("\n".join(entries))
-    elif entry := entries.get(check.strip().lower()):
-        Console().print(Markdown(f"**{check.strip().lower()}**\n\n{entry}"))
+    elif name in entries:
+        Console().print(Markdown(f"**{name}**\n\n{entries[name]}"))
     else:
-        [nearest] = get_close_matches(check, entries, n=1, cutoff=0)
+        [nearest] = get_close_matches(name, entries, n=1, cutoff=0)
         raise UsageError(f"no check is named {check!r}; the nearest is {nearest}")

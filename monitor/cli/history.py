@@ -1,14 +1,18 @@
-"""`history`: cells by night, and findings with their start and end."""
+"""`history` and `export`, which show the stored scans."""
 
-import json
+import gc
 from datetime import date, timedelta
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from monitor.cli.branch import Branch
-from monitor.cli.options import ConfigPath, WatchNames, configuration, parsed
+from monitor.cli.options import Branch, ConfigPath, WatchNames, value_option
+from monitor.cli.output.terminal import show_as
+from monitor.errors import UsageError
+
+Presets = Annotated[list[str] | None, typer.Argument(metavar="[PRESET]...", help="Presets that were scanned.")]
 
 
 class HistoryFormat(StrEnum):
@@ -17,61 +21,57 @@ class HistoryFormat(StrEnum):
 
 
 def history(
-    presets: Annotated[
-        list[str] | None, typer.Argument(metavar="[PRESET]...", help="Presets that were scanned.")
-    ] = None,
+    presets: Presets = None,
     config_path: ConfigPath = None,
     watch: WatchNames = None,
-    cell: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Only these cells, as 'cu126/linux-*/*'.")
-    ] = None,
-    check: Annotated[str | None, typer.Option(metavar="NAME", help="Only findings of this check.")] = None,
-    package: Annotated[str | None, typer.Option(metavar="NAME", help="Only findings on this package.")] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The first night.  [default: what fits; in JSON, all]")
-    ] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="DATE", help="The last night.  [default: that of the last scan]")
-    ] = None,
+    cells: Annotated[list[str] | None, value_option("--cell", "GLOB", "cell_glob", "As 'cu126/linux-*/*'.")] = None,
+    check: Annotated[str | None, value_option("--check", "NAME", "check", "Only findings of this check.")] = None,
+    package: Annotated[str | None, value_option("--package", "NAME", "package", "Only findings on this one.")] = None,
+    since: Annotated[date | None, value_option("--since", "DATE", "day", "[default: what fits; in JSON, all]")] = None,
+    until: Annotated[date | None, value_option("--until", "DATE", "day", "[default: the last scan's night]")] = None,
     branch: Branch = None,
     format: Annotated[HistoryFormat, typer.Option(case_sensitive=False, help="How to print it.")] = HistoryFormat.TEXT,
 ) -> None:
     """Show cells by night, and findings with their start and end."""
-    from packaging.utils import canonicalize_name
-
     from checks.model.report import SCHEMA
     from monitor.branch.history import open_history
-    from monitor.cli.output import past, terminal
-    from monitor.config import values
-    from monitor.config.load import DEFAULT_PATH
+    from monitor.cli.output import past
+    from monitor.config.load import DEFAULT_PATH, presets_or_file
     from monitor.config.settings import Config
-    from monitor.errors import UsageError
     from monitor.history import queries
     from monitor.history.calendar import Pace, last_night
-    from monitor.history.extract import Extract, Filters, extract
+    from monitor.history.extract import Filters, extract
 
-    first, last = parsed("--since", values.day, since), parsed("--until", values.day, until)
-    if first and last and first > last:
-        raise UsageError(f"--since: {first} is after --until {last}")
-    filters = Filters(
-        cells=tuple(filter(None, (parsed("--cell", values.cell_glob, glob) for glob in cell or ()))),
-        check=parsed("--check", values.check, check),
-        package=canonicalize_name(package.strip()) if package else None,
-    )
-    config = configuration(presets, config_path) if presets or config_path or DEFAULT_PATH.exists() else Config()
+    if since and until and since > until:
+        raise UsageError(f"--since: {since} is after --until {until}")
+    filters, extracts = Filters(cells=tuple(cells or ()), check=check, package=package), []
+    config = presets_or_file(presets, config_path) if presets or config_path or DEFAULT_PATH.exists() else Config()
     paces = {chosen.name: Pace.of(chosen) for chosen in config.select(watch)} if config.watch else {}
     with open_history(config, branch, untouched=True) as stored, stored.database.read() as session:
-        names = list(paces) or watch or queries.watch_names(session)
-        extracts = []
-        for report in queries.latest_reports(session, names):
-            end = min(last or date.max, last_night(report))
-            start = first or (
-                date.min if format is HistoryFormat.JSON else end - timedelta(past.nights_that_fit(report) - 1)
-            )
-            extracts.append(extract(session, report, paces.get(report.name, Pace()), start, end, filters))
-    if format is HistoryFormat.JSON:
-        terminal.show([json.dumps({"schema": SCHEMA, "watches": list(map(Extract.to_json, extracts))})])
-    else:
-        terminal.show(
-            past.as_text(extracts) if extracts else ["There is no history yet; `nightly-monitor scan` starts it."]
-        )
+        for report in queries.latest_reports(session, list(paces) or watch or queries.watch_names(session)):
+            end = min(until or date.max, last_night(report))
+            start = date.min if format is HistoryFormat.JSON else end - timedelta(past.nights_that_fit(report) - 1)
+            extracts.append(extract(session, report, paces.get(report.name, Pace()), since or start, end, filters))
+    lines = past.as_text(extracts) if extracts else ["There is no history yet; `nightly-monitor scan` starts it."]
+    show_as(format, {"schema": SCHEMA, "watches": [one.to_json() for one in extracts]}, lines)
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier export.")],
+    presets: Presets = None,
+    config_path: ConfigPath = None,
+) -> None:
+    """Write the dashboard as static files, from the stored scans."""
+    from checks.model.wording import count
+    from monitor.config.load import presets_or_file
+    from monitor.history.database import Database
+    from monitor.web.export import export_site
+    from monitor.web.site import Site
+
+    gc.enable()
+    config = presets_or_file(presets, config_path)
+    # The default of `every` is the pace of `serve`. A job that exports may well run once a day.
+    pace = None if any("every" in watch.model_fields_set for watch in config.watch) else timedelta(days=1)
+    with Database(config.database.get_secret_value()) as database:
+        written = export_site(Site(config, database, scanned_every=pace), folder)
+    typer.echo(f"Wrote {count(written, 'new or changed file')}; start at {folder / 'index.html'}")

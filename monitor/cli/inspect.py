@@ -2,24 +2,22 @@
 
 import gc
 import glob
-import logging
 import os
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
 from monitor.cli import completion, query
-from monitor.cli.options import Format, ReportFormat, parsed
-from monitor.cli.progress import progress_bars
-from monitor.errors import UsageError
-
-if TYPE_CHECKING:
-    from monitor.inspection.outcome import Inspection
+from monitor.cli.options import Format, ReportFormat, Verbose
+from monitor.cli.output.terminal import show
+from monitor.errors import UsageError, parsed
 
 _PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
+_FILES_HELP = "An environment's folder or Python, by default the active one; or packages, by path or URL."
+_GPU_HELP = "A GPU to run on, or none; may be repeated.  [default: for an environment, this machine's]"
 
 
 class InspectCommand(TyperCommand):
@@ -46,90 +44,54 @@ def _expansion(words: list[str], files: list[str]) -> list[str]:
 
 
 def inspect(
-    files: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[FILE]...",
-            help="An environment's folder or Python, by default the active one; or packages, by path or URL.",
-            show_default=False,
-        ),
-    ] = None,
-    previous: Annotated[
-        list[str] | None, typer.Option(metavar="FILE...", help="Earlier builds of the packages, to compare with.")
-    ] = None,
+    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help=_FILES_HELP)] = None,
+    previous: Annotated[list[str] | None, typer.Option(metavar="FILE...", help="Builds to compare with.")] = None,
     modules: Annotated[
-        list[str] | None,
-        typer.Option("--import", metavar="MODULE", help="A module that must import; may be repeated."),
+        list[str] | None, typer.Option("--import", metavar="MODULE", help="A module that must import; may be repeated.")
     ] = None,
     gpu: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME",
-            help="A GPU to run on, or none; may be repeated.  [default: for an environment, this machine's]",
-            autocompletion=completion.gpus,
-        ),
+        list[str] | None, typer.Option(metavar="NAME", help=_GPU_HELP, autocompletion=completion.gpus)
     ] = None,
     driver: query.Driver = None,
-    smoke: Annotated[
-        bool, typer.Option("--smoke", help="Also really import them, and a repair, in a sandbox.")
-    ] = False,
+    smoke: Annotated[bool, typer.Option("--smoke", help="Really import them, and a repair, in a sandbox.")] = False,
     offline: Annotated[bool, typer.Option("--offline", help="Do not look for a repair, which asks the index.")] = False,
-    indexes: Annotated[
-        list[str] | None,
-        typer.Option("--index", metavar="URL", help="Where a repair comes from.  [default: pypi]"),
+    index: Annotated[list[str] | None, typer.Option(metavar="URL", help="For a repair.  [default: pypi]")] = None,
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For a repair with conda.  [default: those in use]")
     ] = None,
-    channels: Annotated[
-        list[str] | None, typer.Option("--channel", metavar="NAME", help="The same for conda.  [default: those in use]")
-    ] = None,
-    config_path: Annotated[
-        Path | None, typer.Option("--config", metavar="FILE", help="Take the cache and the sandbox from this file.")
-    ] = None,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Show every finding of an environment in full.")
-    ] = False,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the cache and the sandbox from it.")] = None,
+    verbose: Verbose = False,
     output: ReportFormat = Format.TEXT,
 ) -> None:
-    """Say why an environment, or some packages, would not import or use a GPU.
+    """Say why an environment or package would not import or use a GPU.
 
     An environment is judged with this machine's libraries, LD_LIBRARY_PATH, GPU and driver, and gets a command that
     mends it; nothing is changed. Files count as one install for each platform and Python among them. Nothing is
     executed, unless you pass --smoke.
     """
-    from monitor.cli.output.diagnosis import cause_lines
-    from monitor.cli.output.inspections import after_causes, render
-    from monitor.cli.output.terminal import show
+    from monitor.cli.output.diagnosis import after_causes, cause_lines
+    from monitor.cli.output.inspections import report_lines
+    from monitor.cli.progress import progress_bars
+    from monitor.config.load import load_config
     from monitor.config.settings import Config
     from monitor.config.values import module
     from monitor.inspect import InspectOptions, inspect_environment, inspect_files
     from monitor.inspection.environment import active_environment, environment_at
+    from monitor.inspection.outcome import Inspection
 
-    if verbose:
-        logging.getLogger("monitor.inspection").setLevel(logging.INFO)
     files = _expanded(files or [])
     folders = list(filter(None, map(environment_at, files))) if files else [active_environment()]
     if folders and files[1:]:
         raise UsageError("give one environment's folder, or files; not several folders, or both")
     gpus, driver = query.gpus_of(gpu or [], driver, detect=bool(folders))
-    imports = (parsed("--import", module, name.strip()) for names in modules or () for name in names.split(","))
-    config = Config()
-    if config_path:
-        from monitor.config.load import load_config
-
-        config = load_config(config_path, needs_watch=False)
+    imports = tuple(parsed("--import", module, name) for names in modules or () for name in names.split(","))
+    settings, earlier = load_config(config, needs_watch=False) if config else Config(), _expanded(previous or [])
     options = InspectOptions(
-        _expanded(previous or []),
-        tuple(filter(None, imports)),
-        tuple(gpus),
-        driver,
-        smoke,
-        config,
-        indexes or (),
-        channels or (),
-        offline,
+        earlier, imports, tuple(gpus), driver, smoke, settings, index or (), channel or (), offline
     )
     is_answer_first = bool(folders) and output is Format.TEXT
 
-    def diagnosed(inspection: "Inspection") -> None:
+    def diagnosed(inspection: Inspection) -> None:
         show(cause_lines(inspection) if is_answer_first else ())
         gc.enable()  # a search for a repair may last
 
@@ -139,7 +101,8 @@ def inspect(
         else:
             gc.enable()
             inspection = inspect_files(files, options, progress)
-    show(after_causes(inspection, verbose=verbose) if is_answer_first else [render(inspection, output)])
+    report = report_lines(inspection, output) if verbose or not is_answer_first else []
+    show(after_causes(inspection, report) if is_answer_first else report)
     raise typer.Exit(int(any(finding.is_error for finding in inspection.findings)))
 
 

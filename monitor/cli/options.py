@@ -1,24 +1,57 @@
 """Options that several commands share."""
 
+import inspect
+import logging
 from collections.abc import Callable
+from dataclasses import is_dataclass
+from datetime import datetime
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, Any
 
 import typer
 
-from monitor.errors import UsageError
-
-if TYPE_CHECKING:
-    from monitor.config.settings import Config
-
-T = TypeVar("T")
+from monitor.errors import parsed
 
 
 class Format(StrEnum):
     TEXT = "text"
     JSON = "json"
     MARKDOWN = "markdown"
+
+
+def value_option(flag: str, metavar: str, parser: str, help: str) -> Any:
+    """Declare an option that is typed as in the configuration. `parser` names a function of `config.values`."""
+
+    def parse(text: str) -> object:
+        from monitor.config import values
+
+        return parsed(flag, getattr(values, parser), text)
+
+    return typer.Option(flag, metavar=metavar, parser=parse, help=help)
+
+
+def with_option_group(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one parameter, in place of which typer sees its fields."""
+    own = inspect.signature(command).parameters.values()
+    [group] = (parameter for parameter in own if is_dataclass(parameter.annotation))
+    fields = inspect.signature(group.annotation).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        given[group.name] = group.annotation(**{name: given.pop(name) for name in fields})
+        command(**given)
+
+    flat = [*(parameter for parameter in own if parameter is not group), *fields.values()]
+    run.__signature__ = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])  # type: ignore[attr-defined]
+    return run
+
+
+def _log_more(is_verbose: bool) -> bool:
+    if is_verbose:
+        logging.getLogger("monitor").setLevel(logging.DEBUG)
+    return is_verbose
 
 
 ConfigPath = Annotated[
@@ -28,32 +61,13 @@ WatchNames = Annotated[
     list[str] | None, typer.Option("--watch", metavar="NAME", help="Only this watch; may be repeated.")
 ]
 Now = Annotated[
-    str | None,
-    typer.Option(metavar="TIME", help="Set the clock (ISO 8601), and hide tracked files of later nights."),
+    datetime | None,
+    value_option("--now", "TIME", "moment", "Set the clock (ISO 8601), and hide tracked files of later nights."),
 ]
+Branch = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Keep the history in this branch of the git remote `origin`, not in `database`."),
+]
+NoAlerts = Annotated[bool, typer.Option("--no-alerts", help="Store the scan, and tell no one.")]
 ReportFormat = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the report.")]
-
-
-def parsed(flag: str, parse: Callable[[str], T], value: str | None) -> T | None:
-    """An option's value as `parse` reads it; its ValueError becomes a UsageError that names the flag."""
-    try:
-        return None if value is None else parse(value)
-    except ValueError as error:
-        raise UsageError(f"{flag}: {error}") from None
-
-
-def configuration(presets: list[str] | None, path: Path | None) -> "Config":
-    """The presets named, else the configuration file; with neither, an error that lists the presets."""
-    from monitor.config.load import DEFAULT_PATH, load_config, preset_config
-    from monitor.config.presets import describe_presets
-
-    if presets and path:
-        raise UsageError('give names or --config, not both; in a file, a [[watch]] takes preset = "NAME"')
-    if presets:
-        return preset_config(presets)
-    if path is None and not DEFAULT_PATH.exists():
-        raise UsageError(
-            f"there is no {DEFAULT_PATH} here. Name a preset or a package, or run `nightly-monitor init`.\n\n"
-            f"Presets:\n{describe_presets()}"
-        )
-    return load_config(path)
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", callback=_log_more, help="Leave nothing out, and log more.")]

@@ -1,93 +1,73 @@
 """The options with which `advise`, `diff` and `bisect` name a watch and a machine."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.cli import completion
-from monitor.cli.options import configuration, parsed
-from monitor.errors import UsageError
+from monitor.cli.options import ConfigPath, Now, value_option
+from monitor.errors import parsed
 
 if TYPE_CHECKING:
     from checks.advice.answers import Machine
     from checks.cuda.gpus import Gpu
-    from monitor.config.settings import Config
-    from monitor.config.watch import Watch
+    from monitor.lookup import Query
 
-Subject = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="[PRESET|PROJECT]",
-        help="A shipped watch or any project; neither needs a configuration.",
-        autocompletion=completion.presets,
-    ),
-]
 WatchName = Annotated[str | None, typer.Option("--watch", metavar="NAME", help="Which watch, if there are several.")]
-Indexes = Annotated[
-    list[str] | None,
-    typer.Option("--index", metavar="URL", help="A project's index; repeat it for extra ones.  [default: pypi]"),
-]
-Channels = Annotated[
-    list[str] | None, typer.Option("--channel", metavar="NAME", help="A project's conda channel; may be repeated.")
-]
-Pre = Annotated[bool, typer.Option("--pre", help="Take a project's pre-releases too.")]
-VariantName = Annotated[str | None, typer.Option("--variant", metavar="V", help="Only this variant, or glob of them.")]
-PlatformName = Annotated[str | None, typer.Option("--platform", metavar="P", help="Such as linux-x86_64.")]
-PythonVersion = Annotated[str | None, typer.Option("--python", metavar="V", help="Such as 3.12 or 3.13t.")]
-GpuName = Annotated[
-    str | None,
-    typer.Option(
-        "--gpu",
-        metavar="NAME",
-        help="Such as A100, sm_80 or none.  [default: this machine's]",
-        autocompletion=completion.gpus,
-    ),
-]
+VariantName = Annotated[str | None, value_option("--variant", "V", "variant", "Only this variant, or glob of them.")]
+PythonVersion = Annotated[str | None, value_option("--python", "V", "python", "Such as 3.12 or 3.13t.")]
 Driver = Annotated[str | None, typer.Option("--driver", metavar="V", help="NVIDIA's driver, such as 550.54.")]
+_GPU_HELP = "Such as A100, sm_80 or none.  [default: this machine's]"
 
 
-def one_watch(config: "Config", name: str | None) -> "Watch":
-    chosen, *others = config.select([name] if name else None)
-    if others:
-        raise UsageError(f"--watch: name one of {', '.join(watch.name for watch in config.watch)}")
-    return chosen
+@dataclass(frozen=True)
+class QueryOptions:
+    config_path: ConfigPath = None
+    watch: WatchName = None
+    index: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="A project's index; repeat for extra ones.  [default: pypi]")
+    ] = None
+    channel: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A project's conda channel; may be repeated.")
+    ] = None
+    pre: Annotated[bool, typer.Option("--pre", help="Take a project's pre-releases too.")] = False
+    variant: VariantName = None
+    platform: Annotated[str | None, value_option("--platform", "P", "platform", "Such as linux-x86_64.")] = None
+    python: PythonVersion = None
+    gpu: Annotated[str | None, typer.Option(metavar="NAME", help=_GPU_HELP, autocompletion=completion.gpus)] = None
+    driver: Driver = None
+    now: Now = None
 
+    @contextmanager
+    def query(self, names: Sequence[str], *, any_python: bool = False) -> Iterator["Query"]:
+        """With `any_python`, one that the watch supports stands in for this machine's."""
+        from monitor.cli.progress import progress_bars
+        from monitor.config.projects import one_install_config
+        from monitor.diff import python_for
+        from monitor.lookup import Query
 
-def configuration_of(
-    subject: str | Sequence[str] | None,
-    path: Path | None,
-    indexes: list[str] | None,
-    channels: list[str] | None,
-    pre: bool,
-) -> "Config":
-    """Configure a preset, projects, or with neither the file. With a source or other names, no name is a preset's."""
-    from monitor.config.presets import preset_names
-    from monitor.config.projects import project_config
-
-    names, has_source = [subject] if isinstance(subject, str) else list(subject or ()), bool(indexes or channels or pre)
-    if has_source and not names:
-        raise UsageError("--index, --channel and --pre go with a project's name")
-    if not names or path or (names[0].strip().lower() in preset_names() and not (has_source or names[1:])):
-        return configuration(names, path)
-    return project_config(names, indexes or [], channels or [], pre)
+        config = one_install_config(names, self.config_path, self.index or (), self.channel or (), self.pre)
+        watch = config.only(self.watch)
+        python = self.python or (python_for(watch) if any_python else None)
+        machine = machine_of(python, self.platform, self.gpu, self.driver)
+        with progress_bars() as progress:
+            yield Query(config, watch, machine, self.variant, self.now, progress)
 
 
 def machine_of(
-    platform: str | None, python: str | None, gpu: str | None, driver: str | None, glibc: str | None = None
+    python: str | None, platform: str | None = None, gpu: str | None = None, driver: str | None = None
 ) -> "Machine":
     """Fill in what is left out from this machine: its GPU if the platform is its own, its system if none is named."""
     from checks.advice.answers import Machine
     from monitor import machine as local
-    from monitor.config import values
 
-    named = parsed("--platform", values.platform, platform) or local.local_platform()
+    named = platform or local.local_platform()
     gpus, driver = gpus_of([gpu] if gpu is not None else [], driver, detect=named == local.local_platform())
-    python = parsed("--python", values.python, python) or local.local_python()
     system = (None, None, None) if platform else (local.local_glibc(), local.local_macos(), local.local_archspec())
-    given = parsed("--glibc", values.system_version, glibc)
-    return Machine(named, python, next(iter(gpus), None), driver, given or system[0], *system[1:])
+    return Machine(named, python or local.local_python(), next(iter(gpus), None), driver, *system)
 
 
 def gpus_of(names: list[str], driver: str | None, *, detect: bool) -> "tuple[list[Gpu], str | None]":
@@ -96,8 +76,8 @@ def gpus_of(names: list[str], driver: str | None, *, detect: bool) -> "tuple[lis
     from checks.cuda.toolkits import driver_in
     from monitor.machine import local_gpu
 
-    driver = parsed("--driver", driver_in, driver)
-    gpus = [gpu for name in names if name.strip().lower() != "none" and (gpu := parsed("--gpu", find_gpu, name))]
+    driver = None if driver is None else parsed("--driver", driver_in, driver)
+    gpus = [parsed("--gpu", find_gpu, name) for name in names if name.strip().lower() != "none"]
     may_be_nvidia = not names or any(gpu.vendor == "NVIDIA" for gpu in gpus)
     own_gpu, own_driver = local_gpu() if detect and may_be_nvidia and not (gpus and driver) else (None, None)
     return gpus or list(filter(None, [own_gpu])), driver or own_driver

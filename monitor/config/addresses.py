@@ -50,9 +50,8 @@ class Addresses:
 
     def source_of(self, label: str) -> str:
         """Return the configured address, with its placeholders, that one variant's redacted address came from."""
-        if label in self._patterns:
-            return label
-        return next((source for source, pattern in self._patterns.items() if pattern.fullmatch(label)), label)
+        fitting = (source for source, pattern in self._patterns.items() if pattern.fullmatch(label))
+        return label if label in self._patterns else next(fitting, label)
 
     @cached_property
     def _patterns(self) -> dict[str, re.Pattern[str]]:

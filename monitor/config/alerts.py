@@ -71,18 +71,7 @@ def _repo(value: Any) -> str:
     return found[1]
 
 
-def _identifier(value: Any) -> str:
-    return str(value).strip()
-
-
-def _from_environment(name: str) -> SecretStr | None:
-    value = os.environ.get(name, "").strip()
-    return SecretStr(value) if _TOKEN.fullmatch(value) else None
-
-
 Threshold = Annotated[int | timedelta, BeforeValidator(_scans_or_time)]
-Token = Annotated[SecretStr | None, optional(_token)]
-ApiUrl = Annotated[str | None, optional(_api_url)]
 
 
 class Alerts(Table):
@@ -91,25 +80,49 @@ class Alerts(Table):
     remind_after: Annotated[timedelta | None, BeforeValidator(_time_or_never)] = None
 
 
-class GitHub(ReceiverSettings):
-    is_tracker: ClassVar[bool] = True
-    edits: ClassVar[bool] = True
-    destination_keys: ClassVar[tuple[str, ...]] = ("api_url", "repo")
+class _Bot(ReceiverSettings):
+    """A receiver with an API. Its secret is the first of `secret_keys` that is set, else `token_variable`."""
+
+    edits = True
+    secret_keys: ClassVar[tuple[str, ...]]
+    token_variable: ClassVar[str]
+
+    token: Annotated[SecretStr | None, optional(_token)] = None
+    api_url: Annotated[str | None, optional(_api_url)] = None
+
+    @property
+    def secret(self) -> SecretStr | None:
+        variable = os.environ.get(self.token_variable, "").strip()
+        given = filter(None, (getattr(self, key) for key in self.secret_keys))
+        return next(given, SecretStr(variable) if _TOKEN.fullmatch(variable) else None)
+
+    @property
+    def secrets(self) -> tuple[SecretStr, ...]:
+        return (self.secret,) if self.secret else ()
+
+    @property
+    def problem(self) -> str | None:
+        return None if self.secret else f"there is no token: set token, or {self.token_variable}"
+
+
+class GitHub(_Bot):
+    is_tracker = True
+    destination_keys = ("api_url", "repo")
+    secret_keys = ("private_key", "token")
+    token_variable = "GITHUB_TOKEN"
 
     type: Annotated[Literal["github"], Word] = "github"
     name: ReceiverName = "github"
     repo: Annotated[str, BeforeValidator(_repo)]
-    token: Token = None
-    api_url: ApiUrl = None
     labels: Annotated[tuple[str, ...], each(text)] = ()
     assignees: Annotated[tuple[str, ...], each(_login), Field(max_length=10)] = ()  # GitHub takes no more
     min_severity: Annotated[Severity, Word] = Severity.ERROR
     after: Duration = timedelta()
     max_new_issues: Annotated[int, Field(ge=0)] = 5  # for one scan of one watch; the rest share a summary
     author: Annotated[str | None, optional(text)] = None  # whom the token writes as, where GitHub does not say
-    app_id: Annotated[str | None, optional(_identifier)] = None
+    app_id: Annotated[str | None, optional(str)] = None
     private_key: Annotated[SecretStr | None, optional(_private_key)] = None
-    installation_id: Annotated[int | None, optional(_identifier)] = None
+    installation_id: Annotated[int | None, optional(str)] = None
 
     @model_validator(mode="after")
     def _has_one_identity(self) -> Self:
@@ -120,20 +133,8 @@ class GitHub(ReceiverSettings):
         return self
 
     @property
-    def secret(self) -> SecretStr | None:
-        return self.private_key or self.token or _from_environment("GITHUB_TOKEN")
-
-    @property
-    def secrets(self) -> tuple[SecretStr, ...]:
-        return (self.secret,) if self.secret else ()
-
-    @property
     def label(self) -> str:
         return f"GitHub {self.repo}"
-
-    @property
-    def problem(self) -> str | None:
-        return None if self.secret else "there is no token: set token, or GITHUB_TOKEN"
 
     @property
     def delay(self) -> timedelta:
@@ -150,15 +151,14 @@ class GitHub(ReceiverSettings):
         return not has_trait(check, Trait.OUTAGE) and super().accepts(check, severity, cells)
 
 
-class Slack(ReceiverSettings):
-    edits: ClassVar[bool] = True
-    destination_keys: ClassVar[tuple[str, ...]] = ("api_url", "channel")
+class Slack(_Bot):
+    destination_keys = ("api_url", "channel")
+    secret_keys = ("webhook_url", "token")
+    token_variable = "SLACK_BOT_TOKEN"
 
     type: Annotated[Literal["slack"], Word] = "slack"
     name: ReceiverName = "slack"
     channel: Annotated[str | None, optional(text)] = None
-    token: Token = None
-    api_url: ApiUrl = None
     webhook_url: Annotated[SecretStr | None, optional(secret_url)] = None
     mention: Annotated[tuple[str, ...], each(_mention), Field(max_length=20)] = ()
 
@@ -171,17 +171,5 @@ class Slack(ReceiverSettings):
         return self
 
     @property
-    def secret(self) -> SecretStr | None:
-        return self.webhook_url or self.token or _from_environment("SLACK_BOT_TOKEN")
-
-    @property
-    def secrets(self) -> tuple[SecretStr, ...]:
-        return (self.secret,) if self.secret else ()
-
-    @property
     def label(self) -> str:
         return f"Slack {self.channel or 'webhook'}"
-
-    @property
-    def problem(self) -> str | None:
-        return None if self.secret else "there is no token: set token, or SLACK_BOT_TOKEN"

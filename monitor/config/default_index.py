@@ -30,15 +30,8 @@ def public_index() -> str:
     """Ask uv for the index that it takes when nothing is configured."""
     options = ["--emit-index-url", "--no-header", "--offline", "--no-config", "--no-cache", "--color=never"]
     unconfigured = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    compiled = subprocess.run(
-        [find_uv_bin(), "pip", "compile", "-", "--python", sys.executable, *options],
-        input="",
-        env=unconfigured,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    return compiled.stdout.split()[-1]
+    command = [find_uv_bin(), "pip", "compile", "-", "--python", sys.executable, *options]
+    return subprocess.check_output(command, input="", env=unconfigured, stderr=subprocess.PIPE, text=True).split()[-1]
 
 
 def _variable(name: str) -> str | None:
@@ -51,11 +44,7 @@ def _from_pip() -> Iterator[str | None]:
     yield _variable("PIP_INDEX_URL")
     name = "pip.ini" if sys.platform == "win32" else "pip.conf"
     system = platformdirs.site_config_dir("pip", appauthor=False, multipath=True).split(os.pathsep)
-    user = [
-        Path.home() / ".pip",
-        Path.home() / ".config/pip",
-        platformdirs.user_config_path("pip", False, roaming=True),
-    ]
+    user = Path.home() / ".pip", Path.home() / ".config/pip", platformdirs.user_config_path("pip", False, roaming=True)
     files = [Path(folder, name) for folder in (*system, "/etc", *map(str, user), sys.prefix)]  # later ones win
     chosen = os.environ.get("PIP_CONFIG_FILE")
     parser = configparser.RawConfigParser()

@@ -3,11 +3,8 @@
 import difflib
 import fnmatch
 import os
-import re
-import tomllib
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,15 +14,15 @@ from pydantic_core import ErrorDetails
 
 from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack
-from monitor.config.presets import read_preset
-from monitor.config.receivers import ReceiverSettings, receiver_module
+from monitor.config.files import parse_toml, read_text
+from monitor.config.presets import describe_presets, read_preset
+from monitor.config.receivers import receiver_module
 from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.variables import UnsetVariable, expand
 from monitor.config.watch import PIN_FILE, Watch
 from monitor.errors import UsageError
 
 DEFAULT_PATH = Path("monitor.toml")
-MAX_BYTES = 1 << 20
 
 _INHERITED = ("alerts", "github", "slack")
 _TABLES: dict[str, type[BaseModel]] = {
@@ -36,18 +33,32 @@ _TABLES: dict[str, type[BaseModel]] = {
 def load_config(path: Path | None, needs_watch: bool = True) -> Config:
     """Read a configuration. Without `needs_watch`, for what never scans, it may lack watches and their scripts."""
     path = path or DEFAULT_PATH
+    if not os.access(path, os.F_OK):
+        raise UsageError(f"{path}: no such file; `nightly-monitor init` writes one")
+    tables = expand(parse_toml(read_text(path, str(path), 1), str(path)), str(path))
     try:
-        config = _build(expand(_read(path), str(path)), path.absolute().parent)
+        config = _build(tables, path.absolute().parent)
         if needs_watch and not config.watch:
             raise UsageError("has no [[watch]]")
+        # One that Python cannot read would fail in every cell, and look like the builds' fault.
         scripts = (watch.smoke_script for watch in config.watch if needs_watch and watch.smoke_script)
-        config._smoke_scripts = {script: _read_script(script) for script in scripts}
+        config._smoke_scripts = {script: read_text(script, f"smoke_script: {script}", 1) for script in scripts}
     except UnsetVariable:
         raise
     except UsageError as error:
         raise UsageError("\n".join(f"{path}: {line}" for line in str(error).splitlines())) from None
     config._path = Path(os.path.normpath(path.absolute()))  # links are kept: a deployment may point them anew
     return config
+
+
+def presets_or_file(presets: Sequence[str] | None, path: Path | None) -> Config:
+    """Configure the presets named, else read the file. With neither, the error lists the presets."""
+    if presets and path:
+        raise UsageError('give names or --config, not both; in a file, a [[watch]] takes preset = "NAME"')
+    if not (presets or path or DEFAULT_PATH.exists()):
+        advice = "Name a preset or a package, or run `nightly-monitor init`."
+        raise UsageError(f"there is no {DEFAULT_PATH} here. {advice}\n\nPresets:\n{describe_presets()}")
+    return preset_config(presets) if presets else load_config(path)
 
 
 def preset_config(names: Iterable[str]) -> Config:
@@ -60,57 +71,12 @@ def watch_config(*watches: dict[str, Any], folder: Path | None = None) -> Config
     return _build({"watch": list(watches)}, folder or Path.cwd())
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UsageError("is larger than the limit of 1 MiB")
-        return tomllib.loads(content)
-    except FileNotFoundError:
-        raise UsageError("no such file; `nightly-monitor init` writes one") from None
-    except OSError as error:
-        raise UsageError(f"cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError("is not UTF-8 text; save it as UTF-8") from None
-    except RecursionError:
-        raise UsageError("is nested too deeply") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"is not valid TOML: {error}; {toml_hint(content, error)}") from None
-
-
-def toml_hint(content: str, error: tomllib.TOMLDecodeError) -> str:
-    """Name the character at fault if it is one that pasting brings in, and that an editor hardly shows."""
-    if place := re.search(r"line (\d+), column (\d+)", str(error)):
-        character = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if unicodedata.category(character or "x") in ("Zs", "Cf") and character != " ":
-            return f"replace the {unicodedata.name(character).lower()} there"
-    return "text goes in straight quotes, and a Windows path in single ones"
-
-
-def _read_script(path: Path) -> str:
-    """Read a smoke script. One that Python cannot read would fail in every cell, and look like the builds' fault."""
-    try:
-        if path.stat().st_size > MAX_BYTES or not path.is_file():
-            raise UsageError(f"smoke_script: {path} is not a file of at most 1 MiB")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"smoke_script: {path} cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f"smoke_script: {path} is not UTF-8 text; save it as UTF-8")
-    return text
-
-
 def _build(data: dict[str, Any], folder: Path) -> Config:
     shared = {key: _table(data.pop(key), key) for key in _INHERITED if key in data}
     for key in ("watch", "mute", "receiver"):
         if not isinstance(data.get(key, []), list):
             raise UsageError(f"{key}: write each one under [[{key}]], with double brackets")
     data["watch"] = [_inherit(_table(watch, "[watch]"), shared) for watch in data.get("watch", [])]
-    for watch in data["watch"]:
-        watch.setdefault("pin_file", PIN_FILE)
     try:
         config = Config.model_validate(data, context=folder)
     except ValidationError as error:
@@ -133,7 +99,7 @@ def _inherit(watch: dict[str, Any], shared: dict[str, dict[str, Any]]) -> dict[s
     """A watch's keys hold over the file's tables, and those over its preset's."""
     name = str(values.known(watch.get("preset", ""))).strip().lower()
     preset = read_preset(name) if "preset" in watch else {}
-    merged: dict[str, Any] = ({"name": name} if preset else {}) | preset.get("watch", {}) | watch
+    merged = {"pin_file": PIN_FILE, **({"name": name, **preset["watch"]} if preset else {}), **watch}
     for key in _INHERITED:
         if key == "alerts" or key in shared or key in watch:  # a preset alone names no receiver
             merged[key] = preset.get(key, {}) | shared.get(key, {}) | _table(watch.get(key, {}), f"watch.{key}")
@@ -158,7 +124,7 @@ def _check_receivers(config: Config) -> None:
             if not fnmatch.filter(map(str.lower, names), glob):
                 raise UsageError(f"receiver {receiver.name!r}: watches: {glob!r} matches none of {', '.join(names)}")
     for watch in config.watch:
-        receivers = [receiver.name for receiver in (watch.github, watch.slack, *config.receiver) if receiver]
+        receivers = [receiver.name for receiver in (*watch.receivers, *config.receiver)]
         if repeated := [name for name, times in Counter(receivers).items() if times > 1]:
             raise UsageError(f"name: two receivers are named {repeated[0]!r}; give each [[receiver]] its own name")
 
@@ -174,14 +140,11 @@ def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
         if keys and keys[0] in _INHERITED and not receiver:  # most often written once for all watches
             place = ""
     if fault["type"] == "extra_forbidden" and receiver:
-        settings: type[ReceiverSettings] = receiver_module(receiver["type"].strip().lower()).Settings
-        problem = _nearest_key(keys[-1], list(settings.model_fields))
+        problem = _nearest_key(keys[-1], receiver_module(values.word(receiver["type"])).Settings.model_fields)
     elif fault["type"] == "extra_forbidden":
         problem = _unknown_key(keys[-1], [part for part in fault["loc"][:-1] if isinstance(part, str)])
     elif fault["type"] == "missing":
         problem = "is required"
-    elif fault["type"] in ("string_pattern_mismatch", "string_too_long") and keys == ["name"]:
-        problem = "must be at most 64 letters, digits, spaces, dots and dashes"
     else:
         problem = values.plain_message(fault)
     return f"{place}{'.'.join(keys)}: {problem}" if keys else f"{place}{problem}"
@@ -195,6 +158,6 @@ def _unknown_key(key: str, tables: list[str]) -> str:
     return _nearest_key(key, known)
 
 
-def _nearest_key(key: str, known: list[str]) -> str:
+def _nearest_key(key: str, known: Collection[str]) -> str:
     [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
     return f"unknown key; did you mean {nearest}? The keys here are {', '.join(known)}"

@@ -13,9 +13,13 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
+def is_preset(name: str) -> bool:
+    return name.strip().lower() in preset_names()
+
+
 def read_preset(name: str) -> dict[str, Any]:
     """Its tables: `watch`, and perhaps `alerts`, `github` and `slack`."""
-    if name.strip().lower() not in preset_names():
+    if not is_preset(name):
         raise UsageError(f"no preset is named {name!r}; there are: {', '.join(preset_names())}")
     return tomllib.loads((FOLDER / f"{name.strip().lower()}.toml").read_text(encoding="utf-8"))
 

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from monitor.config.load import preset_config, watch_config
-from monitor.config.presets import preset_names
+from monitor.config.load import preset_config, presets_or_file, watch_config
+from monitor.config.presets import is_preset
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import UsageError
@@ -17,14 +18,27 @@ class ProjectWatch(Watch):
 
 def named_config(names: Sequence[str]) -> Config:
     """Configure what the command line names: presets, and requirements on the default index."""
-    watches = {
-        watch.name.lower(): watch
-        for name in names
-        for watch in (preset_config([name]) if name.strip().lower() in preset_names() else project_config(name)).watch
-    }
-    if len(watches) < len({name.strip().lower() for name in names}):
+    watches = [(preset_config([name]) if is_preset(name) else project_config(name)).watch[0] for name in names]
+    by_name = {watch.name.lower(): _named_apart(watch) for watch in watches}
+    if len(by_name) < len({name.strip().lower() for name in names}):
         raise UsageError("one project is named twice; scan one of its versions at a time")
-    return Config().model_copy(update={"watch": tuple(watches.values())})
+    return Config().model_copy(update={"watch": tuple(by_name.values())})
+
+
+def _named_apart(watch: Watch) -> Watch:
+    """Name `jax==0.4.23` in full, so that it shares no history with `jax`."""
+    return watch.model_copy(update={"name": watch.install[0]}) if isinstance(watch, ProjectWatch) else watch
+
+
+def one_install_config(
+    names: Sequence[str], path: Path | None, indexes: Sequence[str], channels: Sequence[str], pre: bool
+) -> Config:
+    """Configure a preset, projects, or with neither the file. With a source or other names, no name is a preset's."""
+    if (has_source := indexes or channels or pre) and not names:
+        raise UsageError("--index, --channel and --pre go with a project's name")
+    if not names or path or (is_preset(names[0]) and not (has_source or names[1:])):
+        return presets_or_file(names, path)
+    return project_config(names, indexes, channels, pre)
 
 
 def project_config(

@@ -43,12 +43,6 @@ def secret_url(value: Any) -> str:
         raise ValueError("is not an http(s) URL") from None
 
 
-def _name(value: Any) -> str:
-    if not re.fullmatch(r"\w[\w. -]{0,63}", values.text(value)):
-        raise ValueError("must be at most 64 letters, digits, spaces, dots and dashes")
-    return values.word(value)
-
-
 def _check_glob(value: Any) -> str:
     from checks.engine.registry import CHECKS  # it loads every check
 
@@ -58,7 +52,7 @@ def _check_glob(value: Any) -> str:
     return glob
 
 
-ReceiverName = Annotated[str, BeforeValidator(_name)]
+ReceiverName = Annotated[str, BeforeValidator(lambda value: values.name(value).lower())]
 
 
 class ReceiverSettings(Table):
@@ -113,13 +107,11 @@ class ReceiverSettings(Table):
 
     def redirected(self, destination: dict[str, str | None]) -> Self | None:
         """Return these settings for another destination, if their credentials are for its server and its kind."""
-        if destination.keys() != self.destination.keys() or destination.get("api_url") != self.destination.get(
-            "api_url"
-        ):
+        own = self.destination
+        if destination.keys() != own.keys() or destination.get("api_url") != own.get("api_url"):
             return None
-        if any((value is None) != (self.destination[key] is None) for key, value in destination.items()):
-            return None
-        return self.model_copy(update=destination)
+        is_alike = all((destination[key] is None) == (own[key] is None) for key in own)
+        return self.model_copy(update=destination) if is_alike else None
 
     def serves(self, watch: str) -> bool:
         return not self.watches or matches_any(watch.lower(), self.watches)

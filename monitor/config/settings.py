@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
-from packaging.utils import canonicalize_name
 from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo
 
 from checks.model.policy import Mute
@@ -17,7 +16,6 @@ from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
 APP = "nightly-monitor"
-SHORTEST_TOKEN = 16
 
 
 def default_cache() -> Path:
@@ -38,17 +36,15 @@ def _database(value: Any, info: ValidationInfo) -> str:
 
 
 def _service_token(value: Any) -> str:
-    if not re.fullmatch(f"[!-~]{{{SHORTEST_TOKEN},}}", secret_text(value)):
-        raise ValueError(
-            f"must be {SHORTEST_TOKEN} or more ASCII characters, with no spaces; `openssl rand -hex 32` makes one"
-        )
+    if not re.fullmatch("[!-~]{16,}", secret_text(value)):
+        raise ValueError("must be 16 or more ASCII characters, with no spaces; `openssl rand -hex 32` makes one")
     return secret_text(value)
 
 
 class MuteTable(Table):
     check: Annotated[str | None, BeforeValidator(values.check)] = None
     watch: str | None = None
-    package: Annotated[str | None, BeforeValidator(lambda value: canonicalize_name(values.text(value)))] = None
+    package: Annotated[str | None, BeforeValidator(values.package)] = None
     cells: CellGlobs = ()
     until: Annotated[date | None, BeforeValidator(values.day)] = None
     reason: str = ""
@@ -98,9 +94,21 @@ class Config(Table):
     def select(self, names: list[str] | None) -> tuple[Watch, ...]:
         """The watches of these names; all of them for none."""
         known = {watch.name.lower(): watch for watch in self.watch}
-        for name in names or ():
-            if name.strip().lower() not in known:
-                raise UsageError(
-                    f"no watch is named {name!r}; there are: {', '.join(watch.name for watch in self.watch)}"
-                )
-        return tuple(known[name] for name in dict.fromkeys(name.strip().lower() for name in names or known))
+        wanted = dict.fromkeys(name.strip().lower() for name in names or known)
+        if unknown := [name for name in wanted if name not in known]:
+            raise UsageError(f"no watch is named {unknown[0]!r}; there are: {', '.join(known)}")
+        return tuple(known[name] for name in wanted)
+
+    def only(self, name: str | None) -> Watch:
+        chosen, *others = self.select([name] if name else None)
+        if others:
+            raise UsageError(f"--watch: name one of {', '.join(watch.name for watch in self.watch)}")
+        return chosen
+
+    def to_pin(self, names: list[str] | None) -> tuple[Watch, ...]:
+        """Take the watches named; else those that have a project or a test; else all."""
+        watches = self.select(names)
+        watches = watches if names else tuple(watch for watch in watches if watch.project or watch.test) or watches
+        if len({watch.pin_file.resolve() for watch in watches}) < len(watches):
+            raise UsageError("pin_file: two watches would write one file; give each its own, or name one with --watch")
+        return watches

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
+from packaging.utils import canonicalize_name
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS
@@ -26,16 +27,7 @@ _UNITS = {
 }
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 _SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+)[\s,]*")
-_DATE_FORMATS = (
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y-%m-%d",
-    "%d %B %Y",
-    "%d %b %Y",
-    "%d-%b-%Y",
-    "%B %d %Y",
-    "%b %d %Y",
-)
+_DATE_FORMATS = ("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y")
 
 
 class Table(BaseModel):
@@ -82,13 +74,19 @@ def word(value: Any) -> str:
     return text(value).lower()
 
 
+def name(value: Any) -> str:
+    if not re.fullmatch(r"\w[\w.+ -]{0,63}", text(value)):
+        raise ValueError("must be at most 64 letters, digits, spaces, dots and dashes")
+    return text(value)
+
+
+def listed(parse: Callable[[Any], _Any], value: Any) -> tuple[_Any, ...]:
+    """Read a list, which may also be typed as its only entry. Repeats count once."""
+    return tuple(dict.fromkeys(map(parse, map(known, value if isinstance(value, list | tuple) else [value]))))
+
+
 def each(parse: Callable[[Any], Any]) -> BeforeValidator:
-    """For a list, which may also be typed as its only entry. Repeats count once."""
-
-    def parse_all(value: Any) -> tuple[Any, ...]:
-        return tuple(dict.fromkeys(map(parse, map(known, value if isinstance(value, list | tuple) else [value]))))
-
-    return BeforeValidator(parse_all)
+    return BeforeValidator(lambda value: listed(parse, value))
 
 
 def duration(value: Any) -> timedelta:
@@ -147,9 +145,7 @@ def day(value: Any) -> date:
     spelled = " ".join(str(value).replace(",", " ").upper().split())
     for pattern in (None, *_DATE_FORMATS):
         with suppress(ValueError):
-            parsed = (
-                datetime.strptime(spelled, pattern).replace(tzinfo=UTC) if pattern else datetime.fromisoformat(spelled)
-            )
+            parsed = datetime.strptime(spelled, pattern) if pattern else datetime.fromisoformat(spelled)  # noqa: DTZ007
             if parsed.year >= 1970:
                 return parsed.date()
     raise ValueError(f"{value!r} is not a date; write it with the year first, as 2025-06-30")
@@ -157,12 +153,10 @@ def day(value: Any) -> date:
 
 def moment(value: str) -> datetime:
     """ISO 8601, in UTC unless it names an offset."""
-    try:
+    with suppress(ValueError):
         parsed = datetime.fromisoformat(re.sub(r"\s*UTC$", "Z", value.strip().upper()))
         if 1990 <= parsed.year < 3000:
             return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    except ValueError:
-        pass
     raise ValueError(f"{value!r} is not an ISO 8601 time, such as 2025-06-10T20:00Z")
 
 
@@ -190,6 +184,10 @@ def variant(value: Any) -> str:
     return word(value)
 
 
+def package(value: Any) -> str:
+    return canonicalize_name(text(value))
+
+
 def module(value: Any) -> str:
     if not all(re.sub(r"[*?]|\[[!\w-]+\]", "x", part).isidentifier() for part in text(value).split(".")):
         raise ValueError(f'{value!r} is not a module or a glob, such as "torch.distributed" or "torch.*"')
@@ -209,10 +207,9 @@ def path(value: Any, info: ValidationInfo | None) -> Path:
 def check(value: Any) -> str:
     from checks.engine.registry import CHECKS  # it loads every check
 
-    name = word(value).replace("_", "-").replace(" ", "-")
-    if name not in CHECKS:
+    if (spelled := re.sub("[_ ]", "-", word(value))) not in CHECKS:
         raise ValueError(f"{value!r} is not one of {', '.join(CHECKS)}")
-    return name
+    return spelled
 
 
 def cell_glob(value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from checks.cuda.gpus import find_gpu
 from checks.model.binary import required_name
@@ -34,9 +34,7 @@ def fill(entries: Iterable[str], variant: str) -> list[str]:
     cuda = parse_variant(variant).cuda
     parts, filled = (variant, dotted(cuda), dotted(cuda[:1]), variant), []
     for entry in entries:
-        if "{" not in entry:
-            filled.append(entry)
-        elif (cuda or "{cuda" not in entry) and (variant != DEFAULT or "{backend}" not in entry):
+        if (cuda or "{cuda" not in entry) and (variant != DEFAULT or "{backend}" not in entry):
             entry = entry.replace("/{variant}", "") if variant == DEFAULT else entry
             for placeholder, value in zip(PLACEHOLDERS, parts, strict=True):
                 entry = entry.replace(placeholder, value)
@@ -73,24 +71,23 @@ def _channel(value: Any) -> str:
 
 
 def _cell_choice(value: Any) -> str | tuple[str, ...]:
-    if isinstance(value, bool):
-        return ("*",) if value else ()
-    if isinstance(value, str) and values.word(value) in ("sample", "true", "false"):
-        return "sample" if values.word(value) == "sample" else _cell_choice(values.word(value) == "true")
+    words: dict[str, str | tuple[str, ...]] = {"true": ("*",), "false": (), "sample": "sample"}
+    if (spelled := str(value).strip().lower()) in words:
+        return words[spelled]
     try:
-        return tuple(map(values.cell_glob, value if isinstance(value, list) else [value]))
+        return values.listed(values.cell_glob, value)
     except ValueError:
         raise ValueError('must be true, false, "sample" or globs over cells, such as ["cu*/linux-*/3.12"]') from None
 
 
+def _gpu(value: Any) -> str:
+    find_gpu(name := values.text(value))
+    return name
+
+
 def _gpus(value: Any) -> dict[str, tuple[str, ...]]:
-    table = {}
-    for glob, names in (value if isinstance(value, dict) else {"*": value}).items():
-        table[values.cell_glob(glob)] = tuple(map(values.text, names if isinstance(names, list) else [names]))
-    for names in table.values():
-        for name in names:
-            find_gpu(name)
-    return table
+    table = value if isinstance(value, dict) else {"*": value}
+    return {values.cell_glob(glob): values.listed(_gpu, names) for glob, names in table.items()}
 
 
 def _repositories(value: Any) -> dict[str, str]:
@@ -131,6 +128,30 @@ def _command(value: Any) -> str | None:
         raise ValueError("has a quote that is not closed") from None
 
 
+def _requirements(value: Any, info: ValidationInfo) -> tuple[str, ...]:
+    check = _match_spec if info.data.get("kind") == "conda" else _requirement
+    return tuple(map(check, values.listed(_template, value)))
+
+
+def _requirement(entry: str) -> str:
+    try:
+        if Requirement(*fill([entry], "cu126")).url:
+            raise ValueError("an entry names a URL; give the package's name, and its page as find_links")
+    except InvalidRequirement:
+        raise ValueError(f'{entry!r} is not one requirement, such as "torch" or "jax[cuda12]>=0.5"') from None
+    return entry
+
+
+def _match_spec(entry: str) -> str:
+    from rattler import MatchSpec
+
+    try:
+        MatchSpec(fill([entry], "cu126")[0])
+    except Exception:  # rattler's errors share no base class
+        raise ValueError(f'{entry!r} is not one match spec, such as "pytorch" or "cuda-version=12"') from None
+    return entry
+
+
 def _archspec(value: Any) -> str:
     if not re.fullmatch(r"[a-z]\w*", name := values.word(value).replace("-", "_")):
         raise ValueError(f'{value!r} is not the name of a processor, such as "x86_64", "x86_64_v3" or "zen4"')
@@ -138,12 +159,12 @@ def _archspec(value: Any) -> str:
 
 
 class Watch(Table):
-    name: Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=64)]  # "{0,63}" takes 40 ms to compile
+    name: Annotated[str, BeforeValidator(values.name)]
     kind: Annotated[Literal["pip", "conda"], Word]
     preset: str | None = None
     description: str = ""
-    install: Annotated[tuple[str, ...], each(_template)] = ()
-    track: Annotated[tuple[str, ...], each(_template)] = ()
+    install: Annotated[tuple[str, ...], BeforeValidator(_requirements)] = ()
+    track: Annotated[tuple[str, ...], BeforeValidator(_requirements)] = ()
     index: Annotated[str | None, BeforeValidator(_optional_index)] = None
     extra_indexes: Annotated[tuple[str, ...], each(_index)] = ()
     find_links: Annotated[tuple[str, ...], each(_page)] = ()
@@ -184,18 +205,6 @@ class Watch(Table):
     github: GitHub | None = None
     slack: Slack | None = None
 
-    @field_validator("install", "track")
-    @classmethod
-    def _are_requirements(cls, entries: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        if isinstance(entries, UnsetVariable):
-            return entries
-        for entry, sample in zip(entries, fill(entries, "cu126"), strict=True):
-            if info.data.get("kind") == "conda":
-                _check_match_spec(entry, sample)
-            else:
-                _check_requirement(entry, sample)
-        return entries
-
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         with suppress(UnsetVariable):
@@ -227,28 +236,10 @@ class Watch(Table):
     @property
     def receivers(self) -> tuple[ReceiverSettings, ...]:
         """Its own `[github]` and `[slack]`. `Config.receivers` adds each `[[receiver]]`."""
-        return tuple(filter(None, (getattr(self, table) for table in RECEIVER_TABLES)))
+        return tuple(table for table in (self.github, self.slack) if table)
 
     @property
     def urls(self) -> list[str]:
         """Every address of a source, with its secrets."""
-        entries = [self.index, *self.extra_indexes, *self.find_links, *self.channels, *self.sources.values()]
-        entries.append(self.cuda_index)
-        return [entry for entry in entries if entry]
-
-
-def _check_requirement(entry: str, sample: str) -> None:
-    try:
-        if Requirement(sample).url:
-            raise ValueError("an entry names a URL; give the package's name, and its page as find_links")
-    except InvalidRequirement:
-        raise ValueError(f'{entry!r} is not one requirement, such as "torch" or "jax[cuda12]>=0.5"') from None
-
-
-def _check_match_spec(entry: str, sample: str) -> None:
-    from rattler import MatchSpec
-
-    try:
-        MatchSpec(sample)
-    except Exception:  # rattler's errors share no base class
-        raise ValueError(f'{entry!r} is not one match spec, such as "pytorch" or "cuda-version=12"') from None
+        sources = self.index, *self.extra_indexes, *self.find_links, *self.channels, *self.sources.values()
+        return list(filter(None, [*sources, self.cuda_index]))

@@ -1,9 +1,9 @@
 """Adding a project and its tools to a night's install. Nothing is installed over a tracked package's files."""
 
 import logging
-import subprocess
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -14,16 +14,17 @@ from checks.model.resolution import Resolution
 from checks.model.wording import listing
 from monitor.config.default_index import default_index
 from monitor.config.watch import Watch
+from monitor.project.process import run_process
 from monitor.project.pyproject import load_pyproject
 from monitor.project.reading import PYPROJECT, read_declared
 from monitor.project.stand_ins import stand_ins
-from monitor.secrets import reveal
+from monitor.secrets import redact, reveal
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError
 
 log = logging.getLogger(__name__)
 
-TIME_LIMIT = 3600  # seconds; a project may have to be compiled
+TIME_LIMIT = timedelta(hours=1)  # a project may have to be compiled
 
 
 class NotAdded(InstallError):
@@ -64,13 +65,13 @@ class Additions:
         if environment.python is None and not (wanted or self.lines):
             return True
         try:
-            self._install([*wanted, *filter(None, [self.package])], environment, resolution, variables)
+            self._install([*wanted, *filter(None, [self.package])], environment.prefix, resolution, variables)
         except NotAdded as error:
             if self.is_built or not self.package:
                 raise
             log.warning("the project is imported from its folder, since %s", error)
             self.package = None
-            self._install(wanted, environment, resolution, variables)
+            self._install(wanted, environment.prefix, resolution, variables)
         if self.folder and not self.package:
             for site in _site_folders(environment)[:1]:
                 (site / "project.pth").write_text(f"{self.folder / 'src'}\n{self.folder}\n", encoding="utf-8")
@@ -81,37 +82,22 @@ class Additions:
     def _kept_out(self, resolution: Resolution) -> set[str]:
         return {*resolution.tracked, *stand_ins(resolution.tracked), *self.displaced}
 
-    def _install(
-        self,
-        wanted: Sequence[str],
-        environment: PythonEnvironment,
-        resolution: Resolution,
-        variables: Mapping[str, str],
-    ) -> None:
+    def _install(self, wanted: list[str], prefix: Path, resolution: Resolution, variables: Mapping[str, str]) -> None:
         if not (wanted or self.lines):
             return
-        excludes, lines = (environment.prefix.with_name(name) for name in ("excludes.txt", "requirements.txt"))
+        excludes, lines = (prefix.with_name(name) for name in ("excludes.txt", "requirements.txt"))
         excludes.write_text("\n".join(sorted(name for name in self._kept_out(resolution) if name[0].isalnum())))
         lines.write_text("\n".join(self.lines), encoding="utf-8")
-        options = ["--quiet", "--color=never", "--python", str(environment.prefix), "--excludes", str(excludes)]
+        options = ["--quiet", "--color=never", "--python", str(prefix), "--excludes", str(excludes)]
         options += ["--requirements", str(lines)] if self.lines else []
         # uv does not read pip's settings; and a constraint of the user's may well be the pin file.
         settings = {**variables, "UV_DEFAULT_INDEX": default_index(prefer_uv=True)}
         settings.pop("UV_CONSTRAINT", None)
-        try:
-            done = subprocess.run(
-                [find_uv_bin(), "pip", "install", *options, "--", *wanted],
-                env=settings,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=TIME_LIMIT,
-                check=False,
-            )
-            said = " ".join(done.stderr.decode(errors="replace").split()) if done.returncode else None
-        except subprocess.TimeoutExpired:
-            said = f"uv took longer than the limit of {TIME_LIMIT} s"
-        if said is not None:
-            raise NotAdded(f"{listing([*wanted, *self.lines])} could not be installed: {said[:400]}")
+        command = [find_uv_bin(), "pip", "install", *options, "--", *wanted]
+        status, output = run_process(command, settings, None, TIME_LIMIT, show=False)
+        if status != 0:
+            said = f"uv took longer than {TIME_LIMIT}" if status is None else " ".join(" ".join(output).split())
+            raise NotAdded(f"{listing([*wanted, *self.lines])} could not be installed: {redact(said)[-600:]}")
 
 
 def _site_folders(environment: PythonEnvironment) -> list[Path]:

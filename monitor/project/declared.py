@@ -1,15 +1,17 @@
 """What a project's files declare, whichever kind they are."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from monitor.config import files
 from monitor.errors import UsageError
 from monitor.text import redact
 
-MAX_BYTES = 4 << 20
 MAX_REQUIREMENTS = 2000
 
 
@@ -27,7 +29,7 @@ class ProjectFiles:
     skipped: list[str] = field(default_factory=list)
     unjudged: list[str] = field(default_factory=list)  # those of the skipped lines that an installer can take
     extras: list[str] = field(default_factory=list)  # that were asked for
-    parts: dict[str, list[str]] = field(default_factory=dict)  # its extras and dependency groups, with their lines
+    parts: list[str] = field(default_factory=list)  # its extras and dependency groups
 
     # Where it installs from. Only `init` reads these.
     index: str | None = None
@@ -45,6 +47,16 @@ class ProjectFiles:
 
     def skip(self, place: str, what: str, why: str) -> None:
         self.skipped.append(f"{place}: {redact(what)[:200]} ({why})")
+
+    def on_hosts(self, place: str, *addresses: str | None) -> list[str]:
+        """Keep the indexes and pages that a watch can name, which a folder is not."""
+        kept = []
+        for address in filter(None, addresses):
+            if address.lower().startswith(("http://", "https://", "${")):
+                kept.append(address)
+            else:
+                self.skip(place, address, "a local source is not followed")
+        return kept
 
     def require(self, line: Any, place: str, constraint: bool = False) -> None:
         """Add a PEP 508 line. Raises UsageError if it is none."""
@@ -72,21 +84,12 @@ def shown(path: Path) -> str:
 
 
 def read_text(path: Path) -> str:
-    """Read a file that people edit. Raises UsageError that names it."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"{shown(path)}: there is no such file")
-        if path.stat().st_size > MAX_BYTES:
-            raise UsageError(f"{shown(path)}: is larger than the limit of 4 MiB")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"{shown(path)}: cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError(f"{shown(path)}: is not UTF-8 text; save it as UTF-8")
-    return text
+    if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
+        raise UsageError(f"{shown(path)}: there is no such file")
+    return files.read_text(path, shown(path), most_mib=4)
 
 
-# Every Python that a cell could stand for.
-PYTHONS = tuple(f"3.{minor}" for minor in range(6, 40))
+def pythons_where(admits: Callable[[str], bool]) -> frozenset[str]:
+    """Find the Pythons of which any patch release is admitted."""
+    pythons = (f"3.{minor}" for minor in range(6, 40))
+    return frozenset(python for python in pythons if any(admits(f"{python}.{patch}") for patch in range(30)))

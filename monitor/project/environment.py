@@ -7,7 +7,7 @@ import yaml
 from rattler import MatchSpec, Version, VersionSpec
 
 from monitor.errors import UsageError
-from monitor.project.declared import MAX_REQUIREMENTS, PYTHONS, ProjectFiles, read_text, shown
+from monitor.project.declared import MAX_REQUIREMENTS, ProjectFiles, pythons_where, read_text, shown
 
 
 def read_environment(declared: ProjectFiles) -> None:
@@ -67,7 +67,5 @@ def _add(declared: ProjectFiles, line: str, place: str) -> None:
         declared.requirements.append(bare)
     elif spec.version:  # each cell pins its own Python
         admitted = VersionSpec(spec.version)
-        declared.pythons = frozenset(
-            python for python in PYTHONS if any(admitted.matches(Version(f"{python}.{patch}")) for patch in range(30))
-        )
+        declared.pythons = pythons_where(lambda python: admitted.matches(Version(python)))
     return None

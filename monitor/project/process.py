@@ -11,7 +11,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
@@ -24,11 +23,6 @@ _RULER = re.compile(r"([=_!*-] ?)\1{7,}")  # as wide as the terminal that a test
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
-class Ended(NamedTuple):
-    status: int | None  # None if it ran out of time
-    output: tuple[str, ...]  # its last lines
-
-
 def words_of(command: str) -> list[str]:
     """Split a command, or hand it to the shell if it needs one."""
     if not _SHELL_SYNTAX.search(_QUOTED.sub("", command)):
@@ -38,8 +32,11 @@ def words_of(command: str) -> list[str]:
 
 def run_process(
     command: Sequence[str], variables: Mapping[str, str], folder: Path | None, limit: timedelta | None, show: bool
-) -> Ended:
-    """With `show`, its output goes to standard error, since standard output holds the report. Raises OSError."""
+) -> tuple[int | None, tuple[str, ...]]:
+    """Return the status, or None if it ran out of time, and the last lines. Raises OSError.
+
+    With `show`, its output goes to standard error, since standard output holds the report.
+    """
     kept = bytearray()
     process = subprocess.Popen(
         command,
@@ -70,7 +67,7 @@ def run_process(
     copier.join(5)  # a daemon that it started may hold the pipe for ever
     text = _RULER.sub(r"\1\1\1", _ESCAPE.sub("", kept.decode(errors="replace")))
     lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
-    return Ended(status, tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:])
+    return status, tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:]
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

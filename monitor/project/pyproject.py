@@ -1,6 +1,5 @@
 """`pyproject.toml`: dependencies, extras, dependency groups, and uv's sources."""
 
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,11 @@ from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import Marker
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
-from monitor.config.load import toml_hint
+from monitor.config.files import parse_toml
 from monitor.errors import UsageError
-from monitor.project.declared import PYTHONS, ProjectFiles, parse_requirement, read_text, shown
+from monitor.project.declared import ProjectFiles, parse_requirement, pythons_where, read_text, shown
 
 
 class _Dashed(BaseModel):
@@ -64,29 +63,17 @@ class _Dynamic(_Dashed):
     optional_dependencies: dict[str, _Files] = {}
 
 
-class _Setuptools(_Dashed):
-    dynamic: _Dynamic = _Dynamic()
-
-
-class _Tool(_Dashed):
-    uv: _Uv = _Uv()
-    setuptools: _Setuptools = _Setuptools()
-
-
 class Pyproject(_Dashed):
     project: _ProjectTable | None = None
     build_system: dict[str, Any] | None = None
     dependency_groups: dict[str, list[str | dict[str, str]]] = {}
-    tool: _Tool = _Tool()
+    uv: _Uv = Field(default_factory=_Uv, validation_alias=AliasPath("tool", "uv"))
+    dynamic: _Dynamic = Field(default_factory=_Dynamic, validation_alias=AliasPath("tool", "setuptools", "dynamic"))
 
 
 def load_pyproject(path: Path) -> Pyproject:
     try:
-        return Pyproject.model_validate(tomllib.loads(content := read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{shown(path)}: is not valid TOML: {error}; {toml_hint(content, error)}") from None
-    except RecursionError:
-        raise UsageError(f"{shown(path)}: is nested too deeply") from None
+        return Pyproject.model_validate(parse_toml(read_text(path), shown(path)))
     except ValidationError as error:
         fault = error.errors()[0]
         raise UsageError(f"{shown(path)}: {'.'.join(map(str, fault['loc'][:4]))}: {fault['msg'].lower()}") from None
@@ -101,18 +88,18 @@ class PyprojectReader:
         self._file = load_pyproject(path)
         self._project = self._file.project or _ProjectTable(name="")
         self._extras = _normalised(self._project.optional_dependencies)
-        self._extra_files = _normalised(self._file.tool.setuptools.dynamic.optional_dependencies)
+        self._extra_files = _normalised(self._file.dynamic.optional_dependencies)
         self._groups = _normalised(self._file.dependency_groups)
         self._seen: set[tuple[str, str]] = set()
 
     def read(self, parts: Sequence[str]) -> None:
-        declared, project, uv = self._declared, self._project, self._file.tool.uv
+        declared, project, uv = self._declared, self._project, self._file.uv
         declared.name = project.name or declared.name
         declared.pythons = self._pythons()
         groups = {name: self._group(name) for name in (*self._groups, *["dev"] * bool(uv.dev_dependencies))}
-        declared.parts = {name: [] for name in self._extra_files} | groups | self._extras
+        declared.parts = list(self._extra_files | groups | self._extras)
         start = len(declared.requirements)
-        if files := self._file.tool.setuptools.dynamic.dependencies:
+        if files := self._file.dynamic.dependencies:
             self._read_files(files)
         elif "dependencies" in project.dynamic:
             declared.skip(self._place, "its dependencies", "they are dynamic, so only a build would tell them")
@@ -137,8 +124,7 @@ class PyprojectReader:
             admitted = SpecifierSet(self._project.requires_python)
         except InvalidSpecifier:
             raise UsageError(f'{self._place}: requires-python is not a range such as ">=3.10"') from None
-        pythons = (name for name in PYTHONS if any(f"{name}.{patch}" in admitted for patch in range(30)))
-        return frozenset(pythons) if admitted else None
+        return pythons_where(admitted.contains) if admitted else None
 
     def _group(self, name: str) -> list[str]:
         try:
@@ -146,7 +132,7 @@ class PyprojectReader:
         except (ExceptionGroup, ValueError, RecursionError) as error:
             reason = str(getattr(error, "exceptions", [error])[0]).partition("\n")[0]
             raise UsageError(f"{self._place}: dependency-groups.{name}: {reason}") from None
-        return [*lines, *(self._file.tool.uv.dev_dependencies if name == "dev" else ())]
+        return [*lines, *(self._file.uv.dev_dependencies if name == "dev" else ())]
 
     def _read_files(self, files: _Files) -> None:
         for name in [files.file] if isinstance(files.file, str) else files.file:
@@ -182,7 +168,7 @@ class PyprojectReader:
 
     def _on_indexes(self, lines: Sequence[str], parts: Sequence[str]) -> Iterator[str]:
         """Note the index that uv's sources give each requirement, and leave out those that they take from elsewhere."""
-        uv = self._file.tool.uv
+        uv = self._file.uv
         urls, sources = {index.name: index.url for index in uv.index}, _normalised(uv.sources)
         for line in lines:
             name = canonicalize_name(parse_requirement(line, self._place).name)
@@ -195,15 +181,19 @@ class PyprojectReader:
             if index := next((one.index for one in options if one.index), None):
                 if index not in urls:
                     raise UsageError(f"{self._place}: tool.uv.sources.{name}: no [[tool.uv.index]] is named {index}")
-                self._declared.sources[name] = urls[index]
+                if self._declared.on_hosts(self._place, urls[index]):
+                    self._declared.sources[name] = urls[index]
             yield line
 
     def _read_indexes(self) -> None:
-        declared, uv = self._declared, self._file.tool.uv
+        declared, uv = self._declared, self._file.uv
         shared = [index for index in uv.index if not (index.explicit or index.default)]
-        declared.index = next((index.url for index in uv.index if index.default), uv.index_url) or declared.index
-        declared.extra_indexes += (*(index.url for index in shared if index.format != "flat"), *uv.extra_index_url)
-        declared.find_links += (*(index.url for index in shared if index.format == "flat"), *uv.find_links)
+        default = next((index.url for index in uv.index if index.default), uv.index_url)
+        flat = [index.url for index in shared if index.format == "flat"]
+        simple = [index.url for index in shared if index.format != "flat"]
+        declared.index = next(iter(declared.on_hosts(self._place, default)), declared.index)
+        declared.extra_indexes += declared.on_hosts(self._place, *simple, *uv.extra_index_url)
+        declared.find_links += declared.on_hosts(self._place, *flat, *uv.find_links)
         if uv.index or uv.extra_index_url or uv.index_url:
             declared.options["installer"] = "uv"
             declared.options |= {"index_strategy": uv.index_strategy} if uv.index_strategy else {}

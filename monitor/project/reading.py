@@ -76,6 +76,10 @@ def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path 
     return declared
 
 
+def project_folder(project: ProjectPath, kind: str) -> Path:
+    return _folder_of(_file_of(project.path, kind))
+
+
 def _file_of(path: Path, kind: str | None) -> Path:
     if not os.access(path, os.F_OK):
         raise UsageError(f"{shown(path)}: there is no such file or folder")

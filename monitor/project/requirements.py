@@ -1,5 +1,6 @@
 """Requirements files, with their options and includes, as pip reads them."""
 
+import getopt
 import os
 import re
 import shlex
@@ -15,11 +16,9 @@ from monitor.project.pin_file import written_lines
 from monitor.project.stand_ins import name_in
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
-_FLAGS = ("--pre", "--no-index", "--prefer-binary", "--require-hashes", "--no-require-hashes")
-_WITH_VALUE = (
-    *_SHORT.values(), "--extra-index-url", "--pypi-url", "--no-binary", "--only-binary", "--trusted-host",
-    "--use-feature", "--all-releases", "--only-final", "--hash", "--config-settings",
-)  # fmt: skip
+_LONG = """requirement= constraint= editable= index-url= extra-index-url= pypi-url= find-links= no-index pre no-binary=
+only-binary= prefer-binary require-hashes no-require-hashes hash= trusted-host= use-feature= all-releases= only-final=
+config-settings="""
 _PIN = re.compile(r"(?<=[\w\]])\s*==\s*([\w.+!]+)\s*$")
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tar\.\w+|tgz)$", re.IGNORECASE)
 
@@ -77,21 +76,20 @@ class RequirementsReader:
         if not (own and self._own_folder((own[1] or "").replace(",", " ").split())):
             self._declared.skip(place, line, why)
             is_address = re.match(r"[\w+-]{2,}:|.*@", line)
-            self._declared.unjudged.append(
-                os.path.expandvars(line) if is_address else str(self._declared.folder / line)
-            )
+            found = os.path.expandvars(line) if is_address else str(self._declared.folder / line)
+            self._declared.unjudged.append(found)
 
     def _option(self, option: str, value: str, place: str) -> None:
         declared = self._declared
         if option == "--editable":
             self._local(value, place, "it is editable")
         elif option in ("--index-url", "--pypi-url"):
-            declared.index = value
+            declared.index = next(iter(declared.on_hosts(place, value)), declared.index)
         elif option == "--extra-index-url":
-            declared.extra_indexes.append(value)
-        elif option == "--find-links" and value.lower().startswith(("http://", "https://", "${")):
-            declared.find_links.append(value)
-        elif option in ("--find-links", "--no-binary", "--only-final") and value != ":none:":
+            declared.extra_indexes += declared.on_hosts(place, value)
+        elif option == "--find-links":
+            declared.find_links += declared.on_hosts(place, value)
+        elif option in ("--no-binary", "--only-final") and value != ":none:":
             declared.skip(place, f"{option} {value}", "the option is not followed")
         elif option == "--no-index":
             declared.index = ""
@@ -109,20 +107,13 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
             parts = []
 
 
-def _options(line: str, place: str) -> Iterator[tuple[str, str]]:
+def _options(line: str, place: str) -> list[tuple[str, str]]:
     try:
-        words = iter(shlex.split(line.replace("\\", "/")))
+        options, rest = getopt.getopt(shlex.split(line.replace("\\", "/")), "r:c:e:i:f:C:", _LONG.split())
     except ValueError:
         raise UsageError(f"{place}: a quote is not closed") from None
-    for word in words:
-        if not word.startswith("-"):
-            raise UsageError(f"{place}: pip ignores a requirement that follows an option; give it a line of its own")
-        typed, _, value = word.partition("=") if word.startswith("--") else (word[:2], "", word[2:])
-        known = (*_FLAGS, *_WITH_VALUE)
-        options = [name for name in known if name == _SHORT.get(typed, typed)]
-        options = options or [name for name in known if typed.startswith("--") and name.startswith(typed)]
-        if len(options) != 1:
-            raise UsageError(f"{place}: {typed[:50]!a} is not an option of a requirements file")
-        if options[0] in _WITH_VALUE and not (value := value or next(words, "")):
-            raise UsageError(f"{place}: {typed} needs a value")
-        yield options[0], value
+    except getopt.GetoptError as error:
+        raise UsageError(f"{place}: {error.msg[:100]}") from None
+    if rest:
+        raise UsageError(f"{place}: pip ignores a requirement that follows an option; give it a line of its own")
+    return [(_SHORT.get(option, option), value) for option, value in options]

@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from checks.bisection.nights import Run
 from checks.model.smoke import SmokeResult
@@ -12,17 +12,13 @@ from monitor.errors import StorageError, UsageError
 from monitor.project.declared import read_text, shown
 
 
-class WatchResult(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class WatchResult(BaseModel, extra="forbid"):
     candidate: date | None = None  # later nights, which have come since, are left for the next time
     cell: str | None = None  # in which the test ran
     runs: dict[str, Run] = {}  # by what was tried
 
 
-class PinResults(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class PinResults(BaseModel, extra="forbid"):
     format: Literal[1]
     watches: dict[str, WatchResult] = {}
     smoke: dict[str, SmokeResult] = {}

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from checks.bisection.nights import Outcome, Run
 from checks.model.resolution import Resolution
+from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.project.additions import Additions, NotAdded
 from monitor.project.process import run_process, words_of
+from monitor.project.tokens import without_tokens
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.errors import InstallError, Refused
 from monitor.smoke.installer import EnvironmentMaker
@@ -37,18 +39,15 @@ class Command:
 
 
 class CommandRunner:
-    """Runs the command once for each distinct install. `variables` are those that it inherits."""
+    """Runs the command once for each distinct install, with the watch's project and `tools` added."""
 
     def __init__(
-        self,
-        installer: EnvironmentMaker,
-        command: Command,
-        additions: Additions,
-        variables: Mapping[str, str],
-        folder: Path,
+        self, config: Config, watch: Watch, installer: EnvironmentMaker, command: Command, tools: Sequence[str]
     ) -> None:
-        self._installer, self._command, self._additions, self._variables = installer, command, additions, variables
-        self._folder = (additions.folder or folder) if command.is_test else Path.cwd()
+        self._installer, self._command = installer, command
+        self._additions, self._variables = Additions.of(watch, tools), without_tokens(config)
+        folder = self._additions.folder or (config.path.parent if config.path else Path.cwd())
+        self._folder = folder if command.is_test else Path.cwd()
         self._results: dict[Resolution, Run] = {}
         self.runs = 0
 
@@ -79,13 +78,13 @@ class CommandRunner:
                 raise UsageError(f"test: {problem}; add {name} to the project's requirements, or to `install`")
             log.warning("%s; install it with --with", problem)
         command = environment.activated([str(program), *arguments])
-        first = self._run_once(command, variables)
-        if first.outcome is not Outcome.BAD or not self._command.is_test:
-            return first
-        second = self._run_once(command, variables)
-        if second.outcome is Outcome.GOOD:
-            log.warning("the test failed once and then passed, so it counts as passing")
-        return second
+        run = self._run_once(command, variables)
+        if run.outcome is Outcome.BAD and self._command.is_test:
+            run = self._run_once(command, variables)
+            if run.outcome is Outcome.GOOD:
+                log.warning("the test failed once and then passed, so it counts as passing")
+        # The environment's folder is another in every run, and tells upstream nothing.
+        return run._replace(output=tuple(line.replace(f"{environment.prefix}{os.sep}", "") for line in run.output))
 
     def _run_once(self, command: Sequence[str], variables: Mapping[str, str]) -> Run:
         limit, show = self._command.limit, not self._command.is_test or log.isEnabledFor(logging.DEBUG)

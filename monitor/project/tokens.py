@@ -24,13 +24,9 @@ def without_tokens(config: Config) -> dict[str, str]:
     named = re.findall(r"\$\{\s*(\w+)\s*\}", config.path.read_text("utf-8-sig")) if config.path else []
 
     def is_token(name: str, value: str) -> bool:
-        if (
-            name in named
-            and value
-            and (is_stand_in(name) or redact(value) != value or any(value in it for it in secrets))
-        ):
-            return True
-        return bool(_ALWAYS.fullmatch(name)) or any(secret in value for secret in secrets if len(secret) >= SHORTEST)
+        supplies = is_stand_in(name) or redact(value) != value or any(value in secret for secret in secrets)
+        holds = any(secret in value for secret in secrets if len(secret) >= SHORTEST)
+        return bool(_ALWAYS.fullmatch(name) or holds or (name in named and value and supplies))
 
     return {name: value for name, value in os.environ.items() if not is_token(name, value.strip())}
 

@@ -17,8 +17,9 @@ from monitor.project.stand_ins import name_in, release_of
 from monitor.suggest.source import BASE_CHANNEL, list_on
 
 FIRST_PRESET = "pytorch"  # others build torch too, for one vendor
+OF_UV = ("installer", "index_strategy")
 # The keys of a preset that hold wherever its packages are installed.
-_CARRIED = ("installer", "index_strategy", "glibc", "host_provides", "ready_by", "lag_days", "max_age_days")
+_CARRIED = (*OF_UV, "glibc", "host_provides", "ready_by", "lag_days", "max_age_days")
 
 
 class Nightly(NamedTuple):
@@ -54,10 +55,10 @@ def in_presets(kind: str) -> dict[str, Nightly]:
 
 def on_named_sources(
     declared: ProjectFiles, names: Sequence[str], wanted: Sequence[str], cache: Cache, today: date
-) -> tuple[list[Nightly], list[MonitorError]]:
+) -> tuple[dict[str, Nightly], list[MonitorError]]:
     """Look on each source that the files name, and list those that did not answer. Of `wanted`, any build will do."""
     shared = [*declared.channels, *declared.extra_indexes, *filter(None, [declared.index]), *declared.find_links]
-    nightlies, unread, known = list[Nightly](), list[MonitorError](), in_presets(declared.kind)
+    nightlies, unread, known = dict[str, Nightly](), list[MonitorError](), in_presets(declared.kind)
     for address in dict.fromkeys([*declared.sources.values(), *shared]):
         asked = [name for name in names if declared.sources.get(name, address if address in shared else "") == address]
         asked = [name for name in asked if address not in (BASE_CHANNEL, PYPI) or name in wanted]
@@ -70,7 +71,10 @@ def on_named_sources(
             found = [name for name in asked if name in wanted or _is_likely(declared, known.get(name), name, address)]
             reason = "a guess, since its source did not answer"
             unread += [] if found else [error]
-        nightlies += (Nightly(name, address, reason, is_page) for name in found)
+        for name in found:
+            keys = known[name].keys if _is_alike(known.get(name), address) else {}
+            carried = {key: value for key, value in keys.items() if key not in (*OF_UV, "variants")}
+            nightlies.setdefault(name, Nightly(name, address, reason, is_page, carried))
     return nightlies, unread
 
 
@@ -82,11 +86,9 @@ def _nightly(builds: Sequence[Build], today: date) -> bool:
 
 def _is_likely(declared: ProjectFiles, known: Nightly | None, name: str, address: str) -> bool:
     """Without a listing, go by the address: it is this package's and for nightlies, or where its preset looks."""
-    if declared.sources.get(name) == address:
-        return "nightly" in address.lower()
-    return bool(known and is_alike(known.address, address))
+    return "nightly" in address.lower() if declared.sources.get(name) == address else _is_alike(known, address)
 
 
-def is_alike(preset: str, address: str) -> bool:
+def _is_alike(known: Nightly | None, address: str) -> bool:
     """Tell whether an address is a preset's source, perhaps in another variant."""
-    return address.startswith(preset.removesuffix("cpu"))
+    return bool(known and address.startswith(known.address.removesuffix("cpu")))

@@ -55,10 +55,7 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
     """
     default = default_index(prefer_uv=False)
     with _listings(cache, default, typed) as listings:
-        try:
-            found = _find(typed, packages, protect(default).rstrip("/"), listings, cache)
-        except Unknown as read_error:
-            raise MonitorError(f"could not read {read_error}") from None
+        found = _find(typed, packages, protect(default).rstrip("/"), listings, cache)
     if not found.projects:
         raise MonitorError(f"{redact(typed)} is not a simple index, a page of wheels or a conda channel with any file")
     return found
@@ -66,24 +63,20 @@ def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSourc
 
 def list_on(kind: str, address: str, packages: Sequence[str], cache: Cache, is_page: bool = False) -> Projects:
     """Read those of the packages that one index, page of files or channel has. Raises MonitorError."""
-    try:
+    with _listings(cache, address) as listings:
         if kind == "conda":
             return _channel(address, packages, cache).projects
-        with _listings(cache, address) as listings:
-            url = protect(address)
-            if not is_page:
-                return _index(listings, url.rstrip("/"), packages, url).projects
-            page = Location(url, own=True, flat=True)
-            return {name: files for name in packages if (files := listings.files(page, name))}
-    except Unknown as read_error:
-        raise MonitorError(f"could not read {read_error}") from None
+        return _read(listings, Location(protect(address), own=True, flat=is_page), packages)
 
 
 @contextmanager
 def _listings(cache: Cache, *addresses: str) -> Iterator[Listings]:
-    with Http(cache, Credentials(addresses)) as http, closing(Once()) as once:
-        fields = Watch.model_fields
-        yield Listings(http, once, Machines(fields["glibc"].default, fields["macos"].default))
+    machines = Machines(Watch.model_fields["glibc"].default, Watch.model_fields["macos"].default)
+    try:
+        with Http(cache, Credentials(addresses)) as http, closing(Once()) as once:
+            yield Listings(http, once, machines)
+    except Unknown as read_error:
+        raise MonitorError(f"could not read {read_error}") from None
 
 
 def _find(typed: str, packages: Sequence[str], default: str, listings: Listings, cache: Cache) -> FoundSource:
@@ -93,7 +86,8 @@ def _find(typed: str, packages: Sequence[str], default: str, listings: Listings,
         return _named(_channel(BASE_CHANNEL, packages, cache), packages, BASE_CHANNEL)
     if "://" not in typed:
         hint = f" The presets are {', '.join(preset_names())}; for a conda package, write CHANNEL::PACKAGE."
-        found = _index(listings, default, [typed, *packages], PYPI)
+        projects = _read(listings, Location(default, own=True), [typed, *packages])
+        found = FoundSource({"kind": "pip", "index": PYPI}, projects)
         return _named(found, [typed, *packages], "your default index", hint)
     url = protect(typed, is_channel="/t/" in typed)
     host, path = urlsplit(url).hostname or "", urlsplit(url).path
@@ -129,8 +123,8 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
         names = packages or sorted(listings.projects(Location(root, own=True)))
         if len(names) > MOST_PROJECTS:
             raise TooManyProjects(url)
-        if (found := _index(listings, root, names, root, skip_unread=not packages)).projects:
-            return found._replace(has_variant_folders=_has_variant_folders(listings, root, found.projects))
+        if projects := _read(listings, Location(root, own=True), names, skip_unread=not packages):
+            return FoundSource({"kind": "pip", "index": root}, projects, None, _has_variants(listings, root, projects))
     wanted = set(map(canonicalize_name, packages))
     for page in dict.fromkeys([url, f"{root}/"]):
         flat = Location(page, own=True, flat=True)
@@ -141,7 +135,7 @@ def _pip(listings: Listings, url: str, packages: Sequence[str]) -> FoundSource:
     return FoundSource({}, {})
 
 
-def _has_variant_folders(listings: Listings, root: str, projects: Projects) -> bool:
+def _has_variants(listings: Listings, root: str, projects: Projects) -> bool:
     """Tell whether `ROOT/VARIANT` is an index too, for a few of the newest files whose versions name a variant."""
     labelled = (build for builds in projects.values() for build in builds if build.variant and "+" in build.version)
     newest = sorted(labelled, key=lambda build: build.night or build.uploaded or date.min, reverse=True)
@@ -152,14 +146,11 @@ def _has_variant_folders(listings: Listings, root: str, projects: Projects) -> b
     return False
 
 
-def _index(listings: Listings, url: str, names: Sequence[str], key: str, skip_unread: bool = False) -> FoundSource:
+def _read(listings: Listings, place: Location, names: Sequence[str], skip_unread: bool = False) -> Projects:
     """Read projects' pages. A root page also links to folders that are no projects, hence `skip_unread`."""
-    index, projects = Location(url, own=True), {}
-    pages = {name: listings.start(index, name) for name in map(canonicalize_name, names)}
-    for name, page in pages.items():
-        if not (skip_unread and isinstance(page.exception(), Unknown)) and (files := listings.files(index, name)):
-            projects[str(name)] = files
-    return FoundSource({"kind": "pip", "index": key}, projects)
+    pages = {str(name): listings.start(place, name) for name in map(canonicalize_name, names)}
+    read = (name for name, page in pages.items() if not (skip_unread and isinstance(page.exception(), Unknown)))
+    return {name: files for name in read if (files := listings.files(place, name))}
 
 
 def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource:

@@ -1,25 +1,23 @@
 """Choosing what to watch on a source, and how."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from packaging.requirements import Requirement
 from rattler import MatchSpec
 
-from checks.matrix.cells import find_matrix
+from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT, is_prerelease
-from checks.matrix.published import Published, list_published
 from checks.model.build import Build
-from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Evidence, Unknown
+from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import NEVER
-from checks.model.variant import ROCM_PREVIEW, parse_variant, split_label
+from checks.model.variant import ROCM_PREVIEW, dotted, parse_variant, split_label
 from checks.model.wording import listing
 from monitor.config.load import watch_config
 from monitor.config.settings import Config
@@ -29,24 +27,23 @@ from monitor.fetch.cache import Cache
 from monitor.secrets import reveal
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source, policy_of
-from monitor.suggest.schedule import Setting, follows_releases, learn_schedule
+from monitor.suggest.file import HINTS, Suggestion
+from monitor.suggest.schedule import follows_releases, learn_pace, learn_retired
 from monitor.suggest.source import BASE_CHANNEL, Projects, find_source
-from monitor.suggest.systems import newer_systems
 
 MOST_TRACKED = 3
 
 _ANY_SOURCE: dict[str, dict[str, Any]] = {"pip": {"index": PYPI}, "conda": {"channels": [BASE_CHANNEL]}}
 _CUDA_MAJOR = re.compile(r"(-cu(?:da)?)\d\d(?=x?\b)")
-
-
-class Suggestion(NamedTuple):
-    settings: list[Setting]
-    notes: list[str]  # for comments
+# The oldest system for a file, as a wheel's tags and a conda package's dependencies spell it.
+_FLOORS = {
+    "glibc": re.compile(r"(?:manylinux_|__glibc *>=)(\d+)[._](\d+)"),
+    "macos": re.compile(r"(?:macosx_|__osx *>=)(\d+)(?:[._](\d+))?"),
+}
 
 
 def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
-    clock = now or datetime.now(UTC)
     typed, limit = _split_requirement(typed)
     source, projects, address, has_variant_folders = find_source(typed, packages, cache)
     first, is_release = next(iter(projects)), bool(re.search("[<=]", limit.rpartition("]")[2].replace(">=", "")))
@@ -66,29 +63,36 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
     recent = _recent(files)
     keys |= _conda_variants(keys, recent) if "channels" in keys else _pip_variants(keys, recent, has_variant_folders)
     if limit:
-        keys |= {"install": [first + limit, *keys["install"][1:]], "track": tracked}
+        keys |= {"install": [first + limit, *keys["install"][1:]]} | ({"track": tracked} if tracked[1:] else {})
         keys["name"] = re.sub(r"[^\w.+]+", "-", first + limit).strip("-")[:64]
-    settings = [Setting(key, value) for key, value in keys.items() if key != "track" or tracked[1:]]
-    settings += (Setting(key, value, "the newest files need it") for key, value in newer_systems(files).items())
+    suggestion = Suggestion(keys, ["This is a guess from what the source lists: make it the command that you publish."])
+    suggestion.notes += [f"Also built there: {listing(others, 10)}"] if (others := ranked[len(tracked) :]) else []
+    for key, pattern in _FLOORS.items():
+        if (needed := max(_floor(builds, pattern) for builds in files)) > Watch.model_fields[key].default:
+            suggestion.add(key, dotted(needed), "the newest files need it")
     if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
-        settings.append(Setting("pre", False, "pip takes these builds without --pre"))
+        suggestion.add("pre", False, "pip takes these builds without --pre")
+    _from_cells(suggestion, Watch.model_validate(_with_credentials(keys, address)), is_release, cache, now)
+    return suggestion
 
-    keys = {key: value for key, value, _ in settings}
-    watch = Watch.model_validate(_with_credentials(keys, address))
-    policy = policy_of(Config(), watch, clock)
-    with open_source(cache, watch, clock, now is not None, Memory(), ReadingOptions()) as evidence:
-        published = list_published(policy, evidence, Memory())
-        if published.unread and not published.by_variant:
-            raise MonitorError(f"could not read {next(iter(published.unread.values()))}")
-        if is_release or follows_releases(published):
-            settings.append(Setting("max_age", "never", "it is built for releases, not on a schedule"))
-            policy = replace(policy, max_age=NEVER)
-            published = list_published(policy, evidence, Memory())
-        matrix = find_matrix(policy, evidence, published, Memory())
-        if keys.get("index") != PYPI and "channels" not in keys:
-            settings += _extra_index(evidence, published, [cell for cell in matrix.cells if cell not in matrix.retired])
-    notes = [f"Also built there: {listing(others, 10)}"] if (others := ranked[len(tracked) :]) else []
-    return Suggestion([*settings, *learn_schedule(policy, published, matrix)], notes)
+
+def _from_cells(suggestion: Suggestion, watch: Watch, is_release: bool, cache: Cache, now: datetime | None) -> None:
+    policy = policy_of(Config(), watch, now or datetime.now(UTC))
+    has_own_index = watch.kind == "pip" and watch.index != PYPI
+    with open_source(cache, watch, policy.now, now is not None, Memory(), ReadingOptions()) as source:
+        context = WatchContext.gather(policy, source, Memory())
+        if context.published.unread and not context.published.by_variant:
+            raise MonitorError(f"could not read {next(iter(context.published.unread.values()))}")
+        if is_release or follows_releases(context.published):
+            suggestion.add("max_age", "never", "it is built for releases, not on a schedule")
+            context = WatchContext.gather(replace(policy, max_age=NEVER), source, Memory())
+        else:
+            learn_pace(suggestion, context.published)
+        if has_own_index and _lacks_dependencies(context):
+            suggestion.add("extra_indexes", [PYPI], "the source does not list the dependencies")
+    learn_retired(suggestion, context)
+    lacking = (key for key in HINTS if key not in suggestion.keys and (has_own_index or key != "extra_indexes"))
+    suggestion.notes += (HINTS[key] for key in lacking)
 
 
 def _split_requirement(typed: str) -> tuple[str, str]:
@@ -188,13 +192,24 @@ def _conda_variants(keys: Mapping[str, Any], builds: Sequence[Build]) -> dict[st
     return {"install": [*keys["install"], *["cuda-version={cuda}"] * pinned], "variants": _as_globs(labels)}
 
 
-def _extra_index(evidence: Evidence, published: Published, cells: Sequence[Cell]) -> Iterator[Setting]:
-    """Add the default index if the own source lacks most of the dependencies. To lack a few is a fault."""
-    for cell in cells[:1]:
-        files = published.by_variant[cell.variant]
+def _floor(builds: Sequence[Build], pattern: re.Pattern[str]) -> tuple[int, int]:
+    """Find the oldest system on which the newest release can be installed, for every platform and Python."""
+    newest, lowest = max(build.release for build in builds), dict[object, tuple[int, int]]()
+    for build in (build for build in builds if build.release == newest):
+        place = build.variant, build.fit.platforms, build.fit.pythons
+        for major, minor in pattern.findall(" ".join([build.file, *getattr(build.native, "depends", ())])):
+            floor = int(major), int(minor or 0)
+            lowest[place] = min(floor, lowest.get(place, floor))
+    return max(lowest.values(), default=(0, 0))
+
+
+def _lacks_dependencies(context: WatchContext) -> bool:
+    """Tell whether the own source lacks most of them. To lack a few is a fault."""
+    for cell in context.judged[:1]:
         with suppress(BadFile, Unknown):
+            files, evidence = context.variant_files(cell), context.evidence
             newest = (build for name in files.tracked for build in files.fitting(name, cell)[:1])
             needs = {need.name for build in newest for need in evidence.requirements(cell, build) or ()}
             needs -= set(files.tracked)
-            if 2 * sum(not evidence.listed(cell, name) for name in needs) > len(needs):
-                yield Setting("extra_indexes", [PYPI], "the source does not list the dependencies")
+            return 2 * sum(not evidence.listed(cell, name) for name in needs) > len(needs)
+    return False

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from monitor.cli.cores import one_core
+from monitor.cli.scanning import one_core
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a thread choose its core")

@@ -94,6 +94,21 @@ def test_it_stops_before_the_night_that_breaks_the_test_until_the_test_passes(ho
     assert (team.pin(), team.pins, team.errors) == (0, [f"acme=={version()}"], [])
 
 
+def test_the_output_does_not_name_the_environments_folder(host, commands):
+    team = Team(host, commands, nights=2)
+    team.write({"check.py": "import acme\nraise SystemExit(acme.__file__)"})
+    assert team.pin() == 1 and re.fullmatch(r"lib/python[\d.]+/site-packages/acme/.*", team.report["pin"]["output"][-1])
+
+
+def test_the_job_that_tests_works_before_there_is_a_pin_file_to_include(host, commands, monkeypatch):
+    team = Team(host, commands, nights=2)
+    team.write({"requirements.txt": "-c ../nightly-pins.txt\nacme"})
+    monkeypatch.setenv("MONITOR_FILES", str(commands.folder))
+    monkeypatch.setenv("MONITOR_CONFIG", "monitor.toml")
+    assert team.pin("--hand-on", "results.json") == 0 and not team.file.exists()
+    assert f"nightly-pins.txt would be on the night of {day()}" in (commands.folder / "summary.md").read_text()
+
+
 def test_a_dependency_that_breaks_the_test_is_blamed_and_pinned(host, commands):
     team = Team(host, commands, nights=3)
     team.write({"requirements.txt": "acme\nhelper>=1", "check.py": "import helper"})

@@ -2,14 +2,18 @@
 
 import json
 import logging
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from checks.model.level import Level, Skip
 from monitor.cli.output.depth import skips_of_inspection
+from tests.inspection.support import Venv
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, days_ago_now, linux_pins, night
 from tests.support.project import PipProject, version
 from tests.support.scanning import toml_table
@@ -123,6 +127,16 @@ def test_a_pipe_gets_utf8_whatever_the_code_page(channel, cli, monkeypatch):
     assert "cu128 → nvidia-nccl-cu12" in cli("scan", "--now", NOW).stdout
 
 
+def test_a_terminal_with_no_unicode(channel, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    break_pin(channel)
+    screen, terminal = os.openpty()
+    subprocess.run([sys.executable, "-m", "monitor", "scan", "--now", NOW], cwd=tmp_path, stdout=terminal, check=False)
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as shown:
+        assert b"cu128 ? nvidia-nccl-cu12" in b" ".join(shown.read(1 << 16).split())
+
+
 def test_a_dry_run_leaves_no_database(channel, cli, tmp_path):
     assert cli("scan", "--now", NOW, "--dry-run").returncode == 0
     assert not list(tmp_path.glob("history.db*"))
@@ -150,6 +164,14 @@ def test_history(channel, scan, cli):
     ]
     assert watch["findings"] == []
     assert cli("history", "--check", "no-such").returncode == 2
+
+
+def test_verbose_inspect_lists_all_that_was_not_checked(cli, tmp_path):
+    (tmp_path / "pyvenv.cfg").write_text("version = 3.12.1")
+    core = b"from os import environ\nglobals().update(environ)"
+    Venv(tmp_path).install("app", "1", {"app/__init__.py": b"from app.core import made", "app/core.py": core})
+    assert "-v shows what was not checked" in " ".join(cli("inspect", tmp_path, "--offline").stdout.split())
+    assert "app.core.made" in cli("inspect", tmp_path, "--offline", "-v").stdout
 
 
 def test_version_and_completion(cli, monkeypatch):

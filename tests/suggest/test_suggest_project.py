@@ -65,6 +65,11 @@ def test_a_requirements_file_with_a_password(upstream, init, commands):
     assert gets(commands) == {"acme": version(), "helper": "1.0"}
 
 
+def test_the_pin_file_may_be_included_before_there_is_one(upstream, init):
+    lines = f"--extra-index-url {upstream.index.url}\n-c nightly-pins.txt\nacme"
+    assert init({"requirements.txt": lines}, ".").track == ("acme",)
+
+
 def test_uvs_sources_and_the_group_for_tests(upstream, init, commands):
     more = '[dependency-groups]\ntest = ["pytest"]\n[tool.uv.sources]\nacme = { index = "n" }\n'
     more += f'[[tool.uv.index]]\nname = "n"\nurl = "{upstream.index.url}"\nexplicit = true'
@@ -100,6 +105,23 @@ def test_presets_know_the_nightlies_of_what_is_required_or_imported(offline, ini
     assert (watch.track, watch.install) == (("keras-nightly", "torch"), ("torch",))
     index = read_preset("pytorch")["watch"]["index"].format(variant="cpu")
     assert {watch.index, *watch.sources.values()} == {"pypi", index}
+
+
+def test_one_presets_variant_is_not_asked_of_anothers_nightly(offline, init):
+    assert init({"a.txt": "onnxruntime-gpu"}, "a.txt").variants == ("cu13",)
+    assert init({"a.txt": "onnxruntime-gpu\ntorch"}, "a.txt", "--force").variants == ("default",)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "--extra-index-url file:///srv/simple\n-f wheels\nkeras"},
+        {"pyproject.toml": pyproject("keras", more='[tool.uv]\nfind-links = ["wheels"]\nindex-url = "./simple"')},
+    ],
+)
+def test_a_source_that_is_a_folder_is_named_and_left_out(offline, init, commands, files):
+    assert init(files, ".").urls == ["pypi"]
+    assert "wheels (a local source is not followed)" in (commands.folder / "monitor.toml").read_text()
 
 
 def test_an_environment_file(host, upstream, init, commands):

@@ -18,7 +18,7 @@ from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, night, wheel
 def suggest(tmp_path):
     def suggest(typed, *packages):
         now = datetime.combine(day(), time(20), UTC)
-        return {key: value for key, value, _ in suggest_watch(typed, packages, Cache(tmp_path / "cache"), now).settings}
+        return suggest_watch(typed, packages, Cache(tmp_path / "cache"), now).keys
 
     return suggest
 

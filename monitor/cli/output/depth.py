@@ -3,7 +3,7 @@
 import logging
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from checks.model.cell import Verdict
 from checks.model.level import Level, Skip
@@ -11,10 +11,6 @@ from checks.model.report import WatchReport
 from checks.model.wording import count, listing
 
 LONGEST_REASON = 110
-
-
-def checked_line(levels: Iterable[str]) -> str:
-    return f"Checked: {listing(levels) or 'nothing'}."
 
 
 def is_metadata_only(report: WatchReport) -> bool:
@@ -27,10 +23,8 @@ def depth_of_scan(report: WatchReport) -> str:
     ran = Counter(level for cell in cells for level in cell.checked)
     if ran and is_metadata_only(report):
         return "Checked: metadata only. A cell that installs may still fail to import; --inspect reads its files."
-    return checked_line(
-        level if ran[level] == len(cells) else f"{level} in {count(ran[level], 'cell')}"
-        for level in Level.in_order(ran)
-    )
+    parts = (level + f" in {count(ran[level], 'cell')}" * (ran[level] < len(cells)) for level in Level.in_order(ran))
+    return f"Checked: {listing(parts) or 'nothing'}."
 
 
 def skips_of_scan(report: WatchReport) -> Iterator[str]:

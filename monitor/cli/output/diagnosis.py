@@ -1,5 +1,6 @@
 """What `inspect` prints of an environment: the cause, the command, then the evidence."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from checks.cuda.gpus import coverage
@@ -30,7 +31,20 @@ def cause_lines(inspection: Inspection) -> list[str]:
     return lines
 
 
-def repair_lines(inspection: Inspection) -> Iterator[str]:
+def after_causes(inspection: Inspection, full_report: Sequence[str]) -> list[str]:
+    """Give the rest of the text: the repair, then the full report if there is one, else as much evidence as fits."""
+    repair = list(_repair_lines(inspection))
+    room = MOST_LINES - len(cause_lines(inspection)) - len(repair) - 1
+    return [*repair, "", *(full_report or _evidence_lines(inspection, room))]
+
+
+def short_evidence(inspection: Inspection, finding: Finding) -> tuple[str, ...]:
+    """Leave out the environment's folder, which another line names."""
+    folder = re.compile(re.escape(f"{inspection.environment}/") + r"(?:[\w./]*?site-packages/)?")
+    return tuple(folder.sub("", line) for line in finding.evidence)
+
+
+def _repair_lines(inspection: Inspection) -> Iterator[str]:
     if not (repair := inspection.repair):
         return
     yield ""
@@ -44,7 +58,7 @@ def repair_lines(inspection: Inspection) -> Iterator[str]:
         yield from wrap(finding.fix, "Fix: ")
 
 
-def evidence_lines(inspection: Inspection, room: int) -> list[str]:
+def _evidence_lines(inspection: Inspection, room: int) -> list[str]:
     """Give the first finding's evidence, as far as it fits, and say what was judged."""
     python, packages = inspection.cells[0].python, count(len(inspection.binaries), "package")
     machine = [*(gpu.best_known for gpu in inspection.gpus), *[f"driver {inspection.driver}"] * bool(inspection.driver)]
@@ -52,15 +66,12 @@ def evidence_lines(inspection: Inspection, room: int) -> list[str]:
     judged = f"Checked {levels} of {packages}, for {listing([f'Python {python}', *machine])}"
     more = [finding_counts(inspection.findings), "what was not checked" * bool(inspection.skipped)]
     hint = f" -v shows {' and '.join(filter(None, more))}." if any(more) else ""
-    unrun = [
-        f"Not checked ({skip.level}): {skip.reason}."
-        for skip in inspection.skipped
-        if skip.level not in inspection.checked
-    ]
+    skips = (skip for skip in inspection.skipped if skip.level not in inspection.checked)
+    unrun = [f"Not checked ({skip.level}): {skip.reason}." for skip in skips]
     ending = [paint(line, dim=True) for text in (*unrun[:2], f"{judged}.{hint}") for line in wrap(text)]
-    lines = [""]
+    lines: list[str] = []
     for finding in [found for found in inspection.findings if found.severity is not Severity.INFO][:1]:
-        for text in finding.evidence[:4]:
+        for text in short_evidence(inspection, finding)[:4]:
             if len(lines) + len(wrapped := wrap(text, "- ")) + len(ending) <= room:
                 lines += wrapped
     return [*lines, *ending]

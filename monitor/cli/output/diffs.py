@@ -1,15 +1,17 @@
 """The diff of two nights, and the result of a bisection. Without `full`, a diff fits one screen."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from checks.changes import wording
 from checks.changes.diff import Diff
 from checks.model.members import FileChanges
 from checks.model.wording import count, listing
 from monitor.cli.logs import safe
+from monitor.cli.options import Format
 from monitor.cli.output.terminal import paint
 from monitor.diff import NightDiff
 from monitor.text import code_block, code_span
@@ -20,13 +22,8 @@ if TYPE_CHECKING:
 SCREEN = 36  # lines of all sections together, with their headings
 
 
-class DiffSection(NamedTuple):
-    heading: str
-    lines: Sequence[str]  # most telling first
-    hidden: int = 0
-
-
-def _sections(diff: Diff, full: bool) -> list[DiffSection]:
+def _sections(diff: Diff, full: bool) -> dict[str, list[str]]:
+    """Give the lines under each heading, most telling first."""
     margin = max((len(change.name) for change in diff.packages), default=0) + 2
     sizes = {size.package: f"  ({wording.describe_size(size)})" for size in wording.notable_sizes(diff)}
     packages = [
@@ -34,32 +31,32 @@ def _sections(diff: Diff, full: bool) -> list[DiffSection]:
         for change in diff.packages
     ]
     requirements = diff.requirements if full else wording.notable_requirements(diff)
-    commits = [f"{found.package}  {found.url or wording.short_range(found)}" for found in diff.commits]
-    sections = [
-        DiffSection("Packages", packages),
-        DiffSection("Requirements", list(map(wording.describe_requirement, requirements))),
-        DiffSection("Commits", commits),
-        DiffSection("GPU code", list(wording.describe_gpu_code(diff))),
-        DiffSection("Imported symbols", list(_symbol_lines(diff))),
-        DiffSection("Files", list(_file_lines(diff))),
-        DiffSection("Not compared", [skip.reason for skip in diff.skipped]),
-    ]
-    sections = [section for section in sections if section.lines]
-    return sections if full else _shortened(sections)
+    sections: dict[str, Iterable[str]] = {
+        "Packages": packages,
+        "Requirements": map(wording.describe_requirement, requirements),
+        "Commits": (f"{found.package}  {found.url or wording.short_range(found)}" for found in diff.commits),
+        "GPU code": wording.describe_gpu_code(diff),
+        "Imported symbols": _symbol_lines(diff),
+        "Files": _file_lines(diff),
+        "Not compared": (skip.reason for skip in diff.skipped),
+    }
+    filled = {heading: lines for heading, section in sections.items() if (lines := list(section))}
+    return {
+        heading: [safe(line).replace("\n", " ") for line in lines]
+        for heading, lines in (filled if full or not filled else _shortened(filled)).items()
+    }
 
 
-def _shortened(sections: Sequence[DiffSection]) -> list[DiffSection]:
+def _shortened(sections: dict[str, list[str]]) -> dict[str, list[str]]:
     """Deal the screen's lines out in turn, two at a time to the first section, until each has all that it needs."""
-    shares, room = [0] * len(sections), SCREEN - 2 * len(sections)
-    for position in [0, *range(len(sections))] * room if sections else ():
-        if sum(shares) < room and shares[position] < len(sections[position].lines):
-            shares[position] += 1
-    return [
-        DiffSection(heading, lines[: share - 1], len(lines) - share + 1)
-        if len(lines) > share
-        else DiffSection(heading, lines)
-        for (heading, lines, _), share in zip(sections, shares, strict=True)
-    ]
+    shares, room = Counter[str](), SCREEN - 2 * len(sections)
+    for heading in [next(iter(sections)), *sections] * room:
+        if shares.total() < room and shares[heading] < len(sections[heading]):
+            shares[heading] += 1
+    for heading, share in shares.items():
+        if (hidden := len(sections[heading]) - share + 1) > 1:
+            sections[heading][share - 1 :] = [f"… and {hidden} more; --full prints them"]
+    return sections
 
 
 def _file_lines(diff: Diff) -> Iterator[str]:
@@ -99,32 +96,18 @@ def _symbol_lines(diff: Diff) -> Iterator[str]:
         yield from (line for row in zip_longest(*groups) for line in row if line)
 
 
-def _title(found: NightDiff) -> str:
-    return f"{found.watch}, {found.cell.name}: {found.old} → {found.new}"
-
-
-def _lines(section: DiffSection) -> list[str]:
-    more = [f"… and {section.hidden} more; --full prints them"] if section.hidden else []
-    return [*(safe(line).replace("\n", " ") for line in section.lines), *more]
-
-
-def diff_text(found: NightDiff, full: bool) -> Iterator[str]:
-    yield paint(_title(found), bold=True)
-    sections = _sections(found.diff, full)
-    for section in sections:
-        yield from ("", paint(section.heading, bold=True))
-        for line in _lines(section):
-            yield "  " + paint(line, {"- ": "red", "+ ": "green"}.get(line[:2]))
+def diff_lines(found: NightDiff, format: Format, full: bool) -> Iterator[str]:
+    """In Markdown, text from an index is only ever inside code. The links are those that the monitor put together."""
+    title, sections = f"{found.watch}, {found.cell.name}: {found.old} → {found.new}", _sections(found.diff, full)
+    yield paint(title, bold=True) if format is Format.TEXT else f"## {code_span(title)}"
+    for heading, lines in sections.items():
+        if format is Format.TEXT:
+            yield from ("", paint(heading, bold=True))
+            yield from ("  " + paint(line, {"- ": "red", "+ ": "green"}.get(line[:2])) for line in lines)
+        else:
+            yield from ("", f"### {heading}", "")
+            yield from _commit_links(found.diff) if heading == "Commits" else [code_block(lines)]
     yield from () if sections else ("", "Both nights install the same files.")
-
-
-def diff_markdown(found: NightDiff, full: bool) -> Iterator[str]:
-    """Text from an index is only ever inside code. The links are those that the monitor put together."""
-    parts = [f"## {code_span(_title(found))}"]
-    for section in _sections(found.diff, full):
-        body = "\n".join(_commit_links(found.diff)) if section.heading == "Commits" else code_block(_lines(section))
-        parts += (f"### {section.heading}", body)
-    yield "\n\n".join(parts if parts[1:] else [*parts, "Both nights install the same files."])
 
 
 def _commit_links(diff: Diff) -> Iterator[str]:
@@ -134,17 +117,8 @@ def _commit_links(diff: Diff) -> Iterator[str]:
         yield f"- {code_span(found.package)} " + (f"[{label}]({safe(found.url or '')})" if is_plain else label)
 
 
-def _verdict(found: "Bisection") -> Iterator[str]:
-    yield from map(safe, wording.describe_regression(found.regression))
-    yield f"The command ran {count(found.runs, 'time')}."
-
-
-def bisection_text(found: "Bisection", full: bool) -> Iterator[str]:
-    yield from _verdict(found)
-    yield ""
-    yield from diff_text(found.diff, full)
-
-
-def bisection_markdown(found: "Bisection", full: bool) -> Iterator[str]:
-    yield from (f"## First bad night: {found.diff.new}", "", code_block(list(_verdict(found))), "")
-    yield from diff_markdown(found.diff, full)
+def bisection_lines(found: "Bisection", format: Format, full: bool) -> Iterator[str]:
+    runs = f"The command ran {count(found.runs, 'time')}."
+    verdict = [*map(safe, wording.describe_regression(found.regression)), runs]
+    yield from verdict if format is Format.TEXT else (f"## First bad night: {found.diff.new}", "", code_block(verdict))
+    yield from ("", *diff_lines(found.diff, format, full))

@@ -1,7 +1,6 @@
-"""What `inspect` prints."""
+"""`inspect`'s full report."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,35 +11,22 @@ from checks.model.binary import Binary
 from checks.model.cell import as_globs
 from checks.model.finding import Finding
 from checks.model.report import SCHEMA
-from checks.model.wording import count
+from checks.model.wording import count, listing
 from monitor.cli.options import Format
-from monitor.cli.output.depth import checked_line, skips_of_inspection
-from monitor.cli.output.diagnosis import MOST_LINES, cause_lines, evidence_lines, repair_lines
+from monitor.cli.output.depth import skips_of_inspection
+from monitor.cli.output.diagnosis import short_evidence
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown
-from monitor.cli.output.terminal import paint, wrap
-from monitor.inspection.outcome import Inspection, Repair
-from monitor.text import code_block, code_span, printable
+from monitor.cli.output.terminal import note, spaced
+from monitor.inspection.outcome import Inspection
+from monitor.text import code_block, code_span, markdown_table, printable
 
 
-def render(inspection: Inspection, output: Format) -> str:
-    installed = inspection.environment is not None
-    if output is Format.JSON:
-        return json.dumps(_as_json(inspection), indent=2)
-    # Most packages of an environment have nothing to do with GPUs.
-    shown = [binary for binary in inspection.binaries if not installed or targets_of(binary) or nccl_of(binary)]
-    loads = list(_loads(inspection)) if installed else []
-    if output is Format.MARKDOWN:
-        return "\n\n".join(filter(None, _as_markdown(inspection, shown, loads)))
-    return "\n".join(_as_text(inspection, shown, loads)).lstrip("\n")
-
-
-def after_causes(inspection: Inspection, *, verbose: bool) -> list[str]:
-    """Give the rest of the text on an environment: the repair, then as much evidence as fits, or all."""
-    lines = list(repair_lines(inspection))
-    if verbose:
-        return [*lines, "", render(inspection, Format.TEXT)]
-    short = replace(inspection, findings=[_shortened(inspection, finding) for finding in inspection.findings])
-    return [*lines, *evidence_lines(short, MOST_LINES - len(cause_lines(inspection)) - len(lines))]
+def report_lines(inspection: Inspection, format: Format) -> list[str]:
+    if format is Format.JSON:
+        return [json.dumps(_as_json(inspection), indent=2)]
+    if format is Format.MARKDOWN:
+        return spaced([part] for part in _as_markdown(inspection) if part)
+    return spaced(filter(None, _as_text(inspection)))
 
 
 def _as_json(inspection: Inspection) -> dict[str, Any]:
@@ -66,6 +52,11 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         for use in inspection.nccl
         if use.gets
     ]
+    repair = inspection.repair
+    changes = [
+        {"package": name, "from": old and old.version, "to": new and new.version}
+        for name, old, new in (repair.changes if repair else ())
+    ]
     return {
         "schema": SCHEMA,
         "files": files,
@@ -73,90 +64,71 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         "nccl": [load for number, load in enumerate(loads) if load not in loads[:number]],
         "findings": [finding.to_json() for finding in inspection.findings],
         "command": inspection.command,
-        "repair": _repair_as_json(inspection.repair) if inspection.repair else None,
+        "repair": repair and {"summary": repair.summary, "changes": changes, "imported": repair.imported},
         "gpus": [gpu.target for gpu in inspection.gpus],
         "driver": inspection.driver,
-        "checked": [level.value for level in inspection.checked],
+        "checked": inspection.checked,
         "skipped": [skip.to_json() for skip in inspection.skipped],
     }
-
-
-def _repair_as_json(repair: Repair) -> dict[str, Any]:
-    changes = [
-        {"package": name, "from": old and old.version, "to": new and new.version} for name, old, new in repair.changes
-    ]
-    return {"summary": repair.summary, "changes": changes, "imported": repair.imported}
 
 
 def _libraries(binary: Binary) -> int:
     return len(binary.libraries) + len(binary.unread)
 
 
-def _where(inspection: Inspection, finding: Finding) -> list[str]:
-    return as_globs(finding.cells, [cell.name for cell in inspection.cells]) if inspection.cells[1:] else []
-
-
-def _shortened(inspection: Inspection, finding: Finding) -> Finding:
-    """Leave out what other lines say: the environment's folder, and the command."""
-    if not inspection.environment:
-        return finding
-    folder = re.compile(re.escape(f"{inspection.environment}/") + r"(?:[\w./]*?site-packages/)?")
-    evidence = tuple(folder.sub("", line) for line in finding.evidence)
-    return replace(finding, evidence=evidence, workaround=None)
+def _findings(inspection: Inspection) -> Iterator[tuple[Finding, list[str]]]:
+    """Yield each with its cells. In an environment, the repair has given the command."""
+    cells = [cell.name for cell in inspection.cells]
+    for finding in inspection.findings:
+        if inspection.environment:
+            finding = replace(finding, evidence=short_evidence(inspection, finding), workaround=None)
+        yield finding, as_globs(finding.cells, cells) if cells[1:] else []
 
 
 def _loads(inspection: Inspection) -> Iterator[str]:
-    for use in inspection.nccl:
+    for use in inspection.nccl if inspection.environment else ():
         if use.gets:
             yield f"{use.binary.package} would load NCCL {use.version or 'of unknown version'}:"
-            yield f"  {use.gets.entry.path}"
-            yield f"  {use.gets.origin}"
+            yield from (f"  {use.gets.entry.path}", f"  {use.gets.origin}")
 
 
-def _facts(binary: Binary) -> dict[str, str]:
-    gpus, ptx = targets_of(binary)
-    return {"GPUs": " ".join(gpus), "PTX": " ".join(ptx), "NCCL": nccl_of(binary) or ""}
+def _gpu_facts(inspection: Inspection) -> Iterator[tuple[str, dict[str, str]]]:
+    """Most packages of an environment have nothing to do with GPUs, and are left out."""
+    for binary in inspection.binaries:
+        gpus, ptx = targets_of(binary)
+        facts = {"GPUs": " ".join(gpus), "PTX": " ".join(ptx), "NCCL": nccl_of(binary) or ""}
+        if any(facts.values()) or not inspection.environment:
+            yield binary.file, facts
 
 
 def _outcome(inspection: Inspection) -> str:
-    libraries = sum(map(_libraries, inspection.binaries))
-    read = (
-        f"{count(len(inspection.binaries), 'package')} with {libraries} {'library' if libraries == 1 else 'libraries'}"
-    )
+    packages, libraries = count(len(inspection.binaries), "package"), sum(map(_libraries, inspection.binaries))
+    read = f"{packages} with {libraries} {'library' if libraries == 1 else 'libraries'}"
     if inspection.environment:
         read = f"{inspection.environment} (Python {inspection.cells[0].python}, {read})"
     return f"{finding_counts(inspection.findings) or 'No findings'} in {read}."
 
 
-def _as_text(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
-    for binary in shown:
-        yield printable(binary.file.removesuffix(".dist-info"))
-        yield from (printable(f"  {label:<5} {value}") for label, value in _facts(binary).items() if value)
-    if loads:
-        yield from ("", *map(printable, loads))
-    for finding in inspection.findings:
-        yield from ("", *finding_lines(_shortened(inspection, finding), _where(inspection, finding)))
-    yield from ("", printable(_outcome(inspection)))
-    for line in (checked_line(inspection.checked), *skips_of_inspection(inspection.skipped)):
-        yield from (paint(part, dim=True) for part in wrap(line, "", "  "))
+def _as_text(inspection: Inspection) -> Iterator[list[str]]:
+    files = []
+    for file, facts in _gpu_facts(inspection):
+        files += [file.removesuffix(".dist-info"), *(f"  {label:<5} {facts[label]}" for label in facts if facts[label])]
+    yield from (list(map(printable, lines)) for lines in (files, _loads(inspection)))
+    yield from (list(finding_lines(*placed)) for placed in _findings(inspection))
+    depth = f"Checked: {listing(inspection.checked) or 'nothing'}.", *skips_of_inspection(inspection.skipped)
+    yield [printable(_outcome(inspection)), *(line for text in depth for line in note(text))]
 
 
-def _as_markdown(inspection: Inspection, shown: list[Binary], loads: list[str]) -> Iterator[str]:
+def _as_markdown(inspection: Inspection) -> Iterator[str]:
     yield f"**{_outcome(inspection)}**"
     if inspection.command:
         yield from ("To mend it, run:", code_block([inspection.command], "sh"))
     if inspection.repair:
         yield code_block([inspection.repair.summary])
-    if shown:
-        yield "\n".join(["| File | GPUs | PTX | NCCL |", "| --- | --- | --- | --- |", *map(_row, shown)])
-    if loads:
-        yield code_block(loads)
-    for finding in inspection.findings:
-        yield from finding_markdown(_shortened(inspection, finding), _where(inspection, finding))
-    yield checked_line(inspection.checked)
+    rows = [[cell and code_span(cell) for cell in (file, *facts.values())] for file, facts in _gpu_facts(inspection)]
+    yield markdown_table(["File", "GPUs", "PTX", "NCCL"], rows) if rows else ""
+    yield code_block(loads) if (loads := list(_loads(inspection))) else ""
+    for placed in _findings(inspection):
+        yield from finding_markdown(*placed)
+    yield f"Checked: {listing(inspection.checked) or 'nothing'}."
     yield code_block(list(skips_of_inspection(inspection.skipped))) if inspection.skipped else ""
-
-
-def _row(binary: Binary) -> str:
-    cells = (binary.file, *_facts(binary).values())
-    return "| " + " | ".join(code_span(cell).replace("|", "\\|") if cell else "" for cell in cells) + " |"

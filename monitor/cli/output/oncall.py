@@ -10,54 +10,47 @@ from monitor.alerts.mutes import MuteView
 from monitor.alerts.queries import IncidentView
 from monitor.cli.options import Format
 from monitor.cli.output.findings import COLOURS
-from monitor.cli.output.terminal import paint, wrap
+from monitor.cli.output.terminal import paint, show_as, spaced, wrap
 from monitor.receivers.wording import length, moment, status
 from monitor.text import code_span, printable
 
 
-def incidents(found: Sequence[IncidentView], now: datetime, format: Format, *, include_closed: bool) -> Iterator[str]:
-    if not found:
-        yield "No incidents." if include_closed else "No open incidents."
-    for number, view in enumerate(found):
-        yield from [""] * bool(number and format is Format.TEXT)
-        yield from _incident(view, now, format)
+def show_incidents(found: Sequence[IncidentView], now: datetime, format: Format, include_closed: bool) -> None:
+    listing = {"items": [view.to_json() for view in found], "total": len(found), "next": None}
+    lines = spaced(_incident(view, now, format) for view in found)
+    show_as(format, listing, lines or ["No incidents." if include_closed else "No open incidents."])
 
 
-def acknowledged(view: IncidentView, format: Format, *, is_new: bool) -> Iterator[str]:
-    assert view.ack
-    by = _quoted(view.ack.by, format)
-    if is_new:
-        yield f"{by} has incident {view.id}. Reminders stop, and its threads are told at the next delivery."
-    else:
-        yield f"{by} has had incident {view.id} since {moment(view.ack.at)}. Nothing has changed."
+def show_ack(view: IncidentView | None, is_new: bool, format: Format) -> None:
+    assert view and view.ack
+    new = f"has incident {view.id}. Reminders stop, and its threads are told at the next delivery."
+    old = f"has had incident {view.id} since {moment(view.ack.at)}. Nothing has changed."
+    show_as(format, view.to_json(), [f"{_quoted(view.ack.by, format)} {new if is_new else old}"])
 
 
-def mute_added(view: MuteView, reports: Sequence[WatchReport], format: Format) -> Iterator[str]:
-    """Show a new mute with what it covers, so that a mistyped glob is noticed."""
-    yield from mutes([view], format)
-    covered = sum(
-        bool(covering_mutes(report.name, finding, [view], report.due))
-        for report in reports
-        for finding in report.findings
-    )
-    yield from [""] * (format is Format.MARKDOWN)
-    yield f"It applies to {count(covered, 'finding') if covered else 'no finding'} of the latest scans."
+def show_mutes(found: Sequence[MuteView], format: Format) -> None:
+    lines = [line for view in found for line in _mute(view, format)]
+    show_as(format, {"items": [view.to_json() for view in found]}, lines or ["No mutes."])
 
 
-def mutes(found: Sequence[MuteView], format: Format) -> Iterator[str]:
-    if not found:
-        yield "No mutes."
-    for view in found:
-        name = "In the file" if view.id is None else f"Mute {view.id}"
-        scope = " ".join(filter(None, (view.watch, view.check, view.package, *view.cells)))
-        by = f", added by {_quoted(view.by, format)}" if view.by else ""
-        if format is Format.MARKDOWN:
-            yield f"- **{name}** {code_span(scope)} {_end(view)}{by}" + (
-                f": {code_span(view.reason)}" * bool(view.reason)
-            )
-        else:
-            yield f"{paint(name, bold=True)}: {printable(scope)}"
-            yield from wrap(f"{_end(view)}{by}" + f": {view.reason}" * bool(view.reason), "  ")
+def show_mute(view: MuteView, reports: Sequence[WatchReport] | None, format: Format) -> None:
+    """With `reports`, also say what it covers, so that a mistyped glob is noticed."""
+    lines = _mute(view, format)
+    if reports is not None:
+        covered = sum(bool(covering_mutes(one.name, it, [view], one.due)) for one in reports for it in one.findings)
+        findings, gap = count(covered, "finding") if covered else "no finding", "\n" * (format is Format.MARKDOWN)
+        lines.append(f"{gap}It applies to {findings} of the latest scans.")
+    show_as(format, view.to_json(), lines)
+
+
+def _mute(view: MuteView, format: Format) -> list[str]:
+    name = "In the file" if view.id is None else f"Mute {view.id}"
+    scope = " ".join(filter(None, (view.watch, view.check, view.package, *view.cells)))
+    by = f", added by {_quoted(view.by, format)}" if view.by else ""
+    terms = _end(view) + by + (f": {_quoted(view.reason, format)}" if view.reason else "")
+    if format is Format.MARKDOWN:
+        return [f"- **{name}** {code_span(scope)} {terms}"]
+    return [f"{paint(name, bold=True)}: {printable(scope)}", *wrap(terms, "  ")]
 
 
 def _incident(view: IncidentView, now: datetime, format: Format) -> Iterator[str]:
@@ -68,12 +61,10 @@ def _incident(view: IncidentView, now: datetime, format: Format) -> Iterator[str
         issue = [code_span(view.issue_url)] if view.issue_url else []
         yield from (f"  - {line}" for line in (standing, *issue, *failures))
         return
-    is_open = view.state == "open"
-    label = paint(
-        (view.severity if is_open else view.state).upper(), COLOURS[view.severity] if is_open else None, bold=True
-    )
+    label, colour = (view.severity, COLOURS[view.severity]) if view.state == "open" else (view.state, None)
+    head = f"{paint(f'#{view.id}', bold=True)} {paint(label.upper(), colour, bold=True)}"
     age = "" if view.closed_at else f"  open for {length(view.episode.length(max(now, view.opened_at)))}"
-    yield f"{paint(f'#{view.id}', bold=True)} {label} {printable(view.watch)} {view.check}{paint(age, dim=True)}"
+    yield f"{head} {printable(view.watch)} {view.check}{paint(age, dim=True)}"
     for line in filter(None, (view.title, f"{standing}.", view.issue_url, *failures)):
         yield from wrap(line, "  ")
 

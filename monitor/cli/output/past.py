@@ -6,22 +6,14 @@ from datetime import date
 from checks.model.cell import Verdict, as_globs
 from checks.model.report import EndReason, WatchReport
 from monitor.cli.output.scans import MARKS
-from monitor.cli.output.terminal import paint, width, wrap
+from monitor.cli.output.terminal import note, paint, width, wrap
 from monitor.history.calendar import Mark
 from monitor.history.extract import Extract
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan
 
-_LETTERS = {
-    Verdict.OK: "o",
-    Verdict.PENDING: "p",
-    Verdict.STALE: "S",
-    Verdict.WRONG_VARIANT: "W",
-    Verdict.FAILS: "F",
-    Verdict.BROKEN: "B",
-    Verdict.UNKNOWN: "?",
-}
-_BUILT, _NOT_BUILT, _NAMED_BY_ERROR, _MENDED = "#", ".", "E", "m"
+_LETTERS: dict[Verdict, str] = {verdict: MARKS[verdict][0][0] for verdict in Verdict if verdict is not Verdict.RETIRED}
+_BUILT, _NOT_BUILT, _ERROR, _MENDED = "#", ".", "E", "m"
 
 
 def nights_that_fit(report: WatchReport) -> int:
@@ -32,40 +24,26 @@ def as_text(extracts: Sequence[Extract]) -> Iterator[str]:
     for extract in extracts:
         yield paint(f"{extract.report.name}: last scanned {extract.report.scanned_at:%Y-%m-%d %H:%M} UTC", bold=True)
         yield from _nights(extract)
-        yield ""
-        yield paint("Findings" if extract.findings else "No findings", bold=True)
+        yield from ("", paint("Findings" if extract.findings else "No findings", bold=True))
         for span in extract.findings:
             yield from _finding(extract, span)
         yield ""
-    legend = [
-        f"{_BUILT} built",
-        f"{_NOT_BUILT} no build",
-        *(f"{letter} {verdict}" for verdict, letter in _LETTERS.items()),
-        f"{_NAMED_BY_ERROR} another error",
-        f"{_MENDED} {Mark.MENDED}",
-    ]
-    for line in wrap("Nights: " + ", ".join(entry.replace(" ", "\xa0") for entry in legend)):
-        yield paint(line, dim=True)
+    verdicts = {letter: verdict for verdict, letter in _LETTERS.items()}
+    legend = {_BUILT: "built", _NOT_BUILT: "no build", **verdicts, _ERROR: "another error", _MENDED: Mark.MENDED}
+    yield from note("Nights: " + ", ".join(f"{key} {meaning}".replace(" ", "\xa0") for key, meaning in legend.items()))
 
 
 def _nights(extract: Extract) -> Iterator[str]:
     """Draw blocks as wide as the terminal, the last of which ends with the last night."""
     calendar, at_once = extract.calendar, nights_that_fit(extract.report)
     margin = max((len(cell.name) for cell in extract.cells), default=0) + 2
-    lines = {
-        cell.name: [
-            _letter(mark, calendar.rows.get(cell.name, {}).get(day))
-            for day, mark in zip(calendar.days, calendar.marks(cell.name), strict=True)
-        ]
-        for cell in extract.cells
-    }
-    for end in reversed(range(len(calendar.days), 0, -at_once)) if lines else ():
-        block = slice(max(0, end - at_once), end)
-        days = calendar.days[block]
-        yield ""
-        yield paint(f"{days[0]} to {days[-1]}".ljust(margin) + _ruler(days), dim=True).rstrip()
-        for name, letters in lines.items():
-            yield (name.ljust(margin) + "".join(letters[block])).rstrip()
+    marks = {cell.name: calendar.marks(cell.name) for cell in extract.cells}
+    for end in reversed(range(len(calendar.days), 0, -at_once)) if marks else ():
+        days = calendar.days[block := slice(max(0, end - at_once), end)]
+        yield from ("", paint(f"{days[0]} to {days[-1]}".ljust(margin) + _ruler(days), dim=True).rstrip())
+        for name, row in marks.items():
+            nights = map(calendar.rows.get(name, {}).get, days)
+            yield (name.ljust(margin) + "".join(map(_letter, row[block], nights))).rstrip()
 
 
 def _ruler(days: Sequence[date]) -> str:
@@ -84,7 +62,7 @@ def _letter(mark: Mark, night: Night | None) -> str:
     if mark is Mark.UNKNOWN:
         verdict = Verdict.UNKNOWN
     elif mark is Mark.BAD and not (verdict and verdict.is_bad):
-        return paint(_NAMED_BY_ERROR, "red")
+        return paint(_ERROR, "red")
     if verdict and (verdict.is_bad or mark in (Mark.GOOD, Mark.UNKNOWN)):
         return paint(_LETTERS[verdict], MARKS[verdict][1])
     return {Mark.BUILT: _BUILT, Mark.BLANK: " "}.get(mark, _NOT_BUILT)

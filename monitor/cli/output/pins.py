@@ -1,7 +1,7 @@
 """What `pin` prints: a scan's report, and where the pin stands."""
 
-import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from checks.model.report import WatchReport, report_json
@@ -9,49 +9,40 @@ from monitor.cli.actions import tell_runner
 from monitor.cli.logs import safe
 from monitor.cli.options import Format
 from monitor.cli.output.scans import as_markdown, as_text
-from monitor.cli.output.terminal import paint, show, wrap
+from monitor.cli.output.terminal import heading, show_as, spaced
+from monitor.pin import PinDecision
 from monitor.text import code_block
 
 
 class Pinned(NamedTuple):
     report: WatchReport
-    moved: bool
-    pruning: str | None
-    output: Sequence[str]  # of a test that failed, where no finding shows it
+    decision: PinDecision
+    moved: bool | None  # None in the job that only tests
+
+    def sentences(self) -> Iterator[str]:
+        pin = self.decision.pin
+        if pin.night:
+            verb = {True: "moved to", False: "stays on", None: "would be on"}[self.moved]
+            behind = f"; the newest is {pin.newest}" if pin.newest and pin.newest != pin.night else ""
+            yield f"{pin.file} {verb} the night of {pin.night}{behind}."
+        else:
+            yield f"{pin.file} is left as it is."
+        yield from map(safe, filter(None, [pin.why, self.decision.pruning]))
+
+    def output(self) -> list[str]:
+        lines = [f"  {line}" for line in self.decision.output]
+        return ["The test's last lines:", *lines] if lines else []
+
+    def text(self) -> list[str]:
+        return [*as_text(self.report), "", *chain(*map(heading, self.sentences())), *self.output()]
+
+    def markdown(self) -> str:
+        return f"{code_block([*self.sentences(), *self.output()])}\n\n{as_markdown(self.report)}"
 
 
 def show_pins(pinned: Sequence[Pinned], format: Format) -> None:
-    reports = [each.report for each in pinned]
-    if format is Format.JSON:
-        content = report_json(reports)
-        for watch, each in zip(content["watches"], pinned, strict=True):
-            watch["pin"] |= {"moved": each.moved, "pruning": each.pruning, "output": each.output}
-        show([json.dumps(content)])
-    elif format is Format.MARKDOWN:
-        show([pins_markdown(pinned)])
-    else:
-        for number, each in enumerate(pinned):
-            lines = (paint(line, bold=True) for sentence in _sentences(each) for line in wrap(sentence, "", "  "))
-            show([*[""] * bool(number), *as_text(each.report), "", *lines, *_output(each)])
-    tell_runner(reports, pins_markdown(pinned))
-
-
-def pins_markdown(pinned: Sequence[Pinned]) -> str:
-    return "\n\n".join(
-        part for each in pinned for part in (code_block([*_sentences(each), *_output(each)]), *as_markdown(each.report))
-    )
-
-
-def _output(pinned: Pinned) -> list[str]:
-    return ["The test's last lines:", *(f"  {line}" for line in pinned.output)] if pinned.output else []
-
-
-def _sentences(pinned: Pinned) -> Iterator[str]:
-    pin = pinned.report.pin
-    assert pin
-    if pin.night:
-        behind = f"; the newest is {pin.newest}" if pin.newest and pin.newest != pin.night else ""
-        yield f"{pin.file} {'moved to' if pinned.moved else 'stays on'} the night of {pin.night}{behind}."
-    else:
-        yield f"{pin.file} is left as it is."
-    yield from map(safe, filter(None, [pin.why, pinned.pruning]))
+    content = report_json(reports := [each.report for each in pinned])
+    for watch, (_, decision, moved) in zip(content["watches"], pinned, strict=True):
+        watch["pin"] |= {"moved": bool(moved), "pruning": decision.pruning, "output": decision.output}
+    show_as(format, content, spaced(each.text() if format is Format.TEXT else [each.markdown()] for each in pinned))
+    tell_runner(reports, map(Pinned.markdown, pinned))

@@ -13,8 +13,8 @@ from monitor.cli.actions import tell_runner
 from monitor.cli.options import Format
 from monitor.cli.output.depth import depth_of_scan, is_metadata_only, skips_of_scan
 from monitor.cli.output.findings import finding_counts, finding_lines, finding_markdown, unchecked_line
-from monitor.cli.output.terminal import paint, show, width, wrap
-from monitor.text import code_block, code_span
+from monitor.cli.output.terminal import heading, note, paint, show, spaced, width, wrap
+from monitor.text import code_block, code_span, markdown_table
 
 # By a cell's label. Five letters at most, and capitals for what is wrong, so that the matrix reads without colour.
 MARKS = {
@@ -39,9 +39,8 @@ def show_reports(reports: Sequence[WatchReport], format: Format) -> None:
     if format is Format.JSON:
         show([json.dumps(report_json(reports))])
     else:
-        for number, report in enumerate(reports):
-            show([*[""] * bool(number), *(as_text(report) if format is Format.TEXT else as_markdown(report))])
-    tell_runner(reports)
+        show(spaced(as_text(report) if format is Format.TEXT else [as_markdown(report)] for report in reports))
+    tell_runner(reports, map(as_markdown, reports))
 
 
 def _grid(report: WatchReport) -> tuple[list[str], _Rows]:
@@ -74,14 +73,12 @@ def _where(report: WatchReport, finding: Finding) -> list[str]:
 
 def as_text(report: WatchReport) -> Iterator[str]:
     pythons, rows = _grid(report)
-    yield from (paint(line, bold=True) for line in wrap(f"{report.name}: {_counts(report, rows)}", "", "  "))
-    yield from (paint(line, dim=True) for line in wrap(_circumstances(report)))
+    yield from heading(f"{report.name}: {_counts(report, rows)}")
+    yield from note(_circumstances(report))
     for finding in report.findings:
-        yield ""
-        yield from finding_lines(finding, _where(report, finding))
+        yield from ("", *finding_lines(finding, _where(report, finding)))
     for finding in report.unchecked:
-        yield ""
-        yield from wrap(unchecked_line(finding, _where(report, finding)), "", "  ")
+        yield from ("", *wrap(unchecked_line(finding, _where(report, finding)), "", "  "))
     margin = max(map(len, rows), default=0) + 2
     at_once = max(1, (width() + 1 - margin) // _COLUMN)
     for start in range(0, len(pythons), at_once):
@@ -95,24 +92,22 @@ def as_text(report: WatchReport) -> Iterator[str]:
     used = {status.label for row in rows.values() for status in row.values()}
     meanings = ((mark, _MEANINGS.get(label, label)) for label, (mark, _) in MARKS.items() if label in used)
     legend = ", ".join(f"{mark} = {meaning}" for mark, meaning in meanings if mark.lower() != meaning)
-    for note in (legend, depth_of_scan(report), *skips_of_scan(report)):
-        yield from (paint(line, dim=True) for line in wrap(note, "", "  "))
+    for text in (legend, depth_of_scan(report), *skips_of_scan(report)):
+        yield from note(text)
 
 
-def as_markdown(report: WatchReport) -> Iterator[str]:
+def as_markdown(report: WatchReport) -> str:
     pythons, rows = _grid(report)
     parts = [f"## {code_span(report.name)}: {_counts(report, rows)}", _circumstances(report)]
     for finding in report.findings:
         parts += finding_markdown(finding, _where(report, finding))
     if report.unchecked:
         parts.append(code_block([unchecked_line(finding, _where(report, finding)) for finding in report.unchecked]))
-    table = [["Cell", *pythons], ["---"] * (len(pythons) + 1)]
-    table += ([code_span(name), *(_entry(row.get(python)) for python in pythons)] for name, row in rows.items())
-    if rows:
-        parts += ["### Matrix", "\n".join(f"| {' | '.join(row)} |" for row in table)]
+    table = [[code_span(name), *(_entry(row.get(python)) for python in pythons)] for name, row in rows.items()]
+    parts += ["### Matrix", markdown_table(["Cell", *pythons], table)] if rows else []
     skips = list(skips_of_scan(report))
     parts += [depth_of_scan(report), code_block(skips) if skips else ""]
-    yield "\n\n".join(filter(None, parts))
+    return "\n\n".join(filter(None, parts))
 
 
 def _entry(status: CellStatus | None) -> str:

@@ -1,5 +1,6 @@
 """Lines for a terminal: wrapped to its width, coloured only as an aid, and free of outside escapes."""
 
+import json
 import os
 import shutil
 import sys
@@ -36,3 +37,20 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
 def show(lines: Iterable[str]) -> None:
     sys.stdout.write("".join(f"{line}\n" for line in lines))
     sys.stdout.flush()
+
+
+def show_as(format: str, data: object, lines: Iterable[str]) -> None:
+    show([json.dumps(data)] if format == "json" else lines)
+
+
+def note(text: str) -> list[str]:
+    return [paint(line, dim=True) for line in wrap(text, "", "  ")]
+
+
+def heading(text: str) -> list[str]:
+    return [paint(line, bold=True) for line in wrap(text, "", "  ")]
+
+
+def spaced(blocks: Iterable[Iterable[str]]) -> list[str]:
+    """Put an empty line between the blocks."""
+    return [line for block in blocks for line in ("", *block)][1:]
