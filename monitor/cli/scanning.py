@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from checks.context.check import Trait
 from checks.engine.registry import has_trait
@@ -21,8 +22,10 @@ from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import MonitorError, StorageError, UsageError
 from monitor.history.database import Database
-from monitor.jobs.smoke_job import SmokeLedger
 from monitor.scan import AS_CONFIGURED, Depth, NotStored, Scanner
+
+if TYPE_CHECKING:
+    from monitor.jobs.smoke_job import SmokeLedger
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,7 @@ class ScanRun:
     keep: bool
     alerts: bool
     depth: Depth = AS_CONFIGURED
-    smoke: SmokeLedger | None = None
+    smoke: "SmokeLedger | None" = None
     amend: Callable[[Memory], Memory] = lambda memory: memory
 
     def require_variables(self, watches: Sequence[Watch]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import distributions
 from pathlib import Path
@@ -31,28 +31,20 @@ class NotAdded(InstallError):
     """The project or a tool could not be installed."""
 
 
-@dataclass
 class Additions:
     """What uv adds, from the user's default index. It leaves alone what is installed, unless that is ruled out."""
 
-    tools: Sequence[str] = ()  # requirements, and paths from the working folder
-    folder: Path | None = None  # the project's
-    package: str | None = None  # that folder with its extras, if it can be built
-    is_built: bool = False  # it says how; otherwise its tree will do
-    lines: Sequence[str] = ()  # of the project's files, which no scan judges
-    displaced: set[str] = field(default_factory=set)  # packages that were seen to write a tracked one's files
-
-    @classmethod
-    def of(cls, watch: Watch, tools: Sequence[str] = ()) -> "Additions":
-        if watch.project is None:
-            return cls(tools)
-        declared = read_declared(watch.project, watch.kind, watch.pin_file)
-        folder = declared.folder
-        file = load_pyproject(folder / PYPROJECT) if (folder / PYPROJECT).is_file() else None
-        is_built = (folder / "setup.py").is_file() or bool(file and file.build_system)
-        extras = f"[{','.join(declared.extras)}]" if declared.extras else ""
-        package = f"{folder}{extras}" if is_built or (file and file.project) else None
-        return cls(tools, folder, package, is_built, declared.unjudged)
+    def __init__(self, watch: Watch, tools: Sequence[str]) -> None:
+        declared = read_declared(watch.project, watch.kind, watch.pin_file) if watch.project else None
+        self.tools = tools  # requirements, and paths from the working folder
+        self.folder = folder = declared.folder if declared else None
+        self.lines = declared.unjudged if declared else []
+        self.displaced: set[str] = set()  # packages that were seen to write a tracked one's files
+        file = load_pyproject(folder / PYPROJECT) if folder and (folder / PYPROJECT).is_file() else None
+        # Unless the project says how it is built, its tree will do.
+        self.is_built = bool(folder and (folder / "setup.py").is_file()) or bool(file and file.build_system)
+        extras = f"[{','.join(declared.extras)}]" if declared and declared.extras else ""
+        self.package = f"{folder}{extras}" if self.is_built or (file and file.project) else None
 
     def wheels_of(self, resolution: Resolution) -> Resolution:
         """Leave out source archives, which `add` builds, and the releases that tracked nightlies replace."""

@@ -40,11 +40,6 @@ class ProjectFiles:
     options: dict[str, Any] = field(default_factory=dict)  # other keys of a watch
     pinned_in: dict[str, Path] = field(default_factory=dict)  # package -> the file that pins it to a night
 
-    @property
-    def names(self) -> list[str]:
-        """What its package may be named after."""
-        return [name for name in (self.name, self.folder.name) if name]
-
     def skip(self, place: str, what: str, why: str) -> None:
         self.skipped.append(f"{place}: {redact(what)[:200]} ({why})")
 

@@ -30,7 +30,7 @@ def read_project(watch: Watch) -> OwnProject | None:
     nightlies = stand_ins([*watch.track, *watch.install, *requirements]) if watch.kind == "pip" else {}
     if nightlies:
         requirements, constraints = ([replaced(line, nightlies) for line in it] for it in (requirements, constraints))
-    package, modules = find_package(declared.folder, declared.names, watch.imports)
+    package, modules = find_package(declared, watch.imports)
     tree, tops = package and tree_of(package), [module.partition(".")[0] for module in watch.imports]
     return OwnProject(
         label,

@@ -45,7 +45,7 @@ class CommandRunner:
         self, config: Config, watch: Watch, installer: EnvironmentMaker, command: Command, tools: Sequence[str]
     ) -> None:
         self._installer, self._command = installer, command
-        self._additions, self._variables = Additions.of(watch, tools), without_tokens(config)
+        self._additions, self._variables = Additions(watch, tools), without_tokens(config)
         folder = self._additions.folder or (config.path.parent if config.path else Path.cwd())
         self._folder = folder if command.is_test else Path.cwd()
         self._results: dict[Resolution, Run] = {}

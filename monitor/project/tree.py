@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from checks.model.build import Build, Origin
+from monitor.project.declared import ProjectFiles
 
 VERSION = "0"
 
@@ -31,8 +32,9 @@ class _FitsAll:
 _ORIGIN = Origin("the project", "file:///", own=False)
 
 
-def find_package(folder: Path, names: Sequence[str], imports: Sequence[str]) -> tuple[Build | None, tuple[str, ...]]:
-    """Find the tree that holds the package of one of `names`, or one that `imports` names; and the former's module."""
+def find_package(declared: ProjectFiles, imports: Sequence[str]) -> tuple[Build | None, tuple[str, ...]]:
+    """Find the tree that holds the package of the project's name, or one that `imports` names; and the former."""
+    folder, names = declared.folder, list(filter(None, [declared.name, declared.folder.name]))
     named = [re.sub(r"[-.]+", "_", name).lower() for name in names]
     wanted = [module.partition(".")[0] for module in imports]
     for root in (folder / "src", folder):

@@ -124,7 +124,7 @@ def _imported(declared: ProjectFiles, known: Mapping[str, Nightly]) -> list[str]
 
     Projects leave torch out of their requirements, so that each user can choose a build.
     """
-    package, modules = find_package(declared.folder, declared.names, ())
+    package, modules = find_package(declared, ())
     root, counts = package and tree_of(package), Counter[str]()
     files = list(islice((root / modules[0]).rglob("*.py"), MOST_FILES)) if root else []
     for file in files:
