@@ -1,7 +1,8 @@
 """What a project's files declare, whichever kind they are."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -82,6 +83,23 @@ def read_text(path: Path) -> str:
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a name that is too long)
         raise UsageError(f"{shown(path)}: there is no such file")
     return files.read_text(path, shown(path), most_mib=4)
+
+
+def logical_lines(lines: Sequence[str]) -> Iterator[tuple[range, str]]:
+    """Yield each line with its numbers, joined with those that continue it, and without its comment."""
+    parts: list[str] = []
+    for number, line in enumerate([*lines, ""], 1):
+        is_comment = line.lstrip().startswith("#")
+        parts.append(" " if is_comment else line.removesuffix("\\"))
+        if is_comment or not line.endswith("\\"):
+            if joined := re.split(r"(?:^|\s)#", "".join(parts))[0].strip():
+                yield range(number - len(parts) + 1, number + 1), joined
+            parts = []
+
+
+def without_options(requirement: str) -> str:
+    """Drop what may follow a requirement on its line, such as `--hash`."""
+    return re.split(r"\s+--?[a-zA-Z]", requirement)[0]
 
 
 def pythons_where(admits: Callable[[str], bool]) -> frozenset[str]:

@@ -14,11 +14,15 @@ from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.variant import split_label
 from monitor.errors import StorageError
-from monitor.project.declared import read_text, shown
+from monitor.project.declared import logical_lines, read_text, shown, without_options
 from monitor.project.stand_ins import name_in
 
 _START, _END = "# Written by `nightly-monitor pin`", "# End of the pins."
 _WITH_EXTRAS = re.compile(r"[\w.-]+\[[\w\s,.-]+\]")
+# As `_worded` ends a line whose pin holds in one cell.
+_OF_A_CELL = re.compile(
+    r'(?:\((.*)\) and )?sys_platform == "\w+" and platform_machine == "\w+" and python_version == "[\d.]+"'
+)
 _VERSION = re.compile(r"(?<![<>!~=])==?\s*(\d[\w.+!]*)(?:=(\w\S*))?")
 
 
@@ -85,18 +89,31 @@ class PinFile:
         lines = (line.partition(";")[0] for line in _specs(self._lines) if _is_about(line, [name]))
         return [pin for line in lines for pin in _VERSION.findall(line)]
 
+    def _forms(self, name: str) -> list[tuple[str, str]]:
+        """List the extras and markers that a person gave a package: in its pins, or else where it has no version."""
+        ours, pinned, bare = written_lines(self._lines), list[tuple[str, str]](), list[tuple[str, str]]()
+        for numbers, line in logical_lines(self._lines):
+            if _is_about(line, [name]):
+                spec, _, marker = map(str.strip, without_options(line).partition(";"))
+                if numbers[0] in ours and (of_cell := _OF_A_CELL.fullmatch(marker)):
+                    marker = of_cell[1] or ""
+                head = found[0] if (found := _WITH_EXTRAS.match(spec)) else name
+                if _is_pin(spec):
+                    pinned.append((head, marker))
+                elif not re.search("[<>~=@]", spec):
+                    bare.append((head, marker))
+        return list(dict.fromkeys(pinned or bare or [(name, "")]))
+
     def write(self, pins: Sequence[str], watch: str, night: date) -> bool:
         """Replace the file in one step, unless it has these pins already. Tell whether it changed."""
-        names, ours = list(map(name_in, pins)), written_lines(self._lines)
-        kept = [
-            line
-            for number, line in enumerate(self._lines, 1)
-            if number not in ours and not (_is_about(line, names) and _VERSION.search(re.split("[;#]", line)[0]))
-        ]
-        extras = {name_in(spec): found[0] for spec in _specs(self._lines) if (found := _WITH_EXTRAS.match(spec))}
-        pins = [pin.replace(name, extras.get(name, name), 1) for name, pin in zip(names, pins, strict=True)]
-        lines = [*kept, f"{_START}: {watch}, the night of {night}.", *pins, _END]
-        if sorted(_specs(lines)) == sorted(_specs(self._lines)):
+        names, dropped = list(map(name_in, pins)), set(written_lines(self._lines))
+        for numbers, line in logical_lines(self._lines):
+            if _is_about(line, names) and _is_pin(line):
+                dropped.update(numbers)
+        kept = [line for number, line in enumerate(self._lines, 1) if number not in dropped]
+        worded = (_worded(pin, *form) for pin in pins for form in self._forms(name_in(pin)))
+        lines = [*kept, f"{_START}: {watch}, the night of {night}.", *worded, _END]
+        if _meaning(lines) == _meaning(self._lines):
             return False
         target = self.path.resolve()
         draft = target.with_name(f".{target.name}.{os.getpid()}")
@@ -123,7 +140,23 @@ def written_lines(lines: Sequence[str]) -> range:
 
 
 def _specs(lines: Sequence[str]) -> list[str]:
-    return [spec for line in lines if (spec := line.partition("#")[0].strip())]
+    return [without_options(line.partition("#")[0]) for _, line in logical_lines(lines)]
+
+
+def _meaning(lines: Sequence[str]) -> list[str]:
+    return sorted("".join(spec.split()) for spec in _specs(lines))
+
+
+def _is_pin(line: str) -> bool:
+    return bool(_VERSION.search(re.split("[;#]", without_options(line))[0]))
+
+
+def _worded(pin: str, head: str, marker: str) -> str:
+    """Give a pin a person's extras and marker. Brackets tell that marker from a cell's when the file is next read."""
+    spec, _, of_cell = pin.replace(name_in(pin), head, 1).partition(" ; ")
+    if marker and (of_cell or _OF_A_CELL.fullmatch(marker)):
+        marker = f"({marker})"
+    return " ; ".join(filter(None, [spec, " and ".join(filter(None, [marker, of_cell]))]))
 
 
 def _is_about(line: str, names: Collection[str]) -> bool:

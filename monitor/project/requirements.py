@@ -4,14 +4,14 @@ import getopt
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from checks.matrix.nights import is_prerelease, night_in_version
 from monitor.errors import UsageError
-from monitor.project.declared import ProjectFiles, read_text, shown
+from monitor.project.declared import ProjectFiles, logical_lines, read_text, shown, without_options
 from monitor.project.pin_file import written_lines
 from monitor.project.stand_ins import name_in
 
@@ -41,12 +41,12 @@ class RequirementsReader:
         if (inside and path == self._pin_file and not path.exists()) or (path, constraint) in self._read:
             return
         self._read.add((path, constraint))
-        content = read_text(path)
-        written = written_lines(content.splitlines())
-        for number, text in _logical_lines(content):
+        lines = read_text(path).splitlines()
+        written = written_lines(lines)
+        for (number, *_), text in logical_lines(lines):
             place = f"{shown(path)}:{number}"
             if not text.startswith("-"):
-                line = re.split(r"\s+--?[a-zA-Z]", text)[0]
+                line = without_options(text)
                 pin = _PIN.search(line.partition(";")[0])
                 is_night = bool(pin and (night_in_version(pin[1]) or is_prerelease(pin[1])))
                 if pin and path == self._pin_file and (constraint or is_night or number in written):
@@ -93,18 +93,6 @@ class RequirementsReader:
             declared.skip(place, f"{option} {value}", "the option is not followed")
         elif option == "--no-index":
             declared.index = ""
-
-
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield each line with its number, joined with those that continue it, and without its comment."""
-    parts: list[str] = []
-    for number, line in enumerate([*text.splitlines(), ""], 1):
-        is_comment = line.lstrip().startswith("#")
-        parts.append(" " if is_comment else line.removesuffix("\\"))
-        if is_comment or not line.endswith("\\"):
-            if joined := re.split(r"(?:^|\s)#", "".join(parts))[0].strip():
-                yield number - len(parts) + 1, joined
-            parts = []
 
 
 def _options(line: str, place: str) -> list[tuple[str, str]]:
