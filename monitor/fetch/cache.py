@@ -92,7 +92,8 @@ class Cache:
         except OSError as error:
             if error.errno is None:
                 raise
-            failure = CacheRemoved if isinstance(error, FileNotFoundError) else StorageError
+            # `mkdir(exist_ok=True)` says "File exists" of a folder that is deleted before it has looked at it.
+            failure = CacheRemoved if isinstance(error, FileNotFoundError | FileExistsError) else StorageError
             raise failure(f"cannot write to the cache in {self.folder}: {error.strerror}") from None
 
     def prune(self) -> None:
