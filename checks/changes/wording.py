@@ -11,6 +11,7 @@ from checks.model.resolution import ResolvedFile
 from checks.model.wording import count, listing, megabytes
 
 MOST_OF_A_KIND = 8
+TO_REPEAT = "To repeat it: "  # starts a line of evidence that holds a command
 
 
 def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
@@ -120,5 +121,5 @@ def describe_regression(found: Regression) -> Iterator[str]:
         yield f"At fault: {culprit.name}: {culprit.old} → {culprit.new}"
         yield from [f"Commits of {culprit.name}: {culprit.commits}"] if culprit.commits else ()
         yield from [f"Reports on {culprit.name} go to {culprit.tracker}"] if culprit.tracker else ()
-    yield f"To repeat it: {found.repeat}"
+    yield TO_REPEAT + found.repeat
     yield from ("Its last lines:", *(f"  {line}" for line in found.output))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+from checks.changes.wording import TO_REPEAT
 from checks.model.finding import Finding, Severity
 from checks.model.wording import count
 from monitor.cli.output.terminal import paint, wrap
@@ -33,7 +34,7 @@ def finding_lines(finding: Finding, where: Sequence[str] = ()) -> Iterator[str]:
         yield from wrap(finding.muted, "  Reason: ")
         return
     for line in finding.evidence:
-        yield from wrap(line, "  - ")
+        yield from [f"  - {printable(line)}"] if line.startswith(TO_REPEAT) else wrap(line, "  - ")
     yield from wrap(finding.fix, "  Fix: ")
     if finding.workaround:
         yield f"  Workaround{_for_cell(finding, printable)}:"
