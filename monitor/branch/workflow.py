@@ -26,8 +26,8 @@ _JINJA = Environment(variable_start_string="<<", variable_end_string=">>", trim_
 _ON_GITHUB = re.compile(r"github\.com[:/]([\w.-]+/[\w.-]+?)(\.git)?/?$")
 
 
-def write_workflow(config_path: Path, config: Config, force: bool = False) -> list[str]:
-    """Write the workflow into the repository that holds the configuration, and return the lines to print."""
+def repository_for(config_path: Path, force: bool) -> Path:
+    """Find the top of the repository that holds a configuration. Raises UsageError if it cannot take the workflow."""
     config_path, top = config_path.resolve(), Path.cwd()
     with suppress(GitError):
         top = Path(git("rev-parse", "--show-toplevel", folder=config_path.parent))
@@ -35,6 +35,13 @@ def write_workflow(config_path: Path, config: Config, force: bool = False) -> li
         raise UsageError(f"{config_path} is not in the repository that is to run it")
     if (path := top / WORKFLOW).exists() and not force:
         raise UsageError(f"{path} exists; --force overwrites it")
+    return top
+
+
+def write_workflow(config_path: Path, config: Config, force: bool = False) -> list[str]:
+    """Write the workflow into the repository that holds the configuration, and return the lines to print."""
+    config_path, top = config_path.resolve(), repository_for(config_path, force)
+    path = top / WORKFLOW
     tables = tomllib.loads(config_path.read_text("utf-8-sig"))
     sources = [{**watch, "github": None, "slack": None} for watch in tables.get("watch", ())]
     pins, action, secrets = any(watch.project or watch.test for watch in config.watch), _action(), _secrets(tables)

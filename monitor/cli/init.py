@@ -34,6 +34,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it exists.")] = False,
 ) -> None:
     """Write a short, commented monitor.toml."""
+    from monitor.branch.workflow import repository_for, write_workflow
     from monitor.config.load import DEFAULT_PATH, load_config
     from monitor.suggest.file import first_file
     from monitor.suggest.request import suggest
@@ -43,6 +44,8 @@ def init(
     if source or package or index or not (github and path.exists()):
         if path.exists() and not force:
             raise UsageError(f"{path} exists; --force overwrites it, and --config names another file")
+        if github:
+            repository_for(path, force)  # a refusal comes before anything is written
         try:
             suggestion = suggest(typed, package or [], index, path, now)
         except TooManyProjects as refusal:
@@ -57,6 +60,4 @@ def init(
         flags = " --no-alerts" * github + f" --config {path}" * bool(config_path)
         typer.echo(f"Wrote {path}. Look it over, then run: nightly-monitor {command}{flags}")
     if github:
-        from monitor.branch.workflow import write_workflow
-
         typer.echo("\n".join(write_workflow(path, load_config(path), force)))

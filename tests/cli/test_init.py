@@ -81,3 +81,10 @@ def test_github_adds_a_workflow_and_leaves_an_existing_file_alone(commands, tmp_
     config.write_text(mine := '[[watch]]\npreset = "jax"\n')
     assert commands(None, "init", "--github").status == 2
     assert commands(None, "init", "--github", "--force").status == 0 and config.read_text() == mine
+
+
+def test_nothing_is_written_if_the_workflow_exists(commands, tmp_path):
+    (workflow := tmp_path / ".github/workflows/nightly-monitor.yml").parent.mkdir(parents=True)
+    workflow.write_text("mine")
+    assert commands(None, "init", "keras", "--github").status == 2
+    assert (workflow.read_text(), (tmp_path / "monitor.toml").exists()) == ("mine", False)
