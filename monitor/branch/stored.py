@@ -58,10 +58,15 @@ class BranchHistory(History):
         raise StorageError(f"cannot push the branch {self._branch}: other runs keep replacing it")
 
     def _deliver(self, now: datetime) -> None:
+        from monitor.alerts.batches import list_routes
+
         def claim(database: Database) -> bool:
-            """Mark what is due as tried. If this run is killed, the next then looks whether it arrived."""
+            """Mark what can be sent as tried. If this run is killed, the next then looks whether it arrived."""
             with database.write() as session:
-                due = [row for row in session.exec(select(OutboxRow)) if row.is_due(now)]
+                routes = list_routes(session, database, self._config, now)
+                routed = {(route.watch, route.receiver.name) for route in routes}
+                queued = session.exec(select(OutboxRow))
+                due = [row for row in queued if row.is_due(now) and (row.watch, row.receiver) in routed]
                 for row in due:
                     row.tried_at = row.tried_at or datetime.now(UTC)
             if due:
@@ -76,6 +81,8 @@ class BranchHistory(History):
                 self._save()
             except Overtaken:
                 log.warning("another run has taken %s over; it will look which alerts have arrived", self._branch)
+        else:
+            super()._deliver(now)  # it sends nothing, and warns of a removed watch's alerts that have no way out
 
     def _load(self) -> None:
         with self._explained("fetch"):

@@ -191,3 +191,19 @@ def test_old_nights_lose_their_detail_and_keep_their_verdicts_and_pages(reposito
 def test_the_pace_is_the_longest_recent_gap(hours, pace):
     scans = [datetime(2026, 3, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in hours]
     assert Label(branch=BRANCH, scans=scans).pace == timedelta(hours=pace)
+
+
+def test_alerts_for_an_absent_receiver_wait_for_it_and_cause_no_push(repository, run, monkeypatch):
+    repository.upstream.publish(0, BROKEN)
+    with monkeypatch.context() as refused:
+        refused.setenv("SLACK_TOKEN", "xoxb-revoked")
+        run("scan")
+    repository.commit({"monitor.toml": repository.config().partition("[slack]")[0]})
+    monkeypatch.chdir(checkout := repository.clone())
+    heads = repository.heads
+    with open_history(load_config(checkout / "monitor.toml"), BRANCH) as history:
+        history.deliver(datetime.now(UTC))
+    assert (repository.heads, repository.told) == (heads, (["open"], 0))
+    repository.commit({"monitor.toml": repository.config()})
+    run("scan")
+    assert repository.told == (["open"], 1)
