@@ -13,13 +13,14 @@ from checks.model.facts import Importing
 from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrace
 from checks.model.level import Level
 from checks.model.policy import Mute
+from checks.model.project import PINNED, Pin, Regression
 from checks.model.report import WatchReport
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from checks.model.status import cell_statuses
 from tests.support import memory
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
 from tests.support.nightlies import day
-from tests.support.project import PipProject
+from tests.support.project import PipProject, version
 
 GOOD, NO_V100 = library(gpus="sm_70 sm_80"), library(gpus="sm_80 sm_90")
 PASSES, SKIPPED = SmokeResult(imported=("engine",)), SmokeResult(skipped="no worker runs this platform")
@@ -251,3 +252,18 @@ def test_bounds_are_a_workaround_only_once_they_have_passed_the_smoke_test(host,
     project.dependency("core", "2.0")
     project.publish(0, {"acme/__init__.py": "from core import old"}, ["core"])
     assert ("'core<2.0'" in (scan(project.watch).finding("import-error").workaround or "")) is is_offered
+
+
+@pytest.mark.parametrize("mute", ["", '[[mute]]\ncheck = "test-failed"'])
+@pytest.mark.parametrize("last_good", [0, 1])
+def test_bounds_are_not_offered_on_a_night_that_failed_the_projects_test(host, scan, monkeypatch, mute, last_good):
+    regression = Regression("default/linux-x86_64/3.10", day(last_good), day(last_good - 1), ())
+    pin = Pin("pins.txt", ceiling=regression.last_good, regression=regression)
+    monkeypatch.setattr(type(PINNED), "entries", lambda saved, memory: {"": pin} if saved is PINNED else {})
+    project = PipProject(host, inspect=True, test="pytest")
+    project.dependency("core", "1.0", members={"core.py": "old = 1"})
+    project.dependency("core", "2.0")
+    for days_ago in (1, 0):
+        project.publish(days_ago, {"acme/__init__.py": "from core import old"}, ["core"])
+    workaround = scan(project.watch, more=mute).finding("import-error").workaround
+    assert (version(0) in (workaround or "")) is (last_good == 0)
