@@ -40,7 +40,6 @@ class Trait(Enum):
 
     OUTAGE = auto()  # it says that a source did not answer, and nothing about builds
     SOME_GPUS = auto()  # the build works, except on the GPUs that it names
-    OTHER_SYSTEMS = auto()  # it is about systems older than a testing machine, so a smoke test cannot disprove it
     STOPS_UPLOAD = auto()  # even its warning fails `gate`
     UNMET = auto()  # a requirement has no candidate
     CONFLICT = auto()  # requirements cannot be met together

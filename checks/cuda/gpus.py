@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
-from checks.cuda.gpu_table import GENERIC, MOST_USED, NAME_REWRITES, OTHER_HARDWARE, TARGETS
+from checks.model.tables import read_table
+
+_TABLE = read_table("checks.cuda", "gpus.toml")  # which says what each part means
+
+NAME_REWRITES: list[tuple[str, str]] = [(pattern, replacement) for pattern, replacement in _TABLE["rewrites"]]
+OTHER_HARDWARE: str = _TABLE["other_hardware"]
+MOST_USED: list[str] = _TABLE["most_used"]
+GENERIC: dict[str, str] = _TABLE["generic"]
+TARGETS: dict[str, tuple[str, list[str], str]] = _TABLE["targets"]
 
 Coverage = Literal["native", "ptx"]
 

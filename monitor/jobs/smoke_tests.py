@@ -11,7 +11,7 @@ from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.store import FactStore, Locks
 from monitor.cleaning import clean
-from monitor.jobs.dispatch import Handover as Handover
+from monitor.jobs.dispatch import Handover
 from monitor.jobs.smoke_job import SmokeJob, SmokeLedger, SmokeResults
 from monitor.machine import local_platform
 from monitor.smoke.installer import source_build

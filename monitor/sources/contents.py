@@ -20,8 +20,9 @@ from monitor.sources.overlay import is_given, local_path
 from monitor.text import redact
 
 if TYPE_CHECKING:
+    from monitor.jobs.dispatch import Handover
     from monitor.jobs.executor import Job, JobExecutor
-    from monitor.jobs.smoke_tests import Handover, SmokeTests
+    from monitor.jobs.smoke_tests import SmokeTests
 
 
 class ReadingOptions(NamedTuple):

@@ -11,8 +11,7 @@ from itertools import product
 
 from checks.advice.answers import Machine
 from checks.advice.stored import StoredAdvisor
-from checks.cuda.gpu_table import NAME_REWRITES
-from checks.cuda.gpus import GPUS, Gpu, gpu_of, name_patterns
+from checks.cuda.gpus import GPUS, NAME_REWRITES, Gpu, gpu_of, name_patterns
 from checks.cuda.toolkits import DRIVER_PATTERN
 from monitor.web.advice import incidents_behind
 from monitor.web.links import watch_route
