@@ -60,10 +60,10 @@ class CellNights:
         return install_of_night(self.context, self.cell, night)
 
     def tracked_in(self, install: Install) -> list[Build]:
-        return install.pick(self.source.tracked(self.cell.variant))
+        return install.pick(self.source.tracked_in(self.cell))
 
     def resolution(self, install: Install) -> Resolution:
-        return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked(self.cell.variant))
+        return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked_in(self.cell))
 
     def compare(self, old: NightInstall, new: NightInstall, inspect: bool = False) -> NightDiff:
         """Compare two nights; only their tracked packages, if either cannot be installed."""
@@ -72,7 +72,7 @@ class CellNights:
             for side in (old, new)
             if side.problem
         ]
-        tracked = self.source.tracked(self.cell.variant)
+        tracked = self.source.tracked_in(self.cell)
         before, after = (side.install.only(tracked) if skipped else side.install for side in (old, new))
         diff = compare_resolutions(self.resolution(before), self.resolution(after))
         names = [change.name for change in diff.packages if change.old and change.new]
@@ -96,7 +96,7 @@ class CellNights:
         source, diff = self.source, Diff()
         if old.sdist or new.sdist:
             return diff
-        is_tracked = new.name in source.tracked(self.cell.variant)
+        is_tracked = new.name in source.tracked_in(self.cell)
         try:
             if (size := old.size or source.probe(old).size) and (new_size := new.size or source.probe(new).size):
                 diff = Diff(sizes=(SizeChange(new.name, size, new_size),))

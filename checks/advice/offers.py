@@ -100,7 +100,7 @@ def cells_for(context: WatchContext, platform: str, python: str) -> list[Cell]:
 
 def _has_files(context: WatchContext, cell: Cell) -> bool:
     files = context.variant_files(cell)
-    return all(files.fitting(name, cell) for name in files.tracked)
+    return bool(files.tracked) and all(files.fitting(name, cell) for name in files.tracked)
 
 
 def _levels(context: WatchContext, machine: Machine, cell: Cell) -> frozenset[Level]:

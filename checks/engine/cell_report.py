@@ -18,7 +18,7 @@ def cell_report(watch: WatchContext, judgement: Judgement) -> CellReport:
         cell,
         judgement.verdict,
         watch.evidence.command(cell),
-        tracked=tuple(watch.evidence.tracked(cell.variant)),
+        tracked=tuple(watch.evidence.tracked_in(cell)),
         offers=tuple(judgement.offers),
         changes=tuple(describe(changes.diff)) if changes else (),
         nights=_nights(watch, judgement) if cell.variant in watch.published.by_variant else {},

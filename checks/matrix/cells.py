@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import product
 
-from checks.matrix.discovery import Discovery, admits_python, possible_cells
+from checks.matrix.discovery import Discovery, admits_python, possible_cells, tracked_among
 from checks.matrix.nights import newest_night
 from checks.matrix.published import Published
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, matches_any
@@ -40,6 +40,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
         and cell.platform in (policy.platforms or PLATFORMS)
         and admits_python(policy, cell.python)
         and (cell.python != ANY_PYTHON or policy.source_kind.installs_python)
+        and evidence.tracked_in(cell)
     }
     listed: dict[Cell, date] = {}
     partial: dict[Cell, Sequence[str]] = {}
@@ -62,7 +63,8 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
     forgotten = policy.due - FORGOTTEN_AFTER
     built = {cell: built[cell] for cell in built if cell in listed or built[cell] >= forgotten or not is_retired(cell)}
     unread = (name for name in published.unread if not is_glob(name) and all(cell.variant != name for cell in built))
-    cells = sorted({*built, *possible_cells(product(unread, policy.platforms, policy.pythons))}, key=cell_order)
+    unjudged = filter(evidence.tracked_in, possible_cells(product(unread, policy.platforms, policy.pythons)))
+    cells = sorted({*built, *unjudged}, key=cell_order)
     partial = {
         cell: names
         for cell, names in partial.items()
@@ -70,7 +72,7 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
     }
     news = [cell.name for cell in cells if not matches_any(cell.name, policy.retired)]
     told = {glob: night for glob, night in ended.items() if any(matches_any(name, [glob]) for name in news)}
-    gaps, unmatched = _gaps(policy, published, cells)
+    gaps, unmatched = _gaps(policy, evidence, published, cells)
     return Matrix(cells, built, frozenset(filter(is_retired, cells)), told, partial, gaps, superseded, unmatched)
 
 
@@ -122,7 +124,9 @@ def _superseded(policy: Policy, memory: Memory, last: Mapping[str, date], newest
     return {name: night for name, night in last.items() if name not in policy.variants and is_superseded(name, night)}
 
 
-def _gaps(policy: Policy, published: Published, cells: Sequence[Cell]) -> tuple[list[str], list[str]]:
+def _gaps(
+    policy: Policy, evidence: Evidence, published: Published, cells: Sequence[Cell]
+) -> tuple[list[str], list[str]]:
     """Find what the watch lists and has no cell: `Matrix.gaps` and `Matrix.unmatched`."""
 
     def lacking(globs: Sequence[str]) -> list[str]:
@@ -138,6 +142,6 @@ def _gaps(policy: Policy, published: Published, cells: Sequence[Cell]) -> tuple[
     if not any(matches_any(cell.name, variant_globs) for cell in cells):
         gaps, unmatched = gaps + unmatched, []
     if cells:
-        platforms = (name for name in policy.platforms if possible_cells(product(published.by_variant, [name], [""])))
-        gaps += lacking([*(f"*/{name}/*" for name in platforms), *(f"*/*/{name}" for name in policy.pythons)])
+        listed = lacking([*(f"*/{name}/*" for name in policy.platforms), *(f"*/*/{name}" for name in policy.pythons)])
+        gaps += (gap for gap in listed if tracked_among(policy, evidence, published.by_variant, *Cell.parse(gap)[1:]))
     return gaps, unmatched

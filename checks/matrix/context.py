@@ -35,10 +35,10 @@ class WatchContext:
         return cls(policy, evidence, memory, published, matrix, find_targets(policy, published, memory))
 
     def variant_files(self, cell: Cell) -> VariantFiles:
-        """Raises Unknown if the variant's listings could not be read."""
+        """Give the files of the cell's tracked packages. Raises Unknown if the variant's listings could not be read."""
         if cell.variant in self.published.unread:
             raise self.published.unread[cell.variant]
-        return self.published.by_variant[cell.variant]
+        return self.published.by_variant[cell.variant].only(self.evidence.tracked_in(cell))
 
     def resolvable(self, cell: Cell, pins: Pins) -> Install | None:
         """Resolve, where it does not matter whether a bad file or a requirement is what stops the installer."""

@@ -37,6 +37,17 @@ def admits_python(policy: Policy, python: str) -> bool:
     return not policy.project or policy.project.pythons is None or python.rstrip("t") in policy.project.pythons
 
 
+def tracked_among(
+    policy: Policy, evidence: Evidence, variants: Iterable[str], platform: str = "*", python: str = "*"
+) -> set[str]:
+    """Name the packages that are tracked in any cell that the watch could have with these parts."""
+    platforms = (policy.platforms or PLATFORMS) if platform == "*" else [platform]
+    pythons = (policy.pythons or supported_pythons(policy.today)) if python == "*" else [python]
+    return {
+        name for cell in possible_cells(product(variants, platforms, pythons)) for name in evidence.tracked_in(cell)
+    }
+
+
 class Discovery:
     """Finds a variant's cells. A platform whose metadata cannot be read is added to `files.unread`."""
 
@@ -44,7 +55,9 @@ class Discovery:
         self._policy, self._evidence, self._files = policy, evidence, files
         self._recent = {name: _recent_fits(files.last_built[name]) for name in files.tracked}
         self._fits = [fit for fits in self._recent.values() for fit in fits]
-        platforms = policy.platforms or {name for fit in self._fits for name in fit.platforms} or PLATFORMS[:1]
+        platforms = policy.platforms or {name for fit in self._fits for name in fit.platforms}
+        expected = (name for name in PLATFORMS if tracked_among(policy, evidence, [files.variant], name))
+        platforms = platforms or {next(expected, PLATFORMS[0])}
         self._platforms = [cell.platform for cell in possible_cells(product([files.variant], sorted(platforms), [""]))]
         supported = supported_pythons(policy.today)
         self._pythons = [python for python in supported if policy.pythons or admits_python(policy, python)]
@@ -65,7 +78,8 @@ class Discovery:
             try:
                 for python in (by_stable_abi | seen) - named - {ANY_PYTHON}:
                     cell = self._cell(platform, python)
-                    if all(self._can_install(cell, build) for build in self._files.newest(cell).values()):
+                    newest = self._files.only(self._evidence.tracked_in(cell)).newest(cell)
+                    if all(self._can_install(cell, build) for build in newest.values()):
                         self._add(cell)
                 if not named and not any(self._cell(platform, python) in self.cells for python in by_stable_abi):
                     self._add_lowest_python(platform)
@@ -78,14 +92,14 @@ class Discovery:
     def _add(self, cell: Cell) -> None:
         if not admits_python(self._policy, cell.python):
             return
-        nights = {
-            name: max((night for fit, night in fits.items() if fit.admits(cell.platform, cell.python)), default=None)
-            for name, fits in self._recent.items()
+        fitting = {
+            name: {fit: night for fit, night in self._recent[name].items() if fit.admits(cell.platform, cell.python)}
+            for name in self._evidence.tracked_in(cell)
         }
-        if nights and all(nights.values()):
-            self.cells[cell] = min(filter(None, nights.values()))
-        elif any(fit.platforms and fit.admits(cell.platform, cell.python) for fit in self._fits):
-            self.partial[cell] = [name for name, night in nights.items() if night is None]
+        if fitting and all(fitting.values()):
+            self.cells[cell] = min(max(nights.values()) for nights in fitting.values())
+        elif any(fit.platforms for fits in fitting.values() for fit in fits):
+            self.partial[cell] = [name for name, fits in fitting.items() if not fits]
 
     def _named_by_stable_abi(self) -> Iterator[str]:
         """Yield, for each kind of abi3 file, the lowest supported Python that its newest build admits."""
@@ -105,17 +119,20 @@ class Discovery:
     def _add_lowest_python(self, platform: str) -> None:
         """Add the cell of the lowest supported Python that every tracked package's newest file admits."""
         cells = [self._cell(platform, python) for python in self._pythons]
-        newest = []
+        newest = {}
         for name in self._files.tracked:
             firsts = [build for cell in cells for build in self._files.fitting(name, cell)[:1]]
             last = max(map(self._files.recency, firsts), default=None)
-            newest.append({build for build in firsts if self._files.recency(build) == last})
-        for cell in cells:
-            if all(any(self._can_install(cell, build) for build in builds) for builds in newest):
+            newest[name] = {build for build in firsts if self._files.recency(build) == last}
+        needed = {
+            cell: [newest[name] for name in names] for cell in cells if (names := self._evidence.tracked_in(cell))
+        }
+        for cell, packages in needed.items():
+            if all(any(self._can_install(cell, build) for build in builds) for builds in packages):
                 return self._add(cell)
         # The newest files are of no use to any Python. Their fault is for the checks to name, which need a cell.
-        for cell in cells:
-            if all(any(build.fit.admits(platform, cell.python) for build in builds) for builds in newest):
+        for cell, packages in needed.items():
+            if all(any(build.fit.admits(platform, cell.python) for build in builds) for builds in packages):
                 return self._add(cell) if self._has_python(cell) else None
         return None
 

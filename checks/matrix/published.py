@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import date
 from itertools import chain
 from typing import Any, NamedTuple
@@ -47,6 +48,14 @@ class VariantFiles:
             name: {fit: night for fit, builds in groups.items() if (night := self.last_night(builds))}
             for name, groups in self._by_fit.items()
         }
+
+    def only(self, names: Sequence[str]) -> "VariantFiles":
+        """Give a view in which only these of the packages are tracked."""
+        if len(names) == len(self.tracked):
+            return self
+        view = copy(self)
+        view.tracked = tuple(names)
+        return view
 
     def last_night(self, builds: Iterable[Build]) -> date | None:
         """Find the last night on which any of these files counts as built."""

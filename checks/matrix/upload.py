@@ -20,12 +20,14 @@ def packages_by_cell(watch: WatchContext, given: Sequence[Build], expected: Iter
     packages = {}
     for cell in (*watch.matrix.cells, *watch.matrix.partial):
         meant = {build.name for build in given if is_meant_for(build, cell)}
-        names = [name for name in watch.evidence.tracked(cell.variant) if name in meant]
+        names = [name for name in watch.evidence.tracked_in(cell) if name in meant]
         if names and not matches_any(cell.name, watch.policy.retired):
             packages[cell] = names
     for cell in expected:
         tracked = watch.evidence.tracked(cell.variant)
-        packages[cell] = [name for name in tracked if any(build.name == name for build in given)] or list(tracked)
+        wanted = {build.name for build in given}.intersection(tracked) or tracked
+        if names := [name for name in watch.evidence.tracked_in(cell) if name in wanted]:
+            packages[cell] = names
     return {cell: packages[cell] for cell in sorted(packages, key=cell_order)}
 
 

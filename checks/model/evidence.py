@@ -77,6 +77,9 @@ class Publications(Protocol):
     def tracked(self, variant: str) -> Sequence[str]:
         """The tracked packages, in the order of blame."""
 
+    def tracked_in(self, cell: Cell) -> Sequence[str]:
+        """Those of them that no marker leaves out of a cell."""
+
     def read_ahead(self, variant: str, name: str) -> None:
         """A hint that a project's files will be asked for."""
 

@@ -8,7 +8,7 @@ from itertools import islice, product
 from checks.context.check import Check
 from checks.context.scan import CellOutcome, ScanContext
 from checks.matrix.context import WatchContext
-from checks.matrix.discovery import supported_pythons
+from checks.matrix.discovery import supported_pythons, tracked_among
 from checks.matrix.nights import is_prerelease, newest_night
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, RefusedFile
@@ -156,6 +156,8 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
     by_variant = [one for one in context.published.by_variant.values() if matches_any(one.variant, [wanted.variant])]
     tracked = by_variant[0].tracked if by_variant else context.evidence.tracked(DEFAULT)
     tracked = tracked or context.evidence.tracked("cu12")  # every entry of the command needs a CUDA version
+    expected = tracked_among(context.policy, context.evidence, [one.variant for one in by_variant], *wanted[1:])
+    tracked = [name for name in tracked if name in expected] or tracked
 
     def is_for_it(build: Build) -> bool:
         platforms = [wanted.platform] if wanted.platform != "*" else context.policy.platforms or build.fit.platforms

@@ -51,6 +51,7 @@ class Source(Evidence):
     def __init__(self, session: SourceSession) -> None:
         self.session, self._watch = session, session.watch
         self._tracked = cache(self._find_tracked)
+        self._tracked_in = cache(self._find_tracked_in)
 
     @abstractmethod
     def _parse(self, entry: str) -> Requirement:
@@ -59,6 +60,10 @@ class Source(Evidence):
     @abstractmethod
     def _is_bare(self, entry: str) -> bool:
         """Tell whether the entry has no version constraint."""
+
+    def _that_apply(self, cell: Cell, lines: Sequence[str]) -> Sequence[Requirement]:
+        """Parse the entries whose markers hold in a cell. Only pip's have any."""
+        return list(map(self._parse, lines))
 
     @abstractmethod
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
@@ -81,7 +86,7 @@ class Source(Evidence):
         entries = self._requested(cell.variant)
         if self.session.project:
             named = {self._parse(entry).name for entry in entries}
-            entries += (name for name in self.tracked(cell.variant) if name not in named)
+            entries += (name for name in self.tracked_in(cell) if name not in named)
         if (wanted := self.session.overlay.packages.get(cell)) is None:
             return entries
         names = [self._parse(entry).name for entry in entries]
@@ -108,6 +113,16 @@ class Source(Evidence):
         entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
         names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self.session.overlay.names(variant)])
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
+
+    def tracked_in(self, cell: Cell) -> Sequence[str]:
+        return self._tracked_in(cell)
+
+    def _find_tracked_in(self, cell: Cell) -> Sequence[str]:
+        left_out = set[str]()
+        for entries in (self._requested(cell.variant), fill(self._watch.track, cell.variant)):
+            if marked := {self._parse(entry).name for entry in entries if ";" in entry}:
+                left_out |= marked - {root.name for root in self._that_apply(cell, entries)}
+        return tuple(name for name in self.tracked(cell.variant) if name not in left_out)
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:
         """Return a tracked project's own files, with their nights."""

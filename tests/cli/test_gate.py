@@ -265,3 +265,12 @@ def test_a_package_with_a_source_of_its_own_is_compared_with_what_is_there(host,
     status, result = gate(watch)
     assert (status, result.causes, result.verdicts()) == (1, [("files-lost", "vision")], {"ok"})
     assert {cell.gets["vision"].version for cell in result.cells.values()} == {version()}
+
+
+@pytest.mark.parametrize("flags", [[], ["--complete"]])
+def test_a_package_is_gated_only_where_its_marker_holds(project, dist, gate, flags):
+    project.publish(1, name="kernels")
+    dist("kernels", version())
+    watch = project.watch | {"install": ["acme", "kernels; sys_platform == 'linux'"], "platforms": [LINUX, MAC]}
+    status, result = gate(watch, *flags)
+    assert (status, result.names("*")) == (0, result.names(f"*/{LINUX}/*"))

@@ -239,3 +239,61 @@ def test_a_cell_that_a_raised_floor_leaves_out_is_told_why(host, scan):
     index.wheel("engine", f"1.0.dev{night(1)}", python=">=3.12")
     result = scan({"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.10", "3.12"]})
     assert "has Requires-Python >=3.12" in result.says("missing-build")
+
+
+ON_LINUX = "kernels; sys_platform == 'linux'"
+
+
+@pytest.mark.parametrize("tag", ["py3-none-any", "py3-none-win_amd64", "cp312-cp312-win_amd64"])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"install": ["engine", ON_LINUX]},
+        {"install": [ON_LINUX, "engine"], "track": ["kernels", "engine"]},
+        {"install": ["engine"], "track": ["engine", ON_LINUX]},
+        {"install": [], "project": "requirements.txt"},
+    ],
+)
+def test_a_package_is_expected_only_where_its_marker_holds(index, watch, scan, tmp_path, tag, keys):
+    (tmp_path / "requirements.txt").write_text(f"engine\n{ON_LINUX}\n")
+    for name in ("engine", "kernels"):
+        publish(index, range(1, 3), tag.replace("win_amd64", "manylinux2014_x86_64"), name)
+    publish(index, range(1, 3), tag)
+    watch |= keys | ({"platforms": [LINUX, WINDOWS]} if tag.endswith("any") else {})
+    result = scan(watch, 1)
+    [windows] = (result.cells[name] for name in result.names(f"*/{WINDOWS}/*"))
+    assert (result.verdicts(), result.report.findings, windows.tracked) == ({"ok"}, (), ("engine",))
+
+    for each in {tag, tag.replace("win_amd64", "manylinux2014_x86_64")}:
+        publish(index, [0], each)
+    result = scan(watch)
+    assert result.finding("missing-build", "kernels").cells == tuple(result.names(f"*/{LINUX}/*"))
+    assert result.verdicts(f"*/{WINDOWS}/*") == {"ok"}
+
+
+def test_a_python_that_a_marker_leaves_out_needs_no_build(index, watch, scan):
+    publish(index, range(2))
+    publish(index, range(2), wheel_tag(LINUX, "3.12"), "kernels")
+    result = scan(watch | {"install": ["engine", "kernels; python_version < '3.13'"], "pythons": ["3.12", "3.13"]})
+    assert (pythons(result), result.verdicts(), result.report.findings) == (["3.12", "3.13"], {"ok"}, ())
+
+
+def test_a_platform_with_nothing_tracked_has_no_cell_even_if_it_once_had(index, watch, scan):
+    publish(index, range(2), name="kernels")
+    watch["platforms"] = [LINUX, WINDOWS]
+    assert len(scan(watch | {"install": ["kernels"]}, 1).cells) == 2
+    result = scan(watch | {"install": [ON_LINUX]})
+    assert (result.names(f"*/{WINDOWS}/*"), result.is_quiet()) == ([], True)
+
+
+def test_a_pure_package_for_windows_alone_is_judged_there(index, watch, scan):
+    publish(index, range(2))
+    result = scan(watch | {"install": ["engine; sys_platform == 'win32'"]})
+    assert (result.verdicts(f"*/{WINDOWS}/*"), result.is_quiet()) == ({"ok"}, True)
+
+
+def test_a_platform_with_no_builds_is_blamed_on_a_package_that_it_installs(index, watch, scan):
+    for name in ("engine", "kernels"):
+        publish(index, range(2), wheel_tag(LINUX, "3.12"), name)
+    result = scan(watch | {"install": [ON_LINUX, "engine"], "platforms": [LINUX, WINDOWS]})
+    assert result.causes == [("missing-build", "engine")]

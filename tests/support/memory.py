@@ -117,6 +117,9 @@ class MemoryEvidence:
     def tracked(self, variant):
         return self.names
 
+    def tracked_in(self, cell):
+        return self.tracked(cell.variant)
+
     def read_ahead(self, variant, name):
         pass
 
