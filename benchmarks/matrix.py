@@ -66,7 +66,7 @@ def publish(host, nights, newest=0):
 
 
 def three_scans(folder, config, command=MONITOR):
-    """The first has no cache and no history. The third can reuse the second's judgement."""
+    """The first has no cache and no history."""
     shutil.rmtree(folder / "cache", ignore_errors=True)
     for path in folder.glob("history.db*"):
         path.unlink()

@@ -23,6 +23,7 @@ class Run(NamedTuple):
     cpu: float
     megabytes: float
     output: str
+    status: int
 
     @property
     def report(self):
@@ -36,8 +37,9 @@ class Run(NamedTuple):
 _MEASURE = """
 import os, subprocess, sys, time
 started = time.perf_counter()
-usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)[2]
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
 print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
@@ -47,7 +49,7 @@ def run(command):
     done = subprocess.run(
         [sys.executable, "-c", _MEASURE, *map(str, command)], env=environment, capture_output=True, text=True
     )
-    return Run(*map(float, done.stderr.splitlines()[-1].split()), done.stdout)
+    return Run(*map(float, done.stderr.splitlines()[-1].split()), done.stdout, done.returncode)
 
 
 def scan(config, command=MONITOR):
