@@ -3,7 +3,7 @@
 python -m benchmarks.repairs FOLDER [NAME or INSTALLER…] [--smoke]
 
 It needs uv and micromamba. Each environment of `repairs.toml`, and under the name `unseen` each older one of
-`unseen_installs.toml`, is made in the folder and removed afterwards.
+`installs.toml`, is made in the folder and removed afterwards.
 """
 
 import json
@@ -18,7 +18,7 @@ from benchmarks.measure import MONITOR, run
 
 LISTED = tomllib.loads(Path(__file__).with_name("repairs.toml").read_text())
 # Older releases beside today's dependencies. Those that import are passed over.
-LISTED["unseen"] = tomllib.loads(Path(__file__).with_name("unseen_installs.toml").read_text())["older"]
+LISTED["unseen"] = tomllib.loads(Path(__file__).with_name("installs.toml").read_text())["older"]
 
 
 def build(folder, installer, settings):
