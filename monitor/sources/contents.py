@@ -14,7 +14,7 @@ from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.progress import Progress, no_progress
-from monitor.project import tree_of
+from monitor.project import read_project, tree_of
 from monitor.sources.files import Files, hash_mismatch
 from monitor.sources.overlay import is_given, local_path
 from monitor.text import redact
@@ -124,7 +124,8 @@ class Contents:
         from monitor.smoke.tester import SmokeTester
 
         config, reading = self._reading.config or Config(), self._reading
-        settings, tester = SmokeSettings.of(config, self._watch), SmokeTester(config, self._http, reading.progress)
+        project, tester = read_project(self._watch), SmokeTester(config, self._http, reading.progress)
+        settings = SmokeSettings.of(config, self._watch, project.provides if project else ())
         return SmokeTests(self._watch.name, settings, tester, self._store(), reading.handover)
 
 

@@ -48,6 +48,15 @@ def test_the_finding_gives_the_version_of_a_dependency_that_the_error_names(host
     assert "Installed beside helper 3.1" in scan(project.watch).finding("smoke-failed", "acme").evidence
 
 
+def test_a_projects_own_module_is_not_looked_for_in_the_install(host, scan):
+    (scan.folder / "pyproject.toml").write_text('[project]\nname = "mylib"\nversion = "1"\ndependencies = ["acme"]\n')
+    (scan.folder / "mylib.py").write_text("import acme\n")
+    project = Project(host, project=".", track=["acme"], imports=["acme", "mylib"])
+    project.publish(GOOD)
+    outcome = scan(project.watch)
+    assert outcome.is_quiet() and Level.SMOKE in outcome.cells[CELL.name].checked
+
+
 def test_nothing_is_installed_unless_asked(host, scan):
     project = Project(host, smoke=False)
     project.publish(RAISES)
