@@ -102,8 +102,9 @@ def _named_data(lost: list[str], after: Collection[str], strings: _Strings) -> I
 
 def _named_libraries(lost: list[str], after: Collection[str], strings: _Strings) -> Iterator[Loss]:
     """Code often spells only a library's stem. One that moved or was renumbered has kept that."""
-    kept = {match[1] for path in after if (match := _LIBRARY.search(path))}
-    gone = {match[1]: path for path in lost if (match := _LIBRARY.search(path)) and match[1] not in kept}
+    gone = {match[1]: path for path in lost if (match := _LIBRARY.search(path))}
+    for kept in filter(None, map(_LIBRARY.search, after if gone else ())):
+        gone.pop(kept[1], None)
     for text, place in strings(list(gone)):
         named = _NAMED_LIBRARY.fullmatch(text)
         if named and named[1] in gone and (named[2] or named[1].startswith("lib")):

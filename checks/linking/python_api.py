@@ -40,7 +40,7 @@ def for_other_api(loader: Loader) -> Iterator[OtherApi]:
         absent = [Import(name) for name, minors in varying.items() if minor not in minors]
         if not absent or any(python_of(need) not in (None, loader.system.python) for need in library.needs):
             continue  # the need of another Python's library is the plainer cause
-        others = definers(absent, [other.library.exports for other in loader.loaded if other.library])
+        others = definers(absent, {other: other.library.exports for other in loader.loaded if other.library})
         if symbols := sorted(symbol.name for symbol in absent if not others[symbol]):
             yield OtherApi(entry, symbols, sorted(set(known).intersection(*varying.values())))
 

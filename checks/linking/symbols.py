@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
@@ -10,12 +11,14 @@ from checks.linking.demangling import readable
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
-from checks.model.binary import Binary, Exports, Import, definers, undefined_among
+from checks.model.binary import Binary, Import, definers
 from checks.model.wording import listing
 
 SHOWN = 12  # symbols for each pair of libraries
 
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
+
+_Definers = Mapping[Import, list[LibraryFile]]
 
 
 class Undefined(NamedTuple):
@@ -40,20 +43,19 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
 
     Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged.
     """
-    libraries = {entry: entry.library for entry in loader.loaded if entry.library and entry.binary.kind != "system"}
-    judged = [entry for entry, library in libraries.items() if library.imports]
-    scopes = {entry: _scope(loader, entry) for entry in judged if libraries[entry].format == "elf"}
-    # Anything may have been loaded globally before, so what a library's own needs lack is looked for in all others.
-    files = [entry for entry in loader.files.entries if entry.library and not is_stand_in(entry.path)]
-    positions = definers((symbol for scope in scopes.values() for symbol in scope.lacking), list(_exports(files)))
-    elsewhere = {symbol: [files[position] for position in found] for symbol, found in positions.items()}
+    judged = {entry: entry.library for entry in loader.loaded if entry.library and entry.binary.kind != "system"}
+    imports = {entry: library.imports for entry, library in judged.items() if library.imports}
+    if loader.system.musl:  # it ignores versions
+        imports = {entry: tuple(symbol._replace(version=None) for symbol in imports[entry]) for entry in imports}
+    exports = {entry: entry.library.exports for entry in (*loader.files.entries, *loader.loaded) if entry.library}
+    defined = definers(chain.from_iterable(imports.values()), exports)
 
     undefined = []
-    for entry in judged:
-        if entry in scopes:
-            lacking = _in_any_library(loader, entry, scopes[entry], elsewhere, incomplete(entry.binary))
+    for entry, symbols_of_entry in imports.items():
+        if judged[entry].format == "elf":
+            lacking = _in_any_library(loader, entry, symbols_of_entry, defined, incomplete(entry.binary))
         else:
-            lacking = _bound(loader, entry)
+            lacking = _bound(loader, entry, defined)
         by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
         for provider, symbol in lacking:
             by_provider[provider].add(symbol)
@@ -63,7 +65,7 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
     return undefined
 
 
-def _bound(loader: Loader, entry: LibraryFile) -> Iterator[tuple[LibraryFile, str]]:
+def _bound(loader: Loader, entry: LibraryFile, defined: _Definers) -> Iterator[tuple[LibraryFile, str]]:
     """Check imports that each name their library, as on Windows and macOS. The system's libraries are not known."""
     assert entry.library
     by_source: dict[str | None, list[Import]] = defaultdict(list)
@@ -81,38 +83,27 @@ def _bound(loader: Loader, entry: LibraryFile) -> Iterator[tuple[LibraryFile, st
                 if not also or also.entry not in sources:
                     sources.append(also.entry if also else None)
         if all(source and source.library for source in sources):
-            yield from ((found.entry, symbol.name) for symbol in undefined_among(by_source[name], _exports(sources)))
+            at_hand = set(sources)
+            yield from ((found.entry, one.name) for one in by_source[name] if at_hand.isdisjoint(defined[one]))
 
 
-class _Scope(NamedTuple):
-    """All that an ELF library loads."""
-
-    needed: Mapping[str, Found | None]
-    unknown: list[str]  # the names whose symbols are not known
-    lacking: list[Import]  # its imports that neither these libraries nor the host define
-
-
-def _scope(loader: Loader, entry: LibraryFile) -> _Scope:
+def _in_any_library(
+    loader: Loader, entry: LibraryFile, imports: Iterable[Import], defined: _Definers, incomplete: bool
+) -> Iterator[tuple[LibraryFile | None, str]]:
+    """Check the imports of an ELF library, which any loaded library may define."""
     assert entry.library
     system, closure = loader.system, loader.closure(entry)
     needed = {name: found for other in reversed(closure) for name, found in loader.loaded[other].items()}
     hosts = [name for name, found in needed.items() if not found and system.provides(name)]
     known = {name for name, found in needed.items() if found and found.entry.library}
     unknown = [name for name in needed if name not in known and not (name in hosts and has_known_symbols(name))]
-    candidates = [
-        symbol._replace(version=None) if system.musl else symbol  # musl ignores versions
-        for symbol in entry.library.imports
-        if (needed.get(symbol.library) if symbol.library else not host_defines(symbol.name, hosts, musl=system.musl))
+    in_scope = set(closure)
+    lacking = [
+        symbol
+        for symbol in imports
+        if in_scope.isdisjoint(defined[symbol])
+        and (needed.get(symbol.library) if symbol.library else not host_defines(symbol.name, hosts, musl=system.musl))
     ]
-    return _Scope(needed, unknown, undefined_among(candidates, _exports(closure)))
-
-
-def _in_any_library(
-    loader: Loader, entry: LibraryFile, scope: _Scope, elsewhere: Mapping[Import, list[LibraryFile]], incomplete: bool
-) -> Iterator[tuple[LibraryFile | None, str]]:
-    """Check the imports of an ELF library, which any loaded library may define."""
-    assert entry.library
-    needed, unknown, lacking = scope
 
     def may_be_global(other: LibraryFile) -> bool:
         """A second copy of what this library gets cannot be loaded beside it."""
@@ -126,11 +117,12 @@ def _in_any_library(
         if not source and is_nccl_symbol(symbol.name):
             nccls = (other for other in loader.files.entries if is_nccl(other) and not is_stand_in(other.path))
             provider = next(filter(may_be_global, nccls), None)
-        others = list(filter(may_be_global, elsewhere[symbol]))
+        # Anything may have been loaded globally before, so what a library's own needs lack is looked for in all others.
+        others = [other for other in defined[symbol] if may_be_global(other) and not is_stand_in(other.path)]
         if provider and provider.library:
             # A library with its own NCCL linked in does not stand in for the real one.
             is_nowhere = loader.loaded.keys().isdisjoint(others)
-            if undefined_among([symbol], [provider.library.exports]) if is_nccl(provider) else is_nowhere:
+            if provider not in defined[symbol] if is_nccl(provider) else is_nowhere:
                 blamed.add(provider)
                 yield provider, f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name
         elif not (source or incomplete or unknown or others):
@@ -139,12 +131,8 @@ def _in_any_library(
     for name, versions in () if loader.system.musl else entry.library.versions_needed.items():
         found = needed.get(name)
         if found and found.entry not in blamed and found.entry.library and found.entry.library.versions_defined:
-            defined = found.entry.library.versions_defined
-            yield from ((found.entry, f"version {version}") for version in versions if version not in defined)
-
-
-def _exports(entries: Iterable[LibraryFile | None]) -> Iterator[Exports]:
-    return (entry.library.exports for entry in entries if entry and entry.library)
+            offered = found.entry.library.versions_defined
+            yield from ((found.entry, f"version {version}") for version in versions if version not in offered)
 
 
 def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: list[str]) -> str | None:

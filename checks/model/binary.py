@@ -2,16 +2,15 @@
 
 import re
 from array import array
-from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_intdigest as _digest
 
-_STEPS_OF_A_SEARCH = 30  # passing over this many digests costs as much as searching for one
+_Key = TypeVar("_Key")
+
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
@@ -28,7 +27,7 @@ class Import(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Exports:
-    """The symbols that a library defines, as sorted digests: C++ names would take twenty times the room.
+    """The symbols that a library defines, as digests: C++ names would take twenty times the room.
 
     With a million names, one look-up in 10**13 finds a name that is not there.
     """
@@ -41,45 +40,28 @@ class Exports:
         for version, group in (("", names), *versioned):
             # An import's name is kept as text, so one that is not UTF-8 has been changed in this way.
             tables[version] += [_digest(n if n.isascii() else n.decode(errors="replace").encode()) for n in group]
-        return cls({version: array("Q", sorted(table)).tobytes() for version, table in tables.items() if table})
+        return cls({version: array("Q", table).tobytes() for version, table in tables.items() if table})
 
     def defines(self, name: str, version: str | None = None) -> bool:
-        return self.meets(_digest(name.encode()), version)
-
-    def meets(self, digest: int, version: str | None) -> bool:
-        """Versions must agree only if both sides have one."""
-        for packed in (self.digests.get(version), self.digests.get("")) if version else self.digests.values():
-            if packed:
-                table = memoryview(packed).cast("Q")
-                if (place := bisect_left(table, digest)) < len(table) and table[place] == digest:
-                    return True
-        return False
+        return any(definers([Import(name, version)], {None: self}).values())
 
 
-def undefined_among(imports: Sequence[Import], libraries: Iterable[Exports]) -> list[Import]:
-    """List the imports that none of the libraries defines."""
-    pending = [(symbol, _digest(symbol.name.encode())) for symbol in imports]
-    for exports in libraries:
-        if not pending:
-            break
-        pending = [(symbol, digest) for symbol, digest in pending if not exports.meets(digest, symbol.version)]
-    return [symbol for symbol, _ in pending]
+def definers(imports: Iterable[Import], libraries: Mapping[_Key, Exports]) -> dict[Import, list[_Key]]:
+    """For each import, list the libraries that define it. Versions must agree only if both sides have one.
 
-
-def definers(imports: Iterable[Import], libraries: Sequence[Exports]) -> dict[Import, list[int]]:
-    """For each import, list the positions of the libraries that define it."""
-    found: dict[Import, list[int]] = {symbol: [] for symbol in imports}
+    It passes over every export once, so ask for all the imports together.
+    """
+    found: dict[Import, list[_Key]] = {symbol: [] for symbol in imports}
     by_digest: dict[int, list[Import]] = defaultdict(list)
     for symbol in found:
         by_digest[_digest(symbol.name.encode())].append(symbol)
     wanted = set(by_digest)
-    for position, exports in enumerate(libraries if found else ()):
-        tables = [memoryview(packed).cast("Q") for packed in exports.digests.values()]
-        is_large = sum(map(len, tables)) > _STEPS_OF_A_SEARCH * len(wanted)
-        for digest in wanted if is_large else wanted.intersection(chain.from_iterable(tables)):
-            for symbol in by_digest[digest]:
-                if exports.meets(digest, symbol.version):
-                    found[symbol].append(position)
+    for library, exports in libraries.items() if found else ():
+        for version, packed in exports.digests.items():
+            for digest in wanted.intersection(memoryview(packed).cast("Q")):
+                for symbol in by_digest[digest]:
+                    if not version or symbol.version in (None, version):
+                        found[symbol].append(library)
     return found
 
 
