@@ -20,8 +20,8 @@ LibraryFact = Library | Fault | str | None
 LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
 LIBRARY = FactKind[LibraryFact]("library", 5, LibraryFact, lambda found: isinstance(found, Fault))
 
-UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has as many libraries on disk
-AT_ONCE = 2  # libraries of one file: its largest takes about as long as all the others together
+UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has its largest libraries on disk
+AT_ONCE = 8  # libraries of one file: most are small, and cost little but the wait for two requests
 
 
 class Reader:

@@ -1,6 +1,5 @@
 """The facts of the level `imports`: what importing an install would run, and what a build lost. Both are stored."""
 
-import gc
 import hashlib
 import json
 import sys
@@ -25,8 +24,6 @@ from monitor.binaries.store import FactStore
 from monitor.binaries.summaries import InstallCode, Summaries
 
 RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
-# New objects between two collections. At Python's 700, syntax trees set off a full one for every few modules.
-COLLECTION_THRESHOLD = 100_000
 TRACES_AT_ONCE = 2  # one lists its files while the other is followed; more would only take more memory
 UNLISTED = "site-packages"  # stands as the package of the files that no record lists
 
@@ -46,7 +43,6 @@ class Tracer:
         self._turns = threading.Semaphore(TRACES_AT_ONCE)
         self._following = threading.Lock()
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-        gc.set_threshold(max(gc.get_threshold()[0], COLLECTION_THRESHOLD))
 
     def known_trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace | None:
         return held[0][0] if (held := self._facts.get(TRACE, _key(files, query))) else None

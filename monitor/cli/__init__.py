@@ -8,6 +8,8 @@ import sys
 
 def main() -> None:
     gc.disable()  # collections would add 15% to a scan's CPU time; commands that last or read files turn them on
+    gc.set_threshold(100_000)  # at Python's 700, index pages and syntax trees set off one full collection after another
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # its optional command line loads click and rich
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or pydantic reads every installed package's metadata
     from monitor.cli.app import run
 

@@ -77,6 +77,7 @@ class ScanRun:
     def _scan(self, scanner: Scanner, watch: Watch) -> WatchReport | None:
         asked = self.depth.applied(watch)
         if reads_files := asked.inspect or asked.smoke or asked.verify_hashes:
+            gc.freeze()  # or the first collection walks every imported module
             gc.enable()  # or every cell's libraries would stay in memory
         with one_core() if sys.platform == "linux" and watch.kind == "pip" and not reads_files else nullcontext():
             return scanner.scan(

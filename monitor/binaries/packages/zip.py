@@ -119,7 +119,7 @@ class Zip:
 
         def unpack(packed: bytes) -> None:
             with corruption_as_damage():
-                while not decompressor.eof and (data := decompressor.decompress(packed, 4 * PIECE)):
+                while not decompressor.eof and (data := decompressor.decompress(packed, PIECE)):
                     keep(data)
                     packed = b""
 
