@@ -26,7 +26,7 @@ from checks.imports.syntax import (
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"13-{OWN_MINOR}"
+VERSION = f"14-{OWN_MINOR}"
 
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
 

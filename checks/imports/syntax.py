@@ -18,6 +18,8 @@ OWN_MINOR = sys.version_info.minor
 OLDEST_TOLD_APART = 9  # for older versions, `feature_version` refuses some code that they accept
 NEWEST_GRAMMAR = 14  # the last version all of whose constructs are known here
 
+_MAYBE_NEW_F_STRING = re.compile(r"""[fF][rR]?(?:"[^"\n]*\{[^{}"\n]*["\\\n]|'[^'\n]*\{[^{}'\n]*['\\\n])""")
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 # A source's bad escapes are no concern of the monitor's user. catch_warnings is not safe in threads.
@@ -35,19 +37,28 @@ def parse(text: str) -> tuple[ast.Module | None, str, SyntaxRefusal | None]:
     refusal = None
     for minor in range(OLDEST_TOLD_APART, OWN_MINOR + 1):
         try:
-            return _parse(text, minor), text, refusal
+            tree = _parse(text, minor)
         except SyntaxError as error:
             refusal = SyntaxRefusal(minor, error.lineno or 1, error.msg)
+        else:
+            # From 3.12 on, `feature_version` lets through the f-strings that earlier versions refuse.
+            is_unsure = minor < 12 <= OWN_MINOR and _MAYBE_NEW_F_STRING.search(text)
+            return tree, text, (_rewritten(text)[1] if is_unsure else None) or refusal
     assert refusal
+    older, newest = _rewritten(text)
+    if not newest:
+        return None, text, refusal._replace(up_to=max(OWN_MINOR, NEWEST_GRAMMAR))
+    return parse_valid(older), older, newest
+
+
+def _rewritten(text: str) -> tuple[str, SyntaxRefusal | None]:
+    """Return the source in older constructs, and the refusal of the newest one that it had."""
     source, refusals = bytearray(text.encode(errors="replace")), []
     for node, replacement, needs, construct in _rewrites(bytes(source)):
         line = source.count(b"\n", 0, node.start_byte) + 1
         refusals.append(SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}"))
         source[node.start_byte : node.end_byte] = replacement
-    if not refusals:
-        return None, text, refusal._replace(up_to=max(OWN_MINOR, NEWEST_GRAMMAR))
-    text = source.decode()
-    return parse_valid(text), text, max(refusals, key=lambda refusal: refusal.up_to)
+    return source.decode(), max(refusals, key=lambda refusal: refusal.up_to, default=None)
 
 
 def parse_valid(text: str) -> ast.Module | None:
@@ -92,11 +103,19 @@ def _rewrite(node: "Node", text: bytes) -> tuple[bytes, int, str] | None:
         unknown = b'f"""{[]' + breaks + b'}"""'
         if prefix[1] in b"tT":
             return unknown, 14, "a template string"
-        if not parse_valid(f"({text.decode()})"):
+        if _is_new_f_string(node) or not parse_valid(f"({text.decode()})"):
             return unknown, 12, "this f-string"
     if node.type == "," and parent and parent.type == "except_clause":
         return b" or ", 14, "`except` with several types and no parentheses"
     return None
+
+
+def _is_new_f_string(node: "Node") -> bool:
+    """Before PEP 701, a field could not hold its string's own quotes, a backslash, or a line break that ends it."""
+    quote = (node.children[-1].text or b'"').lstrip(b"\\")
+    fields = (field.child_by_field_name("expression") for field in node.children if field.type == "interpolation")
+    code = b" ".join(field.text or b"" for field in fields if field)
+    return quote in code or b"\\" in code or (len(quote) == 1 and b"\n" in code)
 
 
 def _needs(parameters: bytes, construct: str) -> tuple[int, str]:

@@ -1,6 +1,5 @@
 """Tells libraries of one package that do the same job, of which one is chosen at run time."""
 
-import posixpath
 import re
 from functools import lru_cache
 from string import digits
@@ -8,6 +7,7 @@ from string import digits
 from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_library
 from checks.linking.files import LibraryFile, stem
 from checks.linking.loader import Loader
+from checks.model.wording import shared_start
 
 _GPU_TARGET = re.compile(r"(sm|gfx|compute)_?\d+[a-f]?$")
 _TOOLKIT = re.compile(r"(cu|cuda|rocm)\d+x?$")
@@ -87,4 +87,4 @@ def _are_alike(path: str, word: str, other: str) -> bool:
     a, b = word.removeprefix("lib"), other.removeprefix("lib")
     if stem(path).strip("_") != a:
         return True  # the names have another word in common
-    return max(len(posixpath.commonprefix([a, b])), len(posixpath.commonprefix([a[::-1], b[::-1]]))) >= _SHARED
+    return max(shared_start(a, b), shared_start(a[::-1], b[::-1])) >= _SHARED

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from checks.linking.system import System
 from checks.model.binary import Binary, Library
+from checks.model.wording import shared_start
 
 MAX_LINKS = 40  # as in Linux
 
@@ -120,7 +121,7 @@ def _best(entries: Sequence[LibraryFile], dependent: LibraryFile | None) -> Libr
         return entries[0] if entries else None
 
     def distance(entry: LibraryFile) -> tuple[int, ...]:
-        own, shared = dependent.binary, len(posixpath.commonprefix([entry.path, dependent.path]))
+        own, shared = dependent.binary, shared_start(entry.path, dependent.path)
         is_stranger = not own.declares(entry.binary.package)
         return bool(entry.foreign), entry.binary is not own, is_stranger, is_bundled(entry.path), -shared
 

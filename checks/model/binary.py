@@ -143,6 +143,7 @@ class Binary:
     deleted: tuple[str, ...] = ()  # in an environment: its paths that hold no file any more
     kind: Literal["wheel", "conda", "system"] = "wheel"
     stated: tuple[str, str] | None = None  # name and version, as its metadata gives them
+    requires_python: str = ""  # a wheel's
     tags: tuple[str, ...] = ()  # of the WHEEL file; for conda, the subdir
     requires: tuple[str, ...] = ()  # as declared, markers and all
     constrains: tuple[str, ...] = ()

@@ -17,3 +17,9 @@ def listing(items: Iterable[str], most: int = 6) -> str:
 
 def megabytes(size: int) -> str:
     return f"{size / 1e6:,.1f} MB"
+
+
+def shared_start(one: str, other: str) -> int:
+    """Count the characters with which both begin."""
+    unequal = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(unequal, min(len(one), len(other)))

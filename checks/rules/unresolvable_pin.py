@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from posixpath import commonprefix
 
 from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
@@ -14,6 +13,7 @@ from checks.model.evidence import BadFile, Defect
 from checks.model.finding import Finding, Severity
 from checks.model.level import Level
 from checks.model.platform import parse_platform
+from checks.model.wording import shared_start
 
 CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LINK)
 
@@ -99,6 +99,6 @@ def _nearest(asked: str, listed: Sequence[Build]) -> str:
     releases = {build.version: build.release for build in listed if not build.yanked}
 
     def nearness(version: str) -> tuple[int, object]:
-        return len(commonprefix([version, asked])), releases[version]
+        return shared_start(version, asked), releases[version]
 
     return ", ".join(sorted(releases, key=nearness, reverse=True)[:4])

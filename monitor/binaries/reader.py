@@ -17,7 +17,7 @@ from monitor.binaries.store import FactStore, Locks
 # What lies under a library's name. A str is where a link leads, and None is something else that is sound.
 LibraryFact = Library | Fault | str | None
 
-LISTING = FactKind[Binary]("listing", 3, Binary, lambda binary: binary.faults)
+LISTING = FactKind[Binary]("listing", 4, Binary, lambda binary: binary.faults)
 LIBRARY = FactKind[LibraryFact]("library", 5, LibraryFact, lambda found: isinstance(found, Fault))
 
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has its largest libraries on disk

@@ -21,7 +21,7 @@ def group_files(packages: Sequence[GivenPackage], today: date) -> list[GivenInst
     """Raises UsageError if two files would take the same place in an install."""
     installs = []
     for platform, python in _machines(packages, today):
-        fitting = [package for package in packages if package.fit.admits(platform, python)]
+        fitting = [package for package in packages if package.installs_on(platform, python)]
         for is_musl in sorted({package.fit.is_musl for package in fitting if package.fit.platforms} or {False}):
             same_libc = [package for package in fitting if package.fit.is_for(platform, is_musl)]
             for variant, members in _by_variant(same_libc):
@@ -43,12 +43,20 @@ def _machines(packages: Sequence[GivenPackage], today: date) -> Iterator[tuple[s
     alone = {platform for package in packages if len(package.fit.platforms) == 1 for platform in package.fit.platforms}
     named -= {p for package in packages if package.fit.platforms & alone for p in package.fit.platforms - alone}
     for platform in sorted(named, key=PLATFORMS.index) or PLATFORMS[:1]:
-        fits = [package.fit for package in packages if package.fit.is_portable or platform in package.fit.platforms]
-        pythons = {python for fit in fits for python in fit.pythons}
-        for fit in sorted(fits, key=lambda fit: python_order(fit.lowest or "3.0"), reverse=True):
-            if not any(fit.admits(platform, python) for python in pythons):
-                pythons.add(max(fit.lowest or "3.0", oldest_supported_python(today), key=python_order))
+        here = [package for package in packages if package.fit.is_portable or platform in package.fit.platforms]
+        pythons = {python for package in here for python in package.fit.pythons}
+        lowest = {package: _lowest_python(package, platform, today) for package in here}
+        for package in sorted(here, key=lambda package: python_order(lowest[package]), reverse=True):
+            if not any(package.installs_on(platform, python) for python in pythons):
+                pythons.add(lowest[package])
         yield from ((platform, python) for python in sorted(pythons, key=python_order))
+
+
+def _lowest_python(package: GivenPackage, platform: str, today: date) -> str:
+    """Prefer a supported Python, and else take the last of those that have ended."""
+    oldest = python_order(oldest_supported_python(today))[1]
+    pythons = [f"3.{minor}" for minor in (*range(oldest, oldest + 10), *range(oldest - 1, 5, -1))]
+    return next((python for python in pythons if package.installs_on(platform, python)), pythons[0])
 
 
 def _by_variant(packages: Sequence[GivenPackage]) -> Iterator[tuple[str, list[GivenPackage]]]:

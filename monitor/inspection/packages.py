@@ -17,7 +17,7 @@ from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, required_name
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
-from checks.model.platform import marker_environment
+from checks.model.platform import LATEST_PATCH, marker_environment
 from checks.model.variant import split_label, variant_in_name
 from monitor.binaries.package_file import PackageFile
 from monitor.inspection.fits import GivenFit, fit_of
@@ -33,6 +33,20 @@ class GivenPackage:
     @cached_property
     def fit(self) -> GivenFit:
         return fit_of(self.binary)
+
+    def installs_on(self, platform: str, python: str) -> bool:
+        """A file that names no Python is held to the range that it asks for."""
+        return self.fit.admits(platform, python) and (bool(self.fit.pythons) or python.rstrip("t") in self._in_range)
+
+    @cached_property
+    def _in_range(self) -> list[str]:
+        """A range that admits no Python is a fault that a check reports, for which the file must be judged."""
+        binary, pythons = self.binary, [f"3.{minor}" for minor in range(6, 40)]
+        wanted = [given_requirement("wheel", f"python{binary.requires_python}")]
+        if binary.kind == "conda":
+            wanted = [requirement for requirement in _conda_requirements(binary) if requirement.name == "python"]
+        builds = {python: replace(self.build, version=f"{python}.{LATEST_PATCH}") for python in pythons}
+        return [python for python in pythons if all(one.matches(builds[python]) for one in wanted)] or pythons
 
     @cached_property
     def label(self) -> str | None:

@@ -96,7 +96,7 @@ class TranscriptReader(NamedTuple):
             outcome, what = SmokeOutcome.EXITED, f"status {finished.status}"
         if step is Step.EXIT and (outcome is SmokeOutcome.HUNG or finished.status == 0):
             return None
-        main_thread = dump.rpartition("(most recent call first):")[2].splitlines()
+        main_thread = dump.partition("C stack trace")[0].rpartition("(most recent call first):")[2].splitlines()
         rows = [(*match.groups(), "") for match in map(_DUMPED_FRAME.fullmatch, main_thread[:MAX_FRAMES]) if match]
         frames = self._frames(reversed(rows))
         failure = SmokeFailure(step, subject, outcome, what, "", frames[-SHOWN_FRAMES:])

@@ -41,6 +41,17 @@ def test_files_make_one_install_for_each_platform_and_python(wheel, tags, instal
     assert [file["file"] for file in report["files"]] == [file.name for file in files]
 
 
+@pytest.mark.parametrize(
+    ("wanted", "source", "python"),
+    [(">=3.14", "type Shape = int", "3.14"), ("<3.10", "import binhex", "3.9")],
+)
+def test_a_pure_wheel_is_judged_on_a_python_that_it_asks_for(tmp_path, wanted, source, python):
+    path, members = tmp_path / wheel_name("app", "2"), {"app.py": source.encode()}
+    path.write_bytes(make_wheel("app", "2", "py3-none-any", (), members, {"Requires-Python": wanted}))
+    report = inspect(path)
+    assert (report["installs"], report["findings"]) == ([f"default/linux-x86_64/{python}"], [])
+
+
 def test_variants_of_one_package_are_judged_apart_and_a_folder_stands_for_its_files(wheel):
     wheel(f"cp312-cp312-{LINUX}", version="2+cpu", uses="")
     folder = wheel(f"cp312-cp312-{LINUX}", version="2+cu128", uses="").parent

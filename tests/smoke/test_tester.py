@@ -173,7 +173,7 @@ FILL = "import os, time; file = {}; [os.write(file, bytes(10**6)) for _ in range
     ("source", "limit"),
     [
         ("import time; held = b'x' * 150_000_000; time.sleep(60)", "0.1 GB of memory"),
-        (FILL.format("os.memfd_create('held')"), "0.1 GB of memory"),
+        (FILL.format("__import__('ctypes').CDLL(None).memfd_create(b'held', 0)"), "0.1 GB of memory"),
         (FILL.format("os.open('/dev/shm/held', os.O_CREAT | os.O_WRONLY)"), "0.1 GB of memory"),
         ("import subprocess as s; [p.wait() for p in [s.Popen(['sleep', '60']) for _ in range(140)]]", "128 processes"),
     ],

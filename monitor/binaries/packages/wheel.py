@@ -74,6 +74,7 @@ class Wheel:
         return replace(
             listing,
             stated=(str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()),
+            requires_python=str(metadata.get("Requires-Python", ""))[:1000],
             tags=tuple(str(tag).strip() for tag in wheel.get_all("Tag", [])),
             requires=tuple(conceal(str(text).strip()) for text in metadata.get_all("Requires-Dist", [])),
         )
