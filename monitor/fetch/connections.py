@@ -1,5 +1,6 @@
 """httpx clients, each used by one request at a time, and cut off when it takes too long."""
 
+import os
 import socket
 import ssl
 import threading
@@ -25,7 +26,10 @@ _in_use: "set[Connection]" = set()
 @cache
 def _tls() -> ssl.SSLContext:
     """Make the one context that all share, since loading the certificates takes 40 ms."""
-    return httpx.create_ssl_context()
+    context = httpx.create_ssl_context()
+    if not os.environ.get("SSL_CERT_FILE") and not os.environ.get("SSL_CERT_DIR"):
+        context.load_default_certs()  # as pip does, so that a company's own authority needs no setting
+    return context
 
 
 class Connection:
