@@ -7,8 +7,8 @@ from datetime import datetime
 from checks.advice import locks
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.offers import search
+from checks.model.build import ResolvedFile
 from checks.model.evidence import Unknown
-from checks.model.resolution import ResolvedFile
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch

@@ -12,10 +12,9 @@ from checks.changes.compare import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall
 from checks.model import plain
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, Resolution
 from checks.model.evidence import BadFile, Unknown
 from checks.model.project import Culprit, Regression
-from checks.model.resolution import Resolution
 from checks.model.wording import count
 from monitor.cleaning import clean
 from monitor.diff import CellNights, NightDiff, open_nights

@@ -4,8 +4,8 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
+from checks.model.build import ResolvedFile
 from checks.model.report import Got, WatchReport
-from checks.model.resolution import ResolvedFile
 from monitor.text import printable, redact
 
 T = TypeVar("T")

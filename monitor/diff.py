@@ -14,13 +14,12 @@ from checks.changes.diff import Diff, SizeChange
 from checks.matrix.as_of import NightInstall, install_of_night, listed_nights
 from checks.matrix.context import WatchContext
 from checks.matrix.discovery import supported_pythons
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, Resolution
 from checks.model.cell import ANY_PYTHON, Cell, matches_any, python_order
 from checks.model.evidence import BadFile, Defect, Unknown
 from checks.model.facts import Binaries, Members
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Skip
 from checks.model.members import compare_members
-from checks.model.resolution import Resolution
 from checks.model.wording import listing
 from monitor.cleaning import clean
 from monitor.config.watch import Watch

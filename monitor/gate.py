@@ -15,8 +15,7 @@ from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.matrix.upload import Upload, is_meant_for, packages_by_cell, upload_context
 from checks.model.cell import Cell
-from checks.model.finding import Finding
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Skip
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
 from checks.model.wording import listing

@@ -10,8 +10,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from checks.model import plain
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.report import EndReason, timestamp
 
 RETURN_WITHIN = timedelta(days=7)

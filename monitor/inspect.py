@@ -18,7 +18,7 @@ from checks.linking.nccl import NcclUse
 from checks.model.build import Build, Install
 from checks.model.evidence import Unknown
 from checks.model.facts import Members
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Skip
 from checks.model.policy import Policy
 from monitor.binaries.given import credentials_in
 from monitor.cleaning import clean

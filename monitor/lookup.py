@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 
 from checks.advice.answers import Machine
 from checks.matrix.context import WatchContext
-from checks.model.cell import matches_any
+from checks.model.cell import DEFAULT, is_glob, matches_any
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from checks.model.variant import DEFAULT, is_glob
 from monitor.config.presets import preset_names
 from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config

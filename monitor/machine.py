@@ -12,7 +12,7 @@ from pathlib import Path
 
 from checks.cuda.gpus import Gpu, find_gpu
 from checks.cuda.toolkits import driver_order
-from checks.model.platform import Platform
+from checks.model.cell import Platform
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from monitor.alerts.adoption import cells_of_open_issues

@@ -5,11 +5,9 @@ from typing import Any, Literal
 
 from checks.cuda.gpus import Gpu
 from checks.model import plain
-from checks.model.cell import Cell
-from checks.model.finding import Finding
-from checks.model.level import Level
+from checks.model.cell import Cell, dotted
+from checks.model.finding import Finding, Level
 from checks.model.report import Offer
-from checks.model.variant import dotted
 
 # `broken`: a variant would serve, and no build of it works. `unknown`: one might, and could not be judged.
 Obstacle = Literal["platform", "python", "variant", "gpu", "driver", "age", "broken", "unknown"]

@@ -7,9 +7,8 @@ from datetime import date
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.advice.fit import judge_offer, refusal_of_toolkit, unsupported, variant_of
 from checks.cuda.toolkits import driver_order, toolkit_supports
-from checks.model.cell import ANY_PYTHON, Cell, python_order
+from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, python_order
 from checks.model.report import Offer
-from checks.model.variant import DEFAULT
 from checks.model.wording import listing
 
 

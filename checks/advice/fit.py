@@ -12,9 +12,8 @@ from checks.cuda.toolkits import (
     too_old_for,
     toolkit_supports,
 )
-from checks.model.cell import Cell
+from checks.model.cell import DEFAULT, Cell, Variant, dotted, parse_variant, split_label
 from checks.model.report import Offer
-from checks.model.variant import DEFAULT, Variant, dotted, parse_variant, split_label
 from checks.model.wording import listing
 
 

@@ -12,8 +12,7 @@ from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import Cell
-from checks.model.finding import errors_among
-from checks.model.level import Level
+from checks.model.finding import Level, errors_among
 from checks.model.report import Offer
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from checks.advice.markers import cell_marker
 from checks.advice.recommendation import remarks
 from checks.model.binary import required_name
-from checks.model.resolution import Resolution, ResolvedFile
+from checks.model.build import Resolution, ResolvedFile
 from checks.model.status import CellStatus
 from checks.model.wording import listing
 

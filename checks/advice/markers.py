@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from checks.model.cell import Cell
-from checks.model.platform import marker_environment
+from checks.model.cell import Cell, marker_environment
 
 _PLATFORM_KEYS = ("sys_platform", "platform_machine")
 

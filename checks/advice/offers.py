@@ -18,11 +18,9 @@ from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
 from checks.matrix.discovery import possible_cells
 from checks.matrix.nights import newest_night
-from checks.model.cell import Cell, matches_any
-from checks.model.finding import errors_among
-from checks.model.level import Level
+from checks.model.cell import DEFAULT, Cell, is_glob, matches_any
+from checks.model.finding import Level, errors_among
 from checks.model.report import Offer
-from checks.model.variant import DEFAULT, is_glob
 from checks.model.wording import count, listing
 
 NIGHTS_IN_TURN = 3

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from checks.cuda.gpus import covered, most_used_first
 from checks.model.cell import Verdict
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.report import Offer
 from checks.model.status import CellStatus
 from checks.model.wording import listing

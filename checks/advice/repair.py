@@ -11,8 +11,7 @@ from checks.engine.registry import has_trait
 from checks.imports.stdlib import minors_with
 from checks.model.binary import required_name
 from checks.model.build import Build, Install, Requirement
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.tables import read_table
 
 MOST_TRIALS = 40

@@ -7,9 +7,8 @@ from checks.changes import commits
 from checks.changes.diff import CommitRange, Diff, GpuChange, LibraryChange, SizeChange, changed_packages
 from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, Library, required_name
-from checks.model.build import Build
+from checks.model.build import Build, Resolution
 from checks.model.facts import Facts, Members, Texts
-from checks.model.resolution import Resolution
 
 
 def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[str, str] | None = None) -> Diff:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from checks.model.binary import required_name
-from checks.model.level import Skip
+from checks.model.build import Resolution, ResolvedFile
+from checks.model.finding import Skip
 from checks.model.members import FileChanges
-from checks.model.resolution import Resolution, ResolvedFile
 
 
 class RequirementChange(NamedTuple):

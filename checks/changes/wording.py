@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from checks.changes.diff import CommitRange, Diff, PackageChange, RequirementChange, SizeChange
 from checks.model.binary import required_name
+from checks.model.build import ResolvedFile
 from checks.model.members import FileChanges
 from checks.model.project import Regression
-from checks.model.resolution import ResolvedFile
 from checks.model.wording import count, listing, megabytes
 
 MOST_OF_A_KIND = 8

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Defect
-from checks.model.finding import Finding
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Skip
 
 if TYPE_CHECKING:
     from checks.context.diagnosis import Diagnosis

@@ -9,9 +9,8 @@ from checks.matrix.freshness import behind
 from checks.matrix.requirement_walk import Conflict, Demand, RequirementWalk
 from checks.matrix.targets import Target
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
+from checks.model.cell import Cell, fits_variant
 from checks.model.evidence import BadFile
-from checks.model.variant import fits_variant
 
 
 class Lacking(NamedTuple):

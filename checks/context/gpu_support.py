@@ -7,8 +7,7 @@ from checks.cuda.gpus import find_gpu
 from checks.cuda.libraries import is_runtime_package, suggests_gpu_code
 from checks.linking.gpu_targets import Targets, holds_gpu_code, needs_kernel_packs, own_code, targets_of
 from checks.model.binary import Binary
-from checks.model.cell import Cell
-from checks.model.variant import fits_variant, parse_variant, split_label
+from checks.model.cell import Cell, fits_variant, parse_variant, split_label
 
 VENDORS = {"cu": "NVIDIA", "rocm": "AMD"}  # of the families whose GPU code can be read
 

@@ -6,17 +6,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from checks.context.cached import cached_fact
-from checks.model.build import Build, Install
-from checks.model.cell import Cell
+from checks.model.build import Build, Install, Resolution
+from checks.model.cell import Cell, fits_variant
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
 from checks.model.facts import SmokeRun
-from checks.model.finding import Finding
-from checks.model.level import Level
+from checks.model.finding import Finding, Level
 from checks.model.memory import Kept, Memory, Saved
 from checks.model.policy import Policy
-from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
-from checks.model.variant import fits_variant
 
 if TYPE_CHECKING:
     from checks.context.imports import Imports

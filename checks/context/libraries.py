@@ -20,11 +20,9 @@ from checks.linking.symbols import Undefined, undefined_symbols
 from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, is_musl, is_musl_itself, python_of
 from checks.model.binary import Binary
 from checks.model.build import Build
-from checks.model.cell import ANY_PYTHON
+from checks.model.cell import ANY_PYTHON, parse_platform, parse_variant
 from checks.model.facts import Binaries
 from checks.model.imports import ImportTrace
-from checks.model.platform import parse_platform
-from checks.model.variant import parse_variant
 
 
 class Libraries:

@@ -14,10 +14,10 @@ from checks.cuda.gpus import covered, is_jetson
 from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
+from checks.model.cell import fits_variant
 from checks.model.evidence import BadFile
 from checks.model.facts import Binaries
 from checks.model.memory import Saved
-from checks.model.variant import fits_variant
 
 
 class Span(NamedTuple):

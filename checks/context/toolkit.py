@@ -7,8 +7,7 @@ from checks.context.install import InstallContext
 from checks.cuda.nccl import is_nccl_package
 from checks.cuda.packages import foreign_to, library_of, runtime_version
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
-from checks.model.variant import DEFAULT, dotted, parse_variant
+from checks.model.cell import DEFAULT, Cell, dotted, parse_variant
 
 
 class ForeignLibrary(NamedTuple):

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+from checks.model.cell import parse_variant, variant_in_name
 from checks.model.tables import read_table
-from checks.model.variant import parse_variant, variant_in_name
 
 # The runtime's wheel carries the CUDA version as its own. From CUDA 13 on, its name has no suffix.
 RUNTIME_PROJECTS = ("nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime")

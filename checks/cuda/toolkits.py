@@ -3,7 +3,7 @@
 import re
 
 from checks.cuda.gpus import Gpu
-from checks.model.platform import parse_platform
+from checks.model.cell import parse_platform
 from checks.model.tables import read_table
 
 # For text in lower case. An exported dashboard uses it too, in JavaScript.

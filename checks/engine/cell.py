@@ -18,13 +18,11 @@ from checks.matrix.context import WatchContext
 from checks.matrix.freshness import freshness, strays, target_files
 from checks.matrix.nights import is_prerelease
 from checks.matrix.sizes import measure
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.finding import Finding
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Skip
 from checks.model.report import Offer
-from checks.model.resolution import Resolution
 from checks.model.status import CellStatus
 
 

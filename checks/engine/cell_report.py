@@ -7,7 +7,7 @@ from checks.changes.wording import describe
 from checks.engine.cell import Judgement
 from checks.matrix.context import WatchContext
 from checks.model.cell import Verdict
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Skip
 from checks.model.report import CellReport, Got, NightBuild, Reading
 
 

@@ -13,14 +13,12 @@ from checks.engine.install import CheckedInstall
 from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
 from checks.matrix.sizes import size_of
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.facts import Differences
-from checks.model.finding import Finding, Link, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Link, Severity
 from checks.model.members import FileChanges
-from checks.model.resolution import Resolution
 
 Replaced = tuple[Build, Build]  # a tracked package's old and new file
 

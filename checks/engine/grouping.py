@@ -6,8 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from checks.engine import registry
-from checks.model.finding import Finding, FindingPart, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, FindingPart, Level, Severity
 from checks.model.wording import count
 
 MOST_EVIDENCE = 16

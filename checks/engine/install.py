@@ -9,11 +9,9 @@ from checks.context.check import NotChecked, Trait
 from checks.context.install import InstallContext
 from checks.engine import registry
 from checks.linking.gpu_targets import Targets
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, Resolution
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.finding import Finding, errors_among
-from checks.model.level import Level, Skip
-from checks.model.resolution import Resolution
+from checks.model.finding import Finding, Level, Skip, errors_among
 
 QUEUED = "waiting in the queue"
 

@@ -14,7 +14,7 @@ from checks.matrix.freshness import strays
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.project import pin_of
 from checks.model.report import Offer
 

@@ -11,13 +11,11 @@ from checks.context.install import InstallContext
 from checks.engine.install import CheckedInstall, check_install
 from checks.engine.registry import OF_DEFECT
 from checks.matrix.context import WatchContext
-from checks.model.build import Build, Install
+from checks.model.build import Build, Install, ResolvedFile
 from checks.model.cell import Cell
 from checks.model.evidence import Defect
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.memory import Memory, Saved
-from checks.model.resolution import ResolvedFile
 
 KEPT_FOR = timedelta(days=14)  # after its night, unless scans still meet the install
 _OF_DAMAGE = {OF_DEFECT[Defect.MALFORMED], OF_DEFECT[Defect.WRONG_HASH]}

@@ -6,8 +6,7 @@ from importlib import import_module
 from checks import rules
 from checks.context.check import Check, Trait
 from checks.model.evidence import BadFile
-from checks.model.finding import Finding
-from checks.model.level import Level
+from checks.model.finding import Finding, Level
 
 _DECLARED: list[Check] = [
     import_module(f"{rules.__name__}.{module.name}").CHECK for module in pkgutil.iter_modules(rules.__path__)

@@ -8,8 +8,7 @@ from checks.engine.changes import CommitReader
 from checks.engine.install import CheckedInstall
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, python_order
-from checks.model.finding import Severity, errors_among
-from checks.model.level import Level
+from checks.model.finding import Level, Severity, errors_among
 from checks.model.status import CellStatus
 
 # Like `map`, and free to run the calls side by side.

@@ -12,12 +12,11 @@ from checks.engine.cell import Judgement
 from checks.engine.registry import has_trait
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
-from checks.model.cell import Cell, Verdict, matches_any
+from checks.model.cell import Cell, Verdict, matches_any, parse_variant
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Finding, Severity
 from checks.model.report import Offer
 from checks.model.status import CellStatus
-from checks.model.variant import parse_variant
 
 MOST_BOUNDS = 4  # each one may uncover the next fault
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from checks.imports.finder import ModuleFile
 from checks.imports.summary import FunctionSummary, ModuleSummary
-from checks.model.platform import Platform, marker_environment
+from checks.model.cell import Platform, marker_environment
 
 
 class UnreadableMember(Exception):

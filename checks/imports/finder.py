@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from checks.imports.roots import MODULE_FILE
 from checks.model.binary import required_name
+from checks.model.cell import Platform
 from checks.model.members import MemberList
-from checks.model.platform import Platform
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
 _ARCHIVES = (".zip", ".egg", ".whl")

@@ -12,9 +12,9 @@ from checks.imports.modules import Module
 from checks.imports.roots import user_modules
 from checks.imports.stack import Failure, Jump, TooManySteps
 from checks.imports.summary import summarize_module
+from checks.model.cell import parse_platform
 from checks.model.imports import ImportQuery, ImportTrace, Load
 from checks.model.members import MemberList
-from checks.model.platform import parse_platform
 
 MOST_FAULTS = 50
 MOST_DOUBTS = 200

@@ -8,8 +8,7 @@ from checks.linking.gpu_targets import holds_own_gpu_code
 from checks.linking.search import SEARCH_RULES
 from checks.linking.system import FORMATS, System, is_musl
 from checks.model.binary import Binary
-from checks.model.cell import PLATFORMS
-from checks.model.platform import parse_platform
+from checks.model.cell import PLATFORMS, parse_platform
 
 
 class Loader:

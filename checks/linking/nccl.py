@@ -11,7 +11,7 @@ from checks.linking.files import Found, LibraryFile
 from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
 from checks.model.binary import Binary
-from checks.model.variant import dotted
+from checks.model.cell import dotted
 
 
 @dataclass(frozen=True)

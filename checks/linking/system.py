@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from checks.model.binary import Binary, Library
-from checks.model.platform import Platform
+from checks.model.cell import Platform
 from checks.model.tables import read_table
 
 FORMATS = {"linux": "elf", "windows": "pe", "macos": "macho"}

@@ -8,11 +8,10 @@ from itertools import product
 from checks.matrix.discovery import Discovery, admits_python, possible_cells, tracked_among
 from checks.matrix.nights import newest_night
 from checks.matrix.published import Published
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, matches_any
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, cell_order, is_glob, matches_any, parse_variant
 from checks.model.evidence import Evidence
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from checks.model.variant import is_glob, parse_variant
 
 RETIRES_AFTER = timedelta(days=14)
 SUPERSEDED_AFTER = timedelta(days=3)  # for a variant that had stopped before the watch first saw it

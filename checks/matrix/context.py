@@ -9,13 +9,11 @@ from checks.matrix.cells import Matrix, find_matrix
 from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
 from checks.model.build import Build, Install
-from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
+from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, as_globs, matches_any
 from checks.model.evidence import BadFile, Evidence, Pins, Unknown
-from checks.model.finding import Finding, errors_among
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, errors_among
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from checks.model.variant import DEFAULT
 from checks.model.wording import listing
 
 

@@ -7,10 +7,9 @@ from itertools import product
 from checks.matrix.nights import RECENT
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, Fit
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, oldest_supported_python, python_order
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, oldest_supported_python, parse_variant, python_order
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.policy import Policy
-from checks.model.variant import parse_variant
 
 FIRST_FREE_THREADED = 13
 

@@ -4,8 +4,7 @@ from datetime import date
 
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
-from checks.model.cell import Cell, Verdict
-from checks.model.variant import fits_variant
+from checks.model.cell import Cell, Verdict, fits_variant
 
 
 def freshness(context: WatchContext, cell: Cell, install: Install) -> Verdict:

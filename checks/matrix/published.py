@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from checks.matrix.nights import RECENT, carried_forward, newest_night
 from checks.model.build import Build, Fit
-from checks.model.cell import Cell, matches_any
+from checks.model.cell import DEFAULT, Cell, fits_variant, is_glob, matches_any, parse_variant, preview_variant
 from checks.model.evidence import Evidence, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from checks.model.variant import DEFAULT, fits_variant, is_glob, parse_variant, preview_variant
 
 CUDA_MAJORS = ("cu11", "cu12", "cu13", "cu14", "cu15")
 

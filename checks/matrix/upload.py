@@ -9,8 +9,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.published import VariantFiles
 from checks.matrix.targets import Target
 from checks.model.build import Build
-from checks.model.cell import Cell, cell_order, matches_any
-from checks.model.variant import fits_variant
+from checks.model.cell import Cell, cell_order, fits_variant, matches_any
 
 PackagesByCell = Mapping[Cell, Sequence[str]]  # the tracked packages that each cell's command is narrowed to
 

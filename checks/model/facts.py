@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import Generic, Literal, Protocol, TypeVar
 
 from checks.model.binary import Binary
-from checks.model.build import Build
+from checks.model.build import Build, Resolution
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import FileChanges, MemberList, Refusal
-from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 
 Answer = TypeVar("Answer")

@@ -7,12 +7,9 @@ from typing import Literal, NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from checks.model.cell import Cell, matches_any
-from checks.model.finding import Finding
-from checks.model.level import Level
-from checks.model.platform import DEFAULT_MACOS
+from checks.model.cell import DEFAULT, DEFAULT_MACOS, Cell, matches_any
+from checks.model.finding import Finding, Level
 from checks.model.project import OwnProject
-from checks.model.variant import DEFAULT
 
 NEVER = timedelta(days=36_500)  # as a `max_age`
 

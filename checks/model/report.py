@@ -10,11 +10,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, PlainSerializer
 
 from checks.model import plain
+from checks.model.build import NamedCell, Resolution, ResolvedFile
 from checks.model.cell import Verdict
-from checks.model.finding import Finding
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Skip
 from checks.model.project import Pin
-from checks.model.resolution import NamedCell, Resolution, ResolvedFile
 
 SCHEMA = 1
 

@@ -7,8 +7,7 @@ from datetime import date
 from enum import StrEnum
 
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import Finding, errors_among
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, errors_among
 from checks.model.report import CellReport, Offer, WatchReport
 from checks.model.wording import count
 

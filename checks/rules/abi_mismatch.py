@@ -15,9 +15,8 @@ from checks.linking.reach import Proof, Reason
 from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
 from checks.model.cell import ANY_PYTHON
-from checks.model.finding import Cause, Finding, Severity
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.imports import FaultKind, ImportFault
-from checks.model.level import Level
 from checks.model.wording import listing
 
 CHECK = Check("abi-mismatch")

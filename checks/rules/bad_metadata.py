@@ -11,8 +11,7 @@ from checks.linking.floors import OLDEST_GLIBC, OLDEST_MACOS
 from checks.model.binary import Binary
 from checks.model.evidence import BadFile, Defect
 from checks.model.facts import Refusals
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.members import Refusal
 from checks.model.wheel_name import misstated, split_wheel_name
 from checks.model.wording import listing

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.matrix.nights import RECENT
+from checks.model.cell import dotted, parse_variant
 from checks.model.finding import Finding, Severity
-from checks.model.variant import dotted, parse_variant
 from checks.model.wording import listing
 
 CHECK = Check("cuda-lag")

@@ -15,9 +15,8 @@ from checks.cuda.nccl import is_nccl_package
 from checks.cuda.packages import runtime_version
 from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
 from checks.linking.gpu_targets import own_code, targets_of
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level, Skip
-from checks.model.variant import dotted
+from checks.model.cell import dotted
+from checks.model.finding import Cause, Finding, Level, Severity, Skip
 
 CHECK = Check("cuda-mismatch")
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.model.binary import Binary
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.wording import listing
 
 CHECK = Check("file-clash")

@@ -8,8 +8,7 @@ from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.model.build import Build
 from checks.model.facts import Losses, Members
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.memory import Saved
 from checks.model.wording import listing
 

@@ -8,8 +8,7 @@ from checks.context.past import Past, Span
 from checks.cuda.gpus import Gpu, coverage, gpu_of, most_used_first, target_order
 from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.wording import listing
 
 CHECK = Check("gpu-dropped", supersedes=("size-jump",), traits=(Trait.SOME_GPUS,))

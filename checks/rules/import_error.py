@@ -9,9 +9,8 @@ from checks.context.check import Check, NotChecked
 from checks.context.install import InstallContext
 from checks.imports.stdlib import minors_with
 from checks.model.evidence import BadFile
-from checks.model.finding import Cause, Finding, Severity
+from checks.model.finding import Cause, Finding, Level, Severity, Skip
 from checks.model.imports import FaultKind, ImportFault, ImportFrame
-from checks.model.level import Level, Skip
 from checks.model.memory import Saved
 from checks.model.wording import listing
 

@@ -6,10 +6,9 @@ from contextlib import suppress
 from checks.context.check import Check, NotCheckedIn
 from checks.context.scan import ScanContext
 from checks.model.build import Build
-from checks.model.cell import Cell
+from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, MetadataSource, Unknown
 from checks.model.finding import Finding, Severity
-from checks.model.variant import DEFAULT
 from checks.model.wording import listing
 
 CHECK = Check("metadata-divergence")

@@ -12,9 +12,8 @@ from checks.matrix.discovery import supported_pythons, tracked_among
 from checks.matrix.nights import is_prerelease, newest_night
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, RefusedFile
-from checks.model.cell import Cell, Verdict, matches_any, python_order
+from checks.model.cell import DEFAULT, Cell, Verdict, family_name, is_glob, matches_any, python_order
 from checks.model.finding import Finding, FindingPart, Severity
-from checks.model.variant import DEFAULT, family_name, is_glob
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-build")

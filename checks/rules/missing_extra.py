@@ -5,8 +5,7 @@ from difflib import get_close_matches
 
 from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.wording import listing
 
 CHECK = Check("missing-extra", traits=(Trait.WRONG_VARIANT,))

@@ -16,8 +16,7 @@ from checks.linking.gpu_targets import own_code
 from checks.linking.reach import Proof
 from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
 from checks.model.binary import Binary
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.finding import Cause, Finding, Level, Severity, Skip
 from checks.model.wording import listing
 
 CHECK = Check("missing-library")

@@ -7,8 +7,7 @@ from checks.context.install import InstallContext
 from checks.context.library_findings import MOST_LINES, PackageFaults, by_package, causes_of, origins
 from checks.linking.demangling import bare_name, readable
 from checks.linking.symbols import Undefined, describe
-from checks.model.finding import Finding
-from checks.model.level import Level
+from checks.model.finding import Finding, Level
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-symbol")

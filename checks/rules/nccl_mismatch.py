@@ -17,10 +17,9 @@ from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, r
 from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, pinned_version
 from checks.linking.symbols import Undefined, describe
 from checks.model.build import Build
+from checks.model.cell import dotted, parse_variant, variant_in_name
 from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
-from checks.model.variant import dotted, parse_variant, variant_in_name
+from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.wording import listing
 
 CHECK = Check("nccl-mismatch")

@@ -14,10 +14,9 @@ from checks.cuda.toolkits import driver_suffices, minimum_driver
 from checks.linking.gpu_targets import holds_gpu_code, needs_kernel_packs, targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.cell import parse_variant
+from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.tables import read_table
-from checks.model.variant import parse_variant
 from checks.model.wording import listing
 
 CHECK = Check("no-gpu-code", supersedes=("size-jump",))

@@ -6,8 +6,8 @@ from datetime import date
 from checks.context.check import Check, NotChecked
 from checks.context.diagnosis import Diagnosis
 from checks.model.build import Build
+from checks.model.cell import family_name, fits_variant
 from checks.model.finding import Finding, Severity
-from checks.model.variant import family_name, fits_variant
 
 CHECK = Check("outranked")
 

@@ -6,8 +6,7 @@ from checks.context.check import Check, Trait
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Conflict
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.project import OwnProject
 from checks.model.wording import listing
 

@@ -6,9 +6,8 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
 from checks.linking.floors import REFUSES_EXECUTABLE_STACK, Floor, Promise, TooNew
-from checks.model.finding import Finding
-from checks.model.level import Level
-from checks.model.variant import dotted
+from checks.model.cell import dotted
+from checks.model.finding import Finding, Level
 from checks.model.wording import listing
 
 CHECK = Check("platform-floor")

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.memory import Saved
 
 CHECK = Check("shadowed-name", in_any_variant=True)

@@ -11,8 +11,7 @@ from dataclasses import replace
 from checks.context.check import Check, NotChecked
 from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Defect
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.finding import Cause, Finding, Level, Severity, Skip
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeState, Step
 from checks.model.wording import listing
 from checks.rules import import_error, platform_floor

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.cuda.packages import is_nvidia_wheel
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 
 CHECK = Check("source-build")
 

@@ -6,8 +6,7 @@ from checks.changes.commits import is_known_tracker
 from checks.changes.wording import describe_regression
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Link, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Link, Severity
 from checks.model.project import Culprit, pin_of
 from checks.model.wording import listing
 

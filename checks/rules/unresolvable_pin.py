@@ -8,11 +8,9 @@ from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build
-from checks.model.cell import Cell
+from checks.model.cell import Cell, parse_platform
 from checks.model.evidence import BadFile, Defect
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
-from checks.model.platform import parse_platform
+from checks.model.finding import Finding, Level, Severity
 from checks.model.wording import shared_start
 
 CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LINK)

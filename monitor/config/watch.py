@@ -14,8 +14,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from checks.cuda.gpus import find_gpu
 from checks.model.binary import required_name
-from checks.model.cell import ANY_PYTHON
-from checks.model.variant import DEFAULT, dotted, is_glob, parse_variant
+from checks.model.cell import ANY_PYTHON, DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack
 from monitor.config.receivers import ReceiverSettings

@@ -11,10 +11,8 @@ from checks.advice.repair import Candidate, SearchLimit, Swap, Unusable
 from checks.context.install import InstallContext
 from checks.cuda.libraries import is_runtime_package
 from checks.engine.install import check_install
-from checks.model.build import Install
-from checks.model.finding import Finding
-from checks.model.level import Level
-from checks.model.resolution import Resolution
+from checks.model.build import Install, Resolution
+from checks.model.finding import Finding, Level
 from checks.model.smoke import SmokeResult
 from monitor.inspection.environment_evidence import EnvironmentEvidence, is_installed
 from monitor.inspection.release_index import OwnersIndex

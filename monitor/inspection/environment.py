@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checks.linking.environment import Environment
-from checks.model.cell import Cell
-from checks.model.variant import DEFAULT
+from checks.model.cell import DEFAULT, Cell
 from monitor.binaries.environment import list_libraries, search_of
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages.installed import InstalledPackage, installed_packages, record_text, site_folders

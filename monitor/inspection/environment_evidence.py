@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 from checks.linking.system import Search, System, is_musl
 from checks.model.binary import Binary
 from checks.model.build import Build, Install
-from checks.model.cell import Cell
+from checks.model.cell import Cell, parse_platform
 from checks.model.evidence import BadFile
 from checks.model.facts import Answer, Binaries, FactRequest, Importing, SmokeRun
 from checks.model.imports import ImportTrace
-from checks.model.platform import parse_platform
 from monitor.binaries.environment import read_from_disk, read_what_loads
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages.installed import site_folders

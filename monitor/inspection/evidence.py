@@ -6,13 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from checks.model.build import Build, Install, Requirement
+from checks.model.build import Build, Install, Requirement, Resolution
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Probe
 from checks.model.facts import Answer, Binaries, FactRequest, Members, SmokeRun
 from checks.model.members import MemberList
 from checks.model.policy import Policy
-from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.given import given_file
 from monitor.binaries.store import CacheStore

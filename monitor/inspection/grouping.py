@@ -5,8 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from checks.cuda.libraries import is_runtime_package
-from checks.model.cell import PLATFORMS, Cell, oldest_supported_python, python_order
-from checks.model.variant import DEFAULT, fits_variant
+from checks.model.cell import DEFAULT, PLATFORMS, Cell, fits_variant, oldest_supported_python, python_order
 from checks.model.wheel_name import parse_wheel_name
 from monitor.errors import UsageError
 from monitor.inspection.packages import GivenPackage

@@ -10,8 +10,7 @@ from checks.cuda.gpus import Gpu
 from checks.linking.nccl import NcclUse
 from checks.model.binary import Binary
 from checks.model.cell import Cell
-from checks.model.finding import Finding
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Skip
 
 
 class Repair(NamedTuple):

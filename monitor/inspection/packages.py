@@ -16,9 +16,7 @@ from checks.cuda.libraries import is_runtime_package
 from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, required_name
 from checks.model.build import Build, Install, Origin
-from checks.model.cell import Cell
-from checks.model.platform import LATEST_PATCH, marker_environment
-from checks.model.variant import split_label, variant_in_name
+from checks.model.cell import LATEST_PATCH, Cell, marker_environment, split_label, variant_in_name
 from monitor.binaries.package_file import PackageFile
 from monitor.inspection.fits import GivenFit, fit_of
 

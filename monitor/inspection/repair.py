@@ -8,8 +8,7 @@ from checks.advice.repair import Candidate, RepairSearch, Swap, unmet_requiremen
 from checks.advice.smallest_change import around
 from checks.context.install import InstallContext
 from checks.model.evidence import BadFile, Unknown
-from checks.model.finding import Finding, errors_among
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, errors_among
 from checks.model.wording import count, listing
 from monitor.errors import MonitorError
 from monitor.inspection.candidates import LABEL, CandidateJudge, out_of_reach

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from checks.model import plain
-from checks.model.resolution import Resolution
+from checks.model.build import Resolution
 from checks.model.smoke import SmokeResult, SmokeState
 from monitor.binaries.store import FactStore
 from monitor.smoke.settings import SmokeSettings

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from checks.model.build import Resolution
 from checks.model.evidence import Waiting
-from checks.model.resolution import Resolution
 from checks.model.smoke import SmokeResult
 from monitor.binaries.store import FactStore, Locks
 from monitor.cleaning import clean

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from checks.model.resolution import Resolution
+from checks.model.build import Resolution
 from checks.model.wording import listing
 from monitor.config.default_index import default_index
 from monitor.config.watch import Watch

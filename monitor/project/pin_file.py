@@ -11,8 +11,7 @@ from packaging.utils import canonicalize_name
 
 from checks.advice.markers import cell_marker
 from checks.model.build import Build
-from checks.model.cell import Cell
-from checks.model.variant import split_label
+from checks.model.cell import Cell, split_label
 from monitor.errors import StorageError
 from monitor.project.declared import logical_lines, read_text, shown, without_options
 from monitor.project.stand_ins import name_in

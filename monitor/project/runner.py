@@ -9,7 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from checks.bisection.nights import Outcome, Run
-from checks.model.resolution import Resolution
+from checks.model.build import Resolution
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import UsageError

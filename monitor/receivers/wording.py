@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from urllib.parse import quote
 
+from checks.model.cell import DEFAULT
 from checks.model.finding import Finding
 from checks.model.report import EndReason
-from checks.model.variant import DEFAULT
 from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import Notification

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from checks.model.resolution import ResolvedFile
+from checks.model.build import ResolvedFile
 from monitor.binaries.limits import PastLimit
 from monitor.smoke import linker
 from monitor.smoke.errors import InstallError, Refused, Unsupported

@@ -1,6 +1,6 @@
 """Why something cannot be installed here. Only Refused and HashMismatch say anything about the build."""
 
-from checks.model.resolution import ResolvedFile
+from checks.model.build import ResolvedFile
 from monitor.errors import MonitorError
 
 

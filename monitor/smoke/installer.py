@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-from checks.model.resolution import Resolution
+from checks.model.build import Resolution
 from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from checks.linking.system import OPENMP, System
-from checks.model.platform import Platform
+from checks.model.cell import Platform
 from checks.model.smoke import SmokeFailure, SmokeOutcome
 
 KILLED = "SIGKILL"

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 from uuid import uuid4
 
+from checks.model.build import ResolvedFile
 from checks.model.evidence import Unknown
-from checks.model.resolution import ResolvedFile
 from monitor.binaries.limits import PastLimit
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, download

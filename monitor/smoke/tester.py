@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from checks.model.resolution import Resolution
+from checks.model.build import Resolution
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.settings import Config
 from monitor.fetch.client import Http

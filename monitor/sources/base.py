@@ -8,11 +8,10 @@ from typing import Self
 
 from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
 from checks.model.build import Build, Install, RefusedFile, Requirement
-from checks.model.cell import Cell
+from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.facts import Answer, FactRequest
 from checks.model.project import OwnProject
-from checks.model.variant import DEFAULT
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http

@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from checks.model.build import Build, Origin
-from checks.model.cell import Cell
-from checks.model.variant import fits_variant, variant_in_name
+from checks.model.cell import Cell, fits_variant, variant_in_name
 
 GIVEN = Origin("the given files", "file:///given/", own=True)  # no index or channel can have this label
 

@@ -14,10 +14,10 @@ from rattler import MatchSpec
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT, is_prerelease
 from checks.model.build import Build
+from checks.model.cell import ROCM_PREVIEW, dotted, parse_variant, split_label
 from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Memory
 from checks.model.policy import NEVER
-from checks.model.variant import ROCM_PREVIEW, dotted, parse_variant, split_label
 from checks.model.wording import listing
 from monitor.config.load import watch_config
 from monitor.config.settings import Config

@@ -9,10 +9,9 @@ from checks.context.check import Trait
 from checks.cuda.gpus import GPUS, Gpu, covered, is_jetson, target_order
 from checks.cuda.toolkits import minimum_driver, toolkit_supports
 from checks.engine.registry import has_trait
-from checks.model.cell import Cell
+from checks.model.cell import Cell, dotted
 from checks.model.report import Offer
 from checks.model.status import CellStatus, Health
-from checks.model.variant import dotted
 from monitor.web.status import WatchStatus
 
 

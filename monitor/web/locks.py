@@ -9,8 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from checks.advice.constraints import variant_constraints
 from checks.advice.locks import cell_lock
-from checks.model.cell import Cell
-from checks.model.platform import marker_environment
+from checks.model.cell import Cell, marker_environment
 from checks.model.report import Offer
 from checks.model.status import CellStatus, Health
 from monitor.config.watch import Watch

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, python_order
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, parse_variant, python_order
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
-from checks.model.variant import parse_variant
 from monitor.web.wording import SIGNS
 
 

@@ -8,8 +8,7 @@ from prometheus_client import PROCESS_COLLECTOR, Metric
 from prometheus_client.registry import Collector
 
 from checks.model.cell import Verdict
-from checks.model.finding import Severity
-from checks.model.level import Level
+from checks.model.finding import Level, Severity
 from checks.model.status import Health
 from monitor.alerts.queries import undelivered
 from monitor.text import printable

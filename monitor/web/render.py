@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from checks.cuda.toolkits import oldest_driver
 from checks.model.cell import Verdict, as_globs
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__

@@ -7,8 +7,7 @@ from functools import cache, cached_property, partial
 from typing import Literal
 
 from checks.model.cell import Verdict, as_globs
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.report import WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
 

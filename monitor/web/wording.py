@@ -4,9 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from checks.model.cell import ANY_PYTHON, Cell, Verdict
-from checks.model.platform import parse_platform
-from checks.model.variant import DEFAULT
+from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, Verdict, parse_platform
 from monitor.config.values import plain_message
 from monitor.history.calendar import Mark
 from monitor.receivers.wording import length

@@ -10,9 +10,8 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from checks.advice.constraints import variant_constraints
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
-from checks.model.platform import marker_environment
+from checks.model.cell import marker_environment
+from checks.model.finding import Finding, Level, Severity
 from checks.model.status import cell_statuses
 from monitor.config.load import load_config
 from monitor.history.database import Database

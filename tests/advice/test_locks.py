@@ -12,8 +12,8 @@ from packaging.pylock import Pylock
 from uv import find_uv_bin
 
 from checks.advice.locks import as_explicit, as_requirements
+from checks.model.build import Resolution, ResolvedFile
 from checks.model.cell import Cell
-from checks.model.resolution import Resolution, ResolvedFile
 from monitor.machine import local_python
 from tests.support.nightlies import LINUX
 from tests.support.project import CELL, CondaProject, PipProject, version

@@ -11,11 +11,10 @@ from packaging.version import Version
 from checks.context.install import InstallContext
 from checks.engine.install import check_install
 from checks.model.build import Build, Install, Origin
-from checks.model.cell import Cell
+from checks.model.cell import Cell, split_label
 from checks.model.facts import Binaries
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.policy import Policy
-from checks.model.variant import split_label
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore
 from monitor.jobs.executor import JobExecutor

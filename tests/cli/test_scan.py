@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Skip
 from monitor.cli.output.depth import skips_of_inspection
 from tests.inspection.support import Venv
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, days_ago_now, linux_pins, night

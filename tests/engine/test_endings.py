@@ -3,7 +3,7 @@
 import pytest
 
 from checks.model.evidence import Unknown
-from checks.model.level import Level
+from checks.model.finding import Level
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
 from tests.support.nightlies import day
 

@@ -1,6 +1,5 @@
 from checks.engine.grouping import MOST_EVIDENCE, merge
-from checks.model.finding import Cause, Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Cause, Finding, Level, Severity
 
 CELLS = [f"cpu/linux-x86_64/3.{minor}" for minor in range(40)]
 

@@ -7,7 +7,7 @@ import pytest
 
 from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.facts import Binaries, Importing
-from checks.model.level import Skip
+from checks.model.finding import Skip
 from checks.model.status import cell_statuses
 from tests.support.memory import MemoryEvidence, causes, library, verdicts
 from tests.support.nightlies import day

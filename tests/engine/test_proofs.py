@@ -10,8 +10,8 @@ from checks.context.install import InstallContext
 from checks.engine.watch import judge_watch
 from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.facts import Importing
+from checks.model.finding import Level
 from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrace
-from checks.model.level import Level
 from checks.model.policy import Mute
 from checks.model.project import PINNED, Pin, Regression
 from checks.model.report import WatchReport

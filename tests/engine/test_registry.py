@@ -5,7 +5,7 @@ import pytest
 
 from checks.context.check import Check
 from checks.engine import registry
-from checks.model.level import Level
+from checks.model.finding import Level
 
 
 def test_the_checks_are_those_of_the_manual_and_each_is_the_one_file_of_its_name():

@@ -10,13 +10,12 @@ from urllib.parse import quote, urljoin
 
 import pytest
 
+from checks.model.build import Resolution, ResolvedFile
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level, Skip
+from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.project import Pin
 from checks.model.report import CellReport, Got, Offer, WatchReport
-from checks.model.resolution import Resolution, ResolvedFile
 from monitor.cleaning import clean_report
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http

@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from checks.model import plain
-from checks.model.level import Level
+from checks.model.finding import Level
 from monitor.config.load import load_config
 from monitor.config.settings import Config
 from monitor.errors import UsageError

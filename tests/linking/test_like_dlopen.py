@@ -14,7 +14,7 @@ from checks.linking.loader import Loader
 from checks.linking.symbols import undefined_symbols
 from checks.linking.system import Search, System
 from checks.model.binary import Binary
-from checks.model.platform import Platform
+from checks.model.cell import Platform
 from monitor.binaries.formats.library import read_library
 from tests.support.libraries import elf
 

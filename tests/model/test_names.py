@@ -8,8 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from checks.matrix.nights import night_in_version
-from checks.model.cell import PLATFORMS, as_globs, matches_any
-from checks.model.variant import fits_variant, parse_variant, split_label, variant_in_name
+from checks.model.cell import (
+    PLATFORMS,
+    as_globs,
+    fits_variant,
+    matches_any,
+    parse_variant,
+    split_label,
+    variant_in_name,
+)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from checks.model.cell import Cell, Verdict
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.finding import Finding, Level, Severity
 from checks.model.report import CellReport, Got, WatchReport
 from checks.model.status import Health, cell_statuses
 

@@ -6,8 +6,8 @@ import json
 import tarfile
 from urllib.parse import quote
 
+from checks.model.build import Resolution, ResolvedFile
 from checks.model.cell import Cell
-from checks.model.resolution import Resolution, ResolvedFile
 from monitor.machine import local_platform, local_python
 from tests.support.index import make_wheel, wheel_name
 

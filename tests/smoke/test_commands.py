@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from checks.model.level import Level
+from checks.model.finding import Level
 from monitor.config.load import load_config
 from monitor.errors import UsageError
 from monitor.history.database import Database

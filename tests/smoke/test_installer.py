@@ -209,7 +209,7 @@ def test_the_environment_of_a_killed_process_is_removed_and_that_of_a_living_one
     holder = f"""
 from pathlib import Path
 from tests.smoke.test_installer import *
-from checks.model.resolution import ResolvedFile
+from checks.model.build import ResolvedFile
 from monitor.fetch.cache import Cache
 with EnvironmentMaker(Http(Cache(Path({str(http.cache.folder)!r})))).install(resolution({file!r})) as environment:
     input(str(environment.prefix) + "\\n")

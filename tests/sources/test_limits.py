@@ -14,8 +14,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from checks.model.cell import marker_environment
 from checks.model.evidence import Unknown
-from checks.model.platform import marker_environment
 from monitor.cli.app import app
 from monitor.compat import zstd
 from monitor.fetch import hosts

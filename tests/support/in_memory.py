@@ -14,7 +14,7 @@ from checks.model.binary import Binary, Exports, GpuCode, Import, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.facts import Binaries, Importing
-from checks.model.level import Level
+from checks.model.finding import Level
 from checks.model.members import Member, MemberList
 from checks.model.policy import Policy
 from tests.binaries.channel import Needs

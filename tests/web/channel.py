@@ -4,13 +4,11 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 
-from checks.model.cell import Cell, Verdict, cell_order, matches_any
-from checks.model.finding import Finding, Severity
-from checks.model.level import Level
+from checks.model.build import Resolution, ResolvedFile
+from checks.model.cell import Cell, Verdict, cell_order, matches_any, parse_variant
+from checks.model.finding import Finding, Level, Severity
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Offer, WatchReport
-from checks.model.resolution import Resolution, ResolvedFile
-from checks.model.variant import parse_variant
 from monitor.alerts.tracking import track
 from monitor.config.load import load_config
 from monitor.history.store import record

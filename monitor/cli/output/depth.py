@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from checks.model.cell import Verdict
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Skip
 from checks.model.report import WatchReport
 from checks.model.wording import count, listing
 

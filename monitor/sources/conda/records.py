@@ -10,8 +10,7 @@ from rattler.exceptions import InvalidMatchSpecError
 
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
-from checks.model.cell import ANY_PYTHON
-from checks.model.variant import dotted, split_label, variant_in_name
+from checks.model.cell import ANY_PYTHON, dotted, split_label, variant_in_name
 from monitor.sources.conda.repodata import NOARCH, SUBDIRS
 
 _PLATFORM_OF = {subdir: platform for platform, subdir in SUBDIRS.items()}

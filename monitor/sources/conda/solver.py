@@ -13,9 +13,8 @@ from rattler.exceptions import SolverError
 from checks.cuda.gpus import GPUS
 from checks.cuda.toolkits import toolkit_supports
 from checks.model.build import Build
-from checks.model.cell import Cell
+from checks.model.cell import Cell, dotted, parse_variant
 from checks.model.evidence import Pins, Unknown
-from checks.model.variant import dotted, parse_variant
 from monitor.config.watch import Watch
 
 TIME_LIMIT = timedelta(minutes=2)

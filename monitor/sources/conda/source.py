@@ -10,9 +10,8 @@ from typing import Any
 from rattler import Channel, MatchSpec, RepoDataRecord
 
 from checks.model.build import Build, Install, Origin, Requirement
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, fits_variant, parse_variant
 from checks.model.evidence import BadFile, Defect, Pins, Unknown
-from checks.model.variant import fits_variant, parse_variant
 from monitor.secrets import protect_link, with_login_of
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.commands import shell_line

@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin, RefusedFile
-from checks.model.variant import split_label, variant_in_name
+from checks.model.cell import split_label, variant_in_name
 from checks.model.wheel_name import (
     MAX_FILE_NAME,
     parse_wheel_head,

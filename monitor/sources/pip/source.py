@@ -8,9 +8,8 @@ from urllib.parse import urlsplit
 from checks.cuda.packages import is_nvidia_wheel
 from checks.matrix.nights import has_given_up_nightlies
 from checks.model.build import Build, Install, RefusedFile, Requirement
-from checks.model.cell import Cell
+from checks.model.cell import Cell, dotted
 from checks.model.evidence import BadFile, Pins
-from checks.model.variant import dotted
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.files import faults_among

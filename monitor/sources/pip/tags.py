@@ -7,7 +7,7 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
-from checks.model.platform import LATEST_PATCH, marker_environment, parse_platform
+from checks.model.cell import LATEST_PATCH, marker_environment, parse_platform
 from monitor.sources.pip.installers import PIP, Installer
 
 _PLATFORM_TAGS = {

@@ -6,8 +6,7 @@ from datetime import timedelta
 from playwright.sync_api import expect
 
 from checks.model.cell import Verdict
-from checks.model.finding import Link
-from checks.model.level import Level, Skip
+from checks.model.finding import Level, Link, Skip
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.nightlies import LINUX, Nightlies, night
 from tests.web.browser.reading import copied, marks

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from checks.model.cell import Verdict
-from checks.model.level import Level
+from checks.model.finding import Level
 from tests.sources.test_conda import CondaNightlies
 from tests.support.nightlies import LIBRARIES, LINUX, Nightlies, day, linux_pins
 from tests.web.browser.reading import ask, copied, marks
