@@ -6,8 +6,7 @@ from contextlib import suppress
 from datetime import date
 from typing import Any, NamedTuple
 
-from checks.bisection.culprits import find_culprits
-from checks.bisection.nights import Outcome, Run, find_boundary
+from checks.bisection import Outcome, Run, find_boundary, find_culprits
 from checks.changes.compare import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall

@@ -26,7 +26,7 @@ from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.machine import local_python
-from monitor.project import read_project
+from monitor.project.reading import read_project
 from monitor.sources.base import Source
 
 PACKAGES_AT_ONCE = 6

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from checks.advice.repair import causes_first
 from checks.context.install import InstallContext
 from checks.cuda.gpus import Gpu
 from checks.cuda.libraries import is_runtime_package
@@ -28,11 +27,11 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed
 from monitor.inspection.environment import Installation
-from monitor.inspection.environment_evidence import EnvironmentEvidence
-from monitor.inspection.evidence import Examiner, GivenEvidence
+from monitor.inspection.evidence import EnvironmentEvidence, Examiner, GivenEvidence
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
 from monitor.inspection.outcome import Inspection, Repair
 from monitor.inspection.packages import GivenPackage, install_of, top_level
+from monitor.inspection.search import causes_first
 from monitor.progress import Progress
 
 

@@ -1,12 +1,15 @@
 """Keeping a project on the newest night that works for it. This decides; the caller stores, and writes the file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-from checks.bisection.candidate import GoodNight, judged, newest_good_night, tracked_builds
-from checks.bisection.nights import NotAsStated, Outcome, Run
+from pydantic import BaseModel, ValidationError
+
+from checks.bisection import NotAsStated, Outcome, Run
 from checks.matrix.as_of import install_of_night, install_with
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import night_in_version
@@ -14,20 +17,60 @@ from checks.model.build import Build
 from checks.model.cell import Cell, Verdict
 from checks.model.memory import Memory
 from checks.model.project import PINNED, Pin, Regression, pin_of
+from checks.model.smoke import SmokeResult
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
 from monitor.bisect import NightSearch, Tell, Tester, runner_of
 from monitor.cleaning import clean
 from monitor.diff import CellNights, choose_cell
-from monitor.errors import MonitorError, UsageError
+from monitor.errors import MonitorError, StorageError, UsageError
 from monitor.lookup import Query, open_lookup
+from monitor.project.declared import read_text, shown
 from monitor.project.pin_file import PinFile, pin_lines
-from monitor.project.results import WatchResult
 from monitor.project.runner import Command, CommandRunner
 from monitor.scan import Scanner
 from monitor.sources.base import Source
 
+MOST_SCANS = 30
 NOT_HANDED_ON = Run(Outcome.SKIPPED, "the job that tested did not try these builds")
+
+
+class GoodNight(NamedTuple):
+    night: date
+    builds: Mapping[Cell, Sequence[Build]]  # the tracked ones that each cell is recommended
+
+    @property
+    def versions(self) -> set[tuple[str, str]]:
+        return {(build.name, build.version) for builds in self.builds.values() for build in builds}
+
+
+class WatchResult(BaseModel, extra="forbid"):
+    candidate: date | None = None  # later nights, which have come since, are left for the next time
+    cell: str | None = None  # in which the test ran
+    runs: dict[str, Run] = {}  # by what was tried
+
+
+class PinResults(BaseModel, extra="forbid"):
+    """What the job that tests hands to the job that stores. The first ran upstream's code, so it is outside text."""
+
+    format: Literal[1]
+    watches: dict[str, WatchResult] = {}
+    smoke: dict[str, SmokeResult] = {}
+
+
+def save_results(results: PinResults, path: Path) -> None:
+    try:
+        path.write_text(results.model_dump_json(), encoding="utf-8")
+    except OSError as error:
+        raise StorageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def load_results(path: Path) -> PinResults:
+    """Raises UsageError, which quotes nothing of the file."""
+    try:
+        return PinResults.model_validate_json(read_text(path))
+    except ValidationError:
+        raise UsageError(f"{shown(path)}: was not written by `pin --hand-on` of this release") from None
 
 
 @dataclass(frozen=True)
@@ -191,3 +234,61 @@ class Pinning:
 def _fails(found: Regression) -> str:
     blamed = f", with {listing(f'{culprit.name} {culprit.new}' for culprit in found.culprits)}" * bool(found.culprits)
     return f"The test fails from {found.first_bad} on{blamed}."
+
+
+def judged(statuses: Mapping[str, CellStatus]) -> list[CellStatus]:
+    return [status for status in statuses.values() if status.report.verdict is not Verdict.RETIRED]
+
+
+def tracked_builds(context: WatchContext, cells: Sequence[Cell]) -> dict[str, set[Build]]:
+    """Collect the files with a night that any of the cells could install, by tracked package."""
+    builds: dict[str, set[Build]] = {}
+    for cell in cells:
+        files = context.variant_files(cell)
+        for name in files.tracked:
+            builds.setdefault(name, set()).update(build for build in files.fitting(name, cell) if build.night)
+    return builds
+
+
+def newest_good_night(
+    context: WatchContext, scan_up_to: Callable[[date | None], Mapping[str, CellStatus]], last: date | None = None
+) -> GoodNight | None:
+    """Lower the last night that may be recommended until the cells agree. None if a cell has no good build left.
+
+    A package that was not built on a night counts with its build before, so each keeps its own pace.
+    """
+    for _ in range(MOST_SCANS):
+        offered = {status.cell: _offered(context, status, last) for status in judged(scan_up_to(last))}
+        if not offered or not all(offered.values()):
+            return None
+        listed = tracked_builds(context, list(offered))
+        builds = {build for of_cell in offered.values() for build in of_cell}
+        newest = max(map(_night, builds))
+        missed = min(
+            (_night(other) for build in builds for other in listed[build.name] if _replaces(other, build)),
+            default=date.max,
+        )
+        if newest < missed:
+            return GoodNight(newest, offered)
+        last = missed - timedelta(days=1)
+    return None
+
+
+def _offered(context: WatchContext, status: CellStatus, last: date | None) -> list[Build]:
+    """Find the listed files of a cell's recommended build; none unless all are listed."""
+    files, found = context.variant_files(status.cell), []
+    for name, version in status.recommended.install.items() if status.recommended else ():
+        listed = (build for build in files.fitting(name, status.cell) if build.version == version and build.night)
+        if not (build := next((build for build in listed if _night(build) <= (last or date.max)), None)):
+            return []
+        found.append(build)
+    return found
+
+
+def _night(build: Build) -> date:
+    return build.night or date.min
+
+
+def _replaces(other: Build, build: Build) -> bool:
+    """The files of one undated version may arrive on different days."""
+    return _night(other) > _night(build) and (other.dated or other.release > build.release)

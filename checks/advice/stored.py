@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from checks.advice.answers import Advice, Machine, NothingFits
-from checks.advice.choice import advise, no_cell_for
-from checks.advice.fit import cuda_of_offer, needed_driver, variant_of
+from checks.advice.choice import advise, cuda_of_offer, needed_driver, no_cell_for, variant_of
 from checks.advice.recommendation import depth, remarks
 from checks.context.check import Trait
 from checks.cuda.gpus import Gpu

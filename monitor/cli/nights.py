@@ -82,7 +82,7 @@ def bisect(
     Exit status 0 is good, 125 skips the night, and any other is bad. With no command, the watch's test runs;
     -v shows its output.
     """
-    from checks.bisection.nights import NotAsStated
+    from checks.bisection import NotAsStated
     from monitor.bisect import bisect_nights
     from monitor.cli.output.diffs import bisection_lines
     from monitor.project.runner import Command

@@ -45,8 +45,7 @@ def pin(
     from monitor.diff import python_for
     from monitor.jobs.smoke_job import SmokeLedger
     from monitor.lookup import Query
-    from monitor.pin import Pinning
-    from monitor.project.results import PinResults, WatchResult, load_results, save_results
+    from monitor.pin import Pinning, PinResults, WatchResult, load_results, save_results
     from monitor.scan import Scanner
 
     if hand_on and (tested or pull_request):

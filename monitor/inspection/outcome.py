@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from checks.advice.repair import Swap
 from checks.cuda.gpus import Gpu
 from checks.linking.nccl import NcclUse
 from checks.model.binary import Binary
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Level, Skip
+from monitor.inspection.search import Swap
 
 
 class Repair(NamedTuple):

@@ -14,13 +14,14 @@ from checks.model.build import Resolution
 from checks.model.wording import listing
 from monitor.config.default_index import default_index
 from monitor.config.watch import Watch
+from monitor.project.declared import PYPROJECT
+from monitor.project.pip_files import load_pyproject
 from monitor.project.process import run_process
-from monitor.project.pyproject import load_pyproject
-from monitor.project.reading import PYPROJECT, read_declared
+from monitor.project.reading import read_declared
 from monitor.project.stand_ins import stand_ins
 from monitor.secrets import redact, reveal
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import InstallError
+from monitor.smoke.store import InstallError
 
 log = logging.getLogger(__name__)
 

@@ -14,6 +14,8 @@ from monitor.errors import UsageError
 from monitor.text import redact
 
 MAX_REQUIREMENTS = 2000
+PYPROJECT = "pyproject.toml"
+PINS_START, PINS_END = "# Written by `nightly-monitor pin`", "# End of the pins."
 
 
 @dataclass
@@ -106,3 +108,10 @@ def pythons_where(admits: Callable[[str], bool]) -> frozenset[str]:
     """Find the Pythons of which any patch release is admitted."""
     pythons = (f"3.{minor}" for minor in range(6, 40))
     return frozenset(python for python in pythons if any(admits(f"{python}.{patch}") for patch in range(30)))
+
+
+def written_lines(lines: Sequence[str]) -> range:
+    """Number the lines that `pin` wrote, from 1."""
+    first = next((number for number, line in enumerate(lines, 1) if line.startswith(PINS_START)), 0)
+    last = next((number for number, line in enumerate(lines, 1) if number > first and line.strip() == PINS_END), first)
+    return range(first, last + 1)

@@ -9,14 +9,21 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from checks.advice.markers import cell_marker
+from checks.advice.locks import cell_marker
 from checks.model.build import Build
 from checks.model.cell import Cell, split_label
 from monitor.errors import StorageError
-from monitor.project.declared import logical_lines, read_text, shown, without_options
+from monitor.project.declared import (
+    PINS_END,
+    PINS_START,
+    logical_lines,
+    read_text,
+    shown,
+    without_options,
+    written_lines,
+)
 from monitor.project.stand_ins import name_in
 
-_START, _END = "# Written by `nightly-monitor pin`", "# End of the pins."
 _WITH_EXTRAS = re.compile(r"[\w.-]+\[[\w\s,.-]+\]")
 # As `_worded` ends a line whose pin holds in one cell.
 _OF_A_CELL = re.compile(
@@ -111,7 +118,7 @@ class PinFile:
                 dropped.update(numbers)
         kept = [line for number, line in enumerate(self._lines, 1) if number not in dropped]
         worded = (_worded(pin, *form) for pin in pins for form in self._forms(name_in(pin)))
-        lines = [*kept, f"{_START}: {watch}, the night of {night}.", *worded, _END]
+        lines = [*kept, f"{PINS_START}: {watch}, the night of {night}.", *worded, PINS_END]
         if _meaning(lines) == _meaning(self._lines):
             return False
         target = self.path.resolve()
@@ -129,13 +136,6 @@ class PinFile:
                 draft.unlink()
         self._lines = lines
         return True
-
-
-def written_lines(lines: Sequence[str]) -> range:
-    """Number the lines that `pin` wrote, from 1."""
-    first = next((number for number, line in enumerate(lines, 1) if line.startswith(_START)), 0)
-    last = next((number for number, line in enumerate(lines, 1) if number > first and line.strip() == _END), first)
-    return range(first, last + 1)
 
 
 def _specs(lines: Sequence[str]) -> list[str]:

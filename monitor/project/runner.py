@@ -1,24 +1,28 @@
-"""Running a team's command in one install after another, with no sandbox."""
+"""Running a team's command in one install after another, with no sandbox and none of the monitor's tokens."""
 
 import logging
 import os
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
-from checks.bisection.nights import Outcome, Run
+from pydantic import SecretStr
+
+from checks.bisection import Outcome, Run
 from checks.model.build import Resolution
 from monitor.config.settings import Config
+from monitor.config.values import Table
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.project.additions import Additions, NotAdded
 from monitor.project.process import run_process, words_of
-from monitor.project.tokens import without_tokens
+from monitor.secrets import is_stand_in, redact
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import InstallError, Refused
 from monitor.smoke.installer import EnvironmentMaker
+from monitor.smoke.store import InstallError, Refused
 
 log = logging.getLogger(__name__)
 
@@ -108,3 +112,32 @@ def _runs_another_python(program: Path, environment: PythonEnvironment) -> bool:
     with program.open("rb") as script:
         first_word = script.readline(500).removeprefix(b"#!").split()[:1]
     return any(word.startswith(b"/") and word.rpartition(b"/")[2].startswith(b"python") for word in first_word)
+
+
+# What receivers fall back on, and what a runner of GitHub Actions hands to an action.
+_ALWAYS = re.compile(r"(GITHUB|GH|SLACK_BOT|ACTIONS_\w+|INPUT_[\w-]*|NIGHTLY_MONITOR_\w*)_?TOKEN")
+SHORTEST = 8  # of a secret that is looked for in other values
+
+
+def without_tokens(config: Config) -> dict[str, str]:
+    """Leave out what holds a receiver's, the service's or the database's secret, and what supplies a source's."""
+    secrets = [secret for secret in _secrets(config) if not secret.startswith("sqlite:")]
+    secrets += (value for name, value in os.environ.items() if _ALWAYS.fullmatch(name))
+    if any(secret.startswith("postgresql:") for secret in secrets):
+        secrets += filter(None, [os.environ.get("PGPASSWORD")])
+    named = re.findall(r"\$\{\s*(\w+)\s*\}", config.path.read_text("utf-8-sig")) if config.path else []
+
+    def is_token(name: str, value: str) -> bool:
+        supplies = is_stand_in(name) or redact(value) != value or any(value in secret for secret in secrets)
+        holds = any(secret in value for secret in secrets if len(secret) >= SHORTEST)
+        return bool(_ALWAYS.fullmatch(name) or holds or (name in named and value and supplies))
+
+    return {name: value for name, value in os.environ.items() if not is_token(name, value.strip())}
+
+
+def _secrets(value: object) -> Iterator[str]:
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value()
+    elif isinstance(value, Table | tuple):
+        for part in value:
+            yield from _secrets(part)

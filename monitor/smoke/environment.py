@@ -1,10 +1,17 @@
-"""A Python environment on disk: a virtual environment, a conda prefix or a plain installation."""
+"""A Python environment on disk: how to enter it, and which package installed which file."""
 
 import os
+import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+from checks.imports.roots import user_modules
+from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.packages.installed import installed_packages, record_text
 
 _WINDOWS_PROGRAM_FOLDERS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
 _ACTIVATE = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$hook"; done >&2; exec "$@"'
@@ -44,3 +51,63 @@ class PythonEnvironment:
         if sys.platform != "win32" and self.is_conda and any(self.prefix.glob("etc/conda/activate.d/*.sh")):
             return ["bash", "-c", _ACTIVATE, "activate", *command]
         return command
+
+
+_SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
+_BELOW_SITE = re.compile(r".*/(?:site|dist)-packages/(.*)")
+_LIBRARY_FOLDER = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*/)*lib(?:64)?/python3[\dt.]*/(?:site-packages/)?")
+
+
+class InstalledFiles:
+    def __init__(self, environment: PythonEnvironment) -> None:
+        self._prefix, self._wheel_files = environment.prefix, environment.wheel_files
+        self._sites = sorted({site.resolve() for glob in _SITE_PACKAGES for site in self._prefix.glob(glob)})
+
+    def without_folders(self, text: str) -> str:
+        """Return `text` with its paths made relative to site-packages, the standard library or the environment."""
+        for folder in (*self._sites, self._prefix):
+            text = text.replace(f"{folder}{os.sep}", "")
+        return _LIBRARY_FOLDER.sub("", text)
+
+    def owner(self, path: str) -> str | None:
+        """Return the package that installed the file at a full path; None for the standard library."""
+        below = _BELOW_SITE.fullmatch(path.replace("\\", "/"))
+        return self._owners.get(below[1]) if below else None
+
+    def modules_of(self, package: str) -> list[str]:
+        return user_modules(package, self._site_files)
+
+    def has_link_script(self, package: str) -> bool:
+        return any(self._prefix.glob(f"*/.{package}-post-link.*"))
+
+    def outside_folder_with(self, module: str) -> Path | None:
+        """Return the folder outside the environment from which an editable install provides a top-level module."""
+        for folder in self._added_folders():
+            if not folder.is_relative_to(self._prefix) and (
+                any(folder.glob(module)) or any(folder.glob(f"{module}.*"))
+            ):
+                return folder
+        return None
+
+    @cached_property
+    def _owners(self) -> Mapping[str, str]:
+        return {path: package for package, paths in self._site_files.items() for path in paths}
+
+    @cached_property
+    def _site_files(self) -> Mapping[str, Sequence[str]]:
+        if self._wheel_files is not None:
+            return self._wheel_files
+        files = {}
+        for package in installed_packages(self._prefix):
+            below = (match[1] for name in package.recorded if (match := _BELOW_SITE.fullmatch(f"/{name}")))
+            files[package.about.package] = list(below) if package.about.kind == "conda" else list(package.recorded)
+        return files
+
+    def _added_folders(self) -> Iterator[Path]:
+        """Yield the folders that .pth files and setuptools' editable finders name."""
+        for site in self._sites:
+            for file in (*site.glob("*.pth"), *site.glob("__editable__*.py")):
+                with suppress(OSError, InvalidArchive):
+                    text = record_text(file)
+                    yield from filter(Path.is_absolute, map(Path, text.splitlines()))
+                    yield from (Path(mapped).parent for mapped in re.findall(r"': '(/[^']+)'", text))

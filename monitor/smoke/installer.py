@@ -13,13 +13,17 @@ from checks.model.build import Resolution
 from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
-from monitor.smoke.conda import link_packages, solve_python
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import InstallError, Refused, Unsupported
 from monitor.smoke.sandbox import Bubblewrap
-from monitor.smoke.store import DEFAULT_LIMIT, PackageStore
-from monitor.smoke.unpacking import Workshop
-from monitor.smoke.wheels import create_virtual_environment, install_with_pip, install_with_uv
+from monitor.smoke.store import DEFAULT_LIMIT, InstallError, PackageStore, Refused, Unsupported
+from monitor.smoke.workshop import (
+    Workshop,
+    create_virtual_environment,
+    install_with_pip,
+    install_with_uv,
+    link_packages,
+    solve_python,
+)
 
 
 class EnvironmentMaker:

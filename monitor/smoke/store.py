@@ -15,12 +15,37 @@ from uuid import uuid4
 from checks.model.build import ResolvedFile
 from checks.model.evidence import Unknown
 from monitor.binaries.limits import PastLimit
+from monitor.errors import MonitorError
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, download
 from monitor.progress import Progress
-from monitor.smoke.errors import HashMismatch, InstallError, Refused, Unsupported
 from monitor.smoke.settings import GIGABYTE, gigabytes
 from monitor.smoke.validation import Manifest, Unreadable, Unsafe, read_manifest
+
+
+class InstallError(MonitorError):
+    """Its message can follow "not checked:". Only Refused and HashMismatch say anything about the build."""
+
+
+class Unsupported(InstallError):
+    """Trying again on this machine would not help."""
+
+
+class Refused(InstallError):
+    """A file is malformed, or would reach outside its environment."""
+
+    def __init__(self, file: ResolvedFile, reason: str) -> None:
+        super().__init__(f"{file.file} cannot be installed: {reason}")
+        self.file, self.reason = file, reason
+
+
+class HashMismatch(InstallError):
+    """A download is a whole archive, but not the one that the index lists."""
+
+    def __init__(self, file: ResolvedFile, served: str) -> None:
+        super().__init__(f"{file.file} does not match its listed hash: listed {file.digest}, served {served}")
+        self.file, self.served = file, served
+
 
 DEFAULT_LIMIT = 30 * GIGABYTE
 DOWNLOADS = 8  # at a time

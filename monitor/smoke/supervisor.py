@@ -15,11 +15,15 @@ from typing import IO, NamedTuple
 
 import psutil
 
-from monitor.smoke.errors import Stopped
+from monitor.errors import MonitorError
 from monitor.smoke.settings import GIGABYTE, gigabytes
 
 POLL_SECONDS = 0.1
 KEPT_STDOUT, KEPT_STDERR = 1 << 20, 8 << 10  # bytes, from the end
+
+
+class Stopped(MonitorError):
+    """The monitor is shutting down, so a test's end says nothing about the packages."""
 
 
 @dataclass(frozen=True)

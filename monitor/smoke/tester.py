@@ -1,6 +1,7 @@
 """Running a smoke test: install, import in the sandbox, and try a failure a second time."""
 
 import logging
+import re
 import shutil
 import time
 from collections.abc import Callable, Sequence
@@ -8,20 +9,20 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from checks.linking.system import OPENMP, System
 from checks.model.build import Resolution
+from checks.model.cell import Platform
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
 from monitor.smoke import harness
-from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import HashMismatch, InstallError, Refused, Stopped, Unsupported
-from monitor.smoke.installed import InstalledFiles
+from monitor.smoke.environment import InstalledFiles, PythonEnvironment
 from monitor.smoke.installer import EnvironmentMaker, showing
-from monitor.smoke.machine_faults import KILLED, machine_fault
 from monitor.smoke.sandbox import Bubblewrap, Unconfined, open_sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
-from monitor.smoke.supervisor import Finished, Limits, supervise
+from monitor.smoke.store import HashMismatch, InstallError, Refused, Unsupported
+from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
 from monitor.smoke.transcript import Transcript, TranscriptReader
 from monitor.text import printable, redact
 
@@ -161,3 +162,39 @@ class _Trial:
         if failure.package and self.files.has_link_script(failure.package):
             return f"it fails in {failure.package}, whose post-link script is never run"
         return machine_fault(failure, self.settings.host_provides, confined)
+
+
+KILLED = "SIGKILL"
+_NO_DRIVER = re.compile(
+    r"Found no NVIDIA driver|NVIDIA driver on your system is too old|CUDA driver version is insufficient"
+    r"|cudaError(InsufficientDriver|NoDevice)|CUDA_ERROR_(NO_DEVICE|STUB_LIBRARY)|CUDA driver library cannot be found"
+    r"|no (CUDA|ROCm)-capable device|No (CUDA|HIP) GPUs are available|hipErrorNoDevice"
+    r"|NVMLError_(LibraryNotFound|DriverNotLoaded)|(dlopen|Could not find module)\W+(libcuda\.so|nvcuda\.dll)",
+    re.IGNORECASE,
+)
+_SANDBOX = (
+    (re.compile(r"Network is unreachable|Temporary failure in name resolution"), "it needs the network"),
+    (re.compile(r"Read-only file system"), "it writes outside its home folder and /tmp"),
+    (re.compile(r"No space left on device|File too large"), "it writes more than the limit on disk"),
+)
+_NOT_LOADED = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
+
+
+def machine_fault(failure: SmokeFailure, provided: Sequence[str] | None, confined: bool) -> str | None:
+    """Return why a failure says nothing about the build, or None. `provided` is the watch's `host_provides`."""
+    if failure.outcome in (SmokeOutcome.HUNG, SmokeOutcome.OVER_LIMIT):
+        return None
+    if failure.what == KILLED:
+        return "the system killed the test, most likely for lack of memory"
+    # Packages print warnings about drivers and then carry on, so only the last words of a crash count.
+    text = failure.text if failure.outcome is SmokeOutcome.RAISED else "\n".join(failure.output[-3:])
+    if _NO_DRIVER.search(text):
+        return "it needs a GPU and its driver, which the testing machine lacks"
+    host = System(Platform("linux", "x86_64"), host_provides=OPENMP if provided is None else tuple(provided))
+    for soname in _NOT_LOADED.findall(text):
+        if host.promises(soname):
+            return f"it needs {soname}, which users' machines provide and the testing machine lacks"
+    for pattern, reason in _SANDBOX if confined else ():
+        if pattern.search(text):
+            return f"{reason}, which the sandbox does not allow"
+    return None

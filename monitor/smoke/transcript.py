@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from checks.model.smoke import Frame, SmokeFailure, SmokeOutcome, Step
+from monitor.smoke.environment import InstalledFiles
 from monitor.smoke.harness import MARK, MAX_FRAMES, MAX_TEXT
-from monitor.smoke.installed import InstalledFiles
 from monitor.smoke.supervisor import Finished
 from monitor.text import printable
 

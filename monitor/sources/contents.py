@@ -14,7 +14,7 @@ from monitor.binaries.store import CacheStore, FactStore
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.progress import Progress, no_progress
-from monitor.project import read_project, tree_of
+from monitor.project.reading import read_project, tree_of
 from monitor.sources.files import Files, hash_mismatch
 from monitor.sources.overlay import is_given, local_path
 from monitor.text import redact

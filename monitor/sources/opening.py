@@ -16,7 +16,7 @@ from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
-from monitor.project import read_project
+from monitor.project.reading import read_project
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents, ReadingOptions

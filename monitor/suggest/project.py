@@ -22,10 +22,9 @@ from monitor.config.watch import PIN_FILE, PYPI, ProjectPath
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.machine import local_platform, local_python
-from monitor.project.declared import ProjectFiles, shown
-from monitor.project.reading import PYPROJECT, read_declared
+from monitor.project.declared import PYPROJECT, ProjectFiles, shown
+from monitor.project.reading import find_package, read_declared, tree_of
 from monitor.project.stand_ins import name_in, release_of
-from monitor.project.tree import find_package, tree_of
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source, policy_of
 from monitor.suggest.file import Suggestion

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from checks.advice.fit import cuda_of_offer, variant_of
+from checks.advice.choice import cuda_of_offer, variant_of
 from checks.context.check import Trait
 from checks.cuda.gpus import GPUS, Gpu, covered, is_jetson, target_order
 from checks.cuda.toolkits import minimum_driver, toolkit_supports

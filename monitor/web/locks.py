@@ -7,8 +7,7 @@ from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from checks.advice.constraints import variant_constraints
-from checks.advice.locks import cell_lock
+from checks.advice.locks import cell_lock, variant_constraints
 from checks.model.cell import Cell, marker_environment
 from checks.model.report import Offer
 from checks.model.status import CellStatus, Health

@@ -9,7 +9,7 @@ import pytest
 from packaging.requirements import Requirement
 from uv import find_uv_bin
 
-from checks.advice.constraints import variant_constraints
+from checks.advice.locks import variant_constraints
 from checks.model.cell import marker_environment
 from checks.model.finding import Finding, Level, Severity
 from checks.model.status import cell_statuses

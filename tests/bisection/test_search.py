@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from checks.bisection.culprits import find_culprits
-from checks.bisection.nights import NotAsStated, Outcome, find_boundary
+from checks.bisection import NotAsStated, Outcome, find_boundary, find_culprits
 from checks.model.build import Install
 
 NIGHTS = [date(2026, 1, 1) + timedelta(number) for number in range(60)]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from checks.advice.constraints import variant_constraints
+from checks.advice.locks import variant_constraints
 from checks.advice.recommendation import remarks
 from checks.context.install import InstallContext
 from checks.engine.watch import judge_watch

@@ -10,11 +10,11 @@ import pytest
 from typer.testing import CliRunner
 from uv import find_uv_bin
 
-from checks.advice import repair
 from checks.cuda.gpus import find_gpu
 from monitor import machine
 from monitor.cli.app import app
 from monitor.errors import MonitorError
+from monitor.inspection import search
 from tests.inspection.support import PIP, inspect, mend, put
 from tests.support.libraries import elf
 from tests.support.project import CondaProject
@@ -128,7 +128,7 @@ def test_with_no_repair_it_says_so_and_guesses_nothing(release, host, monkeypatc
         release("app", f"{number}.0", "import app.lost", installed=number == 1)
     assert (inspect()["command"], host.seen) == (None, []) and "--offline" in inspect()["repair"]["summary"]
     assert mend()["repair"]["summary"] == "No repair was found. 2 candidates had an error too."
-    monkeypatch.setattr(repair, "MOST_TRIALS", 1)
+    monkeypatch.setattr(search, "MOST_TRIALS", 1)
     assert "stopped after 1 candidates" in mend()["repair"]["summary"]
     host.faults["*"] = 401
     report = mend()

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from checks.advice.markers import cell_marker
+from checks.advice.locks import cell_marker
 from checks.model.cell import Cell
 from monitor.project.pin_file import PinFile
 

@@ -6,7 +6,7 @@ from pip._internal.req.req_file import parse_requirements
 
 from monitor.config.load import watch_config
 from monitor.errors import UsageError
-from monitor.project import read_project, tree_of
+from monitor.project.reading import read_project, tree_of
 from monitor.project.stand_ins import release_of
 
 PYPROJECT = """\

@@ -10,9 +10,8 @@ import pytest
 
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
-from monitor.smoke.errors import HashMismatch, InstallError, Refused
 from monitor.smoke.installer import EnvironmentMaker
-from monitor.smoke.store import SPARE_ROOM
+from monitor.smoke.store import SPARE_ROOM, HashMismatch, InstallError, Refused
 from tests.smoke.packages import CELL, conda_package, resolution, served, wheel
 from tests.support.index import make_wheel, wheel_name
 

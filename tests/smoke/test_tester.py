@@ -13,9 +13,8 @@ import pytest
 from checks.model.smoke import Frame, SmokeOutcome, SmokeResult, SmokeState, Step
 from monitor.config.settings import Config
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.errors import Stopped
 from monitor.smoke.settings import SmokeSettings
-from monitor.smoke.supervisor import Limits
+from monitor.smoke.supervisor import Limits, Stopped
 from monitor.smoke.tester import SmokeTester
 from tests.service.waiting import until
 from tests.smoke.packages import conda_package, resolution, wheel

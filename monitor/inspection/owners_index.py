@@ -1,5 +1,9 @@
-"""The index or channels of an environment's owner, as the search for a repair asks about them."""
+"""Where an environment's owner installs from: what that lists, and the command that installs from it."""
 
+import os
+import re
+import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -7,21 +11,21 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from checks.advice.repair import Swap
 from checks.matrix.nights import is_prerelease
 from checks.model.build import Build, Requirement
 from checks.model.evidence import BadFile
 from checks.model.facts import Members
 from checks.model.memory import Memory
+from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.config.projects import project_config
 from monitor.config.watch import PYPI
-from monitor.inspection.damage import code_of, is_code, shared_code
-from monitor.inspection.environment import Installation
+from monitor.inspection.environment import Installation, code_of, is_code, shared_code
 from monitor.inspection.evidence import Examiner
-from monitor.inspection.installers import conda_command, pip_command, uses_uv
 from monitor.inspection.packages import given_requirement
+from monitor.inspection.search import Swap
 from monitor.machine import local_archspec, local_macos
 from monitor.sources.base import Source
+from monitor.sources.commands import shell_line
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
 
@@ -126,3 +130,56 @@ def _channels_of(installation: Installation) -> list[str]:
     used = sorted(set(urls), key=lambda url: (urls.count(url), url))
     names = [name if Channel(name := url.rpartition("/")[2]).base_url.rstrip("/") == url else url for url in used]
     return names or ["conda-forge"]
+
+
+_CONDAS = ("conda", "mamba", "micromamba")
+
+
+def uses_uv(root: Path) -> bool:
+    """Whether uv made the environment, or nothing else can change it."""
+    has_pip = any((site / "pip").is_dir() for site in site_folders(root))
+    return not has_pip or bool(re.search(r"(?m)^uv\s*=", record_text(root / "pyvenv.cfg")) and shutil.which("uv"))
+
+
+def pip_command(root: Path, changes: Sequence[Swap], indexes: Sequence[str], *, alone: bool) -> str:
+    """With `alone`, the installer must not follow requirements, since it would also mend others than those judged."""
+    python = next(filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None)
+    if uses_uv(root):
+        from uv import find_uv_bin
+
+        pip, yes = ["uv" if shutil.which("uv") else find_uv_bin(), "pip"], []
+        place = [] if _is_active(root) else ["--python", str(root)] if python else ["--target", str(root)]
+    else:
+        pip, yes, place = ["python" if _is_active(root) or not python else str(python), "-m", "pip"], ["-y"], []
+    again = any(old and new and old.public_version == new.public_version for _, old, new in changes)
+    options = [*["--force-reinstall"] * again, *["--no-deps"] * (again or alone)]
+    for position, index in enumerate(indexes):
+        options += ["--extra-index-url" if position else "--index-url", index]
+    options += ["--index-strategy=unsafe-best-match"] * (uses_uv(root) and len(indexes) > 1)
+    pins = [f"{new.name}=={new.version}" for _, _, new in changes if new]
+    return _in_turn(changes, [*pip, "uninstall", *place, *yes], [*pip, "install", *place, *options, *pins])
+
+
+def conda_command(root: Path, changes: Sequence[Swap], channels: Sequence[str]) -> str:
+    used = re.findall(r"(?m)^# cmd: \S*?(\w+)(?:\.exe|-script\.py)? ", record_text(root / "conda-meta/history"))
+    program = next((name for name in (*reversed(used), *_CONDAS) if name in _CONDAS and shutil.which(name)), "conda")
+    place = ["-y", *([] if _is_active(root) else ["--prefix", str(root)])]
+    again = any(old and new and new.file.startswith(f"{old.file}.") for _, old, new in changes)
+    sources = ["--override-channels", *(word for channel in channels for word in ("-c", channel))]
+    pins = [f"{new.name}={new.version}={new.native.build}" for _, _, new in changes if new]
+    install = [program, "install", *place, *["--force-reinstall"] * again, *sources, *pins]
+    return _in_turn(changes, [program, "remove", *place, "--force"], install)
+
+
+def library_path_command(folders: Sequence[str]) -> str:
+    return f"export LD_LIBRARY_PATH={shlex.quote(':'.join(folders))}" if folders else "unset LD_LIBRARY_PATH"
+
+
+def _in_turn(changes: Sequence[Swap], remove: list[str], install: list[str]) -> str:
+    gone = [name for name, _, new in changes if new is None]
+    return " && ".join(map(shell_line, [[*remove, *gone], install] if gone else [install]))
+
+
+def _is_active(root: Path) -> bool:
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return bool(active) and Path(active or "").resolve() == root

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from checks.advice.smallest_change import ReleaseIndex, Wish, around, by_series, series_of, smallest_change
 from checks.context.check import Trait
 from checks.engine.registry import has_trait
 from checks.imports.stdlib import minors_with
@@ -13,6 +12,7 @@ from checks.model.binary import required_name
 from checks.model.build import Build, Install, Requirement
 from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.tables import read_table
+from monitor.inspection.smallest_change import ReleaseIndex, Wish, around, by_series, series_of, smallest_change
 
 MOST_TRIALS = 40
 
@@ -262,6 +262,6 @@ def _project_for(cause: Cause) -> str | None:
     """Name the project that a missing module is likely to come from. Anyone may hold a standard module's name."""
     if not cause.module or cause.name or cause.provider:
         return None
-    projects: dict[str, str] = read_table("checks.advice", "projects.toml")
+    projects: dict[str, str] = read_table("monitor.inspection", "projects.toml")
     top = cause.module.partition(".")[0]
     return projects.get(top) or (required_name(top) if top[:1].isalpha() and not minors_with(top) else None)

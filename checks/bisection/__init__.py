@@ -1,1 +1,0 @@
-"""Finding the night, and then the package, that made a command fail. The caller installs and runs."""
