@@ -2,7 +2,7 @@
 
 import httpx
 
-from monitor.config.default_index import default_index
+from monitor.config.addresses import default_index
 
 
 def listed_files(project):

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from uv import find_uv_bin
 
 from benchmarks.measure import MONITOR, run
-from monitor.config.default_index import default_index
+from monitor.config.addresses import default_index
 from monitor.machine import local_platform, local_python
 from tests.support.scanning import Scanning
 

@@ -20,6 +20,10 @@ class NotFoundError(UsageError):
     """An id names nothing."""
 
 
+class UnsetVariable(UsageError):
+    """It stands in place of a value that names a variable which is not set, and is raised by what reads that value."""
+
+
 class StorageError(MonitorError):
     """The database or the disk refused."""
 

@@ -12,7 +12,6 @@ from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 from monitor.config.presets import preset_names
-from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, UsageError
@@ -72,7 +71,7 @@ def open_lookup(query: Query) -> Iterator[Lookup]:
     policy = policy_of(query.config, watch, clock)
     policy = replace(policy, variants=narrowed_variants(query.watch, query.variant))
     reading = ReadingOptions(progress=query.progress, config=query.config)
-    is_project = isinstance(query.watch, ProjectWatch)
+    is_project = query.watch.is_ad_hoc
     overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
     with open_source(Cache(query.config.cache), watch, clock, query.now is not None, query.memory, reading) as source:
         try:

@@ -22,7 +22,6 @@ from checks.model.report import WatchReport, timestamp
 from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.tracking import note_scanned, rewind_incidents, track
-from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
@@ -167,7 +166,7 @@ class Scanner(AbstractContextManager["Scanner"]):
 
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
-            context = Lookup(source, policy, isinstance(watch, ProjectWatch) and not memory.cells, memory).gather()
+            context = Lookup(source, policy, watch.is_ad_hoc and not memory.cells, memory).gather()
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
             return judge_watch(context, map_cells, before)

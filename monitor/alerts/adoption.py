@@ -13,7 +13,7 @@ from monitor.alerts.incidents import merge
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.scan_result import ScanResult
 from monitor.alerts.tables import IncidentRow, ThreadRow
-from monitor.config.receivers import ReceiverSettings
+from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError

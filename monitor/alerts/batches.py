@@ -13,7 +13,7 @@ from sqlmodel import Session, col, select
 from monitor.alerts import notes, outbox, store
 from monitor.alerts.mutes import is_muted, mutes_in_force, with_mutes
 from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
-from monitor.config.receivers import ReceiverSettings
+from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
 from monitor.history.database import Database
 from monitor.incident import Event, EventKind, Incident

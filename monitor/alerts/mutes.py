@@ -14,9 +14,8 @@ from checks.model.report import WatchReport
 from monitor.alerts.store import LARGEST_ID
 from monitor.alerts.tables import MuteRow
 from monitor.config import values
-from monitor.config.receivers import optional
 from monitor.config.settings import Config
-from monitor.config.values import CellGlobs, Table
+from monitor.config.values import CellGlobs, Table, optional
 from monitor.errors import NotFoundError, UsageError
 from monitor.history.queries import latest_reports
 from monitor.incident import Incident, IncidentState, with_timestamps

@@ -11,7 +11,7 @@ from checks.model.report import timestamp
 from monitor.alerts import notes, store
 from monitor.alerts.incidents import Transition
 from monitor.alerts.tables import IncidentRow, OutboxRow, ReceiverRow, ThreadRow
-from monitor.config.receivers import ReceiverSettings
+from monitor.config.alerts import ReceiverSettings
 from monitor.incident import Event, EventKind, Incident, with_timestamps
 from monitor.text import printable
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from monitor.config.receivers import ReceiverSettings
+from monitor.config.alerts import ReceiverSettings
 from monitor.receivers.interface import ProbeResult, connect, explain
 
 

@@ -45,7 +45,7 @@ class QueryOptions:
     def query(self, names: Sequence[str], *, any_python: bool = False) -> Iterator["Query"]:
         """With `any_python`, one that the watch supports stands in for this machine's."""
         from monitor.cli.progress import progress_bars
-        from monitor.config.projects import one_install_config
+        from monitor.config.load import one_install_config
         from monitor.diff import python_for
         from monitor.lookup import Query
 

@@ -30,8 +30,7 @@ def scan(
     from monitor.branch.history import open_history
     from monitor.cli.output.scans import show_reports
     from monitor.cli.scanning import ScanRun
-    from monitor.config.load import presets_or_file
-    from monitor.config.projects import named_config
+    from monitor.config.load import named_config, presets_or_file
     from monitor.scan import Depth
 
     if quick and (inspect or smoke):

@@ -1,12 +1,18 @@
-"""Files that people edit. A fault is a UsageError that starts with the file's `name`."""
+"""Files that people edit, and `${VAR}` in their values. A fault is a UsageError that starts with the file's name."""
 
+import os
 import re
 import tomllib
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from monitor.errors import UsageError
+from monitor.errors import UnsetVariable, UsageError
+from monitor.secrets import note_variable, protect
+
+_VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}")
+_SOURCE_KEYS = ("index", "extra_indexes", "find_links", "channels", "sources", "cuda_index")
 
 
 def read_text(path: Path, name: str, most_mib: int) -> str:
@@ -40,3 +46,22 @@ def _hint(text: str, error: tomllib.TOMLDecodeError) -> str:
         if unicodedata.category(character or "x") in ("Zs", "Cf") and character != " ":
             return f"replace the {unicodedata.name(character).lower()} there"
     return "text goes in straight quotes, and a Windows path in single ones"
+
+
+def expand(value: Any, file: str, key: str = "") -> Any:
+    """Replace `${VAR}` in every value of a file's tables, and learn the secrets among them."""
+    if isinstance(value, dict):
+        return {name: expand(item, file, key if key == "sources" else name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [expand(item, file, key) for item in value]
+    if not isinstance(value, str):
+        return value
+    for name in _VARIABLE.findall(value):
+        if name not in os.environ:
+            return UnsetVariable(f"{file}: {key}: the environment variable {name} is not set")
+        note_variable(name, os.environ[name])
+    expanded = _VARIABLE.sub(lambda found: os.environ[found[1]], value)
+    if key in _SOURCE_KEYS:  # from here on no message, not even one about this value, gives its secrets away
+        with suppress(ValueError):
+            protect(expanded.strip(), is_channel=key == "channels")
+    return expanded

@@ -1,10 +1,11 @@
-"""From a file, or the names of presets, to a Config. Every fault leaves as a UsageError that names its place."""
+"""From a file, presets or the names of projects to a Config. Every fault is a UsageError that names its place."""
 
 import difflib
 import fnmatch
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,17 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from monitor.config import values
-from monitor.config.alerts import Alerts, GitHub, Slack
-from monitor.config.files import parse_toml, read_text
-from monitor.config.presets import describe_presets, read_preset
-from monitor.config.receivers import receiver_module
+from monitor.config.alerts import Alerts, GitHub, Slack, receiver_module
+from monitor.config.files import expand, parse_toml, read_text
+from monitor.config.presets import is_preset, preset_names, read_preset
 from monitor.config.settings import Config, MuteTable, Service
-from monitor.config.variables import UnsetVariable, expand
-from monitor.config.watch import PIN_FILE, Watch
-from monitor.errors import UsageError
+from monitor.config.watch import PIN_FILE, PYPI, Watch
+from monitor.errors import UnsetVariable, UsageError
 
 DEFAULT_PATH = Path("monitor.toml")
 
-_INHERITED = ("alerts", "github", "slack")
-_TABLES: dict[str, type[BaseModel]] = {
-    "watch": Watch, "mute": MuteTable, "service": Service, "alerts": Alerts, "github": GitHub, "slack": Slack,
-}  # fmt: skip
+_INHERITED: dict[str, type[BaseModel]] = {"alerts": Alerts, "github": GitHub, "slack": Slack}
+_TABLES: dict[str, type[BaseModel]] = {"watch": Watch, "mute": MuteTable, "service": Service, **_INHERITED}
 
 
 def load_config(path: Path | None, needs_watch: bool = True) -> Config:
@@ -57,7 +54,8 @@ def presets_or_file(presets: Sequence[str] | None, path: Path | None) -> Config:
         raise UsageError('give names or --config, not both; in a file, a [[watch]] takes preset = "NAME"')
     if not (presets or path or DEFAULT_PATH.exists()):
         advice = "Name a preset or a package, or run `nightly-monitor init`."
-        raise UsageError(f"there is no {DEFAULT_PATH} here. {advice}\n\nPresets:\n{describe_presets()}")
+        shipped = "\n".join(f"  {name:<19}{read_preset(name)['watch']['description']}" for name in preset_names())
+        raise UsageError(f"there is no {DEFAULT_PATH} here. {advice}\n\nPresets:\n{shipped}")
     return preset_config(presets) if presets else load_config(path)
 
 
@@ -132,32 +130,75 @@ def _check_receivers(config: Config) -> None:
 def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
     place, receiver = "", None
+    problem = "is required" if fault["type"] == "missing" else values.plain_message(fault)
     if len(fault["loc"]) > 1 and isinstance(number := fault["loc"][1], int):
         table = keys.pop(0)
         entry = data[table][number] if isinstance(data[table][number], dict) else {}
         name, receiver = entry.get("name") if table != "mute" else None, entry if table == "receiver" else None
-        place = f"{table} {name!r}: " if name else f"{table} {number + 1}: "
-        if keys and keys[0] in _INHERITED and not receiver:  # most often written once for all watches
-            place = ""
-    if fault["type"] == "extra_forbidden" and receiver:
-        problem = _nearest_key(keys[-1], receiver_module(values.word(receiver["type"])).Settings.model_fields)
-    elif fault["type"] == "extra_forbidden":
-        problem = _unknown_key(keys[-1], [part for part in fault["loc"][:-1] if isinstance(part, str)])
-    elif fault["type"] == "missing":
-        problem = "is required"
-    else:
-        problem = values.plain_message(fault)
+        if receiver or not (keys and keys[0] in _INHERITED):  # those are most often written once for all watches
+            place = f"{table} {name!r}: " if name else f"{table} {number + 1}: "
+    if fault["type"] == "extra_forbidden":
+        problem = _unknown_key([part for part in fault["loc"] if isinstance(part, str)], receiver)
     return f"{place}{'.'.join(keys)}: {problem}" if keys else f"{place}{problem}"
 
 
-def _unknown_key(key: str, tables: list[str]) -> str:
-    known = list(_TABLES[tables[-1]].model_fields) if tables else [*Config.model_fields, *_INHERITED]
-    homes = [table for table, model in ({"": Config} | _TABLES).items() if key in model.model_fields]
-    if homes:
-        return f"belongs {f'in the {homes[0]} table' if homes[0] else 'at the top of the file, before any table'}"
-    return _nearest_key(key, known)
-
-
-def _nearest_key(key: str, known: Collection[str]) -> str:
+def _unknown_key(path: list[str], receiver: dict[str, Any] | None) -> str:
+    *tables, key = path
+    if receiver:
+        known = list(receiver_module(values.word(receiver["type"])).Settings.model_fields)
+    elif key in Config.model_fields:
+        return "belongs at the top of the file, before any table"
+    elif homes := [table for table, model in _TABLES.items() if key in model.model_fields]:
+        return f"belongs in the {homes[0]} table"
+    else:
+        known = list(_TABLES[tables[-1]].model_fields) if tables else [*Config.model_fields, *_INHERITED]
     [nearest] = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0)
     return f"unknown key; did you mean {nearest}? The keys here are {', '.join(known)}"
+
+
+def named_config(names: Sequence[str]) -> Config:
+    """Configure what the command line names: presets, and requirements on the default index."""
+    by_name = {}
+    for name in names:
+        [watch] = (preset_config([name]) if is_preset(name) else project_config(name)).watch
+        in_full = watch.install[0] if watch.is_ad_hoc else watch.name  # `jax==0.4.23` shares no history with `jax`
+        by_name[watch.name.lower()] = watch.model_copy(update={"name": in_full})
+    if len(by_name) < len({name.strip().lower() for name in names}):
+        raise UsageError("one project is named twice; scan one of its versions at a time")
+    return Config.model_construct(watch=tuple(by_name.values()))
+
+
+def one_install_config(
+    names: Sequence[str], path: Path | None, indexes: Sequence[str], channels: Sequence[str], pre: bool
+) -> Config:
+    """Configure a preset, projects, or with neither the file. With a source or other names, no name is a preset's."""
+    if (has_source := indexes or channels or pre) and not names:
+        raise UsageError("--index, --channel and --pre go with a project's name")
+    if not names or path or (is_preset(names[0]) and not (has_source or names[1:])):
+        return presets_or_file(names, path)
+    return project_config(names, indexes, channels, pre)
+
+
+def project_config(
+    requirements: str | Sequence[str], indexes: Sequence[str] = (), channels: Sequence[str] = (), pre: bool = False
+) -> Config:
+    """Watch requirements such as `jax[cuda12]` as one install: with conda on `channels`, else with pip on `indexes`."""
+    entries = [entry.strip() for entry in ([requirements] if isinstance(requirements, str) else requirements)]
+    names = list(map(_name_in, entries))
+    if channels and (indexes or pre):
+        raise UsageError("--channel is for conda, and --index and --pre are for pip")
+    keys: dict[str, Any] = {"kind": "conda", "channels": list(channels)}
+    if not channels:
+        keys = {"kind": "pip", "index": next(iter(indexes), PYPI), "extra_indexes": list(indexes[1:]), "pre": pre}
+    if not all("nightly" in entry.lower() and not re.search("[<=]", entry) for entry in entries):
+        keys["max_age"] = "never"
+    config = watch_config({"name": "+".join(names)[:64], "install": entries, "track": names, **keys})
+    config.watch[0]._is_ad_hoc = True
+    return config
+
+
+def _name_in(requirement: str) -> str:
+    found = re.match(r"\w[\w.-]*", requirement, re.ASCII)
+    if found is None or re.search(r"[/\\]|\.(toml|txt|ya?ml|whl)$", requirement):
+        raise UsageError(f"{requirement!r} is not a preset or a package; `nightly-monitor init PATH` watches a project")
+    return found[0]

@@ -22,7 +22,3 @@ def read_preset(name: str) -> dict[str, Any]:
     if not is_preset(name):
         raise UsageError(f"no preset is named {name!r}; there are: {', '.join(preset_names())}")
     return tomllib.loads((FOLDER / f"{name.strip().lower()}.toml").read_text(encoding="utf-8"))
-
-
-def describe_presets() -> str:
-    return "\n".join(f"  {name:<19}{read_preset(name)['watch']['description']}" for name in preset_names())

@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationI
 
 from checks.model.policy import Mute
 from monitor.config import values
-from monitor.config.receivers import ReceiverSettings, optional, parse_receiver, secret_text
-from monitor.config.values import CellGlobs, RelativePath, Table, Url, Word
+from monitor.config.alerts import ReceiverSettings, parse_receiver
+from monitor.config.values import CellGlobs, RelativePath, Table, Url, Word, optional, secret_text
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
@@ -62,7 +62,7 @@ class Config(Table):
     watch: tuple[Watch, ...] = ()
     mute: tuple[MuteTable, ...] = ()
     receiver: tuple[Annotated[ReceiverSettings, BeforeValidator(parse_receiver)], ...] = ()
-    service: Service = Service()
+    service: Service = Service.model_construct()
     sandbox: Annotated[Literal["bubblewrap", "none"], Word] = "bubblewrap"
     smoke_memory_gb: Annotated[float, Field(gt=0, le=10_000)] = 4
     smoke_store_gb: Annotated[float, Field(gt=0, le=100_000)] = 30

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, fie
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS
 from checks.model.policy import NEVER
-from monitor.config.variables import UnsetVariable
+from monitor.errors import UnsetVariable
 from monitor.text import redact
 
 _Any = TypeVar("_Any")
@@ -70,6 +70,13 @@ def text(value: Any) -> str:
     return value.strip()
 
 
+def secret_text(value: Any) -> str:
+    """Check that a value is text, without quoting it in the error."""
+    if not isinstance(value := known(value), str):
+        raise ValueError("must be text in quotes")
+    return value.strip()
+
+
 def word(value: Any) -> str:
     return text(value).lower()
 
@@ -87,6 +94,11 @@ def listed(parse: Callable[[Any], _Any], value: Any) -> tuple[_Any, ...]:
 
 def each(parse: Callable[[Any], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: listed(parse, value))
+
+
+def optional(parse: Callable[[Any], Any]) -> BeforeValidator:
+    """Count an empty value as none: so a watch takes back a shared key, and so CI passes a secret that is not set."""
+    return BeforeValidator(lambda value: None if value is None or not str(value).strip() else parse(value))
 
 
 def duration(value: Any) -> timedelta:
@@ -234,6 +246,14 @@ def url(value: Any) -> str:
             return parts.scheme + spelled[len(parts.scheme) :]
     shown = "the address" if "@" in spelled else repr(redact(spelled))
     raise ValueError(f"{shown} is not an http(s) URL (in a password, write / ? # and spaces as %2F %3F %23 %20)")
+
+
+def secret_url(value: Any) -> str:
+    """Check an address whose path is the secret, without quoting it in the error."""
+    try:
+        return url(value)
+    except ValueError:
+        raise ValueError("is not an http(s) URL") from None
 
 
 def plain_message(fault: Mapping[str, Any]) -> str:

@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -16,10 +16,9 @@ from checks.cuda.gpus import find_gpu
 from checks.model.binary import required_name
 from checks.model.cell import ANY_PYTHON, DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
-from monitor.config.alerts import Alerts, GitHub, Slack
-from monitor.config.receivers import ReceiverSettings
+from monitor.config.alerts import Alerts, GitHub, ReceiverSettings, Slack
 from monitor.config.values import CellGlobs, RelativePath, Table, Word, each
-from monitor.config.variables import UnsetVariable
+from monitor.errors import UnsetVariable
 
 PYPI = "pypi"
 PIN_FILE = "nightly-pins.txt"
@@ -200,9 +199,10 @@ class Watch(Table):
     verify_hashes: bool = False
     cuda_index: Annotated[str | None, BeforeValidator(_optional_index)] = None
     # As they hold for this watch: its own keys, over the file's tables, over its preset's.
-    alerts: Alerts = Alerts()
+    alerts: Alerts = Field(default_factory=Alerts)
     github: GitHub | None = None
     slack: Slack | None = None
+    _is_ad_hoc: bool = False
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -233,6 +233,11 @@ class Watch(Table):
                     raise ValueError(f"{key} needs a CUDA version, which the variant {variant} does not have")
 
     @property
+    def is_ad_hoc(self) -> bool:
+        """No one has configured it, so its name may be a slip, and its builds need not be nightly."""
+        return self._is_ad_hoc
+
+    @property
     def receivers(self) -> tuple[ReceiverSettings, ...]:
         """Its own `[github]` and `[slack]`. `Config.receivers` adds each `[[receiver]]`."""
         return tuple(table for table in (self.github, self.slack) if table)
@@ -242,3 +247,25 @@ class Watch(Table):
         """Every address of a source, with its secrets."""
         sources = self.index, *self.extra_indexes, *self.find_links, *self.channels, *self.sources.values()
         return list(filter(None, [*sources, self.cuda_index]))
+
+
+def latest_slot(every: timedelta | str, moment: datetime) -> datetime:
+    """The last time at or before `moment` at which a watch's `every` falls due. 15 minutes is :00, :15, :30, :45 UTC.
+
+    It depends on the clock alone, so all processes agree on it.
+    """
+    if isinstance(every, timedelta):
+        return moment - (moment - datetime.fromtimestamp(0, UTC)) % every
+    return _cron(every, moment + timedelta(seconds=1), backwards=True)
+
+
+def next_slot(every: timedelta | str, moment: datetime) -> datetime:
+    """The first time due after `moment`."""
+    return latest_slot(every, moment) + every if isinstance(every, timedelta) else _cron(every, moment, backwards=False)
+
+
+def _cron(line: str, moment: datetime, *, backwards: bool) -> datetime:
+    from croniter import croniter
+
+    times = croniter(line, moment.astimezone(UTC).replace(microsecond=0))
+    return cast(datetime, times.get_prev(datetime) if backwards else times.get_next(datetime))

@@ -17,7 +17,7 @@ from checks.model.evidence import BadFile
 from checks.model.facts import Members
 from checks.model.memory import Memory
 from monitor.binaries.packages.installed import record_text, site_folders
-from monitor.config.projects import project_config
+from monitor.config.load import project_config
 from monitor.config.watch import PYPI
 from monitor.inspection.environment import Installation, code_of, is_code, shared_code
 from monitor.inspection.evidence import Examiner

@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from checks.model.build import Resolution
 from checks.model.wording import listing
-from monitor.config.default_index import default_index
+from monitor.config.addresses import default_index
 from monitor.config.watch import Watch
 from monitor.project.declared import PYPROJECT
 from monitor.project.pip_files import load_pyproject

@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, SecretStr
 
 from checks.model.finding import Severity
 from checks.model.wording import count, listing
-from monitor.config.receivers import ReceiverSettings, secret_text
+from monitor.config.alerts import ReceiverSettings
+from monitor.config.values import secret_text
 from monitor.incident import EventKind, Incident
 from monitor.receivers import wording
 from monitor.receivers.interface import (

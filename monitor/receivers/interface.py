@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
-from monitor.config.alerts import GitHub, Slack
-from monitor.config.receivers import ReceiverSettings, receiver_module
+from monitor.config.alerts import GitHub, ReceiverSettings, Slack, receiver_module
 from monitor.incident import EventKind, Incident
 from monitor.text import printable, redact
 

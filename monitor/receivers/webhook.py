@@ -9,7 +9,8 @@ import httpx
 from pydantic import BeforeValidator, SecretStr
 
 from monitor import __version__
-from monitor.config.receivers import ReceiverSettings, optional, secret_text, secret_url
+from monitor.config.alerts import ReceiverSettings
+from monitor.config.values import optional, secret_text, secret_url
 from monitor.incident import EventKind
 from monitor.receivers.interface import (
     TEST_TEXT,

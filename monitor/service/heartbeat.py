@@ -7,8 +7,7 @@ from datetime import datetime
 
 import httpx
 
-from monitor.config.cadence import latest_slot
-from monitor.config.watch import Watch
+from monitor.config.watch import Watch, latest_slot
 from monitor.fetch.client import USER_AGENT
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,8 @@ from apscheduler.triggers.base import BaseTrigger
 from checks.model.report import WatchReport, timestamp
 from checks.model.wording import count
 from monitor.config.addresses import Addresses
-from monitor.config.cadence import latest_slot, next_slot
 from monitor.config.settings import Config
-from monitor.config.watch import Watch
+from monitor.config.watch import Watch, latest_slot, next_slot
 from monitor.errors import MonitorError
 from monitor.history.database import Database
 from monitor.history.rewind import CLOCK_SKEW

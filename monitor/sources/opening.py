@@ -9,7 +9,6 @@ from datetime import datetime, timedelta
 from checks.model.memory import Memory
 from checks.model.policy import NEVER, Policy
 from monitor.config.addresses import Addresses
-from monitor.config.projects import ProjectWatch
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError
@@ -79,7 +78,7 @@ def unconfirmed_source(
         files = Files(http, once, health.lasted)
         contents = stack.enter_context(closing(Contents(watch, files, reading)))
         build_dates = BuildDates(files, now, replay, memory.first_seen)
-        overlay = Overlay(prefers_releases=isinstance(watch, ProjectWatch) and not watch.pre)
+        overlay = Overlay(prefers_releases=watch.is_ad_hoc and not watch.pre)
         session = SourceSession(watch, addresses, http, once, health, files, build_dates, contents, project, overlay)
         if watch.kind == "pip":
             yield PipSource(session)

@@ -16,8 +16,8 @@ from checks.matrix.context import WatchContext
 from checks.model.cell import python_order
 from checks.model.memory import Memory
 from checks.model.wording import listing
+from monitor.config.files import expand
 from monitor.config.load import watch_config
-from monitor.config.variables import expand
 from monitor.config.watch import PIN_FILE, PYPI, ProjectPath
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache

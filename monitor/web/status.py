@@ -9,8 +9,7 @@ from checks.model.cell import Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count
-from monitor.config.cadence import next_slot
-from monitor.config.watch import Watch
+from monitor.config.watch import Watch, next_slot
 from monitor.history.calendar import Pace, last_night
 from monitor.history.cell_nights import DAY, night_judged
 from monitor.web.tally import Tally

@@ -44,7 +44,7 @@ def test_it_blames_the_dependency_of_that_night(host, commands):
 def test_with_adds_a_tool_from_the_index_that_pip_is_set_to(host, commands, monkeypatch):
     project = nights(host, 0)
     project.dependency("checker", "1.0", members={"checker.py": "import acme; assert acme.answer == 42"})
-    monkeypatch.setattr("monitor.config.default_index._from_uv", list)
+    monkeypatch.setattr("monitor.config.addresses._from_uv", list)
     monkeypatch.setenv("PIP_INDEX_URL", project.index.url)
     monkeypatch.setenv("UV_NO_CONFIG", "1")
     ran = commands(project.watch, "bisect", "--with", "checker", "--", "python", "-m", "checker")

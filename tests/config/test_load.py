@@ -5,7 +5,7 @@ from datetime import date, time, timedelta
 import pytest
 from pip._internal.models.index import PyPI
 
-from monitor.config.default_index import default_index, public_index
+from monitor.config.addresses import default_index, public_index
 from monitor.config.load import load_config
 from monitor.config.watch import fill
 from monitor.errors import UsageError

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from monitor.config.cadence import latest_slot, next_slot
+from monitor.config.watch import latest_slot, next_slot
 from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
