@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from checks.bisection import Outcome, Run, find_boundary, find_culprits
-from checks.changes.compare import read_tracker
+from checks.changes.commits import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall
 from checks.model import plain

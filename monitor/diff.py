@@ -9,11 +9,11 @@ from typing import Any
 
 from checks.advice.choice import preferred_cells
 from checks.advice.offers import cells_for
-from checks.changes.compare import compare_resolutions, read_commits, with_binaries
-from checks.changes.diff import Diff, SizeChange
+from checks.changes.commits import read_commits
+from checks.changes.diff import Diff, SizeChange, compare_resolutions, with_binaries
 from checks.matrix.as_of import NightInstall, install_of_night, listed_nights
+from checks.matrix.cells import supported_pythons
 from checks.matrix.context import WatchContext
-from checks.matrix.discovery import supported_pythons
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import ANY_PYTHON, Cell, matches_any, python_order
 from checks.model.evidence import BadFile, Defect, Unknown
@@ -104,7 +104,7 @@ class CellNights:
                 if listed.problem:
                     raise BadFile(build, Defect.MALFORMED, listed.problem)
             diff = replace(diff, files=(compare_members(new.name, *members),))
-            if is_tracked or self.context.policy.source_kind.reads_one_member_alone:
+            if is_tracked or self.context.policy.kind == "pip":  # one text of a conda package costs the whole of it
                 commits = read_commits(source, old, new, self.context.policy.repositories)
                 diff = replace(diff, commits=(commits,) if commits else ())
             if inspect and is_tracked:

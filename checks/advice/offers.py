@@ -13,8 +13,8 @@ from checks.advice.recommendation import depth, lacking_gpus
 from checks.engine.cell import judge_cell
 from checks.engine.last_good import earlier_installs, offer_of
 from checks.engine.proofs import CellChecker
+from checks.matrix.cells import possible_cells
 from checks.matrix.context import WatchContext
-from checks.matrix.discovery import possible_cells
 from checks.matrix.nights import newest_night
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, Cell, is_glob, matches_any

@@ -1,10 +1,13 @@
 """The commit that a package was built from, and the address that compares two. Files are only read as text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from email.parser import HeaderParser
+from typing import NamedTuple
 
-from checks.changes.diff import CommitRange
+from checks.model.binary import required_name
+from checks.model.build import Build
+from checks.model.facts import Facts, Members, Texts
 
 _HASH = r"[0-9a-f]{7,40}"
 # `+g1a2b3c4`, `+git1a2b3c4`, `+git20250610.1a2b3c4`, `+123.g1a2b3c4.cu129`. A bare number is a date or a count.
@@ -23,6 +26,47 @@ _COMMIT_NAME = re.compile(r"git(_(version|revision|hash|commit|sha))?|commit(_(i
 
 _REPOSITORY = re.compile(r"https?://(?:www\.)?((?:github|gitlab)\.com|codeberg\.org)/(\w[\w.-]*)/(\w[\w.-]*)", re.ASCII)
 _LABELS = ("source", "repo", "code", "github", "home", "issue", "bug", "tracker")  # most telling first
+
+
+class CommitRange(NamedTuple):
+    package: str
+    old: str
+    new: str
+    url: str | None  # None if the package's repository is not known
+
+
+def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
+    """Find the commits between two builds, opening them only for what their names and `repositories` do not tell.
+
+    Raises Unknown or BadFile.
+    """
+    after = _commit(source, new)
+    if not (found := commit_range(new.name, after and _commit(source, old), after, None)):
+        return None
+    repository = repositories.get(required_name(new.name)) or repository_in_metadata(_metadata(source, new))
+    return commit_range(new.name, found.old, found.new, repository)
+
+
+def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -> str | None:
+    """Find where a package takes reports. Raises Unknown or BadFile."""
+    metadata = "" if build.sdist else _metadata(source, build)
+    return tracker_in_metadata(metadata, repositories.get(required_name(build.name)))
+
+
+def _commit(source: Facts, build: Build) -> str | None:
+    if named := commit_in_name(build.version, build.file):
+        return named
+    members = source.facts(Members(), build)
+    paths = tuple(members.site + path for path in version_files(members.in_site()))
+    texts = source.facts(Texts(paths), build) if paths else {}
+    return next(filter(None, (commit_in_text(texts.get(path, "")) for path in paths)), None)
+
+
+def _metadata(source: Facts, build: Build) -> str:
+    members = source.facts(Members(), build)
+    paths = [members.site + path for path in members.in_site() if path.partition(".dist-info/")[2] == "METADATA"]
+    top = tuple(path for path in paths if path.removeprefix(members.site).count("/") == 1)[:1]
+    return "".join(source.facts(Texts(top), build).values()) if top else ""
 
 
 def commit_in_name(version: str, file: str) -> str | None:

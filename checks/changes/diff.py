@@ -1,9 +1,12 @@
-"""The changes between two installs of one cell."""
+"""The changes between two installs of one cell: by their resolutions alone, or with what their files hold."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from checks.model.binary import required_name
+from checks.changes.commits import CommitRange, commit_in_name, commit_range
+from checks.linking.gpu_targets import targets_of
+from checks.model.binary import Binary, Library, required_name
 from checks.model.build import Resolution, ResolvedFile
 from checks.model.finding import Skip
 from checks.model.members import FileChanges
@@ -41,13 +44,6 @@ class SizeChange(NamedTuple):
     package: str
     old: int
     new: int
-
-
-class CommitRange(NamedTuple):
-    package: str
-    old: str
-    new: str
-    url: str | None  # None if the package's repository is not known
 
 
 class GpuChange(NamedTuple):
@@ -118,3 +114,66 @@ def _by_name(requires: tuple[str, ...]) -> dict[str, str]:
     for requirement in requires:
         lines.setdefault(required_name(requirement), set()).add(requirement)
     return {name: " and ".join(sorted(requirements)) for name, requirements in lines.items()}
+
+
+def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[str, str] | None = None) -> Diff:
+    """Find the packages, requirements and listed sizes that changed, and the commits that the versions name."""
+    packages = changed_packages(old, new)
+    pairs = [(change.old, change.new) for change in packages if change.old and change.new]
+    ranges = (
+        commit_range(
+            after.name,
+            commit_in_name(before.version, before.file),
+            commit_in_name(after.version, after.file),
+            (repositories or {}).get(required_name(after.name)),
+        )
+        for before, after in pairs
+    )
+    return Diff(
+        packages,
+        tuple(requirement for change in packages for requirement in change.requirements),
+        tuple(SizeChange(after.name, before.size, after.size) for before, after in pairs if before.size and after.size),
+        tuple(filter(None, ranges)),
+    )
+
+
+def with_binaries(diff: Diff, old: Sequence[Binary], new: Sequence[Binary]) -> Diff:
+    """Add how the GPU targets, NCCL and imported symbols of packages on both sides changed."""
+    earlier = {binary.package: binary for binary in old}
+    pairs = [(earlier[binary.package], binary) for binary in new if binary.package in earlier]
+    gpus = (GpuChange(after.package, *added_and_removed(_targets(before), _targets(after))) for before, after in pairs)
+    nccl = _built_against([before for before, _ in pairs]), _built_against([after for _, after in pairs])
+    return replace(
+        diff,
+        gpus=tuple(change for change in gpus if change.added or change.removed),
+        symbols=tuple(change for before, after in pairs for change in _library_changes(before, after)),
+        nccl=nccl if nccl[0] != nccl[1] else None,
+    )
+
+
+def _targets(binary: Binary) -> tuple[str, ...]:
+    targets = targets_of(binary)
+    return *targets.gpus, *targets.ptx
+
+
+def _built_against(binaries: Sequence[Binary]) -> str | None:
+    return next(filter(None, (library.nccl_built_against for one in binaries for library in one.libraries)), None)
+
+
+def _library_changes(old: Binary, new: Binary) -> Iterator[LibraryChange]:
+    earlier = {library.path: library for library in old.libraries}
+    for library in new.libraries:
+        if before := earlier.get(library.path):
+            symbols = added_and_removed(_imported(before), _imported(library))
+            needs = added_and_removed(before.needs, library.needs)
+            if any(symbols) or any(needs):
+                yield LibraryChange(new.package, library.path, *symbols, *needs)
+
+
+def _imported(library: Library) -> list[str]:
+    return sorted({f"{symbol.name}@{symbol.version}" if symbol.version else symbol.name for symbol in library.imports})
+
+
+def added_and_removed(old: Sequence[str], new: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    before, after = set(old), set(new)
+    return tuple(name for name in new if name not in before), tuple(name for name in old if name not in after)

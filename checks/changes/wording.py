@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from checks.changes.diff import CommitRange, Diff, PackageChange, RequirementChange, SizeChange
+from checks.changes.commits import CommitRange
+from checks.changes.diff import Diff, PackageChange, RequirementChange, SizeChange
 from checks.model.binary import required_name
 from checks.model.build import ResolvedFile
 from checks.model.members import FileChanges

@@ -7,9 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
-from checks.context.install import InstallContext
+from checks.context.install import InstallContext, cached_fact
 from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON
 from checks.model.evidence import BadFile, Unknown, Waiting

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from checks.context.cached import cached_fact
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell, fits_variant
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
@@ -19,6 +18,19 @@ if TYPE_CHECKING:
     from checks.context.imports import Imports
     from checks.context.libraries import Libraries
     from checks.linking.environment import Environment
+
+_Fact = TypeVar("_Fact")
+
+
+class cached_fact(Generic[_Fact]):
+    """Python 3.11's `cached_property` has one lock for all instances, so every cell would wait for every other."""
+
+    def __init__(self, read: Callable[[Any], _Fact]) -> None:
+        self._read, self._name = read, read.__name__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Fact:
+        value = vars(instance)[self._name] = self._read(instance)
+        return value
 
 
 @dataclass(eq=False)

@@ -1,9 +1,8 @@
 """The shared libraries of one install, what each would load, and which of them users meet."""
 
-from checks.context.cached import cached_fact
 from checks.context.check import NotChecked
 from checks.context.gpu_support import VENDORS, GpuSupport, family_of
-from checks.context.install import InstallContext
+from checks.context.install import InstallContext, cached_fact
 from checks.context.load_history import LoadHistory
 from checks.context.past import PastBuilds
 from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_cudart_package, is_runtime_package

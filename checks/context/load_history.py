@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from checks.context.cached import cached_fact
-from checks.context.install import InstallContext
+from checks.context.install import InstallContext, cached_fact
 from checks.context.past import Spans, comparable_build, extended, not_later
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.model.binary import Binary

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from checks.changes.commits import commit_in_name
-from checks.changes.compare import added_and_removed, compare_resolutions, read_commits
-from checks.changes.diff import CommitRange, Diff, GpuChange, SizeChange
+from checks.changes.commits import CommitRange, commit_in_name, read_commits
+from checks.changes.diff import Diff, GpuChange, SizeChange, added_and_removed, compare_resolutions
 from checks.changes.wording import short_range
 from checks.engine.install import CheckedInstall
 from checks.matrix.as_of import tracked_only
@@ -96,7 +95,7 @@ class CommitReader:
 
     def completed(self, changes: CellChanges) -> CellChanges:
         # One text of a conda package costs the whole of it.
-        if not (changes.is_opened or self._watch.policy.source_kind.reads_one_member_alone):
+        if not (changes.is_opened or self._watch.policy.kind == "pip"):
             return changes
         commits = {found.package: found for found in changes.diff.commits}
         for old, new in changes.replaced:

@@ -7,8 +7,7 @@ from typing import Any
 from checks.context.check import NotCheckedIn, Trait
 from checks.context.scan import ScanContext
 from checks.engine import grouping, registry
-from checks.engine.cell import Judgement
-from checks.engine.cell_report import cell_report
+from checks.engine.cell import Judgement, cell_report
 from checks.engine.changes import with_commits
 from checks.engine.muting import apply_mutes
 from checks.engine.onset import OnsetFinder

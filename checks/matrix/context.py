@@ -103,6 +103,6 @@ class WatchContext:
         return listing(globs) if len(globs) <= 3 else f"{len(cells)} of {len(self.judged)} cells"
 
     def source_of(self, cell: Cell) -> str:
-        if self.policy.has_extra_indexes or self.policy.source_kind.is_always_a_list:
-            return f"the {self.policy.source_kind.plural} do"
+        if self.policy.kind == "conda" or self.policy.has_extra_indexes:
+            return "the channels do" if self.policy.kind == "conda" else "the indexes do"
         return "the index does" if cell.variant == DEFAULT else f"the {cell.variant} index does"

@@ -219,8 +219,5 @@ class Resolution:
         )
         return cls(kind, cell, tuple(build.name for build in install.pick(tracked)), tuple(files))
 
-    def file_of(self, name: str) -> ResolvedFile | None:
-        return next((file for file in self.files if file.name == name), None)
-
     def has_same_files(self, other: "Resolution") -> bool:
         return [(file.file, file.digest) for file in self.files] == [(file.file, file.digest) for file in other.files]

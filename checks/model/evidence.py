@@ -71,8 +71,32 @@ class Probe:
         return self.status in (403, 404, 410)  # S3 answers 403 for a key that does not exist
 
 
-class Publications(Protocol):
-    """What the watch's own source publishes."""
+class InstallEvidence(Facts, Protocol):
+    """What the checks of one install ask for. Files that are given to `inspect` can answer it too."""
+
+    def roots(self, cell: Cell) -> Sequence[Requirement]:
+        """The requirements of the cell's command."""
+
+    def listed(self, cell: Cell, name: str) -> Sequence[Build]:
+        """Every file of a project on the cell's sources, usable or not."""
+
+    def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
+        """The files that the installer could use in this cell, best first."""
+
+    def probe(self, build: Build) -> Probe: ...
+
+    def fetchable(self, install: Install) -> Sequence[BadFile]:
+        """The chosen files and advertised metadata files that cannot be downloaded."""
+
+    def verify(self, build: Build) -> None:
+        """Raises BadFile if the watch verifies hashes and the bytes do not match, or Waiting while they are queued."""
+
+    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
+        """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
+
+
+class Evidence(InstallEvidence, Protocol):
+    """All that the checks of a watch ask for: what its own source publishes, and what the installer would do."""
 
     def tracked(self, variant: str) -> Sequence[str]:
         """The tracked packages, in the order of blame."""
@@ -101,23 +125,6 @@ class Publications(Protocol):
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
         """The CUDA versions that `cuda_index` shows; none if the watch has no such index."""
 
-
-class Catalogue(Protocol):
-    """What a cell's command asks for, and the files that it could choose from."""
-
-    def roots(self, cell: Cell) -> Sequence[Requirement]:
-        """The requirements of the cell's command."""
-
-    def listed(self, cell: Cell, name: str) -> Sequence[Build]:
-        """Every file of a project on the cell's sources, usable or not."""
-
-    def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
-        """The files that the installer could use in this cell, best first."""
-
-
-class Resolver(Protocol):
-    """What the installer would do."""
-
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str: ...
 
     def matching(self, cell: Cell, requirement: Requirement) -> Sequence[Build]:
@@ -129,35 +136,8 @@ class Resolver(Protocol):
     def resolve(self, cell: Cell, pins: Pins | None = None) -> Install | None:
         """What the command installs; None if nothing resolves. Raises BadFile if a file stops the installer."""
 
-
-class MetadataSource(Protocol):
-    """What files require."""
-
     def requirements(self, cell: Cell, build: Build, extras: frozenset[str] = ...) -> Sequence[Requirement] | None:
         """What a file requires in this cell; None if the installer skips it. Raises BadFile if it stops at it."""
 
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
         """A wheel's requirements for all platforms, as lock tools read them: name and line. Raises BadFile."""
-
-
-class Probes(Protocol):
-    """Whether files are served, and are what they are listed as."""
-
-    def probe(self, build: Build) -> Probe: ...
-
-    def fetchable(self, install: Install) -> Sequence[BadFile]:
-        """The chosen files and advertised metadata files that cannot be downloaded."""
-
-    def verify(self, build: Build) -> None:
-        """Raises BadFile if the watch verifies hashes and the bytes do not match, or Waiting while they are queued."""
-
-    def flaw(self, cell: Cell, build: Build) -> BadFile | None:
-        """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
-
-
-class InstallEvidence(Catalogue, Probes, Facts, Protocol):
-    """What the checks of one install ask for. Files that are given to `inspect` can answer it too."""
-
-
-class Evidence(Publications, Resolver, MetadataSource, InstallEvidence, Protocol):
-    """All that the checks of a watch ask for."""

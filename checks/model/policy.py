@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from packaging.utils import canonicalize_name
 
@@ -12,22 +12,6 @@ from checks.model.finding import Finding, Level
 from checks.model.project import OwnProject
 
 NEVER = timedelta(days=36_500)  # as a `max_age`
-
-
-class SourceKind(NamedTuple):
-    """The ways in which pip indexes and conda channels differ, as far as checks are concerned."""
-
-    plural: str  # what its sources are called
-    is_always_a_list: bool = False  # a command names several sources of equal standing, rather than one main one
-    installs_python: bool = False  # so that a command need not name one: the cell `any`
-    locks_all_platforms_from_one_file: bool = False  # so a version's files must agree with each other
-    reads_one_member_alone: bool = False  # rather than fetching the whole archive for it
-
-
-_KINDS = {
-    "pip": SourceKind("indexes", locks_all_platforms_from_one_file=True, reads_one_member_alone=True),
-    "conda": SourceKind("channels", is_always_a_list=True, installs_python=True),
-}
 
 
 @dataclass(frozen=True)
@@ -89,8 +73,9 @@ class Policy:
     is_quick: bool = False  # this scan reads only metadata, whatever the watch asks for
 
     @property
-    def source_kind(self) -> SourceKind:
-        return _KINDS[self.kind]
+    def installs_python(self) -> bool:
+        """Whether a command need not name a Python, which makes the cell `any`."""
+        return self.kind == "conda"
 
     @property
     def sampled(self) -> frozenset[Level]:

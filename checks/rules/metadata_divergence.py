@@ -7,7 +7,7 @@ from checks.context.check import Check, NotCheckedIn
 from checks.context.scan import ScanContext
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, Cell
-from checks.model.evidence import BadFile, MetadataSource, Unknown
+from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.finding import Finding, Severity
 from checks.model.wording import listing
 
@@ -16,7 +16,7 @@ CHECK = Check("metadata-divergence")
 
 @CHECK.on_watch
 def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
-    if not scan.watch.policy.source_kind.locks_all_platforms_from_one_file:
+    if scan.watch.policy.kind == "conda":  # its lock tools solve each platform apart
         return
     # Requirements on these packages have findings of their own.
     explained = {f.package for outcome in scan.judged for f in outcome.findings if f.severity is Severity.ERROR}
@@ -60,12 +60,12 @@ def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
 
 
 def _requirements(
-    metadata: MetadataSource, wheels: Collection[Build], explained: Collection[str | None]
+    evidence: Evidence, wheels: Collection[Build], explained: Collection[str | None]
 ) -> dict[Build, frozenset[str]]:
     found = {}
     for wheel in wheels:
         with suppress(BadFile, Unknown):
-            found[wheel] = frozenset(line for name, line in metadata.declared(wheel) if name not in explained)
+            found[wheel] = frozenset(line for name, line in evidence.declared(wheel) if name not in explained)
     return found
 
 

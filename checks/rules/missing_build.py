@@ -7,8 +7,8 @@ from itertools import islice, product
 
 from checks.context.check import Check
 from checks.context.scan import CellOutcome, ScanContext
+from checks.matrix.cells import supported_pythons, tracked_among
 from checks.matrix.context import WatchContext
-from checks.matrix.discovery import supported_pythons, tracked_among
 from checks.matrix.nights import is_prerelease, newest_night
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, RefusedFile

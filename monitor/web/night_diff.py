@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from checks.changes import wording
-from checks.changes.compare import compare_resolutions
+from checks.changes.diff import compare_resolutions
 from checks.model.cell import Cell, Verdict
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health

@@ -100,7 +100,7 @@ def test_a_conda_package_comes_from_its_own_channel_whatever_the_priority(host, 
     keys = {"channels": [main.url], "sources": {"arrow": other.url}, "install": ["engine", "arrow"]}
     result = scan({"kind": "conda", "ready_by": "15:00", "pythons": [PYTHON], **keys})
     assert result.is_quiet()
-    assert "/other/" in result.cells[CELL].resolution.file_of("arrow").url
+    assert "/other/" in next(file.url for file in result.cells[CELL].resolution.files if file.name == "arrow")
     if not token:
         assert really_gets(result.cells[CELL].command, tmp_path / "root") == versions(result.cells[CELL])
 

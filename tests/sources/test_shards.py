@@ -27,7 +27,7 @@ def shards_asked(host):
 def test_only_the_shards_that_an_install_can_reach_are_fetched_and_only_once(host, channel, scan):
     result = scan(channel.watch, at="19:00")
     assert result.is_quiet()
-    library = result.cells["cu128/linux-x86_64/any"].resolution.file_of("library")
+    library = next(file for file in result.cells["cu128/linux-x86_64/any"].resolution.files if file.name == "library")
     assert (library.url, library.digest) == (f"{channel.base.url}/linux-64/library-2.0-0.conda", "sha256=" + "ab" * 32)
     assert result.gets("cu128/linux-x86_64/any", "deeper") == "1.0"
     assert len(shards_asked(host)) == len(["python", "toolkit", "library", "deeper"])
