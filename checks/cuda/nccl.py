@@ -8,11 +8,6 @@ from checks.model.tables import read_table
 
 Release = tuple[int, ...]
 
-BANNER = re.compile(rb"NCCL version (\d{1,3}\.\d{1,3}\.\d{1,3})(?:\+cuda(\d{1,2})\.)?")
-
-# torch::cuda::nccl::version(), which returns the constant major << 32 | minor << 16 | patch.
-BUILT_AGAINST_FUNCTION = b"_ZN5torch4cuda4nccl7versionEv"
-
 _ADDED = {tuple(map(int, tag.split("."))): names for tag, names in read_table("checks.cuda", "nccl.toml").items()}
 _FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
 

@@ -10,7 +10,7 @@ from checks.cuda.nccl import first_tag, is_nccl_package, is_nccl_symbol, release
 from checks.linking.files import Found, LibraryFile
 from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
-from checks.model.binary import Binary
+from checks.model.binary import Binary, Import, definers
 from checks.model.cell import dotted
 
 
@@ -77,7 +77,9 @@ def lacked_by_table(symbols: Collection[str], version: str) -> list[str]:
 def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
     """List the symbols that a package's NCCL lacks; None if it holds none that could be read."""
     nccls = [library for library in binary.libraries if is_nccl(LibraryFile(binary, library.path, library))]
-    return [symbol for symbol in symbols if not nccls[0].exports.defines(symbol)] if nccls else None
+    if not nccls:
+        return None
+    return [symbol.name for symbol, has in definers(map(Import, symbols), {0: nccls[0].exports}).items() if not has]
 
 
 def admits(requirement: str, version: str) -> bool:

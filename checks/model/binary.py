@@ -14,7 +14,7 @@ _Key = TypeVar("_Key")
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
 
-BinaryFormat = Literal["elf", "pe", "macho"]
+Exports = Mapping[str, bytes]  # `digests` by version, or under "" for the symbols that have none
 
 
 class Import(NamedTuple):
@@ -25,25 +25,14 @@ class Import(NamedTuple):
     library: str | None = None  # the needed name that must define it; in ELF, only versioned imports have one
 
 
-@dataclass(frozen=True, slots=True)
-class Exports:
-    """The symbols that a library defines, as digests: C++ names would take twenty times the room.
+def digests(names: Iterable[bytes]) -> bytes:
+    """Pack the symbols that a library defines: C++ names would take twenty times the room.
 
     With a million names, one look-up in 10**13 finds a name that is not there.
     """
-
-    digests: Mapping[str, bytes] = field(default_factory=dict)  # by version, or "" for the symbols that have none
-
-    @classmethod
-    def of(cls, names: Iterable[bytes] = (), versioned: Iterable[tuple[str, Iterable[bytes]]] = ()) -> "Exports":
-        tables: dict[str, list[int]] = defaultdict(list)
-        for version, group in (("", names), *versioned):
-            # An import's name is kept as text, so one that is not UTF-8 has been changed in this way.
-            tables[version] += [_digest(n if n.isascii() else n.decode(errors="replace").encode()) for n in group]
-        return cls({version: array("Q", table).tobytes() for version, table in tables.items() if table})
-
-    def defines(self, name: str, version: str | None = None) -> bool:
-        return any(definers([Import(name, version)], {None: self}).values())
+    # An import's name is kept as text, so one that is not UTF-8 has been changed in this way.
+    packed = (_digest(name if name.isascii() else name.decode(errors="replace").encode()) for name in names)
+    return array("Q", packed).tobytes()
 
 
 def definers(imports: Iterable[Import], libraries: Mapping[_Key, Exports]) -> dict[Import, list[_Key]]:
@@ -57,7 +46,7 @@ def definers(imports: Iterable[Import], libraries: Mapping[_Key, Exports]) -> di
         by_digest[_digest(symbol.name.encode())].append(symbol)
     wanted = set(by_digest)
     for library, exports in libraries.items() if found else ():
-        for version, packed in exports.digests.items():
+        for version, packed in exports.items():
             for digest in wanted.intersection(memoryview(packed).cast("Q")):
                 for symbol in by_digest[digest]:
                     if not version or symbol.version in (None, version):
@@ -79,14 +68,14 @@ class Library:
     """A shared library. Of one for a processor other than x86_64 and aarch64, only the first three fields are known."""
 
     path: str  # where it is installed
-    format: BinaryFormat
+    format: Literal["elf", "pe", "macho"]
     machine: str  # "x86_64", "aarch64", "i386"…
     soname: str | None = None  # in Mach-O, the install name
     needs: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
     imports: tuple[Import, ...] = ()
-    exports: Exports = field(default_factory=Exports)
+    exports: Exports = field(default_factory=dict)
     versions_needed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by soname
     versions_defined: tuple[str, ...] = ()
     executable_stack: bool = False

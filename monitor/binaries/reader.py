@@ -18,7 +18,7 @@ from monitor.binaries.store import FactStore, Locks
 LibraryFact = Library | Fault | str | None
 
 LISTING = FactKind[Binary]("listing", 4, Binary, lambda binary: binary.faults)
-LIBRARY = FactKind[LibraryFact]("library", 5, LibraryFact, lambda found: isinstance(found, Fault))
+LIBRARY = FactKind[LibraryFact]("library", 6, LibraryFact, lambda found: isinstance(found, Fault))
 
 UNPACKING = 2  # files at a time; each keeps up to two cores busy, and has its largest libraries on disk
 AT_ONCE = 8  # libraries of one file: most are small, and cost little but the wait for two requests

@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 from collections import Counter
 
@@ -7,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.model.binary import Exports, Fault, Import, Library
+from checks.model.binary import Fault, Import, Library, definers, digests
+from monitor.binaries.formats.elf import built_against as decode_version
 from monitor.binaries.formats.fatbin import gpu_code
 from monitor.binaries.formats.image import Image
 from monitor.binaries.formats.library import named_like_library, read_library
-from monitor.binaries.formats.nccl import built_against as decode_version
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.reader import LIBRARY
 from tests.support.libraries import built_against, bundle, container, elf, nccl, pe
@@ -26,8 +27,12 @@ def read(data, path="lib/libx.so"):
     return read_library(io.BytesIO(data), path)
 
 
-def code_in(data, section=b".nv_fatbin"):
-    return gpu_code(Image(io.BytesIO(data)), [(section, 0, len(data))])
+def defines(exports, name, version=None):
+    return any(definers([Import(name, version)], {None: exports}).values())
+
+
+def code_in(data, section=".nv_fatbin"):
+    return gpu_code(Image(io.BytesIO(data)), {section: (0, len(data))})
 
 
 def rich_library(flags=""):
@@ -60,8 +65,8 @@ def test_elf_gives_needs_symbols_versions_and_targets():
     assert library.needs == ("libdep.so.1", "libc.so.6")
     assert set(library.imports) == {Import("dep_open", "DEP_2", "libdep.so.1"), Import("plain")}
     assert library.versions_defined == ("X_1",)
-    assert library.exports.defines("x_run") and library.exports.defines("x_run", "X_1")
-    assert not library.exports.defines("x_run", "X_2") and not library.exports.defines("plain")
+    assert defines(library.exports, "x_run") and defines(library.exports, "x_run", "X_1")
+    assert not defines(library.exports, "x_run", "X_2") and not defines(library.exports, "plain")
     assert library.gpu_code.counts == {"compute_80": 2, "gfx90a": 2, "sm_80": 2}
     assert (library.nccl_built_against, library.executable_stack) == ("2.19.3", False)
     assert as_stored(library) == library
@@ -100,7 +105,7 @@ def test_dll_gives_imports_and_targets():
 def test_dll_gives_the_names_that_it_imports_and_exports():
     library = read(pe("c10.dll:?check@c10@@YAXH@Z,plain KERNEL32.dll", exports="run stop"), "x.dll")
     assert library.imports == (Import("?check@c10@@YAXH@Z", None, "c10.dll"), Import("plain", None, "c10.dll"))
-    assert [library.exports.defines(name) for name in ("run", "stop", "plain")] == [True, True, False]
+    assert [defines(library.exports, name) for name in ("run", "stop", "plain")] == [True, True, False]
 
 
 @pytest.mark.parametrize("stripped", [False, True])
@@ -111,7 +116,7 @@ def test_macho_gives_needs_search_path_symbols_and_minimum_macos(stripped):
     assert (library.weak_needs, library.reexports) == (("/opt/libw.dylib",), ("@rpath/libr.dylib",))
     assert (library.rpath, library.minimum_macos) == (("@loader_path", "/opt"), (13, 3))
     assert library.imports == (Import("a_open", None, "@rpath/liba.dylib"), Import("PyList_New"))
-    assert [library.exports.defines(name) for name in ("x_run", "x_stop", "local")] == [True, True, False]
+    assert [defines(library.exports, name) for name in ("x_run", "x_stop", "local")] == [True, True, False]
 
 
 def test_a_universal_file_gives_each_slice():
@@ -205,7 +210,7 @@ def with_one_slice_twice():
         (lambda: elf("libx.so", runpath=":".join(["/a"] * 1001)), "1,001 folders"),
         (lambda: patched(pe(), 0x46, "<H", 500), "500 sections"),
         (lambda: pe("a.dll " * 1001), "1,001 imported DLLs"),
-        (lambda: pe(exports="x" * 70_000), "name has no end"),
+        (lambda: pe("x" * 5000 + ".dll"), "5,004 characters in a name"),
         (with_many_exports, "1,048,576 exported names"),
         (lambda: patched(macho("x"), 16, "<I", 1 << 30), "load commands"),
         (lambda: macho("x", needs="/a " * 1000), "1,001 needed libraries"),
@@ -254,14 +259,14 @@ def test_fatbin_counts_the_containers_of_each_target(containers):
 
 @given(st.lists(st.tuples(st.sets(AMD, min_size=1), st.sampled_from([None, 1, 2, 3]), st.integers(0, 1)), min_size=1))
 def test_bundles_give_their_targets_however_they_are_compressed(bundles):
-    code = code_in(b"".join(bundle(" ".join(targets), *how) for targets, *how in bundles), b".hip_fatbin")
+    code = code_in(b"".join(bundle(" ".join(targets), *how) for targets, *how in bundles), ".hip_fatbin")
     assert code.containers == len(bundles)
     assert code.counts.keys() == {target.partition(":")[0] for targets, *_ in bundles for target in targets}
 
 
 @given(st.sets(st.text("ab_", min_size=1, max_size=4)), st.text("ab_", min_size=1, max_size=4))
 def test_exports_hold_exactly_the_names_given(names, asked):
-    assert Exports.of(name.encode() for name in names).defines(asked, "ANY") == (asked in names)
+    assert defines({"": digests(name.encode() for name in names)}, asked, "ANY") == (asked in names)
 
 
 @given(st.data())
@@ -281,3 +286,18 @@ def test_a_damaged_library_gives_facts_or_a_fault_that_can_be_stored(random, sam
     facts = read(bytes(data))
     assert facts is None or isinstance(facts, Library | Fault)
     assert as_stored(facts) == facts
+
+
+@given(st.lists(st.integers(0, 700_000), min_size=1, max_size=6), st.data())
+def test_names_and_texts_are_found_wherever_a_window_ends(lengths, data):
+    table = b"".join(b"a" * length + b"end\0" for length in lengths)
+    offsets = data.draw(st.lists(st.integers(0, len(table) - 1)))
+    image = Image(io.BytesIO(b"before" + table + b"after")).part(6, len(table), "table")
+    assert sorted(image.names(offsets)) == sorted(table[offset : table.index(0, offset)] for offset in offsets)
+    assert [*image.places(b"end\0")][::-1] == [match.start() for match in re.finditer(b"end", table)]
+
+
+@pytest.mark.parametrize("offset", [3, 6, 1 << 63])
+def test_a_name_must_end_within_its_table(offset):
+    with pytest.raises(InvalidArchive, match="name has no end"):
+        Image(io.BytesIO(b"ab\0cde\0")).part(0, 6, "table").text(offset)

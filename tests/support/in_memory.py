@@ -10,7 +10,7 @@ from packaging.version import Version
 from checks.context.install import InstallContext
 from checks.engine.install import check_install
 from checks.imports.trace import trace_imports
-from checks.model.binary import Binary, Exports, GpuCode, Import, Library
+from checks.model.binary import Binary, GpuCode, Import, Library, digests
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
 from checks.model.facts import Binaries, Importing
@@ -36,7 +36,7 @@ def library(kind, machine, needs="", *, rpath="", defines="", uses="", gpus="", 
         imports=tuple(
             Import(name, None, source or None) for name, _, source in (s.partition("<") for s in uses.split())
         ),
-        exports=Exports.of(name.encode() for name in defines.split()),
+        exports={"": digests(name.encode() for name in defines.split())},
         gpu_code=GpuCode(100, 1, dict.fromkeys(gpus.split(), 1)) if gpus else None,
         **fields,
     )

@@ -4,7 +4,7 @@ import re
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 
 from checks.model.binary import GpuCode
 from monitor.binaries import limits
@@ -13,10 +13,10 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.compat import zstd
 
 # PE cuts a section's name to eight bytes.
-CUDA_SECTIONS = (b".nv_fatbin", b".nv_fatb")
-HIP_SECTIONS = (b".hip_fatbin", b".hip_fat")
-KERNEL_PACK_SECTIONS = (b".rocm_kpack_ref", b".kpackrf")
-GPU_SECTIONS = CUDA_SECTIONS + HIP_SECTIONS + KERNEL_PACK_SECTIONS
+CUDA_SECTIONS = {".nv_fatbin", ".nv_fatb"}
+HIP_SECTIONS = {".hip_fatbin", ".hip_fat"}
+KERNEL_PACK_SECTIONS = {".rocm_kpack_ref", ".kpackrf"}  # they point to files of AMD kernels
+GPU_SECTIONS = CUDA_SECTIONS | HIP_SECTIONS | KERNEL_PACK_SECTIONS
 
 _CONTAINER_MAGIC = 0xBA55ED50
 _KINDS = {1: "compute", 2: "sm"}
@@ -30,12 +30,12 @@ _COMPRESSED_HEADER = {1: 20, 2: 24, 3: 32}  # bytes, by version
 _GFX = re.compile(rb"-(gfx[0-9a-f]{3,4}(?![\w-])|gfx\d{1,2}(?:-\d)?-generic)")
 
 
-def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCode | None:
-    """Count the GPU targets in a library, given the name, offset and size of each section. Raises InvalidArchive."""
+def gpu_code(image: Image, sections: Mapping[str, tuple[int, int]]) -> GpuCode | None:
+    """Count the GPU targets in a library, given the offset and size of each section. Raises InvalidArchive."""
     counts: Counter[str] = Counter()
     total = containers = 0
-    for name, (offset, size) in {name: (offset, size) for name, offset, size in sections}.items():
-        if name in CUDA_SECTIONS + HIP_SECTIONS:
+    for name, (offset, size) in sections.items():
+        if name in CUDA_SECTIONS or name in HIP_SECTIONS:
             image.require(offset, size, "GPU code")
             total += size
             for targets in (_containers if name in CUDA_SECTIONS else _bundles)(image, offset, offset + size):
@@ -43,11 +43,6 @@ def gpu_code(image: Image, sections: Iterable[tuple[bytes, int, int]]) -> GpuCod
                 counts.update(targets)
                 limits.at_most(len(counts), limits.GPU_TARGETS, "GPU targets")
     return GpuCode(total, containers, dict(sorted(counts.items()))) if counts else None
-
-
-def has_kernel_packs(sections: Iterable[tuple[bytes, int, int]]) -> bool:
-    """Tell whether a library points to files of AMD kernels, in place of holding them."""
-    return any(name in KERNEL_PACK_SECTIONS for name, _, _ in sections)
 
 
 def _containers(image: Image, position: int, end: int) -> Iterator[set[str]]:

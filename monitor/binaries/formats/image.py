@@ -3,15 +3,19 @@
 import io
 import re
 import struct
-from collections.abc import Iterator, Sequence
-from itertools import islice, repeat
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive
 
-_BATCH = 64
+LONGEST_PATH = 4096
+
 _OVERLAP = 64  # longer than anything that is searched for
+_WINDOW = limits.MIB  # read at once; after each read, a thread waits its turn for the interpreter's lock
+_LONGEST_NAME, _MOST_JUMPS, _BATCH = limits.MIB, 10_000, 64
 
 
 class Image:
@@ -20,16 +24,27 @@ class Image:
     It is not a memory map, whose pages would count as this process's memory and whose loss would kill it.
     """
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._start = file, 0
-        self.size = file.seek(0, io.SEEK_END)
+    def __init__(self, file: IO[bytes], start: int = 0, size: int | None = None) -> None:
+        self._file, self._start = file, start
+        self.size = file.seek(0, io.SEEK_END) if size is None else size
+        self._segments: list[tuple[int, int, int]] = []
+        self._held = -1, b""  # the window of the last name, after its number
+        self._jumps = self._named = self._kept = 0  # names may overlap, so a small table can hold a vast amount of text
 
     def part(self, offset: int, size: int, what: str) -> "Image":
         """Return a stretch of the image, whose offsets count from its own start."""
         self.require(offset, size, what)
-        part = Image(self._file)
-        part._start, part.size = self._start + offset, size
-        return part
+        return Image(self._file, self._start + offset, size)
+
+    def add_segment(self, address: int, offset: int, size: int) -> None:
+        self.require(offset if size else 0, size, "code or data")
+        self._segments.append((address, offset, size))
+
+    def offset_of(self, address: int) -> int:
+        for start, offset, size in self._segments:
+            if 0 <= address - start < size:
+                return offset + address - start
+        raise InvalidArchive(f"is corrupt: nothing in the file has the address {address:#x}")
 
     def require(self, offset: int, size: int, what: str) -> None:
         if offset < 0 or size < 0 or offset + size > self.size:
@@ -60,40 +75,42 @@ class Image:
         while start < end:
             if match := pattern.search(self.peek(start, min(step + _OVERLAP, end - start))):
                 return start + match.start()
-            start, step = start + step, min(4 * step, limits.MIB)
+            start, step = start + step, min(4 * step, _WINDOW)
         return None
 
+    def places(self, text: bytes) -> Iterator[int]:
+        """Yield the offsets of a text from the last to the first, since a library's data follow its code."""
+        for start in reversed(range(0, self.size, _WINDOW)):
+            piece, at = self.peek(start, _WINDOW + len(text) - 1), _WINDOW
+            while (at := piece.rfind(text, 0, at + len(text) - 1)) >= 0:
+                yield start + at
 
-class Strings:
-    """A string table. Its names may overlap, so a small table can hold a vast amount of text."""
+    def names(self, offsets: Iterable[int]) -> Iterator[bytes]:
+        """Yield the name at each offset, window by window: a large C++ library has 100 MB of them, in no order."""
+        by_window: dict[int, array[int]] = defaultdict(lambda: array("I"))
+        for offset in offsets:
+            by_window[offset // _WINDOW].append(offset % _WINDOW)
+        for number, starts in by_window.items():
+            window = self._window(number, max(starts))
+            for first in range(0, len(starts), _BATCH):
+                names = [window[start : window.find(0, start)] for start in starts[first : first + _BATCH]]
+                self._named = limits.at_most(self._named + sum(map(len, names)), limits.NAMES, "bytes of names")
+                yield from names
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._read = self._kept = 0
-
-    def raw(self, offset: int) -> bytes:
-        end = self._data.find(b"\0", offset) if offset < len(self._data) else -1
-        if end < 0:
-            raise InvalidArchive("is corrupt: a name lies outside its string table")
-        self._read = limits.at_most(self._read + end - offset, limits.NAMES, "bytes of names")
-        return self._data[offset:end]
-
-    def many(self, offsets: Sequence[int]) -> Iterator[bytes]:
-        """Like `raw` for each, at a third of the cost: a large C++ library has half a million."""
-        data = self._data
-        for first in range(0, len(offsets), _BATCH):
-            starts = offsets[first : first + _BATCH]
-            ends = list(map(data.find, repeat(0), starts))
-            if -1 in ends:
-                raise InvalidArchive("is corrupt: a name lies outside its string table")
-            self._read = limits.at_most(self._read + sum(ends) - sum(starts), limits.NAMES, "bytes of names")
-            yield from [data[start:end] for start, end in zip(starts, ends, strict=True)]
-
-    def find(self, name: bytes) -> set[int]:
-        """Return the offsets at which a name stands, alone or as the end of another."""
-        return {match.start() for match in islice(re.finditer(re.escape(name + b"\0"), self._data), _BATCH)}
-
-    def text(self, offset: int) -> str:
-        name = self.raw(offset)
+    def text(self, offset: int, longest: int = limits.KEPT_NAMES) -> str:
+        """Read a name that is kept; many in ascending order. `longest` is for one that each import may repeat."""
+        number, start = divmod(offset, _WINDOW)
+        window = self._window(number, start)
+        name = window[start : window.find(0, start)]
+        limits.at_most(len(name), longest, "characters in a name")
         self._kept = limits.at_most(self._kept + len(name), limits.KEPT_NAMES, "bytes of imported names")
         return name.decode(errors="replace")
+
+    def _window(self, number: int, last: int) -> bytes:
+        """Return the bytes of a window, and enough of the next to hold the end of a name that starts at `last`."""
+        if number != self._held[0]:
+            self._jumps = limits.at_most(self._jumps + 1, _MOST_JUMPS, "jumps between its names")
+            self._held = number, self.peek(number * _WINDOW, _WINDOW + _LONGEST_NAME)
+        if self._held[1].find(0, last) < 0:
+            raise InvalidArchive("is corrupt: a name has no end, or lies outside its table")
+        return self._held[1]

@@ -6,8 +6,11 @@ from typing import IO
 
 from checks.model.binary import Fault, Library
 from monitor.binaries.formats import elf, macho, pe
+from monitor.binaries.formats.fatbin import GPU_SECTIONS
 from monitor.binaries.formats.image import Image
 from monitor.binaries.limits import InvalidArchive
+
+_PARSERS = ((elf.MAGIC, elf.read_elf), (pe.MAGIC, pe.read_pe), (macho.MAGICS, macho.read_macho))
 
 _MAYBE = re.compile(r"\.(so(\.\d[^/]{0,40})?|dll|pyd|dylib)$", re.IGNORECASE)
 # A framework's library has no suffix, also where delocate has copied it out of its framework.
@@ -21,12 +24,12 @@ _SOMETHING_ELSE = re.compile(
     rb"|[\w./+-]+\.(so[\d.]*|dylib)\n?\Z"
 )
 
-_NUMPY_API = re.compile(rb"_ARRAY_API")
+_NUMPY_API = b"_ARRAY_API"
 # Cython checks the sizes of NumPy's types on import, even in a module that never loads its API.
-_NUMPY_TYPES = (re.compile(rb"numpy\.core\.multiarray failed to import"), re.compile(rb"flatiter\0"))
+_NUMPY_TYPES = (b"numpy.core.multiarray failed to import", b"flatiter\0")
 # Code that knows NumPy 2 looks in `numpy._core`. A compiler may cut so short a text into pieces of eight bytes or
 # less, so the class with which pybind11 tells the versions apart counts too.
-_KNOWS_NUMPY2 = (re.compile(rb"numpy\._c"), re.compile(rb"NumpyVersion"))
+_KNOWS_NUMPY2 = (b"numpy._c", b"NumpyVersion")
 
 
 def named_like_library(path: str) -> bool:
@@ -40,12 +43,10 @@ def read_library(file: IO[bytes], path: str) -> Library | Fault | None:
     image = Image(file)
     head = image.peek(0, 256)
     try:
-        if head.startswith(elf.MAGIC):
-            return _with_numpy_version(elf.read_elf(image, path), image)
-        if head.startswith(pe.MAGIC):
-            return _with_numpy_version(pe.read_pe(image, path), image)
-        if macho.MAGIC.match(head):
-            return _with_numpy_version(macho.read_macho(image, path), image)
+        for magic, read in _PARSERS:
+            if head.startswith(magic):
+                library = read(image, path)
+                return _for_numpy1(library) if library and _knows_only_numpy1(library, image) else library
     except InvalidArchive as error:
         return error.fault(path)
     if not _SURELY.search(path) or _SOMETHING_ELSE.match(head):
@@ -59,18 +60,18 @@ def may_hold_gpu_code(file: IO[bytes]) -> bool:
     """False only for an ELF library with no section of GPU code. It costs far less than `read_library`."""
     image = Image(file)
     try:
-        return not image.peek(0, 4).startswith(elf.MAGIC) or elf.has_gpu_sections(image)
+        return image.peek(0, 4) != elf.MAGIC or not GPU_SECTIONS.isdisjoint(elf.Elf(image).sections)
     except InvalidArchive:
         return True
 
 
-def _with_numpy_version(library: Library | None, image: Image) -> Library | None:
-    def holds(text: re.Pattern[bytes]) -> bool:
-        return image.search(text, 0, image.size) is not None
+def _knows_only_numpy1(library: Library, image: Image) -> bool:
+    def holds(text: bytes) -> bool:
+        return any(image.places(text))
 
-    if not (library and library.uses_python):
-        return library
-    if not (holds(_NUMPY_API) or all(map(holds, _NUMPY_TYPES))) or any(map(holds, _KNOWS_NUMPY2)):
-        return library
-    other_slices = tuple(replace(other, for_numpy1=True) for other in library.other_slices)
-    return replace(library, for_numpy1=True, other_slices=other_slices)
+    uses_numpy = library.uses_python and (holds(_NUMPY_API) or all(map(holds, _NUMPY_TYPES)))
+    return uses_numpy and not any(map(holds, _KNOWS_NUMPY2))
+
+
+def _for_numpy1(library: Library) -> Library:
+    return replace(library, for_numpy1=True, other_slices=tuple(map(_for_numpy1, library.other_slices)))

@@ -1,22 +1,20 @@
 """The facts of a macOS library, thin or universal, read as dyld reads them."""
 
-import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from checks.model.binary import Exports, Import, Library
+from checks.model.binary import Import, Library, digests
 from monitor.binaries import limits
-from monitor.binaries.formats.image import Image, Strings
+from monitor.binaries.formats.image import LONGEST_PATH, Image
 from monitor.binaries.limits import InvalidArchive
-
-MAGIC = re.compile(rb"[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]")
 
 MACHINES = {0x01000007: "x86_64", 0x0100000C: "aarch64"}
 OTHER_MACHINES = {7: "i386", 12: "arm"}
 MH_MAGIC, MH_MAGIC_64 = 0xFEEDFACE, 0xFEEDFACF
 SLICE_ROWS = {b"\xca\xfe\xba\xbe": ">8xII4x", b"\xca\xfe\xba\xbf": ">8xQQ8x"}  # offset and size
+MAGICS = (*SLICE_ROWS, MH_MAGIC.to_bytes(4, "little"), MH_MAGIC_64.to_bytes(4, "little"))
 MOST_SLICES = 16
 MH_DYLIB, MH_BUNDLE, MH_TWOLEVEL = 6, 8, 0x80
 
@@ -28,7 +26,7 @@ DYLIB_COMMANDS = (LC_LOAD_DYLIB, LC_LOAD_WEAK_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_
 PLATFORM_MACOS = 1
 
 N_UNDEFINED_EXTERNAL, N_EXT, N_STAB = 0x01, 0x01, 0xE0
-N_WEAK_REF, N_REF_TO_WEAK = 0x40, 0x80
+N_WEAK_REF, N_REF_TO_WEAK, MAX_LIBRARY_ORDINAL = 0x40, 0x80, 0xFD
 
 
 def read_macho(image: Image, path: str) -> Library | None:
@@ -62,8 +60,7 @@ def _read_slice(image: Image, path: str) -> Library | None:
     limits.at_most(len(dylibs), limits.NEEDS, "needed libraries")
     limits.at_most(len(commands[LC_RPATH]), limits.NEEDS, "folders in its search path")
     for body in commands[LC_SEGMENT_64]:
-        offset, length = struct.unpack_from("<QQ", body, 40)
-        image.require(offset if length else 0, length, "code or data")
+        image.add_segment(*struct.unpack_from("<Q8xQQ", body, 24))
 
     def needed(*kinds: int) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for command, name in dylibs if command in kinds))
@@ -78,7 +75,7 @@ def _read_slice(image: Image, path: str) -> Library | None:
         needed(LC_LOAD_DYLIB, LC_REEXPORT_DYLIB, LC_LOAD_UPWARD_DYLIB),
         rpath=tuple(map(_name, commands[LC_RPATH])),
         imports=imports,
-        exports=Exports.of(name.removeprefix(b"_") for name in (_trie_names(trie) if trie else defined)),
+        exports={"": digests(name.removeprefix(b"_") for name in (_trie_names(trie) if trie else defined))},
         weak_needs=needed(LC_LOAD_WEAK_DYLIB),
         reexports=needed(LC_REEXPORT_DYLIB),
         minimum_macos=_minimum_macos(commands),
@@ -97,7 +94,7 @@ def _commands(table: bytes, count: int) -> Iterator[tuple[int, bytes]]:
 
 def _name(command: bytes) -> str:
     name = command[struct.unpack_from("<I", command, 8)[0] :].partition(b"\0")[0]
-    limits.at_most(len(name), 4096, "characters in the name of a library or folder")
+    limits.at_most(len(name), LONGEST_PATH, "characters in the name of a library or folder")
     return name.decode(errors="replace")
 
 
@@ -118,23 +115,19 @@ def _symbols(
     first = min(count, struct.unpack_from("<I", commands[LC_DYSYMTAB][0], 16)[0]) if commands[LC_DYSYMTAB] else 0
     count = limits.at_most(count - first, limits.SYMBOLS, "symbols")
     rows = image.read(table + 16 * first, 16 * count, "table of symbols")
-    # Local names can fill a table of any size, so only the stretch with the external ones is read.
-    offsets = [name for (name,) in struct.iter_unpack("<I12x", rows) if name]
-    start, end = min(offsets, default=names_size), max(offsets, default=0) + (1 << 16)
-    strings = Strings(image.read(names + start, max(0, min(end, names_size) - start), "string table"))
-
-    imports, defined = [], []
+    strings = image.part(names, names_size, "string table")
+    imported, defined = [], []
     for name, kind, description in struct.iter_unpack("<IBxH8x", rows):
         if not name or kind & N_STAB or not kind & N_EXT:
             continue
         if kind != N_UNDEFINED_EXTERNAL:
-            defined.append(name - start)
+            defined.append(name)
         elif not description & (N_WEAK_REF | N_REF_TO_WEAK):
-            ordinal = description >> 8
-            source = dylibs[ordinal - 1] if 0 < ordinal <= min(len(dylibs), 0xFD) else None
-            imports.append(Import(strings.text(name - start).removeprefix("_"), None, source))
-            limits.at_most(len(imports), limits.IMPORTS, "imports")
-    return tuple(imports), strings.many(defined)
+            imported.append((name, description >> 8))
+            limits.at_most(len(imported), limits.IMPORTS, "imports")
+    sources = dict(enumerate(dylibs[:MAX_LIBRARY_ORDINAL], 1))
+    imports = (Import(strings.text(name).removeprefix("_"), None, sources.get(of)) for name, of in sorted(imported))
+    return tuple(imports), strings.names(defined)
 
 
 def _export_trie(image: Image, commands: dict[int, list[bytes]]) -> bytes:
@@ -145,15 +138,16 @@ def _export_trie(image: Image, commands: dict[int, list[bytes]]) -> bytes:
 
 def _trie_names(trie: bytes) -> Iterator[bytes]:
     """Yield the names that dyld binds to. `strip` removes them from the symbol table, but never from the trie."""
-    pending, nodes, name_bytes = [(0, b"")], 0, 0
+    pending, name_bytes, nodes_left = [(0, b"")], 0, min(len(trie), 2 * limits.SYMBOLS)
     while pending:
         position, prefix = pending.pop()
-        size, position = _uleb128(trie, position)
+        size, position = (trie[position], position + 1) if trie[position] < 0x80 else _uleb128(trie, position)
         if size:
             yield prefix
-        children, position = trie[position + size], position + size + 1
-        nodes += children
-        if nodes > min(len(trie), 2 * limits.SYMBOLS):
+        if not (children := trie[position + size]):
+            continue
+        position, nodes_left = position + size + 1, nodes_left - children
+        if nodes_left < 0:
             raise InvalidArchive("is corrupt: its table of exports loops, or has more symbols than the limit")
         for _ in range(children):
             end = trie.index(0, position)
