@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator
 
+from checks.cuda.gpus import find_gpu
 from checks.model.cell import ANY_PYTHON, PLATFORMS
 from checks.model.policy import NEVER
 from monitor.errors import UnsetVariable
@@ -194,6 +195,11 @@ def variant(value: Any) -> str:
     if not re.fullmatch(r"[a-z0-9*?\[][a-z0-9._*?\[\]!-]*", word(value)):
         raise ValueError(f'{value!r} is not one variant or glob, such as "cpu", "cu126", "rocm6.4" or "cu*"')
     return word(value)
+
+
+def gpu(value: Any) -> str:
+    find_gpu(text(value))
+    return text(value)
 
 
 def package(value: Any) -> str:

@@ -12,7 +12,6 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
-from checks.cuda.gpus import find_gpu
 from checks.model.binary import required_name
 from checks.model.cell import ANY_PYTHON, DEFAULT, dotted, is_glob, parse_variant
 from monitor.config import values
@@ -78,14 +77,9 @@ def _cell_choice(value: Any) -> str | tuple[str, ...]:
         raise ValueError('must be true, false, "sample" or globs over cells, such as ["cu*/linux-*/3.12"]') from None
 
 
-def _gpu(value: Any) -> str:
-    find_gpu(name := values.text(value))
-    return name
-
-
 def _gpus(value: Any) -> dict[str, tuple[str, ...]]:
     table = value if isinstance(value, dict) else {"*": value}
-    return {values.cell_glob(glob): values.listed(_gpu, names) for glob, names in table.items()}
+    return {values.cell_glob(glob): values.listed(values.gpu, names) for glob, names in table.items()}
 
 
 def _repositories(value: Any) -> dict[str, str]:

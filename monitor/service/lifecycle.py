@@ -25,8 +25,8 @@ from monitor.jobs.reloading import on_hangup, reloaded, require_variables
 from monitor.scan import Scanner
 from monitor.service.schedule import Schedule
 from monitor.service.task import Task
+from monitor.web.api import oncall_router
 from monitor.web.app import create_app
-from monitor.web.oncall import oncall_router
 from monitor.web.site import Site
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ class Instance:
         self._has_closed_removed = self._retries_failed = False
         self.schedule = Schedule(config, database, self._scan, scanner.reads.finished_for, self._deliver, launched)
         self.app = create_app(site)
-        self.app.include_router(oncall_router(site, self.schedule))
+        self.app.include_router(oncall_router(site, self.schedule.request_scan, self.schedule.request_delivery))
 
     def stop(self) -> None:
         self.schedule.stop()

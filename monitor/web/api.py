@@ -1,26 +1,33 @@
 """The JSON routes, with `/healthz` and `/metrics`."""
 
+import hashlib
+import hmac
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import BaseModel, Field
 from sqlmodel import Session, select
 
-from checks.advice.stored import StoredAdvisor
 from checks.model.report import report_json, timestamp
-from monitor.errors import NotFoundError
+from monitor.alerts import mutes
+from monitor.alerts.tracking import acknowledge
+from monitor.errors import NotFoundError, UsageError
 from monitor.history import queries
 from monitor.history.rewind import CLOCK_SKEW
-from monitor.web.advice import Question, answer, incidents_behind
+from monitor.web.advice import Question, incidents_behind
 from monitor.web.metrics import Metrics
-from monitor.web.site import Site, find_cell
+from monitor.web.site import Site
 from monitor.web.status import deadline
+
+LONGEST_BODY = 16 << 10
 
 
 class Json(Response):
@@ -42,17 +49,14 @@ class Problem(BaseModel):
     detail: str
 
 
+@dataclass
 class Paging:
-    def __init__(
-        self,
-        request: Request,
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-        offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
-    ) -> None:
-        self._url, self.limit, self.offset = request.url, limit, offset
+    request: Request
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0
 
     def listing(self, items: Iterable[dict[str, Any]], total: int) -> Json:
-        following = self._url.include_query_params(offset=self.offset + self.limit)
+        following = self.request.url.include_query_params(offset=self.offset + self.limit)
         more = self.offset + self.limit < total
         return Json({"items": list(items), "total": total, "next": f"?{following.query}" if more else None})
 
@@ -92,7 +96,7 @@ def api_router(site: Site) -> APIRouter:
     ) -> Response:
         """Each cell's build, size, verdict and health by night, newest first."""
         if cell is not None:
-            find_cell(site.status(watch), cell)
+            site.status(watch).cell(cell)
         query = queries.select_nights(site.watch(watch).name, *period, cell)
         with site.database.read() as session:
             rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
@@ -112,7 +116,7 @@ def api_router(site: Site) -> APIRouter:
         status = site.status(watch)
         if not status.report:
             raise NotFoundError(f"The watch {status.name} has not been scanned yet.")
-        found = answer(StoredAdvisor(status.report), question)
+        found = question.answer(status.report)
         incidents = [incident.id for incident in incidents_behind(found, site.incidents(status.name, open_only=True))]
         return Json({"watch": status.name} | found.to_json() | {"incidents": incidents})
 
@@ -147,3 +151,76 @@ def api_router(site: Site) -> APIRouter:
         return Response(generate_latest(Metrics(site)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
+
+
+def oncall_router(site: Site, request_scan: Callable[[str], None], request_delivery: Callable[[], None]) -> APIRouter:
+    """The routes that change something, behind `service.token`, and the list that goes with them."""
+    router, config, database = APIRouter(), site.config, site.database
+
+    async def authorized(request: Request) -> dict[str, Any]:
+        """Check the token before the body is read, so that a stranger learns nothing and has nothing read."""
+        if not _has_token(site, request):
+            detail = "This needs the header Authorization: Bearer, with the token that [service] sets."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        content = b""
+        async for chunk in request.stream():
+            if len(content := content + chunk) > LONGEST_BODY:
+                raise HTTPException(413, f"The body is over the limit of {LONGEST_BODY} bytes.")
+        with suppress(ValueError, RecursionError):
+            if isinstance(body := json.loads(content) if content.strip() else {}, dict):
+                return body
+        raise UsageError("the body must be a JSON object")
+
+    guard = Depends(authorized)
+
+    @router.post("/api/watches/{watch}/scan", status_code=202, dependencies=[guard])
+    def scan(watch: str) -> Response:
+        """Scan a watch now. Requests during a scan count as one, which follows it. Needs the token."""
+        request_scan(name := site.watch(watch).name)
+        return Json({"watch": name, "detail": "A scan has been requested."}, 202)
+
+    @router.post("/api/incidents/{id}/ack")
+    def ack(id: str, body: Annotated[dict[str, Any], guard]) -> Response:
+        """Acknowledge an open incident. The body may say who does, as `by`. Needs the token."""
+        if unknown := body.keys() - {"by"}:
+            raise UsageError(f"{min(unknown)[:40]}: unknown key; the only key here is by")
+        with database.write() as session:
+            acknowledge(session, number := _number("incident", id), body.get("by", "the API"), site.clock())
+        request_delivery()
+        return Json(site.incident(number).to_json())
+
+    @router.post("/api/mutes", status_code=201)
+    def add_mute(body: Annotated[dict[str, Any], guard]) -> Response:
+        """Add a mute: `check`, `reason`, `for` or `until`, and `watch`, `package`, `cells`, `by`. Needs the token."""
+        request = mutes.parse_request(body)
+        with database.write() as session:
+            return Json(mutes.add_mute(session, config, request, site.clock()).to_json(), 201)
+
+    @router.delete("/api/mutes/{id}", dependencies=[guard])
+    def remove_mute(id: str) -> Response:
+        """End a mute that is in the database. Needs the token."""
+        with database.write() as session:
+            return Json(mutes.remove_mute(session, _number("mute", id), site.clock()).to_json())
+
+    @router.get("/api/mutes")
+    def list_mutes() -> Response:
+        """The mutes in force, from the database and from the file."""
+        with database.read() as session:
+            return Json({"items": [mute.to_json() for mute in mutes.list_mutes(session, config, site.clock())]})
+
+    return router
+
+
+def _has_token(site: Site, request: Request) -> bool:
+    """Compare digests, so that the time taken tells neither the token's letters nor its length."""
+    scheme, _, offered = request.headers.get("Authorization", "").partition(" ")
+    if site.config.service.token is None or scheme.lower() != "bearer":
+        return False
+    tokens = offered.strip(), site.config.service.token.get_secret_value()
+    return hmac.compare_digest(*(hashlib.sha256(token.encode()).digest() for token in tokens))
+
+
+def _number(what: str, spelled: str) -> int:
+    if not (spelled.isdecimal() and len(spelled) < 20):
+        raise NotFoundError(f"there is no {what} {spelled[:40]!r}")
+    return int(spelled)

@@ -6,40 +6,102 @@ as they are, and they are not even made again.
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from pathlib import Path
 
 from checks.model.report import report_json, timestamp
 from monitor import __version__
-from monitor.errors import StorageError
+from monitor.errors import StorageError, UsageError
 from monitor.history import queries
 from monitor.history.cell_nights import DAY, NOT_JUDGED
-from monitor.web import badges
-from monitor.web.export_folder import ExportFolder
-from monitor.web.exported_advice import answer_files
-from monitor.web.feed import feed
-from monitor.web.links import watch_route
+from monitor.web.advice import answers_ahead
 from monitor.web.locks import exported_pins
-from monitor.web.pages.board import overview_page, watch_page
-from monitor.web.pages.cell import cell_page
+from monitor.web.pages.board import cell_badge, overview_page, watch_badge, watch_page
 from monitor.web.pages.checks import checks_page
 from monitor.web.pages.gpus import gpus_page
-from monitor.web.pages.incidents import count_incident_pages, incident_page, incidents_page
+from monitor.web.pages.incidents import count_incident_pages, feed, incident_page, incidents_page
 from monitor.web.pages.night import night_page
-from monitor.web.pages.nights import NIGHTS_A_PAGE, count_nights_pages, nights_page
+from monitor.web.pages.nights import cell_pages, count_nights_pages, nights_page
 from monitor.web.render import STATIC, Page, render
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
+
+MANIFEST = ".nightly-monitor"  # a line for each file of the last export: its path, a tab, and its stamp if it has one
+
+
+class ExportFolder:
+    """Only files of its own are replaced or removed. All are gathered first, so that none is written if one may not be.
+
+    A stamp is a digest of all that some files were made from. Files with the same stamp need not be made again.
+    """
+
+    def __init__(self, path: Path) -> None:
+        if path.exists() and not path.is_dir():
+            raise UsageError(f"{path} is a file; name a folder")
+        self._path, self._top = path, path.resolve()
+        lines = (path / MANIFEST).read_text("utf-8", "replace").splitlines() if (path / MANIFEST).exists() else []
+        self._earlier = {name: stamp for name, _, stamp in (line.partition("\t") for line in lines)}
+        self._by_stamp = defaultdict(list)
+        for name, stamp in self._earlier.items():
+            self._by_stamp[stamp].append(name)
+        self._stamps: dict[str, str] = {}
+        self._changed: dict[str, bytes] = {}
+
+    def published(self, prefix: str, suffix: str) -> dict[str, str]:
+        """Read the texts of the last export whose paths start and end so."""
+        paths = {name: self._file(name) for name in self._earlier if name.startswith(prefix) and name.endswith(suffix)}
+        return {name: path.read_text("utf-8", "replace") for name, path in paths.items() if path.is_file()}
+
+    def keep(self, stamp: str) -> bool:
+        """Keep the last export's files that have this stamp. Returns False if they have to be made."""
+        names = self._by_stamp.get(stamp)
+        if not (names and all((self._path / name).is_file() for name in names)):
+            return False
+        self._stamps.update(dict.fromkeys(names, stamp))
+        return True
+
+    def add(self, name: str, content: bytes, stamp: str = "") -> None:
+        path = self._file(name)
+        present = path.read_bytes() if path.exists() else None
+        if present and name not in self._earlier:
+            raise UsageError(f"{path} is not from an earlier export; move it, or name another folder")
+        self._stamps[name] = stamp
+        if present != content:
+            self._changed[name] = content
+
+    def write(self) -> int:
+        """Bring the folder up to date, and return how many files changed."""
+        gone = {name: self._file(name) for name in self._earlier.keys() - self._stamps.keys()}
+        self._path.mkdir(parents=True, exist_ok=True)
+        self._write_manifest(dict.fromkeys([*self._earlier, *self._stamps], ""))  # so that one cut short is redone
+        for name, content in self._changed.items():
+            (self._path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._path / name).write_bytes(content)
+        for name, path in gone.items():
+            path.unlink(missing_ok=True)
+            with suppress(OSError):  # a folder that still holds something
+                for parent in Path(name).parents[:-1]:
+                    (self._path / parent).rmdir()
+        self._write_manifest(self._stamps)
+        return len(self._changed)
+
+    def _file(self, name: str) -> Path:
+        if not (self._path / name).resolve().is_relative_to(self._top):
+            raise UsageError(f"{self._path / name} leads out of {self._path}; nothing was written")
+        return self._path / name
+
+    def _write_manifest(self, stamps: dict[str, str]) -> None:
+        (self._path / MANIFEST).write_text("".join(f"{name}\t{stamps[name]}\n" for name in sorted(stamps)), "utf-8")
 
 
 def export_site(site: Site, folder: Path) -> int:
     """Bring an export up to date, touching no other file. Return how many files it wrote."""
     try:
-        export = _Export(site, ExportFolder(folder))
-        export.gather()
-        return export.folder.write()
+        return _Export(site, ExportFolder(folder)).write()
     except OSError as error:
         raise StorageError(f"cannot write to {error.filename or folder}: {error.strerror}") from None
 
@@ -50,7 +112,7 @@ class _Export:
         public = site.config.service.public_url
         self._shared = _code_digest(), site.names, public, site.config_option(static=True), site.branch
 
-    def gather(self) -> None:
+    def write(self) -> int:
         site, statuses = self.site, self.site.statuses()
         self._add([overview_page(site, statuses), checks_page(), feed(site, static=True)])
         for status in statuses:
@@ -63,15 +125,16 @@ class _Export:
             for status in statuses
             if status.report and status.deadline
         }
-        self.folder.add("scans.js", f"document.currentScript.data = {json.dumps(scans)};\n".encode())
+        self.folder.add("scans.js", _as_script(scans))
         reports = (status.report for status in statuses if status.report)
         self.folder.add("api/report.json", json.dumps(report_json(reports)).encode())
         self.folder.add(".nojekyll", b"")  # or GitHub Pages hides folders whose names begin with an underscore
+        return self.folder.write()
 
     def _add_watch(self, status: WatchStatus) -> None:
         site, watch = self.site, status.watch
         self._add([watch_page(site, status)])
-        published = self.folder.published("/".join(watch_route(status.name, "")), ".txt")
+        published = self.folder.published(f"watches/{status.name}/", ".txt")
         for path, text in exported_pins(status, published).items():
             self.folder.add(path, text.encode())
         with site.database.read() as session:
@@ -82,8 +145,8 @@ class _Export:
         today = settings, digests, site.mutes(), incidents, status.is_old, status.report and status.report.due
         if stamp := self._new_stamp(today):
             self._add(_pages_of_today(site, status), stamp)
-            for path, content in answer_files(site, status) if status.report else ():
-                self.folder.add(path, content, stamp)
+            for name, table in answers_ahead(site, status) if status.report else ():
+                self.folder.add(f"watches/{status.name}/gpus/{name}.js", _as_script(table), stamp)
         cells = [(cell.cell, cell.report.verdict in NOT_JUDGED) for cell in status.cells]
         before = None
         for night in status.nights:
@@ -113,13 +176,15 @@ class _Export:
 
 
 def _pages_of_today(site: Site, status: WatchStatus) -> Iterator[Page]:
-    yield from (gpus_page(site, status, {}), badges.watch_badge(status))
-    for number in range(1, count_nights_pages(status) + 1):
-        yield nights_page(site, status, number)
-    if status.cells:
-        calendar, incidents = site.calendar(status, NIGHTS_A_PAGE), site.incidents(status.name, open_only=True)
-        for cell in status.cells:
-            yield from (cell_page(status, cell, calendar, incidents), badges.cell_badge(status, cell))
+    yield from (gpus_page(site, status, {}), watch_badge(status))
+    yield from (nights_page(site, status, number) for number in range(1, count_nights_pages(status) + 1))
+    yield from cell_pages(site, status, status.cells) if status.cells else ()
+    yield from (cell_badge(status, cell) for cell in status.cells)
+
+
+def _as_script(data: object) -> bytes:
+    """A page that is opened from a folder may load a script, and may not fetch JSON."""
+    return f"document.currentScript.data = {json.dumps(data)};\n".encode()
 
 
 @cache

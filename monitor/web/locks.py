@@ -8,24 +8,12 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 
 from checks.advice.locks import cell_lock, variant_constraints
-from checks.model.cell import Cell, marker_environment
+from checks.model.cell import marker_environment
 from checks.model.report import Offer
 from checks.model.status import CellStatus, Health
-from monitor.config.watch import Watch
 from monitor.text import redact
-from monitor.web.links import Segments, cell_route, watch_route
+from monitor.web.render import constraints_route, lock_route
 from monitor.web.status import WatchStatus
-
-LOCK_NAMES = {"pip": "requirements.txt", "conda": "explicit.txt"}
-
-
-def constraints_route(watch: Watch, variant: str) -> Segments:
-    """Only pip watches have constraints."""
-    return watch_route(watch.name, "constraints", f"{variant}.txt")
-
-
-def lock_route(watch: Watch, cell: Cell) -> Segments:
-    return *cell_route(watch.name, cell), LOCK_NAMES[watch.kind]
 
 
 def constraints_text(watch: str, variant: str, cells: Iterable[CellStatus]) -> str:

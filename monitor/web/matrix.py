@@ -1,13 +1,23 @@
-"""Cells laid out as variant by platform and Python."""
+"""What pages draw of many cells: a matrix of tiles for one night, and strips of marks for many."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from functools import cache
 from typing import NamedTuple
+
+from markupsafe import Markup, escape
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, parse_variant, python_order
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
+from monitor.history.calendar import Calendar, Mark, worst
 from monitor.web.wording import SIGNS
+
+SHARE_NIGHTS = 30
+TROUBLE = Mark.BAD, Mark.MENDED, Mark.MISSING, Mark.UNKNOWN
+
+Strip = tuple[Mark, ...]  # oldest first
 
 
 class Tile(NamedTuple):
@@ -31,28 +41,12 @@ class Tile(NamedTuple):
     def is_bad(self) -> bool:
         return self.sign == "error" or any(self.sign == verdict and verdict.is_bad for verdict in Verdict)
 
-    @property
-    def depth(self) -> str:
-        """The levels that ran, as the style sheet reads them."""
-        return " ".join(self._levels("{}-partly"))
-
-    @property
-    def checked(self) -> str:
-        return ", ".join(self._levels("{} in part"))
-
-    def _levels(self, partly: str) -> list[str]:
+    def levels(self, partly: str) -> list[str]:
+        """List the levels that ran. `partly` follows each that left something out."""
         if self.report is None:
             return []
         skipped = {skip.level for skip in self.report.skipped}
-        return [partly.format(level) if level in skipped else level for level in self.report.checked]
-
-
-class Block(NamedTuple):
-    """One platform's part of the matrix. It has a row for every variant, so that blocks line up side by side."""
-
-    platform: str
-    pythons: list[str]
-    rows: list[tuple[str, list[Tile | None]]]
+        return [level + partly * (level in skipped) for level in self.report.checked]
 
 
 class Axes(NamedTuple):
@@ -69,26 +63,22 @@ class Axes(NamedTuple):
         )
 
 
-class Grid(NamedTuple):
-    axes: Axes
-    blocks: list[Block]
-    legend: list[tuple[str, str, int]]  # each sign and word, with its number of tiles
+class Grid:
+    """A block for each platform. Each has a row for every variant, so that they line up side by side."""
 
-    @classmethod
-    def of(cls, tiles: Iterable[Tile]) -> "Grid":
-        at = {tile.cell: tile for tile in tiles}
-        axes, blocks = Axes.of(list(at)), []
-        for platform in axes.platforms:
-            pythons = Axes.of([cell for cell in at if cell.platform == platform]).pythons
-            rows = [(variant, [at.get(Cell(variant, platform, py)) for py in pythons]) for variant in axes.variants]
-            blocks.append(Block(platform, pythons, rows))
-        numbers = Counter((tile.sign, tile.word) for tile in at.values())
-        return cls(axes, blocks, [(*key, numbers[key]) for sign in SIGNS for key in numbers if key[0] == sign])
+    def __init__(self, tiles: Iterable[Tile]) -> None:
+        self.at = {tile.cell: tile for tile in tiles}
+        self.axes = Axes.of(list(self.at))
+        self.blocks = {  # the Pythons of each platform
+            platform: Axes.of([cell for cell in self.at if cell.platform == platform]).pythons
+            for platform in self.axes.platforms
+        }
+        numbers = Counter((tile.sign, tile.word) for tile in self.at.values())
+        self.legend = [(*key, numbers[key]) for sign in SIGNS for key in numbers if key[0] == sign]
+        self.is_narrow = sum(map(len, self.blocks.values())) <= 16  # it leaves room for other cards on a laptop
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether it leaves room for other cards beside it on a laptop."""
-        return sum(len(block.pythons) for block in self.blocks) <= 16
+    def row(self, variant: str, platform: str) -> list[Tile | None]:
+        return [self.at.get(Cell(variant, platform, python)) for python in self.blocks[platform]]
 
 
 def typical_cell(statuses: Iterable[CellStatus]) -> Cell | None:
@@ -104,3 +94,53 @@ def typical_cell(statuses: Iterable[CellStatus]) -> Cell | None:
         (cell for cell in cells if cell.python == pythons[len(pythons) // 2]),
         key=lambda cell: (bool(live[cell].recommended), live[cell].is_good, parse_variant(cell.variant).cuda),
     )
+
+
+def worst_of(strips: Iterable[Strip]) -> Strip:
+    return tuple(map(worst, zip(*set(strips), strict=True)))
+
+
+def summary(strip: Strip) -> str:
+    numbers = Counter[Mark](Mark.MISSING if mark is Mark.PARTLY else mark for mark in strip)
+    return ", ".join(f"{numbers[mark]} {mark}" for mark in TROUBLE if numbers[mark])
+
+
+def strip_writer(days: Sequence[date], address: Callable[[str, date], str], watch: str) -> Callable[[Strip], Markup]:
+    """Write each mark as a link to its night. The keyboard reaches the nights by the axis instead."""
+    addresses = {night: escape(address(watch, night)) for night in days}
+
+    def link(mark: Mark, night: date) -> str:
+        if mark is Mark.BLANK:
+            return "<i></i>"
+        return f'<a class="n-{mark.name.lower()}" href="{addresses[night]}" title="{night}: {mark}" tabindex="-1"></a>'
+
+    # A page has ten thousand marks, but few different strips.
+    return cache(lambda strip: Markup("".join(map(link, strip, days))))
+
+
+class Share(NamedTuple):
+    good: int
+    judged: int
+
+    @property
+    def percent(self) -> int:
+        """Rounded down, so that only a clean record reads 100."""
+        return 100 * self.good // self.judged
+
+
+def good_nights(calendar: Calendar, cells: Iterable[CellStatus]) -> dict[str, Share]:
+    """Count for each variant the recent nights on which all its cells were good, among those known good or bad.
+
+    Nights before the first scan are left out: only their misses are known, which would make the share too low.
+    """
+    strips: dict[str, list[Strip]] = {}
+    for status in cells:
+        if status.health is not Health.RETIRED:
+            strips.setdefault(status.cell.variant, []).append(calendar.marks(status.cell.name))
+    shares = {}
+    for variant, of_variant in strips.items():
+        recent = list(zip(calendar.days, worst_of(of_variant), strict=True))[-SHARE_NIGHTS:]
+        marks = [mark for night, mark in recent if night >= calendar.first_scanned]
+        good = marks.count(Mark.GOOD)
+        shares[variant] = Share(good, good + sum(map(marks.count, (Mark.BAD, Mark.MENDED, Mark.MISSING, Mark.PARTLY))))
+    return shares

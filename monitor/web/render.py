@@ -1,34 +1,35 @@
-"""Turning a page into text. Whatever an index wrote stays text here."""
+"""Pages, their addresses, and turning them into text. Whatever an index wrote stays text here."""
 
 import re
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
 
 from checks.cuda.toolkits import oldest_driver
-from checks.model.cell import Verdict, as_globs
+from checks.model.cell import Cell, Verdict, as_globs
 from checks.model.finding import Level
 from checks.model.report import timestamp
 from checks.model.wording import count, megabytes
 from monitor import __version__
 from monitor.alerts.queries import IncidentView
+from monitor.config.watch import Watch
+from monitor.errors import NotFoundError
 from monitor.history.calendar import Mark
 from monitor.receivers.wording import absence, length, moment, place, why_ended
 from monitor.text import printable
-from monitor.web import markup, remedies, wording
-from monitor.web.gpu_support import Support
-from monitor.web.links import Links, Segments
-from monitor.web.locks import constraints_route, lock_route
-from monitor.web.matrix import Tile
+from monitor.web import wording
+from monitor.web.matrix import SHARE_NIGHTS, Tile, strip_writer, summary
 from monitor.web.site import Site
-from monitor.web.strips import SHARE_NIGHTS, strip_writer
 
+Segments = tuple[str, ...]  # of a path
+LOCK_NAMES = {"pip": "requirements.txt", "conda": "explicit.txt"}
 STATIC = Path(__file__).parent / "static"
 # Also written into each page, since a static host sends no such header.
 POLICY = (
@@ -41,11 +42,63 @@ THIS_SITE = "https://THIS-SITE/"  # in addresses to copy, if there is no `public
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*")
 
 
-@dataclass(frozen=True)
-class Page:
+def watch_route(watch: str, *rest: str) -> Segments:
+    return "watches", watch, *rest
+
+
+def cell_route(watch: str, cell: Cell | str) -> Segments:
+    return watch_route(watch, "cells", *(cell.split("/") if isinstance(cell, str) else cell))
+
+
+def constraints_route(watch: Watch, variant: str) -> Segments:
+    """Only pip watches have constraints."""
+    return watch_route(watch.name, "constraints", f"{variant}.txt")
+
+
+def lock_route(watch: Watch, cell: Cell) -> Segments:
+    return *cell_route(watch.name, cell), LOCK_NAMES[watch.kind]
+
+
+def numbered_routes(first: Segments, number: int, last: int) -> tuple[Segments | None, Segments, Segments | None]:
+    """Return the addresses of one page of a list, between those of its newer and older neighbours."""
+    if not 1 <= number <= last:
+        raise NotFoundError(f"There is no page {number} of {first[-1]}; the last is page {last}.")
+    newer, this, older = (first if page == 1 else (*first, "page", str(page)) for page in range(number - 1, number + 2))
+    return newer if number > 1 else None, this, older if number < last else None
+
+
+class Links(NamedTuple):
+    """Addresses are relative, so the site works under any path prefix and from a folder."""
+
+    root: str  # what leads from the page at hand to the top of the site; empty, or ending in a slash
+    static: bool = False  # each page is the index.html of a folder
+
+    def file(self, *route: str) -> str:
+        return self.root + "/".join(quote(segment, safe="") for segment in route) or "./"
+
+    def page(self, *route: str) -> str:
+        return self.file(*route, "index.html") if self.static else self.file(*route)
+
+    def watch(self, watch: str, *rest: str) -> str:
+        return self.page(*watch_route(watch, *rest))
+
+    def cell(self, watch: str, cell: Cell | str) -> str:
+        return self.page(*cell_route(watch, cell))
+
+    def night(self, watch: str, night: date) -> str:
+        return self.watch(watch, "nights", night.isoformat())
+
+    def incident(self, number: int) -> str:
+        return self.page("incidents", str(number))
+
+    def check(self, name: str) -> str:
+        return f"{self.page('checks')}#{quote(name)}"
+
+
+class Page(NamedTuple):
     route: Segments
     template: str
-    context: dict[str, Any] = field(default_factory=dict)
+    context: dict[str, Any]
     status: int = 200
 
     @property
@@ -65,20 +118,14 @@ def macro(site: Site, page: Page, template: str, name: str) -> Callable[..., Mar
 
 
 def _shared(site: Site, page: Page, static: bool) -> dict[str, Any]:
-    public = site.config.service.public_url
     return {
         "links": Links("../" * len((page.file if static else page.route)[1:]), static),
-        "public": Links(public.rstrip("/") + "/" if public else THIS_SITE, static),
+        "public": Links((site.config.service.public_url or THIS_SITE).rstrip("/") + "/", static),
         "names": site.names,
         "config_option": (config := site.config_option(static=static)),
         "options": [*config, *(("--branch", site.branch) if site.branch else ())],  # of the commands that use history
         "now": site.clock(),
     }
-
-
-def _without_controls(value: object) -> object:
-    """XML has no way to write most control characters, and UTF-8 none for half a surrogate pair."""
-    return printable(value) if type(value) is str else value
 
 
 def _by_name(*values: Any) -> dict[str, Any]:
@@ -91,20 +138,21 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("monitor.web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_without_controls,
+        # XML has no way to write most control characters, and UTF-8 none for half a surrogate pair.
+        finalize=lambda value: printable(value) if type(value) is str else value,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
     environment.filters |= {"tile": Tile.of, "duration": length}
-    environment.filters |= _by_name(markup.prose, markup.evidence_shown, markup.passages)
-    environment.filters |= _by_name(remedies.offer_note, remedies.mute_command, oldest_driver, as_globs)
+    environment.filters |= _by_name(wording.prose, wording.evidence_shown, wording.passages)
+    environment.filters |= _by_name(wording.offer_note, wording.mute_command, oldest_driver, as_globs)
     environment.filters |= _by_name(wording.cadence, wording.platform_title, wording.cell_title, place)
-    environment.filters |= _by_name(absence, why_ended, moment, timestamp, count, megabytes)
+    environment.filters |= _by_name(absence, why_ended, moment, timestamp, count, megabytes, summary)
     environment.tests["web_address"] = lambda value: bool(_WEB_ADDRESS.fullmatch(value or ""))
     environment.tests["holding"] = IncidentView.holds
-    environment.globals |= _by_name(Level, Mark, Support, Verdict)
-    environment.globals |= _by_name(constraints_route, lock_route, strip_writer, remedies.command_line) | {
+    environment.globals |= _by_name(Level, Mark, Verdict, constraints_route, lock_route)
+    environment.globals |= _by_name(strip_writer, wording.command_line) | {
         "version": __version__,
         "assets": f"{zlib.crc32(b''.join(path.read_bytes() for path in sorted(STATIC.iterdir()))):x}",
         "policy": POLICY,

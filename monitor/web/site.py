@@ -10,7 +10,6 @@ from sqlmodel import Session
 
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
-from checks.model.status import CellStatus
 from checks.model.wording import listing
 from monitor.alerts import queries
 from monitor.alerts.mutes import current_reports, mutes_in_force
@@ -118,9 +117,3 @@ class Site:
 
     def _watches(self, session: Session, watch: str | None) -> list[str]:
         return queries.known_watches(session, self.config) if watch is None else [self.watch(watch).name]
-
-
-def find_cell(status: WatchStatus, name: str) -> CellStatus:
-    if name in status.by_name:
-        return status.by_name[name]
-    raise NotFoundError(f"The watch {status.name} has no cell {name!r}.")

@@ -1,22 +1,102 @@
-"""The answer to "is tonight's build good?" for one watch, and whether that answer is still fresh."""
+"""The answer to "is tonight's build good?", and whether it is fresh. Headlines, badges and metrics come from here."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import groupby
+from typing import Literal
 
-from checks.model.cell import Verdict, cell_order
-from checks.model.finding import Finding, Severity
-from checks.model.status import CellStatus, Health
+from checks.model.cell import Verdict, as_globs, cell_order
+from checks.model.finding import Finding, Level, Severity, Skip
+from checks.model.report import WatchReport
+from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
 from monitor.config.watch import Watch, next_slot
+from monitor.errors import NotFoundError
 from monitor.history.calendar import Pace, last_night
 from monitor.history.cell_nights import DAY, night_judged
-from monitor.web.tally import Tally
 
+State = Literal["none", "error", "unknown", "muted", "warning", "ok"]
 LEAST_GRACE = timedelta(seconds=10)
 MOST_GRACE = timedelta(hours=1)
 DROPPED_RUN = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts over a report's cells and findings."""
+
+    report: WatchReport | None
+
+    @cached_property
+    def by_name(self) -> dict[str, CellStatus]:
+        return cell_statuses(self.report) if self.report else {}
+
+    @cached_property
+    def cells(self) -> list[CellStatus]:
+        return list(self.by_name.values())
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.report.findings if self.report else ()
+
+    @property
+    def unchecked(self) -> tuple[Finding, ...]:
+        """The open findings that the scan could not look for."""
+        return self.report.unchecked if self.report else ()
+
+    @cached_property
+    def healths(self) -> Counter[Health]:
+        return Counter(status.health for status in self.cells)
+
+    @cached_property
+    def verdicts(self) -> Counter[Verdict]:
+        return Counter(status.report.verdict for status in self.cells)
+
+    @property
+    def judged(self) -> int:
+        return len(self.cells) - self.healths[Health.RETIRED]
+
+    @property
+    def bad(self) -> int:
+        return self.healths[Health.BAD]
+
+    @cached_property
+    def checked(self) -> dict[Level, int]:
+        """In how many cells each level ran, for those that ran anywhere."""
+        cells = Counter(level for status in self.cells for level in status.report.checked)
+        return {level: cells[level] for level in Level if cells[level]}
+
+    @cached_property
+    def skipped(self) -> dict[Skip, list[str]]:
+        """The cells in which each thing was left out."""
+        cells: dict[Skip, list[str]] = {}
+        for name, status in self.by_name.items():
+            for skip in status.report.skipped:
+                cells.setdefault(skip, []).append(name)
+        return cells
+
+    @cached_property
+    def state(self) -> State:
+        if not self.report:
+            return "none"
+        if self.unmuted(Severity.ERROR):
+            return "error"
+        if self.healths[Health.UNKNOWN] or not self.report.complete or not self.judged:
+            return "unknown"
+        if self.bad or any(finding.severity is Severity.ERROR for finding in self.findings):
+            return "muted"
+        return "warning" if self.unmuted(Severity.WARNING) else "ok"
+
+    def unmuted(self, severity: Severity) -> int:
+        return sum(finding.severity is severity and finding.muted is None for finding in self.findings)
+
+    @cached_property
+    def globs(self) -> Callable[[tuple[str, ...]], list[str]]:
+        """Names cells by a few globs. That looks at every cell, and each cell's page asks for it, so it is kept."""
+        return cache(partial(as_globs, among=self.by_name))
 
 
 def deadline(watch: Watch, scanned_at: datetime, seconds: float = 0) -> datetime:
@@ -54,6 +134,12 @@ class WatchStatus(Tally):
             return []
         first = min(self.first_night or date.max, self.report.due)
         return [first + offset * DAY for offset in range((last_night(self.report) - first).days + 1)]
+
+    def cell(self, *parts: str) -> CellStatus:
+        """Find a cell by its name, or by the parts of that."""
+        if (name := "/".join(parts)) not in self.by_name:
+            raise NotFoundError(f"The watch {self.name} has no cell {name!r}.")
+        return self.by_name[name]
 
     def first_bad_night(self, finding: Finding) -> date | None:
         """Choose the night whose page shows an open error begin. That is never one which no scan has judged yet."""
@@ -131,12 +217,11 @@ class WatchStatus(Tally):
         if not self.report:
             return ""
         due = self.report.due
-        night = due + timedelta(days=1)
         when = f"at {self.watch.ready_by:%H:%M} UTC" if self.watch.ready_by else "by midnight UTC"
         arrived = sum(cell.night is not None and cell.night > due for cell in self.report.cells)
         uploading = arrived or self.verdicts[Verdict.PENDING]
         progress = f", and in {arrived} of {count(self.judged, 'cell')} so far" if uploading else ""
-        return f"{night} is due {when}{progress}"
+        return f"{due + DAY} is due {when}{progress}"
 
     @property
     def night_of_build(self) -> date | None:

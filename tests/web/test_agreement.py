@@ -15,8 +15,8 @@ from selectolax.lexbor import LexborHTMLParser
 from checks.model.cell import Verdict
 from checks.model.finding import Finding, Severity
 from monitor.history.database import Database
-from monitor.web import badges
 from monitor.web.metrics import Metrics
+from monitor.web.pages import board
 from monitor.web.pages.board import overview_page
 from monitor.web.pages.incidents import incident_page
 from monitor.web.pages.night import night_page
@@ -104,9 +104,9 @@ def check_today(site, expected, has_errors):
     status = site.status("pytorch")
     html, signs = drawn(site, overview_page(site, [status]))
     assert all(signs[name] in SIGNS[expected[name]] for name in NAMES)
-    colours = {"good": badges.GREEN, "bad": badges.RED}
+    colours = {"good": board.GREEN, "bad": board.RED}
     for name, cell in status.by_name.items():
-        assert colours.get(expected[name], badges.GREY) in render(site, badges.cell_badge(status, cell))
+        assert colours.get(expected[name], board.GREY) in render(site, board.cell_badge(status, cell))
     metrics = generate_latest(Metrics(site)).decode()
     gauges = re.findall(r'cell_good\{platform="(.*)",python="(.*)",variant="(.*)",watch.* (\d)', metrics)
     assert {f"{variant}/{platform}/{python}": value for platform, python, variant, value in gauges} == {
@@ -114,9 +114,9 @@ def check_today(site, expected, has_errors):
     }
     bad, judged = [*expected.values()].count("bad"), sum(health != "retired" for health in expected.values())
     assert f'cells_by_health{{health="bad",watch="pytorch"}} {bad}.0' in metrics
-    badge, headline = render(site, badges.watch_badge(status)), html.css_first(".headline").text()
+    badge, headline = render(site, board.watch_badge(status)), html.css_first(".headline").text()
     assert (
-        (badges.RED in badge) == has_errors == bool(html.css(".hero .is-error")) == bool(html.css(".finding .is-error"))
+        (board.RED in badge) == has_errors == bool(html.css(".hero .is-error")) == bool(html.css(".finding .is-error"))
     )
     if has_errors and bad:
         assert f"{bad} of {judged} bad" in badge
@@ -124,7 +124,7 @@ def check_today(site, expected, has_errors):
             ("None of", "The install command does not") if bad == judged else f"{bad} of {judged}"
         )
     if {"bad", "unknown"} & {*expected.values()}:
-        assert "is good" not in headline and badges.GREEN not in badge and badges.AMBER not in badge
+        assert "is good" not in headline and board.GREEN not in badge and board.AMBER not in badge
 
 
 def check_nights(site, of_night, seen):

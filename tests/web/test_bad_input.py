@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from checks.model.report import Got
-from monitor.web.markup import prose
+from monitor.web.wording import prose
 from tests.web.channel import NOW, TODAY, WATCH, Channel, bad_pin
 from tests.web.reading import parse, text
 

@@ -9,8 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from monitor.errors import UsageError
 from monitor.web import export
-from monitor.web.export import export_site
-from monitor.web.export_folder import MANIFEST
+from monitor.web.export import MANIFEST, export_site
 from tests.web.channel import DAY, NOW, TODAY, WATCH, Channel, bad_pin, missing, unreadable
 
 

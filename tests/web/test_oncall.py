@@ -6,8 +6,8 @@ import pytest
 from fastapi.testclient import TestClient
 
 from monitor.config.settings import Service
+from monitor.web.api import LONGEST_BODY, oncall_router
 from monitor.web.app import create_app
-from monitor.web.oncall import LONGEST_BODY, oncall_router
 from monitor.web.site import Site
 from tests.alerts.conftest import github, quick_story, slack  # noqa: F401
 from tests.alerts.story import pin
@@ -25,16 +25,6 @@ CHANGES = [
 ]
 
 
-class Requests(list):
-    """Stands in for the schedule."""
-
-    def request_scan(self, watch):
-        self.append(watch)
-
-    def request_delivery(self):
-        self.append("delivery")
-
-
 @pytest.fixture
 def serve(quick_story):  # noqa: F811
     quick_story.store(pin())
@@ -42,9 +32,9 @@ def serve(quick_story):  # noqa: F811
 
         def client(token=TOKEN):
             config = quick_story.config.model_copy(update={"service": Service(token=token)})
-            site, requests = Site(config, quick_story.database, lambda: quick_story.now), Requests()
+            site, requests = Site(config, quick_story.database, lambda: quick_story.now), []
             app = create_app(site)
-            app.include_router(oncall_router(site, requests))
+            app.include_router(oncall_router(site, requests.append, lambda: requests.append("delivery")))
             return stack.enter_context(TestClient(app)), requests
 
         yield client

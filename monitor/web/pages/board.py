@@ -1,37 +1,29 @@
-"""The overview and the page of one watch."""
+"""A watch at a glance: the overview, its own page, and its badges."""
 
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from checks.model.cell import Cell
-from monitor.alerts.queries import IncidentView
+from checks.model.status import CellStatus, Health
 from monitor.history.queries import finding_spans
-from monitor.web.links import watch_route
-from monitor.web.matrix import Grid, Tile, typical_cell
-from monitor.web.render import Page
+from monitor.receivers.wording import place
+from monitor.web.matrix import SHARE_NIGHTS, Grid, Tile, good_nights, typical_cell
+from monitor.web.render import Page, Segments, cell_route, watch_route
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
-from monitor.web.strips import SHARE_NIGHTS, Share, good_nights
 
 ENDED_DAYS = 14
 ENDED_MOST = 10
+GREEN, AMBER, RED, GREY = "#1f7f43", "#9a6700", "#cf2e35", "#6a737d"
 
 
-class Board(NamedTuple):
+class Board:
     """One watch at a glance."""
 
-    status: WatchStatus
-    matrix: Grid
-    typical: Cell | None
-    shares: dict[str, Share]
-    incidents: list[IncidentView]  # the open ones
-
-    @classmethod
-    def of(cls, site: Site, status: WatchStatus) -> "Board":
-        incidents = site.incidents(status.name, open_only=True)
-        shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
-        matrix = Grid.of(map(Tile.of, status.cells))
-        return cls(status, matrix, typical_cell(status.cells), shares, incidents)
+    def __init__(self, site: Site, status: WatchStatus) -> None:
+        self.status = status
+        self.matrix, self.typical = Grid(map(Tile.of, status.cells)), typical_cell(status.cells)
+        self.shares = good_nights(site.calendar(status, SHARE_NIGHTS), status.cells) if status.report else {}
+        self.incidents = site.incidents(status.name, open_only=True)
 
     @property
     def nights_behind(self) -> int:
@@ -47,7 +39,7 @@ class Board(NamedTuple):
 
 
 def overview_page(site: Site, statuses: list[WatchStatus]) -> Page:
-    context = {"boards": [Board.of(site, status) for status in statuses], "receivers": site.receivers()}
+    context = {"boards": [Board(site, status) for status in statuses], "receivers": site.receivers()}
     return Page((), "overview.html", context)
 
 
@@ -58,9 +50,26 @@ def watch_page(site: Site, status: WatchStatus) -> Page:
     ended = sorted((span for span in spans if span.ended_at), key=lambda span: span.ended_at or status.now)
     context = {
         "status": status,
-        "board": Board.of(site, status),
+        "board": Board(site, status),
         "receivers": [receiver for receiver in site.receivers() if status.name in receiver.watches],
         "ended": ended[::-1][:ENDED_MOST],
         "days": ENDED_DAYS,
     }
     return Page(watch_route(status.name), "watch.html", context)
+
+
+def watch_badge(status: WatchStatus) -> Page:
+    colour = {"ok": GREEN, "warning": AMBER, "error": RED}.get(status.state, GREY)
+    return _badge(watch_route(status.name), status, status.name, status.brief, colour)
+
+
+def cell_badge(status: WatchStatus, cell: CellStatus) -> Page:
+    colour = {Health.GOOD: GREEN, Health.BAD: RED}.get(cell.health, GREY)
+    message = cell.errors[0].check if cell.label == "error" else "good" if cell.is_good else cell.label
+    return _badge(cell_route(status.name, cell.cell), status, place(cell.cell.name), message, colour)
+
+
+def _badge(route: Segments, status: WatchStatus, label: str, message: str, colour: str) -> Page:
+    if status.is_old:  # a README shows it with no date
+        message, colour = "old data", GREY
+    return Page((*route, "badge.svg"), "badge.svg", {"label": label, "message": message, "colour": colour})

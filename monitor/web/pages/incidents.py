@@ -1,21 +1,22 @@
-"""The list of incidents, with receivers and mutes, and the page of one incident."""
+"""The list of incidents, with receivers and mutes; the page of one incident; and their Atom feed."""
 
 import math
 import statistics
 from collections.abc import Iterable
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+from uuid import NAMESPACE_URL, uuid5
 
 from checks.model.policy import Policy
-from checks.model.report import EndReason
+from checks.model.report import EndReason, timestamp
 from monitor.alerts.mutes import list_mutes
 from monitor.alerts.queries import IncidentView
 from monitor.history.queries import finding_spans
-from monitor.web.links import numbered_routes
-from monitor.web.render import Page
+from monitor.web.render import Links, Page, numbered_routes
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 
 INCIDENTS_A_PAGE = 50
+ENTRIES = 50
 
 
 def count_incident_pages(site: Site) -> int:
@@ -72,3 +73,21 @@ def _first_seen_in(site: Site, shown: IncidentView, status: WatchStatus) -> date
     due = Policy(status.name, start, ready_by=status.watch.ready_by).due
     nights = [max(span.first_night, due) for span in own if not span.ended_at or span.ended_at > start]
     return min((night for night in nights if night in status.nights), default=None)
+
+
+def feed(site: Site, *, static: bool = False) -> Page:
+    """Make the feed. Without a `public_url` its links are relative to its own address."""
+    incidents = site.incidents(limit=ENTRIES)
+    public = site.config.service.public_url
+    context = {
+        "id": _urn(public or "", *site.names),
+        "updated": max((incident.updated_at for incident in incidents), default=datetime.fromtimestamp(0, UTC)),
+        # An incident that returns is a new entry, so that readers show it again.
+        "entries": [(_urn(one.watch, one.check, str(one.id), timestamp(one.opened_at)), one) for one in incidents],
+    }
+    absolute = {"links": Links(public.rstrip("/") + "/", static)} if public else {}
+    return Page(("incidents.atom",), "feed.xml", context | absolute)
+
+
+def _urn(*parts: str) -> str:
+    return uuid5(NAMESPACE_URL, "/".join(("nightly-monitor", *parts))).urn

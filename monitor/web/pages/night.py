@@ -1,14 +1,18 @@
-"""One night as it was: its matrix, its findings, and what changed from the night before."""
+"""One night as it was: its matrix, its findings, and what changed from the night before in all cells."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from typing import NamedTuple
 
 from sqlmodel import Session
 
+from checks.changes import wording
+from checks.changes.diff import compare_resolutions
 from checks.engine.muting import apply_mutes
 from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
+from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health
 from checks.model.wording import count, listing
 from monitor.errors import NotFoundError
@@ -18,14 +22,10 @@ from monitor.history.cell_nights import DAY, night_judged
 from monitor.history.night_reports import night_report
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan
-from monitor.web.links import night_route
-from monitor.web.matrix import Grid, Tile
-from monitor.web.night_diff import NightRecord, changes_since_last_good, compare_nights
-from monitor.web.render import Page
+from monitor.web.matrix import TROUBLE, Grid, Tile
+from monitor.web.render import Page, watch_route
 from monitor.web.site import Site
-from monitor.web.status import WatchStatus
-from monitor.web.strips import TROUBLE
-from monitor.web.tally import Tally
+from monitor.web.status import Tally, WatchStatus
 
 ROWS_SHOWN = 5  # of the cells that were not good; all other rows are folded
 _MARKS = {Health.GOOD: Mark.GOOD, Health.UNKNOWN: Mark.UNKNOWN}
@@ -37,6 +37,24 @@ _SIGNS = {
     Mark.UNKNOWN: "unknown",
     Mark.QUIET: "not-due",
 }
+
+
+class NightRecord(NamedTuple):
+    """What history holds of one night."""
+
+    rows: Mapping[str, Night]
+    report: WatchReport | None
+
+    def cell(self, name: str) -> CellReport | None:
+        return self.report.by_name.get(name) if self.report else None
+
+
+class Change(NamedTuple):
+    text: str
+    url: str | None = None  # put together by the monitor
+
+
+ChangeGroup = tuple[tuple[str, ...], list[Change]]  # cells, and the changes that exactly they share
 
 
 def night_page(site: Site, status: WatchStatus, night: date) -> Page:
@@ -69,6 +87,8 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
     state, headline = _outcome(night, tiles, marks, tally, len(traced_back))
     # Years of releases leave thousands of such nights between them.
     is_empty = night < calendar.first_scanned and not record.rows and Mark.MISSING not in marks.values()
+    bad = (cell for cell in tally.cells if cell.health is Health.BAD)
+    since_good = ((cell.cell.name, Change(text)) for cell in bad for text in cell.report.changes)
     context = {
         "status": status,
         "night": night,
@@ -77,20 +97,20 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         "state": state,
         "headline": headline,
         "tally": tally,
-        "matrix": Grid.of(() if is_empty else tiles),
+        "matrix": Grid(() if is_empty else tiles),
         "shown": wrong[:ROWS_SHOWN],
         "folded": [*wrong[ROWS_SHOWN:], *(tile for tile in tiles if marks[tile.cell.name] not in TROUBLE)],
         "rows": record.rows,
         "also_open": _by_finding(spans, night, seen=True),
         "traced_back": traced_back,
         "before": before,
-        "changes": compare_nights(earlier, record, status.watch.repositories) if earlier else [],
-        "since_last_good": changes_since_last_good(tally.cells),
+        "changes": _compare_nights(earlier, record, status.watch.repositories) if earlier else [],
+        "since_last_good": _grouped(since_good),  # a build that cannot be installed is in no comparison
         "diff": _to_compare(site, status.name, built, night),
         "previous": night - DAY if night > nights[0] else None,
         "following": night + DAY if night < nights[-1] else None,
     }
-    return Page(night_route(status.name, night), "night.html", context)
+    return Page(watch_route(status.name, "nights", night.isoformat()), "night.html", context)
 
 
 def _read(session: Session, status: WatchStatus, night: date) -> NightRecord:
@@ -148,3 +168,61 @@ def _by_finding(spans: Iterable[FindingSpan], night: date, *, seen: bool) -> lis
         if (span.first_night <= night) == seen:
             groups.setdefault((span.check, span.package), []).append(span)
     return [(Finding.from_json(group[-1].finding), group) for group in groups.values()]
+
+
+def _compare_nights(old: NightRecord, new: NightRecord, repositories: Mapping[str, str]) -> list[ChangeGroup]:
+    """Compare what each cell's command got; where that was not stored, what was built."""
+    found: list[tuple[str, Change]] = []
+    growth: dict[str, dict[str, float]] = {}
+    for name, row in new.rows.items():
+        before, after = old.cell(name), new.cell(name)
+        if before and after and before.resolution and after.resolution:
+            diff = compare_resolutions(before.resolution, after.resolution, repositories)
+            changes = [Change(wording.describe_package(package)) for package in diff.packages]
+            changes += (Change(wording.describe_requirement(pin)) for pin in wording.notable_requirements(diff))
+            changes += (Change(wording.describe_commits(commits), commits.url) for commits in diff.commits)
+            if row.version and not after.verdict.is_bad:
+                changes += _gpu_changes(before, after)
+        else:
+            changes = list(_coarse_changes(old.rows.get(name), row, before, after))
+        found += ((name, change) for change in changes)
+        if row.size and name in old.rows and (size := old.rows[name].size):
+            growth.setdefault(Cell.parse(name).variant, {})[name] = row.size / size - 1
+    for of_variant in growth.values():
+        if notable := {name: change for name, change in of_variant.items() if abs(change) >= 0.01}:
+            ends = dict.fromkeys(f"{extreme(notable.values()):+.0%}" for extreme in (min, max))
+            change = Change(f"Size of the tracked files: {' to '.join(ends)}")
+            found += ((name, change) for name in notable)
+    return _grouped(found)
+
+
+def _grouped(changes: Iterable[tuple[str, Change]]) -> list[ChangeGroup]:
+    """Group the changes of cells by who shares them. The widest group comes first."""
+    cells_of: dict[Change, set[str]] = {}
+    for name, change in changes:
+        label = f"+{name.partition('/')[0]}"  # left out, so that variants share their changes
+        cells_of.setdefault(change._replace(text=change.text.replace(label, "")), set()).add(name)
+    groups: dict[tuple[str, ...], list[Change]] = {}
+    for change, names in cells_of.items():
+        groups.setdefault(tuple(sorted(names)), []).append(change)
+    return sorted(groups.items(), key=lambda group: -len(group[0]))
+
+
+def _gpu_changes(old: CellReport, new: CellReport) -> Iterator[Change]:
+    if old.offers and new.offers and None not in (old.offers[0].gpus, new.offers[0].gpus):
+        had, has = ((*(cell.offers[0].gpus or ()), *cell.offers[0].ptx) for cell in (old, new))
+        for verb, these, those in (("lost", had, has), ("gained", has, had)):
+            if targets := [target for target in these if target not in those]:
+                yield Change(f"GPU code {verb}: {', '.join(targets)}")
+
+
+def _coarse_changes(
+    old_row: Night | None, new_row: Night, old: CellReport | None, new: CellReport | None
+) -> Iterator[Change]:
+    """Tell the little that is known where either night has no resolution."""
+    failed, fails = (cell is not None and cell.verdict is Verdict.FAILS for cell in (old, new))
+    if old and new and failed != fails and Verdict.UNKNOWN not in (old.verdict, new.verdict):
+        yield Change("The command began to fail" if fails else "The command stopped failing")
+    if new_row.version and new_row.version != (old_row and old_row.version):
+        earlier = f"{old_row.version} → " if old_row and old_row.version else ""
+        yield Change(f"Built: {earlier}{new_row.version}")
