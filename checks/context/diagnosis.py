@@ -1,15 +1,16 @@
-"""Why a cell does not get its target. A package that has stopped is left to `stale-channel`."""
+"""Whether a cell gets its target, and why not. A package that has stopped is left to `stale-channel`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from checks.matrix.context import WatchContext
-from checks.matrix.freshness import behind
 from checks.matrix.requirement_walk import Conflict, Demand, RequirementWalk
 from checks.matrix.targets import Target
 from checks.model.build import Build, Install
-from checks.model.cell import Cell, fits_variant
+from checks.model.cell import Cell, Verdict, fits_variant
 from checks.model.evidence import BadFile
 
 
@@ -21,24 +22,75 @@ class Lacking(NamedTuple):
     other_variant: str | None  # of the build that the command installs in its place
 
 
-@dataclass
-class Diagnosis:
+class Diagnosis(Struct):
     watch: WatchContext
     cell: Cell
     install: Install | None  # what the command gets instead
-    pins: dict[str, Sequence[Build]] = field(default_factory=dict)  # the target's usable files, by package
-    without_target: set[str] = field(default_factory=set)  # the tracked packages that have none
+    pins: dict[str, Sequence[Build]] = {}  # the target's usable files, by package
+    without_target: set[str] = set()  # the tracked packages that have none
     lacking: Lacking | None = None  # the first of those that has no file at all
-    bad_files: list[BadFile] = field(default_factory=list)
-    unmet: list[Demand] = field(default_factory=list)  # requirements with no candidate
-    conflicts: list[Conflict] = field(default_factory=list)
+    bad_files: list[BadFile] = []
+    unmet: list[Demand] = []  # requirements with no candidate
+    conflicts: list[Conflict] = []
     unexplained: bool = False  # the target does not resolve, and the walk does not show why
-    partial_install: Install = field(default_factory=lambda: Install({}, {}))  # of a target that does not resolve
-    passed_over: list[str] = field(default_factory=list)  # tracked packages whose target resolves, and is not chosen
+    partial_install: Install = Install({}, {})  # of a target that does not resolve
+    passed_over: list[str] = []  # tracked packages whose target resolves, and is not chosen
 
     @property
     def tracked(self) -> Sequence[str]:
         return self.watch.variant_files(self.cell).tracked
+
+
+def freshness(watch: WatchContext, cell: Cell, install: Install) -> Verdict:
+    """Judge an install as `ok`, `pending`, `stale` or `wrong-variant`."""
+    verdict = _as_it_is(watch, cell, install)
+    return Verdict.PENDING if verdict.is_bad and _fine_but_for_uploads(watch, cell, install) else verdict
+
+
+def _behind(watch: WatchContext, cell: Cell, install: Install) -> list[str]:
+    """List the tracked packages of which the cell gets neither the target nor something later."""
+    files, targets = _own_files(watch, cell, install), watch.targets
+    current = {build.name for build in files if build.name in targets and targets[build.name].accepts(build)}
+    return [name for name in watch.variant_files(cell).tracked if name not in current]
+
+
+def target_files(watch: WatchContext, cell: Cell, install: Install) -> list[Build]:
+    """List those of the install's files that are the target itself."""
+    files = _own_files(watch, cell, install)
+    return [file for file in files if file.name in install.builds and watch.targets[file.name].is_exactly(file)]
+
+
+def _own_files(watch: WatchContext, cell: Cell, install: Install) -> list[Build]:
+    """Find what the cell gets of each tracked package, if it is the own source's; of one not installed, the newest."""
+    files = watch.variant_files(cell)
+    got = (install.builds.get(name, newest) for name, newest in files.newest(cell).items())
+    return [own for build in got if (own := files.own_twin(build, cell))]
+
+
+def _as_it_is(watch: WatchContext, cell: Cell, install: Install) -> Verdict:
+    tracked = watch.variant_files(cell).tracked
+    if not all(fits_variant(build.variant, cell.variant) for build in install.pick(tracked)):
+        return Verdict.WRONG_VARIANT
+    if _behind(watch, cell, install) or any(watch.targets[name].stopped for name in tracked):
+        return Verdict.STALE
+    files = _own_files(watch, cell, install)
+    return Verdict.PENDING if any(watch.targets[file.name].awaits(file) for file in files) else Verdict.OK
+
+
+def _fine_but_for_uploads(watch: WatchContext, cell: Cell, install: Install) -> bool:
+    """Tell whether only half a night misleads the installer, as when CPU builds come first. It is not due yet."""
+
+    def is_early(build: Build) -> bool:
+        if build.sdist and (build.night or build.uploaded or date.min) <= watch.policy.due:
+            return False  # its wheels are overdue, though they have made no target
+        return build.origin.own and build.name in watch.targets and watch.targets[build.name].is_early(build)
+
+    tracked = watch.variant_files(cell).tracked
+    if not any(map(is_early, install.pick(tracked))):
+        return False
+    due = {name: [file for file in watch.evidence.candidates(cell, name) if not is_early(file)] for name in tracked}
+    without = watch.resolvable(cell, due)
+    return without is not None and not _as_it_is(watch, cell, without).is_bad
 
 
 def diagnose(watch: WatchContext, cell: Cell, install: Install | None, stopper: BadFile | None) -> Diagnosis:
@@ -47,7 +99,7 @@ def diagnose(watch: WatchContext, cell: Cell, install: Install | None, stopper: 
     _find_target_files(diagnosis)
     diagnosis.bad_files += [stopper] if stopper else []
     pins, without_target = diagnosis.pins, diagnosis.without_target
-    not_got = [name for name in behind(watch, cell, install) if name in pins] if install else list(pins)
+    not_got = [name for name in _behind(watch, cell, install) if name in pins] if install else list(pins)
     if not (not_got or without_target):
         return diagnosis
     try:

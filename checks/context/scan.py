@@ -2,29 +2,55 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from checks.context.diagnosis import Lacking
 from checks.cuda.nccl import is_nccl_package
 from checks.matrix.context import WatchContext
-from checks.matrix.sizes import Measured
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, Cell, Verdict
 from checks.model.evidence import BadFile, Unknown
 from checks.model.finding import Finding
 
 
-@dataclass
-class CellOutcome:
+class Sized(NamedTuple):
+    version: str
+    size: int
+
+
+class Measured(NamedTuple):
+    build: Build
+    now: Sized
+    before: Sized | None  # the cell's last file
+
+
+def measure(watch: WatchContext, cell: Cell, build: Build) -> Measured | None:
+    """The last file's size comes from memory where it can: that spares a request, and the file may be gone."""
+    if (size := watch.size_of(build)) is None:
+        return None
+    now = Sized(build.version, size)
+    known = [Sized(*stored) for stored in watch.memory.sizes.get(cell.name, {}).get(build.name, ())]
+    if known and known[-1] == now:
+        return Measured(build, now, known[0] if known[1:] else None)
+    previous = watch.before(build, cell)
+    if known and (previous is None or known[-1].version in (build.version, previous.version)):
+        return Measured(build, now, known[-1])
+    before = watch.size_of(previous) if previous else None
+    return Measured(build, now, Sized(previous.version, before) if previous and before else None)
+
+
+class CellOutcome(Struct):
     cell: Cell
     verdict: Verdict
-    findings: list[Finding] = field(default_factory=list)  # without their cells
+    findings: list[Finding] = []  # without their cells
     lacking: Lacking | None = None
     targets: Sequence[Build] = ()  # the target's files, as far as they exist
     measured: Mapping[str, Measured] | None = None  # the tracked files that it gets; None if it gets nothing
     read_error: Unknown | None = None
+    unfinished: set[str] = set()  # the checks that could not judge it; one of the watch adds itself
 
 
 class UnevenPins(NamedTuple):
@@ -33,11 +59,10 @@ class UnevenPins(NamedTuple):
     cells_by_pin: Mapping[str, Sequence[Cell]]
 
 
-@dataclass
-class ScanContext:
+class ScanContext(Struct, dict=True):
     watch: WatchContext
     outcomes: Sequence[CellOutcome]
-    read_errors: list[Unknown] = field(default_factory=list)  # met by the checks of the watch
+    read_errors: list[Unknown] = []  # met by the checks of the watch
 
     @cached_property
     def judged(self) -> list[CellOutcome]:

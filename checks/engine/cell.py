@@ -1,14 +1,16 @@
 """One cell: what its command gets, its verdict and findings, its last good build, and its report."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
+
+from msgspec import field
 
 from checks.changes.diff import compare_resolutions
 from checks.changes.wording import describe
 from checks.context.check import NotChecked, Trait
-from checks.context.diagnosis import Diagnosis, diagnose
-from checks.context.scan import CellOutcome
+from checks.context.diagnosis import Diagnosis, diagnose, freshness, target_files
+from checks.context.scan import CellOutcome, measure
 from checks.cuda.packages import is_nvidia_wheel
 from checks.engine import registry
 from checks.engine.changes import CellChanges, changes_of_cell
@@ -16,9 +18,7 @@ from checks.engine.install import CheckedInstall
 from checks.engine.last_good import ceiling_of, earlier_installs, offer_of, still_stands
 from checks.engine.proofs import CellChecker
 from checks.matrix.context import WatchContext
-from checks.matrix.freshness import freshness, strays, target_files
 from checks.matrix.nights import is_prerelease
-from checks.matrix.sizes import measure
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -27,12 +27,10 @@ from checks.model.report import CellReport, Got, NightBuild, Offer, Reading
 from checks.model.status import CellStatus
 
 
-@dataclass
 class Judgement(CellOutcome):
     checker: CellChecker | None = None  # None if no install could be judged
     checked: CheckedInstall | None = None  # what the command gets
     skipped: list[Skip] = field(default_factory=list)
-    unfinished: set[str] = field(default_factory=set)
     offers: Sequence[Offer] = ()
     diagnosed: Collection[tuple[str, str | None]] = ()  # check and package of what keeps the target from installing
     earlier: list[CheckedInstall] = field(default_factory=list)  # back to the last good build, newest first
@@ -101,7 +99,7 @@ def _judge(checker: CellChecker, recommended: Offer | None) -> Judgement:
         _add_checks_of_install(watch, judgement, checker.weigh(checked))
     else:
         judgement.unfinished.update(*map(registry.names_at, levels))
-        judgement.unfinished.difference_update(() if judgement.lacking else registry.OF_FAILURES)
+        judgement.unfinished.difference_update(() if judgement.lacking else registry.OF_FAILURES.values())
         deeper = Level.in_order(levels - {Level.METADATA})
         judgement.skipped = [Skip(level, "the command installs nothing") for level in deeper]
     if install or stopper or not _sees_all_own_files(watch, cell):
@@ -116,7 +114,7 @@ def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
     judgement.lacking = diagnosis.lacking
     judgement.targets = [files[0] for files in diagnosis.pins.values()]
     judgement.findings += map(registry.describe_bad_file, diagnosis.bad_files)
-    for check, rule in registry.OF_FAILURES.items():
+    for rule, check in registry.OF_FAILURES.items():
         try:
             in_files = registry.has_trait(check, Trait.UNMET, Trait.CONFLICT)
             for finding in rule(diagnosis):
@@ -125,7 +123,7 @@ def _add_diagnosis(judgement: Judgement, diagnosis: Diagnosis) -> None:
             judgement.unfinished.add(check)
     judgement.diagnosed = {finding.key for finding in judgement.findings}
     if diagnosis.without_target and not _has_newest_files(diagnosis.watch, diagnosis.cell, diagnosis.install):
-        judgement.unfinished.update(registry.OF_FAILURES)
+        judgement.unfinished.update(registry.OF_FAILURES.values())
 
 
 def _for_next_release(finding: Finding, tracked: Sequence[Build]) -> Finding:
@@ -199,7 +197,7 @@ def _may_be_offered(watch: WatchContext, judgement: Judgement, now: CheckedInsta
     """Whether what the cell gets is the own source's, and no stray build: the fix for that is to remove it."""
     cell, files, ceiling = judgement.cell, watch.variant_files(judgement.cell), ceiling_of(watch)
     suspects = now.tracked if judgement.verdict.is_bad else ()
-    hiding = {stray.file for build in suspects for stray in strays(watch, cell, build.name)}
+    hiding = {stray.file for build in suspects for stray in watch.strays(cell, build.name)}
     return bool(now.tracked) and all(
         files.own_twin(build, cell) and (build.night or date.min) <= ceiling and build.file not in hiding
         for build in now.tracked
@@ -255,9 +253,8 @@ def _nights(watch: WatchContext, judgement: Judgement) -> dict[date, NightBuild]
     names = [first, *(name for name in others if name in watch.targets and watch.targets[name].dated)]
     by_night = [{build.night: build for build in reversed(variant_files.fitting(name, cell))} for name in names]
     nights = {}
-    for night in filter(None, by_night[0]):
-        if all(night in files for files in by_night):
-            builds = [files[night] for files in by_night]
+    for builds in filter(all, zip(*(map(files.get, by_night[0]) for files in by_night), strict=True)):
+        if night := builds[0].night:
             sizes = [build.size or measured.get((build.name, build.version), 0) for build in builds]
             nights[night] = NightBuild(builds[0].version, sum(sizes) if all(sizes) else None)
     return nights

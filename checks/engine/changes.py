@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from checks.changes.commits import CommitRange, commit_in_name, read_commits
 from checks.changes.diff import Diff, GpuChange, SizeChange, added_and_removed, compare_resolutions
@@ -11,7 +12,6 @@ from checks.changes.wording import short_range
 from checks.engine.install import CheckedInstall
 from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
-from checks.matrix.sizes import size_of
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -22,8 +22,7 @@ from checks.model.members import FileChanges
 Replaced = tuple[Build, Build]  # a tracked package's old and new file
 
 
-@dataclass(frozen=True)
-class CellChanges:
+class CellChanges(NamedTuple):
     diff: Diff
     replaced: Sequence[Replaced] = ()  # since the last good build; none in a cell that has no fault
     is_opened: bool = False  # the checks have read inside the files
@@ -43,7 +42,7 @@ def changes_of_cell(
     names = [name for name in watch.variant_files(cell).tracked if name in old.builds and name in new.builds]
     replaced = [(old.builds[name], new.builds[name]) for name in names if old.builds[name] is not new.builds[name]]
     diff = _compare(watch, cell, old, new)
-    sizes = ((after.name, size_of(watch, before), size_of(watch, after)) for before, after in replaced)
+    sizes = ((after.name, watch.size_of(before), watch.size_of(after)) for before, after in replaced)
     diff = replace(
         diff,
         # A target whose metadata cannot be read has not dropped its requirements.
@@ -62,8 +61,7 @@ def _compare(watch: WatchContext, cell: Cell, old: Install, new: Install) -> Dif
 
 def _losses(watch: WatchContext, cell: Cell, good: CheckedInstall) -> CellChanges | None:
     """Name the files that a good build has lost since the one before it, which may explain a user's trouble."""
-    before = watch.variant_files(cell).before
-    pairs = [(previous, build) for build in good.tracked if (previous := before(build, cell))]
+    pairs = [(previous, build) for build in good.tracked if (previous := watch.before(build, cell))]
     files = [change for change in _files(watch, pairs) if change.removed]
     pairs = [pair for pair in pairs if pair[1].name in (change.package for change in files)]
     old, new = (Install({pair[side].name: pair[side] for pair in pairs}, {}) for side in (0, 1))
@@ -106,7 +104,7 @@ class CommitReader:
                     self._found[key] = read_commits(self._watch.evidence, old, new, self._watch.policy.repositories)
             if found := self._found[key]:
                 commits[new.name] = found
-        return replace(changes, diff=replace(changes.diff, commits=tuple(commits.values())))
+        return changes._replace(diff=replace(changes.diff, commits=tuple(commits.values())))
 
 
 def with_commits(finding: Finding, changes: Mapping[str, CellChanges]) -> Finding:

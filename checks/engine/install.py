@@ -1,19 +1,22 @@
 """The one runner of the checks of an install, for `scan`, `inspect`, `gate`, `advise` and the last good build."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
 
-from checks.context.check import NotChecked, Trait
+from msgspec import Struct
+
+from checks.context.check import NotChecked
 from checks.context.install import InstallContext
 from checks.engine import registry
 from checks.linking.gpu_targets import Targets
 from checks.model.build import Build, Install, Resolution
-from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.finding import Finding, Level, Skip, errors_among
 
 QUEUED = "waiting in the queue"
+_NOT_SERVED = "a file of the install cannot be downloaded"
 
 
 class LibraryFacts(NamedTuple):
@@ -22,27 +25,26 @@ class LibraryFacts(NamedTuple):
     cuda: tuple[int, ...]
 
 
-@dataclass
-class CheckedInstall:
+class CheckedInstall(Struct):
     install: Install
     tracked: tuple[Build, ...]
     resolution: Resolution
-    findings: list[Finding] = field(default_factory=list)
-    checked: list[Level] = field(default_factory=list)
-    skipped: list[Skip] = field(default_factory=list)
-    unfinished: set[str] = field(default_factory=set)  # checks that were asked for and did not run to their end
-    waiting: set[Level] = field(default_factory=set)  # the levels that a later scan will be able to finish
+    findings: list[Finding] = []
+    checked: list[Level] = []
+    skipped: list[Skip] = []
+    unfinished: set[str] = set()  # checks that were asked for and did not run to their end
+    waiting: set[Level] = set()  # the levels that a later scan will be able to finish
     is_other_variant: bool = False
     downloads: bool = True  # every chosen file can be fetched intact
     read_error: Unknown | None = None  # why a level could not be finished
     libraries: LibraryFacts | None = None
-    state: Mapping[str, Any] = field(default_factory=dict)  # for the cell's next install
-    for_watch: Mapping[tuple[str, str], Any] = field(default_factory=dict)  # by section and key
+    state: Mapping[str, Any] = {}  # for the cell's next install
+    for_watch: Mapping[tuple[str, str], Any] = {}  # by section and key
     smoke_failed: bool = False
     # What `checks.engine.proofs` adds from earlier scans.
     identity: str | None = None
-    standing: set[Level] = field(default_factory=set)  # did not run now, and have run on these very files
-    unproved: set[Level] = field(default_factory=set)  # it is not good until it has passed these
+    standing: set[Level] = set()  # did not run now, and have run on these very files
+    unproved: set[Level] = set()  # it is not good until it has passed these
 
     @property
     def errors(self) -> list[Finding]:
@@ -59,9 +61,13 @@ class CheckedInstall:
         return {error.level for error in self.errors} | ({Level.SMOKE} if self.smoke_failed and self.errors else set())
 
     @property
-    def is_readable(self) -> bool:
-        """Whether the levels beyond `metadata` can run on it."""
-        return self.downloads and not (self.is_other_variant or any(build.sdist for build in self.tracked))
+    def obstacle(self) -> str | None:
+        """Why the levels beyond `metadata` cannot run on it."""
+        if not self.downloads:
+            return _NOT_SERVED
+        if self.is_other_variant:
+            return "the command installs another variant"
+        return "the command builds a tracked package from source" if any(b.sdist for b in self.tracked) else None
 
     @property
     def night(self) -> date | None:
@@ -96,12 +102,8 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
     for level in Level.in_order(context.levels - {Level.METADATA}):
         if until_error and any(not (error.failing_imports and may_smoke) for error in result.errors):
             break
-        if not result.downloads:
-            result.leave_out(level, "a file of the install cannot be downloaded")
-        elif context.is_other_variant:
-            result.leave_out(level, "the command installs another variant")
-        elif not result.is_readable:
-            result.leave_out(level, "the command builds a tracked package from source")
+        if result.obstacle:
+            result.leave_out(level, result.obstacle)
         else:
             _run_deep_level(context, result, level)
     result.state, result.for_watch = {**context.state, **context.new_state}, context.for_watch
@@ -111,7 +113,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
 def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
     faults = list(context.evidence.fetchable(context.install))
     if faults:
-        result.unfinished.update(registry.OF_FILES)
+        result.unfinished.update(registry.OF_DEFECT.values())
     for build in () if faults else context.tracked:
         try:
             context.evidence.verify(build)
@@ -119,7 +121,7 @@ def _check_downloads(context: InstallContext, result: CheckedInstall) -> None:
             faults.append(fault)
         except Waiting:
             result.skip(Skip(Level.METADATA, f"the hash of {build.name}, which is {QUEUED}"))
-            result.unfinished |= registry.names_with(Trait.VERIFIES)
+            result.unfinished.add(registry.OF_DEFECT[Defect.WRONG_HASH])
             result.waiting.add(Level.METADATA)
     result.findings += map(registry.describe_bad_file, faults)
     result.downloads = not faults
@@ -141,7 +143,7 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
     except BadFile as fault:
         result.findings.append(replace(registry.describe_bad_file(fault), level=level))
         result.downloads = False
-        result.leave_out(level, "a file of the install cannot be downloaded")
+        result.leave_out(level, _NOT_SERVED)
     except (Waiting, Unknown) as delay:
         result.leave_out(level, QUEUED if isinstance(delay, Waiting) else f"could not read {delay}")
         # An error that is proven stands, whatever the files beside the install would add.
@@ -152,12 +154,12 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
 
 def _run_level(context: InstallContext, result: CheckedInstall, level: Level) -> None:
     ran = False
-    for check in registry.AT_LEVEL[level]:
+    for rule, check in registry.AT_LEVEL[level].items():
         if result.is_other_variant and not check.in_any_variant:
             result.unfinished.add(check.name)
             continue
         try:
-            for outcome in check.install_rules[level](context):
+            for outcome in rule(context):
                 if isinstance(outcome, Skip):
                     result.skip(outcome)
                 else:
@@ -168,6 +170,5 @@ def _run_level(context: InstallContext, result: CheckedInstall, level: Level) ->
             result.unfinished.add(check.name)
     if ran:
         result.checked.append(level)
-        for check in registry.CHECKS.values():
-            if review := check.reviews.get(level):
-                result.findings[:] = review(context, tuple(result.findings))
+        for review in registry.REVIEWS[level]:
+            result.findings[:] = review(context, tuple(result.findings))

@@ -1,7 +1,6 @@
 """Looking back for installs that work: a cell's last good build."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -10,7 +9,6 @@ from checks.engine.install import CheckedInstall
 from checks.engine.proofs import CellChecker, identity
 from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
-from checks.matrix.freshness import strays
 from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -23,25 +21,24 @@ DEEP_TRIES = 10  # of installs whose files are read, which may be a gigabyte eac
 
 
 def offer_of(watch: WatchContext, checked: CheckedInstall) -> Offer:
-    cell = checked.resolution.cell
-    versions = {build.name: build.version for build in checked.tracked}
-    passed = {*checked.checked, *checked.standing}
-    offer = Offer(
+    cell, passed = checked.resolution.cell, {*checked.checked, *checked.standing}
+    targets, nccl, cuda = checked.libraries or (None, None, ())
+    gpus, ptx = targets if targets is not None else (None, ())
+    return Offer(
         cell,
         checked.night,
-        versions,
+        {build.name: build.version for build in checked.tracked},
         watch.evidence.command(cell, checked.tracked),
-        cuda_of(cell, checked.install, list(versions)),
+        max(cuda_of(cell, checked.install, [build.name for build in checked.tracked]), cuda, key=len),
+        gpus,
+        ptx,
+        nccl=nccl,
         resolution=checked.resolution,
         checked=Level.in_order(passed),
         not_run=tuple(skip for skip in checked.skipped if skip.level not in passed),
         identity=checked.identity,
         despite=tuple(dict.fromkeys(error.key for error in checked.errors)),
     )
-    if not (facts := checked.libraries):
-        return offer
-    gpus, ptx = facts.targets if facts.targets is not None else (None, ())
-    return replace(offer, cuda=max(offer.cuda, facts.cuda, key=len), gpus=gpus, ptx=ptx, nccl=facts.nccl)
 
 
 def earlier_installs(
@@ -63,7 +60,7 @@ def earlier_installs(
     last = min(last, ceiling_of(watch))
     allowed = {}
     for name in variant_files.tracked:
-        listed, hiding = variant_files.fitting(name, cell), strays(watch, cell, name)
+        listed, hiding = variant_files.fitting(name, cell), watch.strays(cell, name)
         allowed[name] = [build for build in listed if first <= (build.night or last) <= last and build not in hiding]
     deep_tries = TRIES if nights else _deep_tries(watch)
     has_waited = False

@@ -108,7 +108,7 @@ class CellChecker:
         earlier = PROOFS.get(self.watch.memory, key)
         # A file that a level found damaged is that level's result. One that is not served is asked for anew.
         damaged = {error.level for error in checked.errors if error.check in _OF_DAMAGE} - {Level.METADATA}
-        if not (checked.is_readable or damaged):
+        if checked.obstacle and not damaged:
             self.met |= {key: earlier} if earlier else {}
             return checked
         files = _hash(sorted((build.file, build.digest) for build in checked.install.builds.values()))

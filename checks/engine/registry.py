@@ -13,12 +13,12 @@ _DECLARED: list[Check] = [
 ]
 
 CHECKS = {check.name: check for check in _DECLARED}
-AT_LEVEL = {level: [check for check in _DECLARED if level in check.install_rules] for level in Level}
 OF_DEFECT = {check.defect: check.name for check in _DECLARED if check.defect}
-# The rules of each scope, by check.
-OF_FILES = {check.name: check.bad_file_rule for check in _DECLARED if check.bad_file_rule}
-OF_FAILURES = {check.name: check.failure_rule for check in _DECLARED if check.failure_rule}
-OF_WATCHES = {check.name: check.watch_rule for check in _DECLARED if check.watch_rule}
+# The rules of each scope, with their checks.
+AT_LEVEL = {level: {rule: check for check in _DECLARED for rule in check.on_install(level)} for level in Level}
+OF_FAILURES = {rule: check.name for check in _DECLARED for rule in check.on_failure}
+OF_WATCHES = {rule: check.name for check in _DECLARED for rule in check.on_watch}
+REVIEWS = {level: [review for check in _DECLARED for review in check.after(level)] for level in Level}
 
 
 def has_trait(check: str, *any_of: Trait) -> bool:
@@ -31,8 +31,10 @@ def names_with(trait: Trait) -> set[str]:
 
 def names_at(level: Level) -> set[str]:
     """Name the checks that need an install, and `level`, to run."""
-    return {check.name for check in AT_LEVEL[level]}.union(OF_FILES if level is Level.METADATA else ())
+    return {check.name for check in AT_LEVEL[level].values()}.union(
+        OF_DEFECT.values() if level is Level.METADATA else ()
+    )
 
 
 def describe_bad_file(fault: BadFile) -> Finding:
-    return OF_FILES[OF_DEFECT[fault.defect]](fault)
+    return CHECKS[OF_DEFECT[fault.defect]].describe(fault)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from checks.context.check import NotCheckedIn, Trait
+from checks.context.check import Trait
 from checks.context.scan import ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, cell_report
@@ -15,7 +15,6 @@ from checks.engine.proofs import with_proofs
 from checks.engine.sampling import CellMap, judge_cells
 from checks.engine.workarounds import with_workaround
 from checks.matrix.context import WatchContext
-from checks.matrix.targets import remember_targets
 from checks.model.cell import Verdict
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Severity
@@ -35,13 +34,9 @@ def judge_watch(
     findings = [replace(found, cells=(outcome.cell.name,)) for outcome in scan.judged for found in outcome.findings]
     unfinished = set()
     # The check that reports what the others could not read goes last.
-    for check in sorted(registry.OF_WATCHES, key=lambda check: registry.has_trait(check, Trait.OUTAGE)):
+    for rule, check in sorted(registry.OF_WATCHES.items(), key=lambda item: registry.has_trait(item[1], Trait.OUTAGE)):
         try:
-            for result in registry.OF_WATCHES[check](scan):
-                if isinstance(result, NotCheckedIn):
-                    by_cell[result.cell].unfinished.add(check)
-                else:
-                    findings.append(result)
+            findings += rule(scan)
         except Unknown as read_error:
             scan.read_errors.append(read_error)
             unfinished.add(check)
@@ -109,10 +104,11 @@ def _remember(watch: WatchContext, judgements: Sequence[Judgement]) -> Memory:
         states[name] = checked.state if checked else old.state_of(name)
         shared |= checked.for_watch if checked else {}
     checkers = {judgement.cell.name: judgement.checker for judgement in judgements}
+    latest = {name: [str(one.newest), str(one.night), one.version] for name, one in watch.targets.items()}
     return replace(
         with_proofs(old.with_states(states, shared), watch.policy.today, checkers),
         sizes=sizes,
         cells={cell.name: night.isoformat() for cell, night in watch.matrix.built.items()},
         superseded={name: night.isoformat() for name, night in watch.matrix.superseded.items()},
-        latest={**({} if watch.published.complete else old.latest), **remember_targets(watch.targets.values())},
+        latest={**({} if watch.published.complete else old.latest), **latest},
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 
 from checks.matrix.cells import Matrix, find_matrix
@@ -47,12 +48,37 @@ class WatchContext:
     def before(self, build: Build, cell: Cell) -> Build | None:
         """Find a tracked package's previous build. Of several files that suit the cell, take the installer's."""
         files = self.variant_files(cell)
-        if build.name not in files.tracked or not (older := files.before(build, cell)):
+        if build.name not in files.tracked or not (older := self._older(build, cell)):
             return None
         twins = [file for file in files.fitting(build.name, cell) if file.version == older.version]
         ranked = self.evidence.candidates(cell, build.name) if twins[1:] else ()
         best = next((file for file in ranked if file in twins), older)
         return older if best.file == build.file else best
+
+    def _older(self, build: Build, cell: Cell) -> Build | None:
+        """Find the cell's file of the previous night, or of the previous version."""
+        for own in self.variant_files(cell).fitting(build.name, cell):
+            if own.night < build.night if own.dated and own.night and build.night else own.release < build.release:
+                return own
+        return None
+
+    def strays(self, cell: Cell, name: str) -> set[Build]:
+        """Find a tracked package's old files whose version sorts above its newest builds, and so hides them."""
+        builds, target = self.variant_files(cell).fitting(name, cell), self.targets.get(name)
+        if not (builds and target):
+            return set()
+        if target.dated:
+            return {build for build in builds if build.release > builds[0].release}
+        # A release may be rebuilt after a later one, so only a version that is too old to be the newest is a stray.
+        current = [build for build in builds if build.night and build.night >= target.oldest]
+        return {
+            build for build in builds if current and build.release > current[0].release and not target.accepts(build)
+        }
+
+    def size_of(self, build: Build) -> int | None:
+        with suppress(Unknown):
+            return build.size or self.evidence.probe(build).size
+        return None
 
     @cached_property
     def unread(self) -> Mapping[str, Unknown]:
@@ -67,14 +93,12 @@ class WatchContext:
     @cached_property
     def sample(self) -> frozenset[Cell]:
         """One cell of each variant and platform: the lowest Python that is still being built."""
-        groups: dict[tuple[str, str], list[Cell]] = {}
-        for cell in self.judged:
-            groups.setdefault((cell.variant, cell.platform), []).append(cell)
 
-        def recency(cell: Cell) -> tuple[bool, object]:
+        def recency(cell: Cell) -> tuple[bool, date]:
             return cell.python != ANY_PYTHON, min(self.matrix.built.get(cell, self.policy.due), self.policy.due)
 
-        return frozenset(max(cells, key=recency) for cells in groups.values())
+        best_first = sorted(self.judged, key=recency, reverse=True)
+        return frozenset({cell[:2]: cell for cell in reversed(best_first)}.values())
 
     def levels_of(self, cell: Cell) -> frozenset[Level]:
         """Name the levels that a cell is checked at. One with an open error at a sampled level stays in the sample."""

@@ -29,12 +29,11 @@ class VariantFiles:
         files_by_name: Mapping[str, Sequence[Build]],
         unread: Mapping[str, Unknown],
         dated: Collection[str],
-        carried: Mapping[Build, date] | None = None,
+        carried: Mapping[Build, date],
     ) -> None:
         self.variant, self._carried = variant, carried
         self.unread = dict(unread)  # the platforms of which nothing can be told
         self.tracked = tuple(files_by_name)
-        self.files_by_name = files_by_name  # whatever their label
         self._by_fit: dict[str, dict[Fit, list[Build]]] = {}
         self._fitting: dict[tuple[str, str, str], list[Build]] = {}
         for name, builds in files_by_name.items():
@@ -88,15 +87,6 @@ class VariantFiles:
     def own_twin(self, build: Build, cell: Cell) -> Build | None:
         """Find the own source's entry for a chosen file, which may have come from a mirror of it."""
         return next((own for own in self.fitting(build.name, cell) if own.file == build.file), None)
-
-    def before(self, build: Build, cell: Cell) -> Build | None:
-        """Find the cell's file of the previous night, or of the previous version."""
-        older = (
-            own
-            for own in self.fitting(build.name, cell)
-            if (own.night < build.night if own.dated and own.night and build.night else own.release < build.release)
-        )
-        return next(older, None)
 
 
 class Published(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Collection, Sequence
+from functools import cache, partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ class RequirementWalk:
     def __init__(self, watch: WatchContext, cell: Cell, pins: Pins, left_out: Collection[str]) -> None:
         self._cell, self._evidence = cell, watch.evidence
         self._pins, self._left_out = pins, left_out
-        self._matches: dict[Requirement, Sequence[Build]] = {}
+        self._matching = cache(partial(watch.evidence.matching, cell))
         self._satisfiability = Satisfiability(self._matching, self._open_needs)
         self._settled = {*pins, *left_out}  # pinned or already at fault, so no reason to prefer one file to another
         self._unreadable: dict[Build, BadFile] = {}
@@ -87,11 +88,6 @@ class RequirementWalk:
         except BadFile as fault:
             self._unreadable[build] = fault
             return None
-
-    def _matching(self, wanted: Requirement) -> Sequence[Build]:
-        if wanted not in self._matches:
-            self._matches[wanted] = self._evidence.matching(self._cell, wanted)
-        return self._matches[wanted]
 
     def _is_listed(self, wanted: Requirement) -> bool:
         return wanted.name in self._settled or bool(self._matching(wanted))

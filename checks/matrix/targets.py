@@ -1,6 +1,6 @@
 """What a cell ought to get."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -104,7 +104,3 @@ def _version_target(builds: Sequence[Build], due: date, known: tuple[date, date,
         return {"night": known[1], "version": known[2]}
     night, version = first[release]
     return {"night": night, "release": release, "version": version, "coming": None if latest == release else latest}
-
-
-def remember_targets(targets: Iterable[Target]) -> dict[str, list[str]]:
-    return {target.name: [target.newest.isoformat(), target.night.isoformat(), target.version] for target in targets}

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from checks.matrix.cells import Matrix
 from checks.matrix.context import WatchContext
@@ -37,31 +38,7 @@ def is_meant_for(build: Build, cell: Cell) -> bool:
     return fits_variant(build.variant, cell.variant) and (names_it or fit.admits(cell.platform, cell.python))
 
 
-class _FilesWithUpload(VariantFiles):
-    """The files of some of the tracked packages. What comes before a given file is the newest published one."""
-
-    def __init__(self, files: VariantFiles, names: Sequence[str], upload: "Upload") -> None:
-        by_name = {name: files.files_by_name[name] for name in names}
-        dated = [name for name in names if any(build.dated for build in by_name[name])]
-        super().__init__(files.variant, by_name, files.unread, dated)
-        self._upload = upload
-
-    def before(self, build: Build, cell: Cell) -> Build | None:
-        if not any(build.origin is given.origin for given in self._upload.given):
-            return super().before(build, cell)
-
-        def is_before(old: Build) -> bool:
-            earlier = (
-                old.night and old.night <= (build.night or date.min) if build.dated else old.release <= build.release
-            )
-            return bool(earlier) and fits_variant(old.variant, cell.variant) and old.fit.admits(*cell[1:])
-
-        older = filter(is_before, self._upload.published[cell.variant, build.name])
-        return max(older, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None)
-
-
-@dataclass(frozen=True)
-class Upload:
+class Upload(NamedTuple):
     given: Sequence[Build]
     packages: PackagesByCell
     published: Mapping[tuple[str, str], Sequence[Build]]  # by variant and package, as without the given files
@@ -69,22 +46,34 @@ class Upload:
 
 @dataclass(frozen=True)
 class _UploadContext(WatchContext):
-    files_by_cell: Mapping[Cell, VariantFiles]
+    upload: Upload
 
     def variant_files(self, cell: Cell) -> VariantFiles:
-        return self.files_by_cell.get(cell) or super().variant_files(cell)
+        files = super().variant_files(cell)
+        return files.only(self.upload.packages.get(cell, files.tracked))
+
+    def _older(self, build: Build, cell: Cell) -> Build | None:
+        """What comes before a given file is the newest published one, which may be of the same night or version."""
+        if not any(build.origin is given.origin for given in self.upload.given):
+            return super()._older(build, cell)
+
+        def is_before(old: Build) -> bool:
+            earlier = (
+                old.night and old.night <= (build.night or date.min) if build.dated else old.release <= build.release
+            )
+            return bool(earlier) and fits_variant(old.variant, cell.variant) and old.fit.admits(*cell[1:])
+
+        older = filter(is_before, self.upload.published[cell.variant, build.name])
+        return max(older, key=lambda old: (old.night or date.min, old.release, old.uploaded or date.min), default=None)
 
 
 def upload_context(watch: WatchContext, upload: Upload, gaps: Collection[str] = ()) -> WatchContext:
     """Narrow a watch, whose sources have the given files laid over them, to what is being uploaded."""
     night = max((build.night or watch.policy.today for build in upload.given), default=watch.policy.today)
-    listed = watch.published.by_variant
-    keys = {cell: (cell.variant, tuple(names)) for cell, names in upload.packages.items() if cell.variant in listed}
-    files = {(variant, names): _FilesWithUpload(listed[variant], names, upload) for variant, names in {*keys.values()}}
-    by_cell = {cell: files[key] for cell, key in keys.items()}
-    targets = {name: _target(name, upload.given, night) for _, names in files for name in names}
+    listed = (names for cell, names in upload.packages.items() if cell.variant in watch.published.by_variant)
+    targets = {name: _target(name, upload.given, night) for names in listed for name in names}
     matrix = Matrix(list(upload.packages), watch.matrix.built, frozenset(), {}, {}, list(gaps))
-    return _UploadContext(watch.policy, watch.evidence, watch.memory, watch.published, matrix, targets, by_cell)
+    return _UploadContext(watch.policy, watch.evidence, watch.memory, watch.published, matrix, targets, upload)
 
 
 def _target(name: str, given: Sequence[Build], night: date) -> Target:

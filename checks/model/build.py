@@ -1,13 +1,13 @@
 """Listed files, what they require, and the sets of them that a command installs."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 from urllib.parse import urljoin
 
+from msgspec import Struct
 from pydantic import (
     BeforeValidator,
     PlainSerializer,
@@ -40,8 +40,7 @@ class Fit(Protocol):
     def admits(self, platform: str, python: str) -> bool: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True):
     """The page or channel that lists a file."""
 
     label: str  # the index or channel, safe to show
@@ -95,7 +94,7 @@ class RefusedFile(NamedTuple):
     night: date | None = None
 
 
-class Requirement(Protocol):
+class Requirement(Hashable, Protocol):
     """A PEP 508 requirement or a conda match spec. `str()` gives it without its marker."""
 
     @property
@@ -140,28 +139,22 @@ class Install:
 
     def closure(self, name: str) -> list[str]:
         """Name all that a package requires at any depth, nearest first, whether the install holds it or not."""
-        names = {name: None}
-        queue = deque(names)
-        while queue:
-            for requirement in self.requires.get(queue.popleft(), ()):
-                child = requirement.name
-                if not (child in names or requirement.optional or child.startswith("__")):  # conda's name for the host
-                    names[child] = None
-                    queue.append(child)
-        return list(names)[1:]
+        return [child for child, path in self._paths([name]) if path and not child.startswith("__")]  # conda's host
 
     def chain(self, roots: Iterable[str], name: str) -> list[Build]:
         """The shortest path of requirements from one of `roots` to `name`; `name` alone if there is none."""
-        paths = {root: [self.builds[root]] for root in roots if root in self.builds}
-        queue = deque(paths)
-        while queue and name not in paths:
-            parent = queue.popleft()
+        return self.pick([*next((path for child, path in self._paths(roots) if child == name), ()), name])
+
+    def _paths(self, roots: Iterable[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Yield each package that `roots` lead to, nearest first, with those on the way to it."""
+        paths: dict[str, tuple[str, ...]] = dict.fromkeys(roots, ())
+        queue = list(paths)
+        for parent in queue:
+            yield parent, paths[parent]
             for requirement in self.requires.get(parent, ()):
-                child = requirement.name
-                if child in self.builds and child not in paths and not requirement.optional:
-                    paths[child] = [*paths[parent], self.builds[child]]
-                    queue.append(child)
-        return paths.get(name, [self.builds[name]])
+                if not (requirement.name in paths or requirement.optional):
+                    paths[requirement.name] = (*paths[parent], parent)
+                    queue.append(requirement.name)
 
 
 class ResolvedFile(NamedTuple):

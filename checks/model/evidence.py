@@ -5,14 +5,13 @@ Any method that needs a listing or a file may raise Unknown.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 from enum import Enum, auto
 from typing import Protocol
 
 from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
 from checks.model.facts import Facts
-from checks.model.finding import Finding, Severity
 
 # For each package named, the only files that a resolution may choose from.
 Pins = Mapping[str, Sequence[Build]]
@@ -47,10 +46,6 @@ class BadFile(Exception):
         self.build, self.defect, self.problem, self.evidence = build, defect, problem, evidence
         self.fatal = fatal  # the installer stops, rather than trying an older file
 
-    def finding(self, check: str, fix: str) -> Finding:
-        evidence = (f"File: {self.build.file}", *self.evidence)
-        return Finding(check, Severity.ERROR, self.build.name, f"{self.build} {self.problem}", evidence, fix)
-
 
 @dataclass(frozen=True, slots=True)
 class Probe:
@@ -61,10 +56,6 @@ class Probe:
     etag: str | None = None
     modified_at: datetime | None = None
     error_page: bool = False  # that is what the host sends in the file's place, with status 200
-
-    @property
-    def modified(self) -> date | None:
-        return self.modified_at.date() if self.modified_at else None
 
     @property
     def absent(self) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
+
 from checks.model import plain
 from checks.model.finding import Finding
 
@@ -56,8 +58,7 @@ class Memory:
 SECTIONS = ("cells", "first_seen", "latest", "sizes", "superseded", "sources")
 
 
-@dataclass(frozen=True)
-class Saved(Generic[Kept]):
+class Saved(Struct, Generic[Kept], frozen=True):
     """Declares the values that a check keeps from scan to scan: one for each cell, or for each key of its own."""
 
     section: str  # its name in history

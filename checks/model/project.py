@@ -1,21 +1,22 @@
 """A downstream team's own project, and the night that it is pinned to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
+
+from msgspec import Struct
 
 from checks.model.build import Build
 from checks.model.memory import Memory, Saved
 
 
-@dataclass(frozen=True)
-class OwnProject:
+class OwnProject(Struct, frozen=True):
     """What a watch's `project` holds."""
 
     label: str  # its file, as people know it
     requirements: tuple[str, ...] = ()  # PEP 508 with markers, or match specs
     constraints: tuple[str, ...] = ()  # they bind what something else installs
-    stand_ins: Mapping[str, str] = field(default_factory=dict)  # release -> the tracked nightly that replaces it
+    stand_ins: Mapping[str, str] = {}  # release -> the tracked nightly that replaces it
     pythons: frozenset[str] | None = None  # those that it admits, if it says
     skipped: tuple[str, ...] = ()  # what in its files cannot be judged, and why
     package: Build | None = None  # its source tree. It is imported on paper, and is in no `Install`.

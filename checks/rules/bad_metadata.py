@@ -9,32 +9,26 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.linking.floors import OLDEST_GLIBC, OLDEST_MACOS
 from checks.model.binary import Binary
-from checks.model.evidence import BadFile, Defect
+from checks.model.evidence import Defect
 from checks.model.facts import Refusals
 from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.members import Refusal
 from checks.model.wheel_name import misstated, split_wheel_name
 from checks.model.wording import listing
 
-CHECK = Check("bad-metadata", supersedes=("metadata-divergence",), defect=Defect.MALFORMED)
-
+_REPLACE = "Build the package again with metadata that agrees with its file name, and replace the file."
 _REBUILD, _RETAG = "Build and upload the file again.", "Retag wheels with `wheel tags`, or rebuild."
 _HARM = "It installs by its name. On an older system `pip check` then fails, and uv installs it again each time"
 
+CHECK = Check("bad-metadata", supersedes=("metadata-divergence",), defect=Defect.MALFORMED, defect_fix=_REPLACE)
 _error = partial(Finding, CHECK.name, Severity.ERROR)
-
-
-@CHECK.on_bad_file
-def describe(fault: BadFile) -> Finding:
-    fix = "Build the package again with metadata that agrees with its file name, and replace the file."
-    return fault.finding(CHECK.name, fix)
 
 
 @CHECK.on_install(Level.METADATA)
 def in_metadata(context: InstallContext) -> Iterator[Finding]:
     """Report a flaw in the publisher's own files even if this watch's installer overlooks it."""
     flaws = (context.evidence.flaw(context.cell, build) for build in context.tracked if build.origin.own)
-    return (describe(flaw) for flaw in flaws if flaw and flaw.defect is Defect.MALFORMED)
+    return (CHECK.describe(flaw) for flaw in flaws if flaw and flaw.defect is Defect.MALFORMED)
 
 
 @CHECK.on_install(Level.IMPORTS)

@@ -47,10 +47,10 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         evidence = tuple(f"{glob} lacks {name}, so it is not judged" for glob in globs)
         fix = f"Build {name} there too, or tell users that the command does not work there."
         yield _note(name, summary, evidence, fix, gaps=tuple(globs))
-    yield from _wheel_variants(scan)
 
 
-def _wheel_variants(scan: ScanContext) -> Iterator[Finding]:
+@CHECK.on_watch
+def wheel_variants(scan: ScanContext) -> Iterator[Finding]:
     for variant, files in scan.watch.published.by_variant.items():
         for name in files.tracked:
             if labelled := [file for file in scan.watch.evidence.refused(variant, name) if file.variant_label]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from checks.context.check import Check, NotCheckedIn
+from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, Cell
@@ -15,7 +15,7 @@ CHECK = Check("metadata-divergence")
 
 
 @CHECK.on_watch
-def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
+def in_watch(scan: ScanContext) -> Iterator[Finding]:
     if scan.watch.policy.kind == "conda":  # its lock tools solve each platform apart
         return
     # Requirements on these packages have findings of their own.
@@ -24,7 +24,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
     groups: dict[tuple[str, str, object], dict[Build, list[Cell]]] = {}
     for outcome in scan.judged:
         if outcome.lacking:
-            yield NotCheckedIn(outcome.cell)
+            outcome.unfinished.add(CHECK.name)
         for build in outcome.targets:
             wheels = groups.setdefault((outcome.cell.variant, build.name, build.release), {})
             wheels.setdefault(build, []).append(outcome.cell)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from checks.context.check import Check, NotCheckedIn
-from checks.context.scan import ScanContext
-from checks.matrix.sizes import Measured
+from checks.context.check import Check
+from checks.context.scan import Measured, ScanContext
 from checks.model.build import Build
 from checks.model.finding import Finding, Severity
 from checks.model.wording import megabytes
@@ -15,16 +14,16 @@ LEAST_JUMP = 10_000_000
 
 
 @CHECK.on_watch
-def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
-    yield from (NotCheckedIn(outcome.cell) for outcome in scan.judged if outcome.measured is None)
-    measured = {outcome.cell: outcome.measured or {} for outcome in scan.judged}
+def in_watch(scan: ScanContext) -> Iterator[Finding]:
     nights: dict[tuple[str, ...], dict[Build, Measured]] = {}
-    for cell, files in measured.items():
-        for file in files.values():
-            nights.setdefault((cell.variant, cell.platform, str(file.build)), {})[file.build] = file
-    for cell, files in measured.items():
-        for file in files.values():
-            siblings = nights[cell.variant, cell.platform, str(file.build)].values()
+    for outcome in scan.judged:
+        if outcome.measured is None:
+            outcome.unfinished.add(CHECK.name)
+        for file in (outcome.measured or {}).values():
+            nights.setdefault((*outcome.cell[:2], str(file.build)), {})[file.build] = file
+    for outcome in scan.judged:
+        for file in (outcome.measured or {}).values():
+            siblings = nights[*outcome.cell[:2], str(file.build)].values()
             if usual := _usual(file, [other for other in siblings if other.build is not file.build]):
                 build, (size, what) = file.build, usual
                 yield Finding(
@@ -35,7 +34,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding | NotCheckedIn]:
                     (f"{build.file}: {megabytes(file.now.size)}, against {megabytes(size)}",),
                     "Look for debug symbols or bundled libraries that came in, or for GPU code that dropped out.",
                     since=build.night,
-                    cells=(cell.name,),
+                    cells=(outcome.cell.name,),
                 )
 
 

@@ -9,24 +9,18 @@ from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build
 from checks.model.cell import Cell, parse_platform
-from checks.model.evidence import BadFile, Defect
+from checks.model.evidence import Defect
 from checks.model.finding import Finding, Level, Severity
 from checks.model.wording import shared_start
 
-CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LINK)
+_BY_VERSION = "Require {} by its version, from an index."
+
+CHECK = Check("unresolvable-pin", traits=(Trait.UNMET,), defect=Defect.WRONG_LINK, defect_fix=_BY_VERSION)
 
 
 @CHECK.on_failure
 def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
     return (_unmet(diagnosis, demand) for demand in diagnosis.unmet)
-
-
-@CHECK.on_bad_file
-def of_address(fault: BadFile) -> Finding:
-    """Word a requirement by URL at which pip stops, rather than trying an older build."""
-    name = fault.build.name
-    fix = f"Require {name} by its version, from an index."
-    return Finding(CHECK.name, Severity.ERROR, name, f"{name} {fault.problem}", fault.evidence, fix)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -38,10 +32,10 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
             nearest = _nearest(build.version, context.evidence.listed(context.cell, build.name))
             evidence = (f"Nearest listed versions: {nearest or 'none'}",)
             yield Finding(CHECK.name, Severity.WARNING, build.name, summary, evidence, "Pin a release that stands.")
-    yield from _not_installed(context)
 
 
-def _not_installed(context: InstallContext) -> Iterator[Finding]:
+@CHECK.on_install(Level.METADATA)
+def in_environment(context: InstallContext) -> Iterator[Finding]:
     """Note what an installed package requires and lacks. Many such environments work all the same."""
     install = context.install
     for parent, requirements in install.requires.items() if context.environment else ():

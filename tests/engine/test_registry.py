@@ -1,8 +1,6 @@
 import re
 from pathlib import Path
 
-import pytest
-
 from checks.context.check import Check
 from checks.engine import registry
 from checks.model.finding import Level
@@ -18,13 +16,13 @@ def test_the_checks_are_those_of_the_manual_and_each_is_the_one_file_of_its_name
 
 def test_each_check_runs_in_some_scope_and_supersedes_only_known_checks():
     for check in registry.CHECKS.values():
-        assert check.install_rules or check.failure_rule or check.watch_rule or check.bad_file_rule, check.name
+        assert any(map(check.on_install, Level)) or check.on_failure or check.on_watch or check.defect, check.name
         assert set(check.supersedes) <= set(registry.CHECKS), check.name
 
 
-def test_a_second_rule_at_one_level_is_refused():
+def test_a_second_rule_at_one_level_joins_the_first():
     check = Check("twice")
-    check.on_install(Level.METADATA)(lambda context: ())
-    check.on_install(Level.IMPORTS)(lambda context: ())
-    with pytest.raises(TypeError, match="twice already has"):
-        check.on_install(Level.IMPORTS)(lambda context: ())
+    first = check.on_install(Level.IMPORTS)(lambda context: ())
+    second = check.on_install(Level.IMPORTS)(lambda context: ())
+    assert (check.on_install(Level.IMPORTS), check.on_install(Level.METADATA)) == ([first, second], [])
+    assert not Check("other").on_install(Level.IMPORTS)
