@@ -16,10 +16,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
-from sqlmodel import SQLModel
 
 from checks.model.memory import Memory
 from monitor.history.database import Database
+from monitor.history.tables import Row
 from monitor.web.export import export_site
 from monitor.web.site import Site
 from tests.web.channel import DAY, FULL, NOW, TODAY, Channel, bad_pin, configure, missing, store
@@ -61,7 +61,7 @@ def memory_of(report):
 
 def count_rows(database):
     with database.read() as session:
-        tables = SQLModel.metadata.tables.values()
+        tables = Row.metadata.tables.values()
         return sum(session.scalar(sa.select(sa.func.count()).select_from(table)) for table in tables)
 
 

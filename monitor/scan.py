@@ -29,7 +29,7 @@ from monitor.fetch.cache import Cache
 from monitor.history import store
 from monitor.history.database import Database
 from monitor.history.queries import latest_reports
-from monitor.history.rewind import FAR_AHEAD, can_rewind, rewind
+from monitor.history.store import FAR_AHEAD, can_rewind, rewind
 from monitor.jobs.dispatch import Dispatch
 from monitor.lookup import Lookup
 from monitor.progress import Progress, map_with_progress, no_progress

@@ -12,12 +12,12 @@ from monitor.alerts.batches import Route, link_thread
 from monitor.alerts.incidents import merge
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.scan_result import ScanResult
-from monitor.alerts.tables import IncidentRow, ThreadRow
 from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError
 from monitor.history.queries import latest_reports
+from monitor.history.tables import IncidentRow, ThreadRow
 from monitor.incident import RETURN_WITHIN, EventKind, Incident
 from monitor.receivers.interface import Thread, connect, explain
 

@@ -12,10 +12,10 @@ from sqlmodel import Session, col, select
 
 from monitor.alerts import notes, outbox, store
 from monitor.alerts.mutes import is_muted, mutes_in_force, with_mutes
-from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
 from monitor.history.database import Database
+from monitor.history.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Event, EventKind, Incident
 from monitor.receivers.interface import Notification, NotificationBatch, Thread
 from monitor.text import redact
@@ -76,7 +76,7 @@ class Route(NamedTuple):
             sa.func.max(ThreadRow.incident_id)
         )
         return NotificationBatch(
-            thread=group[0][0].value(),
+            thread=Thread._make(getattr(group[0][0], name) for name in Thread._fields),
             notifications=tuple(_notification(row, rows, incidents[row.incident_id or 0]) for row in rows),
             incidents=incidents,
             links={number: self._links(session, number, incident) for number, incident in incidents.items()},

@@ -15,10 +15,10 @@ from monitor.alerts.adoption import adopt
 from monitor.alerts.batches import BatchReceipts, QueuedBatch, Route, list_routes, muted_openings
 from monitor.alerts.outbox import DeliveryFailure, queued
 from monitor.alerts.store import ended_watches
-from monitor.alerts.tables import OutboxRow, ReceiverRow
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.history.database import Database
+from monitor.history.tables import OutboxRow, ReceiverRow
 from monitor.receivers.interface import DeliveryError, Receiver, connect, explain
 
 BUDGET = 60  # seconds for each receiver, after which nothing more is begun

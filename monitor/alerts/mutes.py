@@ -12,12 +12,12 @@ from checks.engine.muting import apply_mutes, mute_finding
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
 from monitor.alerts.store import LARGEST_ID
-from monitor.alerts.tables import MuteRow
 from monitor.config import values
 from monitor.config.settings import Config
 from monitor.config.values import CellGlobs, Table, optional
 from monitor.errors import NotFoundError, UsageError
 from monitor.history.queries import latest_reports
+from monitor.history.tables import MuteRow
 from monitor.incident import Incident, IncidentState, with_timestamps
 from monitor.text import printable, redact
 

@@ -10,8 +10,8 @@ from sqlmodel import Session, col, select
 from checks.model.report import timestamp
 from monitor.alerts import notes, store
 from monitor.alerts.incidents import Transition
-from monitor.alerts.tables import IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.alerts import ReceiverSettings
+from monitor.history.tables import IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Event, EventKind, Incident, with_timestamps
 from monitor.text import printable
 

@@ -15,10 +15,10 @@ from checks.model.report import timestamp
 from monitor.alerts import store
 from monitor.alerts.mutes import with_mutes
 from monitor.alerts.outbox import DeliveryFailure, queued
-from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import UnsetVariable
+from monitor.history.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Incident, with_timestamps
 
 

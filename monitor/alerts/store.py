@@ -7,8 +7,8 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from checks.model.finding import Finding
-from monitor.alerts.tables import AlertWatch, EventRow, IncidentRow
 from monitor.config.settings import Config
+from monitor.history.tables import AlertWatch, EventRow, IncidentRow
 from monitor.incident import RETURN_WITHIN, AffectedCell, Event, Incident
 from monitor.text import printable
 

@@ -13,12 +13,11 @@ from monitor.alerts import notes, outbox, store
 from monitor.alerts.incidents import PendingAlert, Transition, advance
 from monitor.alerts.mutes import mutes_in_force, person_name
 from monitor.alerts.scan_result import ScanResult
-from monitor.alerts.tables import EventRow, IncidentRow, OutboxRow
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, UsageError
-from monitor.history.rewind import FAR_AHEAD
-from monitor.history.store import last_scanned
+from monitor.history.store import FAR_AHEAD, last_scanned
+from monitor.history.tables import EventRow, IncidentRow, OutboxRow
 from monitor.incident import Ack, Event, EventKind
 
 

@@ -18,7 +18,6 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 from sqlmodel import col, select
 
-from monitor.alerts.tables import AlertWatch, OutboxRow
 from monitor.branch import layout
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
 from monitor.branch.history import Changed, History
@@ -26,6 +25,7 @@ from monitor.branch.layout import LABEL, Label
 from monitor.config.settings import Config
 from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
+from monitor.history.tables import AlertWatch, OutboxRow
 
 log = logging.getLogger(__name__)
 

@@ -39,8 +39,7 @@ def history(
     from monitor.config.load import DEFAULT_PATH, presets_or_file
     from monitor.config.settings import Config
     from monitor.history import queries
-    from monitor.history.calendar import Pace, last_night
-    from monitor.history.extract import Filters, extract
+    from monitor.history.calendar import Filters, Pace, extract, last_night
 
     if since and until and since > until:
         raise UsageError(f"--since: {since} is after --until {until}")

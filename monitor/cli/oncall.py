@@ -148,8 +148,8 @@ def test(
 
     Exit status: 0 nothing stands in the way of alerts, 1 something does, 2 bad configuration or no receiver.
     """
-    from monitor.alerts.probe import probe
     from monitor.config.load import load_config
+    from monitor.receivers.interface import probe
 
     config, failed = load_config(config_path), False
     serving = {chosen.name: config.receivers(chosen) for chosen in config.select(watch)}

@@ -1,7 +1,6 @@
 """Opening the database: migrations, transactions, and locks that hold across processes."""
 
 import hashlib
-import logging
 import threading
 import time
 from collections.abc import Iterator
@@ -16,10 +15,11 @@ from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
 from monitor.errors import StorageError, UsageError
-
-log = logging.getLogger(__name__)
+from monitor.history.tables import Row
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+# Read from the file names, so that only an upgrade imports Alembic.
+FORMATS = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
 BUSY_SECONDS = 15  # how long a write waits for another
 CONNECTIONS = 10  # at most, and one more for all locks
 _POOL = {"pool_size": CONNECTIONS // 2, "max_overflow": CONNECTIONS // 2, "pool_timeout": 60}
@@ -47,7 +47,7 @@ class Database:
         else:
             self.engine, self.name = _sqlite(self._path), str(self._path)
         try:
-            if not self._is_current():
+            if self._format() != FORMATS[-1]:
                 self._migrate()
         except BaseException:
             self.close()
@@ -127,16 +127,13 @@ class Database:
 
     def _migrate(self) -> None:
         with self.lock("migrate"):
-            if self._is_current():  # another process was first
+            if (found := self._format()) == FORMATS[-1]:  # another process was first
                 return
-            from alembic import command, config
-
             self._on_sqlite("PRAGMA journal_mode=WAL")  # lasts, and lets pages read during a scan
             with self.write() as session:
-                settings = config.Config(attributes={"connection": session.connection()})
-                settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-                command.upgrade(settings, "head")
-            self._on_sqlite("VACUUM")  # earlier releases left what they deleted in the file, secrets too
+                (_upgrade if found else _create)(session.connection())
+            if found:
+                self._on_sqlite("VACUUM")  # earlier releases left what they deleted in the file, secrets too
             self.flush()
 
     def flush(self) -> None:
@@ -149,20 +146,34 @@ class Database:
             with self._explained(), self.engine.execution_options(bare=True).connect() as connection:
                 connection.exec_driver_sql(statement)
 
-    def _is_current(self) -> bool:
+    def _format(self) -> str | None:
+        """None for an empty database."""
         with self.read() as session:
-            connection = session.connection()
-            if not sa.inspect(connection).has_table("alembic_version"):
-                return False
-            revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-        # Read from the file names, which spares most runs the import of Alembic.
-        known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-        if revision is not None and revision not in known:
+            if not sa.inspect(session.connection()).has_table("alembic_version"):
+                return None
+            found: str | None = session.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if found and found not in FORMATS:
             raise UsageError(
-                f"the database {self.name} was written by a newer release (format {revision}; this one knows "
-                f"up to {known[-1]}). Upgrade nightly-monitor. The database was left untouched."
+                f"the database {self.name} was written by a newer release (format {found}; this one knows "
+                f"up to {FORMATS[-1]}). Upgrade nightly-monitor. The database was left untouched."
             )
-        return bool(revision == known[-1])
+        return found
+
+
+def _create(connection: sa.Connection) -> None:
+    """Make the tables and note their format as Alembic would, whose import and migrations take ten times as long."""
+    Row.metadata.create_all(connection, checkfirst=False)
+    columns = "version_num VARCHAR(32) NOT NULL, CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)"
+    connection.exec_driver_sql(f"CREATE TABLE alembic_version ({columns})")
+    connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{FORMATS[-1]}')")
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command, config
+
+    settings = config.Config(attributes={"connection": connection})
+    settings.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(settings, "head")
 
 
 def _postgres(url: str, **pool: Any) -> sa.Engine:

@@ -1,8 +1,8 @@
-"""Writing a scan, and reading back what the next one needs."""
+"""Writing a scan, reading back what the next one needs, and taking back scans whose clock ran ahead."""
 
 import hashlib
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,11 +11,14 @@ from sqlmodel import Session, col, select
 from checks.model.finding import Finding
 from checks.model.memory import SECTIONS, Memory
 from checks.model.report import WatchReport
-from monitor.history.cell_nights import DAY, night_judged, record_cell_nights
-from monitor.history.night_reports import record_night_reports
-from monitor.history.tables import FindingSpan, LatestScan, Remembered, pack
+from monitor.history.nights import DAY, night_judged, record_cell_nights, record_night_reports
+from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport, Remembered, pack
 
 _DIFFERENT_IN_EVERY_SCAN = ("scanned_at", "seconds", "requests")
+CLOCK_SKEW = timedelta(minutes=5)  # that machines which share a database may differ by
+FAR_AHEAD = timedelta(days=180)  # such a clock is a slip in the year, and nothing is stored with it
+MOST_REWOUND = timedelta(days=1)
+_SPANS = (FindingSpan, Remembered)
 
 
 def last_scanned(session: Session, watch: str) -> datetime | None:
@@ -57,7 +60,7 @@ def record(session: Session, report: WatchReport, memory: Memory) -> None:
 
 def _record_spans(session: Session, report: WatchReport) -> None:
     """Note when each finding began and ended, and on which nights it was seen."""
-    lasting = select(FindingSpan).where(FindingSpan.watch == report.name, col(FindingSpan.ended_at).is_(None))
+    lasting = select(FindingSpan).filter_by(watch=report.name, ended_at=None)
     spans = {(span.check, span.package): span for span in session.exec(lasting)}
     for finding in report.findings:
         span = spans.pop(finding.key, None) or FindingSpan(
@@ -81,11 +84,9 @@ def _record_memory(session: Session, report: WatchReport, memory: Memory) -> Non
         for section, entries in {**memory.saved, **{name: getattr(memory, name) for name in SECTIONS}}.items()
         for key, value in entries.items()
     }
-    held = select(Remembered.id, Remembered.section, Remembered.key, Remembered.value).where(
-        Remembered.watch == report.name, col(Remembered.ended_at).is_(None)
-    )
+    held = select(Remembered.id, Remembered.section, Remembered.key, Remembered.value)
     ended = []
-    for number, section, key, value in session.exec(held).all():
+    for number, section, key, value in session.exec(held.filter_by(watch=report.name, ended_at=None)).all():
         if wanted.get((section, key)) == value:
             del wanted[section, key]
         else:
@@ -96,3 +97,30 @@ def _record_memory(session: Session, report: WatchReport, memory: Memory) -> Non
         started = {"watch": report.name, "started_at": report.scanned_at}
         rows = [started | {"section": section, "key": key, "value": value} for (section, key), value in wanted.items()]
         session.connection().execute(sa.insert(Remembered), rows)
+
+
+def can_rewind(session: Session, watch: str, now: datetime) -> bool:
+    """Tell whether the watch has scans from after `now` that may be taken back.
+
+    If they stretch over more than a day, it is more likely `now` that is wrong, and they are kept.
+    """
+    last = last_scanned(session, watch)
+    if last is None or last <= now + CLOCK_SKEW:
+        return False
+    firsts = (
+        session.exec(select(column).where(table.watch == watch, column > now).order_by(column)).first()
+        for table in _SPANS
+        for column in (col(table.started_at), col(table.ended_at))
+    )
+    return last - min(filter(None, firsts), default=last) <= MOST_REWOUND
+
+
+def rewind(session: Session, watch: str, now: datetime) -> None:
+    """Leave the watch's history as it stood at `now`, for a scan of that time to follow."""
+    for table in _SPANS:
+        session.exec(sa.delete(table).filter_by(watch=watch).where(col(table.started_at) > now))
+        session.exec(sa.update(table).filter_by(watch=watch).where(col(table.ended_at) > now).values(ended_at=None))
+    session.exec(sa.update(FindingSpan).filter_by(watch=watch, ended_at=None).values(end_reason=None))
+    for by_night in (CellNight, NightReport):
+        session.exec(sa.delete(by_night).where(col(by_night.watch) == watch, col(by_night.night) > now.date()))
+    session.exec(sa.delete(LatestScan).where(col(LatestScan.watch) == watch))

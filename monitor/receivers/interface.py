@@ -6,6 +6,7 @@ Receiver. Reading the configuration imports that module, so it loads any slow li
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
@@ -176,3 +177,12 @@ class OneWayReceiver(Receiver):
 def connect(settings: ReceiverSettings) -> Receiver:
     receiver: Receiver = receiver_module(settings.type).connect(settings)
     return receiver
+
+
+def probe(settings: ReceiverSettings, *, send: bool) -> Iterator[ProbeResult]:
+    """Run a receiver's own trial, and end with its failure, if any. It leaves no trace unless asked to `send`."""
+    try:
+        with closing(connect(settings)) as receiver:
+            yield from receiver.probe(send=send)
+    except Exception as error:
+        yield ProbeResult("failed", str(explain(error, settings)))

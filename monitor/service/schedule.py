@@ -20,8 +20,7 @@ from monitor.config.settings import Config
 from monitor.config.watch import Watch, latest_slot, next_slot
 from monitor.errors import MonitorError
 from monitor.history.database import Database
-from monitor.history.rewind import CLOCK_SKEW
-from monitor.history.store import last_scanned
+from monitor.history.store import CLOCK_SKEW, last_scanned
 from monitor.service.heartbeat import Heartbeat
 from monitor.service.task import Task
 from monitor.service.turns import Turns

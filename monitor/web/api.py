@@ -21,7 +21,7 @@ from monitor.alerts import mutes
 from monitor.alerts.tracking import acknowledge
 from monitor.errors import NotFoundError, UsageError
 from monitor.history import queries
-from monitor.history.rewind import CLOCK_SKEW
+from monitor.history.store import CLOCK_SKEW
 from monitor.web.advice import Question, incidents_behind
 from monitor.web.metrics import Metrics
 from monitor.web.site import Site

@@ -17,7 +17,7 @@ from checks.model.report import report_json, timestamp
 from monitor import __version__
 from monitor.errors import StorageError, UsageError
 from monitor.history import queries
-from monitor.history.cell_nights import DAY, NOT_JUDGED
+from monitor.history.nights import DAY, NOT_JUDGED
 from monitor.web.advice import answers_ahead
 from monitor.web.locks import exported_pins
 from monitor.web.pages.board import cell_badge, overview_page, watch_badge, watch_page

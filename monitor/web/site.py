@@ -18,8 +18,8 @@ from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import NotFoundError, StorageError
 from monitor.history.calendar import Calendar, last_night
-from monitor.history.cell_nights import DAY
 from monitor.history.database import Database
+from monitor.history.nights import DAY
 from monitor.history.queries import first_night
 from monitor.web.status import WatchStatus
 

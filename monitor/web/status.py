@@ -16,7 +16,7 @@ from checks.model.wording import count
 from monitor.config.watch import Watch, next_slot
 from monitor.errors import NotFoundError
 from monitor.history.calendar import Pace, last_night
-from monitor.history.cell_nights import DAY, night_judged
+from monitor.history.nights import DAY, night_judged
 
 State = Literal["none", "error", "unknown", "muted", "warning", "ok"]
 LEAST_GRACE = timedelta(seconds=10)

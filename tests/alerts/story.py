@@ -13,10 +13,10 @@ from checks.model.report import CellReport, Got, Offer, WatchReport
 from monitor.alerts.delivery import deliver
 from monitor.alerts.mutes import add_mute, mutes_in_force, parse_request, remove_mute
 from monitor.alerts.queries import list_incidents, receiver_health, undelivered
-from monitor.alerts.tables import AlertWatch, IncidentRow, OutboxRow, ReceiverRow
 from monitor.alerts.tracking import acknowledge, close_removed_watches, note_scanned, track
 from monitor.config.settings import Config
 from monitor.history.store import record
+from monitor.history.tables import AlertWatch, IncidentRow, OutboxRow, ReceiverRow
 
 START = datetime(2025, 6, 10, 16, tzinfo=UTC)
 LINUX, ARM, WINDOWS = CELLS = ("cu126/linux-x86_64/3.12", "cu126/linux-aarch64/3.12", "cu126/windows-x86_64/3.12")

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from monitor.alerts.probe import probe
 from monitor.config.alerts import GitHub, Slack
 from monitor.config.load import load_config
 from monitor.errors import UsageError
+from monitor.receivers.interface import probe
 from tests.support.receivers import Answer, slack_error
 
 WATCH = '[[watch]]\nname = "nightly"\nkind = "pip"\ninstall = ["torch"]\nindex = "http://127.0.0.1/unused"\n'

@@ -12,7 +12,7 @@ from checks.model.memory import Memory
 from monitor.history import queries
 from monitor.history.calendar import Calendar, Mark, Pace
 from monitor.history.database import Database
-from monitor.history.night_reports import night_report
+from monitor.history.nights import night_report
 from monitor.history.store import record
 from monitor.history.tables import NightReport
 from tests.support.nightlies import day

@@ -13,7 +13,6 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlmodel import SQLModel
 
 from checks.model import plain
 from monitor import __version__
@@ -22,6 +21,7 @@ from monitor.alerts.queries import list_incidents
 from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database
+from monitor.history.tables import Row
 from monitor.jobs.executor import Job, JobExecutor
 from monitor.jobs.shared_store import SharedStore
 from tests.service.waiting import until
@@ -89,7 +89,25 @@ def test_its_format_is_upgraded_to_the_tables_of_today(release, database_url):
         own = {"include_name": lambda name, kind, _: kind != "table" or not name.startswith("procrastinate")}
         context = MigrationContext.configure(connection, opts=own)
         assert context.get_current_revision() == FORMATS[__version__]
-        assert compare_metadata(context, SQLModel.metadata) == []
+        assert compare_metadata(context, Row.metadata) == []
+
+
+def schema(url):
+    """Columns in their order, with types and defaults; keys and indexes; and which of SQLite's ids are never reused."""
+    with Database(url) as database, database.read() as session:
+        inspector = sa.inspect(session.connection())
+        parts = inspector.get_columns, inspector.get_pk_constraint, inspector.get_foreign_keys, inspector.get_indexes
+        names = [name for name in inspector.get_table_names() if not name.startswith("procrastinate")]
+        counting = sa.text("SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'")
+        counted = set() if database.is_postgres else set(session.scalars(counting))
+        return {name: ([repr(part(name)) for part in parts], name in counted) for name in names}
+
+
+def test_upgraded_it_has_the_very_schema_of_a_new_database(release, database_url, tmp_path, request):
+    release.restore(database_url)
+    is_sqlite = database_url.startswith("sqlite")
+    new = f"sqlite:///{tmp_path / 'new.db'}" if is_sqlite else request.getfixturevalue("postgres").new_database()
+    assert schema(database_url) == schema(new)
 
 
 def test_its_history_is_whole(release, database_url):

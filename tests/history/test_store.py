@@ -1,20 +1,20 @@
 """What scans leave behind, on SQLite and on PostgreSQL."""
 
 import sqlite3
+import subprocess
+import sys
 import threading
 from datetime import date
 
 import pytest
 import sqlalchemy as sa
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
-from sqlmodel import SQLModel
 
 from monitor.errors import StorageError, UsageError
 from monitor.history import database as database_module
 from monitor.history import queries
 from monitor.history.database import Database
-from monitor.history.rewind import rewind
+from monitor.history.store import rewind
+from monitor.history.tables import Row
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, night
 from tests.support.scanning import Scanning
 
@@ -35,7 +35,7 @@ def rows(database):
     with database.read() as session:
         return {
             name: session.scalar(sa.select(sa.func.count()).select_from(table))
-            for name, table in SQLModel.metadata.tables.items()
+            for name, table in Row.metadata.tables.items()
         }
 
 
@@ -47,14 +47,10 @@ def spans(database):
         ]
 
 
-def test_migrations_give_the_tables_that_the_code_uses(database):
-    with database.read() as session:
-        assert (
-            compare_metadata(
-                MigrationContext.configure(session.connection(), opts={"compare_type": False}), SQLModel.metadata
-            )
-            == []
-        )
+def test_a_new_database_is_made_without_alembic(tmp_path):
+    program = "import sys; from monitor.history.database import Database; Database(sys.argv[1]); print(*sys.modules)"
+    command = [sys.executable, "-c", program, f"sqlite:///{tmp_path / 'new.db'}"]
+    assert "alembic" not in subprocess.check_output(command, text=True).split()
 
 
 def test_a_first_scan_records_earlier_nights_and_the_report_comes_back_whole(channel, scan, database):

@@ -11,8 +11,8 @@ from apprise.plugins.discord import NotifyDiscord
 
 from checks.model.finding import Link
 from monitor.alerts.preview import preview
-from monitor.alerts.probe import probe
 from monitor.receivers.apprise import PAGER_KEYS
+from monitor.receivers.interface import probe
 from tests.alerts.story import GOOD, LINUX, pin, report
 from tests.receivers.test_text import HOSTILE
 from tests.support.receivers import Answer

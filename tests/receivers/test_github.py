@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from monitor.alerts.adoption import cells_of_open_issues
-from monitor.alerts.probe import probe
 from monitor.errors import MonitorError
+from monitor.receivers.interface import probe
 from tests.alerts.story import ARM, CELLS, LINUX, WINDOWS, pin
 from tests.support.receivers import Answer, slack_error
 

@@ -4,7 +4,7 @@ import hmac
 import pytest
 
 from monitor.alerts.preview import preview
-from monitor.alerts.probe import probe
+from monitor.receivers.interface import probe
 from tests.alerts.story import ARM, LINUX, pin, report
 from tests.support.receivers import HANG_UP, Answer
 

@@ -12,8 +12,7 @@ from checks.model.cell import Cell, Verdict
 from checks.model.finding import Severity
 from checks.model.project import Pin
 from checks.model.report import CellReport
-from monitor.alerts.tables import OutboxRow, ThreadRow
-from monitor.history.tables import NightReport
+from monitor.history.tables import NightReport, OutboxRow, ThreadRow
 from monitor.web.pages import incidents
 from tests.web.channel import DAY, NOW, SMALL, TODAY, WATCH, Channel, Fault, bad_pin, missing
 from tests.web.reading import parse, text, texts

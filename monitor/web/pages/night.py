@@ -18,8 +18,7 @@ from checks.model.wording import count, listing
 from monitor.errors import NotFoundError
 from monitor.history import queries
 from monitor.history.calendar import Calendar, Mark
-from monitor.history.cell_nights import DAY, night_judged
-from monitor.history.night_reports import night_report
+from monitor.history.nights import DAY, night_judged, night_report
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan
 from monitor.web.matrix import TROUBLE, Grid, Tile

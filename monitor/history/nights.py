@@ -1,17 +1,20 @@
-"""Recording each cell's build, verdict and health by night."""
+"""Recording each night: its cells' builds, verdicts and health, and its report as they were last judged."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import Session
 
-from checks.model.cell import Verdict
+from checks.model.cell import Verdict, cell_order
+from checks.model.finding import Finding
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
 from monitor.history.queries import Night, nights_by_cell
-from monitor.history.tables import CellNight
+from monitor.history.tables import CellNight, NightReport, pack, unpack
 
 DAY = timedelta(days=1)
 NOT_JUDGED = (Verdict.UNKNOWN, Verdict.RETIRED)
@@ -78,3 +81,55 @@ def _with_verdict(
             yield Night(name, night, verdict=Verdict.UNKNOWN.value, health=Health.UNKNOWN.value)
         elif night in rows:
             yield Night(name, night)
+
+
+def record_night_reports(session: Session, report: WatchReport, digest: str) -> None:
+    """Update the report of each night that a scan judged, unless the last scan found the same."""
+    cells_by_night = defaultdict(list)
+    for cell in report.cells:
+        cells_by_night[night_judged(report, cell)].append(cell)
+    for night, cells in (cells_by_night or {report.due: []}).items():
+        row = session.get(NightReport, (report.name, night))
+        if row is None or row.scan_digest != digest:
+            merged = _overlaid(unpack(row.report) if row else None, report, map(_without_locks, cells)).to_stored()
+            session.merge(NightReport(watch=report.name, night=night, scan_digest=digest, report=pack(merged)))
+
+
+def night_report(session: Session, watch: str, night: date) -> WatchReport | None:
+    """Read a night's report; None if no scan judged it, or if only its verdicts are still kept."""
+    row = session.get(NightReport, (watch, night))
+    return unpack(row.report) if row else None
+
+
+def _overlaid(earlier: WatchReport | None, later: WatchReport, cells: Iterable[CellReport]) -> WatchReport:
+    """Lay some cells of a scan over a night's report. A cell that it did not judge keeps the verdict that it had."""
+    kept = dict(earlier.by_name) if earlier else {}
+    taken = {
+        cell.cell.name: cell
+        for cell in cells
+        if cell.verdict not in NOT_JUDGED or kept.get(cell.cell.name, cell).verdict in NOT_JUDGED
+    }
+    earlier_stands = bool(earlier and earlier.complete and not later.complete)  # for findings that name no cell
+    findings = {
+        (finding.key, finding.summary): finding for finding in _narrowed(later.findings, taken, not earlier_stands)
+    }
+    for finding in _narrowed(earlier.findings if earlier else (), kept.keys() - taken.keys(), earlier_stands):
+        if same := findings.get((finding.key, finding.summary)):
+            finding = replace(same, cells=tuple(sorted({*same.cells, *finding.cells})))
+        findings[finding.key, finding.summary] = finding
+    in_order = sorted((kept | taken).values(), key=lambda cell: cell_order(cell.cell))
+    worst_first = sorted(findings.values(), key=lambda finding: (finding.muted is not None, -finding.severity.rank))
+    return replace(later, cells=tuple(in_order), findings=tuple(worst_first), complete=later.complete or earlier_stands)
+
+
+def _narrowed(findings: Iterable[Finding], names: Collection[str], with_cellless: bool) -> Iterator[Finding]:
+    for finding in findings:
+        cells = tuple(name for name in finding.cells if name in names)
+        if cells or (with_cellless and (finding.gaps or not finding.cells)):
+            yield replace(finding, cells=cells)
+
+
+def _without_locks(cell: CellReport) -> CellReport:
+    """Only the latest scan serves locks of its last good builds."""
+    offers = tuple(replace(offer, resolution=None) for offer in cell.offers)
+    return replace(cell, offers=offers, earlier_good=None, last_worked=None, if_muted=None)
