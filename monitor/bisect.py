@@ -13,7 +13,7 @@ from checks.matrix.as_of import NightInstall
 from checks.model import plain
 from checks.model.build import Build, Install, Resolution
 from checks.model.evidence import BadFile, Unknown
-from checks.model.project import Culprit, Regression
+from checks.model.memory import Culprit, Regression
 from checks.model.wording import count
 from monitor.cleaning import clean
 from monitor.diff import CellNights, NightDiff, open_nights

@@ -15,8 +15,7 @@ from checks.matrix.context import WatchContext
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build
 from checks.model.cell import Cell, Verdict
-from checks.model.memory import Memory
-from checks.model.project import PINNED, Pin, Regression, pin_of
+from checks.model.memory import PINNED, Memory, Pin, Regression, pin_of
 from checks.model.smoke import SmokeResult
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing

@@ -11,7 +11,6 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from checks.engine.cell import Judgement
-from checks.engine.muting import apply_mutes
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, Verdict
@@ -19,6 +18,7 @@ from checks.model.evidence import Unknown
 from checks.model.finding import Level
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
+from checks.model.status import apply_mutes
 from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.mutes import mutes_in_force
 from monitor.alerts.tracking import note_scanned, rewind_incidents, track

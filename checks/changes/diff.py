@@ -78,12 +78,11 @@ class Diff:
     skipped: tuple[Skip, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        lists = ("requirements", "sizes", "files", "commits", "gpus", "symbols")
+        lists = ("requirements", "sizes", "files", "commits", "gpus", "symbols", "skipped")
         return {
             "packages": [change.to_json() for change in self.packages],
             **{name: [_by_name_in_json(change) for change in getattr(self, name)] for name in lists},
             "nccl": self.nccl and {"from": self.nccl[0], "to": self.nccl[1]},
-            "skipped": [skip.to_json() for skip in self.skipped],
         }
 
 

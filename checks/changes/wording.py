@@ -8,7 +8,7 @@ from checks.changes.diff import Diff, PackageChange, RequirementChange, SizeChan
 from checks.model.binary import required_name
 from checks.model.build import ResolvedFile
 from checks.model.members import FileChanges
-from checks.model.project import Regression
+from checks.model.memory import Regression
 from checks.model.wording import count, listing, megabytes
 
 MOST_OF_A_KIND = 8

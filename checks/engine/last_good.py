@@ -13,7 +13,7 @@ from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Level
-from checks.model.project import pin_of
+from checks.model.memory import pin_of
 from checks.model.report import Offer
 
 TRIES = 60

@@ -9,7 +9,6 @@ from checks.context.scan import ScanContext
 from checks.engine import grouping, registry
 from checks.engine.cell import Judgement, cell_report
 from checks.engine.changes import with_commits
-from checks.engine.muting import apply_mutes
 from checks.engine.onset import OnsetFinder
 from checks.engine.proofs import with_proofs
 from checks.engine.sampling import CellMap, judge_cells
@@ -18,10 +17,9 @@ from checks.matrix.context import WatchContext
 from checks.model.cell import Verdict
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Severity
-from checks.model.memory import Memory
-from checks.model.project import pin_of
+from checks.model.memory import Memory, pin_of
 from checks.model.report import WatchReport
-from checks.model.status import cell_statuses
+from checks.model.status import apply_mutes, cell_statuses
 
 
 def judge_watch(

@@ -128,7 +128,10 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     listings = {}
     for variant in variants:
         try:
-            listings[variant] = _read_variant(evidence, variant)
+            files_by_name = {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
+            if (platforms := evidence.unread_platforms(variant)) and not any(files_by_name.values()):
+                raise next(iter(platforms.values()))
+            listings[variant] = files_by_name, platforms
         except Unknown as read_error:
             unread[variant] = read_error
     everything: dict[str, list[Build]] = {}
@@ -162,15 +165,6 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
             )
         return published._replace(by_variant={})
     return published
-
-
-def _read_variant(evidence: Evidence, variant: str) -> tuple[dict[str, Sequence[Build]], Mapping[str, Unknown]]:
-    """Read each tracked package's files, and note the platforms that could not be read."""
-    files_by_name = {name: evidence.published(variant, name) for name in evidence.tracked(variant)}
-    unread = evidence.unread_platforms(variant)
-    if unread and not any(files_by_name.values()):
-        raise next(iter(unread.values()))
-    return files_by_name, unread
 
 
 def _read_ahead(evidence: Evidence, variants: Sequence[str]) -> None:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 from urllib.parse import urljoin
 
-from msgspec import Struct
 from pydantic import (
     BeforeValidator,
     PlainSerializer,
@@ -40,7 +39,7 @@ class Fit(Protocol):
     def admits(self, platform: str, python: str) -> bool: ...
 
 
-class Origin(Struct, frozen=True):
+class Origin(NamedTuple):
     """The page or channel that lists a file."""
 
     label: str  # the index or channel, safe to show

@@ -29,9 +29,6 @@ class Skip(NamedTuple):
     reason: str  # a clause that can follow "not checked:"
     doubts: tuple[str, ...] = ()  # modules or names that could not be followed, though the level ran
 
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"doubts": list(self.doubts)}
-
 
 class Severity(StrEnum):
     INFO = "info"

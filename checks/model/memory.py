@@ -1,11 +1,9 @@
-"""What earlier scans of a watch knew."""
+"""What earlier scans of a watch knew, and where `pin` left its project."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
-from typing import Any, Generic, TypeVar
-
-from msgspec import Struct
+from datetime import date, datetime
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from checks.model import plain
 from checks.model.finding import Finding
@@ -58,7 +56,7 @@ class Memory:
 SECTIONS = ("cells", "first_seen", "latest", "sizes", "superseded", "sources")
 
 
-class Saved(Struct, Generic[Kept], frozen=True):
+class Saved(NamedTuple, Generic[Kept]):
     """Declares the values that a check keeps from scan to scan: one for each cell, or for each key of its own."""
 
     section: str  # its name in history
@@ -80,3 +78,46 @@ class Saved(Struct, Generic[Kept], frozen=True):
     def replaced(self, memory: Memory, entries: Mapping[str, Kept]) -> Memory:
         dumped = {key: self.dump(value) for key, value in entries.items()}
         return replace(memory, saved={**memory.saved, self.section: dumped})
+
+
+@dataclass(frozen=True)
+class Culprit:
+    name: str
+    old: str
+    new: str
+    commits: str | None = None  # an address that compares them, or their range
+    tracker: str | None = None  # where upstream takes reports
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A command passes on one night and fails on the next."""
+
+    cell: str
+    last_good: date
+    first_bad: date
+    culprits: tuple[Culprit, ...]
+    output: tuple[str, ...] = ()  # the last lines, on the first bad night
+    repeat: str = ""  # a command that shows it again
+    untried: tuple[date, ...] = ()  # nights between the two, any of which may be the first bad one
+
+
+@dataclass(frozen=True)
+class Pin:
+    """Where `pin` left a project. Scans carry it along, and only `pin` changes it."""
+
+    file: str
+    night: date | None = None
+    newest: date | None = None  # the newest listed night at that time
+    why: str = ""  # a sentence on why it is not on that one
+    ceiling: date | None = None  # no tracked build of a later night is recommended, in any cell
+    regression: Regression | None = None
+
+
+PINNED = Saved("pin", Pin)  # under the key ""
+
+
+def pin_of(memory: Memory, has_test: bool) -> Pin | None:
+    """Recall the pin. A watch that has no test any more is not held back by one."""
+    pin = PINNED.entries(memory).get("")
+    return replace(pin, why="", ceiling=None, regression=None) if pin and pin.regression and not has_test else pin

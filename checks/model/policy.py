@@ -7,9 +7,9 @@ from typing import Literal
 
 from packaging.utils import canonicalize_name
 
+from checks.model.build import Build
 from checks.model.cell import DEFAULT, DEFAULT_MACOS, Cell, matches_any
 from checks.model.finding import Finding, Level
-from checks.model.project import OwnProject
 
 NEVER = timedelta(days=36_500)  # as a `max_age`
 
@@ -38,6 +38,22 @@ class Mute:
             and (self.package is None or matches_any(package, [canonicalize_name(self.package)]))
             and (self.until is None or today <= self.until)
         )
+
+
+@dataclass(frozen=True)
+class OwnProject:
+    """A downstream team's own project, which a watch's `project` names."""
+
+    label: str  # its file, as people know it
+    requirements: tuple[str, ...] = ()  # PEP 508 with markers, or match specs
+    constraints: tuple[str, ...] = ()  # they bind what something else installs
+    stand_ins: Mapping[str, str] = field(default_factory=dict)  # release -> the tracked nightly that replaces it
+    pythons: frozenset[str] | None = None  # those that it admits, if it says
+    skipped: tuple[str, ...] = ()  # what in its files cannot be judged, and why
+    package: Build | None = None  # its source tree. It is imported on paper, and is in no `Install`.
+    modules: tuple[str, ...] = ()  # the top-level packages in that tree that are named after it
+    provides: tuple[str, ...] = ()  # those, and the others there that `imports` names
+    prefix: str = ""  # the way to that tree from the project's folder, as "src/"
 
 
 @dataclass(frozen=True)

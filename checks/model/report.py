@@ -13,7 +13,7 @@ from checks.model import plain
 from checks.model.build import NamedCell, Resolution, ResolvedFile
 from checks.model.cell import Verdict
 from checks.model.finding import Finding, Level, Skip
-from checks.model.project import Pin
+from checks.model.memory import Pin
 
 SCHEMA = 1
 
@@ -62,10 +62,6 @@ class Offer:
     identity: str | None = None  # changes if its tracked files are uploaded again
     despite: tuple[tuple[str, str | None], ...] = ()  # check and package of the muted errors that it has
 
-    def to_json(self) -> dict[str, Any]:
-        public: dict[str, Any] = plain.dump(self, exclude={"cell", "resolution", "identity", "despite"})
-        return public
-
 
 @dataclass(frozen=True, slots=True)
 class CellReport:
@@ -111,11 +107,12 @@ class CellReport:
 
     def to_json(self) -> dict[str, Any]:
         public = "verdict command gets tracked night changes binaries checked skipped waiting smoke_failed"
+        offers = self.offers or filter(None, [self.last_good])
         return {
             **self.cell._asdict(),
             **plain.dump(self, include=set(public.split())),
             "last_good": dict(self.last_good.install) if self.last_good else None,
-            "offers": [offer.to_json() for offer in self.offers or filter(None, [self.last_good])],
+            "offers": [plain.dump(offer, exclude={"cell", "resolution", "identity", "despite"}) for offer in offers],
         }
 
 

@@ -7,7 +7,7 @@ from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Conflict
 from checks.model.finding import Finding, Level, Severity
-from checks.model.project import OwnProject
+from checks.model.policy import OwnProject
 from checks.model.wording import listing
 
 CHECK = Check("pin-conflict", traits=(Trait.CONFLICT,))

@@ -7,7 +7,7 @@ from checks.changes.wording import describe_regression
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.model.finding import Finding, Level, Link, Severity
-from checks.model.project import Culprit, pin_of
+from checks.model.memory import Culprit, pin_of
 from checks.model.wording import listing
 
 CHECK = Check("test-failed")

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlmodel import Session, select
 
-from checks.engine.muting import apply_mutes
+from checks.model.status import apply_mutes
 from monitor.alerts import outbox, store
 from monitor.alerts.batches import Route, link_thread
 from monitor.alerts.incidents import merge

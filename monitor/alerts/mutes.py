@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from sqlmodel import Session, col, select
 
-from checks.engine.muting import apply_mutes, mute_finding
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
+from checks.model.status import apply_mutes, mute_finding
 from monitor.alerts.store import LARGEST_ID
 from monitor.config import values
 from monitor.config.settings import Config

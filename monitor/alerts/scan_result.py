@@ -7,13 +7,12 @@ from datetime import date, timedelta
 from functools import cached_property
 
 from checks.context.check import Trait
-from checks.engine.muting import covering_mutes, mute_finding
 from checks.engine.registry import has_trait
 from checks.model.cell import Verdict, as_globs
 from checks.model.finding import Finding, FindingPart
 from checks.model.policy import Mute
 from checks.model.report import CellReport, EndReason, Offer, WatchReport
-from checks.model.status import CellStatus, cell_statuses
+from checks.model.status import CellStatus, cell_statuses, covering_mutes, mute_finding
 from checks.model.wording import count, listing
 from monitor.incident import AffectedCell, AlertKey, Incident
 from monitor.receivers.wording import place, title

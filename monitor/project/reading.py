@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from checks.model.build import Build, Origin
-from checks.model.project import OwnProject
+from checks.model.policy import OwnProject
 from monitor.config.watch import ProjectPath, Watch
 from monitor.errors import UsageError
 from monitor.project.declared import PYPROJECT, ProjectFiles, shown

@@ -11,7 +11,7 @@ from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.facts import Answer, FactRequest
-from checks.model.project import OwnProject
+from checks.model.policy import OwnProject
 from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from checks.engine.muting import apply_mutes
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Finding, Severity
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, Offer, WatchReport
+from checks.model.status import apply_mutes
 from monitor.alerts.delivery import deliver
 from monitor.alerts.mutes import add_mute, mutes_in_force, parse_request, remove_mute
 from monitor.alerts.queries import list_incidents, receiver_health, undelivered

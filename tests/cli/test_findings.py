@@ -2,7 +2,7 @@ from datetime import date
 
 from checks.changes.wording import describe_regression
 from checks.model.finding import Finding, Severity
-from checks.model.project import Regression
+from checks.model.memory import Regression
 from monitor.cli.output.findings import finding_lines
 
 

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
-from checks.engine.muting import apply_mutes
 from checks.model.policy import Mute
+from checks.model.status import apply_mutes
 from tests.alerts.story import ARM, LINUX, START, pin, report
 
 TODAY = START.date()

@@ -12,8 +12,8 @@ from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.facts import Importing
 from checks.model.finding import Level
 from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrace
+from checks.model.memory import PINNED, Pin, Regression
 from checks.model.policy import Mute
-from checks.model.project import PINNED, Pin, Regression
 from checks.model.report import WatchReport
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from checks.model.status import cell_statuses

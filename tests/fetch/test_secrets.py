@@ -14,7 +14,7 @@ from checks.model.build import Resolution, ResolvedFile
 from checks.model.cell import Cell, Verdict
 from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Level, Severity, Skip
-from checks.model.project import Pin
+from checks.model.memory import Pin
 from checks.model.report import CellReport, Got, Offer, WatchReport
 from monitor.cleaning import clean_report
 from monitor.fetch.cache import Cache

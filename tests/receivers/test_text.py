@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from checks.changes.wording import describe_regression
 from checks.model.finding import Link
-from checks.model.project import Culprit, Regression
+from checks.model.memory import Culprit, Regression
 from monitor.receivers.github import marker
 from tests.alerts.story import ARM, CELLS, GOOD, LINUX, pin
 from tests.support.receivers import block_texts

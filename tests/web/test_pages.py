@@ -10,7 +10,7 @@ from sqlmodel import delete, select
 from checks.engine.registry import CHECKS
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Severity
-from checks.model.project import Pin
+from checks.model.memory import Pin
 from checks.model.report import CellReport
 from monitor.history.tables import NightReport, OutboxRow, ThreadRow
 from monitor.web.pages import incidents

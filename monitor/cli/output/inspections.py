@@ -68,7 +68,7 @@ def _as_json(inspection: Inspection) -> dict[str, Any]:
         "gpus": [gpu.target for gpu in inspection.gpus],
         "driver": inspection.driver,
         "checked": inspection.checked,
-        "skipped": [skip.to_json() for skip in inspection.skipped],
+        "skipped": [skip._asdict() for skip in inspection.skipped],
     }
 
 

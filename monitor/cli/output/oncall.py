@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from checks.engine.muting import covering_mutes
 from checks.model.report import WatchReport
+from checks.model.status import covering_mutes
 from checks.model.wording import count
 from monitor.alerts.mutes import MuteView
 from monitor.alerts.queries import IncidentView

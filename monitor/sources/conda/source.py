@@ -103,7 +103,7 @@ class CondaSource(Source):
     def _origin(self, channel: Origin, variant: str, name: str) -> Origin:
         """One package's own channel is no own source of another's."""
         return (
-            channel if not channel.own or channel in self._own_channel(variant, name) else replace(channel, own=False)
+            channel if not channel.own or channel in self._own_channel(variant, name) else channel._replace(own=False)
         )
 
     def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:

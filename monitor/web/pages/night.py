@@ -9,11 +9,10 @@ from sqlmodel import Session
 
 from checks.changes import wording
 from checks.changes.diff import compare_resolutions
-from checks.engine.muting import apply_mutes
 from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.report import CellReport, WatchReport
-from checks.model.status import CellStatus, Health
+from checks.model.status import CellStatus, Health, apply_mutes
 from checks.model.wording import count, listing
 from monitor.errors import NotFoundError
 from monitor.history import queries

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
-from checks.engine.muting import apply_mutes
+from checks.model.status import apply_mutes
 from monitor.alerts.tracking import close_removed_watches, note_scanned
 from monitor.history.tables import ReceiverRow
 from tests.web.browser.reading import copied
