@@ -18,7 +18,7 @@ class Satisfiability:
         self,
         options: Callable[[Requirement], Iterable[Build]],
         needs: Callable[[Build, frozenset[str]], Sequence[Requirement] | None],
-        listed: Callable[[Requirement], Sequence[Build]] | None = None,
+        listed: Callable[[Requirement], Iterable[Build]] | None = None,
     ) -> None:
         self._options, self._needs, self._listed = options, needs, listed or options
         self._files: dict[tuple[Build, frozenset[str]], bool] = {}

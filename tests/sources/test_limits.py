@@ -22,7 +22,7 @@ from monitor.fetch import hosts
 from monitor.fetch.once import Once
 from monitor.fetch.pages import get_page
 from monitor.sources.conda import repodata, shards
-from monitor.sources.pip import link_budget, listings, walk
+from monitor.sources.pip import listings, shortcuts
 from monitor.sources.pip.installers import PIP, UV
 from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.source import PipSource
@@ -102,12 +102,12 @@ def test_large_pages_wait_for_each_other_until_they_are_parsed(host, http):
 
 
 def test_a_hosts_pages_together_have_a_limit_of_links(channel, scan, monkeypatch):
-    monkeypatch.setattr(link_budget, "MAX_LINKS", 5)
+    monkeypatch.setattr(listings, "MAX_LINKS", 5)
     assert "limit of 5 links" in scan(channel.watch).says("source-unreachable")
 
 
 def test_a_page_with_too_many_versions_leaves_the_hosts_other_pages_readable(channel, scan, monkeypatch):
-    monkeypatch.setattr(link_budget, "MAX_VERSIONS", 20)
+    monkeypatch.setattr(listings, "MAX_VERSIONS", 20)
     for number in range(20):
         channel["cpu"].wheel("helper", f"0.{number}")
     result = scan(channel.watch)
@@ -136,7 +136,7 @@ def test_a_zips_members_are_counted_before_they_are_parsed(host, channel, scan, 
 
 
 def test_the_pages_of_too_many_packages_are_not_asked_for(host, channel, scan, monkeypatch):
-    monkeypatch.setattr(walk, "MAX_PACKAGES", 50)
+    monkeypatch.setattr(shortcuts, "MAX_PACKAGES", 50)
     channel["cpu"].wheel("helper", "2.0", requires=[f"needed{number}" for number in range(50)])
     result = scan(channel.watch)
     assert "limit of 50 packages" in result.says("source-unreachable")

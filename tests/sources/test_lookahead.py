@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from monitor.sources.pip.builds import Release
 from tests.support.index import Index
 from tests.support.nightlies import LINUX, night, wheel_tag
 
@@ -57,3 +58,25 @@ def test_a_listed_size_leads_to_the_metadata_at_once_and_a_wrong_one_does_no_har
         index.projects["engine"][path.rpartition("/")[2]]["size"] = listed_size
     assert scan({"kind": "pip", "index": index.url, "install": ["engine"]}).causes == [("unresolvable-pin", "absent")]
     assert ([seen.path for seen in host.seen].count(path) == 1) == (listed_size is True)
+
+
+def test_a_dependencys_old_versions_are_looked_at_only_if_the_newer_ones_fail(index, scan, monkeypatch):
+    made, build = set(), Release._build
+    monkeypatch.setattr(Release, "_build", lambda *given: made.add(given[1].filename) or build(*given))
+    for number in range(200):
+        index.wheel("helper", f"1.{number}")
+        index.wheel("capped", f"1.{number}", yanked=number == 9)
+    index.wheel("engine", f"1.0.dev{night()}", requires=["helper", "capped<1.10"])
+    result = scan({"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.12"]})
+    assert [result.gets("default/linux-x86_64/3.12", name) for name in ("helper", "capped")] == ["1.199", "1.8"]
+    assert len([file for file in made if file.startswith("helper")]) < 10
+
+
+def test_a_file_that_the_lone_root_rules_out_is_not_read_for_a_deeper_requirement(host, index, scan):
+    index.wheel("storage", "1.0")
+    newer = index.wheel("storage", "2.0")
+    index.wheel("layers", "1.0", requires=["storage"])
+    index.wheel("engine", f"1.0.dev{night()}", requires=["layers", "storage<2"])
+    result = scan({"kind": "pip", "index": index.url, "install": ["engine"], "pythons": ["3.12"]})
+    assert result.gets("default/linux-x86_64/3.12", "storage") == "1.0"
+    assert not [seen for seen in host.seen if seen.path.startswith(newer)]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from checks.model.build import Origin
 from monitor.fetch.pages import Document
 from monitor.sources.pip import links
-from monitor.sources.pip.builds import to_builds
+from monitor.sources.pip.builds import to_releases
 from monitor.sources.pip.installers import PIP, UV
 from monitor.sources.pip.links import InvalidIndexPage, read_links
 from monitor.sources.pip.tags import Machines
@@ -28,7 +28,8 @@ def builds(body, kind="text/html", uv=False):
     base, found = read_links(
         Document(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False
     )
-    return to_builds(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP))[0].get("engine", [])
+    projects, _ = to_releases(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP))
+    return [build for release in projects.get("engine", {}).values() for build in release.builds()]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,16 @@ def test_spellings_of_one_page(page):
         "2026-03-01",
     )
     assert (build.native.sidecar, build.native.tags.requires_python, build.yanked) == ("sha256=cd34", ">=3.10", False)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize(
+    "odd",
+    ['"size": NaN', '"size": "7"', '"hashes": []', '"upload-time": 5', '"requires-python": 3', '"x": "\\ud800"'],
+)
+def test_an_odd_value_in_json_costs_only_itself(start, odd):
+    [build] = builds(f'{start}{{"files": [{{"url": "engine-1.0-py3-none-any.whl", {odd}}}]}}', "application/json")
+    assert (build.size, build.digest, build.uploaded, build.native.tags.requires_python) == (None,) * 4
 
 
 def test_uv_sends_a_plus_as_it_finds_it():

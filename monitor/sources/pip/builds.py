@@ -1,13 +1,14 @@
-"""Links as Builds. A page has thousands, so all that files share is worked out once."""
+"""Links as Builds. A page has thousands and a cell needs the newest few, so each version's are made on demand."""
 
 import re
+import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import lru_cache
-from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from packaging.utils import BuildTag, canonicalize_name
 from packaging.version import Version
@@ -23,7 +24,7 @@ from checks.model.wheel_name import (
     variant_label,
     why_refused,
 )
-from monitor.sources.pip.links import PageLink
+from monitor.sources.pip.links import MAX_FIELD, PageLink
 from monitor.sources.pip.tags import Machines, Tags
 from monitor.text import redact
 
@@ -33,8 +34,10 @@ _SDIST = re.compile(r"([\w.-]+?)-(\d[^\s-]*?)\.(?:tar\.gz|tar\.bz2|tar\.xz|tgz|z
 _SCHEME = re.compile(r"[^/?#]*:")
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
+_making = threading.Lock()  # a Build is known by its identity, so no link may become two
 
-class ParsedName(NamedTuple):
+
+class Head(NamedTuple):
     """What a file's name says before its tags."""
 
     name: str
@@ -54,53 +57,70 @@ class PipFile:
     version: Version
     public: Version
     tags: Tags
-    build_tag: BuildTag
-    sidecar: str | None  # the metadata file's digest; empty if it is advertised without one
+    build_tag: BuildTag = ()
+    sidecar: str | None = None  # the metadata file's digest; empty if it is advertised without one
 
 
-def to_builds(
-    links: Iterable[PageLink], origin: Origin, machines: Machines
-) -> tuple[dict[str, list[Build]], list[str]]:
-    """Group the links' files by project, in the page's order, and name the wheels that installers pass over."""
-    passed_over: list[str] = []
-    projects: defaultdict[str, list[Build]] = defaultdict(list)
-    quotes_plus = machines.installer.quotes_plus
-    for href, digest, sidecar, requires_python, yanked, upload_time, size in links:
-        address, _, fragment = href.partition("#")
-        path, mark, query = address.partition("?")
-        if "%" in (file := path.rpartition("/")[2].replace("%2B", "+")):
-            file = unquote(file)
-        head, tag_text = split_wheel_name(file)
-        release = parse_wheel_tags(tag_text) and _wheel_release(head) if head else _sdist_release(file)
-        if not (release and is_web_address(address)):
-            passed_over += [file] if not release and file.endswith(".whl") else []
-            continue
-        if quotes_plus and "+" in path:
+class Release:
+    """The files of one version on one page, in the page's order."""
+
+    def __init__(self, origin: Origin, machines: Machines) -> None:
+        self._origin, self._machines = origin, machines
+        self.links: list[tuple[PageLink, Head, str]] = []  # each with its name's head and tags
+        self._builds: Sequence[Build] = ()
+
+    def builds(self) -> Sequence[Build]:
+        with _making:
+            if self.links:
+                self._builds, self.links = [build for link in self.links if (build := self._build(*link))], []
+        return self._builds
+
+    def _build(self, link: PageLink, head: Head, tag_text: str) -> Build | None:
+        address, _, fragment = link.url.partition("#")
+        requires_python = link.requires_python if isinstance(link.requires_python, str) else None
+        if not is_web_address(address) or len(link.url) > MAX_FIELD or len(requires_python or "") > MAX_FIELD:
+            return None
+        if "+" in address and self._machines.installer.quotes_plus:
+            path, mark, query = address.partition("?")
             address = path.replace("+", "%2B") + mark + query
-        name, text, version, public, unlabelled, variant, night, build_tag = release
-        tags = machines.tags(tag_text, requires_python)
-        uploaded = _moment(upload_time) if upload_time else None
-        build = Build(
+        name, text, version, public, unlabelled, variant, night, build_tag = head
+        tags = self._machines.tags(tag_text, requires_python)
+        uploaded = _moment(link.upload_time) if isinstance(link.upload_time, str) else None
+        sidecar = link.core_metadata or link.dist_info_metadata
+        return Build(
             name,
             text,
-            file,
+            link.filename,
             address,
-            origin,
+            self._origin,
             tags,
             unlabelled,
-            PipFile(version, public, tags, build_tag, _sidecar(sidecar) if head and sidecar else None),
+            PipFile(version, public, tags, build_tag, _sidecar(sidecar) if tag_text and sidecar else None),
             variant,
             night,
             night is not None,
             uploaded and uploaded.date(),
-            _digest(digest or fragment) if digest or fragment else None,
-            size,
-            yanked,
-            not head,
+            _digest(link.hashes or fragment),
+            link.size if isinstance(link.size, int) and 0 <= link.size < 1 << 60 else None,
+            bool(link.yanked),
+            not tag_text,
             uploaded,
         )
-        projects[name].append(build)
-    return dict(projects), passed_over
+
+
+def to_releases(
+    links: Iterable[PageLink], origin: Origin, machines: Machines
+) -> tuple[dict[str, Mapping[Version, Release]], list[str]]:
+    """Group the links by project and version, and name the wheels that installers pass over."""
+    projects: dict[str, dict[Version, Release]] = defaultdict(lambda: defaultdict(partial(Release, origin, machines)))
+    passed_over = []
+    for link in links:
+        start, tag_text = split_wheel_name(file := link.filename)
+        if head := parse_wheel_tags(tag_text) and _wheel_head(start) if start else _sdist_head(file):
+            projects[head.name][head.version].links.append((link, head, tag_text))
+        elif file.endswith(".whl") and len(link.url) <= MAX_FIELD:
+            passed_over.append(file)
+    return {name: dict(releases) for name, releases in projects.items()}, passed_over
 
 
 def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
@@ -113,38 +133,40 @@ def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
     ]
 
 
-def linked_builds(name: str, url: str, machines: Machines) -> list[Build]:
+def linked_builds(name: str, url: str, machines: Machines) -> Sequence[Build]:
     """Make the Build that a requirement names by URL. Only building a repository would tell its version."""
     origin = Origin(redact(url), url, own=True)
-    if builds := to_builds([PageLink(url)], origin, machines)[0].get(name):
-        return builds
+    for release in to_releases([PageLink(url)], origin, machines)[0].get(name, {}).values():
+        if builds := release.builds():
+            return builds
     tags, version, address = machines.tags("", None), Version("0"), url.partition("#")[0]
     file = address.partition("?")[0].rstrip("/").rpartition("/")[2]
-    native = PipFile(version, version, tags, (), None)
+    native = PipFile(version, version, tags)
     return [Build(name, UNKNOWN_VERSION, file, address, origin, tags, version, native, sdist=True)]
 
 
 @lru_cache(maxsize=16384)
-def _wheel_release(head: str) -> ParsedName | None:
-    parts = parse_wheel_head(head)
-    return _release(*parts) if parts else None
+def _wheel_head(text: str) -> Head | None:
+    parts = parse_wheel_head(text)
+    return _head(*parts) if parts else None
 
 
-def _sdist_release(file: str) -> ParsedName | None:
+def _sdist_head(file: str) -> Head | None:
     """Parse a source archive's name. packaging's parser knows fewer kinds of archive than pip takes."""
     match = _SDIST.fullmatch(file) if len(file) <= MAX_FILE_NAME else None
     try:
-        return _release(canonicalize_name(match[1]), Version(match[2]), ()) if match else None
+        return _head(canonicalize_name(match[1]), Version(match[2]), ()) if match else None
     except ValueError:
         return None
 
 
-def _release(name: str, version: Version, build_tag: BuildTag) -> ParsedName:
+def _head(name: str, version: Version, build_tag: BuildTag) -> Head:
     text = str(version)
     public_text, _, local = text.partition("+")
-    (label, rest), public, night = split_label(local), Version(public_text), night_in_version(text)
+    (label, rest), night = split_label(local), night_in_version(text)
+    public = Version(public_text) if local else version
     unlabelled = Version(f"{public}+{'.'.join(filter(None, rest.split('.')))}") if rest else public
-    return ParsedName(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
+    return Head(name, text, version, public, unlabelled, label or variant_in_name(name), night, build_tag)
 
 
 def is_web_address(address: str) -> bool:
@@ -159,14 +181,17 @@ def is_web_address(address: str) -> bool:
     return address.isprintable()
 
 
-def _digest(text: str) -> str | None:
-    name, _, value = text.strip().lower().partition("&")[0].partition("=")
+def _digest(listed: Any) -> str | None:
+    """Read `sha256=…`, or the best of JSON's hashes."""
+    if isinstance(listed, dict):
+        best = "sha256" if "sha256" in listed else next(iter(listed))
+        listed = f"{best}={listed[best]}"[:MAX_FIELD]
+    name, _, value = str(listed).strip().lower().partition("&")[0].partition("=")
     return f"{name}={value}" if name in _HASHES and value.isalnum() else None
 
 
-@lru_cache(maxsize=4096)
-def _sidecar(text: str) -> str | None:
-    return None if text.strip().lower() == "false" else _digest(text) or ""
+def _sidecar(listed: Any) -> str | None:
+    return _digest(listed) or (None if str(listed).strip().lower() == "false" else "")
 
 
 def _moment(text: str) -> datetime | None:

@@ -2,22 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
-from typing import Any, NamedTuple
-from urllib.parse import urljoin
+from typing import Any, TypeVar
+from urllib.parse import unquote, urljoin
 
+import msgspec
 from packaging.utils import canonicalize_name
 from selectolax.lexbor import LexborHTMLParser
 
 from monitor.fetch.pages import Document
 
+T = TypeVar("T")
+
 MAX_TAGS = 600_000  # about 200,000 links
+MAX_VALUES = 3_000_000  # in JSON
 MAX_ATTRIBUTES = 100  # of one tag; the parser compares each with all before it
 MAX_FIELD = 4000  # characters of an address or attribute; Python refuses to read a number of 4,300 digits
 LARGEST_EMPTY_PAGE = 1 << 20
 MOST_OTHER_TAGS = 2000  # beside links; with more, the page is flattened
 
+_NOT_BEFORE_A_VALUE = bytes(set(range(256)) - set(b",{["))
 _FILE = re.compile(r"[^?#]*\.(whl|tar\.\w+|tgz|zip|egg|exe)($|[?#])", re.IGNORECASE)
 _REFUSAL = re.compile(r"not found|error|denied|forbidden|unavailable|maintenance|failed|cannot|(sign|log)[ -]?in\b")
 _LISTING_TITLE = re.compile(r"(\S+ )?(links for|index of|directory listing for|simple (package )?index)( \S+)?")
@@ -47,14 +53,27 @@ class Ending(Enum):
     BARE = "bare"  # it has neither, or is JSON
 
 
-class PageLink(NamedTuple):
-    href: str
-    digest: str | None = None  # "sha256=…", when not in the address
-    sidecar: str | None = None  # the metadata file's digest, or "true"
-    requires_python: str | None = None
-    yanked: bool = False
-    uploaded: str | None = None
-    size: int | None = None
+class PageLink(msgspec.Struct, rename="kebab", gc=False):
+    """A file as PEP 691 lists it. Most are never used, so a value's type is checked when it is."""
+
+    url: str
+    core_metadata: Any = None  # hashes, or whether there is a metadata file; in HTML "sha256=…" or "true"
+    dist_info_metadata: Any = None  # its name before PEP 714
+    requires_python: Any = None
+    yanked: Any = False
+    upload_time: Any = None
+    hashes: Any = None
+    size: Any = None
+    filename: Any = None  # installers go by the address, whatever is listed here
+
+    def __post_init__(self) -> None:
+        self.url = self.url.strip()
+        file = self.url.partition("#")[0].partition("?")[0].rpartition("/")[2].replace("%2B", "+")
+        self.filename = unquote(file) if "%" in file else file
+
+
+class _JsonPage(msgspec.Struct):
+    files: list[PageLink]
 
 
 def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str, list[PageLink]]:
@@ -63,14 +82,11 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
-        try:
-            return page.url, _within_limits(map(_json_link, _parse_json(page.body, "files")))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise InvalidIndexPage("the JSON is not a list of a project's files") from None
+        return page.url, _parse_json(page.body, _JsonPage).files
     if "html" not in page.content_type and not any_type:
         raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
-    links = _within_limits(_html_links(tree))
+    links = list(_html_links(tree))
     if not any(map(names_a_file, links)) and not _is_empty_listing(page, tree, project):
         raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
     base = tree.css_first("base[href]")
@@ -81,7 +97,7 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
 
 
 def names_a_file(link: PageLink) -> bool:
-    return bool(_FILE.match(link.href))
+    return len(link.url) <= MAX_FIELD and bool(_FILE.match(link.url))
 
 
 def ending_of(page: Document) -> Ending:
@@ -93,13 +109,13 @@ def ending_of(page: Document) -> Ending:
 
 
 def read_projects(page: Document) -> set[str]:
-    """Return the projects on an index's root page. Raises InvalidIndexPage."""
-    if "json" in page.content_type:
-        try:
-            return {canonicalize_name(project["name"]) for project in _parse_json(page.body, "projects")}
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise InvalidIndexPage("the JSON is not a list of projects") from None
-    anchors = _parse(page.body).css("a[href]")
+    """Return the projects on an index's root page; none if it is no such page."""
+    try:
+        if "json" in page.content_type:
+            return {canonicalize_name(entry["name"]) for entry in _parse_json(page.body, dict)["projects"]}
+        anchors = _parse(page.body).css("a[href]")
+    except (InvalidIndexPage, LookupError, TypeError, AttributeError):
+        return set()
     named = (((anchor.attributes["href"] or "").strip(), anchor.text().strip().rstrip("/")) for anchor in anchors)
     return {
         canonicalize_name(text)
@@ -110,16 +126,15 @@ def read_projects(page: Document) -> set[str]:
     }
 
 
-def _parse_json(body: bytes, key: str) -> list[Any]:
-    if body.count(b",") + body.count(b"{") + body.count(b"[") > 5 * MAX_TAGS:
-        raise InvalidIndexPage(f"the page has more than the limit of {5 * MAX_TAGS:,} JSON values", past_limit=True)
+def _parse_json(body: bytes, shape: type[T]) -> T:
+    if len(body) > MAX_VALUES and len(body.translate(None, _NOT_BEFORE_A_VALUE)) > MAX_VALUES:
+        raise InvalidIndexPage(f"the page has more than the limit of {MAX_VALUES:,} JSON values", past_limit=True)
     try:
-        entries = json.loads(body)[key]
-    except RecursionError:
-        raise InvalidIndexPage("the JSON is nested too deeply") from None
-    if not isinstance(entries, list):
-        raise TypeError(key)
-    return entries
+        with suppress(ValueError, msgspec.DecodeError):  # pip also takes a byte order mark, NaN and lone surrogates
+            return msgspec.json.decode(body, type=shape)
+        return msgspec.convert(json.loads(body), shape)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise InvalidIndexPage("the JSON is not a list of a project's files") from None
 
 
 def _parse(body: bytes) -> LexborHTMLParser:
@@ -137,18 +152,14 @@ def _parse(body: bytes) -> LexborHTMLParser:
     return LexborHTMLParser(body.decode("utf-8-sig", "replace"))
 
 
-def _within_limits(links: Iterable[PageLink]) -> list[PageLink]:
-    return [link for link in links if len(link.href) <= MAX_FIELD and len(link.requires_python or "") <= MAX_FIELD]
-
-
 def _html_links(tree: LexborHTMLParser) -> Iterator[PageLink]:
     for anchor in tree.tags("a"):
         attributes = anchor.attributes
         get = attributes.get
         if href := get("href"):
-            sidecar = get("data-core-metadata") or get("data-dist-info-metadata")
+            sidecar = get("data-core-metadata"), get("data-dist-info-metadata")
             python, uploaded = get("data-requires-python"), get("data-upload-time")
-            yield PageLink(href.strip(), None, sidecar, python, "data-yanked" in attributes, uploaded)
+            yield PageLink(href, *sidecar, python, "data-yanked" in attributes, uploaded)
 
 
 def _is_empty_listing(page: Document, tree: LexborHTMLParser, project: str | None) -> bool:
@@ -163,22 +174,3 @@ def _is_empty_listing(page: Document, tree: LexborHTMLParser, project: str | Non
     titles = [" ".join(node.text(separator=" ").lower().split()) for node in tree.css("title, h1")] or [" ".join(words)]
     rest = " ".join(word for word in words if not (project and project in canonicalize_name(word)) and "/" not in word)
     return any(map(_LISTING_TITLE.fullmatch, titles)) and not _REFUSAL.search(rest)
-
-
-def _json_link(entry: dict[str, Any]) -> PageLink:
-    sidecar = entry.get("core-metadata") or entry.get("dist-info-metadata")
-    python, uploaded, size = entry.get("requires-python"), entry.get("upload-time"), entry.get("size")
-    return PageLink(
-        entry["url"].strip(),
-        _best_digest(entry.get("hashes") or {}),
-        (isinstance(sidecar, dict) and _best_digest(sidecar)) or ("true" if sidecar else None),
-        python if isinstance(python, str) else None,
-        bool(entry.get("yanked")),
-        uploaded if isinstance(uploaded, str) else None,
-        size if isinstance(size, int) and 0 <= size < 1 << 60 else None,
-    )
-
-
-def _best_digest(hashes: dict[str, str]) -> str | None:
-    name = "sha256" if "sha256" in hashes else next(iter(hashes), None)
-    return f"{name}={hashes[name]}"[:MAX_FIELD] if name else None

@@ -1,9 +1,13 @@
 """Fetching index pages, each once a scan."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple, TypeVar
+
+from packaging.version import Version
 
 from checks.model.build import Build, Origin, RefusedFile
 from checks.model.evidence import Unknown
@@ -14,8 +18,7 @@ from monitor.fetch.pages import Document, forget, get_page
 from monitor.secrets import with_login_of
 from monitor.sources.health import EMPTY, HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
-from monitor.sources.pip.builds import linked_builds, refused_files, to_builds
-from monitor.sources.pip.link_budget import LinkBudget
+from monitor.sources.pip.builds import Release, linked_builds, refused_files, to_releases
 from monitor.sources.pip.links import (
     Ending,
     InvalidIndexPage,
@@ -31,8 +34,11 @@ from monitor.text import redact
 T = TypeVar("T")
 
 MAX_PAGE = 64 << 20
+MAX_LINKS = 500_000  # that one scan reads from one host
+MAX_VERSIONS = 100_000  # among those links; a new version costs eight times as much as a link
 ACCEPT = "application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html; q=0.1, text/html; q=0.01"
 
+_VERSION = re.compile(r"-\d[^-/]*")
 # More threads would parse no faster, and each would keep the memory of the largest tree that it had built.
 _PARSER = ThreadPoolExecutor(1, thread_name_prefix="parse")
 
@@ -54,7 +60,7 @@ class Location(NamedTuple):
 
 class IndexPage(NamedTuple):
     status: int
-    projects: Mapping[str, Sequence[Build]] = {}
+    projects: Mapping[str, Mapping[Version, Release]] = {}
     passed_over: Sequence[str] = ()  # the names of linked files that installers do not take
     ending: Ending | None = None  # None if no link names a file
 
@@ -62,13 +68,19 @@ class IndexPage(NamedTuple):
 class Listings:
     def __init__(self, http: Http, once: Once, machines: Machines, health: HealthLedger | None = None) -> None:
         self._http, self._once, self._machines, self._health = http, once, machines, health or HealthLedger()
-        self._budgets: defaultdict[Host, LinkBudget] = defaultdict(LinkBudget)
+        self._links, self._versions = Counter[Host](), defaultdict[Host, set[str]](set)
 
     def start(self, place: Location, project: str) -> Future[IndexPage]:
         return self._once.start(("page", place.page(project), place.own), self._read, place, project)
 
-    def files(self, place: Location, project: str) -> Sequence[Build]:
-        return self.start(place, project).result().projects.get(project, ())
+    def releases(self, place: Location, project: str) -> Mapping[Version, Release]:
+        return self.start(place, project).result().projects.get(project, {})
+
+    def files(self, place: Location, project: str, versions: Iterable[Version] | None = None) -> list[Build]:
+        """List a project's files, or only those of some versions."""
+        releases = self.releases(place, project)
+        wanted = releases.values() if versions is None else filter(None, map(releases.get, versions))
+        return [build for release in wanted for build in release.builds()]
 
     def refused(self, place: Location, project: str) -> list[RefusedFile]:
         return refused_files(self.start(place, project).result().passed_over, project)
@@ -76,10 +88,10 @@ class Listings:
     def given(self, files: Sequence[LocalFile]) -> Location:
         """Make a find-links page of local files."""
         links = (
-            PageLink(path.as_uri().removeprefix("file://"), f"sha256={sha256}", uploaded=moment.isoformat(), size=size)
+            PageLink(f"{path.as_uri().removeprefix('file://')}#sha256={sha256}", upload_time=str(moment), size=size)
             for _, path, size, sha256, moment, _ in files
         )
-        self._once.offer(("page", GIVEN.base, True), IndexPage(200, *to_builds(links, GIVEN, self._machines)))
+        self._once.offer(("page", GIVEN.base, True), IndexPage(200, *to_releases(links, GIVEN, self._machines)))
         return Location(GIVEN.base, own=True, flat=True)
 
     def linked(self, name: str, url: str) -> Sequence[Build]:
@@ -90,7 +102,7 @@ class Listings:
         """Return the names on the root page; none if that cannot be read."""
         try:
             if not place.root:
-                return set(self.start(place, "").result().projects)
+                return {name for name in self.start(place, "").result().projects if self.files(place, name)}
             return set(self._once.start(("root", place.root), _read_root, self._http, place.root).result())
         except Unknown:
             return set()
@@ -99,7 +111,7 @@ class Listings:
         """Fetch a page, and note what it shows of its source's health. Raises Unknown."""
         url, label, health = place.page(project), redact(place.url), self._health
         try:
-            page = _get(self._http, url, lambda document: self._parse(place, project, document))
+            page = _get(self._http, url, partial(self._parse, place, project))
         except InvalidIndexPage as error:
             forget(self._http, url)
             if place.own and not error.past_limit and health.has_been_without_files(url):
@@ -126,14 +138,26 @@ class Listings:
             return IndexPage(document.status)
         url, any_type = place.page(project), place.flat and self._machines.installer.reads_any_content_type
         base, links = read_links(document, None if place.flat else project, any_type)
-        self._budgets[self._http.host_of(url)].spend(url, [link.href for link in links])
+        self._count(url, links)
         if not any(map(names_a_file, links)):
             return IndexPage(200)
         if "@" in place.url:  # so that a lock can be installed
             base = with_login_of(place.url, base)
-            links = [link._replace(href=with_login_of(place.url, link.href)) for link in links]
+            for link in links:
+                link.url = with_login_of(place.url, link.url)
         origin = Origin(redact(place.url), base, place.own)
-        return IndexPage(200, *to_builds(links, origin, self._machines), ending_of(document))
+        return IndexPage(200, *to_releases(links, origin, self._machines), ending_of(document))
+
+    def _count(self, url: str, links: Sequence[PageLink]) -> None:
+        """Add a page to its host's totals, or raise Unknown. A page that is refused leaves room for smaller ones."""
+        host, too_many = self._http.host_of(url), "with it, the host's pages have more than the limit of"
+        if self._links[host] + len(links) > MAX_LINKS:
+            raise Unknown(redact(url), f"{too_many} {MAX_LINKS:,} links")
+        versions = set(_VERSION.findall("/".join(link.filename for link in links))) - self._versions[host]
+        if len(self._versions[host]) + len(versions) > MAX_VERSIONS:
+            raise Unknown(redact(url), f"{too_many} {MAX_VERSIONS:,} versions")
+        self._links[host] += len(links)
+        self._versions[host] |= versions
 
 
 def lists_files(http: Http, url: str) -> bool:
@@ -143,7 +167,7 @@ def lists_files(http: Http, url: str) -> bool:
         try:
             return any(map(names_a_file, read_links(page, None, any_type=True)[1]))
         except InvalidIndexPage:
-            return bool(_projects_on(page))
+            return bool(read_projects(page))
 
     try:
         return _get(http, url, lambda page: page.status == 200 and has_links(page), store=False)
@@ -169,13 +193,6 @@ def _get(http: Http, url: str, parse: Callable[[Document], T], store: bool = Tru
 
 
 def _read_root(http: Http, url: str) -> set[str]:
-    if not (projects := _get(http, url, _projects_on)):
+    if not (projects := _get(http, url, read_projects)):
         forget(http, url)
     return projects
-
-
-def _projects_on(page: Document) -> set[str]:
-    try:
-        return read_projects(page) if page.status == 200 else set()
-    except InvalidIndexPage:
-        return set()

@@ -9,8 +9,8 @@ from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, Res
 
 from checks.model.build import Build, Install
 from checks.model.evidence import Unknown
-from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement, identifier
+from monitor.sources.pip.shortcuts import Lookahead
 
 MAX_ROUNDS = 20_000
 MAX_STEPS = 100_000  # look-ups of candidates, of which one round may make hundreds
@@ -53,16 +53,16 @@ class PipProvider(AbstractProvider[Need, PipCandidate, str]):
         extras, name = needs[0].extras, identifier.partition("[")[0]
         needs += requirements.get(name, ()) if extras else ()
         specifiers = [need for need in needs if isinstance(need, PipRequirement)]
-        if exact := {need.build for need in needs if isinstance(need, PipCandidate)}:
-            builds: Sequence[Build] = [
-                build for build in exact if all(self.is_satisfied_by(need, PipCandidate(build)) for need in needs)
-            ]
-        else:
-            builds = self._finder.choices(specifiers, self._pins.get(name))
+        exact = {need.build for need in needs if isinstance(need, PipCandidate)}
+        agreed = [build for build in exact if all(self.is_satisfied_by(need, PipCandidate(build)) for need in needs)]
         refused = {candidate.build for candidate in incompatibilities.get(identifier, ())}
-        return lambda: (
-            PipCandidate(build, extras) for build in self._lookahead.viable(builds, extras) if build not in refused
-        )
+
+        def candidates() -> Iterator[PipCandidate]:
+            builds = agreed if exact else self._finder.choices(specifiers, self._pins.get(name))
+            viable = self._lookahead.viable(builds, extras)
+            return (PipCandidate(build, extras) for build in viable if build not in refused)
+
+        return candidates
 
     def is_satisfied_by(self, requirement: Need, candidate: PipCandidate) -> bool:
         if isinstance(requirement, PipCandidate):
@@ -73,13 +73,8 @@ class PipProvider(AbstractProvider[Need, PipCandidate, str]):
         base = [PipCandidate(candidate.build)] if candidate.extras else []
         return [*base, *_split(self._finder.needs(*candidate) or ())]
 
-    def narrow_requirement_selection(
-        self,
-        identifiers: Iterable[str],
-        resolutions: Mapping[str, PipCandidate],
-        candidates: Mapping[str, Iterator[PipCandidate]],
-        information: Mapping[str, Iterator[Any]],
-        backtrack_causes: Sequence[Any],
+    def narrow_requirement_selection(  # type: ignore[override]  # resolvelib passes keywords
+        self, identifiers: Iterable[str], resolutions: Mapping[str, Any], backtrack_causes: Sequence[Any], **_: Any
     ) -> Iterable[str]:
         """Take first what caused the last backtrack, then what is often in conflict."""
         blamed = [self.identify(party) for cause in backtrack_causes for party in cause if party is not None]
@@ -90,14 +85,7 @@ class PipProvider(AbstractProvider[Need, PipCandidate, str]):
     def _promoted(self, name: str) -> bool:
         return self._conflicts[name] >= CONFLICTS_TO_PROMOTE
 
-    def get_preference(
-        self,
-        identifier: str,
-        resolutions: Mapping[str, PipCandidate],
-        candidates: Mapping[str, Iterator[PipCandidate]],
-        information: Mapping[str, Iterator[Any]],
-        backtrack_causes: Sequence[Any],
-    ) -> Any:
+    def get_preference(self, identifier: str, information: Any, **_: Any) -> Any:  # type: ignore[override]
         needs = [entry.requirement for entry in information[identifier]]
         specifiers = [need for need in needs if isinstance(need, PipRequirement)]
         return (

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from checks.model.build import Build, Install
 from checks.model.evidence import Unknown
-from monitor.sources.pip.lookahead import Lookahead
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
+from monitor.sources.pip.shortcuts import Lookahead
 
 MAX_STEPS = 100_000  # files tried
 CONFLICTS_TO_REORDER = 5
@@ -140,9 +140,9 @@ class _Backjumping:
     def _narrowed_by(self, decision: _Decision) -> set[str]:
         """Name the packages that ask for this one at all, or that rule out some of its files."""
         demands = decision.before.demands[decision.name]
-        causes, left = set(demands[0].causes), self._pins.get(decision.name, self._finder.usable(decision.name))
+        causes, left = set(demands[0].causes), list(self._pins.get(decision.name, self._finder.usable(decision.name)))
         for requirement, brought_by in demands:
-            narrowed = self._finder.matches(requirement, left)
+            narrowed = list(self._finder.matches(requirement, left))
             if requirement.extras or len(narrowed) < len(left):
                 causes |= brought_by
             left = narrowed
