@@ -12,7 +12,7 @@ from pathlib import Path
 
 from checks.model.finding import Finding, Severity
 from checks.model.report import WatchReport
-from monitor.cli.logs import tell
+from monitor.cli.terminal import tell
 from monitor.config.load import load_config
 from monitor.config.settings import Config
 from monitor.errors import MonitorError

@@ -8,18 +8,14 @@ import typer
 from typer.core import TyperCommand
 
 from monitor import __version__
-from monitor.cli.advise import advise
-from monitor.cli.explain import explain
-from monitor.cli.gate import gate
+from monitor.cli.guides import explain, init
 from monitor.cli.history import export, history
-from monitor.cli.init import init
 from monitor.cli.inspect import InspectCommand, inspect
-from monitor.cli.logs import SafeFormatter, tell
-from monitor.cli.nights import CommandAfterDashes, bisect, diff
 from monitor.cli.oncall import ack, alerts, incidents, mute
-from monitor.cli.pin import pin
-from monitor.cli.scan import scan
+from monitor.cli.queries import CommandAfterDashes, advise, bisect, diff
+from monitor.cli.scans import gate, pin, scan
 from monitor.cli.service import serve, worker
+from monitor.cli.terminal import SafeFormatter, tell
 from monitor.errors import MonitorError
 
 app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)

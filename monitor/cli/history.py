@@ -2,35 +2,30 @@
 
 import gc
 from datetime import date, timedelta
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from monitor.cli.options import Branch, ConfigPath, WatchNames, value_option
-from monitor.cli.output.terminal import show_as
+from monitor.cli import options
+from monitor.cli.options import argument, option
+from monitor.cli.terminal import show_as
 from monitor.errors import UsageError
 
-Presets = Annotated[list[str] | None, typer.Argument(metavar="[PRESET]...", help="Presets that were scanned.")]
-
-
-class HistoryFormat(StrEnum):
-    TEXT = "text"
-    JSON = "json"
+Presets = Annotated[list[str] | None, argument("[PRESET]...", "Presets that were scanned.")]
 
 
 def history(
     presets: Presets = None,
-    config_path: ConfigPath = None,
-    watch: WatchNames = None,
-    cells: Annotated[list[str] | None, value_option("--cell", "GLOB", "cell_glob", "As 'cu126/linux-*/*'.")] = None,
-    check: Annotated[str | None, value_option("--check", "NAME", "check", "Only findings of this check.")] = None,
-    package: Annotated[str | None, value_option("--package", "NAME", "package", "Only findings on this one.")] = None,
-    since: Annotated[date | None, value_option("--since", "DATE", "day", "[default: what fits; in JSON, all]")] = None,
-    until: Annotated[date | None, value_option("--until", "DATE", "day", "[default: the last scan's night]")] = None,
-    branch: Branch = None,
-    format: Annotated[HistoryFormat, typer.Option(case_sensitive=False, help="How to print it.")] = HistoryFormat.TEXT,
+    config_path: options.ConfigPath = None,
+    watch: options.WatchNames = None,
+    cells: Annotated[list[str] | None, option("--cell GLOB", "As 'cu126/linux-*/*'.", "cell_glob")] = None,
+    check: Annotated[str | None, option("--check NAME", "Only findings of this check.", "check")] = None,
+    package: Annotated[str | None, option("--package NAME", "Only findings on this one.", "package")] = None,
+    since: Annotated[date | None, option("--since DATE", "[default: what fits; in JSON, all]", "day")] = None,
+    until: Annotated[date | None, option("--until DATE", "[default: the last scan's night]", "day")] = None,
+    branch: options.Branch = None,
+    format: Annotated[Literal["text", "json"], option("--format", "How to print it.")] = "text",
 ) -> None:
     """Show cells by night, and findings with their start and end."""
     from checks.model.report import SCHEMA
@@ -49,16 +44,16 @@ def history(
     with open_history(config, branch, untouched=True) as stored, stored.database.read() as session:
         for report in queries.latest_reports(session, list(paces) or watch or queries.watch_names(session)):
             end = min(until or date.max, last_night(report))
-            start = date.min if format is HistoryFormat.JSON else end - timedelta(past.nights_that_fit(report) - 1)
+            start = date.min if format == "json" else end - timedelta(past.nights_that_fit(report) - 1)
             extracts.append(extract(session, report, paces.get(report.name, Pace()), since or start, end, filters))
     lines = past.as_text(extracts) if extracts else ["There is no history yet; `nightly-monitor scan` starts it."]
     show_as(format, {"schema": SCHEMA, "watches": [one.to_json() for one in extracts]}, lines)
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder, or an earlier export.")],
+    folder: Annotated[Path, argument("DIR", "A new or empty folder, or an earlier export.")],
     presets: Presets = None,
-    config_path: ConfigPath = None,
+    config_path: options.ConfigPath = None,
 ) -> None:
     """Write the dashboard as static files, from the stored scans."""
     from checks.model.wording import count

@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from monitor.cli import completion, query
-from monitor.cli.options import Format, ReportFormat, Verbose
-from monitor.cli.output.terminal import show
+from monitor.cli import options
+from monitor.cli.options import argument, offer_gpus, option
+from monitor.cli.terminal import progress_bars, show
 from monitor.errors import UsageError, parsed
 
 _PACKAGE_SUFFIXES = (".whl", ".conda", ".tar.bz2")
@@ -44,24 +44,22 @@ def _expansion(words: list[str], files: list[str]) -> list[str]:
 
 
 def inspect(
-    files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help=_FILES_HELP)] = None,
-    previous: Annotated[list[str] | None, typer.Option(metavar="FILE...", help="Builds to compare with.")] = None,
+    files: Annotated[list[str] | None, argument("[FILE]...", _FILES_HELP)] = None,
+    previous: Annotated[list[str] | None, option("--previous FILE...", "Builds to compare with.")] = None,
     modules: Annotated[
-        list[str] | None, typer.Option("--import", metavar="MODULE", help="A module that must import; may be repeated.")
+        list[str] | None, option("--import MODULE", "A module that must import; may be repeated.")
     ] = None,
-    gpu: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=_GPU_HELP, autocompletion=completion.gpus)
-    ] = None,
-    driver: query.Driver = None,
-    smoke: Annotated[bool, typer.Option("--smoke", help="Really import them, and a repair, in a sandbox.")] = False,
-    offline: Annotated[bool, typer.Option("--offline", help="Do not look for a repair, which asks the index.")] = False,
-    index: Annotated[list[str] | None, typer.Option(metavar="URL", help="For a repair.  [default: pypi]")] = None,
+    gpu: Annotated[list[str] | None, option("--gpu NAME", _GPU_HELP, offer=offer_gpus)] = None,
+    driver: options.Driver = None,
+    smoke: Annotated[bool, option("--smoke", "Really import them, and a repair, in a sandbox.")] = False,
+    offline: Annotated[bool, option("--offline", "Do not look for a repair, which asks the index.")] = False,
+    index: Annotated[list[str] | None, option("--index URL", "For a repair.  [default: pypi]")] = None,
     channel: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="For a repair with conda.  [default: those in use]")
+        list[str] | None, option("--channel NAME", "For a repair with conda.  [default: those in use]")
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Take the cache and the sandbox from it.")] = None,
-    verbose: Verbose = False,
-    output: ReportFormat = Format.TEXT,
+    config: Annotated[Path | None, option("--config FILE", "Take the cache and the sandbox from it.")] = None,
+    verbose: options.Verbose = False,
+    output: options.ReportFormat = "text",
 ) -> None:
     """Say why an environment or package would not import or use a GPU.
 
@@ -69,9 +67,8 @@ def inspect(
     mends it; nothing is changed. Files count as one install for each platform and Python among them. Nothing is
     executed, unless you pass --smoke.
     """
-    from monitor.cli.output.diagnosis import after_causes, cause_lines
-    from monitor.cli.output.inspections import report_lines
-    from monitor.cli.progress import progress_bars
+    from monitor.cli.machines import gpus_of
+    from monitor.cli.output.inspections import after_causes, cause_lines, report_lines
     from monitor.config.load import load_config
     from monitor.config.settings import Config
     from monitor.config.values import module
@@ -83,13 +80,11 @@ def inspect(
     folders = list(filter(None, map(environment_at, files))) if files else [active_environment()]
     if folders and files[1:]:
         raise UsageError("give one environment's folder, or files; not several folders, or both")
-    gpus, driver = query.gpus_of(gpu or [], driver, detect=bool(folders))
+    gpus, driver = gpus_of(gpu or [], driver, detect=bool(folders))
     imports = tuple(parsed("--import", module, name) for names in modules or () for name in names.split(","))
     settings, earlier = load_config(config, needs_watch=False) if config else Config(), _expanded(previous or [])
-    options = InspectOptions(
-        earlier, imports, tuple(gpus), driver, smoke, settings, index or (), channel or (), offline
-    )
-    is_answer_first = bool(folders) and output is Format.TEXT
+    asked = InspectOptions(earlier, imports, tuple(gpus), driver, smoke, settings, index or (), channel or (), offline)
+    is_answer_first = bool(folders) and output == "text"
 
     def diagnosed(inspection: Inspection) -> None:
         show(cause_lines(inspection) if is_answer_first else ())
@@ -97,22 +92,22 @@ def inspect(
 
     with progress_bars() as progress:
         if folders:
-            inspection = inspect_environment(folders[0], options, progress, diagnosed)
+            inspection = inspect_environment(folders[0], asked, progress, diagnosed)
         else:
             gc.enable()
-            inspection = inspect_files(files, options, progress)
+            inspection = inspect_files(files, asked, progress)
     report = report_lines(inspection, output) if verbose or not is_answer_first else []
     show(after_causes(inspection, report) if is_answer_first else report)
     raise typer.Exit(int(any(finding.is_error for finding in inspection.findings)))
 
 
-def _expanded(arguments: list[str]) -> list[str]:
+def _expanded(words: list[str]) -> list[str]:
     """Expand the globs that no shell has, and a folder of packages that is no environment."""
     files = []
-    for argument in arguments:
-        is_folder = os.path.isdir(argument)  # noqa: PTH112  (a URL can be too long for Path.is_dir)
-        pattern = f"{glob.escape(argument)}/*" if is_folder else argument
+    for word in words:
+        is_folder = os.path.isdir(word)  # noqa: PTH112  (a URL can be too long for Path.is_dir)
+        pattern = f"{glob.escape(word)}/*" if is_folder else word
         found = sorted(name for name in glob.glob(pattern) if name.endswith(_PACKAGE_SUFFIXES))  # noqa: PTH207
-        is_environment = is_folder and any(Path(argument, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
-        files += found if found and not is_environment else [argument]
+        is_environment = is_folder and any(Path(word, mark).exists() for mark in ("pyvenv.cfg", "conda-meta"))
+        files += found if found and not is_environment else [word]
     return files

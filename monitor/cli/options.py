@@ -1,35 +1,39 @@
-"""Options that several commands share."""
+"""How options are declared and completed, and those that several commands share."""
 
 import inspect
 import logging
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import is_dataclass
 from datetime import datetime
-from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from monitor.cli.terminal import Format
 from monitor.errors import parsed
 
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    MARKDOWN = "markdown"
+Offer = Callable[[str], list[str]]  # what a shell may complete a half-typed word to
 
 
-def value_option(flag: str, metavar: str, parser: str, help: str) -> Any:
-    """Declare an option that is typed as in the configuration. `parser` names a function of `config.values`."""
+def option(usage: str, help: str, parser: str | None = None, offer: Offer | None = None, **limits: Any) -> Any:
+    """Declare an option as `--help` shows it. `parser` names the function of `config.values` that reads its value."""
+    flag, _, metavar = usage.partition(" ")
 
     def parse(text: str) -> object:
         from monitor.config import values
 
-        return parsed(flag, getattr(values, parser), text)
+        return parsed(flag, getattr(values, str(parser)), text)
 
-    return typer.Option(flag, metavar=metavar, parser=parse, help=help)
+    reading: dict[str, Any] = {"parser": parse} if parser else {"case_sensitive": False}
+    return typer.Option(flag, metavar=metavar or None, help=help, autocompletion=offer, **reading, **limits)
+
+
+def argument(metavar: str | None, help: str, offer: Offer | None = None) -> Any:
+    return typer.Argument(metavar=metavar, help=help, autocompletion=offer)
 
 
 def with_option_group(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,20 +58,47 @@ def _log_more(is_verbose: bool) -> bool:
     return is_verbose
 
 
-ConfigPath = Annotated[
-    Path | None, typer.Option("--config", metavar="FILE", help="The configuration.  [default: monitor.toml]")
-]
-WatchNames = Annotated[
-    list[str] | None, typer.Option("--watch", metavar="NAME", help="Only this watch; may be repeated.")
-]
+def offer_presets(incomplete: str) -> list[str]:
+    from monitor.config.presets import preset_names
+
+    return _starting(preset_names(), incomplete)
+
+
+def offer_checks(incomplete: str) -> list[str]:
+    from monitor.manual import explanations
+
+    return _starting(explanations(), incomplete)
+
+
+def offer_gpus(incomplete: str) -> list[str]:
+    """Offer cards and targets, each as one word that needs no quotes."""
+    from checks.cuda.gpus import GPUS, find_gpu
+
+    names = (re.sub("^(Instinct|Radeon) | series$", "", name) for gpu in GPUS for name in (*gpu.names, gpu.target))
+    offered = []
+    for word in _starting((name.replace(" ", "-") for name in names), incomplete):
+        with suppress(ValueError):
+            offered += [word] if find_gpu(word) else []
+    return offered
+
+
+def _starting(words: Iterable[str], incomplete: str) -> list[str]:
+    return [word for word in words if word.lower().startswith(incomplete.lower())]
+
+
+ConfigPath = Annotated[Path | None, option("--config FILE", "The configuration.  [default: monitor.toml]")]
+WatchName = Annotated[str | None, option("--watch NAME", "Which watch, if there are several.")]
+WatchNames = Annotated[list[str] | None, option("--watch NAME", "Only this watch; may be repeated.")]
+VariantName = Annotated[str | None, option("--variant V", "Only this variant, or glob of them.", "variant")]
+PythonVersion = Annotated[str | None, option("--python V", "Such as 3.12 or 3.13t.", "python")]
+Driver = Annotated[str | None, option("--driver V", "NVIDIA's driver, such as 550.54.")]
 Now = Annotated[
-    datetime | None,
-    value_option("--now", "TIME", "moment", "Set the clock (ISO 8601), and hide tracked files of later nights."),
+    datetime | None, option("--now TIME", "Set the clock (ISO 8601), and hide tracked files of later nights.", "moment")
 ]
 Branch = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="Keep the history in this branch of the git remote `origin`, not in `database`."),
+    option("--branch NAME", "Keep the history in this branch of the git remote `origin`, not in `database`."),
 ]
-NoAlerts = Annotated[bool, typer.Option("--no-alerts", help="Store the scan, and tell no one.")]
-ReportFormat = Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print the report.")]
+NoAlerts = Annotated[bool, option("--no-alerts", "Store the scan, and tell no one.")]
+ReportFormat = Annotated[Format, option("--format", "How to print the report.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", callback=_log_more, help="Leave nothing out, and log more.")]

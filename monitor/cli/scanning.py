@@ -17,7 +17,7 @@ from checks.model.memory import Memory
 from checks.model.report import WatchReport
 from monitor.alerts.tracking import close_removed_watches
 from monitor.branch.history import History
-from monitor.cli.progress import progress_bars
+from monitor.cli.terminal import progress_bars
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import MonitorError, StorageError, UsageError

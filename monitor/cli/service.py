@@ -5,25 +5,18 @@ import logging
 import signal
 import time
 from datetime import UTC, datetime
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
-import typer
-
-from monitor.cli.logs import SafeFormatter
-from monitor.cli.options import ConfigPath
+from monitor.cli import options
+from monitor.cli.options import option
+from monitor.cli.terminal import SafeFormatter
 from monitor.errors import UsageError
 
 
-class Work(StrEnum):
-    READS = "reads"
-    SMOKE = "smoke"
-
-
 def serve(
-    config_path: ConfigPath = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
+    config_path: options.ConfigPath = None,
+    host: Annotated[str, option("--host ADDRESS", "0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, option("--port N", "0 takes any free port.", min=0, max=65535)] = 8000,
 ) -> None:
     """Scan on schedule, alert, and serve the dashboard. It also scans at start. SIGHUP reloads the configuration."""
     launched = datetime.now(UTC)
@@ -37,10 +30,10 @@ def serve(
 
 
 def worker(
-    config_path: ConfigPath = None,
-    jobs: Annotated[int, typer.Option(min=1, max=8, metavar="N", help="Installs to work on at a time.")] = 2,
-    only: Annotated[Work | None, typer.Option(case_sensitive=False, help="Take one kind of job.")] = None,
-    gpu: Annotated[bool, typer.Option("--gpu", help="Let smoke tests use this machine's GPUs.")] = False,
+    config_path: options.ConfigPath = None,
+    jobs: Annotated[int, option("--jobs N", "Installs to work on at a time.", min=1, max=8)] = 2,
+    only: Annotated[Literal["reads", "smoke"] | None, option("--only", "Take one kind of job.")] = None,
+    gpu: Annotated[bool, option("--gpu", "Let smoke tests use this machine's GPUs.")] = False,
 ) -> None:
     """Read binaries and run smoke tests for `serve`. They share a PostgreSQL database. SIGHUP reloads."""
     _hold_reloads()
@@ -52,10 +45,10 @@ def worker(
     url = config.database.get_secret_value()
     if not url.startswith("postgresql"):
         raise UsageError("database: workers need PostgreSQL; with SQLite, `serve` does their work itself")
-    if gpu and only is Work.READS:
+    if gpu and only == "reads":
         raise UsageError("--gpu is for smoke tests, which --only reads leaves out")
     _settle_in()
-    queues = choose_queues(config, reads=only is not Work.SMOKE, smoke=only is not Work.READS, gpu=gpu)
+    queues = choose_queues(config, reads=only != "smoke", smoke=only != "reads", gpu=gpu)
     with Database(url) as database:
         Worker(config, database, jobs, queues).run()
 

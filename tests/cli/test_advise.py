@@ -6,7 +6,7 @@ from checks.context.install import InstallContext
 from checks.cuda.gpus import find_gpu
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor import machine
-from monitor.cli import completion
+from monitor.cli.options import offer_checks, offer_gpus, offer_presets
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.index import Index
 from tests.support.libraries import elf
@@ -181,8 +181,8 @@ def test_a_project_that_has_no_gpu_code_is_still_advised_on_a_machine_with_a_gpu
 
 
 def test_completion_offers_presets_checks_and_gpus_that_are_understood():
-    assert "pytorch" in completion.presets("py") and completion.checks("gpu") == ["gpu-dropped"]
-    assert {"A100", "A10", "A30"} <= set(completion.gpus("a")) and "MI300X" in completion.gpus("mi")
+    assert "pytorch" in offer_presets("py") and offer_checks("gpu") == ["gpu-dropped"]
+    assert {"A100", "A10", "A30"} <= set(offer_gpus("a")) and "MI300X" in offer_gpus("mi")
 
 
 def test_a_watchs_own_project_and_its_sources_count(host, commands):

@@ -3,7 +3,7 @@ from datetime import date
 from checks.changes.wording import describe_regression
 from checks.model.finding import Finding, Severity
 from checks.model.memory import Regression
-from monitor.cli.output.findings import finding_lines
+from monitor.cli.output.reports import finding_lines
 
 
 def test_the_command_that_repeats_a_failed_test_stays_on_one_line(monkeypatch):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from checks.model.finding import Level, Skip
-from monitor.cli.output.depth import skips_of_inspection
+from monitor.cli.output.reports import not_checked
 from tests.inspection.support import Venv
 from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, days_ago_now, linux_pins, night
 from tests.support.project import PipProject, version
@@ -253,9 +253,9 @@ def test_what_was_not_checked_is_one_line_unless_more_is_asked_for(caplog):
     skips = [Skip(Level.IMPORTS, "doubt", (f"tf.module{number}",)) for number in range(11)]
     skips += [Skip(Level.SMOKE, "no sandbox can be made"), Skip(Level.LIBRARIES, "the driver")]
     caplog.set_level(logging.WARNING, "monitor")
-    assert list(skips_of_inspection(skips)) == [
+    assert list(not_checked(dict.fromkeys(skips, ""))) == [
         "Not checked: no sandbox can be made (smoke); 1 other thing; 11 names that only --smoke can confirm. "
         "-v lists all."
     ]
     caplog.set_level(logging.DEBUG, "monitor")
-    assert "Not checked (imports): doubt: tf.module10" in skips_of_inspection(skips)
+    assert "Not checked (imports): doubt: tf.module10" in not_checked(dict.fromkeys(skips, ""))

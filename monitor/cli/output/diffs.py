@@ -10,9 +10,7 @@ from checks.changes import wording
 from checks.changes.diff import Diff
 from checks.model.members import FileChanges
 from checks.model.wording import count, listing
-from monitor.cli.logs import safe
-from monitor.cli.options import Format
-from monitor.cli.output.terminal import paint
+from monitor.cli.terminal import Format, paint, safe
 from monitor.diff import NightDiff
 from monitor.text import code_block, code_span
 
@@ -99,9 +97,9 @@ def _symbol_lines(diff: Diff) -> Iterator[str]:
 def diff_lines(found: NightDiff, format: Format, full: bool) -> Iterator[str]:
     """In Markdown, text from an index is only ever inside code. The links are those that the monitor put together."""
     title, sections = f"{found.watch}, {found.cell.name}: {found.old} → {found.new}", _sections(found.diff, full)
-    yield paint(title, bold=True) if format is Format.TEXT else f"## {code_span(title)}"
+    yield paint(title, bold=True) if format == "text" else f"## {code_span(title)}"
     for heading, lines in sections.items():
-        if format is Format.TEXT:
+        if format == "text":
             yield from ("", paint(heading, bold=True))
             yield from ("  " + paint(line, {"- ": "red", "+ ": "green"}.get(line[:2])) for line in lines)
         else:
@@ -120,5 +118,5 @@ def _commit_links(diff: Diff) -> Iterator[str]:
 def bisection_lines(found: "Bisection", format: Format, full: bool) -> Iterator[str]:
     runs = f"The command ran {count(found.runs, 'time')}."
     verdict = [*map(safe, wording.describe_regression(found.regression)), runs]
-    yield from verdict if format is Format.TEXT else (f"## First bad night: {found.diff.new}", "", code_block(verdict))
+    yield from verdict if format == "text" else (f"## First bad night: {found.diff.new}", "", code_block(verdict))
     yield from ("", *diff_lines(found.diff, format, full))

@@ -5,8 +5,8 @@ from datetime import date
 
 from checks.model.cell import Verdict, as_globs
 from checks.model.report import EndReason, WatchReport
-from monitor.cli.output.scans import MARKS
-from monitor.cli.output.terminal import note, paint, width, wrap
+from monitor.cli.output.reports import MARKS
+from monitor.cli.terminal import note, paint, width, wrap
 from monitor.history.calendar import Extract, Mark
 from monitor.history.queries import Night
 from monitor.history.tables import FindingSpan

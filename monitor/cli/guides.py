@@ -1,14 +1,16 @@
-"""`init`: write a first `monitor.toml`."""
+"""`init` and `explain`, for someone who has the command and no checkout of the manual."""
 
 import sys
+from difflib import get_close_matches
 from typing import Annotated
 
 import typer
 
-from monitor.cli import completion
-from monitor.cli.logs import tell
-from monitor.cli.options import ConfigPath, Now
+from monitor.cli import options
+from monitor.cli.options import argument, offer_checks, offer_presets, option
+from monitor.cli.terminal import tell
 from monitor.errors import UsageError
+from monitor.manual import explanations
 
 _SOURCE_HELP = (
     "Your own project: a folder, pyproject.toml, requirements file or environment.yml. Or a preset; "
@@ -18,20 +20,17 @@ _SOURCE_HELP = (
 
 
 def init(
-    source: Annotated[
-        str | None,
-        typer.Argument(metavar="[PATH|PRESET|NAME|URL]", help=_SOURCE_HELP, autocompletion=completion.presets),
-    ] = None,
-    package: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Watch this one; may be repeated.")] = None,
+    source: Annotated[str | None, argument("[PATH|PRESET|NAME|URL]", _SOURCE_HELP, offer_presets)] = None,
+    package: Annotated[list[str] | None, option("--package NAME", "Watch this one; may be repeated.")] = None,
     index: Annotated[
-        str | None, typer.Option(metavar="URL", help="With a path: the index or channel of each --package's nightlies.")
+        str | None, option("--index URL", "With a path: the index or channel of each --package's nightlies.")
     ] = None,
     github: Annotated[
-        bool, typer.Option("--github", help="Also write a GitHub workflow; alone, for the file that is there.")
+        bool, option("--github", "Also write a GitHub workflow; alone, for the file that is there.")
     ] = False,
-    config_path: ConfigPath = None,
-    now: Now = None,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it exists.")] = False,
+    config_path: options.ConfigPath = None,
+    now: options.Now = None,
+    force: Annotated[bool, option("--force", "Overwrite the file if it exists.")] = False,
 ) -> None:
     """Write a short, commented monitor.toml."""
     from monitor.branch.workflow import repository_for, write_workflow
@@ -61,3 +60,20 @@ def init(
         typer.echo(f"Wrote {path}. Look it over, then run: nightly-monitor {command}{flags}")
     if github:
         typer.echo("\n".join(write_workflow(path, load_config(path), force)))
+
+
+def explain(
+    check: Annotated[str, argument(None, "With none, list them.", offer_checks)] = "",
+) -> None:
+    """Say what a check finds, and how to fix it."""
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    entries, name = explanations(), check.strip().lower()
+    if not name:
+        typer.echo("\n".join(entries))
+    elif name in entries:
+        Console().print(Markdown(f"**{name}**\n\n{entries[name]}"))
+    else:
+        [nearest] = get_close_matches(name, entries, n=1, cutoff=0)
+        raise UsageError(f"no check is named {check!r}; the nearest is {nearest}")
