@@ -7,17 +7,18 @@ find syntax errors, so source that is known to compile can do without.
 import re
 from collections.abc import Callable
 
+# Each repeated group is atomic: before Python 3.11.5, a possessive repeat kept what its last, failed round had read.
 _TEXT = "|".join(
-    [rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q * 2}))*+{q * 3}|{q}(?:[^{q}\\\n]++|\\.)*+{q}" for q in "\"'"] + [r"#[^\n]*+"]
+    [rf"{q * 3}(?>[^{q}\\]++|\\.|{q}(?!{q * 2}))*+{q * 3}|{q}(?>[^{q}\\\n]++|\\.)*+{q}" for q in "\"'"] + [r"#[^\n]*+"]
 )
-_LINE = rf"(?:[^\"'#\n\\]++|{_TEXT}|\\.)*+"  # with the further lines of its strings
+_LINE = rf"(?>[^\"'#\n\\]++|{_TEXT}|\\.)*+"  # with the further lines of its strings
 _BRACKETS = r"(?!)"
 for _ in range(4):  # a deeper signature keeps its body
-    _BRACKETS = rf"[(\[{{](?:[^\"'#()\[\]{{}}]++|{_TEXT}|{_BRACKETS})*+[)\]}}]"
-_HEAD = rf"(?P<indent>[ \t]*+)(?:async )?def (?:[^\"'#(\[{{:\n]++|{_BRACKETS}|\"[^\"\n]*\"|'[^'\n]*')*+:"
-_BODY = rf"[ \t]*+(?:#[^\n]*+)?(?:\n(?:[ \t]*+(?:#[^\n]*+)?\n)*+(?P=indent)[ \t]{_LINE})++"
-_OTHER_LINES = rf"(?:(?![ \t]*+(?:async )?def ){_LINE}\n)*+"
-_NEXT_FUNCTION = re.compile(rf"{_OTHER_LINES}(?:{_HEAD}(?P<body>{_BODY}))?{_LINE}\n", re.DOTALL)
+    _BRACKETS = rf"[(\[{{](?>[^\"'#()\[\]{{}}]++|{_TEXT}|{_BRACKETS})*+[)\]}}]"
+_HEAD = rf"(?P<indent>[ \t]*+)(?>async )?def (?>[^\"'#(\[{{:\n]++|{_BRACKETS}|\"[^\"\n]*\"|'[^'\n]*')*+:"
+_BODY = rf"[ \t]*+(?>#[^\n]*+)?(?>\n(?>[ \t]*+(?>#[^\n]*+)?\n)*+(?P=indent)[ \t]{_LINE})++"
+_OTHER_LINES = rf"(?>(?![ \t]*+(?>async )?def ){_LINE}\n)*+"
+_NEXT_FUNCTION = re.compile(rf"{_OTHER_LINES}(?>{_HEAD}(?P<body>{_BODY}))?{_LINE}\n", re.DOTALL)
 
 
 def outline(text: str, is_needed: Callable[[str], bool]) -> str:

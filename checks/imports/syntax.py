@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -53,12 +54,15 @@ def parse(text: str) -> tuple[ast.Module | None, str, SyntaxRefusal | None]:
 
 def _rewritten(text: str) -> tuple[str, SyntaxRefusal | None]:
     """Return the source in older constructs, and the refusal of the newest one that it had."""
-    source, refusals = bytearray(text.encode(errors="replace")), []
-    for node, replacement, needs, construct in _rewrites(bytes(source)):
-        line = source.count(b"\n", 0, node.start_byte) + 1
-        refusals.append(SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}"))
-        source[node.start_byte : node.end_byte] = replacement
-    return source.decode(), max(refusals, key=lambda refusal: refusal.up_to, default=None)
+    source = text.encode(errors="replace")
+    if not (rewrites := list(_rewrites(source))):
+        return source.decode(), None
+    older = bytearray(source)
+    for node, replacement, _, _ in rewrites:
+        older[node.start_byte : node.end_byte] = replacement
+    node, _, needs, construct = max(rewrites, key=itemgetter(2))
+    line = source.count(b"\n", 0, node.start_byte) + 1
+    return older.decode(), SyntaxRefusal(needs - 1, line, f"{construct} needs Python 3.{needs}")
 
 
 def parse_valid(text: str) -> ast.Module | None:
