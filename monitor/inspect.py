@@ -11,9 +11,9 @@ from checks.cuda.gpus import Gpu
 from checks.cuda.libraries import is_runtime_package
 from checks.engine.grouping import merge
 from checks.engine.install import check_install
-from checks.linking.environment import Environment
 from checks.linking.gpu_targets import holds_gpu_code
 from checks.linking.nccl import NcclUse
+from checks.linking.system import Environment
 from checks.model.build import Build, Install
 from checks.model.evidence import Unknown
 from checks.model.facts import Members
@@ -125,7 +125,7 @@ def _context(
         package.build
         for package in given.packages
         if package.build not in tracked and not is_runtime_package(package.build.name)
-        if not environment or package.build in before or (options.gpus and holds_gpu_code([package.binary]))
+        if not environment or package.build in before or (options.gpus and holds_gpu_code(package.binary))
     ]
     policy = Policy(
         "inspect",

@@ -33,7 +33,7 @@ def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
 @lru_cache(maxsize=4096)  # an export asks for every machine
 def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx: bool = False) -> str | None:
     """Return the oldest driver that both runs the toolkit's code and knows the GPU."""
-    drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu, platform) if gpu else None]
+    drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu) if gpu else None]
     return max(filter(None, drivers), key=driver_order, default=None)
 
 

@@ -29,6 +29,7 @@ class GpuSupport:
         self.vendor = VENDORS.get(family_of(context.cell))
         # The GPUs that the watch or the user names; None leaves it to what earlier builds ran on.
         self.required = None if names is None else {g for g in map(find_gpu, names) if self.vendor in (None, g.vendor)}
+        self.has_nvidia = any(gpu.vendor == "NVIDIA" for gpu in self.required or ())
         # The subjects that show what the cell's builds hold. Damage and a wrong variant are findings of their own.
         self.subjects = [
             binary
@@ -80,14 +81,14 @@ class GpuSupport:
         binaries = {binary.package: binary for binary in (*libraries.subjects, *libraries.others)}
 
         def best(among: Iterable[Binary]) -> Binary | None:
-            holders = [binary for binary in among if holds_gpu_code([binary])]
+            holders = filter(holds_gpu_code, among)
             return max(holders, key=lambda b: max((code.size for code in own_code(b)), default=0), default=None)
 
         def first(among: Iterable[Binary]) -> Binary | None:
             for binary in among:
                 if binary.unread:
                     whole = binaries[binary.package] = libraries.whole(libraries.build(binary))
-                    if holds_gpu_code([whole]):
+                    if holds_gpu_code(whole):
                         return whole
             return None
 

@@ -17,7 +17,7 @@ from checks.model.smoke import SmokeResult
 if TYPE_CHECKING:
     from checks.context.imports import Imports
     from checks.context.libraries import Libraries
-    from checks.linking.environment import Environment
+    from checks.linking.system import Environment
 
 _Fact = TypeVar("_Fact")
 

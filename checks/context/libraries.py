@@ -1,20 +1,22 @@
 """The shared libraries of one install, what each would load, and which of them users meet."""
 
+import re
+from functools import cache
+
 from checks.context.check import NotChecked
 from checks.context.gpu_support import VENDORS, GpuSupport, family_of
 from checks.context.install import InstallContext, cached_fact
 from checks.context.load_history import LoadHistory
 from checks.context.past import PastBuilds
-from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_cudart_package, is_runtime_package
+from checks.context.reach import Reach
+from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_package, runtime_version
 from checks.cuda.nccl import release_of
-from checks.linking.c_apis import C_APIS, CApi
-from checks.linking.files import LibraryFile, has_bundle_hash
+from checks.linking.abi import Mismatch, for_numpy1, for_other_python
+from checks.linking.files import LibraryFile
 from checks.linking.floors import TooNew, too_new
 from checks.linking.gpu_targets import own_code, with_kernel_packs
 from checks.linking.loader import Loader
 from checks.linking.nccl import NcclUse, nccl_of, nccl_uses
-from checks.linking.python_api import OtherApi, for_other_api
-from checks.linking.reach import Reach
 from checks.linking.symbols import Undefined, undefined_symbols
 from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, is_musl, is_musl_itself, python_of
 from checks.model.binary import Binary
@@ -22,6 +24,8 @@ from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, parse_platform, parse_variant
 from checks.model.facts import Binaries
 from checks.model.imports import ImportTrace
+
+_BUNDLED_DLL = re.compile(r"-[0-9a-f]{32}\.dll$", re.IGNORECASE)  # as delvewheel names its copies
 
 
 class Libraries:
@@ -47,7 +51,8 @@ class Libraries:
         self.kernel_holders = [binary for binary in self.others[: len(direct)] if own_code(binary)]
         self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
         self._unreadable = {binary.package for binary in binaries if any(not fault.path for fault in binary.faults)}
-        self._absent: dict[str, list[str]] = {}
+        self.absent = cache(self._absent)
+        self.history, self.past = LoadHistory(context), PastBuilds(context)
         self.loader = self._new_loader()
         self.undefined = self._find_undefined()
 
@@ -72,23 +77,15 @@ class Libraries:
         """Read all the libraries of one file, which need not be in the install."""
         return self._context.evidence.facts(Binaries(), build)[0]
 
-    def absent(self, binary: Binary) -> list[str]:
+    def _absent(self, binary: Binary) -> list[str]:
         """List the dependencies of a package whose libraries are not known: not at hand, or in a damaged file."""
-        name = binary.package
-        if name not in self._absent:
-            damaged = self._unreadable.intersection(self._context.install.closure(name))
-            self._absent[name] = sorted({*self._context.not_at_hand(name), *damaged})
-        return self._absent[name]
+        damaged = self._unreadable.intersection(self._context.install.closure(binary.package))
+        return sorted({*self._context.not_at_hand(binary.package), *damaged})
 
     def _find_undefined(self) -> list[Undefined]:
         """A symbol of no known source may be in a dependency that Python imports first, so those are then read."""
-        context = self._context
-
-        def search() -> list[Undefined]:
-            return undefined_symbols(self.loader, lambda binary: bool(self.absent(binary)))
-
-        undefined = search()
-        dependents = {lack.dependent.binary.package for lack in undefined if not lack.provider}
+        context, undefined = self._context, undefined_symbols(self.loader, self.absent)
+        dependents = {lack.entry.binary.package for lack in undefined if not lack.provider}
         names = {requirement.name for name in dependents for requirement in context.install.requires.get(name, ())}
         unread = [binary for binary in self.others if binary.package in names and binary.unread]
         if not unread:
@@ -97,7 +94,7 @@ class Libraries:
             whole = {binary: self.whole(self.build(binary)) for binary in unread}
             self.others = [whole.get(binary, binary) for binary in self.others]
             self.loader = self._new_loader()
-            return search()
+            return undefined_symbols(self.loader, self.absent)
         return [lack for lack in undefined if lack.provider]
 
     @cached_fact
@@ -118,7 +115,7 @@ class Libraries:
         if name.lower() in self.once_shipped:
             return not any(map(is_runtime_package, unknown))  # it may have moved to one
         # Windows has no list of what the system provides, so only DLLs known not to be the system's count.
-        return not unknown and (is_cuda_library(name) or has_bundle_hash(name))
+        return not unknown and bool(is_cuda_library(name) or _BUNDLED_DLL.search(name))
 
     def is_for_other_platform(self, name: str) -> bool:
         """Whether an unmet need is in the install for another processor, or is the DLL of another Python."""
@@ -136,49 +133,23 @@ class Libraries:
         context = self._context
         macos = None if context.is_given else context.policy.macos
         release = macos if context.cell.system == "macos" else context.glibc
-        return list(too_new(self.loader, self.tracked, release, installed=bool(context.environment)))
+        return list(too_new(self.loader, self.tracked, release or (), installed=bool(context.environment)))
 
     @cached_fact
-    def for_old_c_api(self) -> list[tuple[LibraryFile, CApi]]:
-        """The loaded libraries that know only an earlier C API of a package than the install has."""
-        builds = self._context.install.builds
-        apis = [a for a in C_APIS if a.package in builds and release_of(builds[a.package].version) >= (a.since,)]
-        return [(e, api) for api in apis for e in self.loader.loaded if e.library and api.is_too_old(e.library)]
-
-    @cached_fact
-    def for_other_api(self) -> list[OtherApi]:
-        return list(for_other_api(self.loader))
+    def for_other_api(self) -> list[Mismatch]:
+        numpy = self._context.install.builds.get("numpy")
+        refused = for_numpy1(self.loader) if numpy and release_of(numpy.version) >= (2,) else ()
+        return [*refused, *for_other_python(self.loader)]
 
     @cached_fact
     def reach(self) -> Reach:
-        damaged = {fault.path for binary in self.loader.binaries for fault in binary.faults}
-        failing = {
-            *self.lacking,
-            *(entry for entry, _ in self.for_old_c_api),
-            *(fault.entry for fault in self.for_other_api),
-            *(lack.dependent for lack in self.undefined),
-            *(fault.entry for fault in self.too_new),
-            *(entry for entry in self.loader.loaded if entry.foreign or entry.path in damaged),
-        }
-        installed = bool(self._context.environment)
-        has_gpu = installed and any(gpu.vendor == "NVIDIA" for gpu in self.gpus.required or ())
-        return Reach(
-            self.loader, self.trace, self.tracked, failing, self.history.loaded, installed=installed, has_gpu=has_gpu
-        )
+        return Reach(self._context)
 
     @cached_fact
     def imported_drivers(self) -> list[tuple[LibraryFile, str]]:
         """Each need of a GPU driver's library that importing is sure to meet."""
         needs = ((entry, name) for entry in self.reach.imported for name in self.loader.loaded[entry])
         return [(entry, name) for entry, name in needs if is_driver(name) and entry.binary.kind != "system"]
-
-    @cached_fact
-    def history(self) -> LoadHistory:
-        return LoadHistory(self._context)
-
-    @cached_fact
-    def past(self) -> PastBuilds:
-        return PastBuilds(self._context)
 
     def remember(self) -> None:
         """Keep what this install's builds had, for the cell's next install."""
@@ -210,9 +181,8 @@ class Libraries:
         needed = [(cuda_major_of(name), needs[name]) for needs in self.loader.loaded.values() for name in needs]
         met = max((major for major, found in needed if major and found), default=None)
         major = named[0] if named else met or min((major for major, _ in needed if major), default=None)
-        builds = context.install.builds.values()
-        runtimes = [release_of(build.version)[:2] for build in builds if is_cudart_package(build.name)]
-        fitting = [version for version in runtimes if major is None or version[:1] == (major,)]
+        runtimes = (runtime_version(name, build.version) for name, build in context.install.builds.items())
+        fitting = [version for version in runtimes if version and major in (None, version[0])]
         return max(fitting, default=(major,) if major else ())
 
 

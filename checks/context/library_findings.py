@@ -1,21 +1,35 @@
 """Turns faults in libraries into findings, whose severity follows from whether users meet them."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from checks.context.install import InstallContext
+from checks.context.reach import Proof, Reason
 from checks.linking.files import LibraryFile
-from checks.linking.reach import Proof, Reason
 from checks.linking.symbols import Undefined
 from checks.model.binary import Binary
 from checks.model.finding import Cause, Finding, Severity
-
-_Fault = TypeVar("_Fault")
+from checks.model.wording import listing
 
 MOST_LINES = 20
 MOST_PROOFS = 3
+MOST_SYMBOLS = 12  # for each pair of libraries
+LONGEST = 300  # characters shown of one symbol
+
+_MSVC_QUALIFIERS = re.compile(r"\b(?:(?:public|protected|private): |(?:__cdecl|class|struct|enum|virtual) )| __ptr64")
+_INNERMOST_ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
+_DEEPEST = 20  # of template arguments
+
+
+class _InLibrary(Protocol):
+    @property
+    def entry(self) -> LibraryFile: ...
+
+
+_Fault = TypeVar("_Fault", bound=_InLibrary)
 
 
 class PackageFaults(NamedTuple, Generic[_Fault]):
@@ -56,32 +70,22 @@ class PackageFaults(NamedTuple, Generic[_Fault]):
 
 
 def by_package(
-    context: InstallContext,
-    faults: Iterable[_Fault],
-    entry_of: Callable[[_Fault], LibraryFile],
-    proof_of: Callable[[_Fault], Proof | None] | None = None,
+    context: InstallContext, faults: Iterable[_Fault], proof_of: Callable[[_Fault], Proof | None] | None = None
 ) -> Iterator[PackageFaults[_Fault]]:
     """Group faults by the package to blame. For a library of the host, that is the package that loads it."""
     reach = context.libraries.reach
     graded: dict[Binary, dict[Severity, list[tuple[_Fault, Proof | None]]]] = defaultdict(lambda: defaultdict(list))
     for fault in faults:
-        entry = entry_of(fault)
-        on_host = entry.binary.kind == "system"
+        entry, on_host = fault.entry, fault.entry.binary.kind == "system"
         if proof := proof_of(fault) if proof_of else reach.proof(entry):
-            graded[(proof.root if on_host else entry).binary][severity_of(context, proof)].append((fault, proof))
+            graded[(proof.root if on_host else entry).binary][reach.severity(proof)].append((fault, proof))
         elif reach.is_back_end(entry) and not on_host:
             graded[entry.binary][Severity.INFO].append((fault, None))
     for binary, by_severity in graded.items():
         severity = max(by_severity, key=lambda severity: severity.rank)
-        proofs = dict.fromkeys(proof for _, proof in by_severity[severity] if proof)
-        worst = [fault for fault, _ in by_severity[severity]]
-        yield PackageFaults(binary, worst, sorted(proofs, key=lambda proof: proof.reason.value), severity)
-
-
-def severity_of(context: InstallContext, proof: Proof) -> Severity:
-    """Whoever has an environment that imports, and whose GPU code loads, may well have all that they use."""
-    is_sure = proof.reason in (Reason.IMPORTED, Reason.GPU_CODE, Reason.RUNS_KERNELS)
-    return Severity.ERROR if is_sure or not context.environment else Severity.WARNING
+        worst = by_severity[severity]
+        proofs = dict.fromkeys(proof for reason in Reason for _, proof in worst if proof and proof.reason is reason)
+        yield PackageFaults(binary, [fault for fault, _ in worst], list(proofs), severity)
 
 
 def cause_in(
@@ -91,19 +95,49 @@ def cause_in(
     return Cause(file=file, library=library, symbols=tuple(islice(symbols, MOST_LINES)), provider=provider)
 
 
-def causes_of(lack: Undefined) -> Iterator[Cause]:
+def causes_of(lacks: Iterable[Undefined]) -> Iterator[Cause]:
     """Give a cause for each library that may be the one which ought to define the symbols."""
-    for entry in (lack.provider,) if lack.provider else lack.suspects or (None,):
-        provider = entry.binary.package if entry and entry.binary.kind != "system" else None
-        yield cause_in(lack.dependent, entry.name if entry else None, lack.symbols, provider)
+    for lack in lacks:
+        for entry in lack.suspects or (None,):
+            provider = entry.binary.package if entry and entry.binary.kind != "system" else None
+            yield cause_in(lack.entry, entry.name if entry else None, lack.symbols, provider)
 
 
-def origins(context: InstallContext, lack: Undefined) -> Iterator[str]:
-    """In an environment, say which file would be loaded where that may come as a surprise."""
-    for found in context.libraries.loader.loaded[lack.dependent].values() if context.environment else ():
-        if found and found.entry in (lack.provider, *lack.suspects):
-            is_outside = found.entry.binary.kind == "system" or found.way == "LD_LIBRARY_PATH"
-            if is_outside or lack.from_nccl:
+def evidence_of(context: InstallContext, lacks: Sequence[Undefined]) -> Iterator[str]:
+    """In an environment, it starts with the files that would be loaded, where that may come as a surprise."""
+    loader, first = context.libraries.loader, lacks[0]
+    for found in loader.loaded[first.entry].values() if context.environment else ():
+        if found and found.entry in first.suspects:
+            if found.entry.binary.kind == "system" or found.way == "LD_LIBRARY_PATH" or first.from_nccl:
                 yield f"{found.entry.path} would be loaded, {found.origin}"
-            losers = (one for one in context.libraries.loader.binaries if found.entry.path in one.overwritten)
+            losers = (one for one in loader.binaries if found.entry.path in one.overwritten)
             yield from (f"{found.entry.binary} overwrote the file of {loser}" for loser in losers)
+    for lack in lacks:
+        names = listing([*map(readable, lack.symbols[:MOST_SYMBOLS]), *lack.symbols[MOST_SYMBOLS:]], MOST_SYMBOLS)
+        suspects = listing(f"{suspect.path} of {suspect.binary}" for suspect in lack.suspects)
+        others = "" if lack.provider else ", nor by any other library"
+        yield f"{lack.entry.path} imports {names}; not defined by {suspects or 'the host'}{others}"
+
+
+def readable(symbol: str) -> str:
+    """Return a symbol as C++ source spells it, with its parameters and its version."""
+    text, version = _demangled(symbol)
+    return f"{text[: LONGEST - 1]}…" if len(text) > LONGEST else f"{text}{version[:LONGEST]}"
+
+
+def bare_name(symbol: str) -> str:
+    """Return a symbol with no return type, template arguments or parameters."""
+    text = _demangled(symbol)[0][: 20 * LONGEST]
+    for _ in range(_DEEPEST):
+        text = _INNERMOST_ARGUMENTS.sub("", text)
+    head, parameters, _ = text.partition("(")
+    return head.rpartition(" ")[2] if parameters and "operator" not in head and head.strip() == head else head.strip()
+
+
+def _demangled(symbol: str) -> tuple[str, str]:
+    if not symbol.startswith(("_Z", "?")):
+        return symbol, ""
+    from demangle import demangle
+
+    name, at, version = symbol.partition("@") if symbol.startswith("_Z") else (symbol, "", "")
+    return _MSVC_QUALIFIERS.sub("", demangle(name, language=("itanium", "msvc"))), at + version

@@ -27,15 +27,6 @@ class LoadHistory:
         self._spans: dict[Binary, Spans] = {}
         self._is_postponed = False
 
-    def loaded(self, entry: LibraryFile) -> str | None:
-        return self._last_with(entry.binary, entry.path)
-
-    def found_by_search(self, entry: LibraryFile, name: str) -> str | None:
-        return self._last_with(entry.binary, _search_item(entry, name))
-
-    def imported_without_driver(self, binary: Binary) -> str | None:
-        return self._last_with(binary, NO_DRIVER)
-
     def remember(self) -> None:
         """Add this install's builds to the cell's state."""
         context, state = self._context, dict(self._stored)
@@ -48,7 +39,8 @@ class LoadHistory:
                 state[binary.package] = extended(kept, _what_works(context, binary), build)
         context.remember(LOADS, state)
 
-    def _last_with(self, binary: Binary, item: str) -> str | None:
+    def last_with(self, binary: Binary, item: str) -> str | None:
+        """`item` is the path of a library that loaded, a `search_item` that was found, or NO_DRIVER."""
         context = self._context
         if binary not in _followed(context):
             return None
@@ -97,14 +89,14 @@ def _what_works(context: InstallContext, binary: Binary) -> Iterator[str]:
     loader = libraries.loader
     for root in loader.roots:
         if root.binary is binary:
-            is_known = not any(map(loader.absent, loader.closure(root))) or context.cell.system == "windows"
+            is_known = not loader.lacks(root) or context.cell.system == "windows"
             if is_known and libraries.reach.loads(root) and not is_bundled(root.path):
                 yield root.path
             needs = loader.loaded[root].items() if context.cell.system != "windows" else ()
-            yield from (_search_item(root, name) for name, found in needs if found and found.way != "preloaded")
+            yield from (search_item(root, name) for name, found in needs if found and found.way != "preloaded")
     if libraries.trace.roots and not libraries.trace.faults and not libraries.imported_drivers:
         yield NO_DRIVER
 
 
-def _search_item(entry: LibraryFile, name: str) -> str:
+def search_item(entry: LibraryFile, name: str) -> str:
     return f"{entry.path}\n{stem(name)}"

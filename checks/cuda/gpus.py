@@ -10,11 +10,7 @@ from checks.model.tables import read_table
 
 _TABLE = read_table("checks.cuda", "gpus.toml")  # which says what each part means
 
-NAME_REWRITES: list[tuple[str, str]] = [(pattern, replacement) for pattern, replacement in _TABLE["rewrites"]]
-OTHER_HARDWARE: str = _TABLE["other_hardware"]
-MOST_USED: list[str] = _TABLE["most_used"]
-GENERIC: dict[str, str] = _TABLE["generic"]
-TARGETS: dict[str, tuple[str, list[str], str]] = _TABLE["targets"]
+NAME_REWRITES: list[list[str]] = _TABLE["rewrites"]  # each a pattern and its replacement
 
 Coverage = Literal["native", "ptx"]
 
@@ -45,7 +41,7 @@ class Gpu:
         return f"{self.target} ({', '.join(self.names)})" if self.names else self.target
 
 
-GPUS = tuple(Gpu(target, family, tuple(names)) for target, (family, names, _) in TARGETS.items())
+GPUS = tuple(Gpu(target, family, tuple(names)) for target, (family, names, _) in _TABLE["targets"].items())
 _BY_TARGET = {gpu.target: gpu for gpu in GPUS}
 
 # Builds are only known to work on these boards when they name the board's own target.
@@ -65,13 +61,11 @@ def find_gpu(name: str) -> Gpu:
     """
     text = name.strip().lower()
     if match := re.fullmatch(r"(?:sm|compute|cc)?[ _-]?(\d{1,2})\.?(\d)[af]?", text):
-        number = int(match[1] + match[2])
-        if gpu := _BY_TARGET.get(f"sm_{_RENAMED.get(number, number)}"):
+        gpu = gpu_of(f"sm_{match[1]}{match[2]}")
+        if gpu and (gpu in GPUS or (text.startswith("sm") and gpu.capability > max(one.capability for one in GPUS))):
             return gpu
-        if text.startswith("sm") and number > max(gpu.capability for gpu in GPUS):
-            return Gpu(f"sm_{number}", "NVIDIA", ())
-    elif _AMD_TARGET.fullmatch(target := text.partition(":")[0]):
-        return _BY_TARGET.get(target) or Gpu(target, "AMD", ())
+    elif text.startswith("gfx") and (gpu := gpu_of(text.partition(":")[0])):
+        return gpu
     words = _words(text[:200])
     found = [(len(match[0]), gpu) for pattern, gpu in name_patterns() for match in re.finditer(pattern, words)]
     if found and (gpu := max(found, key=lambda length_and_gpu: length_and_gpu[0])[1]):  # "Orin Nano" is no "Nano"
@@ -85,7 +79,7 @@ def find_gpu(name: str) -> Gpu:
 def coverage(gpu: Gpu, targets: Iterable[str], ptx: Iterable[str] = ()) -> Coverage | None:
     """How a build with machine code for `targets` and with `ptx` runs on a GPU; None if it does not."""
     if gpu.vendor == "AMD":
-        served = (name == gpu.target or re.fullmatch(GENERIC.get(name, "$^"), gpu.target) for name in targets)
+        served = (name == gpu.target or re.fullmatch(_TABLE["generic"].get(name, "$^"), gpu.target) for name in targets)
         return "native" if any(served) else None
     if any(_runs(target, gpu.capability, compiled=True) for target in targets):
         return "native"
@@ -134,28 +128,15 @@ def _runs(target: str, capability: int, *, compiled: bool) -> bool:
 
 
 def most_used_first(gpus: Iterable[Gpu]) -> list[Gpu]:
-    ranks = {target: rank for rank, target in enumerate(MOST_USED)}
+    ranks = {target: rank for rank, target in enumerate(_TABLE["most_used"])}
     return sorted(gpus, key=lambda gpu: (ranks.get(gpu.target, len(ranks)), target_order(gpu.target)))
 
 
 def name_patterns() -> list[tuple[str, Gpu | None]]:
     """List the patterns that a name is searched for after NAME_REWRITES. The longest match wins; None refuses it."""
-    named = [
-        (pattern, gpu)
-        for gpu in GPUS
-        for pattern in (*_alternatives(TARGETS[gpu.target][2]), *map(_words, gpu.names))
-        if pattern
-    ]
-    return [(rf"\b(?:{pattern})\b", gpu) for pattern, gpu in [(OTHER_HARDWARE, None), *named]]
-
-
-def _alternatives(pattern: str) -> list[str]:
-    """Split a pattern at its outermost bars, since a search takes the first alternative and not the longest."""
-    alternatives = [""]
-    for part in pattern.split("|"):
-        is_open = alternatives[-1].count("(") > alternatives[-1].count(")")
-        alternatives.append(f"{alternatives.pop()}|{part}" if is_open else part)
-    return alternatives[1:]
+    patterns = {gpu: [*_TABLE["targets"][gpu.target][2].split(" | "), *map(_words, gpu.names)] for gpu in GPUS}
+    rows = [(None, [_TABLE["other_hardware"]]), *patterns.items()]
+    return [(rf"\b(?:{pattern})\b", gpu) for gpu, own in rows for pattern in own if pattern]
 
 
 def _words(text: str) -> str:

@@ -6,12 +6,9 @@ from functools import lru_cache
 
 from checks.model.tables import read_table
 
-Release = tuple[int, ...]
-
 _ADDED = {tuple(map(int, tag.split("."))): names for tag, names in read_table("checks.cuda", "nccl.toml").items()}
-_FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
-
-TAGS: tuple[Release, ...] = tuple(_ADDED)
+FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
+TAGS = tuple(_ADDED)
 
 
 def is_nccl_library(name: str) -> bool:
@@ -27,15 +24,15 @@ def is_nccl_symbol(name: str) -> bool:
     return name.startswith(("nccl", "pnccl"))
 
 
-def first_tag(symbol: str) -> Release | None:
-    return _FIRST_TAG.get(symbol)
+def lacked_by_table(symbols: Iterable[str], version: str) -> list[str]:
+    return [symbol for symbol in symbols if FIRST_TAG.get(symbol, ()) > release_of(version)]
 
 
-def first_tag_with(symbols: Iterable[str]) -> Release:
+def first_tag_with(symbols: Iterable[str]) -> tuple[int, ...]:
     """No NCCL before this one has all the symbols. Those that the table lacks may need a later one."""
-    return max((first_tag(symbol) or TAGS[0] for symbol in symbols), default=TAGS[0])
+    return max((FIRST_TAG.get(symbol, TAGS[0]) for symbol in symbols), default=TAGS[0])
 
 
-def release_of(version: str) -> Release:
+def release_of(version: str) -> tuple[int, ...]:
     """NCCL's own three numbers in a package's version: conda adds a fourth."""
     return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))

@@ -19,7 +19,7 @@ _FIRST_DRIVER: dict[int, str] = {int(gpu): driver for gpu, driver in _TABLE["fir
 _FIRST_WITH_MINOR_COMPATIBILITY = 11
 
 
-def oldest_driver(gpu: Gpu, platform: str = "linux-x86_64") -> str | None:
+def oldest_driver(gpu: Gpu) -> str | None:
     """Return the oldest driver that knows a GPU, whatever toolkit a build was made with. None if any will do.
 
     For a GPU newer than the table, that of the newest before it, which is a lower bound. Branches are the same on

@@ -11,7 +11,7 @@ from checks.changes.wording import describe
 from checks.context.check import NotChecked, Trait
 from checks.context.diagnosis import Diagnosis, diagnose, freshness, target_files
 from checks.context.scan import CellOutcome, measure
-from checks.cuda.packages import is_nvidia_wheel
+from checks.cuda.libraries import is_nvidia_wheel
 from checks.engine import registry
 from checks.engine.changes import CellChanges, changes_of_cell
 from checks.engine.install import CheckedInstall

@@ -36,15 +36,15 @@ def _belong_together(loader: Loader, failing: LibraryFile, working: LibraryFile)
     are_versions = bool(words and words[0].rstrip(digits) == words[1].rstrip(digits))
     if not (are_plug_ins or are_versions or (words and _are_alike(failing.path, *words))):
         return False
-    if lacks := _lacks(loader, failing):
+    if lacks := loader.lacks(failing):
         return lacks.isdisjoint(_needs(loader, working))
     return are_plug_ins or are_versions
 
 
 def is_for_other_toolkit(loader: Loader, failing: LibraryFile, working: LibraryFile) -> bool:
     """Whether `failing` does the job of `working` for a GPU toolkit, or a version, other than the installed one."""
-    lacks = set(filter(is_runtime_library, _lacks(loader, failing)))
-    has = set(filter(is_runtime_library, _needs(loader, working) - _lacks(loader, working)))
+    lacks = set(filter(is_runtime_library, loader.lacks(failing)))
+    has = set(filter(is_runtime_library, _needs(loader, working) - loader.lacks(working)))
     if not (lacks and has and _belong_together(loader, failing, working)):
         return False
     # `cublas64_12.dll` has its version in its stem.
@@ -57,10 +57,6 @@ def _toolkits(entry: LibraryFile) -> set[object]:
     """Tell the toolkit that a library is for by the CUDA libraries that it needs, and by its path."""
     needed = map(cuda_major_of, entry.library.needs if entry.library else ())
     return {*filter(None, needed), *filter(_TOOLKIT.search, _words(entry.path.rpartition("-packages/")[2]))}
-
-
-def _lacks(loader: Loader, root: LibraryFile) -> set[str]:
-    return {name for entry in loader.closure(root) for name in loader.absent(entry)}
 
 
 def _needs(loader: Loader, root: LibraryFile) -> set[str]:

@@ -9,10 +9,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from checks.linking.system import System
-from checks.model.binary import Binary, Library
+from checks.model.binary import Binary, Library, followed
 from checks.model.wording import shared_start
-
-MAX_LINKS = 40  # as in Linux
 
 _ENDING = re.compile(r"(-[0-9a-f]{8,})*(\.(cpython-[\w-]+|cp\d+t?-\w+|abi3))?(\.(so|dll|pyd)\b.*|(\.\d+)*\.dylib)$")
 
@@ -42,10 +40,6 @@ class LibraryFile:
     def name(self) -> str:
         return posixpath.basename(self.path)
 
-    @property
-    def is_unread(self) -> bool:
-        return self.path in self.binary.unread
-
 
 class Found(NamedTuple):
     entry: LibraryFile
@@ -71,7 +65,7 @@ class FileIndex:
 
     def at(self, path: str, dependent: LibraryFile | None = None) -> LibraryFile | None:
         """Return the file at a path, whatever platform it is for."""
-        entry = _best(self._at.get(self._follow(path), ()), dependent)
+        entry = _best(self._at.get(followed(self._links, path), ()), dependent)
         if not entry:
             self.tried.add(path)
         return entry
@@ -87,7 +81,7 @@ class FileIndex:
     def named(self, name: str) -> list[LibraryFile]:
         """List the files of any package that have this name, soname or install name."""
         paths = self._paths_by_name.get(self._system.fold(name), ())
-        return list(dict.fromkeys(entry for path in paths for entry in self._at.get(self._follow(path), ())))
+        return list(dict.fromkeys(entry for path in paths for entry in self._at.get(followed(self._links, path), ())))
 
     def anywhere(self, name: str, dependent: LibraryFile) -> Found | None:
         """Find a file by name alone, as one that Python code may have loaded beforehand."""
@@ -107,13 +101,6 @@ class FileIndex:
                 self._at[path].append(entry)
                 yield entry
 
-    def _follow(self, path: str) -> str:
-        for _ in range(MAX_LINKS):
-            if path not in self._links:
-                break
-            path = self._links[path]
-        return path
-
 
 def _best(entries: Sequence[LibraryFile], dependent: LibraryFile | None) -> LibraryFile | None:
     """Prefer the file of the package itself, else of a package that it asks for, else one that is not bundled."""
@@ -131,11 +118,6 @@ def _best(entries: Sequence[LibraryFile], dependent: LibraryFile | None) -> Libr
 def is_bundled(path: str) -> bool:
     """Whether auditwheel, delvewheel or delocate copied the library in from elsewhere."""
     return ".libs/" in path or ".dylibs/" in path
-
-
-def has_bundle_hash(name: str) -> bool:
-    """Whether a DLL has the name that delvewheel gives to its copies, which no system has."""
-    return bool(re.search(r"-[0-9a-f]{32}\.dll$", name, re.IGNORECASE))
 
 
 def is_stand_in(path: str) -> bool:

@@ -1,6 +1,6 @@
 """The GPU targets that a package is built for, out of all those that occur in its libraries."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -45,8 +45,8 @@ def own_code(binary: Binary) -> list[GpuCode]:
     return [library.gpu_code for library in libraries if library.gpu_code]
 
 
-def holds_gpu_code(binaries: Iterable[Binary]) -> bool:
-    return any(binary.kernel_files or any(library.gpu_code for library in binary.libraries) for binary in binaries)
+def holds_gpu_code(binary: Binary) -> bool:
+    return bool(binary.kernel_files) or any(library.gpu_code for library in binary.libraries)
 
 
 def holds_own_gpu_code(entry: LibraryFile) -> bool:

@@ -1,14 +1,16 @@
-"""Which file the dynamic loader would take for each needed name."""
+"""Which file the dynamic loader would take for each needed name, as ld.so(8) and dyld(1) describe it."""
 
+import posixpath
 from collections import defaultdict, deque
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
 from checks.linking.gpu_targets import holds_own_gpu_code
-from checks.linking.search import SEARCH_RULES
 from checks.linking.system import FORMATS, System, is_musl
 from checks.model.binary import Binary
 from checks.model.cell import PLATFORMS, parse_platform
+
+Folders = tuple[str, ...]
 
 
 class Loader:
@@ -40,7 +42,14 @@ class Loader:
         ]
         # For each library that would be loaded, what it gets for each name; None if no file has it.
         self.loaded: dict[LibraryFile, dict[str, Found | None]] = {}
-        self._rules = SEARCH_RULES[system.platform.system](self.files, system, self.roots)
+        # A package often loads one library first, only for what its RPATH brings in.
+        self._by_rpath = {
+            name: found._replace(way="preloaded")
+            for root in reversed(self.roots if system.search.library_path else ())
+            if root.library
+            for name in root.library.needs
+            if (found := self.files.search(self._folders(Found(root, "path", root.path), ()), name, root, "RPATH"))
+        }
 
         in_process: dict[str, Found] = {}
         for entry in self.imported:
@@ -50,6 +59,8 @@ class Loader:
         for root in sorted(self.roots, key=lambda root: stem(root.name) in needed):
             if root not in self.loaded:
                 self._load(root, dict(in_process))  # on a copy, since no process need load any two of them
+        # Those that are judged: read, for this platform, and not the host's.
+        self.libraries = {e: e.library for e in self.loaded if e.library and e.binary.kind != "system"}
 
     def closure(self, *entries: LibraryFile, surely: bool = False) -> list[LibraryFile]:
         """List libraries and all that they load, nearest first. `surely` leaves out what is found by name alone."""
@@ -65,15 +76,19 @@ class Loader:
         """List the needs of a library that neither the install nor the host is known to meet."""
         return [name for name, found in self.loaded[entry].items() if not found and not self.system.provides(name)]
 
+    def lacks(self, root: LibraryFile) -> set[str]:
+        """Return what is absent for a library, or for any that it loads."""
+        return {name for entry in self.closure(root) for name in self.absent(entry)}
+
     @property
     def unread(self) -> list[LibraryFile]:
         """The files that must be read before the picture is complete. A file's soname may be a name that is absent."""
         by_stem: dict[str, list[LibraryFile]] = defaultdict(list)
         for entry in self.files.entries:
-            if entry.is_unread and entry.binary.kind != "system":
+            if entry.binary.unread and entry.binary.kind != "system":
                 by_stem[stem(entry.name)].append(entry)
         maybe = [other for entry in self.loaded for name in self.absent(entry) for other in by_stem[stem(name)]]
-        return list(dict.fromkeys([*(entry for entry in self.loaded if entry.is_unread), *maybe]))
+        return [entry for entry in dict.fromkeys([*self.loaded, *maybe]) if entry.path in entry.binary.unread]
 
     def _load(self, start: LibraryFile, in_process: dict[str, Found]) -> None:
         """Load a library and its needs, breadth first. `in_process` has what is loaded, by each of its names."""
@@ -86,10 +101,10 @@ class Loader:
             needs = self.loaded.setdefault(entry, {})
             if not library:
                 continue
-            folders = self._rules.hands_down(dependent, inherited)
+            folders = self._folders(dependent, inherited)
             for name in (*library.needs, *library.weak_needs):
                 if name not in needs:
-                    found = self._find(name, dependent, folders, in_process)
+                    found = self._find(name, dependent, folders, in_process.get(self.system.fold(name)))
                     if found or name in library.needs:
                         needs[name] = found
                 if found := needs.get(name):
@@ -98,18 +113,82 @@ class Loader:
                         seen.add(found.entry)
                         queue.append((found, folders))
 
-    def _find(self, name: str, user: Found, folders: tuple[str, ...], in_process: dict[str, Found]) -> Found | None:
-        if self.system.is_built_in(name):
-            return None
-        earlier = in_process.get(self.system.fold(name))
-        return earlier if earlier and earlier.way != "preloaded" else self._rules.find(name, user, folders) or earlier
-
     def _register(self, found: Found, in_process: dict[str, Found], needed_as: str | None = None) -> None:
         """A name that starts from its library's folder means another file for each library, so it is left out."""
         library = found.entry.library
         for name in (needed_as, library and library.soname):
             if name and not name.startswith(("@loader_path", "$")):
                 in_process.setdefault(self.system.fold(name), found)
+
+    def _folders(self, user: Found, inherited: Folders) -> Folders:
+        """Return the folders that serve a library and all that it loads, given those of the library that loads it.
+
+        A RUNPATH serves only its own library, and turns its RPATH off; musl treats the two alike. A DLL has no search
+        path, and the folder of the one that was opened serves all.
+        """
+        library = user.entry.library
+        assert library
+        if library.format == "pe":
+            return inherited or (posixpath.dirname(user.entry.path),)
+        own = library.runpath or library.rpath if self.system.musl or not library.runpath else ()
+        return tuple(dict.fromkeys((*self._filled_in(own, user), *inherited)))
+
+    def _filled_in(self, folders: Iterable[str], user: Found) -> Folders:
+        """Put a library's own folder in its search path, less the entries that depend on the working folder."""
+        mark, path = ("@loader_path", user.entry.path) if self.system.kind == "macos" else ("$ORIGIN", user.opened_as)
+        plain, origin = (folder.replace("${ORIGIN}", "$ORIGIN") for folder in folders), posixpath.dirname(path) or "."
+        return tuple(folder.replace(mark, origin) for folder in plain if folder.startswith((mark, "/")))
+
+    def _find(self, name: str, user: Found, folders: Folders, earlier: Found | None) -> Found | None:
+        if self.system.is_built_in(name):
+            return None
+        search = {"macos": self._as_dyld, "windows": self._as_windows}.get(self.system.kind, self._as_ld_so)
+        return earlier if earlier and earlier.way != "preloaded" else search(name, user, folders) or earlier
+
+    def _as_ld_so(self, name: str, user: Found, rpath: Folders) -> Found | None:
+        files, system, entry = self.files, self.system, user.entry
+        assert entry.library
+        if "/" in name:
+            folder, leaf = posixpath.split(name)
+            return files.search(self._filled_in([folder], user), leaf, entry, "path") or files.anywhere(name, entry)
+        runpath = () if system.musl else self._filled_in(entry.library.runpath, user)
+        if (system.musl or not entry.library.runpath) and (found := files.search(rpath, name, entry, "RPATH")):
+            return found
+        own = files.search(runpath, name, entry, "RUNPATH")
+        promised = system.promises(name)
+        if not own and not promised and name in self._by_rpath:
+            return self._by_rpath[name]
+        if found := files.search(system.search.library_path, name, entry, "LD_LIBRARY_PATH") or own:
+            return found
+        on_host = files.search(system.search.system, name, entry, "system")
+        if entry.binary.kind == "system" or (promised and (on_host or system.provides(name))):
+            return on_host
+        anywhere = files.anywhere(name, entry)
+        # A library with no path to another package's file counts on that package being imported first.
+        has_path = any(folder.startswith("$") for folder in (*entry.library.rpath, *entry.library.runpath))
+        return on_host or anywhere if has_path else anywhere or on_host
+
+    def _as_dyld(self, name: str, user: Found, rpath: Folders) -> Found | None:
+        """A need is a path. Only one that is searched for can be met by a file of that name in another folder."""
+        files, entry = self.files, user.entry
+        folder, leaf = posixpath.split(name)
+        if name.startswith("@rpath/"):
+            found = files.search(rpath, name.removeprefix("@rpath/"), entry, "RPATH")
+        else:
+            found = files.search(self._filled_in([folder], user), leaf, entry, "path")
+        if found or self.system.promises(name):
+            return found
+        is_fixed = name.startswith(("/", "@loader_path"))
+        return files.anywhere(name, entry) or (None if is_fixed else files.anywhere(leaf, entry))
+
+    def _as_windows(self, name: str, user: Found, folders: Folders) -> Found | None:
+        """Python also searches the folders that packages add with `add_dll_directory`."""
+        if self.system.promises(name):
+            return None
+        for entry in self.files.named(name):
+            if not entry.foreign and posixpath.dirname(entry.path) in folders:
+                return Found(entry, "path", entry.path)
+        return self.files.anywhere(name, user.entry)
 
 
 def unread_files(

@@ -2,31 +2,25 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from checks.cuda.nccl import first_tag, is_nccl_package, is_nccl_symbol, release_of
-from checks.linking.files import Found, LibraryFile
+from checks.cuda.nccl import is_nccl_library, is_nccl_package, is_nccl_symbol, release_of
+from checks.linking.files import Found
 from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
 from checks.model.binary import Binary, Import, definers
 from checks.model.cell import dotted
 
 
-@dataclass(frozen=True)
-class NcclUse:
+class NcclUse(NamedTuple):
     """One package's use of NCCL."""
 
     binary: Binary
     symbols: tuple[str, ...]
     built_against: str | None
     gets: Found | None
-    lacks: tuple[Undefined, ...]
-
-    @property
-    def missing(self) -> list[str]:
-        return sorted({symbol for lack in self.lacks for symbol in lack.symbols})
 
     @property
     def version(self) -> str | None:
@@ -50,18 +44,16 @@ def nccl_of(binary: Binary) -> str | None:
 
 
 def nccl_uses(loader: Loader, undefined: Sequence[Undefined]) -> Iterator[NcclUse]:
-    loaded = list(loader.loaded)
-    for binary in dict.fromkeys(entry.binary for entry in loaded):
-        entries = [entry for entry in loaded if entry.binary is binary and not is_nccl(entry)]
+    for binary in dict.fromkeys(entry.binary for entry in loader.loaded):
+        entries = [entry for entry in loader.loaded if entry.binary is binary and not is_nccl(entry)]
         libraries = [entry.library for entry in entries if entry.library]
         symbols = {symbol.name for library in libraries for symbol in library.imports if is_nccl_symbol(symbol.name)}
-        lacks = tuple(lack for lack in undefined if lack.dependent.binary is binary and lack.from_nccl)
         found = [f for entry in entries for f in loader.loaded[entry].values() if f and is_nccl(f.entry)]
-        if lacks and lacks[0].provider:
-            found = [f for f in found if f.entry is lacks[0].provider] or [Found(lacks[0].provider, "preloaded")]
+        if wanting := next((one.provider for one in undefined if one.entry.binary is binary and one.from_nccl), None):
+            found = [f for f in found if f.entry is wanting] or [Found(wanting, "preloaded")]
         built = next(filter(None, (library.nccl_built_against for library in libraries)), None)
         if symbols or found:
-            yield NcclUse(binary, tuple(sorted(symbols)), built, found[0] if found else None, lacks)
+            yield NcclUse(binary, tuple(sorted(symbols)), built, found[0] if found else None)
 
 
 def pinned_version(requirement: str) -> str | None:
@@ -70,16 +62,10 @@ def pinned_version(requirement: str) -> str | None:
     return match[1] if match else None
 
 
-def lacked_by_table(symbols: Collection[str], version: str) -> list[str]:
-    return [symbol for symbol in symbols if (first_tag(symbol) or ()) > release_of(version)]
-
-
 def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
     """List the symbols that a package's NCCL lacks; None if it holds none that could be read."""
-    nccls = [library for library in binary.libraries if is_nccl(LibraryFile(binary, library.path, library))]
-    if not nccls:
-        return None
-    return [symbol.name for symbol, has in definers(map(Import, symbols), {0: nccls[0].exports}).items() if not has]
+    nccls = {one.path: one.exports for one in binary.libraries if is_nccl_library(one.soname or one.name)}
+    return [one.name for one, paths in definers(map(Import, symbols), nccls).items() if not paths] if nccls else None
 
 
 def admits(requirement: str, version: str) -> bool:

@@ -7,14 +7,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
-from checks.linking.demangling import readable
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
 from checks.model.binary import Binary, Import, definers
-from checks.model.wording import listing
-
-SHOWN = 12  # symbols for each pair of libraries
 
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
 
@@ -24,10 +20,10 @@ _Definers = Mapping[Import, list[LibraryFile]]
 class Undefined(NamedTuple):
     """What one library imports in vain from one other."""
 
-    dependent: LibraryFile
+    entry: LibraryFile
     symbols: tuple[str, ...]
     provider: LibraryFile | None  # None if nothing shows which of `suspects` ought to define them
-    suspects: tuple[LibraryFile, ...] = ()
+    suspects: tuple[LibraryFile, ...]  # the provider alone, or else all that it needs
 
     @property
     def from_nccl(self) -> bool:
@@ -38,13 +34,12 @@ def is_nccl(entry: LibraryFile) -> bool:
     return bool(entry.library) and is_nccl_library((entry.library and entry.library.soname) or entry.name)
 
 
-def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> list[Undefined]:
+def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], object]) -> list[Undefined]:
     """Find what each loaded library imports in vain.
 
     Of an `incomplete` package, some dependency is not at hand, so only imports with a known source are judged.
     """
-    judged = {entry: entry.library for entry in loader.loaded if entry.library and entry.binary.kind != "system"}
-    imports = {entry: library.imports for entry, library in judged.items() if library.imports}
+    imports = {entry: library.imports for entry, library in loader.libraries.items() if library.imports}
     if loader.system.musl:  # it ignores versions
         imports = {entry: tuple(symbol._replace(version=None) for symbol in imports[entry]) for entry in imports}
     exports = {entry: entry.library.exports for entry in (*loader.files.entries, *loader.loaded) if entry.library}
@@ -52,8 +47,8 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
 
     undefined = []
     for entry, symbols_of_entry in imports.items():
-        if judged[entry].format == "elf":
-            lacking = _in_any_library(loader, entry, symbols_of_entry, defined, incomplete(entry.binary))
+        if loader.system.platform.system == "linux":
+            lacking = _in_any_library(loader, entry, symbols_of_entry, defined, bool(incomplete(entry.binary)))
         else:
             lacking = _bound(loader, entry, defined)
         by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
@@ -61,15 +56,14 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], bool]) -> l
             by_provider[provider].add(symbol)
         suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
         for provider, symbols in by_provider.items():
-            undefined.append(Undefined(entry, tuple(sorted(symbols)), provider, () if provider else suspects))
+            undefined.append(Undefined(entry, tuple(sorted(symbols)), provider, (provider,) if provider else suspects))
     return undefined
 
 
 def _bound(loader: Loader, entry: LibraryFile, defined: _Definers) -> Iterator[tuple[LibraryFile, str]]:
     """Check imports that each name their library, as on Windows and macOS. The system's libraries are not known."""
-    assert entry.library
     by_source: dict[str | None, list[Import]] = defaultdict(list)
-    for symbol in entry.library.imports:
+    for symbol in loader.libraries[entry].imports:
         by_source[symbol.library].append(symbol)
     for name, found in loader.loaded[entry].items():
         if not found or name not in by_source:
@@ -91,7 +85,6 @@ def _in_any_library(
     loader: Loader, entry: LibraryFile, imports: Iterable[Import], defined: _Definers, incomplete: bool
 ) -> Iterator[tuple[LibraryFile | None, str]]:
     """Check the imports of an ELF library, which any loaded library may define."""
-    assert entry.library
     system, closure = loader.system, loader.closure(entry)
     needed = {name: found for other in reversed(closure) for name, found in loader.loaded[other].items()}
     hosts = [name for name, found in needed.items() if not found and system.provides(name)]
@@ -128,7 +121,7 @@ def _in_any_library(
         elif not (source or incomplete or unknown or others):
             yield None, symbol.name
 
-    for name, versions in () if loader.system.musl else entry.library.versions_needed.items():
+    for name, versions in () if loader.system.musl else loader.libraries[entry].versions_needed.items():
         found = needed.get(name)
         if found and found.entry not in blamed and found.entry.library and found.entry.library.versions_defined:
             offered = found.entry.library.versions_defined
@@ -151,12 +144,3 @@ def _source_by_name(symbol: str, needed: Mapping[str, Found | None], unknown: li
     word = symbol.lower().lstrip("_")
     names = [name for name in stems if word.startswith(stems[name])]
     return max(names, key=lambda name: len(stems[name]), default=None)
-
-
-def describe(lack: Undefined) -> str:
-    names = [*map(readable, lack.symbols[:SHOWN]), *lack.symbols[SHOWN:]]
-    imports = f"{lack.dependent.path} imports {listing(names, SHOWN)}"
-    if lack.provider:
-        return f"{imports}; not defined by {lack.provider.path} of {lack.provider.binary}"
-    suspects = listing(f"{suspect.path} of {suspect.binary}" for suspect in lack.suspects)
-    return f"{imports}; not defined by {suspects or 'the host'}, nor by any other library"

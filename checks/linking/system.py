@@ -2,8 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
 from typing import NamedTuple
@@ -19,16 +19,8 @@ OPENMP = tuple(_HOST["openmp"])
 POLICIES = read_table("checks.linking", "manylinux.json")
 MANYLINUX_LIBRARIES = frozenset(POLICIES["manylinux"].split())
 _MANYLINUX = {*MANYLINUX_LIBRARIES, *_HOST["beside_manylinux"]}
-_MUSLLINUX = POLICIES["musllinux"].split()
-_GLIBC = re.compile(
-    r"ld-linux-(x86-64\.so\.2|aarch64\.so\.1)|lib([cm]\.so\.6|(dl|resolv)\.so\.2|(mvec|rt|util|anl)\.so\.1|pthread\.so\.0)"
-)
-_MUSL = re.compile(r"ld-musl-.*|lib(c|m|dl|rt|pthread|util|xnet)\..*")  # its loader takes all these for itself
-_MACOS_FOLDERS = ("/usr/lib/", "/System/")
-# Those of /usr/lib that libraries also ask for through a search path.
-_MACOS_LIBRARIES = re.compile(r"lib(System|c\+\+|c\+\+abi|objc|z|iconv|swift\w+)(\.\w+)?\.dylib")
-# Windows has these itself, or gets them with Python, and a package's copy need not be the one that is loaded.
-_WINDOWS_RUNTIME = re.compile(r"((api|ext)-ms-.*|ucrtbase|python3t?|(vcruntime|msvcp|vcomp|concrt)140(_\w+)?)\.dll")
+_BY_POLICY = {"glibc": _MANYLINUX, "musl": POLICIES["musllinux"].split()}
+_BUILT_IN = {kind: re.compile(pattern) for kind, pattern in _HOST["built_in"].items()}
 _PYTHON = re.compile(
     r"libpython(\d)\.(\d+)(t?)[dm]*\.(?:so[\d.]*|dylib)$|(?:^|/)python(\d)(\d+)(t?)\.dll$"
     r"|Python(?:3|T)?\.framework/Versions/(\d)\.(\d+)/Python3?(T?)$",
@@ -61,6 +53,10 @@ class System:
     host_provides: tuple[str, ...] = OPENMP  # globs over libraries that users install themselves
     search: Search = Search()  # noqa: RUF009  (a tuple)
 
+    @property
+    def kind(self) -> str:
+        return self.platform.system if self.platform.system != "linux" else "musl" if self.musl else "glibc"
+
     def runs(self, library: Library) -> bool:
         return (library.format, library.machine) == (FORMATS[self.platform.system], self.platform.machine)
 
@@ -76,24 +72,15 @@ class System:
         """Whether every Python process has this library, or none of a package can stand in for it."""
         if python := python_of(name):
             return self.python in (None, python)
-        match self.platform.system:
-            case "linux":
-                return name == "libpython3.so" or bool((_MUSL if self.musl else _GLIBC).fullmatch(name))
-            case "macos":
-                return name.startswith(_MACOS_FOLDERS)
-        return name.lower().startswith(("api-ms-", "ext-ms-"))
+        return name == "libpython3.so" or bool(_BUILT_IN[self.kind].fullmatch(name))
 
     def promises(self, name: str) -> bool:
         """Whether any host is taken to have this library, by a standard, with a GPU's driver, or by `host_provides`."""
         leaf = posixpath.basename(name)
         if self.is_built_in(name) or is_driver(leaf) or self.user_provides(leaf):
             return True
-        match self.platform.system:
-            case "linux":
-                return name in (_MUSLLINUX if self.musl else _MANYLINUX)
-            case "macos":
-                return not name.startswith(("/", "@loader_path")) and bool(_MACOS_LIBRARIES.fullmatch(leaf))
-        return bool(_WINDOWS_RUNTIME.fullmatch(name.lower()))
+        pattern = _HOST["promised"].get(self.kind)
+        return bool(re.fullmatch(pattern, name)) if pattern else name in _BY_POLICY[self.kind]
 
     def user_provides(self, name: str) -> bool:
         return any(fnmatch(self.fold(name), self.fold(glob)) for glob in self.host_provides)
@@ -106,6 +93,25 @@ class System:
         return self.is_built_in(name) or is_driver(name) if self.search.system else self.promises(name)
 
 
+class Damage(NamedTuple):
+    """How a package's code on disk differs from its record. Paths are from site-packages, where they lie in it."""
+
+    modules: tuple[str, ...]  # that its users import, by its record
+    gone: tuple[str, ...]
+    replaced: Mapping[str, str]  # path -> the package whose file is there now
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What is known of an installed environment beyond its packages: the machine, and the state of the files."""
+
+    platform: str
+    search: Search
+    glibc: tuple[int, ...] | None
+    host_runtimes: frozenset[str] = frozenset()  # the sonames of CUDA's runtime that `dlopen` would find outside it
+    damage: Mapping[str, Damage] = field(default_factory=dict)  # by package
+
+
 def is_musl(binaries: Iterable[Binary]) -> bool:
     """Whether some of the packages are only for musl."""
     tags = (" ".join(binary.tags) or binary.file for binary in binaries)
@@ -113,7 +119,7 @@ def is_musl(binaries: Iterable[Binary]) -> bool:
 
 
 def is_glibc(name: str) -> bool:
-    return bool(_GLIBC.fullmatch(name))
+    return bool(_BUILT_IN["glibc"].fullmatch(name))
 
 
 def is_musl_itself(name: str) -> bool:
@@ -123,8 +129,7 @@ def is_musl_itself(name: str) -> bool:
 def python_of(name: str) -> str | None:
     """Return the Python that a library is: `3.9` for `libpython3.9.so.1.0` and `python39.dll`."""
     match = _PYTHON.search(name)
-    major, minor, threading = [part for part in match.groups() if part is not None] if match else ("", "", "")
-    return f"{major}.{minor}{threading.lower()}" if match else None
+    return "{}.{}{}".format(*(part for part in match.groups() if part is not None)).lower() if match else None
 
 
 def python_of_extension(name: str) -> str | None:
@@ -140,7 +145,7 @@ def is_driver(name: str) -> bool:
 
 def has_known_symbols(name: str) -> bool:
     """Whether `host_defines` knows what this library of a Linux host defines."""
-    known = name in _MANYLINUX or _MUSL.fullmatch(name) or name.startswith(("ld-", "libpython"))
+    known = name in _MANYLINUX or _BUILT_IN["musl"].fullmatch(name) or name.startswith(("ld-", "libpython"))
     return bool(known) or any(_named(names, name) for names in _SYMBOLS_OF)
 
 

@@ -144,6 +144,14 @@ class Binary:
         return any(required_name(text) == required_name(package) for text in self.requires)
 
 
+def followed(links: Mapping[str, str], path: str) -> str:
+    for _ in range(40):  # as in Linux
+        if path not in links:
+            break
+        path = links[path]
+    return path
+
+
 def required_name(requirement: str) -> str:
     """Return the package that a PEP 508 requirement or a conda match spec names, normalised as for pip."""
     name = re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]

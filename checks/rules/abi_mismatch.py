@@ -4,14 +4,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package, cause_in, severity_of
-from checks.linking.c_apis import CApi
+from checks.context.library_findings import PackageFaults, by_package, cause_in
+from checks.context.reach import Proof, Reason
+from checks.linking.abi import NUMPY_1, Mismatch
 from checks.linking.files import LibraryFile, is_stand_in
-from checks.linking.reach import Proof, Reason
 from checks.linking.system import FORMATS, System, python_of, python_of_extension
 from checks.model.binary import Binary, Library
 from checks.model.cell import ANY_PYTHON
@@ -24,14 +23,7 @@ CHECK = Check("abi-mismatch")
 SHOWN = 10  # files of one package
 
 _SYSTEMS = {"elf": "Linux", "pe": "Windows", "macho": "macOS"}
-
-
-class Mismatch(NamedTuple):
-    entry: LibraryFile
-    built_for: str  # "NumPy 1"
-    evidence: str
-    api: CApi | None = None  # the C API that refuses it
-    on_other_platform: bool = False
+_IMPORT_WITHOUT_NUMPY = ("torch",)  # they fail only where they use its API
 
 
 @CHECK.on_install(Level.IMPORTS)
@@ -63,54 +55,40 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    mismatches = list(_loaded_in_vain(context))
-    packages = {found.binary: found for found in by_package(context, mismatches, lambda found: found.entry)}
+    packages = {found.binary: found for found in by_package(context, _loaded_in_vain(context))}
     for binary in libraries.tracked:
         if not (binary in packages and packages[binary].proofs) and (unusable := list(_unusable(context, binary))):
             proof = Proof(Reason.NOTHING_IMPORTED, unusable[0].entry)
-            packages[binary] = PackageFaults(binary, unusable, [proof], severity_of(context, proof))
+            packages[binary] = PackageFaults(binary, unusable, [proof], libraries.reach.severity(proof))
     reported = {finding.package for finding in context.findings if finding.check == CHECK.name}
     return (_finding(context, package) for binary, package in packages.items() if binary.package not in reported)
 
 
 def _finding(context: InstallContext, package: PackageFaults[Mismatch]) -> Finding:
-    first = package.faults[0]
-    survives = all(fault.api and package.binary.package in fault.api.survivors for fault in package.faults)
-    if survives and context.environment and package.severity is Severity.ERROR:
+    first, name = package.faults[0], package.binary.package
+    providers = ["numpy" if fault.built_for == NUMPY_1 else None for fault in package.faults]
+    if all(providers) and name in _IMPORT_WITHOUT_NUMPY and context.environment and package.severity is Severity.ERROR:
         package = package._replace(severity=Severity.WARNING)
     where = f"on {context.cell.platform}" if first.on_other_platform else f"for {_python(context)}"
-    but = f"the install has {context.install.builds[first.api.package]}" if first.api else f"is installed {where}"
+    but = f"the install has {context.install.builds['numpy']}" if providers[0] else f"is installed {where}"
+    for_numpy = f"Build {name} against NumPy 2, which serves NumPy 1 too, or require numpy<2."
     return package.finding(
         CHECK.name,
         f"{package.binary} has a library for {first.built_for}, but {but}",
         [mismatch.evidence for mismatch in package.faults[:SHOWN]],
-        " ".join(dict.fromkeys(_fix(context, mismatch) for mismatch in package.faults)),
-        (cause_in(fault.entry, provider=fault.api.package if fault.api else None) for fault in package.faults),
-        remedy=(f"{first.api.package}<{first.api.since}",) if first.api else (),
+        " ".join(dict.fromkeys(for_numpy if provider else _rebuild(context) for provider in providers)),
+        (cause_in(fault.entry, provider=provider) for fault, provider in zip(package.faults, providers, strict=True)),
+        remedy=("numpy<2",) if providers[0] else (),
     )
-
-
-def _fix(context: InstallContext, mismatch: Mismatch) -> str:
-    if not (api := mismatch.api):
-        return _rebuild(context)
-    package, new, bound = mismatch.entry.binary.package, f"{api.title} {api.since}", f"{api.package}<{api.since}"
-    return f"Build {package} against {new}, which serves {mismatch.built_for} too, or require {bound}."
 
 
 def _loaded_in_vain(context: InstallContext) -> Iterator[Mismatch]:
     """Find what importing opens or a library needs, and is for another C API, platform or Python."""
     libraries = context.libraries
-    for entry, api in libraries.for_old_c_api:
-        yield Mismatch(entry, f"{api.title} {api.since - 1}", f"{entry.path} {api.sign}", api)
-    for fault in libraries.for_other_api:
-        symbols = listing(fault.symbols, 4)
-        evidence = f"{fault.entry.path} imports {symbols}, which Python {context.cell.python} does not export"
-        yield Mismatch(fault.entry, fault.pythons, evidence)
+    yield from libraries.for_other_api
     yield from (_other_platform(entry, entry) for entry in libraries.loader.imported if entry.foreign)
     for entry, names in libraries.lacking.items():
-        for name in names:
-            if not libraries.is_for_other_platform(name):
-                continue
+        for name in filter(libraries.is_for_other_platform, names):
             if python := python_of(name):
                 yield Mismatch(entry, f"Python {python}", f"{entry.path} needs {name}")
             else:

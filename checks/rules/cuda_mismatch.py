@@ -3,27 +3,27 @@
 In `inspect`, also a CUDA that is too new for the driver.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from checks.context.check import Check
-from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
-from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
+from checks.context.toolkit import ForeignLibraries
 from checks.cuda.gpus import coverage
-from checks.cuda.libraries import is_runtime_package
-from checks.cuda.nccl import is_nccl_package
-from checks.cuda.packages import runtime_version
+from checks.cuda.libraries import is_runtime_package, runtime_version
 from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
 from checks.linking.gpu_targets import own_code, targets_of
 from checks.model.cell import dotted
-from checks.model.finding import Cause, Finding, Level, Severity, Skip
+from checks.model.finding import Finding, Level, Severity, Skip
 
 CHECK = Check("cuda-mismatch")
+
+_FOREIGN = ForeignLibraries(CHECK.name, of_nccl=False)
+CHECK.on_failure(_FOREIGN.in_target)
 
 
 @CHECK.on_install(Level.METADATA)
 def in_install(context: InstallContext) -> Iterator[Finding]:
-    yield from _describe(foreign_in_install(context))
+    yield from _FOREIGN.in_install(context)
     # A required runtime tells the CUDA, which spares the search for a repair the download of such a build.
     install = context.install
     runtimes = {name: cuda for name, build in install.builds.items() if (cuda := runtime_version(name, build.version))}
@@ -34,11 +34,6 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
             user = next(users, install.builds[name])
             least = minimum_driver(cuda, context.cell.platform)
             yield from _too_old(context, user.name, {_built_with(user, cuda): least})
-
-
-@CHECK.on_failure
-def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    return _describe(foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked))
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -71,10 +66,3 @@ def _too_old(context: InstallContext, package: str, needs: dict[str, str | None]
     if lacking := [f"{what} needs driver {least} or newer" for what, least in unmet.items()]:
         summary, fix = f"{lacking[0]}, and this one is {driver}", "Update the driver, or use a build for an older CUDA."
         yield Finding(CHECK.name, Severity.ERROR, package, summary, tuple(lacking[1:]), fix)
-
-
-def _describe(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
-    for found in libraries:
-        if not is_nccl_package(name := found.build.name):
-            causes = (Cause(provider=found.requirer),)
-            yield Finding(CHECK.name, Severity.ERROR, name, found.summary, found.evidence, found.fix, causes=causes)

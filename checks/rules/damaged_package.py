@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.linking.environment import Damage
+from checks.linking.system import Damage
 from checks.model.finding import Cause, Finding, Level, Severity
 from checks.model.wording import count, listing
 

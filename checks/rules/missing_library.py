@@ -1,6 +1,7 @@
 """`missing-library`: a needed shared library is neither in the install nor the host's to provide, or is not found."""
 
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -9,23 +10,34 @@ from typing import NamedTuple
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
-from checks.cuda.libraries import cuda_major_of, cuda_wheel_of, is_cuda_library
-from checks.linking.extras import cuda_extras, is_offered, runtime_extra
-from checks.linking.files import LibraryFile
+from checks.context.load_history import NO_DRIVER, search_item
+from checks.context.reach import Proof
+from checks.cuda.libraries import (
+    cuda_major_of,
+    cuda_wheel_of,
+    foreign_to,
+    is_cuda_library,
+    is_cudart_package,
+    is_runtime_library,
+    is_runtime_package,
+)
+from checks.linking.files import LibraryFile, stem
 from checks.linking.gpu_targets import own_code
-from checks.linking.reach import Proof
 from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
-from checks.model.binary import Binary
+from checks.model.binary import Binary, required_name
 from checks.model.finding import Cause, Finding, Level, Severity, Skip
 from checks.model.wording import listing
 
 CHECK = Check("missing-library")
 
+_COMMON_WORDS = ("cuda", "nvidia", "python")
+_EXTRA = re.compile(r"\bextra\s*==\s*.([\w.-]+)")
+
 _warning = partial(Finding, CHECK.name, Severity.WARNING)
 
 
 class Lack(NamedTuple):
-    dependent: LibraryFile
+    entry: LibraryFile
     name: str
     out_of_reach: LibraryFile | None = None  # the file of that name, which the search paths no longer find
     last_good: str | None = None  # the build that still shipped or found it
@@ -40,14 +52,10 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
             yield Skip(Level.LIBRARIES, f"what {binary.package} may load from {listing(unknown)} ({why})")
 
     def proof_of(lack: Lack) -> Proof | None:
-        offered = not lack.out_of_reach and is_offered(lack.dependent.binary, lack.name, context.install.builds)
-        return libraries.reach.proof(lack.dependent, offered=offered)
+        return libraries.reach.proof(lack.entry, offered=not lack.out_of_reach and _is_offered(context, lack))
 
-    lacks = [*_absent(context), *_out_of_reach(context)]
-    findings = {
-        package.binary.package: _finding(context, package)
-        for package in by_package(context, lacks, lambda lack: lack.dependent, proof_of)
-    }
+    packages = by_package(context, [*_absent(context), *_out_of_reach(context)], proof_of)
+    findings = {package.binary.package: _finding(context, package) for package in packages}
     for warning in (*_new_driver_needs(context), *_without_runtime(context)):
         if (other := findings.get(warning.package or "")) is None or other.severity is Severity.INFO:
             findings[warning.package or ""] = warning
@@ -72,7 +80,7 @@ def _out_of_reach(context: InstallContext) -> Iterator[Lack]:
     for entry in libraries.loader.roots if context.cell.system != "windows" else ():
         for name, found in libraries.loader.loaded[entry].items():
             is_lost = found and found.way == "preloaded" and found.entry not in libraries.reach.preloaded
-            if found and is_lost and (build := libraries.history.found_by_search(entry, name)):
+            if found and is_lost and (build := libraries.history.last_with(entry.binary, search_item(entry, name))):
                 yield Lack(entry, name, found.entry, build)
 
 
@@ -95,7 +103,7 @@ def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
     deleted = {posixpath.basename(path): one for one in context.libraries.loader.binaries for path in one.deleted}
     evidence += (f"{deleted[name]} installed {name}, which has been deleted" for name in absent if name in deleted)
     providers = {name: one.package for name, one in deleted.items()}
-    causes = (cause_in(lacks[0].dependent, name, provider=providers.get(name)) for name, lacks in by_name.items())
+    causes = (cause_in(lacks[0].entry, name, provider=providers.get(name)) for name, lacks in by_name.items())
     remedy = _cuda_wheels(context, binary, absent) if binary.kind == "wheel" else ()
     return package.finding(CHECK.name, summary, evidence, " ".join(list(fixes)[:3]), causes, remedy=remedy)
 
@@ -104,12 +112,29 @@ def _cuda_wheels(context: InstallContext, binary: Binary, names: list[str]) -> t
     """Name NVIDIA's wheels with the libraries, and those of the package's extras, which it may open at run time."""
     cuda = context.libraries.cuda
     wheels = list(filter(None, (cuda_wheel_of(name, cuda) for name in names)))
-    return (*wheels, *cuda_extras(binary, cuda[0])) if wheels and cuda else tuple(wheels)
+    for text in filter(_EXTRA.search, binary.requires) if wheels and cuda else ():
+        line, name = text.partition(";")[0].strip(), required_name(text)
+        bound = re.search(r"[=>]\s*(\d+)", line)
+        if is_runtime_package(name) and not foreign_to(cuda[0], name, bound[1] if bound else ""):
+            wheels.append(line)
+    return tuple(dict.fromkeys(wheels))
+
+
+def _is_offered(context: InstallContext, lack: Lack) -> bool:
+    """Whether one of a package's extras, or of its conda constraints, names a package that would bring a library."""
+    binary = lack.entry.binary
+    extras = set(map(required_name, filter(_EXTRA.search, binary.requires))) - context.install.builds.keys()
+    offered = [*map(required_name, binary.constrains), *extras]
+    # One may be named after the library, as `cutensor` is after `libcutensorMg.so.2`.
+    words = {word.removeprefix("lib") for name in offered for word in name.split("-")}
+    if any(len(word) > 2 and word not in _COMMON_WORDS and stem(lack.name).startswith(word) for word in words):
+        return True
+    return is_runtime_library(lack.name) and any(map(is_runtime_package, extras))
 
 
 def _evidence(lacks: list[Lack]) -> Iterator[str]:
     dependent, name, out_of_reach, last_good = lacks[0]
-    yield f"{name} is needed by {listing((lack.dependent.path for lack in lacks), 3)}"
+    yield f"{name} is needed by {listing((lack.entry.path for lack in lacks), 3)}"
     if out_of_reach and dependent.library:
         folders = ":".join(dependent.library.runpath or dependent.library.rpath) or "empty"
         yield f"it is at {out_of_reach.path}, but the search path is {folders}; {last_good} still found it"
@@ -118,12 +143,12 @@ def _evidence(lacks: list[Lack]) -> Iterator[str]:
 
 
 def _fix(context: InstallContext, lack: Lack) -> str:
-    package, name = lack.dependent.binary.package, lack.name
+    package, name = lack.entry.binary.package, lack.name
     on_macos = context.cell.system == "macos"
     if lack.out_of_reach:
-        there, here = (f"/_/_/_/{posixpath.dirname(entry.path)}" for entry in (lack.out_of_reach, lack.dependent))
+        there, here = (f"/_/_/_/{posixpath.dirname(entry.path)}" for entry in (lack.out_of_reach, lack.entry))
         origin = "@loader_path" if on_macos else "$ORIGIN"
-        return f"Put {origin}/{posixpath.relpath(there, here)} back in the search path of {lack.dependent.name}."
+        return f"Put {origin}/{posixpath.relpath(there, here)} back in the search path of {lack.entry.name}."
     if python_of(name):
         return f"Build for Python {context.cell.python}, and do not link extensions to libpython."
     if is_musl_itself(name):
@@ -138,7 +163,7 @@ def _fix(context: InstallContext, lack: Lack) -> str:
         return "Install what is missing with your system's package manager, or with conda."
     if on_macos and name.startswith("/"):
         return "A library is named by its path on the build machine: bundle it, as delocate does."
-    if is_offered(lack.dependent.binary, name, context.install.builds):
+    if _is_offered(context, lack):
         return f"Install the optional dependencies of {package} that provide what is missing."
     return (
         f"Ship what is missing in {package}, require the package that provides it, or build without it. "
@@ -149,14 +174,16 @@ def _fix(context: InstallContext, lack: Lack) -> str:
 def _without_runtime(context: InstallContext) -> Iterator[Finding]:
     """Some packages open CUDA's libraries by name, and fall back on the CPU. Only an extra shows the need."""
     libraries, environment = context.libraries, context.environment
-    if not (environment and any(gpu.vendor == "NVIDIA" for gpu in libraries.gpus.required or ())):
+    if not (environment and libraries.gpus.has_nvidia):
         return
     names = (*environment.host_runtimes, *(entry.name for entry in libraries.loader.files.entries))
     majors = {str(cuda_major_of(name)) for name in names if "cudart" in name}
     for binary in libraries.subjects:
-        if (extra := runtime_extra(binary)) and extra[1] not in majors and own_code(binary):
-            wanted, cause = f"{binary.package}[{extra[0]}]", Cause(library=f"libcudart.so.{extra[1]}")
-            summary = f"{binary} is likely to run on the CPU, since CUDA {extra[1]} is not installed; {wanted} has it"
+        lines = (text for text in binary.requires if is_cudart_package(required_name(text)))
+        found = next(filter(None, (re.search(rf"(\d\d).*{_EXTRA.pattern}", text) for text in lines)), None)
+        if found and found[1] not in majors and own_code(binary):
+            wanted, cause = f"{binary.package}[{found[2]}]", Cause(library=f"libcudart.so.{found[1]}")
+            summary = f"{binary} is likely to run on the CPU, since CUDA {found[1]} is not installed; {wanted} has it"
             yield _warning(binary.package, summary, fix=f"Install {wanted}.", causes=(cause,))
 
 
@@ -165,7 +192,7 @@ def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
     is_provided = libraries.loader.system.user_provides
     needs = [(entry, name) for entry, name in libraries.imported_drivers if not is_provided(name)]
-    builds = (libraries.history.imported_without_driver(binary) for binary in libraries.tracked)
+    builds = (libraries.history.last_with(binary, NO_DRIVER) for binary in libraries.tracked)
     if not needs or not (build := next(filter(None, builds), None)):
         return
     for binary in dict.fromkeys(entry.binary for entry, _ in needs):

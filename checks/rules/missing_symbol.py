@@ -4,27 +4,27 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.context.library_findings import MOST_LINES, PackageFaults, by_package, causes_of, origins
-from checks.linking.demangling import bare_name, readable
-from checks.linking.symbols import Undefined, describe
+from checks.context.library_findings import PackageFaults, bare_name, by_package, causes_of, evidence_of, readable
+from checks.linking.symbols import Undefined
 from checks.model.finding import Finding, Level
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-symbol")
 
 LONGEST_NAMES = 100  # characters of them in a summary
+MOST_PAIRS = 15  # of libraries, in the evidence
 
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     lacks = [lack for lack in context.libraries.undefined if not lack.from_nccl]
-    return (_finding(context, package) for package in by_package(context, lacks, lambda lack: lack.dependent))
+    return (_finding(context, package) for package in by_package(context, lacks))
 
 
 def _finding(context: InstallContext, package: PackageFaults[Undefined]) -> Finding:
     binary, lacks = package.binary, package.faults
     symbols = list(dict.fromkeys(symbol for lack in lacks for symbol in lack.symbols))
-    entries = [entry for lack in lacks for entry in ((lack.provider,) if lack.provider else lack.suspects)]
+    entries = [entry for lack in lacks for entry in lack.suspects]
     others = list(dict.fromkeys(entry.binary for entry in entries if entry.binary is not binary))
     providers = [other for other in others if other.kind != "system"]
 
@@ -46,8 +46,8 @@ def _finding(context: InstallContext, package: PackageFaults[Undefined]) -> Find
             f"Require the version of {listing(provider.package for provider in providers)} that {binary.package} was "
             "built against, or build against the one that is installed."
         )
-    evidence = [*origins(context, lacks[0]), *map(describe, lacks[: MOST_LINES - 5])]
+    evidence = list(evidence_of(context, lacks[:MOST_PAIRS]))
     if readable(symbols[0]) != symbols[0] and len(symbols[0]) < 3 * LONGEST_NAMES:
         evidence.append(f"the loader would name it {symbols[0]}")
     summary = f"{binary} imports {named}, which {'are' if symbols[1:] else 'is'} {where}"
-    return package.finding(CHECK.name, summary, evidence, fix, (cause for lack in lacks for cause in causes_of(lack)))
+    return package.finding(CHECK.name, summary, evidence, fix, causes_of(lacks))

@@ -2,20 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
 from checks.context.check import Check
-from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
-from checks.context.library_findings import PackageFaults, by_package, causes_of, origins
+from checks.context.library_findings import PackageFaults, by_package, causes_of, evidence_of
 from checks.context.scan import ScanContext
-from checks.context.toolkit import ForeignLibrary, foreign_in_install, foreign_libraries
+from checks.context.toolkit import ForeignLibraries
 from checks.cuda.libraries import cuda_major_of
-from checks.cuda.nccl import TAGS, first_tag, first_tag_with, is_nccl_package, release_of
-from checks.linking.nccl import NcclUse, admits, lacked_by, lacked_by_table, pinned_version
-from checks.linking.symbols import Undefined, describe
+from checks.cuda.nccl import FIRST_TAG, TAGS, first_tag_with, is_nccl_package, lacked_by_table, release_of
+from checks.linking.nccl import NcclUse, admits, lacked_by, pinned_version
+from checks.linking.symbols import Undefined
 from checks.model.build import Build
 from checks.model.cell import dotted, parse_variant, variant_in_name
 from checks.model.evidence import BadFile, Unknown, Waiting
@@ -24,22 +23,11 @@ from checks.model.wording import listing
 
 CHECK = Check("nccl-mismatch")
 
+_warning = partial(Finding, CHECK.name, Severity.WARNING)
 
-@CHECK.on_install(Level.METADATA)
-def in_install(context: InstallContext) -> Iterator[Finding]:
-    return _foreign(foreign_in_install(context))
-
-
-@CHECK.on_failure
-def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
-    return _foreign(foreign_libraries(diagnosis.cell, diagnosis.partial_install, diagnosis.tracked))
-
-
-def _foreign(libraries: Iterable[ForeignLibrary]) -> Iterator[Finding]:
-    for found in libraries:
-        if is_nccl_package(nccl := found.build.name):
-            name, causes = found.requirer or nccl, (Cause(provider=nccl),)
-            yield Finding(CHECK.name, Severity.ERROR, name, found.summary, found.evidence, found.fix, causes=causes)
+_FOREIGN = ForeignLibraries(CHECK.name, of_nccl=True)
+CHECK.on_install(Level.METADATA)(_FOREIGN.in_install)
+CHECK.on_failure(_FOREIGN.in_target)
 
 
 @CHECK.on_watch
@@ -52,33 +40,34 @@ def between_pythons(scan: ScanContext) -> Iterator[Finding]:
         )
         fix = "Take the NCCL pin of every Python's build from one place."
         names = tuple(cell.name for cells in uneven.cells_by_pin.values() for cell in cells)
-        yield Finding(CHECK.name, Severity.WARNING, uneven.package, summary, evidence, fix, cells=names)
+        yield _warning(uneven.package, summary, evidence, fix, cells=names)
 
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
-    lacks = (lack for use in libraries.nccl_uses for lack in use.lacks)
-    lacking = {package.binary: package for package in by_package(context, lacks, lambda lack: lack.dependent)}
+    lacks = (lack for lack in libraries.undefined if lack.from_nccl)
+    lacking = {package.binary: package for package in by_package(context, lacks)}
     for use in libraries.nccl_uses:
         if package := lacking.get(use.binary):
-            yield _lacks_symbols(context, replace(use, lacks=tuple(package.faults)), package)
+            yield _lacks_symbols(context, use, package)
         elif finding := _other_cuda(context, use) or _range_too_wide(context, use) or _not_built_against(context, use):
             yield finding
 
 
 def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults[Undefined]) -> Finding:
     assert use.gets
+    missing = sorted({symbol for lack in package.faults for symbol in lack.symbols})
     oldest, searched = None, False
     with suppress(Unknown, Waiting, BadFile):  # only the advice hangs on the other NCCLs
         if use.package and use.version and not context.is_given:
-            oldest, searched = _oldest(context, use.package, use.missing, use.version), True
+            oldest, searched = _oldest(context, use.package, missing, use.version), True
     got = f"NCCL {use.version}" if use.version else use.gets.entry.path
-    evidence = [*origins(context, use.lacks[0]), *map(describe, use.lacks[:10])]
-    tags = [tag for symbol in use.missing if (tag := first_tag(symbol))]
+    evidence = list(evidence_of(context, package.faults[:10]))
+    tags = [tag for symbol in missing if (tag := FIRST_TAG.get(symbol))]
     floor = dotted(max(tags)) if tags and max(tags) > release_of(use.version or "") else None
-    if floor and len(tags) == len(use.missing):
-        evidence.append(f"NCCL has {listing(use.missing)} from {floor} on")
+    if floor and len(tags) == len(missing):
+        evidence.append(f"NCCL has {listing(missing)} from {floor} on")
     if use.built_against:
         evidence.append(f"{use.binary.package} was built against NCCL {use.built_against}")
     if oldest:
@@ -87,10 +76,9 @@ def _lacks_symbols(context: InstallContext, use: NcclUse, package: PackageFaults
         evidence.append(f"no listed version of {use.package} has them")
     wanted = f"{least} or newer" if (least := oldest or use.built_against or floor) else "in a version that has them"
     verb = "Ship" if use.gets.entry.binary is use.binary else "List and require" if searched else "Require"
-    summary = f"{use.binary} imports {listing(use.missing, 4)}, which {got} lacks"
+    summary = f"{use.binary} imports {listing(missing, 4)}, which {got} lacks"
     fix = f"{'Require' if oldest else verb} {use.package or 'NCCL'} {wanted}, or build against {got}."
-    causes = (cause for lack in use.lacks for cause in causes_of(lack))
-    return package.finding(CHECK.name, summary, evidence, fix, causes)
+    return package.finding(CHECK.name, summary, evidence, fix, causes_of(package.faults))
 
 
 def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
@@ -138,7 +126,7 @@ def _not_built_against(context: InstallContext, use: NcclUse) -> Finding | None:
     summary = f"{use.binary} was built against NCCL {use.built_against}, but {'pins' if pinned else 'gets'} {version}"
     evidence = (f"built against: {use.built_against}", f"{'pinned' if pinned else 'installed'}: {version}")
     fix = f"Pin NCCL {use.built_against}, or build against {version}."
-    return Finding(CHECK.name, Severity.WARNING, use.binary.package, summary, evidence, fix)
+    return _warning(use.binary.package, summary, evidence, fix)
 
 
 def _range_too_wide(context: InstallContext, use: NcclUse) -> Finding | None:
@@ -189,8 +177,7 @@ def _admits_too_old(use: NcclUse, requirement: str, version: str, missing: Colle
         f"whoever has {version} installed keeps it, and the import fails",
         f"the oldest version that has all that {use.binary.package} imports is {oldest}",
     )
-    fix = f"Raise the lower bound to {oldest}."
-    return Finding(CHECK.name, Severity.WARNING, use.binary.package, summary, evidence, fix)
+    return _warning(use.binary.package, summary, evidence, f"Raise the lower bound to {oldest}.")
 
 
 def _listed(context: InstallContext, package: str, admitted: Callable[[Build], bool] = bool) -> list[Build]:

@@ -4,7 +4,6 @@ import fnmatch
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
@@ -25,14 +24,7 @@ _FIX = "Check that the build found the GPU toolkit, and that its list of archite
 
 _broken = partial(Finding, CHECK.name, Severity.ERROR, breaks=True)
 
-
-class Framework(NamedTuple):
-    for_gpus: Sequence[str]
-    plug_ins: str = ""
-    suits_cpus: bool = False
-
-
-FRAMEWORKS = {name: Framework(**row) for name, row in read_table("checks.cuda", "frameworks.toml").items()}
+FRAMEWORKS = read_table("checks.cuda", "frameworks.toml")
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -60,10 +52,10 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
         # One that builds on another CPU build, as torchvision does on torch, goes with that.
         if not any(other.name in install.closure(build.name) for other in for_cpus):
             is_conda = context.libraries.whole(build).kind == "conda"
-            other_build = Framework((f"{build.name} * *cuda*" if is_conda else build.name,))
-            framework = other_build if is_conda else FRAMEWORKS.get(build.name, other_build)
-            severity = Severity.WARNING if framework.suits_cpus and build.name not in tracked else Severity.ERROR
-            remedy = _for_driver(context, framework.for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ())
+            framework = {} if is_conda else FRAMEWORKS.get(build.name, {})
+            severity = Severity.WARNING if framework.get("suits_cpus") and build.name not in tracked else Severity.ERROR
+            for_gpus = framework.get("for_gpus", [f"{build.name} * *cuda*" if is_conda else build.name])
+            remedy = _for_driver(context, for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ())
             summary = f"{build} is a CPU build, so it cannot use {cards}"
             fix = f"Install {remedy[0] if remedy and build.name in FRAMEWORKS else 'a build'} for this GPU."
             yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=remedy)
@@ -78,8 +70,8 @@ def _is_cpu_build(context: InstallContext, build: Build) -> bool:
         return "+" in build.version or bool(libraries.gpus.without_code)
     if not framework or context.cell.system == "macos" or parse_variant(build.variant or "cpu").family != "cpu":
         return False
-    has_plug_in = fnmatch.filter(context.install.builds, framework.plug_ins)
-    return not (has_plug_in or holds_gpu_code([libraries.whole(build)]))
+    has_plug_in = fnmatch.filter(context.install.builds, framework.get("plug_ins", ""))
+    return not (has_plug_in or holds_gpu_code(libraries.whole(build)))
 
 
 def _for_driver(context: InstallContext, requirements: Sequence[str]) -> tuple[str, ...]:

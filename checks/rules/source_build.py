@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.cuda.packages import is_nvidia_wheel
+from checks.cuda.libraries import is_nvidia_wheel
 from checks.model.finding import Finding, Level, Severity
 
 CHECK = Check("source-build")

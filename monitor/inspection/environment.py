@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checks.imports.roots import default_modules
-from checks.linking.environment import Damage, Environment
+from checks.linking.system import Damage, Environment
 from checks.model.cell import DEFAULT, Cell
 from checks.model.members import site_of
 from monitor.binaries.environment import list_libraries, search_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Self
 
-from checks.cuda.packages import RUNTIME_PROJECTS, cuda_releases
+from checks.cuda.libraries import RUNTIME_PROJECTS, cuda_releases
 from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown

@@ -1,6 +1,6 @@
 import pytest
 
-from checks.linking.demangling import bare_name
+from checks.context.library_findings import bare_name
 
 
 @pytest.mark.parametrize(

@@ -135,5 +135,5 @@ def test_a_symbol_that_is_really_undefined_is_so_on_paper(outcomes):
     failing = [(loader, message) for loader, message in outcomes if "undefined symbol" in message]
     assert len(failing) > LAYOUTS / 50
     for loader, message in failing:
-        blamed = {os.path.realpath(lack.dependent.path) for lack in undefined_symbols(loader, lambda binary: False)}
+        blamed = {os.path.realpath(lack.entry.path) for lack in undefined_symbols(loader, lambda binary: False)}
         assert os.path.realpath(message.partition(":")[0]) in blamed or (message.startswith("e/") and blamed)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from packaging.version import Version
 
-from checks.cuda.packages import is_nvidia_wheel
+from checks.cuda.libraries import is_nvidia_wheel
 from checks.matrix.nights import has_given_up_nightlies
 from checks.model.build import Build, Fit, RefusedFile
 from checks.model.cell import Cell

@@ -1,26 +1,28 @@
 """Which libraries users are sure to meet, so that their faults are errors. Any other is an optional back end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from enum import Enum, auto
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from enum import Enum
 from typing import NamedTuple
 
+from checks.context.install import InstallContext, cached_fact
 from checks.cuda.libraries import cuda_wheel_of, is_plug_in, is_runtime_package, runs_kernels
 from checks.linking.alternatives import is_alternative, is_for_other_toolkit
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.linking.gpu_targets import holds_own_gpu_code
-from checks.linking.loader import Loader
 from checks.model.binary import Binary
+from checks.model.finding import Severity
 from checks.model.imports import ImportTrace, Load
 
 
 class Reason(Enum):
-    IMPORTED = auto()
-    GPU_CODE = auto()
-    RUNS_KERNELS = auto()  # it calls CUDA's runtime or compiler, on a machine that has a GPU
-    LOADED_BEFORE = auto()
-    NOTHING_IMPORTED = auto()  # importing reaches none of its package's libraries, so any may be the one that is used
+    """The surest first."""
+
+    IMPORTED = "importing loads {path}: {detail}"
+    GPU_CODE = "{path} holds GPU code of {package}"
+    RUNS_KERNELS = "{package} uses the GPU through {path}"  # it calls CUDA's runtime or compiler, beside a GPU
+    LOADED_BEFORE = "{path} still loaded in {detail}"
+    NOTHING_IMPORTED = "importing is not sure to load any library of {package}, so {path} counts as needed"
 
 
 class Proof(NamedTuple):
@@ -32,54 +34,40 @@ class Proof(NamedTuple):
     user_imports: str | None = None  # the module whose import is sure to load it
 
     def __str__(self) -> str:
-        path, package = self.root.path, self.root.binary.package
-        match self.reason:
-            case Reason.IMPORTED:
-                return f"importing loads {path}: {self.detail}"
-            case Reason.GPU_CODE:
-                return f"{path} holds GPU code of {package}"
-            case Reason.RUNS_KERNELS:
-                return f"{package} uses the GPU through {path}"
-            case Reason.LOADED_BEFORE:
-                return f"{path} still loaded in {self.detail}"
-        return f"importing is not sure to load any library of {package}, so {path} counts as needed"
+        return self.reason.value.format(path=self.root.path, package=self.root.binary.package, detail=self.detail)
 
 
 class Reach:
-    def __init__(
-        self,
-        loader: Loader,
-        trace: ImportTrace,
-        tracked: Sequence[Binary],
-        failing: Set[LibraryFile],
-        loaded_before: Callable[[LibraryFile], str | None],
-        *,
-        installed: bool,
-        has_gpu: bool,
-    ) -> None:
-        """`failing` are the libraries with a fault of their own. `loaded_before` names a build in which one loaded."""
-        self._loader, self._trace, self._tracked = loader, trace, tracked
-        self._failing, self._loaded_before, self._has_gpu = failing, loaded_before, has_gpu
-        # A trace that ends at a fault does not show which libraries a sound import would reach.
-        self._asks_for_more = installed or bool(trace.faults)
+    def __init__(self, context: InstallContext) -> None:
+        libraries = self._libraries = context.libraries
+        loader, trace = self._loader, self._trace = libraries.loader, libraries.trace
+        self._tracked, self._installed = libraries.tracked, bool(context.environment)
+        damaged = {fault.path for binary in loader.binaries for fault in binary.faults}
+        self._failing = {
+            *libraries.lacking,
+            *(fault.entry for fault in libraries.for_other_api + libraries.undefined + libraries.too_new),
+            *(entry for entry in loader.loaded if entry.foreign or entry.path in damaged),
+        }
         loads = {loader.files.at(load.path): load for load in reversed(trace.loads) if load.sure}
         self.imported = self._spread(_by_import(entry, loads[entry], trace) for entry in loader.imported)
         # What importing loads under a guard, or under a condition that could not be decided.
         self._tried = {entry for load in trace.loads if not load.sure and (entry := loader.files.at(load.path))}
         tried_and_loading = (entry for entry in self._tried if entry.library and self.loads(entry))
-        self._unreached = set(tracked) - {entry.binary for entry in (*self.imported, *tried_and_loading)}
+        self._unreached = set(self._tracked) - {entry.binary for entry in (*self.imported, *tried_and_loading)}
 
     def proof(self, entry: LibraryFile, *, offered: bool = False) -> Proof | None:
         """Tell why users meet a library's fault. `offered` says that an extra offers what it lacks."""
         needed = None if offered else self._needed.get(entry)
         if proof := self.imported.get(entry) or self._for_this_gpu.get(entry) or needed:
             return proof
-        before = ((root, self._loaded_before(root)) for root in self._followed_roots.get(entry, ()))
+        history = self._libraries.history
+        before = ((root, history.last_with(root.binary, root.path)) for root in self._followed_roots.get(entry, ()))
         return next((Proof(Reason.LOADED_BEFORE, root, build) for root, build in before if build), None)
 
-    def proof_for_any_toolkit(self, entry: LibraryFile) -> Proof | None:
-        """The same for a fault that would also meet those who have another CUDA than this install."""
-        return self.proof(entry) or self._gpu_code.get(entry)
+    def severity(self, proof: Proof) -> Severity:
+        """Whoever has an environment that imports, and whose GPU code loads, may well have all that they use."""
+        is_doubtful = proof.reason in (Reason.LOADED_BEFORE, Reason.NOTHING_IMPORTED)
+        return Severity.WARNING if is_doubtful and self._installed else Severity.ERROR
 
     def is_back_end(self, entry: LibraryFile) -> bool:
         """Whether a library is a tracked package's, or is loaded by one, so that a fault in it is worth a note."""
@@ -95,9 +83,10 @@ class Reach:
         if tried := [other for other in self._tried if other.binary is entry.binary]:
             return entry in tried
         is_named = stem(entry.name) in map(stem, self._trace.library_names.get(entry.binary.package, ()))
-        return is_named or not (self._asks_for_more and others_load)
+        # A trace that ends at a fault does not show which libraries a sound import would reach.
+        return is_named or not (others_load and (self._installed or self._trace.faults))
 
-    @cached_property
+    @cached_fact
     def preloaded(self) -> set[LibraryFile]:
         """What the Python that importing runs may load: the libraries that it names, and their needs."""
         trace = self._trace
@@ -105,25 +94,25 @@ class Reach:
         named = (entry for entry in self._loader.files.entries if stem(entry.name) in stems)
         return set(self._loader.closure(*named, surely=True))
 
-    @cached_property
+    @cached_fact
     def _needed(self) -> dict[LibraryFile, Proof]:
         return self._spread(proof for binary in self._loader.subjects for proof in self._needed_of(binary))
 
-    @cached_property
-    def _gpu_code(self) -> dict[LibraryFile, Proof]:
+    @cached_fact
+    def gpu_code(self) -> dict[LibraryFile, Proof]:
         judged = [b for b in self._loader.subjects if b in self._tracked or not is_runtime_package(b.package)]
         roots = (root for root in self._loader.roots if root.binary in judged and holds_own_gpu_code(root))
         return self._spread(Proof(Reason.GPU_CODE, root) for root in roots)
 
-    @cached_property
+    @cached_fact
     def _for_this_gpu(self) -> dict[LibraryFile, Proof]:
         """What a GPU cannot be used without, and that lacks nothing but libraries of CUDA itself."""
         proofs = []
-        for root in self._loader.roots if self._has_gpu else ():
-            lacks = [name for entry in self._loader.closure(root) for name in self._loader.absent(entry)]
+        for root in self._loader.roots if self._installed and self._libraries.gpus.has_nvidia else ():
+            lacks = self._loader.lacks(root)
             if lacks and all(cuda_wheel_of(name, (12,)) for name in lacks) and not self._is_for_other_toolkit(root):
-                if root in self._gpu_code:
-                    proofs.append(self._gpu_code[root])
+                if root in self.gpu_code:
+                    proofs.append(self.gpu_code[root])
                 elif root.binary in self._tracked and any(map(runs_kernels, lacks)):
                     proofs.append(Proof(Reason.RUNS_KERNELS, root))
         return self._spread(proofs)
@@ -136,7 +125,7 @@ class Reach:
         own = [root for root in self._loader.roots if root.binary is binary and not is_bundled(root.path)]
         working = [root for root in own if self.loads(root)]
         for root in own:
-            if root in self._gpu_code and holds_own_gpu_code(root) and not self._is_for_other_toolkit(root):
+            if root in self.gpu_code and holds_own_gpu_code(root) and not self._is_for_other_toolkit(root):
                 yield Proof(Reason.GPU_CODE, root)
         if binary in self._unreached:
             for root in self._without_alternatives(own, working):
@@ -159,7 +148,7 @@ class Reach:
         excused = {*loader.closure(*optional)} - {*loader.closure(*(r for r in outermost if r not in optional))}
         return [root for root in own if root not in excused]
 
-    @cached_property
+    @cached_fact
     def _followed_roots(self) -> dict[LibraryFile, list[LibraryFile]]:
         """For each library, those that are it or load it: the tracked packages', and their dependencies' kernels."""
         roots = defaultdict(list)
