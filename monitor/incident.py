@@ -185,10 +185,6 @@ class Incident(Course):
         return self.episode.end_reason
 
     @property
-    def packages(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(finding.package for finding in self.findings if finding.package))
-
-    @property
     def cell_names(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(cell for finding in self.findings for cell in finding.cells))
 
@@ -210,7 +206,7 @@ class Incident(Course):
         """Return the public form, as the API and webhooks give it."""
         same = "watch", "check", "severity", "title", "state", "started_at", "opened_at", "closed_at", "end_reason"
         return with_timestamps({name: getattr(self, name) for name in (*same, "flapping", "closes_at")}) | {
-            "packages": list(self.packages),
+            "packages": list(dict.fromkeys(finding.package for finding in self.findings if finding.package)),
             "cells": list(self.cell_names),
             "findings": [finding.to_json() for finding in self.findings],
             "first_night": self.first_night and self.first_night.isoformat(),
@@ -220,6 +216,11 @@ class Incident(Course):
             ],
             "ack": self.ack and with_timestamps(self.ack._asdict()),
         }
+
+
+def pager_key(uid: str) -> str:
+    """The part of a uid that follows from the watch, check and first cells alone, so a new database finds it again."""
+    return uid.partition("_")[0]
 
 
 def with_timestamps(fields: Mapping[str, Any]) -> dict[str, Any]:

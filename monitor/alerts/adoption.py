@@ -1,13 +1,13 @@
 """Taking over a tracker's threads that the database does not know: after a lost reply, or a lost database."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 
 from sqlmodel import Session, select
 
 from checks.model.status import apply_mutes
-from monitor.alerts import outbox, store
+from monitor.alerts import store
 from monitor.alerts.batches import Route, link_thread
 from monitor.alerts.incidents import merge
 from monitor.alerts.mutes import mutes_in_force
@@ -28,7 +28,7 @@ def cells_of_open_issues(config: Config, watch: Watch) -> list[str]:
     for settings in config.receivers(watch):
         if settings.is_tracker:
             try:
-                with closing(connect(settings)) as receiver:
+                with connect(settings) as receiver:
                     incidents += [incident for incident, _ in receiver.list_threads()]
             except Exception as error:
                 raise MonitorError(f"{settings.label} could not be read: {explain(error, settings)}") from None
@@ -38,7 +38,7 @@ def cells_of_open_issues(config: Config, watch: Watch) -> list[str]:
 
 def adopt(route: Route, threads: Iterable[tuple[Incident, Thread]]) -> None:
     """Link or restore the incidents of a tracker's threads. Of two threads with one incident, the later is a copy."""
-    _, config, name, tracker, now = route
+    config, name, now = route.config, route.watch, route.now
     originals: dict[str, tuple[Incident, Thread]] = {}
     for incident, thread in threads:
         if incident.watch == name:
@@ -46,7 +46,7 @@ def adopt(route: Route, threads: Iterable[tuple[Incident, Thread]]) -> None:
     with route.write() as session:
         for uid, incident_id in session.exec(select(IncidentRow.uid, IncidentRow.id).where(IncidentRow.watch == name)):
             if known := originals.pop(uid, None):
-                (incident, thread), row = known, session.get(ThreadRow, (incident_id, tracker.name))
+                (incident, thread), row = known, route.thread(session, incident_id)
                 if row and row.ref is None:
                     link_thread(session, route, row, thread, incident, EventKind.FILED)
     unknown = [(old, thread) for old, thread in originals.values() if (old.closed_at or now) >= now - RETURN_WITHIN]
@@ -67,7 +67,7 @@ def _restore(session: Session, route: Route, watch: Watch, unknown: list[tuple[I
     rows = {row.uid: row for row in store.recent_rows(session, watch.name, now)}
     filed, unfiled = list[Incident](), list[Incident]()
     for row in rows.values():
-        thread = session.get(ThreadRow, (row.id, route.receiver.name))
+        thread = route.thread(session, row.id)
         (filed if thread and thread.ref else unfiled).append(store.load(row))
     mutes = mutes_in_force(session, route.config, now)
     scan = ScanResult(apply_mutes(report, mutes, now.date()), mutes)
@@ -76,8 +76,8 @@ def _restore(session: Session, route: Route, watch: Watch, unknown: list[tuple[I
         rows[old.uid] = _add(session, route, old, its_thread, receivers)
     for uid, original in duplicates.items():
         _remove_duplicate(session, rows.pop(uid), rows[original])
-    outbox.apply(session, receivers, transitions, rows.values(), now)
-    outbox.cap_new_threads(session, watch.name, receivers)
+    store.apply(session, receivers, transitions, rows.values(), now)
+    store.cap_new_threads(session, watch.name, receivers)
 
 
 def _add(
@@ -88,7 +88,7 @@ def _add(
     row, _ = store.save(session, None, incident, route.now)
     age = (incident.closed_at or route.now) - incident.started_at
     at_its_worst = replace(incident, severity=incident.peak)
-    told = (one.name for one in receivers if age >= one.delay and outbox.is_routed(one, at_its_worst))
+    told = (one.name for one in receivers if age >= one.delay and store.is_routed(one, at_its_worst))
     for name in dict.fromkeys([tracker, *told]):
         session.add(ThreadRow(incident_id=row.id, receiver=name, key=incident.uid, episode=incident.episode.number))
     link_thread(session, route, session.get_one(ThreadRow, (row.id, tracker)), thread, incident, EventKind.ADOPTED)
@@ -98,7 +98,7 @@ def _add(
 def _remove_duplicate(session: Session, duplicate: IncidentRow, original: IncidentRow) -> None:
     """Forget an incident that was another all along. The original carries on the threads that it has started."""
     episode = store.load(original).episode.number
-    for thread in outbox.threads_of(session, duplicate.id):
+    for thread in store.threads_of(session, duplicate.id).values():
         own = session.get(ThreadRow, (original.id, thread.receiver))
         if thread.address is not None and not (own and own.ref):
             session.merge(ThreadRow.model_validate(thread, update={"incident_id": original.id, "episode": episode}))

@@ -1,25 +1,27 @@
 """Emptying the outbox: each receiver on its own, with pauses after failures."""
 
-import threading
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from contextlib import closing
-from datetime import datetime, timedelta
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
-from sqlmodel import col, select
+from sqlmodel import Session, col
 
 from monitor.alerts.adoption import adopt
-from monitor.alerts.batches import BatchReceipts, QueuedBatch, Route, list_routes, muted_openings
-from monitor.alerts.outbox import DeliveryFailure, queued
-from monitor.alerts.store import ended_watches
+from monitor.alerts.batches import BatchReceipts, Route, list_routes, muted_openings
+from monitor.alerts.store import DeliveryFailure, ended_watches, queued
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
+from monitor.fetch.threads import FairPool
 from monitor.history.database import Database
-from monitor.history.tables import OutboxRow, ReceiverRow
-from monitor.receivers.interface import DeliveryError, Receiver, connect, explain
+from monitor.history.tables import OutboxRow
+from monitor.receivers.interface import DeliveryError, NotificationBatch, Receiver, connect, explain
+
+log = logging.getLogger(__name__)
 
 BUDGET = 60  # seconds for each receiver, after which nothing more is begun
 GRACE = 30  # and for what was begun to end
@@ -28,7 +30,7 @@ LONGEST_RETRY_AFTER = timedelta(days=1)
 
 
 def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryFailure]:
-    """Send what is due for the watches of `config` and for those removed from it, and return what failed just now.
+    """Send what is due for the watches of `config` and for those removed from it, and log what failed just now.
 
     Trackers go first, one by one, so that the others can link to their threads. Raises only StorageError.
     """
@@ -48,26 +50,21 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
         running = {}
         for name in stage:
             if due := [row for row in _queued_for(by_name[name]) if row.is_due(now)]:
-                running[_start_delivering(by_name[name])] = due[0]
+                # A thread that can be left behind, with its lock, since no time-out ends an answer that drips.
+                running[FairPool(1, "delivery").submit(_deliver_to, by_name[name])] = due[0]
         finished = wait(running, BUDGET + GRACE).done
         for future, row in running.items():
             late = DeliveryFailure(row.receiver, row.watch, f"no full answer in {BUDGET + GRACE} s", False, now)
             failures += future.result() if future in finished else [late]
-    return list({(failure.receiver, failure.watch, failure.cause): failure for failure in failures}.values())
+    distinct = {(failure.receiver, failure.watch, failure.cause): failure for failure in failures}.values()
+    for failure in distinct:
+        log.warning("%s", failure)
+    return list(distinct)
 
 
-def _start_delivering(routes: list[Route]) -> Future[list[DeliveryFailure]]:
-    """Start a thread that can be left behind, since no time-out ends an answer that drips. It keeps its lock."""
-    future: Future[list[DeliveryFailure]] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(_deliver_to(routes))
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()  # an executor's threads would hold up the exit
-    return future
+def retry_failed(session: Session) -> None:
+    """Make every failed notification due, except where a receiver has asked for silence."""
+    session.exec(sa.update(OutboxRow).filter_by(throttled=False).values(next_try=None))
 
 
 def _deliver_to(routes: list[Route]) -> list[DeliveryFailure]:
@@ -89,98 +86,87 @@ def _deliver_to(routes: list[Route]) -> list[DeliveryFailure]:
     return failures
 
 
-def _queued_for(routes: Sequence[Route]) -> list[OutboxRow]:
+def _queued_for(routes: Sequence[Route]) -> Sequence[OutboxRow]:
     with routes[0].database.read() as session:
-        rows = queued(session, [route.watch for route in routes])
-    return [row for row in rows if row.receiver == routes[0].receiver.name]
+        return queued(session, [route.watch for route in routes], receiver=routes[0].receiver.name)
 
 
+@dataclass
 class DeliveryWorker:
     """Sends one watch's batches to one receiver. A permanent error holds up its batch; any other, all of them."""
 
-    def __init__(self, route: Route, outage: DeliveryError | None) -> None:
-        self._route, self.outage = route, outage
-        self._watch, self._settings = route.watch, route.receiver
-        self.failures: list[DeliveryFailure] = []
-        self._failed: set[int] = set()
-        self._has_searched = False
+    route: Route
+    outage: DeliveryError | None
+    failures: list[DeliveryFailure] = field(default_factory=list)
+    _failed: set[int] = field(default_factory=set)
+    _has_searched: bool = False
 
     def has_work(self, rows: Sequence[OutboxRow]) -> bool:
         """Tell it from all that waits for the receiver's account, whose rate limit is shared."""
-        if not self.outage and any(row.throttled and not row.is_due(self._route.now) for row in rows):
+        if not self.outage and any(row.throttled and not row.is_due(self.route.now) for row in rows):
             return False
-        return any(row.watch == self._watch and self._is_ready(row) for row in rows)
+        return any(row.watch == self.route.watch and self._is_ready(row) for row in rows)
 
     def work(self, deadline: float) -> bool:
         """Send until nothing is due. Returns whether there was anything to try."""
         if self._next() is None:
             return False
         self._has_searched = False  # a rival may have held the lock since
-        with closing(connect(self._settings)) as receiver:
-            while (entry := self._next()) and time.monotonic() < deadline:
+        with connect(self.route.receiver) as receiver:
+            while (found := self._next()) and time.monotonic() < deadline:
+                rows, batch = found
                 if self.outage:
-                    self._postpone(entry, self.outage, was_tried=False)
+                    self._postpone(rows, self.outage, was_tried=False)
                     continue
                 try:
-                    self._step(receiver, entry)
+                    self._step(receiver, rows, batch)
                 except MonitorError:
                     raise
                 except Exception as raised:
-                    error = explain(raised, self._settings)
-                    self._postpone(entry, error, was_tried=True)
+                    error = explain(raised, self.route.receiver)
+                    self._postpone(rows, error, was_tried=True)
                     self.outage = None if error.permanent else error
         return True
 
-    def _step(self, receiver: Receiver, entry: QueuedBatch) -> None:
+    def _step(self, receiver: Receiver, rows: list[OutboxRow], batch: NotificationBatch | None) -> None:
         """Take a batch one step on. What is left of it stays in the outbox."""
-        rows, batch = entry
-        if self._settings.is_tracker and not self._has_searched and not (batch and batch.thread.ref):
-            adopt(self._route, receiver.list_threads())
+        route = self.route
+        if route.receiver.is_tracker and not self._has_searched and not (batch and batch.thread.ref):
+            adopt(route, receiver.list_threads())
             self._has_searched = True
-            self._note_success()
+            route.note_status(delivered_at=route.now, cause=None)
         elif batch is None:
-            with self._route.write() as session:
+            with route.write() as session:
                 session.exec(sa.delete(OutboxRow).where(col(OutboxRow.id).in_([row.id for row in rows])))
         # What arrived though its reply was lost is kept, so that its thread is still closed on recovery.
-        elif unsent := [
-            opening
-            for opening in muted_openings(batch)
-            if not (opening.tried_at and receiver.has_arrived(batch, opening))
-        ]:
-            with self._route.write() as session:
-                self._route.withdraw(session, unsent[0])
+        elif unsent := [note for note in muted_openings(batch) if not receiver.has_arrived(batch, note)]:
+            with route.write() as session:
+                route.withdraw(session, unsent[0])
         else:
-            self._route.mark_tried(rows)
-            receiver.send(batch, BatchReceipts(self._route, batch))
-            self._note_success()
+            # Noted first, so that whoever finds the rows after a crash looks whether they arrived.
+            route.update((row for row in rows if row.tried_at is None), tried_at=datetime.now(UTC))
+            receiver.send(batch, BatchReceipts(route, batch))
+            route.note_status(delivered_at=route.now, cause=None)
 
     def _is_ready(self, row: OutboxRow) -> bool:
-        return row.is_due(self._route.now) and row.id not in self._failed
+        return row.is_due(self.route.now) and row.id not in self._failed
 
-    def _next(self) -> QueuedBatch | None:
+    def _next(self) -> tuple[list[OutboxRow], NotificationBatch | None] | None:
         """Choose the batch that has failed least, so that one that always fails cannot starve the rest."""
-        with self._route.write() as session:
-            ready = [entry for entry in self._route.batches(session) if self._is_ready(entry.rows[0])]
-        return min(ready, key=lambda entry: entry.rows[0].failures, default=None)
+        with self.route.write() as session:
+            ready = [rows for rows in self.route.waiting(session) if self._is_ready(rows[0])]
+            rows = min(ready, key=lambda rows: rows[0].failures, default=None)
+            return (rows, self.route.batch(session, rows)) if rows else None
 
-    def _note_success(self) -> None:
-        with self._route.write() as session:
-            if status := session.get(ReceiverRow, (self._watch, self._settings.name)):
-                status.delivered_at, status.cause = self._route.now, None
-
-    def _postpone(self, entry: QueuedBatch, error: DeliveryError, *, was_tried: bool) -> None:
-        ids, name = [row.id for row in entry.rows], self._settings.name
-        self._failed.update(ids)
+    def _postpone(self, rows: list[OutboxRow], error: DeliveryError, *, was_tried: bool) -> None:
+        route, cause = self.route, str(error)
+        self._failed.update(row.id for row in rows)
         if was_tried or not self.failures:
-            next_try = self._route.now + _pause_after(error, entry.rows[0].failures)
-            self.failures.append(DeliveryFailure(name, self._watch, str(error), error.permanent, next_try))
-        outcome = {"cause": str(error), "permanent": error.permanent, "next_try": self.failures[-1].next_try}
-        with self._route.write() as session:
-            for row in session.exec(select(OutboxRow).where(col(OutboxRow.id).in_(ids))):
-                row.sqlmodel_update(outcome)
-                row.failures, row.throttled = row.failures + was_tried, error.wait is not None
-            if status := session.get(ReceiverRow, (self._watch, name)):
-                status.sqlmodel_update(outcome)
+            next_try = route.now + _pause_after(error, rows[0].failures)
+            self.failures.append(DeliveryFailure(route.receiver.name, route.watch, cause, error.permanent, next_try))
+        outcome = {"cause": cause, "permanent": error.permanent, "next_try": self.failures[-1].next_try}
+        route.update(rows, **outcome, failures=OutboxRow.failures + int(was_tried), throttled=error.wait is not None)
+        route.note_status(**outcome)
 
 
 def _pause_after(error: DeliveryError, earlier_failures: int) -> timedelta:

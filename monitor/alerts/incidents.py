@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from checks.model.finding import Severity
 from checks.model.report import EndReason
-from monitor.alerts import notes
 from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
-from monitor.incident import AlertKey, Episode, Event, EventKind, Incident, IncidentState, Streak
+from monitor.incident import AlertKey, Episode, Event, EventKind, Incident, IncidentState, Streak, pager_key
 from monitor.receivers.wording import length
 
 JOIN_WITHIN = timedelta(days=1)
@@ -20,6 +19,7 @@ FLAPPING_WITHIN = timedelta(days=1)  # two reopenings in this time make an incid
 FLAPPING_CLOSES_AFTER = timedelta(hours=6)
 EVEN_REMINDERS = 3  # after these, each wait is twice the last
 MOST_DOUBLINGS = 4
+_FLAPPING = "It is flapping, so it now stays open until it has been absent for six hours."
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def advance(
     for check, alerts in ready.items():
         keys = frozenset(key for alert in alerts for key in alert.keys)
         since = min(alert.streak.since for alert in alerts)
-        transitions += _reopen(incidents, check, keys, since, scan) or [_open(check, keys, since, scan)]
+        transitions += _reopen(incidents, check, keys, since, scan) or [_open(incidents, check, keys, since, scan)]
     return transitions, still_pending
 
 
@@ -130,7 +130,7 @@ def _follow(incident: Incident, joining: set[AlertKey], scan: ScanResult, rules:
         times = (clean.since + threshold for threshold in thresholds if isinstance(threshold, timedelta))
         return Transition(replace(incident, clean=clean, closes_at=max(times, default=None)))
     closed = incident.closed(scan.now, reason, cells_good=scan.is_good_in(incident))
-    return Transition(closed, (Event(EventKind.CLOSED, " ".join(notes.closing_sentences(closed, scan))),))
+    return Transition(closed, (Event(EventKind.CLOSED, " ".join(scan.closing_sentences(closed))),))
 
 
 def _continue(
@@ -194,11 +194,31 @@ def _longer(streak: Streak | None, now: datetime) -> Streak:
     return Streak(streak.scans + 1, streak.since) if streak else Streak(1, now)
 
 
-def _open(check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult) -> Transition:
+def opening(incident: Incident) -> Event:
+    """Say that the latest episode has opened."""
+    if incident.episode.number == 1:
+        return Event(EventKind.OPENED, incident.title)
+    return Event(EventKind.RETURNED, f"It is back: {incident.title}" + f". {_FLAPPING}" * incident.flapping)
+
+
+def _opened(incident: Incident, scan: ScanResult) -> Transition:
+    incident = scan.describe(incident)
+    events = opening(incident), *([Event(EventKind.FLAPPING, _FLAPPING)] if incident.flapping else [])
+    return Transition(replace(incident, peak=incident.severity), events, confirmed=True)
+
+
+def _open(
+    others: Iterable[Incident], check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult
+) -> Transition:
     # Not random, so that a dry run prints the very marker that a scan would send.
-    uid = hashlib.sha256(repr((scan.report.name, check, scan.now.isoformat(), sorted(keys))).encode()).hexdigest()
-    incident = scan.describe(Incident(uid[:16], scan.report.name, check, (Episode(1, since, scan.now),), keys))
-    return Transition(replace(incident, peak=incident.severity), (notes.opened(incident),), confirmed=True)
+    place, time = _digest(scan.report.name, check, sorted(keys)), _digest(scan.now.isoformat())
+    if any(pager_key(other.uid) == place and other.claims(scan.now) for other in others):  # it began here, and moved on
+        place = _digest(place, time)
+    return _opened(Incident(f"{place}_{time}", scan.report.name, check, (Episode(1, since, scan.now),), keys), scan)
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
 
 
 def _reopen(
@@ -217,9 +237,5 @@ def _reopen(
         flapping = before.episode.number > 1 and scan.now - before.opened_at <= FLAPPING_WITHIN
         fresh = Incident(before.uid, before.watch, check, episodes, share | keys, before.title, flapping=flapping)
         keys = frozenset()
-        incident = scan.describe(replace(fresh, severity=before.severity))
-        events = [notes.opened(incident)]
-        if flapping:
-            events.append(Event(EventKind.FLAPPING, notes.FLAPPING))
-        transitions.append(Transition(replace(incident, peak=incident.severity), tuple(events), confirmed=True))
+        transitions.append(_opened(replace(fresh, severity=before.severity), scan))
     return transitions

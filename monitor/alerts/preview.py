@@ -1,7 +1,6 @@
 """What a scan would send, for `scan --dry-run`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from datetime import datetime
 
 from sqlmodel import Session
@@ -9,15 +8,15 @@ from sqlmodel import Session
 from checks.model import plain
 from checks.model.report import WatchReport
 from checks.model.wording import count
-from monitor.alerts import outbox, store
-from monitor.alerts.batches import list_routes, muted_openings
+from monitor.alerts import store
+from monitor.alerts.batches import Route, list_routes, muted_openings
 from monitor.alerts.incidents import PendingAlert
 from monitor.alerts.tracking import close_removed_watches, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
-from monitor.receivers.interface import DeliveryError, connect, explain, preview_part
+from monitor.receivers.interface import DeliveryError, NotificationBatch, connect, explain
 from monitor.receivers.wording import moment
 from monitor.text import printable
 
@@ -51,16 +50,19 @@ def _of_scan(session: Session, database: Database, config: Config, report: Watch
 
 
 def _queued(session: Session, database: Database, config: Config, watch: str, now: datetime) -> Iterator[str]:
+    def batches(route: Route) -> list[NotificationBatch]:
+        return [batch for rows in route.waiting(session) if (batch := route.batch(session, rows))]
+
     routes = [route for route in list_routes(session, database, config, now) if route.watch == watch]
     for route in sorted(routes, key=lambda route: not route.receiver.is_tracker):
-        while unsent := [note for _, batch in route.batches(session) if batch for note in muted_openings(batch)]:
+        while unsent := [note for batch in batches(route) for note in muted_openings(batch)]:
             route.withdraw(session, unsent[0])
-        for batch in filter(None, (entry.batch for entry in route.batches(session))):
+        for batch in batches(route):
             try:
-                with closing(connect(route.receiver)) as receiver:
-                    yield from receiver.preview(batch)
+                with connect(route.receiver) as receiver:
+                    yield from (_part(*part) for part in receiver.preview(batch))
             except DeliveryError as error:
-                yield preview_part(f"{route.receiver.label}: would fail", str(explain(error, route.receiver)))
+                yield _part(f"{route.receiver.label}: would fail", str(explain(error, route.receiver)))
 
 
 def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> Iterator[str]:
@@ -72,15 +74,19 @@ def _waiting(session: Session, config: Config, watch: Watch, now: datetime) -> I
             progress = f"reported from {moment(alert.streak.since + limit)} if it lasts"
         lines.append(f"{' '.join(filter(None, (alert.check, alert.package)))}: {progress}")
     if lines:
-        yield preview_part(f"{watch.name}: waiting for open_after", "\n".join(lines))
+        yield _part(f"{watch.name}: waiting for open_after", "\n".join(lines))
     incidents = {row.id: store.load(row) for row in store.recent_rows(session, watch.name, now) if not row.closed_at}
     for receiver in config.receivers(watch):
         lines = [
             f"{incident.title}: sent from {moment(incident.episode.started_at + receiver.delay)} if it lasts"
             for number, incident in incidents.items()
-            if outbox.is_routed(receiver, incident)
+            if store.is_routed(receiver, incident)
             and now < incident.episode.started_at + receiver.delay
-            and all(thread.receiver != receiver.name for thread in outbox.threads_of(session, number))
+            and receiver.name not in store.threads_of(session, number)
         ]
         if lines:
-            yield preview_part(f"{watch.name}: waiting for the `after` of {receiver.label}", "\n".join(lines))
+            yield _part(f"{watch.name}: waiting for the `after` of {receiver.label}", "\n".join(lines))
+
+
+def _part(heading: str, text: str) -> str:
+    return f"=== {heading} ===\n{text}"

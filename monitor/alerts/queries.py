@@ -4,28 +4,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.finding import Finding
 from checks.model.policy import Mute
 from checks.model.report import timestamp
 from monitor.alerts import store
 from monitor.alerts.mutes import with_mutes
-from monitor.alerts.outbox import DeliveryFailure, queued
+from monitor.alerts.store import DeliveryFailure, queued
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import UnsetVariable
 from monitor.history.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
-from monitor.incident import Incident, with_timestamps
-
-
-class TimelineEvent(NamedTuple):
-    time: datetime
-    kind: str  # the value of an EventKind
-    text: str
+from monitor.incident import Incident
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +29,7 @@ class IncidentView(Incident):
 
     id: int
     updated_at: datetime
-    timeline: tuple[TimelineEvent, ...]  # oldest first
+    timeline: tuple[EventRow, ...]  # oldest first
     issue_url: str | None
     failures: tuple[DeliveryFailure, ...]  # at most one for each receiver
 
@@ -47,7 +42,7 @@ class IncidentView(Incident):
             "id": self.id,
             **super().to_json(),
             "updated_at": timestamp(self.updated_at),
-            "timeline": [with_timestamps(event._asdict()) for event in self.timeline],
+            "timeline": [{"time": timestamp(row.time), "kind": row.kind, "text": row.text} for row in self.timeline],
             "issue_url": self.issue_url,
             "failures": [failure.to_json() for failure in self.failures],
         }
@@ -78,13 +73,12 @@ def list_incidents(
     mutes: Sequence[Mute] | None = None,
 ) -> list[IncidentView]:
     """List incidents, newest first. Muted ones count as open. `mutes` in force replace those of the last scan."""
-    query = select(IncidentRow).where(*_conditions(watches, open_only))
-    query = query.order_by(col(IncidentRow.opened_at).desc(), col(IncidentRow.id).desc())
+    query = _selected(watches, open_only).order_by(col(IncidentRow.opened_at).desc(), col(IncidentRow.id).desc())
     return _views(session, session.exec(query.limit(limit).offset(offset)).all(), mutes)
 
 
 def count_incidents(session: Session, *, watches: Iterable[str] | None = None, open_only: bool = False) -> int:
-    return session.exec(select(sa.func.count()).select_from(IncidentRow).where(*_conditions(watches, open_only))).one()
+    return session.exec(select(sa.func.count()).select_from(_selected(watches, open_only).subquery())).one()
 
 
 def get_incident(session: Session, id: int, mutes: Sequence[Mute] | None = None) -> IncidentView | None:
@@ -131,16 +125,16 @@ def _failure(row: OutboxRow | ReceiverRow) -> DeliveryFailure | None:
     return None
 
 
-def _conditions(watches: Iterable[str] | None, open_only: bool) -> list[sa.ColumnElement[bool]]:
-    conditions: list[sa.ColumnElement[bool]] = [col(IncidentRow.closed_at).is_(None)] if open_only else []
-    return conditions if watches is None else [*conditions, col(IncidentRow.watch).in_(list(watches))]
+def _selected(watches: Iterable[str] | None, open_only: bool) -> SelectOfScalar[IncidentRow]:
+    query = select(IncidentRow).filter_by(closed_at=None) if open_only else select(IncidentRow)
+    return query if watches is None else query.where(col(IncidentRow.watch).in_(list(watches)))
 
 
 def _views(session: Session, rows: Sequence[IncidentRow], mutes: Sequence[Mute] | None) -> list[IncidentView]:
     ids = [row.id for row in rows]
     timelines = defaultdict(list)
     for event in session.exec(select(EventRow).where(col(EventRow.incident_id).in_(ids)).order_by(col(EventRow.id))):
-        timelines[event.incident_id].append(TimelineEvent(event.time, event.kind, event.text))
+        timelines[event.incident_id].append(event)
     filed = select(ThreadRow.incident_id, ThreadRow.url).where(col(ThreadRow.url).is_not(None))
     urls = dict(session.exec(filed.where(col(ThreadRow.incident_id).in_(ids))).all())
     failures: dict[int | None, dict[str, DeliveryFailure]] = defaultdict(dict)

@@ -12,10 +12,10 @@ from checks.model.cell import Verdict, as_globs
 from checks.model.finding import Finding, FindingPart
 from checks.model.policy import Mute
 from checks.model.report import CellReport, EndReason, Offer, WatchReport
-from checks.model.status import CellStatus, cell_statuses, covering_mutes, mute_finding
+from checks.model.status import CellStatus, Health, cell_statuses, covering_mutes, mute_finding
 from checks.model.wording import count, listing
 from monitor.incident import AffectedCell, AlertKey, Incident
-from monitor.receivers.wording import place, title
+from monitor.receivers.wording import clip, place, title
 
 _UNSETTLED = (Verdict.UNKNOWN, Verdict.PENDING)
 
@@ -82,6 +82,36 @@ class ScanResult:
         """Name cells as in `12 cells (cu126/*/*)`; empty for a finding that names none."""
         cells = cells_of(keys)
         return f"{count(len(cells), 'cell')} ({self._globs(keys, 4)})" if len(cells) > 1 else self._globs(keys, 4)
+
+    def closing_sentences(self, incident: Incident) -> Iterable[str]:
+        """Say why an incident has ended. It reads "Recovered" only if the check passed and all its cells are good."""
+
+        def within(names: Iterable[str]) -> str:
+            scope = self.scope([AlertKey("", name) for name in names])
+            return scope and f" in {scope}"
+
+        cells: dict[Health, set[str]] = {health: set() for health in Health}
+        for name in cells_of(incident.keys):
+            cells[self.statuses[name].health if name in self.statuses else Health.RETIRED].add(name)
+        if incident.end_reason is EndReason.UNCHECKED:
+            judged = cells_of(incident.keys) - cells[Health.RETIRED]
+            yield f"Closed: the watch no longer checks {incident.level}{within(judged)}. The fault may still be there."
+        elif incident.episode.has_recovered and has_trait(incident.check, Trait.OUTAGE):
+            yield "Recovered: the sources answer again."
+        elif incident.episode.has_recovered:
+            yield f"Recovered: {incident.check} is no longer found{within(key.cell for key in incident.keys)}."
+        else:
+            yield f"Closed: {incident.check} is no longer reported."
+            if bad := cells[Health.BAD]:
+                errors = {error.key: error for name in sorted(bad) for error in self.statuses[name].held_back_by}
+                causes = [f"{clip(error.summary, 200).rstrip('.')} ({error.check})" for error in errors.values()]
+                yield f"The install is still bad{within(bad)}{f': {listing(causes, 3)}' if causes else ''}."
+            if waiting := cells[Health.UNKNOWN]:
+                yield f"Other checks have yet to pass{within(waiting)}."
+            if retired := cells[Health.RETIRED]:
+                yield f"Nothing is judged any more{within(retired)}: retired, or no longer watched."
+            if good := cells[Health.GOOD]:
+                yield f"The install is good{within(good)}."
 
     def _recommended(self, cell: str) -> Offer | None:
         return self.statuses[cell].recommended if cell in self.statuses else None

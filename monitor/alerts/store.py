@@ -1,19 +1,25 @@
-"""Incidents between their rows and their values."""
+"""Storing incidents, with the notifications that each change queues for the receivers."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, select
 
 from checks.model.finding import Finding
+from checks.model.report import timestamp
+from monitor.alerts.incidents import Transition, opening
+from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
-from monitor.history.tables import AlertWatch, EventRow, IncidentRow
-from monitor.incident import RETURN_WITHIN, AffectedCell, Event, Incident
+from monitor.history.tables import AlertWatch, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.incident import RETURN_WITHIN, AffectedCell, Event, EventKind, Incident, with_timestamps
 from monitor.text import printable
 
 LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
 _COLUMNS = "uid", "watch", "check", "title", "state", "severity"  # the fields of a Course that have their own
+EDITED = Event(EventKind.EDITED, "")
+_SAID_IN_THREAD = (EventKind.SPREAD, EventKind.WORSENED, EventKind.REMINDER, EventKind.ACKNOWLEDGED, EventKind.CLOSED)
 
 
 def lock_watch(session: Session, watch: str) -> AlertWatch:
@@ -34,7 +40,7 @@ def removed_watches(session: Session, config: Config) -> list[str]:
 
 def ended_watches(session: Session, config: Config) -> list[str]:
     """List the removed watches whose incidents have been closed, so that what waits for them is to be sent."""
-    still_open = select(IncidentRow.watch).where(col(IncidentRow.closed_at).is_(None))
+    still_open = select(IncidentRow.watch).filter_by(closed_at=None)
     return sorted(set(removed_watches(session, config)) - set(session.exec(still_open)))
 
 
@@ -80,3 +86,101 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
 
 def add_event(session: Session, incident_id: int, event: Event, now: datetime) -> None:
     session.add(EventRow(incident_id=incident_id, time=now, kind=event.kind.value, text=printable(event.text)))
+
+
+class DeliveryFailure(NamedTuple):
+    receiver: str
+    watch: str
+    cause: str
+    permanent: bool
+    next_try: datetime
+
+    def __str__(self) -> str:
+        outlook = "this needs a person; next" if self.permanent else "next"
+        return (
+            f"{self.receiver}: alerts of {self.watch} are not delivered: {self.cause} "
+            f"({outlook} try from {timestamp(self.next_try)})"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return with_timestamps({name: value for name, value in self._asdict().items() if name != "watch"})
+
+
+def register_receivers(session: Session, watch: str, receivers: Iterable[ReceiverSettings], now: datetime) -> None:
+    """Store where a watch's alerts go. A tracker that is new to it is first searched for its earlier threads."""
+    for receiver in receivers:
+        row = session.get(ReceiverRow, (watch, receiver.name))
+        if row is None or row.destination != receiver.destination:
+            session.merge(ReceiverRow(watch=watch, receiver=receiver.name, destination=receiver.destination))
+            if receiver.is_tracker:
+                session.add(OutboxRow(watch=watch, receiver=receiver.name, kind=EventKind.ADOPTED, created_at=now))
+
+
+def apply(
+    session: Session,
+    receivers: Sequence[ReceiverSettings],
+    transitions: Iterable[Transition],
+    rows: Iterable[IncidentRow],
+    now: datetime,
+) -> None:
+    """Store each transition, with its notifications. A receiver that has a thread hears the rest, however routed."""
+    by_uid, editors = {row.uid: row for row in rows}, {receiver.name for receiver in receivers if receiver.edits}
+    for incident, events, confirmed in transitions:
+        row, changed = save(session, by_uid.get(incident.uid), incident, now)
+        for event in events:
+            add_event(session, row.id, event, now)
+        episode, threads = incident.episode, threads_of(session, row.id)
+        for name, thread in threads.items():
+            if thread.episode == episode.number:
+                said = [event for event in events if event.kind in _SAID_IN_THREAD]
+                for event in said or ([EDITED] if changed and name in editors else []):
+                    enqueue(session, name, row.id, incident, event, now)
+        for receiver in receivers:
+            if not (confirmed and is_routed(receiver, incident)):
+                continue
+            name, told = receiver.name, threads.get(receiver.name)
+            if told is None and now - episode.started_at >= receiver.delay:
+                session.add(ThreadRow(incident_id=row.id, receiver=name, key=incident.uid, episode=episode.number))
+                enqueue(session, name, row.id, incident, Event(EventKind.OPENED, incident.title), now)
+            elif told and told.episode != episode.number:
+                told.episode = episode.number
+                enqueue(session, name, row.id, incident, opening(incident), now)
+
+
+def is_routed(receiver: ReceiverSettings, incident: Incident) -> bool:
+    return receiver.accepts(incident.check, incident.severity, (key.cell for key in incident.keys))
+
+
+def enqueue(session: Session, receiver: str, incident_id: int, incident: Incident, event: Event, now: datetime) -> None:
+    """Queue a notification. Its key follows from the incident alone, so another database would choose the same."""
+    detail = {EventKind.WORSENED: f"-{incident.peak}", EventKind.REMINDER: f"-{incident.reminders}"}
+    row = OutboxRow(watch=incident.watch, receiver=receiver, incident_id=incident_id, kind=event.kind, created_at=now)
+    row.key = f"{incident.uid}-{incident.episode.number}-{event.kind}{detail.get(event.kind, '')}"
+    row.text = printable(event.text)
+    session.add(row)
+
+
+def cap_new_threads(session: Session, watch: str, receivers: Iterable[ReceiverSettings], **only: datetime) -> None:
+    """Have the threads that one scan opened beyond a receiver's cap share one. Findings come worst first."""
+    for receiver in receivers:
+        if receiver.max_new_threads is None:
+            continue
+        keys_by_scan = defaultdict[datetime, list[str]](list)
+        for row in queued(session, [watch], receiver=receiver.name, kind=EventKind.OPENED.value, **only):
+            thread = session.get(ThreadRow, (row.incident_id, receiver.name))
+            if thread and thread.ref is None:
+                keys = keys_by_scan[row.created_at]
+                if len(keys) <= receiver.max_new_threads:
+                    keys.append(session.get_one(IncidentRow, row.incident_id).uid)
+                thread.key = keys[-1]
+
+
+def threads_of(session: Session, incident_id: int) -> dict[str, ThreadRow]:
+    query = select(ThreadRow).filter_by(incident_id=incident_id).order_by(ThreadRow.receiver)
+    return {thread.receiver: thread for thread in session.exec(query)}
+
+
+def queued(session: Session, watches: Iterable[str], **only: object) -> Sequence[OutboxRow]:
+    """List what waits for these watches, oldest first."""
+    query = select(OutboxRow).where(col(OutboxRow.watch).in_(list(watches))).filter_by(**only)
+    return session.exec(query.order_by(col(OutboxRow.id))).all()

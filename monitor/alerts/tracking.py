@@ -9,7 +9,7 @@ from sqlmodel import Session, col
 
 from checks.model import plain
 from checks.model.report import EndReason, WatchReport
-from monitor.alerts import notes, outbox, store
+from monitor.alerts import store
 from monitor.alerts.incidents import PendingAlert, Transition, advance
 from monitor.alerts.mutes import mutes_in_force, person_name
 from monitor.alerts.scan_result import ScanResult
@@ -20,6 +20,10 @@ from monitor.history.store import FAR_AHEAD, last_scanned
 from monitor.history.tables import EventRow, IncidentRow, OutboxRow
 from monitor.incident import Ack, Event, EventKind
 
+_WATCH_REMOVED = Event(
+    EventKind.CLOSED, "Closed: its watch was renamed or removed from the configuration. The fault may still be there."
+)
+
 
 def note_scanned(session: Session, watch: str, config: Config) -> None:
     """Remember which file a watch was last scanned from, whether or not that scan alerts."""
@@ -29,14 +33,14 @@ def note_scanned(session: Session, watch: str, config: Config) -> None:
 def track(session: Session, report: WatchReport, watch: Watch, config: Config) -> None:
     """Move the watch's incidents on by one scan, and fill the outbox. It belongs in the scan's own transaction."""
     now, watch_row, receivers = report.scanned_at, store.lock_watch(session, watch.name), config.receivers(watch)
-    outbox.register_receivers(session, watch.name, receivers, now)
+    store.register_receivers(session, watch.name, receivers, now)
     pending = plain.load(list[PendingAlert], watch_row.waiting)
     rows = store.recent_rows(session, watch.name, min((alert.streak.since for alert in pending), default=now))
     scan = ScanResult(report, mutes_in_force(session, config, now))
     transitions, pending = advance(list(map(store.load, rows)), pending, scan, watch.alerts)
     watch_row.waiting = plain.dump(pending, list[PendingAlert])
-    outbox.apply(session, receivers, transitions, rows, now)
-    outbox.cap_new_threads(session, watch.name, receivers, now)
+    store.apply(session, receivers, transitions, rows, now)
+    store.cap_new_threads(session, watch.name, receivers, created_at=now)
 
 
 def close_removed_watches(session: Session, config: Config, now: datetime) -> list[str]:
@@ -48,7 +52,7 @@ def close_removed_watches(session: Session, config: Config, now: datetime) -> li
         store.lock_watch(session, name).waiting = []
         rows = [row for row in store.recent_rows(session, name, now) if not row.closed_at]
         closed = (store.load(row).closed(now, EndReason.WATCH_REMOVED) for row in rows)
-        outbox.apply(session, (), [Transition(incident, (notes.WATCH_REMOVED,)) for incident in closed], rows, now)
+        store.apply(session, (), [Transition(incident, (_WATCH_REMOVED,)) for incident in closed], rows, now)
     return removed
 
 
@@ -84,5 +88,5 @@ def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> b
     if incident.ack:
         return False
     note = Event(EventKind.ACKNOWLEDGED, f"Acknowledged by {ack.by}: reminders stop.")
-    outbox.apply(session, (), [Transition(replace(incident, ack=ack), (note,))], [row], now)
+    store.apply(session, (), [Transition(replace(incident, ack=ack), (note,))], [row], now)
     return True

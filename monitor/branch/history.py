@@ -8,9 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from sqlmodel import select
+
 from monitor.config.settings import Config
 from monitor.errors import StorageError
 from monitor.history.database import Database
+from monitor.history.tables import OutboxRow
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +31,17 @@ class History:
     def deliver(self, now: datetime) -> None:
         """Send the alerts that are due. What fails is logged, and waits for the next scan."""
         try:
-            self._deliver(now)
+            with self.database.read() as session:
+                waiting = session.exec(select(OutboxRow.id)).first()
+            if waiting:  # most scans need none of the code that delivers
+                self._deliver(now)
         except StorageError as error:
             log.error("alerts wait for the next scan: %s", error)
 
     def _deliver(self, now: datetime) -> None:
         from monitor.alerts.delivery import deliver
 
-        for failure in deliver(self.database, self._config, now):
-            log.warning("%s", failure)
+        deliver(self.database, self._config, now)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from checks.model.finding import Severity
 from checks.model.wording import count, listing
 from monitor.config.alerts import ReceiverSettings
 from monitor.config.values import secret_text
-from monitor.incident import EventKind, Incident
+from monitor.incident import EventKind, Incident, pager_key
 from monitor.receivers import wording
 from monitor.receivers.interface import (
     TEST_TEXT,
@@ -24,7 +24,6 @@ from monitor.receivers.interface import (
     NotificationBatch,
     OneWayReceiver,
     ProbeResult,
-    preview_part,
 )
 from monitor.receivers.wording import clip, defuse
 from monitor.text import code_span
@@ -94,7 +93,7 @@ class AppriseService(OneWayReceiver):
         title, body = self._message(batch, notification)
         if self._pager:
             kind = "success" if notification.kind is EventKind.CLOSED else _PAGE_TYPES[incident.severity]
-            self._page(batch.thread.key, title, body, kind)
+            self._page(pager_key(batch.thread.key), title, body, kind)
         else:
             self._notify(title, body, _type(incident, notification))
 
@@ -102,11 +101,9 @@ class AppriseService(OneWayReceiver):
         """A pager has its own reminders, and any other message would page again."""
         return kind in _PAGED if self._pager else super().tells(kind)
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> str:
+    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
         title, body = self._message(batch, notification)
-        return preview_part(
-            f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}"
-        )
+        return f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}"
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         yield ProbeResult("ok", f"Apprise reads the address as {self._service.service_name}")

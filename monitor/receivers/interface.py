@@ -111,11 +111,6 @@ class Receipts(Protocol):
         """Note in the timeline, once an episode, that a person has closed or deleted the thread."""
 
 
-def preview_part(heading: str, text: str) -> str:
-    """Write one part of a dry run."""
-    return f"=== {heading} ===\n{text}"
-
-
 class ProbeResult(NamedTuple):
     """With a note, alerts arrive, but something is worth knowing. With a failure they do not."""
 
@@ -131,8 +126,8 @@ class Receiver(ABC):
         """Deliver a batch. What gets no receipt stays in the outbox."""
 
     @abstractmethod
-    def preview(self, batch: NotificationBatch) -> Iterator[str]:
-        """Show what `send` would send, without any request."""
+    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+        """Show what `send` would send, as headings and texts, without any request."""
 
     @abstractmethod
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
@@ -157,7 +152,7 @@ class OneWayReceiver(Receiver):
     def post(self, batch: NotificationBatch, notification: Notification) -> None: ...
 
     @abstractmethod
-    def describe(self, batch: NotificationBatch, notification: Notification) -> str: ...
+    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]: ...
 
     def tells(self, kind: EventKind) -> bool:
         return kind is not EventKind.EDITED
@@ -168,21 +163,18 @@ class OneWayReceiver(Receiver):
                 self.post(batch, notification)
             receipts.delivered([notification], batch.thread._replace(address=""))
 
-    def preview(self, batch: NotificationBatch) -> Iterator[str]:
-        for notification in batch.notifications:
-            if self.tells(notification.kind):
-                yield self.describe(batch, notification)
+    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+        return (self.describe(batch, note) for note in batch.notifications if self.tells(note.kind))
 
 
-def connect(settings: ReceiverSettings) -> Receiver:
-    receiver: Receiver = receiver_module(settings.type).connect(settings)
-    return receiver
+def connect(settings: ReceiverSettings) -> "closing[Receiver]":
+    return closing(receiver_module(settings.type).connect(settings))
 
 
 def probe(settings: ReceiverSettings, *, send: bool) -> Iterator[ProbeResult]:
     """Run a receiver's own trial, and end with its failure, if any. It leaves no trace unless asked to `send`."""
     try:
-        with closing(connect(settings)) as receiver:
+        with connect(settings) as receiver:
             yield from receiver.probe(send=send)
     except Exception as error:
         yield ProbeResult("failed", str(explain(error, settings)))

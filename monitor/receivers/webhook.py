@@ -23,7 +23,6 @@ from monitor.receivers.interface import (
     header_seconds,
     is_permanent,
     no_answer,
-    preview_part,
 )
 
 SIGNATURE_HEADER = "X-Hub-Signature-256"  # as GitHub's webhooks have it, so that the same code verifies both
@@ -47,8 +46,8 @@ class Webhook(OneWayReceiver):
     def post(self, batch: NotificationBatch, notification: Notification) -> None:
         self._post(_payload(batch, notification))
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> str:
-        return preview_part(f"{self._settings.label}: POST", json.dumps(_payload(batch, notification), indent=2))
+    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
+        return f"{self._settings.label}: POST", json.dumps(_payload(batch, notification), indent=2)
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         if self._settings.secret:

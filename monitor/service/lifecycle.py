@@ -14,8 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from checks.model.report import WatchReport
 from checks.model.wording import listing
-from monitor.alerts.delivery import deliver
-from monitor.alerts.outbox import retry_failed
+from monitor.alerts.delivery import deliver, retry_failed
 from monitor.alerts.tracking import close_removed_watches
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
@@ -146,8 +145,7 @@ class Instance:
             with database.write() as session:
                 retry_failed(session)
             self._retries_failed = False
-        for failure in deliver(database, config, datetime.now(UTC)):
-            log.warning("%s", failure)
+        deliver(database, config, datetime.now(UTC))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -13,7 +13,7 @@ from checks.model.finding import Link
 from monitor.alerts.preview import preview
 from monitor.receivers.apprise import PAGER_KEYS
 from monitor.receivers.interface import probe
-from tests.alerts.story import GOOD, LINUX, pin, report
+from tests.alerts.story import ARM, GOOD, LINUX, pin, report
 from tests.receivers.test_text import HOSTILE
 from tests.support.receivers import Answer
 
@@ -110,6 +110,27 @@ def test_pagerduty_gets_one_alert_which_its_end_resolves(story, webhook, monkeyp
     assert [post.fields["event_action"] for post in webhook.posts] == ["trigger", "resolve"] * 2 + ["trigger"]
     *same, other = (post.fields["dedup_key"] for post in webhook.posts)
     assert len(set(same)) == 1 and other not in same
+
+
+def test_a_new_database_resolves_the_alert_of_a_lost_one_which_has_no_issue(story, webhook, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", webhook.url + webhook.HOOK)
+    story.receivers[0]["url"] = "pagerduty://integration@apikey"
+    story.scan(pin())
+    story.lose_database()
+    story.scan(pin())
+    story.scan()
+    assert [post.fields["event_action"] for post in webhook.posts] == ["trigger", "trigger", "resolve"]
+    assert len({post.fields["dedup_key"] for post in webhook.posts}) == 1
+
+
+def test_two_open_incidents_that_began_in_the_same_cell_are_two_alerts(story, webhook, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", webhook.url + webhook.HOOK)
+    story.receivers[0]["url"] = "pagerduty://integration@apikey"
+    for cells in ([LINUX], [LINUX, ARM], [ARM]):
+        story.scan(pin(*cells))
+    story.wait(days=8)
+    story.scan(pin(LINUX, ARM))
+    assert len({post.fields["dedup_key"] for post in webhook.posts}) == len(story.incidents) == 2
 
 
 def test_opsgenie_gets_one_alert_which_is_closed_by_its_alias(story, webhook, monkeypatch):

@@ -9,16 +9,17 @@ from checks.model.report import EndReason
 from monitor.config.alerts import GitHub
 from monitor.incident import EventKind, Incident
 from monitor.receivers.github import marker, text
-from monitor.receivers.github.api import GitHubApi
-from monitor.receivers.github.probe import probe
+from monitor.receivers.github.api import MOST_LISTED, GitHubApi
 from monitor.receivers.interface import (
+    TEST_TEXT,
+    TEST_TITLE,
+    DeliveryError,
     Notification,
     NotificationBatch,
     ProbeResult,
     Receipts,
     Receiver,
     Thread,
-    preview_part,
 )
 
 
@@ -31,7 +32,7 @@ class GitHubIssues(Receiver):
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         with self._api.delivery_errors():
-            yield from probe(self._api, send)
+            yield from _probe(self._api, send)
 
     def list_threads(self) -> Iterator[tuple[Incident, Thread]]:
         with self._api.delivery_errors():
@@ -42,7 +43,7 @@ class GitHubIssues(Receiver):
 
     def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
         with self._api.delivery_errors():
-            issue = self._issue(batch.thread) if batch.thread.ref else None
+            issue = self._issue(batch.thread) if notification.tried_at and batch.thread.ref else None
             if issue is None:
                 return False
             if issue.state == "open" and not batch.first(EventKind.CLOSED):  # even if a lock kept the comment out
@@ -58,20 +59,20 @@ class GitHubIssues(Receiver):
             else:
                 self._forget(batch, receipts)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[str]:
+    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
         settings, (title, body) = self._settings, text.issue(batch)
         place = f"{batch.thread.address}#{batch.thread.ref}" if batch.thread.ref else "that issue"
         if not batch.thread.ref:
             fields = {"Title": [title], "Labels": settings.labels, "Assignees": settings.assignees}
             head = "".join(f"{name}: {', '.join(values)}\n" for name, values in fields.items() if values)
             heading = f"GitHub: new issue in {settings.repo}, unless the bot finds its own for this cause"
-            yield preview_part(heading, f"{head}\n{body}")
+            yield heading, f"{head}\n{body}"
         for note in batch.notes:
-            yield preview_part(f"GitHub: comment on {place}", text.comment(batch, note))
+            yield f"GitHub: comment on {place}", text.comment(batch, note)
         if _closes(batch):
-            yield preview_part(f"GitHub: edit and close {place}", f"Title: {title}\n\n{body}")
+            yield f"GitHub: edit and close {place}", f"Title: {title}\n\n{body}"
         elif batch.thread.ref:
-            yield preview_part(f"GitHub: edit {'and reopen ' * _reopens(batch)}{place}", f"Title: {title}\n\n{body}")
+            yield f"GitHub: edit {'and reopen ' * _reopens(batch)}{place}", f"Title: {title}\n\n{body}"
 
     def _thread(self, key: str, issue: Issue) -> Thread:
         return Thread(key, self._settings.repo, ref=str(issue.number), url=issue.html_url)
@@ -136,3 +137,41 @@ def _closes(batch: NotificationBatch) -> bool:
 
 def _reopens(batch: NotificationBatch) -> bool:
     return not batch.has_ended and batch.first(EventKind.RETURNED) is not None
+
+
+def _probe(api: GitHubApi, send: bool) -> Iterator[ProbeResult]:
+    settings = api.settings
+    if api.login:
+        yield ProbeResult("ok", f"the token writes as {api.login}")
+    else:
+        yield ProbeResult(
+            "note",
+            f"the token is a bot's and cannot ask its name, so issues of any bot among the newest {MOST_LISTED} "
+            'may count as its own: set author, such as "github-actions[bot]"',
+        )
+    repo = api.repo(settings.repo)
+    if repo.archived or repo.has_issues is False:
+        raise DeliveryError(
+            "the repository is archived" if repo.archived else "issues are turned off in the repository"
+        )
+    repo.get_issues().get_page(0)
+    yield ProbeResult("ok", "it can read the repository's issues")
+    for login in settings.assignees:
+        if not repo.has_in_assignees(login):
+            yield ProbeResult("note", f"{login} cannot be assigned in this repository, so issues are filed without")
+    if not send:
+        if (settings.labels or settings.assignees) and repo.permissions and not repo.permissions.push:
+            yield ProbeResult("note", "without push access, GitHub may drop the labels and assignees")
+        yield ProbeResult("note", "only a write shows whether it may write issues: --send files one and closes it")
+        return
+    issue = repo.create_issue(TEST_TITLE, TEST_TEXT, labels=list(settings.labels))
+    issue.edit(state="closed", state_reason="not_planned")
+    yield ProbeResult("ok", f"it filed and closed {issue.html_url}")
+    if not api.wrote(issue):
+        yield ProbeResult("failed", f"it wrote as {issue.user.login}, and would not find its issues: correct author")
+    elif any(own.number == issue.number for own in api.own_issues()):
+        yield ProbeResult("ok", "it finds that issue among its own, so it will file none twice")
+    else:
+        yield ProbeResult("failed", "that issue is not in the list of its own, so it could file an incident twice")
+    if {label.lower() for label in settings.labels} - {label.name.lower() for label in issue.labels}:
+        yield ProbeResult("note", "GitHub dropped the labels: they need push access")

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import logging
+import time
+import warnings
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,17 +12,17 @@ from typing import NamedTuple
 from monitor.config.alerts import Slack
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import (
+    TEST_TEXT,
+    DeliveryError,
     Notification,
     NotificationBatch,
     ProbeResult,
     Receipts,
     Receiver,
     Thread,
-    preview_part,
 )
 from monitor.receivers.slack import text
 from monitor.receivers.slack.api import Posted, SlackApi, SlackError, channel_id
-from monitor.receivers.slack.probe import probe
 from monitor.receivers.slack.text import Payload
 
 log = logging.getLogger(__name__)
@@ -40,7 +42,39 @@ class SlackThreads(Receiver):
         self._channel = settings.channel or ""
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
-        return probe(self._settings, send)
+        api, channel = self._api, channel_id(self._channel)
+        if not api.is_webhook:
+            identity = api.identity()
+            yield ProbeResult("ok", f"the token is that of {identity['user'] or identity['user_id']}")
+        try:  # Slack refuses a message with no text, and says if it has another reason
+            with warnings.catch_warnings(action="ignore"):  # as the library points out
+                posted = api.post(self._channel, {"text": TEST_TEXT if send else ""})
+        except SlackError as error:
+            if error.code == "missing_scope":
+                raise DeliveryError("missing_scope: the token needs chat:write") from None
+            if send or error.code not in ("no_text", "missing_text_or_fallback_or_attachments"):
+                raise
+            yield ProbeResult("ok", "an empty message is refused only for being empty; --send posts a real one")
+        else:
+            channel = posted.channel if posted else None
+            yield ProbeResult("ok", "it posted a test message")
+        if api.is_webhook:
+            yield ProbeResult("note", "a webhook cannot thread or edit, and repeats a message whose reply was lost")
+        elif not channel_id(self._channel):
+            hint = f" ({channel})" if channel else ""
+            yield ProbeResult(
+                "note", f"give the channel's ID{hint}, not its name, or a lost reply may repeat a message"
+            )
+        if channel:
+            try:
+                api.find(channel, TEST_TEXT, oldest=time.time())
+            except SlackError as error:
+                if not error.permanent:
+                    raise
+                needs = "membership and channels:history (groups:history for a private channel)"
+                yield ProbeResult("note", f"{error.code}: without {needs}, a message whose reply was lost is repeated")
+            else:
+                yield ProbeResult("ok", "it can read the channel, to find a message whose reply was lost")
 
     def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
         return self._earlier_try(batch, batch.thread, notification) is not None
@@ -60,16 +94,16 @@ class SlackThreads(Receiver):
             receipts.delivered([note], thread)
         receipts.delivered(batch.notifications, thread)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[str]:
+    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
         place = f"in {self._channel}" if self._channel else "through the webhook"
         is_new = batch.first(EventKind.OPENED) is not None
         threaded = bool(self._channel and (is_new or batch.thread.ref))
         if is_new or threaded:
             action = "new message" if is_new else "edit of the message"
-            yield preview_part(f"Slack: {action} {place}", text.as_text(self._parent(batch)))
+            yield f"Slack: {action} {place}", text.as_text(self._parent(batch))
         for note in batch.notes:
             payload = text.note(note, _incident(batch), self._settings.mention, threaded=threaded)
-            yield preview_part(f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload))
+            yield f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload)
 
     def _parent(self, batch: NotificationBatch) -> Payload:
         [links] = batch.links.values()
