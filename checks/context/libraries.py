@@ -6,11 +6,9 @@ from functools import cache
 from checks.context.check import NotChecked
 from checks.context.gpu_support import VENDORS, GpuSupport, family_of
 from checks.context.install import InstallContext, cached_fact
-from checks.context.load_history import LoadHistory
-from checks.context.past import PastBuilds
+from checks.context.past import LoadHistory, PastBuilds
 from checks.context.reach import Reach
-from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_package, runtime_version
-from checks.cuda.nccl import release_of
+from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_package, release_of, runtime_version
 from checks.linking.abi import Mismatch, for_numpy1, for_other_python
 from checks.linking.files import LibraryFile
 from checks.linking.floors import TooNew, too_new

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from checks.context.diagnosis import Lacking
-from checks.cuda.nccl import is_nccl_package
+from checks.cuda.libraries import is_nccl_package
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, Cell, Verdict

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
-from checks.cuda.libraries import foreign_to, library_of, runtime_version
-from checks.cuda.nccl import is_nccl_package
+from checks.cuda.libraries import foreign_to, is_nccl_package, library_of, runtime_version
 from checks.model.build import Build, Install
 from checks.model.cell import DEFAULT, Cell, dotted, parse_variant
 from checks.model.finding import Cause, Finding, Severity

@@ -43,6 +43,11 @@ _RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
 _IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")
 _OLDEST_MAJOR = 9  # anything lower is a placeholder that holds a name
 
+# When each function of NCCL appeared.
+_ADDED = {tuple(map(int, tag.split("."))): names for tag, names in read_table("checks.cuda", "nccl.toml").items()}
+FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
+TAGS = tuple(_ADDED)
+
 
 def is_cuda_library(name: str) -> bool:
     """Whether a soname or DLL is the toolkit's or one of its companions'. The driver's are not."""
@@ -111,14 +116,9 @@ def library_of(name: str) -> str:
     return re.sub(r"^(nvidia-|lib)|-cu\d+$", "", name)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    match = re.match(r"(\d+)(?:\.(\d+))?", version)
-    return tuple(int(part) for part in match.groups() if part) if match else ()
-
-
 def runtime_version(name: str, version: str) -> tuple[int, ...]:
     """The CUDA version, if this package is the CUDA runtime."""
-    return _numbers(version) if is_cudart_package(name) else ()
+    return release_of(version)[:2] if is_cudart_package(name) else ()
 
 
 @lru_cache(maxsize=4096)
@@ -126,7 +126,7 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
     """Why a package cannot belong to this CUDA major, as the end of a sentence; None if it can."""
     if re.search(r"-cu\d+$", name) and (named := parse_variant(variant_in_name(name) or "").cuda):
         return None if named[0] == cuda_major else f"is for CUDA {named[0]}"
-    library, major = library_of(name), (_numbers(version) or (0,))[0]
+    library, major = library_of(name), (release_of(version) or (0,))[0]
     if major < _OLDEST_MAJOR or not (name.startswith(("nvidia-", "lib", "cuda"))):
         return None
     if library in _IN_STEP and cuda_major >= 11 and major != cuda_major:
@@ -137,5 +137,32 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
 
 def cuda_releases(runtime_versions: Iterable[str]) -> list[tuple[int, int]]:
     """Ascending. Pre-releases and placeholders are not a CUDA that is out."""
-    finished = (_numbers(version) for version in runtime_versions if re.fullmatch(r"[\d.]+(post\d+)?", version))
-    return sorted({(parts[0], parts[1]) for parts in finished if len(parts) == 2 and parts[0] >= _OLDEST_MAJOR})
+    finished = (re.fullmatch(r"(\d+)\.(\d+)[\d.]*(post\d+)?", version) for version in runtime_versions)
+    return sorted({(int(match[1]), int(match[2])) for match in finished if match and int(match[1]) >= _OLDEST_MAJOR})
+
+
+def is_nccl_library(name: str) -> bool:
+    return bool(re.match(r"libnccl(-[0-9a-f]{8})?\.so", name))
+
+
+@lru_cache(maxsize=4096)
+def is_nccl_package(name: str) -> bool:
+    return bool(re.fullmatch(r"(nvidia-|lib)?nccl(-cu\d+)?", name))
+
+
+def is_nccl_symbol(name: str) -> bool:
+    return name.startswith(("nccl", "pnccl"))
+
+
+def lacked_by_table(symbols: Iterable[str], version: str) -> list[str]:
+    return [symbol for symbol in symbols if FIRST_TAG.get(symbol, ()) > release_of(version)]
+
+
+def first_tag_with(symbols: Iterable[str]) -> tuple[int, ...]:
+    """No NCCL before this one has all the symbols. Those that the table lacks may need a later one."""
+    return max((FIRST_TAG.get(symbol, TAGS[0]) for symbol in symbols), default=TAGS[0])
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    """A library's own three numbers in a package's version: conda adds a fourth."""
+    return tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))

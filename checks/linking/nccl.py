@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from checks.cuda.nccl import is_nccl_library, is_nccl_package, is_nccl_symbol, release_of
+from checks.cuda.libraries import is_nccl_library, is_nccl_package, is_nccl_symbol, release_of
 from checks.linking.files import Found
 from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl

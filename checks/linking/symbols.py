@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from checks.cuda.nccl import is_nccl_library, is_nccl_symbol
+from checks.cuda.libraries import is_nccl_library, is_nccl_symbol
 from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines

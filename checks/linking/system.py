@@ -28,13 +28,7 @@ _PYTHON = re.compile(
 )
 
 _SYMBOLS_OF = {**_HOST["symbols"], **_HOST["drivers"]}
-# By their form: Python's API, the compiler's support routines, and what C++ mangles into std, __gnu_* and __cxxabiv1,
-# with the operators new and delete and the type information of built-in types.
-_EVERYWHERE = re.compile(
-    r"_?Py|_Unwind_|__(cxa|gxx|gcc|atomic|sync|emutls|aarch64|isoc\d\d)_|atomic_|__once_|__dynamic_cast$"
-    r"|_Z(GTt|GV|T[CHISTVW]|T[hv][n\d_]+)?Z?N?[KVRO]*(S[abdiost]|\d+__(gnu_|cxxabiv1))"
-    r"|_Z(GTt)?(n[aw]|d[al])|_ZT[IS](PK?)?([a-z]|D\w+)$"
-)
+_EVERYWHERE = re.compile("|".join(_HOST["everywhere"]))
 
 
 class Search(NamedTuple):
@@ -140,13 +134,13 @@ def python_of_extension(name: str) -> str | None:
 
 @cache
 def is_driver(name: str) -> bool:
-    return any(_named(names, name) for names in _HOST["drivers"]) or name.lower() in _HOST["driver_dlls"]
+    return _named(_HOST["drivers"], name) or name.lower() in _HOST["driver_dlls"]
 
 
 def has_known_symbols(name: str) -> bool:
     """Whether `host_defines` knows what this library of a Linux host defines."""
     known = name in _MANYLINUX or _BUILT_IN["musl"].fullmatch(name) or name.startswith(("ld-", "libpython"))
-    return bool(known) or any(_named(names, name) for names in _SYMBOLS_OF)
+    return bool(known) or _named(_SYMBOLS_OF, name)
 
 
 def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> bool:
@@ -156,8 +150,8 @@ def host_defines(symbol: str, needed: Iterable[str], *, musl: bool = False) -> b
     """
     if symbol in _c_symbols(musl) or _EVERYWHERE.match(symbol):
         return True
-    sources = (names for names, symbols in _SYMBOLS_OF.items() if re.match(symbols, symbol))
-    return any(_named(names, soname) for names in sources for soname in needed)
+    sources = [names for names, symbols in _SYMBOLS_OF.items() if re.match(symbols, symbol)]
+    return bool(sources) and any(_named(sources, soname) for soname in needed)
 
 
 @cache
@@ -166,5 +160,5 @@ def _c_symbols(musl: bool) -> frozenset[str]:
     return frozenset(table["glibc"].split()).union(table["only_musl"].split() if musl else ())
 
 
-def _named(names: str, soname: str) -> bool:
-    return bool(re.fullmatch(rf"(?:{names})\.so(\.\d+)*", soname))
+def _named(patterns: Iterable[str], soname: str) -> bool:
+    return bool(re.fullmatch(rf"(?:{'|'.join(patterns)})\.so(\.\d+)*", soname))

@@ -119,9 +119,9 @@ class Binary:
     A path that is no link, library, fault or unread is something else under a library's name.
     """
 
-    file: str
-    package: str
-    version: str
+    file: str = ""
+    package: str = ""
+    version: str = ""
     paths: tuple[str, ...] = ()  # every file and link that is named like a shared library
     links: Mapping[str, str] = field(default_factory=dict)  # path -> the path that it points to
     libraries: tuple[Library, ...] = ()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, cause_in
-from checks.context.load_history import NO_DRIVER, search_item
+from checks.context.past import NO_DRIVER, search_item
 from checks.context.reach import Proof
 from checks.cuda.libraries import (
     cuda_major_of,

@@ -11,8 +11,15 @@ from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, causes_of, evidence_of
 from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibraries
-from checks.cuda.libraries import cuda_major_of
-from checks.cuda.nccl import FIRST_TAG, TAGS, first_tag_with, is_nccl_package, lacked_by_table, release_of
+from checks.cuda.libraries import (
+    FIRST_TAG,
+    TAGS,
+    cuda_major_of,
+    first_tag_with,
+    is_nccl_package,
+    lacked_by_table,
+    release_of,
+)
 from checks.linking.nccl import NcclUse, admits, lacked_by, pinned_version
 from checks.linking.symbols import Undefined
 from checks.model.build import Build

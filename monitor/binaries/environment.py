@@ -13,8 +13,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from checks.cuda.libraries import kernel_file_targets
-from checks.cuda.nccl import is_nccl_library
+from checks.cuda.libraries import is_nccl_library, kernel_file_targets
 from checks.linking.loader import Loader
 from checks.linking.system import Search, System
 from checks.model.binary import Binary, Fault, Library

@@ -12,8 +12,7 @@ from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
-from monitor.binaries.packages.refusals import as_refusal, refusals
-from monitor.binaries.packages.wheel import Wheel
+from monitor.binaries.packages.wheel import Wheel, as_refusal, refusals
 from monitor.binaries.store import FactStore
 from monitor.fetch.threads import FairPool
 from monitor.text import conceal

@@ -11,8 +11,7 @@ from uv import find_uv_bin
 
 from monitor.binaries import limits
 from monitor.binaries.packages.content import LocalContent
-from monitor.binaries.packages.refusals import refusals
-from monitor.binaries.packages.wheel import Wheel
+from monitor.binaries.packages.wheel import Wheel, refusals
 from monitor.cli.app import run
 from monitor.machine import local_python
 from tests.support.index import Index

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from checks.cuda.nccl import is_nccl_library
+from checks.cuda.libraries import is_nccl_library
 from checks.model.binary import Exports, Import, Library, digests
 from monitor.binaries import limits
 from monitor.binaries.formats.fatbin import KERNEL_PACK_SECTIONS, gpu_code

@@ -1,10 +1,13 @@
 """Tells shared libraries from other files, and hands each to the parser of its format."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import IO
 
-from checks.model.binary import Fault, Library
+from checks.cuda.libraries import kernel_file_targets
+from checks.model.binary import Binary, Fault, Library
+from monitor.binaries import limits
 from monitor.binaries.formats import elf, macho, pe
 from monitor.binaries.formats.fatbin import GPU_SECTIONS
 from monitor.binaries.formats.image import Image
@@ -36,6 +39,13 @@ def named_like_library(path: str) -> bool:
     if _MAYBE.search(path):
         return not path.endswith(_COMPANION)
     return (".framework/" in path or ".dylibs/" in path) and bool(_FRAMEWORK.search(path))
+
+
+def with_libraries(declared: Binary, members: Collection[str]) -> Binary:
+    """Add the paths of an archive's libraries, all unread, to what it declares."""
+    paths = tuple(filter(named_like_library, members))
+    limits.at_most(len(paths), limits.LIBRARIES, "libraries")
+    return replace(declared, paths=paths, unread=frozenset(paths), kernel_files=kernel_file_targets(members))
 
 
 def read_library(file: IO[bytes], path: str) -> Library | Fault | None:

@@ -12,18 +12,16 @@ import re
 import tarfile
 import threading
 import weakref
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, cast
 
-from checks.model.binary import Binary
+from checks.model.binary import Binary, followed
 from checks.model.members import Member, MemberList, site_of
 from monitor.binaries import limits
-from monitor.binaries.formats.library import named_like_library
+from monitor.binaries.formats.library import named_like_library, with_libraries
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.content import PIECE, Content, LocalContent, Stretch, temporary_file
-from monitor.binaries.packages.interface import libraries_among
 from monitor.binaries.packages.tar import tar_members
 from monitor.binaries.packages.wheel import leads_outside
 from monitor.binaries.packages.zip import Zip, corruption_as_damage
@@ -31,30 +29,40 @@ from monitor.compat import zstd
 from monitor.fetch.cache import Cache
 
 _INDEX, _PATHS = "info/index.json", "info/paths.json"
-_MOST_LINKS = 40  # in a row, as in Linux
 
 
-class _Unpacked(NamedTuple):
-    files: dict[str, Member]
-    links: dict[str, str]
-    starts: dict[str, int]  # of the members that are in `content`
-    content: LocalContent
+class _Unpacked:
+    """The members of a tar archive. It takes over `kept`, and puts in it those that may be opened."""
 
-    def followed(self, path: str) -> str:
-        for _ in range(_MOST_LINKS):
-            path = self.links.get(path, path)
-        return path
+    def __init__(self, members: Iterable[tuple[tarfile.TarInfo, IO[bytes] | None]], kept: IO[bytes]) -> None:
+        weakref.finalize(self, kept.close)
+        self.files: dict[str, Member] = {}
+        self.links: dict[str, str] = {}
+        self._starts: dict[str, int] = {}
+        for member, content in members:
+            path = posixpath.normpath(_inside(member.name))
+            if content:
+                digest, self._starts[path], keep = hashlib.sha256(), kept.tell(), member.size <= _largest_kept(path)
+                while piece := content.read(PIECE):
+                    digest.update(piece)
+                    if keep:
+                        kept.write(piece)
+                self.files[path] = Member(member.size, digest.hexdigest())
+            elif not member.isdir():
+                self.links[path] = _link_target(member, self.files)
+        outward = tuple(f"{path}/" for path, target in self.links.items() if leads_outside(target))
+        for path in (path for path in self.files if path.startswith(outward)):
+            raise InvalidArchive(f"has a member under a link that leads outside the install: {path[:200]}")
+        self.content = LocalContent(kept)
 
     def open(self, path: str) -> IO[bytes]:
-        if (path := self.followed(path)) not in self.files:
+        if (path := followed(self.links, path)) not in self.files:
             raise InvalidArchive("is not in the archive")
         limits.at_most(self.files[path].size, _largest_kept(path), "bytes")
-        return cast(IO[bytes], Stretch(self.content, self.starts[path], self.files[path].size))
+        return cast(IO[bytes], Stretch(self.content, self._starts[path], self.files[path].size))
 
 
 class CondaPackage:
-    """An Archive."""
-
     def __init__(self, file: str, content: Content, cache: Cache | None = None) -> None:
         self._content, self._cache = content, cache
         self._zip = Zip(content) if file.endswith(".conda") else None
@@ -63,6 +71,7 @@ class CondaPackage:
 
     @property
     def disk_use(self) -> int:
+        """The bytes of temporary files that it holds."""
         parts = (part for part in list(self._parts.values()) if isinstance(part, _Unpacked))
         return self._content.disk_use + sum(part.content.size for part in parts)
 
@@ -74,7 +83,7 @@ class CondaPackage:
         else:
             part = self._part("pkg")
             paths = (path for path in (*part.files, *part.links) if not path.startswith("info/"))
-            files = {path: part.files.get(part.followed(path), Member(0, "")) for path in paths}
+            files = {path: part.files.get(followed(part.links, path), Member(0, "")) for path in paths}
         return MemberList(files, site_of(files))
 
     def open(self, path: str) -> IO[bytes]:
@@ -87,18 +96,7 @@ class CondaPackage:
         return self._json(_INDEX)
 
     def listing(self) -> Binary:
-        index, files = self.index_json(), self.members().files
-        requires, constrains = (index.get(key) or [] for key in ("depends", "constrains"))
-        if not (isinstance(requires, list) and isinstance(constrains, list)):
-            raise InvalidArchive(f"has a {_INDEX} whose dependencies are not lists")
-        return replace(
-            libraries_among(files),
-            kind="conda",
-            stated=(str(index.get("name", "")), str(index.get("version", ""))),
-            tags=(str(index.get("subdir", "")),),
-            requires=tuple(map(str, requires)),
-            constrains=tuple(map(str, constrains)),
-        )
+        return with_libraries(declared_in(self.index_json()), self.members().files)
 
     def link(self, path: str) -> str | None:
         return self._part("pkg").links.get(path)
@@ -119,35 +117,14 @@ class CondaPackage:
         with self._unpacking:
             if name not in self._parts:
                 try:
-                    self._parts[name] = self._unpack(name)
+                    with corruption_as_damage():
+                        kept = temporary_file(self._cache, limits.UNPACKED)
+                        self._parts[name] = _Unpacked(self._tar_members(name), kept)
                 except InvalidArchive as error:
                     self._parts[name] = error
         if isinstance(part := self._parts[name], InvalidArchive):
             raise part
         return part
-
-    def _unpack(self, name: str) -> _Unpacked:
-        files, links, starts = {}, {}, {}
-        kept = temporary_file(self._cache, limits.UNPACKED)
-        weakref.finalize(self, kept.close)
-        with corruption_as_damage():
-            for member, content in self._tar_members(name):
-                path = posixpath.normpath(_inside(member.name))
-                if content:
-                    digest, keep = hashlib.sha256(), member.size <= _largest_kept(path)
-                    if keep:
-                        starts[path] = kept.tell()
-                    while piece := content.read(PIECE):
-                        digest.update(piece)
-                        if keep:
-                            kept.write(piece)
-                    files[path] = Member(member.size, digest.hexdigest())
-                elif not member.isdir():
-                    links[path] = _link_target(member, files)
-        outward = tuple(f"{path}/" for path, target in links.items() if leads_outside(target))
-        for path in (path for path in files if path.startswith(outward)):
-            raise InvalidArchive(f"has a member under a link that leads outside the install: {path[:200]}")
-        return _Unpacked(files, links, starts, LocalContent(kept))
 
     def _tar_members(self, name: str) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
         with temporary_file(self._cache, self._content.size) as packed:
@@ -161,6 +138,20 @@ class CondaPackage:
             packed.seek(0)
             with zstd.open(packed) if self._zip else bz2.open(packed) as stream:
                 yield from tar_members(stream, limits.most_unpacked(self._content.size, limits.UNPACKED))
+
+
+def declared_in(index: Mapping[str, Any]) -> Binary:
+    """Read a package's own record, or the one in an environment's conda-meta."""
+    requires, constrains = (index.get(key) or [] for key in ("depends", "constrains"))
+    if not (isinstance(requires, list) and isinstance(constrains, list)):
+        raise InvalidArchive("has a record whose dependencies are not lists")
+    return Binary(
+        kind="conda",
+        stated=(str(index.get("name", "")), str(index.get("version", ""))),
+        tags=(str(index.get("subdir", "")),),
+        requires=tuple(map(str, requires)),
+        constrains=tuple(map(str, constrains)),
+    )
 
 
 def _listed_member(row: Mapping[str, Any]) -> tuple[str, Member]:

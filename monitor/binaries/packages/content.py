@@ -1,4 +1,4 @@
-"""The bytes of an archive, on disk or on a host."""
+"""The bytes of an archive, on disk or on a host. Both kinds are safe to use from many threads."""
 
 import io
 import tempfile
@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO
 
 from checks.model.evidence import Probe, Unknown
 from monitor.binaries.limits import MIB
@@ -75,19 +75,6 @@ class Meter:
         return count
 
 
-class Content(Protocol):
-    """Safe to use from many threads."""
-
-    size: int
-    disk_use: int  # the bytes of its temporary copy
-    meter: Meter
-
-    def read(self, start: int, size: int) -> bytes:
-        """Return as many of these bytes as the file has."""
-
-    def stream(self, start: int, end: int, write: Write) -> None: ...
-
-
 class LocalContent:
     """It takes over an open file, and closes it when it is dropped."""
 
@@ -101,6 +88,7 @@ class LocalContent:
         return cls(path.open("rb"), meter)
 
     def read(self, start: int, size: int) -> bytes:
+        """Return as many of these bytes as the file has."""
         with self._lock:
             self._file.seek(min(start, self.size))
             return self._file.read(min(size, self.size))
@@ -171,11 +159,24 @@ class RemoteContent:
             self._copy.stream(start, end, write)
         else:
             try:
-                with self.meter.expecting(end - start), _in_pieces(self.meter.counting(write)) as collect:
-                    if self._download(collect, start, end).size not in (self.size, None):
-                        raise Unknown(redact(self._url), "was replaced while it was read")
+                with self.meter.expecting(end - start):
+                    self._fetch(start, end, self.meter.counting(write))
             except NoRanges:
                 self._whole().stream(start, end, write)
+
+    def _fetch(self, start: int, end: int, write: Write) -> None:
+        """TLS gives 16 KiB at a time. To inflate so little would spend as long on passing the interpreter's lock."""
+        chunks: list[bytes] = []
+
+        def collect(chunk: bytes) -> None:
+            chunks.append(chunk)
+            if len(chunks) == 32:
+                write(b"".join(chunks))
+                chunks.clear()
+
+        if self._download(collect, start, end).size not in (self.size, None):
+            raise Unknown(redact(self._url), "was replaced while it was read")
+        write(b"".join(chunks))
 
     def _held(self, start: int, end: int) -> bytes | None:
         if start >= end:
@@ -196,22 +197,7 @@ class RemoteContent:
             return self._copy
 
 
-@contextmanager
-def _in_pieces(write: Write) -> Iterator[Write]:
-    """TLS gives 16 KiB at a time. Inflating so little at once would spend as long on passing the interpreter's lock."""
-    chunks: list[bytes] = []
-
-    def flush() -> None:
-        write(b"".join(chunks))
-        chunks.clear()
-
-    def collect(chunk: bytes) -> None:
-        chunks.append(chunk)
-        if len(chunks) == 32:
-            flush()
-
-    yield collect
-    flush()
+Content = LocalContent | RemoteContent
 
 
 class Stretch(io.RawIOBase):

@@ -1,4 +1,4 @@
-"""The packages of a virtual or conda environment, and the files that each of them put there."""
+"""Packages that lie unpacked on disk: those of a virtual or conda environment, and a project's own tree."""
 
 import base64
 import csv
@@ -10,7 +10,7 @@ import re
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.parser import HeaderParser
 from functools import cached_property
 from pathlib import Path
@@ -24,16 +24,19 @@ from checks.model.members import Member, MemberList, site_of
 from monitor.binaries import limits
 from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.limits import InvalidArchive
+from monitor.binaries.packages.conda import declared_in
 from monitor.errors import UsageError
 
 log = logging.getLogger(__name__)
 
 _SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
+_NOT_SOURCE = ("__pycache__", "node_modules")
+_OUTPUT = ("build", "dist")  # at the top of a tree
 
 
 @dataclass(eq=False, repr=False)
 class InstalledPackage:
-    """A Package whose members are those still on disk."""
+    """Its members are those still on disk."""
 
     record: Path  # its .dist-info folder, or its file in conda-meta
     root: Path
@@ -55,6 +58,32 @@ class InstalledPackage:
 
     def open(self, path: str) -> IO[bytes]:
         return open_on_disk(Path(path))
+
+
+class SourceTree:
+    """A folder on the path. It leaves out what is hidden, built or installed, and follows no link out of it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    def members(self) -> MemberList:
+        files = {}
+        for folder, folders, names in os.walk(self._folder):
+            here = Path(folder)
+            folders[:] = sorted(name for name in folders if self._is_source(here / name))
+            for path in (here / name for name in sorted(names) if not name.startswith(".")):
+                if path.is_file() and not (path.is_symlink() and self._folder not in path.resolve().parents):
+                    files[path.relative_to(self._folder).as_posix()] = Member(path.stat().st_size, "")
+            limits.at_most(len(files), limits.MEMBERS, "files")
+        return MemberList(files)
+
+    def open(self, path: str) -> IO[bytes]:
+        return open_on_disk(self._folder / path)
+
+    def _is_source(self, folder: Path) -> bool:
+        is_output = folder.parent == self._folder and folder.name in _OUTPUT and not (folder / "__init__.py").exists()
+        is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+        return folder.name.isidentifier() and not (folder.name in _NOT_SOURCE or is_output or is_environment)
 
 
 _in_use: WeakValueDictionary[Path, InstalledPackage] = WeakValueDictionary()
@@ -158,15 +187,7 @@ def _readable(records: Iterable[Path], log_level: int) -> Iterator[InstalledPack
 
 def _conda_record(record: Path) -> InstalledPackage:
     data = json.loads(record_text(record))
-    about = Binary(
-        record.stem,
-        str(data["name"]),
-        str(data["version"]),
-        kind="conda",
-        tags=(str(data.get("subdir", "")),),
-        requires=tuple(map(str, data.get("depends") or ())),
-        constrains=tuple(map(str, data.get("constrains") or ())),
-    )
+    about = replace(declared_in(data), file=record.stem, package=str(data["name"]), version=str(data["version"]))
     rows = (data.get("paths_data") or {}).get("paths", ())
     digests = {row["_path"]: row.get("sha256_in_prefix") or row.get("sha256") or "" for row in rows}
     files = {str(name): digests.get(name, "") for name in data.get("files") or digests}
