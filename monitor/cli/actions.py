@@ -13,7 +13,7 @@ from pathlib import Path
 from checks.model.finding import Finding, Severity
 from checks.model.report import WatchReport
 from monitor.cli.terminal import tell
-from monitor.config.load import load_config
+from monitor.config.load import config_or_defaults
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache
@@ -72,7 +72,7 @@ def _escaped(text: str, also: str = "") -> str:
 def _config() -> Config:
     """`gate --preset` and a scan of a name need no file."""
     path = Path(os.environ[CONFIG_VARIABLE])
-    return load_config(path, needs_watch=False) if path.exists() else Config()
+    return config_or_defaults(path if path.exists() else None)
 
 
 def outputs() -> Iterator[str]:

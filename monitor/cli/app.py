@@ -9,12 +9,11 @@ from typer.core import TyperCommand
 
 from monitor import __version__
 from monitor.cli.guides import explain, init
-from monitor.cli.history import export, history
 from monitor.cli.inspect import InspectCommand, inspect
-from monitor.cli.oncall import ack, alerts, incidents, mute
 from monitor.cli.queries import CommandAfterDashes, advise, bisect, diff
 from monitor.cli.scans import gate, pin, scan
 from monitor.cli.service import serve, worker
+from monitor.cli.stored import ack, alerts, export, history, incidents, mute
 from monitor.cli.terminal import SafeFormatter, tell
 from monitor.errors import MonitorError
 

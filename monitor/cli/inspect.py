@@ -69,8 +69,7 @@ def inspect(
     """
     from monitor.cli.machines import gpus_of
     from monitor.cli.output.inspections import after_causes, cause_lines, report_lines
-    from monitor.config.load import load_config
-    from monitor.config.settings import Config
+    from monitor.config.load import config_or_defaults
     from monitor.config.values import module
     from monitor.inspect import InspectOptions, inspect_environment, inspect_files
     from monitor.inspection.environment import active_environment, environment_at
@@ -82,7 +81,7 @@ def inspect(
         raise UsageError("give one environment's folder, or files; not several folders, or both")
     gpus, driver = gpus_of(gpu or [], driver, detect=bool(folders))
     imports = tuple(parsed("--import", module, name) for names in modules or () for name in names.split(","))
-    settings, earlier = load_config(config, needs_watch=False) if config else Config(), _expanded(previous or [])
+    settings, earlier = config_or_defaults(config), _expanded(previous or [])
     asked = InspectOptions(earlier, imports, tuple(gpus), driver, smoke, settings, index or (), channel or (), offline)
     is_answer_first = bool(folders) and output == "text"
 

@@ -18,30 +18,17 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from checks.model.cell import matches_any
 from checks.model.finding import Severity
 from monitor.config import values
-from monitor.config.values import (
-    CellGlobs,
-    Duration,
-    Table,
-    Word,
-    duration,
-    each,
-    optional,
-    secret_text,
-    secret_url,
-    text,
-    url,
-    word,
-)
+from monitor.config.values import CellGlobs, Duration, Table, Word, each, matched, optional, secret_text, text
 
 _PACKAGE = "monitor.receivers"
 _SHARED_MODULES = ("interface", "wording")
-_TOKEN = re.compile(r"[!-~]+")
+_TOKEN = "[!-~]+"
 
 
 def _check_glob(value: Any) -> str:
     from checks.engine.registry import CHECKS  # it loads every check
 
-    glob = re.sub("[_ ]", "-", word(value))
+    glob = re.sub("[_ ]", "-", values.word(value))
     if not any(fnmatchcase(check, glob) for check in CHECKS):
         raise ValueError(f"{value!r} matches none of {', '.join(CHECKS)}")
     return glob
@@ -62,7 +49,7 @@ class ReceiverSettings(Table):
 
     type: Annotated[str, Word]
     name: ReceiverName
-    watches: Annotated[tuple[str, ...], each(word)] = ()
+    watches: Annotated[tuple[str, ...], each(values.word)] = ()
     checks: Annotated[tuple[str, ...], each(_check_glob)] = ()
     cells: CellGlobs = ()
     min_severity: Annotated[Severity, Word] = Severity.WARNING
@@ -140,14 +127,14 @@ def parse_receiver(table: Any) -> ReceiverSettings:
     """Read a `[[receiver]]` with the settings of its type. Its name is its type, unless it gives one."""
     if not isinstance(table, dict):
         raise ValueError("must be a table, written as [[receiver]]")
-    kind = word(table.get("type", ""))
+    kind = values.word(table.get("type", ""))
     settings: ReceiverSettings = receiver_module(kind).Settings.model_validate({"name": kind} | table)
     return settings
 
 
 def _scans_or_time(value: Any) -> int | timedelta:
     if not str(value).strip().lstrip("-").isdecimal():
-        return duration(value)
+        return values.duration(value)
     if int(value) < 1:
         raise ValueError('must be 1 scan or more, or a time such as "90m"')
     return int(value)
@@ -156,15 +143,13 @@ def _scans_or_time(value: Any) -> int | timedelta:
 def _time_or_never(value: Any) -> timedelta | None:
     if value is None or value is False or str(value).strip().lower() in ("", "never"):
         return None
-    if not duration(value):
+    if not values.duration(value):
         raise ValueError('must be a time such as "24h", or "never"')
-    return duration(value)
+    return values.duration(value)
 
 
 def _login(value: Any) -> str:
-    if not re.fullmatch(r"@?[\w-]{1,39}", text(value), re.ASCII):
-        raise ValueError(f'{value!r} is not the login of a user, such as "octocat"')
-    return text(value).removeprefix("@")
+    return matched(r"(?a)@?([\w-]{1,39})", text(value), f'{value!r} is not the login of a user, such as "octocat"')[1]
 
 
 def _mention(value: Any) -> str:
@@ -177,9 +162,7 @@ def _mention(value: Any) -> str:
 
 
 def _token(value: Any) -> str:
-    if not _TOKEN.fullmatch(secret_text(value)):
-        raise ValueError("must be the token alone, with no spaces or line breaks")
-    return secret_text(value)
+    return matched(_TOKEN, secret_text(value), "must be the token alone, with no spaces or line breaks")[0]
 
 
 def _private_key(value: Any) -> str:
@@ -189,16 +172,14 @@ def _private_key(value: Any) -> str:
 
 
 def _api_url(value: Any) -> str:
-    if "@" in url(value):
+    if "@" in values.url(value):
         raise ValueError("must not hold a user or password; give the token as token")
-    return url(value).rstrip("/")
+    return values.url(value).rstrip("/")
 
 
 def _repo(value: Any) -> str:
-    found = re.fullmatch(r"(?:https?://[^/@]+/)?([\w-]+/[\w.-]+?)(?:\.git)?/?", text(value), re.ASCII)
-    if not found:
-        raise ValueError('must be an owner and a name, as "acme/builds"')
-    return found[1]
+    pattern = r"(?a)(?:https?://[^/@]+/)?([\w-]+/[\w.-]+?)(?:\.git)?/?"
+    return matched(pattern, text(value), 'must be an owner and a name, as "acme/builds"')[1]
 
 
 Threshold = Annotated[int | timedelta, BeforeValidator(_scans_or_time)]
@@ -224,7 +205,7 @@ class _Bot(ReceiverSettings):
     def secret(self) -> SecretStr | None:
         variable = os.environ.get(self.token_variable, "").strip()
         given = filter(None, (getattr(self, key) for key in self.secret_keys))
-        return next(given, SecretStr(variable) if _TOKEN.fullmatch(variable) else None)
+        return next(given, SecretStr(variable) if re.fullmatch(_TOKEN, variable) else None)
 
     @property
     def secrets(self) -> tuple[SecretStr, ...]:
@@ -289,7 +270,7 @@ class Slack(_Bot):
     type: Annotated[Literal["slack"], Word] = "slack"
     name: ReceiverName = "slack"
     channel: Annotated[str | None, optional(text)] = None
-    webhook_url: Annotated[SecretStr | None, optional(secret_url)] = None
+    webhook_url: Annotated[SecretStr | None, optional(values.secret_url)] = None
     mention: Annotated[tuple[str, ...], each(_mention), Field(max_length=20)] = ()
 
     @model_validator(mode="after")

@@ -48,6 +48,11 @@ def load_config(path: Path | None, needs_watch: bool = True) -> Config:
     return config
 
 
+def config_or_defaults(path: Path | None) -> Config:
+    """For what needs no watch. The defaults take no validation, which would first have to build every table's."""
+    return load_config(path, needs_watch=False) if path else Config.model_construct()
+
+
 def presets_or_file(presets: Sequence[str] | None, path: Path | None) -> Config:
     """Configure the presets named, else read the file. With neither, the error lists the presets."""
     if presets and path:

@@ -1,6 +1,5 @@
 """The whole configuration, checked and with its defaults."""
 
-import re
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -27,7 +26,7 @@ def _default_database() -> SecretStr:
 
 
 def _database(value: Any, info: ValidationInfo) -> str:
-    scheme, _, rest = secret_text(value.get_secret_value() if isinstance(value, SecretStr) else value).partition("://")
+    scheme, _, rest = secret_text(value).partition("://")
     if scheme.lower() in ("postgres", "postgresql", "postgresql+psycopg"):
         return f"postgresql://{rest}"
     if scheme.lower() == "sqlite" and rest.startswith("/") and rest[1:] not in ("", ":memory:"):
@@ -36,9 +35,8 @@ def _database(value: Any, info: ValidationInfo) -> str:
 
 
 def _service_token(value: Any) -> str:
-    if not re.fullmatch("[!-~]{16,}", secret_text(value)):
-        raise ValueError("must be 16 or more ASCII characters, with no spaces; `openssl rand -hex 32` makes one")
-    return secret_text(value)
+    problem = "must be 16 or more ASCII characters, with no spaces; `openssl rand -hex 32` makes one"
+    return values.matched("[!-~]{16,}", secret_text(value), problem)[0]
 
 
 class MuteTable(Table):

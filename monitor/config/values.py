@@ -19,15 +19,8 @@ from monitor.text import redact
 
 _Any = TypeVar("_Any")
 
-_UNITS = {
-    "seconds": "s sec secs second seconds",
-    "minutes": "m min mins minute minutes",
-    "hours": "h hr hrs hour hours",
-    "days": "d day days",
-    "weeks": "w week weeks",
-}
-_UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in words.split()}
-_SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([a-z]+)[\s,]*")
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}  # by their first letter
+_SPAN = re.compile(r"(\d{1,6}(?:\.\d+)?)\s*([smhdw]|(?:sec|second|min|minute|hr|hour|day|week)s?)(?![a-z])[\s,]*")
 _DATE_FORMATS = ("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y")
 
 
@@ -82,10 +75,14 @@ def word(value: Any) -> str:
     return text(value).lower()
 
 
+def matched(pattern: str, spelled: str, problem: str) -> re.Match[str]:
+    if found := re.fullmatch(pattern, spelled):
+        return found
+    raise ValueError(problem)
+
+
 def name(value: Any) -> str:
-    if not re.fullmatch(r"\w[\w.+ -]{0,63}", text(value)):
-        raise ValueError("must be at most 64 letters, digits, spaces, dots and dashes")
-    return text(value)
+    return matched(r"\w[\w.+ -]{0,63}", text(value), "must be at most 64 letters, digits, spaces, dots and dashes")[0]
 
 
 def listed(parse: Callable[[Any], _Any], value: Any) -> tuple[_Any, ...]:
@@ -107,9 +104,9 @@ def duration(value: Any) -> timedelta:
         return value
     spelled = str(value).strip().lower()
     parts = _SPAN.findall(spelled)
-    if not parts or _SPAN.sub("", spelled) or any(unit not in _UNIT_OF for _, unit in parts):
+    if not parts or _SPAN.sub("", spelled):
         raise ValueError(f'{value!r} is not a length of time such as "90m", "1h30m" or "2 days"')
-    return sum((timedelta(**{_UNIT_OF[unit]: float(number)}) for number, unit in parts), timedelta())
+    return sum((timedelta(**{_UNITS[unit[0]]: float(number)}) for number, unit in parts), timedelta())
 
 
 def age_limit(value: Any) -> timedelta:
@@ -178,9 +175,8 @@ def python(value: Any) -> str:
         raise ValueError(f'{value!r} must be in quotes, as "3.10": TOML reads a bare 3.10 as 3.1')
     if word(value) == ANY_PYTHON:
         return ANY_PYTHON
-    match = re.fullmatch(r"(?:python|py|cp)?\s*([23])\.?(\d{1,2})(?:\.\d+)?(t?)", word(value))
-    if not match:
-        raise ValueError(f'{value!r} is not a Python version such as "3.12" or "3.13t"')
+    problem = f'{value!r} is not a Python version such as "3.12" or "3.13t"'
+    match = matched(r"(?:python|py|cp)?\s*([23])\.?(\d{1,2})(?:\.\d+)?(t?)", word(value), problem)
     return f"{match[1]}.{int(match[2])}{match[3]}"
 
 
@@ -192,9 +188,8 @@ def platform(value: Any) -> str:
 
 
 def variant(value: Any) -> str:
-    if not re.fullmatch(r"[a-z0-9*?\[][a-z0-9._*?\[\]!-]*", word(value)):
-        raise ValueError(f'{value!r} is not one variant or glob, such as "cpu", "cu126", "rocm6.4" or "cu*"')
-    return word(value)
+    problem = f'{value!r} is not one variant or glob, such as "cpu", "cu126", "rocm6.4" or "cu*"'
+    return matched(r"[a-z0-9*?\[][a-z0-9._*?\[\]!-]*", word(value), problem)[0]
 
 
 def gpu(value: Any) -> str:
@@ -238,9 +233,8 @@ def cell_glob(value: Any) -> str:
 
 
 def system_version(value: Any) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d+)?", text(value))
-    if not match:
-        raise ValueError(f'{value!r} is not a version such as "2.28" or "14.0"')
+    problem = f'{value!r} is not a version such as "2.28" or "14.0"'
+    match = matched(r"(\d{1,2})(?:\.(\d{1,2}))?(?:\.\d+)?", text(value), problem)
     return int(match[1]), int(match[2] or 0)
 
 

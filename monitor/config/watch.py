@@ -145,9 +145,8 @@ def _match_spec(entry: str) -> str:
 
 
 def _archspec(value: Any) -> str:
-    if not re.fullmatch(r"[a-z]\w*", name := values.word(value).replace("-", "_")):
-        raise ValueError(f'{value!r} is not the name of a processor, such as "x86_64", "x86_64_v3" or "zen4"')
-    return name
+    problem = f'{value!r} is not the name of a processor, such as "x86_64", "x86_64_v3" or "zen4"'
+    return values.matched(r"[a-z]\w*", values.word(value).replace("-", "_"), problem)[0]
 
 
 class Watch(Table):

@@ -20,7 +20,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from checks.model.wording import listing
 from monitor import __version__
 from monitor.errors import NotFoundError, StorageError, UsageError
-from monitor.web import locks
 from monitor.web.api import Json, api_router
 from monitor.web.pages.board import cell_badge, overview_page, watch_badge, watch_page
 from monitor.web.pages.checks import checks_page
@@ -162,16 +161,18 @@ def _lock_router(site: Site) -> APIRouter:
         if variant not in status.variants:
             known = listing(status.variants, 20) or "none"
             raise NotFoundError(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
-        return locks.constraints_text(status.name, variant, status.cells)
+        return status.constraints(variant, status.cells)
 
     @router.get(f"{_CELL}/requirements.txt")
     def requirements(watch: str, variant: str, platform: str, python: str) -> str:
         """The whole install of a pip cell's last good build, for `pip install -r`."""
-        return locks.lock_text(status := scanned(watch, "pip"), status.cell(variant, platform, python))
+        status = scanned(watch, "pip")
+        return status.lock(status.cell(variant, platform, python))
 
     @router.get(f"{_CELL}/explicit.txt")
     def explicit(watch: str, variant: str, platform: str, python: str) -> str:
         """The whole install of a conda cell's last good build, for `conda create --file`."""
-        return locks.lock_text(status := scanned(watch, "conda"), status.cell(variant, platform, python))
+        status = scanned(watch, "conda")
+        return status.lock(status.cell(variant, platform, python))
 
     return router

@@ -7,26 +7,30 @@ as they are, and they are not even made again.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote
 
-from checks.model.report import report_json, timestamp
+from packaging.requirements import InvalidRequirement, Requirement
+
+from checks.model.cell import marker_environment
+from checks.model.report import Offer, report_json, timestamp
+from checks.model.status import CellStatus, Health
 from monitor import __version__
 from monitor.errors import StorageError, UsageError
 from monitor.history import queries
 from monitor.history.nights import DAY, NOT_JUDGED
-from monitor.web.advice import answers_ahead
-from monitor.web.locks import exported_pins
 from monitor.web.pages.board import cell_badge, overview_page, watch_badge, watch_page
 from monitor.web.pages.checks import checks_page
-from monitor.web.pages.gpus import gpus_page
+from monitor.web.pages.gpus import answers_ahead, gpus_page
 from monitor.web.pages.incidents import count_incident_pages, feed, incident_page, incidents_page
 from monitor.web.pages.night import night_page
 from monitor.web.pages.nights import cell_pages, count_nights_pages, nights_page
-from monitor.web.render import STATIC, Page, render
+from monitor.web.render import STATIC, Page, constraints_route, lock_route, render
 from monitor.web.site import Site
 from monitor.web.status import WatchStatus
 
@@ -135,7 +139,7 @@ class _Export:
         site, watch = self.site, status.watch
         self._add([watch_page(site, status)])
         published = self.folder.published(f"watches/{status.name}/", ".txt")
-        for path, text in exported_pins(status, published).items():
+        for path, text in _exported_pins(status, published).items():
             self.folder.add(path, text.encode())
         with site.database.read() as session:
             digests = queries.night_digests(session, status.name)
@@ -192,3 +196,41 @@ def _code_digest() -> str:
     """Identify the code that makes the pages. An install from git may change while its version does not."""
     files = sorted(path for path in Path(__file__).parent.rglob("*.*") if path.suffix != ".pyc")
     return __version__ + hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def _exported_pins(status: WatchStatus, published: Mapping[str, str]) -> dict[str, str]:
+    """Write a watch's constraints and locks, by path. Where the scan could not tell, the `published` pins stay."""
+    files = {} if status.report and status.report.complete else dict(published)
+    for variant in status.variants if status.watch.kind == "pip" else ():
+        path = "/".join(constraints_route(status.watch, variant))
+        cells = [cell for cell in status.cells if cell.cell.variant == variant and cell.health is not Health.RETIRED]
+        if cells and path in published and all(cell.is_undecided and not cell.held_back_by for cell in cells):
+            files[path] = published[path]
+        else:
+            carried = (_with_pins(cell, published.get(path, "")) if cell.is_undecided else cell for cell in cells)
+            files[path] = status.constraints(variant, carried)
+    for cell in status.cells:
+        path = "/".join(lock_route(status.watch, cell.cell))
+        is_kept = cell.is_undecided and path in published and not _has_bad_build(published[path], cell)
+        files[path] = published[path] if is_kept else status.lock(cell)
+    return files
+
+
+def _with_pins(status: CellStatus, constraints: str) -> CellStatus:
+    """Recommend what a constraints file pins in a cell, as pip would read it there, unless an error names that."""
+    environment, versions = marker_environment(status.cell.platform, status.cell.python), dict[str, str]()
+    for line in constraints.splitlines():
+        with suppress(InvalidRequirement):  # a comment
+            pin = Requirement(line)
+            if not pin.marker or pin.marker.evaluate(environment):
+                versions.update((pin.name, clause.version) for clause in pin.specifier if clause.operator == "==")
+    offer = Offer(status.cell, None, versions, status.report.command)
+    if not versions or status.errors_against(offer):
+        return status
+    return replace(status, report=replace(status.report, earlier_good=offer), recommended=offer)
+
+
+def _has_bad_build(lock: str, status: CellStatus) -> bool:
+    gets = status.report.gets or {}
+    files = [gets[name].file for name in status.report.tracked if name in gets]
+    return bool(status.held_back_by and files) and all(file in unquote(lock) for file in files)

@@ -1,13 +1,14 @@
 """The answer to "is tonight's build good?", and whether it is fresh. Headlines, badges and metrics come from here."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property, partial
 from itertools import groupby
 from typing import Literal
 
+from checks.advice.locks import cell_lock, variant_constraints
 from checks.model.cell import Verdict, as_globs, cell_order
 from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.report import WatchReport
@@ -17,6 +18,7 @@ from monitor.config.watch import Watch, next_slot
 from monitor.errors import NotFoundError
 from monitor.history.calendar import Pace, last_night
 from monitor.history.nights import DAY, night_judged
+from monitor.text import redact
 
 State = Literal["none", "error", "unknown", "muted", "warning", "ok"]
 LEAST_GRACE = timedelta(seconds=10)
@@ -140,6 +142,12 @@ class WatchStatus(Tally):
         if (name := "/".join(parts)) not in self.by_name:
             raise NotFoundError(f"The watch {self.name} has no cell {name!r}.")
         return self.by_name[name]
+
+    def constraints(self, variant: str, cells: Iterable[CellStatus]) -> str:
+        return redact(variant_constraints(self.name, variant, cells))
+
+    def lock(self, cell: CellStatus) -> str:
+        return redact(cell_lock(self.name, self.watch.kind, cell))
 
     def first_bad_night(self, finding: Finding) -> date | None:
         """Choose the night whose page shows an open error begin. That is never one which no scan has judged yet."""

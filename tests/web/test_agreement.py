@@ -15,7 +15,7 @@ from selectolax.lexbor import LexborHTMLParser
 from checks.model.cell import Verdict
 from checks.model.finding import Finding, Severity
 from monitor.history.database import Database
-from monitor.web.metrics import Metrics
+from monitor.web.api import Metrics
 from monitor.web.pages import board
 from monitor.web.pages.board import overview_page
 from monitor.web.pages.incidents import incident_page
