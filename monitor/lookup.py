@@ -11,7 +11,7 @@ from checks.model.cell import DEFAULT, is_glob, matches_any
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.memory import Memory
 from checks.model.policy import Policy
-from monitor.config.presets import preset_names
+from monitor.config.files import preset_names
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, UsageError

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from typing import Annotated
 
 import typer
@@ -17,14 +18,7 @@ from monitor.cli.stored import ack, alerts, export, history, incidents, mute
 from monitor.cli.terminal import SafeFormatter, tell
 from monitor.errors import MonitorError
 
-app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 _PARSERS: dict[object, type[TyperCommand]] = {inspect: InspectCommand, bisect: CommandAfterDashes}
-for command in (init, scan, serve, pin, gate, inspect, advise, diff, bisect, explain, history, export, worker):
-    app.command(cls=_PARSERS.get(command))(command)
-app.command()(incidents)
-app.command()(ack)
-app.add_typer(mute, name="mute")
-app.add_typer(alerts, name="alerts")
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,7 +27,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback(context_settings={"help_option_names": ["--help", "-h"]})
 def common(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log more, to standard error.")] = False,
@@ -48,9 +41,21 @@ def common(
     logging.getLogger("monitor").setLevel(logging.DEBUG if verbose else logging.WARNING)
 
 
+def make_app(*words: str) -> typer.Typer:
+    """Typer builds the parser of every command that it is given, so give it only the one that `words` start with."""
+    app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+    app.callback(context_settings={"help_option_names": ["--help", "-h"]})(common)
+    commands = init, scan, serve, pin, gate, inspect, advise, diff, bisect, explain, history, export, worker
+    for command in [command for command in commands if command.__name__ in words[:1]] or (*commands, incidents, ack):
+        app.command(cls=_PARSERS.get(command))(command)
+    app.add_typer(mute, name="mute")
+    app.add_typer(alerts, name="alerts")
+    return app
+
+
 def run() -> int:
     try:
-        app(prog_name="nightly-monitor")
+        make_app(*sys.argv[1:])(prog_name="nightly-monitor")
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
     except MonitorError as error:

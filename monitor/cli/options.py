@@ -59,7 +59,7 @@ def _log_more(is_verbose: bool) -> bool:
 
 
 def offer_presets(incomplete: str) -> list[str]:
-    from monitor.config.presets import preset_names
+    from monitor.config.files import preset_names
 
     return _starting(preset_names(), incomplete)
 

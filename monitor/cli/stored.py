@@ -116,9 +116,7 @@ def incidents(asked: OnCallOptions, watch: options.WatchNames = None, include_cl
 
 @with_option_group
 def ack(
-    asked: OnCallOptions,
-    incident_id: Annotated[int, argument("ID", "As `incidents` lists it.")],
-    by: By = None,
+    asked: OnCallOptions, incident_id: Annotated[int, argument("ID", "As `incidents` lists it.")], by: By = None
 ) -> None:
     """Say that someone has an incident. Its threads are told once, and its reminders stop."""
     asked.run(lambda desk: desk.ack(incident_id, _name(by)), writes=True)

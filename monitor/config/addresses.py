@@ -64,15 +64,13 @@ class Addresses:
 
     @cached_property
     def _patterns(self) -> dict[str, re.Pattern[str]]:
-        sources = (redact(self._protected(entry)) for entry in self._watch.urls)
-        return {source: re.compile(_as_pattern(source)) for source in sources}
-
-
-def _as_pattern(template: str) -> str:
-    pattern = re.escape(template).replace(re.escape("/{variant}"), "(/[^/]+?)?")
-    for placeholder in PLACEHOLDERS:
-        pattern = pattern.replace(re.escape(placeholder), "[^/]+")
-    return pattern
+        patterns = {}
+        for source in (redact(self._protected(entry)) for entry in self._watch.urls):
+            pattern = re.escape(source).replace(re.escape("/{variant}"), "(/[^/]+?)?")
+            for placeholder in PLACEHOLDERS:
+                pattern = pattern.replace(re.escape(placeholder), "[^/]+")
+            patterns[source] = re.compile(pattern)
+        return patterns
 
 
 def default_index(prefer_uv: bool) -> str:

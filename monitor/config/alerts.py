@@ -95,9 +95,6 @@ class ReceiverSettings(Table):
         is_alike = all((destination[key] is None) == (own[key] is None) for key in own)
         return self.model_copy(update=destination) if is_alike else None
 
-    def serves(self, watch: str) -> bool:
-        return not self.watches or matches_any(watch.lower(), self.watches)
-
     def accepts(self, check: str, severity: Severity, cells: Iterable[str]) -> bool:
         """Tell whether an incident is routed here. `cells` may hold globs, and "" for the whole watch."""
         return (

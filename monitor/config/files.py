@@ -1,4 +1,7 @@
-"""Files that people edit, and `${VAR}` in their values. A fault is a UsageError that starts with the file's name."""
+"""Files that people edit, `${VAR}` in their values, and the presets that ship with the product.
+
+A fault is a UsageError that starts with the file's name.
+"""
 
 import os
 import re
@@ -13,6 +16,7 @@ from monitor.secrets import note_variable, protect
 
 _VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}")
 _SOURCE_KEYS = ("index", "extra_indexes", "find_links", "channels", "sources", "cuda_index")
+_PRESETS = Path(__file__).parent.parent / "presets"  # a file for each, laid out like `monitor.toml`
 
 
 def read_text(path: Path, name: str, most_mib: int) -> str:
@@ -65,3 +69,18 @@ def expand(value: Any, file: str, key: str = "") -> Any:
         with suppress(ValueError):
             protect(expanded.strip(), is_channel=key == "channels")
     return expanded
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+
+def is_preset(name: str) -> bool:
+    return name.strip().lower() in preset_names()
+
+
+def read_preset(name: str) -> dict[str, Any]:
+    """Its tables: `watch`, and perhaps `alerts`, `github` and `slack`."""
+    if not is_preset(name):
+        raise UsageError(f"no preset is named {name!r}; there are: {', '.join(preset_names())}")
+    return tomllib.loads((_PRESETS / f"{name.strip().lower()}.toml").read_text(encoding="utf-8"))

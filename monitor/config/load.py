@@ -15,8 +15,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config import values
 from monitor.config.alerts import Alerts, GitHub, Slack, receiver_module
-from monitor.config.files import expand, parse_toml, read_text
-from monitor.config.presets import is_preset, preset_names, read_preset
+from monitor.config.files import expand, is_preset, parse_toml, preset_names, read_preset, read_text
 from monitor.config.settings import Config, MuteTable, Service
 from monitor.config.watch import PIN_FILE, PYPI, Watch
 from monitor.errors import UnsetVariable, UsageError

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import platformdirs
 from pydantic import BeforeValidator, Field, PrivateAttr, SecretStr, ValidationInfo
 
+from checks.model.cell import matches_any
 from checks.model.policy import Mute
 from monitor.config import values
 from monitor.config.alerts import ReceiverSettings, parse_receiver
@@ -14,15 +15,7 @@ from monitor.config.values import CellGlobs, RelativePath, Table, Url, Word, opt
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
-APP = "nightly-monitor"
-
-
-def default_cache() -> Path:
-    return platformdirs.user_cache_path(APP, appauthor=False)
-
-
-def _default_database() -> SecretStr:
-    return SecretStr(f"sqlite:///{platformdirs.user_data_path(APP, appauthor=False) / 'history.db'}")
+USER_FOLDERS = platformdirs.PlatformDirs("nightly-monitor", appauthor=False)
 
 
 def _database(value: Any, info: ValidationInfo) -> str:
@@ -55,8 +48,10 @@ class Service(Table):
 
 
 class Config(Table):
-    database: Annotated[SecretStr, BeforeValidator(_database)] = Field(default_factory=_default_database)
-    cache: RelativePath = Field(default_factory=default_cache)
+    database: Annotated[SecretStr, BeforeValidator(_database)] = Field(
+        default_factory=lambda: SecretStr(f"sqlite:///{USER_FOLDERS.user_data_path / 'history.db'}")
+    )
+    cache: RelativePath = Field(default_factory=lambda: USER_FOLDERS.user_cache_path)
     watch: tuple[Watch, ...] = ()
     mute: tuple[MuteTable, ...] = ()
     receiver: tuple[Annotated[ReceiverSettings, BeforeValidator(parse_receiver)], ...] = ()
@@ -78,7 +73,8 @@ class Config(Table):
 
     def receivers(self, watch: Watch) -> tuple[ReceiverSettings, ...]:
         """List the receivers of a watch: its `[github]` and `[slack]`, then each `[[receiver]]` that serves it."""
-        return tuple(receiver for receiver in (*watch.receivers, *self.receiver) if receiver.serves(watch.name))
+        receivers = *watch.receivers, *self.receiver
+        return tuple(one for one in receivers if not one.watches or matches_any(watch.name.lower(), one.watches))
 
     @property
     def mutes(self) -> tuple[Mute, ...]:

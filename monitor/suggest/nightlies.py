@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from checks.matrix.nights import RECENT, is_prerelease
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, is_glob, parse_variant
-from monitor.config.presets import preset_names, read_preset
+from monitor.config.files import preset_names, read_preset
 from monitor.config.watch import PYPI, fill
 from monitor.errors import MonitorError
 from monitor.fetch.cache import Cache

@@ -13,7 +13,7 @@ from rattler import Channel
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
 from monitor.config.addresses import default_index, public_index
-from monitor.config.presets import preset_names
+from monitor.config.files import preset_names
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache

@@ -232,14 +232,14 @@ def _number(what: str, spelled: str) -> int:
     return int(spelled)
 
 
+@dataclass
 class Metrics(Collector):
     """Read from the database at each scrape, so that every process gives the same answer."""
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    site: Site
 
     def collect(self) -> list[Metric]:
-        site, gauges = self._site, dict[str, Metric]()
+        site, gauges = self.site, dict[str, Metric]()
 
         def gauge(name: str, meaning: str, value: float, **labels: str) -> None:
             name = f"nightly_monitor_{name}"

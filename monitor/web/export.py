@@ -43,10 +43,10 @@ class ExportFolder:
     A stamp is a digest of all that some files were made from. Files with the same stamp need not be made again.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, common: object) -> None:
         if path.exists() and not path.is_dir():
             raise UsageError(f"{path} is a file; name a folder")
-        self._path, self._top = path, path.resolve()
+        self._path, self._top, self._common = path, path.resolve(), common  # `common` goes into every stamp
         lines = (path / MANIFEST).read_text("utf-8", "replace").splitlines() if (path / MANIFEST).exists() else []
         self._earlier = {name: stamp for name, _, stamp in (line.partition("\t") for line in lines)}
         self._by_stamp = defaultdict(list)
@@ -60,13 +60,14 @@ class ExportFolder:
         paths = {name: self._file(name) for name in self._earlier if name.startswith(prefix) and name.endswith(suffix)}
         return {name: path.read_text("utf-8", "replace") for name, path in paths.items() if path.is_file()}
 
-    def keep(self, stamp: str) -> bool:
-        """Keep the last export's files that have this stamp. Returns False if they have to be made."""
+    def new_stamp(self, *made_from: object) -> str | None:
+        """Return the stamp for some files; or None, and keep them, if the last export has them already."""
+        stamp = hashlib.sha256(repr((self._common, made_from)).encode()).hexdigest()[:20]
         names = self._by_stamp.get(stamp)
         if not (names and all((self._path / name).is_file() for name in names)):
-            return False
+            return stamp
         self._stamps.update(dict.fromkeys(names, stamp))
-        return True
+        return None
 
     def add(self, name: str, content: bytes, stamp: str = "") -> None:
         path = self._file(name)
@@ -102,81 +103,74 @@ class ExportFolder:
         (self._path / MANIFEST).write_text("".join(f"{name}\t{stamps[name]}\n" for name in sorted(stamps)), "utf-8")
 
 
-def export_site(site: Site, folder: Path) -> int:
+def export_site(site: Site, path: Path) -> int:
     """Bring an export up to date, touching no other file. Return how many files it wrote."""
+    common = _code_digest(), site.names, site.config.service.public_url, site.config_option(static=True), site.branch
     try:
-        return _Export(site, ExportFolder(folder)).write()
+        _gather(site, folder := ExportFolder(path, common))
+        return folder.write()
     except OSError as error:
-        raise StorageError(f"cannot write to {error.filename or folder}: {error.strerror}") from None
+        raise StorageError(f"cannot write to {error.filename or path}: {error.strerror}") from None
 
 
-class _Export:
-    def __init__(self, site: Site, folder: ExportFolder) -> None:
-        self.site, self.folder = site, folder
-        public = site.config.service.public_url
-        self._shared = _code_digest(), site.names, public, site.config_option(static=True), site.branch
+def _gather(site: Site, folder: ExportFolder) -> None:
+    statuses = site.statuses()
+    _add(site, folder, [overview_page(site, statuses), checks_page(), feed(site, static=True)])
+    for status in statuses:
+        _add_watch(site, folder, status)
+    _add_incidents(site, folder, statuses)
+    for path in STATIC.iterdir():
+        folder.add(f"static/{path.name}", path.read_bytes())
+    scans = {
+        status.name: {"since": timestamp(status.report.scanned_at), "deadline": timestamp(status.deadline)}
+        for status in statuses
+        if status.report and status.deadline
+    }
+    folder.add("scans.js", _as_script(scans))
+    reports = (status.report for status in statuses if status.report)
+    folder.add("api/report.json", json.dumps(report_json(reports)).encode())
+    folder.add(".nojekyll", b"")  # or GitHub Pages hides folders whose names begin with an underscore
 
-    def write(self) -> int:
-        site, statuses = self.site, self.site.statuses()
-        self._add([overview_page(site, statuses), checks_page(), feed(site, static=True)])
-        for status in statuses:
-            self._add_watch(status)
-        self._add_incidents(statuses)
-        for path in STATIC.iterdir():
-            self.folder.add(f"static/{path.name}", path.read_bytes())
-        scans = {
-            status.name: {"since": timestamp(status.report.scanned_at), "deadline": timestamp(status.deadline)}
-            for status in statuses
-            if status.report and status.deadline
-        }
-        self.folder.add("scans.js", _as_script(scans))
-        reports = (status.report for status in statuses if status.report)
-        self.folder.add("api/report.json", json.dumps(report_json(reports)).encode())
-        self.folder.add(".nojekyll", b"")  # or GitHub Pages hides folders whose names begin with an underscore
-        return self.folder.write()
 
-    def _add_watch(self, status: WatchStatus) -> None:
-        site, watch = self.site, status.watch
-        self._add([watch_page(site, status)])
-        published = self.folder.published(f"watches/{status.name}/", ".txt")
-        for path, text in _exported_pins(status, published).items():
-            self.folder.add(path, text.encode())
-        with site.database.read() as session:
-            digests = queries.night_digests(session, status.name)
-            spans = queries.finding_spans(session, status.name, date.min, date.max)
-        settings = status.name, watch.kind, watch.installer, status.pace, dict(watch.repositories)
-        incidents = [(one.id, one.updated_at, one.issue_url) for one in site.incidents(status.name, open_only=True)]
-        today = settings, digests, site.mutes(), incidents, status.is_old, status.report and status.report.due
-        if stamp := self._new_stamp(today):
-            self._add(_pages_of_today(site, status), stamp)
-            for name, table in answers_ahead(site, status) if status.report else ():
-                self.folder.add(f"watches/{status.name}/gpus/{name}.js", _as_script(table), stamp)
-        cells = [(cell.cell, cell.report.verdict in NOT_JUDGED) for cell in status.cells]
-        before = None
-        for night in status.nights:
-            own = [span.model_dump_json() for span in spans if span.touches(night)]
-            is_recent = status.report and night >= status.report.due - DAY
-            made_from = today if is_recent else (settings, cells, status.nights[0], digests.get(night), before)
-            if stamp := self._new_stamp(night, own, made_from):
-                self._add([night_page(site, status, night)], stamp)
-            before = digests.get(night, before)
+def _add_watch(site: Site, folder: ExportFolder, status: WatchStatus) -> None:
+    watch = status.watch
+    _add(site, folder, [watch_page(site, status)])
+    published = folder.published(f"watches/{status.name}/", ".txt")
+    for path, text in _exported_pins(status, published).items():
+        folder.add(path, text.encode())
+    with site.database.read() as session:
+        digests = queries.night_digests(session, status.name)
+        spans = queries.finding_spans(session, status.name, date.min, date.max)
+    settings = status.name, watch.kind, watch.installer, status.pace, dict(watch.repositories)
+    incidents = [(one.id, one.updated_at, one.issue_url) for one in site.incidents(status.name, open_only=True)]
+    today = settings, digests, site.mutes(), incidents, status.is_old, status.report and status.report.due
+    if stamp := folder.new_stamp(today):
+        _add(site, folder, _pages_of_today(site, status), stamp)
+        for name, table in answers_ahead(site, status) if status.report else ():
+            folder.add(f"watches/{status.name}/gpus/{name}.js", _as_script(table), stamp)
+    cells = [(cell.cell, cell.report.verdict in NOT_JUDGED) for cell in status.cells]
+    before = None
+    for night in status.nights:
+        own = [span.model_dump_json() for span in spans if span.touches(night)]
+        is_recent = status.report and night >= status.report.due - DAY
+        made_from = today if is_recent else (settings, cells, status.nights[0], digests.get(night), before)
+        if stamp := folder.new_stamp(night, own, made_from):
+            _add(site, folder, [night_page(site, status, night)], stamp)
+        before = digests.get(night, before)
 
-    def _add_incidents(self, statuses: list[WatchStatus]) -> None:
-        site, by_name = self.site, {status.name: status for status in statuses}
-        self._add(incidents_page(site, statuses, number) for number in range(1, count_incident_pages(site) + 1))
-        for incident in site.incidents():
-            stamp = self._new_stamp(incident.to_json()) if incident.closed_at else ""
-            if stamp is not None:
-                self._add([incident_page(site, incident, by_name.get(incident.watch))], stamp)
 
-    def _add(self, pages: Iterable[Page], stamp: str = "") -> None:
-        for page in pages:
-            self.folder.add("/".join(page.file), render(self.site, page, static=True).encode(), stamp)
+def _add_incidents(site: Site, folder: ExportFolder, statuses: list[WatchStatus]) -> None:
+    by_name = {status.name: status for status in statuses}
+    _add(site, folder, (incidents_page(site, statuses, number + 1) for number in range(count_incident_pages(site))))
+    for incident in site.incidents():
+        stamp = folder.new_stamp(incident.to_json()) if incident.closed_at else ""
+        if stamp is not None:
+            _add(site, folder, [incident_page(site, incident, by_name.get(incident.watch))], stamp)
 
-    def _new_stamp(self, *made_from: object) -> str | None:
-        """Return the stamp for some files; None if the last export has them already."""
-        stamp = hashlib.sha256(repr((self._shared, made_from)).encode()).hexdigest()[:20]
-        return None if self.folder.keep(stamp) else stamp
+
+def _add(site: Site, folder: ExportFolder, pages: Iterable[Page], stamp: str = "") -> None:
+    for page in pages:
+        folder.add("/".join(page.file), render(site, page, static=True).encode(), stamp)
 
 
 def _pages_of_today(site: Site, status: WatchStatus) -> Iterator[Page]:

@@ -105,9 +105,7 @@ class Site:
 
     def incident(self, number: int) -> IncidentView:
         with self.database.read() as session:
-            if incident := queries.get_incident(
-                session, number, mutes=mutes_in_force(session, self.config, self.clock())
-            ):
+            if incident := queries.get_incident(session, number, mutes_in_force(session, self.config, self.clock())):
                 return incident
         raise NotFoundError(f"There is no incident {number}.")
 

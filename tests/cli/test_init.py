@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
+from monitor.config.files import preset_names
 from monitor.config.load import load_config
-from monitor.config.presets import preset_names
 from tests.support.index import Index
 from tests.support.nightlies import LINUX, Nightlies, day, wheel_tag
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import pytest
 
+from monitor.config.files import preset_names
 from monitor.config.load import preset_config
-from monitor.config.presets import preset_names
 from tests.support.conda import Channel
 from tests.support.host import FileHost
 from tests.support.index import Index

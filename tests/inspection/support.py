@@ -6,7 +6,7 @@ import json
 
 from typer.testing import CliRunner
 
-from monitor.cli.app import app
+from monitor.cli.app import make_app
 from tests.support.index import metadata_text
 from tests.support.libraries import NCCL_2_19, built_against, elf
 
@@ -24,7 +24,7 @@ def train(**changes):
 def inspect(*arguments, library_path="", offline=True):
     """The JSON report, with each finding's check and severity under `kinds`."""
     words = ["inspect", *map(str, arguments), "--format", "json", *["--offline"] * offline]
-    result = CliRunner().invoke(app, words, env={"LD_LIBRARY_PATH": str(library_path)}, catch_exceptions=False)
+    result = CliRunner().invoke(make_app(), words, env={"LD_LIBRARY_PATH": str(library_path)}, catch_exceptions=False)
     report = json.loads(result.stdout)
     kinds = [(each["check"], each["severity"]) for each in report["findings"]]
     assert result.exit_code == any(severity == "error" for _, severity in kinds)

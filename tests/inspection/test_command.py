@@ -5,7 +5,7 @@ import base64
 import pytest
 from typer.testing import CliRunner
 
-from monitor.cli.app import app
+from monitor.cli.app import make_app
 from monitor.errors import MonitorError
 from tests.inspection.support import NCCL, NCCL_PATH, TAG, TRAIN_PATH, inspect, train
 from tests.support.index import make_wheel, wheel_name
@@ -129,7 +129,7 @@ def test_a_file_that_changed_is_read_again(wheel):
 @pytest.mark.parametrize("output", ["text", "markdown"])
 def test_names_from_an_archive_stay_text(wheel, output):
     path = wheel("app", "1", {"app/```\x1b[2J\n@all.so": b"junk"})
-    shown = CliRunner().invoke(app, ["inspect", str(path), "--format", output], color=True).stdout
+    shown = CliRunner().invoke(make_app(), ["inspect", str(path), "--format", output], color=True).stdout
     assert "@all" in shown and "\x1b" not in shown and "\n@all" not in shown
 
 

@@ -12,7 +12,7 @@ from uv import find_uv_bin
 
 from checks.cuda.gpus import find_gpu
 from monitor import machine
-from monitor.cli.app import app
+from monitor.cli.app import make_app
 from monitor.errors import MonitorError
 from monitor.inspection import search
 from tests.inspection.support import PIP, inspect, mend, put
@@ -23,7 +23,7 @@ EXTENSION = ".cpython-312-x86_64-linux-gnu.so"
 
 
 def shown(*arguments):
-    return CliRunner().invoke(app, ["inspect", *arguments], env={"COLUMNS": "80", "LD_LIBRARY_PATH": ""}).stdout
+    return CliRunner().invoke(make_app(), ["inspect", *arguments], env={"COLUMNS": "80", "LD_LIBRARY_PATH": ""}).stdout
 
 
 def test_an_environment_is_the_active_one_or_is_named_by_its_python(venv, monkeypatch, tmp_path):

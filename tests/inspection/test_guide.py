@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from checks.cuda.gpus import find_gpu
 from monitor import machine
-from monitor.cli.app import app
+from monitor.cli.app import make_app
 from tests.inspection.support import TAG
 from tests.support.index import make_wheel, wheel_name
 from tests.support.libraries import elf
@@ -27,7 +27,7 @@ def empty_folder(tmp_path, monkeypatch):
 def run(command):
     """Globs are expanded as a shell would."""
     words = [str(path) for word in shlex.split(command) for path in (Path().glob(word) if "*" in word else [word])]
-    result = CliRunner().invoke(app, words, env={"COLUMNS": "80", "LD_LIBRARY_PATH": ""}, catch_exceptions=False)
+    result = CliRunner().invoke(make_app(), words, env={"COLUMNS": "80", "LD_LIBRARY_PATH": ""}, catch_exceptions=False)
     return result.exit_code, result.stdout
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from checks.model.cell import marker_environment
 from checks.model.evidence import Unknown
-from monitor.cli.app import app
+from monitor.cli.app import make_app
 from monitor.compat import zstd
 from monitor.fetch import hosts
 from monitor.fetch.once import Once
@@ -208,7 +208,7 @@ def test_a_bug_in_one_watch_leaves_the_others_reported(channel, scan, monkeypatc
         channel.watch, toml_table("[[watch]]", {**channel.watch, "name": "gpu", "variants": ["cu128"]})
     )
     with pytest.raises(SystemExit, match="3"):
-        app(["scan", "--config", str(config), "--now", f"{day()}T20:00Z", "--format", "json"])
+        make_app()(["scan", "--config", str(config), "--now", f"{day()}T20:00Z", "--format", "json"])
     assert [watch["name"] for watch in json.loads(capsys.readouterr().out)["watches"]] == ["gpu"]
     assert "the scan of nightly failed: ZeroDivisionError" in caplog.text
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from monitor.config.files import read_preset
 from monitor.config.load import load_config
-from monitor.config.presets import read_preset
 from monitor.errors import MonitorError
 from tests.support.conda import Channel
 from tests.support.index import Index

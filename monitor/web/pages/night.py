@@ -43,9 +43,6 @@ class NightRecord(NamedTuple):
     rows: Mapping[str, Night]
     report: WatchReport | None
 
-    def cell(self, name: str) -> CellReport | None:
-        return self.report.by_name.get(name) if self.report else None
-
 
 class Change(NamedTuple):
     text: str
@@ -173,7 +170,7 @@ def _compare_nights(old: NightRecord, new: NightRecord, repositories: Mapping[st
     found: list[tuple[str, Change]] = []
     growth: dict[str, dict[str, float]] = {}
     for name, row in new.rows.items():
-        before, after = old.cell(name), new.cell(name)
+        before, after = (night.report.by_name.get(name) if night.report else None for night in (old, new))
         if before and after and before.resolution and after.resolution:
             diff = compare_resolutions(before.resolution, after.resolution, repositories)
             changes = [Change(wording.describe_package(package)) for package in diff.packages]
