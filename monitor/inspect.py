@@ -29,9 +29,8 @@ from monitor.fetch.ranges import FileNotServed
 from monitor.inspection.environment import Installation
 from monitor.inspection.evidence import EnvironmentEvidence, Examiner, GivenEvidence
 from monitor.inspection.grouping import GivenInstall, build_before, group_files
-from monitor.inspection.outcome import Inspection, Repair
+from monitor.inspection.outcome import Inspection, Repair, causes_first
 from monitor.inspection.packages import GivenPackage, install_of, top_level
-from monitor.inspection.search import causes_first
 from monitor.progress import Progress
 
 

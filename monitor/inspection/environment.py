@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,10 +64,14 @@ def environment_at(argument: str) -> Path | None:
     return root
 
 
+def activated_prefix() -> Path | None:
+    return Path(prefix) if (prefix := os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")) else None
+
+
 def active_environment() -> Path:
     """Find the activated virtual or conda environment; failing that, the one whose Python is first on PATH."""
-    if prefix := os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX"):
-        return Path(prefix)
+    if prefix := activated_prefix():
+        return prefix
     if python := shutil.which("python") or shutil.which("python3"):
         return environment_at(python) or Path(python)
     raise UsageError("no environment is active. Activate one, or name its folder or some package files")
@@ -127,16 +131,6 @@ def find_damage(packages: Sequence[InstalledPackage]) -> dict[str, Damage]:
         if gone or replaced:
             found[about.package] = Damage(tuple(default_modules(about.package, paths)), tuple(gone), replaced)
     return found
-
-
-def rivals_of(damage: Mapping[str, Damage]) -> dict[str, list[str]]:
-    """Name each package that is damaged or has damaged another, with those on the other side."""
-    rivals: dict[str, list[str]] = {name: [] for name in damage}
-    for name, found in damage.items():
-        for rival in dict.fromkeys(found.replaced.values()):
-            rivals[name].append(rival)
-            rivals.setdefault(rival, []).append(name)
-    return rivals
 
 
 def _holds_file_of(package: InstalledPackage, name: str, other_digest: str) -> bool:

@@ -27,12 +27,10 @@ from monitor.fetch.client import Http
 from monitor.inspection.environment import Installation
 from monitor.inspection.packages import GivenPackage
 from monitor.jobs.executor import JobExecutor
-from monitor.machine import local_platform
 from monitor.progress import Progress
-from monitor.smoke.settings import SmokeSettings
-from monitor.sources.pip.installers import PIP
-from monitor.sources.pip.metadata import Metadata, flaw_in, python_flaw
-from monitor.sources.pip.tags import Machines
+
+if TYPE_CHECKING:
+    from monitor.sources.base import Source
 
 
 @dataclass(frozen=True)
@@ -53,20 +51,15 @@ class Examiner:
         return list(map(GivenPackage, files, self.executor.libraries.gather(files) if files else ()))
 
     def smoke(
-        self,
-        resolution: Resolution,
-        imports: tuple[str, ...],
-        root: Path | None = None,
-        library_path: Sequence[str] = (),
+        self, resolution: Resolution, imports: tuple[str, ...], root: Path | None = None, *library_path: str
     ) -> SmokeResult:
         """Test the environment at `root` as it stands; with none, a new one of the resolution's files."""
         from monitor.smoke.environment import PythonEnvironment
+        from monitor.smoke.settings import GIGABYTE, SmokeSettings
         from monitor.smoke.tester import SmokeTester
 
-        if not root and resolution.cell.platform != local_platform():
-            return SmokeResult(skipped=f"this machine is {local_platform()}, not {resolution.cell.platform}")
         tester = SmokeTester(self.config, self.http, self.progress)
-        settings = SmokeSettings(imports, memory=SmokeSettings.memory_of(self.config))
+        settings = SmokeSettings(imports, memory=int(self.config.smoke_memory_gb * GIGABYTE))
         if not root:
             return tester.test(resolution, settings)
         environment = PythonEnvironment(root, tuple(filter(Path.is_dir, map(Path, library_path))))
@@ -100,6 +93,10 @@ class GivenEvidence(InstallEvidence):
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """Judge a wheel's metadata as a scan does. If that cannot be read, the deeper levels say why."""
+        from monitor.sources.pip.installers import PIP
+        from monitor.sources.pip.metadata import Metadata, flaw_in, python_flaw
+        from monitor.sources.pip.tags import Machines
+
         file, members = build.native.file, self.examiner.executor.members
         paths = members.members(file).files if file.is_wheel else ()
         found = [path for path in paths if path.endswith(".dist-info/METADATA") and path.count("/") == 1]
@@ -125,10 +122,6 @@ class GivenEvidence(InstallEvidence):
         return cast(Answer, answer)
 
 
-if TYPE_CHECKING:
-    from monitor.sources.base import Source
-
-
 def is_installed(build: Build) -> bool:
     return isinstance(build.native, GivenPackage)
 
@@ -151,7 +144,7 @@ class EnvironmentEvidence(GivenEvidence):
             answer = self._binaries(request, builds)
         elif isinstance(request, SmokeRun):
             root, library_path = self.installation.root, self.search.library_path
-            answer = self.examiner.smoke(request.resolution, self.imports, root, library_path)
+            answer = self.examiner.smoke(request.resolution, self.imports, root, *library_path)
         elif all(map(is_installed, builds)):
             answer = super().facts(request, *builds)
         else:

@@ -1,8 +1,6 @@
 """Where an environment's owner installs from: what that lists, and the command that installs from it."""
 
-import os
 import re
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,6 +8,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+
+from uv import find_uv_bin
 
 from checks.matrix.nights import is_prerelease
 from checks.model.build import Build, Requirement
@@ -19,19 +19,21 @@ from checks.model.memory import Memory
 from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.config.load import project_config
 from monitor.config.watch import PYPI
-from monitor.inspection.environment import Installation, code_of, is_code, shared_code
+from monitor.inspection.environment import Installation, activated_prefix, code_of, is_code, shared_code
 from monitor.inspection.evidence import Examiner
-from monitor.inspection.packages import given_requirement
-from monitor.inspection.search import Swap
+from monitor.inspection.outcome import Swap
+from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
 from monitor.sources.base import Source
 from monitor.sources.commands import shell_line
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
 
+_CONDAS = ("conda", "mamba", "micromamba")
+
 
 class OwnersIndex:
-    """A ReleaseIndex for the wheels of an environment, or for its conda packages. `addresses` are for the command."""
+    """Serves the wheels of an environment, or its conda packages. `addresses` are for the command."""
 
     def __init__(
         self, source: Source, installation: Installation, addresses: Sequence[str], examiner: Examiner
@@ -43,7 +45,7 @@ class OwnersIndex:
         self._code = cache(lambda: {record.about.package: code_of(record) for record in installation.records})
 
     def holds(self, build: Build) -> bool:
-        """A wheel that did not come from the index, such as the user's own, may only share its name with one there."""
+        """Whether an installed package may be replaced from here. The user's own wheel may only share a name."""
         package = self._installed[build.name]
         if package.binary.kind != self._kind or not build.version:
             return False
@@ -55,7 +57,7 @@ class OwnersIndex:
         return any(other.public_version == build.public_version for other in listed)
 
     def _releases(self, name: str) -> Sequence[Build]:
-        """Pre-releases count only for a package of which one is installed. Of a version's wheels, the best does."""
+        """List the built files that suit, newest first, one wheel a version. Pre-releases count if one is installed."""
         installed = self._installed.get(name)
         takes_any = bool(installed and is_prerelease(installed.build.version))
         listed = self.source.candidates(self.installation.cell, name)
@@ -65,9 +67,16 @@ class OwnersIndex:
         return sorted(builds, key=lambda build: build.release, reverse=True)
 
     def requirement(self, text: str) -> Requirement:
-        return given_requirement(self._kind, text)
+        return parse_need(self._kind, text)
+
+    def around(self, build: Build, among: Sequence[Build] | None = None) -> tuple[list[Build], ...]:
+        """Split releases, by default all of its package, into those newer than a build, of its version, and older."""
+        version, among = build.public_version, self.releases(build.name) if among is None else among
+        newer, older = (list(filter(self.requirement(f"{build.name}{sign}{version}").matches, among)) for sign in "><")
+        return newer, [other for other in among if other.public_version == version], older
 
     def requirements(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
+        """Tell what a listed file requires; None if it cannot be installed here."""
         cell = self.installation.cell
         try:
             needs = self.source.requirements(cell, build, extras)
@@ -78,10 +87,10 @@ class OwnersIndex:
         unmet = (need for need in virtual if not (need.optional or self.source.matching(cell, need)))
         if needs is None or any(not need.name.startswith("__cuda") for need in unmet):
             return None
-        return [given_requirement(self._kind, str(need), need.optional) for need in needs if need not in virtual]
+        return [parse_need(self._kind, str(need), need.optional) for need in needs if need not in virtual]
 
     def _overwrites(self, build: Build) -> Sequence[str]:
-        """Listing a conda package means downloading it, so there only the installed one's own record is asked."""
+        """Name the other packages whose files a listed one would replace. To spare a download, conda's go by record."""
         code = self._code()
         paths = {*code.get(build.name, ())}
         if self._kind == "wheel" and build.name not in code:
@@ -96,9 +105,43 @@ class OwnersIndex:
         ]
 
     def command(self, changes: Sequence[Swap], *, alone: bool) -> str:
-        if self._kind == "conda":
-            return conda_command(self.installation.root, changes, self._addresses)
-        return pip_command(self.installation.root, changes, self._addresses, alone=alone)
+        """With `alone`, pip must not follow requirements, since it would also mend others than those judged."""
+        root, active = self.installation.root, activated_prefix()
+        is_active = bool(active and active.resolve() == root)
+        remove, install = (
+            self._conda(changes, is_active) if self._kind == "conda" else self._pip(changes, is_active, alone)
+        )
+        gone = [name for name, _, new in changes if new is None]
+        return " && ".join(map(shell_line, [[*remove, *gone], install] if gone else [install]))
+
+    def _pip(self, changes: Sequence[Swap], is_active: bool, alone: bool) -> tuple[list[str], list[str]]:
+        root = self.installation.root
+        python = next(
+            filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None
+        )
+        if with_uv := _uses_uv(root):
+            pip, yes = ["uv" if shutil.which("uv") else find_uv_bin(), "pip"], []
+            place = [] if is_active else ["--python" if python else "--target", str(root)]
+        else:
+            pip, yes, place = ["python" if is_active or not python else str(python), "-m", "pip"], ["-y"], []
+        again = any(old and new and old.public_version == new.public_version for _, old, new in changes)
+        options = [*["--force-reinstall"] * again, *["--no-deps"] * (again or alone)]
+        for position, index in enumerate(self._addresses):
+            options += ["--extra-index-url" if position else "--index-url", index]
+        options += ["--index-strategy=unsafe-best-match"] * (with_uv and len(self._addresses) > 1)
+        pins = [f"{new.name}=={new.version}" for _, _, new in changes if new]
+        return [*pip, "uninstall", *place, *yes], [*pip, "install", *place, *options, *pins]
+
+    def _conda(self, changes: Sequence[Swap], is_active: bool) -> tuple[list[str], list[str]]:
+        root = self.installation.root
+        used = re.findall(r"(?m)^# cmd: \S*?(\w+)(?:\.exe|-script\.py)? ", record_text(root / "conda-meta/history"))
+        conda = next((name for name in (*reversed(used), *_CONDAS) if name in _CONDAS and shutil.which(name)), "conda")
+        place = ["-y"] if is_active else ["-y", "--prefix", str(root)]
+        again = any(old and new and new.file.startswith(f"{old.file}.") for _, old, new in changes)
+        options = [*["--force-reinstall"] * again, "--override-channels"]
+        options += (word for channel in self._addresses for word in ("-c", channel))
+        pins = [f"{new.name}={new.version}={new.native.build}" for _, _, new in changes if new]
+        return [conda, "remove", *place, "--force"], [conda, "install", *place, *options, *pins]
 
 
 @contextmanager
@@ -113,7 +156,7 @@ def open_index(
         [watch] = project_config("python", channels=addresses).watch
     else:
         [watch] = project_config("pip", addresses).watch
-        keys |= {"installer": "uv"} if uses_uv(installation.root) and not addresses[1:] else {}
+        keys |= {"installer": "uv"} if _uses_uv(installation.root) and not addresses[1:] else {}
     watch, reading = watch.model_copy(update=keys), ReadingOptions(progress=examiner.progress, config=examiner.config)
     with open_source(examiner.http.cache, watch, datetime.now(UTC), False, Memory(), reading) as source:
         shown = () if list(addresses) == [PYPI] else addresses
@@ -132,54 +175,7 @@ def _channels_of(installation: Installation) -> list[str]:
     return names or ["conda-forge"]
 
 
-_CONDAS = ("conda", "mamba", "micromamba")
-
-
-def uses_uv(root: Path) -> bool:
+def _uses_uv(root: Path) -> bool:
     """Whether uv made the environment, or nothing else can change it."""
     has_pip = any((site / "pip").is_dir() for site in site_folders(root))
     return not has_pip or bool(re.search(r"(?m)^uv\s*=", record_text(root / "pyvenv.cfg")) and shutil.which("uv"))
-
-
-def pip_command(root: Path, changes: Sequence[Swap], indexes: Sequence[str], *, alone: bool) -> str:
-    """With `alone`, the installer must not follow requirements, since it would also mend others than those judged."""
-    python = next(filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None)
-    if uses_uv(root):
-        from uv import find_uv_bin
-
-        pip, yes = ["uv" if shutil.which("uv") else find_uv_bin(), "pip"], []
-        place = [] if _is_active(root) else ["--python", str(root)] if python else ["--target", str(root)]
-    else:
-        pip, yes, place = ["python" if _is_active(root) or not python else str(python), "-m", "pip"], ["-y"], []
-    again = any(old and new and old.public_version == new.public_version for _, old, new in changes)
-    options = [*["--force-reinstall"] * again, *["--no-deps"] * (again or alone)]
-    for position, index in enumerate(indexes):
-        options += ["--extra-index-url" if position else "--index-url", index]
-    options += ["--index-strategy=unsafe-best-match"] * (uses_uv(root) and len(indexes) > 1)
-    pins = [f"{new.name}=={new.version}" for _, _, new in changes if new]
-    return _in_turn(changes, [*pip, "uninstall", *place, *yes], [*pip, "install", *place, *options, *pins])
-
-
-def conda_command(root: Path, changes: Sequence[Swap], channels: Sequence[str]) -> str:
-    used = re.findall(r"(?m)^# cmd: \S*?(\w+)(?:\.exe|-script\.py)? ", record_text(root / "conda-meta/history"))
-    program = next((name for name in (*reversed(used), *_CONDAS) if name in _CONDAS and shutil.which(name)), "conda")
-    place = ["-y", *([] if _is_active(root) else ["--prefix", str(root)])]
-    again = any(old and new and new.file.startswith(f"{old.file}.") for _, old, new in changes)
-    sources = ["--override-channels", *(word for channel in channels for word in ("-c", channel))]
-    pins = [f"{new.name}={new.version}={new.native.build}" for _, _, new in changes if new]
-    install = [program, "install", *place, *["--force-reinstall"] * again, *sources, *pins]
-    return _in_turn(changes, [program, "remove", *place, "--force"], install)
-
-
-def library_path_command(folders: Sequence[str]) -> str:
-    return f"export LD_LIBRARY_PATH={shlex.quote(':'.join(folders))}" if folders else "unset LD_LIBRARY_PATH"
-
-
-def _in_turn(changes: Sequence[Swap], remove: list[str], install: list[str]) -> str:
-    gone = [name for name, _, new in changes if new is None]
-    return " && ".join(map(shell_line, [[*remove, *gone], install] if gone else [install]))
-
-
-def _is_active(root: Path) -> bool:
-    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
-    return bool(active) and Path(active or "").resolve() == root

@@ -104,7 +104,7 @@ class GivenPackage:
     def _in_range(self) -> list[str]:
         """A range that admits no Python is a fault that a check reports, for which the file must be judged."""
         binary, pythons = self.binary, [f"3.{minor}" for minor in range(6, 40)]
-        wanted = [given_requirement("wheel", f"python{binary.requires_python}")]
+        wanted = [parse_need("wheel", f"python{binary.requires_python}")]
         if binary.kind == "conda":
             wanted = [requirement for requirement in _conda_requirements(binary) if requirement.name == "python"]
         builds = {python: replace(self.build, version=f"{python}.{LATEST_PATCH}") for python in pythons}
@@ -127,29 +127,29 @@ class GivenPackage:
 
 
 @dataclass(frozen=True)
-class GivenRequirement:
+class Need:
+    """A Requirement that can be held against any build: one that a package declares, or what a repair wishes for."""
+
     name: str
-    text: str
-    admits: Callable[[Build], bool]
+    matches: Callable[[Build], bool]
+    text: str = ""
     extras: frozenset[str] = frozenset()
     optional: bool = False
-
-    def matches(self, build: Build) -> bool:
-        return self.admits(build)
 
     def __str__(self) -> str:
         return self.text
 
 
-def given_requirement(kind: str, text: str, optional: bool = False) -> GivenRequirement:
-    """Parse a requirement of a `wheel` or a `conda` package, which can then be held against any build."""
+def parse_need(kind: str, text: str, optional: bool = False) -> Need:
+    """Parse a requirement of a `wheel` or a `conda` package."""
     if kind == "conda":
-        name = re.split(r"[^\w.-]", text, maxsplit=1)[0]
-        return GivenRequirement(name, text, partial(_meets_conda_spec, text), optional=optional)
+        return Need(
+            re.split(r"[^\w.-]", text, maxsplit=1)[0], partial(_meets_conda_spec, text), text, optional=optional
+        )
     try:
         return _of_wheel(required_name(text), Requirement(text))
     except InvalidRequirement:  # such as a bound at an installed version that is not valid
-        return GivenRequirement(required_name(text), text, lambda build: False)
+        return Need(required_name(text), lambda build: False, text)
 
 
 def install_of(packages: Sequence[GivenPackage], cell: Cell) -> Install:
@@ -158,7 +158,7 @@ def install_of(packages: Sequence[GivenPackage], cell: Cell) -> Install:
     names = {required_name(name): name for name in by_name}
     has_conda = any(package.binary.kind == "conda" for package in packages)
     extras = {name: frozenset[str]() for name in by_name}
-    requires: dict[str, list[GivenRequirement]] = {}
+    requires: dict[str, list[Need]] = {}
     queue = deque(by_name)
     while queue:
         binary = by_name[name := queue.popleft()].binary
@@ -189,9 +189,7 @@ def top_level(install: Install) -> list[Build]:
     return roots
 
 
-def _pip_requirements(
-    binary: Binary, cell: Cell, extras: frozenset[str], names: Mapping[str, str]
-) -> Iterator[GivenRequirement]:
+def _pip_requirements(binary: Binary, cell: Cell, extras: frozenset[str], names: Mapping[str, str]) -> Iterator[Need]:
     markers = marker_environment(cell.platform, cell.python)
     for line in binary.requires:
         name = names.get(required_name(line), required_name(line))
@@ -201,26 +199,26 @@ def _pip_requirements(
                 continue
         except (InvalidRequirement, UndefinedComparison, UndefinedEnvironmentName):
             if ";" not in line:
-                yield GivenRequirement(name, line.strip(), lambda build: True)
+                yield Need(name, lambda build: True, line.strip())
             continue
         parsed.marker = None
         yield _of_wheel(name, parsed)
 
 
-def _of_wheel(name: str, parsed: Requirement) -> GivenRequirement:
+def _of_wheel(name: str, parsed: Requirement) -> Need:
     def admits(build: Build) -> bool:
         try:
             return not build.version or parsed.specifier.contains(build.version, prereleases=True)
         except InvalidVersion:
             return True
 
-    return GivenRequirement(name, str(parsed), admits, frozenset(map(required_name, parsed.extras)))
+    return Need(name, admits, str(parsed), frozenset(map(required_name, parsed.extras)))
 
 
-def _conda_requirements(binary: Binary) -> Iterator[GivenRequirement]:
+def _conda_requirements(binary: Binary) -> Iterator[Need]:
     for optional, specs in ((False, binary.requires), (True, binary.constrains)):
         # A virtual package stands for the machine.
-        yield from (given_requirement("conda", spec, optional) for spec in specs if not spec.startswith("__"))
+        yield from (parse_need("conda", spec, optional) for spec in specs if not spec.startswith("__"))
 
 
 def _meets_conda_spec(text: str, build: Build) -> bool:

@@ -1,32 +1,27 @@
 """The search for the fewest changes after which an environment has no error. Each candidate is judged by the engine."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
-from checks.context.check import Trait
-from checks.engine.registry import has_trait
+from checks.context.install import InstallContext
 from checks.imports.stdlib import minors_with
 from checks.model.binary import required_name
 from checks.model.build import Build, Install, Requirement
-from checks.model.finding import Cause, Finding, Level, Severity
+from checks.model.finding import Cause, Finding, Level
 from checks.model.tables import read_table
-from monitor.inspection.smallest_change import ReleaseIndex, Wish, around, by_series, series_of, smallest_change
+from monitor.inspection.outcome import Swap, depth_of, unmet_requirements
+from monitor.inspection.owners_index import OwnersIndex
+from monitor.inspection.packages import Need
+from monitor.inspection.smallest_change import by_series, other_than, series_of, smallest_change
 
 MOST_TRIALS = 40
+MOST_MINUTES = 3  # after which no further candidate is started
+LABEL = "Looking for a repair"
 
 
 class SearchLimit(Exception):
     """The search may not go on. The message can follow "stopped after"."""
-
-
-class Swap(NamedTuple):
-    """A change to one package. It is added if it has no `old`, and removed if it has no `new`."""
-
-    name: str
-    old: Build | None
-    new: Build | None
 
 
 @dataclass(frozen=True)
@@ -34,54 +29,43 @@ class Candidate:
     """An environment as it would be after a repair."""
 
     install: Install
-    library_path: tuple[str, ...]
-    wishes: tuple[Wish, ...] = ()
-    index: ReleaseIndex | None = None  # that the changes come from
+    errors: tuple[Finding, ...]
+    index: OwnersIndex  # that the changes come from
+    dropped: tuple[str, ...] = ()  # folders of LD_LIBRARY_PATH
+    wishes: tuple[Requirement, ...] = ()
     changes: tuple[Swap, ...] = ()
-    errors: tuple[Finding, ...] = ()
     by_name: tuple[str, ...] = ()  # packages that were added only because a missing module has their name
+    passed: InstallContext | None = None  # what it was judged in, if it has no error
 
-    def size(self, start: "Candidate") -> int:
-        return len(self.changes) + len(start.library_path) - len(self.library_path)
+    @property
+    def size(self) -> int:
+        return len(self.changes) + len(self.dropped)
+
+    @property
+    def library_path(self) -> tuple[str, ...]:
+        folders = self.index.installation.environment.search.library_path
+        return tuple(folder for folder in folders if folder not in self.dropped)
 
 
 class RepairSearch:
-    """`judge` gives a candidate's errors, and with its second argument may stop at the first level that has one.
-
-    `damaged` names, for each package whose files are not as recorded, the packages that replaced them.
-    """
+    """`judge` gives a candidate its errors, or None if it cannot. It is told whether the first of them will do."""
 
     def __init__(
-        self,
-        start: Candidate,
-        indexes: Sequence[ReleaseIndex],
-        judge: Callable[[Candidate, bool], Sequence[Finding]],
-        damaged: Mapping[str, Sequence[str]],
+        self, start: Candidate, indexes: Sequence[OwnersIndex], judge: Callable[[Candidate, bool], Candidate | None]
     ) -> None:
-        self._start, self._indexes, self._judge, self._damaged = start, indexes, judge, damaged
-        self._judged: dict[object, tuple[Finding, ...]] = {}
-        self._given_up: set[object] = set()
+        self._start, self._indexes, self._judge = start, indexes, judge
+        self._deadline, self._given_up = time.monotonic() + 60 * MOST_MINUTES, set[object]()
+        self.judged: dict[object, Candidate | None] = {}
         self.best: Candidate | None = None
-        self.limit: str | None = None  # why the search ended early
-
-    @property
-    def trials(self) -> int:
-        return len(self._judged)
-
-    def run(self) -> Candidate | None:
-        """Find a candidate with no error; failing that, one that leaves only errors which no single move mends."""
-        try:
-            self._deepen(self._start, set())
-        except SearchLimit as limit:
-            self.limit = str(limit)
-        return self.best
 
     def _open(self, candidate: Candidate) -> list[Finding]:
-        errors = (error for error in candidate.errors if error.key not in self._given_up)
-        return sorted(errors, key=depth_of)
+        return sorted((error for error in candidate.errors if error.key not in self._given_up), key=depth_of)
 
-    def _deepen(self, state: Candidate, seen: set[object]) -> None:
-        """Try every move against the first error, and only then go on from those that leave others."""
+    def deepen(self, state: Candidate, seen: set[object]) -> None:
+        """Try every move against the first error, and only then go on from those that leave others.
+
+        `best` becomes a candidate with no error, else one that leaves only what no move mends. Raises SearchLimit.
+        """
         while errors := self._open(state):
             unfinished = []
             for candidate in self._moves(state, errors[0]):
@@ -89,32 +73,29 @@ class RepairSearch:
                     unfinished.append(candidate)
                 elif self._could_win(candidate):
                     self.best = candidate
-                    if candidate.size(self._start) <= max(1, state.size(self._start)):
+                    if candidate.size <= max(1, state.size):
                         return
-            for candidate in sorted(unfinished, key=lambda one: (len(one.errors), one.size(self._start))):
+            for candidate in sorted(unfinished, key=lambda one: (len(one.errors), one.size)):
                 if self._could_win(candidate) and _identity(candidate) not in seen:
                     seen.add(_identity(candidate))
-                    self._deepen(candidate, seen)
+                    self.deepen(candidate, seen)
             if self.best or state is not self._start:
                 return
-            self._given_up.add(self._unmendable(errors, unfinished).key)
+            # Give up the error that kept the search from its end: one that every candidate still has, else the first.
+            lasting = (e for e in errors[1:] if unfinished and all(_has(candidate, e) for candidate in unfinished))
+            self._given_up.add(next(lasting, errors[0]).key)
             seen.clear()
 
-    def _unmendable(self, errors: Sequence[Finding], unfinished: Sequence[Candidate]) -> Finding:
-        """Pick the error that kept the search from its end: one that every candidate still has, else the first."""
-        lasting = (e for e in errors[1:] if unfinished and all(_has(candidate, e) for candidate in unfinished))
-        return next(lasting, errors[0])
-
     def _could_win(self, candidate: Candidate) -> bool:
-        return self.best is None or candidate.size(self._start) < self.best.size(self._start)
+        return self.best is None or candidate.size < self.best.size
 
     def _moves(self, state: Candidate, error: Finding) -> Iterator[Candidate]:
         """Yield the candidates that are rid of an error, the least intrusive kinds first."""
         for folder in state.library_path if error.level is not Level.IMPORTS else ():
-            shorter = tuple(other for other in state.library_path if other != folder)
-            if not _has(candidate := self._with_errors(replace(state, library_path=shorter)), error):
+            candidate = self._with_errors(replace(state, dropped=(*state.dropped, folder)))
+            if candidate and not _has(candidate, error):
                 yield candidate
-        for index in [state.index] if state.index else self._indexes:
+        for index in [state.index] if state.wishes else self._indexes:
             found = None
             for found in filter(None, self._moves_in(index, state, error)):
                 yield found
@@ -122,52 +103,49 @@ class RepairSearch:
             if found is None and (importer := state.install.builds.get(error.package or "")):
                 yield from filter(None, [self._back(index, state, error, importer)])
 
-    def _moves_in(self, index: ReleaseIndex, state: Candidate, error: Finding) -> Iterator[Candidate | None]:
-        builds = state.install.builds
+    def _moves_in(self, index: OwnersIndex, state: Candidate, error: Finding) -> Iterator[Candidate | None]:
+        builds, damage = state.install.builds, index.installation.environment.damage
         importer = builds.get(error.package or "")
         moved = [wish.name for wish in state.wishes if wish.name != error.package]  # suspects, if nothing is named
         providers = state.install.pick(_providers(error) or moved)
         involved = [*filter(None, [importer]), *providers]
         may_be_corrupt = error.breaks and not (providers or error.remedy or any(c.library for c in error.causes))
 
-        def attempt(*wishes: Wish) -> Candidate | None:
+        def attempt(*wishes: Requirement) -> Candidate | None:
             candidate = self._granting(index, state, wishes)
             return None if candidate is None or _has(candidate, error) else candidate
 
         for build in involved:
-            if build.name in self._damaged or (may_be_corrupt and build is self._start.install.builds.get(build.name)):
-                rivals = state.install.pick(self._damaged.get(build.name, ()))
-                yield from (attempt(_again(other)) for other in (build, *rivals))
-        if unmet := [Wish.of(need) for build in involved for need in unmet_requirements(state.install, build.name)]:
+            rivals = [*(damage[build.name].replaced.values() if build.name in damage else ())]
+            rivals += (name for name in damage if build.name in damage[name].replaced.values())
+            is_suspect = may_be_corrupt and build is self._start.install.builds.get(build.name)
+            if build.name in damage or rivals or is_suspect:
+                yield from (attempt(_again(other)) for other in (build, *state.install.pick(dict.fromkeys(rivals))))
+        if unmet := [need for build in involved for need in unmet_requirements(state.install, build.name)]:
             yield attempt(*unmet)
-        if remedy := [Wish.of(index.requirement(text)) for text in error.remedy]:
-            other = [Wish.other_than(importer)] if importer and any(w.name == importer.name for w in remedy) else []
+        if remedy := list(map(index.requirement, error.remedy)):
+            other = [other_than(importer)] if importer and any(w.name == importer.name for w in remedy) else []
             yield attempt(*remedy, *other)
         for build in providers:
             yield self._back(index, state, error, build)
-        for build in involved:
-            yield from map(attempt, self._forward(index, build))
+        for build in involved:  # the newest release of its own series, then of its major version, then of all
+            newer, own = self._around(index, build)[0], build.version.split(".")
+            picks = (next((b for b in newer if b.version.split(".")[:size] == own[:size]), None) for size in (2, 1, 0))
+            yield from (attempt(_exactly(pick)) for pick in dict.fromkeys(picks) if pick)
         name = _project_for(error.causes[0]) if error.causes else None
-        if name and name not in builds and (added := attempt(Wish(name, lambda build: True))):
+        if name and name not in builds and (added := attempt(Need(name, lambda build: True))):
             yield replace(added, by_name=(*state.by_name, name))
 
-    def _movable(self, index: ReleaseIndex, name: str) -> bool:
-        return name not in self._start.install.builds or index.holds(self._start.install.builds[name])
+    def _around(self, index: OwnersIndex, build: Build) -> tuple[list[Build], ...]:
+        installed = self._start.install.builds.get(build.name)
+        return index.around(build, () if installed and not index.holds(installed) else None)
 
-    def _forward(self, index: ReleaseIndex, build: Build) -> list[Wish]:
-        """Choose the newest release of the build's own series, then that of its major version, then the newest."""
-        newer = around(index, build, index.releases(build.name))[0] if self._movable(index, build.name) else []
-        own = build.version.split(".")
-        picks = (next((b for b in newer if b.version.split(".")[:parts] == own[:parts]), None) for parts in (2, 1, 0))
-        return [_exactly(pick) for pick in dict.fromkeys(picks) if pick]
-
-    def _back(self, index: ReleaseIndex, state: Candidate, error: Finding, build: Build) -> Candidate | None:
+    def _back(self, index: OwnersIndex, state: Candidate, error: Finding, build: Build) -> Candidate | None:
         """Find the newest older series that is rid of the error, in growing steps and then by halving.
 
         What a name was removed from had it for a run of releases, and the oldest lack it too.
         """
-        older = around(index, build, index.releases(build.name))[2] if self._movable(index, build.name) else []
-        series = by_series(older)
+        series = by_series(self._around(index, build)[2])
         if series[1:] and build.name != error.package and series_of(series[0][0]) == series_of(build):
             del series[0]  # a patch release seldom removes anything
         found, failing, beyond = None, -1, len(series)
@@ -180,7 +158,7 @@ class RepairSearch:
                 found, beyond = candidate or found, at
         return found
 
-    def _granting(self, index: ReleaseIndex, state: Candidate, wishes: Sequence[Wish]) -> Candidate | None:
+    def _granting(self, index: OwnersIndex, state: Candidate, wishes: Sequence[Requirement]) -> Candidate | None:
         """Resolve and judge. None if nothing resolves, nothing changes, or a smaller repair is known already."""
         names = {wish.name for wish in wishes}
         wishes = (*wishes, *(wish for wish in state.wishes if wish.name not in names))
@@ -191,44 +169,18 @@ class RepairSearch:
         pairs = (Swap(name, before.get(name), install.builds.get(name)) for name in {**before, **install.builds})
         changes = tuple(change for change in pairs if change.old is not change.new)
         candidate = replace(state, install=install, wishes=wishes, index=index, changes=changes)
-        with suppress(Unusable):
-            return self._with_errors(candidate) if self._could_win(candidate) else None
-        return None
+        return self._with_errors(candidate) if self._could_win(candidate) else None
 
-    def _with_errors(self, candidate: Candidate) -> Candidate:
-        key = _identity(candidate), bool(self._given_up)
-        if key not in self._judged:
-            if self.trials >= MOST_TRIALS:
+    def _with_errors(self, candidate: Candidate) -> Candidate | None:
+        if (key := (_identity(candidate), bool(self._given_up))) not in self.judged:
+            if len(self.judged) >= MOST_TRIALS:
                 raise SearchLimit(f"{MOST_TRIALS} candidates")
-            self._judged[key] = tuple(self._judge(candidate, not self._given_up))
-        return replace(candidate, errors=self._judged[key])
-
-
-class Unusable(Exception):
-    """A candidate cannot be judged, since one of its files is gone or damaged."""
-
-
-def unmet_requirements(install: Install, name: str) -> list[Requirement]:
-    builds = install.builds
-    needs = install.requires.get(name, ())
-    return [need for need in needs if not (need.matches(builds[need.name]) if need.name in builds else need.optional)]
-
-
-def causes_first(findings: Sequence[Finding], install: Install) -> list[Finding]:
-    """Sort by severity and depth. A requirement that a failing package lacks is a warning, as the likeliest cause."""
-    failing = {finding.package for finding in findings if finding.is_error and finding.package}
-    lacked = {need.name for name in failing for need in unmet_requirements(install, name)}
-
-    def ranked(finding: Finding) -> Finding:
-        is_cause = finding.package in lacked and has_trait(finding.check, Trait.UNMET, Trait.CONFLICT)
-        return replace(finding, severity=Severity.WARNING) if is_cause else finding
-
-    return sorted(map(ranked, findings), key=lambda found: (-found.severity.rank, depth_of(found)))
-
-
-def depth_of(finding: Finding) -> tuple[int, bool]:
-    """Order faults as users meet them. One of a whole build, such as its CUDA, comes before one of a library in it."""
-    return list(Level).index(finding.level), bool(finding.causes and finding.causes[0].file)
+            if time.monotonic() > self._deadline:
+                raise SearchLimit(f"{MOST_MINUTES} minutes. What it read is kept, so another run gets further")
+            candidate.index.examiner.progress(LABEL, len(self.judged) + 1, None)
+            self.judged[key] = self._judge(candidate, not self._given_up)
+        judged = self.judged[key]
+        return judged and replace(candidate, errors=judged.errors, passed=judged.passed)
 
 
 def _providers(error: Finding) -> list[str]:
@@ -238,7 +190,7 @@ def _providers(error: Finding) -> list[str]:
 
 
 def _identity(candidate: Candidate) -> object:
-    return frozenset(candidate.changes), candidate.library_path
+    return frozenset(candidate.changes), frozenset(candidate.dropped)
 
 
 def _has(candidate: Candidate, error: Finding) -> bool:
@@ -250,12 +202,12 @@ def _has(candidate: Candidate, error: Finding) -> bool:
     return any(other.key == error.key and faults(error)[0] in faults(other) for other in candidate.errors)
 
 
-def _exactly(release: Build) -> Wish:
-    return Wish(release.name, lambda build: build.version == release.version)
+def _exactly(release: Build) -> Need:
+    return Need(release.name, lambda build: build.version == release.version)
 
 
-def _again(installed: Build) -> Wish:
-    return Wish(installed.name, lambda build: build is not installed and build.version == installed.version)
+def _again(installed: Build) -> Need:
+    return Need(installed.name, lambda build: build is not installed and build.version == installed.version)
 
 
 def _project_for(cause: Cause) -> str | None:

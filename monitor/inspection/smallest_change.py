@@ -2,50 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 from operator import itemgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from resolvelib import AbstractProvider, BaseReporter, ResolutionImpossible, ResolutionTooDeep, Resolver
 
 from checks.model.build import Build, Install, Requirement
+from monitor.inspection.owners_index import OwnersIndex
+from monitor.inspection.packages import Need
 
 MOST_ROUNDS = 300
 MOST_SERIES = 16  # of one package; each costs a request for its metadata
 
 
-class ReleaseIndex(Protocol):
-    """The index or channels that an environment's owner installs from."""
-
-    def holds(self, build: Build) -> bool:
-        """Whether an installed package may be replaced from here: pip must leave conda's alone, for one."""
-
-    def releases(self, name: str) -> Sequence[Build]:
-        """The built files that suit the environment, newest first."""
-
-    def requirements(self, build: Build, extras: frozenset[str]) -> Sequence[Requirement] | None:
-        """What a listed file requires; None if it cannot be installed here."""
-
-    def requirement(self, text: str) -> Requirement: ...
-
-    def overwrites(self, build: Build) -> Sequence[str]:
-        """The other installed packages whose files a listed one would replace."""
-
-
-class Wish(NamedTuple):
-    """A condition on which build a package has."""
-
-    name: str
-    admits: Callable[[Build], bool]
-    extras: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, requirement: Requirement) -> "Wish":
-        return cls(requirement.name, requirement.matches, requirement.extras)
-
-    @classmethod
-    def other_than(cls, installed: Build) -> "Wish":
-        return cls(installed.name, lambda build: build is not installed)
+def other_than(installed: Build) -> Need:
+    return Need(installed.name, lambda build: build is not installed)
 
 
 def series_of(build: Build) -> list[str]:
@@ -58,19 +31,9 @@ def by_series(builds: Iterable[Build]) -> list[list[Build]]:
     return [[build for build in group if build.version == group[0].version] for group in series]
 
 
-def around(index: ReleaseIndex, build: Build, among: Sequence[Build]) -> tuple[list[Build], list[Build], list[Build]]:
-    """Split releases into those that are newer than a build, of its version, and older."""
-    version = build.public_version
-    newer, older = (list(filter(index.requirement(f"{build.name}{sign}{version}").matches, among)) for sign in "><")
-    return newer, [other for other in among if other.public_version == version], older
-
-
-def smallest_change(installed: Install, index: ReleaseIndex, wishes: Sequence[Wish]) -> Install | None:
+def smallest_change(installed: Install, index: OwnersIndex, wishes: Sequence[Requirement]) -> Install | None:
     """Grant the wishes, and keep each requirement that holds now. None if that cannot be done."""
-    extras: dict[str, frozenset[str]] = {}
-    for requirement in (requirement for needs in installed.requires.values() for requirement in needs):
-        extras[requirement.name] = requirement.extras | extras.get(requirement.name, frozenset())
-    provider = _KeepingInstalled(installed, index, extras)
+    provider = _KeepingInstalled(installed, index)
     while True:
         try:
             result = Resolver(provider, BaseReporter()).resolve(wishes, max_rounds=MOST_ROUNDS)
@@ -88,14 +51,16 @@ def smallest_change(installed: Install, index: ReleaseIndex, wishes: Sequence[Wi
     return None if any(map(changed.dependents, gone)) else changed
 
 
-class _KeepingInstalled(AbstractProvider[Wish, Build, str]):
+class _KeepingInstalled(AbstractProvider[Requirement, Build, str]):
     """Offers the installed build first, so that the index is asked only about the packages that must move."""
 
-    def __init__(self, installed: Install, index: ReleaseIndex, extras: Mapping[str, frozenset[str]]) -> None:
+    def __init__(self, installed: Install, index: OwnersIndex) -> None:
         self._installed, self._index = installed, index
-        self._had_extras, self._extras = extras, dict(extras)
+        self._extras: dict[str, frozenset[str]] = {}
+        self.learn_extras(chain(*installed.requires.values()))
+        self._had_extras = dict(self._extras)
 
-    def learn_extras(self, wishes: Iterable[Wish]) -> bool:
+    def learn_extras(self, wishes: Iterable[Requirement]) -> bool:
         """Note the extras that were asked for, and tell whether any is new."""
         before = dict(self._extras)
         for wish in wishes:
@@ -109,31 +74,28 @@ class _KeepingInstalled(AbstractProvider[Wish, Build, str]):
             return self._index.requirements(build, extras)
         if extras <= self._had_extras.get(name, frozenset()):
             return self._installed.requires[name]
-        _, same, _ = around(self._index, build, self._index.releases(name))
+        _, same, _ = self._index.around(build)
         return self._index.requirements(same[0], extras) if same else None
 
-    def identify(self, requirement_or_candidate: Wish | Build) -> str:
+    def identify(self, requirement_or_candidate: Requirement | Build) -> str:
         return requirement_or_candidate.name
 
     def get_preference(self, identifier: str, *arguments: Any, **options: Any) -> bool:
         """Take the installed packages last, so that one moves only once all that is asked of it is known."""
         return identifier in self._installed.builds
 
-    def is_satisfied_by(self, requirement: Wish, candidate: Build) -> bool:
-        return requirement.admits(candidate)
+    def is_satisfied_by(self, requirement: Requirement, candidate: Build) -> bool:
+        return requirement.matches(candidate)
 
     def find_matches(
         self,
         identifier: str,
-        requirements: Mapping[str, Iterator[Wish]],
+        requirements: Mapping[str, Iterator[Requirement]],
         incompatibilities: Mapping[str, Iterator[Build]],
     ) -> Callable[[], Iterator[Build]]:
         wishes, refused = list(requirements[identifier]), set(incompatibilities[identifier])
-        return lambda: (
-            build
-            for build in self._nearest_first(identifier, lambda build: all(wish.admits(build) for wish in wishes))
-            if build not in refused and self.requirements(build) is not None
-        )
+        nearest = partial(self._nearest_first, identifier, lambda build: all(wish.matches(build) for wish in wishes))
+        return lambda: (build for build in nearest() if build not in refused and self.requirements(build) is not None)
 
     def _nearest_first(self, name: str, admits: Callable[[Build], bool]) -> Iterator[Build]:
         current = self._installed.builds.get(name)
@@ -142,20 +104,20 @@ class _KeepingInstalled(AbstractProvider[Wish, Build, str]):
         if current and not self._index.holds(current):
             return
         listed = list(filter(admits, self._index.releases(name)))
-        newer, same, older = around(self._index, current, listed) if current else ([], [], listed)
+        newer, same, older = self._index.around(current, listed) if current else ([], [], listed)
         ranked = sorted([*enumerate(reversed(by_series(newer))), *enumerate(by_series(older))], key=itemgetter(0))
         yield from same
         yield from (build for _, builds in ranked[:MOST_SERIES] for build in builds)
 
-    def get_dependencies(self, candidate: Build) -> Iterator[Wish]:
+    def get_dependencies(self, candidate: Build) -> Iterator[Requirement]:
         """An installed build asks for nothing new. Any other makes the packages that it would break move too."""
         installed, name = self._installed, candidate.name
         current = installed.builds.get(name)
         tolerated = set(map(str, installed.requires[name])) if candidate is current else ()
         for requirement in self.requirements(candidate) or ():
             if str(requirement) not in tolerated and (requirement.name in installed.builds or not requirement.optional):
-                yield Wish.of(requirement)
+                yield requirement
         for parent, requirements in installed.requires.items() if candidate is not current else ():
             held = (need for need in requirements if need.name == name and (not current or need.matches(current)))
             if parent != name and not all(need.matches(candidate) for need in held):
-                yield Wish.other_than(installed.builds[parent])
+                yield other_than(installed.builds[parent])

@@ -35,11 +35,7 @@ class SmokeSettings:
             script=config.smoke_script_of(watch),
             script_name=watch.smoke_script.name if watch.smoke_script else "",
             seconds=watch.smoke_timeout.total_seconds(),
-            memory=cls.memory_of(config),
+            memory=int(config.smoke_memory_gb * GIGABYTE),
             host_provides=watch.host_provides,
             uv_decides=watch.installer == "uv",
         )
-
-    @staticmethod
-    def memory_of(config: Config) -> int:
-        return int(config.smoke_memory_gb * GIGABYTE)
