@@ -24,7 +24,7 @@ from monitor.jobs.shared_queue import READ_TASK, SMOKE_TASK, prepare
 from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, smoke_queue
 from monitor.machine import local_platform
-from monitor.smoke.sandbox import has_gpu, open_sandbox
+from monitor.smoke.sandbox import Sandbox, has_gpu
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def choose_queues(config: Config, reads: bool, smoke: bool, gpu: bool) -> list[s
     """Return the queues that this machine can take of those asked for. Raises UsageError if it is of no use."""
     if gpu and not has_gpu():
         raise UsageError("--gpu: this machine has no GPU device (/dev/nvidia*, /dev/kfd, /dev/dri or /dev/dxg)")
-    if smoke and (problem := open_sandbox(config.sandbox).problem):
+    if smoke and (problem := Sandbox(config.sandbox != "none").problem):
         if gpu or not reads:
             raise UsageError(problem)
         if any(watch.smoke for watch in config.watch):

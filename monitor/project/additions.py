@@ -16,12 +16,12 @@ from monitor.config.addresses import default_index
 from monitor.config.watch import Watch
 from monitor.project.declared import PYPROJECT
 from monitor.project.pip_files import load_pyproject
-from monitor.project.process import run_process
 from monitor.project.reading import read_declared
 from monitor.project.stand_ins import stand_ins
 from monitor.secrets import redact, reveal
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.store import InstallError
+from monitor.smoke.supervisor import supervise
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class Additions:
             self.package = None
             self._install(wanted, environment.prefix, resolution, variables)
         if self.folder and not self.package:
-            for site in _site_folders(environment)[:1]:
+            for site in environment.sites[:1]:
                 (site / "project.pth").write_text(f"{self.folder / 'src'}\n{self.folder}\n", encoding="utf-8")
         found = _overwriting(environment, resolution.tracked) - self.displaced
         self.displaced |= found
@@ -87,14 +87,9 @@ class Additions:
         settings = {**variables, "UV_DEFAULT_INDEX": default_index(prefer_uv=True)}
         settings.pop("UV_CONSTRAINT", None)
         command = [find_uv_bin(), "pip", "install", *options, "--", *wanted]
-        status, output = run_process(command, settings, None, TIME_LIMIT, show=False)
-        if status != 0:
-            said = f"uv took longer than {TIME_LIMIT}" if status is None else " ".join(" ".join(output).split())
+        if (done := supervise(command, settings, None, TIME_LIMIT.total_seconds())).status:
+            said = f"uv took longer than {TIME_LIMIT}" if done.timed_out else " ".join(done.stderr.split())
             raise NotAdded(f"{listing([*wanted, *self.lines])} could not be installed: {redact(said)[-600:]}")
-
-
-def _site_folders(environment: PythonEnvironment) -> list[Path]:
-    return [*environment.prefix.glob("lib/python*/site-packages"), *environment.prefix.glob("Lib/site-packages")]
 
 
 def _overwriting(environment: PythonEnvironment, tracked: Collection[str]) -> set[str]:
@@ -103,7 +98,7 @@ def _overwriting(environment: PythonEnvironment, tracked: Collection[str]) -> se
         str(canonicalize_name(found.name or "")): {
             line.partition(",")[0] for line in (found.read_text("RECORD") or "").splitlines() if ".py," in line
         }
-        for found in distributions(path=list(map(str, _site_folders(environment))))
+        for found in distributions(path=list(map(str, environment.sites)))
     }
     return {
         other

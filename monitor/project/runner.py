@@ -3,11 +3,14 @@
 import logging
 import os
 import re
+import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from subprocess import STDOUT
 
 from pydantic import SecretStr
 
@@ -17,17 +20,28 @@ from monitor.config.settings import Config
 from monitor.config.values import Table
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
+from monitor.fetch.client import Http
+from monitor.progress import Progress
 from monitor.project.additions import Additions, NotAdded
-from monitor.project.process import run_process, words_of
 from monitor.secrets import is_stand_in, redact
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.installer import EnvironmentMaker
+from monitor.smoke.settings import GIGABYTE
 from monitor.smoke.store import InstallError, Refused
+from monitor.smoke.supervisor import supervise
 
 log = logging.getLogger(__name__)
 
 SKIP_STATUS = 125  # as for `git bisect run`
 NOT_FOUND_STATUS = 127  # of a shell
+LAST_LINES = 25
+# What receivers fall back on, and what a runner of GitHub Actions hands to an action.
+_ALWAYS = re.compile(r"(GITHUB|GH|SLACK_BOT|ACTIONS_\w+|INPUT_[\w-]*|NIGHTLY_MONITOR_\w*)_?TOKEN")
+SHORTEST = 8  # of a secret that is looked for in other values
+_QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?~#\n]|^\s*\w+=")
+_RULER = re.compile(r"([=_!*-] ?)\1{7,}")  # as wide as the terminal that a test runner saw
+_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 @dataclass(frozen=True)
@@ -38,17 +52,20 @@ class Command:
 
     @classmethod
     def of_test(cls, watch: Watch) -> "Command":
+        """Split the test, or hand it to the shell if it needs one."""
         assert watch.test
-        return cls(words_of(watch.test), watch.test_timeout, is_test=True)
+        shell = ["cmd", "/c"] if sys.platform == "win32" else ["sh", "-ec"]
+        words = [*shell, watch.test] if _SHELL_SYNTAX.search(_QUOTED.sub("", watch.test)) else shlex.split(watch.test)
+        return cls(words, watch.test_timeout, is_test=True)
 
 
 class CommandRunner:
     """Runs the command once for each distinct install, with the watch's project and `tools` added."""
 
     def __init__(
-        self, config: Config, watch: Watch, installer: EnvironmentMaker, command: Command, tools: Sequence[str]
+        self, config: Config, watch: Watch, http: Http, progress: Progress, command: Command, tools: Sequence[str] = ()
     ) -> None:
-        self._installer, self._command = installer, command
+        self._installer, self.command = EnvironmentMaker(http, progress, int(config.smoke_store_gb * GIGABYTE)), command
         self._additions, self._variables = Additions(watch, tools), without_tokens(config)
         folder = self._additions.folder or (config.path.parent if config.path else Path.cwd())
         self._folder = folder if command.is_test else Path.cwd()
@@ -69,7 +86,7 @@ class CommandRunner:
         return self._results[resolution]
 
     def _run_in(self, environment: PythonEnvironment) -> Run:
-        variables, (name, *arguments) = environment.variables(self._variables), self._command.words
+        variables, (name, *arguments) = environment.variables(self._variables), self.command.words
         program = shutil.which(self._folder / name if "/" in name else name, path=variables["PATH"])
         if program is None and not self.runs:
             hint = "; a command with arguments is not put in quotes" if " " in name else ""
@@ -78,12 +95,12 @@ class CommandRunner:
             return Run(Outcome.BAD, f"there is no command {name}")
         if not self.runs and _runs_another_python(Path(program), environment):
             problem = f"{program} has a Python of its own, which will not see the nights"
-            if self._command.is_test:
+            if self.command.is_test:
                 raise UsageError(f"test: {problem}; add {name} to the project's requirements, or to `install`")
             log.warning("%s; install it with --with", problem)
         command = environment.activated([str(program), *arguments])
         run = self._run_once(command, variables)
-        if run.outcome is Outcome.BAD and self._command.is_test:
+        if run.outcome is Outcome.BAD and self.command.is_test:
             run = self._run_once(command, variables)
             if run.outcome is Outcome.GOOD:
                 log.warning("the test failed once and then passed, so it counts as passing")
@@ -91,15 +108,19 @@ class CommandRunner:
         return run._replace(output=tuple(line.replace(f"{environment.prefix}{os.sep}", "") for line in run.output))
 
     def _run_once(self, command: Sequence[str], variables: Mapping[str, str]) -> Run:
-        limit, show = self._command.limit, not self._command.is_test or log.isEnabledFor(logging.DEBUG)
+        limit, show = self.command.limit, not self.command.is_test or log.isEnabledFor(logging.DEBUG)
         try:
-            status, output = run_process(command, variables, self._folder, limit, show)
+            seconds = limit.total_seconds() if limit else None
+            done = supervise(command, variables, self._folder, seconds, stderr=STDOUT, echo=show)
         except OSError as error:
             raise UsageError(f"{command[0]} cannot be run: {error.strerror}") from None
-        if status == NOT_FOUND_STATUS and self._command.is_test and not self.runs:
+        text, status = _RULER.sub(r"\1\1\1", _ESCAPE.sub("", done.stdout[-(64 << 10) :])), done.status
+        lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
+        output = tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:]
+        if status == NOT_FOUND_STATUS and self.command.is_test and not self.runs:
             raise UsageError(f"test: a command was not found: {' '.join(output[-1:])}")
         self.runs += 1
-        if status is None:
+        if done.timed_out:
             return Run(Outcome.BAD, f"still running after the limit of {limit}", output)
         outcome = {0: Outcome.GOOD, SKIP_STATUS: Outcome.SKIPPED}.get(status, Outcome.BAD)
         return Run(outcome, f"exit status {status}" if status >= 0 else f"signal {-status}", output)
@@ -112,11 +133,6 @@ def _runs_another_python(program: Path, environment: PythonEnvironment) -> bool:
     with program.open("rb") as script:
         first_word = script.readline(500).removeprefix(b"#!").split()[:1]
     return any(word.startswith(b"/") and word.rpartition(b"/")[2].startswith(b"python") for word in first_word)
-
-
-# What receivers fall back on, and what a runner of GitHub Actions hands to an action.
-_ALWAYS = re.compile(r"(GITHUB|GH|SLACK_BOT|ACTIONS_\w+|INPUT_[\w-]*|NIGHTLY_MONITOR_\w*)_?TOKEN")
-SHORTEST = 8  # of a secret that is looked for in other values
 
 
 def without_tokens(config: Config) -> dict[str, str]:

@@ -8,26 +8,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-# What a nightly's name shortens its release's to.
-_SHORTENED = {
-    "tf": "tensorflow",
-    "tf-cpu": "tensorflow-cpu",
-    "tb": "tensorboard",
-    "tfp": "tensorflow-probability",
-    "tfds": "tensorflow-datasets",
-    "tfa": "tensorflow-addons",
-    "tf-estimator": "tensorflow-estimator",
-    "tf-hub": "tensorflow-hub",
-    "ort": "onnxruntime",
-    "ort-gpu": "onnxruntime-gpu",
-}
+from checks.model.tables import read_table
 
 
 def release_of(name: str) -> str | None:
     """Name the release that a nightly stands in for: `keras` for `keras-nightly`."""
     words = canonicalize_name(name).split("-")
     rest = "-".join(word for word in words if word not in ("nightly", "weekly"))
-    return _SHORTENED.get(rest, rest) if rest and rest != "-".join(words) else None
+    shortened: dict[str, str] = read_table("monitor.project", "releases.toml")
+    return shortened.get(rest, rest) if rest and rest != "-".join(words) else None
 
 
 def stand_ins(entries: Iterable[str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +11,12 @@ from pathlib import Path
 
 from checks.imports.roots import user_modules
 from monitor.binaries.limits import InvalidArchive
-from monitor.binaries.packages.installed import installed_packages, record_text
+from monitor.binaries.packages.installed import installed_packages, record_text, site_folders
 
 _WINDOWS_PROGRAM_FOLDERS = ("", "Library/mingw-w64/bin", "Library/usr/bin", "Library/bin", "Scripts", "bin")
 _ACTIVATE = 'for hook in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do . "$hook"; done >&2; exec "$@"'
+_BELOW_SITE = re.compile(r".*/(?:site|dist)-packages/(.*)")
+_LIBRARY_FOLDER = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*/)*lib(?:64)?/python3[\dt.]*/(?:site-packages/)?")
 
 
 @dataclass(frozen=True)
@@ -52,20 +54,13 @@ class PythonEnvironment:
             return ["bash", "-c", _ACTIVATE, "activate", *command]
         return command
 
-
-_SITE_PACKAGES = ("lib*/python*/*-packages", "Lib/site-packages")
-_BELOW_SITE = re.compile(r".*/(?:site|dist)-packages/(.*)")
-_LIBRARY_FOLDER = re.compile(r"(?<![\w.+/-])(?:[\w.+-]*/)*lib(?:64)?/python3[\dt.]*/(?:site-packages/)?")
-
-
-class InstalledFiles:
-    def __init__(self, environment: PythonEnvironment) -> None:
-        self._prefix, self._wheel_files = environment.prefix, environment.wheel_files
-        self._sites = sorted({site.resolve() for glob in _SITE_PACKAGES for site in self._prefix.glob(glob)})
+    @cached_property
+    def sites(self) -> list[Path]:
+        return site_folders(self.prefix)
 
     def without_folders(self, text: str) -> str:
         """Return `text` with its paths made relative to site-packages, the standard library or the environment."""
-        for folder in (*self._sites, self._prefix):
+        for folder in (*self.sites, self.prefix):
             text = text.replace(f"{folder}{os.sep}", "")
         return _LIBRARY_FOLDER.sub("", text)
 
@@ -78,16 +73,17 @@ class InstalledFiles:
         return user_modules(package, self._site_files)
 
     def has_link_script(self, package: str) -> bool:
-        return any(self._prefix.glob(f"*/.{package}-post-link.*"))
+        return any(self.prefix.glob(f"*/.{package}-post-link.*"))
 
     def outside_folder_with(self, module: str) -> Path | None:
-        """Return the folder outside the environment from which an editable install provides a top-level module."""
-        for folder in self._added_folders():
-            if not folder.is_relative_to(self._prefix) and (
-                any(folder.glob(module)) or any(folder.glob(f"{module}.*"))
-            ):
-                return folder
-        return None
+        """Find the folder outside from which a .pth file or setuptools' editable finder provides a top-level module."""
+        folders: list[Path] = []
+        for file in (file for site in self.sites for glob in ("*.pth", "__editable__*.py") for file in site.glob(glob)):
+            with suppress(OSError, InvalidArchive):
+                folders += filter(Path.is_absolute, map(Path, (text := record_text(file)).splitlines()))
+                folders += (Path(mapped).parent for mapped in re.findall(r"': '(/[^']+)'", text))
+        outside = (folder for folder in folders if not folder.is_relative_to(self.prefix))
+        return next((folder for folder in outside if any(folder.glob(module)) or any(folder.glob(f"{module}.*"))), None)
 
     @cached_property
     def _owners(self) -> Mapping[str, str]:
@@ -95,19 +91,10 @@ class InstalledFiles:
 
     @cached_property
     def _site_files(self) -> Mapping[str, Sequence[str]]:
-        if self._wheel_files is not None:
-            return self._wheel_files
+        if self.wheel_files is not None:
+            return self.wheel_files
         files = {}
-        for package in installed_packages(self._prefix):
+        for package in installed_packages(self.prefix):
             below = (match[1] for name in package.recorded if (match := _BELOW_SITE.fullmatch(f"/{name}")))
             files[package.about.package] = list(below) if package.about.kind == "conda" else list(package.recorded)
         return files
-
-    def _added_folders(self) -> Iterator[Path]:
-        """Yield the folders that .pth files and setuptools' editable finders name."""
-        for site in self._sites:
-            for file in (*site.glob("*.pth"), *site.glob("__editable__*.py")):
-                with suppress(OSError, InvalidArchive):
-                    text = record_text(file)
-                    yield from filter(Path.is_absolute, map(Path, text.splitlines()))
-                    yield from (Path(mapped).parent for mapped in re.findall(r"': '(/[^']+)'", text))

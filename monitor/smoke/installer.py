@@ -14,7 +14,7 @@ from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.sandbox import Bubblewrap
+from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.store import DEFAULT_LIMIT, InstallError, PackageStore, Refused, Unsupported
 from monitor.smoke.workshop import (
     Workshop,
@@ -35,7 +35,7 @@ class EnvironmentMaker:
     def __init__(self, http: Http, progress: Progress = no_progress, store_limit: int = DEFAULT_LIMIT) -> None:
         self._folder = http.cache.folder.resolve() / "smoke"
         self._store = PackageStore(self._folder, http, progress, store_limit)
-        self._http, self._progress, self._sandbox = http, progress, Bubblewrap()
+        self._http, self._progress, self._sandbox = http, progress, Sandbox()
         self._missing_pythons: dict[str, str] = {}  # with the reason
 
     @contextmanager

@@ -5,66 +5,46 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
+from checks.model.tables import read_table
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.supervisor import Limits
 
-# Listed one by one, since /etc, /usr/src and /usr/local/etc are where services keep their secrets.
-_PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
-_SYSTEM = (
-    *(f"{root}/{folder}" for root in ("usr", "usr/local") for folder in _PROGRAM_FOLDERS),
-    "bin", "sbin", "lib", "lib32", "lib64", "nix/store", "sys/devices/system",
-    "etc/ld.so.*", "etc/alternatives", "etc/os-release", "etc/localtime", "etc/fonts", "etc/mime.types",
-    "etc/protocols", "etc/services", "etc/ssl/certs", "etc/ssl/openssl.cnf", "etc/pki/tls/certs", "etc/python3*",
-    "etc/pki/ca-trust/extracted", "etc/crypto-policies",
-)  # fmt: skip
-_GPU_SYSTEM = ("sys", "etc/OpenCL", "opt/rocm*", "opt/amdgpu", "usr/local/nvidia", "usr/local/cuda*")
-_GPU_DEVICES = ("dev/nvidia*", "dev/kfd", "dev/dri", "dev/dxg")
-_INTERPRETER_FOLDERS = ("bin", "lib", "lib64", "include", "ssl")
-_ETC = {
-    "passwd": "nobody:x:65534:65534:nobody:/tmp/home:/bin/sh\n",
-    "group": "nogroup:x:65534:\n",
-    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
-}
+_SHOWN = read_table("monitor.smoke", "sandbox.toml")
 _PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
-# Programs do not start on Windows without these.
-_WINDOWS_VARIABLES = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE")
 _ON_UBUNTU = "on Ubuntu: sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"
 _OTHERWISE = 'or set sandbox = "none" if this machine is disposable'
 
 
-class Launch(NamedTuple):
-    command: list[str]
-    variables: dict[str, str]
-
-
-def open_sandbox(kind: str) -> "Bubblewrap | Unconfined":
-    return Bubblewrap() if kind == "bubblewrap" else Unconfined()
-
-
 def bare_variables() -> dict[str, str]:
-    return {name: os.environ[name] for name in ("PATH", *_WINDOWS_VARIABLES) if name in os.environ}
+    return {name: os.environ[name] for name in _SHOWN["variables"] if name in os.environ}
 
 
 def has_gpu() -> bool:
-    return sys.platform != "linux" or bool(_existing(_GPU_DEVICES))
+    return sys.platform != "linux" or bool(_existing("gpu_devices"))
 
 
-class Bubblewrap:
+@dataclass(frozen=True)
+class Sandbox:
+    """Unless it is confined, packages only get a home folder and variables of their own."""
+
+    is_confined: bool = True
+
     @cached_property
     def problem(self) -> str | None:
         """Why nothing can be run, and what to do about it."""
+        if not self.is_confined:
+            return None
         if sys.platform != "linux":
             return f"there is no sandbox on this system; test on Linux, {_OTHERWISE}"
         if not shutil.which("bwrap"):
             return f"no sandbox can be made: install bubblewrap 0.8 or later (apt install bubblewrap), {_OTHERWISE}"
+        command = _wrapped(["true"], [], {"PATH": _PATH}, Limits())
         try:
-            trial = subprocess.run(
-                _wrapped(["true"], [], {"PATH": _PATH}, Limits()), env={}, capture_output=True, timeout=60
-            )
+            trial = subprocess.run(command, env={}, capture_output=True, timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
             refusal = type(error).__name__
         else:
@@ -76,20 +56,27 @@ class Bubblewrap:
 
     def launch(
         self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
-    ) -> Launch:
-        """Wrap `command`, which may read the environment and the folder `files`."""
+    ) -> tuple[list[str], dict[str, str]]:
+        """Wrap `command`, which may read the environment and the folder `files`, and give its variables."""
+        language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+        own = {"USER": "nobody", "LANG": language} | ({"SMOKE_GPU": "1"} if gpu else {})
+        if not self.is_confined:
+            (home := files / "home").mkdir(exist_ok=True)
+            own |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
+            return environment.activated(command), environment.variables(
+                bare_variables() | own | {"USERNAME": "nobody"}
+            )
         mounts = []
-        for name, content in _ETC.items():
+        for name, content in _SHOWN["etc"].items():
             (files / name).write_text(content)
             mounts += ["--ro-bind", str(files / name), f"/etc/{name}"]
         if gpu:
-            mounts += _binds("--ro-bind", _existing(_GPU_SYSTEM)) + _binds("--dev-bind", _existing(_GPU_DEVICES))
+            mounts += _binds("--ro-bind", _existing("gpu_system")) + _binds("--dev-bind", _existing("gpu_devices"))
         assert environment.python
         mounts += _showing(environment.python, [*environment.library_folders, environment.prefix, files])
-        own = {"PATH": _PATH, "HOME": "/tmp/home", "TMPDIR": "/tmp", "USER": "nobody", "LANG": "C.UTF-8"}
-        variables = environment.variables(own) | _gpu_variable(gpu)
+        variables = environment.variables(own | {"PATH": _PATH, "HOME": "/tmp/home", "TMPDIR": "/tmp"})
         # bwrap itself gets no variables, since the packages can read them in /proc/1/environ.
-        return Launch(_wrapped(environment.activated(command), mounts, variables, limits), {})
+        return _wrapped(environment.activated(command), mounts, variables, limits), {}
 
     def for_installer(
         self, command: list[str], python: Path, tools: Sequence[Path], writable: Sequence[Path]
@@ -100,21 +87,6 @@ class Bubblewrap:
         others = {entry for parent in on_the_way for entry in parent.iterdir()} - {*on_the_way, *writable}
         mounts = _showing(python, tools, shared) + _binds("--bind", [shared]) + _binds("--ro-bind-try", sorted(others))
         return [*_bubblewrap(mounts, {"PATH": _PATH, "HOME": "/tmp/home"}, Limits()), *command]
-
-
-class Unconfined:
-    """Packages get a home folder and variables of their own, and can reach all that the user can."""
-
-    problem = None
-
-    def launch(
-        self, command: list[str], environment: PythonEnvironment, files: Path, limits: Limits, gpu: bool
-    ) -> Launch:
-        (home := files / "home").mkdir(exist_ok=True)
-        folders = dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
-        language = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-        own = bare_variables() | folders | {"USER": "nobody", "USERNAME": "nobody", "LANG": language}
-        return Launch(environment.activated(command), environment.variables(own) | _gpu_variable(gpu))
 
 
 def _wrapped(command: list[str], mounts: list[str], variables: dict[str, str], limits: Limits) -> list[str]:
@@ -134,20 +106,15 @@ def _bubblewrap(mounts: list[str], variables: dict[str, str], limits: Limits) ->
         *("--uid", "65534", "--gid", "65534", "--hostname", "sandbox", "--new-session", "--die-with-parent"),
         *("--proc", "/proc", "--dev", "/dev"),
         *("--size", disk, "--tmpfs", "/dev/shm", "--size", disk, "--tmpfs", "/tmp", "--dir", "/tmp/home"),
-        *_binds("--ro-bind", _existing(_SYSTEM)),
+        *_binds("--ro-bind", _existing("system")),
         *mounts,
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp/home"),
         *(word for name, value in variables.items() for word in ("--setenv", name, value)),
     ]
 
 
-def _gpu_variable(gpu: bool) -> dict[str, str]:
-    """Tell a smoke script whether it may count on a GPU."""
-    return {"SMOKE_GPU": "1"} if gpu else {}
-
-
-def _existing(globs: Iterable[str]) -> list[Path]:
-    return [path for glob in globs for path in sorted(Path("/").glob(glob)) if path.exists()]
+def _existing(kind: str) -> list[Path]:
+    return [path for glob in _SHOWN[kind] for path in sorted(Path("/").glob(glob)) if path.exists()]
 
 
 def _binds(option: str, paths: Iterable[Path]) -> list[str]:
@@ -165,6 +132,9 @@ def _showing(python: Path, folders: Sequence[Path], *bound_later: Path) -> list[
     *links, real = dict.fromkeys([*chain, python.resolve()])
     outside = (link.parent.parent for link in (*links, real) if not any(map(link.is_relative_to, folders)))
     bases = (base for base in outside if any(base.glob("lib*/python3*/os.py")))
-    shown = [*(base / name for base in bases for name in _INTERPRETER_FOLDERS if (base / name).is_dir()), *folders]
-    hidden = (link for link in links if not any(map(link.is_relative_to, (*_existing(_SYSTEM), *shown, *bound_later))))
+    shown = [
+        *(base / name for base in bases for name in _SHOWN["interpreter_folders"] if (base / name).is_dir()),
+        *folders,
+    ]
+    hidden = (link for link in links if not any(map(link.is_relative_to, (*_existing("system"), *shown, *bound_later))))
     return _binds("--ro-bind", shown) + [word for link in hidden for word in ("--symlink", str(real), str(link))]

@@ -1,5 +1,7 @@
 """Running a command under limits on time, memory, processes and kept output."""
 
+import io
+import math
 import os
 import re
 import signal
@@ -45,40 +47,46 @@ class Finished(NamedTuple):
 def supervise(
     command: Sequence[str],
     variables: Mapping[str, str],
-    folder: Path,
-    seconds: float,
-    limits: Limits,
-    is_stopped: Callable[[], bool],
+    folder: Path | None,
+    seconds: float | None,
+    limits: Limits | None = None,
+    is_stopped: Callable[[], bool] = lambda: False,
+    stderr: int = subprocess.PIPE,
+    echo: bool = False,
 ) -> Finished:
-    """Run `command` in `folder`, and kill it and all that it started once it ends or passes a limit."""
+    """Run `command` in `folder`, and kill it and all that it started once it ends or passes a limit. Raises OSError.
+
+    With no limit on time, it may read the user's input. `echo` copies its standard output to our standard error.
+    """
+    stdin, stdout = subprocess.DEVNULL if seconds else None, subprocess.PIPE
     process = subprocess.Popen(
-        command,
-        env=variables,
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
+        command, env=variables, cwd=folder, stdin=stdin, stdout=stdout, stderr=stderr, bufsize=0, start_new_session=True
     )
-    assert process.stdout and process.stderr
-    stdout, stderr = _Tail(process.stdout, KEPT_STDOUT), _Tail(process.stderr, KEPT_STDERR)
-    root, deadline = psutil.Process(process.pid), time.monotonic() + seconds
+    root, deadline = psutil.Process(process.pid), time.monotonic() + (seconds or math.inf)
     family, pids, exceeded, timed_out = [root], set[int](), None, False
     try:
+        output, errors = _Tail(process.stdout, KEPT_STDOUT, echo), _Tail(process.stderr, KEPT_STDERR)
         while process.poll() is None and not (exceeded or timed_out or is_stopped()):
-            earlier, pids = pids, set(psutil.pids())
-            if pids != earlier:  # finding children reads every process of the machine
-                with suppress(psutil.Error):
-                    family = [root, *root.children(recursive=True)]
-            exceeded, timed_out = _exceeded(family, limits), time.monotonic() > deadline
-            time.sleep(0 if exceeded else POLL_SECONDS)
+            if limits:
+                earlier, pids = pids, set(psutil.pids())
+                family = (pids != earlier and _family_of(root)) or family
+                exceeded = _exceeded(family, limits)
+            timed_out = time.monotonic() > deadline
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0 if exceeded else POLL_SECONDS)
     finally:
-        _kill(family)
+        _kill([*family, *_family_of(root)])
         process.wait()
     if is_stopped():
         raise Stopped("the smoke test was stopped")
-    return Finished(process.returncode, stdout.text(), stderr.text(), timed_out, exceeded)
+    return Finished(process.returncode, output.text(), errors.text(), timed_out, exceeded)
+
+
+def _family_of(root: psutil.Process) -> list[psutil.Process]:
+    """This reads every process of the machine."""
+    with suppress(psutil.Error):
+        return [root, *root.children(recursive=True)]
+    return []
 
 
 def _exceeded(family: Sequence[psutil.Process], limits: Limits) -> str | None:
@@ -135,18 +143,21 @@ def _kill(family: Sequence[psutil.Process]) -> None:
 
 
 class _Tail:
-    """Drains a pipe, and keeps only its end."""
+    """Drains a pipe, if there is one, and keeps only its end."""
 
-    def __init__(self, pipe: IO[bytes], size: int) -> None:
-        self._kept = b""
-        self._thread = threading.Thread(target=self._drain, args=(pipe, size), name="smoke output", daemon=True)
+    def __init__(self, pipe: IO[bytes] | None, size: int, echo: bool = False) -> None:
+        self._kept = bytearray()
+        self._thread = threading.Thread(target=self._drain, args=(pipe or io.BytesIO(), size, echo), daemon=True)
         self._thread.start()
 
     def text(self) -> str:
         self._thread.join(5)  # without a sandbox, a daemon may hold the pipe for ever
-        return self._kept.decode(errors="replace")
+        return bytes(self._kept).decode(errors="replace")
 
-    def _drain(self, pipe: IO[bytes], size: int) -> None:
+    def _drain(self, pipe: IO[bytes], size: int, echo: bool) -> None:
         with pipe:
             while chunk := pipe.read(1 << 16):
-                self._kept = (self._kept + chunk)[-size:]
+                self._kept += chunk
+                del self._kept[:-size]
+                with suppress(OSError):
+                    os.write(2, chunk if echo else b"")

@@ -17,13 +17,13 @@ from monitor.config.settings import Config
 from monitor.fetch.client import Http
 from monitor.progress import Progress, no_progress
 from monitor.smoke import harness
-from monitor.smoke.environment import InstalledFiles, PythonEnvironment
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.installer import EnvironmentMaker, showing
-from monitor.smoke.sandbox import Bubblewrap, Unconfined, open_sandbox
+from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
 from monitor.smoke.store import HashMismatch, InstallError, Refused, Unsupported
 from monitor.smoke.supervisor import Finished, Limits, Stopped, supervise
-from monitor.smoke.transcript import Transcript, TranscriptReader
+from monitor.smoke.transcript import MESSAGES, Transcript, TranscriptReader
 from monitor.text import printable, redact
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ MAX_TEXT = 600
 MAX_FAILURES = 5  # each costs two more runs
 GRACE_SECONDS = 2  # for the harness to say where it hangs
 START_SECONDS = 60
+KILLED = "SIGKILL"
 _HARNESS, _SCRIPT = "smoke_harness.py", "smoke_script.py"
 
 
@@ -39,7 +40,7 @@ class SmokeTester:
     """Safe to use from several threads. Once `http` is stopped or closed, its methods raise Stopped."""
 
     def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
-        self._sandbox, self._http, self._progress = open_sandbox(config.sandbox), http, progress
+        self._sandbox, self._http, self._progress = Sandbox(config.sandbox != "none"), http, progress
         self._installer = EnvironmentMaker(http, progress, int(config.smoke_store_gb * GIGABYTE))
 
     def stop(self) -> None:
@@ -72,8 +73,7 @@ class SmokeTester:
             return SmokeResult(skipped=self._sandbox.problem)
         if not environment.python:
             return SmokeResult(skipped="the install has no Python interpreter")
-        files = InstalledFiles(environment)
-        modules = list(dict.fromkeys(settings.imports or chain.from_iterable(map(files.modules_of, tracked))))
+        modules = list(dict.fromkeys(settings.imports or chain.from_iterable(map(environment.modules_of, tracked))))
         if not modules and settings.script is None:
             return SmokeResult(skipped="no tracked package has a module to import; name one in `imports`")
         label = f"Importing {', '.join(modules)}" if modules else f"Running {settings.script_name}"
@@ -81,7 +81,7 @@ class SmokeTester:
             with showing(self._progress, label), self._installer.scratch() as folder:
                 shutil.copyfile(harness.__file__, folder / _HARNESS)
                 (folder / _SCRIPT).write_text(settings.script or "", encoding="utf-8")
-                return _Trial(self._sandbox, environment, files, settings, folder, self._http.is_stopped).run(modules)
+                return _Trial(self._sandbox, environment, settings, folder, self._http.is_stopped).run(modules)
         except (InstallError, OSError) as error:
             return SmokeResult(skipped=f"the test could not start: {error}", temporary=True)
 
@@ -90,9 +90,8 @@ class SmokeTester:
 class _Trial:
     """The runs of one test."""
 
-    sandbox: Bubblewrap | Unconfined
+    sandbox: Sandbox
     environment: PythonEnvironment
-    files: InstalledFiles
     settings: SmokeSettings
     folder: Path  # with the harness and the script
     is_stopped: Callable[[], bool]
@@ -130,71 +129,44 @@ class _Trial:
         settings, script = self.settings, str(self.folder / _SCRIPT) if with_script else ""
         arguments = [str(self.folder / _HARNESS), str(time.time() + settings.seconds), script, *modules]
         finished = self._python(arguments, settings.seconds + GRACE_SECONDS)
-        reader = TranscriptReader(self.files, modules, script, settings.script_name, f"{settings.seconds:g} s")
+        reader = TranscriptReader(self.environment, modules, script, settings.script_name, f"{settings.seconds:g} s")
         transcript = reader.read(finished)
         if transcript.failure and transcript.failure.step is Step.START:
-            self._check_interpreter()
+            bare = self._python(["-S", "-c", ""], START_SECONDS)  # in which no package has a say
+            if bare.status:
+                said = " ".join(bare.stderr.split())[-200:] or f"status {bare.status}"
+                raise InstallError(f"the environment's Python does not run here ({said})")
         return transcript
-
-    def _check_interpreter(self) -> None:
-        """Raise InstallError unless Python starts when no package has a say."""
-        finished = self._python(["-S", "-c", ""], START_SECONDS)
-        if finished.status:
-            said = " ".join(finished.stderr.split())[-200:] or f"status {finished.status}"
-            raise InstallError(f"the environment's Python does not run here ({said})")
 
     def _python(self, arguments: list[str], seconds: float) -> Finished:
         limits = Limits(memory=self.settings.memory)
         command = [str(self.environment.python), "-I", "-B", "-u", *arguments]
-        launch = self.sandbox.launch(command, self.environment, self.folder, limits, self.settings.gpu)
-        return supervise(launch.command, launch.variables, self.folder, seconds, limits, self.is_stopped)
+        command, variables = self.sandbox.launch(command, self.environment, self.folder, limits, self.settings.gpu)
+        return supervise(command, variables, self.folder, seconds, limits, self.is_stopped)
 
     def _excuse(self, failure: SmokeFailure) -> str | None:
-        """Return why the failure is the test's own doing, or None."""
-        confined = isinstance(self.sandbox, Bubblewrap)
+        """Return why the failure comes from the test, its sandbox or its machine, so that users need not meet it."""
+        confined = self.sandbox.is_confined
         if confined and failure.what == "ModuleNotFoundError" and failure.module:
             missing = failure.module.partition(".")[0]
-            if missing.isidentifier() and (folder := self.files.outside_folder_with(missing)):
+            if missing.isidentifier() and (folder := self.environment.outside_folder_with(missing)):
                 return f"{missing} is installed as editable from {folder}, which the sandbox hides"
         in_script_alone = failure.step is Step.SCRIPT and len(failure.frames) == 1
         if in_script_alone and failure.what in ("SyntaxError", "IndentationError", "TabError"):
             return f"this Python refuses its syntax ({failure.message})"
-        if failure.package and self.files.has_link_script(failure.package):
+        if failure.package and self.environment.has_link_script(failure.package):
             return f"it fails in {failure.package}, whose post-link script is never run"
-        return machine_fault(failure, self.settings.host_provides, confined)
-
-
-KILLED = "SIGKILL"
-_NO_DRIVER = re.compile(
-    r"Found no NVIDIA driver|NVIDIA driver on your system is too old|CUDA driver version is insufficient"
-    r"|cudaError(InsufficientDriver|NoDevice)|CUDA_ERROR_(NO_DEVICE|STUB_LIBRARY)|CUDA driver library cannot be found"
-    r"|no (CUDA|ROCm)-capable device|No (CUDA|HIP) GPUs are available|hipErrorNoDevice"
-    r"|NVMLError_(LibraryNotFound|DriverNotLoaded)|(dlopen|Could not find module)\W+(libcuda\.so|nvcuda\.dll)",
-    re.IGNORECASE,
-)
-_SANDBOX = (
-    (re.compile(r"Network is unreachable|Temporary failure in name resolution"), "it needs the network"),
-    (re.compile(r"Read-only file system"), "it writes outside its home folder and /tmp"),
-    (re.compile(r"No space left on device|File too large"), "it writes more than the limit on disk"),
-)
-_NOT_LOADED = re.compile(r"([\w.+-]+\.so[\d.]*): cannot open shared object file")
-
-
-def machine_fault(failure: SmokeFailure, provided: Sequence[str] | None, confined: bool) -> str | None:
-    """Return why a failure says nothing about the build, or None. `provided` is the watch's `host_provides`."""
-    if failure.outcome in (SmokeOutcome.HUNG, SmokeOutcome.OVER_LIMIT):
-        return None
-    if failure.what == KILLED:
-        return "the system killed the test, most likely for lack of memory"
-    # Packages print warnings about drivers and then carry on, so only the last words of a crash count.
-    text = failure.text if failure.outcome is SmokeOutcome.RAISED else "\n".join(failure.output[-3:])
-    if _NO_DRIVER.search(text):
-        return "it needs a GPU and its driver, which the testing machine lacks"
-    host = System(Platform("linux", "x86_64"), host_provides=OPENMP if provided is None else tuple(provided))
-    for soname in _NOT_LOADED.findall(text):
-        if host.promises(soname):
+        if failure.outcome in (SmokeOutcome.HUNG, SmokeOutcome.OVER_LIMIT):
+            return None
+        if failure.what == KILLED:
+            return "the system killed the test, most likely for lack of memory"
+        # Packages print warnings about drivers and then carry on, so only the last words of a crash count.
+        text = failure.text if failure.outcome is SmokeOutcome.RAISED else "\n".join(failure.output[-3:])
+        if re.search("|".join(MESSAGES["no_driver"]), text, re.IGNORECASE):
+            return "it needs a GPU and its driver, which the testing machine lacks"
+        provided = self.settings.host_provides
+        host = System(Platform("linux", "x86_64"), host_provides=OPENMP if provided is None else provided)
+        for soname in filter(host.promises, re.findall(r"([\w.+-]+\.so[\d.]*): cannot open shared object file", text)):
             return f"it needs {soname}, which users' machines provide and the testing machine lacks"
-    for pattern, reason in _SANDBOX if confined else ():
-        if pattern.search(text):
-            return f"{reason}, which the sandbox does not allow"
-    return None
+        denied = (reason for words, reason in MESSAGES["sandbox"].items() if confined and re.search(words, text))
+        return next((f"{reason}, which the sandbox does not allow" for reason in denied), None)

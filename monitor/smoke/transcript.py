@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from checks.model.smoke import Frame, SmokeFailure, SmokeOutcome, Step
-from monitor.smoke.environment import InstalledFiles
+from checks.model.tables import read_table
+from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.harness import MARK, MAX_FRAMES, MAX_TEXT
 from monitor.smoke.supervisor import Finished
 from monitor.text import printable
@@ -18,25 +19,7 @@ SHOWN_FRAMES, SHOWN_LINES, LINE_LENGTH = 8, 12, 300
 _DUMPED_FRAME = re.compile(r'  File "(.*)", line (\d{1,9}) in (.*)')  # as faulthandler writes it
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _OWN_FRAMES = re.compile(r"<frozen .*|(.*[/\\])?(smoke_harness|runpy)\.py")
-# As Python and the loaders word it. Packages often quote these in an exception of their own, whose attributes are bare.
-_MISSING = (
-    r"No module named '(?P<module>[\w.]+)'",
-    r"cannot import name '(?P<name>\w+)' from (partially initialized module )?'(?P<module>[\w.]+)'",
-    r"module '(?P<module>[\w.]+)' (from '[^']*' )?has no attribute '(?P<name>\w+)'",
-    r"name '(?P<name>\w+)' is not defined",
-    r"No package metadata was found for (?P<distribution>[\w.-]+)",
-    r"(?P<library>[\w.+-]+): cannot open shared object file",
-    r"(?P<library>[\w.+-]+): undefined symbol: (?P<symbol>\w+)",
-    r"version `(?P<symbol>[\w.]+)' not found( \(required by (\S*/)?(?P<library>[\w.+-]+)\))?",
-    r"Library not loaded: (\S*/)?(?P<library>[\w.+-]+)",
-    r"[Ss]ymbol not found(: | in flat namespace ')_(?P<symbol>\w+)",
-)
-_WINDOWS_CRASHES = {
-    0xC0000005: "an access violation",
-    0xC000001D: "an illegal instruction",
-    0xC00000FD: "a stack overflow",
-    0xC0000409: "an abort",
-}
+MESSAGES = read_table("monitor.smoke", "messages.toml")
 
 
 class Transcript(NamedTuple):
@@ -46,7 +29,7 @@ class Transcript(NamedTuple):
 
 
 class TranscriptReader(NamedTuple):
-    files: InstalledFiles
+    environment: PythonEnvironment
     modules: Sequence[str]
     script: str  # its path as the harness was given it, or ""
     script_name: str
@@ -79,7 +62,7 @@ class TranscriptReader(NamedTuple):
                     "\n".join(self._lines(message[:MAX_TEXT])[:SHOWN_LINES]),
                     frames[-SHOWN_FRAMES:],
                     tuple(self._line(" ".join(cause[:MAX_TEXT].split())) for cause in causes[:3]),
-                    package=self.files.owner(library) or _package_at_fault(frames),
+                    package=self.environment.owner(library) or _package_at_fault(frames),
                     is_loading=bool(is_loading),
                 )
         return None
@@ -104,7 +87,7 @@ class TranscriptReader(NamedTuple):
 
     def _frames(self, rows: Iterable[Sequence[str]]) -> tuple[Frame, ...]:
         return tuple(
-            Frame(self._line(path), int(line), self._line(function), self._line(source), self.files.owner(path))
+            Frame(self._line(path), int(line), self._line(function), self._line(source), self.environment.owner(path))
             for path, line, function, source in rows
             if len(path) < MAX_TEXT and not _OWN_FRAMES.fullmatch(path)
         )
@@ -115,13 +98,13 @@ class TranscriptReader(NamedTuple):
     def _line(self, text: str) -> str:
         """Paths of this run's folders would make the same failure read differently each time."""
         text = text[:MAX_TEXT].replace(self.script, self.script_name) if self.script else text[:MAX_TEXT]
-        return printable(self.files.without_folders(text).expandtabs(4).rstrip())[:LINE_LENGTH]
+        return printable(self.environment.without_folders(text).expandtabs(4).rstrip())[:LINE_LENGTH]
 
 
 def _with_what_is_missing(failure: SmokeFailure) -> SmokeFailure:
     """Fill in the first module, name and library that the exception or its causes miss, and all symbols."""
-    matches = sorted((match for words in _MISSING for match in re.finditer(words, failure.text)), key=re.Match.start)
-    named = [match.groupdict() for match in matches]
+    matches = (match for words in MESSAGES["missing"] for match in re.finditer(words, failure.text))
+    named = [match.groupdict() for match in sorted(matches, key=re.Match.start)]
     in_python = next((names for names in named if "module" in names or "name" in names), {})
 
     def every(kind: str) -> tuple[str, ...]:
@@ -146,7 +129,7 @@ def _package_at_fault(frames: Sequence[Frame]) -> str | None:
 
 def _crash_name(status: int) -> str | None:
     if status >= 0xC0000000:
-        return _WINDOWS_CRASHES.get(status, f"exception {status:#x}")
+        return str(MESSAGES["windows_crashes"].get(hex(status), f"exception {status:#x}"))
     with suppress(ValueError):
         return signal.Signals(-status if status < 0 else status - 128).name  # bwrap reports a signal as a shell does
     return None

@@ -19,17 +19,17 @@ from checks.model.build import ResolvedFile
 from monitor.binaries.limits import PastLimit
 from monitor.smoke import linker
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.sandbox import Bubblewrap, bare_variables
+from monitor.smoke.sandbox import Sandbox, bare_variables
 from monitor.smoke.store import InstallError, Refused, StoredPackage, Unsupported
+from monitor.smoke.transcript import MESSAGES
 from monitor.smoke.validation import first_escape
 
 TIME_LIMIT = 1800  # seconds
+PYTHON_CHANNEL = "conda-forge"
+SOLVE_TIME_LIMIT = 300  # seconds, with the download of the repodata
+_LINKER_NEEDS = "rattler", "conda_package_handling", "conda_package_streaming"
 _MACHINE_ERRORS = "ENOSPC", "EDQUOT", "ENOMEM", "EMFILE", "ENFILE", "EIO", "EAGAIN", "EACCES", "EPERM", "ENOENT"
 _OS_ERROR = re.compile(r"(?:os error|Errno) (\d+)")
-_OTHER_SYSTEM = re.compile(
-    r"no wheels with a matching|incompatible with the current|does not satisfy Python"  # as uv says it
-    r"|not a supported wheel on this platform|requires a different Python|pip does not support python"  # and pip
-)
 
 
 class Workshop(NamedTuple):
@@ -37,7 +37,7 @@ class Workshop(NamedTuple):
 
     prefix: Path
     unpacked: Path  # beside the folder that holds all environments, so that files can be hard links
-    sandbox: Bubblewrap
+    sandbox: Sandbox
 
     def run(
         self,
@@ -60,7 +60,7 @@ class Workshop(NamedTuple):
         named = next((package for package in packages if _is_named(package, said)), None)
         folders = rf"(file://)?({re.escape(str(self.prefix))}|\S*/archives/\w+)/"
         reason = re.sub(folders, "", said.removeprefix("error: ").removeprefix("ERROR: "))[:500]
-        if _OTHER_SYSTEM.search(said):
+        if re.search("|".join(MESSAGES["other_system"]), said):
             return Unsupported(f"it is not for this machine: {reason}")
         refusal = Refused(named.file, reason) if named else suspect
         if refusal and not any(errno.errorcode.get(int(code)) in _MACHINE_ERRORS for code in _OS_ERROR.findall(said)):
@@ -117,11 +117,6 @@ def install_with_pip(workshop: Workshop, wheels: Sequence[StoredPackage], by_uv:
 
 def _uv(workshop: Workshop) -> list[str]:
     return [find_uv_bin(), "--quiet", "--color=never", "--cache-dir", str(workshop.unpacked / "uv")]
-
-
-PYTHON_CHANNEL = "conda-forge"
-SOLVE_TIME_LIMIT = 300  # seconds, with the download of the repodata
-_LINKER_NEEDS = "rattler", "conda_package_handling", "conda_package_streaming"
 
 
 def link_packages(workshop: Workshop, packages: Sequence[StoredPackage]) -> None:

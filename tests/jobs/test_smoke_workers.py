@@ -22,8 +22,9 @@ from monitor.jobs.shared_store import SharedStore
 from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
 from monitor.scan import Scanner
+from monitor.smoke import sandbox
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.sandbox import Bubblewrap
+from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.supervisor import Limits
 from tests.service.waiting import until
 from tests.smoke.packages import CELL, wheel
@@ -148,7 +149,7 @@ def test_a_smoke_test_that_the_last_release_queued_is_done_with_credentials_from
 
 
 def test_a_worker_takes_only_what_its_machine_can_do(tmp_path, monkeypatch):
-    monkeypatch.setattr("monitor.smoke.sandbox._GPU_DEVICES", ("dev/no-such-gpu",))
+    monkeypatch.setitem(sandbox._SHOWN, "gpu_devices", ("dev/no-such-gpu",))
     assert choose_queues(Config(), reads=True, smoke=True, gpu=False) == [READ_QUEUE, HERE]
     with pytest.raises(UsageError, match="no GPU device"):
         choose_queues(Config(), reads=True, smoke=True, gpu=True)
@@ -163,8 +164,10 @@ def test_a_worker_takes_only_what_its_machine_can_do(tmp_path, monkeypatch):
 def test_only_a_gpu_job_sees_the_devices(tmp_path, monkeypatch, gpu, seen):
     """A file stands in for the device."""
     (device := tmp_path / "nvidia0").write_text("device")
-    monkeypatch.setattr("monitor.smoke.sandbox._GPU_DEVICES", (str(device).lstrip("/"),))
+    monkeypatch.setitem(sandbox._SHOWN, "gpu_devices", (str(device).lstrip("/"),))
     (tmp_path / "files").mkdir()
     command = ["sh", "-c", f"echo $SMOKE_GPU $(cat {device})"]
-    launch = Bubblewrap().launch(command, PythonEnvironment(Path(sys.prefix)), tmp_path / "files", Limits(), gpu)
-    assert subprocess.run(launch.command, env=launch.variables, capture_output=True, text=True).stdout.strip() == seen
+    command, variables = Sandbox().launch(
+        command, PythonEnvironment(Path(sys.prefix)), tmp_path / "files", Limits(), gpu
+    )
+    assert subprocess.run(command, env=variables, capture_output=True, text=True).stdout.strip() == seen

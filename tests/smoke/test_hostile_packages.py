@@ -19,12 +19,12 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.smoke import validation
 from monitor.smoke.installer import EnvironmentMaker
-from monitor.smoke.sandbox import Bubblewrap
+from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.store import InstallError, Refused, Unsupported
 from tests.smoke.packages import resolution, served, wheel
 
 SECRET = b"what only the monitor may read"
-needs_sandbox = pytest.mark.skipif(bool(Bubblewrap().problem), reason="no sandbox can be made")
+needs_sandbox = pytest.mark.skipif(bool(Sandbox().problem), reason="no sandbox can be made")
 
 
 def tar(members):
