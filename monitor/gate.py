@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from checks.context.check import Trait
@@ -14,6 +14,7 @@ from checks.engine.registry import has_trait
 from checks.engine.watch import judge_watch
 from checks.matrix.context import WatchContext
 from checks.matrix.upload import Upload, is_meant_for, packages_by_cell, upload_context
+from checks.model.build import Build
 from checks.model.cell import Cell
 from checks.model.finding import Finding, Level, Skip
 from checks.model.memory import Memory
@@ -53,19 +54,36 @@ class Decision:
 
 def gate(config: Config, watch: Watch, paths: Sequence[Path], options: GateOptions) -> Decision:
     """Judge the packages in `paths` in each cell that they fit. Raises UsageError if they fit none."""
-    now = options.now or datetime.now(UTC)
+    started, now = time.monotonic(), options.now or datetime.now(UTC)
     files, labelled = local_files(paths, watch.kind, now)
     passed_over = f"variant wheels (PEP 825), which pip and uv pass over: {listing(labelled)}"
     if not files:
         return Decision(WatchReport(watch.name, now, now.date(), (), ()), doubt=f"there are only {passed_over}")
-    report = _judge(config, watch, Overlay(files), options, now)
+    judge = partial(_judge, config, watch, options, now)
+    report, fallbacks = judge(files)
+    for build, cell in fallbacks.items():
+        if not (any(map(_stops_upload, report.findings)) or _doubt(report)):
+            alone, _ = judge(
+                [file for file in files if file.name != build.name or file.path == local_path(build)], cell
+            )
+            note = f"File: {build.file}, which installers take only where no other of the given files fits"
+            serious = (
+                found for found in alone.findings if _stops_upload(found) or has_trait(found.check, Trait.OUTAGE)
+            )
+            added = (replace(found, evidence=(*found.evidence, note)) for found in serious)
+            report = replace(report, findings=(*added, *report.findings), requests=report.requests + alone.requests)
+    report = clean_report(replace(report, seconds=time.monotonic() - started))
     stopped_by, doubt = dict.fromkeys(found.check for found in report.findings if _stops_upload(found)), _doubt(report)
     skips = [Skip(Level.METADATA, passed_over)] if labelled else []
-    installed = {got.file for cell in report.cells for got in (cell.gets or {}).values()}
-    if not (stopped_by or doubt) and (unread := [file.path.name for file in files if file.path.name not in installed]):
+    judged = _installed(report) | {build.file for build in fallbacks}
+    if not (stopped_by or doubt) and (unread := [file.path.name for file in files if file.path.name not in judged]):
         skips.append(Skip(Level.METADATA, f"{listing(unread)}, which no cell would install"))
     cells = tuple(replace(cell, skipped=(*cell.skipped, *skips)) for cell in report.cells)
     return Decision(replace(report, cells=cells), tuple(stopped_by), doubt)
+
+
+def _installed(report: WatchReport) -> set[str]:
+    return {got.file for cell in report.cells for got in (cell.gets or {}).values()}
 
 
 def _stops_upload(finding: Finding) -> bool:
@@ -83,29 +101,44 @@ def _doubt(report: WatchReport) -> str | None:
     return None
 
 
-def _judge(config: Config, watch: Watch, overlay: Overlay, options: GateOptions, now: datetime) -> WatchReport:
-    started = time.monotonic()
+def _judge(
+    config: Config,
+    watch: Watch,
+    options: GateOptions,
+    now: datetime,
+    files: Sequence[LocalFile],
+    only: Cell | None = None,
+) -> tuple[WatchReport, dict[Build, Cell]]:
+    """Also name a cell for each fallback: a file that fits it and loses to another in every cell. Other users get it.
+
+    With `only`, that cell alone is judged, and against no earlier build, since that one may have had other tags.
+    """
     levels = {"inspect": ("*",), "smoke": ("*",) if options.smoke else ()}
     variants = narrowed_variants(watch, options.variant)
     watch = watch.model_copy(update={**levels, "variants": variants, "cuda_index": None})
     policy, reading = policy_of(config, watch, now), ReadingOptions(progress=options.progress, config=config)
     open_watch = partial(open_source, Cache(config.cache), watch, now, options.now is not None, Memory(), reading)
     expected = None
-    if options.complete:  # the given files would change which cells count as recent
+    if options.complete and not only:  # the given files would change which cells count as recent
         with open_watch() as source:
             expected = WatchContext.gather(policy, source, Memory())
     with open_watch() as plain:
-        source = plain.overlaid(overlay)
+        source = plain.overlaid(overlay := Overlay(tuple(files)))
         context = WatchContext.gather(policy, source, Memory())
-        upload = _upload(context, plain, source, expected.judged if expected else ())
-        _account_for(overlay.files, upload, context)
+        upload = _upload(context, plain, source, expected.judged if expected else filter(None, [only]))
+        if only:
+            upload = Upload(upload.given, {only: upload.packages[only]}, dict.fromkeys(upload.published, ()))
+        else:
+            _account_for(files, upload, context)
         context = replace(context, evidence=plain.overlaid(replace(overlay, packages=upload.packages)))
         context = upload_context(context, upload, expected.matrix.gaps if expected else ())
         report, _ = judge_watch(context, partial(map_with_progress, options.progress, watch.name))
+    installed = _installed(report)
+    pairs = product((build for build in upload.given if build.file not in installed), upload.packages)
+    fallbacks = {build: cell for build, cell in pairs if is_meant_for(build, cell) and build.fit.admits(*cell[1:])}
     # No user has met these faults, so they need no workaround.
     findings = tuple(replace(finding, workaround=None, workaround_cell=None) for finding in report.findings)
-    seconds, requests = time.monotonic() - started, plain.session.http.requests
-    return clean_report(replace(report, findings=findings, seconds=seconds, requests=requests))
+    return replace(report, findings=findings, requests=plain.session.http.requests), fallbacks
 
 
 def _upload(context: WatchContext, plain: Source, source: Source, expected: Iterable[Cell]) -> Upload:

@@ -52,18 +52,14 @@ def inspect_files(files: Sequence[str], options: InspectOptions, progress: Progr
     """Judge wheels or conda packages, by path or URL. Raises MonitorError."""
     with _examining([*files, *options.previous], options, progress) as examiner:
         packages, earlier = examiner.read(dict.fromkeys(files)), examiner.read(options.previous)
-        installs, evidence = group_files(packages, datetime.now(UTC).date()), GivenEvidence(examiner, options.imports)
-        contexts = [_context(one, install_of(one.packages, one.cell), earlier, options, evidence) for one in installs]
+        installs = group_files(packages, earlier, datetime.now(UTC).date())
+        evidence = GivenEvidence(examiner, options.imports)
+        contexts = [_context(given, install_of(given.packages, given.cell), options, evidence) for given in installs]
         inspection = _judge(packages, contexts, earlier)
     placed = {package for given in installs for package in given.packages}
-    skips = (_left_out(package) for package in packages if package not in placed)
+    left_out = (package.file.file for package in packages if package not in placed)
+    skips = (Skip(Level.METADATA, f"{file}, which is for no platform or variant that is judged") for file in left_out)
     return replace(inspection, skipped=[*inspection.skipped, *skips])
-
-
-def _left_out(package: GivenPackage) -> Skip:
-    if package.fit.platforms or package.fit.is_portable:
-        return Skip(Level.METADATA, f"{package.file.file}, which an installer would pass over for the other files")
-    return Skip(Level.METADATA, f"{package.file.file}, which is for a platform that is not judged")
 
 
 def inspect_environment(
@@ -74,12 +70,12 @@ def inspect_environment(
     `diagnosed` gets the findings before that search, which may take minutes.
     """
     installation = Installation.read(folder.resolve())
-    given, environment = GivenInstall(installation.cell, installation.packages), installation.environment
+    cell, packages, environment = installation.cell, installation.packages, installation.environment
     with _examining(options.previous, options, progress) as examiner:
-        earlier, install = examiner.read(options.previous), install_of(given.packages, given.cell)
+        earlier, install = examiner.read(options.previous), install_of(packages, cell)
         evidence = EnvironmentEvidence(examiner, options.imports, installation, install, environment.search)
-        context = _context(given, install, earlier, options, evidence, environment)
-        inspection = _judge(given.packages, [context], earlier)
+        context = _context(GivenInstall(cell, packages, earlier), install, options, evidence)
+        inspection = _judge(packages, [context], earlier)
         findings = causes_first(inspection.findings, install)
         inspection = replace(
             inspection, findings=findings, environment=installation.root, gpus=options.gpus, driver=options.driver
@@ -108,28 +104,22 @@ def _examining(arguments: Sequence[str], options: InspectOptions, progress: Prog
     cache.prune()
 
 
-def _context(
-    given: GivenInstall,
-    install: Install,
-    earlier: Sequence[GivenPackage],
-    options: InspectOptions,
-    evidence: GivenEvidence,
-    environment: Environment | None = None,
-) -> InstallContext:
-    cell = given.cell
-    before = {one.build: found.build for one in given.packages if (found := build_before(one, cell, earlier))}
+def _context(given: GivenInstall, install: Install, options: InspectOptions, evidence: GivenEvidence) -> InstallContext:
+    cell, packages, earlier = given
+    environment = evidence.installation.environment if isinstance(evidence, EnvironmentEvidence) else None
+    before = {one.build: found.build for one in packages if (found := build_before(one, cell, earlier))}
     tracked = _providers(install, options.imports, evidence, environment) if options.imports else top_level(install)
     tracked += (build for build in before if build not in tracked and not environment)
     also_read = [
         package.build
-        for package in given.packages
+        for package in packages
         if package.build not in tracked and not is_runtime_package(package.build.name)
         if not environment or package.build in before or (options.gpus and holds_gpu_code(package.binary))
     ]
     policy = Policy(
         "inspect",
         datetime.now(UTC),
-        kind="conda" if any(package.binary.kind == "conda" for package in given.packages) else "pip",
+        kind="conda" if any(package.binary.kind == "conda" for package in packages) else "pip",
         gpus={"*": tuple(gpu.target for gpu in options.gpus)} if options.gpus else {},
         imports=options.imports,
         driver=options.driver,

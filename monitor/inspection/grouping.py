@@ -5,7 +5,8 @@ from datetime import date
 from typing import NamedTuple
 
 from checks.cuda.libraries import is_runtime_package
-from checks.model.cell import DEFAULT, PLATFORMS, Cell, fits_variant, oldest_supported_python, python_order
+from checks.matrix.cells import supported_pythons
+from checks.model.cell import DEFAULT, PLATFORMS, Cell, fits_variant, python_order
 from checks.model.wheel_name import parse_wheel_name
 from monitor.errors import UsageError
 from monitor.inspection.packages import GivenPackage
@@ -13,26 +14,36 @@ from monitor.inspection.packages import GivenPackage
 
 class GivenInstall(NamedTuple):
     cell: Cell
-    packages: list[GivenPackage]
+    packages: Sequence[GivenPackage]
+    earlier: Sequence[GivenPackage]  # the builds to compare them with
 
 
-def group_files(packages: Sequence[GivenPackage], today: date) -> list[GivenInstall]:
+def group_files(packages: Sequence[GivenPackage], earlier: Sequence[GivenPackage], today: date) -> list[GivenInstall]:
     """Raises UsageError if two files would take the same place in an install."""
-    installs = []
+    installs, fallbacks = [], {}
     for platform, python in _machines(packages, today):
         fitting = [package for package in packages if package.installs_on(platform, python)]
         for is_musl in sorted({package.fit.is_musl for package in fitting if package.fit.platforms} or {False}):
             same_libc = [package for package in fitting if package.fit.is_for(platform, is_musl)]
             for variant, members in _by_variant(same_libc):
-                installs.append(GivenInstall(Cell(variant, platform, python), _one_of_each(members)))
-    return installs
+                cell, chosen = Cell(variant, platform, python), _one_of_each(members)
+                installs.append(GivenInstall(cell, list(chosen.values()), earlier))
+                for one in members:
+                    alike = [old for old in earlier if old.fit == one.fit]
+                    fallbacks[one] = GivenInstall(cell, list({**chosen, one.build.name: one}.values()), alike)
+    # A file that loses to another in every install is for other users, as on an older system. It gets one of its own.
+    placed = {package for install in installs for package in install.packages}
+    return installs + [install for package, install in fallbacks.items() if package not in placed]
 
 
 def build_before(package: GivenPackage, cell: Cell, earlier: Sequence[GivenPackage]) -> GivenPackage | None:
-    """Pick a package's earlier build for the same cell; failing that, for the same platform."""
+    """Pick a package's earlier build of the same kind; failing that, for the same cell or the same platform."""
     namesakes = (other for other in earlier if other.build.name == package.build.name)
     candidates = (other for other in namesakes if other.fit.is_for(cell.platform, package.fit.is_musl))
-    return max(candidates, key=lambda other: (other.label == package.label, other.fit.admits(*cell[1:])), default=None)
+    label, fit = package.label, package.fit
+    return max(
+        candidates, key=lambda old: (old.label == label, old.fit == fit, old.fit.admits(*cell[1:])), default=None
+    )
 
 
 def _machines(packages: Sequence[GivenPackage], today: date) -> Iterator[tuple[str, str]]:
@@ -53,8 +64,8 @@ def _machines(packages: Sequence[GivenPackage], today: date) -> Iterator[tuple[s
 
 def _lowest_python(package: GivenPackage, platform: str, today: date) -> str:
     """Prefer a supported Python, and else take the last of those that have ended."""
-    oldest = python_order(oldest_supported_python(today))[1]
-    pythons = [f"3.{minor}" for minor in (*range(oldest, oldest + 10), *range(oldest - 1, 5, -1))]
+    pythons = list(supported_pythons(today))
+    pythons += (f"3.{minor}" for minor in range(python_order(pythons[0])[1] - 1, 5, -1))
     return next((python for python in pythons if package.installs_on(platform, python)), pythons[0])
 
 
@@ -72,7 +83,7 @@ def _by_variant(packages: Sequence[GivenPackage]) -> Iterator[tuple[str, list[Gi
         yield longest if all(fits_variant(label, longest) for label in own) else DEFAULT, list(packages)
 
 
-def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
+def _one_of_each(packages: Sequence[GivenPackage]) -> dict[str, GivenPackage]:
     """Of several files of one version, an installer takes the most specific, and then the highest build tag."""
 
     def preference(package: GivenPackage) -> tuple[object, ...]:
@@ -88,4 +99,4 @@ def _one_of_each(packages: Sequence[GivenPackage]) -> list[GivenPackage]:
                 "together. Inspect them one at a time, or name the earlier one with --previous"
             )
         chosen[package.build.name] = max(rival, package, key=preference)
-    return list(chosen.values())
+    return chosen

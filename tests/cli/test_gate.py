@@ -91,12 +91,25 @@ def test_a_wheel_that_a_higher_version_would_outrank(project, dist, gate):
     assert gate(project.watch)[1].causes == [("outranked", "acme")]
 
 
-def test_a_wheel_that_every_cell_passes_over_is_said_to_be_unchecked(project, dist, gate):
+@pytest.mark.parametrize("tag", ["py3-none-any", TAG.replace("2_28", "2_17")])
+@pytest.mark.parametrize(
+    ("source", "requires", "check"),
+    [("", "helper", None), ("import absent", "helper", "import-error"), ("", "helper==99", "unresolvable-pin")],
+)
+def test_a_wheel_that_every_cell_passes_over_for_another_is_judged(project, dist, gate, tag, source, requires, check):
     dist("acme", version(), TAG, ["helper"], WHOLE)
-    assert not gate(project.watch)[1].cells[f"default/{LINUX}/3.12"].skipped
-    dist("acme", version(), members={"acme/__init__.py": "import absent"})
-    [skip] = gate(project.watch)[1].cells[f"default/{LINUX}/3.12"].skipped
-    assert skip.reason == f"{wheel_name('acme', version())}, which no cell would install"
+    dist("acme", version(), tag, [requires], {"acme/__init__.py": source})  # it may lack what the other has
+    status, result = gate(project.watch)
+    assert status == bool(check) and not result.cells[f"default/{LINUX}/3.12"].skipped
+    assert not check or wheel_name("acme", version(), tag) in result.says(check)
+
+
+def test_a_wheel_that_no_cell_can_install_is_said_to_be_unchecked(project, dist, gate):
+    dist("acme", version(), TAG, ["helper"], WHOLE)
+    dist("acme", version(), tag := TAG.replace("2_28", "2_39"), ["helper"], WHOLE)
+    status, result = gate(project.watch)
+    [skip] = result.cells[f"default/{LINUX}/3.12"].skipped
+    assert (status, skip.reason) == (0, f"{wheel_name('acme', version(), tag)}, which no cell would install")
 
 
 def test_smoke_runs_only_when_asked_for(project, dist, gate):

@@ -95,10 +95,17 @@ def test_a_damaged_previous_build_is_refused(wheel):
         inspect(wheel(f"cp312-cp312-{LINUX}"), "--previous", old)
 
 
-def test_of_two_files_of_one_version_the_installers_is_judged_and_the_other_is_said_to_be_unchecked(tmp_path):
-    first, rebuilt = tmp_path / "app-1-py3-none-any.whl", tmp_path / "app-1-1-py3-none-any.whl"
-    first.write_bytes(make_wheel("app", "1", members={"app/__init__.py": b""}))
-    rebuilt.write_bytes(make_wheel("app", "1", members={"app/__init__.py": b"import absent"}))
-    report = inspect(first, rebuilt)
-    assert report["kinds"] == [("import-error", "error")]
-    assert [skip["reason"].partition(",")[0] for skip in report["skipped"]] == [first.name]
+@pytest.mark.parametrize("broken", [None, "py3-none-any", f"cp312-cp312-{LINUX}", "cp312-cp312-manylinux2014_x86_64"])
+def test_files_of_one_version_that_compete_for_an_install_are_all_judged(tmp_path, broken):
+    for tag in ("py3-none-any", f"cp312-cp312-{LINUX}", "cp312-cp312-manylinux2014_x86_64"):
+        members = {"app/__init__.py": b"import absent" if tag == broken else b""}
+        (tmp_path / wheel_name("app", "1", tag)).write_bytes(make_wheel("app", "1", tag, members=members))
+    report = inspect(tmp_path)
+    assert (report["kinds"], report["skipped"]) == ([("import-error", "error")] if broken else [], [])
+
+
+def test_a_pure_fallback_is_not_blamed_for_lacking_the_libraries_of_the_previous_build(wheel):
+    old = wheel(f"cp312-cp312-{LINUX}", "sm_80", "1", folder="old"), wheel("py3-none-any", version="1", folder="old")
+    new = wheel(f"cp312-cp312-{LINUX}", "sm_80"), wheel("py3-none-any")
+    assert not inspect(*new, "--previous", *old)["findings"]
+    assert not inspect(*new, "--previous", old[0])["findings"]
