@@ -1,7 +1,6 @@
 """Advice from a fresh look at a watch, reading only the cells that could serve the machine."""
 
 import hashlib
-from dataclasses import replace
 from datetime import datetime
 
 from checks.advice import locks
@@ -33,13 +32,11 @@ def advise_on(
     progress: Progress = no_progress,
 ) -> Advice | NothingFits:
     """Name the newest build that works on a machine. Raises MonitorError if a source cannot be read."""
-    with open_lookup(Query(config, watch, machine, variant, now, progress)) as lookup:
-        policy = replace(lookup.policy, inspect=("*",) if read_binaries else ())
-        if policy.smoke == "sample":
-            policy = replace(policy, smoke=("*",))
-        if machine.gpu:  # which GPUs the builds must support is the publisher's concern; here only this one counts
-            policy = replace(policy, gpus={"*": ()})
-        return search(lookup.gather(policy), machine, max_age)
+    depth = {"inspect": ("*",) if read_binaries else (), "smoke": ("*",) if watch.smoke == "sample" else watch.smoke}
+    # Which GPUs the builds must support is the publisher's concern; here only the machine's counts.
+    watch = watch.model_copy(update={**depth, "gpus": {"*": ()} if machine.gpu else watch.gpus})
+    with open_lookup(Query(config, watch, machine, variant, now, progress)) as context:
+        return search(context, machine, max_age)
 
 
 def write_lock(config: Config, watch: Watch, advice: Advice, format: str, progress: Progress) -> str:

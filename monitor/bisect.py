@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from checks.bisection import Outcome, Run, find_boundary, find_culprits
 from checks.changes.commits import read_tracker
 from checks.changes.wording import short_range
 from checks.matrix.as_of import NightInstall
 from checks.model import plain
-from checks.model.build import Build, Install, Resolution
+from checks.model.build import Build, Install
 from checks.model.evidence import BadFile, Unknown
 from checks.model.memory import Culprit, Regression
 from checks.model.wording import count
@@ -20,16 +20,13 @@ from monitor.diff import CellNights, NightDiff, open_nights
 from monitor.errors import UsageError
 from monitor.lookup import Query
 from monitor.machine import local_platform
-from monitor.project.process import LAST_LINES
-from monitor.project.runner import Command, CommandRunner
-from monitor.smoke.installer import EnvironmentMaker
-from monitor.smoke.settings import GIGABYTE
+from monitor.project.runner import LAST_LINES, Command, CommandRunner
+from monitor.sources.base import Source
 
 WIDEST_LINE = 200
 LONGEST_COMMAND = 900  # a line of evidence is cut soon after
+NOT_HANDED_ON = Run(Outcome.SKIPPED, "the job that tested did not try these builds")
 
-# Runs the command in an install. The text says what is tried, in words that are the same on any machine.
-Tester = Callable[[str, Resolution], Run]
 Tell = Callable[[str], None]  # hears of each step
 
 
@@ -46,10 +43,11 @@ class Bisection(NamedTuple):
 
 
 class NightSearch:
-    """Tries a cell's nights, each once, and tells of each step. `words` are the command's, or none for the test."""
+    """Tries a cell's nights, each once, and tells of each step. With no runner, `runs` answers for the watch's test."""
 
-    def __init__(self, cell: CellNights, tester: Tester, query: Query, words: Sequence[str], tell: Tell) -> None:
-        self._cell, self._tester, self._query, self._words, self._tell = cell, tester, query, words, tell
+    def __init__(self, cell: CellNights, runner: CommandRunner | None, runs: dict[str, Run], tell: Tell) -> None:
+        self._cell, self._runner, self._tell = cell, runner, tell
+        self._runs = runs  # by what was tried, in words that are the same on any machine
         self._installs: dict[date, NightInstall] = {}
         self.tried: dict[date, Run] = {}
 
@@ -73,8 +71,11 @@ class NightSearch:
         self._tell(f"{found.night} is {run.outcome} ({run.remark})")
         return run
 
+    def _tracked(self, install: Install) -> list[Build]:
+        return install.pick(self._cell.context.evidence.tracked_in(self._cell.cell))
+
     def _label(self, found: NightInstall) -> str:
-        return f"{found.night}: {', '.join(map(str, self._cell.tracked_in(found.install)))}"
+        return f"{found.night}: {', '.join(map(str, self._tracked(found.install)))}"
 
     def between(self, good: date | None, bad: date | None) -> Bisection:
         """Search the nights, then the packages. Raises NotAsStated."""
@@ -82,7 +83,7 @@ class NightSearch:
         old, new = self._installs[boundary.last_good], self._installs[boundary.first_bad]
         diff = self._cell.compare(old, new)
         names, run = self._culprits(old.install, new.install, diff), self.tried[new.night]
-        pinned = dict.fromkeys([*self._cell.tracked_in(new.install), *(new.install.builds[name] for name in names)])
+        pinned = dict.fromkeys([*self._tracked(new.install), *(new.install.builds[name] for name in names)])
         regression = Regression(
             self._cell.cell.name,
             old.night,
@@ -96,18 +97,21 @@ class NightSearch:
 
     def _repeat(self, pinned: Sequence[Build], good: date, bad: date) -> str:
         """Give an installer's command, which upstream can run as it is; failing that, our own."""
-        cell, policy, watch = self._cell.cell, self._cell.context.policy, self._query.watch
+        cell, policy, watch = self._cell.cell, self._cell.context.policy, self._cell.query.watch
+        words = self._runner.command.words if self._runner and not self._runner.command.is_test else ()
         in_src = f"export PYTHONPATH={policy.project.prefix}" if policy.project and policy.project.prefix else None
-        steps = [self._cell.source.command(cell, pinned), in_src, shlex.join(self._words) or watch.test]
+        steps = [self._cell.context.evidence.command(cell, pinned), in_src, shlex.join(words) or watch.test]
         if len(command := " && ".join(filter(None, steps))) <= LONGEST_COMMAND and watch.kind == "pip":
             return command
         sources = [word for name in watch.channels if not watch.preset for word in ("--channel", name)]
-        subject = ["--watch", watch.name] if self._query.config.path else [watch.name, *sources]
+        subject = ["--watch", watch.name] if self._cell.query.config.path else [watch.name, *sources]
         nights = ["--variant", cell.variant, "--python", cell.python, "--good", str(good), "--bad", str(bad)]
-        return shlex.join(["nightly-monitor", "bisect", *subject, *nights, *["--"] * bool(self._words), *self._words])
+        return shlex.join(["nightly-monitor", "bisect", *subject, *nights, *["--"] * bool(words), *words])
 
     def _run(self, label: str, install: Install) -> Run:
-        outcome, remark, output = self._tester(label, self._cell.resolution(install))
+        if self._runner:
+            self._runs.setdefault(label, clean(self._runner.run(self._cell.resolution(install))))
+        outcome, remark, output = self._runs.get(label, NOT_HANDED_ON)
         return Run(outcome, clean(remark), tuple(clean(line, WIDEST_LINE) for line in output[-LAST_LINES:]))
 
     def _culprits(self, good: Install, bad: Install, diff: NightDiff) -> list[str]:
@@ -127,15 +131,15 @@ class NightSearch:
         commits = next((found.url or short_range(found) for found in diff.diff.commits if found.package == name), None)
         tracker = None
         with suppress(Unknown, BadFile):
-            tracker = read_tracker(self._cell.source, bad.builds[name], self._cell.context.policy.repositories)
+            tracker = read_tracker(
+                self._cell.context.evidence, bad.builds[name], self._cell.context.policy.repositories
+            )
         return Culprit(name, good.builds[name].version, bad.builds[name].version, commits, tracker)
 
 
-def runner_of(query: Query, cell: CellNights, command: Command, tools: Sequence[str] = ()) -> CommandRunner:
-    """Set a command up to run in the nights of a cell, with the watch's project and `tools` added."""
-    room = int(query.config.smoke_store_gb * GIGABYTE)
-    installer = EnvironmentMaker(cell.source.session.http, query.progress, room)
-    return CommandRunner(query.config, query.watch, installer, command, tools)
+def runner_of(cell: CellNights, command: Command, tools: Sequence[str] = ()) -> CommandRunner:
+    query, http = cell.query, cast(Source, cell.context.evidence).session.http
+    return CommandRunner(query.config, query.watch, http, query.progress, command, tools)
 
 
 def bisect_nights(
@@ -149,7 +153,5 @@ def bisect_nights(
     with open_nights(query, {"--good": good, "--bad": bad}) as cell:
         if good == cell.nights[-1]:
             raise UsageError(f"--good: {good} is the newest night, so no later one can be bad")
-        runner = runner_of(query, cell, command, tools)
-        words = () if command.is_test else command.words
-        search = NightSearch(cell, lambda _, install: runner.run(install), query, words, tell)
-        return search.between(good, bad)._replace(runs=runner.runs)
+        runner = runner_of(cell, command, tools)
+        return NightSearch(cell, runner, {}, tell).between(good, bad)._replace(runs=runner.runs)

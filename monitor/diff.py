@@ -1,10 +1,13 @@
 """What changed in one cell's install between two nights."""
 
-from collections.abc import Collection, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from checks.advice.choice import preferred_cells
@@ -27,7 +30,6 @@ from monitor.errors import UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.machine import local_python
 from monitor.project.reading import read_project
-from monitor.sources.base import Source
 
 PACKAGES_AT_ONCE = 6
 
@@ -50,19 +52,19 @@ class NightDiff:
 class CellNights:
     """The nights of one cell, with its sources open."""
 
-    source: Source
+    query: Query
     context: WatchContext
     cell: Cell
-    nights: Sequence[date]  # oldest first
+
+    @cached_property
+    def nights(self) -> list[date]:
+        return listed_nights(self.context, self.cell)
 
     def install(self, night: date) -> NightInstall:
         return install_of_night(self.context, self.cell, night)
 
-    def tracked_in(self, install: Install) -> list[Build]:
-        return install.pick(self.source.tracked_in(self.cell))
-
     def resolution(self, install: Install) -> Resolution:
-        return Resolution.of(self.context.policy.kind, self.cell, install, self.source.tracked_in(self.cell))
+        return Resolution.of(self.context.policy.kind, self.cell, install, self.context.evidence.tracked_in(self.cell))
 
     def compare(self, old: NightInstall, new: NightInstall, inspect: bool = False) -> NightDiff:
         """Compare two nights; only their tracked packages, if either cannot be installed."""
@@ -71,28 +73,22 @@ class CellNights:
             for side in (old, new)
             if side.problem
         ]
-        tracked = self.source.tracked_in(self.cell)
+        tracked = self.context.evidence.tracked_in(self.cell)
         before, after = (side.install.only(tracked) if skipped else side.install for side in (old, new))
         diff = compare_resolutions(self.resolution(before), self.resolution(after))
         names = [change.name for change in diff.packages if change.old and change.new]
         with ThreadPoolExecutor(PACKAGES_AT_ONCE, thread_name_prefix="diff") as pool:
             parts = list(pool.map(lambda name: self._open(before.builds[name], after.builds[name], inspect), names))
-        diff = replace(
-            diff,
-            sizes=tuple(size for part in parts for size in part.sizes),
-            files=tuple(files for part in parts for files in part.files),
-            commits=tuple(commits for part in parts for commits in part.commits),
-            gpus=tuple(change for part in parts for change in part.gpus),
-            symbols=tuple(change for part in parts for change in part.symbols),
-            nccl=next(filter(None, (part.nccl for part in parts)), None),
-            skipped=(*skipped, *(skip for part in parts for skip in part.skipped)),
-        )
+        lists = "sizes", "files", "commits", "gpus", "symbols"
+        read: dict[str, Any] = {name: tuple(chain(*(getattr(part, name) for part in parts))) for name in lists}
+        nccl = next(filter(None, (part.nccl for part in parts)), None)
+        diff = replace(diff, **read, nccl=nccl, skipped=tuple(chain(skipped, *(part.skipped for part in parts))))
         is_complete = not any(part.skipped for part in parts)
         return NightDiff(self.context.policy.name, self.cell, old.night, new.night, clean(diff), is_complete)
 
     def _open(self, old: Build, new: Build, inspect: bool) -> Diff:
         """Compare what two files of one package hold. Only a tracked package's libraries are read."""
-        source, diff = self.source, Diff()
+        source, diff = self.context.evidence, Diff()
         if old.sdist or new.sdist:
             return diff
         is_tracked = new.name in source.tracked_in(self.cell)
@@ -124,38 +120,34 @@ def python_for(watch: Watch) -> str:
     return local_python() if local_python() in admitted or not admitted else next(iter(named), ANY_PYTHON)
 
 
-def choose_cell(query: Query, source: Source, context: WatchContext, nights: Collection[date] = ()) -> CellNights:
+def choose_cell(query: Query, context: WatchContext, nights: Collection[date] = ()) -> CellNights:
     """Choose the cell that suits the machine best, of those that list `nights`. One that is named in full is taken."""
     machine, variant = query.machine, query.variant or "*"
     named = Cell(variant, machine.platform, machine.python)
     if named in context.matrix.cells:
-        return CellNights(source, context, named, listed_nights(context, named))
+        return CellNights(query, context, named)
     of_variant = (cell for cell in cells_for(context, *named[1:]) if matches_any(cell.variant, [variant]))
     cells = preferred_cells(machine, list(of_variant))
     if not isinstance(cells, list):
         raise UsageError(cells.why)
-    options = [CellNights(source, context, cell, listed_nights(context, cell)) for cell in cells]
+    options = (CellNights(query, context, cell) for cell in cells)
     return min(options, key=lambda option: not set(nights).issubset(option.nights))
 
 
 @contextmanager
 def open_nights(query: Query, wanted: dict[str, date | None]) -> Iterator[CellNights]:
     """Open the cell for a machine. Raises UsageError unless it lists the nights that options name."""
-    with open_lookup(query) as lookup:
-        chosen = choose_cell(query, lookup.source, lookup.gather(), list(filter(None, wanted.values())))
+    with open_lookup(query) as context:
+        chosen = choose_cell(query, context, list(filter(None, wanted.values())))
         for flag, night in wanted.items():
             if night and night not in chosen.nights:
-                raise UsageError(f"{flag}: {_not_listed(chosen, night)}")
+                place = bisect_left(chosen.nights, night)
+                near = chosen.nights[max(0, place - 1) : place + 1]
+                hint = f"; the nearest {'are' if near[1:] else 'is'} {listing(map(str, near))}" if near else ""
+                raise UsageError(f"{flag}: {night} is not a listed night of {chosen.cell.name}{hint}")
         if len(chosen.nights) < 2:
             raise UsageError(f"{chosen.cell.name} has fewer than two nights, so there is nothing to compare")
         yield chosen
-
-
-def _not_listed(cell: CellNights, night: date) -> str:
-    earlier, later = [near for near in cell.nights if near < night], [near for near in cell.nights if near > night]
-    nearest = [*earlier[-1:], *later[:1]]
-    hint = f"; the nearest {'are' if earlier and later else 'is'} {listing(map(str, nearest))}" if nearest else ""
-    return f"{night} is not a listed night of {cell.cell.name}{hint}"
 
 
 def diff_nights(query: Query, old: date, new: date | None, inspect: bool) -> NightDiff:

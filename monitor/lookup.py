@@ -20,7 +20,6 @@ from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source, policy_of
-from monitor.sources.overlay import Overlay
 
 
 @dataclass(frozen=True)
@@ -36,22 +35,14 @@ class Query:
     memory: Memory = field(default_factory=Memory)  # what scans of the watch knew
 
 
-@dataclass(frozen=True)
-class Lookup:
-    source: Source
-    policy: Policy
-    is_project: bool
-    memory: Memory
-
-    def gather(self, policy: Policy | None = None) -> WatchContext:
-        """List the watch's cells. Raises UsageError for a project that its source does not have."""
-        context = WatchContext.gather(policy or self.policy, self.source, self.memory)
-        absent = [name for name, builds in context.published.everything.items() if not builds]
-        if context.published.complete and absent and self.is_project:
-            source = self.source.own_source(DEFAULT)
-            problem = f"no preset is named {absent[0]!r}, and {source} has no built package of it"
-            raise UsageError(f"{problem}; the presets are {', '.join(preset_names())}")
-        return context
+def gather(policy: Policy, source: Source, memory: Memory, is_project: bool) -> WatchContext:
+    """List a watch's cells. Raises UsageError for a project that its source does not have."""
+    context = WatchContext.gather(policy, source, memory)
+    absent = [name for name, builds in context.published.everything.items() if not builds]
+    if context.published.complete and absent and is_project:
+        problem = f"no preset is named {absent[0]!r}, and {source.own_source(DEFAULT)} has no built package of it"
+        raise UsageError(f"{problem}; the presets are {', '.join(preset_names())}")
+    return context
 
 
 def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
@@ -63,19 +54,16 @@ def narrowed_variants(watch: Watch, variant: str | None) -> tuple[str, ...]:
 
 
 @contextmanager
-def open_lookup(query: Query) -> Iterator[Lookup]:
+def open_lookup(query: Query) -> Iterator[WatchContext]:
     """Open the watch's sources. One that cannot be read within the block ends it with a MonitorError."""
     clock = (query.now or datetime.now(UTC)).astimezone(UTC)
     system = {key: value for key in ("glibc", "macos", "archspec") if (value := getattr(query.machine, key))}
     watch = query.watch.model_copy(update=system)
-    policy = policy_of(query.config, watch, clock)
-    policy = replace(policy, variants=narrowed_variants(query.watch, query.variant))
+    policy = replace(policy_of(query.config, watch, clock), variants=narrowed_variants(watch, query.variant))
     reading = ReadingOptions(progress=query.progress, config=query.config)
-    is_project = query.watch.is_ad_hoc
-    overlay = Overlay(prefers_releases=is_project and not query.watch.pre)
     with open_source(Cache(query.config.cache), watch, clock, query.now is not None, query.memory, reading) as source:
         try:
-            yield Lookup(source.overlaid(overlay), policy, is_project, query.memory)
+            yield gather(policy, source, query.memory, watch.is_ad_hoc)
         except (Unknown, BadFile) as error:
             raise MonitorError(f"could not read {error}") from None
         except Waiting:

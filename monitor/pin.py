@@ -1,6 +1,6 @@
 """Keeping a project on the newest night that works for it. This decides; the caller stores, and writes the file."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
@@ -19,8 +19,7 @@ from checks.model.memory import PINNED, Memory, Pin, Regression, pin_of
 from checks.model.smoke import SmokeResult
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
-from monitor.bisect import NightSearch, Tell, Tester, runner_of
-from monitor.cleaning import clean
+from monitor.bisect import NightSearch, Tell, runner_of
 from monitor.diff import CellNights, choose_cell
 from monitor.errors import MonitorError, StorageError, UsageError
 from monitor.lookup import Query, open_lookup
@@ -28,19 +27,13 @@ from monitor.project.declared import read_text, shown
 from monitor.project.pin_file import PinFile, pin_lines
 from monitor.project.runner import Command, CommandRunner
 from monitor.scan import Scanner
-from monitor.sources.base import Source
 
 MOST_SCANS = 30
-NOT_HANDED_ON = Run(Outcome.SKIPPED, "the job that tested did not try these builds")
 
 
 class GoodNight(NamedTuple):
     night: date
     builds: Mapping[Cell, Sequence[Build]]  # the tracked ones that each cell is recommended
-
-    @property
-    def versions(self) -> set[tuple[str, str]]:
-        return {(build.name, build.version) for builds in self.builds.values() for build in builds}
 
 
 class WatchResult(BaseModel, extra="forbid"):
@@ -56,20 +49,19 @@ class PinResults(BaseModel, extra="forbid"):
     watches: dict[str, WatchResult] = {}
     smoke: dict[str, SmokeResult] = {}
 
+    def save(self, path: Path) -> None:
+        try:
+            path.write_text(self.model_dump_json(), encoding="utf-8")
+        except OSError as error:
+            raise StorageError(f"cannot write {path}: {error.strerror}") from None
 
-def save_results(results: PinResults, path: Path) -> None:
-    try:
-        path.write_text(results.model_dump_json(), encoding="utf-8")
-    except OSError as error:
-        raise StorageError(f"cannot write {path}: {error.strerror}") from None
-
-
-def load_results(path: Path) -> PinResults:
-    """Raises UsageError, which quotes nothing of the file."""
-    try:
-        return PinResults.model_validate_json(read_text(path))
-    except ValidationError:
-        raise UsageError(f"{shown(path)}: was not written by `pin --hand-on` of this release") from None
+    @classmethod
+    def load(cls, path: Path) -> "PinResults":
+        """Raises UsageError, which quotes nothing of the file."""
+        try:
+            return cls.model_validate_json(read_text(path))
+        except ValidationError:
+            raise UsageError(f"{shown(path)}: was not written by `pin --hand-on` of this release") from None
 
 
 @dataclass(frozen=True)
@@ -96,26 +88,24 @@ class Pinning:
         self._query, self._scanner, self._result, self._replay, self._tell = query, scanner, result, replay, tell
         self._watch, self._file = query.watch, PinFile(query.watch.pin_file)
         self._memory, self._pin = Memory(), Pin(self._file.name)  # as they stand
-        self._runner: CommandRunner | None = None
         self._scan_up_to = cache(self._scan)
 
     def decide(self) -> PinDecision:
         """Raises UsageError. Where a source does not answer, the pin stays."""
         try:
-            cells = [status.cell for status in judged(self._scan_up_to(None))]
-            with open_lookup(replace(self._query, variant=None, memory=self._memory)) as lookup:
-                context = lookup.gather()
-                listed = tracked_builds(context, cells)
+            cells = [status.cell for status in self._scan_up_to(None)]
+            with open_lookup(replace(self._query, variant=None, memory=self._memory)) as context:
+                listed = _tracked_builds(context, cells)
                 nights = sorted({build.night for builds in listed.values() for build in builds if build.night})
                 self._pin = replace(self._pin, night=self._pinned(listed), newest=max(nights, default=None))
-                decision = self._decide(lookup.source, context, nights)
+                decision = self._decide(context, nights)
             return replace(decision, pruning=pruning_notice(nights, decision.pin.night))
         except UsageError:
             raise
         except MonitorError as error:
             return self._stay(f"Nothing can be told: {error}.", 3)
 
-    def _scan(self, last: date | None) -> Mapping[str, CellStatus]:
+    def _scan(self, last: date | None) -> list[CellStatus]:
         """Judge the watch as if the test had never failed, and recommend no night after `last`."""
 
         def amend(memory: Memory) -> Memory:
@@ -129,7 +119,7 @@ class Pinning:
         assert report
         if not report.complete or any(cell.verdict is Verdict.UNKNOWN for cell in report.cells):
             raise MonitorError("a source did not answer")
-        return cell_statuses(report)
+        return [status for status in cell_statuses(report).values() if status.report.verdict is not Verdict.RETIRED]
 
     def _pinned(self, listed: Mapping[str, set[Build]]) -> date | None:
         """Tell the night of the file's pins: by the builds that they name, or once those are gone by their versions."""
@@ -138,13 +128,32 @@ class Pinning:
         known = [*nights, *map(night_in_version, versions)]
         return max(filter(None, known), default=self._pin.night if versions else None)
 
-    def _decide(self, source: Source, context: WatchContext, nights: list[date]) -> PinDecision:
-        pinned, statuses = self._pin.night, judged(self._scan_up_to(None))
+    def _newest_good(self, context: WatchContext, last: date | None = None) -> GoodNight | None:
+        """Lower the last night that may be recommended until the cells agree. None if a cell has no good build left.
+
+        A package that was not built on a night counts with its build before, so each keeps its own pace.
+        """
+        for _ in range(MOST_SCANS):
+            offered = {status.cell: _offered(context, status, last) for status in self._scan_up_to(last)}
+            if not offered or not all(offered.values()):
+                return None
+            listed = _tracked_builds(context, list(offered))
+            builds = {build for of_cell in offered.values() for build in of_cell}
+            newest = max(map(_night, builds))
+            later = (other for build in builds for other in listed[build.name] if _replaces(other, build))
+            missed = min(map(_night, later), default=date.max)
+            if newest < missed:
+                return GoodNight(newest, offered)
+            last = missed - timedelta(days=1)
+        return None
+
+    def _decide(self, context: WatchContext, nights: list[date]) -> PinDecision:
+        pinned, statuses = self._pin.night, self._scan_up_to(None)
         if pinned and pinned > context.policy.today:
             return self._stay("That is after the clock's time.")
-        good = newest_good_night(context, self._scan_up_to)
+        good = self._newest_good(context)
         if self._replay and good and (last := self._result.candidate) and good.night > last:
-            good = newest_good_night(context, self._scan_up_to, last)
+            good = self._newest_good(context, last)
         waits = any(status.is_undecided or status.is_earlier or status.report.waiting for status in statuses)
         if waits and (good is None or (pinned and good.night < pinned)):
             return self._stay("A check has yet to run on the newer builds.", 3)
@@ -153,13 +162,28 @@ class Pinning:
         self._result.candidate = good.night
         if not self._watch.test:
             return self._move(good)
-        return self._test(self._test_cell(source, context), good, pinned if pinned in nights else None)
+        cell = choose_cell(self._as_tested(), context)
+        self._result.cell = cell.cell.name
+        runner = None if self._replay else runner_of(cell, Command.of_test(self._watch))
+        return self._test(cell, runner, good, pinned if pinned in nights else None)
 
-    def _test(self, cell: CellNights, good: GoodNight, pinned: date | None) -> PinDecision:
-        search, known = NightSearch(cell, self._tester(cell), self._query, (), self._tell), self._pin.regression
+    def _as_tested(self) -> Query:
+        """In a replay, ask for the cell in which the other job ran the test."""
+        if not (self._replay and self._result.cell):
+            return self._query
+        try:
+            variant, platform, python = Cell.parse(self._result.cell)
+        except ValueError:
+            raise UsageError("--tested: the file names no cell") from None
+        machine = replace(self._query.machine, platform=platform, python=python)
+        return replace(self._query, variant=variant, machine=machine)
+
+    def _test(self, cell: CellNights, runner: CommandRunner | None, good: GoodNight, start: date | None) -> PinDecision:
+        search, known = NightSearch(cell, runner, self._result.runs, self._tell), self._pin.regression
 
         def try_pins(night: GoodNight) -> Outcome:
-            return search.try_install(install_with(cell.context, cell.cell, night.night, night.versions))
+            versions = {(build.name, build.version) for builds in night.builds.values() for build in builds}
+            return search.try_install(install_with(cell.context, cell.cell, night.night, versions))
 
         outcome = try_pins(good)
         run = search.tried[good.night]
@@ -167,7 +191,7 @@ class Pinning:
             return self._stay(f"{good.night} could not be tested: {run.remark}.", 3, run)
         if outcome is Outcome.GOOD:
             return self._move(good, known if known and good.night <= known.last_good else None)
-        start = pinned if pinned and cell.nights[0] <= pinned <= good.night else None
+        start = start if start and cell.nights[0] <= start <= good.night else None
         as_pinned = start and install_of_night(cell.context, cell.cell, start, self._file.holds)
         if as_pinned and search.try_install(as_pinned) is Outcome.BAD:
             why = "The test fails on the pinned night too, so upstream is not blamed."
@@ -184,31 +208,12 @@ class Pinning:
             why = "The test fails on every night that was tried, so upstream is not blamed."
             why = f"{_fails(known)} No night that passed is listed any more." if known and not start else why
             return self._stay(why, 1, run)
-        passing = newest_good_night(cell.context, self._scan_up_to, found.last_good)
+        passing = self._newest_good(cell.context, found.last_good)
         if passing and try_pins(passing) is Outcome.GOOD:
             return self._move(passing, found)
-        if passing and (earlier := self._test(cell, passing, None)).lines:  # those builds are not the ones that passed
-            return earlier
+        if passing and (earlier := self._test(cell, runner, passing, None)).lines:
+            return earlier  # those builds were not the ones that passed
         return PinDecision(self._file, replace(self._pin, why=_fails(found), ceiling=found.last_good, regression=found))
-
-    def _test_cell(self, source: Source, context: WatchContext) -> CellNights:
-        query = self._query
-        if self._replay and self._result.cell:
-            try:
-                variant, platform, python = Cell.parse(self._result.cell)
-            except (TypeError, ValueError):
-                raise UsageError("--tested: the file names no cell") from None
-            query = replace(query, variant=variant, machine=replace(query.machine, platform=platform, python=python))
-        cell = choose_cell(query, source, context)
-        self._result.cell = cell.cell.name
-        return cell
-
-    def _tester(self, cell: CellNights) -> Tester:
-        runs = self._result.runs
-        if self._replay:
-            return lambda label, _: runs.get(label, NOT_HANDED_ON)
-        runner = self._runner = self._runner or runner_of(self._query, cell, Command.of_test(self._watch))
-        return lambda label, resolution: runs.setdefault(label, clean(runner.run(resolution)))
 
     def _stay(self, why: str, status: int = 0, run: Run | None = None) -> PinDecision:
         return PinDecision(self._file, replace(self._pin, why=why), status=status, output=run.output if run else ())
@@ -225,7 +230,7 @@ class Pinning:
         """Say what keeps the nights after this one from being good everywhere."""
         if night == self._pin.newest:
             return ""
-        errors = (error for status in judged(self._scan_up_to(None)) for error in status.held_back_by)
+        errors = (error for status in self._scan_up_to(None) for error in status.held_back_by)
         fallback = "No later night is built, checked and good in every cell yet." if night else ""
         return next((f"{error.summary}." for error in errors), fallback)
 
@@ -235,11 +240,7 @@ def _fails(found: Regression) -> str:
     return f"The test fails from {found.first_bad} on{blamed}."
 
 
-def judged(statuses: Mapping[str, CellStatus]) -> list[CellStatus]:
-    return [status for status in statuses.values() if status.report.verdict is not Verdict.RETIRED]
-
-
-def tracked_builds(context: WatchContext, cells: Sequence[Cell]) -> dict[str, set[Build]]:
+def _tracked_builds(context: WatchContext, cells: Sequence[Cell]) -> dict[str, set[Build]]:
     """Collect the files with a night that any of the cells could install, by tracked package."""
     builds: dict[str, set[Build]] = {}
     for cell in cells:
@@ -247,30 +248,6 @@ def tracked_builds(context: WatchContext, cells: Sequence[Cell]) -> dict[str, se
         for name in files.tracked:
             builds.setdefault(name, set()).update(build for build in files.fitting(name, cell) if build.night)
     return builds
-
-
-def newest_good_night(
-    context: WatchContext, scan_up_to: Callable[[date | None], Mapping[str, CellStatus]], last: date | None = None
-) -> GoodNight | None:
-    """Lower the last night that may be recommended until the cells agree. None if a cell has no good build left.
-
-    A package that was not built on a night counts with its build before, so each keeps its own pace.
-    """
-    for _ in range(MOST_SCANS):
-        offered = {status.cell: _offered(context, status, last) for status in judged(scan_up_to(last))}
-        if not offered or not all(offered.values()):
-            return None
-        listed = tracked_builds(context, list(offered))
-        builds = {build for of_cell in offered.values() for build in of_cell}
-        newest = max(map(_night, builds))
-        missed = min(
-            (_night(other) for build in builds for other in listed[build.name] if _replaces(other, build)),
-            default=date.max,
-        )
-        if newest < missed:
-            return GoodNight(newest, offered)
-        last = missed - timedelta(days=1)
-    return None
 
 
 def _offered(context: WatchContext, status: CellStatus, last: date | None) -> list[Build]:

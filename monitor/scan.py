@@ -31,7 +31,7 @@ from monitor.history.database import Database
 from monitor.history.queries import latest_reports
 from monitor.history.store import FAR_AHEAD, can_rewind, rewind
 from monitor.jobs.dispatch import Dispatch
-from monitor.lookup import Lookup
+from monitor.lookup import gather
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.contents import ReadingOptions
@@ -166,7 +166,7 @@ class Scanner(AbstractContextManager["Scanner"]):
 
         def judge(source: Source) -> tuple[WatchReport, Memory]:
             self._progress(watch.name, 0, None)
-            context = Lookup(source, policy, watch.is_ad_hoc and not memory.cells, memory).gather()
+            context = gather(policy, source, memory, watch.is_ad_hoc and not memory.cells)
             if context.matrix.superseded.keys() - memory.superseded.keys() and (named := self._in_open_issues(watch)):
                 context = WatchContext.gather(policy, source, replace(memory, cells_in_open_issues=named))
             return judge_watch(context, map_cells, before)

@@ -1,7 +1,7 @@
 """Whether a build runs on a machine, and which variant and night to install there, or what rules them all out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 
@@ -37,13 +37,13 @@ def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx:
     return max(filter(None, drivers), key=driver_order, default=None)
 
 
-def refusal_of_toolkit(machine: Machine, variant: str, cuda: tuple[int, ...]) -> NothingFits | None:
+def _refusal_of_toolkit(machine: Machine, variant: str, cuda: tuple[int, ...]) -> NothingFits | None:
     """Say what speaks against a toolkit whatever the binaries hold."""
     gpu = machine.gpu
     if gpu and cuda and gpu.vendor != "NVIDIA":
         return NothingFits("gpu", f"{variant} is built with CUDA, which does not run on {gpu}")
     refusal = _refusal_of_driver(machine, variant, needed_driver(cuda, machine.platform, gpu))
-    return unsupported(variant, cuda, gpu) if refusal and gpu and too_old_for(cuda, gpu) else refusal
+    return _unsupported(variant, cuda, gpu) if refusal and gpu and too_old_for(cuda, gpu) else refusal
 
 
 def _refusal_of_driver(machine: Machine, variant: str, needed: str | None) -> NothingFits | None:
@@ -52,7 +52,7 @@ def _refusal_of_driver(machine: Machine, variant: str, needed: str | None) -> No
     return NothingFits("driver", f"{variant} needs driver {needed} or newer", driver=needed)
 
 
-def unsupported(variant: str, cuda: tuple[int, ...], gpu: Gpu) -> NothingFits:
+def _unsupported(variant: str, cuda: tuple[int, ...], gpu: Gpu) -> NothingFits:
     relation = "no longer supports" if too_old_for(cuda, gpu) else "is older than"
     return NothingFits("gpu", f"{variant} is built with CUDA {dotted(cuda)}, which {relation} {gpu}")
 
@@ -71,7 +71,7 @@ def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
     variant, gpu, cuda = offer.cell.variant, machine.gpu, cuda_of_offer(offer)
     if variant == DEFAULT:  # so it is named by its first package
         variant = " ".join(next(iter(offer.install.items())))
-    if refusal := refusal_of_toolkit(machine, variant, cuda):
+    if refusal := _refusal_of_toolkit(machine, variant, cuda):
         return refusal
     reasons = [f"It is the newest build that suits {machine}"]
     how = None
@@ -89,7 +89,7 @@ def judge_offer(machine: Machine, offer: Offer) -> Advice | NothingFits:
     elif gpu:
         supported = toolkit_supports(cuda, gpu)
         if supported is False:
-            return unsupported(variant, cuda, gpu)
+            return _unsupported(variant, cuda, gpu)
         toolkit = f"CUDA {dotted(cuda)} supports" if supported else "nothing shows whether it supports"
         reasons.append(f"Its GPU targets were not read, so it is judged by its toolkit alone: {toolkit} {gpu}")
     elif not machine.driver and (cuda or variant_of(offer.cell).family == "cpu"):
@@ -119,8 +119,30 @@ def advise(
     """
     if refusal := no_cell_for(machine, cells):
         return refusal
-    search = _Search(cells, offers, newest_night, why_no_offer)
-    best, refusals = search.run(machine)
+
+    def search(machine: Machine) -> tuple[Advice | None, list[NothingFits]]:
+        """Return the best advice, and why the cells that were looked at give none."""
+        refusals: list[NothingFits] = []
+        for tier in _tiers(machine, cells):
+            best: Advice | None = None
+            for cell in tier:
+                if refusal := _refusal_of_toolkit(machine, cell.variant, variant_of(cell).cuda):
+                    refusals.append(refusal)
+                elif best and newest_night and (newest_night(cell) or date.max) <= _night(best.offer):
+                    continue
+                elif isinstance(found := _first_fit(machine, offers(cell), best), Advice):
+                    best = found
+                elif found or best:
+                    refusals += found
+                elif machine.gpu and _doubtful(machine, cell):  # it would not serve if it worked
+                    refusals.append(_unsupported(cell.variant, variant_of(cell).cuda, machine.gpu))
+                else:
+                    refusals.append(why_no_offer(cell))
+            if best:
+                return best, refusals
+        return None, refusals
+
+    best, refusals = search(machine)
     if best:
         passed_over = dict.fromkeys(f"{refusal.why}." for refusal in refusals)
         return replace(best, why=" ".join([best.why, *passed_over]))
@@ -130,7 +152,7 @@ def advise(
     # The driver is the obstacle only if a newer one would give an answer.
     while not _blocked(refusals) and (needed := [refusal.driver for refusal in refusals if refusal.driver]):
         driver = min(needed, key=driver_order)
-        best, refusals = search.run(replace(machine, driver=driver))
+        best, refusals = search(replace(machine, driver=driver))
         reasons |= dict.fromkeys(refusal.why for refusal in refusals)
         if best:
             return NothingFits("driver", f"Driver {machine.driver} is too old: {'; '.join(reasons)}.", driver=driver)
@@ -146,7 +168,7 @@ def preferred_cells(machine: Machine, cells: Sequence[Cell]) -> list[Cell] | Not
         return refusal
     usable = [cell for cell in cells if (cell.platform, cell.python) == (machine.platform, machine.python)]
     ranked = dict.fromkeys(cell for tier in (*_tiers(machine, usable), usable) for cell in tier)
-    return sorted(ranked, key=lambda cell: bool(refusal_of_toolkit(machine, cell.variant, variant_of(cell).cuda)))
+    return sorted(ranked, key=lambda cell: bool(_refusal_of_toolkit(machine, cell.variant, variant_of(cell).cuda)))
 
 
 def no_cell_for(machine: Machine, cells: Sequence[Cell]) -> NothingFits | None:
@@ -162,46 +184,16 @@ def no_cell_for(machine: Machine, cells: Sequence[Cell]) -> NothingFits | None:
     return NothingFits("python", f"Nothing is built for Python {machine.python} on {machine.platform}{others}.")
 
 
-@dataclass(frozen=True)
-class _Search:
-    cells: Sequence[Cell]
-    offers: Callable[[Cell], Iterable[Offer]]
-    newest_night: Callable[[Cell], date | None] | None
-    why_no_offer: Callable[[Cell], NothingFits]
-
-    def run(self, machine: Machine) -> tuple[Advice | None, list[NothingFits]]:
-        """Return the best advice, and why the cells that were looked at give none."""
-        refusals: list[NothingFits] = []
-        for tier in _tiers(machine, self.cells):
-            best: Advice | None = None
-            for cell in tier:
-                if refusal := refusal_of_toolkit(machine, cell.variant, variant_of(cell).cuda):
-                    refusals.append(refusal)
-                elif best and self.newest_night and (self.newest_night(cell) or date.max) <= _night(best.offer):
-                    continue
-                elif isinstance(found := self._first_fit(machine, cell, best), Advice):
-                    best = found
-                else:
-                    refusals += found
-            if best:
-                return best, refusals
-        return None, refusals
-
-    def _first_fit(self, machine: Machine, cell: Cell, to_beat: Advice | None) -> Advice | list[NothingFits]:
-        """Return the cell's newest offer that fits, else each kind of reason why none does."""
-        refusals: dict[tuple[str, str | None], NothingFits] = {}
-        for offer in self.offers(cell):
-            if to_beat and _night(offer) <= _night(to_beat.offer):
-                return []
-            judged = judge_offer(machine, offer)
-            if isinstance(judged, Advice):
-                return judged
-            refusals.setdefault((judged.obstacle, judged.driver), judged)
-        if refusals or to_beat:
-            return list(refusals.values())
-        if machine.gpu and _doubtful(machine, cell):  # it would not serve if it worked
-            return [unsupported(cell.variant, variant_of(cell).cuda, machine.gpu)]
-        return [self.why_no_offer(cell)]
+def _first_fit(machine: Machine, offers: Iterable[Offer], to_beat: Advice | None) -> Advice | list[NothingFits]:
+    """Return the newest offer that fits, else each kind of reason why none does."""
+    refusals: dict[tuple[str, str | None], NothingFits] = {}
+    for offer in offers:
+        if to_beat and _night(offer) <= _night(to_beat.offer):
+            return []
+        if isinstance(judged := judge_offer(machine, offer), Advice):
+            return judged
+        refusals.setdefault((judged.obstacle, judged.driver), judged)
+    return list(refusals.values())
 
 
 def _blocked(refusals: Sequence[NothingFits]) -> NothingFits | None:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from checks.advice.recommendation import remarks
 from checks.model.binary import required_name
 from checks.model.build import Resolution, ResolvedFile
-from checks.model.cell import Cell, Verdict, marker_environment
+from checks.model.cell import Cell, Verdict, marker_environment, python_order
 from checks.model.status import CellStatus
 from checks.model.wording import listing
 
@@ -22,7 +22,17 @@ _FILL_IN = "First fill in {}, as `envsubst` does."
 _STAND_IN = re.compile(r"(\$\{\w+\})")
 
 
-def comment(*paragraphs: str | None) -> Iterator[str]:
+def cell_marker(cell: Cell) -> str:
+    """No marker tells a free-threaded Python from the usual one."""
+    return f'{_platform_marker(cell.platform)} and python_version == "{cell.python.rstrip("t")}"'
+
+
+def _platform_marker(platform: str) -> str:
+    values = marker_environment(platform, "3.0")
+    return " and ".join(f'{key} == "{values[key]}"' for key in ("sys_platform", "platform_machine"))
+
+
+def _comment(*paragraphs: str | None) -> Iterator[str]:
     """Yield comment lines in plain ASCII. pip would take `coding:` in one for the file's encoding."""
     for paragraph in filter(None, paragraphs):
         plain = re.sub(r"[^ -\[\]-~]", "?", paragraph).replace("coding:", "coding :").replace("coding=", "coding =")
@@ -30,7 +40,7 @@ def comment(*paragraphs: str | None) -> Iterator[str]:
             yield f"# {line}"
 
 
-def as_file(lines: Iterable[str]) -> str:
+def _as_file(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -59,7 +69,7 @@ def as_requirements(resolution: Resolution, notes: Sequence[str | None] = ()) ->
     """
     pins = (f"{file.name} @ {_address(file)}{f'#{file.digest}' if file.digest else ''}" for file in resolution.files)
     usage = "Install it with `pip install -r FILE` or `uv pip install -r FILE`."
-    return as_file([*comment(*notes, usage, _variables(resolution, "They fill in {} from the environment.")), *pins])
+    return _as_file([*_comment(*notes, usage, _variables(resolution, "They fill in {} from the environment.")), *pins])
 
 
 def needs_hash(file: ResolvedFile) -> bool:
@@ -70,8 +80,8 @@ def needs_hash(file: ResolvedFile) -> bool:
 def as_pylock(resolution: Resolution, computed: Mapping[str, str], notes: Sequence[str | None] = ()) -> str:
     """Write a `pylock.toml`. `computed` has the SHA-256 of each package that `needs_hash`."""
     lines = [
-        *comment(*notes, "Save it as pylock.toml, and install it with `pip install -r pylock.toml`, or with uv."),
-        *comment(_variables(resolution, _FILL_IN)),
+        *_comment(*notes, "Save it as pylock.toml, and install it with `pip install -r pylock.toml`, or with uv."),
+        *_comment(_variables(resolution, _FILL_IN)),
         'lock-version = "1.0"',
         'created-by = "nightly-monitor"',
         f'requires-python = "=={resolution.cell.python.rstrip("t")}.*"',
@@ -85,7 +95,7 @@ def as_pylock(resolution: Resolution, computed: Mapping[str, str], notes: Sequen
         lines += [f"name = {json.dumps(file.file)}", f"url = {json.dumps(_address(file))}"]
         lines += [f"size = {file.size}"] if file.size else []
         lines.append(f"hashes = {{ {', '.join(hashes)} }}")
-    return as_file(lines)
+    return _as_file(lines)
 
 
 def as_explicit(resolution: Resolution, notes: Sequence[str | None] = ()) -> str:
@@ -95,7 +105,7 @@ def as_explicit(resolution: Resolution, notes: Sequence[str | None] = ()) -> str
         for file in _dependencies_first(resolution)
     )
     usage = "Install it with `conda create --name NAME --file FILE`, or with mamba or micromamba."
-    return as_file([*comment(*notes, usage, _variables(resolution, _FILL_IN)), "@EXPLICIT", *addresses])
+    return _as_file([*_comment(*notes, usage, _variables(resolution, _FILL_IN)), "@EXPLICIT", *addresses])
 
 
 def _dependencies_first(resolution: Resolution) -> list[ResolvedFile]:
@@ -122,8 +132,8 @@ def cell_lock(watch: str, kind: str, status: CellStatus) -> str:
         notes = [f"The last good build of {subject}{night}.", *remarks(status)]
         return (as_explicit if kind == "conda" else as_requirements)(offer.resolution, notes)
     why = ["The next scan will write it."] if offer else remarks(status)
-    lines = comment(f"There is no lock of {subject}, so installing this file fails.", *why)
-    return as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])
+    lines = _comment(f"There is no lock of {subject}, so installing this file fails.", *why)
+    return _as_file([*lines, *(["--no-index"] if kind == "pip" else []), *(name + NO_VERSION for name in cell.tracked)])
 
 
 @dataclass(frozen=True)
@@ -137,6 +147,11 @@ class _Block:
     notes: tuple[str, ...]
     files: tuple[str, ...]  # the tracked wheels, whose tags tell where else the constraints hold
 
+    @property
+    def markers(self) -> list[str]:
+        bounds = {"==": self.first} if self.first == self.last else {">=": self.first, "<=": self.last}
+        return [f'python_version {operator} "3.{minor}"' for operator, minor in bounds.items() if minor is not None]
+
     def all_tagged(self, position: int, *tags: str) -> bool:
         """Whether every wheel has one of `tags` as its ABI (-2) or its platform (-1)."""
         return bool(self.files) and all(file.removesuffix(".whl").split("-")[position] in tags for file in self.files)
@@ -147,22 +162,23 @@ def variant_constraints(watch: str, variant: str, statuses: Iterable[CellStatus]
     of_variant = (status for status in statuses if status.cell.variant == variant)
     cells = [status for status in of_variant if status.report.verdict is not Verdict.RETIRED]
     usage = f"The last good builds of {watch}, {variant}. Add `-c ADDRESS` to the install command of pip or uv."
-    lines = list(comment(usage, None if cells else "This variant is retired, so nothing is constrained."))
+    lines = list(_comment(usage, None if cells else "This variant is retired, so nothing is constrained."))
     rows = groupby(cells, lambda status: status.cell.platform)
     by_platform = {platform: _blocks(row) for platform, row in rows}
-    for position, (platform, blocks) in enumerate(by_platform.items()):
+    # Pure wheels are judged on few platforms and installed on all, so the first speaks for the unwatched ones.
+    first, *others = list(by_platform) or [""]
+    negated = [f"({_platform_marker(other).replace('==', '!=').replace(' and ', ' or ')})" for other in others]
+    for platform, blocks in by_platform.items():
         for block in blocks:
-            # Pure wheels are judged on few platforms and installed on all, so the first speaks for the unwatched ones.
-            is_pure = position == 0 and block.all_tagged(-1, "any")
-            where = other_platforms_marker(list(by_platform)[1:]) if is_pure else platform_marker(platform)
-            marker = " and ".join(filter(None, [where, python_marker(block.first, block.last)]))
-            lines += ["", *comment(f"{platform}, Python {listing(block.pythons, 20)}", *block.notes)]
+            where = negated if platform == first and block.all_tagged(-1, "any") else [_platform_marker(platform)]
+            marker = " and ".join([*where, *block.markers])
+            lines += ["", *_comment(f"{platform}, Python {listing(block.pythons, 20)}", *block.notes)]
             lines += (f"{constraint} ; {marker}" if marker else constraint for constraint in block.constraints)
-    return as_file(lines)
+    return _as_file(lines)
 
 
 def _blocks(row: Iterable[CellStatus]) -> list[_Block]:
-    by_minor = groupby(row, lambda status: minor_version(status.cell.python))
+    by_minor = groupby(row, lambda status: python_order(status.cell.python)[1])
     merged: list[_Block] = []
     for block in _widened([_block(minor, list(twins)) for minor, twins in by_minor]):
         before = merged[-1] if merged else None
@@ -201,35 +217,3 @@ def _block(minor: int, twins: Sequence[CellStatus]) -> _Block:
     files = [file.file for file in locked if file.name in cell.tracked] or [got.file for got in gets.values()]
     pythons = tuple(twin.cell.python for twin in twins)
     return _Block(pythons, minor, minor, tuple(constraints), tuple(notes), tuple(files))
-
-
-_PLATFORM_KEYS = ("sys_platform", "platform_machine")
-
-
-def platform_marker(platform: str) -> str:
-    values = marker_environment(platform, "3.0")
-    return " and ".join(f'{key} == "{values[key]}"' for key in _PLATFORM_KEYS)
-
-
-def other_platforms_marker(platforms: Iterable[str]) -> str:
-    """Select every platform but these. Markers have no `not`."""
-    negated = (platform_marker(platform).replace("==", "!=").replace(" and ", " or ") for platform in platforms)
-    return " and ".join(f"({marker})" for marker in negated)
-
-
-def python_marker(first: int | None, last: int | None) -> str:
-    """Select the minor versions of Python 3 from `first` to `last`; None leaves that end open."""
-    if first is not None and first == last:
-        return f'python_version == "3.{first}"'
-    bounds = ((">=", first), ("<=", last))
-    return " and ".join(f'python_version {operator} "3.{minor}"' for operator, minor in bounds if minor is not None)
-
-
-def minor_version(python: str) -> int:
-    """Return 13 for `3.13` and `3.13t`: no marker tells a free-threaded Python from the usual one."""
-    return int(python.rstrip("t").partition(".")[2])
-
-
-def cell_marker(cell: Cell) -> str:
-    minor = minor_version(cell.python)
-    return f"{platform_marker(cell.platform)} and {python_marker(minor, minor)}"

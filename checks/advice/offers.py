@@ -70,7 +70,7 @@ def _search_cells(context: WatchContext, machine: Machine, oldest: date) -> Advi
     offers, why_no_offer = partial(_offers, context, machine, oldest), partial(_why_no_offer, context, oldest)
     answer = advise(machine, cells, offers, partial(_latest_possible, context), why_no_offer)
     if isinstance(answer, Advice):
-        reasons = held_back(context, machine, answer.offer, _levels(context, machine, answer.offer.cell))
+        reasons = _held_back(context, machine, answer.offer, _levels(context, machine, answer.offer.cell))
         return replace(answer, why=f"{answer.why} {depth(answer.offer)}", held_back=tuple(reasons))
     plain = _search_cells(context, replace(machine, gpu=None, driver=None), oldest) if answer.is_for_cpus else None
     if isinstance(plain, Advice):
@@ -79,7 +79,7 @@ def _search_cells(context: WatchContext, machine: Machine, oldest: date) -> Advi
         own = Cell(DEFAULT, machine.platform, machine.python)
         files = context.variant_files(own)
         lacking = (name for name in files.tracked if not files.fitting(name, own))
-        if reason := next(filter(None, (why_no_file(context, own, name) for name in lacking)), None):
+        if reason := next(filter(None, (_why_no_file(context, own, name) for name in lacking)), None):
             return replace(answer, why=f"Nothing is built for {machine}: {reason}.")
     return answer
 
@@ -170,7 +170,7 @@ def _why_no_offer(context: WatchContext, oldest: date, cell: Cell) -> NothingFit
     return NothingFits.broken(cell, tuple(errors_among(judgement.findings)))
 
 
-def held_back(context: WatchContext, machine: Machine, offer: Offer, levels: frozenset[Level]) -> Iterator[str]:
+def _held_back(context: WatchContext, machine: Machine, offer: Offer, levels: frozenset[Level]) -> Iterator[str]:
     """Yield sentences on the first tracked package that has a newer build, judged at `levels`."""
     cell, files = offer.cell, context.variant_files(offer.cell)
     for name, version in offer.install.items():
@@ -180,13 +180,13 @@ def held_back(context: WatchContext, machine: Machine, offer: Offer, levels: fro
         if chosen and newest and newest.release > chosen.release:
             best = next(iter(files.fitting(name, cell)), chosen)
             if best.release < newest.release:
-                yield f"{why_no_file(context, cell, name)}."
+                yield f"{_why_no_file(context, cell, name)}."
             if best.release > chosen.release:
                 yield from _refusals(context, machine, offer, best, levels)
             return
 
 
-def why_no_file(context: WatchContext, cell: Cell, name: str) -> str | None:
+def _why_no_file(context: WatchContext, cell: Cell, name: str) -> str | None:
     """Say why the installer passes over a package's newest build, by the file that comes nearest to the cell."""
     files = context.variant_files(cell)
 

@@ -88,7 +88,7 @@ def pin(
     from monitor.diff import python_for
     from monitor.jobs.smoke_job import SmokeLedger
     from monitor.lookup import Query
-    from monitor.pin import Pinning, PinResults, WatchResult, load_results, save_results
+    from monitor.pin import Pinning, PinResults, WatchResult
     from monitor.scan import Scanner
 
     if hand_on and (tested or pull_request):
@@ -98,7 +98,7 @@ def pin(
 
         github_settings()
     config = presets_or_file(None, config_path)
-    watches, results = config.to_pin(watch), load_results(tested) if tested else PinResults(format=1)
+    watches, results = config.to_pin(watch), PinResults.load(tested) if tested else PinResults(format=1)
     smoke = SmokeLedger(results.smoke, is_closed=bool(tested))
     run = ScanRun(config, now, keep=not hand_on, alerts=not (no_alerts or hand_on), smoke=smoke)
     run.require_variables(watches)
@@ -119,7 +119,7 @@ def pin(
                 pins.append(Pinned(decision, None if hand_on else decision.write(chosen.name)))
             statuses |= {status, decision.status}
         if hand_on:
-            save_results(results.model_copy(update={"smoke": smoke.results}), hand_on)
+            results.model_copy(update={"smoke": smoke.results}).save(hand_on)
         show_reports(reports, format, pins)
         if run.alerts:
             history.deliver(now or datetime.now(UTC))

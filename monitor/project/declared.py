@@ -26,6 +26,7 @@ class ProjectFiles:
     folder: Path  # the project's: where its package lies and its tests run
     kind: Literal["pip", "conda"] = "pip"
     name: str | None = None
+    has_pyproject: bool = False  # among the files that were read
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     pythons: frozenset[str] | None = None  # those that it admits, if it says

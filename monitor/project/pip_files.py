@@ -18,6 +18,7 @@ from checks.matrix.nights import is_prerelease, night_in_version
 from monitor.config.files import parse_toml
 from monitor.errors import UsageError
 from monitor.project.declared import (
+    PYPROJECT,
     ProjectFiles,
     logical_lines,
     parse_requirement,
@@ -28,6 +29,13 @@ from monitor.project.declared import (
     written_lines,
 )
 from monitor.project.stand_ins import name_in
+
+_SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
+_LONG = """requirement= constraint= editable= index-url= extra-index-url= pypi-url= find-links= no-index pre no-binary=
+only-binary= prefer-binary require-hashes no-require-hashes hash= trusted-host= use-feature= all-releases= only-final=
+config-settings="""
+_PIN = re.compile(r"(?<=[\w\]])\s*==\s*([\w.+!]+)\s*$")
+_ARCHIVE = re.compile(r"\.(whl|zip|tar|tar\.\w+|tgz)$", re.IGNORECASE)
 
 
 class _Dashed(BaseModel):
@@ -109,8 +117,12 @@ class PyprojectReader:
 
     def read(self, parts: Sequence[str]) -> None:
         declared, project, uv = self._declared, self._project, self._file.uv
-        declared.name = project.name or declared.name
-        declared.pythons = self._pythons()
+        declared.name, declared.has_pyproject = project.name or declared.name, True
+        try:
+            admitted = SpecifierSet(project.requires_python)
+        except InvalidSpecifier:
+            raise UsageError(f'{self._place}: requires-python is not a range such as ">=3.10"') from None
+        declared.pythons = pythons_where(admitted.contains) if admitted else None
         groups = {name: self._group(name) for name in (*self._groups, *["dev"] * bool(uv.dev_dependencies))}
         declared.parts = list(self._extra_files | groups | self._extras)
         start = len(declared.requirements)
@@ -133,13 +145,6 @@ class PyprojectReader:
             declared.skip(self._place, line, "overrides are not followed")
         declared.requirements[start:] = self._on_indexes(declared.requirements[start:], parts)
         self._read_indexes()
-
-    def _pythons(self) -> frozenset[str] | None:
-        try:
-            admitted = SpecifierSet(self._project.requires_python)
-        except InvalidSpecifier:
-            raise UsageError(f'{self._place}: requires-python is not a range such as ">=3.10"') from None
-        return pythons_where(admitted.contains) if admitted else None
 
     def _group(self, name: str) -> list[str]:
         try:
@@ -225,24 +230,12 @@ def _normalised(table: dict[str, Any]) -> dict[str, Any]:
     return {canonicalize_name(name): value for name, value in table.items()}
 
 
-_SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
-_LONG = """requirement= constraint= editable= index-url= extra-index-url= pypi-url= find-links= no-index pre no-binary=
-only-binary= prefer-binary require-hashes no-require-hashes hash= trusted-host= use-feature= all-releases= only-final=
-config-settings="""
-_PIN = re.compile(r"(?<=[\w\]])\s*==\s*([\w.+!]+)\s*$")
-_ARCHIVE = re.compile(r"\.(whl|zip|tar|tar\.\w+|tgz)$", re.IGNORECASE)
-
-# Reads the project's own folder with these extras, and tells whether it could.
-OwnFolder = Callable[[list[str]], bool]
-
-
 class RequirementsReader:
     """A project may include its pin file, whose pins must not hold their own watch back."""
 
-    def __init__(self, declared: ProjectFiles, pin_file: Path | None, own_folder: OwnFolder) -> None:
-        self._declared, self._own_folder = declared, own_folder
+    def __init__(self, declared: ProjectFiles, pin_file: Path | None) -> None:
+        self._declared, self._pin_file = declared, pin_file and pin_file.resolve()
         self._read: set[tuple[Path, bool]] = set()
-        self._pin_file = pin_file and pin_file.resolve()
 
     def read(self, path: Path, constraint: bool = False, inside: tuple[Path, ...] = ()) -> None:
         path = path.resolve()
@@ -283,11 +276,13 @@ class RequirementsReader:
 
     def _local(self, line: str, place: str, why: str) -> None:
         own = re.fullmatch(r"(?:file:)?\./?(?:\[([\w\s.,-]*)\])?", line)
-        if not (own and self._own_folder((own[1] or "").replace(",", " ").split())):
-            self._declared.skip(place, line, why)
+        declared, extras = self._declared, (own[1] or "").replace(",", " ").split() if own else []
+        if own and (declared.folder / PYPROJECT).is_file() and (extras or not declared.has_pyproject):
+            PyprojectReader(declared, declared.folder / PYPROJECT, self.read).read(extras)
+        elif not (own and declared.has_pyproject):
+            declared.skip(place, line, why)
             is_address = re.match(r"[\w+-]{2,}:|.*@", line)
-            found = os.path.expandvars(line) if is_address else str(self._declared.folder / line)
-            self._declared.unjudged.append(found)
+            declared.unjudged.append(os.path.expandvars(line) if is_address else str(declared.folder / line))
 
     def _option(self, option: str, value: str, place: str) -> None:
         declared = self._declared

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -23,6 +21,7 @@ from monitor.project.stand_ins import replaced, stand_ins
 
 IN_A_FOLDER = {"pip": (PYPROJECT, "requirements.txt"), "conda": ("environment.yml", "environment.yaml")}
 _NOT_READ = {"setup.py", "setup.cfg", "pipfile", "uv.lock", "poetry.lock", "pixi.toml", "pixi.lock", "tox.ini"}
+_ORIGIN = Origin("the project", "file:///", own=False)
 
 
 def read_project(watch: Watch) -> OwnProject | None:
@@ -58,18 +57,8 @@ def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path 
     """Read a folder or file. Of the files in a folder, those for `kind` go first. Raises UsageError."""
     file = _file_of(project.path, kind)
     declared = ProjectFiles(file, _folder_of(file))
-    own_file, is_read = declared.folder / PYPROJECT, False
-
-    def own_folder(extras: list[str]) -> bool:
-        nonlocal is_read
-        if own_file.is_file() and (extras or not is_read):
-            is_read = True
-            PyprojectReader(declared, own_file, requirements.read).read(extras)
-        return is_read
-
-    requirements = RequirementsReader(declared, pin_file, own_folder)
+    own_file, requirements = declared.folder / PYPROJECT, RequirementsReader(declared, pin_file)
     if file.suffix.lower() == ".toml":
-        is_read = True
         PyprojectReader(declared, file, requirements.read).read(project.parts)
     elif project.parts:
         raise UsageError(f"{shown(file)}: only a {PYPROJECT} has extras and dependency groups")
@@ -79,7 +68,7 @@ def read_declared(project: ProjectPath, kind: str | None = None, pin_file: Path 
         read_environment(declared)
     else:
         requirements.read(file)
-    if not is_read and own_file.is_file() and (table := load_pyproject(own_file).project):
+    if not declared.has_pyproject and own_file.is_file() and (table := load_pyproject(own_file).project):
         declared.name = table.name
     return declared
 
@@ -113,9 +102,6 @@ def _folder_of(file: Path) -> Path:
     return folders[0]
 
 
-VERSION = "0"
-
-
 @dataclass(frozen=True)
 class _FitsAll:
     platforms: frozenset[str] = frozenset()
@@ -124,9 +110,6 @@ class _FitsAll:
 
     def admits(self, platform: str, python: str) -> bool:
         return True
-
-
-_ORIGIN = Origin("the project", "file:///", own=False)
 
 
 def find_package(declared: ProjectFiles, imports: Sequence[str]) -> tuple[Build | None, tuple[str, ...]]:
@@ -139,15 +122,15 @@ def find_package(declared: ProjectFiles, imports: Sequence[str]) -> tuple[Build 
         modules = [top for name in named for top in tops if top.lower().replace("_", "") == name.replace("_", "")][:1]
         if found := [*modules, *(top for top in wanted if top in tops)]:
             name, digest = canonicalize_name(names[0]), _digest([tops[top] for top in found])
-            link = root.resolve().as_uri()
-            build = Build(name, VERSION, name, link, _ORIGIN, _FitsAll(), Version(VERSION), root, digest=digest)
+            tree = root.resolve()
+            build = Build(name, "0", name, tree.as_uri(), _ORIGIN, _FitsAll(), Version("0"), tree, digest=digest)
             return build, tuple(modules)
     return None, ()
 
 
 def tree_of(build: Build) -> Path | None:
     """Return the folder that holds the project's package, if the build is that."""
-    return Path(url2pathname(urlsplit(build.link).path)) if build.origin is _ORIGIN else None
+    return build.native if build.origin is _ORIGIN else None
 
 
 def top_level(root: Path) -> dict[str, Path]:
