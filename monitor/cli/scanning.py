@@ -16,7 +16,7 @@ from checks.engine.registry import has_trait
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
 from monitor.alerts.tracking import close_removed_watches
-from monitor.branch.history import History
+from monitor.branch.history import History, open_history
 from monitor.cli.terminal import progress_bars
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
@@ -40,16 +40,19 @@ class ScanRun:
     smoke: "SmokeLedger | None" = None
     amend: Callable[[Memory], Memory] = lambda memory: memory
 
-    def require_variables(self, watches: Sequence[Watch]) -> None:
+    @contextmanager
+    def history(self, watches: Sequence[Watch], branch: str | None) -> Iterator[History]:
+        """Open the history, unless the scans would lack a variable. Alerts are delivered once the block has printed."""
         for watch in watches:
             for settings in (watch, *(self.config.receivers(watch) if self.alerts and self.keep else ())):
                 settings.require_variables(*RECEIVER_TABLES)
+        with open_history(self.config, branch, untouched=not self.keep) as history:
+            yield history
+            if self.alerts and self.keep:
+                history.deliver(self.now or datetime.now(UTC))
 
     def scan(self, history: History, watches: Sequence[Watch], whole_file: bool) -> tuple[list[WatchReport], int]:
-        """Scan and store each watch. The caller delivers the alerts.
-
-        With `whole_file`, the incidents of watches that have left the configuration are closed.
-        """
+        """Scan and store each watch. With `whole_file`, close the incidents of watches that have left the file."""
 
         def scan_all(database: Database) -> tuple[list[WatchReport], int]:
             reports, failed = list[WatchReport | None](), False

@@ -3,7 +3,6 @@
 import gc
 import signal
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +32,6 @@ def scan(
     verbose: options.Verbose = False,
 ) -> None:
     """Say what each install command gets, and whether it works."""
-    from monitor.branch.history import open_history
     from monitor.cli.output.reports import show_reports
     from monitor.cli.scanning import ScanRun
     from monitor.config.load import named_config, presets_or_file
@@ -44,8 +42,7 @@ def scan(
     config = named_config(names) if names and not config_path else presets_or_file(names, config_path)
     watches, keep, alerts = config.select(watch), not (dry_run or quick), not (no_alerts or quick or names)
     run = ScanRun(config, now, keep, alerts, Depth(quick or bool(names and not inspect), inspect, smoke))
-    run.require_variables(watches)
-    with open_history(config, branch, untouched=not keep) as history:
+    with run.history(watches, branch) as history:
         reports, status = run.scan(history, watches, whole_file=not watch)
         show_reports(reports, format)
         if alerts and dry_run:
@@ -53,8 +50,6 @@ def scan(
 
             would_send = preview(history.database, reports, config, whole_file=not watch)
             typer.echo(f"\n{would_send}", err=format == "json")
-        elif alerts:
-            history.deliver(now or datetime.now(UTC))
     raise typer.Exit(status)
 
 
@@ -79,7 +74,6 @@ def pin(
     That night is good in every cell and passes the watch's test, which runs here in no sandbox. --variant and --python
     choose its cell, and -v shows its output. If it fails, the night and the package at fault are found.
     """
-    from monitor.branch.history import open_history
     from monitor.cli.actions import open_pull_request
     from monitor.cli.machines import machine_of
     from monitor.cli.output.reports import Pinned, as_markdown, show_reports
@@ -101,10 +95,9 @@ def pin(
     watches, results = config.to_pin(watch), PinResults.load(tested) if tested else PinResults(format=1)
     smoke = SmokeLedger(results.smoke, is_closed=bool(tested))
     run = ScanRun(config, now, keep=not hand_on, alerts=not (no_alerts or hand_on), smoke=smoke)
-    run.require_variables(watches)
     gc.enable()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up as Ctrl-C does
-    with open_history(config, branch, untouched=bool(hand_on)) as history:
+    with run.history(watches, branch) as history:
         decisions, reports, pins, statuses = [], [], [], set[int]()
         with progress_bars() as progress, Scanner(config, history.database, progress=progress, smoke=smoke) as scanner:
             for chosen in watches:
@@ -121,8 +114,6 @@ def pin(
         if hand_on:
             results.model_copy(update={"smoke": smoke.results}).save(hand_on)
         show_reports(reports, format, pins)
-        if run.alerts:
-            history.deliver(now or datetime.now(UTC))
     if pull_request and len(reports) == len(decisions) and all(decision.lines for decision in decisions):
         nights = {decision.file.path: decision.pin.night for decision in decisions if decision.pin.night}
         open_pull_request(nights, "\n\n".join(map(as_markdown, reports, pins)))

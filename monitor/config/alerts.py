@@ -18,7 +18,7 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from checks.model.cell import matches_any
 from checks.model.finding import Severity
 from monitor.config import values
-from monitor.config.values import CellGlobs, Duration, Table, Word, each, matched, optional, secret_text, text
+from monitor.config.values import CellGlobs, Table, Word, each, matched, optional, secret_text, text
 
 _PACKAGE = "monitor.receivers"
 _SHARED_MODULES = ("interface", "wording")
@@ -153,9 +153,8 @@ def _mention(value: Any) -> str:
     name = re.sub(r"^<?(@|!subteam\^|!)?|>$", "", text(value), flags=re.IGNORECASE)
     if name.lower() in ("here", "channel"):
         return name.lower()
-    if not re.fullmatch(r"[UWS][A-Z0-9]+", name if name.isalpha() else name.upper()):
-        raise ValueError(f'{value!r} is not the ID of a user or group ("U0123", "S0456"), "here" or "channel"')
-    return name.upper()
+    problem = f'{value!r} is not the ID of a user or group ("U0123", "S0456"), "here" or "channel"'
+    return matched("[UWS][A-Z0-9]+", name if name.isalpha() else name.upper(), problem)[0]
 
 
 def _token(value: Any) -> str:
@@ -225,7 +224,7 @@ class GitHub(_Bot):
     labels: Annotated[tuple[str, ...], each(text)] = ()
     assignees: Annotated[tuple[str, ...], each(_login), Field(max_length=10)] = ()  # GitHub takes no more
     min_severity: Annotated[Severity, Word] = Severity.ERROR
-    after: Duration = timedelta()
+    after: Annotated[timedelta, BeforeValidator(values.duration)] = timedelta()
     max_new_issues: Annotated[int, Field(ge=0)] = 5  # for one scan of one watch; the rest share a summary
     author: Annotated[str | None, optional(text)] = None  # whom the token writes as, where GitHub does not say
     app_id: Annotated[str | None, optional(str)] = None

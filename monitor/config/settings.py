@@ -11,7 +11,7 @@ from checks.model.cell import matches_any
 from checks.model.policy import Mute
 from monitor.config import values
 from monitor.config.alerts import ReceiverSettings, parse_receiver
-from monitor.config.values import CellGlobs, RelativePath, Table, Url, Word, optional, secret_text
+from monitor.config.values import CellGlobs, RelativePath, Table, Word, optional, secret_text
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
 
@@ -42,7 +42,7 @@ class MuteTable(Table):
 
 
 class Service(Table):
-    public_url: Url | None = None  # where people reach the dashboard
+    public_url: Annotated[str | None, BeforeValidator(values.url)] = None  # where people reach the dashboard
     heartbeat_url: Annotated[SecretStr | None, BeforeValidator(values.url)] = None
     token: Annotated[SecretStr | None, optional(_service_token)] = None  # for the routes that change something
 

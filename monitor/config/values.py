@@ -262,7 +262,5 @@ def plain_message(fault: Mapping[str, Any]) -> str:
 
 
 Word = BeforeValidator(word)
-Duration = Annotated[timedelta, BeforeValidator(duration)]
 RelativePath = Annotated[Path, BeforeValidator(path)]
-Url = Annotated[str, BeforeValidator(url)]
 CellGlobs = Annotated[tuple[str, ...], each(cell_glob)]

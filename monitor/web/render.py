@@ -2,15 +2,13 @@
 
 import re
 import zlib
-from collections.abc import Callable
 from datetime import date
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
-from markupsafe import Markup
 
 from checks.cuda.toolkits import oldest_driver
 from checks.model.cell import Cell, Verdict, as_globs
@@ -91,9 +89,6 @@ class Links(NamedTuple):
     def incident(self, number: int) -> str:
         return self.page("incidents", str(number))
 
-    def check(self, name: str) -> str:
-        return f"{self.page('checks')}#{quote(name)}"
-
 
 class Page(NamedTuple):
     route: Segments
@@ -111,10 +106,9 @@ def render(site: Site, page: Page, *, static: bool = False) -> str:
     return _templates().get_template(page.template).render(_shared(site, page, static) | page.context)
 
 
-def macro(site: Site, page: Page, template: str, name: str) -> Callable[..., Markup]:
+def macro(site: Site, page: Page, template: str, name: str) -> Any:
     """Return a template's macro, with its links as they are on an exported page."""
-    module = _templates().get_template(template).make_module(_shared(site, page, static=True))
-    return cast(Callable[..., Markup], getattr(module, name))
+    return getattr(_templates().get_template(template).make_module(_shared(site, page, static=True)), name)
 
 
 def _shared(site: Site, page: Page, static: bool) -> dict[str, Any]:

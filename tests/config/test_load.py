@@ -6,7 +6,7 @@ import pytest
 from pip._internal.models.index import PyPI
 
 from monitor.config.addresses import default_index, public_index
-from monitor.config.load import load_config
+from monitor.config.load import config_or_defaults, load_config
 from monitor.config.watch import fill
 from monitor.errors import UsageError
 
@@ -199,3 +199,14 @@ def test_a_variable_need_be_set_only_for_what_reads_its_value(load, before, afte
     for action in (use, type(config).require_variables):
         with pytest.raises(UsageError, match=r"monitor.toml: \w+: the environment variable UNSET is not set"):
             action(config)
+
+
+def test_the_defaults_that_skip_validation_are_those_of_an_empty_file(tmp_path):
+    (tmp_path / "empty.toml").touch()
+    assert dict(config_or_defaults(None)) == dict(config_or_defaults(tmp_path / "empty.toml"))
+
+
+@pytest.mark.parametrize("spelled", ["90 ms", "1 month", "2 dayss", "1hx"])
+def test_a_unit_of_time_is_a_whole_word(load, spelled):
+    with pytest.raises(UsageError, match="is not a length of time"):
+        load(f'{CLEAN}every = "{spelled}"')

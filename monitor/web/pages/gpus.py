@@ -1,6 +1,7 @@
 """Which GPUs and drivers each variant supports, and what to install, as the form, the API and an export answer it."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cache, partial
@@ -203,14 +204,11 @@ def answers_ahead(site: Site, status: WatchStatus) -> Iterator[tuple[str, object
     yield "gpu-names", _gpu_names(known)
 
 
-def _changes(drivers: Sequence[str], answer: Callable[[str], str]) -> list[str]:
+def _changes(drivers: Sequence[str], answer: Callable[[str], str]) -> Iterator[str]:
     """Find by bisection the drivers at which the answer changes. A newer one only admits more, so no answer returns."""
-    if answer(drivers[0]) == answer(drivers[-1]):
-        return []
-    if len(drivers) == 2:
-        return [drivers[1]]
-    middle = len(drivers) // 2
-    return _changes(drivers[: middle + 1], answer) + _changes(drivers[middle:], answer)
+    while answer(drivers[0]) != answer(drivers[-1]):
+        drivers = drivers[bisect_left(drivers, True, key=lambda driver: answer(driver) != answer(drivers[0])) :]
+        yield drivers[0]
 
 
 def _gpu_names(gpus: Sequence[Gpu]) -> dict[str, object]:
