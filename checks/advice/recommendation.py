@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from checks.cuda.gpus import covered, most_used_first
+from checks.cuda.gpus import cards, covered
 from checks.model.cell import Verdict
 from checks.model.finding import Level
 from checks.model.report import Offer
@@ -44,7 +44,7 @@ def lacking_gpus(held: Offer, newer: Offer) -> str | None:
     gained = [gpu for gpu in covered(newer.gpus or (), newer.ptx) if gpu not in served]
     if not gained:
         return None
-    return f"It lacks the newer build's code for {listing((gpu.best_known for gpu in most_used_first(gained)), 4)}."
+    return f"It lacks the newer build's code for {cards(gained)}."
 
 
 def _causes(status: CellStatus) -> Iterator[str]:

@@ -1,15 +1,17 @@
 """Where an install's GPU code is, and which GPUs it is for."""
 
+import re
 from collections.abc import Iterable
 
 from checks.context.install import InstallContext
 from checks.cuda.gpus import find_gpu
-from checks.cuda.libraries import is_runtime_package, suggests_gpu_code
+from checks.cuda.libraries import is_runtime_package
 from checks.linking.gpu_targets import Targets, holds_gpu_code, needs_kernel_packs, own_code, targets_of
 from checks.model.binary import Binary
 from checks.model.cell import Cell, fits_variant, parse_variant, split_label
 
 VENDORS = {"cu": "NVIDIA", "rocm": "AMD"}  # of the families whose GPU code can be read
+_SUGGESTS_GPU_CODE = re.compile(r"cuda|gpu|rocm|[/_]hip|[/_]cu[a-z]", re.IGNORECASE)  # in a path
 
 
 def family_of(cell: Cell) -> str:
@@ -94,7 +96,7 @@ class GpuSupport:
 
         runtime = [binary for binary in libraries.others if is_runtime_package(binary.package)]
         rest = [binary for binary in binaries.values() if binary not in runtime]
-        likely = [binary for binary in rest if any(map(suggests_gpu_code, binary.paths))]
+        likely = [binary for binary in rest if any(map(_SUGGESTS_GPU_CODE.search, binary.paths))]
         unlikely = [binary for binary in rest if binary not in likely and self.vendor]
         holder = best(rest) or first(likely) or best(runtime) or first([*runtime, *unlikely])
         if holder and targets_of(holder) and not is_runtime_package(holder.package):

@@ -9,14 +9,14 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import PlainSerializer, PlainValidator
 
 from checks.context.gpu_support import may_use_gpus
-from checks.context.install import InstallContext, cached_fact
+from checks.context.install import InstallContext
 from checks.cuda.gpus import covered, is_jetson
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.cell import fits_variant
-from checks.model.evidence import BadFile, Unknown, Waiting
+from checks.model.evidence import BadFile
 from checks.model.facts import Binaries
 from checks.model.memory import Saved
 
@@ -157,42 +157,32 @@ class LoadHistory:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self._stored = context.recall(LOADS) or {}
-        self._spans: dict[Binary, Spans] = {}
-        self._is_postponed = False
-
-    def remember(self) -> None:
-        """Add this install's builds to the cell's state."""
-        context, state = self._context, dict(self._stored)
-        for binary in _followed(context):
-            if not binary.faults and not self._is_postponed:
-                earlier = state.get(binary.package, self._spans.get(binary, {}))
-                still_there = {NO_DRIVER, *binary.paths}
-                kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
-                build = context.libraries.build(binary)
-                state[binary.package] = extended(kept, _what_works(context, binary), build)
-        context.remember(LOADS, state)
+        self._spans = context.recall(LOADS) or {}
+        self._has_judged = self._is_postponed = False
 
     def last_with(self, binary: Binary, item: str) -> str | None:
         """`item` is the path of a library that loaded, a `search_item` that was found, or NO_DRIVER."""
         context = self._context
         if binary not in _followed(context):
             return None
-        if binary not in self._spans:
-            stored = self._stored.get(binary.package)
-            self._spans[binary] = self._before.get(binary.package, {}) if stored is None else stored
-        span = self._spans[binary].get(item)
+        if binary.package not in self._spans and not self._has_judged:
+            self._has_judged = self._is_postponed = True
+            with context.side_read():
+                with suppress(BadFile):
+                    self._spans = {**_judge_previous(context), **self._spans}
+                self._is_postponed = False
+        span = self._spans.get(binary.package, {}).get(item)
         return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
 
-    @cached_fact
-    def _before(self) -> Mapping[str, Spans]:
-        with self._context.side_read():
-            try:
-                return _judge_previous(self._context)
-            except (Unknown, Waiting):
-                self._is_postponed = True
-                raise
-        return {}
+    def remember(self) -> None:
+        """Add this install's builds to the cell's state."""
+        context, state = self._context, dict(self._spans)
+        for binary in _followed(context):
+            if not binary.faults and not self._is_postponed:
+                earlier, still_there = state.get(binary.package, {}), {NO_DRIVER, *binary.paths}
+                kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
+                state[binary.package] = extended(kept, _what_works(context, binary), context.libraries.build(binary))
+        context.remember(LOADS, state)
 
 
 def _followed(context: InstallContext) -> list[Binary]:

@@ -9,15 +9,7 @@ from string import digits
 from typing import NamedTuple
 
 from checks.context.install import InstallContext, cached_fact
-from checks.cuda.libraries import (
-    cuda_major_of,
-    cuda_wheel_of,
-    is_cuda_library,
-    is_plug_in,
-    is_runtime_library,
-    is_runtime_package,
-    runs_kernels,
-)
+from checks.cuda.libraries import cuda_major_of, cuda_wheel_of, is_cuda_library, is_runtime_library, is_runtime_package
 from checks.linking.files import LibraryFile, is_bundled, stem
 from checks.linking.gpu_targets import holds_own_gpu_code
 from checks.linking.loader import Loader
@@ -26,6 +18,9 @@ from checks.model.finding import Severity
 from checks.model.imports import ImportTrace, Load
 from checks.model.wording import shared_start
 
+_RUNS_KERNELS = re.compile(r"(lib)?(cudart|nvrtc)")  # CUDA's other libraries each serve some operations only
+# These are loaded on request, and only on clusters that have MPI or InfiniBand.
+_FOR_CLUSTERS = re.compile(r"libcufile_rdma|nvshmem_(bootstrap|transport)_|libnccl-(net|tuner|profiler)")
 _GPU_TARGET = re.compile(r"(sm|gfx|compute)_?\d+[a-f]?$")
 _TOOLKIT = re.compile(r"(cu|cuda|rocm)\d+x?$")
 _PLUG_IN_FOLDER = re.compile(r".*?/_?(plugins?|backends?|providers|vendors|qml)/", re.IGNORECASE)
@@ -130,7 +125,7 @@ class Reach:
             if lacks and all(cuda_wheel_of(name, (12,)) for name in lacks) and not self._is_for_other_toolkit(root):
                 if root in self.gpu_code:
                     proofs.append(self.gpu_code[root])
-                elif root.binary in self._tracked and any(map(runs_kernels, lacks)):
+                elif root.binary in self._tracked and any(map(_RUNS_KERNELS.match, lacks)):
                     proofs.append(Proof(Reason.RUNS_KERNELS, root))
         return self._spread(proofs)
 
@@ -155,13 +150,12 @@ class Reach:
         needed = {found.entry for root in own for found in loader.loaded[root].values() if found}
         outermost = [root for root in own if root not in needed]
         choices = [root for root in outermost if root in working]
-
-        def is_optional(root: LibraryFile) -> bool:
-            if root in self._tried:
-                return False
-            return is_plug_in(root.name) or any(_is_alternative(loader, root, other) for other in choices)
-
-        optional = [root for root in outermost if root not in working and is_optional(root)]
+        optional = [
+            root
+            for root in outermost
+            if root not in working and root not in self._tried
+            if _FOR_CLUSTERS.match(root.name) or any(_is_alternative(loader, root, other) for other in choices)
+        ]
         excused = {*loader.closure(*optional)} - {*loader.closure(*(r for r in outermost if r not in optional))}
         return [root for root in own if root not in excused]
 

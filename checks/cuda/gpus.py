@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from msgspec import Struct
+
 from checks.model.tables import read_table
+from checks.model.wording import listing
 
 _TABLE = read_table("checks.cuda", "gpus.toml")  # which says what each part means
 
@@ -15,8 +17,7 @@ NAME_REWRITES: list[list[str]] = _TABLE["rewrites"]  # each a pattern and its re
 Coverage = Literal["native", "ptx"]
 
 
-@dataclass(frozen=True, slots=True)
-class Gpu:
+class Gpu(Struct, frozen=True):
     """All the GPUs that share one compile target."""
 
     target: str  # "sm_35", "gfx90a"
@@ -127,9 +128,11 @@ def _runs(target: str, capability: int, *, compiled: bool) -> bool:
     return capability >= number
 
 
-def most_used_first(gpus: Iterable[Gpu]) -> list[Gpu]:
+def cards(gpus: Iterable[Gpu], most: int = 4) -> str:
+    """List the best known card of each, the most used first."""
     ranks = {target: rank for rank, target in enumerate(_TABLE["most_used"])}
-    return sorted(gpus, key=lambda gpu: (ranks.get(gpu.target, len(ranks)), target_order(gpu.target)))
+    ordered = sorted(gpus, key=lambda gpu: (ranks.get(gpu.target, len(ranks)), target_order(gpu.target)))
+    return listing((gpu.best_known for gpu in ordered), most)
 
 
 def name_patterns() -> list[tuple[str, Gpu | None]]:

@@ -43,11 +43,6 @@ _RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
 _IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")
 _OLDEST_MAJOR = 9  # anything lower is a placeholder that holds a name
 
-# When each function of NCCL appeared.
-_ADDED = {tuple(map(int, tag.split("."))): names for tag, names in read_table("checks.cuda", "nccl.toml").items()}
-FIRST_TAG = {f"nccl{name}": release for release, names in _ADDED.items() for name in names}
-TAGS = tuple(_ADDED)
-
 
 def is_cuda_library(name: str) -> bool:
     """Whether a soname or DLL is the toolkit's or one of its companions'. The driver's are not."""
@@ -66,20 +61,6 @@ def is_runtime_package(name: str) -> bool:
 def is_cudart_package(name: str) -> bool:
     """Whether the package's version is that of its toolkit."""
     return library_of(name) in _RUNTIMES
-
-
-def suggests_gpu_code(path: str) -> bool:
-    return bool(re.search(r"cuda|gpu|rocm|[/_]hip|[/_]cu[a-z]", path.lower()))
-
-
-def runs_kernels(name: str) -> bool:
-    """Whether it is CUDA's runtime or run-time compiler. The other libraries each serve some operations only."""
-    return bool(re.match(r"(lib)?(cudart|nvrtc)", name))
-
-
-def is_plug_in(name: str) -> bool:
-    """Whether it is loaded on request, and only on clusters that have MPI or InfiniBand."""
-    return bool(re.match(r"libcufile_rdma|nvshmem_(bootstrap|transport)_|libnccl-(net|tuner|profiler)", name))
 
 
 def cuda_major_of(soname: str) -> int | None:
@@ -152,15 +133,6 @@ def is_nccl_package(name: str) -> bool:
 
 def is_nccl_symbol(name: str) -> bool:
     return name.startswith(("nccl", "pnccl"))
-
-
-def lacked_by_table(symbols: Iterable[str], version: str) -> list[str]:
-    return [symbol for symbol in symbols if FIRST_TAG.get(symbol, ()) > release_of(version)]
-
-
-def first_tag_with(symbols: Iterable[str]) -> tuple[int, ...]:
-    """No NCCL before this one has all the symbols. Those that the table lacks may need a later one."""
-    return max((FIRST_TAG.get(symbol, TAGS[0]) for symbol in symbols), default=TAGS[0])
 
 
 def release_of(version: str) -> tuple[int, ...]:

@@ -4,9 +4,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from checks.linking.system import System
 from checks.model.binary import Binary, Library, followed
@@ -27,8 +28,7 @@ _WAYS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class LibraryFile:
+class LibraryFile(Struct, frozen=True, eq=False):
     """One file of one package. `library` is None if it is unread, damaged, no library, or for another platform."""
 
     binary: Binary

@@ -1,7 +1,8 @@
 """Which NCCL each package would load, and what it imports from it."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -12,6 +13,10 @@ from checks.linking.loader import Loader
 from checks.linking.symbols import Undefined, is_nccl
 from checks.model.binary import Binary, Import, definers
 from checks.model.cell import dotted
+from checks.model.tables import read_table
+
+_ADDED = read_table("checks.cuda", "nccl.toml")
+FIRST_TAG = {f"nccl{name}": release_of(tag) for tag, names in _ADDED.items() for name in names}
 
 
 class NcclUse(NamedTuple):
@@ -68,10 +73,21 @@ def lacked_by(binary: Binary, symbols: Collection[str]) -> list[str] | None:
     return [one.name for one, paths in definers(map(Import, symbols), nccls).items() if not paths] if nccls else None
 
 
-def admits(requirement: str, version: str) -> bool:
-    """Whether a range admits a plain version. False for the forms of conda's that PEP 440 does not share."""
-    match = re.fullmatch(r"[\w.-]+\s*(\S*)(\s\S+)?", requirement)
-    try:
-        return match is not None and SpecifierSet(match[1]).contains(version)
-    except InvalidSpecifier:
-        return False
+def lacked_by_table(symbols: Iterable[str], version: str) -> list[str]:
+    return [symbol for symbol in symbols if FIRST_TAG.get(symbol, ()) > release_of(version)]
+
+
+def first_tag_with(symbols: Iterable[str]) -> tuple[int, ...]:
+    """No NCCL before this one has all the symbols. Those that the table lacks may need a later one."""
+    return max((FIRST_TAG[symbol] for symbol in symbols if symbol in FIRST_TAG), default=min(FIRST_TAG.values()))
+
+
+def admitted(requirement: str) -> list[str]:
+    """With no index to list NCCLs, try the versions that a requirement names and those that added a function."""
+    if pin := pinned_version(requirement):
+        return [pin]
+    with suppress(InvalidSpecifier):  # a form of conda's that PEP 440 does not share
+        if match := re.fullmatch(r"[\w.-]+\s*(\S*)(\s\S+)?", requirement):
+            versions = [*re.findall(r"\d+\.\d+(?:\.\d+)?", requirement), *reversed(_ADDED)]
+            return list(SpecifierSet(match[1]).filter(versions))
+    return []

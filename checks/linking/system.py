@@ -3,10 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from checks.model.binary import Binary, Library
 from checks.model.cell import Platform
@@ -39,13 +40,12 @@ class Search(NamedTuple):
     interpreter: tuple[str, ...] = ()  # its RPATH, which every library inherits
 
 
-@dataclass(frozen=True)
-class System:
+class System(Struct, frozen=True):
     platform: Platform
     python: str | None = None  # "3.12" or "3.13t"; None if any may be meant
     musl: bool = False
     host_provides: tuple[str, ...] = OPENMP  # globs over libraries that users install themselves
-    search: Search = Search()  # noqa: RUF009  (a tuple)
+    search: Search = Search()
 
     @property
     def kind(self) -> str:
@@ -95,15 +95,14 @@ class Damage(NamedTuple):
     replaced: Mapping[str, str]  # path -> the package whose file is there now
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(Struct, frozen=True):
     """What is known of an installed environment beyond its packages: the machine, and the state of the files."""
 
     platform: str
     search: Search
     glibc: tuple[int, ...] | None
     host_runtimes: frozenset[str] = frozenset()  # the sonames of CUDA's runtime that `dlopen` would find outside it
-    damage: Mapping[str, Damage] = field(default_factory=dict)  # by package
+    damage: Mapping[str, Damage] = {}  # by package
 
 
 def is_musl(binaries: Iterable[Binary]) -> bool:

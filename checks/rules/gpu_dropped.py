@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.context.past import Past, Span
-from checks.cuda.gpus import Gpu, coverage, gpu_of, most_used_first, target_order
+from checks.cuda.gpus import Gpu, cards, coverage, gpu_of, target_order
 from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary
 from checks.model.finding import Cause, Finding, Level, Severity
@@ -52,9 +52,9 @@ def _dropped(
     evidence.append(f"{binary.file} holds {targets}")
     if lost:
         verb = "no longer runs" if any(gpu in seen for gpu in lost) else "does not run"
-        summary = f"{binary} {verb} on {_cards(lost)}"
+        summary = f"{binary} {verb} on {cards(lost)}"
     else:
-        summary = f"{binary} runs on {_cards(slower)} only through PTX, which is compiled at first use"
+        summary = f"{binary} runs on {cards(slower)} only through PTX, which is compiled at first use"
     return Finding(
         CHECK.name,
         Severity.ERROR if lost else Severity.WARNING,
@@ -65,10 +65,6 @@ def _dropped(
         "If the change is deliberate, announce it, and list the GPUs that remain in the watch's `gpus`.",
         causes=(Cause(provider=binary.package),),
     )
-
-
-def _cards(gpus: Sequence[Gpu]) -> str:
-    return listing((gpu.best_known for gpu in most_used_first(gpus)), 4)
 
 
 def _fewest_targets(gpus: Sequence[Gpu]) -> list[str]:

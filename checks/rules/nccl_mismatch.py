@@ -1,8 +1,7 @@
 """`nccl-mismatch`: an NCCL for another CUDA, one that lacks symbols, or pins that disagree with the build."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -11,18 +10,10 @@ from checks.context.install import InstallContext
 from checks.context.library_findings import PackageFaults, by_package, causes_of, evidence_of
 from checks.context.scan import ScanContext
 from checks.context.toolkit import ForeignLibraries
-from checks.cuda.libraries import (
-    FIRST_TAG,
-    TAGS,
-    cuda_major_of,
-    first_tag_with,
-    is_nccl_package,
-    lacked_by_table,
-    release_of,
-)
-from checks.linking.nccl import NcclUse, admits, lacked_by, pinned_version
+from checks.cuda.libraries import cuda_major_of, is_nccl_package, release_of
+from checks.linking.nccl import FIRST_TAG, NcclUse, admitted, first_tag_with, lacked_by, lacked_by_table, pinned_version
 from checks.linking.symbols import Undefined
-from checks.model.build import Build
+from checks.model.build import Build, Requirement
 from checks.model.cell import dotted, parse_variant, variant_in_name
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Cause, Finding, Level, Severity
@@ -114,15 +105,15 @@ def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
     )
 
 
-def _declared(context: InstallContext, use: NcclUse) -> str | None:
+def _declared(context: InstallContext, use: NcclUse) -> str:
     """Return the package's own requirement on NCCL."""
     requirements = context.install.requires.get(use.binary.package, ())
-    return next((str(requirement) for requirement in requirements if is_nccl_package(requirement.name)), None)
+    return next((str(requirement) for requirement in requirements if is_nccl_package(requirement.name)), "")
 
 
 def _not_built_against(context: InstallContext, use: NcclUse) -> Finding | None:
     """A range may well give a newer NCCL; a pin, or an older one, is likely an oversight."""
-    pin = pinned_version(_declared(context, use) or "")
+    pin = pinned_version(_declared(context, use))
     version = (use.version if use.package or context.environment else None) or (None if use.gets else pin)
     if not (use.built_against and version):
         return None
@@ -141,19 +132,12 @@ def _range_too_wide(context: InstallContext, use: NcclUse) -> Finding | None:
     if not use.symbols or context.environment:
         return None
     if context.is_given:
-        return _too_wide_by_table(use, declared) if (declared := _declared(context, use)) else None
-    with context.side_read():
-        return _too_wide_by_listing(context, use, use.package) if use.package else None
-    return None
-
-
-def _too_wide_by_table(use: NcclUse, requirement: str) -> Finding | None:
-    """With no index to list NCCLs, try the versions that the requirement names and those that added a symbol."""
-    versions = [*re.findall(r"\d+\.\d+(?:\.\d+)?", requirement), *map(dotted, reversed(TAGS))]
-    pin = pinned_version(requirement)
-    for version in [pin] if pin else (version for version in versions if admits(requirement, version)):
-        if version != use.version and (missing := lacked_by_table(use.symbols, version)):
-            return _admits_too_old(use, requirement, version, missing, dotted(first_tag_with(use.symbols)))
+        for version in admitted(requirement := _declared(context, use)):
+            if version != use.version and (missing := lacked_by_table(use.symbols, version)):
+                return _admits_too_old(use, requirement, version, missing, dotted(first_tag_with(use.symbols)))
+    elif use.package:
+        with context.side_read():
+            return _too_wide_by_listing(context, use, use.package)
     return None
 
 
@@ -163,12 +147,12 @@ def _too_wide_by_listing(context: InstallContext, use: NcclUse, package: str) ->
     if any(pinned_version(str(requirement)) for requirement in requirements):
         return None
     got = context.install.builds[package].version
-    admitted = _listed(context, package, lambda build: all(requirement.matches(build) for requirement in requirements))
-    if not admitted or release_of(admitted[0].version) >= release_of(got):
+    oldest = next(iter(_listed(context, package, requirements)), None)
+    if not oldest or release_of(oldest.version) >= release_of(got):
         return None
-    version, missing = admitted[0].version, None
+    version, missing = oldest.version, None
     with suppress(BadFile):
-        missing = lacked_by(context.libraries.whole(admitted[0]), use.symbols)
+        missing = lacked_by(context.libraries.whole(oldest), use.symbols)
     if missing is None:
         missing = lacked_by_table(use.symbols, version)
     if not missing:
@@ -187,9 +171,10 @@ def _admits_too_old(use: NcclUse, requirement: str, version: str, missing: Colle
     return _warning(use.binary.package, summary, evidence, f"Raise the lower bound to {oldest}.")
 
 
-def _listed(context: InstallContext, package: str, admitted: Callable[[Build], bool] = bool) -> list[Build]:
+def _listed(context: InstallContext, package: str, requirements: Collection[Requirement] = ()) -> list[Build]:
     """List the best file of each version, oldest first."""
-    usable = [build for build in context.evidence.candidates(context.cell, package) if admitted(build)]
+    builds = context.evidence.candidates(context.cell, package)
+    usable = [build for build in builds if all(requirement.matches(build) for requirement in requirements)]
     best = {release_of(build.version): build for build in reversed(usable) if not build.sdist}
     return [best[release] for release in sorted(best)]
 

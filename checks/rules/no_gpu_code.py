@@ -8,7 +8,7 @@ from functools import partial
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.context.past import Past
-from checks.cuda.gpus import Gpu, most_used_first, target_order
+from checks.cuda.gpus import Gpu, cards, target_order
 from checks.cuda.toolkits import driver_suffices, minimum_driver
 from checks.linking.gpu_targets import holds_gpu_code, needs_kernel_packs, targets_of
 from checks.model.binary import Binary
@@ -45,7 +45,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
 def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Iterator[Finding]:
     """Tell a user who has a GPU that a package is a CPU build, or that nothing here has code for any."""
     install, tracked = context.install, context.tracked_names
-    cards = listing(gpu.best_known for gpu in most_used_first(required))
+    named = cards(required, 6)
     used = {name for root in tracked for name in (root, *install.closure(root))}
     for_cpus = [build for build in install.builds.values() if build.name in used and _is_cpu_build(context, build)]
     for build in for_cpus:
@@ -56,11 +56,11 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
             severity = Severity.WARNING if framework.get("suits_cpus") and build.name not in tracked else Severity.ERROR
             for_gpus = framework.get("for_gpus", [f"{build.name} * *cuda*" if is_conda else build.name])
             remedy = _for_driver(context, for_gpus if {gpu.vendor for gpu in required} == {"NVIDIA"} else ())
-            summary = f"{build} is a CPU build, so it cannot use {cards}"
+            summary = f"{build} is a CPU build, so it cannot use {named}"
             fix = f"Install {remedy[0] if remedy and build.name in FRAMEWORKS else 'a build'} for this GPU."
             yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=remedy)
     if not for_cpus and context.libraries.gpus.without_code:
-        yield Finding(CHECK.name, Severity.INFO, None, f"No package here holds GPU code, so none would use {cards}")
+        yield Finding(CHECK.name, Severity.INFO, None, f"No package here holds GPU code, so none would use {named}")
 
 
 def _is_cpu_build(context: InstallContext, build: Build) -> bool:

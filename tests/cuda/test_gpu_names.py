@@ -1,6 +1,6 @@
 import pytest
 
-from checks.cuda.gpus import find_gpu, most_used_first
+from checks.cuda.gpus import cards, find_gpu
 from checks.cuda.toolkits import driver_in, minimum_driver, oldest_driver, toolkit_supports
 
 
@@ -29,7 +29,7 @@ def test_other_hardware_is_not_taken_for_a_known_gpu(name):
 
 def test_the_most_used_cards_come_first():
     gpus = map(find_gpu, ["sm_50", "sm_52", "sm_70", "sm_75"])
-    assert [gpu.best_known for gpu in most_used_first(gpus)][:2] == ["T4 (sm_75)", "V100 (sm_70)"]
+    assert cards(gpus).startswith("T4 (sm_75), V100 (sm_70)")
 
 
 def test_a_gpu_needs_a_driver_that_knows_it():
