@@ -6,7 +6,7 @@ from functools import cache
 from checks.context.check import NotChecked
 from checks.context.gpu_support import VENDORS, GpuSupport, family_of
 from checks.context.install import InstallContext, cached_fact
-from checks.context.past import LoadHistory, PastBuilds
+from checks.context.past import PastBuilds
 from checks.context.reach import Reach
 from checks.cuda.libraries import cuda_major_of, is_cuda_library, is_runtime_package, release_of, runtime_version
 from checks.linking.abi import Mismatch, for_numpy1, for_other_python
@@ -50,7 +50,7 @@ class Libraries:
         self.tracked = [binary for binary in self.subjects if binary.package in context.tracked_names]
         self._unreadable = {binary.package for binary in binaries if any(not fault.path for fault in binary.faults)}
         self.absent = cache(self._absent)
-        self.history, self.past = LoadHistory(context), PastBuilds(context)
+        self.past = PastBuilds(context)
         self.loader = self._new_loader()
         self.undefined = self._find_undefined()
 
@@ -148,11 +148,6 @@ class Libraries:
         """Each need of a GPU driver's library that importing is sure to meet."""
         needs = ((entry, name) for entry in self.reach.imported for name in self.loader.loaded[entry])
         return [(entry, name) for entry, name in needs if is_driver(name) and entry.binary.kind != "system"]
-
-    def remember(self) -> None:
-        """Keep what this install's builds had, for the cell's next install."""
-        self.past.remember()
-        self.history.remember()
 
     @cached_fact
     def gpus(self) -> GpuSupport:

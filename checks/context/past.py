@@ -73,24 +73,23 @@ NO_DRIVER = "imports with no driver"
 
 
 class PastBuilds:
-    """The Past of each package of an install: from the cell's state, else from the build before."""
+    """Answers from the cell's state, or on a first scan from the builds before."""
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self._stored = context.recall(COVER) or {}
-        self._known: dict[str, Past | None] = {}  # None if the build before must be asked for again
+        self._cover: dict[str, Past | None] = {**(context.recall(COVER) or {})}  # None if it must be asked for again
+        self._loads = context.recall(LOADS) or {}
+        self._has_judged = self._is_postponed = False
 
     def of(self, binary: Binary) -> Past:
         """Return a subject's past, less what only later builds gained, which this one cannot have dropped."""
-        if binary.package not in self._known:
-            self._known[binary.package] = self._recall(binary)
-        known = self._known[binary.package] or Past()
+        if binary.package not in self._cover:
+            self._cover[binary.package] = self._recall(binary)
+        known = self._cover[binary.package] or Past()
         return known.only(cache(partial(not_later, self._context, binary)))
 
     def _recall(self, binary: Binary) -> Past | None:
         context, cell = self._context, self._context.cell
-        if binary.package in self._stored:
-            return self._stored[binary.package]
         needs_gpus = may_use_gpus(cell) and not (context.policy.required_gpus(cell) == () and targets_of(binary))
         if not (needs_gpus or cell.system == "windows"):
             return Past()
@@ -103,19 +102,41 @@ class PastBuilds:
             return Past()
         return None
 
+    def last_with(self, binary: Binary, item: str) -> str | None:
+        """Name the last build in which a library's path loaded, a `search_item` was found, or NO_DRIVER held.
+
+        That is remembered while the library is shipped, so a fault still counts on its second night.
+        """
+        context = self._context
+        if binary not in _followed(context):
+            return None
+        if binary.package not in self._loads and not self._has_judged:
+            self._has_judged = self._is_postponed = True
+            with context.side_read():
+                with suppress(BadFile):
+                    self._loads = {**_judge_previous(context), **self._loads}
+                self._is_postponed = False
+        span = self._loads.get(binary.package, {}).get(item)
+        return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
+
     def remember(self) -> None:
-        """Add this install's builds to the cell's state."""
+        """Add this install's builds to the cell's state, for its next install."""
         context, libraries = self._context, self._context.libraries
         imported = {name.lower() for needs in libraries.loader.loaded.values() for name in needs}
-        state = dict(self._stored)
+        after = {}
         for binary in libraries.subjects:
             self.of(binary)
-            if (past := self._known[binary.package]) is not None:
-                build = libraries.build(binary)
-                if not binary.faults and fits_variant(build.variant, context.cell.variant):
-                    past = past.after(binary, build, context.cell.platform, imported)
-                state[binary.package] = past
-        context.remember(COVER, state)
+            past, build = self._cover[binary.package], libraries.build(binary)
+            if past and not binary.faults and fits_variant(build.variant, context.cell.variant):
+                after[binary.package] = past.after(binary, build, context.cell.platform, imported)
+        context.remember(COVER, {name: past for name, past in self._cover.items() if past} | after)
+        loads = dict(self._loads)
+        for binary in _followed(context):
+            if not binary.faults and not self._is_postponed:
+                earlier, still_there = loads.get(binary.package, {}), {NO_DRIVER, *binary.paths}
+                kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
+                loads[binary.package] = extended(kept, _what_works(context, binary), libraries.build(binary))
+        context.remember(LOADS, loads)
 
 
 def comparable_build(context: InstallContext, build: Build) -> Build | None:
@@ -148,44 +169,8 @@ def _night(build: Build) -> str | None:
     return build.night.isoformat() if build.night else None
 
 
-class LoadHistory:
-    """How the tracked packages' libraries, and their direct dependencies' kernels, loaded in earlier installs.
-
-    It answers from the cell's state, or on a first scan by judging the previous builds. Each answer names a build.
-    What once worked is remembered while the library is shipped, so a fault still counts on its second night.
-    """
-
-    def __init__(self, context: InstallContext) -> None:
-        self._context = context
-        self._spans = context.recall(LOADS) or {}
-        self._has_judged = self._is_postponed = False
-
-    def last_with(self, binary: Binary, item: str) -> str | None:
-        """`item` is the path of a library that loaded, a `search_item` that was found, or NO_DRIVER."""
-        context = self._context
-        if binary not in _followed(context):
-            return None
-        if binary.package not in self._spans and not self._has_judged:
-            self._has_judged = self._is_postponed = True
-            with context.side_read():
-                with suppress(BadFile):
-                    self._spans = {**_judge_previous(context), **self._spans}
-                self._is_postponed = False
-        span = self._spans.get(binary.package, {}).get(item)
-        return f"{binary.package} {span.last}" if span and not_later(context, binary, span) else None
-
-    def remember(self) -> None:
-        """Add this install's builds to the cell's state."""
-        context, state = self._context, dict(self._spans)
-        for binary in _followed(context):
-            if not binary.faults and not self._is_postponed:
-                earlier, still_there = state.get(binary.package, {}), {NO_DRIVER, *binary.paths}
-                kept = {item: span for item, span in earlier.items() if item.partition("\n")[0] in still_there}
-                state[binary.package] = extended(kept, _what_works(context, binary), context.libraries.build(binary))
-        context.remember(LOADS, state)
-
-
 def _followed(context: InstallContext) -> list[Binary]:
+    """Loading is followed for the tracked packages, and for the direct dependencies that hold their kernels."""
     return [*context.libraries.tracked, *context.libraries.kernel_holders]
 
 

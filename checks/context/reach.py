@@ -72,8 +72,8 @@ class Reach:
         needed = None if offered else self._needed.get(entry)
         if proof := self.imported.get(entry) or self._for_this_gpu.get(entry) or needed:
             return proof
-        history = self._libraries.history
-        before = ((root, history.last_with(root.binary, root.path)) for root in self._followed_roots.get(entry, ()))
+        past = self._libraries.past
+        before = ((root, past.last_with(root.binary, root.path)) for root in self._followed_roots.get(entry, ()))
         return next((Proof(Reason.LOADED_BEFORE, root, build) for root, build in before if build), None)
 
     def severity(self, proof: Proof) -> Severity:

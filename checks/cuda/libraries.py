@@ -7,14 +7,8 @@ from functools import lru_cache
 from checks.model.cell import parse_variant, variant_in_name
 from checks.model.tables import read_table
 
-_CUDA_NAMES = (
-    "cudart|cublas|nvblas|cudnn|cufft|curand|cusolver|cusparse|cutensor|cudss|cufile|cupti|nvperf|nvrtc|nvjitlink"
-    "|nvfatbin|nvjpeg|nvtoolsext|nvvm|npp[cis]|nccl|nvshmem"
-)
-_ROCM_NAMES = (
-    "amdhip|amd_comgr|hsa-runtime|hip(blas|fft|rand|rtc|solver|sparse)|roc(blas|fft|rand|solver|sparse|tracer|tx)"
-    "|miopen|rccl|aotriton|magma"
-)
+_TABLE = read_table("checks.cuda", "libraries.toml")
+_CUDA_NAMES, _ROCM_NAMES, _WHEELS = "|".join(_TABLE["cuda"]), "|".join(_TABLE["rocm"]), _TABLE["wheels"]
 _CUDA_LIBRARY = re.compile(rf"(lib)?({_CUDA_NAMES})", re.IGNORECASE)
 _ROCM_LIBRARY = re.compile(rf"(lib)?({_ROCM_NAMES})", re.IGNORECASE)
 
@@ -27,10 +21,6 @@ _NAMES_CUDA_MAJOR = re.compile(
     r"|(?:cudart|cublas|cublasLt|nvrtc)64_(1\d)",
     re.IGNORECASE,
 )
-_WHEELS = {
-    "cudart": "cuda-runtime", "nvrtc": "cuda-nvrtc", "cupti": "cuda-cupti",
-    **{name: name for name in ("cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvjitlink")},
-}  # fmt: skip
 _KERNEL_FILE = re.compile(
     r"(?:rocblas/library/|(?=[^/]*\.kpack$)).*?(gfx\d{1,2}(?:-\d)?-generic|gfx\d{2,3}[0-9a-f])(?![0-9a-z])"
 )
@@ -38,9 +28,6 @@ _KERNEL_FILE = re.compile(
 # The runtime's wheel carries the CUDA version as its own. From CUDA 13 on, its name has no suffix.
 RUNTIME_PROJECTS = ("nvidia-cuda-runtime-cu11", "nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime")
 
-_RUNTIMES = ("cuda-runtime", "cuda-cudart", "cudatoolkit")
-# Libraries whose major version is the CUDA major.
-_IN_STEP = (*_RUNTIMES, "cuda-toolkit", "cublas", "cuda-nvrtc", "cuda-cupti", "nvjitlink", "cuda-nvcc", "nvjpeg", "npp")
 _OLDEST_MAJOR = 9  # anything lower is a placeholder that holds a name
 
 
@@ -60,7 +47,7 @@ def is_runtime_package(name: str) -> bool:
 
 def is_cudart_package(name: str) -> bool:
     """Whether the package's version is that of its toolkit."""
-    return library_of(name) in _RUNTIMES
+    return library_of(name) in _TABLE["runtimes"]
 
 
 def cuda_major_of(soname: str) -> int | None:
@@ -110,9 +97,9 @@ def foreign_to(cuda_major: int, name: str, version: str) -> str | None:
     library, major = library_of(name), (release_of(version) or (0,))[0]
     if major < _OLDEST_MAJOR or not (name.startswith(("nvidia-", "lib", "cuda"))):
         return None
-    if library in _IN_STEP and cuda_major >= 11 and major != cuda_major:
+    if library in (*_TABLE["runtimes"], *_TABLE["in_step"]) and cuda_major >= 11 and major != cuda_major:
         return f"is for CUDA {major}"
-    shipped = read_table("checks.cuda", "toolkits.toml")["library_majors"].get(library, {}).get(str(cuda_major))
+    shipped = _TABLE["library_majors"].get(library, {}).get(str(cuda_major))
     return f"has a major version that CUDA {cuda_major} never shipped" if shipped and major not in shipped else None
 
 

@@ -134,7 +134,7 @@ def _run_deep_level(context: InstallContext, result: CheckedInstall, level: Leve
         _run_level(context, result, level)
         if level is Level.LIBRARIES and level in result.checked:
             libraries = context.libraries
-            libraries.remember()
+            libraries.past.remember()
             result.libraries = LibraryFacts(libraries.gpus.targets, libraries.nccl, libraries.cuda)
         if level is Level.SMOKE and level in result.checked:
             result.smoke_failed = bool(context.smoke.failures)

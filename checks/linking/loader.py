@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
 from checks.linking.gpu_targets import holds_own_gpu_code
-from checks.linking.system import FORMATS, System, is_musl
+from checks.linking.system import FORMATS, System, is_musl, python_of_extension
 from checks.model.binary import Binary
 from checks.model.cell import PLATFORMS, parse_platform
 
@@ -37,7 +37,7 @@ class Loader:
             for entry in self.files.entries
             if entry.library
             and (entry.binary in subjects or (entry.binary in kernels_of and holds_own_gpu_code(entry)))
-            and system.can_import(entry.name)
+            and (not system.python or python_of_extension(entry.name) in (None, system.python))
             and not is_stand_in(entry.path)
         ]
         # For each library that would be loaded, what it gets for each name; None if no file has it.

@@ -3,11 +3,10 @@
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from functools import cache
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from checks.model.binary import Binary, Library
 from checks.model.cell import Platform
@@ -40,12 +39,13 @@ class Search(NamedTuple):
     interpreter: tuple[str, ...] = ()  # its RPATH, which every library inherits
 
 
-class System(Struct, frozen=True):
+@dataclass(frozen=True)
+class System:
     platform: Platform
     python: str | None = None  # "3.12" or "3.13t"; None if any may be meant
     musl: bool = False
     host_provides: tuple[str, ...] = OPENMP  # globs over libraries that users install themselves
-    search: Search = Search()
+    search: Search = Search()  # noqa: RUF009  (a tuple)
 
     @property
     def kind(self) -> str:
@@ -53,10 +53,6 @@ class System(Struct, frozen=True):
 
     def runs(self, library: Library) -> bool:
         return (library.format, library.machine) == (FORMATS[self.platform.system], self.platform.machine)
-
-    def can_import(self, name: str) -> bool:
-        """Whether a file is not named as an extension for another Python."""
-        return self.python is None or python_of_extension(name) in (None, self.python)
 
     def fold(self, name: str) -> str:
         """Return a library's name as the loader compares it."""
@@ -95,14 +91,15 @@ class Damage(NamedTuple):
     replaced: Mapping[str, str]  # path -> the package whose file is there now
 
 
-class Environment(Struct, frozen=True):
+@dataclass(frozen=True)
+class Environment:
     """What is known of an installed environment beyond its packages: the machine, and the state of the files."""
 
     platform: str
     search: Search
     glibc: tuple[int, ...] | None
     host_runtimes: frozenset[str] = frozenset()  # the sonames of CUDA's runtime that `dlopen` would find outside it
-    damage: Mapping[str, Damage] = {}  # by package
+    damage: Mapping[str, Damage] = field(default_factory=dict)  # by package
 
 
 def is_musl(binaries: Iterable[Binary]) -> bool:

@@ -80,7 +80,7 @@ def _out_of_reach(context: InstallContext) -> Iterator[Lack]:
     for entry in libraries.loader.roots if context.cell.system != "windows" else ():
         for name, found in libraries.loader.loaded[entry].items():
             is_lost = found and found.way == "preloaded" and found.entry not in libraries.reach.preloaded
-            if found and is_lost and (build := libraries.history.last_with(entry.binary, search_item(entry, name))):
+            if found and is_lost and (build := libraries.past.last_with(entry.binary, search_item(entry, name))):
                 yield Lack(entry, name, found.entry, build)
 
 
@@ -192,7 +192,7 @@ def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
     libraries = context.libraries
     is_provided = libraries.loader.system.user_provides
     needs = [(entry, name) for entry, name in libraries.imported_drivers if not is_provided(name)]
-    builds = (libraries.history.last_with(binary, NO_DRIVER) for binary in libraries.tracked)
+    builds = (libraries.past.last_with(binary, NO_DRIVER) for binary in libraries.tracked)
     if not needs or not (build := next(filter(None, builds), None)):
         return
     for binary in dict.fromkeys(entry.binary for entry, _ in needs):
