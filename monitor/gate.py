@@ -29,9 +29,8 @@ from monitor.lookup import narrowed_variants
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
 from monitor.sources.contents import ReadingOptions
-from monitor.sources.local_files import local_files
 from monitor.sources.opening import open_source, policy_of
-from monitor.sources.overlay import LocalFile, Overlay, is_given, local_path
+from monitor.sources.overlay import LocalFile, Overlay, is_given, local_files, local_path
 
 log = logging.getLogger(__name__)
 

@@ -93,9 +93,8 @@ class GivenEvidence(InstallEvidence):
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """Judge a wheel's metadata as a scan does. If that cannot be read, the deeper levels say why."""
-        from monitor.sources.pip.installers import PIP
+        from monitor.sources.pip.machines import PIP, Machines
         from monitor.sources.pip.metadata import Metadata, flaw_in, python_flaw
-        from monitor.sources.pip.tags import Machines
 
         file, members = build.native.file, self.examiner.executor.members
         paths = members.members(file).files if file.is_wheel else ()

@@ -24,8 +24,7 @@ from monitor.inspection.evidence import Examiner
 from monitor.inspection.outcome import Swap
 from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
-from monitor.sources.base import Source
-from monitor.sources.commands import shell_line
+from monitor.sources.base import Source, shell_line
 from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
 

@@ -1,9 +1,11 @@
 """The part of Evidence that is the same for pip and conda."""
 
+import re
+import shlex
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 from checks.cuda.libraries import RUNTIME_PROJECTS, cuda_releases
@@ -16,20 +18,21 @@ from monitor.config.addresses import Addresses
 from monitor.config.watch import Watch, fill
 from monitor.fetch.client import Http
 from monitor.fetch.once import Once
+from monitor.secrets import STAND_IN, is_stand_in
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents
 from monitor.sources.files import Files, faults_among
 from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay, is_given
 from monitor.sources.pip.builds import is_web_address
-from monitor.sources.pip.listings import Listings, Location
-from monitor.sources.pip.tags import Machines
-from monitor.sources.witness import HttpWitness
+from monitor.sources.pip.listings import Listings, Location, lists_files
+from monitor.sources.pip.machines import Machines
+from monitor.text import printable, redact
 
 
 @dataclass(frozen=True)
 class SourceSession:
-    """What one scan of one watch works with."""
+    """What one scan of one watch works with. It is also the Witness that its absences are held against."""
 
     watch: Watch
     addresses: Addresses
@@ -43,14 +46,23 @@ class SourceSession:
     overlay: Overlay
 
     def confirm_absences(self, found_errors: bool) -> bool:
-        return self.health.confirm(HttpWitness(self.http), self.once.map, found_errors)
+        return self.health.confirm(self, self.once.map, found_errors)
+
+    def lists_files(self, url: str) -> bool:
+        if url.rpartition("/")[2].startswith("repodata"):
+            from monitor.sources.conda import repodata  # a pip watch never loads rattler
+
+            return repodata.lists_files(self.http, url)
+        return lists_files(self.http, url)
+
+    def is_refused(self, url: str) -> bool:
+        return self.http.is_refused(url)
 
 
 class Source(Evidence):
     def __init__(self, session: SourceSession) -> None:
         self.session, self._watch = session, session.watch
-        self._tracked = cache(self._find_tracked)
-        self._tracked_in = cache(self._find_tracked_in)
+        self.tracked, self.tracked_in = cache(self.tracked), cache(self.tracked_in)  # type: ignore[method-assign]
 
     @abstractmethod
     def _parse(self, entry: str) -> Requirement:
@@ -67,14 +79,6 @@ class Source(Evidence):
     @abstractmethod
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         """Return a project's files on the own source, as listed."""
-
-    @abstractmethod
-    def read_ahead(self, variant: str, name: str) -> None:
-        """Start to fetch a project's listings."""
-
-    @abstractmethod
-    def own_source(self, variant: str, name: str | None = None) -> str:
-        """Name a package's own source; with no package, the watch's."""
 
     def overlaid(self, overlay: Overlay) -> Self:
         """Return this source with an overlay. They share what was listed, so ask this one for no files."""
@@ -103,9 +107,6 @@ class Source(Evidence):
         return [build for build in builds if not (is_given(build) or build.yanked or build.sdist)]
 
     def tracked(self, variant: str) -> Sequence[str]:
-        return self._tracked(variant)
-
-    def _find_tracked(self, variant: str) -> Sequence[str]:
         requested = self._requested(variant)
         order = [self._parse(entry).name for entry in requested]
         install = fill(self._watch.install, variant) or requested
@@ -114,9 +115,6 @@ class Source(Evidence):
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
 
     def tracked_in(self, cell: Cell) -> Sequence[str]:
-        return self._tracked_in(cell)
-
-    def _find_tracked_in(self, cell: Cell) -> Sequence[str]:
         left_out = set[str]()
         for entries in (self._requested(cell.variant), fill(self._watch.track, cell.variant)):
             if marked := {self._parse(entry).name for entry in entries if ";" in entry}:
@@ -172,8 +170,7 @@ class Source(Evidence):
 
     def cuda_releases(self) -> Sequence[tuple[int, int]]:
         session = self.session
-        urls = session.addresses.of(DEFAULT, self._watch.cuda_index)
-        if not urls:
+        if not (urls := session.addresses.of(DEFAULT, self._watch.cuda_index)):
             return ()
         listings = Listings(session.http, session.once, Machines(self._watch.glibc, self._watch.macos), session.health)
         place = Location(urls[0], own=False)
@@ -183,3 +180,16 @@ class Source(Evidence):
         return cuda_releases(
             build.version for build in session.build_dates.until_today(builds) if not (build.yanked or build.sdist)
         )
+
+
+def shell_line(words: Iterable[str]) -> str:
+    return " ".join(_quoted(printable(redact(word))) for word in words)
+
+
+@lru_cache(maxsize=4096)
+def _quoted(word: str) -> str:
+    """Double quotes, which Windows understands too, wherever nothing inside them could be expanded but a secret."""
+    quoted = shlex.quote(word)
+    plain = STAND_IN.sub(lambda found: "_" if is_stand_in(found[1]) else found[0], word)
+    is_safe = re.fullmatch(r"(?:[\w\[\]<>=~,.*+;:/@|'?&% -]|!=)+", plain, re.ASCII)
+    return f'"{word}"' if quoted != word and is_safe else quoted

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from checks.model.evidence import Unknown
 from monitor.text import printable, redact
@@ -29,8 +29,8 @@ class Witness(Protocol):
 class SourceHealth:
     """What is known of one configured address, across all its variants."""
 
-    served_before: list[str] = field(default_factory=list)  # listings that held files in earlier scans
-    closed_pages_before: bool = False
+    served_before: list[str]  # listings that held files in earlier scans
+    closed_pages_before: bool
     is_down: bool = False
     served: set[str] = field(default_factory=set)  # listings that held files in this scan
     absent: dict[str, int] = field(default_factory=dict)  # listing -> its status, or EMPTY
@@ -67,11 +67,6 @@ class SourceHealth:
         return [url for url in self.served_before if url not in lost]
 
 
-class LastingFault(NamedTuple):
-    fingerprint: str
-    since: datetime
-
-
 class HealthLedger:
     """Collects one scan's absences, which are taken on trust at first and then held against their sources.
 
@@ -92,20 +87,12 @@ class HealthLedger:
         source_of: Callable[[str], str] = str,
     ) -> None:
         self._now, self._max_empty, self._source_of = now or datetime.now(UTC), max_empty, source_of
+        self._known = known or {}
         self._sources: dict[str, SourceHealth] = {}
         self._absent_files: set[str] = set()
-        self._earlier_faults: dict[str, LastingFault] = {}
-        self._faults: dict[str, LastingFault] = {}
+        self._faults: dict[str, list[str]] = {}  # each with its fingerprint, and the time when it began
         self._failed = False
         self._lock = threading.Lock()
-        for key, value in (known or {}).items():
-            match key.partition(" "):
-                case "serves", _, name:
-                    self._source(name).served_before = list(value)
-                case "closes", _, name:
-                    self._source(name).closed_pages_before = True
-                case _:
-                    self._earlier_faults[key] = LastingFault(value[0], datetime.fromisoformat(value[1]))
 
     def served(self, label: str, url: str, closed: bool = False) -> None:
         """Note a listing that holds files. `closed` says that it ends with HTML's closing tags."""
@@ -145,28 +132,26 @@ class HealthLedger:
 
     def unanswered(self, url: str) -> None:
         """Note a listing that could not be fetched, which neither starts nor ends its time without files."""
-        if fault := self._earlier_faults.get(key := _key(f"no files {url}")):
+        if fault := self._known.get(key := _key(f"no files {url}")):
             self._faults[key] = fault
 
     @property
     def has_been_empty_too_long(self) -> bool:
         """Whether some own listing has answered 200 without files for too long."""
-        starts = (fault.since for key, fault in list(self._faults.items()) if key.startswith("no files "))
-        return any(self._now - start > (self._max_empty or timedelta.max) for start in starts)
+        starts = (since for key, (_, since) in list(self._faults.items()) if key.startswith("no files "))
+        return any(self._now - datetime.fromisoformat(start) > (self._max_empty or timedelta.max) for start in starts)
 
     def lasted(self, fault: str, fingerprint: str = "") -> timedelta:
         """Note a fault, and return for how long every scan has met it with this fingerprint."""
-        known = self._earlier_faults.get(key := _key(fault))
-        since = min(known.since, self._now) if known and known.fingerprint == fingerprint else self._now
-        self._faults[key] = LastingFault(fingerprint, since)
+        known = self._known.get(key := _key(fault))
+        since = min(datetime.fromisoformat(known[1]), self._now) if known and known[0] == fingerprint else self._now
+        self._faults[key] = [fingerprint, since.isoformat()]
         return self._now - since
 
     def confirm(self, witness: Witness, each: Each = map, found_errors: bool = True) -> bool:
         """Ask the sources whether this scan's absences are real."""
         files = list(self._absent_files)
-        doubted = [
-            source for source in self._all() if not source.is_down and source.needs_proof(bool(files), found_errors)
-        ]
+        doubted = [one for one in self._all() if not one.is_down and one.needs_proof(bool(files), found_errors)]
         failing = [source for source in doubted if not source.absences_are_real(witness, each)]
         if not (failing or self._down or all(each(witness.is_refused, files))):
             failing = [source for source in self._all() if source.served]
@@ -180,21 +165,20 @@ class HealthLedger:
 
     def repeated(self) -> "HealthLedger":
         """Return what to scan again with, after `confirm` has failed."""
-        again = HealthLedger(self._now, self.remembered(), self._max_empty, self._source_of)
-        again._earlier_faults = self._earlier_faults | self._faults
+        again = HealthLedger(self._now, {**self._known, **self.remembered()}, self._max_empty, self._source_of)
         for name, source in list(self._sources.items()):
             again._source(name).is_down = source.is_down
         return again
 
     def remembered(self) -> dict[str, Any]:
         """Return what the next scan needs, as JSON without secrets. It stays equal while the sources do."""
-        kept: dict[str, Any] = {}
+        kept = {key: value for key, value in self._known.items() if key.startswith(("serves ", "closes "))}
         for name, source in sorted(self._sources.items()):
-            if listings := source.known_listings() or source.served_before:
+            if listings := source.known_listings():
                 kept[f"serves {name}"] = listings
-            if source.has_closed_page or source.closed_pages_before:
+            if source.has_closed_page:
                 kept[f"closes {name}"] = True
-        return kept | {key: [fault.fingerprint, fault.since.isoformat()] for key, fault in list(self._faults.items())}
+        return kept | self._faults
 
     @property
     def _down(self) -> str | None:
@@ -206,7 +190,8 @@ class HealthLedger:
             source.is_down = True
 
     def _source(self, label: str) -> SourceHealth:
-        return self._sources.setdefault(self._source_of(label), SourceHealth())
+        name, known = self._source_of(label), self._known
+        return self._sources.setdefault(name, SourceHealth(known.get(f"serves {name}", []), f"closes {name}" in known))
 
     def _all(self) -> list[SourceHealth]:
         return list(self._sources.values())

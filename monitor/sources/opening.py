@@ -23,7 +23,6 @@ from monitor.sources.files import Files
 from monitor.sources.health import HealthLedger
 from monitor.sources.overlay import Overlay
 from monitor.sources.pip.source import PipSource
-from monitor.sources.witness import HttpWitness
 
 
 def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
@@ -70,7 +69,7 @@ def unconfirmed_source(
     health = failed.repeated() if failed else HealthLedger(now, memory.sources, max_empty, addresses.source_of)
 
     def on_absent(url: str, status: int) -> None:
-        health.absent_file(HttpWitness(http), url, status)
+        health.absent_file(session, url, status)
 
     with ExitStack() as stack:
         once = stack.enter_context(closing(Once()))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -21,16 +22,16 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.once import Once
 from monitor.secrets import protect, redact
-from monitor.sources.conda import records, repodata
-from monitor.sources.conda.channels import ChannelRecords
+from monitor.sources.conda.records import NOARCH, SUBDIRS, to_build
+from monitor.sources.conda.repodata import ChannelRecords
 from monitor.sources.pip.listings import Listings, Location
-from monitor.sources.pip.tags import Machines
+from monitor.sources.pip.machines import Machines
 
 MOST_PROJECTS = 300  # whose listings are read to choose among them
 FOLDERS_TRIED = 5
 BASE_CHANNEL = "conda-forge"
 
-_SUBDIRECTORY = re.compile(rf"/({'|'.join([repodata.NOARCH, *repodata.SUBDIRS.values()])})(/repodata[\w.]*)?/?$")
+_SUBDIRECTORY = re.compile(rf"/({'|'.join([NOARCH, *SUBDIRS.values()])})(/repodata[\w.]*)?/?$")
 
 Projects = Mapping[str, Sequence[Build]]
 
@@ -159,17 +160,18 @@ def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource
     name = protect(address, is_channel=True).rstrip("/")
     channel, projects = Channel(name), dict[str, list[Build]]()
     origin = Origin(name, channel.base_url, own=True)
-    linux, *others = repodata.SUBDIRS.values()
+    linux, *others = SUBDIRS.values()
     with Http(cache, Credentials([address])) as http, closing(Once()) as once:
         listed = ChannelRecords(http, once)
-        for subdir in (linux, repodata.NOARCH, *others):
+        for subdir in (linux, NOARCH, *others):
             if subdir in others and len(projects) >= max(1, len(packages)):
                 break
             names = [package.lower() for package in packages] or listed.names((origin, subdir))
             if len(names) > MOST_PROJECTS:
                 raise TooManyProjects(name)
-            for record in (record for package in names for record in listed.records((origin, subdir), package)):
-                projects.setdefault(record.name.normalized, []).append(records.to_build(record, origin, subdir))
+            for package in names:
+                for build in listed.records((origin, subdir), package, partial(to_build, origin=origin, subdir=subdir)):
+                    projects.setdefault(build.name, []).append(build)
     is_base = channel.base_url == Channel(BASE_CHANNEL).base_url
     channels = [BASE_CHANNEL] if is_base else [name, BASE_CHANNEL]
     return FoundSource({"kind": "conda", "channels": channels}, projects, address)

@@ -14,7 +14,6 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from checks.model.cell import marker_environment
 from checks.model.evidence import Unknown
 from monitor.cli.app import make_app
 from monitor.compat import zstd
@@ -23,10 +22,9 @@ from monitor.fetch.once import Once
 from monitor.fetch.pages import get_page
 from monitor.sources.conda import repodata, shards
 from monitor.sources.pip import listings, shortcuts
-from monitor.sources.pip.installers import PIP, UV
+from monitor.sources.pip.machines import PIP, UV, Machines
 from monitor.sources.pip.metadata import Metadata
 from monitor.sources.pip.source import PipSource
-from monitor.sources.pip.tags import Machines
 from tests.sources.test_conda import CondaNightlies
 from tests.support.index import metadata_text, zip_of_many_members
 from tests.support.nightlies import LINUX, Nightlies, day
@@ -221,5 +219,5 @@ SPLINTERS = [b"\x00", b"\xff", b"\\ud800", b"\n", b"\n ", b"\r", b'"', b"===", b
 @example(METADATA.index(b'"a"') + 2, b"\\ud800", 0, PIP)  # a marker that parses once, but not as it is printed
 def test_damaged_metadata_gives_requirements_or_names_the_bad_ones(position, inserted, removed, installer):
     metadata = Metadata(METADATA[:position] + inserted + METADATA[position + removed :], installer)
-    needs = metadata.needs(marker_environment("linux-x86_64", "3.12", (14, 0)), frozenset("a"))
+    needs = metadata.needs(Machines((2, 28), (14, 0)).markers("linux-x86_64", "3.12"), frozenset("a"))
     assert len(needs) <= len(metadata.lines) <= len(metadata.declared) + len(metadata.invalid)

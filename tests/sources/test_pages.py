@@ -10,9 +10,8 @@ from checks.model.build import Origin
 from monitor.fetch.pages import Document
 from monitor.sources.pip import links
 from monitor.sources.pip.builds import to_releases
-from monitor.sources.pip.installers import PIP, UV
 from monitor.sources.pip.links import InvalidIndexPage, read_links
-from monitor.sources.pip.tags import Machines
+from monitor.sources.pip.machines import PIP, UV, Machines
 from tests.support.index import Index
 from tests.support.nightlies import LINUX, Nightlies, night
 

@@ -11,7 +11,16 @@ from rattler.exceptions import InvalidMatchSpecError
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
 from checks.model.cell import ANY_PYTHON, dotted, split_label, variant_in_name
-from monitor.sources.conda.repodata import NOARCH, SUBDIRS
+
+SUBDIRS = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "windows-x86_64": "win-64",
+    "windows-arm64": "win-arm64",
+    "macos-arm64": "osx-arm64",
+    "macos-x86_64": "osx-64",
+}
+NOARCH = "noarch"
 
 _PLATFORM_OF = {subdir: platform for platform, subdir in SUBDIRS.items()}
 _PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 26)))
@@ -132,7 +141,7 @@ def to_build(record: RepoDataRecord, origin: Origin, subdir: str) -> Build:
     )
 
 
-def virtual_build(name: str, version: str, build: str) -> Build:
+def virtual_build(name: str, version: str, build: str = "0") -> Build:
     """Make the one file of a name that the cell's system offers, such as `__cuda`."""
     origin = Origin("the system that the cell stands for", "", own=False)
     file = f"{name}={version}" + f"={build}" * (build != "0")

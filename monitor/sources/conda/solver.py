@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from itertools import starmap
 
 import rattler
 from rattler import MatchSpec, RepoDataRecord, SparseRepoData, Version
@@ -16,14 +17,15 @@ from checks.model.build import Build
 from checks.model.cell import Cell, dotted, parse_variant
 from checks.model.evidence import Pins, Unknown
 from monitor.config.watch import Watch
+from monitor.sources.conda.records import virtual_build
 
 TIME_LIMIT = timedelta(minutes=2)
 
 _solving = threading.Semaphore(2)  # each solve holds every record that it can reach
 
 
-def virtual_packages(cell: Cell, watch: Watch) -> Mapping[str, tuple[str, str]]:
-    """List what the cell's system offers, with version and build string.
+def virtual_packages(cell: Cell, watch: Watch) -> list[Build]:
+    """List what the cell's system offers.
 
     A variant that names only a CUDA major stands for its newest driver, and each CUDA for its newest GPU.
     """
@@ -37,7 +39,7 @@ def virtual_packages(cell: Cell, watch: Watch) -> Mapping[str, tuple[str, str]]:
         versions["__cuda_arch"] = _newest_gpu(cuda)
     arm = "m1" if cell.system == "macos" else "aarch64"
     processor = watch.archspec if cell.platform.endswith("x86_64") else arm
-    return {name: (version, "0") for name, version in versions.items()} | {"__archspec": ("1", processor)}
+    return [*starmap(virtual_build, versions.items()), virtual_build("__archspec", "1", processor)]
 
 
 def _newest_gpu(cuda: tuple[int, ...]) -> str:
@@ -48,18 +50,11 @@ def _newest_gpu(cuda: tuple[int, ...]) -> str:
 
 
 def solve(
-    cell: Cell,
-    specs: Sequence[MatchSpec],
-    repos: Sequence[SparseRepoData],
-    system: Mapping[str, tuple[str, str]],
-    pins: Pins,
-    with_pip: bool,
+    cell: Cell, watch: Watch, specs: Sequence[MatchSpec], repos: Sequence[SparseRepoData], pins: Pins, with_pip: bool
 ) -> list[RepoDataRecord] | None:
     """Solve the specs; None if nothing solves."""
-    virtual = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), Version(version), rattler.BuildString(build))
-        for name, (version, build) in system.items()
-    ]
+    system = (build.native for build in virtual_packages(cell, watch))
+    virtual = [rattler.GenericVirtualPackage(record.name, record.version, record.build) for record in system]
     allowed = dict(pins)
     while True:
         try:
@@ -81,8 +76,7 @@ def solve(
             return None
         except OSError as error:
             raise Unknown(cell.name, f"the repodata has a malformed record: {str(error)[:200]}") from None
-        strays = [record for record in records if _strays(record, allowed)]
-        if not strays:
+        if not (strays := [record for record in records if _strays(record, allowed)]):
             return records
         for record in strays:
             allowed[record.name.normalized] = _narrowed(allowed[record.name.normalized], record)

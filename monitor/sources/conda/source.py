@@ -13,12 +13,10 @@ from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, fits_variant, parse_variant
 from checks.model.evidence import BadFile, Defect, Pins, Unknown
 from monitor.secrets import protect_link, with_login_of
-from monitor.sources.base import Source, SourceSession
-from monitor.sources.commands import shell_line
+from monitor.sources.base import Source, SourceSession, shell_line
 from monitor.sources.conda import records
-from monitor.sources.conda.channels import ChannelRecords, ChannelSubdir, malformed_record
-from monitor.sources.conda.records import CondaRequirement
-from monitor.sources.conda.repodata import NOARCH, SUBDIRS
+from monitor.sources.conda.records import NOARCH, SUBDIRS, CondaRequirement
+from monitor.sources.conda.repodata import ChannelRecords, ChannelSubdir
 from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
 from monitor.sources.overlay import GIVEN
 from monitor.text import redact
@@ -34,7 +32,7 @@ class CondaSource(Source):
         self._channels, self._own_channel = cache(self._find_channels), cache(self._find_own_channel)
         self._named_channels = cache(self._find_named_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
-        self._candidates = cache(self._find_candidates)
+        self.candidates = cache(self.candidates)  # type: ignore[method-assign]
         self._given = {(f"sha256={file.sha256}", file.path.name): file.path.as_uri() for file in session.overlay.files}
         self._builds: dict[tuple[Origin, str], Build] = {}
 
@@ -102,9 +100,8 @@ class CondaSource(Source):
 
     def _origin(self, channel: Origin, variant: str, name: str) -> Origin:
         """One package's own channel is no own source of another's."""
-        return (
-            channel if not channel.own or channel in self._own_channel(variant, name) else channel._replace(own=False)
-        )
+        is_anothers = channel.own and channel not in self._own_channel(variant, name)
+        return channel._replace(own=False) if is_anothers else channel
 
     def _build(self, record: RepoDataRecord, channel: Origin, subdir: str) -> Build:
         key = channel, record.url
@@ -118,15 +115,9 @@ class CondaSource(Source):
         return self._builds[key]
 
     def _load(self, channel: Origin, subdir: str, name: str, variant: str) -> Sequence[Build]:
-        def load() -> Sequence[Build]:
-            found = self._repodata.records((channel, subdir), name)
-            try:
-                return [self._build(record, origin, subdir) for record in found]
-            except (OSError, ValueError, OverflowError) as error:
-                raise malformed_record((channel, subdir), name, error) from None
-
         origin = self._origin(channel, variant, name)
-        return self.session.once.here(("records", origin, subdir, name), load)
+        key, convert = ("records", origin, subdir, name), partial(self._build, channel=origin, subdir=subdir)
+        return self.session.once.here(key, self._repodata.records, (channel, subdir), name, convert)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         unread = {SUBDIRS[platform]: read_error for platform, read_error in self.unread_platforms(variant).items()}
@@ -168,8 +159,7 @@ class CondaSource(Source):
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
         """List a project's files on the cell's platform only: other platforms' repodata may not have been fetched."""
         if name.startswith("__"):
-            offered = virtual_packages(cell, self._watch).get(name)
-            return [records.virtual_build(name, *offered)] if offered else []
+            return [build for build in virtual_packages(cell, self._watch) if build.name == name]
         variant, own = cell.variant, self._own_channel(cell.variant, name)
         tracked, is_tied = name in self.tracked(variant), self._is_tied(variant, name)
         dated = self._dated(variant, name) if tracked else ()
@@ -195,9 +185,6 @@ class CondaSource(Source):
         return specs if cell.python == ANY_PYTHON else [*specs, f"python={cell.python}"]
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
-        return self._candidates(cell, name)
-
-    def _find_candidates(self, cell: Cell, name: str) -> Sequence[Build]:
         channels = [channel.base for channel in self._channels(cell.variant)]
 
         def preference(build: Build) -> tuple[Any, ...]:
@@ -219,10 +206,8 @@ class CondaSource(Source):
     def requirements(
         self, cell: Cell, build: Build, extras: frozenset[str] = frozenset()
     ) -> Sequence[Requirement] | None:
-        needs = [
-            *map(records.parse, build.native.depends),
-            *(records.parse(text, True) for text in build.native.constrains),
-        ]
+        record = build.native
+        needs = [*map(records.parse, record.depends), *(records.parse(text, True) for text in record.constrains)]
         return None if None in needs else list(filter(None, needs))
 
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
@@ -274,8 +259,9 @@ class CondaSource(Source):
         roots = self.roots(cell)
         specs = [self._as_solved(cell, root) for root in roots]
         with_pip = any(self._load(channel, subdir, "pip", cell.variant) for channel, subdir in places)
-        repos = self._repodata.for_solver(places, [*(root.name for root in roots), "pip"])
-        solved = solve(cell, specs, repos, virtual_packages(cell, self._watch), {**hidden, **pins}, with_pip)
+        names = frozenset(["pip", *(root.name for root in roots)])
+        repos = self.session.once.here(("for solver", names, tuple(places)), self._repodata.for_solver, places, names)
+        solved = solve(cell, self._watch, specs, repos, {**hidden, **pins}, with_pip)
         if solved is None:
             return None
         channels = {_masked(channel.base): channel for channel, _ in reversed(places)}
@@ -293,11 +279,9 @@ class CondaSource(Source):
         """Tie a spec to its channel, unless given files stand in for that."""
         if not self._is_tied(cell.variant, root.name):
             return root.spec
-        is_given, own = (
-            root.name in self.session.overlay.names(cell.variant),
-            self._own_channel(cell.variant, root.name),
-        )
-        return MatchSpec(("" if is_given else f"{own[-1].base.rstrip('/')}::") + _untied(str(root)))
+        is_given = root.name in self.session.overlay.names(cell.variant)
+        channel = self._own_channel(cell.variant, root.name)[-1].base.rstrip("/")
+        return MatchSpec(("" if is_given else f"{channel}::") + _untied(str(root)))
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
         exact = {build.name: f"{build.name}={build.version}={build.native.build}" for build in pinned}

@@ -25,7 +25,7 @@ from checks.model.wheel_name import (
     why_refused,
 )
 from monitor.sources.pip.links import MAX_FIELD, PageLink
-from monitor.sources.pip.tags import Machines, Tags
+from monitor.sources.pip.machines import Machines, Tags
 from monitor.text import redact
 
 UNKNOWN_VERSION = "unknown"  # of a repository or archive that a requirement names by its address

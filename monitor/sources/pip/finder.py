@@ -26,8 +26,8 @@ class Finder:
     ) -> None:
         self._indexes, self.cell, self.roots, self.constraints = indexes, cell, roots, constraints
         self.installer, self.read_ahead = indexes.installer, partial(indexes.read_ahead, cell.variant)
+        self.fetch_ahead = indexes.metadata.start
         self.by_url: dict[PipRequirement, None] = {}  # the requirements by URL that have been met with so far
-        self._refused_at_install: dict[Build, BadFile] = {}  # uv resolves with these, and fails if it chooses one
         self._markers = indexes.machines.markers(cell.platform, cell.python)
         self._batches = cache(partial(indexes.batches, cell.variant))
         self._usable_in, self.needs = cache(self._find_usable), cache(self._read_needs)
@@ -114,17 +114,16 @@ class Finder:
         wheels = (file for _, _, file in ranked if not (file.sdist or file.yanked))
         return {(file.version, file.origin, file.fit.platforms): file for file in wheels}
 
-    def fetch_ahead(self, build: Build) -> None:
-        if not build.sdist:
-            self._indexes.metadata.wheels.start(build)
+    def objection(self, build: Build) -> BadFile | None:
+        """Return the flaw in a file's metadata, unless the installer overlooks it."""
+        metadata, flaw = self._indexes.metadata.read(build)
+        return flaw if flaw and not is_overlooked(build, metadata, self.installer) else None
 
     def _read_needs(self, build: Build, extras: frozenset[str]) -> Sequence[PipRequirement] | None:
         """List what a file requires here; None if the installer skips it. Raises BadFile if it stops at it."""
-        metadata, flaw = self._indexes.metadata.read(build)
-        if flaw and not is_overlooked(build, metadata, self.installer):
-            if not flaw.fatal:
-                return None
-            self._refused_at_install[build] = flaw
+        if (flaw := self.objection(build)) and not flaw.fatal:
+            return None
+        metadata = self._indexes.metadata.read(build)[0]
         if not self._indexes.machines.admit_python(metadata.requires_python, self.cell.python):
             return None
         needs = metadata.needs(self._markers, extras)
@@ -165,12 +164,6 @@ class Finder:
         incomplete = frozenset(build.name for build in read if build.sdist and not read[build].is_complete)
         provided = {build.name: read[build].extras for build in read if not build.sdist}
         return Install(builds, requires, incomplete, provided)
-
-    def check_chosen(self, install: Install) -> None:
-        """Raise BadFile if the installer would refuse one of the files once it has chosen them."""
-        for build, flaw in self._refused_at_install.items():
-            if install.builds.get(build.name) is build:
-                raise flaw
 
 
 def _preferring(wanted: Callable[[Build], bool], builds: Iterable[Build], then_others: bool = False) -> Iterator[Build]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from itertools import groupby, pairwise
-from operator import attrgetter, itemgetter
+from itertools import pairwise
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 from packaging.version import Version
@@ -15,12 +15,10 @@ from checks.model.cell import Cell
 from monitor.config.watch import PYPI, fill
 from monitor.sources.base import Source, SourceSession
 from monitor.sources.pip import requirements
-from monitor.sources.pip.command import indexes_as_typed
-from monitor.sources.pip.installers import INSTALLERS, Installer
 from monitor.sources.pip.listings import Listings, Location
-from monitor.sources.pip.metadata import MetadataReader
+from monitor.sources.pip.machines import PIP, UV, Machines
+from monitor.sources.pip.reader import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
-from monitor.sources.pip.tags import Machines
 from monitor.text import redact
 
 BATCH_ENDS = (0, 2, 8, 32, 128, None)  # among a project's versions, newest first
@@ -30,46 +28,22 @@ Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]
 Batch = Callable[[], Ranked]  # of some versions of a project
 
 
-def rank_files(sources: Sequence[Sequence[Build]], installer: Installer, source_first: bool) -> Ranked:
-    """Work out all of the installer's order that is the same in every cell.
-
-    Of one version, the files of an earlier source come first. With `source_first`, all its versions do, and a version
-    that it has is not looked for in a later one, even if none of its files suits.
-    """
-    versions = sorted(
-        {build.version: build.native.version for builds in sources for build in builds}.items(),
-        key=itemgetter(1),
-        reverse=True,
-    )
-    ranks = {text: rank for rank, (_, same) in enumerate(groupby(versions, itemgetter(1))) for text, _ in same}
-    by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
-    taken: set[str] = set()
-    for position, builds in enumerate(sources):
-        if source_first:
-            builds = [build for build in builds if build.version not in taken]
-            taken.update(build.version for build in builds)
-        offset, step = (position * len(versions), 1) if source_first else (position, len(sources))
-        listed = builds if installer.prefers_first_listed else reversed(builds)
-        for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
-            by_fit.setdefault(build.fit, []).append((offset + step * ranks[build.version], place, build))
-    return by_fit
-
-
 class PipIndexes(Source):
     """The part of a pip watch's Evidence that all cells of a variant share."""
 
     def __init__(self, session: SourceSession) -> None:
         super().__init__(session)
         watch = session.watch
-        self.installer = INSTALLERS[watch.installer]
+        self.installer = UV if watch.installer == "uv" else PIP
         self.source_first = watch.index_strategy == "unsafe-first-match"  # an index's versions before the next one's
         self._stops_at_first_index = self.installer.ranks_indexes and watch.index_strategy == "first-index"
         self.machines = Machines(watch.glibc, watch.macos, self.installer)
         self.listings = Listings(session.http, session.once, self.machines, session.health)
         self.metadata = MetadataReader(session.files, self.installer)
         self._given = [self.listings.given(session.overlay.files)] if session.overlay.files else []
-        self._places_with = cache(self._find_places)
-        self._started: set[tuple[str, str]] = set()
+        own, extras = [watch.index] if watch.index else [], watch.extra_indexes
+        self._typed = [*extras[-1:], *own, *extras[:-1]] if watch.own_first else [*own, *extras]  # the main one first
+        self._places, self.read_ahead = cache(self._places), cache(self.read_ahead)  # type: ignore[method-assign]
 
     def _parse(self, entry: str) -> PipRequirement:
         declared = requirements.parse(entry)
@@ -86,26 +60,22 @@ class PipIndexes(Source):
 
     def _places(self, variant: str, name: str | None) -> list[Location]:
         """List the sources of a project in the order in which the installer looks."""
-        return self._places_with(variant, self.session.addresses.source_for(variant, name))
-
-    def _find_places(self, variant: str, source: str | None) -> list[Location]:
         of, watch = partial(self.session.addresses.of, variant), self._watch
+        source = self.session.addresses.source_for(variant, name)
         if source and self.installer.asks_only_own_source:
             return [*self._given, *(Location(url, own=True) for url in of(source))]
         flat = [*self._given, *(Location(url, own=not source, flat=True) for url in of(*watch.find_links))]
         others = () if self.installer.asks_only_own_source else watch.sources.values()
         own = of(source or watch.index)
-        indexes = [Location(url, url in own) for url in dict.fromkeys(of(*indexes_as_typed(watch), *others))]
+        indexes = [Location(url, url in own) for url in dict.fromkeys(of(*self._typed, *others))]
         return [*flat, *indexes[1:], *indexes[:1]] if self.installer.ranks_indexes else [*flat, *indexes]
 
     def _own_places(self, variant: str, name: str | None) -> list[Location]:
         return [place for place in self._places(variant, name) if place.own]
 
     def read_ahead(self, variant: str, name: str) -> None:
-        if (variant, name) not in self._started:
-            self._started.add((variant, name))
-            for place in self._places(variant, name):
-                self.listings.start(place, name)
+        for place in self._places(variant, name):
+            self.listings.start(place, name)
 
     def _own_files(self, variant: str, name: str) -> Sequence[Build]:
         """List a project's files. Without `--pre`, one that gave up nightlies for releases is judged on those."""
@@ -162,12 +132,27 @@ class PipIndexes(Source):
         ]
 
     def _rank(self, variant: str, name: str, places: Sequence[Location], versions: Sequence[Version] | None) -> Ranked:
+        """Work out all of the installer's order that is the same in every cell.
+
+        Of one version, the files of an earlier source come first. With `source_first`, all its versions do, and a
+        version that it has is not looked for in a later one, even if none of its files suits.
+        """
         builds = self._files(variant, name, places, versions)
         labels = [redact(place.url) for place in places if not place.flat]  # find-links count as part of the first
-        later = labels[1:] if self.installer.ranks_indexes and not self._stops_at_first_index else []
-        sources = [[build for build in builds if build.origin.label not in later]]
-        sources += ([build for build in builds if build.origin.label == label] for label in later)
-        return rank_files(sources, self.installer, self.source_first)
+        keeps_apart = self.installer.ranks_indexes and not self._stops_at_first_index
+        positions = {label: position for position, label in enumerate(labels) if keeps_apart}
+        newest_first = sorted({build.native.version for build in builds}, reverse=True)
+        ranks = {version: rank for rank, version in enumerate(newest_first)}
+        if self.source_first:
+            firsts = {build.version: positions.get(build.origin.label, 0) for build in reversed(builds)}
+            builds = [build for build in builds if positions.get(build.origin.label, 0) == firsts[build.version]]
+        listed = builds if self.installer.prefers_first_listed else reversed(builds)
+        by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
+        for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
+            source, version = positions.get(build.origin.label, 0), ranks[build.native.version]
+            rank = source * len(ranks) + version if self.source_first else version * len(places) + source
+            by_fit.setdefault(build.fit, []).append((rank, place, build))
+        return by_fit
 
     def wheels_only(self, variant: str, name: str) -> bool:
         """Tell whether a project's source archives are no builds of it."""

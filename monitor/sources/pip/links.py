@@ -82,12 +82,15 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
-        return page.url, _parse_json(page.body, _JsonPage).files
+        links = _parse_json(page.body, _JsonPage).files
+        return page.url, links if any(map(_names_a_file, links)) else []
     if "html" not in page.content_type and not any_type:
         raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
     links = list(_html_links(tree))
-    if not any(map(names_a_file, links)) and not _is_empty_listing(page, tree, project):
+    if not any(map(_names_a_file, links)):
+        if _is_empty_listing(page, tree, project):
+            return page.url, []
         raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
     base = tree.css_first("base[href]")
     try:
@@ -96,7 +99,7 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
         raise InvalidIndexPage("its <base> is not an address") from None
 
 
-def names_a_file(link: PageLink) -> bool:
+def _names_a_file(link: PageLink) -> bool:
     return len(link.url) <= MAX_FIELD and bool(_FILE.match(link.url))
 
 

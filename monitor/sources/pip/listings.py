@@ -19,16 +19,8 @@ from monitor.secrets import with_login_of
 from monitor.sources.health import EMPTY, HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
 from monitor.sources.pip.builds import Release, linked_builds, refused_files, to_releases
-from monitor.sources.pip.links import (
-    Ending,
-    InvalidIndexPage,
-    PageLink,
-    ending_of,
-    names_a_file,
-    read_links,
-    read_projects,
-)
-from monitor.sources.pip.tags import Machines
+from monitor.sources.pip.links import Ending, InvalidIndexPage, PageLink, ending_of, read_links, read_projects
+from monitor.sources.pip.machines import Machines
 from monitor.text import redact
 
 T = TypeVar("T")
@@ -139,7 +131,7 @@ class Listings:
         url, any_type = place.page(project), place.flat and self._machines.installer.reads_any_content_type
         base, links = read_links(document, None if place.flat else project, any_type)
         self._count(url, links)
-        if not any(map(names_a_file, links)):
+        if not links:
             return IndexPage(200)
         if "@" in place.url:  # so that a lock can be installed
             base = with_login_of(place.url, base)
@@ -165,7 +157,7 @@ def lists_files(http: Http, url: str) -> bool:
 
     def has_links(page: Document) -> bool:
         try:
-            return any(map(names_a_file, read_links(page, None, any_type=True)[1]))
+            return bool(read_links(page, None, any_type=True)[1])
         except InvalidIndexPage:
             return bool(read_projects(page))
 

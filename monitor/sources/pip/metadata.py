@@ -1,24 +1,18 @@
-"""The metadata of wheels and source archives: parsed once for each distinct text, and held against file names."""
+"""The metadata of wheels and source archives, as an installer reads it and holds it against file names."""
 
 import re
-from collections.abc import Mapping
-from functools import cache
 
 from packaging.metadata import parse_email
 from packaging.utils import canonicalize_name
 
 from checks.model.build import Build
-from checks.model.evidence import BadFile, Defect, Unknown
+from checks.model.evidence import BadFile, Defect
 from checks.model.wheel_name import misstated, split_wheel_name
 from monitor.binaries import limits
-from monitor.sources.files import Files
 from monitor.sources.pip import requirements
-from monitor.sources.pip.installers import Installer
 from monitor.sources.pip.links import MAX_FIELD
+from monitor.sources.pip.machines import Installer, Machines, Markers
 from monitor.sources.pip.requirements import PipRequirement
-from monitor.sources.pip.sdists import pkg_info
-from monitor.sources.pip.tags import Machines
-from monitor.sources.pip.wheels import WheelHeaders
 from monitor.text import redact
 
 _UNRELIABLE_VERSIONS = ("", "1.0", "1.1", "1.2", "2.0", "2.1")  # PEP 643 made PKG-INFO binding from 2.2 on
@@ -62,28 +56,10 @@ class Metadata:
         is_binding = fields.get("metadata_version", "").strip() not in _UNRELIABLE_VERSIONS
         self.is_complete = is_binding and self.usable and not dynamic  # building its archive can add no requirement
 
-    def needs(self, markers: Mapping[str, str], extras: frozenset[str]) -> list[PipRequirement]:
+    def needs(self, markers: Markers, extras: frozenset[str]) -> list[PipRequirement]:
         """Return the requirements that apply. pip ignores an extra that `Provides-Extra` does not name."""
         known = extras & self.extras if self._needs_provides_extra else extras
         return [line.requirement for line in self.declared if line.applies(markers, known)]
-
-
-class MetadataReader:
-    def __init__(self, files: Files, installer: Installer) -> None:
-        self._files, self._installer = files, installer
-        self.wheels = WheelHeaders(files)
-        self.read = cache(self._read)
-
-    def _read(self, build: Build) -> tuple[Metadata, BadFile | None]:
-        """Return the metadata, and how a wheel's contradicts its name. Raises BadFile and Unknown."""
-        once = self._files.once
-        if build.sdist:
-            return Metadata(once.here(("pkg-info", build.url), pkg_info, self._files, build), self._installer), None
-        headers = self.wheels.get(build).headers
-        metadata = once.here(("fields", headers), Metadata, headers, self._installer)
-        if metadata.is_past_limit:
-            raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
-        return metadata, flaw_in(build, metadata, self._installer)
 
 
 def is_overlooked(build: Build, metadata: Metadata, installer: Installer) -> bool:

@@ -1,7 +1,6 @@
 """PEP 508 requirements, parsed once and remembering what they matched."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
@@ -12,9 +11,11 @@ from packaging.version import Version
 
 from checks.model.build import Build
 from monitor.sources.pip.builds import UNKNOWN_VERSION
+from monitor.sources.pip.machines import Markers
 
 MAX_LENGTH = 2000  # which also bounds how deep a marker's brackets go
 NO_EXTRAS: frozenset[str] = frozenset()
+_EXTRA = re.compile(r'extra == "([^"]*)"')
 
 
 class PipRequirement:
@@ -64,31 +65,25 @@ class Declared:
         name, extras = canonicalize_name(parsed.name), frozenset(map(canonicalize_name, parsed.extras))
         self.name: str = name
         self.requirement = _requirement(name, extras, str(parsed.specifier), parsed.url)
-        self._marker = _condition(str(parsed.marker)) if parsed.marker else None
-        named = re.findall(r'extra == "([^"]*)"', str(parsed.marker)) if parsed.marker else ()
-        self.extras = frozenset(map(canonicalize_name, named))  # that bring it
-        self.text = f"{self.requirement}{f'; {parsed.marker}' if parsed.marker else ''}"
+        self._marker = str(parsed.marker or "")
+        if self._marker:
+            _marker(self._marker)  # one may parse, but not as it is printed
+        self.extras = frozenset(map(canonicalize_name, _EXTRA.findall(self._marker)))  # that bring it
+        self.text = f"{self.requirement}; {self._marker}".removesuffix("; ")
 
-    def applies(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
-        return self._marker is None or self._marker.holds(markers, extras)
-
-
-class _Condition:
-    def __init__(self, text: str) -> None:
-        self._marker = Marker(text)
-        self._results: dict[tuple[object, ...], bool] = {}
-
-    def holds(self, markers: Mapping[str, str], extras: frozenset[str]) -> bool:
-        key = markers["python_version"], markers["platform_release"], markers["platform_machine"], extras
-        if key not in self._results:
-            try:
-                self._results[key] = any(self._marker.evaluate({**markers, "extra": extra}) for extra in ("", *extras))
-            except (UndefinedComparison, UndefinedEnvironmentName):
-                self._results[key] = False
-        return self._results[key]
+    def applies(self, markers: Markers, extras: frozenset[str]) -> bool:
+        return not self._marker or _holds(self._marker, markers, extras)
 
 
-_condition = lru_cache(maxsize=4096)(_Condition)
+_marker = lru_cache(maxsize=4096)(Marker)
+
+
+@lru_cache(maxsize=65536)
+def _holds(marker: str, markers: Markers, extras: frozenset[str]) -> bool:
+    try:
+        return any(_marker(marker).evaluate(dict(markers, extra=extra)) for extra in ("", *extras))
+    except (UndefinedComparison, UndefinedEnvironmentName):
+        return False
 
 
 def identifier(name: str, extras: frozenset[str]) -> str:
@@ -100,7 +95,7 @@ def parse(line: str) -> Declared | None:
     """Parse a `Requires-Dist` line; None if it is not a requirement."""
     try:
         return Declared(Requirement(line)) if len(line) <= MAX_LENGTH else None
-    except (ValueError, RecursionError):  # also a marker that parses, but not as it is printed
+    except (ValueError, RecursionError):
         return None
 
 

@@ -7,17 +7,19 @@ from functools import cache
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell, dotted
 from checks.model.evidence import BadFile, Pins
-from monitor.sources.base import SourceSession
+from monitor.config.watch import PYPI
+from monitor.sources.base import SourceSession, shell_line
 from monitor.sources.files import faults_among
-from monitor.sources.pip.command import install_command
 from monitor.sources.pip.finder import Finder
 from monitor.sources.pip.indexes import PipIndexes
-from monitor.sources.pip.installers import UV
+from monitor.sources.pip.machines import UV
 from monitor.sources.pip.metadata import python_flaw
+from monitor.sources.pip.reader import sidecar_url
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.sources.pip.shortcuts import Lookahead, walk
-from monitor.sources.pip.wheels import sidecar_url
 from monitor.text import redact
+
+TORCH_BACKEND = "https://download.pytorch.org/whl/{backend}"  # where uv's --torch-backend leads
 
 
 class PipSource(PipIndexes):
@@ -106,8 +108,9 @@ class PipSource(PipIndexes):
             install = walk(finder, pins, lookahead) or self._backtrack(lookahead)
             if urls_known < len(finder.by_url):
                 install = None
-        if install:
-            finder.check_chosen(install)
+        for build in install.builds.values() if install else ():
+            if flaw := finder.objection(build):  # uv resolves with such a file, and fails once it has chosen it
+                raise flaw
         return install
 
     def _backtrack(self, lookahead: Lookahead) -> Install | None:
@@ -119,9 +122,34 @@ class PipSource(PipIndexes):
         advertised = [build for build in install.builds.values() if build.native.sidecar is not None]
         for build in advertised:
             self.session.files.probe_url(sidecar_url(build))
-        return [*super().fetchable(install), *faults_among(advertised, self.metadata.wheels.require_sidecar)]
+        return [*super().fetchable(install), *faults_among(advertised, self.metadata.require_sidecar)]
 
     def command(self, cell: Cell, pinned: Sequence[Build] = ()) -> str:
-        usable, addresses = self._finder(cell).usable, self.session.addresses
-        hidden = self._stops_at_first_index and any(build not in usable(build.name) for build in pinned)
-        return install_command(self._watch, addresses, cell.variant, self.roots(cell), pinned, all_indexes=hidden)
+        """Word the command. Where a pinned file needs it, uv is told to look past the first index."""
+        watch, installer, addresses = self._watch, self.installer, self.session.addresses
+        variant, roots = cell.variant, self._finder(cell).roots
+        words = [*installer.command, *[installer.prerelease_option] * watch.pre]
+        versions, named = {build.name: build.version for build in pinned}, {root.name for root in roots}
+        words += dict.fromkeys(
+            f"{root.identifier}=={versions[root.name]}" if root.name in versions else str(root) for root in roots
+        )
+        words += (f"{name}=={version}" for name, version in versions.items() if name not in named)
+        sources = [entry for entry in dict.fromkeys(watch.sources.values()) if addresses.of(variant, entry)]
+        backend = [f"--torch-backend={variant}"] if installer is UV and TORCH_BACKEND in sources else []
+        sources = [entry for entry in sources if not (backend and entry == TORCH_BACKEND)]
+        # uv's command line cannot tie a package to an index, so those of `sources` come first among its extra ones.
+        split = 1 if installer.ranks_indexes else len(self._typed)
+        entries = [*self._typed[:split], *sources, *self._typed[split:]]
+        indexes = list(dict.fromkeys((entry, url) for entry in entries for url in addresses.of(variant, entry)))
+        if not indexes:
+            words.append("--no-index")
+        for position, (entry, url) in enumerate(indexes):
+            if position or entry != PYPI:
+                words += ("--extra-index-url" if position else "--index-url", url)
+        for url in addresses.of(variant, *watch.find_links):
+            words += ("--find-links", url)
+        usable = self._finder(cell).usable
+        is_hidden = self._stops_at_first_index and any(build not in usable(build.name) for build in pinned)
+        looks_further = is_hidden or (installer.ranks_indexes and pinned and sources)
+        strategy = "unsafe-best-match" if looks_further else watch.index_strategy
+        return shell_line([*words, *backend, *["--index-strategy", strategy] * (strategy != "first-index")])

@@ -45,7 +45,6 @@ class _Decision:
     name: str
     before: PartialInstall
     untried: Iterator[Build]
-    build: Build | None = None
     blamed: set[str] = field(default_factory=set)  # for the files turned down so far
 
 
@@ -90,14 +89,13 @@ class _Backjumping:
             if self._steps > MAX_STEPS:
                 raise Unknown(self._finder.cell.name, f"resolving takes more than the limit of {MAX_STEPS:,} steps")
             decision = self._decisions[-1]
-            decision.build = next(decision.untried, None)
-            if decision.build:
-                state = PartialInstall({**decision.before.chosen, decision.name: decision.build}, {})
-                state.demands.update(decision.before.demands)
-                if not (conflict := self._choose(state, decision.build)):
+            chosen, demands = decision.before
+            if build := next(decision.untried, None):
+                state = PartialInstall({**chosen, decision.name: build}, dict(demands))
+                if not (conflict := self._choose(state, build)):
                     return state
             elif conflict := frozenset(decision.blamed | self._narrowed_by(decision)):
-                failed = {name: decision.before.chosen[name] for name in conflict}
+                failed = {name: chosen[name] for name in conflict}
                 for build in failed.values():
                     self._learned.setdefault(build, []).append(failed)
                 while self._decisions[-1].name not in conflict:

@@ -1,26 +1,44 @@
-"""Getting a wheel's METADATA: from its sidecar (PEP 658), else by ranges, else from the whole file."""
+"""Fetching metadata. A wheel's comes from its sidecar (PEP 658), else by ranges, else from the whole file.
 
+A source distribution's is its `PKG-INFO`: it is read, never built.
+"""
+
+import bz2
+import gzip
 import hashlib
 import json
+import lzma
 import re
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from io import BufferedIOBase
+from typing import IO, Any, NamedTuple, cast
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Defect, Probe, Unknown
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive, PastLimit
-from monitor.binaries.packages.content import LocalContent, RemoteContent
+from monitor.binaries.packages.content import LocalContent, RemoteContent, temporary_file
+from monitor.binaries.packages.tar import tar_members
 from monitor.binaries.packages.wheel import Wheel
+from monitor.binaries.packages.zip import Zip, corruption_as_damage
 from monitor.fetch.client import ABSENT, InvalidResponse, Response, as_probe, read_whole
+from monitor.fetch.hosts import Host
+from monitor.fetch.ranges import TooLarge, download
 from monitor.sources.files import FINGERPRINTED, VERIFIED, Files, fingerprint, hash_mismatch, unreachable, version_of
 from monitor.sources.overlay import local_path
+from monitor.sources.pip.builds import is_web_address
+from monitor.sources.pip.machines import Installer
+from monitor.sources.pip.metadata import Metadata, flaw_in
 from monitor.text import redact
 
 TAIL = 192 << 10  # holds the directory and the METADATA of most wheels
+COSTLY_TO_UNPACK = 16 << 20
+
+_UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 
 
 class Fetched(NamedTuple):
@@ -34,15 +52,28 @@ def sidecar_url(build: Build) -> str:
     return f"{path}.metadata{mark}{query}"
 
 
-class WheelHeaders:
-    """One scan's fetching of METADATA, through the cache. All methods but `start` may raise BadFile and Unknown."""
+class MetadataReader:
+    """One scan's reading of metadata, through the cache. All methods but `start` may raise BadFile and Unknown."""
 
-    def __init__(self, files: Files) -> None:
-        self._files, self._once, self._cache = files, files.once, files.http.cache
-        self._cached = cache(self._from_cache)
+    def __init__(self, files: Files, installer: Installer) -> None:
+        self._files, self._once, self._cache, self._installer = files, files.once, files.http.cache, installer
+        self._cached, self.read = cache(self._from_cache), cache(self._read)
+
+    def _read(self, build: Build) -> tuple[Metadata, BadFile | None]:
+        """Return the metadata, and how a wheel's contradicts its name."""
+        once, installer = self._once, self._installer
+        if build.sdist:
+            return Metadata(once.here(("pkg-info", build.url), _from_sdist, self._files, build), installer), None
+        headers = self._get(build).headers
+        metadata = once.here(("fields", headers), Metadata, headers, installer)
+        if metadata.is_past_limit:
+            raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
+        return metadata, flaw_in(build, metadata, installer)
 
     def start(self, build: Build) -> None:
-        """Begin the request that `get` will wait for."""
+        """Begin the request that reading a wheel will wait for."""
+        if build.sdist:
+            return
         if build.native.sidecar:
             self._start_by_hash(build)
         elif not (cached := self._cached(build)):
@@ -52,7 +83,7 @@ class WheelHeaders:
         elif cached.version != VERIFIED:
             self._files.probe_url(sidecar_url(build))
 
-    def get(self, build: Build) -> Fetched:
+    def _get(self, build: Build) -> Fetched:
         """A wheel's listed hash says nothing of the ranges that were read, since a CDN may send an older upload."""
         if build.native.sidecar:
             with suppress(BadFile, Unknown):  # the fault may be a twin's
@@ -66,7 +97,7 @@ class WheelHeaders:
         probe = self._files.probe_url(sidecar_url(build)).result()
         if probe.absent:
             raise unreachable(build, sidecar_url(build), probe.status)
-        if probe.size != self.get(build).size:
+        if probe.size != self._get(build).size:
             self._start_alone(build).result()
 
     def _start_by_hash(self, build: Build) -> Future[Fetched]:
@@ -165,3 +196,65 @@ def _fetched(url: str, content: bytes, version: str | None) -> Fetched:
     if len(headers) > limits.FIELDS:
         raise Unknown(redact(url), f"its metadata has more than the limit of {limits.FIELDS >> 20} MiB of fields")
     return Fetched(headers.replace(b"\r\n", b"\n"), len(content), version)
+
+
+def _from_sdist(files: Files, build: Build) -> bytes:
+    """Fetch the fields of PKG-INFO, unless the archive is known by a verified hash, or else by its ETag and size.
+
+    Past a limit it counts as an archive with none, since an installer would still take it. Raises BadFile and Unknown.
+    """
+    if (build.size or 0) > limits.SDIST or not is_web_address(build.url):
+        return b""
+    cache, version = files.http.cache, build.digest or version_of(files.probe(build).result())
+    if version and (known := cache.get(_sdist_key(build, version))) is not None:
+        return known
+    algorithm = (build.digest or "").partition("=")[0]
+    with files.as_faults(build), cache.disk_errors(), temporary_file(cache, limits.SDIST) as file:
+        try:
+            version = version_of(download(files.http, build.url, file.write, limit=limits.SDIST))
+            file.seek(0)
+            if algorithm:
+                version = f"{algorithm}={hashlib.file_digest(cast(BufferedIOBase, file), algorithm).hexdigest()}"
+            headers = _extract(file, files.http.host_of(build.url), build.url)
+        except TooLarge:
+            return b""
+        except PastLimit:
+            headers = b""
+        except InvalidArchive:
+            files.require_listed_bytes(build)
+            return b""
+    headers = headers.replace(b"\r\n", b"\n").partition(b"\n\n")[0]
+    headers = headers if len(headers) <= limits.FIELDS else b""
+    if version:
+        cache.put(_sdist_key(build, version), headers)
+    return headers
+
+
+def _extract(file: IO[bytes], host: Host, url: str) -> bytes:
+    """Extract the top folder's PKG-INFO. A host whose archives are costly and have none is soon left alone."""
+    file.seek(0)
+    magic, unpacked = file.read(2), 0
+    file.seek(0)
+    if magic == b"PK":
+        archive = Zip(LocalContent(file))
+        return next((archive.read(entry) for entry in archive.entries if _is_pkg_info(entry.name)), b"")
+    try:
+        with corruption_as_damage():
+            stream = _UNPACKERS[magic](file) if magic in _UNPACKERS else file
+            for member, content in tar_members(stream, limits.SDIST_UNPACKED):
+                if content and _is_pkg_info(member.name):
+                    unpacked = 0
+                    return content.read(limits.FIELDS + 1)
+                host.admit(url, unpacked := member.offset_data + member.size)
+    finally:
+        if unpacked > COSTLY_TO_UNPACK:
+            host.wasted.add(url)
+    return b""
+
+
+def _sdist_key(build: Build, version: str) -> str:
+    return f"PKG-INFO/2 {redact(build.url)} {version}"
+
+
+def _is_pkg_info(path: str) -> bool:
+    return path.removeprefix("./").split("/")[1:] == ["PKG-INFO"]

@@ -1,4 +1,4 @@
-"""The machine that a cell stands for: which wheel tags it takes, and what its markers see."""
+"""The machine that a cell stands for: its installer, which wheel tags it takes, and what its markers see."""
 
 import re
 from functools import cache, lru_cache, partial
@@ -8,7 +8,6 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from checks.model.cell import LATEST_PATCH, marker_environment, parse_platform
-from monitor.sources.pip.installers import PIP, Installer
 
 _PLATFORM_TAGS = {
     "linux-x86_64": r"(many)?linux\w*_x86_64",
@@ -21,6 +20,43 @@ _PLATFORM_TAGS = {
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _SOME_PLATFORM = "some"
 _SDIST_RANK = 1_000_000
+
+Markers = frozenset[tuple[str, str]]  # the value of each of PEP 508's names
+
+
+class Installer:
+    """The ways in which pip and uv choose differently. Each trait is held against the real installer by a test."""
+
+    def __init__(self, name: str) -> None:
+        self.name, pip, uv = name, name == "pip", name == "uv"
+        self.command = ("uv", "pip", "install") if uv else ("pip", "install")
+        self.prerelease_option = "--prerelease=allow" if uv else "--pre"
+
+        # Indexes
+        self.ranks_indexes = uv  # the extra ones before the main one, as `index_strategy` says; pip merges them
+        self.ignores_403_from = ("download.pytorch.org",) if uv else ()  # hosts whose 403 does not stop it
+        self.asks_only_own_source = uv  # of a package in `sources`; otherwise that is one more extra index
+        self.reads_any_content_type = uv  # of a find-links page
+        self.quotes_plus = pip  # object stores answer 403 to a bare plus in a path
+
+        # Files
+        self.prefers_first_listed = uv  # of files that are otherwise equal
+        self.tries_other_files_of_a_version = pip  # when the best one has the wrong `Requires-Python` or bad metadata
+        self.prefers_manylinux = uv  # to a plain `linux` tag
+        self.honours_python_upper_bound = pip
+        self.dependencies_may_pin_yanked = pip  # PEP 592; otherwise only the command's own pins may
+        self.prereleases_as_last_resort = uv  # once no release works out, and no sooner for being named
+
+        # Metadata
+        self.repairs_requirements = uv
+        self.knows_variant_markers = uv  # PEP 825
+        self.needs_provides_extra = pip  # an extra that `Provides-Extra` does not name is ignored
+        self.stops_at_wrong_metadata = uv  # once it has chosen that file, rather than trying an older one
+        self.overlooks_missing_local_label = uv
+        self.follows_urls_of_dependencies = pip
+
+
+PIP, UV = Installer("pip"), Installer("uv")
 
 
 class Machines:
@@ -45,8 +81,8 @@ class Machines:
             order.insert(len(order) if self.installer.prefers_manylinux else 0, f"linux_{machine}")
         return {tag: rank for rank, tag in enumerate(order)} | {"any": 0}
 
-    def markers(self, platform: str, python: str) -> dict[str, str]:
-        return marker_environment(platform, python, self.macos)
+    def markers(self, platform: str, python: str) -> Markers:
+        return frozenset(marker_environment(platform, python, self.macos).items())
 
     def admit_python(self, requires_python: str | None, python: str) -> bool:
         return not requires_python or _admits_python(requires_python, python, self.installer.honours_python_upper_bound)
