@@ -1,49 +1,62 @@
-"""A watch for a team's own project, from its files."""
+"""A watch for a team's own project: which of its dependencies have nightlies, by its files or by the presets."""
 
 import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import Any, NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from checks.matrix.context import WatchContext
-from checks.model.cell import python_order
-from checks.model.memory import Memory
+from checks.advice.answers import Machine
+from checks.matrix.nights import RECENT, is_prerelease
+from checks.model.build import Build
+from checks.model.cell import DEFAULT, is_glob, parse_variant, python_order
 from checks.model.wording import listing
-from monitor.config.files import expand
+from monitor.config.files import expand, preset_names, read_preset
 from monitor.config.load import watch_config
-from monitor.config.watch import PIN_FILE, PYPI, ProjectPath
+from monitor.config.watch import PIN_FILE, PYPI, ProjectPath, fill
 from monitor.errors import MonitorError, UsageError
-from monitor.fetch.cache import Cache
+from monitor.lookup import Query, open_lookup
 from monitor.machine import local_platform, local_python
 from monitor.project.declared import PYPROJECT, ProjectFiles, shown
 from monitor.project.reading import find_package, read_declared, tree_of
 from monitor.project.stand_ins import name_in, release_of
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.opening import open_source, policy_of
 from monitor.suggest.file import Suggestion
-from monitor.suggest.nightlies import OF_UV, Nightly, in_presets, on_named_sources
 from monitor.suggest.schedule import learn_pace
-from monitor.suggest.source import BASE_CHANNEL
+from monitor.suggest.source import BASE_CHANNEL, list_on
 
 MOST_FILES = 3000  # of the package, searched for what it imports
 _CAP = re.compile(r"<|~=|(?<![>!])=")
 _TEST_PARTS = ("test", "tests", "testing", "dev")
+FIRST_PRESET = "pytorch"  # others build torch too, for one vendor
+_OF_UV = ("installer", "index_strategy")
+# The keys of a preset that hold wherever its packages are installed.
+_CARRIED = (*_OF_UV, "glibc", "host_provides", "ready_by", "lag_days", "max_age_days")
+
+
+class Nightly(NamedTuple):
+    name: str
+    address: str  # of an index, a page of files or a channel
+    reason: str
+    is_page: bool = False
+    keys: Mapping[str, Any] = {}  # of a watch, as its preset has them
+    is_preset: bool = False  # the project's files do not name this source
+    is_incidental: bool = False  # the preset's source has it beside its own packages
 
 
 def suggest_for_project(
-    project: ProjectPath, config: Path, wanted: Sequence[str], index: str | None, cache: Cache, now: datetime | None
+    project: ProjectPath, config: Path, wanted: Sequence[str], index: str | None, now: datetime | None
 ) -> Suggestion:
     """Guess a watch, to be written to `config`. `wanted` are tracked in any case, on `index` if that is given."""
     folder = config.absolute().parent
     declared = read_declared(project, pin_file=folder / PIN_FILE)  # which it may include before there is one
-    known = in_presets(declared.kind)
+    known = _in_presets(declared.kind)
     if not project.parts and (parts := _useful_parts(declared, known)):
         declared = read_declared(project := project._replace(parts=parts), pin_file=folder / PIN_FILE)
     wanted = [_normal(declared, name) for name in wanted]
@@ -55,7 +68,7 @@ def suggest_for_project(
     for line in declared.requirements:
         lines.setdefault(_normal(declared, name_in(line)), []).append(line)
     names = list(dict.fromkeys([*wanted, *lines, *_imported(declared, known)]))
-    found, unread = on_named_sources(declared, names, wanted, cache, (now or datetime.now(UTC)).date())
+    found, unread = _on_named_sources(declared, names, wanted, (now or datetime.now(UTC)).date())
     for name in names:
         if name not in found and (nightly_of := known.get(name) or _under_own_name(declared, name, wanted)):
             found[name] = nightly_of
@@ -78,12 +91,12 @@ def suggest_for_project(
     if held := next((declared.pinned_in[name] for name in found if name in declared.pinned_in), None):
         suggestion.add("pin_file", _relative(held, folder.resolve()), "it pins a night already, which `pin` moves")
     suggestion.add("platforms", [local_platform()], "this machine's; a night is pinned once all listed here are good")
-    for key in sorted({key for nightly in found.values() for key in nightly.keys if key not in OF_UV}):
+    for key in sorted({key for nightly in found.values() for key in nightly.keys if key not in _OF_UV}):
         values = [nightly.keys[key] for nightly in found.values() if key in nightly.keys]
         if key not in ("ready_by", "variants") or len(values) == len(found):  # these would bind the other nightlies too
             suggestion.add(key, max(values), "as in its preset")
     with suppress(MonitorError):  # failing a listing, the presets' word will do
-        _add_from_listing(suggestion, config, cache, now)
+        _add_from_listing(suggestion, config, now)
     if "pytest" in lines:
         suggestion.add("test", "python -m pytest -x", "`pin` runs it on each night before pinning that")
     else:
@@ -141,6 +154,68 @@ def _under_own_name(declared: ProjectFiles, name: str, wanted: Sequence[str]) ->
     return Nightly(name, BASE_CHANNEL, "as you asked") if name in wanted else None
 
 
+def _in_presets(kind: str) -> dict[str, Nightly]:
+    """Map what a project may require to its nightly, in the preset's variant that needs the least of a machine."""
+    known: dict[str, Nightly] = {}
+    for label in sorted(preset_names(), key=lambda label: label != FIRST_PRESET):
+        preset = read_preset(label)
+        watch = preset["watch"]
+        own = watch.get("index") or next(iter(watch.get("find_links") or watch["channels"]))
+        variants = [name for name in watch.get("variants", [DEFAULT]) if not is_glob(name)]
+        for variant in sorted(variants, key=lambda name: name != "cpu") if watch["kind"] == kind else ():
+            keys = {key: watch[key] for key in _CARRIED if key in watch}
+            keys |= {"variants": [variant]} if parse_variant(variant).is_gpu else {}
+            entries = fill(watch.get("track", watch["install"]), variant)
+            names = [name_in(entry) for entry in entries if kind == "pip" or "=" not in entry]
+            for name in (*names, *preset.get("also_builds", ())):
+                [address] = fill([watch.get("sources", {}).get(name, own)], variant)
+                found = Nightly(name, address, f"as in the preset {label}", "find_links" in watch, keys, True)
+                for required in filter(None, [name, release_of(name)]):
+                    known.setdefault(required, found._replace(is_incidental=name not in names))
+    return known
+
+
+def _on_named_sources(
+    declared: ProjectFiles, names: Sequence[str], wanted: Sequence[str], today: date
+) -> tuple[dict[str, Nightly], list[MonitorError]]:
+    """Look on each source that the files name, and list those that did not answer. Of `wanted`, any build will do."""
+    shared = [*declared.channels, *declared.extra_indexes, *filter(None, [declared.index]), *declared.find_links]
+    nightlies, unread, known = dict[str, Nightly](), list[MonitorError](), _in_presets(declared.kind)
+    for address in dict.fromkeys([*declared.sources.values(), *shared]):
+        asked = [name for name in names if declared.sources.get(name, address if address in shared else "") == address]
+        asked = [name for name in asked if address not in (BASE_CHANNEL, PYPI) or name in wanted]
+        is_page = address in declared.find_links
+        try:
+            listed = list_on(declared.kind, os.path.expandvars(address), asked, is_page) if asked else {}
+            found = [name for name in asked if name in listed and (name in wanted or _nightly(listed[name], today))]
+            reason = "its source lists nightlies"
+        except MonitorError as error:
+            found = [name for name in asked if name in wanted or _is_likely(declared, known.get(name), name, address)]
+            reason = "a guess, since its source did not answer"
+            unread += [] if found else [error]
+        for name in found:
+            keys = known[name].keys if _is_alike(known.get(name), address) else {}
+            carried = {key: value for key, value in keys.items() if key not in (*_OF_UV, "variants")}
+            nightlies.setdefault(name, Nightly(name, address, reason, is_page, carried))
+    return nightlies, unread
+
+
+def _nightly(builds: Sequence[Build], today: date) -> bool:
+    newest = max(builds, key=lambda build: build.release)
+    recent = (build for build in builds if build.dated and build.night and today - build.night <= RECENT)
+    return newest.dated or is_prerelease(newest.version) or any(recent)
+
+
+def _is_likely(declared: ProjectFiles, known: Nightly | None, name: str, address: str) -> bool:
+    """Without a listing, go by the address: it is this package's and for nightlies, or where its preset looks."""
+    return "nightly" in address.lower() if declared.sources.get(name) == address else _is_alike(known, address)
+
+
+def _is_alike(known: Nightly | None, address: str) -> bool:
+    """Tell whether an address is a preset's source, perhaps in another variant."""
+    return bool(known and address.startswith(known.address.removesuffix("cpu")))
+
+
 def _chosen(
     declared: ProjectFiles, found: Mapping[str, Nightly], lines: Mapping[str, Sequence[str]], wanted: Sequence[str]
 ) -> tuple[dict[str, Nightly], list[str]]:
@@ -184,7 +259,7 @@ def _add_sources(suggestion: Suggestion, declared: ProjectFiles, found: Mapping[
         suggestion.add("channels", [first, *others], "in order of priority")
     else:
         pages = dict.fromkeys([*(one.address for one in found.values() if one.is_page), *declared.find_links])
-        options = {key: one.keys[key] for one in found.values() for key in OF_UV if key in one.keys} | declared.options
+        options = {key: one.keys[key] for one in found.values() for key in _OF_UV if key in one.keys} | declared.options
         default, most_used = PYPI if declared.index is None else declared.index, mode(own.values()) if own else ""
         # With uv, an index that is only for some packages must not become the main one.
         first = default if options.get("installer") == "uv" else most_used
@@ -201,16 +276,16 @@ def _add_sources(suggestion: Suggestion, declared: ProjectFiles, found: Mapping[
     suggestion.add("sources", apart, "the packages that have a source of their own")
 
 
-def _add_from_listing(suggestion: Suggestion, config: Path, cache: Cache, now: datetime | None) -> None:
+def _add_from_listing(suggestion: Suggestion, config: Path, now: datetime | None) -> None:
     """Choose the Python to begin with, and learn the nightlies' pace."""
     built = watch_config(expand(suggestion.keys, config.name), folder=config.absolute().parent)
-    policy = policy_of(built, watch := built.watch[0], now or datetime.now(UTC))
-    with open_source(cache, watch, policy.now, now is not None, Memory(), ReadingOptions()) as source:
-        context = WatchContext.gather(policy, source, Memory())
+    watch, machine = built.watch[0], Machine(local_platform(), local_python())
+    with open_lookup(Query(built, watch, machine, now=now)) as context:
+        project = context.policy.project
     if watch.kind == "pip" and (pythons := sorted({cell.python for cell in context.judged}, key=python_order)):
         is_pure = not any(build.fit.pythons for builds in context.published.everything.values() for build in builds)
         fits = local_python() in pythons or (is_pure and python_order(local_python()) > python_order(pythons[0]))
-        admitted = policy.project and policy.project.pythons
+        admitted = project and project.pythons
         python = local_python() if fits and (not admitted or local_python() in admitted) else pythons[0]
         suggestion.add("pythons", [python], "add the others that you support")
     if context.published.complete:

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from monitor.config import values
 from monitor.config.files import is_preset, read_preset
-from monitor.config.settings import USER_FOLDERS
 from monitor.config.watch import project_path
 from monitor.errors import UsageError, parsed
-from monitor.fetch.cache import Cache
 from monitor.project.reading import IN_A_FOLDER
 from monitor.suggest.file import HINTS, Suggestion, assignment
 from monitor.suggest.project import suggest_for_project
@@ -26,7 +24,7 @@ def suggest(typed: str, packages: Sequence[str], index: str | None, config: Path
         if index and not packages:
             raise UsageError("--index needs --package NAME, to say whose nightlies are there")
         project = parsed("PATH", project_path, typed)
-        return suggest_for_project(project, config, packages, index, Cache(USER_FOLDERS.user_cache_path), now)
+        return suggest_for_project(project, config, packages, index, now)
     if index:
         raise UsageError("--index goes with the path of a project; to watch an index, give its address alone")
     if is_preset(typed):
@@ -40,7 +38,7 @@ def suggest(typed: str, packages: Sequence[str], index: str | None, config: Path
         typed = parsed("URL", values.url, typed)
     else:
         _name(re.split(r"\s*[\[<>=!~]", re.sub(r"^\w[\w./-]*::", "", typed))[0])
-    return suggest_watch(typed, packages, Cache(USER_FOLDERS.user_cache_path), now)
+    return suggest_watch(typed, packages, now)
 
 
 def _is_path(typed: str) -> bool:

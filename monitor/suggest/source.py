@@ -13,9 +13,11 @@ from rattler import Channel
 
 from checks.model.build import Build, Origin
 from checks.model.evidence import Unknown
+from checks.model.policy import Policy
 from monitor.config.addresses import default_index, public_index
 from monitor.config.files import preset_names
-from monitor.config.watch import PYPI, Watch
+from monitor.config.settings import Config
+from monitor.config.watch import PYPI
 from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
@@ -31,6 +33,7 @@ MOST_PROJECTS = 300  # whose listings are read to choose among them
 FOLDERS_TRIED = 5
 BASE_CHANNEL = "conda-forge"
 
+_ANY_MACHINES = Machines(Policy.glibc, Policy.macos)
 _SUBDIRECTORY = re.compile(rf"/({'|'.join([NOARCH, *SUBDIRS.values()])})(/repodata[\w.]*)?/?$")
 
 Projects = Mapping[str, Sequence[Build]]
@@ -49,42 +52,41 @@ class TooManyProjects(UsageError):
         super().__init__(f"{self.question} Name it with --package NAME.")
 
 
-def find_source(typed: str, packages: Sequence[str], cache: Cache) -> FoundSource:
+def find_source(typed: str, packages: Sequence[str]) -> FoundSource:
     """Read a project's name or page, `CHANNEL::PACKAGE`, or the address of an index, page of files or channel.
 
     Only `packages` are read, if there are any. Raises TooManyProjects, UsageError and MonitorError.
     """
     default = default_index(prefer_uv=False)
-    with _listings(cache, default, typed) as listings:
-        found = _find(typed, packages, protect(default).rstrip("/"), listings, cache)
+    with _connected(default, typed) as (http, once):
+        found = _find(typed, packages, protect(default).rstrip("/"), Listings(http, once, _ANY_MACHINES))
     if not found.projects:
         raise MonitorError(f"{redact(typed)} is not a simple index, a page of wheels or a conda channel with any file")
     return found
 
 
-def list_on(kind: str, address: str, packages: Sequence[str], cache: Cache, is_page: bool = False) -> Projects:
+def list_on(kind: str, address: str, packages: Sequence[str], is_page: bool = False) -> Projects:
     """Read those of the packages that one index, page of files or channel has. Raises MonitorError."""
-    with _listings(cache, address) as listings:
-        if kind == "conda":
-            return _channel(address, packages, cache).projects
-        return _read(listings, Location(protect(address), own=True, flat=is_page), packages)
+    if kind == "conda":
+        return _channel(address, packages).projects
+    with _connected(address) as (http, once):
+        return _read(Listings(http, once, _ANY_MACHINES), Location(protect(address), own=True, flat=is_page), packages)
 
 
 @contextmanager
-def _listings(cache: Cache, *addresses: str) -> Iterator[Listings]:
-    machines = Machines(Watch.model_fields["glibc"].default, Watch.model_fields["macos"].default)
+def _connected(*addresses: str) -> Iterator[tuple[Http, Once]]:
     try:
-        with Http(cache, Credentials(addresses)) as http, closing(Once()) as once:
-            yield Listings(http, once, machines)
+        with Http(Cache(Config().cache), Credentials(addresses)) as http, closing(Once()) as once:
+            yield http, once
     except Unknown as read_error:
         raise MonitorError(f"could not read {read_error}") from None
 
 
-def _find(typed: str, packages: Sequence[str], default: str, listings: Listings, cache: Cache) -> FoundSource:
+def _find(typed: str, packages: Sequence[str], default: str, listings: Listings) -> FoundSource:
     if conda := re.fullmatch(r"(.+)::([\w.-]+)", typed):
-        return _named(_channel(conda[1], [conda[2], *packages], cache), [conda[2], *packages], conda[1])
+        return _named(_channel(conda[1], [conda[2], *packages]), [conda[2], *packages], conda[1])
     if typed.lower() == BASE_CHANNEL:
-        return _named(_channel(BASE_CHANNEL, packages, cache), packages, BASE_CHANNEL)
+        return _named(_channel(BASE_CHANNEL, packages), packages, BASE_CHANNEL)
     if "://" not in typed:
         hint = f" The presets are {', '.join(preset_names())}; for a conda package, write CHANNEL::PACKAGE."
         projects = _read(listings, Location(default, own=True), [typed, *packages])
@@ -95,16 +97,16 @@ def _find(typed: str, packages: Sequence[str], default: str, listings: Listings,
     if f"conda.{host}" == urlsplit(Channel(BASE_CHANNEL).base_url).hostname and (
         page := re.match(r"/(?:channels/)?([\w.-]+)/(?:packages/)?([\w.-]+)", path)
     ):
-        return _find(f"{page[1]}::{page[2]}", packages, default, listings, cache)
+        return _find(f"{page[1]}::{page[2]}", packages, default, listings)
     if page := re.fullmatch(r"(.*?://[^/]+)/(?:project|p)/([\w.-]+)(?:/\d[^/]*)?/?", url.partition("#")[0]):
         url = f"{page[1]}/simple/{canonicalize_name(page[2])}/"  # the page for people, on a PyPI-like site
     for address in (default, public_index()):
         if page := re.fullmatch(rf"{re.escape(address)}(?:/([\w.-]+))?/?", url):
             if not (names := [*filter(None, [page[1]]), *packages]):
                 raise TooManyProjects(url)
-            return _find(names[0], names[1:], default, listings, cache)
+            return _find(names[0], names[1:], default, listings)
     found = _pip(listings, url, packages)._replace(address=typed)
-    found = found if found.projects else _channel(typed, packages, cache)
+    found = found if found.projects else _channel(typed, packages)
     return _named(found, packages, url)
 
 
@@ -154,14 +156,14 @@ def _read(listings: Listings, place: Location, names: Sequence[str], skip_unread
     return {name: files for name in read if (files := listings.files(place, name))}
 
 
-def _channel(address: str, packages: Sequence[str], cache: Cache) -> FoundSource:
+def _channel(address: str, packages: Sequence[str]) -> FoundSource:
     """Read a channel's Linux and noarch packages, or failing those the other platforms'."""
     address = _SUBDIRECTORY.sub("", address)
     name = protect(address, is_channel=True).rstrip("/")
     channel, projects = Channel(name), dict[str, list[Build]]()
     origin = Origin(name, channel.base_url, own=True)
     linux, *others = SUBDIRS.values()
-    with Http(cache, Credentials([address])) as http, closing(Once()) as once:
+    with _connected(address) as (http, once):
         listed = ChannelRecords(http, once)
         for subdir in (linux, NOARCH, *others):
             if subdir in others and len(projects) >= max(1, len(packages)):

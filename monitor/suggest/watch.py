@@ -4,29 +4,28 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from packaging.requirements import Requirement
 from rattler import MatchSpec
 
+from checks.advice.answers import Machine
 from checks.matrix.context import WatchContext
 from checks.matrix.nights import RECENT, is_prerelease
 from checks.model.build import Build
 from checks.model.cell import ROCM_PREVIEW, dotted, parse_variant, split_label
 from checks.model.evidence import BadFile, Unknown
-from checks.model.memory import Memory
 from checks.model.policy import NEVER
 from checks.model.wording import listing
 from monitor.config.load import watch_config
 from monitor.config.settings import Config
 from monitor.config.watch import PYPI, Watch
 from monitor.errors import MonitorError, UsageError
-from monitor.fetch.cache import Cache
+from monitor.lookup import Query, open_lookup
+from monitor.machine import local_platform, local_python
 from monitor.secrets import reveal
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.opening import open_source, policy_of
 from monitor.suggest.file import HINTS, Suggestion
 from monitor.suggest.schedule import follows_releases, learn_pace, learn_retired
 from monitor.suggest.source import BASE_CHANNEL, Projects, find_source
@@ -42,10 +41,10 @@ _FLOORS = {
 }
 
 
-def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: datetime | None = None) -> Suggestion:
+def suggest_watch(typed: str, packages: Sequence[str], now: datetime | None = None) -> Suggestion:
     """Guess a watch for what `find_source` takes, from its listing as of `now`. Raises MonitorError."""
     typed, limit = _split_requirement(typed)
-    source, projects, address, has_variant_folders = find_source(typed, packages, cache)
+    source, projects, address, has_variant_folders = find_source(typed, packages)
     first, is_release = next(iter(projects)), bool(re.search("[<=]", limit.rpartition("]")[2].replace(">=", "")))
     if limit:
         projects = {**projects, first: _matching(projects[first], first + limit, source["kind"])}
@@ -72,20 +71,18 @@ def suggest_watch(typed: str, packages: Sequence[str], cache: Cache, now: dateti
             suggestion.add(key, dotted(needed), "the newest files need it")
     if keys.get("index") == PYPI and not any(map(_needs_pre, files)):
         suggestion.add("pre", False, "pip takes these builds without --pre")
-    _from_cells(suggestion, Watch.model_validate(_with_credentials(keys, address)), is_release, cache, now)
+    _from_cells(suggestion, Watch.model_validate(_with_credentials(keys, address)), is_release, now)
     return suggestion
 
 
-def _from_cells(suggestion: Suggestion, watch: Watch, is_release: bool, cache: Cache, now: datetime | None) -> None:
-    policy = policy_of(Config(), watch, now or datetime.now(UTC))
+def _from_cells(suggestion: Suggestion, watch: Watch, is_release: bool, now: datetime | None) -> None:
     has_own_index = watch.kind == "pip" and watch.index != PYPI
-    with open_source(cache, watch, policy.now, now is not None, Memory(), ReadingOptions()) as source:
-        context = WatchContext.gather(policy, source, Memory())
+    with open_lookup(Query(Config(), watch, Machine(local_platform(), local_python()), now=now)) as context:
         if context.published.unread and not context.published.by_variant:
             raise MonitorError(f"could not read {next(iter(context.published.unread.values()))}")
         if is_release or follows_releases(context.published):
             suggestion.add("max_age", "never", "it is built for releases, not on a schedule")
-            context = WatchContext.gather(replace(policy, max_age=NEVER), source, Memory())
+            context = WatchContext.gather(replace(context.policy, max_age=NEVER), context.evidence, context.memory)
         else:
             learn_pace(suggestion, context.published)
         if has_own_index and _lacks_dependencies(context):

@@ -43,7 +43,7 @@ def offline(monkeypatch):
     def refuse(*arguments):
         raise MonitorError("could not read it")
 
-    monkeypatch.setattr("monitor.suggest.project.open_source", refuse)
+    monkeypatch.setattr("monitor.suggest.project.open_lookup", refuse)
 
 
 def gets(commands):

@@ -5,8 +5,7 @@ from itertools import product
 
 import pytest
 
-from monitor.errors import UsageError
-from monitor.fetch.cache import Cache
+from monitor.errors import MonitorError, UsageError
 from monitor.suggest.source import TooManyProjects
 from monitor.suggest.watch import suggest_watch
 from tests.support.conda import Channel
@@ -15,10 +14,10 @@ from tests.support.nightlies import LINUX, WINDOWS, Nightlies, day, night, wheel
 
 
 @pytest.fixture
-def suggest(tmp_path):
+def suggest():
     def suggest(typed, *packages):
         now = datetime.combine(day(), time(20), UTC)
-        return suggest_watch(typed, packages, Cache(tmp_path / "cache"), now).keys
+        return suggest_watch(typed, packages, now).keys
 
     return suggest
 
@@ -223,3 +222,9 @@ def test_a_project_that_gave_up_nightlies_is_judged_on_its_releases(default, sug
     assert scan(watch, days_ago=200).gets("default/linux-x86_64/3.12", "engine-nightly") == f"1.0.dev{night(200)}"
     assert scan(watch).is_quiet()
     assert ("stale-channel", "engine-nightly") in scan(watch | {"pre": True, "max_age": "30d"}).causes
+
+
+def test_a_conda_record_that_cannot_be_read_is_named(channel, suggest):
+    channel.package("engine", "1.0", timestamp=10**17)
+    with pytest.raises(MonitorError, match="malformed record of engine"):
+        suggest(f"{channel.url}::engine")
