@@ -19,9 +19,8 @@ from checks.model.finding import Level
 from checks.model.memory import Memory
 from checks.model.report import WatchReport, timestamp
 from checks.model.status import apply_mutes
-from monitor.alerts.adoption import cells_of_open_issues
 from monitor.alerts.mutes import mutes_in_force
-from monitor.alerts.tracking import note_scanned, rewind_incidents, track
+from monitor.alerts.store import note_scanned, rewind_incidents, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import MonitorError, StorageError
@@ -176,6 +175,8 @@ class Scanner(AbstractContextManager["Scanner"]):
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""
+        from monitor.alerts.adoption import cells_of_open_issues  # few scans need the receivers
+
         try:
             return tuple(cells_of_open_issues(self._config, watch))
         except MonitorError as error:

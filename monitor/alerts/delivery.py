@@ -13,13 +13,13 @@ from sqlmodel import Session, col
 
 from monitor.alerts.adoption import adopt
 from monitor.alerts.batches import BatchReceipts, Route, list_routes, muted_openings
-from monitor.alerts.store import DeliveryFailure, ended_watches, queued
+from monitor.alerts.store import ended_watches, queued
 from monitor.config.settings import Config
 from monitor.errors import MonitorError
 from monitor.fetch.threads import FairPool
 from monitor.history.database import Database
 from monitor.history.tables import OutboxRow
-from monitor.receivers.interface import DeliveryError, NotificationBatch, Receiver, connect, explain
+from monitor.receivers.interface import DeliveryError, DeliveryFailure, NotificationBatch, Receiver, connect, explain
 
 log = logging.getLogger(__name__)
 

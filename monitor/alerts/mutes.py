@@ -11,13 +11,12 @@ from sqlmodel import Session, col, select
 from checks.model.policy import Mute
 from checks.model.report import WatchReport
 from checks.model.status import apply_mutes, mute_finding
-from monitor.alerts.store import LARGEST_ID
 from monitor.config import values
 from monitor.config.settings import Config
 from monitor.config.values import CellGlobs, Table, optional
 from monitor.errors import NotFoundError, UsageError
 from monitor.history.queries import latest_reports
-from monitor.history.tables import MuteRow
+from monitor.history.tables import LARGEST_ID, MuteRow
 from monitor.incident import Incident, IncidentState, with_timestamps
 from monitor.text import printable, redact
 

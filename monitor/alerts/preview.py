@@ -11,7 +11,7 @@ from checks.model.wording import count
 from monitor.alerts import store
 from monitor.alerts.batches import Route, list_routes, muted_openings
 from monitor.alerts.incidents import PendingAlert
-from monitor.alerts.tracking import close_removed_watches, track
+from monitor.alerts.store import close_removed_watches, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.database import Database

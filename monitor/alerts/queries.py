@@ -15,12 +15,13 @@ from checks.model.policy import Mute
 from checks.model.report import timestamp
 from monitor.alerts import store
 from monitor.alerts.mutes import with_mutes
-from monitor.alerts.store import DeliveryFailure, queued
+from monitor.alerts.store import queued
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import UnsetVariable
-from monitor.history.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.history.tables import LARGEST_ID, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Incident
+from monitor.receivers.interface import DeliveryFailure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +83,7 @@ def count_incidents(session: Session, *, watches: Iterable[str] | None = None, o
 
 
 def get_incident(session: Session, id: int, mutes: Sequence[Mute] | None = None) -> IncidentView | None:
-    row = session.get(IncidentRow, id) if 0 < id <= store.LARGEST_ID else None
+    row = session.get(IncidentRow, id) if 0 < id <= LARGEST_ID else None
     return _views(session, [row], mutes)[0] if row else None
 
 

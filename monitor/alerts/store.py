@@ -1,25 +1,102 @@
-"""Storing incidents, with the notifications that each change queues for the receivers."""
+"""Changes to incidents by a scan, a person or a watch's removal, and the notifications that they queue."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Any, NamedTuple
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
 
+import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
+from checks.model import plain
 from checks.model.finding import Finding
-from checks.model.report import timestamp
-from monitor.alerts.incidents import Transition, opening
+from checks.model.report import EndReason, WatchReport
+from monitor.alerts.incidents import PendingAlert, Transition, advance, opening
+from monitor.alerts.mutes import mutes_in_force, person_name
+from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import ReceiverSettings
 from monitor.config.settings import Config
-from monitor.history.tables import AlertWatch, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
-from monitor.incident import RETURN_WITHIN, AffectedCell, Event, EventKind, Incident, with_timestamps
+from monitor.config.watch import Watch
+from monitor.errors import NotFoundError, UsageError
+from monitor.history.store import FAR_AHEAD, last_scanned
+from monitor.history.tables import LARGEST_ID, AlertWatch, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
+from monitor.incident import RETURN_WITHIN, Ack, AffectedCell, Event, EventKind, Incident
 from monitor.text import printable
 
-LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
 _COLUMNS = "uid", "watch", "check", "title", "state", "severity"  # the fields of a Course that have their own
 EDITED = Event(EventKind.EDITED, "")
 _SAID_IN_THREAD = (EventKind.SPREAD, EventKind.WORSENED, EventKind.REMINDER, EventKind.ACKNOWLEDGED, EventKind.CLOSED)
+_WATCH_REMOVED = Event(
+    EventKind.CLOSED, "Closed: its watch was renamed or removed from the configuration. The fault may still be there."
+)
+
+
+def note_scanned(session: Session, watch: str, config: Config) -> None:
+    """Remember which file a watch was last scanned from, whether or not that scan alerts."""
+    lock_watch(session, watch).config_path = str(config.path) if config.path else None
+
+
+def track(session: Session, report: WatchReport, watch: Watch, config: Config) -> None:
+    """Move the watch's incidents on by one scan, and fill the outbox. It belongs in the scan's own transaction."""
+    now, watch_row, receivers = report.scanned_at, lock_watch(session, watch.name), config.receivers(watch)
+    register_receivers(session, watch.name, receivers, now)
+    pending = plain.load(list[PendingAlert], watch_row.waiting)
+    rows = recent_rows(session, watch.name, min((alert.streak.since for alert in pending), default=now))
+    scan = ScanResult(report, mutes_in_force(session, config, now))
+    transitions, pending = advance(list(map(load, rows)), pending, scan, watch.alerts)
+    watch_row.waiting = plain.dump(pending, list[PendingAlert])
+    apply(session, receivers, transitions, rows, now)
+    cap_new_threads(session, watch.name, receivers, created_at=now)
+
+
+def close_removed_watches(session: Session, config: Config, now: datetime) -> list[str]:
+    """Close the incidents of watches that were last scanned from this file and have left it. Returns their names."""
+    if now > datetime.now(UTC) + FAR_AHEAD:
+        return []
+    removed = [name for name in removed_watches(session, config) if (last_scanned(session, name) or now) <= now]
+    for name in removed:
+        lock_watch(session, name).waiting = []
+        rows = [row for row in recent_rows(session, name, now) if not row.closed_at]
+        closed = (load(row).closed(now, EndReason.WATCH_REMOVED) for row in rows)
+        apply(session, (), [Transition(incident, (_WATCH_REMOVED,)) for incident in closed], rows, now)
+    return removed
+
+
+def rewind_incidents(session: Session, watch: str, now: datetime) -> None:
+    """Bring times after `now` back to it. What a scan with a wrong clock opened was told, and must still be closed."""
+    lock_watch(session, watch).waiting = []
+    for row in recent_rows(session, watch, now):
+        incident = load(row)
+        episodes = tuple(replace(episode, **_times_after(episode, now)) for episode in incident.episodes)
+        left = {key: min(moment, now) for key, moment in incident.left.items()}
+        incident = replace(incident, **_times_after(incident, now))
+        save(session, row, replace(incident, episodes=episodes, left=left, clean=None, closes_at=None), now)
+        row.updated_at = min(row.updated_at, now)
+        later = col(EventRow.incident_id) == row.id, col(EventRow.time) > now
+        session.exec(sa.update(EventRow).where(*later).values(time=now))
+    session.exec(sa.update(OutboxRow).where(col(OutboxRow.watch) == watch).values(next_try=None))
+
+
+def _times_after(value: object, now: datetime) -> dict[str, Any]:
+    return {name: now for name, field in vars(value).items() if isinstance(field, datetime) and field > now}
+
+
+def acknowledge(session: Session, incident_id: int, by: str, now: datetime) -> bool:
+    """Note that someone has an open incident, and stop its reminders. Returns False if someone had it already."""
+    row = session.get(IncidentRow, incident_id) if 0 < incident_id <= LARGEST_ID else None
+    if row is None:
+        raise NotFoundError(f"there is no incident {incident_id}")
+    lock_watch(session, row.watch)
+    session.refresh(row)
+    incident, ack = load(row), Ack(person_name(by), now)
+    if incident.closed_at:
+        raise UsageError(f"incident {incident_id} has ended, so there is nothing to acknowledge")
+    if incident.ack:
+        return False
+    note = Event(EventKind.ACKNOWLEDGED, f"Acknowledged by {ack.by}: reminders stop.")
+    apply(session, (), [Transition(replace(incident, ack=ack), (note,))], [row], now)
+    return True
 
 
 def lock_watch(session: Session, watch: str) -> AlertWatch:
@@ -86,24 +163,6 @@ def save(session: Session, row: IncidentRow | None, incident: Incident, now: dat
 
 def add_event(session: Session, incident_id: int, event: Event, now: datetime) -> None:
     session.add(EventRow(incident_id=incident_id, time=now, kind=event.kind.value, text=printable(event.text)))
-
-
-class DeliveryFailure(NamedTuple):
-    receiver: str
-    watch: str
-    cause: str
-    permanent: bool
-    next_try: datetime
-
-    def __str__(self) -> str:
-        outlook = "this needs a person; next" if self.permanent else "next"
-        return (
-            f"{self.receiver}: alerts of {self.watch} are not delivered: {self.cause} "
-            f"({outlook} try from {timestamp(self.next_try)})"
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        return with_timestamps({name: value for name, value in self._asdict().items() if name != "watch"})
 
 
 def register_receivers(session: Session, watch: str, receivers: Iterable[ReceiverSettings], now: datetime) -> None:

@@ -1,4 +1,4 @@
-"""A history that lives in a git branch.
+"""A history that lives in a git branch: an SQLite database in parts, and a label that says whose branch it is.
 
 Each push replaces the branch, and only if it is still as it was fetched; a run that loses starts again from the
 winner's history. A run that sends alerts claims the branch first, and the others wait, so nothing is sent twice.
@@ -11,27 +11,88 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from tempfile import mkdtemp
 
 import sqlalchemy as sa
-from pydantic import ValidationError
-from sqlmodel import col, select
+from pydantic import AwareDatetime, BaseModel, ValidationError
+from sqlmodel import Session, col, select
 
-from monitor.branch import layout
+from monitor.alerts.store import queued
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
 from monitor.branch.history import Changed, History
-from monitor.branch.layout import LABEL, Label
 from monitor.config.settings import Config
 from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
-from monitor.history.tables import AlertWatch, OutboxRow
+from monitor.history.nights import DAY
+from monitor.history.store import CLOCK_SKEW
+from monitor.history.tables import AlertWatch, LatestScan, NightReport, Remembered
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 10  # each is lost only to another run's push
 CLAIM_SECONDS = 20  # a claim that is not renewed for so long is a killed run's
-CLOCK_SKEW = timedelta(minutes=5)
+FOLDER = "history"
+LABEL = f"{FOLDER}/branch.json"
+PART_BYTES = 512 << 10  # SQLite rewrites few pages, so most parts stay as git already has them
+DETAIL_KEPT = timedelta(days=90)
+PACE_FROM = timedelta(days=8)  # takes in a weekend
+
+
+class Label(BaseModel):
+    branch: str
+    config: str | None = None  # from the top of the repository
+    size: int = 0  # of the database
+    scans: list[AwareDatetime] = []  # the recent ones, oldest first
+    sending_since: AwareDatetime | None = None  # a run is delivering alerts, or was killed at it
+
+    @property
+    def pace(self) -> timedelta:
+        """The longest recent gap between scans. A few runs by hand say nothing of the schedule."""
+        gaps = [later - earlier for earlier, later in pairwise(self.scans)]
+        return max(gaps if sum(gaps, timedelta()) >= 2 * DAY else [DAY, *gaps])
+
+    def note_scan(self, session: Session) -> None:
+        if latest := max(session.exec(select(LatestScan.scanned_at)), default=None):
+            scans = [*(time for time in self.scans if time < latest), latest.astimezone(UTC)]
+            self.scans = [time for time in scans if time > latest - PACE_FROM or time in scans[-2:]]
+
+    def is_claimed(self) -> bool:
+        return self.sending_since is not None and abs(datetime.now(UTC) - self.sending_since) < CLOCK_SKEW
+
+
+def split(database: Path, files: Path) -> int:
+    """Write the parts that differ, and return the database's size."""
+    (files / FOLDER).mkdir(exist_ok=True)
+    stale = set(_parts(files))
+    with database.open("rb") as whole:
+        for number, content in enumerate(iter(lambda: whole.read(PART_BYTES), b"")):
+            part = files / FOLDER / f"{number:06}.part"
+            if part not in stale or part.read_bytes() != content:
+                part.write_bytes(content)
+            stale.discard(part)
+    for part in stale:
+        part.unlink()
+    return database.stat().st_size
+
+
+def join(files: Path, label: Label, database: Path) -> None:
+    with database.open("wb") as whole:
+        if sum(whole.write(part.read_bytes()) for part in _parts(files)) != label.size:
+            raise StorageError(f"the branch {label.branch} has lost part of its {FOLDER} folder; put it back")
+
+
+def thin_out(session: Session) -> None:
+    """Drop the reports of old nights, and what only a replay of them would read. Verdicts and findings stay."""
+    for watch, scanned_at in session.exec(select(LatestScan.watch, LatestScan.scanned_at)).all():
+        before = scanned_at - DETAIL_KEPT
+        session.exec(sa.delete(NightReport).filter_by(watch=watch).where(col(NightReport.night) < before.date()))
+        session.exec(sa.delete(Remembered).filter_by(watch=watch).where(col(Remembered.ended_at) < before))
+
+
+def _parts(files: Path) -> list[Path]:
+    return sorted((files / FOLDER).glob("*.part"))
 
 
 class BranchHistory(History):
@@ -64,9 +125,8 @@ class BranchHistory(History):
             """Mark what can be sent as tried. If this run is killed, the next then looks whether it arrived."""
             with database.write() as session:
                 routes = list_routes(session, database, self._config, now)
-                routed = {(route.watch, route.receiver.name) for route in routes}
-                queued = session.exec(select(OutboxRow))
-                due = [row for row in queued if row.is_due(now) and (row.watch, row.receiver) in routed]
+                waiting = (queued(session, [route.watch], receiver=route.receiver.name) for route in routes)
+                due = [row for rows in waiting for row in rows if row.is_due(now)]
                 for row in due:
                     row.tried_at = row.tried_at or datetime.now(UTC)
             if due:
@@ -89,12 +149,12 @@ class BranchHistory(History):
             while True:
                 self._head = self._remote.fetch(self._branch)
                 self._label = self._read_label(self._head) if self._head else Label(branch=self._branch)
-                if not (self._writes and self._label.is_claimed(CLOCK_SKEW) and self._moves_soon()):
+                if not (self._writes and self._label.is_claimed() and self._moves_soon()):
                     break
             self._remote.check_out(self._head)
         self._label.sending_since = None
         self._file = Path(mkdtemp(dir=self._scratch), "history.db")
-        layout.join(self._remote.files, self._label, self._file)
+        join(self._remote.files, self._label, self._file)
         self.database = Database(f"sqlite:///{self._file}")
         self._rename_config(self._label.config, self._config.path)
 
@@ -139,18 +199,18 @@ class BranchHistory(History):
         from monitor.web.site import Site
 
         with self.database.write() as session:
-            layout.thin_out(session)
+            thin_out(session)
             self._label.note_scan(session)
         site = Site(self._config, self.database, scanned_every=self._label.pace, branch=self._branch)
         export_site(site, self._remote.files)
         self._rename_config(self._config.path, self._config_name)
         self.database.flush()
-        self._label.size, self._label.config = layout.split(self._file, self._remote.files), self._config_name
+        self._label.size, self._label.config = split(self._file, self._remote.files), self._config_name
         self._rename_config(self._config_name, self._config.path)
         self._push()
 
     def _push(self) -> None:
-        self._label.write(self._remote.files)
+        (self._remote.files / LABEL).write_text(self._label.model_dump_json(indent=1) + "\n", encoding="utf-8")
         with self._explained("push"):
             commit = self._remote.commit_files("Update the history and the dashboard")
             self._remote.push(self._branch, commit, replacing=self._head)
@@ -160,9 +220,7 @@ class BranchHistory(History):
         """Watches remember their file by its full path, which differs from one machine to the next."""
         if old and new:
             with self.database.write() as session:
-                session.exec(
-                    sa.update(AlertWatch).where(col(AlertWatch.config_path) == str(old)).values(config_path=str(new))
-                )
+                session.exec(sa.update(AlertWatch).filter_by(config_path=str(old)).values(config_path=str(new)))
 
     def _digest(self) -> tuple[bytes, datetime | None]:
         self.database.flush()

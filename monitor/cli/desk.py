@@ -10,7 +10,7 @@ from checks.model.status import covering_mutes
 from checks.model.wording import count
 from monitor.alerts import mutes
 from monitor.alerts.queries import IncidentView, get_incident, known_watches, list_incidents
-from monitor.alerts.tracking import acknowledge
+from monitor.alerts.store import acknowledge
 from monitor.cli.output.reports import COLOURS
 from monitor.cli.terminal import Format, paint, spaced, wrap
 from monitor.config.settings import Config

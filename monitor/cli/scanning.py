@@ -15,7 +15,7 @@ from checks.context.check import Trait
 from checks.engine.registry import has_trait
 from checks.model.memory import Memory
 from checks.model.report import WatchReport
-from monitor.alerts.tracking import close_removed_watches
+from monitor.alerts.store import close_removed_watches
 from monitor.branch.history import History, open_history
 from monitor.cli.terminal import progress_bars
 from monitor.config.settings import Config

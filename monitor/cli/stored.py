@@ -49,18 +49,20 @@ def history(
     from monitor.config.load import DEFAULT_PATH, presets_or_file
     from monitor.config.settings import Config
     from monitor.history import queries
-    from monitor.history.calendar import Filters, Pace, extract, last_night
+    from monitor.history.calendar import Calendar, Extract, is_nightly, last_night
 
     if since and until and since > until:
         raise UsageError(f"--since: {since} is after --until {until}")
-    filters, extracts = Filters(cells=tuple(cells or ()), check=check, package=package), []
+    extracts = []
     config = presets_or_file(presets, config_path) if presets or config_path or DEFAULT_PATH.exists() else Config()
-    paces = {chosen.name: Pace.of(chosen) for chosen in config.select(watch)} if config.watch else {}
+    nightly = {chosen.name: is_nightly(chosen) for chosen in config.select(watch)} if config.watch else {}
     with open_history(config, branch, untouched=True) as stored, stored.database.read() as session:
-        for report in queries.latest_reports(session, list(paces) or watch or queries.watch_names(session)):
+        for report in queries.latest_reports(session, list(nightly) or watch or queries.watch_names(session)):
             end = min(until or date.max, last_night(report))
             start = date.min if format == "json" else end - timedelta(past.nights_that_fit(report) - 1)
-            extracts.append(extract(session, report, paces.get(report.name, Pace()), since or start, end, filters))
+            period = since or start, end
+            calendar = Calendar.read(session, report, nightly.get(report.name, True), *period)
+            extracts.append(Extract.read(session, calendar, period, cells or (), check=check, package=package))
     lines = past.as_text(extracts) if extracts else ["There is no history yet; `nightly-monitor scan` starts it."]
     show_as(format, {"schema": SCHEMA, "watches": [one.to_json() for one in extracts]}, lines)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlmodel import Session
 
@@ -44,14 +44,9 @@ _OF_HEALTH: dict[str | None, Mark] = {
 }
 
 
-class Pace(NamedTuple):
-    """When a watch expects builds."""
-
-    nightly: bool = True  # a night with no build is a miss; not so where a week may pass without one
-
-    @classmethod
-    def of(cls, watch: Watch) -> "Pace":
-        return cls((watch.max_age or watch.max_age_days * DAY) < WEEK)
+def is_nightly(watch: Watch) -> bool:
+    """Tell whether a night with no build is a miss. It is not where a week may pass without one."""
+    return (watch.max_age or watch.max_age_days * DAY) < WEEK
 
 
 def last_night(report: WatchReport) -> date:
@@ -62,7 +57,7 @@ def last_night(report: WatchReport) -> date:
 @dataclass(frozen=True)
 class Calendar:
     report: WatchReport  # the latest
-    pace: Pace
+    is_nightly: bool
     days: list[date]
     rows: Mapping[str, Mapping[date, Night]]  # by cell, newest night first
     first_nights: Mapping[str, date]
@@ -71,7 +66,7 @@ class Calendar:
 
     @classmethod
     def read(
-        cls, session: Session, report: WatchReport, pace: Pace, first: date, last: date, cell: str | None = None
+        cls, session: Session, report: WatchReport, nightly: bool, first: date, last: date, cell: str | None = None
     ) -> "Calendar":
         """Read the nights from `first`, or from the first on record, to `last`.
 
@@ -89,7 +84,7 @@ class Calendar:
         first = min(max(first, min(first_nights.values(), default=last)), last)
         days = [first + offset * DAY for offset in range((last - first).days + 1)]
         first_scanned = queries.first_night(session, report.name, scanned=True) or report.due
-        return cls(report, pace, days, rows, first_nights, last_judged, first_scanned)
+        return cls(report, nightly, days, rows, first_nights, last_judged, first_scanned)
 
     def marks(self, name: str) -> tuple[Mark, ...]:
         """Return a cell's mark for each of `days`."""
@@ -108,7 +103,7 @@ class Calendar:
                 return Mark.QUIET
             if day > judged_until or (row and row.verdict == Verdict.UNKNOWN):
                 return Mark.UNKNOWN
-            if self.pace.nightly:
+            if self.is_nightly:
                 return Mark.MISSING if day >= self.first_scanned - KEPT_WHOLE else Mark.UNKNOWN
             if row and row.health == Health.BAD:
                 return Mark.BAD
@@ -126,25 +121,25 @@ def worst(marks: Iterable[Mark]) -> Mark:
 
 
 @dataclass(frozen=True)
-class Filters:
-    cells: tuple[str, ...] = ()  # globs
-    check: str | None = None
-    package: str | None = None
-
-    def admit_cell(self, name: str) -> bool:
-        return not self.cells or matches_any(name, self.cells)
-
-    def admit_finding(self, span: FindingSpan) -> bool:
-        places = [*span.finding["cells"], *span.finding["gaps"]]
-        concerns = not self.cells or any(map(self.admit_cell, places))
-        return concerns and self.check in (None, span.check) and self.package in (None, span.package)
-
-
-@dataclass(frozen=True)
 class Extract:
     calendar: Calendar
     cells: Sequence[Cell]
     findings: Sequence[FindingSpan]  # newest first
+
+    @classmethod
+    def read(
+        cls, session: Session, calendar: Calendar, period: tuple[date, date], globs: Sequence[str], **only: str | None
+    ) -> "Extract":
+        """`globs` choose cells, and `only` may name a check and a package. Either takes all if it is empty."""
+
+        def admit(*places: str) -> bool:
+            return not globs or any(matches_any(place, globs) for place in places)
+
+        query = queries.select_finding_spans(calendar.report.name, *period)
+        spans = session.exec(query.filter_by(**{key: value for key, value in only.items() if value is not None}))
+        cells = map(Cell.parse, filter(admit, {*calendar.report.by_name, *calendar.rows}))
+        findings = [span for span in spans if admit(*span.finding["cells"], *span.finding["gaps"])]
+        return cls(calendar, sorted(cells, key=cell_order), findings)
 
     @property
     def report(self) -> WatchReport:
@@ -161,10 +156,3 @@ class Extract:
             "cells": [cell._asdict() | {"nights": list(map(Night.to_json, self.nights(cell)))} for cell in self.cells],
             "findings": list(map(FindingSpan.to_json, self.findings)),
         }
-
-
-def extract(session: Session, report: WatchReport, pace: Pace, first: date, last: date, filters: Filters) -> Extract:
-    calendar = Calendar.read(session, report, pace, first, last)
-    cells = sorted(map(Cell.parse, filter(filters.admit_cell, {*report.by_name, *calendar.rows})), key=cell_order)
-    findings = list(filter(filters.admit_finding, queries.finding_spans(session, report.name, first, last)))
-    return Extract(calendar, cells, findings)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any
 
 import filelock
 import sqlalchemy as sa
@@ -25,7 +25,7 @@ CONNECTIONS = 10  # at most, and one more for all locks
 _POOL = {"pool_size": CONNECTIONS // 2, "max_overflow": CONNECTIONS // 2, "pool_timeout": 60}
 
 
-class Database:
+class Database(AbstractContextManager["Database"]):
     """Every failure of the database leaves as a StorageError."""
 
     def __init__(self, url: str, untouched: bool = False) -> None:
@@ -52,9 +52,6 @@ class Database:
         except BaseException:
             self.close()
             raise
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

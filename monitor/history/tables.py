@@ -10,6 +10,8 @@ from sqlmodel import Field, SQLModel
 
 from checks.model.report import WatchReport, timestamp
 
+LARGEST_ID = 2**31 - 1  # PostgreSQL refuses to compare a larger one
+
 
 class Row(SQLModel):
     """The base of all tables. They never validate, so building pydantic's validators would only slow the start."""

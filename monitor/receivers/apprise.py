@@ -144,7 +144,7 @@ class AppriseService(OneWayReceiver):
         """Return the title and body. Lines that the service has no room for are left out whole."""
         incident = batch.incidents[notification.incident_id]
         is_opening, is_markdown = notification.kind is EventKind.OPENED, self._format == "markdown"
-        title = clip(wording.headline(incident, None if is_opening else notification), 250)
+        title = clip(wording.headline(incident, None if is_opening else notification.kind), 250)
         escape = _as_markdown if is_markdown else defuse
         lines = [f"{wording.status(incident, escape)}." if is_opening else escape(notification.text)]
         links = [*batch.links[notification.incident_id].items()][:2]

@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
+from checks.model.report import timestamp
 from monitor.config.alerts import GitHub, ReceiverSettings, Slack, receiver_module
-from monitor.incident import EventKind, Incident
+from monitor.incident import EventKind, Incident, with_timestamps
 from monitor.text import printable, redact
 
 TIMEOUT = 15  # seconds that a receiver may stay silent in one request
@@ -27,6 +28,24 @@ class DeliveryError(Exception):
         super().__init__(cause)
         self.permanent = permanent
         self.wait = wait  # seconds of silence that the receiver asked for
+
+
+class DeliveryFailure(NamedTuple):
+    receiver: str
+    watch: str
+    cause: str
+    permanent: bool
+    next_try: datetime
+
+    def __str__(self) -> str:
+        outlook = "this needs a person; next" if self.permanent else "next"
+        return (
+            f"{self.receiver}: alerts of {self.watch} are not delivered: {self.cause} "
+            f"({outlook} try from {timestamp(self.next_try)})"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return with_timestamps({name: value for name, value in self._asdict().items() if name != "watch"})
 
 
 def explain(error: Exception, receiver: ReceiverSettings) -> DeliveryError:

@@ -11,7 +11,6 @@ from checks.model.finding import Finding
 from checks.model.report import EndReason
 from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
-from monitor.receivers.interface import Notification
 from monitor.text import printable, redact
 
 _LONGEST_CAUSE = 160  # so that GitHub has room for the cells and the night
@@ -63,10 +62,10 @@ def title(findings: Sequence[Finding], where: str) -> str:
     return printable(clip(cause, room) + also + (f" ({', '.join(facts)})" if facts else ""))
 
 
-def headline(incident: Incident, note: Notification | None = None) -> str:
-    """Name an incident in a title, after what `note` says of it."""
-    verb = _VERBS.get(note.kind, note.kind.capitalize()) if note else ""
-    if note and note.kind is EventKind.CLOSED and has_recovered(incident):
+def headline(incident: Incident, kind: EventKind | None = None) -> str:
+    """Name an incident in a title, after what has happened to it."""
+    verb = _VERBS.get(kind, kind.capitalize()) if kind else ""
+    if kind is EventKind.CLOSED and has_recovered(incident):
         verb = "Recovered"
     return defuse(f"{verb and f'{verb}: '}[{incident.watch}] {incident.title}")
 

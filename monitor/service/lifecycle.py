@@ -15,7 +15,7 @@ from starlette.types import Receive, Scope, Send
 from checks.model.report import WatchReport
 from checks.model.wording import listing
 from monitor.alerts.delivery import deliver, retry_failed
-from monitor.alerts.tracking import close_removed_watches
+from monitor.alerts.store import close_removed_watches
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.errors import UsageError

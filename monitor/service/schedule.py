@@ -1,4 +1,4 @@
-"""Scanning each watch at start, on schedule and on request, and delivering alerts."""
+"""Scanning each watch at start, on schedule and on request; delivering alerts; and the heartbeat."""
 
 import logging
 import random
@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
+import httpx
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
@@ -19,11 +20,10 @@ from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch, latest_slot, next_slot
 from monitor.errors import MonitorError
+from monitor.fetch.client import USER_AGENT
 from monitor.history.database import Database
 from monitor.history.store import CLOCK_SKEW, last_scanned
-from monitor.service.heartbeat import Heartbeat
-from monitor.service.task import Task
-from monitor.service.turns import Turns
+from monitor.service.task import Task, Turns
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,7 @@ MAX_JITTER = timedelta(seconds=30)
 DELIVER_EVERY = timedelta(minutes=1)
 ASK_READS_EVERY = timedelta(seconds=5)
 CHECK_CLOCK_EVERY = timedelta(minutes=1)
-
-# Scans a watch, unless its last stored scan is at or after the given time.
-Scan = Callable[[Watch, datetime], WatchReport | None]
+_NEVER = datetime.fromtimestamp(0, UTC)
 
 
 class SlotTrigger(BaseTrigger):  # type: ignore[misc]
@@ -54,7 +52,7 @@ class Schedule:
         self,
         config: Config,
         database: Database,
-        scan: Scan,
+        scan: Callable[[Watch, datetime], WatchReport | None],  # unless the last is at or after that time
         reads_ended: Callable[[Watch], bool],
         deliver: Callable[[], object],
         launched: datetime | None,
@@ -67,16 +65,7 @@ class Schedule:
         self._stopping = threading.Event()
         self._delivery = Task("the delivery of alerts", deliver, self._stopping)
         self._reads = Task("the look at waiting binaries", self._follow_reads, self._stopping)
-        turns = Turns()
-        self._scans = {
-            watch.name: Task(
-                f"the scan of {watch.name}",
-                partial(self._run_scan, watch),
-                self._stopping,
-                partial(turns.start, Addresses(watch).host),
-            )
-            for watch in config.watch
-        }
+        self._scans, turns = dict[str, Task](), Turns()
         # For a run outside the slots: the time from which a rival's scan stands in for it.
         self._unscheduled = _rivals_since(database, config.watch, launched)
         url = config.service.heartbeat_url
@@ -85,7 +74,10 @@ class Schedule:
         self._scheduler.add_job(self._delivery.request, SlotTrigger(DELIVER_EVERY))
         self._scheduler.add_job(self._reads.request, SlotTrigger(ASK_READS_EVERY))
         for watch in config.watch:
-            self._scheduler.add_job(self._scans[watch.name].request, SlotTrigger(watch.every))
+            in_turn = partial(turns.start, Addresses(watch).host)
+            task = Task(f"the scan of {watch.name}", partial(self._run_scan, watch), self._stopping, in_turn)
+            self._scans[watch.name] = task
+            self._scheduler.add_job(task.request, SlotTrigger(watch.every))
 
     def start(self) -> None:
         self._scheduler.start()
@@ -148,10 +140,7 @@ def _rivals_since(database: Database, watches: Sequence[Watch], launched: dateti
         return {watch.name: datetime.now(UTC) for watch in watches}
     with database.read() as session:
         lasts = {watch.name: last_scanned(session, watch.name) for watch in watches}
-    return {
-        name: min(launched, last + timedelta(microseconds=1)) if last else datetime.fromtimestamp(0, UTC)
-        for name, last in lasts.items()
-    }
+    return {name: min(launched, last + timedelta(microseconds=1)) if last else _NEVER for name, last in lasts.items()}
 
 
 def _outcome(report: WatchReport) -> str:
@@ -160,3 +149,23 @@ def _outcome(report: WatchReport) -> str:
         f"{count(len(report.cells), 'cell')}, {count(len(report.findings), 'finding')}, {count(errors, 'error')} "
         f"({report.seconds:.1f} s, {count(report.requests, 'request')})"
     )
+
+
+class Heartbeat:
+    """Pings an outside service, which notices silence, when a scan leaves no watch waiting for one that was due."""
+
+    def __init__(self, url: str, watches: Sequence[Watch]) -> None:
+        self._url, self._watches, self._lock = url, watches, threading.Lock()
+        self._covered = {watch.name: _NEVER for watch in watches}
+
+    def scanned(self, watch: Watch, started: datetime) -> None:
+        with self._lock:
+            self._covered[watch.name] = started
+            if any(self._covered[other.name] < latest_slot(other.every, started) for other in self._watches):
+                return
+        try:
+            with httpx.stream("GET", self._url, headers={"User-Agent": USER_AGENT}, follow_redirects=True) as answer:
+                if not answer.is_success:
+                    log.warning("heartbeat_url answered HTTP %d", answer.status_code)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:  # its message has the address, which is a secret
+            log.warning("heartbeat_url could not be reached: %s", type(error).__name__)

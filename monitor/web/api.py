@@ -24,7 +24,7 @@ from checks.model.report import report_json, timestamp
 from checks.model.status import Health
 from monitor.alerts import mutes
 from monitor.alerts.queries import undelivered
-from monitor.alerts.tracking import acknowledge
+from monitor.alerts.store import acknowledge
 from monitor.errors import NotFoundError, UsageError
 from monitor.history import queries
 from monitor.history.store import CLOCK_SKEW

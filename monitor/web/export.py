@@ -141,7 +141,7 @@ def _add_watch(site: Site, folder: ExportFolder, status: WatchStatus) -> None:
     with site.database.read() as session:
         digests = queries.night_digests(session, status.name)
         spans = queries.finding_spans(session, status.name, date.min, date.max)
-    settings = status.name, watch.kind, watch.installer, status.pace, dict(watch.repositories)
+    settings = status.name, watch.kind, watch.installer, status.is_nightly, dict(watch.repositories)
     incidents = [(one.id, one.updated_at, one.issue_url) for one in site.incidents(status.name, open_only=True)]
     today = settings, digests, site.mutes(), incidents, status.is_old, status.report and status.report.due
     if stamp := folder.new_stamp(today):

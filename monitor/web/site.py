@@ -89,7 +89,7 @@ class Site:
         assert status.report
         last = last_night(status.report) - skip * DAY
         with self.database.read() as session:
-            return Calendar.read(session, status.report, status.pace, last - (nights - 1) * DAY, last, cell)
+            return Calendar.read(session, status.report, status.is_nightly, last - (nights - 1) * DAY, last, cell)
 
     def incidents(
         self, watch: str | None = None, *, open_only: bool = False, limit: int | None = None, offset: int = 0

@@ -16,7 +16,7 @@ from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
 from monitor.config.watch import Watch, next_slot
 from monitor.errors import NotFoundError
-from monitor.history.calendar import Pace, last_night
+from monitor.history.calendar import is_nightly, last_night
 from monitor.history.nights import DAY, night_judged
 from monitor.text import redact
 
@@ -122,8 +122,8 @@ class WatchStatus(Tally):
         return self.watch.name
 
     @property
-    def pace(self) -> Pace:
-        return Pace.of(self.watch)
+    def is_nightly(self) -> bool:
+        return is_nightly(self.watch)
 
     @cached_property
     def variants(self) -> list[str]:
@@ -160,7 +160,7 @@ class WatchStatus(Tally):
     @property
     def missed(self) -> int:
         """How many nights have fallen due with no build at all since the newest."""
-        if not (self.report and self.report.complete and self.night_of_build and self.pace.nightly):
+        if not (self.report and self.report.complete and self.night_of_build and self.is_nightly):
             return 0
         return max(0, (self.report.due - self.night_of_build).days)
 

@@ -13,7 +13,7 @@ from checks.model.status import apply_mutes
 from monitor.alerts.delivery import deliver
 from monitor.alerts.mutes import add_mute, mutes_in_force, parse_request, remove_mute
 from monitor.alerts.queries import list_incidents, receiver_health, undelivered
-from monitor.alerts.tracking import acknowledge, close_removed_watches, note_scanned, track
+from monitor.alerts.store import acknowledge, close_removed_watches, note_scanned, track
 from monitor.config.settings import Config
 from monitor.history.store import record
 from monitor.history.tables import AlertWatch, IncidentRow, OutboxRow, ReceiverRow

@@ -20,7 +20,7 @@ from tests.support.receivers import Answer, block_texts
 DELIVER = """
 import sys
 from datetime import datetime
-from monitor.alerts import tracking
+from monitor.alerts import store
 from monitor.alerts.delivery import deliver
 from monitor.config.settings import Config
 from monitor.history.database import Database

@@ -9,9 +9,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from sqlmodel import select
 
-from monitor.branch import layout, stored
+from monitor.branch import stored
 from monitor.branch.history import History, open_history
-from monitor.branch.layout import Label
+from monitor.branch.stored import Label
 from monitor.config.load import load_config
 from monitor.history.tables import FileFact, NightReport
 from tests.branch.repository import BRANCH, BROKEN, git
@@ -170,7 +170,7 @@ def test_a_scan_that_finds_the_same_pushes_little_of_a_large_history(repository,
     ran = run("scan", "--now", f"{day()}T21:00Z")
     assert ran.status == 0 and repository.heads != heads, ran.err
     sizes = [int(line.split()[3]) for line in git(repository.origin, "ls-tree", "-rl", BRANCH).splitlines()]
-    assert max(sizes) == layout.PART_BYTES
+    assert max(sizes) == stored.PART_BYTES
 
 
 def test_old_nights_lose_their_detail_and_keep_their_verdicts_and_pages(repository, run):

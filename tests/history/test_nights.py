@@ -10,7 +10,7 @@ from sqlmodel import select
 
 from checks.model.memory import Memory
 from monitor.history import queries
-from monitor.history.calendar import Calendar, Mark, Pace
+from monitor.history.calendar import Calendar, Mark
 from monitor.history.database import Database
 from monitor.history.nights import night_report
 from monitor.history.store import record
@@ -20,7 +20,6 @@ from tests.web.channel import DAY, NOW, TODAY, Channel, bad_pin, dropped_gpu, mi
 
 CELL = "cu126/linux-x86_64/3.12"
 HOUR = timedelta(hours=1)
-NIGHTLY = Pace()
 
 
 @pytest.fixture
@@ -35,10 +34,10 @@ def store(database, *reports):
             record(session, report, Memory())
 
 
-def marks(database, nights, pace=NIGHTLY):
+def marks(database, nights, nightly=True):
     with database.read() as session:
         [report] = queries.latest_reports(session, ["pytorch"])
-        return list(Calendar.read(session, report, pace, TODAY - (nights - 1) * DAY, TODAY).marks(CELL))
+        return list(Calendar.read(session, report, nightly, TODAY - (nights - 1) * DAY, TODAY).marks(CELL))
 
 
 def report_of(database, night):
@@ -93,7 +92,7 @@ def test_the_builds_of_a_long_outage_are_recorded_when_it_ends(history):
 
 def test_a_channel_that_may_rest_for_a_week_misses_no_night(history):
     store(history, Channel(faults=[missing("*", TODAY - DAY, TODAY - DAY)]).report())
-    assert marks(history, 2, Pace(nightly=False)) == [Mark.QUIET, Mark.GOOD]
+    assert marks(history, 2, nightly=False) == [Mark.QUIET, Mark.GOOD]
 
 
 def test_nights_stored_by_the_first_release_get_their_findings_and_health_back(tmp_path):
@@ -101,7 +100,7 @@ def test_nights_stored_by_the_first_release_get_their_findings_and_health_back(t
     with Database(f"sqlite:///{tmp_path / 'history.db'}") as database, database.read() as session:
         spans = [queries.spans_of_night(session, "nightly", day(days_ago)) for days_ago in (2, 1, 0)]
         [latest] = queries.latest_reports(session, ["nightly"])
-        calendar = Calendar.read(session, latest, Pace(), date.min, day())
+        calendar = Calendar.read(session, latest, True, date.min, day())
     assert [[span.check for span in of_night] for of_night in spans] == [
         ["missing-build"],
         [],

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import psycopg
 
 from monitor.history.database import CONNECTIONS, Database
-from monitor.service.turns import AT_A_TIME, FOR_A_HOST, SHARED, Turns
+from monitor.service.task import AT_A_TIME, FOR_A_HOST, SHARED, Turns
 from tests.service.waiting import until
 
 

@@ -12,8 +12,7 @@ from monitor.config.watch import latest_slot, next_slot
 from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
-from monitor.service.heartbeat import Heartbeat
-from monitor.service.schedule import MAX_JITTER, Schedule, SlotTrigger
+from monitor.service.schedule import MAX_JITTER, Heartbeat, Schedule, SlotTrigger
 from tests.service.waiting import until
 from tests.web.channel import NOW, WATCH, Channel, configure, store
 

@@ -9,7 +9,7 @@ from checks.model.cell import Cell, Verdict, cell_order, matches_any, parse_vari
 from checks.model.finding import Finding, Level, Severity
 from checks.model.memory import Memory
 from checks.model.report import CellReport, Got, NightBuild, Offer, WatchReport
-from monitor.alerts.tracking import track
+from monitor.alerts.store import track
 from monitor.config.load import load_config
 from monitor.history.store import record
 

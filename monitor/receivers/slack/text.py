@@ -54,7 +54,7 @@ def note(notification: Notification, incident: Incident, mention: Iterable[str],
     if not threaded:
         subject = "" if incident.title in notification.text else f"\n{_within(800, _prose, incident.title)}"
         text = f"*{incident.check}* in {_code(incident.watch)}{subject}\n{text}"
-    return {"text": _notification(wording.headline(incident, notification)) + mentions, "blocks": [_section(text)]}
+    return {"text": _notification(wording.headline(incident, notification.kind)) + mentions, "blocks": [_section(text)]}
 
 
 def as_text(payload: Payload) -> str:

@@ -58,7 +58,7 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         known = f"; it has those from {nights[0]} to {nights[-1]}" if nights else ""
         raise NotFoundError(f"The watch {status.name} has no night {night}{known}.")
     with site.database.read() as session:
-        calendar = Calendar.read(session, status.report, status.pace, night, night)
+        calendar = Calendar.read(session, status.report, status.is_nightly, night, night)
         record = _read(session, status, night)
         before = queries.night_before(session, status.name, night)
         earlier = _read(session, status, before) if before else None

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from checks.model.status import apply_mutes
-from monitor.alerts.tracking import close_removed_watches, note_scanned
+from monitor.alerts.store import close_removed_watches, note_scanned
 from monitor.history.tables import ReceiverRow
 from tests.web.browser.reading import copied
 from tests.web.channel import NOW, TODAY, WATCH, Channel, dropped_gpu

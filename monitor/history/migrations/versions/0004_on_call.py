@@ -10,13 +10,6 @@ revision = "0004"
 down_revision = "0003"
 
 _TIME = sa.DateTime(timezone=True)
-_INCIDENT = sa.table(
-    "incident",
-    sa.column("id"),
-    sa.column("course", sa.JSON),
-    *(sa.column(name, _TIME) for name in ("started_at", "opened_at", "closed_at")),
-)
-_EVENT = sa.table("incident_event", *map(sa.column, ("id", "incident_id", "kind", "text")), sa.column("time", _TIME))
 
 
 def upgrade() -> None:
@@ -47,13 +40,14 @@ def upgrade() -> None:
         sa.Column("removed_at", _TIME),
         sqlite_autoincrement=True,
     )
-    connection = op.get_bind()
-    for incident in connection.execute(sa.select(_INCIDENT)).all():
-        events = connection.execute(sa.select(_EVENT).where(_EVENT.c.incident_id == incident.id).order_by(_EVENT.c.id))
+    connection, tables = op.get_bind(), sa.MetaData()
+    incidents, timeline = (sa.Table(name, tables, autoload_with=connection) for name in ("incident", "incident_event"))
+    for incident in connection.execute(sa.select(incidents)).all():
+        events = connection.execute(timeline.select().filter_by(incident_id=incident.id).order_by(timeline.c.id))
         course = dict(incident.course)
         course["episodes"] = _episodes(incident, course.pop("episode"), list(events))
         values = {"course": course, "started_at": datetime.fromisoformat(course["episodes"][0]["started_at"])}
-        connection.execute(sa.update(_INCIDENT).where(_INCIDENT.c.id == incident.id).values(values))
+        connection.execute(sa.update(incidents).where(incidents.c.id == incident.id).values(values))
 
 
 def _episodes(incident: Any, latest: int, events: list[Any]) -> list[dict[str, Any]]:
