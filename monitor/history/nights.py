@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, timedelta
-from typing import Any
 
-import sqlalchemy as sa
 from sqlmodel import Session
 
 from checks.model.cell import Verdict, cell_order
@@ -14,11 +12,16 @@ from checks.model.finding import Finding
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
 from monitor.history.queries import Night, nights_by_cell
-from monitor.history.tables import CellNight, NightReport, pack, unpack
+from monitor.history.tables import NightReport, pack, unpack
 
 DAY = timedelta(days=1)
 NOT_JUDGED = (Verdict.UNKNOWN, Verdict.RETIRED)
 LATE_NIGHTS = timedelta(days=7)  # how late a night's files may come and still be recorded
+_UPSERT = (
+    "INSERT INTO cell_night (watch, cell, night, version, size, verdict, health, mended) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (watch, cell, night) DO UPDATE SET version = excluded.version, "
+    "size = excluded.size, verdict = excluded.verdict, health = excluded.health, mended = excluded.mended"
+)
 
 
 def night_judged(report: WatchReport, cell: CellReport) -> date:
@@ -37,8 +40,7 @@ def record_cell_nights(session: Session, report: WatchReport, previous_scan: dat
     earliest = previous_scan.date() - LATE_NIGHTS if previous_scan else date.min
     stored = nights_by_cell(session, report.name, earliest)
     oldest_listed = min((min(cell.nights) for cell in report.cells if cell.nights), default=date.max)
-    added: list[dict[str, Any]] = []
-    changed: list[dict[str, Any]] = []
+    changed = list[Night]()
     for name, status in cell_statuses(report).items():
         first, before = earliest, stored.get(name, {})
         if previous_scan and status.report.nights and not any(row.was_judged for row in before.values()):
@@ -50,13 +52,12 @@ def record_cell_nights(session: Session, report: WatchReport, previous_scan: dat
                 after[night] = row._replace(version=build.version, size=build.size or row.size)
         if status.health is not Health.RETIRED:
             after |= {row.night: row for row in _with_verdict(report, status, after, oldest_listed)}
-        for night, row in after.items():
-            if row != before.get(night):
-                (changed if night in before else added).append({"watch": report.name} | row._asdict())
-    if added:
-        session.connection().execute(sa.insert(CellNight), added)
+        changed += (row for night, row in after.items() if row != before.get(night))
     if changed:
-        session.exec(sa.update(CellNight), params=changed)
+        # Past SQLAlchemy, whose handling of parameters adds 40% to the time of a first scan's 10,000 rows.
+        connection = session.connection()
+        statement = _UPSERT if connection.dialect.paramstyle == "qmark" else _UPSERT.replace("?", "%s")
+        connection.exec_driver_sql(statement, [(report.name, row.cell, str(row.night), *row[2:]) for row in changed])
 
 
 def _with_verdict(
