@@ -65,18 +65,15 @@ def nights_by_cell(
 
 
 def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:
-    """Find the oldest night on record of each cell."""
-    query = select(CellNight.cell, sa.func.min(CellNight.night)).where(CellNight.watch == watch)
-    query = query.where(CellNight.cell == cell) if cell else query
-    return dict(session.exec(query.group_by(CellNight.cell)).all())
+    query = select(CellNight.cell, sa.func.min(CellNight.night)).filter_by(watch=watch).group_by(CellNight.cell)
+    return dict(session.exec(query.filter_by(cell=cell) if cell else query).all())
 
 
 def last_judged_nights(session: Session, watch: str, cells: Sequence[str]) -> dict[str, date]:
     """Find the newest night on which each of these cells had a verdict other than `unknown`."""
-    query = select(CellNight.cell, sa.func.max(CellNight.night)).where(
-        CellNight.watch == watch, col(CellNight.cell).in_(cells), col(CellNight.verdict) != Verdict.UNKNOWN.value
-    )
-    return dict(session.exec(query.group_by(CellNight.cell)).all()) if cells else {}
+    query = select(CellNight.cell, sa.func.max(CellNight.night)).filter_by(watch=watch).group_by(CellNight.cell)
+    judged = query.where(col(CellNight.cell).in_(cells), col(CellNight.verdict) != Verdict.UNKNOWN.value)
+    return dict(session.exec(judged).all()) if cells else {}
 
 
 def first_night(session: Session, watch: str, *, scanned: bool = False) -> date | None:
@@ -105,13 +102,9 @@ def night_digests(session: Session, watch: str) -> dict[date, str]:
 
 def select_finding_spans(watch: str, first: date, last: date) -> SelectOfScalar[FindingSpan]:
     """Make a query for those that lasted at some time from `first` to `last`, newest first."""
-    ended = col(FindingSpan.ended_at)
-    query = select(FindingSpan).where(
-        FindingSpan.watch == watch,
-        FindingSpan.started_at <= datetime.combine(last, time.max, UTC),
-        ended.is_(None) | (ended >= datetime.combine(first, time.min, UTC)),
-    )
-    return query.order_by(col(FindingSpan.id).desc())
+    begun, ended = FindingSpan.started_at <= datetime.combine(last, time.max, UTC), col(FindingSpan.ended_at)
+    lasted = ended.is_(None) | (ended >= datetime.combine(first, time.min, UTC))
+    return select(FindingSpan).filter_by(watch=watch).where(begun, lasted).order_by(col(FindingSpan.id).desc())
 
 
 def finding_spans(session: Session, watch: str, first: date, last: date) -> Sequence[FindingSpan]:

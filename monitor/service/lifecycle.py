@@ -7,21 +7,16 @@ import signal
 import socket
 import threading
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 import uvicorn
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from checks.model.report import WatchReport
 from checks.model.wording import listing
-from monitor.alerts.delivery import deliver, retry_failed
-from monitor.alerts.store import close_removed_watches
 from monitor.config.settings import Config
-from monitor.config.watch import Watch
 from monitor.errors import UsageError
 from monitor.history.database import Database
 from monitor.jobs.reloading import on_hangup, reloaded, require_variables
-from monitor.scan import Scanner
 from monitor.service.schedule import Schedule
 from monitor.service.task import Task
 from monitor.web.api import oncall_router
@@ -39,7 +34,7 @@ def run_service(config: Config, host: str, port: int, launched: datetime) -> Non
     """Serve until SIGTERM or SIGINT."""
     require_variables(config)
     with _listen(host, port) as listener, Database(config.database.get_secret_value()) as database:
-        service = Application(config, database, launched)
+        service = Application(Site(config, database), launched)
         options = uvicorn.Config(
             service,
             log_config=None,
@@ -65,87 +60,54 @@ def run_service(config: Config, host: str, port: int, launched: datetime) -> Non
 
 
 class Application:
-    """The ASGI application of `serve`. It hands each request to the Instance of the configuration in force."""
+    """The ASGI application of `serve`, with the pages and the schedule of the configuration in force."""
 
-    def __init__(self, config: Config, database: Database, launched: datetime) -> None:
-        self._instance = Instance(Site(config, database), launched)
-        for watch in config.watch:
-            self._instance.site.remember(watch.name)
+    def __init__(self, site: Site, launched: datetime) -> None:
+        self._schedule = Schedule(site, launched)
+        self._pages = _pages(self._schedule)
+        for name in site.names:
+            site.remember(name)
         self._stopping, self._switching = threading.Event(), threading.Lock()
-        self._reloading = Task("the reload", self.reload, self._stopping)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._instance.app(scope, receive, send)
+        await self._pages(scope, receive, send)
 
     def start(self) -> None:
         with self._switching:
-            on_hangup(self._reloading.request)
-            self._instance.schedule.start()
+            on_hangup(Task("the reload", self.reload, self._stopping).request)
+            self._schedule.start()
 
     def stop(self) -> bool:
         """End all work, and tell whether it ended in time."""
         self._stopping.set()
         with self._switching:
-            self._instance.stop()
-        return self._instance.schedule.wait(WORK_SECONDS)
+            self._schedule.stop()
+        return self._schedule.wait(WORK_SECONDS)
 
     def reload(self) -> None:
         """Put the file's configuration in force if it is good, whether or not the database answers."""
-        old = self._instance
+        old = self._schedule
         if not (config := reloaded(old.site.config)):
-            old.retry_deliveries()
+            old.request_delivery(retry=True)
             return
-        new = Instance(replace(old.site, config=config), None)
+        new = Schedule(replace(old.site, config=config), None)
         with self._switching:
-            self._instance = new  # first, so that a replaced token stops working at once
-            log.info("reloaded the configuration, with %s", listing(watch.name for watch in config.watch))
+            self._schedule, self._pages = new, _pages(new)  # first, so that a replaced token stops working at once
+            log.info("reloaded the configuration, with %s", listing(new.site.names))
             old.stop()
-        old.schedule.wait(WORK_SECONDS)
+        old.wait(WORK_SECONDS)
         with self._switching:
             if self._stopping.is_set():
                 new.stop()
             else:
-                new.retry_deliveries()
-                new.schedule.start()
+                new.request_delivery(retry=True)
+                new.start()
 
 
-class Instance:
-    """All that follows from one configuration: its scanner, its schedule and its pages."""
-
-    def __init__(self, site: Site, launched: datetime | None) -> None:
-        self.site, config, database = site, site.config, site.database
-        self._scanner = scanner = Scanner(config, database, serving=True)
-        self._has_closed_removed = self._retries_failed = False
-        self.schedule = Schedule(config, database, self._scan, scanner.reads.finished_for, self._deliver, launched)
-        self.app = create_app(site)
-        self.app.include_router(oncall_router(site, self.schedule.request_scan, self.schedule.request_delivery))
-
-    def stop(self) -> None:
-        self.schedule.stop()
-        self._scanner.close()
-
-    def retry_deliveries(self) -> None:
-        """Have those that failed tried again, as soon as the database answers."""
-        self._retries_failed = True
-        self.schedule.request_delivery()
-
-    def _scan(self, watch: Watch, unless_since: datetime) -> WatchReport | None:
-        report = self._scanner.scan(watch, unless_since)
-        self.site.remember(watch.name)
-        return report
-
-    def _deliver(self) -> None:
-        config, database = self.site.config, self.site.database
-        # Only once: another process may since have been given a newer file, with watches that this one lacks.
-        if not self._has_closed_removed:
-            with database.write() as session:
-                close_removed_watches(session, config, datetime.now(UTC))
-            self._has_closed_removed = True
-        if self._retries_failed:
-            with database.write() as session:
-                retry_failed(session)
-            self._retries_failed = False
-        deliver(database, config, datetime.now(UTC))
+def _pages(schedule: Schedule) -> ASGIApp:
+    app = create_app(schedule.site)
+    app.include_router(oncall_router(schedule.site, schedule.request_scan, schedule.request_delivery))
+    return app
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -16,14 +16,17 @@ from apscheduler.triggers.base import BaseTrigger
 
 from checks.model.report import WatchReport, timestamp
 from checks.model.wording import count
+from monitor.alerts.delivery import deliver, retry_failed
+from monitor.alerts.store import close_removed_watches
 from monitor.config.addresses import Addresses
-from monitor.config.settings import Config
 from monitor.config.watch import Watch, latest_slot, next_slot
 from monitor.errors import MonitorError
 from monitor.fetch.client import USER_AGENT
 from monitor.history.database import Database
 from monitor.history.store import CLOCK_SKEW, last_scanned
+from monitor.scan import Scanner
 from monitor.service.task import Task, Turns
+from monitor.web.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -48,22 +51,13 @@ class SlotTrigger(BaseTrigger):  # type: ignore[misc]
 class Schedule:
     """Processes that share a database share the work: whichever comes first in a slot scans, and the rest pass."""
 
-    def __init__(
-        self,
-        config: Config,
-        database: Database,
-        scan: Callable[[Watch, datetime], WatchReport | None],  # unless the last is at or after that time
-        reads_ended: Callable[[Watch], bool],
-        deliver: Callable[[], object],
-        launched: datetime | None,
-    ) -> None:
-        """Plan the work. `reads_ended` is true once when the jobs that a watch's last scan waited for have ended.
-
-        `launched` is None after a reload, which asks nothing of the database, and scans every watch.
-        """
-        self._watches, self._database, self._scan, self._reads_ended = config.watch, database, scan, reads_ended
+    def __init__(self, site: Site, launched: datetime | None) -> None:
+        """Plan the work. `launched` is None after a reload, which asks nothing of the database, and scans all."""
+        self.site, config, database = site, site.config, site.database
+        self._scanner = Scanner(config, database, serving=True)
+        self._has_closed_removed = self._retries_failed = False
         self._stopping = threading.Event()
-        self._delivery = Task("the delivery of alerts", deliver, self._stopping)
+        self._delivery = Task("the delivery of alerts", self._deliver, self._stopping)
         self._reads = Task("the look at waiting binaries", self._follow_reads, self._stopping)
         self._scans, turns = dict[str, Task](), Turns()
         # For a run outside the slots: the time from which a rival's scan stands in for it.
@@ -86,10 +80,10 @@ class Schedule:
             task.request()
 
     def stop(self) -> None:
-        """Start no more work."""
         self._stopping.set()
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
+        self._scanner.close()
 
     def wait(self, seconds: float) -> bool:
         """Wait for the work under way after `stop`, and tell whether it ended in time."""
@@ -101,15 +95,32 @@ class Schedule:
         self._unscheduled[watch] = datetime.now(UTC)
         self._scans[watch].request()
 
-    def request_delivery(self) -> None:
+    def request_delivery(self, *, retry: bool = False) -> None:
+        """With `retry`, what has failed is tried again too, as soon as the database answers."""
+        if retry:
+            self._retries_failed = True
         self._delivery.request()
+
+    def _deliver(self) -> None:
+        config, database = self.site.config, self.site.database
+        # Only once: another process may since have been given a newer file, with watches that this one lacks.
+        if not self._has_closed_removed:
+            with database.write() as session:
+                close_removed_watches(session, config, datetime.now(UTC))
+            self._has_closed_removed = True
+        if self._retries_failed:
+            with database.write() as session:
+                retry_failed(session)
+            self._retries_failed = False
+        deliver(database, config, datetime.now(UTC))
 
     def _run_scan(self, watch: Watch) -> None:
         started = datetime.now(UTC)
-        report = self._scan(watch, self._unscheduled.pop(watch.name, latest_slot(watch.every, started)))
+        report = self._scanner.scan(watch, self._unscheduled.pop(watch.name, latest_slot(watch.every, started)))
+        self.site.remember(watch.name)
         if self._stopping.is_set():
             return
-        with self._database.read() as session:
+        with self.site.database.read() as session:
             last = last_scanned(session, watch.name)
         if last and last > datetime.now(UTC) + CLOCK_SKEW:
             raise MonitorError(f"it was not stored, since history runs to {timestamp(last)}; is the clock behind?")
@@ -129,8 +140,9 @@ class Schedule:
 
     def _follow_reads(self) -> None:
         """Scan as soon as a watch's binaries have been read: what they show need not wait for the next slot."""
-        for watch in self._watches:
-            if not (self._stopping.is_set() or self._scans[watch.name].is_running) and self._reads_ended(watch):
+        for watch in self.site.config.watch:
+            is_busy = self._stopping.is_set() or self._scans[watch.name].is_running
+            if not is_busy and self._scanner.reads.finished_for(watch):
                 self.request_scan(watch.name)
 
 

@@ -13,6 +13,7 @@ from monitor.errors import StorageError, UsageError
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
 from monitor.service.schedule import MAX_JITTER, Heartbeat, Schedule, SlotTrigger
+from monitor.web.site import Site
 from tests.service.waiting import until
 from tests.web.channel import NOW, WATCH, Channel, configure, store
 
@@ -60,27 +61,25 @@ def test_jitter_keeps_each_run_in_its_own_slot_and_never_drifts(every):
 
 
 class Service:
-    """Schedules on one database, whose scan keeps the promise of the real one about `unless_since`."""
+    """Schedules on one database, and their Scanner, which keeps the promise of the real one about `unless_since`."""
 
     def __init__(self, stack, folder):
         self._stack, self._folder = stack, folder
         self.database = stack.enter_context(Database(f"sqlite:///{folder / 'history.db'}"))
         self.scans, self.passes, self.deliveries = [], [], []
         self.during = lambda watch: None
-        self.ended_reads = []
+        self.reads, self.ended_reads = self, []
 
     def prepare(self, text, launched=None):
         self.config = configure(self._folder, text)
-        return Schedule(
-            self.config, self.database, self._scan, self._reads_ended, self._deliver, launched or datetime.now(UTC)
-        )
+        return Schedule(Site(self.config, self.database), launched or datetime.now(UTC))
 
     def start(self, schedule):
         schedule.start()
         self._stack.callback(schedule.wait, 30)
         self._stack.callback(schedule.stop)
 
-    def _scan(self, watch, unless_since):
+    def scan(self, watch, unless_since):
         with self.database.lock(watch.name):
             with self.database.read() as session:
                 last = last_scanned(session, watch.name)
@@ -92,17 +91,23 @@ class Service:
             self.scans.append(report)
             return report
 
-    def _reads_ended(self, watch):
+    def finished_for(self, watch):
         return bool(self.ended_reads and self.ended_reads.pop())
 
-    def _deliver(self):
+    def close(self):
+        pass
+
+    def deliver(self, *_):
         self.deliveries.append(len(self.scans))
 
 
 @pytest.fixture
-def service(tmp_path):
+def service(tmp_path, monkeypatch):
     with ExitStack() as stack:
-        yield Service(stack, tmp_path)
+        service = Service(stack, tmp_path)
+        monkeypatch.setattr("monitor.service.schedule.Scanner", lambda *_, **__: service)
+        monkeypatch.setattr("monitor.service.schedule.deliver", service.deliver)
+        yield service
 
 
 def test_a_restart_scans_at_once_however_fresh_the_last_scan_and_then_delivers(service):
