@@ -136,12 +136,12 @@ def gate(
     from checks.model.wording import listing
     from monitor.cli.output.reports import show_reports
     from monitor.config.load import presets_or_file
-    from monitor.gate import GateOptions, gate
+    from monitor.gate import Gate
 
     gc.enable()
     config = presets_or_file([preset] if preset else None, config_path)
     with progress_bars() as progress:
-        decision = gate(config, config.only(watch), paths, GateOptions(complete, smoke, variant, now, progress))
+        decision = Gate(config, config.only(watch), complete, smoke, variant, now, progress).decide(paths)
     if decision.stopped_by:
         status, colour, words = 1, "red", f"Do not upload: {listing(decision.stopped_by)}"
     elif decision.doubt:

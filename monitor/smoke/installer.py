@@ -16,14 +16,7 @@ from monitor.progress import Progress, no_progress
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.store import DEFAULT_LIMIT, InstallError, PackageStore, Refused, Unsupported
-from monitor.smoke.workshop import (
-    Workshop,
-    create_virtual_environment,
-    install_with_pip,
-    install_with_uv,
-    link_packages,
-    solve_python,
-)
+from monitor.smoke.workshop import Workshop, solve_python
 
 
 class EnvironmentMaker:
@@ -78,15 +71,15 @@ class EnvironmentMaker:
         packages = self._store.fetch(resolution.files)
         with showing(self._progress, f"Installing {resolution.cell.name}"):
             if resolution.kind == "conda":
-                link_packages(workshop, packages)
+                workshop.link(packages)
                 return PythonEnvironment(workshop.prefix)
             try:
-                install_with_uv(workshop, packages)
+                workshop.install_wheels(packages)
             except Refused as refusal:
                 if uv_decides:
                     raise
                 self._create_virtual_environment(workshop, resolution.cell.python)
-                install_with_pip(workshop, packages, refusal)
+                workshop.install_wheels(packages, refusal)
         wheel_files = {wheel.file.name: wheel.manifest.files for wheel in packages}
         return PythonEnvironment(workshop.prefix, wheel_files=wheel_files)
 
@@ -96,23 +89,20 @@ class EnvironmentMaker:
             raise Unsupported(self._missing_pythons[python])
         from_conda = self._folder / "pythons" / python
         if python == local_python():
-            return create_virtual_environment(workshop, sys.executable)
+            return workshop.create_virtual_environment(sys.executable)
         if not (from_conda / "complete").exists():
             with suppress(InstallError):
                 request = f"cpython-{python}" if python.endswith("t") else f"cpython-{python}+gil"
-                return create_virtual_environment(workshop, request)
-            self._install_python(workshop._replace(prefix=from_conda), python)
-        return create_virtual_environment(workshop, str(PythonEnvironment(from_conda).python))
-
-    def _install_python(self, workshop: Workshop, python: str) -> None:
-        shutil.rmtree(workshop.prefix, ignore_errors=True)
-        try:
-            link_packages(workshop, self._store.fetch(solve_python(python, workshop.unpacked)))
-        except InstallError as error:
-            reason = f"Python {python} is not on this machine, and neither uv nor conda-forge provides it ({error})"
-            self._missing_pythons[python] = reason
-            raise Unsupported(reason) from None
-        (workshop.prefix / "complete").touch()
+                return workshop.create_virtual_environment(request)
+            shutil.rmtree(from_conda, ignore_errors=True)
+            try:
+                packages = self._store.fetch(list(solve_python(python, workshop.unpacked)))
+                workshop._replace(prefix=from_conda).link(packages)
+            except InstallError as error:
+                reason = f"Python {python} is not on this machine, and neither uv nor conda-forge provides it ({error})"
+                raise Unsupported(self._missing_pythons.setdefault(python, reason)) from None
+            (from_conda / "complete").touch()
+        return workshop.create_virtual_environment(str(PythonEnvironment(from_conda).python))
 
 
 def source_build(resolution: Resolution) -> str | None:
