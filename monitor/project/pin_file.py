@@ -17,12 +17,12 @@ from monitor.project.declared import (
     PINS_END,
     PINS_START,
     logical_lines,
+    name_in,
     read_text,
     shown,
     without_options,
     written_lines,
 )
-from monitor.project.stand_ins import name_in
 
 _WITH_EXTRAS = re.compile(r"[\w.-]+\[[\w\s,.-]+\]")
 # As `_worded` ends a line whose pin holds in one cell.

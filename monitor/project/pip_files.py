@@ -21,6 +21,7 @@ from monitor.project.declared import (
     PYPROJECT,
     ProjectFiles,
     logical_lines,
+    name_in,
     parse_requirement,
     pythons_where,
     read_text,
@@ -28,7 +29,6 @@ from monitor.project.declared import (
     without_options,
     written_lines,
 )
-from monitor.project.stand_ins import name_in
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
 _LONG = """requirement= constraint= editable= index-url= extra-index-url= pypi-url= find-links= no-index pre no-binary=

@@ -15,9 +15,8 @@ from checks.model.build import Build, Origin
 from checks.model.policy import OwnProject
 from monitor.config.watch import ProjectPath, Watch
 from monitor.errors import UsageError
-from monitor.project.declared import PYPROJECT, ProjectFiles, shown
+from monitor.project.declared import PYPROJECT, ProjectFiles, replaced, shown, stand_ins
 from monitor.project.pip_files import PyprojectReader, RequirementsReader, load_pyproject
-from monitor.project.stand_ins import replaced, stand_ins
 
 IN_A_FOLDER = {"pip": (PYPROJECT, "requirements.txt"), "conda": ("environment.yml", "environment.yaml")}
 _NOT_READ = {"setup.py", "setup.cfg", "pipfile", "uv.lock", "poetry.lock", "pixi.toml", "pixi.lock", "tox.ini"}

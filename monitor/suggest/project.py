@@ -24,9 +24,8 @@ from monitor.config.watch import PIN_FILE, PYPI, ProjectPath, fill
 from monitor.errors import MonitorError, UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.machine import local_platform, local_python
-from monitor.project.declared import PYPROJECT, ProjectFiles, shown
+from monitor.project.declared import PYPROJECT, ProjectFiles, name_in, release_of, shown
 from monitor.project.reading import find_package, read_declared, tree_of
-from monitor.project.stand_ins import name_in, release_of
 from monitor.suggest.file import Suggestion
 from monitor.suggest.schedule import learn_pace
 from monitor.suggest.source import BASE_CHANNEL, list_on

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from conda_package_handling.api import create
@@ -59,6 +60,23 @@ def test_another_library_from_library_path_is_traced_too(venv, index, tmp_path):
     report = mend(library_path=f"{old}:{tmp_path.resolve()}")
     assert report["kinds"] == [("missing-symbol", "error")]
     assert report["command"] == f"export LD_LIBRARY_PATH={tmp_path.resolve()}"
+
+
+def test_a_candidate_that_cannot_be_judged_is_no_repair(venv, index, tmp_path, monkeypatch):
+    library = elf("libapp.so", uses="link_new", needs=("liblink.so.12",), gpus="sm_80")
+    venv.install("app", "1", {"app/libapp.so": library})
+    put(old := tmp_path.resolve() / "old", {"liblink.so.12": elf("liblink.so.12")})
+    unfetched = SimpleNamespace(read_error=None, downloads=False, checked=[], errors=[])
+    monkeypatch.setattr("monitor.inspection.repair.check_install", lambda *_, **__: unfetched)
+    report = mend(library_path=old)
+    assert report["command"] is None and report["repair"]["summary"].startswith("No repair was found.")
+
+
+def test_a_sound_environment_loads_nothing_of_indexes_or_repairs(venv):
+    venv.install("app", "1", {"app.py": b""})
+    command = [sys.executable, "-X", "importtime", "-m", "monitor", "inspect", str(venv.root)]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert [name for name in ("resolvelib", "monitor.sources", "monitor.smoke") if name in loaded] == []
 
 
 def test_a_library_that_importing_is_not_known_to_meet_is_only_a_warning(venv):

@@ -6,8 +6,8 @@ from pip._internal.req.req_file import parse_requirements
 
 from monitor.config.load import watch_config
 from monitor.errors import UsageError
+from monitor.project.declared import release_of
 from monitor.project.reading import read_project, tree_of
-from monitor.project.stand_ins import release_of
 
 PYPROJECT = """\
 [project]

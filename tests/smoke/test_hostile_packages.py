@@ -169,7 +169,7 @@ def test_what_the_validation_misses_stays_in_the_sandbox(host, tmp_path, monkeyp
         return validation.Manifest(1, [], {}, records[0] if records else {})
 
     monkeypatch.setattr("monitor.smoke.store.read_manifest", unchecked)
-    monkeypatch.setattr("monitor.smoke.workshop.first_escape", lambda manifests: None)
+    monkeypatch.setattr("monitor.smoke.installer.first_escape", lambda manifests: None)
     place = Place(tmp_path)
     with suppress(InstallError):
         place.install(host, kind, way.format(place.cache))
@@ -188,7 +188,7 @@ def test_what_the_validation_misses_stays_in_the_sandbox(host, tmp_path, monkeyp
     ],
 )
 def test_links_are_followed_as_the_file_system_would(host, http, monkeypatch, packages):
-    monkeypatch.setattr("monitor.smoke.workshop.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
+    monkeypatch.setattr("monitor.smoke.installer.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
     files = [conda(host, ".conda", f"p{number}", list(members.items())) for number, members in enumerate(packages)]
     with pytest.raises(Refused), EnvironmentMaker(http).install(resolution(*files, kind="conda")):
         pass
@@ -204,7 +204,7 @@ def test_links_are_followed_as_the_file_system_would(host, http, monkeypatch, pa
     ],
 )
 def test_a_wheel_may_not_write_over_the_link_to_the_machines_python(host, http, monkeypatch, members):
-    monkeypatch.setattr("monitor.smoke.workshop.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
+    monkeypatch.setattr("monitor.smoke.installer.Workshop.run", lambda *_: pytest.fail("it reached the installer"))
     with pytest.raises(Refused, match="the environment's Python"):
         EnvironmentMaker(http).install(resolution(wheel(host, "acme", members))).__enter__()
 
