@@ -301,3 +301,8 @@ def test_names_and_texts_are_found_wherever_a_window_ends(lengths, data):
 def test_a_name_must_end_within_its_table(offset):
     with pytest.raises(InvalidArchive, match="name has no end"):
         Image(io.BytesIO(b"ab\0cde\0")).part(0, 6, "table").text(offset)
+
+
+def test_a_name_of_over_a_megabyte_is_past_a_limit_and_no_damage():
+    fault = read(pe(exports="x" * 3_000_000), "x.dll")
+    assert fault.past_limit and "bytes in a name" in fault.problem

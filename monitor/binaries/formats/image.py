@@ -14,8 +14,8 @@ from monitor.binaries.limits import InvalidArchive
 LONGEST_PATH = 4096
 
 _OVERLAP = 64  # longer than anything that is searched for
-_WINDOW = limits.MIB  # read at once; after each read, a thread waits its turn for the interpreter's lock
-_LONGEST_NAME, _MOST_JUMPS, _BATCH = limits.MIB, 10_000, 64
+_WINDOW = limits.MIB // 2  # read at once; after each read, a thread waits its turn for the interpreter's lock
+_LONGEST_NAME, _MOST_JUMPS, _BATCH = limits.MIB, 20_000, 64
 
 
 class Image:
@@ -75,7 +75,7 @@ class Image:
         while start < end:
             if match := pattern.search(self.peek(start, min(step + _OVERLAP, end - start))):
                 return start + match.start()
-            start, step = start + step, min(4 * step, _WINDOW)
+            start, step = start + step, min(4 * step, limits.MIB)
         return None
 
     def places(self, text: bytes) -> Iterator[int]:
@@ -108,9 +108,10 @@ class Image:
 
     def _window(self, number: int, last: int) -> bytes:
         """Return the bytes of a window, and enough of the next to hold the end of a name that starts at `last`."""
-        if number != self._held[0]:
+        if number != self._held[0] or self._held[1].find(0, last) < 0:
             self._jumps = limits.at_most(self._jumps + 1, _MOST_JUMPS, "jumps between its names")
-            self._held = number, self.peek(number * _WINDOW, _WINDOW + _LONGEST_NAME)
-        if self._held[1].find(0, last) < 0:
-            raise InvalidArchive("is corrupt: a name has no end, or lies outside its table")
+            if (end := self.search(re.compile(rb"\0"), (start := number * _WINDOW) + last, self.size)) is None:
+                raise InvalidArchive("is corrupt: a name has no end, or lies outside its table")
+            limits.at_most(end - start - last, _LONGEST_NAME, "bytes in a name")
+            self._held = number, self.peek(start, max(_WINDOW, end + 1 - start))
         return self._held[1]
