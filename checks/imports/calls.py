@@ -3,18 +3,14 @@
 import re
 
 from checks.imports import operations
-from checks.imports.bindings import Bindings
-from checks.imports.functions import follow, is_worth_following
 from checks.imports.importer import Importer, absolute_name
 from checks.imports.modules import Function, Globals, Module, ModuleName
 from checks.imports.names import Namespaces
 from checks.imports.operations import is_dict, is_key, items_of
-from checks.imports.refusals import RefusedCall
 from checks.imports.stack import Failure
 from checks.imports.values import (
     ABSENT,
     CLASS,
-    PARSE_VERSION,
     SOME_MODULE,
     SOME_OBJECT,
     UNKNOWN,
@@ -22,10 +18,13 @@ from checks.imports.values import (
     Known,
     Method,
     Prefix,
+    Special,
     Standard,
 )
 from checks.model.binary import required_name
 from checks.model.imports import FaultKind
+
+MOST_STEPS = 2000  # in all the calls of one function; after that it is no longer followed
 
 # An extension's function of such a name may bind names in the module that calls it: torch._C._multiprocessing_init().
 _SETS_UP = re.compile(r"(?i)init|register|set_?up|install|populate|bind")
@@ -38,28 +37,28 @@ _HARMLESS = re.compile(
 
 
 class Calls:
-    def __init__(self, importer: Importer, bindings: Bindings, names: Namespaces) -> None:
-        self._importer, self._bindings, self._names = importer, bindings, names
+    def __init__(self, importer: Importer, names: Namespaces) -> None:
+        self._importer, self._names = importer, names
         self._stack, self._doubt = importer.stack, importer.doubt
 
     def call(self, callee: Known, arguments: list[Known], named: dict[str, Known], word: str) -> Known:
         """Evaluate a call, with `word` as the last name in the callee's expression. May raise Failure."""
         value = ABSENT
-        if callee is PARSE_VERSION:
-            return operations.parse_version(arguments[0]) if len(arguments) == 1 else UNKNOWN
-        if type(callee) is RefusedCall:
-            self._call_refused(callee, arguments)
-        elif type(callee) is Standard:
+        if type(callee) is Standard:
             value = self._call_standard(callee.name, arguments, named)
         elif type(callee) is Method:
             value = self._call_method(callee.owner, callee.name, arguments, named)
-        elif type(callee) is Function and is_worth_following(callee, [*arguments, *named.values()], self._stack.frame):
-            value = follow(self._importer, callee, arguments, named)
+        elif type(callee) is Function and self._is_worth_following(callee, [*arguments, *named.values()]):
+            value = self._importer.follow(callee, arguments, named)
+        elif callee is Special.PARSE_VERSION:
+            value = operations.parse_version(arguments[0]) if len(arguments) == 1 else UNKNOWN
+        elif callee is Special.PROTOBUF_DESCRIPTOR or callee is Special.PROTOBUF_CHECK:
+            self._call_protobuf(callee, arguments)
         if value is not ABSENT:
             return value
         self._doubt.unseen += type(callee) is not Standard
         is_setting_up = callee is UNKNOWN and not arguments and _SETS_UP.search(word)
-        if is_setting_up and self._importer.extensions.loaded[self._stack.frame.module.package]:
+        if is_setting_up and self._stack.frame.module.package in self._importer.extensions.loaded:
             self._doubt.open(self._stack.frame.module)
         for argument in (*arguments, *named.values()):
             is_harmless = type(argument) is ModuleName and (callee is CLASS or "log" in word.lower())
@@ -67,17 +66,35 @@ class Calls:
                 self._doubt.escape(argument)
         return UNKNOWN
 
-    def _call_refused(self, call: RefusedCall, arguments: list[Known]) -> None:
-        caller, finder = self._stack.frame.module, self._importer.finder
-        if caller.name.startswith(call.module.rpartition(".")[0] + ".") or call.switch in self._doubt.set_variables:
+    def _is_worth_following(self, function: Function, arguments: list[Known]) -> bool:
+        if not function.last or function.spent > MOST_STEPS:
+            return False
+        if self._stack.frame.branches:  # no fault could come of it, but what it binds matters
+            return not arguments or any(isinstance(argument, ModuleName | Globals) for argument in arguments)
+        return not arguments or any(argument is not UNKNOWN and argument is not CLASS for argument in arguments)
+
+    def _call_protobuf(self, callee: Special, arguments: list[Known]) -> None:
+        """Protobuf's runtime refuses some generated code, in places that cannot be followed."""
+        caller, finder, is_check = self._stack.frame.module, self._importer.finder, callee is Special.PROTOBUF_CHECK
+        runtime = self._importer.modules.get(f"google.protobuf.{'runtime_version' if is_check else 'descriptor'}")
+        switch = "TEMPORARILY_DISABLE_PROTOBUF_VERSION_CHECK" if is_check else "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION"
+        is_checked = not caller.name.startswith("google.protobuf.") and switch not in self._doubt.set_variables
+        if not (is_checked and type(runtime) is Module):
             return
-        runtime = self._importer.modules.get(call.module)
-        if not isinstance(runtime, Module) or (call.only_with and not finder.find(call.only_with, finder.search_path)):
+        if is_check:
+            versions = arguments[1:4], [runtime.scope.values.get(part) for part in ("MAJOR", "MINOR", "PATCH")]
+            if not all(isinstance(part, int) for parts in versions for part in parts) or versions[0] <= versions[1]:
+                return
+            wanted, installed = (".".join(map(str, parts)) for parts in versions)
+            exception, remedy = "VersionError", f"protobuf>={wanted}"
+            problem = f"this code was generated for protobuf {wanted}, and {installed} is older"
+        elif finder.find("google/_upb/_message", finder.search_path):
+            exception, remedy = "TypeError", "protobuf<4"
+            problem = "protobuf 4 and later refuse code that protoc generated before 3.19"
+        else:  # the runtime in pure Python takes old code
             return
-        if (versions := call.versions(arguments, runtime.scope.values)) is not None:
-            problem, remedy = call.problem.format_map(versions), call.remedy.format_map(versions)
-            fault = self._stack.fault(FaultKind.GENERATED_CODE, caller.name, "", runtime.package, problem)
-            self._stack.fail(call.exception, fault._replace(exception=call.exception, remedy=remedy))
+        fault = self._stack.fault(FaultKind.GENERATED_CODE, caller.name, "", runtime.package, problem)
+        self._stack.fail(exception, fault._replace(exception=exception, remedy=remedy))
 
     def _call_standard(self, name: str, arguments: list[Known], named: dict[str, Known]) -> Known:
         padded: list[Known] = [*arguments, ABSENT, ABSENT, ABSENT]
@@ -93,13 +110,13 @@ class Calls:
             case "builtins.vars":
                 return Globals(first) if isinstance(first, Module) else UNKNOWN
             case "builtins.exec":
-                self._doubt.escape(Globals(frame.module) if second is ABSENT and frame.function is None else second)
+                self._doubt.escape(Globals(frame.module) if second is ABSENT and not frame.calls else second)
                 self._doubt.escape(third)
                 return UNKNOWN
             case "builtins.setattr":
                 if first is UNKNOWN and isinstance(second, str):
                     self._doubt.assigned.add(second)
-                self._bindings.set_attribute(first, second, third)
+                self._names.set_attribute(first, second, third)
                 return None
             case "builtins.getattr" | "builtins.hasattr":
                 return self._probe(first, second, third, tests=name == "builtins.hasattr")
@@ -140,7 +157,7 @@ class Calls:
             case "sys.exit" | "builtins.exit":
                 raise Failure("SystemExit", frame.handling.fault if frame.handling else None)
             case "platform.system" | "platform.machine" | "platform.python_implementation":
-                return self._importer.target.marker(name.replace(".", "_"))
+                return self._importer.markers[name.replace(".", "_")]
             case _ if name.startswith(("sys.meta_path.", "sys.path_hooks.")) and name.endswith(_ADDING_METHODS):
                 self._doubt.add_supplier(frame.module)
                 return None
@@ -151,11 +168,11 @@ class Calls:
         return UNKNOWN if _HARMLESS.match(name) else ABSENT
 
     def _installed_version(self, name: str) -> Known:
-        package, target = required_name(name), self._importer.target
-        if package == target.project:  # building it settles that
+        package, finder = required_name(name), self._importer.finder
+        if package == self._importer.query.project:  # building it settles that
             return UNKNOWN
         self._stack.frame.owner.version_read = package
-        version = self._importer.finder.distributions.get(package, target.versions.get(package))
+        version = finder.distributions.get(package, finder.versions.get(package))
         if version is None and self._doubt.sees_everything and not self._doubt.path_extenders:
             self._stack.fail("PackageNotFoundError", self._stack.fault(FaultKind.NO_METADATA, name))
         self._stack.frame.risks += version is None
@@ -212,11 +229,11 @@ class Calls:
             return owner.text.startswith(first) if is_told else UNKNOWN
         if isinstance(owner, Globals):
             if name in ("setdefault", "__setitem__"):
-                self._bindings.bind_global(owner.module, first, UNKNOWN)
+                self._names.bind_global(owner.module, first, UNKNOWN)
             elif name == "update":
                 is_known = "**" not in named and (is_dict(first) or not arguments)
                 for key in [*(items_of(first) or () if is_known else [UNKNOWN]), *named]:
-                    self._bindings.bind_global(owner.module, key, UNKNOWN)
+                    self._names.bind_global(owner.module, key, UNKNOWN)
             return UNKNOWN
         content = owner.content
         if isinstance(content, dict) and content and name in ("get", "keys", "values", "items"):

@@ -2,50 +2,52 @@
 
 from types import NoneType
 
-from checks.imports.code import ImportTarget
+from msgspec import Struct
+
 from checks.imports.finder import ModuleFinder
 from checks.imports.modules import Function, Globals, Module, ModuleName, Scope
 from checks.imports.stack import CallStack
 from checks.imports.steps import EffectKind
 from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
+from checks.model.imports import ImportQuery
 
 IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
 
 _UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Function, Prefix})
 
 
-class Doubt:
-    def __init__(
-        self, stack: CallStack, modules: dict[str, Module | Standard], finder: ModuleFinder, target: ImportTarget
-    ) -> None:
-        self._stack, self._modules, self._finder, self._target = stack, modules, finder, target
-        self.unread: dict[str, None] = {}  # why some code was not followed
-        self.trusted: dict[str, None] = {}  # modules and names that no file holds, and that may be made at run time
-        self.unseen = 0  # calls that were not followed
-        self.assigned: set[str] = set()  # attributes that code has set on something that may be a module
-        self.patched: set[str] = set()  # standard modules that may have gained any name
-        self.set_variables: set[str] = set()  # of the process's environment
-        self.path_extenders: set[str] = set()  # top-level packages that added to the search path
-        self.path_leaves_install = False
-        self.supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
-        self._path_prependers: set[str] = set()  # the extenders that may have added to its front
-        self._suppliers: set[tuple[Module, Module]] = set()  # each with its importer
-        self._file_loaders: set[tuple[Module, Module]] = set()  # suppliers of nothing but what some file holds
-        self._applied: set[tuple[Function, Module, bool]] = set()
+class Doubt(Struct):
+    _query: ImportQuery
+    _finder: ModuleFinder
+    _stack: CallStack
+    _modules: dict[str, Module | Standard]
+    unread: dict[str, None] = {}  # why some code was not followed
+    trusted: dict[str, None] = {}  # modules and names that no file holds, and that may be made at run time
+    unseen: int = 0  # calls that were not followed
+    assigned: set[str] = set()  # attributes that code has set on something that may be a module
+    patched: set[str] = set()  # standard modules that may have gained any name
+    set_variables: set[str] = set()  # of the process's environment
+    path_extenders: set[str] = set()  # top-level packages that added to the search path
+    path_leaves_install: bool = False
+    supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
+    _path_prependers: set[str] = set()  # the extenders that may have added to its front
+    _suppliers: set[tuple[Module, Module]] = set()  # each with its importer
+    _file_loaders: set[tuple[Module, Module]] = set()  # suppliers of nothing but what some file holds
+    _applied: set[tuple[Function, Module, bool]] = set()
 
     @property
     def sees_everything(self) -> bool:
         """Whether all that Python could import is in the files at hand."""
-        return self._target.complete and not self.path_leaves_install
+        return self._query.complete and not self.path_leaves_install
 
     def trust(self, name: str, holder: Module | Standard | None = None) -> None:
         """Note a module or name that importing needs, and that was given the benefit of the doubt.
 
         What a dependency takes from itself is no concern of anyone who watches the packages above it.
         """
-        asker, target = self._stack.frame.module.package, self._target
+        asker, query = self._stack.frame.module.package, self._query
         is_internal = isinstance(holder, Module) and holder.package == asker
-        if not (self._stack.uncertain or (is_internal and asker not in (*target.tracked, target.project))):
+        if not (self._stack.uncertain or (is_internal and asker not in (*query.tracked, query.project))):
             self.trusted[name] = None
 
     def open(self, module: Module, *, exposed: bool = False) -> None:
@@ -170,7 +172,7 @@ class Doubt:
 
     def is_unbuilt(self, package: Module) -> bool:
         """Tell whether a package lies in a source tree, which lacks the modules that building it would add."""
-        project, finder = self._target.project, self._finder
+        project, finder = self._query.project, self._finder
         return bool(project and package.folder and finder.has_files_in(project, package.folder))
 
     def _may_be_vendored(self, name: str) -> bool:
@@ -191,7 +193,7 @@ class Doubt:
         loaders = (pair for pair in self._file_loaders if has_file or any(_quotes(party, last) for party in pair))
         for module, importer in (*self._suppliers, *loaders):
             if module.folder is None and "__path__" in module.scope.values:  # it poses as a package, as six does
-                is_ignored = module.summary and module.summary.legacy_finder and self._target.minor >= 12
+                is_ignored = module.summary and module.summary.legacy_finder and self._query.minor >= 12
                 if name.startswith(f"{module.name}.") and not is_ignored:
                     return True
             elif any(top == party.name.partition(".")[0] or _quotes(party, top) for party in (module, importer)):

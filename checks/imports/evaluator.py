@@ -1,11 +1,11 @@
 """Evaluating expressions, and assigning to them."""
 
 from contextlib import nullcontext
+from itertools import chain
 
 from packaging.version import Version
 
 from checks.imports import operations, steps
-from checks.imports.bindings import Bindings
 from checks.imports.calls import Calls
 from checks.imports.importer import Importer
 from checks.imports.modules import Globals, Module, Scope
@@ -23,10 +23,9 @@ _MODULES, _ENVIRON = Standard("sys.modules"), Standard("os.environ")
 class Evaluator:
     """Each kind of expression goes to the method that takes it as `node`. Each method may raise Failure."""
 
-    def __init__(self, importer: Importer, bindings: Bindings, names: Namespaces) -> None:
-        self._importer, self._bindings, self._names = importer, bindings, names
+    def __init__(self, importer: Importer, names: Namespaces) -> None:
+        self._importer, self._names, self._calls = importer, names, Calls(importer, names)
         self._stack, self._doubt = importer.stack, importer.doubt
-        self._calls = Calls(importer, bindings, names)
 
     def evaluate(self, node: Expression) -> Known:
         return _EVALUATORS[type(node)](self, node)
@@ -38,10 +37,10 @@ class Evaluator:
 
     def assign(self, target: Expression, value: Known) -> None:
         match target:
-            case steps.Identifier():
-                self._bindings.bind(target.name, value)
+            case str():
+                self._names.bind(target, value)
             case steps.Attribute():
-                self._bindings.set_attribute(self.evaluate(target.owner), target.name, value)
+                self._names.set_attribute(self.evaluate(target.owner), target.name, value)
             case steps.Subscript():
                 self._set_item(self.evaluate(target.whole), self.evaluate(target.index), value)
             case steps.Display(items=parts):
@@ -60,17 +59,17 @@ class Evaluator:
             self._calls.call(Method(before, "extend" if operator == "Add" else operator), [operand], {}, "")
         else:
             self._doubt.forget(before)
-            self.assign(target, operations.binary(operator, before, operand))
+            self.assign(target, operations.apply(operator, [before, operand]))
 
     def _set_item(self, whole: Known, index: Known, value: Known) -> None:
         if isinstance(whole, Globals):
-            self._bindings.bind_global(whole.module, index, value)
+            self._names.bind_global(whole.module, index, value)
         elif whole == _ENVIRON and isinstance(index, str):
             self._doubt.set_variables.add(index)
         elif whole == _MODULES:
             self._importer.register(index, value)
         elif isinstance(whole, Standard) and whole.name in ("builtins", "builtins.__dict__"):
-            self._bindings.set_attribute(Standard("builtins"), index, value)
+            self._names.set_attribute(Standard("builtins"), index, value)
         elif is_dict(whole) and is_key(index) and not self._stack.frame.optional:
             whole.content[index] = value
         else:
@@ -79,21 +78,18 @@ class Evaluator:
     def _constant(self, node: steps.Constant) -> Known:
         return node.value
 
-    def _constants(self, node: steps.Constants) -> Known:
-        return _enclosed(node.brackets, node.values)
-
-    def _identifier(self, node: steps.Identifier) -> Known:
-        name, frame = node.name, self._stack.frame
+    def _identifier(self, node: str) -> Known:
+        name, frame = node, self._stack.frame
         scope: Scope | None = frame.scope
         if scope is not frame.module.scope:
             if name in frame.outer_names:
                 return UNKNOWN
             while scope:
                 if name in scope.values:
-                    return self._bindings.read(scope, name, is_local=True)
+                    return self._names.read(scope, name, is_local=True)
                 scope = scope.parent
         if name in frame.module.scope.values:
-            return self._bindings.read(frame.module.scope, name)
+            return self._names.read(frame.module.scope, name)
         return self._names.unbound_global(frame.module, name)
 
     def _attribute(self, node: steps.Attribute) -> Known:
@@ -102,11 +98,11 @@ class Evaluator:
             self._stack.frame.line = node.line
             return self._names.attribute(owner, name)
         if name in ("f_globals", "f_locals"):
-            return Globals(self._stack.frame.owner) if self._stack.frame.function is None else UNKNOWN
+            return Globals(self._stack.frame.owner) if not self._stack.frame.calls else UNKNOWN
         if owner is UNKNOWN:
             return UNKNOWN
-        if owner is None and type(node.owner) is steps.Identifier and not name.startswith("__"):
-            if fault := self._stack.frame.module.stand_ins.get(node.owner.name):
+        if owner is None and type(node.owner) is str and not name.startswith("__"):
+            if fault := self._stack.frame.module.stand_ins.get(node.owner):
                 self._stack.fail("AttributeError", fault)
             return UNKNOWN
         if isinstance(owner, str | Prefix | Container | Globals):
@@ -124,7 +120,9 @@ class Evaluator:
         if ABSENT in arguments:  # a starred argument of unknown length
             self._doubt.escape(callee)
             callee = UNKNOWN
-        return self._calls.call(callee, arguments, named, getattr(node.callee, "name", ""))
+        return self._calls.call(
+            callee, arguments, named, node.callee if type(node.callee) is str else getattr(node.callee, "name", "")
+        )
 
     def _items(self, nodes: list[Expression]) -> list[Known]:
         """Evaluate a list of expressions. ABSENT stands for any number of unknown items."""
@@ -138,14 +136,15 @@ class Evaluator:
         return items
 
     def _display(self, node: steps.Display) -> Known:
-        items = self._items(node.items)
-        if ABSENT in items or (node.brackets == "set" and not all(map(is_key, items))):
-            return self._unknown(items)
-        return _enclosed(node.brackets, items)
+        return self._enclosed(node.brackets, self._items(node.items) if node.items else [*node.constants])
 
-    def _dict(self, node: steps.DictDisplay) -> Known:
-        keys, values = [self.evaluate(key) for key in node.keys], [self.evaluate(value) for value in node.values]
-        return Container(dict(zip(keys, values, strict=True))) if all(map(is_key, keys)) else self._unknown(values)
+    def _enclosed(self, brackets: steps.Brackets, items: list[Known]) -> Known:
+        keys = items[::2] if brackets == "dict" else items if brackets == "set" else []
+        if ABSENT in items or not all(map(is_key, keys)):
+            return self._unknown(items)
+        if brackets == "dict":
+            return Container(dict(zip(keys, items[1::2], strict=True)))
+        return tuple(items) if brackets == "tuple" else Container(items if brackets == "list" else set(items))
 
     def _unknown(self, parts: list[Known]) -> Known:
         self._doubt.forget(*parts)
@@ -165,16 +164,8 @@ class Evaluator:
             return whole.content.get(index, UNKNOWN)
         return operations.subscript(whole, index)
 
-    def _slice(self, node: steps.Slice) -> Known:
-        parts = [self.evaluate(part) for part in node.bounds]
-        return slice(*parts) if all(part is None or isinstance(part, int) for part in parts) else UNKNOWN
-
     def _operation(self, node: steps.Operation) -> Known:
-        return operations.binary(node.operator, self.evaluate(node.left), self.evaluate(node.right))
-
-    def _not(self, node: steps.Not) -> Known:
-        holds = truth(self.evaluate(node.operand))
-        return UNKNOWN if holds is None else not holds
+        return operations.apply(node.operator, [self.evaluate(part) for part in node.parts])
 
     def _logic(self, node: steps.Logic) -> Known:
         is_and, parts, value = node.is_and, node.parts, UNKNOWN
@@ -209,13 +200,10 @@ class Evaluator:
 
     def _walrus(self, node: steps.Walrus) -> Known:
         value, frame = self.evaluate(node.value), self._stack.frame
-        self._bindings.bind(node.name, value)
-        if frame.function is None and frame.scope is not frame.module.scope:  # in a comprehension
-            self._bindings.bind_global(frame.module, node.name, UNKNOWN)
+        self._names.bind(node.name, value)
+        if not frame.calls and frame.scope is not frame.module.scope:  # in a comprehension
+            self._names.bind_global(frame.module, node.name, UNKNOWN)
         return value
-
-    def _f_string(self, node: steps.FString) -> Known:
-        return operations.concatenate([self.evaluate(part) for part in node.parts])
 
     def _comprehension(self, node: steps.Comprehension) -> Known:
         stack, rows = self._stack, list[list[Known]]()
@@ -250,20 +238,16 @@ class Evaluator:
         frame.scope = Scope(None if outer is frame.module.scope else outer)
         try:
             # A generator runs only if something asks for its items.
-            with stack.catching(optional=True) if node.kind == "lazy" else nullcontext():
+            with nullcontext() if node.brackets else stack.catching(optional=True):
                 loop(0, first)
         except Failure:
-            if node.kind != "lazy":
+            if node.brackets:
                 raise
             is_known = False
         finally:
             frame.scope = outer
-        firsts = [row[0] for row in rows]
-        if not is_known or (node.kind in ("dict", "set") and not all(map(is_key, firsts))):
-            return self._unknown([row[-1] for row in rows])
-        if node.kind == "dict":
-            return Container({row[0]: row[1] for row in rows})
-        return _enclosed("set" if node.kind == "set" else "list", firsts)
+        items = list(chain.from_iterable(rows))
+        return self._enclosed(node.brackets or "list", items) if is_known else self._unknown(items)
 
     def _opaque(self, node: steps.Opaque) -> Known:
         for part in node.parts:
@@ -273,10 +257,6 @@ class Evaluator:
 
     def _starred(self, node: steps.Starred) -> Known:
         return self._unknown([self.evaluate(node.value)])
-
-
-def _enclosed(brackets: steps.Brackets, items: list[Known]) -> Known:
-    return tuple(items) if brackets == "tuple" else Container(list(items) if brackets == "list" else set(items))
 
 
 _EVALUATORS = steps.methods_by_kind(Evaluator, "node") | {type(None): lambda evaluator, node: UNKNOWN}

@@ -1,8 +1,10 @@
 """What extension modules may have bound or registered, as far as their bytes and stubs tell."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 
-from checks.imports.code import Code, ImportTarget, UnreadableMember
+from msgspec import Struct
+
+from checks.imports.code import Code, UnreadableMember
 from checks.imports.finder import ModuleFile, ModuleFinder
 from checks.imports.modules import Module
 from checks.imports.stack import CallStack
@@ -16,10 +18,12 @@ _CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
 _CYTHON_RUNTIME = "cython_runtime"
 
 
-class Extensions:
-    def __init__(self, stack: CallStack, finder: ModuleFinder, code: Code, target: ImportTarget) -> None:
-        self._stack, self._finder, self._code, self._target = stack, finder, code, target
-        self.loaded: defaultdict[str, list[Module]] = defaultdict(list)  # by package
+class Extensions(Struct):
+    _tracked: Sequence[str]
+    _finder: ModuleFinder
+    _stack: CallStack
+    _code: Code
+    loaded: set[str] = set()  # the packages of which any was loaded
 
     def may_export(self, extension: Module, name: str) -> bool:
         """Say no only if the extension's bytes do not spell the name, and are known to spell those that it has."""
@@ -29,7 +33,7 @@ class Extensions:
         folder, slash, file = source.path.rpartition("/")
         stub = self._finder.stub_of(folder + slash + file.partition(".")[0])
         if stub is None:
-            is_its_own_affair = source.package == frame.module.package and source.package not in self._target.tracked
+            is_its_own_affair = source.package == frame.module.package and source.package not in self._tracked
             if is_its_own_affair and self._code.size(source) > LARGE_EXTENSION:
                 return True
             is_legible = self._spells(source, _CYTHON_NAMES) and not self._spells(source, _CYTHON_STAR)
@@ -38,7 +42,7 @@ class Extensions:
             steps = [] if self._code.holds(stub, name) else self._code.module(stub).steps or []
         except UnreadableMember:
             return True
-        declared = [step.name for step in steps if type(step) is Define]
+        declared = [step.name for step in steps if type(step) is Define and step.last]
         if not declared or "__getattr__" in declared:
             return True
         return self._spells(source, name) or not self._spells(source, declared[0])
@@ -55,7 +59,7 @@ class Extensions:
         """Tell whether an extension may have put a module in `sys.modules`."""
         if parent is None:
             return self._may_register_at_top(name)
-        if not self.loaded[parent.package]:
+        if parent.package not in self.loaded:
             return False
         # Its package shows that by a stub, or by being a mere wrapper.
         if parent.folder and self._finder.stub_of(parent.folder + name.rpartition(".")[2]):
@@ -69,7 +73,7 @@ class Extensions:
         Cython's modules are passed over, since they spell every module that they import.
         """
         importer = self._stack.frame.module
-        if self._stack.frame.optional or not self.loaded[importer.package]:
+        if self._stack.frame.optional or importer.package not in self.loaded:
             return False
         if name.startswith("_"):  # no dependency would be called so
             return True

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from checks.imports.roots import MODULE_FILE
 from checks.model.binary import required_name
-from checks.model.cell import Platform
+from checks.model.cell import parse_platform
+from checks.model.imports import ImportQuery
 from checks.model.members import MemberList
 
 _IMPORTABLE = (".py", ".so", ".pyd", ".pyc")
@@ -31,14 +32,17 @@ class FoundModule(NamedTuple):
 
 
 class ModuleFinder:
-    def __init__(self, lists: Mapping[str, MemberList], platform: Platform, python: str) -> None:
-        self._lists = lists
+    def __init__(self, query: ImportQuery, lists: Mapping[str, MemberList], versions: Mapping[str, str]) -> None:
+        self._lists, self.versions = lists, versions
         self._owners: dict[str, str] = {}  # by path
         self._extensions: dict[str, list[str]] = {}  # by the path less its suffix
-        self._platform, self._python = platform, python
+        self.platform, self._python = parse_platform(query.platform), query.python
         self.search_path = [""]
-        for package, members in lists.items():  # of two that hold one path, the later counts
-            self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, package))
+        # Where two packages write one path, the project's file counts, and else a tracked package's.
+        for name, members in sorted(
+            lists.items(), key=lambda item: (item[0] == query.project, item[0] in query.tracked)
+        ):
+            self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, name))
         for path in self._owners:
             if path.endswith((".so", ".pyd")) and (match := _EXTENSION.fullmatch(path)):
                 self._extensions.setdefault(match[1], []).append(path)
@@ -137,8 +141,8 @@ class ModuleFinder:
     def _accepts(self, suffix: str) -> bool:
         """Tell whether the cell's Python loads an extension whose name ends so, as `EXTENSION_SUFFIXES` would."""
         tag = self._python.replace(".", "")
-        if self._platform.system == "windows":
-            processor = self._platform.processor.replace("x86_64", "amd64")
+        if self.platform.system == "windows":
+            processor = self.platform.processor.replace("x86_64", "amd64")
             return suffix in (".pyd", f".cp{tag}-win_{processor}.pyd", f".cp{tag}-win32.pyd")
-        system = "darwin" if self._platform.system == "macos" else f"{self._platform.processor}-linux-(gnu|musl)"
+        system = "darwin" if self.platform.system == "macos" else f"{self.platform.processor}-linux-(gnu|musl)"
         return bool(re.fullmatch(rf"(\.cpython-{tag}[dm]*(-{system})?|\.abi3t?(-{system})?)?\.so", suffix))

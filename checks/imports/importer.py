@@ -1,21 +1,22 @@
-"""Importing a module by its name, as `importlib` would."""
+"""Importing a module by its name, as `importlib` would, and running the code of modules and functions."""
 
 from collections import Counter
 from collections.abc import Callable
 
-from checks.imports.code import Code, ImportTarget, UnreadableMember
+from checks.imports.code import Code, UnreadableMember
 from checks.imports.doubt import Doubt
 from checks.imports.extensions import Extensions
 from checks.imports.finder import FoundModule, ModuleFile, ModuleFinder
-from checks.imports.modules import Edge, Module, ModuleName
-from checks.imports.refusals import REFUSED_CALLS
-from checks.imports.stack import Activation, CallStack, Failure
+from checks.imports.modules import Edge, Function, Module, ModuleName, Scope
+from checks.imports.stack import Activation, CallStack, Failure, Jump
 from checks.imports.stdlib import StandardLibrary
 from checks.imports.steps import Statement
-from checks.imports.values import PARSE_VERSION, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Standard
-from checks.model.imports import FaultKind
+from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Special, Standard
+from checks.model.cell import marker_environment
+from checks.model.imports import FaultKind, ImportQuery
 
 DEEPEST = 150  # modules and calls under way at once
+DEEPEST_CALL = 4
 MOST_ATTEMPTS = 5  # at a module that fails, which Python runs again for each import
 
 _SURE_TO_LOAD = ("python", "namespace")
@@ -27,7 +28,10 @@ _OF_PACKAGING_VERSION = {"Version", "InvalidVersion", "parse", "_cmpkey"}  # the
 # What packages check their dependencies' versions with. These are evaluated, and not followed.
 _KNOWN_VALUES: dict[str, dict[str, Known]] = {
     "importlib_metadata": {"version": Standard("importlib.metadata.version")},
-    **{call.module: dict.fromkeys(call.names, call) for call in REFUSED_CALLS},
+    "google.protobuf.descriptor": dict.fromkeys(
+        ("FieldDescriptor", "EnumValueDescriptor"), Special.PROTOBUF_DESCRIPTOR
+    ),
+    "google.protobuf.runtime_version": {"ValidateProtobufRuntimeVersion": Special.PROTOBUF_CHECK},
 }
 
 
@@ -35,14 +39,15 @@ class Importer:
     """`run` runs a module's steps. Whatever imports may raise Failure."""
 
     def __init__(
-        self, finder: ModuleFinder, code: Code, target: ImportTarget, run: Callable[[list[Statement]], None]
+        self, query: ImportQuery, finder: ModuleFinder, code: Code, run: Callable[[list[Statement]], None]
     ) -> None:
-        self.finder, self.code, self.target, self.run = finder, code, target, run
-        self.stdlib = StandardLibrary(target.platform.system, target.minor)
+        self.query, self.finder, self.code, self.run = query, finder, code, run
+        self.markers = marker_environment(query.platform, query.python)
+        self.stdlib = StandardLibrary(finder.platform.system, query.minor)
         self.stack = CallStack()
         self.modules: dict[str, Module | Standard] = {"__main__": self.stack.main}
-        self.doubt = Doubt(self.stack, self.modules, finder, target)
-        self.extensions = Extensions(self.stack, finder, code, target)
+        self.doubt = Doubt(query, finder, self.stack, self.modules)
+        self.extensions = Extensions(query.tracked, finder, self.stack, code)
         self.loaded: list[Module] = []  # all that began to run, in that order
         self._attempts: Counter[str] = Counter()
         self._alias_prefixes: set[str] = set()  # under which imported modules are listed again in sys.modules
@@ -64,10 +69,52 @@ class Importer:
         elif module is None:
             module = self._find_and_load(name, None)
         if type(module) is Module:
-            at_top = next(outer for outer in reversed(stack.frames) if not outer.function) if frame.function else frame
+            at_top = stack.frames[-1 - len(frame.calls)]
             frame.owner.edges[module] = Edge(is_sure, at_top.line)
             frame.risks += module.kind not in _SURE_TO_LOAD
         return module
+
+    def follow(self, function: Function, arguments: list[Known], named: dict[str, Known]) -> Known:
+        """Run a call. Return ABSENT if it cannot be followed."""
+        stack, doubt, outer, source = self.stack, self.doubt, self.stack.frame, function.module.source
+        if (
+            not (function.last and source)
+            or len(outer.calls) >= DEEPEST_CALL
+            or function in outer.calls
+            or "**" in named
+        ):
+            return ABSENT
+        try:
+            summary = self.code.function(source, function.first, function.last)
+        except UnreadableMember:
+            return ABSENT
+        if summary is None:
+            function.last = 0
+            return ABSENT
+        scope = Scope(function.closure, dict.fromkeys(summary.variables, UNKNOWN) | summary.defaults)
+        scope.values |= zip(summary.positional, arguments, strict=False)
+        for name, value in named.items():
+            if name in summary.positional or name in summary.keyword_only:
+                scope.values[name] = value
+            else:
+                doubt.escape(value)
+        doubt.escape(tuple(arguments[len(summary.positional) :]))
+        frame = Activation(function.module, outer.owner, scope, function.first, (*outer.calls, function), summary.outer)
+        frame.optional, started, result = outer.optional, stack.steps, None
+        stack.push(frame)
+        try:
+            self.run(summary.steps)
+        except Jump as jump:
+            result = jump.value
+        finally:
+            for name in summary.shared:
+                doubt.escape(scope.values[name])
+                scope.values[name] = UNKNOWN
+            stack.pop()
+            outer.risks += frame.risks
+            function.spent += stack.steps - started
+        doubt.forget(*(possible.value for possible in frame.jumps))
+        return UNKNOWN if frame.jumps else result
 
     def has_submodule(self, parent: Module, name: str) -> bool:
         return bool(parent.folder and self.finder.find(name, self._folders(parent)))
@@ -167,12 +214,12 @@ class Importer:
         if folder:
             module.path = values["__path__"] = Container([UNKNOWN])
         if kind == "extension":
-            self.extensions.loaded[module.package].append(module)
+            self.extensions.loaded.add(module.package)
         elif kind == "python" and source:
             self._run_module(module, source)
         values.update(_KNOWN_VALUES.get(name, ()))
         if values.keys() >= _OF_PACKAGING_VERSION:
-            values.update(Version=PARSE_VERSION, parse=PARSE_VERSION)
+            values.update(Version=Special.PARSE_VERSION, parse=Special.PARSE_VERSION)
         if parent:
             before = parent.scope.values.get(last, module)
             # Code that was not followed may have imported it earlier, and then the parent's own binding came last.
@@ -200,7 +247,7 @@ class Importer:
         assumed, stack.assumed, module.running = stack.assumed, False, True
         stack.push(Activation(module, module, module.scope))
         try:
-            if (refusal := summary.refusal) and self.target.minor <= refusal.up_to:
+            if (refusal := summary.refusal) and self.query.minor <= refusal.up_to:
                 stack.frame.line = refusal.line
                 fault = stack.fault(FaultKind.SYNTAX, module.name, "", module.package, refusal.problem)
                 raise Failure("SyntaxError", fault)

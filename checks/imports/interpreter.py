@@ -4,8 +4,7 @@ import builtins
 from importlib.metadata import PackageNotFoundError
 
 from checks.imports import steps
-from checks.imports.bindings import Bindings
-from checks.imports.code import Code, ImportTarget
+from checks.imports.code import Code
 from checks.imports.evaluator import MOST_ITERATIONS, Evaluator
 from checks.imports.finder import ModuleFinder
 from checks.imports.importer import Importer, absolute_name
@@ -15,7 +14,7 @@ from checks.imports.operations import items_of, truth
 from checks.imports.stack import Failure, Jump
 from checks.imports.steps import Except, Statement
 from checks.imports.values import CLASS, UNKNOWN, Container, Known, Prefix, Standard, merged
-from checks.model.imports import FaultKind
+from checks.model.imports import FaultKind, ImportQuery
 
 _IMPORT_ERRORS = ("builtins.ImportError", "builtins.ModuleNotFoundError")
 _IMPORT_STEPS = (steps.ImportModule, steps.ImportFrom, steps.Bind)
@@ -26,18 +25,17 @@ _SWALLOWING = ("contextlib.", "unittest.")  # the standard context managers that
 class Interpreter:
     """Each kind of statement goes to the method that takes it as `step`."""
 
-    def __init__(self, finder: ModuleFinder, code: Code, target: ImportTarget) -> None:
-        importer = self.importer = Importer(finder, code, target, self.run)
-        self._stack, self._doubt, self._minor = importer.stack, importer.doubt, target.minor
-        self._bindings = Bindings(importer.stack, importer.doubt)
-        self.names = Namespaces(importer, self._bindings)
-        self._evaluator = Evaluator(importer, self._bindings, self.names)
+    def __init__(self, query: ImportQuery, finder: ModuleFinder, code: Code) -> None:
+        importer = self.importer = Importer(query, finder, code, self.run)
+        self._stack, self._doubt, self._minor = importer.stack, importer.doubt, query.minor
+        self.names = Namespaces(importer)
+        self._evaluator = Evaluator(importer, self.names)
 
     def run(self, statements: list[Statement]) -> None:
         """May raise Failure, Jump or TooManySteps."""
         stack = self._stack
         frame, assumed = stack.frame, stack.assumed
-        jumps, at_top = len(frame.jumps), frame.function is None
+        jumps, at_top = len(frame.jumps), not frame.calls
         stack.count_steps(len(statements) + 1)
         for position, step in enumerate(statements):
             frame.line = step.line
@@ -52,21 +50,18 @@ class Interpreter:
         return self._stack.maybe(self.run, statements) if statements else None
 
     def _bind(self, step: steps.Bind) -> None:
-        self._bindings.bind_unknown(step.names)
-
-    def _bind_class(self, step: steps.BindClass) -> None:
-        self._bindings.bind(step.name, CLASS)
+        self.names.bind_unknown(step.names)
 
     def _define(self, step: steps.Define) -> None:
         frame = self._stack.frame
-        closure = frame.scope if frame.function else None
+        closure = frame.scope if frame.calls else None
         function = Function(frame.module, step.line, step.last, step.effects, closure)
         if step.is_called:
             self._doubt.apply_effects(function)
         if frame.branches and isinstance(before := frame.scope.values.get(step.name), Function):
             self._doubt.apply_effects(before)  # either may be the one that is called
             self._doubt.apply_effects(function)
-        self._bindings.bind(step.name, function)
+        self.names.bind(step.name, function if step.last or step.effects else CLASS)
 
     def _import(self, step: steps.ImportModule) -> None:
         module: Known = self.importer.import_module(step.name)
@@ -77,7 +72,7 @@ class Interpreter:
         elif isinstance(parent := self.importer.modules.get(parent_name), Module):
             # `import a.b as c` takes a's attribute b, which need not be the submodule.
             module = merged(parent.scope.values.get(last, module), module)
-        self._bindings.bind(step.alias or top, module)
+        self.names.bind(step.alias or top, module)
 
     def _import_from(self, step: steps.ImportFrom) -> None:
         name = step.module
@@ -93,7 +88,7 @@ class Interpreter:
             if original == "*":
                 self.names.import_star(module)
             else:
-                self._bindings.bind(alias, self.names.import_from(module, original))
+                self.names.bind(alias, self.names.import_from(module, original))
 
     def _assign(self, step: steps.Assign) -> None:
         value = self._evaluator.evaluate(step.value)
@@ -103,13 +98,10 @@ class Interpreter:
     def _augment(self, step: steps.Augment) -> None:
         self._evaluator.augment(step.target, step.operator, step.value)
 
-    def _evaluate(self, step: steps.Evaluate) -> None:
-        self._evaluator.evaluate(step.value)
-
     def _delete(self, step: steps.Delete) -> None:
         frame = self._stack.frame
         match step.target:
-            case steps.Identifier(name=name) if frame.function is None and name in frame.scope.values:
+            case str(name) if not frame.calls and name in frame.scope.values:
                 if frame.optional:
                     frame.scope.weak.add(name)
                 else:
@@ -250,7 +242,7 @@ class Interpreter:
         frame = self._stack.frame
         outer, frame.handling = frame.handling, failure
         if handler.name:
-            self._bindings.bind(handler.name, UNKNOWN)
+            self.names.bind(handler.name, UNKNOWN)
         try:
             self.run(handler.body)
         finally:
@@ -262,7 +254,7 @@ class Interpreter:
             callee = evaluator.evaluate(manager.callee if type(manager) is steps.Call else manager)
             name = callee.name if isinstance(callee, Standard) else ""
             if name == "contextlib.suppress" and type(manager) is steps.Call:
-                suppressed.append(Except(steps.Display("tuple", manager.arguments), None, [], False))
+                suppressed.append(Except(steps.Display("tuple", manager.arguments, []), None, [], False))
             else:
                 is_transparent &= bool(name) and not name.startswith(_SWALLOWING)
                 evaluator.evaluate(manager)
@@ -283,23 +275,20 @@ class Interpreter:
             raise frame.handling or Failure("Exception", None)
         if frame.handling and frame.handling.fault and exception != "AttributeError":  # the failure is only reworded
             raise Failure(exception, frame.handling.fault)
-        if frame.branches and frame.function is None:
+        if frame.branches and not frame.calls:
             raise Failure(exception, None)
         message = self._evaluator.evaluate_maybe(step.message)
         text = f"{message.text}…" if isinstance(message, Prefix) else message if isinstance(message, str) else ""
         frame.line, module = step.line, frame.module
         read = frame.owner.version_read
-        checked = read if read in self.importer.target.versions else module.package
+        checked = read if read in self.importer.finder.versions else module.package
         fault = self._stack.fault(FaultKind.RAISES, module.name, "", checked, " ".join(text.split())[:300])
         raise Failure(exception, fault._replace(exception=exception))
 
     def _leave(self, step: steps.Leave) -> None:
-        if step.kind == "return" and not self._stack.frame.function:  # a syntax error, which only the compiler finds
+        if step.kind == "return" and not self._stack.frame.calls:  # a syntax error, which only the compiler finds
             raise Failure("SyntaxError", None)
         raise Jump(step.kind, self._evaluator.evaluate(step.value))
-
-    def _declare(self, step: steps.Declare) -> None:
-        self._stack.frame.outer_names.update(step.names)
 
 
 def _catches(names: list[str] | None, exception: str) -> bool | None:

@@ -1,9 +1,8 @@
 """Modules, functions and their namespaces, as far as importing has filled them."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from checks.imports.finder import ModuleFile
 from checks.imports.steps import Effect
@@ -30,8 +29,7 @@ class Edge(Struct, gc=False):
     line: int
 
 
-@dataclass(eq=False, repr=False, slots=True)
-class Module:
+class Module(Struct, eq=False):
     name: str
     kind: Literal["python", "extension", "bytecode", "namespace", "unseen"]
     source: ModuleFile | None = None
@@ -42,9 +40,9 @@ class Module:
     opaque: bool = False  # nothing is known of its names
     open: bool = False  # it may have names beyond those in `scope`
     exposed: bool = False  # other code has had its namespace, and may have added to `__all__`
-    stars: "list[Module]" = field(default_factory=list)  # whose names it took without all of them being known
-    edges: "dict[Module, Edge]" = field(default_factory=dict)  # the imports that running it made
-    stand_ins: dict[str, ImportFault] = field(default_factory=dict)  # names set to None because an import failed
+    stars: "list[Module]" = []  # whose names it took without all of them being known
+    edges: "dict[Module, Edge]" = {}  # the imports that running it made
+    stand_ins: dict[str, ImportFault] = {}  # names set to None because an import failed
     declares_globals: bool = False  # its functions bind some, whose values are therefore never known
     version_read: str = ""  # the other package whose version its code read last
     running: bool = False

@@ -1,15 +1,17 @@
-"""Looking up a name in a module. A name is only called absent if nothing is known that could have put it there."""
+"""Binding names and looking them up.
+
+What a branch binds that may not be taken is merged with what was there. A name is only called absent if nothing is
+known that could have put it there.
+"""
 
 from functools import cache
 
-from checks.imports.bindings import Bindings
-from checks.imports.doubt import forget_constants
-from checks.imports.functions import follow
+from checks.imports.doubt import IMPORT_SYSTEM, forget_constants
 from checks.imports.importer import Importer
-from checks.imports.modules import Function, Globals, Module
+from checks.imports.modules import Function, Globals, Module, Scope
 from checks.imports.operations import items_of
 from checks.imports.stack import Failure
-from checks.imports.values import ABSENT, UNKNOWN, Known, Prefix, Standard, VersionInfo
+from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Standard, VersionInfo, merged
 from checks.model.imports import FaultKind
 
 _MARKERS = {"sys.platform": "sys_platform", "os.name": "os_name", "sys.implementation.name": "implementation_name"}
@@ -17,10 +19,86 @@ _CONSTANTS = {"sys.maxsize": (1 << 63) - 1, "sys.byteorder": "little"}
 
 
 class Namespaces:
-    def __init__(self, importer: Importer, bindings: Bindings) -> None:
-        self._importer, self._bindings, self._stack, self._doubt = importer, bindings, importer.stack, importer.doubt
+    def __init__(self, importer: Importer) -> None:
+        self._importer, self._stack, self._doubt = importer, importer.stack, importer.doubt
         self._builtin = cache(lambda name: Standard(f"builtins.{name}") if importer.stdlib.is_builtin(name) else None)
-        self._marker = cache(importer.target.marker)
+
+    def read(self, scope: Scope, name: str, is_mentioned: bool = True, is_local: bool = False) -> Known:
+        """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
+        value = scope.values[name]
+        if scope.assumed and name in scope.assumed:
+            self._stack.assumed = True
+        if type(value) is Function:
+            if value.effects:
+                self._doubt.apply_effects(value, is_mentioned=is_mentioned)
+        elif name in self._doubt.assigned and not (
+            is_local or isinstance(value, Module | Standard) or name.startswith("__")
+        ):
+            self._doubt.forget(value)
+            return UNKNOWN
+        return value
+
+    def bind(self, name: str, value: Known) -> None:
+        """Bind a name in the running code's own scope."""
+        frame = self._stack.frame
+        scope = frame.scope
+        is_sure = not (frame.branches or self._stack.assumed or frame.outer_names or name in scope.weak)
+        if is_sure and (value is UNKNOWN or (type(value) is not Container and not frame.module.declares_globals)):
+            scope.values[name] = value  # as any of the others would
+        elif scope is frame.module.scope:
+            self.bind_global(frame.module, name, value)
+        elif name in frame.outer_names:
+            self._doubt.forget(value)
+        else:
+            self._bind_in(scope, name, value)
+
+    def bind_unknown(self, names: list[str]) -> None:
+        frame = self._stack.frame
+        if frame.branches or frame.outer_names or self._stack.assumed:
+            for name in names:
+                self.bind(name, UNKNOWN)
+        else:
+            frame.scope.values.update(dict.fromkeys(names, UNKNOWN))
+            frame.scope.weak.difference_update(names)
+
+    def bind_global(self, module: Module, name: Known, value: Known) -> None:
+        if not isinstance(name, str):
+            self._doubt.forget(value)
+            return self._doubt.open(module)
+        if value is not UNKNOWN and (summary := module.summary):
+            is_unsure = self._stack.frame.branches and (module.open or module.stars) and type(value) is not Module
+            if is_unsure or name in summary.globals_declared or (type(value) is Container and name in summary.volatile):
+                self._doubt.forget(value)
+                value = UNKNOWN
+        return self._bind_in(module.scope, name, value)
+
+    def set_attribute(self, owner: Known, name: Known, value: Known) -> None:
+        if isinstance(owner, Module) and isinstance(name, str):
+            owner.opaque |= name == "__class__"
+            return self.bind_global(owner, name, value)
+        self._doubt.forget(value)
+        if not isinstance(name, str):
+            self._doubt.open_any(owner)
+        elif isinstance(owner, Standard) and f"{owner.name}.{name}" in IMPORT_SYSTEM:
+            self._doubt.escape(Standard(f"sys.{name}"))
+        elif owner is SOME_MODULE or isinstance(owner, Standard):
+            self._doubt.assigned.add(name)
+        return None
+
+    def _bind_in(self, scope: Scope, name: str, value: Known) -> None:
+        stack = self._stack
+        if stack.frame.branches if scope is stack.frame.scope else stack.uncertain:
+            before = scope.values.get(name, ABSENT)
+            if before is ABSENT:
+                scope.weak.add(name)
+            elif merged(before, value) is UNKNOWN:
+                self._doubt.forget(before, value)
+                value = UNKNOWN
+        elif scope.weak:
+            scope.weak.discard(name)
+        if stack.assumed:
+            scope.assumed.add(name)
+        scope.values[name] = value
 
     def unbound_global(self, module: Module, name: str) -> Known:
         """Evaluate a name that the module has not bound. May raise Failure."""
@@ -40,7 +118,7 @@ class Namespaces:
         if "version" in name:
             self._note_version(module)
         if type(module) is Module and not module.opaque and name in module.scope.values:
-            return self._bindings.read(module.scope, name)
+            return self.read(module.scope, name)
         value, message = self.look_up(module, name)
         # Code that was not followed may have imported a submodule, which binds it in its package.
         if value is ABSENT and not self.could_be_submodule(module, name):
@@ -55,7 +133,7 @@ class Namespaces:
             values = module.scope.values
             if type(values.get(name, module)) is not Module:  # the usual case, which spares a third of a trace's calls
                 self._stack.frame.risks += name in module.scope.weak
-                return self._bindings.read(module.scope, name, is_mentioned=False)
+                return self.read(module.scope, name, is_mentioned=False)
             # For a plain submodule, there is no need to read the package's extensions for the name.
             if name not in values and "__getattr__" not in values and self._importer.has_submodule(module, name):
                 return self._importer.import_module(f"{module.name}.{name}")
@@ -100,7 +178,7 @@ class Namespaces:
         listed = None if source.opaque or source.exposed else items_of(source.scope.values.get("__all__"))
         if listed and all(isinstance(name, str) for name in listed) and not source.running:
             for name in listed:
-                self._bindings.bind_global(module, name, self.import_from(source, name))
+                self.bind_global(module, name, self.import_from(source, name))
             return
         is_exact = not (source.opaque or source.running or "__all__" in source.scope.values)
         if not is_exact or source.open or source.stars:
@@ -110,9 +188,9 @@ class Namespaces:
         for name in () if source.opaque else [name for name in source.scope.values if not name.startswith("_")]:
             value = source.scope.values[name]
             if is_exact and name not in source.scope.weak:
-                self._bindings.bind_global(module, name, value)
+                self.bind_global(module, name, value)
             else:
-                self._stack.maybe(self._bindings.bind_global, module, name, value)
+                self._stack.maybe(self.bind_global, module, name, value)
             if name in source.scope.assumed:
                 module.scope.assumed.add(name)
 
@@ -123,7 +201,7 @@ class Namespaces:
         if module.opaque:
             return module.scope.values.get(name, UNKNOWN) if name in ("__name__", "__package__") else UNKNOWN, ""
         if name in module.scope.values:
-            return self._bindings.read(module.scope, name, is_mentioned=is_mentioned), ""
+            return self.read(module.scope, name, is_mentioned=is_mentioned), ""
         if name == "__dict__":
             return Globals(module), ""
         is_implicit = name.startswith("__") and hasattr(type(module), name)  # of every object
@@ -134,7 +212,7 @@ class Namespaces:
         hook = module.scope.values["__getattr__"]
         try:
             with self._stack.catching(optional=False):
-                value = follow(self._importer, hook, [name], {}) if isinstance(hook, Function) else ABSENT
+                value = self._importer.follow(hook, [name], {}) if isinstance(hook, Function) else ABSENT
         except Failure as failure:
             if failure.exception == "AttributeError":
                 return ABSENT, failure.fault.detail if failure.fault else ""
@@ -188,13 +266,14 @@ class Namespaces:
         return self._importer.extensions.may_bind(module, name, seen)
 
     def _standard_attribute(self, owner: Standard, name: str) -> Known:
-        full_name, target = f"{owner.name}.{name}", self._importer.target
+        full_name = f"{owner.name}.{name}"
         if full_name in _MARKERS:
-            return self._marker(_MARKERS[full_name])
+            return self._importer.markers[_MARKERS[full_name]]
         if full_name in _CONSTANTS:
             return _CONSTANTS[full_name]
         if full_name in ("sys.version_info", "sys.version"):
-            return VersionInfo(target.minor) if name == "version_info" else Prefix(f"3.{target.minor}.")
+            minor = self._importer.query.minor
+            return VersionInfo(minor) if name == "version_info" else Prefix(f"3.{minor}.")
         if not owner.is_module:
             return Standard(full_name) if full_name.count(".") < 4 else UNKNOWN
         if self._importer.stdlib.has_name(owner.name, name) is False:

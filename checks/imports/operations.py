@@ -64,6 +64,8 @@ def is_key(value: Known) -> bool:
 
 
 def compare(name: str, left: Known, right: Known) -> Known:
+    if left is UNKNOWN or right is UNKNOWN:
+        return UNKNOWN
     if name in ("Is", "IsNot"):
         singletons = [side is None or isinstance(side, bool) for side in (left, right)]
         known = all(side is None or isinstance(side, Container) or truth(side) is not None for side in (left, right))
@@ -92,7 +94,14 @@ def _is_numbers(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, int) for item in value)
 
 
-def binary(name: str, left: Known, right: Known) -> Known:
+def apply(name: str, parts: list[Known]) -> Known:
+    if name == "JoinedStr":
+        return concatenate(parts)
+    if name == "Not":
+        return UNKNOWN if (holds := truth(parts[0])) is None else not holds
+    if name == "Slice":
+        return slice(*parts) if all(part is None or isinstance(part, int) for part in parts) else UNKNOWN
+    left, right = parts
     if name == "Add" and isinstance(left, str | Prefix):
         return concatenate([left, right]) if not isinstance(right, int) else UNKNOWN
     if name == "Mod" and isinstance(left, str):

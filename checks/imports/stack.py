@@ -35,12 +35,12 @@ class Activation(Struct):
     owner: Module  # whose import led to it
     scope: Scope
     line: int = 0
-    function: Function | None = None
+    calls: tuple[Function, ...] = ()  # from the outermost since a module's own code, to this one
+    outer_names: list[str] = []  # declared global or nonlocal
     branches: int = 0  # how many of the conditions around this step could not be decided
     optional: int = 0  # how many of those, and of the `try` statements around it, would let an import here fail
     risks: int = 0  # how often something in it might have raised ImportError
     derived_class: bool | None = None  # in a class's body: whether the class has bases
-    outer_names: set[str] = set()  # declared global or nonlocal
     jumps: list[Jump] = []  # those that may have been taken
     handling: Failure | None = None
 

@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 Scalar = str | int | bool | None
-Brackets = Literal["tuple", "list", "set"]
+Brackets = Literal["tuple", "list", "set", "dict"]
 
 
 class Node(Struct, array_like=True, tag=True, gc=False):
@@ -23,15 +23,6 @@ class Node(Struct, array_like=True, tag=True, gc=False):
 
 class Constant(Node):
     value: Scalar
-
-
-class Constants(Node):
-    brackets: Brackets
-    values: list[Scalar]
-
-
-class Identifier(Node):
-    name: str
 
 
 class Attribute(Node):
@@ -47,13 +38,9 @@ class Call(Node):
 
 
 class Display(Node):
-    brackets: Brackets
+    brackets: Brackets  # of a dictionary, keys and values alternate
     items: list[Expression]
-
-
-class DictDisplay(Node):
-    keys: list[Expression]
-    values: list[Expression]
+    constants: list[Scalar]  # in place of the items, if all of them are constant
 
 
 class Subscript(Node):
@@ -61,22 +48,13 @@ class Subscript(Node):
     index: Expression
 
 
-class Slice(Node):
-    bounds: list[Expression]
-
-
 class Starred(Node):
     value: Expression
 
 
 class Operation(Node):
-    operator: str  # the name of its class in `ast`
-    left: Expression
-    right: Expression
-
-
-class Not(Node):
-    operand: Expression
+    operator: str  # the name of its class in `ast`: `Add`, `Not`, `Slice`, `JoinedStr`
+    parts: list[Expression]
 
 
 class Logic(Node):
@@ -100,10 +78,6 @@ class Walrus(Node):
     value: Expression
 
 
-class FString(Node):
-    parts: list[Expression]
-
-
 class Generator(Node):
     target: Expression
     source: Expression
@@ -111,7 +85,7 @@ class Generator(Node):
 
 
 class Comprehension(Node):
-    kind: Literal["list", "set", "dict", "lazy"]
+    brackets: Brackets | None  # None for a generator expression
     parts: list[Expression]  # the item, or the key and the value
     generators: list[Generator]
 
@@ -122,10 +96,10 @@ class Opaque(Node):
     parts: list[Expression]
 
 
-# None is an expression of which nothing is known, and which mentions nothing.
+# A string is a variable's name. None is an expression of which nothing is known, and which mentions nothing.
 Expression = (
-    Constant | Constants | Identifier | Attribute | Call | Display | DictDisplay | Subscript | Slice | Starred
-    | Operation | Not | Logic | Compare | Conditional | Walrus | FString | Comprehension | Opaque | None
+    str | Constant | Attribute | Call | Display | Subscript | Starred | Operation | Logic | Compare | Conditional
+    | Walrus | Comprehension | Opaque | None
 )  # fmt: skip
 
 
@@ -156,14 +130,8 @@ class Bind(Line):
     names: list[str]
 
 
-class BindClass(Line):
-    """Binds a class that has no decorator and no side effects."""
-
-    name: str
-
-
 class Define(Line):
-    """Binds a function, or a class that has side effects."""
+    """Binds a function or a class."""
 
     name: str
     last: int  # its last line; 0 if calls are not followed
@@ -183,17 +151,13 @@ class ImportFrom(Line):
 
 
 class Assign(Line):
-    targets: list[Expression]
+    targets: list[Expression]  # an expression that stands alone has none
     value: Expression
 
 
 class Augment(Line):
     target: Expression
     operator: str
-    value: Expression
-
-
-class Evaluate(Line):
     value: Expression
 
 
@@ -255,15 +219,9 @@ class Leave(Line):
     value: Expression = None
 
 
-class Declare(Line):
-    """`global` or `nonlocal`, in a function."""
-
-    names: list[str]
-
-
 Statement = (
-    Bind | BindClass | Define | ImportModule | ImportFrom | Assign | Augment | Evaluate | Delete | ClassBody | Before
-    | If | Loop | Try | With | Raise | Leave | Declare
+    Bind | Define | ImportModule | ImportFrom | Assign | Augment | Delete | ClassBody | Before | If | Loop | Try | With
+    | Raise | Leave
 )  # fmt: skip
 
 

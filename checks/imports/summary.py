@@ -12,11 +12,12 @@ from msgspec import Struct
 
 from checks.imports.outline import outline
 from checks.imports.side_effects import effects_by_definition, may_have_effects, names_changed_by
-from checks.imports.steps import Constant, Declare, Effect, EffectKind, Scalar, Statement
+from checks.imports.steps import Constant, Effect, EffectKind, Scalar, Statement
 from checks.imports.syntax import (
     OWN_MINOR,
     Definition,
     SyntaxRefusal,
+    bound_names,
     definitions_in,
     line_numbers,
     lines_with,
@@ -26,7 +27,7 @@ from checks.imports.syntax import (
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"14-{OWN_MINOR}"
+VERSION = f"15-{OWN_MINOR}"
 
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
 
@@ -70,6 +71,7 @@ class FunctionSummary(Struct, array_like=True):
     defaults: dict[str, Scalar]  # those that are constants
     variables: list[str]  # its locals
     shared: list[str]  # those of them that code which it defines may change later
+    outer: list[str]  # declared global or nonlocal, here or in a nested function, which may rebind them at any call
     steps: list[Statement]
 
 
@@ -137,9 +139,7 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
         steps = StepWriter(nested, evaluates_annotations=False, in_function=True).block(function.body)
     except (RecursionError, MemoryError):
         return None
-    # A nested function may rebind these at any call, followed or not, so their values are never known.
-    if rebound := [name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names]:
-        steps.insert(0, Declare(first, rebound))
+    outer = [name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names]
     given = function.args
     positional = [parameter.arg for parameter in (*given.posonlyargs, *given.args)]
     keyword_only = [parameter.arg for parameter in given.kwonlyargs]
@@ -147,11 +147,11 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
     pairs += zip(keyword_only, given.kw_defaults, strict=True)
     defaults = {name: value.value for name, default in pairs if type(value := expression(default)) is Constant}
     inner = [node for node in nodes if isinstance(node, Definition | ast.Lambda) and node is not function]
-    variables = set(_variables(node for node in nodes if node is not function))
+    variables = set(bound_names(node for node in nodes if node is not function))
     # A module's `__getattr__` or `__dir__`, under that name or a like one, only serves names.
     hooks = [node for node in inner if type(node) is ast.FunctionDef and re.search("getattr|^__dir__$", node.name)]
     shared = variables & {name for node in inner if node not in hooks for name in names_changed_by(node)}
-    return FunctionSummary(positional, keyword_only, defaults, sorted(variables), sorted(shared), steps)
+    return FunctionSummary(positional, keyword_only, defaults, sorted(variables), sorted(shared), outer, steps)
 
 
 def _declared_globals(text: str, definitions: list[Definition]) -> Iterator[str]:
@@ -194,15 +194,3 @@ def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:
             node.bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
             node.keywords, node.body = [], []
     return tree.body
-
-
-def _variables(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    """Yield at least the names that a function binds."""
-    for node in nodes:
-        match node:
-            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.ExceptHandler(name=str(name)):
-                yield name
-            case ast.alias():
-                yield (node.asname or node.name).partition(".")[0]
-            case ast.FunctionDef() | ast.ClassDef() | ast.AsyncFunctionDef():
-                yield node.name

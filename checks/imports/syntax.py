@@ -158,6 +158,18 @@ def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
                 yield from definitions_in(getattr(node, part, ()))
 
 
+def bound_names(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """Yield at least the names that these nodes bind."""
+    for node in nodes:
+        match node:
+            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name) | ast.ExceptHandler(name=str(name)):
+                yield name
+            case ast.alias():
+                yield (node.asname or node.name).partition(".")[0]
+            case ast.FunctionDef() | ast.ClassDef() | ast.AsyncFunctionDef():
+                yield node.name
+
+
 def dotted_name(node: ast.AST) -> str:
     """Return `a.b.c` for such an expression, `.c` for an attribute of anything else, and otherwise nothing."""
     if isinstance(node, ast.Attribute):

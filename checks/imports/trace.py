@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from checks.imports.code import Code, ImportTarget, UnreadableMember
+from checks.imports.code import Code, UnreadableMember
 from checks.imports.finder import ModuleFile, ModuleFinder
 from checks.imports.importer import Importer
 from checks.imports.interpreter import Interpreter
@@ -12,7 +12,6 @@ from checks.imports.modules import Module
 from checks.imports.roots import user_modules
 from checks.imports.stack import Failure, Jump, TooManySteps
 from checks.imports.summary import summarize_module
-from checks.model.cell import parse_platform
 from checks.model.imports import ImportQuery, ImportTrace, Load
 from checks.model.members import MemberList
 
@@ -24,12 +23,8 @@ def trace_imports(
     query: ImportQuery, lists: Mapping[str, MemberList], versions: Mapping[str, str], code: Code
 ) -> ImportTrace:
     """Follow the import of each root in turn, in one process. `lists` and `versions` are by package."""
-    platform = parse_platform(query.platform)
-    # Where two packages write one path, the project's file counts, and else a tracked package's.
-    order = sorted(lists, key=lambda name: (name == query.project, name in query.tracked))
-    finder = ModuleFinder({name: lists[name] for name in order}, platform, query.python)
-    target = ImportTarget(platform, query.python, versions, query.complete, query.tracked, query.project)
-    interpreter = Interpreter(finder, code, target)
+    finder = ModuleFinder(query, lists, versions)
+    interpreter = Interpreter(query, finder, code)
     importer, roots = interpreter.importer, _roots(query, lists)
     stack, doubt = importer.stack, importer.doubt
     matched = dict.fromkeys(name for glob in query.globs for name in finder.modules_like(glob))
@@ -114,7 +109,7 @@ def _loads(importer: Importer) -> Iterator[Load]:
     main = importer.stack.main
     sure, possible = _chains(main, only_sure=True), _chains(main, only_sure=False)
     for module in importer.loaded:
-        if module.kind == "extension" and module.source and module.package != importer.target.project:
+        if module.kind == "extension" and module.source and module.package != importer.query.project:
             chain = tuple(by.frame(line) for by, line in sure.get(module, possible.get(module, ()))[1:])
             yield Load(module.package, importer.finder.recorded_path(module.source), module.name, module in sure, chain)
 

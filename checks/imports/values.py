@@ -15,9 +15,11 @@ class Special(Enum):
     SOME_OBJECT = "an object that is true"
     CLASS = "a class of the install that has no side effects"
     PARSE_VERSION = "packaging's Version or parse, by which packages compare their dependencies' versions"
+    PROTOBUF_DESCRIPTOR = "a class of protobuf that only code from an old generator calls"
+    PROTOBUF_CHECK = "the function by which generated code checks protobuf's version"
 
 
-UNKNOWN, ABSENT, SOME_MODULE, SOME_OBJECT, CLASS, PARSE_VERSION = Special
+UNKNOWN, ABSENT, SOME_MODULE, SOME_OBJECT, CLASS, *_ = Special
 
 
 class Prefix(Struct, frozen=True):

@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import chain
 
 from checks.imports import steps
-from checks.imports.steps import Bind, Brackets, Constant, Effect, EffectKind, Expression, Identifier, Opaque, Statement
+from checks.imports.steps import Assign, Bind, Brackets, Constant, Effect, EffectKind, Expression, Opaque, Statement
 from checks.imports.syntax import Definition, dotted_name
 
 LONGEST_TEXT = 200  # characters of a constant that is kept
@@ -16,9 +16,11 @@ LONGEST_FUNCTION = 300  # lines of one that may be followed
 _TRANSPARENT_DECORATORS = ("cache", "lru_cache")
 _EXITS = ("sys.exit", "exit", "os._exit")
 _BUILTIN_TYPES = ("bool", "bytes", "dict", "float", "int", "list", "set", "str", "tuple")
-_BRACKETS: dict[type, Brackets] = {ast.Tuple: "tuple", ast.List: "list", ast.Set: "set"}
-_COMPREHENSIONS: dict[type, Literal["list", "set", "dict", "lazy"]] = {
-    ast.ListComp: "list", ast.SetComp: "set", ast.DictComp: "dict", ast.GeneratorExp: "lazy",
+# Looking these up tells nothing, and most classes mention no more.
+_ALWAYS_BOUND = {*_BUILTIN_TYPES, "classmethod", "object", "property", "staticmethod"}
+_BRACKETS: dict[type, Brackets] = {
+    ast.Tuple: "tuple", ast.List: "list", ast.Set: "set", ast.Dict: "dict",
+    ast.ListComp: "list", ast.SetComp: "set", ast.DictComp: "dict",
 }  # fmt: skip
 _CALLED_FROM_C = Effect(EffectKind.CALLED_FROM_C)
 
@@ -29,7 +31,7 @@ class StepWriter:
     evaluates_annotations: bool
     in_function: bool
     _in_class: bool = False
-    _mentioned: set[str] = field(default_factory=set)  # dotted names that earlier steps have surely evaluated
+    _mentioned: set[str] = field(default_factory=_ALWAYS_BOUND.copy)  # dotted names that were surely evaluated
 
     def block(self, statements: Sequence[ast.stmt]) -> list[Statement]:
         if not statements:
@@ -56,7 +58,7 @@ class StepWriter:
             case ast.Assign():
                 return self._assignment(line, node.targets, node.value)
             case ast.Expr():
-                return [] if isinstance(node.value, ast.Constant) else [steps.Evaluate(line, expression(node.value))]
+                return [] if isinstance(node.value, ast.Constant) else [Assign(line, [], expression(node.value))]
             case ast.Import():
                 return [steps.ImportModule(line, alias.name, alias.asname) for alias in node.names]
             case ast.AnnAssign():
@@ -64,10 +66,10 @@ class StepWriter:
                 return written if self.in_function else written + self._annotations(line, [node.annotation])
             case ast.ClassDef():
                 return self._class(node)
-            case ast.If() if _is_never_on_import(node.test):
-                return block(node.orelse)
             case ast.If():
-                return [steps.If(line, expression(node.test), block(node.body), block(node.orelse))]
+                if (test := expression(node.test)) == Constant(False):
+                    return block(node.orelse)
+                return [steps.If(line, test, block(node.body), block(node.orelse))]
             case ast.AugAssign():
                 return [steps.Augment(line, expression(node.target), type(node.op).__name__, expression(node.value))]
             case ast.For() | ast.AsyncFor():
@@ -88,7 +90,7 @@ class StepWriter:
                 parts = [part for case in node.cases for part in ast.walk(case.pattern)]
                 captures = [name for part in parts for key in ("name", "rest") if (name := getattr(part, key, None))]
                 cases = [steps.If(line, None, block(case.body), []) for case in node.cases]
-                return [steps.Evaluate(line, expression(node.subject)), Bind(line, captures), *cases]
+                return [Assign(line, [], expression(node.subject)), Bind(line, captures), *cases]
             case ast.Raise():
                 return [_raise(node)]
             case ast.Assert():
@@ -100,25 +102,22 @@ class StepWriter:
                 return [steps.Leave(line, "return", expression(node.value) if node.value else Constant(None))]
             case ast.Break() | ast.Continue():
                 return [steps.Leave(line, "break" if isinstance(node, ast.Break) else "continue")]
-            case ast.Global() | ast.Nonlocal():
-                return [steps.Declare(line, node.names)] if self.in_function else []
         alias = getattr(node, "name", None)  # of a `type` statement, where the monitor's own Python has one
         return [Bind(line, [alias.id])] if isinstance(alias, ast.Name) else []
 
     def _assignment(self, line: int, targets: Sequence[ast.expr], source: ast.expr) -> list[Statement]:
         names = [target.id for target in targets if isinstance(target, ast.Name)]
         if len(names) < len(targets):
-            return [steps.Assign(line, list(map(expression, targets)), expression(source))]
+            return [Assign(line, list(map(expression, targets)), expression(source))]
         if self._in_class:  # the values of a class's attributes are not kept
             return [*self._mentions(line, [source]), Bind(line, names)]
         if (value := expression(source)) is None:
             return [Bind(line, names)]
-        return [steps.Assign(line, [Identifier(name) for name in names], value)]
+        return [Assign(line, [*names], value)]
 
     def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Statement]:
         given, line = node.args, node.lineno
-        heads = [*node.decorator_list, *given.defaults, *given.kw_defaults]
-        written = self._mentions(line, heads) if heads else []
+        written = self._mentions(line, [*node.decorator_list, *given.defaults, *given.kw_defaults])
         if self.evaluates_annotations and not getattr(node, "type_params", None):
             parameters = [*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg]
             written += self._annotations(line, [*[each.annotation for each in parameters if each], node.returns])
@@ -143,7 +142,7 @@ class StepWriter:
             return [steps.Define(line, node.name, 0, self.effects.get(node, []), False)]
         written = self._mentions(line, [*node.decorator_list, *heads])
         if any(dotted_name(decorator).endswith("global_enum") for decorator in node.decorator_list):
-            written.append(steps.Evaluate(line, Opaque([steps.Call(Identifier("globals"), [], {})])))
+            written.append(Assign(line, [], Opaque([steps.Call("globals", [], {})])))
         outer, self._in_class = self._in_class, True
         body = self.block(node.body)
         self._in_class = outer
@@ -151,10 +150,9 @@ class StepWriter:
             body.pop()
         if any(type(step) is not Bind for step in body):
             written.append(steps.ClassBody(line, bool(heads), body))
-        if node in self.effects:
-            return [*written, steps.Define(line, node.name, 0, self.effects[node], False)]
-        is_plain = not (self._in_class or node.decorator_list)
-        return [*written, steps.BindClass(line, node.name) if is_plain else Bind(line, [node.name])]
+        if node in self.effects or not (self._in_class or node.decorator_list):
+            return [*written, steps.Define(line, node.name, 0, self.effects.get(node, []), False)]
+        return [*written, Bind(line, [node.name])]
 
     def _annotations(self, line: int, nodes: Sequence[ast.expr | None]) -> list[Statement]:
         if not (self.evaluates_annotations and any(nodes)):
@@ -165,39 +163,36 @@ class StepWriter:
             written.append(steps.Before(line, 10, [steps.Raise(line, "TypeError", problem)]))
         return [steps.Before(line, 14, written)] if written else []  # later Pythons evaluate annotations on demand
 
-    def _mentions(self, line: int, nodes: Iterable[ast.expr | None]) -> list[Statement]:
+    def _mentions(self, line: int, nodes: Sequence[ast.expr | None]) -> list[Statement]:
         """Return a step for expressions whose values do not matter: each dotted name in them is looked up once."""
-        parts, pending = [], list(nodes)[::-1]
-        while pending:
-            match node := pending.pop():
-                case None | ast.Constant():
-                    pass
-                case ast.Name() | ast.Attribute() if not (name := dotted_name(node)).startswith("."):
-                    if name not in self._mentioned:
-                        self._mentioned.add(name)
-                        parts.append(expression(node))
-                case ast.Subscript():
-                    pending += node.slice, node.value
-                case ast.Tuple() | ast.List() | ast.Set():
-                    pending += node.elts[::-1]
-                case ast.BinOp():
-                    pending += node.right, node.left
-                case ast.Call() if node.args or node.keywords:
-                    pending += [*(keyword.value for keyword in node.keywords), *node.args, node.func]
-                case ast.Dict():
-                    pending += [*node.keys, *node.values][::-1]
-                case ast.Attribute():
+        parts, pending = [], [*filter(None, reversed(nodes))]
+        while pending:  # with `match`, a summary would take a twentieth longer
+            node = pending.pop()
+            if type(node) is ast.Name or type(node) is ast.Attribute:
+                if type(node) is ast.Attribute and dotted_name(node).startswith("."):
                     pending.append(node.value)
-                case _:
+                elif (name := dotted_name(node)) not in self._mentioned:
+                    self._mentioned.add(name)
                     parts.append(expression(node))
-        return [steps.Evaluate(line, Opaque(parts))] if any(parts) else []
+            elif type(node) is ast.Subscript:
+                pending += node.slice, node.value
+            elif type(node) is ast.BinOp:
+                pending += node.right, node.left
+            elif type(node) is ast.Call and (node.args or node.keywords):
+                pending += [*(keyword.value for keyword in node.keywords), *node.args, node.func]
+            elif type(node) is ast.Dict:
+                pending += filter(None, [*node.keys, *node.values][::-1])
+            elif isinstance(node, (ast.Tuple, ast.List, ast.Set)):
+                pending += node.elts[::-1]
+            elif type(node) is not ast.Constant:
+                parts.append(expression(node))
+        return [Assign(line, [], Opaque(parts))] if any(parts) else []
 
 
 def expression(node: ast.expr | None) -> Expression:
     match node:
         case ast.Name():
-            is_false = node.id == "TYPE_CHECKING" and isinstance(node.ctx, ast.Load)
-            return Constant(False) if is_false else Identifier(node.id)
+            return Constant(False) if node.id == "TYPE_CHECKING" and isinstance(node.ctx, ast.Load) else node.id
         case ast.Constant():
             return _constant(node.value)
         case ast.Attribute():
@@ -209,31 +204,25 @@ def expression(node: ast.expr | None) -> Expression:
             return steps.Call(expression(node.func), _each(node.args), named)
         case None | ast.Lambda():
             return None
-        case ast.Tuple() | ast.List() | ast.Set() | ast.Dict() if _is_large(node):
-            return None
-        case ast.Tuple() | ast.List() | ast.Set():
-            brackets, items = _BRACKETS[type(node)], _each(node.elts)
-            values = [item.value for item in items if type(item) is Constant]
-            if len(values) < len(items) or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
-                return steps.Display(brackets, items)
-            return steps.Constants(brackets, values)
-        case ast.Dict():
-            return steps.DictDisplay(_each(node.keys), _each(node.values))
+        case ast.Tuple() | ast.List() | ast.Set() | ast.Dict():
+            return _display(node)
         case ast.Subscript():
             return steps.Subscript(expression(node.value), expression(node.slice))
         case ast.Slice():
             bounds = node.lower, node.upper, node.step
-            return steps.Slice([expression(bound) if bound else Constant(None) for bound in bounds])
+            return steps.Operation("Slice", [expression(bound) if bound else Constant(None) for bound in bounds])
         case ast.Starred():
             return steps.Starred(expression(node.value))
         case ast.BinOp():
-            return steps.Operation(type(node.op).__name__, expression(node.left), expression(node.right))
+            return steps.Operation(type(node.op).__name__, _each([node.left, node.right]))
         case ast.UnaryOp(op=ast.Not()):
-            return steps.Not(expression(node.operand))
+            return steps.Operation("Not", [expression(node.operand)])
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
             return _constant(-number)
         case ast.BoolOp():
             return steps.Logic(isinstance(node.op, ast.And), _each(node.values))
+        case ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()], comparators=[ast.Constant(value="__main__")]):
+            return Constant(False)
         case ast.Compare():
             return steps.Compare([type(op).__name__ for op in node.ops], _each([node.left, *node.comparators]))
         case ast.IfExp():
@@ -241,24 +230,33 @@ def expression(node: ast.expr | None) -> Expression:
         case ast.NamedExpr():
             return steps.Walrus(node.target.id, expression(node.value))
         case ast.JoinedStr():
-            return steps.FString(_each(node.values))
+            return steps.Operation("JoinedStr", _each(node.values))
         case ast.FormattedValue(conversion=-1, format_spec=None):
             return expression(node.value)
         case ast.FormattedValue(conversion=114, format_spec=None):
-            return steps.Call(Identifier("repr"), [expression(node.value)], {})
+            return steps.Call("repr", [expression(node.value)], {})
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
             generators = [
                 steps.Generator(expression(loop.target), expression(loop.iter), _each(loop.ifs))
                 for loop in node.generators
             ]
-            return steps.Comprehension(_COMPREHENSIONS[type(node)], _each(parts), generators)
+            return steps.Comprehension(_BRACKETS.get(type(node)), _each(parts), generators)
     children = _each(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr))
     return Opaque(children) if any(children) else None
 
 
 def _each(nodes: Iterable[ast.expr | None]) -> list[Expression]:
     return list(map(expression, nodes))
+
+
+def _display(node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> steps.Display | None:
+    rows = node.values if isinstance(node, ast.Dict) else node.elts
+    if max(len(rows), (node.end_lineno or 0) - node.lineno) > LONGEST_TABLE:
+        return None
+    items = _each(chain(*zip(node.keys, rows, strict=True)) if isinstance(node, ast.Dict) else rows)
+    brackets, values = _BRACKETS[type(node)], [item.value for item in items if type(item) is Constant]
+    return steps.Display(brackets, items, []) if len(values) < len(items) else steps.Display(brackets, [], values)
 
 
 def _constant(value: object) -> Constant | None:
@@ -282,18 +280,6 @@ def _raise(node: ast.Raise) -> steps.Raise:
     name = dotted_name(raised).rpartition(".")[2]
     is_class = name.lstrip("_")[:1].isupper()  # else a variable, or a function that makes the exception
     return steps.Raise(node.lineno, name if is_class else "", _message(next(iter(arguments), None)))
-
-
-def _is_large(node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> bool:
-    items = node.values if isinstance(node, ast.Dict) else node.elts
-    return max(len(items), (node.end_lineno or 0) - node.lineno) > LONGEST_TABLE
-
-
-def _is_never_on_import(test: ast.expr) -> bool:
-    match test:
-        case ast.Compare(left=ast.Name(id="__name__"), ops=[ast.Eq()], comparators=[ast.Constant(value="__main__")]):
-            return True
-    return dotted_name(test).rpartition(".")[2] == "TYPE_CHECKING"
 
 
 def _is_union_of_builtins(node: ast.expr | None) -> bool:
