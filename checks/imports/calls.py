@@ -52,7 +52,7 @@ class Calls:
             value = self._importer.follow(callee, arguments, named)
         elif callee is Special.PARSE_VERSION:
             value = operations.parse_version(arguments[0]) if len(arguments) == 1 else UNKNOWN
-        elif callee is Special.PROTOBUF_DESCRIPTOR or callee is Special.PROTOBUF_CHECK:
+        elif callee is Special.PROTOBUF_CLASS or callee is Special.PROTOBUF_CHECK:
             self._call_protobuf(callee, arguments)
         if value is not ABSENT:
             return value
@@ -123,11 +123,11 @@ class Calls:
             case "builtins.__import__" | "importlib.import_module":
                 return self._import_by_call(name, arguments, named)
             case "builtins.map" if isinstance(first, Standard) and len(arguments) == 2 and (items := items_of(second)):
-                return Container([self.call(first, [item], {}, "") for item in items])
+                return self._doubt.iterator([self.call(first, [item], {}, "") for item in items], second)
             case "builtins.dict" if named and not arguments and "**" not in named:
                 return Container(dict(named))
             case "builtins.zip" if arguments and all(columns := list(map(items_of, arguments))):
-                return Container(list(zip(*filter(None, columns), strict=False)))
+                return self._doubt.iterator(list(zip(*filter(None, columns), strict=False)), *arguments)
             case "sys.modules.get" | "sys.modules.pop":
                 return self._importer.registered(first, sure=False)
             case "sys.modules.setdefault" | "sys.modules.__setitem__":
@@ -238,20 +238,19 @@ class Calls:
         content = owner.content
         if isinstance(content, dict) and content and name in ("get", "keys", "values", "items"):
             if name != "get":
-                return Container(list(getattr(content, name)()))
+                return self._doubt.iterator(list(getattr(content, name)()), owner)
             if is_key(first):
                 return content.get(first, arguments[1] if len(arguments) > 1 else None)
-            for item in content.values():
-                self._doubt.forget(item)
-            return UNKNOWN
+            return self._doubt.forget(*content.values())
         if name == "copy" and content is not None:
             return Container(content.copy())
         if name in _READING_METHODS:
             return UNKNOWN
-        added = [first] if name == "append" else items_of(first) if name == "extend" else None
-        has_room = isinstance(content, list) and len(content) < operations.LONGEST
-        if has_room and added is not None and not self._stack.frame.optional:
+        is_growing = name in ("append", "extend") and isinstance(content, list) and not self._stack.frame.optional
+        added = items_of((first,) if name == "append" else first) if is_growing else None
+        if added is not None and len(content) < operations.LONGEST:
             content += added
+            owner.changes += 1
             return None
         self._doubt.escape(owner)
         return ABSENT

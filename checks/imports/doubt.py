@@ -6,14 +6,16 @@ from msgspec import Struct
 
 from checks.imports.finder import ModuleFinder
 from checks.imports.modules import Function, Globals, Module, ModuleName, Scope
+from checks.imports.operations import items_of
 from checks.imports.stack import CallStack
 from checks.imports.steps import EffectKind
+from checks.imports.summary import FUNCTION_PARTS
 from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
 from checks.model.imports import ImportQuery
 
 IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
 
-_UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Function, Prefix})
+_UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Prefix})
 
 
 class Doubt(Struct):
@@ -33,6 +35,7 @@ class Doubt(Struct):
     _path_prependers: set[str] = set()  # the extenders that may have added to its front
     _suppliers: set[tuple[Module, Module]] = set()  # each with its importer
     _file_loaders: set[tuple[Module, Module]] = set()  # suppliers of nothing but what some file holds
+    iterators: list[Container] = []  # those that the running statement made
     _applied: set[tuple[Function, Module, bool]] = set()
 
     @property
@@ -70,12 +73,22 @@ class Doubt(Struct):
                     self.open(module, exposed=True)
                 name = name.rpartition(".")[0]
 
-    def forget(self, *values: Known) -> None:
-        """Give up on values that are still in reach of the code, though no longer under a name that tells them."""
+    def iterator(self, items: list[Known], *sources: Known) -> Container:
+        """Make an iterator or a view. It is known only until the next statement, which may use it or its sources."""
+        self.iterators.append(Container(items, sources=[*sources]))
+        return self.iterators[-1]
+
+    def forget_iterators(self) -> None:
+        while self.iterators:
+            self.forget(*items_of(self.iterators.pop()) or ())
+
+    def forget(self, *values: Known) -> Known:
+        """Give up on values that the code can still reach, though under no name that tells them. Return UNKNOWN."""
         for value in values:
             kind = type(value)
             if kind is Container or kind is Globals or (kind is Standard and value.name in IMPORT_SYSTEM):
                 self.escape(value)
+        return UNKNOWN
 
     def escape(self, value: Known) -> None:
         """Allow for whatever code that is not followed could do with a value."""
@@ -83,13 +96,15 @@ class Doubt(Struct):
             return
         frame = self._stack.frame
         match value:
+            case Function() if not self.assigned.isdisjoint(FUNCTION_PARTS):
+                value.last = 0
             case Standard():
                 if value.name in ("sys.modules", "sys.meta_path", "sys.path_hooks"):
                     self.add_supplier(frame.module)
                 elif value.name == "sys.path":
                     self.extend_path(frame.module, at_end=False)
             case Container(content=content) if content is not None:
-                value.content = None
+                value.content, value.changes = None, value.changes + 1
                 for item in content.values() if isinstance(content, dict) else content:
                     self.escape(item)
             case tuple():

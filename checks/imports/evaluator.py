@@ -1,7 +1,6 @@
 """Evaluating expressions, and assigning to them."""
 
 from contextlib import nullcontext
-from itertools import chain
 
 from packaging.version import Version
 
@@ -10,7 +9,7 @@ from checks.imports.calls import Calls
 from checks.imports.importer import Importer
 from checks.imports.modules import Globals, Module, Scope
 from checks.imports.names import Namespaces
-from checks.imports.operations import is_dict, is_key, items_of, truth
+from checks.imports.operations import is_dict, is_key, items_of, state_of, truth
 from checks.imports.stack import Failure
 from checks.imports.steps import Expression
 from checks.imports.values import ABSENT, UNKNOWN, Container, Known, Method, Prefix, Standard, VersionInfo, merged
@@ -46,7 +45,7 @@ class Evaluator:
             case steps.Display(items=parts):
                 items = items_of(value)
                 if items is None or len(items) != len(parts) or steps.Starred in map(type, parts):
-                    self._doubt.forget(value)
+                    self._doubt.forget(value, *items or ())
                     items = [UNKNOWN] * len(parts)
                 for part, item in zip(parts, items, strict=True):
                     self.assign(part, item)
@@ -72,6 +71,7 @@ class Evaluator:
             self._names.set_attribute(Standard("builtins"), index, value)
         elif is_dict(whole) and is_key(index) and not self._stack.frame.optional:
             whole.content[index] = value
+            whole.changes += 1
         else:
             self._doubt.forget(whole, value)
 
@@ -101,6 +101,8 @@ class Evaluator:
             return Globals(self._stack.frame.owner) if not self._stack.frame.calls else UNKNOWN
         if owner is UNKNOWN:
             return UNKNOWN
+        if name == "__kwdefaults__":  # a dictionary, which the code may go on to change
+            self._names.set_attribute(owner, name, UNKNOWN)
         if owner is None and type(node.owner) is str and not name.startswith("__"):
             if fault := self._stack.frame.module.stand_ins.get(node.owner):
                 self._stack.fail("AttributeError", fault)
@@ -120,9 +122,8 @@ class Evaluator:
         if ABSENT in arguments:  # a starred argument of unknown length
             self._doubt.escape(callee)
             callee = UNKNOWN
-        return self._calls.call(
-            callee, arguments, named, node.callee if type(node.callee) is str else getattr(node.callee, "name", "")
-        )
+        word = node.callee if type(node.callee) is str else getattr(node.callee, "name", "")
+        return self._calls.call(callee, arguments, named, word)
 
     def _items(self, nodes: list[Expression]) -> list[Known]:
         """Evaluate a list of expressions. ABSENT stands for any number of unknown items."""
@@ -141,14 +142,10 @@ class Evaluator:
     def _enclosed(self, brackets: steps.Brackets, items: list[Known]) -> Known:
         keys = items[::2] if brackets == "dict" else items if brackets == "set" else []
         if ABSENT in items or not all(map(is_key, keys)):
-            return self._unknown(items)
+            return self._doubt.forget(*items)
         if brackets == "dict":
             return Container(dict(zip(keys, items[1::2], strict=True)))
         return tuple(items) if brackets == "tuple" else Container(items if brackets == "list" else set(items))
-
-    def _unknown(self, parts: list[Known]) -> Known:
-        self._doubt.forget(*parts)
-        return UNKNOWN
 
     def _subscript(self, node: steps.Subscript) -> Known:
         whole, index = self.evaluate(node.whole), self.evaluate(node.index)
@@ -158,7 +155,7 @@ class Evaluator:
             return self._importer.registered(index, sure=True)
         if is_dict(whole):
             if not (whole.content and is_key(index)):
-                return self._unknown([item for item in whole.content.values() if isinstance(item, Container)])
+                return self._doubt.forget(*(item for item in whole.content.values() if isinstance(item, Container)))
             if index not in whole.content and self._stack.uncertain:
                 raise Failure("KeyError", None)
             return whole.content.get(index, UNKNOWN)
@@ -168,7 +165,8 @@ class Evaluator:
         return operations.apply(node.operator, [self.evaluate(part) for part in node.parts])
 
     def _logic(self, node: steps.Logic) -> Known:
-        is_and, parts, value = node.is_and, node.parts, UNKNOWN
+        is_and, parts = node.is_and, node.parts
+        value: Known = is_and
         for position, part in enumerate(parts):
             value = self.evaluate(part)
             holds = truth(value)
@@ -196,7 +194,7 @@ class Evaluator:
         if holds is not None:
             return self.evaluate(node.then if holds else node.otherwise)
         both = [self.evaluate_maybe(node.then), self.evaluate_maybe(node.otherwise)]
-        return self._unknown(both) if merged(*both) is UNKNOWN else both[0]
+        return self._doubt.forget(*both) if merged(*both) is UNKNOWN else both[0]
 
     def _walrus(self, node: steps.Walrus) -> Known:
         value, frame = self.evaluate(node.value), self._stack.frame
@@ -206,19 +204,23 @@ class Evaluator:
         return value
 
     def _comprehension(self, node: steps.Comprehension) -> Known:
-        stack, rows = self._stack, list[list[Known]]()
-        is_known = True
+        stack, made, is_known = self._stack, list[Known](), True
 
         def loop(depth: int, given: Known = ABSENT) -> None:
             nonlocal is_known
             if depth == len(node.generators):
-                return rows.append([self.evaluate(part) for part in node.parts])
-            items = items_of(self.evaluate(node.generators[depth].source) if given is ABSENT else given)
-            if items is None or len(rows) + len(items) > MOST_ITERATIONS or not is_known:
-                is_known = False
-                stack.maybe(iterate, depth, UNKNOWN)
-            for item in items if items is not None and is_known else ():
-                iterate(depth, item)
+                return made.extend([self.evaluate(part) for part in node.parts])
+            source = self.evaluate(node.generators[depth].source) if given is ABSENT else given
+            items, state = items_of(source), state_of(source)
+            if is_known and items is not None and len(made) // len(node.parts) + len(items) <= MOST_ITERATIONS:
+                for item in items:
+                    iterate(depth, item)
+                    if state_of(source) != state:
+                        break
+                else:
+                    return None
+            is_known = False
+            stack.maybe(iterate, depth, UNKNOWN)
             return None
 
         def iterate(depth: int, item: Known) -> None:
@@ -226,7 +228,7 @@ class Evaluator:
             generator = node.generators[depth]
             stack.count_steps(1)
             self.assign(generator.target, item)
-            holds = truth(self._logic(steps.Logic(True, generator.tests))) if generator.tests else True
+            holds = truth(self.evaluate(generator.test))
             if holds is None:
                 is_known = False
                 stack.maybe(loop, depth + 1)
@@ -246,8 +248,9 @@ class Evaluator:
             is_known = False
         finally:
             frame.scope = outer
-        items = list(chain.from_iterable(rows))
-        return self._enclosed(node.brackets or "list", items) if is_known else self._unknown(items)
+        if not is_known:
+            return self._doubt.forget(*made)
+        return self._enclosed(node.brackets, made) if node.brackets else self._doubt.iterator(made, UNKNOWN)
 
     def _opaque(self, node: steps.Opaque) -> Known:
         for part in node.parts:
@@ -256,7 +259,7 @@ class Evaluator:
         return UNKNOWN
 
     def _starred(self, node: steps.Starred) -> Known:
-        return self._unknown([self.evaluate(node.value)])
+        return self._doubt.forget(self.evaluate(node.value))
 
 
 _EVALUATORS = steps.methods_by_kind(Evaluator, "node") | {type(None): lambda evaluator, node: UNKNOWN}

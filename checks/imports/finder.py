@@ -39,10 +39,8 @@ class ModuleFinder:
         self.platform, self._python = parse_platform(query.platform), query.python
         self.search_path = [""]
         # Where two packages write one path, the project's file counts, and else a tracked package's.
-        for name, members in sorted(
-            lists.items(), key=lambda item: (item[0] == query.project, item[0] in query.tracked)
-        ):
-            self._owners.update(dict.fromkeys(members.in_site() if members.site else members.files, name))
+        for name in sorted(lists, key=lambda name: (name == query.project, name in query.tracked)):
+            self._owners.update(dict.fromkeys(lists[name].in_site() if lists[name].site else lists[name].files, name))
         for path in self._owners:
             if path.endswith((".so", ".pyd")) and (match := _EXTENSION.fullmatch(path)):
                 self._extensions.setdefault(match[1], []).append(path)

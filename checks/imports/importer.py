@@ -28,9 +28,7 @@ _OF_PACKAGING_VERSION = {"Version", "InvalidVersion", "parse", "_cmpkey"}  # the
 # What packages check their dependencies' versions with. These are evaluated, and not followed.
 _KNOWN_VALUES: dict[str, dict[str, Known]] = {
     "importlib_metadata": {"version": Standard("importlib.metadata.version")},
-    "google.protobuf.descriptor": dict.fromkeys(
-        ("FieldDescriptor", "EnumValueDescriptor"), Special.PROTOBUF_DESCRIPTOR
-    ),
+    "google.protobuf.descriptor": dict.fromkeys(("FieldDescriptor", "EnumValueDescriptor"), Special.PROTOBUF_CLASS),
     "google.protobuf.runtime_version": {"ValidateProtobufRuntimeVersion": Special.PROTOBUF_CHECK},
 }
 
@@ -76,16 +74,12 @@ class Importer:
 
     def follow(self, function: Function, arguments: list[Known], named: dict[str, Known]) -> Known:
         """Run a call. Return ABSENT if it cannot be followed."""
-        stack, doubt, outer, source = self.stack, self.doubt, self.stack.frame, function.module.source
-        if (
-            not (function.last and source)
-            or len(outer.calls) >= DEEPEST_CALL
-            or function in outer.calls
-            or "**" in named
-        ):
+        stack, doubt, outer = self.stack, self.doubt, self.stack.frame
+        if not function.last or len(outer.calls) >= DEEPEST_CALL or function in outer.calls or "**" in named:
             return ABSENT
+        assert function.module.source
         try:
-            summary = self.code.function(source, function.first, function.last)
+            summary = self.code.function(function.module.source, function.first, function.last)
         except UnreadableMember:
             return ABSENT
         if summary is None:

@@ -10,7 +10,7 @@ from checks.imports.finder import ModuleFinder
 from checks.imports.importer import Importer, absolute_name
 from checks.imports.modules import Function, Module, Scope
 from checks.imports.names import Namespaces
-from checks.imports.operations import items_of, truth
+from checks.imports.operations import items_of, state_of, truth
 from checks.imports.stack import Failure, Jump
 from checks.imports.steps import Except, Statement
 from checks.imports.values import CLASS, UNKNOWN, Container, Known, Prefix, Standard, merged
@@ -39,6 +39,8 @@ class Interpreter:
         stack.count_steps(len(statements) + 1)
         for position, step in enumerate(statements):
             frame.line = step.line
+            if self._doubt.iterators:
+                self._doubt.forget_iterators()
             _RUNNERS[type(step)](self, step)
             if at_top:
                 stack.assumed = assumed
@@ -138,7 +140,7 @@ class Interpreter:
 
     def _loop(self, step: steps.Loop) -> None:
         frame, sequence, otherwise = self._stack.frame, self._evaluator.evaluate(step.source), step.otherwise
-        items, jumps = items_of(sequence) or [], len(frame.jumps)
+        items, state, jumps = items_of(sequence) or [], state_of(sequence), len(frame.jumps)
 
         def iterate(item: Known) -> None:
             self._evaluator.assign(step.target, item)
@@ -156,7 +158,7 @@ class Interpreter:
                     otherwise = []
                     break
             frame.jumps[jumps:] = [jump for jump in frame.jumps[jumps:] if jump.kind != "continue"]
-            if len(frame.jumps) > jumps:
+            if len(frame.jumps) > jumps or state_of(sequence) != state:
                 is_known = False
                 break
         if is_known:
@@ -202,8 +204,7 @@ class Interpreter:
             if name not in before:
                 scope.weak.add(name)
             elif merged(before[name], scope.values[name]) is UNKNOWN:
-                self._doubt.forget(before[name], scope.values[name])
-                scope.values[name] = UNKNOWN
+                scope.values[name] = self._doubt.forget(before[name], scope.values[name])
         if isinstance(outcome, Failure):
             for names, handler in zip(caught, handlers, strict=True):
                 if (catches := _catches(names, outcome.exception)) and len(frame.jumps) == jumps:

@@ -11,6 +11,7 @@ from checks.imports.importer import Importer
 from checks.imports.modules import Function, Globals, Module, Scope
 from checks.imports.operations import items_of
 from checks.imports.stack import Failure
+from checks.imports.summary import FUNCTION_PARTS
 from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Standard, VersionInfo, merged
 from checks.model.imports import FaultKind
 
@@ -28,14 +29,13 @@ class Namespaces:
         value = scope.values[name]
         if scope.assumed and name in scope.assumed:
             self._stack.assumed = True
-        if type(value) is Function:
-            if value.effects:
-                self._doubt.apply_effects(value, is_mentioned=is_mentioned)
-        elif name in self._doubt.assigned and not (
-            is_local or isinstance(value, Module | Standard) or name.startswith("__")
-        ):
-            self._doubt.forget(value)
-            return UNKNOWN
+        if type(value) is Function and value.effects:
+            self._doubt.apply_effects(value, is_mentioned=is_mentioned)
+        if name in self._doubt.assigned and not (is_local or name.startswith("__")):
+            if type(value) is Function:
+                value.last = 0
+            elif not isinstance(value, Module | Standard):
+                return self._doubt.forget(value)
         return value
 
     def bind(self, name: str, value: Known) -> None:
@@ -68,8 +68,7 @@ class Namespaces:
         if value is not UNKNOWN and (summary := module.summary):
             is_unsure = self._stack.frame.branches and (module.open or module.stars) and type(value) is not Module
             if is_unsure or name in summary.globals_declared or (type(value) is Container and name in summary.volatile):
-                self._doubt.forget(value)
-                value = UNKNOWN
+                value = self._doubt.forget(value)
         return self._bind_in(module.scope, name, value)
 
     def set_attribute(self, owner: Known, name: Known, value: Known) -> None:
@@ -77,7 +76,9 @@ class Namespaces:
             owner.opaque |= name == "__class__"
             return self.bind_global(owner, name, value)
         self._doubt.forget(value)
-        if not isinstance(name, str):
+        if type(owner) is Function and (name in FUNCTION_PARTS or not isinstance(name, str)):
+            owner.last = 0
+        elif not isinstance(name, str):
             self._doubt.open_any(owner)
         elif isinstance(owner, Standard) and f"{owner.name}.{name}" in IMPORT_SYSTEM:
             self._doubt.escape(Standard(f"sys.{name}"))
@@ -92,8 +93,7 @@ class Namespaces:
             if before is ABSENT:
                 scope.weak.add(name)
             elif merged(before, value) is UNKNOWN:
-                self._doubt.forget(before, value)
-                value = UNKNOWN
+                value = self._doubt.forget(before, value)
         elif scope.weak:
             scope.weak.discard(name)
         if stack.assumed:

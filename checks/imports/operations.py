@@ -47,12 +47,19 @@ def truth(value: Known) -> bool | None:
 
 
 def items_of(value: Known) -> list[Known] | None:
-    """Return what iterating over a value gives."""
-    if isinstance(value, tuple):
-        return list(value)
-    if isinstance(value, Container) and value.content is not None:
-        return sorted(value.content, key=str) if isinstance(value.content, set) else list(value.content)
-    return None
+    """Return what iterating over a value gives. That uses up an iterator."""
+    if type(value) is not Container or (content := value.content) is None:
+        return list(value) if type(value) is tuple else None
+    if value.sources:
+        value.content = None
+    return sorted(content, key=str) if isinstance(content, set) else list(content)
+
+
+def state_of(value: Known) -> object:
+    """Return what stays equal only for as long as a loop over a value is sure to get the items that it started with."""
+    if type(value) is Container:
+        return list(map(state_of, value.sources)) if value.sources else value.changes
+    return object() if value is UNKNOWN else None
 
 
 def is_dict(value: Known) -> bool:

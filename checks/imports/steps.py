@@ -81,7 +81,7 @@ class Walrus(Node):
 class Generator(Node):
     target: Expression
     source: Expression
-    tests: list[Expression]
+    test: Expression
 
 
 class Comprehension(Node):

@@ -29,6 +29,7 @@ from checks.imports.writer import StepWriter, expression
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
 VERSION = f"15-{OWN_MINOR}"
 
+FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")  # setting one changes what a call does
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
 
 _GLOBAL = re.compile(r"global (?<=[ \t]global ) *([\w, \\\n]+?)(?<![,\\])(?<!, )[ ]*(?:[\n;#]|$)")
@@ -178,8 +179,10 @@ def _enclosing(line: int, definitions: list[Definition]) -> Definition | None:
 
 
 def _on_modules(imported: Callable[[], set[str]], attributes: Iterable[tuple[str, str]]) -> set[str]:
-    """Of pairs of an owner and a name, return the names whose owners may be modules."""
-    return {name for owner, name in attributes if _LIKE_A_MODULE.search(owner) or owner in imported()}
+    """Of pairs of an owner and a name, return the names whose owners may be modules, and all of a function's pair."""
+    pairs = list(attributes)
+    names = {name for owner, name in pairs if _LIKE_A_MODULE.search(owner) or owner in imported()}
+    return names.union(*(pair for pair in pairs if pair[1] in FUNCTION_PARTS))
 
 
 def _postpones_annotations(node: ast.stmt) -> bool:

@@ -15,7 +15,7 @@ class Special(Enum):
     SOME_OBJECT = "an object that is true"
     CLASS = "a class of the install that has no side effects"
     PARSE_VERSION = "packaging's Version or parse, by which packages compare their dependencies' versions"
-    PROTOBUF_DESCRIPTOR = "a class of protobuf that only code from an old generator calls"
+    PROTOBUF_CLASS = "a class of protobuf that only code from an old generator calls"
     PROTOBUF_CHECK = "the function by which generated code checks protobuf's version"
 
 
@@ -49,6 +49,8 @@ class Container(Struct, eq=False):
     """A list, set or dictionary. Its content is None once code that is not followed may have changed it."""
 
     content: Any
+    changes: int = 0  # how often it was changed
+    sources: list[Known] | None = None  # if it stands for an iterator or a dictionary's view: what that draws on
 
 
 class Method(Struct, frozen=True):

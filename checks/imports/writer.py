@@ -238,7 +238,7 @@ def expression(node: ast.expr | None) -> Expression:
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
             generators = [
-                steps.Generator(expression(loop.target), expression(loop.iter), _each(loop.ifs))
+                steps.Generator(expression(loop.target), expression(loop.iter), steps.Logic(True, _each(loop.ifs)))
                 for loop in node.generators
             ]
             return steps.Comprehension(_BRACKETS.get(type(node)), _each(parts), generators)
