@@ -38,6 +38,14 @@ SYSTEM_CALLS = {
     "time": "time",
     "mmap": "mmap",
 }
+# The modules that each system lacks.
+ONLY_UNIX = "_crypt _posixshmem _posixsubprocess crypt fcntl grp posix pty pwd resource syslog termios tty"
+ONLY_WINDOWS = "_msi _overlapped _winapi _wmi msilib msvcrt nt winreg winsound"
+ABSENT = {
+    "linux": ONLY_WINDOWS,
+    "macos": f"{ONLY_WINDOWS} ossaudiodev spwd",
+    "windows": f"{ONLY_UNIX} nis readline spwd",
+}
 
 PROBE = r"""
 import importlib, json, os, pkgutil, re, sys, sysconfig, warnings
@@ -163,6 +171,7 @@ def main(folder: Path, further: list[Path]) -> None:
         "newest": int(VERSIONS[-1][2:]),
         "modules": {module: row(module, builds, names[module]) for module in modules},
         "lacking": {},
+        "absent": {system: " ".join(sorted(modules.split())) for system, modules in ABSENT.items()},
     }
     for system, (subdir, versions) in OTHER_SYSTEMS.items():
         lacking = lacking_on([install(folder, subdir, version) for version in versions], builds, int(versions[-1][2:]))

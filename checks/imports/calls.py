@@ -119,7 +119,7 @@ class Calls:
                 self._names.set_attribute(first, second, third)
                 return None
             case "builtins.getattr" | "builtins.hasattr":
-                return self._probe(first, second, third, tests=name == "builtins.hasattr")
+                return self._names.probe(first, second, third, tests=name == "builtins.hasattr")
             case "builtins.__import__" | "importlib.import_module":
                 return self._import_by_call(name, arguments, named)
             case "builtins.map" if isinstance(first, Standard) and len(arguments) == 2 and (items := items_of(second)):
@@ -185,23 +185,6 @@ class Calls:
         if location and location.kind != "other-python":
             return SOME_OBJECT
         return UNKNOWN if name in self._importer.modules or self._importer.may_exist(name, None) else None
-
-    def _probe(self, owner: Known, name: Known, default: Known, *, tests: bool) -> Known:
-        """Evaluate `getattr`, or if `tests`, `hasattr`."""
-        if not (isinstance(owner, Module | Standard) and isinstance(name, str)):
-            return UNKNOWN
-        if default is ABSENT and not tests:
-            return self._names.attribute(owner, name)
-        try:
-            with self._stack.catching(optional=True):
-                value = self._names.look_up(owner, name)[0]
-        except Failure:
-            return UNKNOWN
-        if value is ABSENT and not (getattr(owner, "running", False) or self._names.could_be_submodule(owner, name)):
-            return False if tests else default
-        if self._names.surely_has(owner, name):
-            return True if tests else value
-        return UNKNOWN
 
     def _import_by_call(self, function: str, arguments: list[Known], named: dict[str, Known]) -> Known:
         name = arguments[0] if arguments else named.get("name")

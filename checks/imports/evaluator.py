@@ -27,7 +27,7 @@ class Evaluator:
         self._stack, self._doubt = importer.stack, importer.doubt
 
     def evaluate(self, node: Expression) -> Known:
-        return _EVALUATORS[type(node)](self, node)
+        return self._names.load(node) if type(node) is str else _EVALUATORS[type(node)](self, node)
 
     def evaluate_maybe(self, node: Expression) -> Known:
         results = [UNKNOWN]
@@ -78,20 +78,6 @@ class Evaluator:
     def _constant(self, node: steps.Constant) -> Known:
         return node.value
 
-    def _identifier(self, node: str) -> Known:
-        name, frame = node, self._stack.frame
-        scope: Scope | None = frame.scope
-        if scope is not frame.module.scope:
-            if name in frame.outer_names:
-                return UNKNOWN
-            while scope:
-                if name in scope.values:
-                    return self._names.read(scope, name, is_local=True)
-                scope = scope.parent
-        if name in frame.module.scope.values:
-            return self._names.read(frame.module.scope, name)
-        return self._names.unbound_global(frame.module, name)
-
     def _attribute(self, node: steps.Attribute) -> Known:
         owner, name = self.evaluate(node.owner), node.name
         if type(owner) is Module or type(owner) is Standard:
@@ -133,7 +119,7 @@ class Evaluator:
                 spread = items_of(self.evaluate(node.value))
                 items += [ABSENT] if spread is None or len(items) > operations.LONGEST else spread
             else:
-                items.append(_EVALUATORS[type(node)](self, node))
+                items.append(self.evaluate(node))
         return items
 
     def _display(self, node: steps.Display) -> Known:
@@ -254,7 +240,7 @@ class Evaluator:
 
     def _opaque(self, node: steps.Opaque) -> Known:
         for part in node.parts:
-            if (value := _EVALUATORS[type(part)](self, part)) is not UNKNOWN:
+            if (value := self.evaluate(part)) is not UNKNOWN:
                 self._doubt.escape(value)
         return UNKNOWN
 

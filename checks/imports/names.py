@@ -24,7 +24,7 @@ class Namespaces:
         self._importer, self._stack, self._doubt = importer, importer.stack, importer.doubt
         self._builtin = cache(lambda name: Standard(f"builtins.{name}") if importer.stdlib.is_builtin(name) else None)
 
-    def read(self, scope: Scope, name: str, is_mentioned: bool = True, is_local: bool = False) -> Known:
+    def _read(self, scope: Scope, name: str, is_mentioned: bool = True, is_local: bool = False) -> Known:
         """Return the value of a name that `scope` holds. One that is only imported is not mentioned."""
         value = scope.values[name]
         if scope.assumed and name in scope.assumed:
@@ -100,64 +100,93 @@ class Namespaces:
             scope.assumed.add(name)
         scope.values[name] = value
 
-    def unbound_global(self, module: Module, name: str) -> Known:
-        """Evaluate a name that the module has not bound. May raise Failure."""
+    def load(self, name: str) -> Known:
+        """Evaluate a variable. May raise Failure."""
+        frame = self._stack.frame
+        module = frame.module
+        scope: Scope | None = frame.scope
+        if scope is not module.scope:
+            if name in frame.outer_names:
+                return UNKNOWN
+            while scope:
+                if name in scope.values:
+                    return self._read(scope, name, is_local=True)
+                scope = scope.parent
+        if name in module.scope.values:
+            return self._read(module.scope, name)
         if builtin := self._builtin(name):
             shadowed = module.stars and any(star.kind == "python" and star.open for star in module.stars)
             return UNKNOWN if shadowed else builtin
         # `_` comes from gettext, a class's body mangles private names, and a metaclass may supply constants to it.
-        derived = self._stack.frame.derived_class
+        derived = frame.derived_class
         special = name == "_" or (derived is not None and name.startswith("__")) or (derived and name.isupper())
         if not (special or "builtins" in self._doubt.patched or self._may_have(module, name, set())):
             self._stack.fail("NameError", self._stack.fault(FaultKind.UNDEFINED, module.name, name, module.package))
-        self._stack.frame.risks += 1
+        frame.risks += 1
         return UNKNOWN
 
-    def attribute(self, module: Module | Standard, name: str) -> Known:
+    def attribute(self, module: Module | Standard, name: str, exception: str = "AttributeError") -> Known:
         """Evaluate `module.name`. May raise Failure."""
         if "version" in name:
             self._note_version(module)
         if type(module) is Module and not module.opaque and name in module.scope.values:
-            return self.read(module.scope, name)
-        value, message = self.look_up(module, name)
+            return self._read(module.scope, name)
+        value, message = self._look_up(module, name)
         # Code that was not followed may have imported a submodule, which binds it in its package.
-        if value is ABSENT and not self.could_be_submodule(module, name):
-            self._lacks(module, name, "AttributeError", message)
+        if value is ABSENT and not self._could_be_submodule(module, name):
+            self._lacks(module, name, exception, message)
         return UNKNOWN if value is ABSENT else value
 
     def import_from(self, module: Module | Standard, name: str) -> Known:
         """Evaluate `from module import name`. May raise Failure."""
+        if isinstance(module, Standard):
+            return self.attribute(module, name, "ImportError")
         if name == "__version__":
             self._note_version(module)
-        if type(module) is Module and not module.opaque:
+        if not module.opaque:
             values = module.scope.values
             if type(values.get(name, module)) is not Module:  # the usual case, which spares a third of a trace's calls
                 self._stack.frame.risks += name in module.scope.weak
-                return self.read(module.scope, name, is_mentioned=False)
+                return self._read(module.scope, name, is_mentioned=False)
             # For a plain submodule, there is no need to read the package's extensions for the name.
             if name not in values and "__getattr__" not in values and self._importer.has_submodule(module, name):
                 return self._importer.import_module(f"{module.name}.{name}")
-        value, message = self.look_up(module, name, is_mentioned=False)
-        if isinstance(module, Standard):
-            if value is ABSENT:
-                self._lacks(module, name, "ImportError", message)
-            return UNKNOWN if value is ABSENT else value
-        full_name, is_bound = f"{module.name}.{name}", name in module.scope.values
-        if is_bound and not isinstance(value, Module):
-            self._stack.frame.risks += name in module.scope.weak
-            return value
+        value, message = self._look_up(module, name, is_mentioned=False)
+        full_name = f"{module.name}.{name}"
         if isinstance(value, Module):
             return self._importer.import_module(full_name) if self._importer.modules.get(full_name) is value else value
+        if name in module.scope.values:
+            self._stack.frame.risks += name in module.scope.weak
+            return value
         if full_name in self._importer.modules or self._importer.has_submodule(module, name):
             if value is ABSENT or not (module.opaque or "__getattr__" in module.scope.values):
                 return self._importer.import_module(full_name)
             self._stack.maybe(self._importer.import_module, full_name)
         elif value is ABSENT and self._doubt.is_unbuilt(module):
             self._doubt.trust(full_name)
-        elif value is ABSENT and not self.could_be_submodule(module, name):
+        elif value is ABSENT and not self._could_be_submodule(module, name):
             self._lacks(module, name, "ImportError", message)
         self._stack.frame.risks += 1
         return UNKNOWN if value is ABSENT else value
+
+    def probe(self, owner: Known, name: Known, default: Known, *, tests: bool) -> Known:
+        """Evaluate `getattr`, or if `tests`, `hasattr`."""
+        if not (isinstance(owner, Module | Standard) and isinstance(name, str)):
+            return UNKNOWN
+        if default is ABSENT and not tests:
+            return self.attribute(owner, name)
+        try:
+            with self._stack.catching(optional=True):
+                value = self._look_up(owner, name)[0]
+        except Failure:
+            return UNKNOWN
+        if value is ABSENT and not (getattr(owner, "running", False) or self._could_be_submodule(owner, name)):
+            return False if tests else default
+        if isinstance(owner, Standard):
+            is_sure = owner.is_module and self._importer.stdlib.has_name(owner.name, name)
+        else:
+            is_sure = not owner.opaque and name in owner.scope.values and name not in owner.scope.weak
+        return (True if tests else value) if is_sure else UNKNOWN
 
     def _note_version(self, module: Module | Standard) -> None:
         owner = self._stack.frame.owner
@@ -194,14 +223,14 @@ class Namespaces:
             if name in source.scope.assumed:
                 module.scope.assumed.add(name)
 
-    def look_up(self, module: Module | Standard, name: str, *, is_mentioned: bool = True) -> tuple[Known, str]:
+    def _look_up(self, module: Module | Standard, name: str, *, is_mentioned: bool = True) -> tuple[Known, str]:
         """Return an attribute, or ABSENT with what the module's `__getattr__` says of it. May raise Failure."""
         if isinstance(module, Standard):
             return self._standard_attribute(module, name), ""
         if module.opaque:
             return module.scope.values.get(name, UNKNOWN) if name in ("__name__", "__package__") else UNKNOWN, ""
         if name in module.scope.values:
-            return self.read(module.scope, name, is_mentioned=is_mentioned), ""
+            return self._read(module.scope, name, is_mentioned=is_mentioned), ""
         if name == "__dict__":
             return Globals(module), ""
         is_implicit = name.startswith("__") and hasattr(type(module), name)  # of every object
@@ -221,7 +250,7 @@ class Namespaces:
             value = UNKNOWN
         return UNKNOWN if value is ABSENT else value, ""
 
-    def could_be_submodule(self, module: Module | Standard, name: str) -> bool:
+    def _could_be_submodule(self, module: Module | Standard, name: str) -> bool:
         if isinstance(module, Standard):
             return False
         if f"{module.name}.{name}" in self._importer.modules or self._importer.has_submodule(module, name):
@@ -279,8 +308,3 @@ class Namespaces:
         if self._importer.stdlib.has_name(owner.name, name) is False:
             return UNKNOWN if name in self._doubt.assigned or owner.name in self._doubt.patched else ABSENT
         return Standard(full_name, is_module=bool(self._importer.stdlib.has_module(full_name)))
-
-    def surely_has(self, module: Module | Standard, name: str) -> bool:
-        if isinstance(module, Standard):
-            return module.is_module and self._importer.stdlib.has_name(module.name, name) is True
-        return not module.opaque and name in module.scope.values and name not in module.scope.weak

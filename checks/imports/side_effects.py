@@ -15,11 +15,12 @@ from checks.imports.syntax import Definition, definitions_in, dotted_name, line_
 _OWN, _CALLER = Effect(EffectKind.OPENS_OWN), Effect(EffectKind.OPENS_CALLER)
 
 # Each starts with plain text, which makes them ten times as quick to look for as one pattern for all.
-_TELLING = tuple(map(re.compile, (
-    r"globals(?:\b|__)", r"f_locals", r"vars\((?<!\wvars\()", r"exec(?<!\wexec)_?\(", r"meta_path", r"path_hooks",
-    r"setattr\((?<!\wsetattr\()(?!self|cls)", r"\.__(?:all|(?<!self\.__)(?<!cls\.__)dict)__",
-    r"\.modules\b(?!\()", r"sys\.path\b", r"addsitedir",
-)))  # fmt: skip
+_TELLING = (
+    re.compile(r"globals(?:\b|__)"),
+    re.compile(r"\((?<=[sr]\()(?:(?<=\bvars\()|(?<=\bsetattr\()(?!self|cls)|(?<=addsitedir\())"),
+    re.compile(r"\.(?:__(?:all|(?<!self\.__)(?<!cls\.__)dict)__|f_locals|modules\b(?!\()|meta_path)"),
+    re.compile(r"path(?:_hooks|\b(?<=sys\.path))"),
+)
 _NAMES_A_MODULE = re.compile(r"(?i)(mod|module|pkg|package|namespace)(_?obj)?$")
 _READING_METHODS = frozenset({"get", "keys", "items", "values", "copy", "pop", "index", "count", "remove"})
 _READING_CALLS = frozenset({
@@ -75,8 +76,8 @@ def _functions_with(node: Definition, lines: Sequence[int]) -> Iterator[Definiti
 
 
 def _effects(definition: Definition) -> Iterator[Effect]:
-    parents = dict(_with_parents(definition))
-    spelt = [dotted_name(node) for node in parents]
+    parents = _parents(definition)
+    spelt = {dotted_name(node) for node in parents if isinstance(node, (ast.Name, ast.Attribute))}
     finds_modules = any(name.endswith(".modules") or name.rpartition(".")[2] in _MODULE_GETTERS for name in spelt)
     loads_files = any(name.endswith("module_from_spec") for name in spelt)
     local = {node.arg for node in parents if isinstance(node, ast.arg)}
@@ -97,11 +98,10 @@ def _effects(definition: Definition) -> Iterator[Effect]:
     for node, parent in parents.items():
         if isinstance(node, ast.Call):
             called = dotted_name(node.func).rpartition(".")[2]
+            sets_any = called == "setattr" and len(node.args) == 3 and not isinstance(node.args[1], ast.Constant)
             if called == "globals" and _is_written(node, parents):
                 yield _OWN
-            elif (called == "setattr" and len(node.args) == 3 and not isinstance(node.args[1], ast.Constant)) or (
-                called == "vars" and node.args and _is_written(node, parents)
-            ):
+            elif sets_any or (called == "vars" and node.args and _is_written(node, parents)):
                 yield from opening(node.args[0])
             elif called == "addsitedir":
                 yield Effect(EffectKind.EXTENDS_PATH)
@@ -123,7 +123,7 @@ def _effects(definition: Definition) -> Iterator[Effect]:
 
 def names_changed_by(closure: ast.AST) -> Iterator[str]:
     """Yield the names whose values a nested function may change, replace or hand on."""
-    parents = {node: parent for parent in ast.walk(closure) for node in ast.iter_child_nodes(parent)}
+    parents = _parents(closure)
     for node, parent in parents.items():
         is_deleted = isinstance(getattr(parent, "ctx", None), ast.Del)
         is_shrunk = is_deleted or getattr(parent, "attr", "") in ("pop", "remove")
@@ -131,16 +131,15 @@ def names_changed_by(closure: ast.AST) -> Iterator[str]:
             yield node.id
 
 
-def _with_parents(root: ast.AST) -> Iterator[tuple[ast.AST, ast.AST]]:
+def _parents(root: ast.AST) -> dict[ast.AST, ast.AST]:
     """Walk all but a nested `__getattr__` function: it is followed when a name is asked of it."""
-    nodes = [root]
-    while nodes:
-        parent = nodes.pop()
-        for node in ast.iter_child_nodes(parent):
-            is_hook = isinstance(node, ast.FunctionDef) and node.name in _HOOKS
-            if not is_hook or isinstance(parent, ast.ClassDef):
-                yield node, parent
+    parents, nodes = {}, [root]
+    for parent in nodes:
+        for node in () if type(parent) in (ast.Name, ast.Constant) else ast.iter_child_nodes(parent):
+            if not (type(node) is ast.FunctionDef and node.name in _HOOKS) or type(parent) is ast.ClassDef:
+                parents[node] = parent
                 nodes.append(node)
+    return parents
 
 
 def _is_written(node: ast.AST, parents: dict[ast.AST, ast.AST], via_alias: bool = False) -> bool:

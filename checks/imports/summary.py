@@ -50,7 +50,7 @@ _LIKE_A_MODULE = re.compile(r"(?i)mod|pkg|package|builtins|import|^m$|[])]")
 _LIBRARY = re.compile(r"""["'](?:[^"'\s]*/)?(lib[\w.+*-]{2,}|[\w.+*-]+\.(?:so(?:\.[\d*]+)*|dll|dylib))(?=["'{%])""")
 _SIGNS_OF_LIBRARIES = re.compile(r"""lib(?<=["'/]lib)"""), re.compile(r"""\.(?:so["'.]|dll|dylib)""")
 _LOADS_LIBRARIES = re.compile(r"[CW][a-zA-Z]*DLL\b|LoadLibrary|load_library|\.dlopen\(|add_dll_directory")
-_REGISTERS_MODULES = re.compile(r"sys\.modules(?:\[.*\] *=[^=]|\.(?:update|setdefault))")
+_REGISTERS_MODULES = re.compile(r"\.modules(?<=sys\.modules)(?:\[.*\] *=[^=]|\.(?:update|setdefault))")
 _QUOTED_NAME = re.compile(r"""["'](?:[\w.{}%]*\.)?([A-Za-z_]\w*)["']""")  # or the last part of a dotted one
 
 
@@ -108,7 +108,7 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
             writer = StepWriter(effects, not postponed, in_function=False)
             steps = writer.block(_without_generic_bases(tree) if rewritten else tree.body)
     declared = set(_declared_globals(text, definitions))
-    has_hooks = "meta_path" in text or "path_hooks" in text or _REGISTERS_MODULES.search(text)
+    has_hooks = "meta_path" in text or "path_hooks" in text or bool(_REGISTERS_MODULES.search(text))
     may_load = any(word in text for word in ("ctypes", "dlopen", "load_library", "_dll_"))
     return ModuleSummary(
         steps,
@@ -117,7 +117,7 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
         sorted(declared),
         sorted(assigned),
         sorted(set(_QUOTED_NAME.findall(text))) if has_hooks else [],
-        "def find_module" in text and "find_spec" not in text,
+        has_hooks and "def find_module" in text and "find_spec" not in text,
         sorted(set(_LIBRARY.findall(text))) if any(sign.search(text) for sign in _SIGNS_OF_LIBRARIES) else [],
         may_load and bool(_LOADS_LIBRARIES.search(text)),
     )
