@@ -2,11 +2,10 @@
 
 import re
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -58,7 +57,13 @@ class PipFile:
     public: Version
     tags: Tags
     build_tag: BuildTag = ()
-    sidecar: str | None = None  # the metadata file's digest; empty if it is advertised without one
+    listed_sidecar: Any = None
+
+    @property
+    def sidecar(self) -> str | None:
+        """The metadata file's digest; empty if it is advertised without one."""
+        listed = self.listed_sidecar
+        return _digest(listed) or "" if listed and str(listed).strip().lower() != "false" else None
 
 
 class Release:
@@ -86,7 +91,7 @@ class Release:
         name, text, version, public, unlabelled, variant, night, build_tag = head
         tags = self._machines.tags(tag_text, requires_python)
         uploaded = _moment(link.upload_time) if isinstance(link.upload_time, str) else None
-        sidecar = link.core_metadata or link.dist_info_metadata
+        sidecar, digest = link.core_metadata or link.dist_info_metadata, link.hashes or fragment
         return Build(
             name,
             text,
@@ -95,12 +100,12 @@ class Release:
             self._origin,
             tags,
             unlabelled,
-            PipFile(version, public, tags, build_tag, _sidecar(sidecar) if tag_text and sidecar else None),
+            PipFile(version, public, tags, build_tag, sidecar if tag_text else None),
             variant,
             night,
             night is not None,
             uploaded and uploaded.date(),
-            _digest(link.hashes or fragment),
+            _digest(digest) if digest else None,
             link.size if isinstance(link.size, int) and 0 <= link.size < 1 << 60 else None,
             bool(link.yanked),
             not tag_text,
@@ -110,17 +115,20 @@ class Release:
 
 def to_releases(
     links: Iterable[PageLink], origin: Origin, machines: Machines
-) -> tuple[dict[str, Mapping[Version, Release]], list[str]]:
+) -> tuple[dict[str, dict[Version, Release]], list[str]]:
     """Group the links by project and version, and name the wheels that installers pass over."""
-    projects: dict[str, dict[Version, Release]] = defaultdict(lambda: defaultdict(partial(Release, origin, machines)))
-    passed_over = []
+    projects: dict[str, dict[Version, Release]] = {}
+    passed_over, last = [], None
     for link in links:
         start, tag_text = split_wheel_name(file := link.filename)
         if head := parse_wheel_tags(tag_text) and _wheel_head(start) if start else _sdist_head(file):
-            projects[head.name][head.version].links.append((link, head, tag_text))
+            if head is not last:  # a version's files mostly stand together, and a Version is slow to hash
+                last = head
+                release = projects.setdefault(head.name, {}).setdefault(head.version, Release(origin, machines))
+            release.links.append((link, head, tag_text))
         elif file.endswith(".whl") and len(link.url) <= MAX_FIELD:
             passed_over.append(file)
-    return {name: dict(releases) for name, releases in projects.items()}, passed_over
+    return projects, passed_over
 
 
 def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
@@ -188,10 +196,6 @@ def _digest(listed: Any) -> str | None:
         listed = f"{best}={listed[best]}"[:MAX_FIELD]
     name, _, value = str(listed).strip().lower().partition("&")[0].partition("=")
     return f"{name}={value}" if name in _HASHES and value.isalnum() else None
-
-
-def _sidecar(listed: Any) -> str | None:
-    return _digest(listed) or (None if str(listed).strip().lower() == "false" else "")
 
 
 def _moment(text: str) -> datetime | None:

@@ -123,13 +123,12 @@ class PipIndexes(Source):
     def _find_batches(self, variant: str, name: str) -> Sequence[Batch]:
         self.read_ahead(variant, name)
         places = self._searched(variant, name)
-        listed = sorted({version for place in places for version in self.listings.releases(place, name)}, reverse=True)
-        parts = [tuple(listed[start:end]) for start, end in pairwise(BATCH_ENDS)]
-        is_whole = name in self.tracked(variant) or self._given or self.source_first  # one version bears on another
-        return [
-            partial(self.session.once.here, ("ranked", variant, name, place), self._rank, variant, name, places, part)
-            for place, part in enumerate([None] if is_whole else filter(None, parts))
-        ]
+        parts: list[Sequence[Version] | None] = [None]  # all at once, where one version bears on another
+        if not (name in self.tracked(variant) or self._given or self.source_first):
+            listed = sorted(set().union(*(self.listings.releases(place, name) for place in places)), reverse=True)
+            parts = [listed[start:end] for start, end in pairwise(BATCH_ENDS) if listed[start:end]]
+        once, rank = self.session.once.here, partial(self._rank, variant, name, places)
+        return [partial(once, ("ranked", variant, name, number), rank, part) for number, part in enumerate(parts)]
 
     def _rank(self, variant: str, name: str, places: Sequence[Location], versions: Sequence[Version] | None) -> Ranked:
         """Work out all of the installer's order that is the same in every cell.
@@ -141,15 +140,16 @@ class PipIndexes(Source):
         labels = [redact(place.url) for place in places if not place.flat]  # find-links count as part of the first
         keeps_apart = self.installer.ranks_indexes and not self._stops_at_first_index
         positions = {label: position for position, label in enumerate(labels) if keeps_apart}
-        newest_first = sorted({build.native.version for build in builds}, reverse=True)
-        ranks = {version: rank for rank, version in enumerate(newest_first)}
+        parsed = {build.version: build.native.version for build in builds}
+        newest_first = {version: rank for rank, version in enumerate(sorted(set(parsed.values()), reverse=True))}
+        ranks = {text: newest_first[version] for text, version in parsed.items()}
         if self.source_first:
             firsts = {build.version: positions.get(build.origin.label, 0) for build in reversed(builds)}
             builds = [build for build in builds if positions.get(build.origin.label, 0) == firsts[build.version]]
         listed = builds if self.installer.prefers_first_listed else reversed(builds)
         by_fit: dict[Fit, list[tuple[int, int, Build]]] = {}
         for place, build in enumerate(sorted(listed, key=attrgetter("native.build_tag"), reverse=True)):
-            source, version = positions.get(build.origin.label, 0), ranks[build.native.version]
+            source, version = positions.get(build.origin.label, 0), ranks[build.version]
             rank = source * len(ranks) + version if self.source_first else version * len(places) + source
             by_fit.setdefault(build.fit, []).append((rank, place, build))
         return by_fit
