@@ -13,6 +13,7 @@ from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.facts import Importing
+from checks.model.finding import Level
 from checks.model.imports import ImportFault, ImportQuery, ImportTrace
 from checks.model.memory import Saved
 
@@ -106,7 +107,8 @@ class Imports:
             self.project.name if self.project else None,
         )
         builds = self._with_python(install, sorted(install.builds.keys() - {query.project}))
-        return context.evidence.facts(Importing(query), *builds, *filter(None, [self.project]))
+        request = Importing(query, urgent=Level.LIBRARIES in context.levels)
+        return context.evidence.facts(request, *builds, *filter(None, [self.project]))
 
     def _with_python(self, install: Install, names: Sequence[str]) -> list[Build]:
         """Pick the builds that can hold modules. A conda package that needs no Python has none, and may be huge."""

@@ -16,7 +16,10 @@ CellMap = Callable[[Callable[[Cell], Judgement], Sequence[Cell]], Iterable[Judge
 
 
 def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, CellStatus]) -> dict[Cell, Judgement]:
-    """Judge the sampled cells first. Where one has an error, the other Pythons of its build are checked as deeply."""
+    """Where a sampled cell has an error, the other Pythons of its build are checked as deeply.
+
+    Those do not wait for it, since it is mostly good. If it is not, they are judged again, from the same facts.
+    """
     sampled, commits = watch.policy.sampled, CommitReader(watch)
     failed = {status.cell: {error.level for error in errors_among(status.unchecked)} for status in before.values()}
     levels = {cell: watch.levels_of(cell) | sampled.intersection(failed.get(cell, ())) for cell in watch.matrix.cells}
@@ -27,15 +30,23 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
         siblings = installs.get(cell[:2], [])
         return judge_cell(watch, cell, levels[cell] | (sampled & _suspected(siblings)), siblings, before.get(cell.name))
 
-    def judge_all(cells: Sequence[Cell]) -> None:
+    def judge_all(cells: Sequence[Cell], stands: Callable[[Judgement], bool] = lambda _: True) -> None:
         """Commits are read in the cells' order, so every scan opens the same files, while later cells are judged."""
-        for judgement in map_cells(judge, cells) if cells else ():
+        for judgement in filter(stands, map_cells(judge, cells) if cells else ()):
             if judgement.read_error and not judgement.skipped and judgement.cell.name in before:  # `map_cells` gave up
                 judgement.earlier_good = before[judgement.cell.name].recommended
             judgement.changes = judgement.changes and commits.completed(judgement.changes)
             judged[judgement.cell] = judgement
-        for cell in cells:
+        for cell in filter(judged.__contains__, cells):
             installs[cell[:2]] += judged[cell].installs
+
+    def owes_nothing_to_the_sample(judgement: Judgement) -> bool:
+        cell = judgement.cell
+        if cell in sample or not (beside := [judged[other] for other in sample if other[:2] == cell[:2]]):
+            return True
+        seen = [checked for other in beside for checked in other.installs]
+        is_plain = bool(judgement.offers) and not judgement.earlier  # it looked for no earlier build
+        return is_plain and all(checked.is_good for checked in seen) and not _suspected(seen)
 
     def skips_what_failed_beside_it(cell: Cell) -> bool:
         not_run = {skip.level for offer in judged[cell].offers for skip in offer.not_run}
@@ -43,7 +54,8 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
 
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
-    judge_all([cell for cell in order if sampled and sampled <= levels[cell]])
+    sample = [cell for cell in order if sampled and sampled <= levels[cell]]
+    judge_all([*sample, *(cell for cell in order if cell not in sample)], owes_nothing_to_the_sample)
     judge_all([cell for cell in order if cell not in judged])
     judge_all(list(filter(skips_what_failed_beside_it, order)))
     return judged

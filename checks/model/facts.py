@@ -1,7 +1,7 @@
 """Requests for what is inside files: `evidence.facts(Losses(), before, after)`. Each names the type of its answer."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Literal, Protocol, TypeVar
 
 from checks.model.binary import Binary
@@ -61,6 +61,7 @@ class Importing(FactRequest[ImportTrace]):
     """What importing from the packages would run."""
 
     query: ImportQuery
+    urgent: bool = field(default=False, repr=False)  # reading libraries waits for it. It changes no answer or job key.
     kind: Literal["importing"] = "importing"
 
     def damaged(self, answer: ImportTrace, packages: Sequence[str]) -> Collection[str]:

@@ -1,7 +1,5 @@
 """Member lists, the content of small members, and what installers would refuse, without the rest of the package."""
 
-import io
-import tokenize
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from typing import TypeVar
@@ -13,6 +11,7 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
 from monitor.binaries.packages.wheel import Wheel, as_refusal, refusals
+from monitor.binaries.source_text import content_key, decode_source
 from monitor.binaries.store import FactStore
 from monitor.fetch.threads import FairPool
 from monitor.text import conceal
@@ -63,26 +62,15 @@ class MemberReader:
 
     def texts(self, file: PackageFile, paths: Collection[str]) -> dict[str, str]:
         """Return the text of a few members, and store it. One that is absent, damaged or too large is left out."""
-        texts = {}
-        for path in filter(self.members(file).files.__contains__, paths):
-            key = self.content_key(file, path)
+        texts, members = {}, self.members(file)
+        for path in filter(members.files.__contains__, paths):
+            key = content_key(file, members, path)
             stored = self._facts.get(TEXT, key) if key else None
             with suppress(InvalidArchive):
                 texts[path] = stored[0] if stored else decode_source(self.content(file, path))
                 if key and not stored:
                     self._facts.put(TEXT, key, conceal(texts[path]))
         return texts
-
-    def content_key(self, file: PackageFile, path: str) -> str | None:
-        """Name a member's content alike in all files of its project. None if it may be edited.
-
-        The project is part of the key because a CRC is easy to forge.
-        """
-        if file.is_editable:
-            return None
-        members = self.members(file)
-        size, checksum = members.files[path]
-        return member_key(file.name, path.removeprefix(members.site), size, checksum or file.key)
 
     def content(self, file: PackageFile, path: str) -> bytes:
         """Return a listed member. Raises InvalidArchive."""
@@ -111,16 +99,3 @@ def side_by_side(function: Callable[[U], T], items: Iterable[U], threads: int = 
         return list(pool.map(function, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def member_key(project: str, path: str, size: int, checksum: str) -> str:
-    return f"{project} {path!a} {size} {checksum}"
-
-
-def decode_source(content: bytes) -> str:
-    """Decode as Python would, by the byte order mark or a coding line, with one kind of line end."""
-    try:
-        text = content.decode(tokenize.detect_encoding(io.BytesIO(content).readline)[0], "replace")
-    except (SyntaxError, LookupError, UnicodeError):
-        text = content.decode(errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")

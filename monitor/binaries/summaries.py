@@ -1,12 +1,13 @@
-"""Summaries of Python, kept by the content of its file, so that one serves every cell and the next night."""
+"""Following imports, over summaries of Python that are kept by content, to serve every cell and the next night."""
 
 import hashlib
 import struct
+import sys
 import zlib
 from collections.abc import Callable, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from isal import isal_zlib
 from msgspec.msgpack import Decoder, encode
@@ -14,16 +15,17 @@ from msgspec.msgpack import Decoder, encode
 from checks.imports.code import UnreadableMember
 from checks.imports.finder import ModuleFile
 from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
+from checks.imports.trace import trace_imports
+from checks.model.imports import ImportQuery, ImportTrace
 from checks.model.members import MemberList
 from monitor.binaries.limits import MIB, InvalidArchive
-from monitor.binaries.members import MemberReader, decode_source, member_key
 from monitor.binaries.package_file import PackageFile
-from monitor.binaries.packages.installed import open_on_disk
 from monitor.binaries.recent import Recent
-from monitor.binaries.store import FactStore
+from monitor.binaries.source_text import content_key, decode_source, member_key
 
 HELD_SUMMARIES = 20 * MIB  # as MessagePack; decoded, they take about five times that
 STORED_SUMMARIES = 24 * MIB  # of one project; one build of TensorFlow has a fifth of that
+RECURSION_LIMIT = 10_000  # each module in a chain of imports takes a dozen of the tracer's own frames
 LARGEST_MODULE = 8 * MIB  # a syntax tree takes up to a hundred times the room of its source
 
 T = TypeVar("T")
@@ -31,6 +33,45 @@ T = TypeVar("T")
 _MODULE, _TEXT, _ANSWER = Decoder(ModuleSummary), Decoder(str), Decoder(bool)
 _ENTRY = Decoder(dict[str, bytes])
 _FUNCTION: Decoder[FunctionSummary | None] = Decoder(FunctionSummary | None)
+_LISTS = Decoder(dict[str, MemberList])
+
+
+class Supplier(Protocol):
+    """The store of facts, and the members of packages. It may be in another process."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, content: bytes) -> None: ...
+
+    def content(self, file: PackageFile, path: str) -> bytes | InvalidArchive: ...
+
+
+class MemberLists(dict[str, MemberList]):
+    """By package. They reach another process as MessagePack, in a fifth of the time that pickle takes."""
+
+    def __reduce__(self) -> tuple[object, tuple[bytes]]:
+        return _decode_lists, (encode(self),)
+
+
+def _decode_lists(encoded: bytes) -> dict[str, MemberList]:
+    return _LISTS.decode(encoded)
+
+
+class Follower:
+    """Follows one trace at a time, and tells whether its reading met damage."""
+
+    def __init__(self, supplier: Supplier) -> None:
+        self._supplier, self._summaries = supplier, Summaries(supplier)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+
+    def __call__(
+        self, query: ImportQuery, files: Mapping[str, PackageFile], lists: MemberLists, versions: Mapping[str, str]
+    ) -> tuple[ImportTrace, bool]:
+        code = InstallCode(files, lists, self._supplier, self._summaries, query.python)
+        try:
+            return trace_imports(query, lists, versions, code), code.met_damage
+        finally:
+            self._summaries.save()
 
 
 class Summaries:
@@ -39,7 +80,7 @@ class Summaries:
     The store has one entry for each project, since thousands of small ones would add a seventh to a first trace.
     """
 
-    def __init__(self, store: FactStore) -> None:
+    def __init__(self, store: Supplier) -> None:
         self._store = store
         self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
         self._opened: dict[str, dict[str, bytes]] = {}  # by project and key, the one used last at the end
@@ -77,11 +118,11 @@ class InstallCode:
         self,
         files: Mapping[str, PackageFile],
         lists: Mapping[str, MemberList],
-        reader: MemberReader,
+        supplier: Supplier,
         summaries: Summaries,
         python: str,
     ) -> None:
-        self._files, self._lists, self._reader, self._summaries = files, lists, reader, summaries
+        self._files, self._lists, self._supplier, self._summaries = files, lists, supplier, summaries
         self._bytecode = f".cpython-{python.replace('.', '').rstrip('t')}.pyc"
         self._keys: dict[ModuleFile, str] = {}
         self.met_damage = False
@@ -133,7 +174,7 @@ class InstallCode:
 
     def _key(self, source: ModuleFile) -> str:
         if source not in self._keys:
-            key = self._reader.content_key(self._files[source.package], self._path(source))
+            key = content_key(self._files[source.package], self._lists[source.package], self._path(source))
             self._keys[source] = key or hashlib.sha256(self._content(source)).hexdigest()
         return self._keys[source]
 
@@ -146,11 +187,8 @@ class InstallCode:
     def _content(self, source: ModuleFile) -> bytes:
         if self.size(source) > LARGEST_MODULE:
             raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
-        try:
-            if self._files[source.package].is_installed:  # perhaps in no record
-                with open_on_disk(Path(self._path(source))) as file:
-                    return file.read(LARGEST_MODULE)
-            return self._reader.content(self._files[source.package], self._path(source))
-        except InvalidArchive as error:
+        content = self._supplier.content(self._files[source.package], self._path(source))
+        if isinstance(content, InvalidArchive):
             self.met_damage = True
-            raise UnreadableMember(str(error)) from None
+            raise UnreadableMember(str(content))
+        return content

@@ -81,6 +81,7 @@ class Http:
         self._connections = Connections(timeout, {"request": [self._sending], "response": [_skip_redirect]}, stop)
         self._hosts: dict[str, Host] = {}
         self.is_stopped = self._connections.is_stopped
+        self.at_close = ExitStack()  # for what else ends with the scan or job
 
     def __enter__(self) -> Self:
         return self
@@ -91,6 +92,7 @@ class Http:
     def close(self) -> None:
         """Make the requests under way fail."""
         self._connections.close()
+        self.at_close.close()
 
     def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         """Give `read` an answer that is a success, a 304, a 416 or one of ABSENT.

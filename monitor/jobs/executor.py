@@ -49,7 +49,7 @@ class JobExecutor:
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress, how_to_skip: str = "") -> None:
         packages = Packages(http, progress, how_to_skip)
         self.members, self.libraries = MemberReader(packages, store), Reader(packages, store)
-        self._store, self._digests = store, DigestReader(packages, store)
+        self._http, self._store, self._digests = http, store, DigestReader(packages, store)
         self._shared_tracer: Tracer | None = None
         self._making_tracer = threading.Lock()
 
@@ -59,7 +59,9 @@ class JobExecutor:
         from monitor.binaries.tracer import Tracer  # a scan that only reads a version file needs none
 
         with self._making_tracer:
-            self._shared_tracer = self._shared_tracer or Tracer(self.members, self._store)
+            if not self._shared_tracer:
+                self._shared_tracer = Tracer(self.members, self._store)
+                self._http.at_close.callback(self._shared_tracer.close)
             return self._shared_tracer
 
     def answer(self, request: FactRequest[Answer], *files: PackageFile) -> Answer:
@@ -90,8 +92,8 @@ class JobExecutor:
                 return bound(files, to=[self.members.refusals, self.members.known_refusals])
             case facts.Binaries(whole, imported):
                 return bound(files[:whole], files[whole:], imported, to=[self.libraries.gather, self.libraries.known])
-            case facts.Importing(query):
-                return bound(files, query, to=[self._tracer.trace, self._tracer.known_trace])
+            case facts.Importing(query, urgent):
+                return bound(files, query, to=[partial(self._tracer.trace, urgent=urgent), self._tracer.known_trace])
             case facts.Losses():
                 return bound(*files, to=[self._tracer.losses, self._tracer.known_losses])
             case facts.Digest(algorithm):
