@@ -12,6 +12,8 @@ from typing import Any
 
 import httpx
 
+from monitor.fetch.addresses import Addresses
+
 TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
 MAX_REDIRECTS = 10
@@ -35,7 +37,7 @@ def _tls() -> ssl.SSLContext:
 class Connection:
     """A client, and the deadline of its request. httpx's time-outs restart with every byte, so a drip never ends."""
 
-    def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool]) -> None:
+    def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool], addresses: Addresses) -> None:
         try:
             self.client = httpx.Client(
                 verify=_tls(),
@@ -51,11 +53,20 @@ class Connection:
             ) from None
         self.deadline: float | None = None
         self.was_cut = False
-        self._timeout, self._is_stopped = timeout, is_stopped
+        self._timeout, self._is_stopped, self._addresses = timeout, is_stopped, addresses
         self._sockets: list[socket.socket] = []
+        self._origin = "", 0  # of the last socket
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
-        """Learn of each socket, through httpx's `trace` extension."""
+        """Learn of each socket, through httpx's `trace` extension. TLS still verifies the host by its name."""
+        if event.endswith("connect_tcp.started"):
+            self._origin = details["host"], details["port"]
+            details["host"] = self._addresses.of(self._origin)
+        elif event.endswith("connect_tcp.complete"):
+            with suppress(OSError):  # reset already, which the next event reports
+                self._addresses.note(self._origin, details["return_value"].get_extra_info("server_addr")[0])
+        elif event.endswith(".failed"):
+            self._addresses.note(self._origin, None)
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             still_open = (known for known in self._sockets if known.fileno() >= 0)
             self._sockets = [*still_open, details["return_value"].get_extra_info("socket")]
@@ -86,7 +97,7 @@ class Connections:
     def __init__(self, timeout: float, hooks: Hooks, stop: threading.Event | None) -> None:
         self.timeout, self._hooks, self._stop = timeout, hooks, stop
         self._idle: dict[str, list[Connection]] = {}
-        self._lock = threading.Lock()
+        self._addresses, self._lock = Addresses(), threading.Lock()
         self._is_closed = False
 
     def is_stopped(self) -> bool:
@@ -99,7 +110,7 @@ class Connections:
             connection = idle.pop() if (idle := self._idle.get(host)) else None
         if connection:
             _room_for_idle.release()
-        connection = connection or Connection(self.timeout, self._hooks, self.is_stopped)
+        connection = connection or Connection(self.timeout, self._hooks, self.is_stopped, self._addresses)
         connection.deadline = time.monotonic() + self.timeout
         _in_use.add(connection)
         _start_watchdog()

@@ -1,6 +1,7 @@
 """Hosts on a bad day, and where credentials go."""
 
 import gzip
+import socket
 import socketserver
 import threading
 import time
@@ -13,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from checks.model.evidence import Unknown
-from monitor.fetch import connections, hosts
+from monitor.fetch import addresses, connections, hosts
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
@@ -72,6 +73,36 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_unknown(host, http, pag
     with pytest.raises(Unknown):
         get(http, page)
     assert len(host.seen) == 6
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    """The names that the resolver is asked for. Each leads to loopback."""
+    names, getaddrinfo = [], socket.getaddrinfo
+
+    def look_up(name, *arguments):
+        names.extend([name] if name != "127.0.0.1" else [])
+        return getaddrinfo("127.0.0.1", *arguments)
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    monkeypatch.setattr(addresses, "PATIENCE", None)
+    return names
+
+
+def test_connections_at_once_share_one_lookup_of_the_name(host, http, page, looked_up):
+    together = threading.Barrier(8)
+    host.faults["*"] = lambda request: (together.wait(), request.serve())
+    with ThreadPoolExecutor(8) as pool:
+        pages = list(pool.map(lambda _: get(http, page.replace("127.0.0.1", "index.test")), range(8)))
+    assert [each.status for each in pages] == [200] * 8
+    assert looked_up == ["index.test"]
+    assert {seen.headers["Host"] for seen in host.seen} == {f"index.test:{host.server_port}"}
+
+
+def test_a_name_is_looked_up_again_after_a_failure(host, http, page, looked_up):
+    host.faults["*"] = first(1, cut_short)
+    assert get(http, page.replace("127.0.0.1", "index.test")).status == 200
+    assert looked_up == ["index.test"] * 2
 
 
 @pytest.mark.parametrize("status", [403, 404, 410])
