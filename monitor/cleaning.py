@@ -1,8 +1,11 @@
 """The boundary at which secrets and control characters leave a report, before it is stored, shown or sent."""
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, TypeVar, cast
+
+from msgspec import Struct, structs
 
 from checks.model.build import ResolvedFile
 from checks.model.report import Got, WatchReport
@@ -20,7 +23,7 @@ def clean_report(report: WatchReport) -> WatchReport:
 
 
 def clean(value: T, longest: int | None = LONGEST_TEXT) -> T:
-    """Clean every string in a value made of dataclasses, tuples, lists and dicts."""
+    """Clean every string in a value made of dataclasses, Structs and collections."""
 
     def walk(part: Any, name: str) -> Any:
         if type(part) is str:
@@ -29,10 +32,12 @@ def clean(value: T, longest: int | None = LONGEST_TEXT) -> T:
             return part
         if isinstance(part, tuple) and hasattr(part, "_fields"):
             return shared_record(part) if isinstance(part, ResolvedFile | Got) else record(part)
-        if isinstance(part, tuple | list):
+        if isinstance(part, tuple | list | set | frozenset):
             return type(part)(walk(item, name) for item in part)
-        if isinstance(part, dict):
-            return {key: walk(item, name) for key, item in part.items()}
+        if isinstance(part, Mapping):
+            return {walk(key, name): walk(item, name) for key, item in part.items()}
+        if isinstance(part, Struct):
+            return structs.replace(part, **{name: walk(getattr(part, name), name) for name in part.__struct_fields__})
         if is_dataclass(part) and not isinstance(part, type):
             names = (field.name for field in fields(part) if field.init)
             return replace(part, **{name: walk(getattr(part, name), name) for name in names})

@@ -5,10 +5,12 @@ import html
 import itertools
 import json
 import re
+from collections import ChainMap
 from datetime import UTC, date, datetime
 from urllib.parse import quote, urljoin
 
 import pytest
+from msgspec import Struct
 
 from checks.model.build import Resolution, ResolvedFile
 from checks.model.cell import Cell, Verdict
@@ -16,7 +18,7 @@ from checks.model.evidence import Unknown
 from checks.model.finding import Finding, Level, Severity, Skip
 from checks.model.memory import Pin
 from checks.model.report import CellReport, Got, Offer, WatchReport
-from monitor.cleaning import clean_report
+from monitor.cleaning import clean, clean_report
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.pages import get_page
@@ -153,6 +155,18 @@ def test_every_text_of_a_report_is_cleaned():
     assert TOKEN not in repr(report) and "x1b" not in repr(report)
     assert len(report.findings[0].summary) == 1000 < len(report.cells[0].command)
     assert report.findings[0].severity is Severity.ERROR
+
+
+class Record(Struct, frozen=True):
+    text: str
+
+
+@pytest.mark.parametrize(
+    "holding", [Record, lambda text: frozenset([text]), lambda text: {text: 1}, lambda text: ChainMap({1: text})]
+)
+def test_text_is_cleaned_in_whatever_holds_it(holding):
+    note_variable("INDEX_TOKEN", TOKEN)
+    assert clean([holding(f"{TOKEN}\x1b")]) == [holding("${INDEX_TOKEN}\ufffd")]
 
 
 def test_the_cache_refuses_a_secret_and_drops_what_earlier_releases_kept(tmp_path):
