@@ -42,8 +42,8 @@ class MuteTable(Table):
 
 
 class Service(Table):
-    public_url: Annotated[str | None, BeforeValidator(values.url)] = None  # where people reach the dashboard
-    heartbeat_url: Annotated[SecretStr | None, BeforeValidator(values.url)] = None
+    public_url: Annotated[str, BeforeValidator(values.url)] | None = None  # where people reach the dashboard
+    heartbeat_url: Annotated[SecretStr | None, BeforeValidator(values.secret_url)] = None
     token: Annotated[SecretStr | None, optional(_service_token)] = None  # for the routes that change something
 
 

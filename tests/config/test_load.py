@@ -129,6 +129,12 @@ def test_a_password_is_not_repeated_in_an_error(load, monkeypatch):
     assert "sesame" not in str(raised.value)
 
 
+def test_a_bad_heartbeat_address_is_not_repeated_in_an_error(load):
+    with pytest.raises(UsageError, match="heartbeat_url: is not an http") as raised:
+        load(CLEAN + '[service]\nheartbeat_url = "ping.example/sesame"')
+    assert "sesame" not in str(raised.value)
+
+
 def test_storage_is_relative_to_the_file(load, tmp_path):
     config = load(f'database = "sqlite:///data/history.db"\ncache = "cache"\n{CLEAN}')
     assert (config.database.get_secret_value(), config.cache) == (
