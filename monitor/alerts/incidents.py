@@ -45,9 +45,13 @@ class Transition(NamedTuple):
 
 
 def advance(
-    incidents: Sequence[Incident], pending: Iterable[PendingAlert], scan: ScanResult, rules: Alerts
+    incidents: Sequence[Incident], pending: Iterable[PendingAlert], scan: ScanResult, rules: Alerts, unsent: list[str]
 ) -> tuple[list[Transition], list[PendingAlert]]:
-    """Work out what a scan does to a watch's incidents, and what is left waiting for `open_after`."""
+    """Work out what a scan does to a watch's incidents, and what is left waiting for `open_after`.
+
+    `unsent` has the keys of queued notifications. The late end of an old incident must not resolve a new one's alert.
+    """
+    taken = set(map(pager_key, [*unsent, *(incident.uid for incident in incidents if incident.claims(scan.now))]))
     transitions = _follow_all([incident for incident in incidents if not incident.closed_at], scan, rules)
     ready, still_pending = defaultdict(list), []
     for alert in _count(pending, scan, _claims([transition.incident for transition in transitions], scan.now)):
@@ -58,7 +62,7 @@ def advance(
     for check, alerts in ready.items():
         keys = frozenset(key for alert in alerts for key in alert.keys)
         since = min(alert.streak.since for alert in alerts)
-        transitions += _reopen(incidents, check, keys, since, scan) or [_open(incidents, check, keys, since, scan)]
+        transitions += _reopen(incidents, check, keys, since, scan) or [_open(taken, check, keys, since, scan)]
     return transitions, still_pending
 
 
@@ -207,12 +211,10 @@ def _opened(incident: Incident, scan: ScanResult) -> Transition:
     return Transition(replace(incident, peak=incident.severity), events, confirmed=True)
 
 
-def _open(
-    others: Iterable[Incident], check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult
-) -> Transition:
+def _open(taken: set[str], check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult) -> Transition:
     # Not random, so that a dry run prints the very marker that a scan would send.
     place, time = _digest(scan.report.name, check, sorted(keys)), _digest(scan.now.isoformat())
-    if any(pager_key(other.uid) == place and other.claims(scan.now) for other in others):  # it began here, and moved on
+    if place in taken:  # another incident began here
         place = _digest(place, time)
     return _opened(Incident(f"{place}_{time}", scan.report.name, check, (Episode(1, since, scan.now),), keys), scan)
 

@@ -44,7 +44,8 @@ def track(session: Session, report: WatchReport, watch: Watch, config: Config) -
     pending = plain.load(list[PendingAlert], watch_row.waiting)
     rows = recent_rows(session, watch.name, min((alert.streak.since for alert in pending), default=now))
     scan = ScanResult(report, mutes_in_force(session, config, now))
-    transitions, pending = advance(list(map(load, rows)), pending, scan, watch.alerts)
+    unsent = [row.key for row in queued(session, [watch.name])]
+    transitions, pending = advance(list(map(load, rows)), pending, scan, watch.alerts, unsent)
     watch_row.waiting = plain.dump(pending, list[PendingAlert])
     apply(session, receivers, transitions, rows, now)
     cap_new_threads(session, watch.name, receivers, created_at=now)

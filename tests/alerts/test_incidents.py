@@ -20,9 +20,8 @@ class Machine:
     def scan(self, *findings, after=timedelta(minutes=20), **options):
         """The kinds of the events that the scan caused."""
         self.now += after
-        steps, self.waiting = advance(
-            self.incidents, self.waiting, ScanResult(report(self.now, findings, **options), self.mutes), self.rules
-        )
+        scan = ScanResult(report(self.now, findings, **options), self.mutes)
+        steps, self.waiting = advance(self.incidents, self.waiting, scan, self.rules, unsent=[])
         self.by_uid |= {step.incident.uid: step.incident for step in steps}
         self.events = [event for step in steps for event in step.events]
         return [event.kind for event in self.events]

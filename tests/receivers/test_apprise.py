@@ -6,11 +6,13 @@ import re
 from importlib import import_module
 
 import pytest
+import sqlalchemy as sa
 from apprise.plugins import opsgenie, pagerduty
 from apprise.plugins.discord import NotifyDiscord
 
 from checks.model.finding import Link
 from monitor.alerts.preview import preview
+from monitor.history.tables import IncidentRow, ThreadRow
 from monitor.receivers.apprise import PAGER_KEYS
 from monitor.receivers.interface import probe
 from tests.alerts.story import ARM, GOOD, LINUX, pin, report
@@ -131,6 +133,30 @@ def test_two_open_incidents_that_began_in_the_same_cell_are_two_alerts(story, we
     story.wait(days=8)
     story.scan(pin(LINUX, ARM))
     assert len({post.fields["dedup_key"] for post in webhook.posts}) == len(story.incidents) == 2
+
+
+def test_an_end_that_is_delivered_late_does_not_resolve_a_later_incident(story, webhook, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", webhook.url + webhook.HOOK)
+    story.receivers[0]["url"] = "misspelled://integration@apikey"
+    story.scan(pin())
+    story.scan()
+    story.wait(days=8)
+    story.receivers[0]["url"] = "pagerduty://integration@apikey"
+    story.scan(pin())
+    last_heard = {post.fields["dedup_key"]: post.fields["event_action"] for post in webhook.posts}
+    assert sorted(last_heard.values()) == ["resolve", "trigger"]
+
+
+def test_an_incident_whose_uid_has_one_part_pages_under_all_of_it(story, webhook, monkeypatch):
+    monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, "us", webhook.url + webhook.HOOK)
+    story.receivers[0]["url"] = "pagerduty://integration@apikey"
+    story.store(pin())
+    with story.database.write() as session:
+        session.exec(sa.update(IncidentRow).values(uid="0123456789abcdef"))
+        session.exec(sa.update(ThreadRow).values(key="0123456789abcdef"))
+    story.scan()
+    heard = [(post.fields["event_action"], post.fields["dedup_key"]) for post in webhook.posts]
+    assert heard == [(action, "nightly-monitor-0123456789abcdef") for action in ("trigger", "resolve")]
 
 
 def test_opsgenie_gets_one_alert_which_is_closed_by_its_alias(story, webhook, monkeypatch):
