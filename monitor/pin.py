@@ -20,6 +20,7 @@ from checks.model.smoke import SmokeResult
 from checks.model.status import CellStatus, cell_statuses, pruning_notice
 from checks.model.wording import listing
 from monitor.bisect import NightSearch, Tell, runner_of
+from monitor.cleaning import clean
 from monitor.diff import CellNights, choose_cell
 from monitor.errors import MonitorError, StorageError, UsageError
 from monitor.lookup import Query, open_lookup
@@ -103,7 +104,7 @@ class Pinning:
         except UsageError:
             raise
         except MonitorError as error:
-            return self._stay(f"Nothing can be told: {error}.", 3)
+            return self._stay(clean(f"Nothing can be told: {error}."), 3)
 
     def _scan(self, last: date | None) -> list[CellStatus]:
         """Judge the watch as if the test had never failed, and recommend no night after `last`."""
