@@ -46,10 +46,12 @@ def make_app(*words: str) -> typer.Typer:
     app = typer.Typer(rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
     app.callback(context_settings={"help_option_names": ["--help", "-h"]})(common)
     commands = init, scan, serve, pin, gate, inspect, advise, diff, bisect, explain, history, export, worker
-    for command in [command for command in commands if command.__name__ in words[:1]] or (*commands, incidents, ack):
+    named = [command for command in commands if command.__name__ in words[:1]]
+    for command in named or (*commands, incidents, ack):
         app.command(cls=_PARSERS.get(command))(command)
-    app.add_typer(mute, name="mute")
-    app.add_typer(alerts, name="alerts")
+    if not named:
+        app.add_typer(mute, name="mute")
+        app.add_typer(alerts, name="alerts")
     return app
 
 
