@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct, field
 
@@ -25,6 +25,7 @@ Review = Callable[["InstallContext", Sequence[Finding]], Iterable[Finding]]
 FailureRule = Callable[["Diagnosis"], Iterable[Finding]]
 WatchRule = Callable[["ScanContext"], Iterable[Finding]]
 _Rule = TypeVar("_Rule", bound=Callable[..., object])
+_Fields = ParamSpec("_Fields")
 
 
 class Trait(Enum):
@@ -46,6 +47,12 @@ class Rules(list[_Rule]):
         return rule
 
 
+def _method(
+    make: Callable[Concatenate[str, Severity, _Fields], Finding], severity: Severity
+) -> Callable[Concatenate["Check", _Fields], Finding]:
+    return lambda check, /, *fields, **named: make(check.name, severity, *fields, **named)
+
+
 class Check(Struct, eq=False):
     """A check's name, and the functions that its file registers for each scope."""
 
@@ -62,6 +69,11 @@ class Check(Struct, eq=False):
     _install_rules: dict[Level, Rules[InstallRule]] = {}
     _reviews: dict[Level, Rules[Review]] = {}
 
+    # Each makes a finding of this check, from the fields that follow `severity`.
+    error = _method(Finding, Severity.ERROR)
+    warning = _method(Finding, Severity.WARNING)
+    note = _method(Finding, Severity.INFO)
+
     def on_install(self, level: Level) -> Rules[InstallRule]:
         """Run on every install that is checked at `level`, which names the facts that the function may read."""
         return self._install_rules.setdefault(level, Rules())
@@ -76,4 +88,4 @@ class Check(Struct, eq=False):
             summary = f"{name} {fault.problem}"
         else:
             evidence = (f"File: {fault.build.file}", *evidence)
-        return Finding(self.name, Severity.ERROR, name, summary, evidence, self.defect_fix.format(name))
+        return self.error(name, summary, evidence, self.defect_fix.format(name))

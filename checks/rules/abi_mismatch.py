@@ -39,9 +39,7 @@ def in_imports(context: InstallContext) -> Iterator[Finding]:
         is_for_other_python = python not in (None, context.imports.python)
         built_for = f"Python {python}" if is_for_other_python else posixpath.basename(first.detail).partition(".")[2]
         files = (f"{fault.detail} is the only file of {fault.module}" for fault in faults[:SHOWN])
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
+        yield CHECK.error(
             package,
             f"{build} has {first.module} only for {built_for}, but is installed for {_python(context)}",
             (*files, *(f"import {first.root} needs it at {frame}" for frame in first.chain[-1:])),

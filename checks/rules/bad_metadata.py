@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice, product, starmap
 
 from checks.context.check import Check
@@ -11,7 +10,7 @@ from checks.linking.floors import OLDEST_GLIBC, OLDEST_MACOS
 from checks.model.binary import Binary
 from checks.model.evidence import Defect
 from checks.model.facts import Refusals
-from checks.model.finding import Finding, Level, Severity, Skip
+from checks.model.finding import Finding, Level, Skip
 from checks.model.members import Refusal
 from checks.model.wheel_name import misstated, split_wheel_name
 from checks.model.wording import listing
@@ -21,7 +20,6 @@ _REBUILD, _RETAG = "Build and upload the file again.", "Retag wheels with `wheel
 _HARM = "It installs by its name. On an older system `pip check` then fails, and uv installs it again each time"
 
 CHECK = Check("bad-metadata", supersedes=("metadata-divergence",), defect=Defect.MALFORMED, defect_fix=_REPLACE)
-_error = partial(Finding, CHECK.name, Severity.ERROR)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -46,7 +44,7 @@ def in_layouts(context: InstallContext) -> Iterator[Finding | Skip]:
             problems = [f"{build.file} {one.problem}" for one in stopping or sure]
             refusers = "pip refuses" if all(one.uv_overlooks for one in sure) else "pip and uv refuse"
             evidence = (f"{refusers} to install it", *problems[1:])
-            yield _error(build.name, problems[0], evidence, _REBUILD, breaks=bool(stopping))
+            yield CHECK.error(build.name, problems[0], evidence, _REBUILD, breaks=bool(stopping))
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -72,10 +70,10 @@ def in_archives(context: InstallContext) -> Iterator[Finding | Skip]:
             continue
         if problems:
             fix = _REBUILD if is_damaged else _RETAG
-            yield _error(binary.package, problems[0], tuple(problems[1:20]), fix, breaks=is_damaged)
+            yield CHECK.error(binary.package, problems[0], tuple(problems[1:20]), fix, breaks=is_damaged)
         elif is_named and _oldest_system(binary.tags) > _oldest_system([named]) > ():
             summary = f"{binary.file} is named for {named}, but its WHEEL file asks for {listing(binary.tags)}"
-            yield Finding(CHECK.name, Severity.WARNING, binary.package, summary, (_HARM,), _RETAG)
+            yield CHECK.warning(binary.package, summary, (_HARM,), _RETAG)
 
 
 def _contradictions(binary: Binary, named: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.matrix.nights import RECENT
 from checks.model.cell import dotted, parse_variant
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.wording import listing
 
 CHECK = Check("cuda-lag")
@@ -26,4 +26,4 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         summary = f"CUDA {out} is out, and the newest variant of {name} is for CUDA {dotted(have)}"
         evidence = (f"Newer CUDA releases: {listing(map(dotted, newer))}",)
         fix = f"Add a variant for CUDA {out}, or tell users which build to take with its drivers."
-        yield Finding(CHECK.name, Severity.INFO, name, summary, evidence, fix)
+        yield CHECK.note(name, summary, evidence, fix)

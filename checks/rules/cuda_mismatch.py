@@ -13,7 +13,7 @@ from checks.cuda.libraries import is_runtime_package, runtime_version
 from checks.cuda.toolkits import driver_suffices, minimum_driver, oldest_driver
 from checks.linking.gpu_targets import own_code, targets_of
 from checks.model.cell import dotted
-from checks.model.finding import Finding, Level, Severity, Skip
+from checks.model.finding import Finding, Level, Skip
 
 CHECK = Check("cuda-mismatch")
 
@@ -65,4 +65,4 @@ def _too_old(context: InstallContext, package: str, needs: dict[str, str | None]
     unmet = {what: least for what, least in needs.items() if not driver_suffices(driver, least)}
     if lacking := [f"{what} needs driver {least} or newer" for what, least in unmet.items()]:
         summary, fix = f"{lacking[0]}, and this one is {driver}", "Update the driver, or use a build for an older CUDA."
-        yield Finding(CHECK.name, Severity.ERROR, package, summary, tuple(lacking[1:]), fix)
+        yield CHECK.error(package, summary, tuple(lacking[1:]), fix)

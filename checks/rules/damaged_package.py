@@ -44,9 +44,7 @@ def _gone(context: InstallContext, name: str, damage: Damage) -> Finding | None:
         return None
     failing = [root for module, root in wanted.items() if _is_within(module, map(_module, needed))]
     build = context.install.builds[name]
-    return Finding(
-        CHECK.name,
-        Severity.ERROR,
+    return CHECK.error(
         name,
         f"import {failing[0]} fails: {needed[0]} of {build} has been deleted",
         (

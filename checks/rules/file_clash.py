@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.model.binary import Binary
-from checks.model.finding import Finding, Level, Severity
+from checks.model.finding import Finding, Level
 from checks.model.wording import listing
 
 CHECK = Check("file-clash")
@@ -25,9 +25,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding]:
             shared[first][path] = others
     for first, paths in shared.items():
         rivals = listing(dict.fromkeys(str(other) for others in paths.values() for other in others))
-        yield Finding(
-            CHECK.name,
-            Severity.WARNING,
+        yield CHECK.warning(
             first.package,
             f"{first} and {rivals} both write {listing(paths, 2)}, so the one installed last wins",
             tuple(f"{path} is in {listing(one.file for one in (first, *paths[path]))}" for path in list(paths)[:20]),

@@ -8,7 +8,7 @@ from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.model.build import Build
 from checks.model.facts import Losses, Members
-from checks.model.finding import Cause, Finding, Level, Severity
+from checks.model.finding import Cause, Finding, Level
 from checks.model.memory import Saved
 from checks.model.wording import listing
 
@@ -40,9 +40,7 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
         if losses:
             state[build.name] = losses
         if current := [seen for seen in losses if context.is_given or context.policy.today < seen.day + LASTS]:
-            yield Finding(
-                CHECK.name,
-                Severity.WARNING,
+            yield CHECK.warning(
                 build.name,
                 f"{build} lost {listing((seen.what for seen in current), 3)}",
                 tuple(f"{seen.evidence} (last in {seen.last_with})" for seen in current[:10]),

@@ -136,9 +136,7 @@ def _finding(context: InstallContext, package: str, faults: Sequence[ImportFault
     if len(faults) > SHOWN:
         evidence.append(f"and {len(faults) - SHOWN} more")
     fix, remedy = _fix(context, package, first)
-    return Finding(
-        CHECK.name,
-        Severity.ERROR,
+    return CHECK.error(
         package,
         f"import {first.root} {verb}: {who}{_problem(context, first)}",
         tuple(evidence),

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import partial
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.matrix.cells import RETIRES_AFTER
 from checks.model.cell import as_globs, matches_any
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.wording import listing
 
 CHECK = Check("matrix-change")
-
-_note = partial(Finding, CHECK.name, Severity.INFO)
 
 
 @CHECK.on_watch
@@ -26,7 +23,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         why = f"lacks builds for {RETIRES_AFTER.days} days or more, while others go on"
         if glob.partition("/")[0] in matrix.superseded:
             why = "had stopped before the first scan, while a newer one of its family goes on"
-        yield _note(
+        yield CHECK.note(
             name,
             f"{what} has had no build since {night}, and has retired itself",
             (f"{what} {why}",),
@@ -38,7 +35,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         name, pattern = scan.watch.evidence.tracked(matrix.cells[0].variant)[0], glob.partition("/")[0]
         summary = f"{name} has no recent build for a variant like {pattern}"
         fix = f"Publish {name} for such a variant, or take {pattern} out of the watch."
-        yield _note(name, summary, (f"No cell matches {glob}, so none is judged",), fix, gaps=(glob,))
+        yield CHECK.note(name, summary, (f"No cell matches {glob}, so none is judged",), fix, gaps=(glob,))
     among = [cell.name for cell in (*matrix.cells, *matrix.partial)]
     lacking = {cell: names for cell, names in matrix.partial.items() if not matches_any(cell.name, matrix.gaps)}
     for name in dict.fromkeys(names[0] for names in lacking.values()):
@@ -46,7 +43,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         summary = f"{name} is not built for {listing(globs, 4)}, though other tracked packages are"
         evidence = tuple(f"{glob} lacks {name}, so it is not judged" for glob in globs)
         fix = f"Build {name} there too, or tell users that the command does not work there."
-        yield _note(name, summary, evidence, fix, gaps=tuple(globs))
+        yield CHECK.note(name, summary, evidence, fix, gaps=tuple(globs))
 
 
 @CHECK.on_watch
@@ -54,7 +51,7 @@ def wheel_variants(scan: ScanContext) -> Iterator[Finding]:
     for variant, files in scan.watch.published.by_variant.items():
         for name in files.tracked:
             if labelled := [file for file in scan.watch.evidence.refused(variant, name) if file.variant_label]:
-                yield _note(
+                yield CHECK.note(
                     name,
                     f"{name} has wheels with a variant label (PEP 825), which pip and uv pass over and are not judged",
                     (f"Such as {labelled[-1].file}",),

@@ -46,9 +46,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
                 kinds.setdefault(value, []).append(wheel)
             if len(kinds) > 1:
                 usual, *odd = sorted(kinds, key=lambda value: -len(kinds[value]))
-                yield Finding(
-                    CHECK.name,
-                    Severity.WARNING,
+                yield CHECK.warning(
                     name,
                     f"The wheels of {name} {release} differ in their {what}, which breaks lock files",
                     tuple(line for value in odd for line in _difference(kinds[value], value, kinds[usual][0], usual)),

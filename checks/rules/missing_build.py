@@ -13,7 +13,7 @@ from checks.matrix.nights import is_prerelease, newest_night
 from checks.matrix.published import VariantFiles
 from checks.model.build import Build, RefusedFile
 from checks.model.cell import DEFAULT, Cell, Verdict, family_name, is_glob, matches_any, python_order
-from checks.model.finding import Finding, FindingPart, Severity
+from checks.model.finding import Finding, FindingPart
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-build")
@@ -41,9 +41,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         if swapped := [(cell.variant, other) for cell in cells if (other := lacking[cell].other_variant)]:
             wanted, got = swapped[0]
             summary = f"The {family_name(wanted, got)} command installs a {family_name(got, wanted)} build: {summary}"
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
+        yield CHECK.error(
             name,
             summary,
             tuple(evidence),
@@ -186,4 +184,4 @@ def _never_built(context: WatchContext, gap: str) -> Finding:
     )
     fix = f"Publish {name} for {subject}, or check the watch for a misspelled name."
     summary = f"{name} has no recent build for {subject}"
-    return Finding(CHECK.name, Severity.ERROR, name, summary, evidence, fix, gaps=(gap,))
+    return CHECK.error(name, summary, evidence, fix, gaps=(gap,))

@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from checks.context.check import Check
@@ -32,8 +31,6 @@ CHECK = Check("missing-library")
 
 _COMMON_WORDS = ("cuda", "nvidia", "python")
 _EXTRA = re.compile(r"\bextra\s*==\s*.([\w.-]+)")
-
-_warning = partial(Finding, CHECK.name, Severity.WARNING)
 
 
 class Lack(NamedTuple):
@@ -184,7 +181,7 @@ def _without_runtime(context: InstallContext) -> Iterator[Finding]:
         if found and found[1] not in majors and own_code(binary):
             wanted, cause = f"{binary.package}[{found[2]}]", Cause(library=f"libcudart.so.{found[1]}")
             summary = f"{binary} is likely to run on the CPU, since CUDA {found[1]} is not installed; {wanted} has it"
-            yield _warning(binary.package, summary, fix=f"Install {wanted}.", causes=(cause,))
+            yield CHECK.warning(binary.package, summary, fix=f"Install {wanted}.", causes=(cause,))
 
 
 def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
@@ -198,7 +195,7 @@ def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
     for binary in dict.fromkeys(entry.binary for entry, _ in needs):
         own = [(entry, name) for entry, name in needs if entry.binary is binary]
         names = listing(dict.fromkeys(name for _, name in own))
-        yield _warning(
+        yield CHECK.warning(
             binary.package,
             f"{binary} now needs {names} at import, so it fails on machines with no GPU driver",
             (

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from functools import partial
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
@@ -21,8 +20,6 @@ from checks.model.wording import listing
 
 CHECK = Check("nccl-mismatch")
 
-_warning = partial(Finding, CHECK.name, Severity.WARNING)
-
 _FOREIGN = ForeignLibraries(CHECK.name, of_nccl=True)
 CHECK.on_install(Level.METADATA)(_FOREIGN.in_install)
 CHECK.on_failure(_FOREIGN.in_target)
@@ -38,7 +35,7 @@ def between_pythons(scan: ScanContext) -> Iterator[Finding]:
         )
         fix = "Take the NCCL pin of every Python's build from one place."
         names = tuple(cell.name for cells in uneven.cells_by_pin.values() for cell in cells)
-        yield _warning(uneven.package, summary, evidence, fix, cells=names)
+        yield CHECK.warning(uneven.package, summary, evidence, fix, cells=names)
 
 
 @CHECK.on_install(Level.LIBRARIES)
@@ -124,7 +121,7 @@ def _not_built_against(context: InstallContext, use: NcclUse) -> Finding | None:
     summary = f"{use.binary} was built against NCCL {use.built_against}, but {'pins' if pinned else 'gets'} {version}"
     evidence = (f"built against: {use.built_against}", f"{'pinned' if pinned else 'installed'}: {version}")
     fix = f"Pin NCCL {use.built_against}, or build against {version}."
-    return _warning(use.binary.package, summary, evidence, fix)
+    return CHECK.warning(use.binary.package, summary, evidence, fix)
 
 
 def _range_too_wide(context: InstallContext, use: NcclUse) -> Finding | None:
@@ -168,7 +165,7 @@ def _admits_too_old(use: NcclUse, requirement: str, version: str, missing: Colle
         f"whoever has {version} installed keeps it, and the import fails",
         f"the oldest version that has all that {use.binary.package} imports is {oldest}",
     )
-    return _warning(use.binary.package, summary, evidence, f"Raise the lower bound to {oldest}.")
+    return CHECK.warning(use.binary.package, summary, evidence, f"Raise the lower bound to {oldest}.")
 
 
 def _listed(context: InstallContext, package: str, requirements: Collection[Requirement] = ()) -> list[Build]:

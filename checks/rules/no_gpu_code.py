@@ -3,7 +3,6 @@
 import fnmatch
 import re
 from collections.abc import Collection, Iterator, Sequence
-from functools import partial
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
@@ -22,8 +21,6 @@ CHECK = Check("no-gpu-code", supersedes=("size-jump",))
 
 _FIX = "Check that the build found the GPU toolkit, and that its list of architectures was not empty."
 
-_broken = partial(Finding, CHECK.name, Severity.ERROR, breaks=True)
-
 FRAMEWORKS = read_table("checks.cuda", "frameworks.toml")
 
 
@@ -37,7 +34,7 @@ def in_libraries(context: InstallContext) -> Iterator[Finding | Skip]:
             yield _lost(binary, context.libraries.past.of(binary))
     if gpus.vendor and (paths := [library.path for binary in gpus.without_code for library in binary.libraries]):
         summary = f"{gpus.blamed} is published as {context.cell.variant}, but no library of the install holds GPU code"
-        yield _broken(gpus.blamed.package, summary, (f"none in {listing(paths)}",), _FIX)
+        yield CHECK.error(gpus.blamed.package, summary, (f"none in {listing(paths)}",), _FIX, breaks=True)
     if context.environment and gpus.required:
         yield from _in_environment(context, gpus.required)
 
@@ -60,7 +57,7 @@ def _in_environment(context: InstallContext, required: Collection[Gpu]) -> Itera
             fix = f"Install {remedy[0] if remedy and build.name in FRAMEWORKS else 'a build'} for this GPU."
             yield Finding(CHECK.name, severity, build.name, summary, fix=fix, remedy=remedy)
     if not for_cpus and context.libraries.gpus.without_code:
-        yield Finding(CHECK.name, Severity.INFO, None, f"No package here holds GPU code, so none would use {named}")
+        yield CHECK.note(None, f"No package here holds GPU code, so none would use {named}")
 
 
 def _is_cpu_build(context: InstallContext, build: Build) -> bool:
@@ -89,7 +86,7 @@ def _without_packs(context: InstallContext, binary: Binary) -> Finding | Skip:
         return Skip(Level.LIBRARIES, f"the GPUs of {binary.package}, whose kernel packs were not given")
     summary = f"{binary} keeps its GPU code in kernel packs, and the install has none"
     fix = "Install the device package for the GPU, as an extra such as [device-gfx942] does."
-    return _broken(binary.package, summary, fix=fix)
+    return CHECK.error(binary.package, summary, fix=fix, breaks=True)
 
 
 def _lost(binary: Binary, past: Past) -> Finding:
@@ -98,4 +95,4 @@ def _lost(binary: Binary, past: Past) -> Finding:
     for version in dict.fromkeys(span.last for span in spans.values()):
         gpus = sorted((target for target, span in spans.items() if span.last == version), key=target_order)
         evidence.append(f"{binary.package} {version} still ran on {' '.join(gpus)}")
-    return _broken(binary.package, f"{binary} has lost all its GPU code", tuple(evidence), _FIX)
+    return CHECK.error(binary.package, f"{binary} has lost all its GPU code", tuple(evidence), _FIX, breaks=True)

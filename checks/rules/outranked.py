@@ -7,7 +7,7 @@ from checks.context.check import Check, NotChecked
 from checks.context.diagnosis import Diagnosis
 from checks.model.build import Build
 from checks.model.cell import family_name, fits_variant
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 
 CHECK = Check("outranked")
 
@@ -49,7 +49,7 @@ def _describe(diagnosis: Diagnosis, target: Build, winner: Build | None) -> Find
     if reason := diagnosis.watch.evidence.passed_over(cell, target):
         evidence.append(f"The target {reason}")
     since = _first_night_outranked(diagnosis, target, winner) if winner else None
-    return Finding(CHECK.name, Severity.ERROR, name, summary, tuple(evidence), fix, since=since)
+    return CHECK.error(name, summary, tuple(evidence), fix, since=since)
 
 
 def _told_apart(target: Build, winner: Build) -> tuple[str, str]:

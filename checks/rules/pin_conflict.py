@@ -21,7 +21,7 @@ def in_target(diagnosis: Diagnosis) -> Iterator[Finding]:
         summary = f"{listing(map(str, targets))} cannot be installed, though each requirement can be met on its own"
         evidence = (f"The installer explains it: {diagnosis.watch.evidence.command(diagnosis.cell, targets)}",)
         fix = "Loosen the pins that the installer names, or publish builds that agree on them."
-        yield Finding(CHECK.name, Severity.ERROR, next(iter(diagnosis.pins), None), summary, evidence, fix)
+        yield CHECK.error(next(iter(diagnosis.pins), None), summary, evidence, fix)
 
 
 @CHECK.on_install(Level.METADATA)
@@ -48,4 +48,4 @@ def _describe(conflict: Conflict, project: OwnProject | None) -> Finding:
     fix = f"Rebuild {requirers} against one version of {conflict.package}, or loosen the pin."
     if project and (own := [str(demand.requirement) for demand in demands if not demand.parent]):
         fix = f"Loosen {listing(own)} in {project.label}, at least for the job that installs the nightlies."
-    return Finding(CHECK.name, Severity.ERROR, conflict.package, ", but ".join(wants[:3]), tuple(chains), fix)
+    return CHECK.error(conflict.package, ", but ".join(wants[:3]), tuple(chains), fix)

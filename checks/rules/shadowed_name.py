@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Level, Severity
+from checks.model.finding import Finding, Level
 from checks.model.memory import Saved
 
 CHECK = Check("shadowed-name", in_any_variant=True)
@@ -40,4 +40,4 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
             " → ".join(map(str, context.install.chain(tracked, name))),
         )
         fix = f"Find out who published {winner} there. Pin its local version, and register the name on that index."
-        yield Finding(CHECK.name, Severity.ERROR, name, summary, evidence, fix)
+        yield CHECK.error(name, summary, evidence, fix)

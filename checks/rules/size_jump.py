@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from checks.context.check import Check
 from checks.context.scan import Measured, ScanContext
 from checks.model.build import Build
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.wording import megabytes
 
 CHECK = Check("size-jump")
@@ -26,9 +26,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             siblings = nights[*outcome.cell[:2], str(file.build)].values()
             if usual := _usual(file, [other for other in siblings if other.build is not file.build]):
                 build, (size, what) = file.build, usual
-                yield Finding(
-                    CHECK.name,
-                    Severity.WARNING,
+                yield CHECK.warning(
                     build.name,
                     f"{build} is {megabytes(file.now.size)}, against {megabytes(size)} for {what}",
                     (f"{build.file}: {megabytes(file.now.size)}, against {megabytes(size)}",),

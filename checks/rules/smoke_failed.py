@@ -141,9 +141,7 @@ def _finding(context: InstallContext, failure: SmokeFailure) -> Finding:
     beside = [f"Installed beside {listing(map(str, others), 6)}"] if others else []
     file, line = failure.place[:2] if failure.place else (None, None)
     cause = Cause(failure.module, failure.name, file, line, failure.library, failure.symbols, _holder(context, failure))
-    return Finding(
-        CHECK.name,
-        Severity.ERROR,
+    return CHECK.error(
         build.name if build else None,
         f"{build or 'The install'} fails a smoke test: {_what_happened(failure)}",
         (*_traceback(failure), *required, *beside),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from checks.context.check import Check, Trait
 from checks.context.scan import ScanContext
 from checks.model.cell import matches_any
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 
 CHECK = Check("source-unreachable", traits=(Trait.OUTAGE,))
 
@@ -17,9 +17,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
     read_errors = [*unread.values(), *(outcome.read_error for outcome in affected), *scan.read_errors]
     if answers := list(dict.fromkeys(map(str, read_errors))):
         more = f" (and {len(answers) - 1} more)" if answers[1:] else ""
-        yield Finding(
-            CHECK.name,
-            Severity.WARNING,
+        yield CHECK.warning(
             None,
             f"Could not read {answers[0]}{more}",
             tuple(answers),

@@ -7,7 +7,7 @@ from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.matrix.targets import Target
 from checks.model.cell import Cell
-from checks.model.finding import Finding, Severity
+from checks.model.finding import Finding
 from checks.model.policy import Policy
 
 CHECK = Check("stale-channel")
@@ -29,9 +29,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
         key = "max_age" if policy.max_age else "max_age_days"
         limit = _length(policy.max_age) if policy.max_age else policy.max_age_days
         missed = "" if policy.max_age else f"nights due since then: {(policy.due - target.newest).days}; "
-        yield Finding(
-            CHECK.name,
-            Severity.ERROR,
+        yield CHECK.error(
             name,
             f"{name} has had no new build since {newest}",
             (
@@ -60,9 +58,7 @@ def _is_late(target: Target, due: date) -> bool:
 
 def _missed(target: Target, policy: Policy, cells: list[Cell]) -> Finding:
     first = target.newest + timedelta(days=1)
-    return Finding(
-        CHECK.name,
-        Severity.INFO,
+    return CHECK.note(
         target.name,
         f"{target.name} was not built on {first}" + " or since" * (first < policy.due),
         (f"Last night built: {target.newest}; it is an error once {first + timedelta(policy.max_age_days)} is due",),

@@ -6,7 +6,7 @@ from checks.changes.commits import is_known_tracker
 from checks.changes.wording import describe_regression
 from checks.context.check import Check
 from checks.context.install import InstallContext
-from checks.model.finding import Finding, Level, Link, Severity
+from checks.model.finding import Finding, Level, Link
 from checks.model.memory import Culprit, pin_of
 from checks.model.wording import listing
 
@@ -22,9 +22,7 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
         return
     names = [culprit.name for culprit in found.culprits] or context.tracked_names[:1]
     blamed = listing(f"{culprit.name} {culprit.new}" for culprit in found.culprits) or "the nightlies"
-    yield Finding(
-        CHECK.name,
-        Severity.ERROR,
+    yield CHECK.error(
         names[0],
         f"The project's test fails with {blamed}, since {found.first_bad}",
         tuple(describe_regression(found)),

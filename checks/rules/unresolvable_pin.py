@@ -10,7 +10,7 @@ from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build
 from checks.model.cell import Cell, parse_platform
 from checks.model.evidence import Defect
-from checks.model.finding import Finding, Level, Severity
+from checks.model.finding import Finding, Level
 from checks.model.wording import shared_start
 
 _BY_VERSION = "Require {} by its version, from an index."
@@ -31,7 +31,7 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
             summary = f"{build} has been yanked, and installs only because the command pins it"
             nearest = _nearest(build.version, context.evidence.listed(context.cell, build.name))
             evidence = (f"Nearest listed versions: {nearest or 'none'}",)
-            yield Finding(CHECK.name, Severity.WARNING, build.name, summary, evidence, "Pin a release that stands.")
+            yield CHECK.warning(build.name, summary, evidence, "Pin a release that stands.")
 
 
 @CHECK.on_install(Level.METADATA)
@@ -42,7 +42,7 @@ def in_environment(context: InstallContext) -> Iterator[Finding]:
         for wanted in requirements:
             if wanted.name not in install.builds and not wanted.optional:
                 summary = f"{install.builds[parent]} requires {wanted}, which is not installed"
-                yield Finding(CHECK.name, Severity.INFO, wanted.name, summary, fix=f"Install {wanted}.")
+                yield CHECK.note(wanted.name, summary, fix=f"Install {wanted}.")
 
 
 def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
@@ -72,7 +72,7 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
     evidence.append(f"Nearest listed versions: {nearest}" if nearest else f"No version of {wanted.name} is listed")
     through = f" through {demand.path[-1][1].name}" if len(demand.path) > 1 else ""
     summary = f"{demand.root} needs {wanted}{through}, {problem}"
-    return Finding(CHECK.name, Severity.ERROR, wanted.name, summary, tuple(evidence), fix)
+    return CHECK.error(wanted.name, summary, tuple(evidence), fix)
 
 
 def _distance(build: Build, cell: Cell) -> tuple[bool, ...]:
