@@ -46,13 +46,10 @@ class Advice:
     why: str
     held_back: tuple[str, ...] = ()  # sentences on why it is not the newest build
 
-    @property
-    def binaries_read(self) -> bool:
-        return self.offer.gpus is not None or Level.LIBRARIES in self.offer.checked
-
     def to_json(self) -> dict[str, Any]:
         offer = plain.dump(self.offer, include={"night", "install", "command", "checked"})
-        return {**self.offer.cell._asdict(), **offer, "why": self.why, "binaries_read": self.binaries_read}
+        is_read = self.offer.gpus is not None or Level.LIBRARIES in self.offer.checked
+        return {**self.offer.cell._asdict(), **offer, "why": self.why, "binaries_read": is_read}
 
 
 @dataclass(frozen=True)

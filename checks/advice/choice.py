@@ -15,15 +15,9 @@ from checks.cuda.toolkits import (
     too_old_for,
     toolkit_supports,
 )
-from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, Variant, dotted, parse_variant, python_order, split_label
+from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, dotted, python_order, variant_of
 from checks.model.report import Offer
 from checks.model.wording import listing
-
-
-@lru_cache(maxsize=1024)
-def variant_of(cell: Cell) -> Variant:
-    """Parse a cell's variant. A publisher's own name, such as `cu126-full`, counts as the variant within it."""
-    return parse_variant(split_label(cell.variant)[0] or cell.variant)
 
 
 def cuda_of_offer(offer: Offer) -> tuple[int, ...]:

@@ -42,9 +42,7 @@ def lacking_gpus(held: Offer, newer: Offer) -> str | None:
         return None
     served = covered(held.gpus, held.ptx)
     gained = [gpu for gpu in covered(newer.gpus or (), newer.ptx) if gpu not in served]
-    if not gained:
-        return None
-    return f"It lacks the newer build's code for {cards(gained)}."
+    return f"It lacks the newer build's code for {cards(gained)}." if gained else None
 
 
 def _causes(status: CellStatus) -> Iterator[str]:

@@ -15,29 +15,30 @@ MOST_OF_A_KIND = 8
 TO_REPEAT = "To repeat it: "  # starts a line of evidence that holds a command
 
 
-def describe(diff: Diff, most: int = MOST_OF_A_KIND) -> list[str]:
+def describe(diff: Diff) -> list[str]:
     """Summarise a diff in a few lines: the tracked packages and what they need and hold, then the other packages."""
     tracked = {change.name for change in diff.packages if change.tracked}
     requirements = [change for change in notable_requirements(diff) if change.package in tracked]
     lines = [describe_package(change) for change in diff.packages if change.tracked]
-    lines += _at_most(list(map(describe_requirement, requirements)), most, "requirement")
+    lines += _at_most(list(map(describe_requirement, requirements)), "requirement")
     lines += (describe_commits(commits) for commits in diff.commits if commits.package in tracked)
     sizes = (size for size in notable_sizes(diff) if size.package in tracked)
     lines += (f"Size of {size.package}: {describe_size(size)}" for size in sizes)
     lines += describe_gpu_code(diff)
-    lines += (line for files in diff.files for line in _describe_files(files, most))
+    lines += (line for files in diff.files for line in _describe_files(files))
     others = [describe_package(change) for change in diff.packages if not change.tracked]
-    return lines + _at_most(others, most, "package")
+    return lines + _at_most(others, "package")
 
 
-def _at_most(lines: list[str], most: int, noun: str) -> list[str]:
-    return lines if len(lines) <= most + 1 else [*lines[:most], f"{count(len(lines) - most, f'more {noun}')} changed"]
+def _at_most(lines: list[str], noun: str) -> list[str]:
+    more = len(lines) - MOST_OF_A_KIND
+    return lines if more <= 1 else [*lines[:MOST_OF_A_KIND], f"{count(more, f'more {noun}')} changed"]
 
 
-def _describe_files(files: FileChanges, most: int) -> Iterator[str]:
+def _describe_files(files: FileChanges) -> Iterator[str]:
     for verb, paths in (("removed from", files.removed), ("added to", files.added)):
         if paths:
-            yield f"Files {verb} {files.package}: {listing(sorted(paths, key=file_order), most)}"
+            yield f"Files {verb} {files.package}: {listing(sorted(paths, key=file_order), MOST_OF_A_KIND)}"
 
 
 def file_order(path: str) -> tuple[bool, bool]:

@@ -8,18 +8,14 @@ from checks.cuda.gpus import find_gpu
 from checks.cuda.libraries import is_runtime_package
 from checks.linking.gpu_targets import Targets, holds_gpu_code, needs_kernel_packs, own_code, targets_of
 from checks.model.binary import Binary
-from checks.model.cell import Cell, fits_variant, parse_variant, split_label
+from checks.model.cell import Cell, fits_variant, parse_variant, variant_of
 
 VENDORS = {"cu": "NVIDIA", "rocm": "AMD"}  # of the families whose GPU code can be read
 _SUGGESTS_GPU_CODE = re.compile(r"cuda|gpu|rocm|[/_]hip|[/_]cu[a-z]", re.IGNORECASE)  # in a path
 
 
-def family_of(cell: Cell) -> str:
-    return parse_variant(split_label(cell.variant)[0] or cell.variant).family
-
-
 def may_use_gpus(cell: Cell) -> bool:
-    return family_of(cell) not in ("cpu", "xpu") and cell.system != "macos"
+    return variant_of(cell).family not in ("cpu", "xpu") and cell.system != "macos"
 
 
 class GpuSupport:
@@ -28,7 +24,7 @@ class GpuSupport:
     def __init__(self, context: InstallContext) -> None:
         libraries, names = context.libraries, context.policy.required_gpus(context.cell)
         self._libraries = libraries
-        self.vendor = VENDORS.get(family_of(context.cell))
+        self.vendor = VENDORS.get(variant_of(context.cell).family)
         # The GPUs that the watch or the user names; None leaves it to what earlier builds ran on.
         self.required = None if names is None else {g for g in map(find_gpu, names) if self.vendor in (None, g.vendor)}
         self.has_nvidia = any(gpu.vendor == "NVIDIA" for gpu in self.required or ())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from checks.model.build import Build, Install, Resolution
-from checks.model.cell import Cell, fits_variant
+from checks.model.cell import Cell
 from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
 from checks.model.facts import SmokeRun
 from checks.model.finding import Finding, Level
@@ -49,12 +49,11 @@ class InstallContext:
     environment: "Environment | None" = None  # set when it is installed on this machine
     also_read: tuple[Build, ...] = ()  # dependencies whose libraries are all read, like those of the tracked packages
     memory: Memory = field(default_factory=Memory)
-    state: Mapping[str, Any] = field(default_factory=dict)  # what checks kept for this cell at the last scan
+    state: Mapping[str, Any] = field(default_factory=dict)  # what checks keep for this cell, as plain JSON
     # What the previous tracked builds install, with their own dependencies. It may raise Unknown or BadFile.
     previous_install: Callable[[], Install | None] = lambda: None
 
     findings: list[Finding] = field(default_factory=list, init=False)  # so far; the runner fills it
-    new_state: dict[str, Any] = field(default_factory=dict, init=False)  # plain JSON, laid over `state`
     for_watch: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)  # by section and key
     postponed: Unknown | Waiting | None = field(default=None, init=False)  # the first that `side_read` met
 
@@ -62,24 +61,13 @@ class InstallContext:
     def tracked_names(self) -> list[str]:
         return [build.name for build in self.tracked]
 
-    @property
-    def is_other_variant(self) -> bool:
-        return not all(fits_variant(build.variant, self.cell.variant) for build in self.tracked)
-
-    @property
-    def glibc(self) -> tuple[int, ...] | None:
-        """The glibc of the system that it is judged for. Given files are for no system in particular."""
-        if self.environment:
-            return self.environment.glibc
-        return None if self.is_given else self.policy.glibc
-
     def recall(self, saved: Saved[Kept]) -> Kept | None:
         """Return what was remembered for this cell."""
         return saved.load(self.state[saved.section]) if self.state.get(saved.section) else None
 
     def remember(self, saved: Saved[Kept], value: Kept) -> None:
         """Keep a value for this cell's next install. An empty one is forgotten."""
-        self.new_state[saved.section] = saved.dump(value)
+        self.state = {**self.state, saved.section: saved.dump(value)}
 
     def remember_for_watch(self, saved: Saved[Kept], key: str, value: Kept) -> None:
         """Keep a value for every cell, and for good. `saved.get` reads it in later scans."""

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from checks.context.check import NotChecked
-from checks.context.gpu_support import VENDORS, GpuSupport, family_of
+from checks.context.gpu_support import VENDORS, GpuSupport
 from checks.context.install import InstallContext, cached_fact
 from checks.context.past import PastBuilds
 from checks.context.reach import Reach
@@ -19,7 +19,7 @@ from checks.linking.symbols import Undefined, undefined_symbols
 from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, is_musl, is_musl_itself, python_of
 from checks.model.binary import Binary
 from checks.model.build import Build
-from checks.model.cell import ANY_PYTHON, parse_platform, parse_variant
+from checks.model.cell import ANY_PYTHON, parse_platform, parse_variant, variant_of
 from checks.model.facts import Binaries
 from checks.model.imports import ImportTrace
 
@@ -128,10 +128,11 @@ class Libraries:
 
     @cached_fact
     def too_new(self) -> list[TooNew]:
-        context = self._context
-        macos = None if context.is_given else context.policy.macos
-        release = macos if context.cell.system == "macos" else context.glibc
-        return list(too_new(self.loader, self.tracked, release or (), installed=bool(context.environment)))
+        context, environment = self._context, self._context.environment
+        # Given files are for no system in particular.
+        glibc, macos = (None, None) if context.is_given else (context.policy.glibc, context.policy.macos)
+        release = macos if context.cell.system == "macos" else environment.glibc if environment else glibc
+        return list(too_new(self.loader, self.tracked, release or (), installed=bool(environment)))
 
     @cached_fact
     def for_other_api(self) -> list[Mismatch]:
@@ -181,7 +182,7 @@ class Libraries:
 
 def _may_hold_kernels(context: InstallContext, others: list[Build]) -> list[Build]:
     """Pick the direct dependencies to read whole, since nothing need link to their kernels: those of a GPU install."""
-    if family_of(context.cell) not in VENDORS and not any(map(is_runtime_package, context.install.builds)):
+    if variant_of(context.cell).family not in VENDORS and not any(map(is_runtime_package, context.install.builds)):
         return []
     direct = {wanted.name for name in context.tracked_names for wanted in context.install.requires.get(name, ())}
     builds = [build for build in others if build.name in direct and not is_runtime_package(build.name)]

@@ -1,6 +1,6 @@
 """What earlier builds in a cell had: the GPUs that they ran on, their DLLs, and the libraries that loaded."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -62,10 +62,6 @@ class Past:
         wanted = {name: span for name, span in self.dlls.items() if imported is None or name in {*imported, *dlls}}
         return Past(extended(self.native, native, build), extended(self.ptx, ptx, build), extended(wanted, dlls, build))
 
-    def only(self, keep: Callable[[Span], bool]) -> "Past":
-        parts = (self.native, self.ptx, self.dlls)
-        return Past(*({item: span for item, span in spans.items() if keep(span)} for spans in parts))
-
 
 COVER = Saved("cover", dict[str, Past])  # by package
 LOADS = Saved("loads", dict[str, Spans])  # by package
@@ -85,8 +81,9 @@ class PastBuilds:
         """Return a subject's past, less what only later builds gained, which this one cannot have dropped."""
         if binary.package not in self._cover:
             self._cover[binary.package] = self._recall(binary)
-        known = self._cover[binary.package] or Past()
-        return known.only(cache(partial(not_later, self._context, binary)))
+        known, is_earlier = self._cover[binary.package] or Past(), cache(partial(not_later, self._context, binary))
+        parts = known.native, known.ptx, known.dlls
+        return Past(*({item: span for item, span in spans.items() if is_earlier(span)} for spans in parts))
 
     def _recall(self, binary: Binary) -> Past | None:
         context, cell = self._context, self._context.cell

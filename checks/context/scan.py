@@ -9,10 +9,11 @@ from msgspec import Struct
 
 from checks.context.diagnosis import Lacking
 from checks.cuda.libraries import is_nccl_package
+from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, Cell, Verdict
-from checks.model.evidence import BadFile, Unknown
+from checks.model.evidence import Unknown
 from checks.model.finding import Finding
 
 
@@ -71,14 +72,12 @@ class ScanContext(Struct, dict=True):
     @cached_property
     def uneven_nccl_pins(self) -> list[UnevenPins]:
         """The targets whose Pythons, in one variant and platform, pin different NCCLs."""
-        evidence = self.watch.evidence
         groups: dict[tuple[str, str, str, object], dict[tuple[str, str], list[Cell]]] = {}
         for outcome in self.judged:
             cell = outcome.cell
-            extras = {root.name: root.extras for root in evidence.roots(cell)}
             for build in outcome.targets if cell.python != ANY_PYTHON else ():
-                with suppress(BadFile, Unknown):
-                    needs = evidence.requirements(cell, build, extras.get(build.name, frozenset())) or ()
+                with suppress(Unknown):
+                    needs = tracked_only(self.watch.evidence, cell, [build]).requires.get(build.name, ())
                     if pins := [need for need in needs if is_nccl_package(need.name)]:
                         group = groups.setdefault((build.name, cell.variant, cell.platform, build.release), {})
                         group.setdefault((pins[0].name, ", ".join(map(str, pins))), []).append(cell)

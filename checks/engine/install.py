@@ -12,6 +12,7 @@ from checks.context.install import InstallContext
 from checks.engine import registry
 from checks.linking.gpu_targets import Targets
 from checks.model.build import Build, Install, Resolution
+from checks.model.cell import fits_variant
 from checks.model.evidence import BadFile, Defect, Unknown, Waiting
 from checks.model.finding import Finding, Level, Skip, errors_among
 
@@ -34,7 +35,6 @@ class CheckedInstall(Struct):
     skipped: list[Skip] = []
     unfinished: set[str] = set()  # checks that were asked for and did not run to their end
     waiting: set[Level] = set()  # the levels that a later scan will be able to finish
-    is_other_variant: bool = False
     downloads: bool = True  # every chosen file can be fetched intact
     read_error: Unknown | None = None  # why a level could not be finished
     libraries: LibraryFacts | None = None
@@ -59,6 +59,10 @@ class CheckedInstall(Struct):
     def failed(self) -> set[Level]:
         """The levels that found an error. A smoke test's may have joined a finding of another level."""
         return {error.level for error in self.errors} | ({Level.SMOKE} if self.smoke_failed and self.errors else set())
+
+    @property
+    def is_other_variant(self) -> bool:
+        return not all(fits_variant(build.variant, self.resolution.cell.variant) for build in self.tracked)
 
     @property
     def obstacle(self) -> str | None:
@@ -95,7 +99,6 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
     Raises Unknown only if the level `metadata` cannot be read.
     """
     result = CheckedInstall(context.install, context.tracked, context.resolution, context.findings)
-    result.is_other_variant = context.is_other_variant
     _check_downloads(context, result)
     _run_level(context, result, Level.METADATA)
     may_smoke = Level.SMOKE in context.levels  # which may yet disprove a claim that an import fails
@@ -106,7 +109,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
             result.leave_out(level, result.obstacle)
         else:
             _run_deep_level(context, result, level)
-    result.state, result.for_watch = {**context.state, **context.new_state}, context.for_watch
+    result.state, result.for_watch = context.state, context.for_watch
     return result
 
 

@@ -31,9 +31,8 @@ def names_with(trait: Trait) -> set[str]:
 
 def names_at(level: Level) -> set[str]:
     """Name the checks that need an install, and `level`, to run."""
-    return {check.name for check in AT_LEVEL[level].values()}.union(
-        OF_DEFECT.values() if level is Level.METADATA else ()
-    )
+    of_files = OF_DEFECT.values() if level is Level.METADATA else ()
+    return {check.name for check in AT_LEVEL[level].values()}.union(of_files)
 
 
 def describe_bad_file(fault: BadFile) -> Finding:

@@ -49,7 +49,6 @@ def find_matrix(policy: Policy, evidence: Evidence, published: Published, memory
         if (cell := Cell.parse(name)).variant in variants
         and cell.platform in (policy.platforms or PLATFORMS)
         and admits_python(policy, cell.python)
-        and (cell.python != ANY_PYTHON or policy.installs_python)
         and evidence.tracked_in(cell)
     }
     listed: dict[Cell, date] = {}
@@ -176,6 +175,8 @@ def admits_python(policy: Policy, python: str) -> bool:
     """A project that is only for some Pythons has no cells for the others, unless the watch lists them."""
     if policy.pythons:
         return python in policy.pythons
+    if python == ANY_PYTHON and policy.kind != "conda":  # only conda's command can leave the Python open
+        return False
     return not policy.project or policy.project.pythons is None or python.rstrip("t") in policy.project.pythons
 
 
@@ -213,7 +214,7 @@ class Discovery:
         named = {python for python in named if admits_python(policy, python)}
         by_stable_abi = set() if policy.pythons else set(self._named_by_stable_abi()) - named
         for platform in self._platforms:
-            for python in (*named, *[ANY_PYTHON] * (policy.installs_python and not policy.pythons)):
+            for python in named | {ANY_PYTHON}:
                 self._add(self._cell(platform, python))
             # A cell that was seen before goes on while it has builds, though its Python may be named no more.
             seen = {cell.python for cell in remembered if cell[:2] == (self._files.variant, platform)}

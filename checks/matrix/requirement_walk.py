@@ -19,20 +19,12 @@ class Demand(NamedTuple):
     """A requirement, with the way to it from the command."""
 
     requirement: Requirement
-    parent: "tuple[Demand, Build] | None" = None  # who asks; None for the command
+    path: tuple[Build, ...] = ()  # the last is the one that asks; empty if the command does
     certain: bool = True  # every file on the way here was the only one possible
 
-    @property
-    def path(self) -> "list[tuple[Demand, Build]]":
-        return [*self.parent[0].path, self.parent] if self.parent else []
-
-    @property
-    def root(self) -> str:
-        return self.path[0][1].name if self.parent else "the command"
-
     def __str__(self) -> str:
-        steps = [*(str(build) for _, build in self.path), str(self.requirement)]
-        return " → ".join(steps) if self.parent else f"The command asks for {self.requirement}"
+        steps = map(str, (*self.path, self.requirement))
+        return " → ".join(steps) if self.path else f"The command asks for {self.requirement}"
 
 
 class Conflict(NamedTuple):
@@ -67,7 +59,7 @@ class RequirementWalk:
                 needs = self._needs(*key) or ()
                 self._requires.setdefault(key[0].name, []).extend(needs)
                 self._settled.update(need.name for need in needs if not (need.optional or self._is_listed(need)))
-                queue += (Demand(need, (demand, key[0]), demand.certain and found[1]) for need in needs)
+                queue += (Demand(need, (*demand.path, key[0]), demand.certain and found[1]) for need in needs)
 
     @property
     def install(self) -> Install:

@@ -200,6 +200,12 @@ class Cell(NamedTuple):
         return cls(variant, platform, python)
 
 
+@lru_cache(maxsize=1024)
+def variant_of(cell: Cell) -> Variant:
+    """Parse a cell's variant. A publisher's own name, such as `cu126-full`, counts as the variant within it."""
+    return parse_variant(split_label(cell.variant)[0] or cell.variant)
+
+
 def python_order(python: str) -> tuple[int, ...]:
     """3.9 before 3.10, 3.13 before 3.13t, `any` last."""
     if python == ANY_PYTHON:

@@ -84,9 +84,7 @@ class ImportQuery(NamedTuple):
     complete: bool  # no module can come from a package that is not in the set
     further_roots: Sequence[str] = ()  # imported after the others, whether those are named or not
     globs: Sequence[str] = ()  # over dotted names; the modules that they match are imported last
-    project: str | None = (
-        None  # the package that is the watched project's source tree, which a build may add modules to
-    )
+    project: str | None = None  # the package that is the watched project's source tree; a build may add modules
 
     @property
     def minor(self) -> int:

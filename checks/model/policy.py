@@ -89,11 +89,6 @@ class Policy:
     is_quick: bool = False  # this scan reads only metadata, whatever the watch asks for
 
     @property
-    def installs_python(self) -> bool:
-        """Whether a command need not name a Python, which makes the cell `any`."""
-        return self.kind == "conda"
-
-    @property
     def sampled(self) -> frozenset[Level]:
         """The levels that the watch asks for in one Python of each variant and platform."""
         settings = {Level.LIBRARIES: self.inspect, Level.SMOKE: self.smoke}

@@ -20,7 +20,6 @@ class WheelName(NamedTuple):
     name: NormalizedName
     version: str  # normalised
     build_tag: BuildTag
-    tag_text: str  # as written: "py2.py3-none-any"
     tags: frozenset[Tag]
 
 
@@ -32,9 +31,8 @@ class Misstatement(NamedTuple):
     expected: str
 
     def __str__(self) -> str:
-        return (
-            f"says {self.field}: {self.found} in its metadata" if self.found else f"has no {self.field} in its metadata"
-        )
+        wrong = f"says {self.field}: {self.found}" if self.found else f"has no {self.field}"
+        return f"{wrong} in its metadata"
 
 
 def misstated(
@@ -54,7 +52,7 @@ def parse_wheel_name(file: str) -> WheelName | None:
     """Parse a wheel's file name. Return None for any name that installers pass over."""
     head, tag_text = split_wheel_name(file)
     release, tags = parse_wheel_head(head), parse_wheel_tags(tag_text)
-    return WheelName(release[0], str(release[1]), release[2], tag_text, tags) if release and tags else None
+    return WheelName(release[0], str(release[1]), release[2], tags) if release and tags else None
 
 
 def variant_label(file: str) -> str | None:

@@ -130,10 +130,10 @@ def _is_offered(context: InstallContext, lack: Lack) -> bool:
 
 
 def _evidence(lacks: list[Lack]) -> Iterator[str]:
-    dependent, name, out_of_reach, last_good = lacks[0]
+    entry, name, out_of_reach, last_good = lacks[0]
     yield f"{name} is needed by {listing((lack.entry.path for lack in lacks), 3)}"
-    if out_of_reach and dependent.library:
-        folders = ":".join(dependent.library.runpath or dependent.library.rpath) or "empty"
+    if out_of_reach and entry.library:
+        folders = ":".join(entry.library.runpath or entry.library.rpath) or "empty"
         yield f"it is at {out_of_reach.path}, but the search path is {folders}; {last_good} still found it"
     elif last_good:
         yield f"{last_good} still shipped {name}"

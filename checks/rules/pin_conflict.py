@@ -39,13 +39,13 @@ def among_given(context: InstallContext) -> Iterator[Finding]:
 
 def _describe(conflict: Conflict, project: OwnProject | None) -> Finding:
     demands, root = conflict.demands, project.label if project else "the command"
-    wants = [f"{demand.parent[1].name if demand.parent else root} needs {demand.requirement}" for demand in demands]
+    wants = [f"{demand.path[-1].name if demand.path else root} needs {demand.requirement}" for demand in demands]
     chains = list(map(str, demands))
     if len(demands) == 1:
         wants.append(f"the target is {conflict.target}")
         chains.append(f"The command is meant to get {conflict.target}")
-    requirers = listing(dict.fromkeys(demand.parent[1].name for demand in demands if demand.parent)) or "the command"
+    requirers = listing(dict.fromkeys(demand.path[-1].name for demand in demands if demand.path)) or "the command"
     fix = f"Rebuild {requirers} against one version of {conflict.package}, or loosen the pin."
-    if project and (own := [str(demand.requirement) for demand in demands if not demand.parent]):
+    if project and (own := [str(demand.requirement) for demand in demands if not demand.path]):
         fix = f"Loosen {listing(own)} in {project.label}, at least for the job that installs the nightlies."
     return CHECK.error(conflict.package, ", but ".join(wants[:3]), tuple(chains), fix)

@@ -52,6 +52,8 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
     matching.sort(key=lambda build: _distance(build, cell))
     reasons = ((build, watch.evidence.passed_over(cell, build)) for build in matching[:3])
     evidence = [str(demand), *(f"{build.file} {why}" for build, why in reasons if why)]
+    problem = f"which {watch.source_of(cell)} not list"
+    fix = f"Publish {wanted} there, or require a version that is listed."
     if wanted.name.startswith("__"):
         problem = "which the system that this cell stands for does not have"
         fix = f"Lower the need for {wanted.name}, or set the watch to the systems that the build is meant for."
@@ -62,16 +64,12 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
             "If they are not supported, list them under `retired`."
         )
     elif listed and not demand.path:
-        problem = f"which {watch.source_of(cell)} not list"
         fix = f"If {wanted} was withdrawn on purpose, have the command ask for a version that is listed."
-    else:
-        problem = f"which {watch.source_of(cell)} not list"
-        fix = f"Publish {wanted} there, or require a version that is listed."
     asked = re.search(r"\d[\w.]*", str(wanted).lower().replace("_", "-").rpartition("]")[2].removeprefix(wanted.name))
     nearest = _nearest(asked[0] if asked else "", listed)
     evidence.append(f"Nearest listed versions: {nearest}" if nearest else f"No version of {wanted.name} is listed")
-    through = f" through {demand.path[-1][1].name}" if len(demand.path) > 1 else ""
-    summary = f"{demand.root} needs {wanted}{through}, {problem}"
+    through = f" through {demand.path[-1].name}" if len(demand.path) > 1 else ""
+    summary = f"{demand.path[0].name if demand.path else 'the command'} needs {wanted}{through}, {problem}"
     return CHECK.error(wanted.name, summary, tuple(evidence), fix)
 
 

@@ -127,7 +127,7 @@ def test_binaries_overrule_the_toolkit_table():
 def test_unread_binaries_are_judged_by_their_toolkit_and_it_says_so():
     matrix = Matrix(cu126=[(10, None)], cu128=[(9, None)])
     assert matrix.advise("RTX 5090") == ("cu128", 9)
-    assert not matrix.answer.binaries_read and "toolkit alone" in matrix.answer.why
+    assert not matrix.answer.to_json()["binaries_read"] and "toolkit alone" in matrix.answer.why
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,7 @@ class MemoryEvidence:
     def still_open(self):
         return sorted(finding.check for finding in self.memory.open_findings)
 
-    # Publications
+    # What the own source publishes
 
     def tracked(self, variant):
         return self.names
@@ -143,7 +143,7 @@ class MemoryEvidence:
             raise self.cuda
         return self.cuda
 
-    # Catalogue and Resolver
+    # What the installer would do
 
     def roots(self, cell):
         return list(map(Needs, self.names))
@@ -180,7 +180,7 @@ class MemoryEvidence:
         builds = choose({}, self.roots(cell))
         return builds and Install(builds, {name: build.native.requires for name, build in builds.items()})
 
-    # Metadata and Probes
+    # What files require, and whether they are served
 
     def requirements(self, cell, build, extras=frozenset()):
         return build.native.requires

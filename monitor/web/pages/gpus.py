@@ -11,13 +11,13 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from checks.advice.answers import Advice, Machine, NothingFits
-from checks.advice.choice import cuda_of_offer, variant_of
+from checks.advice.choice import cuda_of_offer
 from checks.advice.stored import StoredAdvisor
 from checks.context.check import Trait
 from checks.cuda.gpus import GPUS, NAME_REWRITES, Gpu, covered, find_gpu, gpu_of, is_jetson, name_patterns, target_order
 from checks.cuda.toolkits import DRIVER_PATTERN, driver_in, minimum_driver, toolkit_supports
 from checks.engine.registry import has_trait
-from checks.model.cell import Cell, dotted
+from checks.model.cell import Cell, dotted, variant_of
 from checks.model.report import Offer, WatchReport
 from checks.model.status import CellStatus, Health
 from monitor.alerts.queries import IncidentView
