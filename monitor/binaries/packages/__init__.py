@@ -27,8 +27,9 @@ log = logging.getLogger(__name__)
 
 Archive = Wheel | CondaPackage  # a package as it is published
 
-# Archives stay open while their temporary files fit in this. Each counts for a little more, which bounds their number.
-HELD, HELD_EACH = 4 * GIB, 64 * MIB
+# Archives stay open while their temporary files fit in this. Each counts for a little more, and so does each entry of a
+# wheel's directory, which bounds the memory that they take.
+HELD, HELD_EACH, HELD_ENTRY = 4 * GIB, 32 * MIB, 24 << 10
 
 
 class Packages:
@@ -54,11 +55,11 @@ class Packages:
         with self.http.cache.disk_errors():
             with self._opening.held(file.key):
                 archive = self._open.get(file.key) or self._opened(file)
-                self._open.put(file.key, archive, HELD_EACH + archive.disk_use)
+                self._open.put(file.key, archive, _weight(archive))
             try:
                 yield archive
             finally:
-                self._open.put(file.key, archive, HELD_EACH + archive.disk_use)
+                self._open.put(file.key, archive, _weight(archive))
 
     def meter(self, file: PackageFile) -> Meter:
         def announce(size: int) -> None:
@@ -77,3 +78,7 @@ class Packages:
         if file.is_wheel:
             return Wheel(canonicalize_name(file.file.partition("-")[0]), content, self.http.cache)
         return CondaPackage(file.file, content, self.http.cache)
+
+
+def _weight(archive: Archive) -> int:
+    return HELD_EACH + archive.disk_use + (HELD_ENTRY * len(archive.zip.entries) if isinstance(archive, Wheel) else 0)
