@@ -41,10 +41,9 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
             installs[cell[:2]] += judged[cell].installs
 
     def owes_nothing_to_the_sample(judgement: Judgement) -> bool:
-        cell = judgement.cell
-        if cell in sample or not (beside := [judged[other] for other in sample if other[:2] == cell[:2]]):
+        if not (beside := sample[judgement.cell[:2]]) or judgement.cell in beside:
             return True
-        seen = [checked for other in beside for checked in other.installs]
+        seen = [checked for other in beside for checked in judged[other].installs]
         is_plain = bool(judgement.offers) and not judgement.earlier  # it looked for no earlier build
         return is_plain and all(checked.is_good for checked in seen) and not _suspected(seen)
 
@@ -54,8 +53,11 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
 
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
-    sample = [cell for cell in order if sampled and sampled <= levels[cell]]
-    judge_all([*sample, *(cell for cell in order if cell not in sample)], owes_nothing_to_the_sample)
+    sample: dict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for cell in order:
+        if sampled and sampled <= levels[cell]:
+            sample[cell[:2]].append(cell)
+    judge_all(sorted(order, key=lambda cell: cell not in sample[cell[:2]]), owes_nothing_to_the_sample)
     judge_all([cell for cell in order if cell not in judged])
     judge_all(list(filter(skips_what_failed_beside_it, order)))
     return judged

@@ -61,13 +61,13 @@ class Follower:
     """Follows one trace at a time, and tells whether its reading met damage."""
 
     def __init__(self, supplier: Supplier) -> None:
-        self._supplier, self._summaries = supplier, Summaries(supplier)
+        self._summaries = Summaries(supplier)
         sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
 
     def __call__(
         self, query: ImportQuery, files: Mapping[str, PackageFile], lists: MemberLists, versions: Mapping[str, str]
     ) -> tuple[ImportTrace, bool]:
-        code = InstallCode(files, lists, self._supplier, self._summaries, query.python)
+        code = InstallCode(files, lists, self._summaries, query.python)
         try:
             return trace_imports(query, lists, versions, code), code.met_damage
         finally:
@@ -80,8 +80,8 @@ class Summaries:
     The store has one entry for each project, since thousands of small ones would add a seventh to a first trace.
     """
 
-    def __init__(self, store: Supplier) -> None:
-        self._store = store
+    def __init__(self, supplier: Supplier) -> None:
+        self.supplier = supplier
         self._recent: Recent[str, tuple[Any]] = Recent(HELD_SUMMARIES)
         self._opened: dict[str, dict[str, bytes]] = {}  # by project and key, the one used last at the end
         self._changed: set[str] = set()
@@ -91,7 +91,7 @@ class Summaries:
         if held := self._recent.get(key):
             return cast(T, held[0])
         if project not in self._opened:
-            stored = self._store.get(f"python/{VERSION} {project}")
+            stored = self.supplier.get(f"python/{VERSION} {project}")
             self._opened[project] = _ENTRY.decode(isal_zlib.decompress(stored)) if stored else {}
         if encoded := self._opened[project].pop(key, None):
             value = decoder.decode(encoded)
@@ -108,21 +108,14 @@ class Summaries:
             entry = opened[project]
             totals = accumulate(map(len, reversed(entry.values())))
             kept = dict(list(entry.items())[sum(total > STORED_SUMMARIES for total in totals) :])
-            self._store.put(f"python/{VERSION} {project}", isal_zlib.compress(encode(kept)))
+            self.supplier.put(f"python/{VERSION} {project}", isal_zlib.compress(encode(kept)))
 
 
 class InstallCode:
     """The Python of one install, for one trace."""
 
-    def __init__(
-        self,
-        files: Mapping[str, PackageFile],
-        lists: Mapping[str, MemberList],
-        supplier: Supplier,
-        summaries: Summaries,
-        python: str,
-    ) -> None:
-        self._files, self._lists, self._supplier, self._summaries = files, lists, supplier, summaries
+    def __init__(self, files: Mapping[str, PackageFile], lists: MemberLists, summaries: Summaries, python: str) -> None:
+        self._files, self._lists, self._summaries = files, lists, summaries
         self._bytecode = f".cpython-{python.replace('.', '').rstrip('t')}.pyc"
         self._keys: dict[ModuleFile, str] = {}
         self.met_damage = False
@@ -187,7 +180,7 @@ class InstallCode:
     def _content(self, source: ModuleFile) -> bytes:
         if self.size(source) > LARGEST_MODULE:
             raise UnreadableMember(f"is larger than the limit of {LARGEST_MODULE // MIB} MiB")
-        content = self._supplier.content(self._files[source.package], self._path(source))
+        content = self._summaries.supplier.content(self._files[source.package], self._path(source))
         if isinstance(content, InvalidArchive):
             self.met_damage = True
             raise UnreadableMember(str(content))

@@ -39,8 +39,8 @@ def test_cells_list_the_levels_that_ran(index, inspect, levels):
     assert not any(cell.skipped for cell in report.cells)
 
 
-@pytest.mark.parametrize("read", [Importing, Binaries])
-def test_a_cell_does_not_wait_for_the_files_of_another(index, monkeypatch, read):
+@pytest.mark.parametrize(("read", "inspect"), [(Importing, ("*",)), (Binaries, ("*",)), (Importing, "sample")])
+def test_a_cell_does_not_wait_for_the_files_of_another(index, monkeypatch, read, inspect):
     both_reading, threads, answer = threading.Barrier(2, timeout=10), set(), index.facts
 
     def when_both_are_reading(*arguments):
@@ -51,8 +51,8 @@ def test_a_cell_does_not_wait_for_the_files_of_another(index, monkeypatch, read)
 
     monkeypatch.setattr(index, "facts", when_both_are_reading)
     with ThreadPoolExecutor(2) as pool:
-        report = index.scan(map_cells=pool.map, inspect=("*",), **CUDA)
-    assert [" ".join(cell.checked) for cell in report.cells] == ["metadata imports libraries"] * 2
+        report = index.scan(map_cells=pool.map, inspect=inspect, **CUDA)
+    assert ["imports" in cell.checked and not cell.skipped for cell in report.cells] == [True, True]
 
 
 def test_a_cell_that_installs_nothing_says_what_it_could_not_check(index):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from monitor.binaries import tracer
 from tests.support.project import PipProject, version
 
 CHECK = "import-error"
@@ -12,6 +13,14 @@ def project(host):
     return PipProject(host, inspect="sample")
 
 
+@pytest.fixture(params=["in this process", "in a second one"])
+def either_process(request, monkeypatch):
+    if request.param == "in a second one":
+        monkeypatch.setattr(tracer, "LARGE_INSTALL", 0)
+        monkeypatch.delattr("monitor.binaries.summaries.trace_imports")
+
+
+@pytest.mark.usefixtures("either_process")
 def test_a_night_that_left_a_package_out_is_broken_and_the_one_before_is_the_last_good(project, scan):
     code = {"acme/__init__.py": "from acme import core", "acme/core.py": "\nfrom .utils import check"}
     project.publish(1, code | {"acme/utils.py": "check = 1"})
