@@ -23,6 +23,7 @@ Hooks = dict[str, list[Callable[[Any], None]]]
 
 _room_for_idle = threading.Semaphore(MOST_IDLE)
 _in_use: "set[Connection]" = set()
+_making_tls = threading.Lock()  # `cache` alone lets every thread that comes meanwhile load the certificates too
 
 
 @cache
@@ -38,9 +39,11 @@ class Connection:
     """A client, and the deadline of its request. httpx's time-outs restart with every byte, so a drip never ends."""
 
     def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool], addresses: Addresses) -> None:
+        with _making_tls:
+            tls = _tls()
         try:
             self.client = httpx.Client(
-                verify=_tls(),
+                verify=tls,
                 timeout=timeout,
                 follow_redirects=True,
                 max_redirects=MAX_REDIRECTS,
