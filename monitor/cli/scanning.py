@@ -101,13 +101,17 @@ def one_core() -> Iterator[None]:
 
     Work on metadata is all Python, so only one thread runs at a time anyway, and handing the interpreter's lock
     between cores adds 19% to a scan's CPU time. Inflating and conda's solver do run side by side: keep them out.
+    A thread that wakes also waits for its turn on the core, where it would only find that lock taken.
     """
-    allowed = os.sched_getaffinity(0)
+    allowed, policy = os.sched_getaffinity(0), os.sched_getscheduler(0)
     with suppress(OSError):
         fields = Path("/proc/thread-self/stat").read_text().rpartition(")")[2].split()
         os.sched_setaffinity(0, {int(fields[36])})  # "processor" in proc_pid_stat(5)
+        if policy == os.SCHED_OTHER:
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         yield
     finally:
         with suppress(OSError):
             os.sched_setaffinity(0, allowed)
+            os.sched_setscheduler(0, policy, os.sched_getparam(0))
