@@ -63,6 +63,7 @@ class Source(Evidence):
     def __init__(self, session: SourceSession) -> None:
         self.session, self._watch = session, session.watch
         self.tracked, self.tracked_in = cache(self.tracked), cache(self.tracked_in)  # type: ignore[method-assign]
+        self._requested = cache(self._find_requested)
 
     @abstractmethod
     def _parse(self, entry: str) -> Requirement:
@@ -86,7 +87,7 @@ class Source(Evidence):
 
     def install_entries(self, cell: Cell) -> list[str]:
         """List the requirements of a cell's command. An overlay may narrow its tracked packages to the given ones."""
-        entries = self._requested(cell.variant)
+        entries = list(self._requested(cell.variant))
         if self.session.project:
             named = {self._parse(entry).name for entry in entries}
             entries += (name for name in self.tracked_in(cell) if name not in named)
@@ -97,7 +98,7 @@ class Source(Evidence):
         kept = [entry for entry, name in zip(entries, names, strict=True) if name not in left_out]
         return [*kept, *(name for name in wanted if name not in names)]
 
-    def _requested(self, variant: str) -> list[str]:
+    def _find_requested(self, variant: str) -> Sequence[str]:
         project = self.session.project
         return list(dict.fromkeys([*fill(self._watch.install, variant), *(project.requirements if project else ())]))
 

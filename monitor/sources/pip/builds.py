@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -49,7 +49,7 @@ class Head(NamedTuple):
     build_tag: BuildTag
 
 
-@dataclass(slots=True)
+@dataclass
 class PipFile:
     """A Build's `native`."""
 
@@ -59,7 +59,7 @@ class PipFile:
     build_tag: BuildTag = ()
     listed_sidecar: Any = None
 
-    @property
+    @cached_property
     def sidecar(self) -> str | None:
         """The metadata file's digest; empty if it is advertised without one."""
         listed = self.listed_sidecar

@@ -21,7 +21,7 @@ from monitor.sources.pip.reader import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.text import redact
 
-BATCH_ENDS = (0, 2, 8, 32, 128, None)  # among a project's versions, newest first
+BATCH_ENDS = (0, 1, 4, 16, 64, None)  # among a project's versions, newest first
 
 # Files by their tags, each with the rank of its version and its rank among equals. Lower is better.
 Ranked = Mapping[Fit, Sequence[tuple[int, int, Build]]]

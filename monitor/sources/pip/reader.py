@@ -57,7 +57,7 @@ class MetadataReader:
 
     def __init__(self, files: Files, installer: Installer) -> None:
         self._files, self._once, self._cache, self._installer = files, files.once, files.http.cache, installer
-        self._cached, self.read = cache(self._from_cache), cache(self._read)
+        self._cached, self.read, self.start = cache(self._from_cache), cache(self._read), cache(self._start)
 
     def _read(self, build: Build) -> tuple[Metadata, BadFile | None]:
         """Return the metadata, and how a wheel's contradicts its name."""
@@ -70,7 +70,7 @@ class MetadataReader:
             raise Unknown(build.file, f"has more than the limit of {limits.REQUIREMENTS:,} requirements and extras")
         return metadata, flaw_in(build, metadata, installer)
 
-    def start(self, build: Build) -> None:
+    def _start(self, build: Build) -> None:
         """Begin the request that reading a wheel will wait for."""
         if build.sdist:
             return
