@@ -13,11 +13,11 @@ from itertools import product
 from pathlib import Path
 
 from checks.model.cell import Cell
-from checks.model.memory import Memory
+from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 from tests.support.conda import Channel
 from tests.support.host import FileHost
 
@@ -56,7 +56,7 @@ def mamba_takes(channel: Channel, python: str, folder: Path) -> str | None:
 
 def monitor_takes(channel: Channel, python: str, folder: Path) -> str | None:
     watch = Watch(name="random", kind="conda", channels=[channel.url], install=["engine"], platforms=["linux-x86_64"])
-    with open_source(Cache(folder / "cache"), watch, datetime.now(UTC), False, Memory(), ReadingOptions()) as source:
+    with open_source(Visit(Cache(folder / "cache"), Config(), watch, datetime.now(UTC))) as source:
         install = source.resolve(Cell("default", "linux-x86_64", python))
     return install and install.builds["engine"].file
 

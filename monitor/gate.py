@@ -27,9 +27,9 @@ from monitor.fetch.cache import Cache
 from monitor.lookup import narrowed_variants
 from monitor.progress import Progress, map_with_progress
 from monitor.sources.base import Source
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.opening import open_source, policy_of
+from monitor.sources.opening import open_source
 from monitor.sources.overlay import LocalFile, Overlay, is_given, local_files, local_path
+from monitor.sources.visit import Visit
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,12 @@ class Gate:
         """With `only`, judge just those cells, and against no earlier build, since that may have had other tags."""
         keys = {"inspect": ("*",), "smoke": ("*",) if self.smoke else (), "cuda_index": None}
         watch = self.watch.model_copy(update={**keys, "variants": narrowed_variants(self.watch, self.variant)})
-        policy, reading = policy_of(self.config, watch, now), ReadingOptions(progress=self.progress, config=self.config)
-        open_watch = partial(open_source, Cache(self.config.cache), watch, now, self.now is not None, Memory(), reading)
-        expected = None
+        visit = Visit(Cache(self.config.cache), self.config, watch, now, self.now is not None, progress=self.progress)
+        policy, expected = visit.policy(), None
         if self.complete and not only:  # the given files would change which cells count as recent
-            with open_watch() as source:
+            with open_source(visit) as source:
                 expected = WatchContext.gather(policy, source, Memory())
-        with open_watch() as plain:
+        with open_source(visit) as plain:
             source = plain.overlaid(overlay := Overlay(tuple(files)))
             context = WatchContext.gather(policy, source, Memory())
             upload = _upload(context, plain, source, expected.judged if expected else ())

@@ -18,8 +18,8 @@ from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.progress import Progress, no_progress
 from monitor.sources.base import Source
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.opening import open_source, policy_of
+from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,10 @@ def open_lookup(query: Query) -> Iterator[WatchContext]:
     clock = (query.now or datetime.now(UTC)).astimezone(UTC)
     system = {key: value for key in ("glibc", "macos", "archspec") if (value := getattr(query.machine, key))}
     watch = query.watch.model_copy(update=system)
-    policy = replace(policy_of(query.config, watch, clock), variants=narrowed_variants(watch, query.variant))
-    reading = ReadingOptions(progress=query.progress, config=query.config)
-    with open_source(Cache(query.config.cache), watch, clock, query.now is not None, query.memory, reading) as source:
+    config, is_replay = query.config, query.now is not None
+    visit = Visit(Cache(config.cache), config, watch, clock, is_replay, query.memory, query.progress)
+    policy = replace(visit.policy(), variants=narrowed_variants(watch, query.variant))
+    with open_source(visit) as source:
         try:
             yield gather(policy, source, query.memory, watch.is_ad_hoc)
         except (Unknown, BadFile) as error:

@@ -33,9 +33,8 @@ from monitor.jobs.dispatch import Dispatch
 from monitor.lookup import gather
 from monitor.progress import Progress, map_with_progress, no_progress
 from monitor.sources.base import Source
-from monitor.sources.contents import ReadingOptions
-from monitor.sources.judging import judge_sources
-from monitor.sources.opening import policy_of
+from monitor.sources.opening import judge_sources
+from monitor.sources.visit import Visit
 
 if TYPE_CHECKING:
     from monitor.jobs.smoke_job import SmokeLedger
@@ -123,7 +122,8 @@ class Scanner(AbstractContextManager["Scanner"]):
             if last and unless_since and unless_since <= last <= clock:
                 return None
             before = self._muted(stored, clock) if stored and stored.scanned_at <= clock else None
-            report, memory = self._judge(watch, clock, now is not None, amend(memory), before, depth)
+            visit = Visit(self._cache, self._config, depth.applied(watch), clock, now is not None, amend(memory))
+            report, memory = self._judge(visit, before, depth)
             if self._closed.is_set():
                 raise MonitorError(f"the scan of {watch.name} was stopped")
             report = self._muted(report, clock, replay=bool(last and clock < last))
@@ -151,14 +151,10 @@ class Scanner(AbstractContextManager["Scanner"]):
             rewind_incidents(session, watch.name, now)
             rewind(session, watch.name, now)
 
-    def _judge(
-        self, watch: Watch, now: datetime, replay: bool, memory: Memory, before: WatchReport | None, depth: Depth
-    ) -> tuple[WatchReport, Memory]:
-        watch = depth.applied(watch)
-        jobs = self.reads.jobs_of(watch, self._serving)
-        defer = jobs.defer if self._serving else None
-        reading = ReadingOptions(self.reads.store, defer, self._progress, self._config, jobs, HOW_TO_SKIP)
-        policy = replace(policy_of(self._config, watch, now), added=depth.added, is_quick=depth.quick)
+    def _judge(self, visit: Visit, before: WatchReport | None, depth: Depth) -> tuple[WatchReport, Memory]:
+        watch, memory, jobs = visit.watch, visit.memory, self.reads.jobs_of(visit.watch, self._serving)
+        visit = replace(visit, progress=self._progress, handover=jobs, how_to_skip=HOW_TO_SKIP, stop=self._closed)
+        policy = replace(visit.policy(), added=depth.added, is_quick=depth.quick)
 
         def map_cells(judge_cell: Callable[[Cell], Judgement], cells: Sequence[Cell]) -> Iterable[Judgement]:
             return map_with_progress(self._progress, watch.name, partial(_unknown_on_bug, judge_cell), cells)
@@ -171,7 +167,7 @@ class Scanner(AbstractContextManager["Scanner"]):
             return judge_watch(context, map_cells, before)
 
         with _bugs_as(lambda bug: MonitorError(f"the scan of {watch.name} failed: {bug}")):
-            return judge_sources(self._cache, watch, now, replay, memory, reading, judge, self._closed)
+            return judge_sources(visit, judge)
 
     def _in_open_issues(self, watch: Watch) -> tuple[str, ...]:
         """List the cells that open issues name. If those cannot be read, any cell may be among them."""

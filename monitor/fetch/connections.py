@@ -23,7 +23,7 @@ Hooks = dict[str, list[Callable[[Any], None]]]
 
 _room_for_idle = threading.Semaphore(MOST_IDLE)
 _in_use: "set[Connection]" = set()
-_making_tls = threading.Lock()  # `cache` alone lets every thread that comes meanwhile load the certificates too
+_setting_up = threading.Lock()  # `cache` alone lets every thread that comes meanwhile do the work too
 
 
 @cache
@@ -39,8 +39,9 @@ class Connection:
     """A client, and the deadline of its request. httpx's time-outs restart with every byte, so a drip never ends."""
 
     def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool], addresses: Addresses) -> None:
-        with _making_tls:
+        with _setting_up:
             tls = _tls()
+            _start_watchdog()
         try:
             self.client = httpx.Client(
                 verify=tls,
@@ -116,7 +117,6 @@ class Connections:
         connection = connection or Connection(self.timeout, self._hooks, self.is_stopped, self._addresses)
         connection.deadline = time.monotonic() + self.timeout
         _in_use.add(connection)
-        _start_watchdog()
         try:
             yield connection
         except httpx.TransportError as error:

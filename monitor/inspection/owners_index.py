@@ -15,7 +15,6 @@ from checks.matrix.nights import is_prerelease
 from checks.model.build import Build, Requirement
 from checks.model.evidence import BadFile
 from checks.model.facts import Members
-from checks.model.memory import Memory
 from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.config.load import project_config
 from monitor.config.watch import PYPI
@@ -25,8 +24,8 @@ from monitor.inspection.outcome import Swap
 from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
 from monitor.sources.base import Source, shell_line
-from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 
 _CONDAS = ("conda", "mamba", "micromamba")
 
@@ -156,8 +155,8 @@ def open_index(
     else:
         [watch] = project_config("pip", addresses).watch
         keys |= {"installer": "uv"} if _uses_uv(installation.root) and not addresses[1:] else {}
-    watch, reading = watch.model_copy(update=keys), ReadingOptions(progress=examiner.progress, config=examiner.config)
-    with open_source(examiner.http.cache, watch, datetime.now(UTC), False, Memory(), reading) as source:
+    watch, now = watch.model_copy(update=keys), datetime.now(UTC)
+    with open_source(Visit(examiner.http.cache, examiner.config, watch, now, progress=examiner.progress)) as source:
         shown = () if list(addresses) == [PYPI] else addresses
         named = [url for entry in shown for url in source.session.addresses.of("default", entry)]
         examiner = replace(examiner, http=source.session.http, how_to_skip=". `--offline` skips this")

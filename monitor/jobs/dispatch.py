@@ -1,7 +1,6 @@
 """Who does the service's slow work: workers when the database is PostgreSQL, else threads of this process."""
 
 import threading
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from monitor.binaries.store import CacheStore, FactStore
@@ -20,12 +19,10 @@ if TYPE_CHECKING:
 class Handover:
     """What one scan has handed over, and to whom."""
 
-    def __init__(
-        self, queue: "Callable[[], LocalQueue | SharedQueue]", serving: bool, shared: bool, ledger: "SmokeLedger | None"
-    ) -> None:
-        self._queue, self.ledger = queue, ledger
+    def __init__(self, dispatch: "Dispatch", serving: bool) -> None:
+        self._queue, self.store, self.ledger = dispatch.queue, dispatch.store, dispatch.ledger
         self.serving = serving  # even what this machine could do is handed over, so that the scan never waits for it
-        self.shared = shared  # workers on other machines take jobs
+        self.shared = dispatch.shared
         self.awaited: dict[str, set[str]] = {}  # by queue
         self.served: dict[str, bool] = {}  # by queue
 
@@ -43,21 +40,20 @@ class Dispatch:
     """No queue is imported or started before a scan first hands over a job."""
 
     def __init__(self, config: Config, database: Database, cache: Cache, ledger: "SmokeLedger | None" = None) -> None:
-        self._config, self._database, self._cache, self._ledger = config, database, cache, ledger
-        self._lock, self._cache_store = threading.Lock(), CacheStore(cache)
+        self._config, self._database, self._cache, self.ledger = config, database, cache, ledger
+        self.shared = database.is_postgres  # workers on other machines take jobs
+        self.store: FactStore = CacheStore(cache)
+        if self.shared:
+            from monitor.jobs.shared_store import SharedStore
+
+            self.store = SharedStore(database)
+        self._lock = threading.Lock()
         self._opened: LocalQueue | SharedQueue | None = None
         self._last_scan: dict[str, Handover] = {}  # by watch
         self._hurried: dict[tuple[str, str], set[str]] = {}  # by watch and queue: jobs whose end brought a scan forward
 
-    def store(self) -> FactStore:
-        if not self._database.is_postgres:
-            return self._cache_store
-        from monitor.jobs.shared_store import SharedStore
-
-        return SharedStore(self._database)
-
     def jobs_of(self, watch: Watch, serving: bool) -> Handover:
-        jobs = self._last_scan[watch.name] = Handover(self._queue, serving, self._database.is_postgres, self._ledger)
+        jobs = self._last_scan[watch.name] = Handover(self, serving)
         return jobs
 
     def finished_for(self, watch: Watch) -> bool:
@@ -69,12 +65,12 @@ class Dispatch:
         if not (jobs := self._last_scan.get(watch.name)):
             return False
         for name, served in list(jobs.served.items()):
-            if not served and self._queue().is_served(name):
+            if not served and self.queue().is_served(name):
                 jobs.served[name] = True
                 return True
         for name, keys in list(jobs.awaited.items()):
             awaited = set(keys)
-            if not (awaited <= self._hurried.get((watch.name, name), set()) or self._queue().unfinished(awaited)):
+            if not (awaited <= self._hurried.get((watch.name, name), set()) or self.queue().unfinished(awaited)):
                 self._hurried[watch.name, name] = awaited
                 return True
         return False
@@ -83,14 +79,14 @@ class Dispatch:
         if self._opened:
             self._opened.close()
 
-    def _queue(self) -> "LocalQueue | SharedQueue":
+    def queue(self) -> "LocalQueue | SharedQueue":
         with self._lock:
-            if self._opened is None and self._database.is_postgres:
+            if self._opened is None and self.shared:
                 from monitor.jobs.shared_queue import SharedQueue
 
                 self._opened = SharedQueue(self._config, self._database)
             elif self._opened is None:
                 from monitor.jobs.local_queue import LocalQueue
 
-                self._opened = LocalQueue(self._config, self._cache, self._cache_store)
+                self._opened = LocalQueue(self._config, self._cache, self.store)
             return self._opened

@@ -4,7 +4,6 @@ import re
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Self
 
@@ -13,55 +12,20 @@ from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.facts import Answer, FactRequest
-from checks.model.policy import OwnProject
-from monitor.config.addresses import Addresses
-from monitor.config.watch import Watch, fill
-from monitor.fetch.client import Http
-from monitor.fetch.once import Once
+from monitor.config.watch import fill
 from monitor.secrets import STAND_IN, is_stand_in
-from monitor.sources.build_dates import BuildDates
-from monitor.sources.contents import Contents
-from monitor.sources.files import Files, faults_among
-from monitor.sources.health import HealthLedger
+from monitor.sources.files import faults_among
 from monitor.sources.overlay import Overlay, is_given
 from monitor.sources.pip.builds import is_web_address
-from monitor.sources.pip.listings import Listings, Location, lists_files
+from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.machines import Machines
+from monitor.sources.session import SourceSession
 from monitor.text import printable, redact
 
 
-@dataclass(frozen=True)
-class SourceSession:
-    """What one scan of one watch works with. It is also the Witness that its absences are held against."""
-
-    watch: Watch
-    addresses: Addresses
-    http: Http
-    once: Once
-    health: HealthLedger
-    files: Files
-    build_dates: BuildDates
-    contents: Contents
-    project: OwnProject | None
-    overlay: Overlay
-
-    def confirm_absences(self, found_errors: bool) -> bool:
-        return self.health.confirm(self, self.once.map, found_errors)
-
-    def lists_files(self, url: str) -> bool:
-        if url.rpartition("/")[2].startswith("repodata"):
-            from monitor.sources.conda import repodata  # a pip watch never loads rattler
-
-            return repodata.lists_files(self.http, url)
-        return lists_files(self.http, url)
-
-    def is_refused(self, url: str) -> bool:
-        return self.http.is_refused(url)
-
-
 class Source(Evidence):
-    def __init__(self, session: SourceSession) -> None:
-        self.session, self._watch = session, session.watch
+    def __init__(self, session: SourceSession, overlay: Overlay) -> None:
+        self.session, self._watch, self._overlay = session, session.watch, overlay
         self.tracked, self.tracked_in = cache(self.tracked), cache(self.tracked_in)  # type: ignore[method-assign]
         self._requested = cache(self._find_requested)
 
@@ -83,7 +47,7 @@ class Source(Evidence):
 
     def overlaid(self, overlay: Overlay) -> Self:
         """Return this source with an overlay. They share what was listed, so ask this one for no files."""
-        return type(self)(replace(self.session, overlay=overlay))
+        return type(self)(self.session, overlay)
 
     def install_entries(self, cell: Cell) -> list[str]:
         """List the requirements of a cell's command. An overlay may narrow its tracked packages to the given ones."""
@@ -91,7 +55,7 @@ class Source(Evidence):
         if self.session.project:
             named = {self._parse(entry).name for entry in entries}
             entries += (name for name in self.tracked_in(cell) if name not in named)
-        if (wanted := self.session.overlay.packages.get(cell)) is None:
+        if (wanted := self._overlay.packages.get(cell)) is None:
             return entries
         names = [self._parse(entry).name for entry in entries]
         left_out = set(self.tracked(cell.variant)) - set(wanted)
@@ -112,7 +76,7 @@ class Source(Evidence):
         order = [self._parse(entry).name for entry in requested]
         install = fill(self._watch.install, variant) or requested
         entries = fill(self._watch.track, variant) or list(filter(self._is_bare, install)) or install[:1]
-        names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self.session.overlay.names(variant)])
+        names = dict.fromkeys([*(self._parse(entry).name for entry in entries), *self._overlay.names(variant)])
         return sorted(names, key=lambda name: order.index(name) if name in order else len(order))
 
     def tracked_in(self, cell: Cell) -> Sequence[str]:
@@ -126,7 +90,7 @@ class Source(Evidence):
         """Return a tracked project's own files, with their nights."""
 
         def with_nights() -> Sequence[Build]:
-            builds = self.session.overlay.apply(variant, self._own_files(variant, name))
+            builds = self._overlay.apply(variant, self._own_files(variant, name))
             return self.session.build_dates.with_nights(builds)
 
         return self.session.once.here(("dated", variant, name), with_nights)

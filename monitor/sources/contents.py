@@ -1,9 +1,9 @@
 """The facts of listed files, with the host's damage told from the publisher's."""
 
 import hashlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from checks.model.build import Build
 from checks.model.evidence import Waiting
@@ -11,37 +11,24 @@ from checks.model.facts import Answer, Digest, FactRequest, Members, SmokeRun
 from checks.model.smoke import SmokeResult
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore, FactStore
-from monitor.config.settings import Config
-from monitor.config.watch import Watch
-from monitor.progress import Progress, no_progress
 from monitor.project.reading import read_project, tree_of
 from monitor.sources.files import Files, hash_mismatch
 from monitor.sources.overlay import is_given, local_path
+from monitor.sources.visit import Visit
 from monitor.text import redact
 
 if TYPE_CHECKING:
-    from monitor.jobs.dispatch import Handover
-    from monitor.jobs.executor import Job, JobExecutor
+    from monitor.jobs.executor import JobExecutor
     from monitor.jobs.smoke_tests import SmokeTests
-
-
-class ReadingOptions(NamedTuple):
-    """Where the facts of files are kept, by default in the cache; and who reads them, by default the scan itself."""
-
-    store: Callable[[], FactStore] | None = None
-    defer: "Callable[[Job], None] | None" = None  # hands over a job that has not been done, whose answer is Waiting
-    progress: Progress = no_progress
-    config: Config | None = None  # for the sandbox and its limits, which otherwise are the defaults
-    handover: "Handover | None" = None  # for smoke tests
-    how_to_skip: str = ""  # said before a large download
 
 
 class Contents:
     """Answers requests for facts in one look at one watch. Close it afterwards."""
 
-    def __init__(self, watch: Watch, files: Files, reading: ReadingOptions) -> None:
-        self._watch, self._http, self._files, self._reading = watch, files.http, files, reading
-        self._smoke_tests = self._new_smoke_tests() if watch.smoke else None
+    def __init__(self, visit: Visit, files: Files) -> None:
+        self._visit, self._watch, self._http, self._files = visit, visit.watch, files.http, files
+        self._store: FactStore = visit.handover.store if visit.handover else CacheStore(visit.cache)
+        self._smoke_tests = self._new_smoke_tests() if visit.watch.smoke else None
 
     def close(self) -> None:
         if self._smoke_tests:
@@ -72,13 +59,13 @@ class Contents:
 
         files = self.package_files(builds)
         files = [replace(f, key=f"{f.key} again") if b in again else f for b, f in zip(builds, files, strict=True)]
-        executor, defer = self._files.once.here("executor", self._new_executor), self._reading.defer
-        if not defer or not isinstance(request, HeavyRequest) or any(map(_is_local, builds)):
+        executor, handover = self._files.once.here("executor", self._new_executor), self._visit.handover
+        if not (handover and handover.serving and isinstance(request, HeavyRequest)) or any(map(_is_local, builds)):
             with self._files.as_faults(*builds):
                 return executor.answer(request, *files)
         if (result := executor.result(job := Job(self._watch.name, request, tuple(files)))) is not None:
             return cast(Answer, result)
-        defer(job)
+        handover.defer(job)
         for build in filter(self._files.is_error_page, builds):  # a queued job that meets one only fails
             raise self._files.error_page_fault(build)
         raise Waiting
@@ -110,23 +97,20 @@ class Contents:
 
         return self._smoke_tests.result(request.resolution, contents)
 
-    def _store(self) -> FactStore:
-        return self._reading.store() if self._reading.store else CacheStore(self._http.cache)
-
     def _new_executor(self) -> "JobExecutor":
         from monitor.jobs.executor import JobExecutor
 
-        return JobExecutor(self._http, self._store(), self._reading.progress, self._reading.how_to_skip)
+        return JobExecutor(self._http, self._store, self._visit.progress, self._visit.how_to_skip)
 
     def _new_smoke_tests(self) -> "SmokeTests":
         from monitor.jobs.smoke_tests import SmokeTests
         from monitor.smoke.settings import SmokeSettings
         from monitor.smoke.tester import SmokeTester
 
-        config, reading = self._reading.config or Config(), self._reading
-        project, tester = read_project(self._watch), SmokeTester(config, self._http, reading.progress)
-        settings = SmokeSettings.of(config, self._watch, project.provides if project else ())
-        return SmokeTests(self._watch.name, settings, tester, self._store(), reading.handover)
+        visit = self._visit
+        project, tester = read_project(self._watch), SmokeTester(visit.config, self._http, visit.progress)
+        settings = SmokeSettings.of(visit.config, self._watch, project.provides if project else ())
+        return SmokeTests(self._watch.name, settings, tester, self._store, visit.handover)
 
 
 def _is_local(build: Build) -> bool:

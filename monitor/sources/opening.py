@@ -1,87 +1,62 @@
-"""Setting up one look at one watch."""
+"""Opening a watch's sources. What seemed absent is confirmed afterwards, since it may have been a host's refusal."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import fields
-from datetime import datetime, timedelta
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from checks.model.memory import Memory
-from checks.model.policy import NEVER, Policy
-from monitor.config.addresses import Addresses
-from monitor.config.settings import Config
-from monitor.config.watch import Watch
+from checks.model.report import WatchReport
+from monitor.cleaning import clean_report
 from monitor.errors import MonitorError
-from monitor.fetch.cache import Cache
-from monitor.fetch.client import Http
-from monitor.fetch.once import Once
-from monitor.project.reading import read_project
-from monitor.sources.base import Source, SourceSession
-from monitor.sources.build_dates import BuildDates
-from monitor.sources.contents import Contents, ReadingOptions
-from monitor.sources.files import Files
-from monitor.sources.health import HealthLedger
+from monitor.fetch.cache import CacheRemoved
+from monitor.sources.base import Source
 from monitor.sources.overlay import Overlay
 from monitor.sources.pip.source import PipSource
+from monitor.sources.session import SourceSession
+from monitor.sources.visit import Visit
 
-
-def policy_of(config: Config, watch: Watch, now: datetime) -> Policy:
-    """Take over the watch's keys that Policy has under the same name, and work out the others."""
-    public = config.service.public_url
-    shared = {field.name for field in fields(Policy)} & Watch.model_fields.keys() - {"project"}
-    return Policy(
-        **{key: getattr(watch, key) for key in shared},
-        now=now,
-        has_extra_indexes=bool(watch.extra_indexes or watch.sources),
-        mutes=config.mutes,
-        docs=f"{public.rstrip('/')}/checks" if public else None,
-        project=read_project(watch),
-        has_test=bool(watch.test),
-    )
+LISTINGS_WAIT = 3  # seconds, for those that were only read ahead
+REMOVAL_WAITS = (0.5, 5)  # seconds before each new start, since deleting a cache takes a while
 
 
 @contextmanager
-def open_source(
-    cache: Cache, watch: Watch, now: datetime, replay: bool, memory: Memory, reading: ReadingOptions
-) -> Iterator[Source]:
-    """Open a watch's sources. Leaving the block raises MonitorError if what seemed absent was a host's refusal."""
-    with unconfirmed_source(cache, watch, now, replay, memory, reading) as source:
-        yield source
-        if not source.session.confirm_absences(found_errors=False):
-            raise MonitorError(f"could not read the sources of {watch.name}: {source.session.health.problem}")
+def open_source(visit: Visit) -> Iterator[Source]:
+    """Leaving the block raises MonitorError if an absence is not confirmed."""
+    with SourceSession(visit) as session:
+        yield _source_in(session)
+        if not session.confirm_absences(found_errors=False):
+            raise MonitorError(f"could not read the sources of {visit.watch.name}: {session.health.problem}")
 
 
-@contextmanager
-def unconfirmed_source(
-    cache: Cache,
-    watch: Watch,
-    now: datetime,
-    replay: bool,
-    memory: Memory,
-    reading: ReadingOptions,
-    failed: HealthLedger | None = None,
-    stop: threading.Event | None = None,
-) -> Iterator[Source]:
-    """Open a watch's sources for a caller that confirms absences itself. `failed` is that of its last try."""
-    addresses, project = Addresses(watch), read_project(watch)
-    max_age = watch.max_age if watch.max_age and watch.max_age != NEVER else timedelta(days=watch.max_age_days)
-    max_empty = max_age if memory.cells else None
-    health = failed.repeated() if failed else HealthLedger(now, memory.sources, max_empty, addresses.source_of)
-
-    def on_absent(url: str, status: int) -> None:
-        health.absent_file(session, url, status)
-
-    with ExitStack() as stack:
-        once = stack.enter_context(closing(Once()))
-        http: Http = stack.enter_context(Http(cache, addresses.credentials(), stop=stop, on_absent=on_absent))
-        files = Files(http, once, health.lasted)
-        contents = stack.enter_context(closing(Contents(watch, files, reading)))
-        build_dates = BuildDates(files, now, replay, memory.first_seen)
-        overlay = Overlay(prefers_releases=watch.is_ad_hoc and not watch.pre)
-        session = SourceSession(watch, addresses, http, once, health, files, build_dates, contents, project, overlay)
-        if watch.kind == "pip":
-            yield PipSource(session)
+def judge_sources(visit: Visit, judge: Callable[[Source], tuple[WatchReport, Memory]]) -> tuple[WatchReport, Memory]:
+    """Judge until all absences are confirmed. Return the report, free of secrets, and what to remember."""
+    started, requests, failed, waits = time.monotonic(), 0, None, list(REMOVAL_WAITS)
+    while True:  # each further turn distrusts one more source, or knows of one more that closes its pages
+        try:
+            with SourceSession(visit, failed) as session:
+                report, learned = judge(_source_in(session))
+                if session.http.is_stopped():
+                    raise MonitorError(f"the scan of {visit.watch.name} was stopped")
+                if not report.complete:  # each listing's time without files must be counted, not only the first's
+                    session.once.wait(LISTINGS_WAIT)
+                if session.confirm_absences(any(finding.is_error for finding in report.findings)):
+                    break
+        except CacheRemoved:
+            if not waits:
+                raise
+            time.sleep(waits.pop(0))
         else:
-            from monitor.sources.conda.source import CondaSource  # a pip watch never loads rattler
+            failed, requests = session.health, requests + session.http.requests
+    first_seen = {**({} if report.complete else visit.memory.first_seen), **session.build_dates.first_seen}
+    report = replace(report, seconds=time.monotonic() - started, requests=requests + session.http.requests)
+    return clean_report(report), replace(learned, first_seen=first_seen, sources=session.health.remembered())
 
-            yield CondaSource(session)
+
+def _source_in(session: SourceSession) -> Source:
+    overlay = Overlay(prefers_releases=session.watch.is_ad_hoc and not session.watch.pre)
+    if session.watch.kind == "pip":
+        return PipSource(session, overlay)
+    from monitor.sources.conda.source import CondaSource  # a pip watch never loads rattler
+
+    return CondaSource(session, overlay)

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile
-from checks.model.memory import Memory
+from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 from tests.support.index import Index
 
 INDEXES = int(os.environ.get("DIFFERENTIAL_INDEXES", "40"))
@@ -84,7 +84,7 @@ def tangled_watch(host, seed, installer):
 
 def resolved(watch, cache_folder):
     """The files that the monitor says the command installs; None if it says that the command fails."""
-    with open_source(Cache(cache_folder), watch, datetime.now(UTC), False, Memory(), ReadingOptions()) as source:
+    with open_source(Visit(Cache(cache_folder), Config(), watch, datetime.now(UTC))) as source:
         try:
             install = source.resolve(Cell("default", "linux-x86_64", PYTHON))
         except BadFile:

@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 import pytest
 
 from checks.model.cell import Cell
-from checks.model.memory import Memory
+from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.opening import ReadingOptions, open_source
+from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 from tests.sources.random_indexes import PYTHON, resolved
 from tests.sources.test_like_uv import uv_installs
 from tests.support.conda import Channel
@@ -28,7 +29,7 @@ def watch_of(index, install="engine", **keys):
 
 
 def opened(watch, folder):
-    return open_source(Cache(folder), watch, datetime.now(UTC), False, Memory(), ReadingOptions())
+    return open_source(Visit(Cache(folder), Config(), watch, datetime.now(UTC)))
 
 
 def test_refused_names_come_with_their_reasons_and_show_the_source_alive(index, tmp_path):

@@ -10,11 +10,11 @@ import pytest
 
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Unknown
-from checks.model.memory import Memory
+from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.fetch.cache import Cache
-from monitor.sources.contents import ReadingOptions
 from monitor.sources.opening import open_source
+from monitor.sources.visit import Visit
 from tests.support.index import Index, make_sdist, metadata_text
 
 
@@ -30,7 +30,7 @@ def resolve(index, tmp_path):
     def resolve(*requires, **keys):
         index.wheel("engine", "1.0", requires=requires)
         watch = Watch(name="nightly", kind="pip", index=index.url, install=["engine"], **keys)
-        with open_source(Cache(tmp_path), watch, datetime.now(UTC), False, Memory(), ReadingOptions()) as source:
+        with open_source(Visit(Cache(tmp_path), Config(), watch, datetime.now(UTC))) as source:
             return source.resolve(Cell("default", "linux-x86_64", "3.12"))
 
     return resolve

@@ -13,27 +13,28 @@ from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, fits_variant, parse_variant
 from checks.model.evidence import BadFile, Defect, Pins, Unknown
 from monitor.secrets import protect_link, with_login_of
-from monitor.sources.base import Source, SourceSession, shell_line
+from monitor.sources.base import Source, shell_line
 from monitor.sources.conda import records
 from monitor.sources.conda.records import NOARCH, SUBDIRS, CondaRequirement
 from monitor.sources.conda.repodata import ChannelRecords, ChannelSubdir
 from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
-from monitor.sources.overlay import GIVEN
+from monitor.sources.overlay import GIVEN, Overlay
+from monitor.sources.session import SourceSession
 from monitor.text import redact
 
 _SUBDIR = re.compile(rf"/({'|'.join([NOARCH, *SUBDIRS.values()])})?$")  # that ends a channel
 
 
 class CondaSource(Source):
-    def __init__(self, session: SourceSession) -> None:
-        super().__init__(session)
-        self._repodata = ChannelRecords(session.http, session.once, session.overlay.files, session.health)
+    def __init__(self, session: SourceSession, overlay: Overlay) -> None:
+        super().__init__(session, overlay)
+        self._repodata = ChannelRecords(session.http, session.once, overlay.files, session.health)
         self._addresses: dict[str, str] = {}  # a channel's base -> its address, with the login that is shown
         self._channels, self._own_channel = cache(self._find_channels), cache(self._find_own_channel)
         self._named_channels = cache(self._find_named_channels)
         self._own_subdirs = [NOARCH, *(SUBDIRS[platform] for platform in self._watch.platforms or PLATFORMS)]
         self.candidates = cache(self.candidates)  # type: ignore[method-assign]
-        self._given = {(f"sha256={file.sha256}", file.path.name): file.path.as_uri() for file in session.overlay.files}
+        self._given = {(f"sha256={file.sha256}", file.path.name): file.path.as_uri() for file in overlay.files}
         self._builds: dict[tuple[Origin, str], Build] = {}
 
     def _parse(self, entry: str) -> CondaRequirement:
@@ -63,7 +64,7 @@ class CondaSource(Source):
         for address in (*of(*self._watch.channels), *sources):
             self._addresses.setdefault(base := _base(address), address)
             channels.setdefault(base, Origin(redact(address), base, base in own))
-        return [*[GIVEN] * bool(self.session.overlay.files), *channels.values()]
+        return [*[GIVEN] * bool(self._overlay.files), *channels.values()]
 
     def _source_for(self, variant: str, name: str | None) -> list[str]:
         """List the address that `sources` or `CHANNEL::NAME` gives a package, if any."""
@@ -279,7 +280,7 @@ class CondaSource(Source):
         """Tie a spec to its channel, unless given files stand in for that."""
         if not self._is_tied(cell.variant, root.name):
             return root.spec
-        is_given = root.name in self.session.overlay.names(cell.variant)
+        is_given = root.name in self._overlay.names(cell.variant)
         channel = self._own_channel(cell.variant, root.name)[-1].base.rstrip("/")
         return MatchSpec(("" if is_given else f"{channel}::") + _untied(str(root)))
 

@@ -13,12 +13,14 @@ from checks.matrix.nights import has_given_up_nightlies
 from checks.model.build import Build, Fit, RefusedFile
 from checks.model.cell import Cell
 from monitor.config.watch import PYPI, fill
-from monitor.sources.base import Source, SourceSession
+from monitor.sources.base import Source
+from monitor.sources.overlay import Overlay
 from monitor.sources.pip import requirements
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.machines import PIP, UV, Machines
 from monitor.sources.pip.reader import MetadataReader
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
+from monitor.sources.session import SourceSession
 from monitor.text import redact
 
 BATCH_ENDS = (0, 1, 4, 16, 64, None)  # among a project's versions, newest first
@@ -31,8 +33,8 @@ Batch = Callable[[], Ranked]  # of some versions of a project
 class PipIndexes(Source):
     """The part of a pip watch's Evidence that all cells of a variant share."""
 
-    def __init__(self, session: SourceSession) -> None:
-        super().__init__(session)
+    def __init__(self, session: SourceSession, overlay: Overlay) -> None:
+        super().__init__(session, overlay)
         watch = session.watch
         self.installer = UV if watch.installer == "uv" else PIP
         self.source_first = watch.index_strategy == "unsafe-first-match"  # an index's versions before the next one's
@@ -40,7 +42,7 @@ class PipIndexes(Source):
         self.machines = Machines(watch.glibc, watch.macos, self.installer)
         self.listings = Listings(session.http, session.once, self.machines, session.health)
         self.metadata = MetadataReader(session.files, self.installer)
-        self._given = [self.listings.given(session.overlay.files)] if session.overlay.files else []
+        self._given = [self.listings.given(overlay.files)] if overlay.files else []
         own, extras = [watch.index] if watch.index else [], watch.extra_indexes
         self._typed = [*extras[-1:], *own, *extras[:-1]] if watch.own_first else [*own, *extras]  # the main one first
         self._places, self.read_ahead = cache(self._places), cache(self.read_ahead)  # type: ignore[method-assign]
@@ -104,7 +106,7 @@ class PipIndexes(Source):
                 files += (build for build in self._dated(variant, name) if page and build.origin is page[0].origin)
             else:
                 files += self.session.build_dates.until_today(page)
-        return self.session.overlay.apply(variant, files) if self._given else files
+        return self._overlay.apply(variant, files) if self._given else files
 
     def _searched(self, variant: str, name: str) -> list[Location]:
         """List the sources that count: pip merges all; uv stops at the first that has the name or answers 403."""

@@ -8,8 +8,9 @@ from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell, dotted
 from checks.model.evidence import BadFile, Pins
 from monitor.config.watch import PYPI
-from monitor.sources.base import SourceSession, shell_line
+from monitor.sources.base import shell_line
 from monitor.sources.files import faults_among
+from monitor.sources.overlay import Overlay
 from monitor.sources.pip.finder import Finder
 from monitor.sources.pip.indexes import PipIndexes
 from monitor.sources.pip.machines import UV
@@ -17,14 +18,15 @@ from monitor.sources.pip.metadata import python_flaw
 from monitor.sources.pip.reader import sidecar_url
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.sources.pip.shortcuts import Lookahead, walk
+from monitor.sources.session import SourceSession
 from monitor.text import redact
 
 TORCH_BACKEND = "https://download.pytorch.org/whl/{backend}"  # where uv's --torch-backend leads
 
 
 class PipSource(PipIndexes):
-    def __init__(self, session: SourceSession) -> None:
-        super().__init__(session)
+    def __init__(self, session: SourceSession, overlay: Overlay) -> None:
+        super().__init__(session, overlay)
         self._finder = cache(self._new_finder)
 
     def _new_finder(self, cell: Cell) -> Finder:
