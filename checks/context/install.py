@@ -49,11 +49,13 @@ class InstallContext:
     environment: "Environment | None" = None  # set when it is installed on this machine
     also_read: tuple[Build, ...] = ()  # dependencies whose libraries are all read, like those of the tracked packages
     memory: Memory = field(default_factory=Memory)
-    state: Mapping[str, Any] = field(default_factory=dict)  # what checks keep for this cell, as plain JSON
+    state: Mapping[str, Any] = field(default_factory=dict)  # what checks kept for this cell at the last scan
     # What the previous tracked builds install, with their own dependencies. It may raise Unknown or BadFile.
     previous_install: Callable[[], Install | None] = lambda: None
 
     findings: list[Finding] = field(default_factory=list, init=False)  # so far; the runner fills it
+    # Plain JSON, laid over `state` at the end. A copy of the context starts without it.
+    new_state: dict[str, Any] = field(default_factory=dict, init=False)
     for_watch: dict[tuple[str, str], Any] = field(default_factory=dict, init=False)  # by section and key
     postponed: Unknown | Waiting | None = field(default=None, init=False)  # the first that `side_read` met
 
@@ -67,7 +69,7 @@ class InstallContext:
 
     def remember(self, saved: Saved[Kept], value: Kept) -> None:
         """Keep a value for this cell's next install. An empty one is forgotten."""
-        self.state = {**self.state, saved.section: saved.dump(value)}
+        self.new_state[saved.section] = saved.dump(value)
 
     def remember_for_watch(self, saved: Saved[Kept], key: str, value: Kept) -> None:
         """Keep a value for every cell, and for good. `saved.get` reads it in later scans."""

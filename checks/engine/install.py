@@ -109,7 +109,7 @@ def check_install(context: InstallContext, *, until_error: bool = False) -> Chec
             result.leave_out(level, result.obstacle)
         else:
             _run_deep_level(context, result, level)
-    result.state, result.for_watch = context.state, context.for_watch
+    result.state, result.for_watch = {**context.state, **context.new_state}, context.for_watch
     return result
 
 
