@@ -1,5 +1,6 @@
 import pytest
 
+from checks.model.evidence import Waiting
 from tests.binaries.channel import kinds, only, said
 from tests.support.in_memory import (
     DARWIN,
@@ -130,6 +131,22 @@ def test_a_back_end_that_loaded_before_is_an_error_until_it_loads_again():
         assert f"app/_tbb{SO} still loaded in app 1.dev20250609" in only(result, CHECK).evidence
     assert kinds(judge(night(12, ""), after=second)) == []
     assert severity(judge(night(8, "libtbb.so.12"), after=second)) == "info"  # it lost nothing that came later
+
+
+def test_a_back_end_is_judged_once_the_previous_build_that_was_queued_has_been_read():
+    before, tonight = (
+        nightly(day, IMPORTS_CORE | {f"app/_tbb{SO}": so(needs)}) for day, needs in [(9, ""), (10, "libtbb.so.12")]
+    )
+
+    class Queued(Evidence):
+        def facts(self, request, *builds):
+            if before in builds:
+                raise Waiting
+            return super().facts(request, *builds)
+
+    first = judge(tonight, previous=before, evidence=Queued())
+    assert (severity(first), "libraries" in first.waiting, first.state["loads"]) == ("info", True, {})
+    assert severity(judge(tonight, previous=before, after=first)) == "error"
 
 
 def test_a_direct_dependencys_kernels_that_need_the_previous_cuda_are_an_error():
