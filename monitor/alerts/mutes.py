@@ -62,10 +62,8 @@ def parse_request(fields: Mapping[str, Any], prefix: str = "") -> MuteRequest:
     try:
         return MuteRequest.model_validate(fields)
     except ValidationError as error:
-        wordings = {"missing": "is required", "extra_forbidden": "unknown key"}
         faults = [
-            (f"{prefix}{str(fault['loc'][0])[:40]}: " if fault["loc"] else "")
-            + (wordings.get(fault["type"]) or values.plain_message(fault))
+            (f"{prefix}{str(fault['loc'][0])[:40]}: " if fault["loc"] else "") + values.plain_message(fault)
             for fault in error.errors()
         ]
         raise UsageError("; ".join(faults[:5])) from None

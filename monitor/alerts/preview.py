@@ -11,7 +11,6 @@ from checks.model.wording import count
 from monitor.alerts import store
 from monitor.alerts.batches import Route, list_routes, muted_openings
 from monitor.alerts.incidents import PendingAlert
-from monitor.alerts.store import close_removed_watches, track
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.database import Database
@@ -30,7 +29,7 @@ def preview(database: Database, reports: Sequence[WatchReport], config: Config, 
         parts = [part for report in reports for part in _of_scan(session, database, config, report)]
         if whole_file and reports:
             now = reports[-1].scanned_at
-            for name in close_removed_watches(session, config, now):
+            for name in store.close_removed_watches(session, config, now):
                 parts += _queued(session, database, config, name, now)
         session.rollback()
     return "\n".join(map(printable, "\n\n".join(parts).split("\n")))
@@ -43,7 +42,7 @@ def _of_scan(session: Session, database: Database, config: Config, report: Watch
     elif not config.receivers(watch):
         yield f"{watch.name}: nothing would be sent: it has no [github], [slack] or [[receiver]]."
     else:
-        track(session, report, watch, config)
+        store.track(session, report, watch, config)
         sent = list(_queued(session, database, config, watch.name, report.scanned_at))
         yield from sent or [f"{watch.name}: nothing would be sent."]
         yield from _waiting(session, config, watch, report.scanned_at)

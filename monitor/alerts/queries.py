@@ -19,6 +19,7 @@ from monitor.alerts.store import queued
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import UnsetVariable
+from monitor.history.queries import count_rows
 from monitor.history.tables import LARGEST_ID, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Incident
 from monitor.receivers.interface import DeliveryFailure
@@ -79,7 +80,7 @@ def list_incidents(
 
 
 def count_incidents(session: Session, *, watches: Iterable[str] | None = None, open_only: bool = False) -> int:
-    return session.exec(select(sa.func.count()).select_from(_selected(watches, open_only).subquery())).one()
+    return count_rows(session, _selected(watches, open_only))
 
 
 def get_incident(session: Session, id: int, mutes: Sequence[Mute] | None = None) -> IncidentView | None:

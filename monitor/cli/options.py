@@ -3,7 +3,7 @@
 import inspect
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import is_dataclass
 from datetime import datetime
@@ -16,7 +16,7 @@ import typer
 from monitor.cli.terminal import Format
 from monitor.errors import parsed
 
-Offer = Callable[[str], list[str]]  # what a shell may complete a half-typed word to
+Offer = Callable[[], list[str]]  # the words of a shell's completion, which typer narrows to what was typed
 
 
 def option(usage: str, help: str, parser: str | None = None, offer: Offer | None = None, **limits: Any) -> Any:
@@ -58,32 +58,28 @@ def _log_more(is_verbose: bool) -> bool:
     return is_verbose
 
 
-def offer_presets(incomplete: str) -> list[str]:
+def offer_presets() -> list[str]:
     from monitor.config.files import preset_names
 
-    return _starting(preset_names(), incomplete)
+    return preset_names()
 
 
-def offer_checks(incomplete: str) -> list[str]:
+def offer_checks() -> list[str]:
     from monitor.manual import explanations
 
-    return _starting(explanations(), incomplete)
+    return list(explanations())
 
 
-def offer_gpus(incomplete: str) -> list[str]:
+def offer_gpus() -> list[str]:
     """Offer cards and targets, each as one word that needs no quotes."""
     from checks.cuda.gpus import GPUS, find_gpu
 
     names = (re.sub("^(Instinct|Radeon) | series$", "", name) for gpu in GPUS for name in (*gpu.names, gpu.target))
     offered = []
-    for word in _starting((name.replace(" ", "-") for name in names), incomplete):
+    for word in (name.replace(" ", "-") for name in names):
         with suppress(ValueError):
             offered += [word] if find_gpu(word) else []
     return offered
-
-
-def _starting(words: Iterable[str], incomplete: str) -> list[str]:
-    return [word for word in words if word.lower().startswith(incomplete.lower())]
 
 
 ConfigPath = Annotated[Path | None, option("--config FILE", "The configuration.  [default: monitor.toml]")]

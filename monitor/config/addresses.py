@@ -27,7 +27,6 @@ class Addresses:
 
     @cached_property
     def _default_index(self) -> str:
-
         return default_index(prefer_uv=self._watch.installer == "uv")
 
     def _looked_up(self, entry: str) -> str:

@@ -133,8 +133,7 @@ def _check_receivers(config: Config) -> None:
 
 def _explain(fault: ErrorDetails, data: dict[str, Any]) -> str:
     keys = [part for part in fault["loc"] if isinstance(part, str)]
-    place, receiver = "", None
-    problem = "is required" if fault["type"] == "missing" else values.plain_message(fault)
+    place, receiver, problem = "", None, values.plain_message(fault)
     if len(fault["loc"]) > 1 and isinstance(number := fault["loc"][1], int):
         table = keys.pop(0)
         entry = data[table][number] if isinstance(data[table][number], dict) else {}

@@ -100,8 +100,6 @@ def optional(parse: Callable[[Any], Any]) -> BeforeValidator:
 
 
 def duration(value: Any) -> timedelta:
-    if isinstance(value, timedelta):
-        return value
     spelled = str(value).strip().lower()
     parts = _SPAN.findall(spelled)
     if not parts or _SPAN.sub("", spelled):
@@ -258,7 +256,8 @@ def secret_url(value: Any) -> str:
 
 def plain_message(fault: Mapping[str, Any]) -> str:
     """One of pydantic's errors, worded to follow the name of what was wrong."""
-    return str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    message = str(fault["msg"]).removeprefix("Value error, ").replace("Input should", "must")
+    return {"missing": "is required", "extra_forbidden": "unknown key"}.get(fault.get("type", ""), message)
 
 
 Word = BeforeValidator(word)

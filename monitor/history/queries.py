@@ -33,6 +33,10 @@ class Night(NamedTuple):
         return self._asdict() | {"night": self.night.isoformat(), "built": self.version is not None}
 
 
+def count_rows(session: Session, query: sa.Select[Any]) -> int:
+    return session.exec(select(sa.func.count()).select_from(query.order_by(None).subquery())).one()
+
+
 def watch_names(session: Session) -> Sequence[str]:
     return session.exec(select(LatestScan.watch).order_by(LatestScan.watch)).all()
 

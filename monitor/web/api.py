@@ -10,13 +10,11 @@ from datetime import UTC, date, datetime, time
 from functools import partial
 from typing import Annotated, Any, Literal
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, Metric, generate_latest
 from prometheus_client.registry import Collector
 from pydantic import BaseModel, Field
-from sqlmodel import Session, select
 
 from checks.model.cell import Verdict
 from checks.model.finding import Level, Severity
@@ -27,6 +25,7 @@ from monitor.alerts.queries import undelivered
 from monitor.alerts.store import acknowledge
 from monitor.errors import NotFoundError, UsageError
 from monitor.history import queries
+from monitor.history.queries import count_rows
 from monitor.history.store import CLOCK_SKEW
 from monitor.text import printable
 from monitor.web.pages.gpus import Question, incidents_behind
@@ -76,10 +75,6 @@ def _period(
     return since or date.min, until or date.max
 
 
-def _count(session: Session, query: sa.Select[Any]) -> int:
-    return session.exec(select(sa.func.count()).select_from(query.order_by(None).subquery())).one()
-
-
 Paged = Annotated[Paging, Depends()]
 Period = Annotated[tuple[date, date], Depends(_period)]
 
@@ -106,7 +101,7 @@ def api_router(site: Site) -> APIRouter:
         query = queries.select_nights(site.watch(watch).name, *period, cell)
         with site.database.read() as session:
             rows = session.connection().execute(query.limit(paging.limit).offset(paging.offset)).all()
-            return paging.listing((queries.Night._make(row).to_json() for row in rows), _count(session, query))
+            return paging.listing((queries.Night._make(row).to_json() for row in rows), count_rows(session, query))
 
     @router.get("/api/watches/{watch}/findings", response_model=Listing)
     def findings(watch: str, period: Period, paging: Paged) -> Response:
@@ -114,7 +109,7 @@ def api_router(site: Site) -> APIRouter:
         query = queries.select_finding_spans(site.watch(watch).name, *period)
         with site.database.read() as session:
             spans = session.exec(query.limit(paging.limit).offset(paging.offset)).all()
-            return paging.listing((span.to_json() for span in spans), _count(session, query))
+            return paging.listing((span.to_json() for span in spans), count_rows(session, query))
 
     @router.get("/api/watches/{watch}/advice")
     def advice(watch: str, question: Annotated[Question, Query()]) -> Response:

@@ -6,7 +6,6 @@ from checks.context.install import InstallContext
 from checks.cuda.gpus import find_gpu
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor import machine
-from monitor.cli.options import offer_checks, offer_gpus, offer_presets
 from tests.support.gpu_nightlies import GpuNightlies
 from tests.support.index import Index
 from tests.support.libraries import elf
@@ -180,9 +179,15 @@ def test_a_project_that_has_no_gpu_code_is_still_advised_on_a_machine_with_a_gpu
     assert advice["install"] == {"tables": "1.0"} and "holds no GPU code" in advice["why"]
 
 
-def test_completion_offers_presets_checks_and_gpus_that_are_understood():
-    assert "pytorch" in offer_presets("py") and offer_checks("gpu") == ["gpu-dropped"]
-    assert {"A100", "A10", "A30"} <= set(offer_gpus("a")) and "MI300X" in offer_gpus("mi")
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("advise py", "pytorch"), ("explain gpu", "gpu-dropped"), ("advise --gpu MI300", "MI300X")]
+)
+def test_completion_offers_presets_checks_and_gpus(cli, monkeypatch, typed, offered):
+    monkeypatch.setenv("_NIGHTLY_MONITOR_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"nightly-monitor {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
+    words = cli().stdout.split()
+    assert offered in words and all(word.startswith(typed.split()[-1]) for word in words)
 
 
 def test_a_watchs_own_project_and_its_sources_count(host, commands):
