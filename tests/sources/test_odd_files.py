@@ -44,6 +44,14 @@ def test_refused_names_come_with_their_reasons_and_show_the_source_alive(index, 
     assert "'3.1.1.' is not a version" in second.reason
 
 
+def test_a_wheel_with_a_bad_build_tag_is_refused_and_its_version_keeps_the_others(index, tmp_path):
+    good = index.wheel("engine", f"1.0.dev{night()}")
+    index.add("engine", bad := f"engine-1.0.dev{night()}-x-py3-none-any.whl", b"")
+    with opened(watch_of(index), tmp_path) as source:
+        assert [file.file for file in source.refused("default", "engine")] == [bad]
+        assert [build.file for build in source.published("default", "engine")] == [good.rpartition("/")[2]]
+
+
 @pytest.mark.parametrize(
     "marker",
     [

@@ -27,7 +27,7 @@ def builds(body, kind="text/html", uv=False):
     base, found = read_links(
         Document(200, URL, kind, body if isinstance(body, bytes) else body.encode()), "engine", False
     )
-    projects, _ = to_releases(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP))
+    projects = to_releases(found, Origin(URL, base, True), Machines((2, 28), (14, 0), UV if uv else PIP))
     return [build for release in projects.get("engine", {}).values() for build in release.builds()]
 
 

@@ -3,9 +3,11 @@
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -34,6 +36,7 @@ _SCHEME = re.compile(r"[^/?#]*:")
 _HASHES = ("sha256", "sha512", "sha384", "sha224", "sha1", "md5")
 
 _making = threading.Lock()  # a Build is known by its identity, so no link may become two
+_version = lru_cache(maxsize=16384)(Version)
 
 
 class Head(NamedTuple):
@@ -71,19 +74,21 @@ class Release:
 
     def __init__(self, origin: Origin, machines: Machines) -> None:
         self._origin, self._machines = origin, machines
-        self.links: list[tuple[PageLink, Head, str]] = []  # each with its name's head and tags
+        self.links: list[PageLink] = []  # that have not become Builds yet
         self._builds: Sequence[Build] = ()
 
     def builds(self) -> Sequence[Build]:
         with _making:
             if self.links:
-                self._builds, self.links = [build for link in self.links if (build := self._build(*link))], []
+                self._builds, self.links = list(filter(None, map(self._build, self.links))), []
         return self._builds
 
-    def _build(self, link: PageLink, head: Head, tag_text: str) -> Build | None:
+    def _build(self, link: PageLink) -> Build | None:
+        start, tag_text = split_wheel_name(link.filename)
+        head = parse_wheel_tags(tag_text) and _wheel_head(start) if start else _sdist_head(link.filename)
         address, _, fragment = link.url.partition("#")
         requires_python = link.requires_python if isinstance(link.requires_python, str) else None
-        if not is_web_address(address) or len(link.url) > MAX_FIELD or len(requires_python or "") > MAX_FIELD:
+        if not (head and is_web_address(address)) or len(requires_python or "") > MAX_FIELD:
             return None
         if "+" in address and self._machines.installer.quotes_plus:
             path, mark, query = address.partition("?")
@@ -113,38 +118,41 @@ class Release:
         )
 
 
-def to_releases(
-    links: Iterable[PageLink], origin: Origin, machines: Machines
-) -> tuple[dict[str, dict[Version, Release]], list[str]]:
-    """Group the links by project and version, and name the wheels that installers pass over."""
+def to_releases(links: Iterable[PageLink], origin: Origin, machines: Machines) -> dict[str, dict[Version, Release]]:
+    """Group the links by project and version. The rest of a name is parsed when its Build is made."""
     projects: dict[str, dict[Version, Release]] = {}
-    passed_over, last = [], None
-    for link in links:
-        start, tag_text = split_wheel_name(file := link.filename)
-        if head := parse_wheel_tags(tag_text) and _wheel_head(start) if start else _sdist_head(file):
-            if head is not last:  # a version's files mostly stand together, and a Version is slow to hash
-                last = head
-                release = projects.setdefault(head.name, {}).setdefault(head.version, Release(origin, machines))
-            release.links.append((link, head, tag_text))
-        elif file.endswith(".whl") and len(link.url) <= MAX_FIELD:
-            passed_over.append(file)
-    return projects, passed_over
+    for stated, run in groupby(links, _name_and_version):
+        with suppress(ValueError):  # it states no version, or an invalid one
+            name, version = stated
+            releases = projects.setdefault(canonicalize_name(name), {})
+            releases.setdefault(_version(version), Release(origin, machines)).links += run
+    return projects
+
+
+def _name_and_version(link: PageLink) -> Sequence[str]:
+    """Cut them from a file's name; nothing if it is not a package's."""
+    file: str = link.filename
+    if len(file) > MAX_FILE_NAME:
+        return ()
+    if file.endswith(".whl"):
+        return file.split("-", 2)[:2]
+    return match.groups() if (match := _SDIST.fullmatch(file)) else ()
 
 
 def refused_files(files: Iterable[str], project: str) -> list[RefusedFile]:
-    """Pick a project's wheels among those that were passed over, and say why each was."""
+    """Pick a project's wheels that installers pass over for their names, and say why they do."""
     start = re.compile(r"[-_.]+".join(map(re.escape, project.split("-"))) + r"-(v?\d[^-]*)", re.IGNORECASE)
     return [
         RefusedFile(file[:MAX_FILE_NAME], reason, bool(variant_label(file)), night_in_version(found[1]))
         for file in files
-        if (found := start.match(file[:MAX_FILE_NAME])) and (reason := why_refused(file))
+        if file.endswith(".whl") and (found := start.match(file[:MAX_FILE_NAME])) and (reason := why_refused(file))
     ]
 
 
 def linked_builds(name: str, url: str, machines: Machines) -> Sequence[Build]:
     """Make the Build that a requirement names by URL. Only building a repository would tell its version."""
     origin = Origin(redact(url), url, own=True)
-    for release in to_releases([PageLink(url)], origin, machines)[0].get(name, {}).values():
+    for release in to_releases([PageLink(url)], origin, machines).get(name, {}).values():
         if builds := release.builds():
             return builds
     tags, version, address = machines.tags("", None), Version("0"), url.partition("#")[0]
@@ -161,11 +169,8 @@ def _wheel_head(text: str) -> Head | None:
 
 def _sdist_head(file: str) -> Head | None:
     """Parse a source archive's name. packaging's parser knows fewer kinds of archive than pip takes."""
-    match = _SDIST.fullmatch(file) if len(file) <= MAX_FILE_NAME else None
-    try:
-        return _head(canonicalize_name(match[1]), Version(match[2]), ()) if match else None
-    except ValueError:
-        return None
+    match = _SDIST.fullmatch(file)
+    return match and _head(canonicalize_name(match[1]), _version(match[2]), ())
 
 
 def _head(name: str, version: Version, build_tag: BuildTag) -> Head:

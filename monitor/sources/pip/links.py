@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from typing import Any, TypeVar
@@ -82,13 +82,11 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
     An empty list means that the page says so: a login form or an error page must not pass for an empty project.
     """
     if "json" in page.content_type:
-        links = _parse_json(page.body, _JsonPage).files
-        return page.url, links if any(map(_names_a_file, links)) else []
+        return page.url, _if_any_file(_parse_json(page.body, _JsonPage).files)
     if "html" not in page.content_type and not any_type:
         raise InvalidIndexPage(f"served as {page.content_type[:60] or 'no type'}, so installers do not read it")
     tree = _parse(page.body)
-    links = list(_html_links(tree))
-    if not any(map(_names_a_file, links)):
+    if not (links := _if_any_file(_html_links(tree))):
         if _is_empty_listing(page, tree, project):
             return page.url, []
         raise InvalidIndexPage("the page lists no files, and does not look like an index; is it a login or error page?")
@@ -99,8 +97,10 @@ def read_links(page: Document, project: str | None, any_type: bool) -> tuple[str
         raise InvalidIndexPage("its <base> is not an address") from None
 
 
-def _names_a_file(link: PageLink) -> bool:
-    return len(link.url) <= MAX_FIELD and bool(_FILE.match(link.url))
+def _if_any_file(found: Iterable[PageLink]) -> list[PageLink]:
+    """List the links that are within the limit; none unless one of them names a file."""
+    links = [link for link in found if len(link.url) <= MAX_FIELD]
+    return links if any(_FILE.match(link.url) for link in links) else []
 
 
 def ending_of(page: Document) -> Ending:

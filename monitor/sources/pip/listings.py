@@ -53,7 +53,7 @@ class Location(NamedTuple):
 class IndexPage(NamedTuple):
     status: int
     projects: Mapping[str, Mapping[Version, Release]] = {}
-    passed_over: Sequence[str] = ()  # the names of linked files that installers do not take
+    names: Sequence[str] = ()  # of all linked files, also those that installers pass over
     ending: Ending | None = None  # None if no link names a file
 
 
@@ -75,7 +75,8 @@ class Listings:
         return [build for release in wanted for build in release.builds()]
 
     def refused(self, place: Location, project: str) -> list[RefusedFile]:
-        return refused_files(self.start(place, project).result().passed_over, project)
+        taken = {build.file for build in self.files(place, project)}
+        return refused_files((name for name in self.start(place, project).result().names if name not in taken), project)
 
     def given(self, files: Sequence[LocalFile]) -> Location:
         """Make a find-links page of local files."""
@@ -83,7 +84,7 @@ class Listings:
             PageLink(f"{path.as_uri().removeprefix('file://')}#sha256={sha256}", upload_time=str(moment), size=size)
             for _, path, size, sha256, moment, _ in files
         )
-        self._once.offer(("page", GIVEN.base, True), IndexPage(200, *to_releases(links, GIVEN, self._machines)))
+        self._once.offer(("page", GIVEN.base, True), IndexPage(200, to_releases(links, GIVEN, self._machines)))
         return Location(GIVEN.base, own=True, flat=True)
 
     def linked(self, name: str, url: str) -> Sequence[Build]:
@@ -130,7 +131,7 @@ class Listings:
             return IndexPage(document.status)
         url, any_type = place.page(project), place.flat and self._machines.installer.reads_any_content_type
         base, links = read_links(document, None if place.flat else project, any_type)
-        self._count(url, links)
+        self._count(url, names := [link.filename for link in links])
         if not links:
             return IndexPage(200)
         if "@" in place.url:  # so that a lock can be installed
@@ -138,17 +139,17 @@ class Listings:
             for link in links:
                 link.url = with_login_of(place.url, link.url)
         origin = Origin(redact(place.url), base, place.own)
-        return IndexPage(200, *to_releases(links, origin, self._machines), ending_of(document))
+        return IndexPage(200, to_releases(links, origin, self._machines), names, ending_of(document))
 
-    def _count(self, url: str, links: Sequence[PageLink]) -> None:
+    def _count(self, url: str, names: Sequence[str]) -> None:
         """Add a page to its host's totals, or raise Unknown. A page that is refused leaves room for smaller ones."""
         host, too_many = self._http.host_of(url), "with it, the host's pages have more than the limit of"
-        if self._links[host] + len(links) > MAX_LINKS:
+        if self._links[host] + len(names) > MAX_LINKS:
             raise Unknown(redact(url), f"{too_many} {MAX_LINKS:,} links")
-        versions = set(_VERSION.findall("/".join(link.filename for link in links))) - self._versions[host]
+        versions = set(_VERSION.findall("/".join(names))) - self._versions[host]
         if len(self._versions[host]) + len(versions) > MAX_VERSIONS:
             raise Unknown(redact(url), f"{too_many} {MAX_VERSIONS:,} versions")
-        self._links[host] += len(links)
+        self._links[host] += len(names)
         self._versions[host] |= versions
 
 

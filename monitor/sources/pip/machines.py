@@ -8,6 +8,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from checks.model.cell import LATEST_PATCH, marker_environment, parse_platform
+from checks.model.wheel_name import parse_wheel_tags
 
 _PLATFORM_TAGS = {
     "linux-x86_64": r"(many)?linux\w*_x86_64",
@@ -93,7 +94,7 @@ class Tags:
 
     def __init__(self, machines: Machines, text: str, requires_python: str | None) -> None:
         self._machines, self.requires_python = machines, requires_python
-        parsed = tags.parse_tag(text) if text else frozenset()
+        parsed = parse_wheel_tags(text) or frozenset()
         self._kinds = [((tag.interpreter, tag.abi, tag.platform == "any"), tag.platform) for tag in parsed]
         self.rank = cache(self._rank)
         self.platforms = frozenset(name for tag in parsed for name in _platforms_named(tag.platform))
