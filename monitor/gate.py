@@ -27,8 +27,9 @@ from monitor.fetch.cache import Cache
 from monitor.lookup import narrowed_variants
 from monitor.progress import Progress, map_with_progress
 from monitor.sources.base import Source
+from monitor.sources.local_files import local_files
 from monitor.sources.opening import open_source
-from monitor.sources.overlay import LocalFile, Overlay, is_given, local_files, local_path
+from monitor.sources.overlay import LocalFile, Overlay, is_given, local_path
 from monitor.sources.visit import Visit
 
 

@@ -31,8 +31,5 @@ def map_with_progress(
         return result
 
     progress(what, 0, len(items))
-    pool = FairPool(THREADS, "cell")
-    try:
+    with FairPool(THREADS, "cell") as pool:
         yield from pool.map(call_and_tell, items)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

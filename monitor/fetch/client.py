@@ -5,9 +5,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from typing import IO, Self, TypeVar
+from typing import IO, TypeVar
 
 import httpx
 import socksio
@@ -60,7 +60,7 @@ class Response:
         return refusing_error_page(self.package, chunks) if self.package and from_start else chunks
 
 
-class Http:
+class Http(AbstractContextManager["Http"]):
     """Safe to use from many threads. One lives for one scan or job, which setting `stop` ends.
 
     `on_absent` is told the address and status of each package that is not served, and may raise Unknown.
@@ -82,9 +82,6 @@ class Http:
         self._hosts: dict[str, Host] = {}
         self.is_stopped = self._connections.is_stopped
         self.at_close = ExitStack()  # for what else ends with the scan or job
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

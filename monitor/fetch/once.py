@@ -1,7 +1,7 @@
 """Work that many cells ask for, done once."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
@@ -11,11 +11,11 @@ from monitor.fetch.threads import FairPool
 T = TypeVar("T")
 
 
-class Once:
+class Once(FairPool):
     """One future for each key. A job must not wait for another job, or a full pool would wait for ever."""
 
-    def __init__(self, threads: int = CONNECTIONS) -> None:
-        self._pool = FairPool(threads, "fetch")
+    def __init__(self) -> None:
+        super().__init__(CONNECTIONS, "fetch")
         self._futures: dict[Hashable, Future[Any]] = {}
         self._lock = threading.Lock()
 
@@ -24,7 +24,7 @@ class Once:
             return future
         with self._lock:
             if key not in self._futures:
-                self._futures[key] = self._pool.submit(job, *arguments)
+                self._futures[key] = self.submit(job, *arguments)
             return self._futures[key]
 
     def here(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> T:
@@ -46,9 +46,3 @@ class Once:
     def wait(self, seconds: float) -> None:
         """Let the jobs that were only started ahead come to their end."""
         wait(list(self._futures.values()), seconds)
-
-    def map(self, job: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-        return self._pool.map(job, items)
-
-    def close(self) -> None:
-        self._pool.shutdown(wait=False, cancel_futures=True)

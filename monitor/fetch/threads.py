@@ -28,7 +28,7 @@ class FairPool(Executor):
     def __init__(self, most: int, name: str) -> None:
         self._most, self._name = most, name
         self._queue: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
-        self._has_work, self._has_ended = threading.Condition(_lock), threading.Condition(_lock)
+        self._has_work = threading.Condition(_lock)
         self._idle = 0
         self._is_shut = False
 
@@ -45,16 +45,14 @@ class FairPool(Executor):
         return future
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Drop the jobs that have not begun, and wait for none, whatever is asked: one may hang on a silent host."""
         with _lock:
             self._is_shut = True
-            dropped = [self._queue.popleft()[0] for _ in range(len(self._queue) if cancel_futures else 0)]
+            dropped = [self._queue.popleft()[0] for _ in range(len(self._queue))]
             self._has_work.notify_all()
         for future in dropped:
             future.cancel()
             future.set_running_or_notify_cancel()
-        if wait:
-            with _lock:
-                self._has_ended.wait_for(lambda: self not in _threads)
 
     def _share(self) -> int:
         return min(self._most, max(GUARANTEED, BUDGET // max(1, len(_threads))))
@@ -87,7 +85,6 @@ class FairPool(Executor):
                 if not _threads[self]:
                     del _threads[self]
                 self._has_work.notify()
-                self._has_ended.notify_all()
                 return False
             future, job = self._queue.popleft()
             grows = self._grows()

@@ -23,9 +23,10 @@ from monitor.inspection.evidence import Examiner
 from monitor.inspection.outcome import Swap
 from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
-from monitor.sources.base import Source, shell_line
+from monitor.sources.base import Source
 from monitor.sources.opening import open_source
 from monitor.sources.visit import Visit
+from monitor.text import shell_line
 
 _CONDAS = ("conda", "mamba", "micromamba")
 

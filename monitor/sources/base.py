@@ -1,10 +1,8 @@
 """The part of Evidence that is the same for pip and conda."""
 
-import re
-import shlex
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Self
 
 from checks.cuda.libraries import RUNTIME_PROJECTS, cuda_releases
@@ -13,14 +11,12 @@ from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Probe, Unknown
 from checks.model.facts import Answer, FactRequest
 from monitor.config.watch import fill
-from monitor.secrets import STAND_IN, is_stand_in
 from monitor.sources.files import faults_among
 from monitor.sources.overlay import Overlay, is_given
 from monitor.sources.pip.builds import is_web_address
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.machines import Machines
 from monitor.sources.session import SourceSession
-from monitor.text import printable, redact
 
 
 class Source(Evidence):
@@ -145,16 +141,3 @@ class Source(Evidence):
         return cuda_releases(
             build.version for build in session.build_dates.until_today(builds) if not (build.yanked or build.sdist)
         )
-
-
-def shell_line(words: Iterable[str]) -> str:
-    return " ".join(_quoted(printable(redact(word))) for word in words)
-
-
-@lru_cache(maxsize=4096)
-def _quoted(word: str) -> str:
-    """Double quotes, which Windows understands too, wherever nothing inside them could be expanded but a secret."""
-    quoted = shlex.quote(word)
-    plain = STAND_IN.sub(lambda found: "_" if is_stand_in(found[1]) else found[0], word)
-    is_safe = re.fullmatch(r"(?:[\w\[\]<>=~,.*+;:/@|'?&% -]|!=)+", plain, re.ASCII)
-    return f'"{word}"' if quoted != word and is_safe else quoted

@@ -1,6 +1,6 @@
 """What one scan of one watch works with."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from functools import partial
 
@@ -28,12 +28,11 @@ class SourceSession(ExitStack):
         fresh = HealthLedger(visit.now, memory.sources, max_age if memory.cells else None, self.addresses.source_of)
         self.health = failed.repeated() if failed else fresh
         credentials, on_absent = self.addresses.credentials(), partial(self.health.absent_file, self)
-        self.once, self.http = Once(), Http(visit.cache, credentials, stop=visit.stop, on_absent=on_absent)
+        self.once = self.enter_context(Once())
+        self.http = self.enter_context(Http(visit.cache, credentials, stop=visit.stop, on_absent=on_absent))
         self.files, self.is_refused = Files(self.http, self.once, self.health.lasted), self.http.is_refused
         self.build_dates = BuildDates(self.files, visit.now, visit.replay, memory.first_seen)
-        self.contents = Contents(visit, self.files)
-        for part in (self.once, self.http, self.contents):
-            self.callback(part.close)
+        self.contents = self.enter_context(closing(Contents(visit, self.files)))
 
     def confirm_absences(self, found_errors: bool) -> bool:
         return self.health.confirm(self, self.once.map, found_errors)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import date
 from functools import partial
 from typing import Any, NamedTuple
@@ -76,7 +76,7 @@ def list_on(kind: str, address: str, packages: Sequence[str], is_page: bool = Fa
 @contextmanager
 def _connected(*addresses: str) -> Iterator[tuple[Http, Once]]:
     try:
-        with Http(Cache(Config().cache), Credentials(addresses)) as http, closing(Once()) as once:
+        with Http(Cache(Config().cache), Credentials(addresses)) as http, Once() as once:
             yield http, once
     except Unknown as read_error:
         raise MonitorError(f"could not read {read_error}") from None

@@ -16,8 +16,7 @@ def test_results_errors_and_cancellation():
         assert isinstance(pool.submit(int, "x").exception(), ValueError)
         pool.submit(release.wait)
         waiting = pool.submit(int)
-        pool.shutdown(wait=False, cancel_futures=True)
-        release.set()
+    release.set()
     with pytest.raises(CancelledError):
         waiting.result()
 

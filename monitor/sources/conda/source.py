@@ -13,14 +13,14 @@ from checks.model.build import Build, Install, Origin, Requirement
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, fits_variant, parse_variant
 from checks.model.evidence import BadFile, Defect, Pins, Unknown
 from monitor.secrets import protect_link, with_login_of
-from monitor.sources.base import Source, shell_line
+from monitor.sources.base import Source
 from monitor.sources.conda import records
 from monitor.sources.conda.records import NOARCH, SUBDIRS, CondaRequirement
 from monitor.sources.conda.repodata import ChannelRecords, ChannelSubdir
 from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
 from monitor.sources.overlay import GIVEN, Overlay
 from monitor.sources.session import SourceSession
-from monitor.text import redact
+from monitor.text import redact, shell_line
 
 _SUBDIR = re.compile(rf"/({'|'.join([NOARCH, *SUBDIRS.values()])})?$")  # that ends a channel
 

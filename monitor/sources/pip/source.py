@@ -8,7 +8,6 @@ from checks.model.build import Build, Install, Requirement
 from checks.model.cell import Cell, dotted
 from checks.model.evidence import BadFile, Pins
 from monitor.config.watch import PYPI
-from monitor.sources.base import shell_line
 from monitor.sources.files import faults_among
 from monitor.sources.overlay import Overlay
 from monitor.sources.pip.finder import Finder
@@ -19,7 +18,7 @@ from monitor.sources.pip.reader import sidecar_url
 from monitor.sources.pip.requirements import NO_EXTRAS, PipRequirement
 from monitor.sources.pip.shortcuts import Lookahead, walk
 from monitor.sources.session import SourceSession
-from monitor.text import redact
+from monitor.text import redact, shell_line
 
 TORCH_BACKEND = "https://download.pytorch.org/whl/{backend}"  # where uv's --torch-backend leads
 
