@@ -1,6 +1,7 @@
 """Calls: the standard functions that bear on importing, methods of known values, and functions that are followed."""
 
 import re
+from contextlib import suppress
 
 from checks.imports import operations
 from checks.imports.importer import Importer, absolute_name
@@ -123,7 +124,8 @@ class Calls:
             case "builtins.__import__" | "importlib.import_module":
                 return self._import_by_call(name, arguments, named)
             case "builtins.map" if isinstance(first, Standard) and len(arguments) == 2 and (items := items_of(second)):
-                return self._doubt.iterator([self.call(first, [item], {}, "") for item in items], second)
+                with suppress(Failure), self._stack.catching(optional=True):  # nothing need ask for its items
+                    return self._doubt.iterator([self.call(first, [item], {}, "") for item in items], second)
             case "builtins.dict" if named and not arguments and "**" not in named:
                 return Container(dict(named))
             case "builtins.zip" if arguments and all(columns := list(map(items_of, arguments))):

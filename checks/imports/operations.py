@@ -31,8 +31,9 @@ def plain(value: Known, depth: int = 3) -> Any:
         return value
     content = value.content if isinstance(value, Container) else value
     if depth and isinstance(content, tuple | list | set):
-        parts = [plain(part, depth - 1) for part in content]
-        return UNKNOWN if any(part is UNKNOWN for part in parts) else type(content)(parts)
+        parts = [plain(part, depth - 1) for part in items_of(value) or ()]
+        kind: Callable[[list[Any]], Any] = iter if getattr(value, "sources", None) else type(content)
+        return UNKNOWN if any(part is UNKNOWN for part in parts) else kind(parts)
     return UNKNOWN
 
 
