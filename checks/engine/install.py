@@ -1,6 +1,6 @@
 """The one runner of the checks of an install, for `scan`, `inspect`, `gate`, `advise` and the last good build."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -77,6 +77,9 @@ class CheckedInstall(Struct):
     def night(self) -> date | None:
         """The night of the oldest tracked file."""
         return min((build.night for build in self.tracked if build.night), default=None)
+
+    def has_versions_of(self, tracked: Sequence[Build]) -> bool:
+        return [build.version for build in self.tracked] == [build.version for build in tracked]
 
     def bringer(self, package: str) -> Build | None:
         """Find the tracked file that is a package, or leads to it."""

@@ -160,9 +160,8 @@ class CellChecker:
                 own = replace(finding, cells=(), parts=(), workaround=None, workaround_cell=None, unchecked_since=None)
         return replace(own, severity=found.severity, breaks=found.breaks, level=found.level)
 
-    def _twins(self, tracked: Iterable[Build]) -> list[CheckedInstall]:
-        versions = [build.version for build in tracked]
-        return [other for other in self._siblings if [build.version for build in other.tracked] == versions]
+    def _twins(self, tracked: Sequence[Build]) -> list[CheckedInstall]:
+        return [other for other in self._siblings if other.has_versions_of(tracked)]
 
     def _in_doubt(self, checked: CheckedInstall) -> set[Level]:
         """Name the levels that the same build has failed for another Python, or has yet to pass in the sample."""

@@ -19,6 +19,7 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
     """Where a sampled cell has an error, the other Pythons of its build are checked as deeply.
 
     Those do not wait for it, since it is mostly good. If it is not, they are judged again, from the same facts.
+    Where the sample does not get what they get, the lowest of them stands in for it.
     """
     sampled, commits = watch.policy.sampled, CommitReader(watch)
     failed = {status.cell: {error.level for error in errors_among(status.unchecked)} for status in before.values()}
@@ -51,6 +52,12 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
         not_run = {skip.level for offer in judged[cell].offers for skip in offer.not_run}
         return bool(not_run) and not not_run.isdisjoint(_suspected(installs[cell[:2]]))
 
+    def gets_what_no_sample_got(cell: Cell) -> bool:
+        own, beside = judged[cell].checked, sample[cell[:2]]
+        if not own or judged[cell].verdict.is_bad or not beside or cell in beside:
+            return False
+        return not any(checked.has_versions_of(own.tracked) for other in beside for checked in judged[other].installs)
+
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
     sample: dict[tuple[str, str], list[Cell]] = defaultdict(list)
@@ -59,6 +66,12 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
             sample[cell[:2]].append(cell)
     judge_all(sorted(order, key=lambda cell: cell not in sample[cell[:2]]), owes_nothing_to_the_sample)
     judge_all([cell for cell in order if cell not in judged])
+    while stand_ins := {cell[:2]: cell for cell in reversed(order) if gets_what_no_sample_got(cell)}:
+        for place, cell in stand_ins.items():
+            sample[place].append(cell)
+            levels[cell] |= sampled
+        judge_all(list(stand_ins.values()))
+        judge_all([cell for cell in order if cell[:2] in stand_ins and cell not in sample[cell[:2]]])
     judge_all(list(filter(skips_what_failed_beside_it, order)))
     return judged
 

@@ -101,3 +101,25 @@ def test_a_sibling_that_waits_to_be_read_is_not_good_and_stays_a_night_behind(in
     assert [status.label for status in cell_statuses(report).values()] == ["error", "waiting"]
     assert report.cells[1].last_good.night == day(1)
     assert f"dev{day(1):%Y%m%d}" in report.findings[0].workaround
+
+
+@pytest.mark.parametrize("mishap", ["does not resolve", "does not answer"])
+@pytest.mark.parametrize(("libraries", "labels"), [([GOOD], ["ok", "ok"]), ([NO_V100], ["error", "error"])])
+def test_the_next_python_stands_in_for_a_sample_that_misses_the_build(monkeypatch, mishap, libraries, labels):
+    index, pythons = MemoryEvidence(), ("3.11", "3.12", "3.13")
+    index.nightly(1, label="+cu128", libraries=[GOOD], pythons=pythons)
+    index.nightly(0, label="+cu128", libraries=libraries, pythons=pythons)
+    index.nightly(0, ["absent"], label="+cu128", libraries=libraries, pythons=pythons[:1])
+    resolve = index.resolve
+
+    def silent_for_the_sample(cell, pins=None):
+        if cell.python == "3.11":
+            raise Unknown("url", "HTTP 500")
+        return resolve(cell, pins)
+
+    if mishap == "does not answer":
+        monkeypatch.setattr(index, "resolve", silent_for_the_sample)
+    _, *others = cell_statuses(index.scan(inspect="sample", **CUDA)).values()
+    assert [status.label for status in others] == labels
+    assert ["libraries" in status.report.checked for status in others] == [True, labels[1] == "error"]
+    assert [status.recommended.night for status in others] == [day(labels[0] == "error")] * 2
