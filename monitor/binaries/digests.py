@@ -2,11 +2,10 @@
 
 import hashlib
 
-from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
 from monitor.binaries.packages.content import Meter
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import FactCache, FactKind, FactStore
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import download
 

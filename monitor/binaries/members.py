@@ -6,13 +6,12 @@ from typing import TypeVar
 
 from checks.model.members import FileChanges, MemberList, Refusal, compare_members
 from monitor.binaries import limits
-from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
 from monitor.binaries.packages.wheel import Wheel, as_refusal, refusals
 from monitor.binaries.source_text import content_key, decode_source
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import FactCache, FactKind, FactStore
 from monitor.fetch.threads import FairPool
 from monitor.text import conceal
 
@@ -94,8 +93,5 @@ class MemberReader:
 
 
 def side_by_side(function: Callable[[U], T], items: Iterable[U], threads: int = FILES_AT_ONCE) -> list[T]:
-    pool = FairPool(threads, "packages")
-    try:
+    with FairPool(threads, "packages") as pool:
         return list(pool.map(function, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from checks.linking.loader import unread_files
 from checks.model.binary import Binary, Fault, Library
-from monitor.binaries.fact_cache import FactCache, FactKind
 from monitor.binaries.formats.library import named_like_library, read_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import FILES_AT_ONCE, side_by_side
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Archive, Packages
-from monitor.binaries.store import FactStore, Locks
+from monitor.binaries.store import FactCache, FactKind, FactStore, Locks
 
 # What lies under a library's name. A str is where a link leads, and None is something else that is sound.
 LibraryFact = Library | Fault | str | None

@@ -1,11 +1,22 @@
-"""Where the facts of files are kept, so that each file is read once."""
+"""Where the facts of files are kept, so that each file is read once. Those in recent use stay decoded."""
 
 import threading
-from contextlib import AbstractContextManager
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
+from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
+import msgspec
+from isal import isal_zlib
+
+from monitor.binaries.recent import Recent
 from monitor.fetch.cache import Cache
+
+T = TypeVar("T")
+
+DECODED = 16 << 20  # bytes as encoded; decoded, they take about three times that
+TODAY, THIS_HOUR = "%Y-%m-%d", "%Y-%m-%dT%H"
 
 
 class FactStore(Protocol):
@@ -35,3 +46,53 @@ class CacheStore:
 
     def __init__(self, cache: Cache) -> None:
         self.get, self.put, self.lock = cache.get, cache.put, Locks().held
+
+
+class FactKind(Generic[T]):
+    """Raise the version when its reader learns something new. Only facts of that kind are then read again."""
+
+    def __init__(
+        self, name: str, version: int | str, shape: Any, is_damage: Callable[[T], object] | None = None
+    ) -> None:
+        self.prefix, self.is_damage = f"{name}/{version}", is_damage
+        self.decode: Callable[[bytes], tuple[T]] = msgspec.msgpack.Decoder(tuple[shape]).decode
+
+
+class FactCache:
+    """Safe to use from many threads. Damage is kept only for a while, since it may have happened on the way."""
+
+    def __init__(self, store: FactStore, decoded: int = DECODED, damage_lasts: str = TODAY) -> None:
+        self._store, self._reading = store, Locks()
+        self._period = datetime.now(UTC).strftime(damage_lasts)
+        self._recent: Recent[str, tuple[Any]] = Recent(decoded)
+
+    def get(self, kind: FactKind[T], key: str) -> tuple[T] | None:
+        """Return a stored fact in a tuple, since None can be a fact too."""
+        name = f"{kind.prefix} {key}"
+        if held := self._recent.get(name):
+            return held
+        if stored := self._store.get(name) or self._store.get(f"{name} {self._period}"):
+            with suppress(msgspec.DecodeError):
+                held = kind.decode(encoded := isal_zlib.decompress(stored))
+                self._recent.put(name, held, len(encoded))
+        return held
+
+    def put(self, kind: FactKind[T], key: str, fact: T) -> None:
+        name, encoded = f"{kind.prefix} {key}", msgspec.msgpack.encode((fact,))
+        is_damage = kind.is_damage and kind.is_damage(fact)
+        self._store.put(f"{name} {self._period}" if is_damage else name, isal_zlib.compress(encoded, 1))
+        self._recent.put(name, (fact,), len(encoded))
+
+    def get_all(self, kind: FactKind[T], keys: Sequence[str]) -> list[T] | None:
+        """Return the facts only if all are stored."""
+        known = [held[0] for key in keys if (held := self.get(kind, key))]
+        return known if len(known) == len(keys) else None
+
+    def obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
+        """Return a stored fact, or read it while the threads that want the same wait."""
+        if not (held := self.get(kind, key)):
+            with self._reading.held(f"{kind.prefix} {key}"):
+                if not (held := self.get(kind, key)):
+                    self.put(kind, key, fact := read())
+                    return fact
+        return held[0]

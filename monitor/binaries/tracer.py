@@ -14,13 +14,12 @@ from checks.imports.losses import find_losses
 from checks.imports.summary import VERSION
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from monitor.binaries.child import Child
-from monitor.binaries.fact_cache import THIS_HOUR, FactCache, FactKind
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import installed
 from monitor.binaries.source_text import decode_source
-from monitor.binaries.store import FactStore
+from monitor.binaries.store import THIS_HOUR, FactCache, FactKind, FactStore
 from monitor.binaries.summaries import LARGEST_MODULE, Follower, MemberLists
 
 LARGE_INSTALL = 5000  # files; following their imports takes longer than starting a process for it

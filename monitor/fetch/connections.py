@@ -6,19 +6,20 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
 import httpx
 
-from monitor.fetch.addresses import Addresses
-
 TIMEOUT = 20.0  # seconds for an answer to start, and for a silence within it
 SLOWEST = 20_000  # bytes a second; each byte received at this rate earns its own time
+PATIENCE = 1.0  # seconds that other connections wait for the first to a host
 MAX_REDIRECTS = 10
 MOST_IDLE = 128  # clients that the whole process keeps for later requests
 
+Origin = tuple[str, int]
 Hooks = dict[str, list[Callable[[Any], None]]]
 
 _room_for_idle = threading.Semaphore(MOST_IDLE)
@@ -33,6 +34,26 @@ def _tls() -> ssl.SSLContext:
     if not os.environ.get("SSL_CERT_FILE") and not os.environ.get("SSL_CERT_DIR"):
         context.load_default_certs()  # as pip does, so that a company's own authority needs no setting
     return context
+
+
+class Addresses:
+    """Where each host was reached. A resolver that gets thirty questions at once drops some; each loss costs 5 s."""
+
+    def __init__(self) -> None:
+        self._reached: dict[Origin, Future[str]] = {}
+
+    def of(self, origin: Origin) -> str:
+        """Return what to connect to. The first to ask gets the host's name, and must `note` how that went."""
+        if (reached := self._reached.setdefault(origin, mine := Future[str]())) is not mine:
+            with suppress(TimeoutError):
+                return reached.result(PATIENCE)
+        return origin[0]
+
+    def note(self, origin: Origin, address: str | None) -> None:
+        """None is a failure, after which the name is looked up again."""
+        if reached := self._reached.get(origin) if address else self._reached.pop(origin, None):
+            with suppress(InvalidStateError):
+                reached.set_result(address or origin[0])
 
 
 class Connection:

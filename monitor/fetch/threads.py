@@ -2,10 +2,12 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Hashable
+from concurrent.futures import Executor, Future, wait
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
+
+from monitor.fetch.hosts import CONNECTIONS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -96,3 +98,40 @@ class FairPool(Executor):
             except BaseException as error:
                 future.set_exception(error)
         return True
+
+
+class Once(FairPool):
+    """Does work that many cells ask for once. A job must not wait for another, or a full pool would wait for ever."""
+
+    def __init__(self) -> None:
+        super().__init__(CONNECTIONS, "fetch")
+        self._futures: dict[Hashable, Future[Any]] = {}
+        self._lock = threading.Lock()
+
+    def start(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> Future[T]:
+        if future := self._futures.get(key):
+            return future
+        with self._lock:
+            if key not in self._futures:
+                self._futures[key] = self.submit(job, *arguments)
+            return self._futures[key]
+
+    def here(self, key: Hashable, job: Callable[..., T], *arguments: Any) -> T:
+        """Run the job in the first thread that asks, so that it may wait for jobs of the pool."""
+        if key not in self._futures and self._futures.setdefault(key, mine := Future[T]()) is mine:
+            try:
+                mine.set_result(job(*arguments))
+            except BaseException as error:
+                mine.set_exception(error)
+        result: T = self._futures[key].result()
+        return result
+
+    def offer(self, key: Hashable, answer: object) -> None:
+        """Give the answer that other work has found, unless its own job has been started."""
+        future: Future[Any] = Future()
+        future.set_result(answer)
+        self._futures.setdefault(key, future)
+
+    def wait(self, seconds: float) -> None:
+        """Let the jobs that were only started ahead come to their end."""
+        wait(list(self._futures.values()), seconds)

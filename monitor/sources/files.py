@@ -12,8 +12,8 @@ from checks.model.evidence import BadFile, Defect, Probe, Unknown
 from monitor.binaries.digests import served_digest
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import Http
-from monitor.fetch.once import Once
 from monitor.fetch.ranges import FileNotServed, NoRanges, download
+from monitor.fetch.threads import Once
 from monitor.sources.overlay import is_given
 from monitor.text import redact
 

@@ -7,7 +7,7 @@ from functools import partial
 from checks.model.policy import NEVER
 from monitor.config.addresses import Addresses
 from monitor.fetch.client import Http
-from monitor.fetch.once import Once
+from monitor.fetch.threads import Once
 from monitor.project.reading import read_project
 from monitor.sources.build_dates import BuildDates
 from monitor.sources.contents import Contents

@@ -22,7 +22,7 @@ from monitor.errors import MonitorError, UsageError
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
-from monitor.fetch.once import Once
+from monitor.fetch.threads import Once
 from monitor.secrets import protect, redact
 from monitor.sources.conda.records import NOARCH, SUBDIRS, to_build
 from monitor.sources.conda.repodata import ChannelRecords

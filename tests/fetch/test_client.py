@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import pytest
 
 from checks.model.evidence import Unknown
-from monitor.fetch import addresses, connections, hosts
+from monitor.fetch import connections, hosts
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
@@ -85,7 +85,7 @@ def looked_up(monkeypatch):
         return getaddrinfo("127.0.0.1", *arguments)
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
-    monkeypatch.setattr(addresses, "PATIENCE", None)
+    monkeypatch.setattr(connections, "PATIENCE", None)
     return names
 
 

@@ -18,8 +18,8 @@ from checks.model.evidence import Unknown
 from monitor.cli.app import make_app
 from monitor.compat import zstd
 from monitor.fetch import hosts
-from monitor.fetch.once import Once
 from monitor.fetch.pages import get_page
+from monitor.fetch.threads import Once
 from monitor.sources.conda import repodata, shards
 from monitor.sources.pip import listings, shortcuts
 from monitor.sources.pip.machines import PIP, UV, Machines

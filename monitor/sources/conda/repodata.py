@@ -18,9 +18,9 @@ from checks.model.build import Origin
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
 from monitor.fetch.client import ABSENT, Http, Response
-from monitor.fetch.once import Once
 from monitor.fetch.pages import cached_conditions, download, forget
 from monitor.fetch.ranges import range_headers
+from monitor.fetch.threads import Once
 from monitor.secrets import holds_secret
 from monitor.sources.conda.shards import Shard, ShardIndex, fetch_index, fetch_shard, name_in
 from monitor.sources.health import EMPTY, HealthLedger

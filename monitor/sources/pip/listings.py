@@ -13,8 +13,8 @@ from checks.model.build import Build, Origin, RefusedFile
 from checks.model.evidence import Unknown
 from monitor.fetch.client import ABSENT, Http
 from monitor.fetch.hosts import LARGE, Host
-from monitor.fetch.once import Once
 from monitor.fetch.pages import Document, forget, get_page
+from monitor.fetch.threads import Once
 from monitor.secrets import with_login_of
 from monitor.sources.health import EMPTY, HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
