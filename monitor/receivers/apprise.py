@@ -179,7 +179,7 @@ def _details(incident: Incident, escape: Callable[[str], str], code: Callable[[s
 
 def _as_markdown(text: str) -> str:
     """Set outside text as code. Apprise finds Discord's mentions even there, so it is defused too."""
-    return wording.prose(defuse(text), code_span)
+    return wording.prose(defuse(text))
 
 
 def _inert_title(title: str) -> str:

@@ -11,7 +11,7 @@ from checks.model.finding import Finding
 from checks.model.report import EndReason
 from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
-from monitor.text import printable, redact
+from monitor.text import code_span, printable, redact
 
 _LONGEST_CAUSE = 160  # so that GitHub has room for the cells and the night
 _WORD = re.compile(r"(\(?)(.*?)([),.;:]*)")
@@ -30,8 +30,8 @@ def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def prose(text: str, code: Callable[[str], str]) -> str:
-    """Set all but plain words and numbers as code, where no markup comes alive."""
+def prose(text: str, code: Callable[[str], str] = code_span) -> str:
+    """Set all but plain words and numbers as code, where no markup comes alive. The default is Markdown's."""
 
     def inert(word: re.Match[str]) -> str:
         parts = _WORD.fullmatch(word[0])

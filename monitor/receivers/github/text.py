@@ -11,7 +11,7 @@ from monitor.incident import Incident
 from monitor.receivers import wording
 from monitor.receivers.github import marker
 from monitor.receivers.interface import Notification, NotificationBatch
-from monitor.receivers.wording import clip
+from monitor.receivers.wording import clip, prose
 from monitor.text import code_block, code_span
 
 LONGEST_TITLE = 250  # GitHub takes 256 characters
@@ -36,7 +36,7 @@ def issue(batch: NotificationBatch, current_body: str = "") -> tuple[str, str]:
         lasting = sum(not member.closed_at for member in incidents.values())
         status = f"{lasting} of {len(incidents)} incidents open"
     else:
-        title, status = wording.headline(incident), wording.status(incident, _prose)
+        title, status = wording.headline(incident), wording.status(incident, prose)
     title = clip(title, LONGEST_TITLE)
     head = f"{marker.write(marker.Marker(title, list(incidents.values())))}\n\n**Status:** {status}."
     if not (others or incident.findings) and _HEAD.search(current_body):
@@ -50,7 +50,7 @@ def issue(batch: NotificationBatch, current_body: str = "") -> tuple[str, str]:
 def comment(batch: NotificationBatch, note: Notification) -> str:
     """Write a note. In a summary, it says which incident it is about."""
     subject = f"**{batch.incidents[note.incident_id].check}:** " if len(batch.incidents) > 1 else ""
-    return f"{subject}{_prose(note.text)}\n\n{marker.note(note.key)}"
+    return f"{subject}{prose(note.text)}\n\n{marker.note(note.key)}"
 
 
 def _report(incident: Incident, links: Mapping[str, str], room: int) -> list[str]:
@@ -69,7 +69,7 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
     muted = " (muted)" if finding.muted is not None else ""
     parts = [
         f"### {code_span(clip(finding.package or finding.check, 200))}{muted}",
-        f"**Cause:** {_prose(finding.summary.rstrip('.'))}. {wording.since(finding)}".strip(),
+        f"**Cause:** {prose(finding.summary.rstrip('.'))}. {wording.since(finding)}".strip(),
     ]
     if lines := [clip(line, 600) for line in finding.evidence]:
         if between := len(lines[_EVIDENCE_LINES:-_EVIDENCE_LINES]):
@@ -79,7 +79,7 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
         parts.append(f"**Not built at all:** {listing(map(code_span, finding.gaps), 12)}")
     advice = [_links(links)] if (links := wording.finding_links([finding])) else []
     if finding.fix:
-        advice.append(f"**Fix:** {_prose(finding.fix)}")
+        advice.append(f"**Fix:** {prose(finding.fix)}")
     if example := next((cell for cell in incident.cells if cell.name in finding.cells[:1]), None):
         advice.append(f"**Reproduce** on {code_span(example.name)}:\n\n{_command(example.command)}")
     if finding.workaround:
@@ -113,7 +113,7 @@ def _summary(batch: NotificationBatch, room: int) -> list[str]:
     incidents = batch.incidents
     parts = ["One scan found more than `max_new_issues` allows, so these incidents share an issue."]
     for incident_id, incident in incidents.items():
-        heading = f"## {incident.check}\n\n{wording.status(incident, _prose)}: {_prose(clip(incident.title, 300))}"
+        heading = f"## {incident.check}\n\n{wording.status(incident, prose)}: {prose(clip(incident.title, 300))}"
         said: set[str] = set()
         sections = (_section(incident, finding, said) for finding in incident.findings)
         cells = listing(map(code_span, wording.by_platform([cell.name for cell in incident.cells])))
@@ -130,11 +130,7 @@ def _footer(incident: Incident, links: Mapping[str, str]) -> str:
 
 
 def _links(links: Iterable[tuple[str, str]]) -> str:
-    return " · ".join(f"[{_prose(label)}]({url})" for label, url in links)
-
-
-def _prose(text: str) -> str:
-    return wording.prose(text, code_span)
+    return " · ".join(f"[{prose(label)}]({url})" for label, url in links)
 
 
 def _command(command: str) -> str:
