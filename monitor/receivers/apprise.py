@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, SecretStr
 from checks.model.finding import Severity
 from checks.model.wording import count, listing
 from monitor.config.alerts import ReceiverSettings
-from monitor.config.values import secret_text
+from monitor.config.values import matched, secret_text
 from monitor.incident import EventKind, Incident, pager_key
 from monitor.receivers import wording
 from monitor.receivers.interface import (
@@ -50,9 +50,8 @@ logging.getLogger("apprise").propagate = False
 
 
 def _address(value: Any) -> str:
-    if not re.fullmatch(r"\w+://.+", secret_text(value)):
-        raise ValueError('is not one address for Apprise, such as "mailtos://…" or "discord://…"')
-    return secret_text(value)
+    problem = 'is not one address for Apprise, such as "mailtos://…" or "discord://…"'
+    return matched(r"\w+://.+", secret_text(value), problem)[0]
 
 
 class AppriseSettings(ReceiverSettings):
