@@ -35,13 +35,10 @@ class Suggestion:
 
 
 def assignment(key: str, value: Any) -> str:
-    return f"{key if re.fullmatch('[a-z0-9_-]+', key) else json.dumps(key)} = {_toml(value)}"
-
-
-def _toml(value: Any) -> str:
+    name = key if re.fullmatch("[a-z0-9_-]+", key) else json.dumps(key)
     if isinstance(value, dict):
-        return f"{{ {', '.join(assignment(key, value[key]) for key in value)} }}"
-    return json.dumps(value, ensure_ascii=False)
+        return f"{name} = {{ {', '.join(assignment(*entry) for entry in value.items())} }}"
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"
 
 
 def first_file(suggestion: Suggestion, typed: str, for_actions: bool, tell: Callable[[str], None]) -> str:
