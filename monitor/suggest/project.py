@@ -67,7 +67,7 @@ def suggest_for_project(
     for line in declared.requirements:
         lines.setdefault(_normal(declared, name_in(line)), []).append(line)
     names = list(dict.fromkeys([*wanted, *lines, *_imported(declared, known)]))
-    found, unread = _on_named_sources(declared, names, wanted, (now or datetime.now(UTC)).date())
+    found, unread = _on_named_sources(declared, known, names, wanted, (now or datetime.now(UTC)).date())
     for name in names:
         if name not in found and (nightly_of := known.get(name) or _under_own_name(declared, name, wanted)):
             found[name] = nightly_of
@@ -175,11 +175,11 @@ def _in_presets(kind: str) -> dict[str, Nightly]:
 
 
 def _on_named_sources(
-    declared: ProjectFiles, names: Sequence[str], wanted: Sequence[str], today: date
+    declared: ProjectFiles, known: Mapping[str, Nightly], names: Sequence[str], wanted: Sequence[str], today: date
 ) -> tuple[dict[str, Nightly], list[MonitorError]]:
     """Look on each source that the files name, and list those that did not answer. Of `wanted`, any build will do."""
     shared = [*declared.channels, *declared.extra_indexes, *filter(None, [declared.index]), *declared.find_links]
-    nightlies, unread, known = dict[str, Nightly](), list[MonitorError](), _in_presets(declared.kind)
+    nightlies, unread = dict[str, Nightly](), list[MonitorError]()
     for address in dict.fromkeys([*declared.sources.values(), *shared]):
         asked = [name for name in names if declared.sources.get(name, address if address in shared else "") == address]
         asked = [name for name in asked if address not in (BASE_CHANNEL, PYPI) or name in wanted]
