@@ -61,7 +61,7 @@ class ProjectFiles:
                 self.skip(place, address, "a local source is not followed")
         return kept
 
-    def require(self, line: Any, place: str, constraint: bool = False) -> None:
+    def require(self, line: str, place: str, constraint: bool = False) -> None:
         """Add a PEP 508 line. Raises UsageError if it is none."""
         requirement = parse_requirement(line, place)
         if requirement.url:
@@ -73,9 +73,9 @@ class ProjectFiles:
             raise UsageError(f"{place}: there are more than {MAX_REQUIREMENTS} requirements, which is the limit")
 
 
-def parse_requirement(line: Any, place: str) -> Requirement:
+def parse_requirement(line: str, place: str) -> Requirement:
     try:
-        return Requirement(line.strip() if isinstance(line, str) else "")
+        return Requirement(line.strip())
     except InvalidRequirement:
         raise UsageError(f'{place}: {redact(ascii(line))[:200]} is not a requirement such as "torch>=2.5"') from None
 
