@@ -44,8 +44,8 @@ def pin_lines(kind: str, builds: Mapping[Cell, Sequence[Build]], others: Mapping
 
 def _pip(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
     """`==2.8.0.dev1` also admits `+cpu` and `+cu126`, so one line serves every variant."""
-    versions = {cell: _without_variant(build.version) for cell, build in builds.items()}
-    if len({*versions.values()}) > 1 and len(public := {v.partition("+")[0] for v in versions.values()}) == 1:
+    versions = {cell: _without_variant(build) for cell, build in builds.items()}
+    if len({*versions.values()}) > 1 and len(public := {build.public_version for build in builds.values()}) == 1:
         versions = dict.fromkeys(versions, *public)
     if len(distinct := set(versions.values())) == 1:
         yield f"{name}=={distinct.pop()}"
@@ -54,9 +54,8 @@ def _pip(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
     yield from (f"{name}=={version} ; {marker}" for marker, version in reversed(by_marker.items()))
 
 
-def _without_variant(version: str) -> str:
-    public, _, label = version.partition("+")
-    return version if split_label(label)[1] else public
+def _without_variant(build: Build) -> str:
+    return build.version if split_label(build.version.partition("+")[2])[1] else build.public_version
 
 
 def _conda(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
@@ -86,7 +85,7 @@ class PinFile:
     def holds(self, build: Build) -> bool:
         """Tell whether the file pins a package to this build."""
         return any(
-            version.lower() in (build.version.lower(), build.version.lower().partition("+")[0])
+            version.lower() in (build.version.lower(), build.public_version.lower())
             and string in ("", _build_string(build))
             for version, string in self._pins(build.name)
         )
