@@ -59,7 +59,7 @@ class Calls:
             return value
         self._doubt.unseen += type(callee) is not Standard
         is_setting_up = callee is UNKNOWN and not arguments and _SETS_UP.search(word)
-        if is_setting_up and self._stack.frame.module.package in self._importer.extensions.loaded:
+        if is_setting_up and self._stack.frame.module.package in self._doubt.with_extensions:
             self._doubt.open(self._stack.frame.module)
         for argument in (*arguments, *named.values()):
             is_harmless = type(argument) is ModuleName and (callee is CLASS or "log" in word.lower())
@@ -186,7 +186,7 @@ class Calls:
         location = self._importer.finder.find(name, self._importer.finder.search_path)
         if location and location.kind != "other-python":
             return SOME_OBJECT
-        return UNKNOWN if name in self._importer.modules or self._importer.may_exist(name, None) else None
+        return UNKNOWN if name in self._importer.modules or self._doubt.may_exist(name, None) else None
 
     def _import_by_call(self, function: str, arguments: list[Known], named: dict[str, Known]) -> Known:
         name = arguments[0] if arguments else named.get("name")

@@ -1,26 +1,36 @@
-"""What code that was not followed may have done. A module or name is only called absent if none of it could apply."""
+"""What code that was not followed may have done. A module or name is only called absent if none of it could apply.
+
+Of extension modules, only their bytes and stubs tell what they may have bound or registered.
+"""
 
 from types import NoneType
 
 from msgspec import Struct
 
-from checks.imports.finder import ModuleFinder
+from checks.imports.code import Code, UnreadableMember
+from checks.imports.finder import ModuleFile, ModuleFinder
 from checks.imports.modules import Function, Globals, Module, ModuleName, Scope
 from checks.imports.operations import items_of
 from checks.imports.stack import CallStack
-from checks.imports.steps import EffectKind
+from checks.imports.steps import Define, EffectKind
 from checks.imports.summary import FUNCTION_PARTS
 from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
 from checks.model.imports import ImportQuery
 
 IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
+LARGE_EXTENSION = 2 << 20  # bytes; one of a dependency is not fetched for the names that its own package takes from it
+MOST_SEARCHED = 50  # libraries of a package, for a module that no file holds
 
+# A Cython module spells the first unless its names are compressed, and the second if it has a star import.
+_CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
+_CYTHON_RUNTIME = "cython_runtime"
 _UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Prefix})
 
 
 class Doubt(Struct):
     _query: ImportQuery
     _finder: ModuleFinder
+    _code: Code
     _stack: CallStack
     _modules: dict[str, Module | Standard]
     unread: dict[str, None] = {}  # why some code was not followed
@@ -29,6 +39,7 @@ class Doubt(Struct):
     assigned: set[str] = set()  # attributes that code has set on something that may be a module
     patched: set[str] = set()  # standard modules that may have gained any name
     set_variables: set[str] = set()  # of the process's environment
+    with_extensions: set[str] = set()  # the packages of which any extension was loaded
     path_extenders: set[str] = set()  # top-level packages that added to the search path
     path_leaves_install: bool = False
     supplied: set[str] = set()  # how the names start of modules that may have been put in sys.modules
@@ -167,19 +178,21 @@ class Doubt(Struct):
 
     def may_exist(self, name: str, parent: Module | Standard | None) -> bool:
         """Tell whether a module that is not where Python looks first could be imported all the same."""
-        finder = self._finder
         if self._is_supplied(name) or self._may_be_vendored(name):
             return True
-        if not isinstance(parent, Module):
-            in_archive = self.path_extenders and self.path_extenders & finder.with_archives
-            return parent is None and (not self.sees_everything or bool(in_archive))
+        if parent is None:
+            in_archive = self.path_extenders and self.path_extenders & self._finder.with_archives
+            return not self.sees_everything or bool(in_archive) or self._may_register_at_top(name)
+        return type(parent) is Module and (self._may_lie_elsewhere(name, parent) or self._may_register(name, parent))
+
+    def _may_lie_elsewhere(self, name: str, parent: Module) -> bool:
         if parent.opaque or self.is_unbuilt(parent) or (parent.kind == "namespace" and not self.sees_everything):
             return True
         path = parent.scope.values.get("__path__")
         has_other_folders = path is not parent.path or (parent.path and parent.path.content != [UNKNOWN])
         if not (parent.folder and (has_other_folders or parent.open)):
             return False
-        places = finder.other_places(name.rpartition(".")[2])
+        places = self._finder.other_places(name.rpartition(".")[2])
         if has_other_folders:
             return not self.sees_everything or bool(places)
         # Among the names that it took may be the `__path__` of a package beside or below it.
@@ -214,6 +227,72 @@ class Doubt(Struct):
             elif any(top == party.name.partition(".")[0] or _quotes(party, top) for party in (module, importer)):
                 return True
         return False
+
+    def may_export(self, extension: Module, name: str) -> bool:
+        """Say no only if the extension's bytes do not spell the name, and are known to spell those that it has."""
+        source, frame = extension.source, self._stack.frame
+        if frame.optional or source is None:
+            return True
+        folder, slash, file = source.path.rpartition("/")
+        stub = self._finder.stub_of(folder + slash + file.partition(".")[0])
+        if stub is None:
+            is_its_own_affair = source.package == frame.module.package and source.package not in self._query.tracked
+            if is_its_own_affair and self._code.size(source) > LARGE_EXTENSION:
+                return True
+            is_legible = self._spells(source, _CYTHON_NAMES) and not self._spells(source, _CYTHON_STAR)
+            return not is_legible or self._spells(source, f"{name}\0")
+        try:
+            steps = [] if self._code.holds(stub, name) else self._code.module(stub).steps or []
+        except UnreadableMember:
+            return True
+        declared = [step.name for step in steps if type(step) is Define and step.last]
+        if not declared or "__getattr__" in declared:
+            return True
+        return self._spells(source, name) or not self._spells(source, declared[0])
+
+    def may_bind(self, module: Module, name: str, seen: set[Module]) -> bool:
+        """Tell whether an extension that a module imports, of its own package, may have bound a name in it."""
+        return any(
+            self._stack.frame.optional or self._spells(extension.source, f"{name}\0")
+            for extension in module.edges
+            if extension.kind == "extension" and extension.package == module.package and extension not in seen
+        )
+
+    def _may_register(self, name: str, parent: Module) -> bool:
+        """Tell whether an extension may have put a module in `sys.modules`."""
+        if parent.package not in self.with_extensions:
+            return False
+        # Its package shows that by a stub, or by being a mere wrapper.
+        if parent.folder and self._finder.stub_of(parent.folder + name.rpartition(".")[2]):
+            return True
+        wraps = any(used.kind == "extension" and used.package == parent.package for used in parent.edges)
+        return wraps and not (parent.folder and self._finder.has_subpackages(parent.folder))
+
+    def _may_register_at_top(self, name: str) -> bool:
+        """The code that does so may lie in any library that the importer's extensions load.
+
+        Cython's modules are passed over, since they spell every module that they import.
+        """
+        importer = self._stack.frame.module
+        if self._stack.frame.optional or importer.package not in self.with_extensions:
+            return False
+        if name.startswith("_"):  # no dependency would be called so
+            return True
+        imported = {used.source for used in importer.edges if used.package == importer.package}
+        for library in sorted(self._finder.libraries_of(importer.package), key=self._code.size)[:MOST_SEARCHED]:
+            try:
+                if self._code.holds(library, f"\0{name}\0") and not self._code.holds(library, _CYTHON_RUNTIME):
+                    return True
+            except UnreadableMember:
+                if library in imported:
+                    return True
+        return False
+
+    def _spells(self, source: ModuleFile | None, word: str) -> bool:
+        try:
+            return source is None or self._code.holds(source, word)
+        except UnreadableMember:
+            return True
 
 
 def _quotes(module: Module, name: str) -> bool:

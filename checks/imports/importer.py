@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from checks.imports.code import Code, UnreadableMember
 from checks.imports.doubt import Doubt
-from checks.imports.extensions import Extensions
 from checks.imports.finder import FoundModule, ModuleFile, ModuleFinder
 from checks.imports.modules import Edge, Function, Module, ModuleName, Scope
 from checks.imports.stack import Activation, CallStack, Failure, Jump
@@ -44,8 +43,7 @@ class Importer:
         self.stdlib = StandardLibrary(finder.platform.system, query.minor)
         self.stack = CallStack()
         self.modules: dict[str, Module | Standard] = {"__main__": self.stack.main}
-        self.doubt = Doubt(query, finder, self.stack, self.modules)
-        self.extensions = Extensions(query.tracked, finder, self.stack, code)
+        self.doubt = Doubt(query, finder, code, self.stack, self.modules)
         self.loaded: list[Module] = []  # all that began to run, in that order
         self._attempts: Counter[str] = Counter()
         self._alias_prefixes: set[str] = set()  # under which imported modules are listed again in sys.modules
@@ -113,12 +111,6 @@ class Importer:
     def has_submodule(self, parent: Module, name: str) -> bool:
         return bool(parent.folder and self.finder.find(name, self._folders(parent)))
 
-    def may_exist(self, name: str, parent: Module | Standard | None) -> bool:
-        """Tell whether a module that no file holds could be there all the same."""
-        return self.doubt.may_exist(name, parent) or (
-            not isinstance(parent, Standard) and self.extensions.may_register(name, parent)
-        )
-
     def registered(self, name: Known, *, sure: bool) -> Known:
         """Evaluate `sys.modules[name]`. Unless `sure`, the code allows for its absence."""
         module = self.modules.get(name) if isinstance(name, str) else None
@@ -180,7 +172,7 @@ class Importer:
 
     def _absent(self, name: str, parent: Module | Standard | None) -> None:
         stack = self.stack
-        if self.may_exist(name, parent):
+        if self.doubt.may_exist(name, parent):
             if not (isinstance(parent, Module) and parent.kind in ("extension", "unseen")):
                 self.doubt.trust(name, parent)
             return
@@ -208,7 +200,7 @@ class Importer:
         if folder:
             module.path = values["__path__"] = Container([UNKNOWN])
         if kind == "extension":
-            self.extensions.loaded.add(module.package)
+            doubt.with_extensions.add(module.package)
         elif kind == "python" and source:
             self._run_module(module, source)
         values.update(_KNOWN_VALUES.get(name, ()))

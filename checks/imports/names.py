@@ -256,7 +256,7 @@ class Namespaces:
         if f"{module.name}.{name}" in self._importer.modules or self._importer.has_submodule(module, name):
             return True
         is_hooked = "__path__" in module.scope.values and module.scope.values["__path__"] is not module.path
-        return (module.kind == "namespace" or is_hooked) and self._importer.may_exist(f"{module.name}.{name}", module)
+        return (module.kind == "namespace" or is_hooked) and self._doubt.may_exist(f"{module.name}.{name}", module)
 
     def _lacks(self, module: Module | Standard, name: str, exception: str, message: str) -> None:
         provider = "" if isinstance(module, Standard) else module.package or None
@@ -278,7 +278,7 @@ class Namespaces:
         """Tell whether a name could be in a module without being in its scope."""
         seen.add(module)
         if module.kind == "extension":
-            return self._importer.extensions.may_export(module, name)
+            return self._doubt.may_export(module, name)
         if module.open or module.opaque or name in self._doubt.assigned:
             if module.kind == "python":
                 self._doubt.trust(f"{module.name}.{name}", module)
@@ -292,7 +292,7 @@ class Namespaces:
                     return True
         if module.source and self._doubt.may_be_hidden(module.name):
             return True  # another copy may have been imported in its place
-        return self._importer.extensions.may_bind(module, name, seen)
+        return self._doubt.may_bind(module, name, seen)
 
     def _standard_attribute(self, owner: Standard, name: str) -> Known:
         full_name = f"{owner.name}.{name}"
