@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
+from importlib.util import resolve_name
 
 from checks.imports import operations
-from checks.imports.importer import Importer, absolute_name
+from checks.imports.importer import Importer
 from checks.imports.modules import Function, Globals, Module, ModuleName
 from checks.imports.names import Namespaces
 from checks.imports.operations import is_dict, is_key, items_of
@@ -192,10 +193,9 @@ class Calls:
         name = arguments[0] if arguments else named.get("name")
         if function == "importlib.import_module" and isinstance(name, str):
             package = arguments[1] if len(arguments) > 1 else named.get("package")
-            level = len(name) - len(name.lstrip("."))
-            if level and isinstance(package, str):
-                name = absolute_name(name[level:], level, package)
-            if name and all(name.split(".")):
+            with suppress(ImportError):
+                name = resolve_name(name, package if isinstance(package, str) else None)
+            if all(name.split(".")):
                 return self._importer.import_module(name)
         elif isinstance(name, str) and all(name.split(".")) and len(arguments) < 5 and "level" not in named:
             self._importer.import_module(name)

@@ -260,11 +260,5 @@ class Importer:
         module.opaque = True
 
 
-def absolute_name(name: str, level: int, package: str) -> str:
-    """Resolve a relative import; the result is empty if it leaves the top-level package."""
-    parts = package.split(".") if package else []
-    return ".".join(filter(None, [*parts[: len(parts) - level + 1], name])) if level <= len(parts) else ""
-
-
 def _unseen(name: str) -> Module:
     return Module(name, "unseen", opaque=True)

@@ -2,12 +2,13 @@
 
 import builtins
 from importlib.metadata import PackageNotFoundError
+from importlib.util import resolve_name
 
 from checks.imports import steps
 from checks.imports.code import Code
 from checks.imports.evaluator import MOST_ITERATIONS, Evaluator
 from checks.imports.finder import ModuleFinder
-from checks.imports.importer import Importer, absolute_name
+from checks.imports.importer import Importer
 from checks.imports.modules import Function, Module, Scope
 from checks.imports.names import Namespaces
 from checks.imports.operations import items_of, state_of, truth
@@ -77,14 +78,13 @@ class Interpreter:
         self.names.bind(step.alias or top, module)
 
     def _import_from(self, step: steps.ImportFrom) -> None:
-        name = step.module
-        if step.level:
-            home = self._stack.frame.module
-            if not isinstance(package := home.scope.values.get("__package__"), str):
-                package = home.name if home.folder else home.name.rpartition(".")[0]
-            name = absolute_name(name, step.level, package)
-        if not name:
-            raise Failure("ImportError", None)
+        home = self._stack.frame.module
+        if not isinstance(package := home.scope.values.get("__package__"), str):
+            package = home.name if home.folder else home.name.rpartition(".")[0]
+        try:
+            name = resolve_name(step.module, package)
+        except ImportError:
+            raise Failure("ImportError", None) from None
         module = self.importer.import_module(name)
         for original, alias in step.names:
             if original == "*":

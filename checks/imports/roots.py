@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from packaging.utils import canonicalize_name
+
 MODULE_FILE = re.compile(r"((?:\w+/)*?\w+?)(?:/__init__)?(?:\.py|(?:\.[\w-]+)?\.pyd|\.[\w-]+\.so)")
 
 # What gets packed by accident beside a package, and is no part of it.
@@ -30,10 +32,11 @@ def default_modules(package: str, paths: Iterable[str]) -> list[str]:
         for parts, is_package in modules.items()
         if (is_package or len(parts) == 1) and not any(parts[:length] in modules for length in range(1, len(parts)))
     )
-    name = _plain(package)
-    own = [parts for parts in outermost if _plain("_".join(parts)) == name and not parts[-1].startswith("_")]
+    name = canonicalize_name(package)
+    own = [parts for parts in outermost if canonicalize_name("_".join(parts)) == name and not parts[-1].startswith("_")]
     public = [parts for parts in outermost if all(map(_is_public, parts))]
-    return [".".join(parts) for parts in own or [parts for parts in public if _plain(parts[0]) == name] or public]
+    inside = [parts for parts in public if canonicalize_name(parts[0]) == name]
+    return [".".join(parts) for parts in own or inside or public]
 
 
 def user_modules(package: str, paths_by_package: Mapping[str, Iterable[str]]) -> list[str]:
@@ -46,21 +49,13 @@ def user_modules(package: str, paths_by_package: Mapping[str, Iterable[str]]) ->
     """
     if own := default_modules(package, paths_by_package.get(package, ())):
         return own
-    name = _plain(package)
-    parts = (other for other in paths_by_package if _plain(other).startswith(f"{name}_"))
-    of_name = [
-        module
-        for other in parts
-        for module in default_modules(package, paths_by_package[other])
-        if _plain(module) == name
-    ]
-    wholes = (other for other in paths_by_package if name.startswith(f"{_plain(other)}_"))
+    name = canonicalize_name(package)
+    parts = (other for other in paths_by_package if canonicalize_name(other).startswith(f"{name}-"))
+    modules = (module for other in parts for module in default_modules(package, paths_by_package[other]))
+    of_name = [module for module in modules if canonicalize_name(module) == name]
+    wholes = (other for other in paths_by_package if name.startswith(f"{canonicalize_name(other)}-"))
     whole = max(wholes, key=len, default=None)
     return list(dict.fromkeys(of_name)) or (user_modules(whole, paths_by_package) if whole else [])
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[-_.]+", "_", name).lower()
 
 
 def _is_public(name: str) -> bool:

@@ -145,8 +145,7 @@ class ImportModule(Line):
 
 
 class ImportFrom(Line):
-    level: int
-    module: str
+    module: str  # with the leading dots of a relative import
     names: list[tuple[str, str]]  # each with the name that it is bound to
 
 

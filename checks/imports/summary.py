@@ -27,7 +27,7 @@ from checks.imports.syntax import (
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"16-{OWN_MINOR}"
+VERSION = f"17-{OWN_MINOR}"
 
 FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")  # setting one changes what a call does
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data

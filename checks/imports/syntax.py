@@ -129,14 +129,9 @@ def _needs(parameters: bytes, construct: str) -> tuple[int, str]:
 
 
 def lines_with(name: str, text: str) -> list[int]:
-    """Return the lines that hold a name. A pattern for each name would take longer to compile than this to run."""
-    positions, start = [], text.find(name)
-    while start >= 0:
-        end = start + len(name)
-        if not any(f"_{side}".isidentifier() for side in (text[start - 1 : start], text[end : end + 1]) if side):
-            positions.append(start)
-        start = text.find(name, end)
-    return sorted(set(line_numbers(text, positions)))
+    """Return the lines that hold a name."""
+    matches = re.finditer(rf"{name}(?<!\w{name})\b", text)  # a leading `\b` would make the search slow
+    return sorted(set(line_numbers(text, (match.start() for match in matches))))
 
 
 def line_numbers(text: str, positions: Iterable[int]) -> list[int]:

@@ -54,7 +54,7 @@ class StepWriter:
                 return self._function(node)
             case ast.ImportFrom():
                 names = [(alias.name, alias.asname or alias.name) for alias in node.names]
-                return [steps.ImportFrom(line, node.level, node.module or "", names)]
+                return [steps.ImportFrom(line, "." * node.level + (node.module or ""), names)]
             case ast.Assign():
                 return self._assignment(line, node.targets, node.value)
             case ast.Expr():
