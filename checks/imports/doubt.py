@@ -3,8 +3,6 @@
 Of extension modules, only their bytes and stubs tell what they may have bound or registered.
 """
 
-from types import NoneType
-
 from msgspec import Struct
 
 from checks.imports.code import Code, UnreadableMember
@@ -14,7 +12,7 @@ from checks.imports.operations import items_of
 from checks.imports.stack import CallStack
 from checks.imports.steps import Define, EffectKind
 from checks.imports.summary import FUNCTION_PARTS
-from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
+from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Standard
 from checks.model.imports import ImportQuery
 
 IMPORT_SYSTEM = ("sys.modules", "sys.path", "sys.meta_path")
@@ -24,7 +22,6 @@ MOST_SEARCHED = 50  # libraries of a package, for a module that no file holds
 # A Cython module spells the first unless its names are compressed, and the second if it has a star import.
 _CYTHON_NAMES, _CYTHON_STAR = "__test__\0", "from-import-* object"
 _CYTHON_RUNTIME = "cython_runtime"
-_UNCHANGEABLE = frozenset({Special, str, int, bool, NoneType, Prefix})
 
 
 class Doubt(Struct):
@@ -103,8 +100,6 @@ class Doubt(Struct):
 
     def escape(self, value: Known) -> None:
         """Allow for whatever code that is not followed could do with a value."""
-        if type(value) in _UNCHANGEABLE:
-            return
         frame = self._stack.frame
         match value:
             case Function() if not self.assigned.isdisjoint(FUNCTION_PARTS):

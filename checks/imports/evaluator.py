@@ -85,14 +85,11 @@ class Evaluator:
             return self._names.attribute(owner, name)
         if name in ("f_globals", "f_locals"):
             return Globals(self._stack.frame.owner) if not self._stack.frame.calls else UNKNOWN
-        if owner is UNKNOWN:
-            return UNKNOWN
         if name == "__kwdefaults__":  # a dictionary, which the code may go on to change
             self._names.set_attribute(owner, name, UNKNOWN)
-        if owner is None and type(node.owner) is str and not name.startswith("__"):
-            if fault := self._stack.frame.module.stand_ins.get(node.owner):
-                self._stack.fail("AttributeError", fault)
-            return UNKNOWN
+        fault = owner is None and type(node.owner) is str and self._stack.frame.module.stand_ins.get(node.owner)
+        if fault and not name.startswith("__"):
+            self._stack.fail("AttributeError", fault)
         if isinstance(owner, str | Prefix | Container | Globals):
             return Method(owner, name)
         if isinstance(owner, VersionInfo):
@@ -135,8 +132,6 @@ class Evaluator:
 
     def _subscript(self, node: steps.Subscript) -> Known:
         whole, index = self.evaluate(node.whole), self.evaluate(node.index)
-        if whole is UNKNOWN:
-            return UNKNOWN
         if whole == _MODULES:
             return self._importer.registered(index, sure=True)
         if is_dict(whole):

@@ -53,7 +53,8 @@ class Interpreter:
         return self._stack.maybe(self.run, statements) if statements else None
 
     def _bind(self, step: steps.Bind) -> None:
-        self.names.bind_unknown(step.names)
+        for name in step.names:
+            self.names.bind(name, UNKNOWN)
 
     def _define(self, step: steps.Define) -> None:
         frame = self._stack.frame

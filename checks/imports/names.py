@@ -52,15 +52,6 @@ class Namespaces:
         else:
             self._bind_in(scope, name, value)
 
-    def bind_unknown(self, names: list[str]) -> None:
-        frame = self._stack.frame
-        if frame.branches or frame.outer_names or self._stack.assumed:
-            for name in names:
-                self.bind(name, UNKNOWN)
-        else:
-            frame.scope.values.update(dict.fromkeys(names, UNKNOWN))
-            frame.scope.weak.difference_update(names)
-
     def bind_global(self, module: Module, name: Known, value: Known) -> None:
         if not isinstance(name, str):
             self._doubt.forget(value)
@@ -129,8 +120,6 @@ class Namespaces:
         """Evaluate `module.name`. May raise Failure."""
         if "version" in name:
             self._note_version(module)
-        if type(module) is Module and not module.opaque and name in module.scope.values:
-            return self._read(module.scope, name)
         value, message = self._look_up(module, name)
         # Code that was not followed may have imported a submodule, which binds it in its package.
         if value is ABSENT and not self._could_be_submodule(module, name):

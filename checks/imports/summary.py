@@ -3,9 +3,8 @@
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, partial
 from operator import attrgetter
 
 from msgspec import Struct
@@ -85,17 +84,17 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
     definitions = list(definitions_in(tree.body)) if tree else []
     changing = dict(_changing_lines(text))
     deferred = {number: line for number, line in changing.items() if _enclosing(number, definitions)}
-    on_modules = partial(_on_modules, cache(lambda: set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))))
+    imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
     assigning = (line for line in set(changing.values()) if "setattr" in line or "." in line.partition("=")[0])
-    assigned = on_modules(
-        (owner or target.rpartition(".")[2], name or literal)
-        for owner, name, target, literal in _ASSIGNED.findall("".join(assigning))
-    )
+    targets = _ASSIGNED.findall("".join(assigning))
+    pairs = [(owner or target.rpartition(".")[2], name or literal) for owner, name, target, literal in targets]
+    assigned = _on_modules(imported, pairs)
     with suppress(RecursionError, MemoryError):
         effects = effects_by_definition(definitions, text)
         for number, line in deferred.items():
             # What a function changes that its own module never uses counts only once another module mentions it.
-            if changed := on_modules(pair for pair in _CHANGED_ATTRIBUTE.findall(line) if pair[0] != "sys"):
+            pairs = [pair for pair in _CHANGED_ATTRIBUTE.findall(line) if pair[0] != "sys"]
+            if changed := _on_modules(imported, pairs):
                 home = _enclosing(number, definitions)
                 if isinstance(home, ast.FunctionDef) and len(lines_with(home.name, text)) == 1:
                     effects.setdefault(home, []).extend(Effect(EffectKind.CHANGES, name) for name in sorted(changed))
@@ -178,10 +177,9 @@ def _enclosing(line: int, definitions: list[Definition]) -> Definition | None:
     return node if node and line <= (node.end_lineno or node.lineno) else None
 
 
-def _on_modules(imported: Callable[[], set[str]], attributes: Iterable[tuple[str, str]]) -> set[str]:
+def _on_modules(imported: set[str], pairs: list[tuple[str, str]]) -> set[str]:
     """Of pairs of an owner and a name, return the names whose owners may be modules, and all of a function's pair."""
-    pairs = list(attributes)
-    names = {name for owner, name in pairs if _LIKE_A_MODULE.search(owner) or owner in imported()}
+    names = {name for owner, name in pairs if _LIKE_A_MODULE.search(owner) or owner in imported}
     return names.union(*(pair for pair in pairs if pair[1] in FUNCTION_PARTS))
 
 

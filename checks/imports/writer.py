@@ -34,8 +34,6 @@ class StepWriter:
     _mentioned: set[str] = field(default_factory=_ALWAYS_BOUND.copy)  # dotted names that were surely evaluated
 
     def block(self, statements: Sequence[ast.stmt]) -> list[Statement]:
-        if not statements:
-            return []
         outer, self._mentioned = self._mentioned, set(self._mentioned)
         written: list[Statement] = []
         for statement in statements:
