@@ -103,7 +103,8 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
         if tree:
             # Rewritten source may have lost the type parameters that its annotations and bases name.
             rewritten = refusal is not None and refusal.up_to >= OWN_MINOR
-            postponed = rewritten or any(_postpones_annotations(statement) for statement in tree.body[:5])
+            futures = [node for node in tree.body if type(node) is ast.ImportFrom and node.module == "__future__"]
+            postponed = rewritten or any(alias.name == "annotations" for node in futures for alias in node.names)
             writer = StepWriter(effects, not postponed, in_function=False)
             steps = writer.block(_without_generic_bases(tree) if rewritten else tree.body)
     declared = set(_declared_globals(text, definitions))
@@ -181,11 +182,6 @@ def _on_modules(imported: set[str], pairs: list[tuple[str, str]]) -> set[str]:
     """Of pairs of an owner and a name, return the names whose owners may be modules, and all of a function's pair."""
     names = {name for owner, name in pairs if _LIKE_A_MODULE.search(owner) or owner in imported}
     return names.union(*(pair for pair in pairs if pair[1] in FUNCTION_PARTS))
-
-
-def _postpones_annotations(node: ast.stmt) -> bool:
-    is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-    return is_future and any(alias.name == "annotations" for alias in getattr(node, "names", ()))
 
 
 def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:

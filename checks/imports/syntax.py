@@ -144,12 +144,12 @@ def line_numbers(text: str, positions: Iterable[int]) -> list[int]:
 
 
 def definitions_in(statements: Iterable[ast.AST]) -> Iterator[Definition]:
-    """Yield the functions and classes that these statements define, under any condition."""
+    """Yield the functions and classes that these statements define, under any condition, in order of line."""
     for node in statements:
         if isinstance(node, Definition):
             yield node
         elif hasattr(node, "body") or isinstance(node, ast.Match):
-            for part in ("body", "orelse", "finalbody", "handlers", "cases"):
+            for part in ("body", "handlers", "orelse", "finalbody", "cases"):
                 yield from definitions_in(getattr(node, part, ()))
 
 

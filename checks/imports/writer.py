@@ -87,7 +87,8 @@ class StepWriter:
             case ast.Match():
                 parts = [part for case in node.cases for part in ast.walk(case.pattern)]
                 captures = [name for part in parts for key in ("name", "rest") if (name := getattr(part, key, None))]
-                cases = [steps.If(line, None, block(case.body), []) for case in node.cases]
+                bodies = ([Assign(line, [], expression(case.guard)), *block(case.body)] for case in node.cases)
+                cases = [steps.If(line, None, body, []) for body in bodies]
                 return [Assign(line, [], expression(node.subject)), Bind(line, captures), *cases]
             case ast.Raise():
                 return [_raise(node)]
