@@ -99,10 +99,6 @@ class ModuleFinder:
     def is_package(self, folder: str) -> bool:
         return f"{folder}/__init__.py" in self._owners
 
-    def recorded_path(self, source: ModuleFile) -> str:
-        """Return a file's path as its package lists it."""
-        return self._lists[source.package].site + source.path
-
     def _source(self, path: str) -> ModuleFile:
         return ModuleFile(self._owners[path], path)
 

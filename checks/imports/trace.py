@@ -49,7 +49,7 @@ def trace_imports(
         faults=tuple(stack.faults.values())[:MOST_FAULTS],
         unread=tuple(doubt.unread)[:MOST_DOUBTS],
         doubts=tuple(doubt.trusted)[:MOST_DOUBTS],
-        loads=tuple(_loads(importer)),
+        loads=tuple(_loads(importer, lists)),
         library_names={package: tuple(sorted(found)) for package, found in names.items() if found},
         preloaders=frozenset(package for package, summary in summaries if summary.loads_libraries),
         holders=_holders(importer.loaded),
@@ -110,13 +110,14 @@ def _failing(modules: list[Module]) -> set[Module]:
     return failing
 
 
-def _loads(importer: Importer) -> Iterator[Load]:
+def _loads(importer: Importer, lists: Mapping[str, MemberList]) -> Iterator[Load]:
     main = importer.stack.main
     sure, possible = _chains(main, only_sure=True), _chains(main, only_sure=False)
     for module in importer.loaded:
         if module.kind == "extension" and module.source and module.package != importer.query.project:
             chain = tuple(by.frame(line) for by, line in sure.get(module, possible.get(module, ()))[1:])
-            yield Load(module.package, importer.finder.recorded_path(module.source), module.name, module in sure, chain)
+            path = lists[module.package].site + module.source.path
+            yield Load(module.package, path, module.name, module in sure, chain)
 
 
 def _chains(main: Module, *, only_sure: bool) -> dict[Module, tuple[tuple[Module, int], ...]]:
