@@ -1,7 +1,7 @@
 """Which file the dynamic loader would take for each needed name, as ld.so(8) and dyld(1) describe it."""
 
 import posixpath
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 
 from checks.linking.files import FileIndex, Found, LibraryFile, is_stand_in, stem
@@ -83,11 +83,8 @@ class Loader:
     @property
     def unread(self) -> list[LibraryFile]:
         """The files that must be read before the picture is complete. A file's soname may be a name that is absent."""
-        by_stem: dict[str, list[LibraryFile]] = defaultdict(list)
-        for entry in self.files.entries:
-            if entry.binary.unread and entry.binary.kind != "system":
-                by_stem[stem(entry.name)].append(entry)
-        maybe = [other for entry in self.loaded for name in self.absent(entry) for other in by_stem[stem(name)]]
+        absent = {stem(name) for entry in self.loaded for name in self.absent(entry)}
+        maybe = [entry for entry in self.files.entries if entry.binary.kind != "system" and stem(entry.name) in absent]
         return [entry for entry in dict.fromkeys([*self.loaded, *maybe]) if entry.path in entry.binary.unread]
 
     def _load(self, start: LibraryFile, in_process: dict[str, Found]) -> None:
