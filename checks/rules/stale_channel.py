@@ -1,7 +1,7 @@
 """`stale-channel`: a tracked package has had no new build, in any variant, for longer than the watch allows."""
 
 from collections.abc import Callable, Iterator
-from datetime import date, timedelta
+from datetime import timedelta
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
@@ -16,14 +16,13 @@ CHECK = Check("stale-channel")
 @CHECK.on_watch
 def in_watch(scan: ScanContext) -> Iterator[Finding]:
     watch, targets, policy = scan.watch, scan.watch.targets, scan.watch.policy
-    stopped, late = _first_in_each_cell(scan, lambda target: target.stopped), {}
-    if policy.max_age is None:  # while nothing else explains it, a missed night is said at once
-        late = _first_in_each_cell(scan, lambda target: _is_late(target, policy.due))
-    for name, cells in (late | stopped).items():
+    stopped = _first_in_each_cell(scan, lambda target: target.stopped)
+    if not stopped and policy.max_age is None:  # while nothing else explains it, a missed night is said at once
+        # A package that is behind its siblings is a `missing-build`.
+        late = _first_in_each_cell(scan, lambda target: target.night <= target.newest < policy.due)
+        yield from (_missed(targets[name], policy, cells) for name, cells in late.items())
+    for name, cells in stopped.items():
         target = targets[name]
-        if not target.stopped:
-            yield from () if stopped else [_missed(target, policy, cells)]
-            continue
         newest = f"{target.newest_at:%Y-%m-%d %H:%M} UTC" if policy.max_age and target.newest_at else target.newest
         others = (targets.get(other) for other in watch.variant_files(cells[0]).tracked if other != name)
         key = "max_age" if policy.max_age else "max_age_days"
@@ -49,11 +48,6 @@ def _first_in_each_cell(scan: ScanContext, is_blamed: Callable[[Target], bool]) 
         if first := next((target for target in targets if target and is_blamed(target)), None):
             blamed.setdefault(first.name, []).append(outcome.cell)
     return blamed
-
-
-def _is_late(target: Target, due: date) -> bool:
-    """A package that is behind its siblings is a `missing-build`."""
-    return target.night <= target.newest < due
 
 
 def _missed(target: Target, policy: Policy, cells: list[Cell]) -> Finding:

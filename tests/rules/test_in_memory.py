@@ -39,6 +39,14 @@ def test_stale_channel(index):
     assert str(day()) in only(index.scan(-3), "stale-channel", "engine").summary
 
 
+def test_of_packages_that_stop_on_different_nights_only_the_first_is_blamed():
+    index = MemoryEvidence(("engine", "vision"))
+    index.nightly(9)
+    for days_ago in (9, 8):
+        index.nightly(days_ago, name="vision")
+    only(index.scan(), "stale-channel", "engine")
+
+
 def test_unresolvable_pin_at_any_depth(index):
     index.add("helper", "1", ["leaf>=2"])
     index.add("leaf", "1")
