@@ -7,14 +7,14 @@ from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.cuda.libraries import foreign_to, is_nccl_package, library_of, runtime_version
 from checks.model.build import Build, Install
-from checks.model.cell import DEFAULT, Cell, dotted, parse_variant
+from checks.model.cell import DEFAULT, Cell, dotted, parse_variant, variant_of
 from checks.model.finding import Cause, Finding, Severity
 
 
 def cuda_of(cell: Cell, install: Install, tracked: Sequence[str]) -> tuple[int, ...]:
     """Tell an install's CUDA by the cell's variant, else by a tracked file's label, else by its one runtime."""
     if cell.variant != DEFAULT:
-        return parse_variant(cell.variant).cuda
+        return variant_of(cell).cuda
     labels = (parse_variant(build.variant or "").cuda for build in install.pick(tracked))
     runtimes = list(filter(None, (runtime_version(build.name, build.version) for build in install.builds.values())))
     return next(filter(None, labels), None) or (runtimes[0] if len({found[0] for found in runtimes}) == 1 else ())

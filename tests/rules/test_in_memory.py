@@ -85,6 +85,13 @@ def test_outranked(index):
     assert "prefers engine 2 from an extra index" in only(index.scan(), "outranked", "engine").summary
 
 
+def test_a_publishers_own_name_for_a_variant_still_tells_its_cuda():
+    index = MemoryEvidence()
+    index.add("nvidia-cublas-cu11", "11.11")
+    index.nightly(0, ["nvidia-cublas-cu11"], label="+cu126")
+    only(index.scan(variants=("cu126-full",)), "cuda-mismatch", "nvidia-cublas-cu11")
+
+
 @pytest.mark.parametrize(
     ("requires", "expected"),
     [
