@@ -104,7 +104,7 @@ class CellNights:
                 commits = read_commits(source, old, new, self.context.policy.repositories)
                 diff = replace(diff, commits=(commits,) if commits else ())
             if inspect and is_tracked:
-                diff = with_binaries(diff, source.facts(Binaries(1), old), source.facts(Binaries(1), new))
+                diff = with_binaries(diff, source.facts(Binaries(1), old)[0], source.facts(Binaries(1), new)[0])
         except (Unknown, BadFile) as error:
             level = Level.LIBRARIES if diff.files and inspect else Level.IMPORTS
             diff = replace(diff, skipped=(Skip(level, f"the contents of {new.name}: {error}"),))

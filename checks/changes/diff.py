@@ -136,16 +136,14 @@ def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[
     )
 
 
-def with_binaries(diff: Diff, old: Sequence[Binary], new: Sequence[Binary]) -> Diff:
-    """Add how the GPU targets, NCCL and imported symbols of packages on both sides changed."""
-    earlier = {binary.package: binary for binary in old}
-    pairs = [(earlier[binary.package], binary) for binary in new if binary.package in earlier]
-    gpus = (GpuChange(after.package, *added_and_removed(_targets(before), _targets(after))) for before, after in pairs)
-    nccl = _built_against([before for before, _ in pairs]), _built_against([after for _, after in pairs])
+def with_binaries(diff: Diff, old: Binary, new: Binary) -> Diff:
+    """Add how the GPU targets, NCCL and imported symbols of a package changed."""
+    gpus = GpuChange(new.package, *added_and_removed(_targets(old), _targets(new)))
+    nccl = _built_against(old), _built_against(new)
     return replace(
         diff,
-        gpus=tuple(change for change in gpus if change.added or change.removed),
-        symbols=tuple(change for before, after in pairs for change in _library_changes(before, after)),
+        gpus=(gpus,) if gpus.added or gpus.removed else (),
+        symbols=tuple(_library_changes(old, new)),
         nccl=nccl if nccl[0] != nccl[1] else None,
     )
 
@@ -155,8 +153,8 @@ def _targets(binary: Binary) -> tuple[str, ...]:
     return *targets.gpus, *targets.ptx
 
 
-def _built_against(binaries: Sequence[Binary]) -> str | None:
-    return next(filter(None, (library.nccl_built_against for one in binaries for library in one.libraries)), None)
+def _built_against(binary: Binary) -> str | None:
+    return next(filter(None, (library.nccl_built_against for library in binary.libraries)), None)
 
 
 def _library_changes(old: Binary, new: Binary) -> Iterator[LibraryChange]:
