@@ -10,7 +10,7 @@ from checks.matrix.cells import Matrix, find_matrix
 from checks.matrix.published import Published, VariantFiles, list_published
 from checks.matrix.targets import Target, find_targets
 from checks.model.build import Build, Install
-from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, as_globs, matches_any
+from checks.model.cell import ANY_PYTHON, Cell, as_globs, matches_any
 from checks.model.evidence import BadFile, Evidence, Pins, Unknown
 from checks.model.finding import Finding, Level, errors_among
 from checks.model.memory import Memory
@@ -125,8 +125,3 @@ class WatchContext:
         if len(cells) == len(self.judged) > 1:
             return "any cell"
         return listing(globs) if len(globs) <= 3 else f"{len(cells)} of {len(self.judged)} cells"
-
-    def source_of(self, cell: Cell) -> str:
-        if self.policy.kind == "conda" or self.policy.has_extra_indexes:
-            return "the channels do" if self.policy.kind == "conda" else "the indexes do"
-        return "the index does" if cell.variant == DEFAULT else f"the {cell.variant} index does"

@@ -8,7 +8,7 @@ from checks.context.diagnosis import Diagnosis
 from checks.context.install import InstallContext
 from checks.matrix.requirement_walk import Demand
 from checks.model.build import Build
-from checks.model.cell import Cell, parse_platform
+from checks.model.cell import DEFAULT, Cell, parse_platform
 from checks.model.evidence import Defect
 from checks.model.finding import Finding, Level
 from checks.model.wording import shared_start
@@ -52,7 +52,9 @@ def _unmet(diagnosis: Diagnosis, demand: Demand) -> Finding:
     matching.sort(key=lambda build: _distance(build, cell))
     reasons = ((build, watch.evidence.passed_over(cell, build)) for build in matching[:3])
     evidence = [str(demand), *(f"{build.file} {why}" for build, why in reasons if why)]
-    problem = f"which {watch.source_of(cell)} not list"
+    index = "index" if cell.variant == DEFAULT else f"{cell.variant} index"
+    several = "channels" if watch.policy.kind == "conda" else "indexes" if watch.policy.has_extra_indexes else None
+    problem = f"which the {several} do not list" if several else f"which the {index} does not list"
     fix = f"Publish {wanted} there, or require a version that is listed."
     if wanted.name.startswith("__"):
         problem = "which the system that this cell stands for does not have"
