@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from checks.model.build import Install
@@ -98,9 +98,7 @@ def find_culprits(good: Install, bad: Install, changed: Sequence[str], fails: Ca
     def fails_with(taken: frozenset[str]) -> bool:
         return taken == frozenset(changed) or (bool(taken) and fails(mix(good, bad, taken)))
 
-    def with_needs(taken: frozenset[str]) -> frozenset[str]:
-        return _with_needs(good, bad, taken, changed)
-
+    with_needs = partial(_with_needs, good, bad, changed)
     suspects = with_needs(_minimal_causes(changed, fails_with, with_needs))
     culprits = _minimal_causes([name for name in changed if name in suspects], fails_with, lambda taken: taken)
     return [name for name in changed if name in (culprits or changed)]
@@ -143,7 +141,7 @@ def mix(good: Install, bad: Install, taken: Collection[str]) -> Install:
     )
 
 
-def _with_needs(good: Install, bad: Install, taken: frozenset[str], changed: Collection[str]) -> frozenset[str]:
+def _with_needs(good: Install, bad: Install, changed: Collection[str], taken: frozenset[str]) -> frozenset[str]:
     """Add the changed packages without which the mix would break a requirement."""
     while True:
         mixed = mix(good, bad, taken)

@@ -48,9 +48,14 @@ def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[st
 
 
 def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -> str | None:
-    """Find where a package takes reports. Raises Unknown or BadFile."""
+    """Find a package's tracker, else its repository's issues, else its home page. Raises Unknown or BadFile."""
     metadata = "" if build.sdist else _metadata(source, build)
-    return tracker_in_metadata(metadata, repositories.get(required_name(build.name)))
+    addresses = [(label, url) for label, url in _addresses(metadata) if re.fullmatch(r"https?://[!-~]{1,300}", url)]
+    if tracker := next((url for label, url in addresses if re.search("issue|bug|track", label)), None):
+        return tracker
+    if repository := repositories.get(required_name(build.name)) or repository_in_metadata(metadata):
+        return f"{repository.rstrip('/').removesuffix('.git')}/issues"
+    return next((url for label, url in addresses if "home" in label), None)
 
 
 def _commit(source: Facts, build: Build) -> str | None:
@@ -105,16 +110,6 @@ def repository_in_metadata(metadata: str) -> str | None:
             if word in label and (found := _REPOSITORY.match(url)) and found[2] not in ("sponsors", "orgs"):
                 return f"https://{found[1]}/{found[2]}/{found[3].removesuffix('.git')}"
     return None
-
-
-def tracker_in_metadata(metadata: str, repository: str | None) -> str | None:
-    """Find where a project takes reports: its tracker, else its repository's issues, else its home page."""
-    addresses = [(label, url) for label, url in _addresses(metadata) if re.fullmatch(r"https?://[!-~]{1,300}", url)]
-    if tracker := next((url for label, url in addresses if re.search("issue|bug|track", label)), None):
-        return tracker
-    if repository := repository or repository_in_metadata(metadata):
-        return f"{repository.rstrip('/').removesuffix('.git')}/issues"
-    return next((url for label, url in addresses if "home" in label), None)
 
 
 def is_known_tracker(url: str) -> bool:

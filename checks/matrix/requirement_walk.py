@@ -48,6 +48,7 @@ class RequirementWalk:
         self._chosen: dict[str, Build] = {}
         self._requires: dict[str, list[Requirement]] = {}
         self._demands: dict[str, list[Demand]] = {}
+        self.install = Install(self._chosen, self._requires)  # as much of the target's install as exists
         self.unmet: list[Demand] = []  # those with no candidate
         self.bad_files: list[BadFile] = []
         queue = deque(map(Demand, self._evidence.roots(cell)))
@@ -60,11 +61,6 @@ class RequirementWalk:
                 self._requires.setdefault(key[0].name, []).extend(needs)
                 self._settled.update(need.name for need in needs if not (need.optional or self._is_listed(need)))
                 queue += (Demand(need, (*demand.path, key[0]), demand.certain and found[1]) for need in needs)
-
-    @property
-    def install(self) -> Install:
-        """As much of the target's install as exists."""
-        return Install(self._chosen, self._requires)
 
     def conflicts(self, *, certain: bool) -> list[Conflict]:
         """List the conflicts. Without `certain`, also those that other choices might have avoided."""
