@@ -1,6 +1,5 @@
 """What importing one install would run, and which release of a dependency would have let it."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import partial
 from checks.context.check import NotChecked
 from checks.context.install import InstallContext, cached_fact
 from checks.model.build import Build, Install
-from checks.model.cell import ANY_PYTHON
+from checks.model.cell import ANY_PYTHON, is_glob
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.facts import Importing
 from checks.model.finding import Level
@@ -18,7 +17,6 @@ from checks.model.imports import ImportFault, ImportQuery, ImportTrace
 from checks.model.memory import Saved
 
 _INTERPRETERS = ("python", "python_abi", "cpython")  # conda packages; the table of the standard library stands for them
-_GLOB = re.compile(r"[*?[]")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Imports:
 
     def __init__(self, context: InstallContext) -> None:
         self._context = context
-        self.globs = tuple(filter(_GLOB.search, context.policy.imports))
+        self.globs = tuple(filter(is_glob, context.policy.imports))
         self.project = context.policy.project.package if context.policy.project else None
 
     @cached_fact
@@ -46,16 +44,15 @@ class Imports:
         if context.cell.python != ANY_PYTHON:
             return context.cell.python
         if interpreter := context.install.builds.get("python"):
-            is_free_threaded = "_cp3" in interpreter.file and interpreter.file.partition("_cp3")[2][2:3] == "t"
+            is_free_threaded = interpreter.file.partition("_cp3")[2][2:3] == "t"
             return ".".join(interpreter.version.split(".")[:2]) + "t" * is_free_threaded
         raise NotChecked("the install holds no Python")
 
     @cached_fact
     def trace(self) -> ImportTrace:
-        context = self._context
         if not self.python.startswith("3."):
             raise NotChecked(f"Python {self.python} is not read")
-        return self._trace(context.install, further=self._stopped_importing)
+        return self._trace(self._context.install, further=self._stopped_importing)
 
     def remember(self) -> None:
         """Keep a module that a glob matches under watch from when it first imports until it is removed."""
@@ -132,10 +129,8 @@ class Imports:
         if current is None:
             return None
         with suppress(Waiting, Unknown, BadFile):  # the fault stands, and a later scan may be able to name the bound
-            best: dict[str, Build] = {}
-            for build in context.evidence.candidates(context.cell, current.name):
-                if not build.sdist:
-                    best.setdefault(build.version, build)
+            candidates = context.evidence.candidates(context.cell, current.name)
+            best = {build.version: build for build in reversed(candidates) if not build.sdist}
             releases = sorted(best.values(), key=lambda build: build.release)
             older = [build for build in reversed(releases) if build.release < current.release]
             newer = [build for build in releases if build.release > current.release]

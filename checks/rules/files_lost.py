@@ -49,8 +49,7 @@ def in_install(context: InstallContext) -> Iterator[Finding]:
                 since=min(seen.day for seen in current),
                 causes=tuple(Cause(file=seen.paths[0]) for seen in current[:10]),
             )
-    if state or remembered:
-        context.remember(SEEN, state)
+    context.remember(SEEN, state)
 
 
 def _losses(context: InstallContext, build: Build, earlier: list[SeenLoss]) -> list[SeenLoss]:
