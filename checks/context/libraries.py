@@ -167,8 +167,8 @@ class Libraries:
     def cuda(self) -> tuple[int, ...]:
         """The CUDA version, from the variant or the tracked files' labels, else from the runtime that is linked."""
         context = self._context
-        labels = [context.cell.variant, *(build.variant or "" for build in context.tracked)]
-        named = max((parse_variant(label).cuda for label in labels), key=len)
+        labels = [parse_variant(build.variant or "").cuda for build in context.tracked]
+        named = max([variant_of(context.cell).cuda, *labels], key=len)
         if len(named) > 1:
             return named
         # A package may hold libraries for several CUDAs. Then the installed one counts, or with none the oldest.

@@ -12,7 +12,7 @@ from checks.engine.cell import Judgement
 from checks.engine.registry import has_trait
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install
-from checks.model.cell import Cell, Verdict, matches_any, parse_variant
+from checks.model.cell import Cell, Verdict, matches_any, variant_of
 from checks.model.evidence import BadFile, Unknown, Waiting
 from checks.model.finding import Finding, Severity
 from checks.model.report import Offer
@@ -45,10 +45,10 @@ def with_workaround(
 
 
 def _nearest(wanted: Cell, statuses: Collection[CellStatus]) -> Offer | None:
-    variant = parse_variant(wanted.variant)
+    variant = variant_of(wanted)
 
     def likeness(other: Offer) -> tuple[object, ...]:
-        theirs = parse_variant(other.cell.variant)
+        theirs = variant_of(other.cell)
         older = theirs.version <= variant.version  # an older toolkit runs on the driver that the user has
         same_python = other.cell.python == wanted.python
         return theirs.family == variant.family, same_python, theirs.family == "cpu", older, theirs.version

@@ -18,6 +18,7 @@ from checks.model.cell import (
     oldest_supported_python,
     parse_variant,
     python_order,
+    variant_of,
 )
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.memory import Memory
@@ -159,7 +160,7 @@ def _gaps(
 def possible_cells(parts: Iterable[tuple[str, str, str]]) -> list[Cell]:
     """Make cells of these parts, less GPU variants on macOS."""
     cells = map(Cell._make, parts)
-    return [cell for cell in cells if not (cell.system == "macos" and parse_variant(cell.variant).is_gpu)]
+    return [cell for cell in cells if not (cell.system == "macos" and variant_of(cell).is_gpu)]
 
 
 def supported_pythons(today: date) -> Iterator[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, parse_variant, python_order
+from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, parse_variant, python_order, variant_of
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
 from monitor.history.calendar import Calendar, Mark, worst
@@ -92,7 +92,7 @@ def typical_cell(statuses: Iterable[CellStatus]) -> Cell | None:
     pythons = [python for python in pythons if python != ANY_PYTHON and not python.endswith("t")] or pythons
     return max(
         (cell for cell in cells if cell.python == pythons[len(pythons) // 2]),
-        key=lambda cell: (bool(live[cell].recommended), live[cell].is_good, parse_variant(cell.variant).cuda),
+        key=lambda cell: (bool(live[cell].recommended), live[cell].is_good, variant_of(cell).cuda),
     )
 
 

@@ -122,6 +122,7 @@ def test_an_extra_that_only_a_marker_names_counts_for_uv(index, tmp_path, instal
         ("__cuda_arch >=9.0", {"variants": ["cu126"]}, "ok"),
         ("__cuda_arch >=10.0", {"variants": ["cu126"]}, "fails"),
         ("__cuda_arch >=10.0", {"variants": ["cu128"]}, "ok"),
+        ("__cuda >=12", {"variants": ["cu126-full"]}, "ok"),
         ("__cuda_arch >=9.0", {}, "fails"),
     ],
 )

@@ -14,7 +14,7 @@ from rattler.exceptions import SolverError
 from checks.cuda.gpus import GPUS
 from checks.cuda.toolkits import toolkit_supports
 from checks.model.build import Build
-from checks.model.cell import Cell, dotted, parse_variant
+from checks.model.cell import Cell, dotted, variant_of
 from checks.model.evidence import Pins, Unknown
 from monitor.config.watch import Watch
 from monitor.sources.conda.records import virtual_build
@@ -34,7 +34,7 @@ def virtual_packages(cell: Cell, watch: Watch) -> list[Build]:
         "macos": {"__unix": "0", "__osx": dotted(watch.macos)},
         "windows": {"__win": "10.0.26100"},
     }[cell.system]
-    if cuda := parse_variant(cell.variant).cuda:
+    if cuda := variant_of(cell).cuda:
         versions["__cuda"] = dotted((*cuda, 99)[:2])
         versions["__cuda_arch"] = _newest_gpu(cuda)
     arm = "m1" if cell.system == "macos" else "aarch64"
