@@ -64,7 +64,9 @@ def _strings(sources: Sources, python: list[str], words: Collection[str]) -> Ite
 
 
 def _for_users(paths: Collection[str]) -> list[str]:
-    return [path for path in paths if not _NOT_FOR_USERS.search(path)]
+    folders = {path.rpartition("/")[0] for path in paths}
+    left_out = {folder for folder in folders if _NOT_FOR_USERS.search(f"{folder}/")}
+    return [path for path in paths if path.rpartition("/")[0] not in left_out]
 
 
 def _packages(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
