@@ -76,7 +76,7 @@ def supervise(
                 process.wait(0 if exceeded else POLL_SECONDS)
     finally:
         _kill([*family, *_family_of(root)])
-        process.wait()
+    process.wait()  # not after Ctrl-C, which can leave the lock that this takes held
     if is_stopped():
         raise Stopped("the smoke test was stopped")
     return Finished(process.returncode, output.text(), errors.text(), timed_out, exceeded)
