@@ -19,7 +19,7 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
     """Where a sampled cell has an error, the other Pythons of its build are checked as deeply.
 
     Those do not wait for it, since it is mostly good. If it is not, they are judged again, from the same facts.
-    Where the sample does not get what they get, the lowest of them stands in for it.
+    Where the sample does not get what they get or recommend, the lowest of them stands in for it.
     """
     sampled, commits = watch.policy.sampled, CommitReader(watch)
     failed = {status.cell: {error.level for error in errors_among(status.unchecked)} for status in before.values()}
@@ -53,10 +53,12 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
         return bool(not_run) and not not_run.isdisjoint(_suspected(installs[cell[:2]]))
 
     def gets_what_no_sample_got(cell: Cell) -> bool:
-        own, beside = judged[cell].checked, sample[cell[:2]]
-        if not own or judged[cell].verdict.is_bad or not beside or cell in beside:
+        own, beside = judged[cell], sample[cell[:2]]
+        if not beside or cell in beside:
             return False
-        return not any(checked.has_versions_of(own.tracked) for other in beside for checked in judged[other].installs)
+        shown = (one for one in own.installs if one.is_good or (one is own.checked and not own.verdict.is_bad))
+        read = [checked for other in beside for checked in judged[other].installs if not checked.obstacle]
+        return any(not (one.obstacle or any(twin.has_versions_of(one.tracked) for twin in read)) for one in shown)
 
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))

@@ -123,3 +123,19 @@ def test_the_next_python_stands_in_for_a_sample_that_misses_the_build(monkeypatc
     assert [status.label for status in others] == labels
     assert ["libraries" in status.report.checked for status in others] == [True, labels[1] == "error"]
     assert [status.recommended.night for status in others] == [day(labels[0] == "error")] * 2
+
+
+def test_the_next_python_stands_in_for_a_sample_whose_file_is_not_served(index):
+    sample, _ = index.nightly(0, label="+cu128", libraries=[NO_V100])
+    sample.native.fault = BadFile(sample, Defect.NOT_SERVED, "cannot be downloaded")
+    _, other = cell_statuses(index.scan(inspect="sample", **CUDA)).values()
+    assert (other.label, other.recommended.night) == ("error", day(1))
+
+
+def test_a_stale_python_recommends_no_build_whose_libraries_nobody_read():
+    index = MemoryEvidence()
+    index.nightly(2, label="+cu128", libraries=[GOOD])
+    index.nightly(1, label="+cu128", libraries=[NO_V100])
+    index.nightly(0, label="+cu128", libraries=[GOOD], pythons=["3.12"])
+    statuses = cell_statuses(index.scan(inspect="sample", **CUDA)).values()
+    assert [(status.label, status.recommended.night) for status in statuses] == [("ok", day(0)), ("stale", day(2))]
