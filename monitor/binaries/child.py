@@ -12,6 +12,7 @@ from checks.model.evidence import Unknown
 
 # Not multiprocessing, which runs the caller's main module again, and leaves a process of its own behind.
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_READY = "nightly-monitor is ready"  # what a `.pth` file or `sitecustomize` prints comes before it
 
 
 class Child:
@@ -27,16 +28,7 @@ class Child:
         if self._is_closed:
             raise Unknown("imports", "the scan was stopped")
         try:
-            self._process = process = self._process or subprocess.Popen(
-                [sys.executable, "-c", _START, *sys.path],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,  # Ctrl-C is for us; the child ends when its input does
-            )
-        except OSError as error:
-            raise Unknown("imports", f"no process could be started to follow them: {error.strerror}") from None
-        try:
+            process = self._process or self._start()
             method, result = _exchange(process, (self._make, arguments))
             while method:
                 method, result = _exchange(process, getattr(self._parent, method)(*result))
@@ -50,6 +42,22 @@ class Child:
     def close(self) -> None:
         self._is_closed = True
         self._end()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        try:
+            self._process = process = subprocess.Popen(
+                [sys.executable, "-c", _START, *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,  # Ctrl-C is for us; the child ends when its input does
+            )
+        except OSError as error:
+            raise Unknown("imports", f"no process could be started to follow them: {error.strerror}") from None
+        for line in process.stdout or ():
+            if _READY.encode() in line:
+                break
+        return process
 
     def _end(self) -> None:
         process, self._process = self._process, None
@@ -80,6 +88,7 @@ class _Parent:
 
 def serve() -> None:
     gc.set_threshold(100_000)
+    print(_READY, flush=True)
     make, arguments = pickle.load(sys.stdin.buffer)
     held = make(_Parent())
     while True:

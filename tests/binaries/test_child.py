@@ -84,3 +84,9 @@ def test_the_working_folder_cannot_stand_in_for_a_module(child, tmp_path, monkey
     (tmp_path / "pickle.py").write_text("raise SystemExit(1)")
     monkeypatch.chdir(tmp_path)
     assert child("count") == (1, 1)
+
+
+def test_what_python_prints_as_it_starts_is_passed_over(child, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome', flush=True); print('to the cluster', end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert child("count") == (1, 1)

@@ -115,6 +115,7 @@ def test_a_source_tree_has_no_hidden_built_or_installed_files_and_no_link_that_l
     for path in ("app/__init__.py", "app/build/a.py", ".git/a.py", "build/a.py", "env/pyvenv.cfg", "../secret.py"):
         (tree / path).parent.mkdir(parents=True, exist_ok=True)
         (tree / path).write_text("size = 1\n")
+    (tree / "caf\udce9.txt").touch()  # a name that is not UTF-8
     (tree / "app/out.py").symlink_to(tmp_path / "secret.py")
     file = PackageFile("app", "0", "app", tree, "app")
     assert list(reader().members(file).files) == ["app/__init__.py", "app/build/a.py"]

@@ -71,7 +71,7 @@ class SourceTree:
         for folder, folders, names in os.walk(self._folder):
             here = Path(folder)
             folders[:] = sorted(name for name in folders if self._is_source(here / name))
-            for path in (here / name for name in sorted(names) if not name.startswith(".")):
+            for path in (here / name for name in sorted(names) if name.isprintable() and not name.startswith(".")):
                 if path.is_file() and not (path.is_symlink() and self._folder not in path.resolve().parents):
                     files[path.relative_to(self._folder).as_posix()] = Member(path.stat().st_size, "")
             limits.at_most(len(files), limits.MEMBERS, "files")
