@@ -90,7 +90,7 @@ class Connection:
         elif event.endswith("connect_tcp.complete"):
             with suppress(OSError):  # reset already, which the next event reports
                 self._addresses.note(self._origin, details["return_value"].get_extra_info("server_addr")[0])
-        elif event.endswith(".failed"):
+        elif event.endswith(".failed") and not isinstance(details["exception"], GeneratorExit):  # a body left unread
             self._addresses.note(self._origin, None)
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             still_open = (known for known in self._sockets if known.fileno() >= 0)

@@ -99,6 +99,12 @@ def test_connections_at_once_share_one_lookup_of_the_name(host, http, page, look
     assert {seen.headers["Host"] for seen in host.seen} == {f"index.test:{host.server_port}"}
 
 
+def test_a_body_that_is_left_unread_costs_no_lookup(host, http, page, looked_up):
+    for _ in range(2):
+        assert http.request("GET", page.replace("127.0.0.1", "index.test"), {}, lambda answer: next(answer.chunks()))
+    assert looked_up == ["index.test"]
+
+
 def test_a_name_is_looked_up_again_after_a_failure(host, http, page, looked_up):
     host.faults["*"] = first(1, cut_short)
     assert get(http, page.replace("127.0.0.1", "index.test")).status == 200
