@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from uv import find_uv_bin
 
+from tests.service.waiting import has_ended, until
 from tests.support.index import Index
 from tests.support.nightlies import Nightlies, day, night
 from tests.support.project import CELL, CondaProject, PipProject, version
@@ -147,7 +147,7 @@ def test_a_test_that_hangs_is_ended_with_its_children(host, commands):
     team.watch |= {"test": "sleep 600 & echo $! > child; wait", "test_timeout": "0.5s"}
     assert team.pin() == 1 and "still running after the limit" in team.ran.err
     child = int((commands.folder / "repo/child").read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+    assert until(lambda: has_ended(child))
 
 
 @pytest.mark.parametrize(

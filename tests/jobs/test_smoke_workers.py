@@ -26,7 +26,7 @@ from monitor.smoke import sandbox
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.supervisor import Limits
-from tests.service.waiting import until
+from tests.service.waiting import has_ended, until
 from tests.smoke.packages import CELL, wheel
 from tests.smoke.project import GOOD, RAISES, Project
 from tests.support.nightlies import days_ago_now
@@ -95,7 +95,7 @@ def test_two_workers_share_the_tests_and_one_that_is_killed_loses_none(host, tmp
         doomed = until(lambda: next(filter(importing, workers), None))
         [survivor], sandboxed = set(workers) - {doomed}, importing(doomed)
         doomed.kill()
-        until(lambda: not any(process.is_running() and process.status() != "zombie" for process in sandboxed))
+        until(lambda: all(has_ended(process.pid) for process in sandboxed))
         cells = server.scan_when_hurried()
         assert {cell.cell.variant: cell.verdict for cell in cells} == {"cpu": "ok", "xpu": "broken", "cu128": "ok"}
         assert all(Level.SMOKE in cell.checked for cell in cells)
