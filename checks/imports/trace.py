@@ -57,11 +57,6 @@ def trace_imports(
     )
 
 
-# CPython keeps frames in chunks of 16 KiB, and maps and unmaps one for each call that crosses the end of the last. That
-# takes about a fifth of a large install's trace. A frame of just over 1 MiB gets 2 MiB, and the rest holds all others.
-trace_imports.__code__ = trace_imports.__code__.replace(co_stacksize=1 << 17)
-
-
 def _roots(query: ImportQuery, lists: Mapping[str, MemberList]) -> list[str]:
     roots = query.roots
     if not roots:
