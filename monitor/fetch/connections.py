@@ -19,7 +19,7 @@ PATIENCE = 1.0  # seconds that other connections wait for the first to a host
 MAX_REDIRECTS = 10
 MOST_IDLE = 128  # clients that the whole process keeps for later requests
 
-Origin = tuple[str, int]
+Endpoint = tuple[str, int]
 Hooks = dict[str, list[Callable[[Any], None]]]
 
 _room_for_idle = threading.Semaphore(MOST_IDLE)
@@ -36,30 +36,30 @@ def _tls() -> ssl.SSLContext:
     return context
 
 
-class Addresses:
+class ReachedHosts:
     """Where each host was reached. A resolver that gets thirty questions at once drops some; each loss costs 5 s."""
 
     def __init__(self) -> None:
-        self._reached: dict[Origin, Future[str]] = {}
+        self._reached: dict[Endpoint, Future[str]] = {}
 
-    def of(self, origin: Origin) -> str:
+    def of(self, endpoint: Endpoint) -> str:
         """Return what to connect to. The first to ask gets the host's name, and must `note` how that went."""
-        if (reached := self._reached.setdefault(origin, mine := Future[str]())) is not mine:
+        if (reached := self._reached.setdefault(endpoint, mine := Future[str]())) is not mine:
             with suppress(TimeoutError):
                 return reached.result(PATIENCE)
-        return origin[0]
+        return endpoint[0]
 
-    def note(self, origin: Origin, address: str | None) -> None:
+    def note(self, endpoint: Endpoint, address: str | None) -> None:
         """None is a failure, after which the name is looked up again."""
-        if reached := self._reached.get(origin) if address else self._reached.pop(origin, None):
+        if reached := self._reached.get(endpoint) if address else self._reached.pop(endpoint, None):
             with suppress(InvalidStateError):
-                reached.set_result(address or origin[0])
+                reached.set_result(address or endpoint[0])
 
 
 class Connection:
     """A client, and the deadline of its request. httpx's time-outs restart with every byte, so a drip never ends."""
 
-    def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool], addresses: Addresses) -> None:
+    def __init__(self, timeout: float, hooks: Hooks, is_stopped: Callable[[], bool], addresses: ReachedHosts) -> None:
         with _setting_up:
             tls = _tls()
             _start_watchdog()
@@ -80,18 +80,18 @@ class Connection:
         self.was_cut = False
         self._timeout, self._is_stopped, self._addresses = timeout, is_stopped, addresses
         self._sockets: list[socket.socket] = []
-        self._origin = "", 0  # of the last socket
+        self._endpoint = "", 0  # of the last socket
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
         """Learn of each socket, through httpx's `trace` extension. TLS still verifies the host by its name."""
         if event.endswith("connect_tcp.started"):
-            self._origin = details["host"], details["port"]
-            details["host"] = self._addresses.of(self._origin)
+            self._endpoint = details["host"], details["port"]
+            details["host"] = self._addresses.of(self._endpoint)
         elif event.endswith("connect_tcp.complete"):
             with suppress(OSError):  # reset already, which the next event reports
-                self._addresses.note(self._origin, details["return_value"].get_extra_info("server_addr")[0])
+                self._addresses.note(self._endpoint, details["return_value"].get_extra_info("server_addr")[0])
         elif event.endswith(".failed") and not isinstance(details["exception"], GeneratorExit):  # a body left unread
-            self._addresses.note(self._origin, None)
+            self._addresses.note(self._endpoint, None)
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
             still_open = (known for known in self._sockets if known.fileno() >= 0)
             self._sockets = [*still_open, details["return_value"].get_extra_info("socket")]
@@ -122,7 +122,7 @@ class Connections:
     def __init__(self, timeout: float, hooks: Hooks, stop: threading.Event | None) -> None:
         self.timeout, self._hooks, self._stop = timeout, hooks, stop
         self._idle: dict[str, list[Connection]] = {}
-        self._addresses, self._lock = Addresses(), threading.Lock()
+        self._addresses, self._lock = ReachedHosts(), threading.Lock()
         self._is_closed = False
 
     def is_stopped(self) -> bool:
