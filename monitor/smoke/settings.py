@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from checks.model.cell import is_glob
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
 
@@ -29,7 +30,7 @@ class SmokeSettings:
     @classmethod
     def of(cls, config: Config, watch: Watch, not_installed: Collection[str] = ()) -> "SmokeSettings":
         """`not_installed` holds the top-level modules of the watch's own project."""
-        named = (module for module in watch.imports if not set(module) & set("*?["))
+        named = (module for module in watch.imports if not is_glob(module))
         return cls(
             imports=tuple(module for module in named if module.partition(".")[0] not in not_installed),
             script=config.smoke_script_of(watch),
