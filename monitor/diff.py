@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -27,11 +26,10 @@ from checks.model.wording import listing
 from monitor.cleaning import clean
 from monitor.config.watch import Watch
 from monitor.errors import UsageError
+from monitor.fetch.threads import side_by_side
 from monitor.lookup import Query, open_lookup
 from monitor.machine import local_python
 from monitor.project.reading import read_project
-
-PACKAGES_AT_ONCE = 6
 
 
 @dataclass(frozen=True)
@@ -77,8 +75,7 @@ class CellNights:
         before, after = (side.install.only(tracked) if skipped else side.install for side in (old, new))
         diff = compare_resolutions(self.resolution(before), self.resolution(after))
         names = [change.name for change in diff.packages if change.old and change.new]
-        with ThreadPoolExecutor(PACKAGES_AT_ONCE, thread_name_prefix="diff") as pool:
-            parts = list(pool.map(lambda name: self._open(before.builds[name], after.builds[name], inspect), names))
+        parts = side_by_side(lambda name: self._open(before.builds[name], after.builds[name], inspect), names)
         lists = "sizes", "files", "commits", "gpus", "symbols"
         read: dict[str, Any] = {name: tuple(chain(*(getattr(part, name) for part in parts))) for name in lists}
         nccl = next(filter(None, (part.nccl for part in parts)), None)

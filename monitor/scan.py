@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -72,8 +72,8 @@ class Depth(NamedTuple):
 AS_CONFIGURED = Depth()
 
 
-class Scanner(AbstractContextManager["Scanner"]):
-    """When `serving`, binaries are read and smoke tests run behind the scans."""
+class Scanner(ExitStack):
+    """When `serving`, binaries are read and smoke tests run behind the scans. Closing it ends those under way."""
 
     def __init__(
         self,
@@ -83,18 +83,13 @@ class Scanner(AbstractContextManager["Scanner"]):
         progress: Progress = no_progress,
         smoke: "SmokeLedger | None" = None,
     ) -> None:
+        super().__init__()
         self._config, self._database, self._serving, self._progress = config, database, serving, progress
         self._cache = Cache(config.cache)
         self.reads = Dispatch(config, database, self._cache, smoke)
         self._closed = threading.Event()
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Scans under way end soon, and store nothing."""
-        self._closed.set()
-        self.reads.close()
+        self.callback(self.reads.close)
+        self.callback(self._closed.set)
 
     def scan(
         self,

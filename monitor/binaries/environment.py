@@ -17,7 +17,7 @@ from checks.cuda.libraries import is_nccl_library, kernel_file_targets
 from checks.linking.loader import Loader
 from checks.linking.system import Search, System
 from checks.model.binary import Binary, Fault, Library
-from monitor.binaries.formats.library import may_hold_gpu_code, named_like_library, read_library
+from monitor.binaries.formats.library import may_hold_gpu_code, named_like_library, read_library, with_facts
 from monitor.binaries.packages.installed import InstalledPackage, owner_of, site_folders
 
 _DEFAULT_FOLDERS = ("/lib64", "/usr/lib64", "/lib", "/usr/lib")
@@ -77,14 +77,7 @@ def read_what_loads(
 
 def read_from_disk(binary: Binary, paths: Collection[str]) -> Binary:
     facts = {path: _library_at(path) for path in sorted(binary.unread.intersection(paths))}
-    if not facts:
-        return binary
-    return replace(
-        binary,
-        libraries=(*binary.libraries, *(read for read in facts.values() if isinstance(read, Library))),
-        faults=(*binary.faults, *(read for read in facts.values() if isinstance(read, Fault))),
-        unread=binary.unread - facts.keys(),
-    )
+    return with_facts(binary, facts) if facts else binary
 
 
 def search_of(root: Path, library_path: str) -> Search:

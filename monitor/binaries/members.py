@@ -1,29 +1,25 @@
-"""Member lists, the content of small members, and what installers would refuse, without the rest of the package."""
+"""Member lists, the content of small members, what installers would refuse, and a file's hash."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from checks.model.members import FileChanges, MemberList, Refusal, compare_members
 from monitor.binaries import limits
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
+from monitor.binaries.packages.content import served_digest
 from monitor.binaries.packages.wheel import Wheel, as_refusal, refusals
 from monitor.binaries.source_text import content_key, decode_source
 from monitor.binaries.store import FactCache, FactKind, FactStore
-from monitor.fetch.threads import FairPool
+from monitor.fetch.threads import side_by_side
 from monitor.text import conceal
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 MEMBERS = FactKind[MemberList]("members", 2, MemberList, lambda members: members.problem)
 DIFFERENCES = FactKind[FileChanges | None]("differences", 1, FileChanges | None, lambda changes: not changes)
 TEXT = FactKind[str]("text", 2, str)
+DIGEST = FactKind[str]("digest", 1, str)
 REFUSALS = FactKind[tuple[Refusal, ...]]("refusals", 1, tuple[Refusal, ...], bool)
-
-FILES_AT_ONCE = 6
 
 
 class MemberReader:
@@ -50,14 +46,16 @@ class MemberReader:
         is_editable = old.is_editable or new.is_editable
         return compare() if is_editable else self._facts.obtain(DIFFERENCES, f"{old.key} {new.key}", compare)
 
-    def refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]]:
+    def refusals(self, files: Sequence[PackageFile]) -> list[tuple[Refusal, ...]]:
         """Find what would make an installer refuse each of some wheels."""
-        return self.known_refusals(files) or side_by_side(
-            lambda file: self._facts.obtain(REFUSALS, file.key, lambda: self._refusals(file)), files
-        )
+        return self._facts.obtain_all(REFUSALS, files, self._refusals)
 
-    def known_refusals(self, files: Collection[PackageFile]) -> list[tuple[Refusal, ...]] | None:
-        return self._facts.get_all(REFUSALS, [file.key for file in files])
+    def digest(self, file: PackageFile, algorithm: str) -> str:
+        def read() -> str:
+            with (meter := self._packages.meter(file)).expecting(file.size or 0):
+                return served_digest(self._packages.http, str(file.location), algorithm, file.validator, meter)
+
+        return self._facts.obtain(DIGEST, f"{algorithm} {file.key}", read)
 
     def texts(self, file: PackageFile, paths: Collection[str]) -> dict[str, str]:
         """Return the text of a few members, and store it. One that is absent, damaged or too large is left out."""
@@ -90,8 +88,3 @@ class MemberReader:
                 return refusals(archive) if isinstance(archive, Wheel) else ()
         except InvalidArchive as error:
             return (as_refusal(error),)
-
-
-def side_by_side(function: Callable[[U], T], items: Iterable[U], threads: int = FILES_AT_ONCE) -> list[T]:
-    with FairPool(threads, "packages") as pool:
-        return list(pool.map(function, items))

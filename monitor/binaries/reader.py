@@ -1,20 +1,18 @@
 """The libraries of an install's packages: from the store where it has their facts, else from the packages."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from checks.linking.loader import unread_files
-from checks.model.binary import Binary, Fault, Library
-from monitor.binaries.formats.library import named_like_library, read_library
+from checks.model.binary import Binary, Fault
+from checks.model.groups import grouped
+from monitor.binaries.formats.library import LibraryFact, named_like_library, read_library, with_facts
 from monitor.binaries.limits import InvalidArchive
-from monitor.binaries.members import FILES_AT_ONCE, side_by_side
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Archive, Packages
 from monitor.binaries.store import FactCache, FactKind, FactStore, Locks
-
-# What lies under a library's name. A str is where a link leads, and None is something else that is sound.
-LibraryFact = Library | Fault | str | None
+from monitor.fetch.threads import FILES_AT_ONCE, side_by_side
 
 LISTING = FactKind[Binary]("listing", 4, Binary, lambda binary: binary.faults)
 LIBRARY = FactKind[LibraryFact]("library", 6, LibraryFact, lambda found: isinstance(found, Fault))
@@ -40,30 +38,28 @@ class Reader:
         Raises Unknown, FileNotServed or StorageError. Damage is no exception, but a fault in the Binary.
         """
         files = [*subjects, *others]
-        listings = self._known_listings(files) or side_by_side(self._listed, files)
-        binaries = _assemble(files, listings, len(subjects), imported, self._libraries)
-        assert binaries is not None
-        return binaries
+        listings = self._facts.obtain_all(LISTING, files, self._listing_of)
+        binaries = [
+            replace(listing, file=file.file, package=file.name, version=file.version)
+            for file, listing in zip(files, listings, strict=True)
+        ]
+        wanted = {number: list(listings[number].paths) for number in range(len(subjects))}
+        while True:  # in rounds, since what a library needs is only known once it is read
+            answers = side_by_side(lambda entry: self._libraries(files[entry[0]], entry[1]), wanted.items())
+            for number, answer in zip(wanted, answers, strict=True):
+                binaries[number] = with_facts(binaries[number], answer)
+            unread = unread_files(binaries[: len(subjects)], binaries[len(subjects) :], imported)
+            if not (wanted := grouped((binaries.index(binary), path) for binary, path in unread)):
+                return binaries
+            # One library of a conda package costs the whole of it.
+            wanted |= {number: list(listings[number].paths) for number in wanted if not files[number].is_wheel}
 
-    def known(
-        self, subjects: Sequence[PackageFile], others: Sequence[PackageFile] = (), imported: Sequence[str] = ()
-    ) -> list[Binary] | None:
-        """Return what `gather` would give, if that needs no file to be read."""
-        listings = self._known_listings(files := [*subjects, *others])
-        return listings and _assemble(files, listings, len(subjects), imported, self._stored)
-
-    def _known_listings(self, files: Sequence[PackageFile]) -> list[Binary] | None:
-        return self._facts.get_all(LISTING, [file.key for file in files])
-
-    def _listed(self, file: PackageFile) -> Binary:
-        def read() -> Binary:
-            try:
-                with self._listing, self._packages.archive(file) as archive:
-                    return archive.listing()
-            except InvalidArchive as error:
-                return Binary("", "", "", faults=(error.fault(),), kind="wheel" if file.is_wheel else "conda")
-
-        return self._facts.obtain(LISTING, file.key, read)
+    def _listing_of(self, file: PackageFile) -> Binary:
+        try:
+            with self._listing, self._packages.archive(file) as archive:
+                return archive.listing()
+        except InvalidArchive as error:
+            return Binary(faults=(error.fault(),), kind="wheel" if file.is_wheel else "conda")
 
     def _stored(self, file: PackageFile, paths: Collection[str]) -> dict[str, LibraryFact]:
         return {path: held[0] for path in paths if (held := self._facts.get(LIBRARY, f"{file.key} {path!a}"))}
@@ -99,42 +95,3 @@ class Reader:
                 return read_library(file, path)
         except InvalidArchive as error:
             return error.fault(path)
-
-
-def _assemble(
-    files: Sequence[PackageFile],
-    listings: Sequence[Binary],
-    subjects: int,
-    imported: Sequence[str],
-    get: Callable[[PackageFile, Sequence[str]], Mapping[str, LibraryFact]],
-) -> list[Binary] | None:
-    """Get libraries in rounds, since what one needs is only known once it is read. None if `get` leaves any out."""
-    found: list[dict[str, LibraryFact]] = [{} for _ in files]
-    wanted = {number: list(listings[number].paths) for number in range(subjects)}
-    while True:
-        answers = side_by_side(lambda entry: get(files[entry[0]], entry[1]), wanted.items())
-        for (number, paths), answer in zip(wanted.items(), answers, strict=True):
-            if len(answer) < len(paths):
-                return None
-            found[number].update(answer)
-        binaries, wanted = list(map(_binary, files, listings, found)), {}
-        for binary, path in unread_files(binaries[:subjects], binaries[subjects:], imported):
-            wanted.setdefault(binaries.index(binary), []).append(path)
-        if not wanted:
-            return binaries
-        # One library of a conda package costs the whole of it.
-        wanted |= {number: list(listings[number].paths) for number in wanted if not files[number].is_wheel}
-
-
-def _binary(file: PackageFile, listing: Binary, found: Mapping[str, LibraryFact]) -> Binary:
-    read = {path: found[path] for path in listing.paths if path in found}
-    return replace(
-        listing,
-        file=file.file,
-        package=file.name,
-        version=file.version,
-        links={path: target for path, target in read.items() if isinstance(target, str)},
-        libraries=tuple(library for library in read.values() if isinstance(library, Library)),
-        faults=tuple(dict.fromkeys([*listing.faults, *(fault for fault in read.values() if isinstance(fault, Fault))])),
-        unread=listing.unread - read.keys(),
-    )

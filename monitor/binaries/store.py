@@ -4,14 +4,18 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 import msgspec
 from isal import isal_zlib
 
+from checks.model.evidence import Waiting
+from monitor.binaries.package_file import PackageFile
 from monitor.binaries.recent import Recent
 from monitor.fetch.cache import Cache
+from monitor.fetch.threads import side_by_side
 
 T = TypeVar("T")
 
@@ -46,6 +50,16 @@ class CacheStore:
 
     def __init__(self, cache: Cache) -> None:
         self.get, self.put, self.lock = cache.get, cache.put, Locks().held
+
+
+class StoredOnly:
+    """A store for whoever leaves the reading to others: asking for a fact that it lacks raises Waiting."""
+
+    def __init__(self, store: FactStore) -> None:
+        self.get, self.put = store.get, store.put
+
+    def lock(self, key: str) -> AbstractContextManager[object]:
+        raise Waiting
 
 
 class FactKind(Generic[T]):
@@ -83,14 +97,18 @@ class FactCache:
         self._store.put(f"{name} {self._period}" if is_damage else name, isal_zlib.compress(encoded, 1))
         self._recent.put(name, (fact,), len(encoded))
 
-    def get_all(self, kind: FactKind[T], keys: Sequence[str]) -> list[T] | None:
-        """Return the facts only if all are stored."""
-        known = [held[0] for key in keys if (held := self.get(kind, key))]
-        return known if len(known) == len(keys) else None
+    def obtain_all(self, kind: FactKind[T], files: Sequence[PackageFile], read: Callable[[PackageFile], T]) -> list[T]:
+        """Return a fact of each file. Threads are started only if some must be read."""
+        known = [held[0] for file in files if (held := self.get(kind, file.key))]
+        if len(known) == len(files):
+            return known
+        return side_by_side(lambda file: self.obtain(kind, file.key, partial(read, file)), files)
 
     def obtain(self, kind: FactKind[T], key: str, read: Callable[[], T]) -> T:
         """Return a stored fact, or read it while the threads that want the same wait."""
         if not (held := self.get(kind, key)):
+            if isinstance(self._store, StoredOnly):
+                raise Waiting
             with self._reading.held(f"{kind.prefix} {key}"):
                 if not (held := self.get(kind, key)):
                     self.put(kind, key, fact := read())

@@ -44,14 +44,8 @@ class Tracer:
         self._turns = {urgent: threading.Semaphore(TRACES_AT_ONCE) for urgent in (True, False)}
         self._following = threading.Lock()
 
-    def known_trace(self, files: Sequence[PackageFile], query: ImportQuery) -> ImportTrace | None:
-        return held[0][0] if (held := self._facts.get(TRACE, _key(files, query))) else None
-
     def trace(self, files: Sequence[PackageFile], query: ImportQuery, urgent: bool = False) -> ImportTrace:
         return self._obtain(TRACE, files, query, lambda: self._trace(files, query, urgent))[0]
-
-    def known_losses(self, before: PackageFile, after: PackageFile) -> list[Loss] | None:
-        return held[0][0] if (held := self._facts.get(LOSSES, _key([before, after], None))) else None
 
     def losses(self, before: PackageFile, after: PackageFile) -> list[Loss]:
         return self._obtain(LOSSES, [before, after], None, lambda: self._losses(before, after))[0]

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import IO, TypeVar
 
@@ -60,8 +60,8 @@ class Response:
         return refusing_error_page(self.package, chunks) if self.package and from_start else chunks
 
 
-class Http(AbstractContextManager["Http"]):
-    """Safe to use from many threads. One lives for one scan or job, which setting `stop` ends.
+class Http(ExitStack):
+    """Safe to use from many threads. One lives for one scan or job, which closing it or setting `stop` ends.
 
     `on_absent` is told the address and status of each package that is not served, and may raise Unknown.
     """
@@ -74,6 +74,7 @@ class Http(AbstractContextManager["Http"]):
         stop: threading.Event | None = None,
         on_absent: Callable[[str, int], None] | None = None,
     ) -> None:
+        super().__init__()
         self.cache = cache
         self.requests = 0
         self._count = itertools.count(1)
@@ -81,15 +82,7 @@ class Http(AbstractContextManager["Http"]):
         self._connections = Connections(timeout, {"request": [self._sending], "response": [_skip_redirect]}, stop)
         self._hosts: dict[str, Host] = {}
         self.is_stopped = self._connections.is_stopped
-        self.at_close = ExitStack()  # for what else ends with the scan or job
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        """Make the requests under way fail."""
-        self._connections.close()
-        self.at_close.close()
+        self.callback(self._connections.close)
 
     def request(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         """Give `read` an answer that is a success, a 304, a 416 or one of ABSENT.

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Executor, Future, wait
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
@@ -11,9 +11,11 @@ from monitor.fetch.hosts import CONNECTIONS
 
 P = ParamSpec("P")
 T = TypeVar("T")
+U = TypeVar("U")
 
 BUDGET = 200  # threads of all pools together
 GUARANTEED = 2  # to each pool, even when the others have used up the budget
+FILES_AT_ONCE = 6
 IDLE = 1.0  # seconds after which a thread with no work ends
 
 _lock = threading.Lock()
@@ -135,3 +137,8 @@ class Once(FairPool):
     def wait(self, seconds: float) -> None:
         """Let the jobs that were only started ahead come to their end."""
         wait(list(self._futures.values()), seconds)
+
+
+def side_by_side(function: Callable[[U], T], items: Iterable[U], threads: int = FILES_AT_ONCE) -> list[T]:
+    with FairPool(threads, "packages") as pool:
+        return list(pool.map(function, items))

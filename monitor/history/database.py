@@ -25,7 +25,7 @@ CONNECTIONS = 10  # at most, and one more for all locks
 _POOL = {"pool_size": CONNECTIONS // 2, "max_overflow": CONNECTIONS // 2, "pool_timeout": 60}
 
 
-class Database(AbstractContextManager["Database"]):
+class Database(ExitStack):
     """Every failure of the database leaves as a StorageError."""
 
     def __init__(self, url: str, untouched: bool = False) -> None:
@@ -33,32 +33,26 @@ class Database(AbstractContextManager["Database"]):
 
         With `untouched`, a file that does not exist is not created: an empty one elsewhere stands in for it.
         """
+        super().__init__()
         self.is_postgres = not url.startswith("sqlite")
         self._path = Path(url.removeprefix("sqlite:///"))
-        self._cleanup = ExitStack()
         if untouched and not (self.is_postgres or self._path.exists()):
-            self._path = Path(self._cleanup.enter_context(TemporaryDirectory()), self._path.name)
+            self._path = Path(self.enter_context(TemporaryDirectory()), self._path.name)
         if self.is_postgres:
             self.engine = _postgres(url, **_POOL)
             self._lock_engine = _postgres(url, pool_size=1, max_overflow=0, isolation_level="AUTOCOMMIT")
             self._held, self._guard = set[bytes](), threading.Lock()
-            self._cleanup.callback(self._lock_engine.dispose)
+            self.callback(self._lock_engine.dispose)
             self.name = self.engine.url.set(query={}).render_as_string().replace("+psycopg", "")
         else:
             self.engine, self.name = _sqlite(self._path), str(self._path)
+        self.callback(self.engine.dispose)
         try:
             if self._format() != FORMATS[-1]:
                 self._migrate()
         except BaseException:
             self.close()
             raise
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self.engine.dispose()
-        self._cleanup.close()
 
     @contextmanager
     def read(self) -> Iterator[Session]:

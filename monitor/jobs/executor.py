@@ -2,14 +2,11 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from checks.model import facts
 from checks.model.facts import Answer, FactRequest
-from monitor.binaries.digests import DigestReader
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
@@ -49,7 +46,7 @@ class JobExecutor:
     def __init__(self, http: Http, store: FactStore, progress: Progress = no_progress, how_to_skip: str = "") -> None:
         packages = Packages(http, progress, how_to_skip)
         self.members, self.libraries = MemberReader(packages, store), Reader(packages, store)
-        self._http, self._store, self._digests = http, store, DigestReader(packages, store)
+        self._http, self._store = http, store
         self._shared_tracer: Tracer | None = None
         self._making_tracer = threading.Lock()
 
@@ -61,41 +58,29 @@ class JobExecutor:
         with self._making_tracer:
             if not self._shared_tracer:
                 self._shared_tracer = Tracer(self.members, self._store)
-                self._http.at_close.callback(self._shared_tracer.close)
+                self._http.callback(self._shared_tracer.close)
             return self._shared_tracer
 
     def answer(self, request: FactRequest[Answer], *files: PackageFile) -> Answer:
-        """Raises Unknown, FileNotServed or StorageError."""
-        return cast(Answer, self._reader_of(request, files)[0]())
+        """Raises Unknown, FileNotServed or StorageError; with a store that is StoredOnly, also Waiting."""
+        return cast(Answer, self._read(request, files))
 
-    def do(self, job: Job) -> object:
-        return self._reader_of(job.request, job.files)[0]()
-
-    def result(self, job: Job) -> Any:
-        """None if the job has not been done. It makes no request."""
-        return self._reader_of(job.request, job.files)[1]()
-
-    def _reader_of(self, request: FactRequest[Any], files: tuple[PackageFile, ...]) -> list[Callable[[], Any]]:
-        """Return how to read the answer and, for a HeavyRequest, how to look it up."""
-
-        def bound(*arguments: object, to: list[Callable[..., Any]]) -> list[Callable[[], Any]]:
-            return [partial(method, *arguments) for method in to]
-
+    def _read(self, request: FactRequest[Any], files: tuple[PackageFile, ...]) -> object:
         match request:
             case facts.Members():
-                return bound(*files, to=[self.members.members])
+                return self.members.members(*files)
             case facts.Differences():
-                return bound(*files, to=[self.members.differences])
+                return self.members.differences(*files)
             case facts.Texts(paths):
-                return bound(*files, paths, to=[self.members.texts])
+                return self.members.texts(files[0], paths)
             case facts.Refusals():
-                return bound(files, to=[self.members.refusals, self.members.known_refusals])
-            case facts.Binaries(whole, imported):
-                return bound(files[:whole], files[whole:], imported, to=[self.libraries.gather, self.libraries.known])
-            case facts.Importing(query, urgent):
-                return bound(files, query, to=[partial(self._tracer.trace, urgent=urgent), self._tracer.known_trace])
-            case facts.Losses():
-                return bound(*files, to=[self._tracer.losses, self._tracer.known_losses])
+                return self.members.refusals(files)
             case facts.Digest(algorithm):
-                return bound(*files, algorithm, to=[self._digests.digest, self._digests.known])
+                return self.members.digest(files[0], algorithm)
+            case facts.Binaries(whole, imported):
+                return self.libraries.gather(files[:whole], files[whole:], imported)
+            case facts.Importing(query, urgent):
+                return self._tracer.trace(files, query, urgent)
+            case facts.Losses():
+                return self._tracer.losses(*files)
         raise TypeError(f"{request} has no reader")

@@ -3,8 +3,10 @@
 import logging
 import threading
 import time
+from typing import cast
 
 from checks.model.evidence import Unknown
+from checks.model.facts import FactRequest
 from monitor.binaries.store import FactStore
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
@@ -42,7 +44,7 @@ class JobRunner:
 
     def _outcome(self, job: AnyJob, http: Http) -> str:
         if isinstance(job, Job):
-            JobExecutor(http, self._store).do(job)
+            JobExecutor(http, self._store).answer(cast(FactRequest[object], job.request), *job.files)
             return "done"
         result = SmokeResults(self._store).obtain(job, SmokeTester(self.config, http).test)
         return f"{result.state}; {result.skipped}" if result.skipped else result.state

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
@@ -10,7 +11,7 @@ from checks.model.evidence import Waiting
 from checks.model.facts import Answer, Digest, FactRequest, Members, SmokeRun
 from checks.model.smoke import SmokeResult
 from monitor.binaries.package_file import PackageFile
-from monitor.binaries.store import CacheStore, FactStore
+from monitor.binaries.store import CacheStore, FactStore, StoredOnly
 from monitor.project.reading import read_project, tree_of
 from monitor.sources.files import Files, hash_mismatch
 from monitor.sources.overlay import is_given, local_path
@@ -59,13 +60,13 @@ class Contents:
 
         files = self.package_files(builds)
         files = [replace(f, key=f"{f.key} again") if b in again else f for b, f in zip(builds, files, strict=True)]
-        executor, handover = self._files.once.here("executor", self._new_executor), self._visit.handover
+        handover = self._visit.handover
         if not (handover and handover.serving and isinstance(request, HeavyRequest)) or any(map(_is_local, builds)):
             with self._files.as_faults(*builds):
-                return executor.answer(request, *files)
-        if (result := executor.result(job := Job(self._watch.name, request, tuple(files)))) is not None:
-            return cast(Answer, result)
-        handover.defer(job)
+                return self._executor(reads=True).answer(request, *files)
+        with suppress(Waiting):
+            return self._executor(reads=False).answer(cast(FactRequest[Answer], request), *files)
+        handover.defer(Job(self._watch.name, request, tuple(files)))
         for build in filter(self._files.is_error_page, builds):  # a queued job that meets one only fails
             raise self._files.error_page_fault(build)
         raise Waiting
@@ -97,10 +98,13 @@ class Contents:
 
         return self._smoke_tests.result(request.resolution, contents)
 
-    def _new_executor(self) -> "JobExecutor":
+    def _executor(self, *, reads: bool) -> "JobExecutor":
         from monitor.jobs.executor import JobExecutor
 
-        return JobExecutor(self._http, self._store, self._visit.progress, self._visit.how_to_skip)
+        visit, store = self._visit, self._store if reads else StoredOnly(self._store)
+        return self._files.once.here(
+            ("executor", reads), JobExecutor, self._http, store, visit.progress, visit.how_to_skip
+        )
 
     def _new_smoke_tests(self) -> "SmokeTests":
         from monitor.jobs.smoke_tests import SmokeTests

@@ -9,7 +9,7 @@ from functools import cache
 
 from checks.model.build import Build
 from checks.model.evidence import BadFile, Defect, Probe, Unknown
-from monitor.binaries.digests import served_digest
+from monitor.binaries.packages.content import served_digest
 from monitor.fetch.bodies import ErrorPage
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, NoRanges, download

@@ -5,19 +5,20 @@ import struct
 import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.model.evidence import Unknown
+from checks.model.evidence import Unknown, Waiting
 from monitor.binaries import limits
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
 from monitor.binaries.packages.content import Meter
 from monitor.binaries.reader import Reader
-from monitor.binaries.store import CacheStore
+from monitor.binaries.store import CacheStore, StoredOnly
 from monitor.fetch.ranges import FileNotServed
 from tests.support.index import make_wheel
 from tests.support.libraries import conda_package, elf, tar
@@ -53,13 +54,19 @@ def install(serve):
     return [serve("app-1-py3-none-any.whl", app)], [serve("dep-1-py3-none-any.whl", dep)]
 
 
+def stored(http, *install):
+    """What is known without reading; None if that is not all."""
+    with suppress(Waiting):
+        return Reader(Packages(http), StoredOnly(CacheStore(http.cache))).gather(*install)
+
+
 def names(binary):
     return sorted(library.soname for library in binary.libraries)
 
 
-def test_what_importing_loads_is_read_with_its_needs_though_no_subject_has_a_library(reader, install):
+def test_what_importing_loads_is_read_with_its_needs_though_no_subject_has_a_library(reader, install, http):
     [dep] = reader.gather([], install[1], ["dep/liba.so"])
-    assert names(dep) == ["liba.so", "libb.so.1"] and reader.known([], install[1], ["dep/libspare.so"]) is None
+    assert names(dep) == ["liba.so", "libb.so.1"] and stored(http, [], install[1], ["dep/libspare.so"]) is None
 
 
 def test_of_a_dependency_only_what_is_loaded_is_fetched(reader, install, host):
@@ -69,13 +76,13 @@ def test_of_a_dependency_only_what_is_loaded_is_fetched(reader, install, host):
 
 
 def test_what_was_read_is_known_to_a_later_reader_without_a_request(reader, install, host, http):
-    assert reader.known(*install) is None
+    assert stored(http, *install) is None
     assert not host.seen
     first = reader.gather(*install)
     host.seen.clear()
     later = Reader(Packages(http), CacheStore(http.cache))
-    assert [each.libraries for each in later.known(*install)] == [each.libraries for each in first]
-    assert later.known(install[1]) is None  # libspare was never read
+    assert [each.libraries for each in stored(http, *install)] == [each.libraries for each in first]
+    assert stored(http, install[1]) is None  # libspare was never read
     later.gather(*install)
     assert not host.seen
 

@@ -1,11 +1,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from checks.model.evidence import Waiting
 from checks.model.facts import Importing
 from checks.model.imports import ImportQuery
 from monitor.binaries import tracer
-from monitor.binaries.store import CacheStore
-from monitor.jobs.executor import Job, JobExecutor
+from monitor.binaries.store import CacheStore, StoredOnly
+from monitor.jobs.executor import JobExecutor
 
 
 def test_cells_that_arrive_together_share_one_tracer(http, monkeypatch):
@@ -18,8 +19,9 @@ def test_cells_that_arrive_together_share_one_tracer(http, monkeypatch):
             super().__init__(*arguments)
 
     monkeypatch.setattr(tracer, "Tracer", SlowToMake)
-    executor = JobExecutor(http, CacheStore(http.cache))
-    job = Job("nightly", Importing(ImportQuery("linux-x86_64", "3.12", ["engine"], (), True)), ())
+    executor = JobExecutor(http, StoredOnly(CacheStore(http.cache)))
+    request = Importing(ImportQuery("linux-x86_64", "3.12", ["engine"], (), True))
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(executor.result, [job] * 8)) == [None] * 8
+        asked = [pool.submit(executor.answer, request) for _ in range(8)]
+        assert all(isinstance(answer.exception(), Waiting) for answer in asked)
     assert len(made) == 1

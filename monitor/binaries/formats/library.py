@@ -1,7 +1,7 @@
 """Tells shared libraries from other files, and hands each to the parser of its format."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import IO
 
@@ -13,6 +13,8 @@ from monitor.binaries.formats.fatbin import GPU_SECTIONS
 from monitor.binaries.formats.image import Image
 from monitor.binaries.limits import InvalidArchive
 
+# What lies under a library's name. A str is where a link leads, and None is something else that is sound.
+LibraryFact = Library | Fault | str | None
 _PARSERS = ((elf.MAGIC, elf.read_elf), (pe.MAGIC, pe.read_pe), (macho.MAGICS, macho.read_macho))
 
 _MAYBE = re.compile(r"\.(so(\.\d[^/]{0,40})?|dll|pyd|dylib)$", re.IGNORECASE)
@@ -46,6 +48,19 @@ def with_libraries(declared: Binary, members: Collection[str]) -> Binary:
     paths = tuple(filter(named_like_library, members))
     limits.at_most(len(paths), limits.LIBRARIES, "libraries")
     return replace(declared, paths=paths, unread=frozenset(paths), kernel_files=kernel_file_targets(members))
+
+
+def with_facts(binary: Binary, found: Mapping[str, LibraryFact]) -> Binary:
+    """Add what was read at some more of a package's paths. Its libraries stay in the order of those."""
+    known = {library.path: library for library in binary.libraries} | dict(found)
+    facts = {path: known[path] for path in binary.paths if path in known}
+    return replace(
+        binary,
+        links={**binary.links, **{path: target for path, target in facts.items() if isinstance(target, str)}},
+        libraries=tuple(fact for fact in facts.values() if isinstance(fact, Library)),
+        faults=tuple(dict.fromkeys([*binary.faults, *(fact for fact in facts.values() if isinstance(fact, Fault))])),
+        unread=binary.unread - facts.keys(),
+    )
 
 
 def read_library(file: IO[bytes], path: str) -> Library | Fault | None:

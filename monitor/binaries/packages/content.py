@@ -1,5 +1,6 @@
 """The bytes of an archive, on disk or on a host. Both kinds are safe to use from many threads."""
 
+import hashlib
 import io
 import tempfile
 import threading
@@ -215,3 +216,10 @@ class Stretch(io.RawIOBase):
         data = self._content.read(self._start + self._position, left if size is None or size < 0 else min(size, left))
         self._position += len(data)
         return data
+
+
+def served_digest(http: Http, url: str, algorithm: str, validator: str | None, meter: Meter | None = None) -> str:
+    """Hash whatever is sent, an error page too, and give it as listings do. Raises FileNotServed or Unknown."""
+    digest = hashlib.new(algorithm)
+    download(http, url, (meter or Meter()).counting(digest.update), validator=validator, any_content=True)
+    return f"{algorithm}={digest.hexdigest()}"
