@@ -1,6 +1,5 @@
 """An incident as a plain value, shared by alerting, the receivers and the dashboard."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
@@ -11,6 +10,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer
 
 from checks.model import plain
 from checks.model.finding import Finding, Level, Severity
+from checks.model.groups import grouped
 from checks.model.report import EndReason, timestamp
 
 RETURN_WITHIN = timedelta(days=7)
@@ -99,11 +99,7 @@ class AffectedCell(NamedTuple):
 
 def _grouped(keys: Iterable[AlertKey]) -> list[list[list[str]]]:
     """Pair packages with the cells that they share."""
-    cells, packages = defaultdict(list), defaultdict(list)
-    for key in sorted(keys):
-        cells[key.package].append(key.cell)
-    for package, names in cells.items():
-        packages[tuple(names)].append(package)
+    packages = grouped((tuple(cells), package) for package, cells in grouped(sorted(keys)).items())
     return [[group, list(names)] for names, group in packages.items()]
 
 

@@ -9,6 +9,7 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary, Library, required_name
 from checks.model.build import Resolution, ResolvedFile
 from checks.model.finding import Skip
+from checks.model.groups import grouped
 from checks.model.members import FileChanges
 
 
@@ -109,9 +110,7 @@ def _is_same_file(old: ResolvedFile | None, new: ResolvedFile | None) -> bool:
 
 
 def _by_name(requires: tuple[str, ...]) -> dict[str, str]:
-    lines: dict[str, set[str]] = {}
-    for requirement in requires:
-        lines.setdefault(required_name(requirement), set()).add(requirement)
+    lines = grouped((required_name(requirement), requirement) for requirement in set(requires))
     return {name: " and ".join(sorted(requirements)) for name, requirements in lines.items()}
 
 

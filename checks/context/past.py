@@ -18,6 +18,7 @@ from checks.model.build import Build
 from checks.model.cell import fits_variant
 from checks.model.evidence import BadFile
 from checks.model.facts import Binaries
+from checks.model.groups import grouped
 from checks.model.memory import Saved
 
 
@@ -31,9 +32,7 @@ class Span(NamedTuple):
 
 def _grouped(spans: Mapping[str, Span]) -> list[dict[str, Any]]:
     """Store the items by span, since most things come and go together."""
-    groups: dict[Span, list[str]] = {}
-    for item, span in sorted(spans.items()):
-        groups.setdefault(span, []).append(item)
+    groups = grouped((span, item) for item, span in sorted(spans.items()))
     return [{**span._asdict(), "items": items} for span, items in groups.items()]
 
 

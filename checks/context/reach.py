@@ -1,7 +1,6 @@
 """Which libraries users are sure to meet, so that their faults are errors. Any other is an optional back end."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import lru_cache
@@ -15,6 +14,7 @@ from checks.linking.gpu_targets import holds_own_gpu_code
 from checks.linking.loader import Loader
 from checks.model.binary import Binary
 from checks.model.finding import Severity
+from checks.model.groups import grouped
 from checks.model.imports import ImportTrace, Load
 from checks.model.wording import shared_start
 
@@ -162,12 +162,9 @@ class Reach:
     @cached_fact
     def _followed_roots(self) -> dict[LibraryFile, list[LibraryFile]]:
         """For each library, those that are it or load it: the tracked packages', and their dependencies' kernels."""
-        roots = defaultdict(list)
-        for root in self._loader.roots:
-            is_followed = root.binary in self._tracked or root.binary not in self._loader.subjects
-            for entry in self._loader.closure(root) if is_followed else ():
-                roots[entry].append(root)
-        return roots
+        loader = self._loader
+        followed = (root for root in loader.roots if root.binary in self._tracked or root.binary not in loader.subjects)
+        return grouped((entry, root) for root in followed for entry in loader.closure(root))
 
     def _spread(self, proofs: Iterable[Proof]) -> dict[LibraryFile, Proof]:
         """Give each library the first proof whose root loads it."""

@@ -7,6 +7,7 @@ from datetime import date
 
 from checks.engine import registry
 from checks.model.finding import Finding, FindingPart, Level, Severity
+from checks.model.groups import grouped
 from checks.model.wording import count
 
 MOST_EVIDENCE = 16
@@ -23,10 +24,8 @@ def merge(found: Iterable[Finding], cells: Iterable[str]) -> list[Finding]:
         for check in registry.CHECKS[finding.check].supersedes
         for cell in finding.cells
     }
-    groups: dict[tuple[str, str | None], list[Finding]] = {}
-    for finding in found:
-        if not (finding.cells and all((*finding.key, cell) in superseded for cell in finding.cells)):
-            groups.setdefault(finding.key, []).append(finding)
+    kept = (one for one in found if not (one.cells and all((*one.key, cell) in superseded for cell in one.cells)))
+    groups = grouped((finding.key, finding) for finding in kept)
     position = {name: number for number, name in enumerate(cells)}
     return sorted((_as_one(group, position) for group in groups.values()), key=_precedence)
 

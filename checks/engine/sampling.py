@@ -9,6 +9,7 @@ from checks.engine.install import CheckedInstall
 from checks.matrix.context import WatchContext
 from checks.model.cell import Cell, python_order
 from checks.model.finding import Level, Severity, errors_among
+from checks.model.groups import grouped
 from checks.model.status import CellStatus
 
 # Like `map`, and free to run the calls side by side.
@@ -62,10 +63,7 @@ def judge_cells(watch: WatchContext, map_cells: CellMap, before: Mapping[str, Ce
 
     # One Python of every variant and platform goes first, so that all their requests are soon under way.
     order = sorted(watch.matrix.cells, key=lambda cell: python_order(cell.python))
-    sample: dict[tuple[str, str], list[Cell]] = defaultdict(list)
-    for cell in order:
-        if sampled and sampled <= levels[cell]:
-            sample[cell[:2]].append(cell)
+    sample = grouped((cell[:2], cell) for cell in order if sampled and sampled <= levels[cell])
     judge_all(sorted(order, key=lambda cell: cell not in sample[cell[:2]]), owes_nothing_to_the_sample)
     judge_all([cell for cell in order if cell not in judged])
     while stand_ins := {cell[:2]: cell for cell in reversed(order) if gets_what_no_sample_got(cell)}:

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache, partial
 
+from checks.model.groups import grouped
 from checks.model.imports import Loss
 from checks.model.wording import count, listing
 
@@ -115,10 +115,8 @@ def _named_libraries(lost: list[str], after: Collection[str], strings: _Strings)
 def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
     names = {path.rpartition("/")[2] for path in after}
     remaining, kept_names = set(map(_kind, names)), {name.partition(".")[0] for name in names}
-    by_kind = defaultdict(list)
-    for path in lost:
-        if _suffix(path) not in _UNUSED_KINDS and _kind(path) not in remaining:
-            by_kind[_kind(path)].append(path)
+    used = (path for path in lost if _suffix(path) not in _UNUSED_KINDS)
+    by_kind = grouped((_kind(path), path) for path in used if _kind(path) not in remaining)
     for kind, paths in by_kind.items():
         is_converted = kind not in _KINDS.values() and all(
             posixpath.basename(path).partition(".")[0] in kept_names for path in paths

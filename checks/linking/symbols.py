@@ -1,7 +1,6 @@
 """Imports that nothing defines."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from checks.linking.files import Found, LibraryFile, is_stand_in, stem
 from checks.linking.loader import Loader
 from checks.linking.system import has_known_symbols, host_defines
 from checks.model.binary import Binary, Import, definers
+from checks.model.groups import grouped
 
 _NAMESPACE = re.compile(r"_Z(?:T[ISV])?N[KVRO]*(\d{1,2})")
 
@@ -51,20 +51,16 @@ def undefined_symbols(loader: Loader, incomplete: Callable[[Binary], object]) ->
             lacking = _in_any_library(loader, entry, symbols_of_entry, defined, bool(incomplete(entry.binary)))
         else:
             lacking = _bound(loader, entry, defined)
-        by_provider: dict[LibraryFile | None, set[str]] = defaultdict(set)
-        for provider, symbol in lacking:
-            by_provider[provider].add(symbol)
         suspects = tuple(found.entry for found in loader.loaded[entry].values() if found)
-        for provider, symbols in by_provider.items():
-            undefined.append(Undefined(entry, tuple(sorted(symbols)), provider, (provider,) if provider else suspects))
+        for provider, symbols in grouped(lacking).items():
+            names = tuple(sorted(set(symbols)))
+            undefined.append(Undefined(entry, names, provider, (provider,) if provider else suspects))
     return undefined
 
 
 def _bound(loader: Loader, entry: LibraryFile, defined: _Definers) -> Iterator[tuple[LibraryFile, str]]:
     """Check imports that each name their library, as on Windows and macOS. The system's libraries are not known."""
-    by_source: dict[str | None, list[Import]] = defaultdict(list)
-    for symbol in loader.libraries[entry].imports:
-        by_source[symbol.library].append(symbol)
+    by_source = grouped((symbol.library, symbol) for symbol in loader.libraries[entry].imports)
     for name, found in loader.loaded[entry].items():
         if not found or name not in by_source:
             continue

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from itertools import chain
-from typing import Any
 
 from checks.model.build import Build
+from checks.model.groups import grouped
 from checks.model.policy import Policy
 
 RECENT = timedelta(days=30)  # files of earlier nights than that, before the newest, make no cell
@@ -37,10 +37,8 @@ def is_prerelease(version: str) -> bool:
 
 def in_batches_of_releases(builds: Iterable[Build], size: int) -> Iterator[Iterator[list[Build]]]:
     """Yield each variant label's files: those of the newest few versions, then of the next few, and so on."""
-    by_label: dict[str | None, dict[Any, list[Build]]] = {}
-    for build in builds:
-        by_label.setdefault(build.variant, {}).setdefault(build.release, []).append(build)
-    for releases in by_label.values():
+    for of_label in grouped((build.variant, build) for build in builds).values():
+        releases = grouped((build.release, build) for build in of_label)
         files = [releases[release] for release in sorted(releases, reverse=True)]
         yield iter([list(chain(*files[start : start + size])) for start in range(0, len(files), size)])
 

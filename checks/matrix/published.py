@@ -11,6 +11,7 @@ from checks.matrix.nights import RECENT, carried_forward, newest_night
 from checks.model.build import Build, Fit
 from checks.model.cell import DEFAULT, Cell, fits_variant, is_glob, matches_any, parse_variant, preview_variant
 from checks.model.evidence import Evidence, Unknown
+from checks.model.groups import grouped
 from checks.model.memory import Memory
 from checks.model.policy import Policy
 
@@ -37,11 +38,9 @@ class VariantFiles:
         self._by_fit: dict[str, dict[Fit, list[Build]]] = {}
         self._fitting: dict[tuple[str, str, str], list[Build]] = {}
         for name, builds in files_by_name.items():
-            groups = self._by_fit[name] = {}
             labels = {label for label in {build.variant for build in builds} if fits_variant(label, variant)}
-            for build in builds:
-                if build.variant in labels and (build.dated or name not in dated):
-                    groups.setdefault(build.fit, []).append(build)
+            own = (build for build in builds if build.variant in labels and (build.dated or name not in dated))
+            self._by_fit[name] = grouped((build.fit, build) for build in own)
         self.last_built = {
             name: {fit: night for fit, builds in groups.items() if (night := self.last_night(builds))}
             for name, groups in self._by_fit.items()

@@ -2,12 +2,13 @@
 
 import re
 from array import array
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeVar
 
 from xxhash import xxh3_64_intdigest as _digest
+
+from checks.model.groups import grouped
 
 _Key = TypeVar("_Key")
 
@@ -41,9 +42,7 @@ def definers(imports: Iterable[Import], libraries: Mapping[_Key, Exports]) -> di
     It passes over every export once, so ask for all the imports together.
     """
     found: dict[Import, list[_Key]] = {symbol: [] for symbol in imports}
-    by_digest: dict[int, list[Import]] = defaultdict(list)
-    for symbol in found:
-        by_digest[_digest(symbol.name.encode())].append(symbol)
+    by_digest = grouped((_digest(symbol.name.encode()), symbol) for symbol in found)
     wanted = set(by_digest)
     for library, exports in libraries.items() if found else ():
         for version, packed in exports.items():

@@ -3,7 +3,6 @@
 Pins, advice, pages, badges and alerts all ask here. Mutes are applied again whenever a stored report is read.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -11,6 +10,7 @@ from enum import StrEnum
 
 from checks.model.cell import Cell, Verdict
 from checks.model.finding import Finding, Level, errors_among
+from checks.model.groups import grouped
 from checks.model.policy import Mute
 from checks.model.report import CellReport, Offer, WatchReport
 from checks.model.wording import count, listing
@@ -107,10 +107,7 @@ class CellStatus:
 
 def cell_statuses(report: WatchReport) -> dict[str, CellStatus]:
     """Derive the status of every cell, by name and in the report's order. Apply mutes to the report first."""
-    naming: dict[str, list[Finding]] = defaultdict(list)
-    for finding in report.findings:
-        for name in finding.cells:
-            naming[name].append(finding)
+    naming = grouped((name, finding) for finding in report.findings for name in finding.cells)
     statuses = {}
     for name, cell in report.by_name.items():
         unchecked = tuple(finding for finding in report.unchecked if name in finding.cells)

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 from checks.context.check import Check
@@ -15,7 +14,8 @@ from checks.linking.system import FORMATS, System, python_of, python_of_extensio
 from checks.model.binary import Binary, Library
 from checks.model.cell import ANY_PYTHON
 from checks.model.finding import Cause, Finding, Level, Severity
-from checks.model.imports import FaultKind, ImportFault
+from checks.model.groups import grouped
+from checks.model.imports import FaultKind
 from checks.model.wording import listing
 
 CHECK = Check("abi-mismatch")
@@ -29,11 +29,8 @@ _IMPORT_WITHOUT_NUMPY = ("torch",)  # they fail only where they use its API
 @CHECK.on_install(Level.IMPORTS)
 def in_imports(context: InstallContext) -> Iterator[Finding]:
     """Report the modules that importing needs and that are only there under a name for another Python or platform."""
-    by_provider: dict[str, list[ImportFault]] = defaultdict(list)
-    for fault in context.imports.trace.faults:
-        if fault.kind is FaultKind.OTHER_PYTHON and fault.provider:
-            by_provider[fault.provider].append(fault)
-    for package, faults in by_provider.items():
+    misnamed = (fault for fault in context.imports.trace.faults if fault.kind is FaultKind.OTHER_PYTHON)
+    for package, faults in grouped((fault.provider, fault) for fault in misnamed if fault.provider).items():
         first, build = faults[0], context.install.builds.get(package, package)
         python = python_of_extension(first.detail)
         is_for_other_python = python not in (None, context.imports.python)

@@ -7,6 +7,7 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.model.binary import Binary
 from checks.model.finding import Finding, Level
+from checks.model.groups import grouped
 from checks.model.wording import listing
 
 CHECK = Check("file-clash")
@@ -14,11 +15,8 @@ CHECK = Check("file-clash")
 
 @CHECK.on_install(Level.LIBRARIES)
 def in_libraries(context: InstallContext) -> Iterator[Finding]:
-    binaries = (*context.libraries.subjects, *context.libraries.others)
-    writers: dict[str, list[Binary]] = defaultdict(list)
-    for binary in sorted(binaries, key=lambda binary: binary.package):
-        for path in (*binary.paths, *binary.overwritten):
-            writers[path].append(binary)
+    binaries = sorted((*context.libraries.subjects, *context.libraries.others), key=lambda binary: binary.package)
+    writers = grouped((path, binary) for binary in binaries for path in (*binary.paths, *binary.overwritten))
     shared: dict[Binary, dict[str, list[Binary]]] = defaultdict(dict)
     for path, (first, *rest) in sorted(writers.items()):
         if others := [other for other in rest if other.package != first.package]:

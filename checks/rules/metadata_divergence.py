@@ -9,6 +9,7 @@ from checks.model.build import Build
 from checks.model.cell import DEFAULT, Cell
 from checks.model.evidence import BadFile, Evidence, Unknown
 from checks.model.finding import Finding, Severity
+from checks.model.groups import grouped
 from checks.model.wording import listing
 
 CHECK = Check("metadata-divergence")
@@ -41,9 +42,7 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
             },
         }
         for what, values in traits.items():
-            kinds: dict[frozenset[str], list[Build]] = {}
-            for wheel, value in values.items():
-                kinds.setdefault(value, []).append(wheel)
+            kinds = grouped((value, wheel) for wheel, value in values.items())
             if len(kinds) > 1:
                 usual, *odd = sorted(kinds, key=lambda value: -len(kinds[value]))
                 yield CHECK.warning(

@@ -14,6 +14,7 @@ from checks.matrix.published import VariantFiles
 from checks.model.build import Build, RefusedFile
 from checks.model.cell import DEFAULT, Cell, Verdict, family_name, is_glob, matches_any, python_order
 from checks.model.finding import Finding, FindingPart
+from checks.model.groups import grouped
 from checks.model.wording import count, listing
 
 CHECK = Check("missing-build")
@@ -92,10 +93,7 @@ def _last_night(context: WatchContext, name: str, cell: Cell) -> date | None:
 
 
 def _last_built(context: WatchContext, name: str, cells: Sequence[Cell]) -> Iterator[str]:
-    by_night: dict[date, list[str]] = {}
-    for cell in cells:
-        if night := _last_night(context, name, cell):
-            by_night.setdefault(night, []).append(cell.name)
+    by_night = grouped((night, cell.name) for cell in cells if (night := _last_night(context, name, cell)))
     for night in sorted(by_night, reverse=True)[:4]:
         yield f"Last built on {night}" + (f" for {context.where(by_night[night])}" if len(by_night) > 1 else "")
 

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from checks.linking.gpu_targets import own_code
 from checks.linking.system import is_driver, is_glibc, is_musl_itself, python_of
 from checks.model.binary import Binary, required_name
 from checks.model.finding import Cause, Finding, Level, Severity, Skip
+from checks.model.groups import grouped
 from checks.model.wording import listing
 
 CHECK = Check("missing-library")
@@ -83,9 +83,7 @@ def _out_of_reach(context: InstallContext) -> Iterator[Lack]:
 
 def _finding(context: InstallContext, package: PackageFaults[Lack]) -> Finding:
     binary = package.binary
-    by_name: dict[str, list[Lack]] = defaultdict(list)
-    for lack in sorted(package.faults, key=lambda lack: lack.name):
-        by_name[lack.name].append(lack)
+    by_name = grouped((lack.name, lack) for lack in sorted(package.faults, key=lambda lack: lack.name))
     absent = [name for name, lacks in by_name.items() if not lacks[0].out_of_reach]
     lost = [name for name in by_name if name not in absent]
     nobody = "no package of the install provides"

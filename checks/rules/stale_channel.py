@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from itertools import islice
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
 from checks.matrix.targets import Target
 from checks.model.cell import Cell
 from checks.model.finding import Finding
+from checks.model.groups import grouped
 from checks.model.policy import Policy
 
 CHECK = Check("stale-channel")
@@ -42,12 +44,9 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
 
 
 def _first_in_each_cell(scan: ScanContext, is_blamed: Callable[[Target], bool]) -> dict[str, list[Cell]]:
-    blamed: dict[str, list[Cell]] = {}
-    for outcome in scan.judged:
-        targets = map(scan.watch.targets.get, scan.watch.variant_files(outcome.cell).tracked)
-        if first := next((target for target in targets if target and is_blamed(target)), None):
-            blamed.setdefault(first.name, []).append(outcome.cell)
-    return blamed
+    tracked = ((outcome.cell, scan.watch.variant_files(outcome.cell).tracked) for outcome in scan.judged)
+    blamed = {name for name, target in scan.watch.targets.items() if is_blamed(target)}
+    return grouped((name, cell) for cell, names in tracked for name in islice(filter(blamed.__contains__, names), 1))
 
 
 def _missed(target: Target, policy: Policy, cells: list[Cell]) -> Finding:

@@ -1,6 +1,5 @@
 """The outbox as delivery sees it: all that waits for one thread, and the receipts for it."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
@@ -10,6 +9,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
+from checks.model.groups import grouped
 from monitor.alerts import store
 from monitor.alerts.mutes import is_muted, mutes_in_force, with_mutes
 from monitor.config.alerts import ReceiverSettings
@@ -45,11 +45,9 @@ class Route(NamedTuple):
 
     def waiting(self, session: Session) -> list[list[OutboxRow]]:
         """Group the queued rows by thread, oldest first."""
-        groups = defaultdict(list)
-        for row in store.queued(session, [self.watch], receiver=self.receiver.name):
-            thread = self.thread(session, row.incident_id)
-            groups[thread and (thread.key, thread.ref)].append(row)
-        return list(groups.values())
+        rows = store.queued(session, [self.watch], receiver=self.receiver.name)
+        threads = ((self.thread(session, row.incident_id), row) for row in rows)
+        return list(grouped((thread and (thread.key, thread.ref), row) for thread, row in threads).values())
 
     def thread(self, session: Session, incident_id: int | None) -> ThreadRow | None:
         return session.get(ThreadRow, (incident_id, self.receiver.name)) if incident_id else None

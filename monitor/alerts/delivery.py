@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 import sqlalchemy as sa
 from sqlmodel import Session, col
 
+from checks.model.groups import grouped
 from monitor.alerts.adoption import adopt
 from monitor.alerts.batches import BatchReceipts, Route, list_routes, muted_openings
 from monitor.alerts.store import ended_watches, queued
@@ -42,9 +42,7 @@ def deliver(database: Database, config: Config, now: datetime) -> list[DeliveryF
             for row in queued(session, ended_watches(session, config))
             if (row.watch, row.receiver) not in routed
         ]
-    by_name = defaultdict(list)
-    for route in routes:
-        by_name[route.receiver.name].append(route)
+    by_name = grouped((route.receiver.name, route) for route in routes)
     trackers = [name for name, [route, *_] in by_name.items() if route.receiver.is_tracker]
     for stage in (*([name] for name in trackers), [name for name in by_name if name not in trackers]):
         running = {}
@@ -69,10 +67,8 @@ def retry_failed(session: Session) -> None:
 
 def _deliver_to(routes: list[Route]) -> list[DeliveryFailure]:
     """Deliver to the receivers of one name. Watches that share an account also share its outages and rate limits."""
-    failures, deadline, accounts = [], time.monotonic() + BUDGET, defaultdict(list)
-    for route in routes:
-        accounts[route.receiver.account].append(route)
-    for shared in accounts.values():
+    failures, deadline = [], time.monotonic() + BUDGET
+    for shared in grouped((route.receiver.account, route) for route in routes).values():
         outage: DeliveryError | None = None
         for route in shared:
             worker = DeliveryWorker(route, outage)

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from checks.model.finding import Severity
+from checks.model.groups import grouped
 from checks.model.report import EndReason
 from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
@@ -179,10 +180,8 @@ def _remind(transition: Transition, now: datetime, rules: Alerts) -> Transition:
 def _count(pending: Iterable[PendingAlert], scan: ScanResult, claimed: dict[str, set[AlertKey]]) -> list[PendingAlert]:
     """List what is pending after this scan: keys that no incident claims, and those that it could not judge."""
     earlier = {(alert.check, alert.package): alert for alert in pending}
-    cells = defaultdict(list)
-    for check, keys in scan.present.items():
-        for key in sorted(keys - claimed[check]):
-            cells[check, key.package].append(key.cell)
+    unclaimed = ((check, key) for check, keys in scan.present.items() for key in sorted(keys - claimed[check]))
+    cells = grouped(((check, key.package), key.cell) for check, key in unclaimed)
     seen = [
         PendingAlert(*cause, tuple(names), _longer(earlier[cause].streak if cause in earlier else None, scan.now))
         for cause, names in cells.items()

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.finding import Finding
+from checks.model.groups import grouped
 from checks.model.policy import Mute
 from checks.model.report import timestamp
 from monitor.alerts import store
@@ -96,10 +97,7 @@ def undelivered(session: Session, also: Iterable[str] = ()) -> dict[str, int]:
 
 def receiver_health(session: Session, config: Config) -> list[ReceiverHealth]:
     """Say how each configured receiver is doing, even if nothing waits for it."""
-    served = defaultdict(list)
-    for watch in config.watch:
-        for described in _receivers_of(session, config, watch):
-            served[described].append(watch.name)
+    served = grouped((one, watch.name) for watch in config.watch for one in _receivers_of(session, config, watch))
     statuses, waiting = session.exec(select(ReceiverRow)).all(), queued(session, known_watches(session, config))
     health = []
     for (name, label, problem), watches in served.items():
@@ -134,9 +132,8 @@ def _selected(watches: Iterable[str] | None, open_only: bool) -> SelectOfScalar[
 
 def _views(session: Session, rows: Sequence[IncidentRow], mutes: Sequence[Mute] | None) -> list[IncidentView]:
     ids = [row.id for row in rows]
-    timelines = defaultdict(list)
-    for event in session.exec(select(EventRow).where(col(EventRow.incident_id).in_(ids)).order_by(col(EventRow.id))):
-        timelines[event.incident_id].append(event)
+    events = session.exec(select(EventRow).where(col(EventRow.incident_id).in_(ids)).order_by(col(EventRow.id)))
+    timelines = grouped((event.incident_id, event) for event in events)
     filed = select(ThreadRow.incident_id, ThreadRow.url).where(col(ThreadRow.url).is_not(None))
     urls = dict(session.exec(filed.where(col(ThreadRow.incident_id).in_(ids))).all())
     failures: dict[int | None, dict[str, DeliveryFailure]] = defaultdict(dict)

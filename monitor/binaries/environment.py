@@ -17,6 +17,7 @@ from checks.cuda.libraries import is_nccl_library, kernel_file_targets
 from checks.linking.loader import Loader
 from checks.linking.system import Search, System
 from checks.model.binary import Binary, Fault, Library
+from checks.model.groups import grouped
 from monitor.binaries.formats.library import may_hold_gpu_code, named_like_library, read_library, with_facts
 from monitor.binaries.packages.installed import InstalledPackage, owner_of, site_folders
 
@@ -29,10 +30,7 @@ ReadMore = Callable[[Binary, Collection[str]], Binary]
 
 def list_libraries(root: Path, packages: Sequence[InstalledPackage]) -> list[Binary]:
     """List each package's libraries, in the same order, and then those of no package. Only GPU code is read."""
-    claims: dict[Path, list[InstalledPackage]] = defaultdict(list)
-    for package in packages:
-        for path in filter(os.path.lexists, package.libraries):
-            claims[path].append(package)
+    claims = grouped((path, package) for package in packages for path in package.libraries if os.path.lexists(path))
     owners = {path: owner_of(path, claimants) for path, claimants in claims.items()}
     strays = _strays(root, owners, [package.about.package for package in packages])
     binaries = []

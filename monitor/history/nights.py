@@ -1,6 +1,5 @@
 """Recording each night: its cells' builds, verdicts and health, and its report as they were last judged."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -9,6 +8,7 @@ from sqlmodel import Session
 
 from checks.model.cell import Verdict, cell_order
 from checks.model.finding import Finding
+from checks.model.groups import grouped
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
 from monitor.history.queries import Night, nights_by_cell
@@ -86,9 +86,7 @@ def _with_verdict(
 
 def record_night_reports(session: Session, report: WatchReport, digest: str) -> None:
     """Update the report of each night that a scan judged, unless the last scan found the same."""
-    cells_by_night = defaultdict(list)
-    for cell in report.cells:
-        cells_by_night[night_judged(report, cell)].append(cell)
+    cells_by_night = grouped((night_judged(report, cell), cell) for cell in report.cells)
     for night, cells in (cells_by_night or {report.due: []}).items():
         row = session.get(NightReport, (report.name, night))
         if row is None or row.scan_digest != digest:

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from checks.model.cell import Verdict
+from checks.model.groups import grouped
 from checks.model.report import WatchReport
 from checks.model.status import Health
 from monitor.history.tables import CellNight, FindingSpan, LatestScan, NightReport, unpack
@@ -62,10 +63,8 @@ def nights(session: Session, watch: str, first: date, last: date, cell: str | No
 def nights_by_cell(
     session: Session, watch: str, first: date, last: date = date.max, cell: str | None = None
 ) -> dict[str, dict[date, Night]]:
-    rows: dict[str, dict[date, Night]] = {}
-    for row in nights(session, watch, first, last, cell):
-        rows.setdefault(row.cell, {})[row.night] = row
-    return rows
+    rows = grouped((row.cell, row) for row in nights(session, watch, first, last, cell))
+    return {name: {row.night: row for row in own} for name, own in rows.items()}
 
 
 def first_nights(session: Session, watch: str, cell: str | None = None) -> dict[str, date]:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,7 @@ from pathlib import Path
 from checks.imports.roots import default_modules
 from checks.linking.system import Damage, Environment
 from checks.model.cell import DEFAULT, Cell
+from checks.model.groups import grouped
 from checks.model.members import site_of
 from monitor.binaries.environment import list_libraries, search_of
 from monitor.binaries.formats.library import named_like_library
@@ -111,10 +112,7 @@ def shared_code(ours: Collection[str], theirs: Collection[str]) -> set[str]:
 
 def find_damage(packages: Sequence[InstalledPackage]) -> dict[str, Damage]:
     code = {package: code_of(package) for package in packages}
-    claims: dict[str, list[InstalledPackage]] = defaultdict(list)
-    for package, paths in code.items():
-        for path in paths:
-            claims[path].append(package)
+    claims = grouped((path, package) for package, paths in code.items() for path in paths)
     found = {}
     for package, paths in code.items():
         about = package.about

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from checks.cuda.libraries import is_runtime_package
 from checks.matrix.cells import supported_pythons
 from checks.model.cell import DEFAULT, PLATFORMS, Cell, fits_variant, python_order
+from checks.model.groups import grouped
 from checks.model.wheel_name import parse_wheel_name
 from monitor.errors import UsageError
 from monitor.inspection.packages import GivenPackage
@@ -71,9 +72,7 @@ def _lowest_python(package: GivenPackage, platform: str, today: date) -> str:
 
 def _by_variant(packages: Sequence[GivenPackage]) -> Iterator[tuple[str, list[GivenPackage]]]:
     """Split only where one package is given in several variants."""
-    labels: dict[str, set[str]] = {}
-    for package in packages:
-        labels.setdefault(package.build.name, set()).update(filter(None, [package.label]))
+    labels = grouped({(package.build.name, package.label) for package in packages if package.label})
     split = sorted({label for found in labels.values() if len(found) > 1 for label in found})
     for label in split:
         yield label, [package for package in packages if fits_variant(package.label, label)]

@@ -15,6 +15,7 @@ from checks.engine.install import check_install
 from checks.model.build import Install, Resolution
 from checks.model.evidence import BadFile, Unknown
 from checks.model.finding import Finding, Level, errors_among
+from checks.model.groups import grouped
 from checks.model.smoke import SmokeResult
 from checks.model.wording import count, listing
 from monitor.errors import MonitorError
@@ -122,9 +123,7 @@ def _smoke_afresh(context: InstallContext, candidate: Candidate) -> SmokeResult:
 
 def _worded(found: Candidate) -> Repair:
     index, install, passed = found.index, found.install, found.passed
-    by_verb: dict[str, list[str]] = {}
-    for verb, what in (_step(index, change) for change in found.changes):
-        by_verb.setdefault(verb, []).append(what)
+    by_verb = grouped(_step(index, change) for change in found.changes)
     commands, steps = [], [f"{verb} {listing(what, 4)}" for verb, what in by_verb.items()]
     if changed := [change.name for change in found.changes]:
         reached = set(changed).union(*map(install.closure, changed))

@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from checks.advice.locks import cell_marker
 from checks.model.build import Build
 from checks.model.cell import Cell, split_label
+from checks.model.groups import grouped
 from monitor.errors import StorageError
 from monitor.project.declared import (
     PINS_END,
@@ -34,11 +35,8 @@ _VERSION = re.compile(r"(?<![<>!~=])==?\s*(\d[\w.+!]*)(?:=(\w\S*))?")
 
 def pin_lines(kind: str, builds: Mapping[Cell, Sequence[Build]], others: Mapping[str, str]) -> list[str]:
     """Pin each cell's tracked builds, and the versions of `others`."""
-    by_name: dict[str, dict[Cell, Build]] = {}
-    for cell, of_cell in builds.items():
-        for build in of_cell:
-            by_name.setdefault(build.name, {})[cell] = build
-    pins = (line for name, got in by_name.items() for line in (_pip if kind == "pip" else _conda)(name, got))
+    by_name = grouped((build.name, (cell, build)) for cell, of_cell in builds.items() for build in of_cell)
+    pins = (line for name, got in by_name.items() for line in (_pip if kind == "pip" else _conda)(name, dict(got)))
     return [*pins, *(f"{name}=={version}" for name, version in others.items() if name not in by_name)]
 
 

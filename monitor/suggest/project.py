@@ -17,6 +17,7 @@ from checks.advice.answers import Machine
 from checks.matrix.nights import RECENT, is_prerelease
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, is_glob, parse_variant, python_order
+from checks.model.groups import grouped
 from checks.model.wording import listing
 from monitor.config.files import expand, preset_names, read_preset
 from monitor.config.load import watch_config
@@ -63,9 +64,7 @@ def suggest_for_project(
         declared.channels = [name for name in declared.channels if name != "defaults"]
         declared.skip(shown(declared.file), "the channel defaults", "give its address in channels")
     declared.sources |= dict.fromkeys(wanted, index) if index else {}
-    lines: dict[str, list[str]] = {}
-    for line in declared.requirements:
-        lines.setdefault(_normal(declared, name_in(line)), []).append(line)
+    lines = grouped((_normal(declared, name_in(line)), line) for line in declared.requirements)
     names = list(dict.fromkeys([*wanted, *lines, *_imported(declared, known)]))
     found, unread = _on_named_sources(declared, known, names, wanted, (now or datetime.now(UTC)).date())
     for name in names:

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 from math import ceil
 from statistics import median_high
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from checks.matrix.cells import RETIRES_AFTER
 from checks.matrix.context import WatchContext
@@ -13,6 +13,7 @@ from checks.matrix.nights import is_prerelease
 from checks.matrix.published import Published
 from checks.model.build import Build
 from checks.model.cell import Cell
+from checks.model.groups import grouped
 from checks.model.policy import NEVER, Policy
 from monitor.suggest.file import Suggestion
 
@@ -97,17 +98,13 @@ def _is_release_paced(builds: Sequence[Build]) -> bool:
 
 
 def _builds_every_commit(builds: Sequence[Build]) -> bool:
-    versions: dict[date | None, set[Any]] = {}
-    for build in builds:
-        versions.setdefault(build.night, set()).add(build.release)
+    versions = grouped({(build.night, build.release) for build in builds})
     return not builds[0].dated and median_high(map(len, versions.values())) > 1
 
 
 def _upload_ends(builds: Sequence[Build]) -> list[timedelta]:
     """List, for each night or version, how long after the start of its first day its last file came."""
-    batches: dict[Any, list[Build]] = {}
-    for build in builds:
-        batches.setdefault(build.night if build.dated else build.release, []).append(build)
+    batches = grouped((build.night if build.dated else build.release, build) for build in builds)
     ends = [
         max(uploads) - datetime.combine(_nights(batch)[0], time.min, UTC)
         for batch in batches.values()

@@ -6,7 +6,6 @@ as they are, and they are not even made again.
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -18,6 +17,7 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 
 from checks.model.cell import marker_environment
+from checks.model.groups import grouped
 from checks.model.report import Offer, report_json, timestamp
 from checks.model.status import CellStatus, Health
 from monitor import __version__
@@ -49,9 +49,7 @@ class ExportFolder:
         self._path, self._top, self._common = path, path.resolve(), common  # `common` goes into every stamp
         lines = (path / MANIFEST).read_text("utf-8", "replace").splitlines() if (path / MANIFEST).exists() else []
         self._earlier = {name: stamp for name, _, stamp in (line.partition("\t") for line in lines)}
-        self._by_stamp = defaultdict(list)
-        for name, stamp in self._earlier.items():
-            self._by_stamp[stamp].append(name)
+        self._by_stamp = grouped((stamp, name) for name, stamp in self._earlier.items())
         self._stamps: dict[str, str] = {}
         self._changed: dict[str, bytes] = {}
 

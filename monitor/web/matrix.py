@@ -9,6 +9,7 @@ from typing import NamedTuple
 from markupsafe import Markup, escape
 
 from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, Verdict, parse_variant, python_order, variant_of
+from checks.model.groups import grouped
 from checks.model.report import CellReport
 from checks.model.status import CellStatus, Health
 from monitor.history.calendar import Calendar, Mark, worst
@@ -133,10 +134,8 @@ def good_nights(calendar: Calendar, cells: Iterable[CellStatus]) -> dict[str, Sh
 
     Nights before the first scan are left out: only their misses are known, which would make the share too low.
     """
-    strips: dict[str, list[Strip]] = {}
-    for status in cells:
-        if status.health is not Health.RETIRED:
-            strips.setdefault(status.cell.variant, []).append(calendar.marks(status.cell.name))
+    live = (status.cell for status in cells if status.health is not Health.RETIRED)
+    strips = grouped((cell.variant, calendar.marks(cell.name)) for cell in live)
     shares = {}
     for variant, of_variant in strips.items():
         recent = list(zip(calendar.days, worst_of(of_variant), strict=True))[-SHARE_NIGHTS:]

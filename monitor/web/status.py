@@ -11,6 +11,7 @@ from typing import Literal
 from checks.advice.locks import cell_lock, variant_constraints
 from checks.model.cell import Verdict, as_globs, cell_order
 from checks.model.finding import Finding, Level, Severity, Skip
+from checks.model.groups import grouped
 from checks.model.report import WatchReport
 from checks.model.status import CellStatus, Health, cell_statuses
 from checks.model.wording import count
@@ -74,11 +75,7 @@ class Tally:
     @cached_property
     def skipped(self) -> dict[Skip, list[str]]:
         """The cells in which each thing was left out."""
-        cells: dict[Skip, list[str]] = {}
-        for name, status in self.by_name.items():
-            for skip in status.report.skipped:
-                cells.setdefault(skip, []).append(name)
-        return cells
+        return grouped((skip, name) for name, status in self.by_name.items() for skip in status.report.skipped)
 
     @cached_property
     def state(self) -> State:

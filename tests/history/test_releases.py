@@ -6,6 +6,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from checks.model import plain
+from checks.model.evidence import Waiting
 from monitor import __version__
 from monitor.alerts.delivery import deliver
 from monitor.alerts.queries import list_incidents
+from monitor.binaries.store import StoredOnly
 from monitor.config.load import load_config
 from monitor.history import queries
 from monitor.history.database import Database
@@ -165,7 +168,11 @@ def test_its_queued_job_is_done(release, postgres, host, http, tmp_path):
                 rows = session.connection().scalars(sa.text("SELECT args FROM procrastinate_jobs"))
                 return [plain.load(Job, arguments["job"]) for arguments in rows]
 
-        jobs, result_of = queued(), JobExecutor(http, store).result
+        def result_of(job):
+            with suppress(Waiting):
+                return JobExecutor(http, StoredOnly(store)).answer(job.request, *job.files)
+
+        jobs = queued()
         assert {result_of(job) for job in jobs} == {None}
         with subprocess.Popen([sys.executable, "-m", "monitor", "worker", "--only", "reads"], cwd=tmp_path) as worker:
             try:

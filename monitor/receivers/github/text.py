@@ -1,11 +1,11 @@
 """An incident as the bug report that a maintainer would wish for."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from checks.model.cell import Verdict
 from checks.model.finding import Finding
+from checks.model.groups import grouped
 from checks.model.wording import count, listing
 from monitor.incident import Incident
 from monitor.receivers import wording
@@ -93,9 +93,7 @@ def _section(incident: Incident, finding: Finding, said: set[str]) -> str:
 def _table(incident: Incident) -> list[str]:
     if not incident.cells:
         return []
-    alike = defaultdict(list)
-    for cell in incident.cells:
-        alike[cell.verdict, cell.gets, cell.last_good].append(cell.name)
+    alike = grouped(((cell.verdict, cell.gets, cell.last_good), cell.name) for cell in incident.cells)
     rows = [
         f"| {_entry(name)} | {verdict} | {_entry(gets) or 'nothing'} | {_entry(last_good) or 'none listed'} |"
         for (verdict, gets, last_good), names in alike.items()

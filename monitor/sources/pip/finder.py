@@ -10,6 +10,7 @@ from packaging.version import Version
 from checks.model.build import Build, Fit, Install
 from checks.model.cell import Cell
 from checks.model.evidence import BadFile, Defect
+from checks.model.groups import grouped
 from monitor.sources.pip.indexes import Batch, PipIndexes
 from monitor.sources.pip.metadata import is_overlooked
 from monitor.sources.pip.requirements import PipRequirement
@@ -56,10 +57,7 @@ class Finder:
         return [build for build in builds if build.fit not in refused] if refused else builds
 
     def _group_by_version(self, name: str, batch: Batch) -> Mapping[Version, Sequence[Build]]:
-        by_version: dict[Version, list[Build]] = {}
-        for build in self._usable_in(name, batch):
-            by_version.setdefault(build.native.public, []).append(build)
-        return by_version
+        return grouped((build.native.public, build) for build in self._usable_in(name, batch))
 
     def matches(self, requirement: PipRequirement, among: Iterable[Build] | None = None) -> Iterable[Build]:
         """Select those of the usable files, or of `among`, whose version suits."""

@@ -11,6 +11,7 @@ from checks.changes import wording
 from checks.changes.diff import compare_resolutions
 from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
+from checks.model.groups import grouped
 from checks.model.report import CellReport, WatchReport
 from checks.model.status import CellStatus, Health, apply_mutes
 from checks.model.wording import count, listing
@@ -158,10 +159,7 @@ def _outcome(
 
 def _by_finding(spans: Iterable[FindingSpan], night: date, *, seen: bool) -> list[tuple[Finding, list[FindingSpan]]]:
     """Group the spans that were `seen` on a night, or else traced back to it. A finding may come and go many times."""
-    groups: dict[object, list[FindingSpan]] = {}
-    for span in spans:
-        if (span.first_night <= night) == seen:
-            groups.setdefault((span.check, span.package), []).append(span)
+    groups = grouped(((span.check, span.package), span) for span in spans if (span.first_night <= night) == seen)
     return [(Finding.from_json(group[-1].finding), group) for group in groups.values()]
 
 
@@ -197,9 +195,7 @@ def _grouped(changes: Iterable[tuple[str, Change]]) -> list[ChangeGroup]:
     for name, change in changes:
         label = f"+{name.partition('/')[0]}"  # left out, so that variants share their changes
         cells_of.setdefault(change._replace(text=change.text.replace(label, "")), set()).add(name)
-    groups: dict[tuple[str, ...], list[Change]] = {}
-    for change, names in cells_of.items():
-        groups.setdefault(tuple(sorted(names)), []).append(change)
+    groups = grouped((tuple(sorted(names)), change) for change, names in cells_of.items())
     return sorted(groups.items(), key=lambda group: -len(group[0]))
 
 
