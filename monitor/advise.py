@@ -1,7 +1,7 @@
 """Advice from a fresh look at a watch, reading only the cells that could serve the machine."""
 
 import hashlib
-from datetime import datetime
+from dataclasses import replace
 
 from checks.advice import locks
 from checks.advice.answers import Advice, Machine, NothingFits
@@ -16,26 +16,21 @@ from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, download
 from monitor.lookup import Query, open_lookup
-from monitor.progress import Progress, no_progress
+from monitor.progress import Progress
 from monitor.text import redact
 
 
-def advise_on(
-    config: Config,
-    watch: Watch,
-    machine: Machine,
-    *,
-    variant: str | None = None,
-    max_age: int | None = None,
-    now: datetime | None = None,
-    read_binaries: bool = True,
-    progress: Progress = no_progress,
-) -> Advice | NothingFits:
+def advise_on(config: Config, watch: Watch, machine: Machine) -> Advice | NothingFits:
     """Name the newest build that works on a machine. Raises MonitorError if a source cannot be read."""
+    return advice_for(Query(config, watch, machine))
+
+
+def advice_for(query: Query, max_age: int | None = None, read_binaries: bool = True) -> Advice | NothingFits:
+    watch, machine = query.watch, query.machine
     depth = {"inspect": ("*",) if read_binaries else (), "smoke": ("*",) if watch.smoke == "sample" else watch.smoke}
     # Which GPUs the builds must support is the publisher's concern; here only the machine's counts.
     watch = watch.model_copy(update={**depth, "gpus": {"*": ()} if machine.gpu else watch.gpus})
-    with open_lookup(Query(config, watch, machine, variant, now, progress)) as context:
+    with open_lookup(replace(query, watch=watch)) as context:
         return search(context, machine, max_age)
 
 

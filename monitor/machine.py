@@ -1,4 +1,4 @@
-"""What this machine is, for advice on what to install on it."""
+"""What this machine is, and the machine that options describe."""
 
 import logging
 import platform
@@ -10,9 +10,11 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
+from checks.advice.answers import Machine
 from checks.cuda.gpus import Gpu, find_gpu
-from checks.cuda.toolkits import driver_order
+from checks.cuda.toolkits import driver_in, driver_order
 from checks.model.cell import Platform
+from monitor.errors import parsed
 
 log = logging.getLogger(__name__)
 
@@ -76,3 +78,22 @@ def _query(program: str, fields: str) -> list[str] | None:
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
     return row if len(row) > 1 else None
+
+
+def machine_of(
+    python: str | None, platform: str | None = None, gpu: str | None = None, driver: str | None = None
+) -> Machine:
+    """Fill in what is left out from this machine: its GPU if the platform is its own, its system if none is named."""
+    named = platform or local_platform()
+    gpus, driver = gpus_of([gpu] if gpu is not None else [], driver, detect=named == local_platform())
+    system = (None, None, None) if platform else (local_glibc(), local_macos(), local_archspec())
+    return Machine(named, python or local_python(), next(iter(gpus), None), driver, *system)
+
+
+def gpus_of(names: list[str], driver: str | None, *, detect: bool) -> tuple[list[Gpu], str | None]:
+    """Read `--gpu` and `--driver`. With `detect`, what is left out comes from `nvidia-smi`."""
+    driver = None if driver is None else parsed("--driver", driver_in, driver)
+    gpus = [parsed("--gpu", find_gpu, name) for name in names if name.strip().lower() != "none"]
+    may_be_nvidia = not names or any(gpu.vendor == "NVIDIA" for gpu in gpus)
+    own_gpu, own_driver = local_gpu() if detect and may_be_nvidia and not (gpus and driver) else (None, None)
+    return gpus or list(filter(None, [own_gpu])), driver or own_driver

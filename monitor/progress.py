@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from monitor.fetch.threads import FairPool
@@ -33,3 +34,12 @@ def map_with_progress(
     progress(what, 0, len(items))
     with FairPool(THREADS, "cell") as pool:
         yield from pool.map(call_and_tell, items)
+
+
+@contextmanager
+def showing(progress: Progress, label: str) -> Iterator[None]:
+    progress(label, 0, None)
+    try:
+        yield
+    finally:
+        progress(label, 1, 1)

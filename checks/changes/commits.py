@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from checks.model.binary import required_name
 from checks.model.build import Build
-from checks.model.facts import Facts, Members, Texts
+from checks.model.evidence import Evidence
+from checks.model.facts import Members, Texts
 
 _HASH = r"[0-9a-f]{7,40}"
 # `+g1a2b3c4`, `+git1a2b3c4`, `+git20250610.1a2b3c4`, `+123.g1a2b3c4.cu129`. A bare number is a date or a count.
@@ -35,7 +36,7 @@ class CommitRange(NamedTuple):
     url: str | None  # None if the package's repository is not known
 
 
-def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
+def read_commits(source: Evidence, old: Build, new: Build, repositories: Mapping[str, str]) -> CommitRange | None:
     """Find the commits between two builds, opening them only for what their names and `repositories` do not tell.
 
     Raises Unknown or BadFile.
@@ -47,7 +48,7 @@ def read_commits(source: Facts, old: Build, new: Build, repositories: Mapping[st
     return commit_range(new.name, found.old, found.new, repository)
 
 
-def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -> str | None:
+def read_tracker(source: Evidence, build: Build, repositories: Mapping[str, str]) -> str | None:
     """Find a package's tracker, else its repository's issues, else its home page. Raises Unknown or BadFile."""
     metadata = "" if build.sdist else _metadata(source, build)
     addresses = [(label, url) for label, url in _addresses(metadata) if re.fullmatch(r"https?://[!-~]{1,300}", url)]
@@ -58,7 +59,7 @@ def read_tracker(source: Facts, build: Build, repositories: Mapping[str, str]) -
     return next((url for label, url in addresses if "home" in label), None)
 
 
-def _commit(source: Facts, build: Build) -> str | None:
+def _commit(source: Evidence, build: Build) -> str | None:
     if named := commit_in_name(build.version, build.file):
         return named
     members = source.facts(Members(), build)
@@ -67,7 +68,7 @@ def _commit(source: Facts, build: Build) -> str | None:
     return next(filter(None, (commit_in_text(texts.get(path, "")) for path in paths)), None)
 
 
-def _metadata(source: Facts, build: Build) -> str:
+def _metadata(source: Evidence, build: Build) -> str:
     members = source.facts(Members(), build)
     paths = [members.site + path for path in members.in_site() if path.partition(".dist-info/")[2] == "METADATA"]
     top = tuple(path for path in paths if path.removeprefix(members.site).count("/") == 1)[:1]

@@ -1,11 +1,12 @@
 """The changes between two installs of one cell: by their resolutions alone, or with what their files hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from checks.changes.commits import CommitRange, commit_in_name, commit_range
-from checks.linking.gpu_targets import targets_of
+from checks.linking.gpu_targets import Targets, targets_of
 from checks.model.binary import Binary, Library, required_name
 from checks.model.build import Resolution, ResolvedFile
 from checks.model.finding import Skip
@@ -136,20 +137,14 @@ def compare_resolutions(old: Resolution, new: Resolution, repositories: Mapping[
 
 
 def with_binaries(diff: Diff, old: Binary, new: Binary) -> Diff:
-    """Add how the GPU targets, NCCL and imported symbols of a package changed."""
-    gpus = GpuChange(new.package, *added_and_removed(_targets(old), _targets(new)))
-    nccl = _built_against(old), _built_against(new)
-    return replace(
-        diff,
-        gpus=(gpus,) if gpus.added or gpus.removed else (),
-        symbols=tuple(_library_changes(old, new)),
-        nccl=nccl if nccl[0] != nccl[1] else None,
-    )
+    diff = replace(diff, symbols=tuple(_library_changes(old, new)))
+    return with_gpus(diff, new.package, (targets_of(old), targets_of(new)), (_built_against(old), _built_against(new)))
 
 
-def _targets(binary: Binary) -> tuple[str, ...]:
-    targets = targets_of(binary)
-    return *targets.gpus, *targets.ptx
+def with_gpus(diff: Diff, package: str, targets: Iterable[Targets | None], nccl: tuple[str | None, str | None]) -> Diff:
+    """Add what differs between the old and the new GPU targets, and versions of NCCL."""
+    gpus = GpuChange(package, *added_and_removed(*(list(chain(*side or ())) for side in targets)))
+    return replace(diff, gpus=(gpus,) if gpus.added or gpus.removed else (), nccl=nccl if nccl[0] != nccl[1] else None)
 
 
 def _built_against(binary: Binary) -> str | None:

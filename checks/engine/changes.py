@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 from checks.changes.commits import CommitRange, commit_in_name, read_commits
-from checks.changes.diff import Diff, GpuChange, SizeChange, added_and_removed, compare_resolutions
+from checks.changes.diff import Diff, SizeChange, compare_resolutions, with_gpus
 from checks.changes.wording import short_range
 from checks.engine.install import CheckedInstall
 from checks.matrix.as_of import tracked_only
@@ -50,7 +49,9 @@ def changes_of_cell(
         sizes=tuple(SizeChange(name, before, after) for name, before, after in sizes if before and after),
         files=tuple(_files(watch, replaced)) if is_opened else (),
     )
-    return CellChanges(_with_libraries(diff, good, now) if now and now.errors else diff, replaced, is_opened)
+    if now and now.errors and (was := good.libraries) and (has := now.libraries):
+        diff = with_gpus(diff, good.tracked[0].name, (was.targets, has.targets), (was.nccl, has.nccl))
+    return CellChanges(diff, replaced, is_opened)
 
 
 def _compare(watch: WatchContext, cell: Cell, old: Install, new: Install) -> Diff:
@@ -73,15 +74,6 @@ def _files(watch: WatchContext, replaced: Iterable[Replaced]) -> Iterator[FileCh
         with suppress(BadFile, Unknown, Waiting):
             if changes := watch.evidence.facts(Differences(), old, new):
                 yield changes
-
-
-def _with_libraries(diff: Diff, good: CheckedInstall, now: CheckedInstall) -> Diff:
-    if not (good.libraries and now.libraries):
-        return diff
-    nccl = good.libraries.nccl, now.libraries.nccl
-    old, new = (list(chain(*facts.targets or ())) for facts in (good.libraries, now.libraries))
-    gpus = GpuChange(good.tracked[0].name, *added_and_removed(old, new))
-    return replace(diff, gpus=(gpus,) if gpus.added or gpus.removed else (), nccl=nccl if nccl[0] != nccl[1] else None)
 
 
 class CommitReader:

@@ -5,7 +5,6 @@ from importlib.metadata import PackageNotFoundError
 from importlib.util import resolve_name
 
 from checks.imports import steps
-from checks.imports.code import Code
 from checks.imports.evaluator import MOST_ITERATIONS, Evaluator
 from checks.imports.finder import ModuleFinder
 from checks.imports.importer import Importer
@@ -14,6 +13,7 @@ from checks.imports.names import Namespaces
 from checks.imports.operations import items_of, state_of, truth
 from checks.imports.stack import Failure, Jump
 from checks.imports.steps import Except, Statement
+from checks.imports.summary import Code
 from checks.imports.values import CLASS, UNKNOWN, Container, Known, Prefix, Standard, merged
 from checks.model.imports import FaultKind, ImportQuery
 

@@ -6,9 +6,11 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import attrgetter
+from typing import Protocol
 
 from msgspec import Struct
 
+from checks.imports.finder import ModuleFile
 from checks.imports.outline import outline
 from checks.imports.side_effects import effects_by_definition, may_have_effects, names_changed_by
 from checks.imports.steps import Constant, Effect, EffectKind, Scalar, Statement
@@ -191,3 +193,22 @@ def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:
             node.bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
             node.keywords, node.body = [], []
     return tree.body
+
+
+class UnreadableMember(Exception):
+    """The message ends a sentence that starts with the member."""
+
+
+class Code(Protocol):
+    """Each method may raise UnreadableMember."""
+
+    def module(self, source: ModuleFile) -> ModuleSummary: ...
+
+    def function(self, source: ModuleFile, first: int, last: int) -> FunctionSummary | None: ...
+
+    def text(self, source: ModuleFile) -> str: ...
+
+    def size(self, source: ModuleFile) -> int: ...
+
+    def holds(self, source: ModuleFile, word: str) -> bool:
+        """Tell whether the bytes of a member spell a word."""

@@ -4,14 +4,13 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from checks.imports.code import Code, UnreadableMember
 from checks.imports.finder import ModuleFile, ModuleFinder
 from checks.imports.importer import Importer
 from checks.imports.interpreter import Interpreter
 from checks.imports.modules import Module
 from checks.imports.roots import user_modules
 from checks.imports.stack import Failure, Jump, TooManySteps
-from checks.imports.summary import summarize_module
+from checks.imports.summary import Code, UnreadableMember, summarize_module
 from checks.model.imports import ImportQuery, ImportTrace, Load
 from checks.model.members import MemberList
 

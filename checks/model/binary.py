@@ -14,6 +14,7 @@ _Key = TypeVar("_Key")
 
 _EXTENSION = re.compile(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
 _PYTHON_API = re.compile(r"_?Py[A-Z_]")
+_NAME = re.compile(r"\s*(?:[^\s\[]*::)?([\w.{}-]+)")
 
 Exports = Mapping[str, bytes]  # `digests` by version, or under "" for the symbols that have none
 
@@ -151,7 +152,12 @@ def followed(links: Mapping[str, str], path: str) -> str:
     return path
 
 
+def name_in(requirement: str) -> str:
+    """Return the package that a PEP 508 requirement or a conda match spec names. It may hold a `{variant}`."""
+    return found[1].lower() if (found := _NAME.match(requirement)) else ""
+
+
 def required_name(requirement: str) -> str:
-    """Return the package that a PEP 508 requirement or a conda match spec names, normalised as for pip."""
-    name = re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0]
-    return name if name.startswith("_") else re.sub(r"[-_.]+", "-", name).lower()
+    """Return `name_in`, normalised as for pip."""
+    name = name_in(requirement)
+    return name if name.startswith("_") else re.sub(r"[-_.]+", "-", name)

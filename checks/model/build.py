@@ -24,17 +24,9 @@ _join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)  # cells sha
 class Fit(Protocol):
     """Where a file can be installed. Files with the same tags share one object."""
 
-    @property
-    def platforms(self) -> frozenset[str]:
-        """The platforms that it names; none for a pure or noarch file."""
-
-    @property
-    def pythons(self) -> frozenset[str]:
-        """The Pythons that it names; none for a file that fits many."""
-
-    @property
-    def stable_abi(self) -> bool:
-        """Whether it is an extension for one Python and all later ones (abi3)."""
+    platforms: frozenset[str]  # that it names; none for a pure or noarch file
+    pythons: frozenset[str]  # that it names; none for a file that fits many
+    stable_abi: bool  # it is an extension for one Python and all later ones (abi3)
 
     def admits(self, platform: str, python: str) -> bool: ...
 
@@ -96,15 +88,9 @@ class RefusedFile(NamedTuple):
 class Requirement(Hashable, Protocol):
     """A PEP 508 requirement or a conda match spec. `str()` gives it without its marker."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def extras(self) -> frozenset[str]: ...
-
-    @property
-    def optional(self) -> bool:
-        """It binds a package that something else installs, as conda's `constrains` does."""
+    name: str
+    extras: frozenset[str]
+    optional: bool  # it binds a package that something else installs, as conda's `constrains` does
 
     def matches(self, build: Build) -> bool: ...
 
@@ -213,3 +199,8 @@ class Resolution:
 
     def has_same_files(self, other: "Resolution") -> bool:
         return [(file.file, file.digest) for file in self.files] == [(file.file, file.digest) for file in other.files]
+
+
+def build_string(file: str) -> str:
+    """`py312_0` for the conda package `numpy-2.1-py312_0.conda`."""
+    return file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from checks.model.build import Build, Install, RefusedFile, Requirement
 from checks.model.cell import Cell
-from checks.model.facts import Facts
+from checks.model.facts import Answer, FactRequest
 
 # For each package named, the only files that a resolution may choose from.
 Pins = Mapping[str, Sequence[Build]]
@@ -62,25 +62,34 @@ class Probe:
         return self.status in (403, 404, 410)  # S3 answers 403 for a key that does not exist
 
 
-class InstallEvidence(Facts, Protocol):
-    """What the checks of one install ask for. Files that are given to `inspect` can answer it too."""
+class InstallEvidence(Protocol):
+    """What the checks of one install ask for. The defaults are for files that are at hand, and on no index."""
+
+    def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
+        """Raises Waiting while the work is queued, BadFile for a file that is gone, or Unknown."""
 
     def roots(self, cell: Cell) -> Sequence[Requirement]:
         """The requirements of the cell's command."""
+        return ()
 
     def listed(self, cell: Cell, name: str) -> Sequence[Build]:
         """Every file of a project on the cell's sources, usable or not."""
+        return ()
 
     def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
         """The files that the installer could use in this cell, best first."""
+        return ()
 
-    def probe(self, build: Build) -> Probe: ...
+    def probe(self, build: Build) -> Probe:
+        return Probe(200, build.size)
 
     def fetchable(self, install: Install) -> Sequence[BadFile]:
         """The chosen files and advertised metadata files that cannot be downloaded."""
+        return ()
 
     def verify(self, build: Build) -> None:
         """Raises BadFile if the watch verifies hashes and the bytes do not match, or Waiting while they are queued."""
+        return
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """What is wrong with a file's metadata, even if this watch's installer overlooks it."""
@@ -103,9 +112,11 @@ class Evidence(InstallEvidence, Protocol):
 
     def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
         """A tracked package's files on the own source that installers pass over for their names."""
+        return ()
 
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         """Platforms that have a listing of their own, which could not be read. `published` leaves them out."""
+        return {}
 
     def own_source(self, variant: str, name: str | None = None) -> str:
         """The address of a tracked package's own source, by default the watch's. It is safe to show."""
@@ -131,4 +142,5 @@ class Evidence(InstallEvidence, Protocol):
         """What a file requires in this cell; None if the installer skips it. Raises BadFile if it stops at it."""
 
     def declared(self, build: Build) -> Sequence[tuple[str, str]]:
-        """A wheel's requirements for all platforms, as lock tools read them: name and line. Raises BadFile."""
+        """A wheel's requirements for all platforms, as pip's lock tools read them: name and line. Raises BadFile."""
+        return ()

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Literal, TypeVar
 
 from checks.model.binary import Binary
-from checks.model.build import Build, Resolution
+from checks.model.build import Resolution
 from checks.model.imports import ImportQuery, ImportTrace, Loss
 from checks.model.members import FileChanges, MemberList, Refusal
 from checks.model.smoke import SmokeResult
@@ -98,8 +98,3 @@ class SmokeRun(FactRequest[SmokeResult]):
     """What installing and importing the packages does. `resolution` names the same files."""
 
     resolution: Resolution
-
-
-class Facts(Protocol):
-    def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
-        """Raises Waiting while the work is queued, BadFile for a file that is gone, or Unknown."""

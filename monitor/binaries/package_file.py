@@ -25,10 +25,6 @@ class PackageFile:
         return isinstance(self.location, Path) and self.location.suffix in (".dist-info", ".json")
 
     @cached_property
-    def is_source_tree(self) -> bool:
-        return isinstance(self.location, Path) and not self.is_installed and self.location.is_dir()
-
-    @property
     def is_editable(self) -> bool:
         """Whether its members can change at any time, so that no fact of it is kept."""
-        return self.is_installed or self.is_source_tree
+        return self.is_installed or (isinstance(self.location, Path) and self.location.is_dir())

@@ -12,9 +12,15 @@ from typing import Any, Protocol, TypeVar, cast
 from isal import isal_zlib
 from msgspec.msgpack import Decoder, encode
 
-from checks.imports.code import UnreadableMember
 from checks.imports.finder import ModuleFile
-from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
+from checks.imports.summary import (
+    VERSION,
+    FunctionSummary,
+    ModuleSummary,
+    UnreadableMember,
+    summarize_function,
+    summarize_module,
+)
 from checks.imports.trace import trace_imports
 from checks.model.imports import ImportQuery, ImportTrace
 from checks.model.members import MemberList

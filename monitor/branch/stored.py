@@ -4,7 +4,6 @@ Each push replaces the branch, and only if it is still as it was fetched; a run 
 winner's history. A run that sends alerts claims the branch first, and the others wait, so nothing is sent twice.
 """
 
-import hashlib
 import logging
 import threading
 import time
@@ -20,6 +19,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from sqlmodel import Session, col, select
 
 from monitor.alerts.store import queued
+from monitor.binaries.packages.content import sha256_of
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
 from monitor.branch.history import Changed, History
 from monitor.config.settings import Config
@@ -222,10 +222,9 @@ class BranchHistory(History):
             with self.database.write() as session:
                 session.exec(sa.update(AlertWatch).filter_by(config_path=str(old)).values(config_path=str(new)))
 
-    def _digest(self) -> tuple[bytes, datetime | None]:
+    def _digest(self) -> tuple[str, datetime | None]:
         self.database.flush()
-        with self._file.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest(), self._label.sending_since
+        return sha256_of(self._file), self._label.sending_since
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:

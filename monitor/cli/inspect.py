@@ -67,13 +67,13 @@ def inspect(
     mends it; nothing is changed. Files count as one install for each platform and Python among them. Nothing is
     executed, unless you pass --smoke.
     """
-    from monitor.cli.machines import gpus_of
     from monitor.cli.output.inspections import after_causes, cause_lines, report_lines
     from monitor.config.load import config_or_defaults
     from monitor.config.values import module
     from monitor.inspect import InspectOptions, inspect_environment, inspect_files
     from monitor.inspection.environment import active_environment, environment_at
     from monitor.inspection.outcome import Inspection
+    from monitor.machine import gpus_of
 
     files = _expanded(files or [])
     folders = list(filter(None, map(environment_at, files))) if files else [active_environment()]

@@ -52,10 +52,10 @@ class QueryOptions:
     @contextmanager
     def query(self, names: Sequence[str], *, any_python: bool = False) -> Iterator["Query"]:
         """With `any_python`, one that the watch supports stands in for this machine's."""
-        from monitor.cli.machines import machine_of
         from monitor.config.load import one_install_config
         from monitor.diff import python_for
         from monitor.lookup import Query
+        from monitor.machine import machine_of
 
         config = one_install_config(names, self.config_path, self.index or (), self.channel or (), self.pre)
         watch = config.only(self.watch)
@@ -77,23 +77,15 @@ def advise(
 ) -> None:
     """Name the newest build that works on a machine. By default that is this one."""
     from checks.advice.answers import Advice
-    from monitor.advise import advise_on, write_lock
+    from monitor.advise import advice_for, write_lock
 
     is_lock = any(format in formats for formats in LOCK_FORMATS.values())
     with asked.query(names or ()) as query:
         config, watch, machine = query.config, query.watch, replace(query.machine, glibc=glibc or query.machine.glibc)
         if is_lock and format not in LOCK_FORMATS[watch.kind]:
             raise UsageError(f"--format: a {watch.kind} install is locked as {' or '.join(LOCK_FORMATS[watch.kind])}")
-        answer = advise_on(
-            config,
-            watch,
-            machine,
-            variant=query.variant,
-            max_age=max_age,
-            now=query.now,
-            read_binaries=machine.gpu is not None or (bool(watch.inspect) and not names),
-            progress=query.progress,
-        )
+        read_binaries = machine.gpu is not None or (bool(watch.inspect) and not names)
+        answer = advice_for(replace(query, machine=machine), max_age, read_binaries)
         advice = answer if isinstance(answer, Advice) else None
         lock = write_lock(config, watch, advice, format, query.progress) if is_lock and advice else ""
     is_preset, held = bool(names and watch.preset), list(map(redact, advice.held_back if advice else ()))

@@ -75,13 +75,13 @@ def pin(
     choose its cell, and -v shows its output. If it fails, the night and the package at fault are found.
     """
     from monitor.cli.actions import open_pull_request
-    from monitor.cli.machines import machine_of
     from monitor.cli.output.reports import Pinned, as_markdown, show_reports
     from monitor.cli.scanning import ScanRun
     from monitor.config.load import presets_or_file
     from monitor.diff import python_for
     from monitor.jobs.smoke_job import SmokeLedger
     from monitor.lookup import Query
+    from monitor.machine import machine_of
     from monitor.pin import Pinning, PinResults, WatchResult
     from monitor.scan import Scanner
 

@@ -1,6 +1,5 @@
 """An installed environment: where it is, what it holds, what of that is damaged, and which cell it is."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -17,6 +16,7 @@ from checks.model.members import site_of
 from monitor.binaries.environment import list_libraries, search_of
 from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.package_file import PackageFile
+from monitor.binaries.packages.content import sha256_of
 from monitor.binaries.packages.installed import InstalledPackage, installed_packages, record_text, site_folders
 from monitor.errors import UsageError
 from monitor.inspection.packages import GivenPackage
@@ -136,7 +136,6 @@ def _holds_file_of(package: InstalledPackage, name: str, other_digest: str) -> b
     if not digest or digest == other_digest or not (package.root / name).is_file():
         return False
     try:
-        with (package.root / name).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        return sha256_of(package.root / name) == digest
     except OSError:
         return False

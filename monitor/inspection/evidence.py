@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from checks.linking.system import Search, System, is_musl
 from checks.model.binary import Binary
-from checks.model.build import Build, Install, Requirement, Resolution
+from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell, parse_platform
-from checks.model.evidence import BadFile, InstallEvidence, Probe
+from checks.model.evidence import BadFile, InstallEvidence
 from checks.model.facts import Answer, Binaries, FactRequest, Importing, Members, SmokeRun
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
@@ -72,24 +72,6 @@ class GivenEvidence(InstallEvidence):
 
     examiner: Examiner
     imports: tuple[str, ...]  # for a smoke test
-
-    def roots(self, cell: Cell) -> Sequence[Requirement]:
-        return ()
-
-    def listed(self, cell: Cell, name: str) -> Sequence[Build]:
-        return ()
-
-    def candidates(self, cell: Cell, name: str) -> Sequence[Build]:
-        return ()
-
-    def probe(self, build: Build) -> Probe:
-        return Probe(200, build.size)
-
-    def fetchable(self, install: Install) -> Sequence[BadFile]:
-        return ()
-
-    def verify(self, build: Build) -> None:
-        """No hash is listed."""
 
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         """Judge a wheel's metadata as a scan does. If that cannot be read, the deeper levels say why."""

@@ -14,8 +14,8 @@ from packaging.version import InvalidVersion
 
 from checks.cuda.libraries import is_runtime_package
 from checks.matrix.nights import night_in_version
-from checks.model.binary import Binary, required_name
-from checks.model.build import Build, Install, Origin
+from checks.model.binary import Binary, name_in, required_name
+from checks.model.build import Build, Install, Origin, build_string
 from checks.model.cell import LATEST_PATCH, Cell, marker_environment, python_order, split_label, variant_in_name
 from checks.model.wheel_name import parse_wheel_name
 from monitor.binaries.package_file import PackageFile
@@ -31,17 +31,14 @@ _PLATFORMS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class GivenFit:
     platforms: frozenset[str]
     pythons: frozenset[str]
     lowest: str | None = None  # the oldest Python of an abi3 file
     is_portable: bool = False  # for any platform
     is_musl: bool = False
-
-    @property
-    def stable_abi(self) -> bool:
-        return self.lowest is not None
+    stable_abi: bool = False
 
     def is_for(self, platform: str, is_musl: bool) -> bool:
         return self.is_portable or (platform in self.platforms and self.is_musl == is_musl)
@@ -77,6 +74,7 @@ def fit_of(binary: Binary) -> GivenFit:
         min((python for python, abi in named if abi.startswith("abi3")), key=python_order, default=None),
         "any" in names,
         any(name.startswith("musl") for name in names),
+        any(abi.startswith("abi3") for _, abi in named),
     )
 
 
@@ -114,7 +112,7 @@ class GivenPackage:
     def label(self) -> str | None:
         """The variant in its local version or conda build string."""
         binary = self.binary
-        text = _build_string(binary.file) if binary.kind == "conda" else binary.version.partition("+")[2]
+        text = build_string(binary.file) if binary.kind == "conda" else binary.version.partition("+")[2]
         return split_label(text)[0]
 
     @cached_property
@@ -126,7 +124,7 @@ class GivenPackage:
         return replace(build, variant=variant, night=night, dated=bool(night), size=self.file.size)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Need:
     """A Requirement that can be held against any build: one that a package declares, or what a repair wishes for."""
 
@@ -143,9 +141,7 @@ class Need:
 def parse_need(kind: str, text: str, optional: bool = False) -> Need:
     """Parse a requirement of a `wheel` or a `conda` package."""
     if kind == "conda":
-        return Need(
-            re.split(r"[^\w.-]", text, maxsplit=1)[0], partial(_meets_conda_spec, text), text, optional=optional
-        )
+        return Need(name_in(text), partial(_meets_conda_spec, text), text, optional=optional)
     try:
         return _of_wheel(required_name(text), Requirement(text))
     except InvalidRequirement:  # such as a bound at an installed version that is not valid
@@ -231,8 +227,4 @@ def _meets_conda_spec(text: str, build: Build) -> bool:
     except (exceptions.InvalidMatchSpecError, exceptions.InvalidVersionError, exceptions.InvalidVersionSpecError):
         return True
     is_wheel, wanted = build.file.endswith((".whl", ".dist-info")), spec.build or "*"
-    return is_wheel or wanted.startswith("^") or fnmatchcase(_build_string(build.file), wanted)
-
-
-def _build_string(file: str) -> str:
-    return re.sub(r"\.(conda|tar\.bz2)$", "", file).rpartition("-")[2]
+    return is_wheel or wanted.startswith("^") or fnmatchcase(build_string(build.file), wanted)

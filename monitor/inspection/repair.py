@@ -23,6 +23,7 @@ from monitor.inspection.evidence import EnvironmentEvidence, is_installed
 from monitor.inspection.outcome import Repair, Swap, unmet_requirements
 from monitor.inspection.owners_index import OwnersIndex, open_index
 from monitor.inspection.search import LABEL, Candidate, RepairSearch, SearchLimit
+from monitor.progress import showing
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +42,8 @@ def find_repair(context: InstallContext, findings: Sequence[Finding], addresses:
     failing = (module for finding in findings for module in finding.failing_imports)
     modules = context.policy.imports or tuple(dict.fromkeys((*context.libraries.trace.roots, *failing)))
     judge = partial(_judge, replace(context, policy=replace(context.policy, imports=modules)), findings)
-    examiner.progress(LABEL, 0, None)
     try:
-        with ExitStack() as stack:
+        with showing(examiner.progress, LABEL), ExitStack() as stack:
             opened = (open_index(installation, kind, addresses[kind], examiner) for kind in wanted or ["wheel"])
             indexes = list(map(stack.enter_context, opened))
             search = RepairSearch(start := Candidate(context.install, tuple(errors), indexes[0]), indexes, judge)
@@ -57,8 +57,6 @@ def find_repair(context: InstallContext, findings: Sequence[Finding], addresses:
                 return _worded(search.best)
     except (Unknown, BadFile, MonitorError) as error:
         return Repair(f"No repair was found, because the index could not be read: {error}")
-    finally:
-        examiner.progress(LABEL, 1, 1)
     return Repair(f"No repair was found. {why}.")
 
 

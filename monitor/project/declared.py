@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from checks.model.binary import name_in
 from checks.model.tables import read_table
 from monitor.config import files
 from monitor.errors import UsageError
@@ -134,11 +135,6 @@ def stand_ins(entries: Iterable[str]) -> dict[str, str]:
     """Map releases to those of these requirements that are their nightlies, and so write the same files."""
     names = [canonicalize_name(name_in(entry)) for entry in entries]
     return {release: name for name in reversed(names) if (release := release_of(name))}
-
-
-def name_in(entry: str) -> str:
-    """Give the name with which a requirement or match spec starts."""
-    return re.split(r"[^\w.{}-]", entry.strip().rpartition("::")[2])[0].lower()
 
 
 def replaced(line: str, nightlies: Mapping[str, str]) -> str:

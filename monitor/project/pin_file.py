@@ -10,7 +10,8 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from checks.advice.locks import cell_marker
-from checks.model.build import Build
+from checks.model.binary import name_in
+from checks.model.build import Build, build_string
 from checks.model.cell import Cell, split_label
 from checks.model.groups import grouped
 from monitor.errors import StorageError
@@ -18,7 +19,6 @@ from monitor.project.declared import (
     PINS_END,
     PINS_START,
     logical_lines,
-    name_in,
     read_text,
     shown,
     without_options,
@@ -59,16 +59,12 @@ def _without_variant(build: Build) -> str:
 def _conda(name: str, builds: Mapping[Cell, Build]) -> Iterator[str]:
     """Where one version is built night after night, only the build string tells the night."""
     versions = sorted({build.version for build in builds.values()})
-    strings = {_build_string(build) for build in builds.values()}
+    strings = {build_string(build.file) for build in builds.values()}
     is_plain = all(re.fullmatch(r"[\w.+]+", string) for string in strings)
     if len(versions) == len(strings) == 1 and is_plain and not any(build.dated for build in builds.values()):
         yield f"{name}=={versions[0]}={strings.pop()}"
     else:
         yield name + "|".join(f"=={version}" for version in versions)
-
-
-def _build_string(build: Build) -> str:
-    return build.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
 
 
 class PinFile:
@@ -84,7 +80,7 @@ class PinFile:
         """Tell whether the file pins a package to this build."""
         return any(
             version.lower() in (build.version.lower(), build.public_version.lower())
-            and string in ("", _build_string(build))
+            and string in ("", build_string(build.file))
             for version, string in self._pins(build.name)
         )
 

@@ -15,13 +15,13 @@ from packaging.utils import canonicalize_name
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from checks.matrix.nights import is_prerelease, night_in_version
+from checks.model.binary import name_in
 from monitor.config.files import parse_toml
 from monitor.errors import UsageError
 from monitor.project.declared import (
     PYPROJECT,
     ProjectFiles,
     logical_lines,
-    name_in,
     parse_requirement,
     pythons_where,
     read_text,

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -101,11 +100,10 @@ def _folder_of(file: Path) -> Path:
     return folders[0]
 
 
-@dataclass(frozen=True)
 class _FitsAll:
     platforms: frozenset[str] = frozenset()
     pythons: frozenset[str] = frozenset()
-    stable_abi: bool = False
+    stable_abi = False
 
     def admits(self, platform: str, python: str) -> bool:
         return True

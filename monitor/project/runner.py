@@ -9,11 +9,9 @@ import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from importlib.metadata import distributions
 from pathlib import Path
 from subprocess import STDOUT
 
-from packaging.utils import canonicalize_name
 from pydantic import SecretStr
 from uv import find_uv_bin
 
@@ -233,12 +231,8 @@ def _secrets(value: object) -> Iterator[str]:
 
 def _overwriting(environment: PythonEnvironment, tracked: Collection[str]) -> set[str]:
     """Find the packages that share most of their modules with a tracked one, as two builds of one project do."""
-    modules = {
-        str(canonicalize_name(found.name or "")): {
-            line.partition(",")[0] for line in (found.read_text("RECORD") or "").splitlines() if ".py," in line
-        }
-        for found in distributions(path=list(map(str, environment.sites)))
-    }
+    files = PythonEnvironment(environment.prefix).site_files  # as the records now stand
+    modules = {name: {path for path in paths if path.endswith(".py")} for name, paths in files.items()}
     return {
         other
         for name in modules.keys() & set(tracked)

@@ -17,15 +17,13 @@ from monitor.config.values import matched, secret_text
 from monitor.incident import EventKind, Incident, pager_key
 from monitor.receivers import wording
 from monitor.receivers.interface import (
-    TEST_TEXT,
-    TEST_TITLE,
     DeliveryError,
     Notification,
     NotificationBatch,
     OneWayReceiver,
     ProbeResult,
 )
-from monitor.receivers.wording import clip, defuse
+from monitor.receivers.wording import TEST_TEXT, TEST_TITLE, clip, defuse
 from monitor.text import code_span
 
 if TYPE_CHECKING:

@@ -17,8 +17,6 @@ from monitor.incident import EventKind, Incident, with_timestamps
 from monitor.text import printable, redact
 
 TIMEOUT = 15  # seconds that a receiver may stay silent in one request
-TEST_TITLE = "Test of nightly-monitor's alerts"
-TEST_TEXT = "This is a test of nightly-monitor's alerts. Nothing is wrong."
 
 
 class DeliveryError(Exception):
@@ -73,11 +71,6 @@ def secret_of(settings: GitHub | Slack) -> str:
 
 def is_permanent(status: int) -> bool:
     return 300 <= status < 500 and status not in (408, 409, 429)
-
-
-def header_seconds(header: object) -> float | None:
-    """Read a header that counts seconds, such as Retry-After."""
-    return float(str(header)) if str(header).strip().isdecimal() else None
 
 
 class Thread(NamedTuple):

@@ -11,19 +11,19 @@ from pydantic import BeforeValidator, SecretStr
 from monitor import __version__
 from monitor.config.alerts import ReceiverSettings
 from monitor.config.values import optional, secret_text, secret_url
+from monitor.fetch.hosts import retry_after
 from monitor.incident import EventKind
 from monitor.receivers.interface import (
-    TEST_TEXT,
     TIMEOUT,
     DeliveryError,
     Notification,
     NotificationBatch,
     OneWayReceiver,
     ProbeResult,
-    header_seconds,
     is_permanent,
     no_answer,
 )
+from monitor.receivers.wording import TEST_TEXT
 
 SIGNATURE_HEADER = "X-Hub-Signature-256"  # as GitHub's webhooks have it, so that the same code verifies both
 _EVENTS = {
@@ -68,7 +68,7 @@ class Webhook(OneWayReceiver):
         url = self._settings.url.get_secret_value()
         try:
             with httpx.stream("POST", url, content=body, headers=headers, timeout=TIMEOUT) as answer:
-                status, wait = answer.status_code, header_seconds(answer.headers.get("Retry-After"))
+                status, wait = answer.status_code, retry_after(answer.headers.get("Retry-After"))
         except httpx.InvalidURL:
             raise DeliveryError("url is not a valid address", permanent=True) from None
         except httpx.HTTPError as error:

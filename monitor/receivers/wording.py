@@ -13,6 +13,8 @@ from checks.model.wording import count, listing
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.text import code_span, printable, redact
 
+TEST_TITLE = "Test of nightly-monitor's alerts"
+TEST_TEXT = "This is a test of nightly-monitor's alerts. Nothing is wrong."
 _LONGEST_CAUSE = 160  # so that GitHub has room for the cells and the night
 _WORD = re.compile(r"(\(?)(.*?)([),.;:]*)")
 _PLAIN = re.compile(r"[A-Za-z]+(?:['-][A-Za-z]+)*|\d{1,6}(?:[.,]\d{1,6})*%?|\d{4}-\d\d-\d\d|")

@@ -70,7 +70,7 @@ class PythonEnvironment:
         return self._owners.get(below[1]) if below else None
 
     def modules_of(self, package: str) -> list[str]:
-        return user_modules(package, self._site_files)
+        return user_modules(package, self.site_files)
 
     def has_link_script(self, package: str) -> bool:
         return any(self.prefix.glob(f"*/.{package}-post-link.*"))
@@ -87,10 +87,10 @@ class PythonEnvironment:
 
     @cached_property
     def _owners(self) -> Mapping[str, str]:
-        return {path: package for package, paths in self._site_files.items() for path in paths}
+        return {path: package for package, paths in self.site_files.items() for path in paths}
 
     @cached_property
-    def _site_files(self) -> Mapping[str, Sequence[str]]:
+    def site_files(self) -> Mapping[str, Sequence[str]]:
         if self.wheel_files is not None:
             return self.wheel_files
         files = {}

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -25,11 +24,12 @@ from checks.model.build import Resolution, ResolvedFile
 from monitor.binaries.limits import PastLimit
 from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
-from monitor.progress import Progress, no_progress
+from monitor.progress import Progress, no_progress, showing
 from monitor.smoke import linker
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.sandbox import Sandbox, bare_variables
 from monitor.smoke.store import DEFAULT_LIMIT, InstallError, PackageStore, Refused, StoredPackage, Unsupported
+from monitor.smoke.supervisor import supervise
 from monitor.smoke.transcript import MESSAGES
 from monitor.smoke.validation import first_escape
 
@@ -203,11 +203,9 @@ class EnvironmentMaker:
 
 def _run_tool(command: list[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
     """Return an installer's status, and its errors on one line."""
-    try:
-        done = subprocess.run(command, env=variables, cwd=folder, input=b"", capture_output=True, timeout=TIME_LIMIT)
-    except subprocess.TimeoutExpired:
-        raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s") from None
-    return done.returncode, " ".join(done.stderr.decode(errors="replace").split()) or f"status {done.returncode}"
+    if (done := supervise(command, variables, folder, TIME_LIMIT)).timed_out:
+        raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s")
+    return done.status, " ".join(done.stderr.split()) or f"status {done.status}"
 
 
 def _is_named(package: StoredPackage, said: str) -> bool:
@@ -242,15 +240,6 @@ def _solve_python(python: str, unpacked: Path) -> Iterator[ResolvedFile]:
 def source_build(resolution: Resolution) -> str | None:
     sources = (file.file for file in resolution.files if file.sdist)
     return next((f"{file} would have to be built from source, which is never done" for file in sources), None)
-
-
-@contextmanager
-def showing(progress: Progress, label: str) -> Iterator[None]:
-    progress(label, 0, None)
-    try:
-        yield
-    finally:
-        progress(label, 1, 1)
 
 
 @contextmanager

@@ -15,10 +15,10 @@ from checks.model.cell import Platform
 from checks.model.smoke import SmokeFailure, SmokeOutcome, SmokeResult, Step
 from monitor.config.settings import Config
 from monitor.fetch.client import Http
-from monitor.progress import Progress, no_progress
+from monitor.progress import Progress, no_progress, showing
 from monitor.smoke import harness
 from monitor.smoke.environment import PythonEnvironment
-from monitor.smoke.installer import EnvironmentMaker, showing
+from monitor.smoke.installer import EnvironmentMaker
 from monitor.smoke.sandbox import Sandbox
 from monitor.smoke.settings import GIGABYTE, SmokeSettings
 from monitor.smoke.store import HashMismatch, InstallError, Refused, Unsupported
@@ -41,10 +41,8 @@ class SmokeTester:
 
     def __init__(self, config: Config, http: Http, progress: Progress = no_progress) -> None:
         self._sandbox, self._http, self._progress = Sandbox(config.sandbox != "none"), http, progress
+        self.stop = http.close
         self._installer = EnvironmentMaker(http, progress, int(config.smoke_store_gb * GIGABYTE))
-
-    def stop(self) -> None:
-        self._http.close()
 
     def test(self, resolution: Resolution, settings: SmokeSettings) -> SmokeResult:
         """Install a resolution, and test it."""

@@ -1,14 +1,14 @@
 """The part of Evidence that is the same for pip and conda."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Self
 
 from checks.cuda.libraries import RUNTIME_PROJECTS, cuda_releases
-from checks.model.build import Build, Install, RefusedFile, Requirement
+from checks.model.build import Build, Install, Requirement
 from checks.model.cell import DEFAULT, Cell
-from checks.model.evidence import BadFile, Evidence, Probe, Unknown
+from checks.model.evidence import BadFile, Evidence, Probe
 from checks.model.facts import Answer, FactRequest
 from monitor.config.watch import fill
 from monitor.sources.files import faults_among
@@ -105,12 +105,6 @@ class Source(Evidence):
             if not (";" in entry or self._is_bare(entry)):
                 builds = list(filter(self._parse(entry).matches, builds))
         return builds or listed
-
-    def refused(self, variant: str, name: str) -> Sequence[RefusedFile]:
-        return ()
-
-    def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
-        return {}
 
     def probe(self, build: Build) -> Probe:
         return self.session.files.probe(build).result()

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
@@ -24,16 +24,12 @@ if TYPE_CHECKING:
 
 
 class Contents:
-    """Answers requests for facts in one look at one watch. Close it afterwards."""
+    """Answers requests for facts in one look at one watch."""
 
-    def __init__(self, visit: Visit, files: Files) -> None:
+    def __init__(self, visit: Visit, files: Files, session: ExitStack) -> None:
         self._visit, self._watch, self._http, self._files = visit, visit.watch, files.http, files
         self._store: FactStore = visit.handover.store if visit.handover else CacheStore(visit.cache)
-        self._smoke_tests = self._new_smoke_tests() if visit.watch.smoke else None
-
-    def close(self) -> None:
-        if self._smoke_tests:
-            self._smoke_tests.close()
+        self._smoke_tests = session.enter_context(closing(self._new_smoke_tests())) if visit.watch.smoke else None
 
     def facts(self, request: FactRequest[Answer], *builds: Build) -> Answer:
         """Damage counts only if the file has its listed hash, and a second reading finds it too."""

@@ -1,6 +1,5 @@
 """Finding and describing the package files that `gate` is given."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -10,7 +9,7 @@ from typing import Any
 from checks.model.wheel_name import parse_wheel_name, variant_label, why_refused
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.conda import CondaPackage
-from monitor.binaries.packages.content import LocalContent
+from monitor.binaries.packages.content import LocalContent, sha256_of
 from monitor.errors import UsageError
 from monitor.sources.overlay import LocalFile
 
@@ -56,13 +55,11 @@ def _packages(path: Path, kind: str) -> Iterator[Path]:
 
 
 def _describe(path: Path, kind: str, now: datetime) -> LocalFile:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
     if kind == "conda":
         record = _index_json(path)
-        return LocalFile(record["name"].lower(), path, path.stat().st_size, digest, now, record)
+        return LocalFile(record["name"].lower(), path, path.stat().st_size, sha256_of(path), now, record)
     if wheel := parse_wheel_name(path.name):
-        return LocalFile(wheel.name, path, path.stat().st_size, digest, now)
+        return LocalFile(wheel.name, path, path.stat().st_size, sha256_of(path), now)
     raise UsageError(f"{path.name} {why_refused(path.name)}")
 
 

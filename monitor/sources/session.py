@@ -1,6 +1,6 @@
 """What one scan of one watch works with."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
 
@@ -32,7 +32,7 @@ class SourceSession(ExitStack):
         self.http = self.enter_context(Http(visit.cache, credentials, stop=visit.stop, on_absent=on_absent))
         self.files, self.is_refused = Files(self.http, self.once, self.health.lasted), self.http.is_refused
         self.build_dates = BuildDates(self.files, visit.now, visit.replay, memory.first_seen)
-        self.contents = self.enter_context(closing(Contents(visit, self.files)))
+        self.contents = Contents(visit, self.files, self)
 
     def confirm_absences(self, found_errors: bool) -> bool:
         return self.health.confirm(self, self.once.map, found_errors)

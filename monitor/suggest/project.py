@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 
 from checks.advice.answers import Machine
 from checks.matrix.nights import RECENT, is_prerelease
+from checks.model.binary import name_in
 from checks.model.build import Build
 from checks.model.cell import DEFAULT, is_glob, parse_variant, python_order
 from checks.model.groups import grouped
@@ -25,7 +26,7 @@ from monitor.config.watch import PIN_FILE, PYPI, ProjectPath, fill
 from monitor.errors import MonitorError, UsageError
 from monitor.lookup import Query, open_lookup
 from monitor.machine import local_platform, local_python
-from monitor.project.declared import PYPROJECT, ProjectFiles, name_in, release_of, shown
+from monitor.project.declared import PYPROJECT, ProjectFiles, release_of, shown
 from monitor.project.reading import find_package, read_declared, tree_of
 from monitor.suggest.file import Suggestion
 from monitor.suggest.schedule import learn_pace

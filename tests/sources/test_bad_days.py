@@ -73,14 +73,14 @@ def test_an_extra_index_is_a_source_of_its_own_though_it_shares_the_host(host, c
 
 def test_advice_does_not_rest_on_an_index_that_refuses_everything(host, channel, scan):
     from checks.advice.choice import Machine
-    from monitor.advise import advise_on
+    from monitor.advise import advice_for
     from monitor.config.load import load_config
+    from monitor.lookup import Query
 
     host.faults["/extra/*"] = 403
     config = load_config(scan.configure(channel.watch | {"extra_indexes": [f"{host.url}/extra"]}))
-    options = {"variant": "cpu", "max_age": None, "now": None, "read_binaries": False, "progress": lambda *_: None}
     with pytest.raises(MonitorError, match="/extra does not answer"):
-        advise_on(config, config.watch[0], Machine(LINUX, "3.12"), **options)
+        advice_for(Query(config, config.watch[0], Machine(LINUX, "3.12"), "cpu"), read_binaries=False)
 
 
 def test_an_empty_page_is_an_absence_only_while_other_pages_have_files(host, channel, scan):

@@ -223,3 +223,8 @@ def served_digest(http: Http, url: str, algorithm: str, validator: str | None, m
     digest = hashlib.new(algorithm)
     download(http, url, (meter or Meter()).counting(digest.update), validator=validator, any_content=True)
     return f"{algorithm}={digest.hexdigest()}"
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

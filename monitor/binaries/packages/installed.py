@@ -2,7 +2,6 @@
 
 import base64
 import csv
-import hashlib
 import json
 import logging
 import os
@@ -11,7 +10,6 @@ import stat
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from email.parser import HeaderParser
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -25,6 +23,8 @@ from monitor.binaries import limits
 from monitor.binaries.formats.library import named_like_library
 from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.conda import declared_in
+from monitor.binaries.packages.content import sha256_of
+from monitor.binaries.packages.wheel import declared_by
 from monitor.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -139,8 +139,7 @@ def installed_packages(root: Path) -> list[InstalledPackage]:
 def owner_of(path: Path, claimants: Sequence[InstalledPackage]) -> InstalledPackage:
     """Of the packages that list a library, the one whose bytes it holds; else the one installed last."""
     if len(claimants) > 1 and path.is_file():
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        digest = sha256_of(path)
         claimants = [package for package in claimants if package.libraries[path] == digest] or claimants
     return max(claimants, key=lambda package: package.record.stat().st_mtime) if claimants[1:] else claimants[0]
 
@@ -195,15 +194,10 @@ def _conda_record(record: Path) -> InstalledPackage:
 
 
 def _wheel_record(info: Path) -> InstalledPackage:
-    metadata = HeaderParser().parsestr(record_text(info / "METADATA").partition("\n\n")[0])
-    name, _, version = info.stem.partition("-")
-    about = Binary(
-        info.name,
-        canonicalize_name(str(metadata.get("Name", name))),
-        str(metadata.get("Version", version)),
-        tags=tuple(map(str, HeaderParser().parsestr(record_text(info / "WHEEL")).get_all("Tag", []))),
-        requires=tuple(map(str, metadata.get_all("Requires-Dist", []))),
-    )
+    declared = declared_by(record_text(info / "METADATA"), record_text(info / "WHEEL"))
+    stated, folder = declared.stated or ("", ""), info.stem.partition("-")
+    name, version = canonicalize_name(stated[0] or folder[0]), stated[1] or folder[2]
+    about = Binary(info.name, name, version, tags=declared.tags, requires=declared.requires)
     rows = filter(None, csv.reader(record_text(info / "RECORD").splitlines()))
     return InstalledPackage(info, info.parent.resolve(), about, {row[0]: _sha256(*row[1:2]) for row in rows})
 

@@ -64,14 +64,7 @@ class Wheel:
         return file
 
     def listing(self) -> Binary:
-        texts = (self.info(name).decode(errors="replace") for name in ("METADATA", "WHEEL"))
-        metadata, wheel = map(HeaderParser().parsestr, texts)
-        declared = Binary(
-            stated=(str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()),
-            requires_python=str(metadata.get("Requires-Python", ""))[:1000],
-            tags=tuple(str(tag).strip() for tag in wheel.get_all("Tag", [])),
-            requires=tuple(conceal(str(text).strip()) for text in metadata.get_all("Requires-Dist", [])),
-        )
+        declared = declared_by(*(self.info(name).decode(errors="replace") for name in ("METADATA", "WHEEL")))
         listing = with_libraries(declared, self._by_path)
         entries = [self._by_path[path] for path in listing.paths]
         packed, unpacked = sum(entry.packed_size for entry in entries), sum(entry.size for entry in entries)
@@ -123,6 +116,16 @@ class Wheel:
             if end - start <= LONGEST_RUN:
                 runs.append((start, end))
         return runs
+
+
+def declared_by(metadata_file: str, wheel_file: str) -> Binary:
+    metadata, wheel = HeaderParser().parsestr(metadata_file.partition("\n\n")[0]), HeaderParser().parsestr(wheel_file)
+    return Binary(
+        stated=(str(metadata.get("Name", "")).strip(), str(metadata.get("Version", "")).strip()),
+        requires_python=str(metadata.get("Requires-Python", ""))[:1000],
+        tags=tuple(str(tag).strip() for tag in wheel.get_all("Tag", [])),
+        requires=tuple(conceal(str(text).strip()) for text in metadata.get_all("Requires-Dist", [])),
+    )
 
 
 def installed_path(name: str) -> str | None:

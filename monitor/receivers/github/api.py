@@ -16,7 +16,8 @@ from github.Repository import Repository
 
 from monitor import __version__
 from monitor.config.alerts import GitHub
-from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer, secret_of
+from monitor.fetch.hosts import retry_after
+from monitor.receivers.interface import TIMEOUT, DeliveryError, is_permanent, no_answer, secret_of
 
 log = logging.getLogger(__name__)
 
@@ -157,10 +158,10 @@ def _message(error: GithubException) -> str:
 def _wait(error: GithubException) -> float | None:
     """Tell how long a rate limit lasts. A 403 is one only if it says so."""
     headers = error.headers or {}
-    if (asked := header_seconds(headers.get("retry-after"))) is not None:
+    if (asked := retry_after(headers.get("retry-after"))) is not None:
         return asked
     if error.status not in (403, 429):
         return None
-    if str(headers.get("x-ratelimit-remaining")) == "0" and (reset := header_seconds(headers.get("x-ratelimit-reset"))):
-        return reset - time.time()
+    if str(headers.get("x-ratelimit-remaining")) == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+        return int(reset) - time.time()
     return 60 if error.status == 429 or "rate limit" in _message(error).lower() else None

@@ -11,8 +11,6 @@ from monitor.incident import EventKind, Incident
 from monitor.receivers.github import marker, text
 from monitor.receivers.github.api import MOST_LISTED, GitHubApi
 from monitor.receivers.interface import (
-    TEST_TEXT,
-    TEST_TITLE,
     DeliveryError,
     Notification,
     NotificationBatch,
@@ -21,6 +19,7 @@ from monitor.receivers.interface import (
     Receiver,
     Thread,
 )
+from monitor.receivers.wording import TEST_TEXT, TEST_TITLE
 
 
 class GitHubIssues(Receiver):

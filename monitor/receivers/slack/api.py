@@ -15,7 +15,8 @@ from slack_sdk.web import SlackResponse
 
 from monitor import __version__
 from monitor.config.alerts import Slack
-from monitor.receivers.interface import TIMEOUT, DeliveryError, header_seconds, is_permanent, no_answer, secret_of
+from monitor.fetch.hosts import retry_after
+from monitor.receivers.interface import TIMEOUT, DeliveryError, is_permanent, no_answer, secret_of
 from monitor.receivers.slack.text import INERT, Payload
 
 _PAGES = 5  # of 200 messages, in a look for one of ours
@@ -33,7 +34,7 @@ _QUIET = logging.Logger("slack", logging.CRITICAL)  # the library would log fail
 class SlackError(DeliveryError):
     def __init__(self, status: int, error: str, headers: Mapping[str, Any]) -> None:
         self.code = error if re.fullmatch(r"\w{1,60}", error) else ""  # anything else is some proxy's page
-        wait = header_seconds({name.lower(): value for name, value in headers.items()}.get("retry-after"))
+        wait = retry_after({name.lower(): value for name, value in headers.items()}.get("retry-after"))
         if wait is None and (status == 429 or error in _TRANSIENT[:2]):
             wait = 60
         permanent = is_permanent(status) or (status == 200 and self.code not in ("", *_TRANSIENT))

@@ -12,7 +12,6 @@ from typing import NamedTuple
 from monitor.config.alerts import Slack
 from monitor.incident import EventKind, Incident, IncidentState
 from monitor.receivers.interface import (
-    TEST_TEXT,
     DeliveryError,
     Notification,
     NotificationBatch,
@@ -24,6 +23,7 @@ from monitor.receivers.interface import (
 from monitor.receivers.slack import text
 from monitor.receivers.slack.api import Posted, SlackApi, SlackError, channel_id
 from monitor.receivers.slack.text import Payload
+from monitor.receivers.wording import TEST_TEXT
 
 log = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from rattler import Channel, RepoDataRecord, SparseRepoData
 
+from checks.model.binary import name_in
 from checks.model.build import Origin
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
@@ -22,7 +23,7 @@ from monitor.fetch.pages import cached_conditions, download, forget
 from monitor.fetch.ranges import range_headers
 from monitor.fetch.threads import Once
 from monitor.secrets import holds_secret
-from monitor.sources.conda.shards import Shard, ShardIndex, fetch_index, fetch_shard, name_in
+from monitor.sources.conda.shards import Shard, ShardIndex, fetch_index, fetch_shard
 from monitor.sources.health import EMPTY, HealthLedger
 from monitor.sources.overlay import GIVEN, LocalFile
 from monitor.text import redact

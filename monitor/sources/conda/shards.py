@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import ExitStack, contextmanager
@@ -13,6 +12,7 @@ from urllib.parse import urljoin
 import msgpack
 from rattler import Channel, SparseRepoData
 
+from checks.model.binary import name_in
 from checks.model.evidence import Unknown
 from monitor.compat import zstd
 from monitor.fetch.client import Http, Response, read_whole
@@ -27,7 +27,6 @@ _SMALL = 512 << 10  # unpacked; its objects take up to a hundred times that
 
 _large_document = threading.Lock()
 
-_NAME = re.compile(r"(?:[^\s\[]*::)?([\w.-]+)")
 _MALFORMED = (zstd.ZstdError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
@@ -60,11 +59,6 @@ class ShardIndex:
             return SparseRepoData.from_bytes(channel, subdir, layout % (info, *sections))
         except OSError as error:
             raise Unknown(redact(self.url), f"has a malformed shard: {str(error)[:200]}") from None
-
-
-def name_in(spec: str) -> str:
-    """Return the package that a dependency names."""
-    return found[1].lower() if (found := _NAME.match(spec.strip())) else ""
 
 
 def fetch_index(http: Http, channel: Channel, subdir: str) -> ShardIndex | None:

@@ -211,10 +211,6 @@ class CondaSource(Source):
         needs = [*map(records.parse, record.depends), *(records.parse(text, True) for text in record.constrains)]
         return None if None in needs else list(filter(None, needs))
 
-    def declared(self, build: Build) -> Sequence[tuple[str, str]]:
-        """Return nothing, since conda's lock tools solve each platform on its own."""
-        return ()
-
     def flaw(self, cell: Cell, build: Build) -> BadFile | None:
         record = build.native
         if invalid := [text for text in (*record.depends, *record.constrains) if not records.parse(text)]:
