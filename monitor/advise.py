@@ -11,7 +11,7 @@ from checks.model.evidence import Unknown
 from monitor.config.addresses import Addresses
 from monitor.config.settings import Config
 from monitor.config.watch import Watch
-from monitor.errors import MonitorError
+from monitor.errors import MonitorError, explained
 from monitor.fetch.cache import Cache
 from monitor.fetch.client import Http
 from monitor.fetch.ranges import FileNotServed, download
@@ -55,10 +55,8 @@ def _sha256(http: Http, file: ResolvedFile, progress: Progress) -> str:
         digest.update(chunk)
         progress(f"Hashing {file.file}", done := done + len(chunk), size)
 
-    try:
+    with explained((Unknown, FileNotServed), MonitorError, f"pylock needs the hash of {file.file}"):
         if not (size := file.size or http.probe(file.url).size):
             raise Unknown(redact(file.url), "the host does not serve it, or does not tell its size")
         download(http, file.url, add, 0, size)
-    except (Unknown, FileNotServed) as error:
-        raise MonitorError(f"pylock needs the hash of {file.file}, which could not be downloaded: {error}") from None
     return digest.hexdigest()

@@ -1,9 +1,11 @@
 """Errors that end a command with a message and no traceback."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
+_Caught = type[Exception] | tuple[type[Exception], ...]
 
 
 class MonitorError(Exception):
@@ -28,9 +30,16 @@ class StorageError(MonitorError):
     """The database or the disk refused."""
 
 
+@contextmanager
+def explained(caught: _Caught, kind: Callable[[str], Exception], what: str) -> Iterator[None]:
+    """Raise `kind` in place of what is caught, with `what` and then its cause: `cannot write x: Permission denied`."""
+    try:
+        yield
+    except caught as error:
+        raise kind(f"{what}: {getattr(error, 'strerror', None) or error}") from None
+
+
 def parsed(flag: str, parse: Callable[[str], T], text: str) -> T:
     """Read an option's value. The parser's ValueError becomes a UsageError that names the flag."""
-    try:
+    with explained(ValueError, UsageError, flag):
         return parse(text)
-    except ValueError as error:
-        raise UsageError(f"{flag}: {error}") from None

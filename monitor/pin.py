@@ -22,7 +22,7 @@ from checks.model.wording import listing
 from monitor.bisect import NightSearch, Tell, runner_of
 from monitor.cleaning import clean
 from monitor.diff import CellNights, choose_cell
-from monitor.errors import MonitorError, StorageError, UsageError
+from monitor.errors import MonitorError, StorageError, UsageError, explained
 from monitor.lookup import Query, open_lookup
 from monitor.project.declared import read_text, shown
 from monitor.project.pin_file import PinFile, pin_lines
@@ -51,10 +51,8 @@ class PinResults(BaseModel, extra="forbid"):
     smoke: dict[str, SmokeResult] = {}
 
     def save(self, path: Path) -> None:
-        try:
+        with explained(OSError, StorageError, f"cannot write {path}"):
             path.write_text(self.model_dump_json(), encoding="utf-8")
-        except OSError as error:
-            raise StorageError(f"cannot write {path}: {error.strerror}") from None
 
     @classmethod
     def load(cls, path: Path) -> "PinResults":

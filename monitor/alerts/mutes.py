@@ -14,7 +14,7 @@ from checks.model.status import apply_mutes, mute_finding
 from monitor.config import values
 from monitor.config.settings import Config
 from monitor.config.values import CellGlobs, Table, optional
-from monitor.errors import NotFoundError, UsageError
+from monitor.errors import NotFoundError, UsageError, explained
 from monitor.history.queries import latest_reports
 from monitor.history.tables import LARGEST_ID, MuteRow
 from monitor.incident import Incident, IncidentState, with_timestamps
@@ -32,10 +32,8 @@ def _one_line(value: Any, most: int) -> str:
 
 def person_name(value: Any) -> str:
     """Clean the name of whoever acknowledges or mutes."""
-    try:
+    with explained(ValueError, UsageError, "by"):
         return _one_line(value, 100)
-    except ValueError as error:
-        raise UsageError(f"by: {error}") from None
 
 
 class MuteRequest(Table):

@@ -23,7 +23,7 @@ from monitor.binaries.packages.content import sha256_of
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
 from monitor.branch.history import Changed, History
 from monitor.config.settings import Config
-from monitor.errors import StorageError, UsageError
+from monitor.errors import StorageError, UsageError, explained
 from monitor.history.database import Database
 from monitor.history.nights import DAY
 from monitor.history.store import CLOCK_SKEW
@@ -99,7 +99,7 @@ class BranchHistory(History):
     def __init__(self, config: Config, branch: str, scratch: Path, writes: bool) -> None:
         check_branch_name(branch)
         self._config, self._branch, self._scratch, self._writes = config, branch, scratch, writes
-        with self._explained("fetch"):
+        with explained(GitError, StorageError, f"cannot fetch the branch {self._branch}"):
             self._remote = Remote(scratch)
         self._config_name = _from_top(config.path, self._remote.checkout) if config.path else None
         self._load()
@@ -145,7 +145,7 @@ class BranchHistory(History):
             super()._deliver(now)  # it sends nothing, and warns of a removed watch's alerts that have no way out
 
     def _load(self) -> None:
-        with self._explained("fetch"):
+        with explained(GitError, StorageError, f"cannot fetch the branch {self._branch}"):
             while True:
                 self._head = self._remote.fetch(self._branch)
                 self._label = self._read_label(self._head) if self._head else Label(branch=self._branch)
@@ -211,7 +211,7 @@ class BranchHistory(History):
 
     def _push(self) -> None:
         (self._remote.files / LABEL).write_text(self._label.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        with self._explained("push"):
+        with explained(GitError, StorageError, f"cannot push the branch {self._branch}"):
             commit = self._remote.commit_files("Update the history and the dashboard")
             self._remote.push(self._branch, commit, replacing=self._head)
         self._head = commit
@@ -225,13 +225,6 @@ class BranchHistory(History):
     def _digest(self) -> tuple[str, datetime | None]:
         self.database.flush()
         return sha256_of(self._file), self._label.sending_since
-
-    @contextmanager
-    def _explained(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except GitError as error:
-            raise StorageError(f"cannot {verb} the branch {self._branch}: {error}") from None
 
 
 def _from_top(path: Path, checkout: Path) -> str:

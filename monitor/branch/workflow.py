@@ -15,7 +15,7 @@ from jinja2 import Environment
 
 from monitor.branch.git import GitError, git
 from monitor.config.settings import Config
-from monitor.errors import UsageError
+from monitor.errors import UsageError, explained
 
 WORKFLOW = Path(".github/workflows/nightly-monitor.yml")
 UNKNOWN_ACTION = "OWNER/nightly-monitor@main"
@@ -56,11 +56,9 @@ def write_workflow(config_path: Path, config: Config, force: bool = False) -> li
         secrets=secrets,
         secrets_of_sources=_secrets(sources),
     )
-    try:
+    with explained(OSError, UsageError, f"cannot write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
     is_unknown = action == UNKNOWN_ACTION
     steps = {
         f"In the workflow, replace {UNKNOWN_ACTION} with your copy of nightly-monitor on GitHub.": is_unknown,

@@ -9,7 +9,7 @@ import typer
 from monitor.cli import options
 from monitor.cli.options import argument, offer_checks, offer_presets, option
 from monitor.cli.terminal import tell
-from monitor.errors import UsageError
+from monitor.errors import UsageError, explained
 from monitor.manual import explanations
 
 _SOURCE_HELP = (
@@ -51,10 +51,8 @@ def init(
             if not sys.stdin.isatty():
                 raise
             suggestion = suggest(typed, [typer.prompt(refusal.question, prompt_suffix=" ", err=True)], index, path, now)
-        try:
+        with explained(OSError, UsageError, f"cannot write {path}"):
             path.write_text(first_file(suggestion, typed, github, tell), encoding="utf-8")
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {error.strerror}") from None
         command = "pin" if "project" in suggestion.keys else "scan"
         flags = " --no-alerts" * github + f" --config {path}" * bool(config_path)
         typer.echo(f"Wrote {path}. Look it over, then run: nightly-monitor {command}{flags}")

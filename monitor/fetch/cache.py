@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from monitor.errors import StorageError
+from monitor.errors import StorageError, explained
 from monitor.secrets import holds_secret
 
 log = logging.getLogger(__name__)
@@ -30,10 +30,8 @@ class Cache:
         self._entries = folder / "content"
         self._scratch = folder / "scratch"
         self._warned = False
-        try:
+        with explained(OSError, StorageError, f"cannot use the cache folder {folder}"):
             self._make_folders()
-        except OSError as error:
-            raise StorageError(f"cannot use the cache folder {folder}: {error.strerror}") from None
         for entry in (folder / "entries").glob("[0-9a-f]" * 40):  # earlier releases kept pages with secrets there
             with suppress(OSError):
                 entry.unlink()

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
-from monitor.errors import StorageError, UsageError
+from monitor.errors import StorageError, UsageError, explained
 from monitor.history.tables import Row
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -178,10 +178,8 @@ def _postgres(url: str, **pool: Any) -> sa.Engine:
 
 
 def _sqlite(path: Path) -> sa.Engine:
-    try:
+    with explained(OSError, StorageError, f"cannot create the database {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StorageError(f"cannot create the database {path}: {error.strerror}") from None
     address = sa.URL.create("sqlite", database=str(path))
     engine = sa.create_engine(address, connect_args={"timeout": BUSY_SECONDS, "isolation_level": None}, **_POOL)
 

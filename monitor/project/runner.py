@@ -22,7 +22,7 @@ from monitor.config.addresses import default_index
 from monitor.config.settings import Config
 from monitor.config.values import Table
 from monitor.config.watch import Watch
-from monitor.errors import UsageError
+from monitor.errors import UsageError, explained
 from monitor.fetch.client import Http
 from monitor.progress import Progress
 from monitor.project.declared import PYPROJECT, stand_ins
@@ -179,11 +179,9 @@ class CommandRunner:
 
     def _run_once(self, command: Sequence[str], variables: Mapping[str, str]) -> Run:
         limit, show = self.command.limit, not self.command.is_test or log.isEnabledFor(logging.DEBUG)
-        try:
+        with explained(OSError, UsageError, f"{command[0]} cannot be run"):
             seconds = limit.total_seconds() if limit else None
             done = supervise(command, variables, self._folder, seconds, stderr=STDOUT, echo=show)
-        except OSError as error:
-            raise UsageError(f"{command[0]} cannot be run: {error.strerror}") from None
         text, status = _RULER.sub(r"\1\1\1", _ESCAPE.sub("", done.stdout[-(64 << 10) :])), done.status
         lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
         output = tuple(line.expandtabs(4) for line in lines if line)[-LAST_LINES:]

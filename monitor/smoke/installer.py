@@ -22,6 +22,7 @@ from uv import find_uv_bin
 
 from checks.model.build import Resolution, ResolvedFile
 from monitor.binaries.limits import PastLimit
+from monitor.errors import explained
 from monitor.fetch.client import Http
 from monitor.machine import local_platform, local_python
 from monitor.progress import Progress, no_progress, showing
@@ -138,7 +139,7 @@ class EnvironmentMaker:
         if reason := source_build(resolution):
             raise Unsupported(reason)
         with self.scratch() as folder:
-            with _disk_errors(), FileLock(self._folder / "lock"):
+            with explained(OSError, InstallError, "installing failed"), FileLock(self._folder / "lock"):
                 if self._http.is_stopped():
                     raise InstallError("it was stopped")
                 workshop = Workshop(folder / "env", self._store.unpacked, self._sandbox)
@@ -149,7 +150,7 @@ class EnvironmentMaker:
     def scratch(self) -> Iterator[Path]:
         """Yield an empty folder that is removed afterwards or, if this process is killed, by the next that asks."""
         with ExitStack() as stack:
-            with _disk_errors():
+            with explained(OSError, InstallError, "installing failed"):
                 (environments := self._folder / "environments").mkdir(parents=True, exist_ok=True)
                 with FileLock(self._folder / "environments.lock"):
                     for other in environments.glob("*/"):
@@ -240,11 +241,3 @@ def _solve_python(python: str, unpacked: Path) -> Iterator[ResolvedFile]:
 def source_build(resolution: Resolution) -> str | None:
     sources = (file.file for file in resolution.files if file.sdist)
     return next((f"{file} would have to be built from source, which is never done" for file in sources), None)
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InstallError(f"installing failed: {error}") from None

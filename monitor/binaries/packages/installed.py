@@ -25,7 +25,7 @@ from monitor.binaries.limits import InvalidArchive
 from monitor.binaries.packages.conda import declared_in
 from monitor.binaries.packages.content import sha256_of
 from monitor.binaries.packages.wheel import declared_by
-from monitor.errors import UsageError
+from monitor.errors import UsageError, explained
 
 log = logging.getLogger(__name__)
 
@@ -100,12 +100,10 @@ def installed_package(record: Path) -> InstalledPackage:
 
 def open_on_disk(path: Path) -> IO[bytes]:
     """Raises InvalidArchive, also for a pipe or device, which would block its reader."""
-    try:
+    with explained(OSError, InvalidArchive, "cannot be read"):
         if not path.is_file():
             raise InvalidArchive("is not a regular file")
         return path.open("rb")
-    except OSError as error:
-        raise InvalidArchive(f"cannot be read: {error.strerror}") from None
 
 
 def record_text(path: Path) -> str:
