@@ -18,8 +18,7 @@ from checks.matrix.cells import supported_pythons
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import ANY_PYTHON, Cell, matches_any, python_order
-from checks.model.evidence import BadFile, Defect, Unknown
-from checks.model.facts import Binaries, Members
+from checks.model.evidence import BadFile, Binaries, Defect, Members, Unknown
 from checks.model.finding import Level, Skip
 from checks.model.members import compare_members
 from checks.model.wording import listing

@@ -15,8 +15,7 @@ from checks.linking.gpu_targets import holds_gpu_code
 from checks.linking.nccl import NcclUse
 from checks.linking.system import Environment
 from checks.model.build import Build, Install
-from checks.model.evidence import Unknown
-from checks.model.facts import Members
+from checks.model.evidence import Members, Unknown
 from checks.model.finding import Level, Skip
 from checks.model.policy import Policy
 from monitor.binaries.given import credentials_in

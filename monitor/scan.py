@@ -37,7 +37,7 @@ from monitor.sources.opening import judge_sources
 from monitor.sources.visit import Visit
 
 if TYPE_CHECKING:
-    from monitor.jobs.smoke_job import SmokeLedger
+    from monitor.jobs.smoke_tests import SmokeLedger
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from checks.model.binary import required_name
 from checks.model.build import Build
-from checks.model.evidence import Evidence
-from checks.model.facts import Members, Texts
+from checks.model.evidence import Evidence, Members, Texts
 
 _HASH = r"[0-9a-f]{7,40}"
 # `+g1a2b3c4`, `+git1a2b3c4`, `+git20250610.1a2b3c4`, `+123.g1a2b3c4.cu129`. A bare number is a date or a count.

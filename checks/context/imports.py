@@ -10,8 +10,7 @@ from checks.context.check import NotChecked
 from checks.context.install import InstallContext, cached_fact
 from checks.model.build import Build, Install
 from checks.model.cell import ANY_PYTHON, is_glob
-from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.facts import Importing
+from checks.model.evidence import BadFile, Importing, Unknown, Waiting
 from checks.model.finding import Level
 from checks.model.imports import ImportFault, ImportQuery, ImportTrace
 from checks.model.memory import Saved

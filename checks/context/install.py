@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, InstallEvidence, Unknown, Waiting
-from checks.model.facts import SmokeRun
+from checks.model.evidence import BadFile, InstallEvidence, SmokeRun, Unknown, Waiting
 from checks.model.finding import Finding, Level
 from checks.model.memory import Kept, Memory, Saved
 from checks.model.policy import Policy

@@ -20,7 +20,7 @@ from checks.linking.system import OPENMP, Search, System, is_driver, is_glibc, i
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.cell import ANY_PYTHON, parse_platform, parse_variant, variant_of
-from checks.model.facts import Binaries
+from checks.model.evidence import Binaries
 from checks.model.imports import ImportTrace
 
 _BUNDLED_DLL = re.compile(r"-[0-9a-f]{32}\.dll$", re.IGNORECASE)  # as delvewheel names its copies

@@ -16,8 +16,7 @@ from checks.linking.gpu_targets import targets_of
 from checks.model.binary import Binary
 from checks.model.build import Build
 from checks.model.cell import fits_variant
-from checks.model.evidence import BadFile
-from checks.model.facts import Binaries
+from checks.model.evidence import BadFile, Binaries
 from checks.model.groups import grouped
 from checks.model.memory import Saved
 

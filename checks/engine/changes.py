@@ -13,8 +13,7 @@ from checks.matrix.as_of import tracked_only
 from checks.matrix.context import WatchContext
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell
-from checks.model.evidence import BadFile, Unknown, Waiting
-from checks.model.facts import Differences
+from checks.model.evidence import BadFile, Differences, Unknown, Waiting
 from checks.model.finding import Finding, Level, Link, Severity
 from checks.model.members import FileChanges
 

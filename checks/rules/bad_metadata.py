@@ -8,8 +8,7 @@ from checks.context.check import Check
 from checks.context.install import InstallContext
 from checks.linking.floors import OLDEST_GLIBC, OLDEST_MACOS
 from checks.model.binary import Binary
-from checks.model.evidence import Defect
-from checks.model.facts import Refusals
+from checks.model.evidence import Defect, Refusals
 from checks.model.finding import Finding, Level, Skip
 from checks.model.members import Refusal
 from checks.model.wheel_name import misstated, split_wheel_name

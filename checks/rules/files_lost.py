@@ -7,7 +7,7 @@ from typing import NamedTuple
 from checks.context.check import Check, Trait
 from checks.context.install import InstallContext
 from checks.model.build import Build
-from checks.model.facts import Losses, Members
+from checks.model.evidence import Losses, Members
 from checks.model.finding import Cause, Finding, Level
 from checks.model.memory import Saved
 from checks.model.wording import listing

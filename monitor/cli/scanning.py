@@ -25,7 +25,7 @@ from monitor.history.database import Database
 from monitor.scan import AS_CONFIGURED, Depth, NotStored, Scanner
 
 if TYPE_CHECKING:
-    from monitor.jobs.smoke_job import SmokeLedger
+    from monitor.jobs.smoke_tests import SmokeLedger
 
 log = logging.getLogger(__name__)
 

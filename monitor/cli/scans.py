@@ -79,7 +79,7 @@ def pin(
     from monitor.cli.scanning import ScanRun
     from monitor.config.load import presets_or_file
     from monitor.diff import python_for
-    from monitor.jobs.smoke_job import SmokeLedger
+    from monitor.jobs.smoke_tests import SmokeLedger
     from monitor.lookup import Query
     from monitor.machine import machine_of
     from monitor.pin import Pinning, PinResults, WatchResult

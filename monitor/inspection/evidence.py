@@ -11,8 +11,7 @@ from checks.linking.system import Search, System, is_musl
 from checks.model.binary import Binary
 from checks.model.build import Build, Install, Resolution
 from checks.model.cell import Cell, parse_platform
-from checks.model.evidence import BadFile, InstallEvidence
-from checks.model.facts import Answer, Binaries, FactRequest, Importing, Members, SmokeRun
+from checks.model.evidence import Answer, BadFile, Binaries, FactRequest, Importing, InstallEvidence, Members, SmokeRun
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
 from checks.model.policy import Policy

@@ -13,8 +13,7 @@ from uv import find_uv_bin
 
 from checks.matrix.nights import is_prerelease
 from checks.model.build import Build, Requirement
-from checks.model.evidence import BadFile
-from checks.model.facts import Members
+from checks.model.evidence import BadFile, Members
 from monitor.binaries.packages.installed import record_text, site_folders
 from monitor.config.load import project_config
 from monitor.config.watch import PYPI

@@ -10,10 +10,9 @@ from monitor.fetch.cache import Cache
 from monitor.history.database import Database
 
 if TYPE_CHECKING:
-    from monitor.jobs.local_queue import LocalQueue
-    from monitor.jobs.runner import AnyJob
+    from monitor.jobs.runner import AnyJob, LocalQueue
     from monitor.jobs.shared_queue import SharedQueue
-    from monitor.jobs.smoke_job import SmokeLedger
+    from monitor.jobs.smoke_tests import SmokeLedger
 
 
 class Handover:
@@ -86,7 +85,7 @@ class Dispatch:
 
                 self._opened = SharedQueue(self._config, self._database)
             elif self._opened is None:
-                from monitor.jobs.local_queue import LocalQueue
+                from monitor.jobs.runner import LocalQueue
 
                 self._opened = LocalQueue(self._config, self._cache, self.store)
             return self._opened

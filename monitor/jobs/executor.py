@@ -5,8 +5,8 @@ import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from checks.model import facts
-from checks.model.facts import Answer, FactRequest
+from checks.model import evidence
+from checks.model.evidence import Answer, FactRequest
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
@@ -18,7 +18,7 @@ from monitor.progress import Progress, no_progress
 if TYPE_CHECKING:
     from monitor.binaries.tracer import Tracer
 
-HeavyRequest = facts.Binaries | facts.Digest | facts.Importing | facts.Losses | facts.Refusals
+HeavyRequest = evidence.Binaries | evidence.Digest | evidence.Importing | evidence.Losses | evidence.Refusals
 
 READ_QUEUE = "default"  # Procrastinate's name for a job that names none
 
@@ -67,20 +67,20 @@ class JobExecutor:
 
     def _read(self, request: FactRequest[Any], files: tuple[PackageFile, ...]) -> object:
         match request:
-            case facts.Members():
+            case evidence.Members():
                 return self.members.members(*files)
-            case facts.Differences():
+            case evidence.Differences():
                 return self.members.differences(*files)
-            case facts.Texts(paths):
+            case evidence.Texts(paths):
                 return self.members.texts(files[0], paths)
-            case facts.Refusals():
+            case evidence.Refusals():
                 return self.members.refusals(files)
-            case facts.Digest(algorithm):
+            case evidence.Digest(algorithm):
                 return self.members.digest(files[0], algorithm)
-            case facts.Binaries(whole, imported):
+            case evidence.Binaries(whole, imported):
                 return self.libraries.gather(files[:whole], files[whole:], imported)
-            case facts.Importing(query, urgent):
+            case evidence.Importing(query, urgent):
                 return self._tracer.trace(files, query, urgent)
-            case facts.Losses():
+            case evidence.Losses():
                 return self._tracer.losses(*files)
         raise TypeError(f"{request} has no reader")

@@ -22,7 +22,7 @@ from monitor.jobs.reloading import on_hangup, reloaded, require_variables
 from monitor.jobs.runner import JobRunner
 from monitor.jobs.shared_queue import READ_TASK, SMOKE_TASK, prepare
 from monitor.jobs.shared_store import SharedStore
-from monitor.jobs.smoke_job import SmokeJob, smoke_queue
+from monitor.jobs.smoke_tests import SmokeJob, smoke_queue
 from monitor.machine import local_platform
 from monitor.smoke.sandbox import Sandbox, has_gpu
 

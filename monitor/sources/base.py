@@ -8,8 +8,7 @@ from typing import Self
 from checks.cuda.libraries import RUNTIME_PROJECTS, cuda_releases
 from checks.model.build import Build, Install, Requirement
 from checks.model.cell import DEFAULT, Cell
-from checks.model.evidence import BadFile, Evidence, Probe
-from checks.model.facts import Answer, FactRequest
+from checks.model.evidence import Answer, BadFile, Evidence, FactRequest, Probe
 from monitor.config.watch import fill
 from monitor.sources.files import faults_among
 from monitor.sources.overlay import Overlay, is_given

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
 from checks.model.build import Build
-from checks.model.evidence import Waiting
-from checks.model.facts import Answer, Digest, FactRequest, Members, SmokeRun
+from checks.model.evidence import Answer, Digest, FactRequest, Members, SmokeRun, Waiting
 from checks.model.smoke import SmokeResult
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore, FactStore, StoredOnly

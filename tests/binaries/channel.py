@@ -12,7 +12,7 @@ from checks.context.install import InstallContext
 from checks.engine.install import check_install
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell, split_label
-from checks.model.facts import Binaries
+from checks.model.evidence import Binaries
 from checks.model.finding import Level
 from checks.model.policy import Policy
 from monitor.binaries.package_file import PackageFile

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from checks.model.evidence import BadFile, Defect, Unknown, Waiting
-from checks.model.facts import Binaries, Importing
+from checks.model.evidence import BadFile, Binaries, Defect, Importing, Unknown, Waiting
 from checks.model.finding import Skip
 from checks.model.status import cell_statuses
 from tests.support.memory import MemoryEvidence, causes, library, verdicts

@@ -8,8 +8,7 @@ from checks.advice.locks import variant_constraints
 from checks.advice.recommendation import remarks
 from checks.context.install import InstallContext
 from checks.engine.watch import judge_watch
-from checks.model.evidence import BadFile, Defect, Unknown, Waiting
-from checks.model.facts import Importing
+from checks.model.evidence import BadFile, Defect, Importing, Unknown, Waiting
 from checks.model.finding import Level
 from checks.model.imports import FaultKind, ImportFault, ImportFrame, ImportTrace
 from checks.model.memory import PINNED, Pin, Regression

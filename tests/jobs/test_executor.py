@@ -1,8 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from checks.model.evidence import Waiting
-from checks.model.facts import Importing
+from checks.model.evidence import Importing, Waiting
 from checks.model.imports import ImportQuery
 from monitor.binaries import tracer
 from monitor.binaries.store import CacheStore, StoredOnly

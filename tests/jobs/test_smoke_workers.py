@@ -19,7 +19,7 @@ from monitor.errors import UsageError
 from monitor.history.database import Database
 from monitor.jobs.executor import READ_QUEUE
 from monitor.jobs.shared_store import SharedStore
-from monitor.jobs.smoke_job import SmokeJob, SmokeResults, smoke_queue
+from monitor.jobs.smoke_tests import SmokeJob, SmokeResults, smoke_queue
 from monitor.jobs.worker import choose_queues
 from monitor.scan import Scanner
 from monitor.smoke import sandbox

@@ -13,7 +13,7 @@ from checks.imports.trace import trace_imports
 from checks.model.binary import Binary, GpuCode, Import, Library, digests
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import Cell
-from checks.model.facts import Binaries, Importing
+from checks.model.evidence import Binaries, Importing
 from checks.model.finding import Level
 from checks.model.members import Member, MemberList
 from checks.model.policy import Policy

@@ -12,8 +12,7 @@ from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, GpuCode, Library
 from checks.model.build import Build, Install, Origin
 from checks.model.cell import split_label, variant_in_name
-from checks.model.evidence import Probe
-from checks.model.facts import Binaries, Differences, Importing, Losses, Members, Refusals, Texts
+from checks.model.evidence import Binaries, Differences, Importing, Losses, Members, Probe, Refusals, Texts
 from checks.model.imports import ImportTrace
 from checks.model.members import MemberList
 from checks.model.memory import Memory
