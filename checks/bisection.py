@@ -17,8 +17,6 @@ class Outcome(StrEnum):
 
 
 class Run(NamedTuple):
-    """How a command did in one install."""
-
     outcome: Outcome
     remark: str  # a few words
     output: tuple[str, ...] = ()  # its last lines

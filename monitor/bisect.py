@@ -129,11 +129,9 @@ class NightSearch:
 
     def _culprit(self, name: str, good: Install, bad: Install, diff: NightDiff) -> Culprit:
         commits = next((found.url or short_range(found) for found in diff.diff.commits if found.package == name), None)
-        tracker = None
+        context, tracker = self._cell.context, None
         with suppress(Unknown, BadFile):
-            tracker = read_tracker(
-                self._cell.context.evidence, bad.builds[name], self._cell.context.policy.repositories
-            )
+            tracker = read_tracker(context.evidence, bad.builds[name], context.policy.repositories)
         return Culprit(name, good.builds[name].version, bad.builds[name].version, commits, tracker)
 
 

@@ -47,8 +47,6 @@ class NightDiff:
 
 @dataclass(frozen=True)
 class CellNights:
-    """The nights of one cell, with its sources open."""
-
     query: Query
     context: WatchContext
     cell: Cell

@@ -56,9 +56,8 @@ class Gate:
         files, labelled = local_files(paths, self.watch.kind, now)
         passed_over = f"variant wheels (PEP 825), which pip and uv pass over: {listing(labelled)}"
         if not files:
-            return Decision(
-                WatchReport(self.watch.name, now, now.date(), (), ()), doubt=f"there are only {passed_over}"
-            )
+            empty = WatchReport(self.watch.name, now, now.date(), (), ())
+            return Decision(empty, doubt=f"there are only {passed_over}")
         report, upload = self._judge(files, now)
         judged = {got.file for cell in report.cells for got in (cell.gets or {}).values()}
         # A file that loses to another in every cell, as to a newer manylinux, is what other users get.

@@ -83,8 +83,6 @@ class Episode:
 
 
 class Ack(NamedTuple):
-    """Someone has taken the incident on."""
-
     by: str
     at: datetime
 
@@ -185,7 +183,6 @@ class Incident(Course):
         return tuple(dict.fromkeys(cell for finding in self.findings for cell in finding.cells))
 
     def length(self, now: datetime) -> timedelta:
-        """Add up its episodes."""
         return sum((episode.length(now) for episode in self.episodes), timedelta())
 
     def claims(self, now: datetime) -> frozenset[AlertKey]:

@@ -76,9 +76,8 @@ def inspect_environment(
         context = _context(GivenInstall(cell, packages, earlier), install, options, evidence)
         inspection = _judge(packages, [context], earlier)
         findings = causes_first(inspection.findings, install)
-        inspection = replace(
-            inspection, findings=findings, environment=installation.root, gpus=options.gpus, driver=options.driver
-        )
+        root, gpus, driver = installation.root, options.gpus, options.driver
+        inspection = replace(inspection, findings=findings, environment=root, gpus=gpus, driver=driver)
         diagnosed(inspection)
         if not any(finding.is_error for finding in findings):
             return inspection
@@ -109,12 +108,12 @@ def _context(given: GivenInstall, install: Install, options: InspectOptions, evi
     before = {one.build: found.build for one in packages if (found := build_before(one, cell, earlier))}
     tracked = _providers(install, options.imports, evidence, environment) if options.imports else top_level(install)
     tracked += (build for build in before if build not in tracked and not environment)
-    also_read = [
+    also_read = tuple(
         package.build
         for package in packages
         if package.build not in tracked and not is_runtime_package(package.build.name)
         if not environment or package.build in before or (options.gpus and holds_gpu_code(package.binary))
-    ]
+    )
     policy = Policy(
         "inspect",
         datetime.now(UTC),
@@ -125,7 +124,7 @@ def _context(given: GivenInstall, install: Install, options: InspectOptions, evi
     )
     levels = frozenset(Level) - (set() if options.smoke else {Level.SMOKE})
     return InstallContext(
-        cell, install, tuple(tracked), policy, evidence, levels, before.get, True, environment, tuple(also_read)
+        cell, install, tuple(tracked), policy, evidence, levels, before.get, True, environment, also_read
     )
 
 

@@ -173,9 +173,8 @@ def with_login_of(source: str, address: str) -> str:
 
 def _protect_login(login: str) -> str:
     user, colon, password = login.partition(":")
-    is_token = (
-        _is_token(user) or not password or (_SECRET_NAME.search(_variable_of(user) or "") and len(password) < LONG)
-    )
+    is_named_secret = _SECRET_NAME.search(_variable_of(user) or "") and len(password) < LONG
+    is_token = _is_token(user) or not password or is_named_secret
     if password and not (is_token and password == "x-oauth-basic"):
         stand_in = _name(password, hides=len(password) >= LONG)  # a short one may be a word, such as a package's name
         _hide(f":{password}@", f":{stand_in}@")
@@ -206,9 +205,7 @@ def _protect_path(host: str, path: str, is_channel: bool) -> str:
 def _protect_query(query: str) -> str:
     if not query:
         return ""
-    fields = [
-        field.rpartition("=") if "=" not in field.rstrip("=") else field.partition("=") for field in query.split("&")
-    ]
+    fields = [one.partition("=") if "=" in one.rstrip("=") else one.rpartition("=") for one in query.split("&")]
     parts = [
         key + mark + (_name(value) if _variable_of(value) or len(value) >= LONG else with_stand_ins(value))
         for key, mark, value in fields

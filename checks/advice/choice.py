@@ -3,18 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
 
 from checks.advice.answers import Advice, Machine, NothingFits
 from checks.cuda.gpus import Gpu, coverage, target_order
-from checks.cuda.toolkits import (
-    driver_order,
-    driver_suffices,
-    minimum_driver,
-    oldest_driver,
-    too_old_for,
-    toolkit_supports,
-)
+from checks.cuda.toolkits import driver_order, driver_suffices, needed_driver, too_old_for, toolkit_supports
 from checks.model.cell import ANY_PYTHON, DEFAULT, Cell, dotted, python_order, variant_of
 from checks.model.report import Offer
 from checks.model.wording import listing
@@ -22,13 +14,6 @@ from checks.model.wording import listing
 
 def cuda_of_offer(offer: Offer) -> tuple[int, ...]:
     return max(offer.cuda, variant_of(offer.cell).cuda, key=len)
-
-
-@lru_cache(maxsize=4096)  # an export asks for every machine
-def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx: bool = False) -> str | None:
-    """Return the oldest driver that both runs the toolkit's code and knows the GPU."""
-    drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu) if gpu else None]
-    return max(filter(None, drivers), key=driver_order, default=None)
 
 
 def _refusal_of_toolkit(machine: Machine, variant: str, cuda: tuple[int, ...]) -> NothingFits | None:

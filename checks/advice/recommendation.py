@@ -25,7 +25,6 @@ def remarks(status: CellStatus) -> list[str]:
 
 
 def depth(offer: Offer) -> str:
-    """Say how deep a build was checked."""
     if set(offer.checked) <= {Level.METADATA}:
         passed = "Only its metadata was checked: it installs, and may not import."
     else:

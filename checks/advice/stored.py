@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from checks.advice.answers import Advice, Machine, NothingFits
-from checks.advice.choice import advise, cuda_of_offer, needed_driver, no_cell_for
+from checks.advice.choice import advise, cuda_of_offer, no_cell_for
 from checks.advice.recommendation import depth, remarks
 from checks.context.check import Trait
 from checks.cuda.gpus import Gpu
-from checks.cuda.toolkits import driver_order
+from checks.cuda.toolkits import driver_order, needed_driver
 from checks.engine.registry import has_trait
 from checks.model.cell import Cell, Verdict, matches_any, variant_of
 from checks.model.report import Offer, WatchReport

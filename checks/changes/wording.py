@@ -114,7 +114,6 @@ def describe_gpu_code(diff: Diff) -> Iterator[str]:
 
 
 def describe_regression(found: Regression) -> Iterator[str]:
-    """Word all that upstream would ask for."""
     yield f"Last good night: {found.last_good}"
     yield f"First bad night: {found.first_bad}, in {found.cell}"
     if found.untried:

@@ -63,7 +63,6 @@ class InstallContext:
         return [build.name for build in self.tracked]
 
     def recall(self, saved: Saved[Kept]) -> Kept | None:
-        """Return what was remembered for this cell."""
         return saved.load(self.state[saved.section]) if self.state.get(saved.section) else None
 
     def remember(self, saved: Saved[Kept], value: Kept) -> None:

@@ -1,6 +1,7 @@
 """What each CUDA toolkit asks of a driver, and the GPUs that it can build for."""
 
 import re
+from functools import lru_cache
 
 from checks.cuda.gpus import Gpu
 from checks.model.cell import parse_platform
@@ -78,3 +79,10 @@ def driver_suffices(driver: str, minimum: str | None) -> bool:
     """A driver given by its branch alone, as `525`, counts as the newest of that branch."""
     have = driver_order(driver)
     return minimum is None or have >= driver_order(minimum)[: len(have)]
+
+
+@lru_cache(maxsize=4096)  # an export asks for every machine
+def needed_driver(cuda: tuple[int, ...], platform: str, gpu: Gpu | None, *, ptx: bool = False) -> str | None:
+    """Return the oldest driver that both runs the toolkit's code and knows the GPU."""
+    drivers = [minimum_driver(cuda, platform, ptx=ptx), oldest_driver(gpu) if gpu else None]
+    return max(filter(None, drivers), key=driver_order, default=None)

@@ -1,16 +1,14 @@
 """Every check, found by importing each file of `checks.rules`. All lists of checks derive from this one."""
 
-import pkgutil
 from importlib import import_module
+from pkgutil import iter_modules
 
 from checks import rules
 from checks.context.check import Check, Trait
 from checks.model.evidence import BadFile
 from checks.model.finding import Finding, Level
 
-_DECLARED: list[Check] = [
-    import_module(f"{rules.__name__}.{module.name}").CHECK for module in pkgutil.iter_modules(rules.__path__)
-]
+_DECLARED: list[Check] = [import_module(file.name).CHECK for file in iter_modules(rules.__path__, "checks.rules.")]
 
 CHECKS = {check.name: check for check in _DECLARED}
 OF_DEFECT = {check.defect: check.name for check in _DECLARED if check.defect}

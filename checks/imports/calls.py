@@ -10,19 +10,7 @@ from checks.imports.modules import Function, Globals, Module, ModuleName
 from checks.imports.names import Namespaces
 from checks.imports.operations import is_dict, is_key, items_of
 from checks.imports.stack import Failure
-from checks.imports.values import (
-    ABSENT,
-    CLASS,
-    SOME_MODULE,
-    SOME_OBJECT,
-    UNKNOWN,
-    Container,
-    Known,
-    Method,
-    Prefix,
-    Special,
-    Standard,
-)
+from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Method, Prefix, Special, Standard
 from checks.model.binary import required_name
 from checks.model.imports import FaultKind
 
@@ -63,7 +51,7 @@ class Calls:
         if is_setting_up and self._stack.frame.module.package in self._doubt.with_extensions:
             self._doubt.open(self._stack.frame.module)
         for argument in (*arguments, *named.values()):
-            is_harmless = type(argument) is ModuleName and (callee is CLASS or "log" in word.lower())
+            is_harmless = type(argument) is ModuleName and (callee is Special.CLASS or "log" in word.lower())
             if argument is not UNKNOWN and not is_harmless:
                 self._doubt.escape(argument)
         return UNKNOWN
@@ -73,7 +61,7 @@ class Calls:
             return False
         if self._stack.frame.branches:  # no fault could come of it, but what it binds matters
             return not arguments or any(isinstance(argument, ModuleName | Globals) for argument in arguments)
-        return not arguments or any(argument is not UNKNOWN and argument is not CLASS for argument in arguments)
+        return not arguments or any(value is not UNKNOWN and value is not Special.CLASS for value in arguments)
 
     def _call_protobuf(self, callee: Special, arguments: list[Known]) -> None:
         """Protobuf's runtime refuses some generated code, in places that cannot be followed."""
@@ -186,7 +174,7 @@ class Calls:
             return UNKNOWN
         location = self._importer.finder.find(name, self._importer.finder.search_path)
         if location and location.kind != "other-python":
-            return SOME_OBJECT
+            return Special.SOME_OBJECT
         return UNKNOWN if name in self._importer.modules or self._doubt.may_exist(name, None) else None
 
     def _import_by_call(self, function: str, arguments: list[Known], named: dict[str, Known]) -> Known:

@@ -5,12 +5,12 @@ Of extension modules, only their bytes and stubs tell what they may have bound o
 
 from msgspec import Struct
 
-from checks.imports.finder import ModuleFile, ModuleFinder
+from checks.imports.finder import ModuleFile, ModuleFinder, UnreadableMember
 from checks.imports.modules import Function, Globals, Module, ModuleName, Scope
 from checks.imports.operations import items_of
 from checks.imports.stack import CallStack
 from checks.imports.steps import Define, EffectKind
-from checks.imports.summary import FUNCTION_PARTS, Code, UnreadableMember
+from checks.imports.summary import FUNCTION_PARTS, Code
 from checks.imports.values import SOME_MODULE, UNKNOWN, Container, Known, Method, Standard
 from checks.model.imports import ImportQuery
 

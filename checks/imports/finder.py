@@ -25,6 +25,10 @@ class ModuleFile(NamedTuple):
     path: str  # from site-packages
 
 
+class UnreadableMember(Exception):
+    """The message ends a sentence that starts with the member."""
+
+
 class FoundModule(NamedTuple):
     kind: Literal["python", "extension", "bytecode", "namespace", "other-python"]
     source: ModuleFile | None

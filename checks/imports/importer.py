@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Callable
 
 from checks.imports.doubt import Doubt
-from checks.imports.finder import FoundModule, ModuleFile, ModuleFinder
+from checks.imports.finder import FoundModule, ModuleFile, ModuleFinder, UnreadableMember
 from checks.imports.modules import Edge, Function, Module, ModuleName, Scope
 from checks.imports.stack import Activation, CallStack, Failure, Jump
 from checks.imports.stdlib import StandardLibrary
 from checks.imports.steps import Statement
-from checks.imports.summary import Code, UnreadableMember
+from checks.imports.summary import Code
 from checks.imports.values import ABSENT, SOME_MODULE, UNKNOWN, Container, Known, Prefix, Special, Standard
 from checks.model.cell import marker_environment
 from checks.model.imports import FaultKind, ImportQuery

@@ -14,7 +14,7 @@ from checks.imports.operations import items_of, state_of, truth
 from checks.imports.stack import Failure, Jump
 from checks.imports.steps import Except, Statement
 from checks.imports.summary import Code
-from checks.imports.values import CLASS, UNKNOWN, Container, Known, Prefix, Standard, merged
+from checks.imports.values import UNKNOWN, Container, Known, Prefix, Special, Standard, merged
 from checks.model.imports import FaultKind, ImportQuery
 
 _IMPORT_ERRORS = ("builtins.ImportError", "builtins.ModuleNotFoundError")
@@ -65,7 +65,7 @@ class Interpreter:
         if frame.branches and isinstance(before := frame.scope.values.get(step.name), Function):
             self._doubt.apply_effects(before)  # either may be the one that is called
             self._doubt.apply_effects(function)
-        self.names.bind(step.name, function if step.last or step.effects else CLASS)
+        self.names.bind(step.name, function if step.last or step.effects else Special.CLASS)
 
     def _import(self, step: steps.ImportModule) -> None:
         module: Known = self.importer.import_module(step.name)

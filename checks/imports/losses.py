@@ -118,9 +118,8 @@ def _kinds(lost: list[str], after: Collection[str]) -> Iterator[Loss]:
     used = (path for path in lost if _suffix(path) not in _UNUSED_KINDS)
     by_kind = grouped((_kind(path), path) for path in used if _kind(path) not in remaining)
     for kind, paths in by_kind.items():
-        is_converted = kind not in _KINDS.values() and all(
-            posixpath.basename(path).partition(".")[0] in kept_names for path in paths
-        )
+        stems = {posixpath.basename(path).partition(".")[0] for path in paths}
+        is_converted = kind not in _KINDS.values() and all(stem in kept_names for stem in stems)
         if (len(paths) >= LEAST_OF_A_KIND or kind in _KINDS.values()) and not is_converted:
             yield Loss(f"all its {kind}", paths[:SHOWN], f"No {kind} are left of {len(paths)}: {listing(paths, SHOWN)}")
 

@@ -9,7 +9,7 @@ from typing import Any
 from packaging.version import Version
 
 from checks.imports.modules import Function, Module
-from checks.imports.values import SOME_OBJECT, UNKNOWN, Container, Known, Prefix, Standard, VersionInfo
+from checks.imports.values import UNKNOWN, Container, Known, Prefix, Special, Standard, VersionInfo
 
 LONGEST = 5000  # characters or items of a result
 
@@ -44,7 +44,7 @@ def truth(value: Known) -> bool | None:
         return True if value.content else None
     if isinstance(value, Standard):
         return value.is_module or None
-    return True if value is SOME_OBJECT or isinstance(value, Module | Function | Prefix) else None
+    return True if value is Special.SOME_OBJECT or isinstance(value, Module | Function | Prefix) else None
 
 
 def items_of(value: Known) -> list[Known] | None:
@@ -142,7 +142,6 @@ def _fill(template: str, hole: str, values: list[Known]) -> Known:
 
 
 def subscript(whole: Known, index: Known) -> Known:
-    """Take an item or slice of a string or sequence."""
     if isinstance(whole, VersionInfo) and isinstance(index, int | slice):
         first, last = (subscript(whole.at_patch(patch), index) for patch in (0, 99))
         return first if first == last else VersionInfo(whole.minor, 3) if first == (3, whole.minor, 0) else UNKNOWN

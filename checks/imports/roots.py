@@ -59,9 +59,5 @@ def user_modules(package: str, paths_by_package: Mapping[str, Iterable[str]]) ->
 
 
 def _is_public(name: str) -> bool:
-    return (
-        name.isidentifier()
-        and not name.startswith(("_", "test_"))
-        and "__" not in name
-        and name.lower() not in _NOT_PUBLIC
-    )
+    is_private = name.startswith(("_", "test_")) or "__" in name or name.lower() in _NOT_PUBLIC
+    return name.isidentifier() and not is_private

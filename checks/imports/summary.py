@@ -10,25 +10,15 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from checks.imports import syntax
 from checks.imports.finder import ModuleFile
 from checks.imports.outline import outline
 from checks.imports.side_effects import effects_by_definition, may_have_effects, names_changed_by
 from checks.imports.steps import Constant, Effect, EffectKind, Scalar, Statement
-from checks.imports.syntax import (
-    OWN_MINOR,
-    Definition,
-    SyntaxRefusal,
-    bound_names,
-    definitions_in,
-    line_numbers,
-    lines_with,
-    parse,
-    parse_valid,
-)
 from checks.imports.writer import StepWriter, expression
 
 # Part of the key of everything that is stored. Raise the number when summaries, or what is made of them, change.
-VERSION = f"17-{OWN_MINOR}"
+VERSION = f"17-{syntax.OWN_MINOR}"
 
 FUNCTION_PARTS = ("__code__", "__defaults__", "__kwdefaults__")  # setting one changes what a call does
 LONGEST_LINE = 300  # that is searched for changes; longer ones hold data
@@ -57,7 +47,7 @@ _QUOTED_NAME = re.compile(r"""["'](?:[\w.{}%]*\.)?([A-Za-z_]\w*)["']""")  # or t
 
 class ModuleSummary(Struct, array_like=True):
     steps: list[Statement] | None  # None if the source could not be parsed
-    refusal: SyntaxRefusal | None
+    refusal: syntax.SyntaxRefusal | None
     volatile: list[str]  # globals that its functions bind or change, so that their values cannot be told
     globals_declared: list[str]  # those of them that a function may be the first to bind
     assigned: list[str]  # the attributes that it assigns or changes, anywhere, on something that may be a module
@@ -81,9 +71,9 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
     """`compiles` says that the summary is only for a Python that is known to accept the source."""
     tree, refusal, steps = None, None, None
     with suppress(RecursionError, MemoryError):  # nested more deeply than a parser follows
-        if not (compiles and (tree := parse_valid(outline(text, may_have_effects)))):
-            tree, text, refusal = parse(text)
-    definitions = list(definitions_in(tree.body)) if tree else []
+        if not (compiles and (tree := syntax.parse_valid(outline(text, may_have_effects)))):
+            tree, text, refusal = syntax.parse(text)
+    definitions = list(syntax.definitions_in(tree.body)) if tree else []
     changing = dict(_changing_lines(text))
     deferred = {number: line for number, line in changing.items() if _enclosing(number, definitions)}
     imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
@@ -98,13 +88,13 @@ def summarize_module(text: str, *, compiles: bool = False) -> ModuleSummary:
             pairs = [pair for pair in _CHANGED_ATTRIBUTE.findall(line) if pair[0] != "sys"]
             if changed := _on_modules(imported, pairs):
                 home = _enclosing(number, definitions)
-                if isinstance(home, ast.FunctionDef) and len(lines_with(home.name, text)) == 1:
+                if isinstance(home, ast.FunctionDef) and len(syntax.lines_with(home.name, text)) == 1:
                     effects.setdefault(home, []).extend(Effect(EffectKind.CHANGES, name) for name in sorted(changed))
                 else:
                     assigned |= changed
         if tree:
             # Rewritten source may have lost the type parameters that its annotations and bases name.
-            rewritten = refusal is not None and refusal.up_to >= OWN_MINOR
+            rewritten = refusal is not None and refusal.up_to >= syntax.OWN_MINOR
             futures = [node for node in tree.body if type(node) is ast.ImportFrom and node.module == "__future__"]
             postponed = rewritten or any(alias.name == "annotations" for node in futures for alias in node.names)
             writer = StepWriter(effects, not postponed, in_function=False)
@@ -133,12 +123,12 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
     is_indented = source.startswith((" ", "\t"))
     source = "\n" * (first - 2) + "if 1:\n" + source if is_indented else "\n" * (first - 1) + source
     try:
-        tree, source, _ = parse(source)
+        tree, source, _ = syntax.parse(source)
         nodes = list(ast.walk(tree)) if tree else []
         function = next((node for node in nodes if isinstance(node, ast.FunctionDef)), None)
         if function is None or any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes):
             return None
-        nested = effects_by_definition(list(definitions_in(function.body)), source)
+        nested = effects_by_definition(list(syntax.definitions_in(function.body)), source)
         steps = StepWriter(nested, evaluates_annotations=False, in_function=True).block(function.body)
     except (RecursionError, MemoryError):
         return None
@@ -149,17 +139,17 @@ def summarize_function(text: str, first: int, last: int) -> FunctionSummary | No
     pairs: list[tuple[str, ast.expr | None]] = list(zip(positional[::-1], given.defaults[::-1], strict=False))
     pairs += zip(keyword_only, given.kw_defaults, strict=True)
     defaults = {name: value.value for name, default in pairs if type(value := expression(default)) is Constant}
-    inner = [node for node in nodes if isinstance(node, Definition | ast.Lambda) and node is not function]
-    variables = set(bound_names(node for node in nodes if node is not function))
+    inner = [node for node in nodes if isinstance(node, syntax.Definition | ast.Lambda) and node is not function]
+    variables = set(syntax.bound_names(node for node in nodes if node is not function))
     # A module's `__getattr__` or `__dir__`, under that name or a like one, only serves names.
     hooks = [node for node in inner if type(node) is ast.FunctionDef and re.search("getattr|^__dir__$", node.name)]
     shared = variables & {name for node in inner if node not in hooks for name in names_changed_by(node)}
     return FunctionSummary(positional, keyword_only, defaults, sorted(variables), sorted(shared), outer, steps)
 
 
-def _declared_globals(text: str, definitions: list[Definition]) -> Iterator[str]:
+def _declared_globals(text: str, definitions: list[syntax.Definition]) -> Iterator[str]:
     matches = list(_GLOBAL.finditer(text))
-    for match, line in zip(matches, line_numbers(text, [match.start() for match in matches]), strict=True):
+    for match, line in zip(matches, syntax.line_numbers(text, [match.start() for match in matches]), strict=True):
         if _enclosing(line, definitions):
             yield from re.findall(r"\w+", match[1])
 
@@ -168,13 +158,13 @@ def _changing_lines(text: str) -> Iterator[tuple[int, str]]:
     """Yield the lines that may change a container or an attribute other than their own object's, with their numbers."""
     signs = (match.start() for sign in _SIGNS_OF_CHANGE for match in sign.finditer(text))
     starts = sorted({text.rfind("\n", max(0, sign - LONGEST_LINE), sign) + 1 for sign in signs})
-    for start, number in zip(starts, line_numbers(text, starts), strict=True):
+    for start, number in zip(starts, syntax.line_numbers(text, starts), strict=True):
         line = text[start : start + LONGEST_LINE].partition("\n")[0]
         if len(line) < LONGEST_LINE and not line.lstrip().startswith(("self.", "cls.", "#", ">>>", "return ")):
             yield number, (_ANNOTATION.sub(r"\1 ", line) if ":" in line else line) + "\n"
 
 
-def _enclosing(line: int, definitions: list[Definition]) -> Definition | None:
+def _enclosing(line: int, definitions: list[syntax.Definition]) -> syntax.Definition | None:
     following = bisect_right(definitions, line, key=attrgetter("lineno"))
     node = definitions[following - 1] if following else None
     return node if node and line <= (node.end_lineno or node.lineno) else None
@@ -193,10 +183,6 @@ def _without_generic_bases(tree: ast.Module) -> list[ast.stmt]:
             node.bases = [base.value if isinstance(base, ast.Subscript) else base for base in node.bases]
             node.keywords, node.body = [], []
     return tree.body
-
-
-class UnreadableMember(Exception):
-    """The message ends a sentence that starts with the member."""
 
 
 class Code(Protocol):

@@ -129,7 +129,6 @@ def _needs(parameters: bytes, construct: str) -> tuple[int, str]:
 
 
 def lines_with(name: str, text: str) -> list[int]:
-    """Return the lines that hold a name."""
     matches = re.finditer(rf"{name}(?<!\w{name})\b", text)  # a leading `\b` would make the search slow
     return sorted(set(line_numbers(text, (match.start() for match in matches))))
 

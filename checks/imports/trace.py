@@ -4,13 +4,13 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from checks.imports.finder import ModuleFile, ModuleFinder
+from checks.imports.finder import ModuleFile, ModuleFinder, UnreadableMember
 from checks.imports.importer import Importer
 from checks.imports.interpreter import Interpreter
 from checks.imports.modules import Module
 from checks.imports.roots import user_modules
 from checks.imports.stack import Failure, Jump, TooManySteps
-from checks.imports.summary import Code, UnreadableMember, summarize_module
+from checks.imports.summary import Code, summarize_module
 from checks.model.imports import ImportQuery, ImportTrace, Load
 from checks.model.members import MemberList
 

@@ -19,7 +19,7 @@ class Special(Enum):
     PROTOBUF_CHECK = "the function by which generated code checks protobuf's version"
 
 
-UNKNOWN, ABSENT, SOME_MODULE, SOME_OBJECT, CLASS, *_ = Special
+UNKNOWN, ABSENT, SOME_MODULE, *_ = Special
 
 
 class Prefix(Struct, frozen=True):

@@ -20,8 +20,6 @@ FIRST_TAG = {f"nccl{name}": release_of(tag) for tag, names in _ADDED.items() for
 
 
 class NcclUse(NamedTuple):
-    """One package's use of NCCL."""
-
     binary: Binary
     symbols: tuple[str, ...]
     built_against: str | None

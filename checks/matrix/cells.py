@@ -187,9 +187,7 @@ def tracked_among(
     """Name the packages that are tracked in any cell that the watch could have with these parts."""
     platforms = (policy.platforms or PLATFORMS) if platform == "*" else [platform]
     pythons = (policy.pythons or supported_pythons(policy.today)) if python == "*" else [python]
-    return {
-        name for cell in possible_cells(product(variants, platforms, pythons)) for name in evidence.tracked_in(cell)
-    }
+    return set().union(*map(evidence.tracked_in, possible_cells(product(variants, platforms, pythons))))
 
 
 class Discovery:
@@ -268,9 +266,7 @@ class Discovery:
             firsts = [build for cell in cells for build in self._files.fitting(name, cell)[:1]]
             last = max(map(self._files.recency, firsts), default=None)
             newest[name] = {build for build in firsts if self._files.recency(build) == last}
-        needed = {
-            cell: [newest[name] for name in names] for cell in cells if (names := self._evidence.tracked_in(cell))
-        }
+        needed = {cell: [newest[n] for n in names] for cell in cells if (names := self._evidence.tracked_in(cell))}
         for cell, packages in needed.items():
             if all(any(self._can_install(cell, build) for build in builds) for builds in packages):
                 return self._add(cell)

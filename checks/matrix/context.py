@@ -71,9 +71,7 @@ class WatchContext:
             return {build for build in builds if build.release > builds[0].release}
         # A release may be rebuilt after a later one, so only a version that is too old to be the newest is a stray.
         current = [build for build in builds if build.night and build.night >= target.oldest]
-        return {
-            build for build in builds if current and build.release > current[0].release and not target.accepts(build)
-        }
+        return {old for old in builds if current and old.release > current[0].release and not target.accepts(old)}
 
     def size_of(self, build: Build) -> int | None:
         with suppress(Unknown):

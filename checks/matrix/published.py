@@ -80,7 +80,6 @@ class VariantFiles:
         return self._fitting[key]
 
     def newest(self, cell: Cell) -> dict[str, Build]:
-        """Find the newest file of each tracked package that has one for a cell."""
         return {name: build for name in self.tracked for build in self.fitting(name, cell)[:1]}
 
     def own_twin(self, build: Build, cell: Cell) -> Build | None:
@@ -143,9 +142,7 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
     # A variant's page may hold nothing but a project's old releases, which must not pass for its nightlies there.
     dated = {name for name, builds in everything.items() if any(build.dated for build in builds)}
     everything |= {name: [build for build in everything[name] if build.dated] for name in dated}
-    carried = {
-        build: night for builds in everything.values() for build, night in carried_forward(builds, policy).items()
-    }
+    carried = dict(pair for builds in everything.values() for pair in carried_forward(builds, policy).items())
     by_variant = {variant: VariantFiles(variant, *listing, dated, carried) for variant, listing in listings.items()}
 
     asked = list(by_variant) or ([] if unread else [DEFAULT])
@@ -159,9 +156,8 @@ def list_published(policy: Policy, evidence: Evidence, memory: Memory) -> Publis
         for variant in by_variant or ([] if unread else globs):
             where = DEFAULT if is_glob(variant) else variant
             lacking = " or ".join(name for name in evidence.tracked(where) if name in names) or "the tracked packages"
-            unread[variant] = Unknown(
-                evidence.own_source(where, first), f"lists no file of {lacking}, and no other project"
-            )
+            problem = f"lists no file of {lacking}, and no other project"
+            unread[variant] = Unknown(evidence.own_source(where, first), problem)
         return published._replace(by_variant={})
     return published
 

@@ -58,9 +58,8 @@ class _UploadContext(WatchContext):
             return super()._older(build, cell)
 
         def is_before(old: Build) -> bool:
-            earlier = (
-                old.night and old.night <= (build.night or date.min) if build.dated else old.release <= build.release
-            )
+            by_night = old.night and old.night <= (build.night or date.min)
+            earlier = by_night if build.dated else old.release <= build.release
             return bool(earlier) and fits_variant(old.variant, cell.variant) and old.fit.admits(*cell[1:])
 
         older = filter(is_before, self.upload.published[cell.variant, build.name])

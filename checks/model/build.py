@@ -7,14 +7,7 @@ from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Protocol
 from urllib.parse import urljoin
 
-from pydantic import (
-    BeforeValidator,
-    PlainSerializer,
-    SerializationInfo,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-)
+from pydantic import BeforeValidator, PlainSerializer, SerializationInfo, ValidationInfo, WrapValidator
 
 from checks.model.cell import Cell
 
@@ -106,7 +99,6 @@ class Install:
     extras: Mapping[str, frozenset[str]] = field(default_factory=dict)  # that each provides, where that is known
 
     def pick(self, names: Iterable[str]) -> list[Build]:
-        """The builds of those names that it holds."""
         return [self.builds[name] for name in names if name in self.builds]
 
     def only(self, names: Iterable[str]) -> "Install":
@@ -159,7 +151,7 @@ def _dump_files(files: Sequence[ResolvedFile], info: SerializationInfo) -> list[
     return list(files) if table is None else [table.setdefault(file, len(table)) for file in files]
 
 
-def _load_files(files: Sequence[Any], load: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+def _load_files(files: Sequence[Any], load: Callable[[Any], Any], info: ValidationInfo) -> Any:
     return load(files) if info.context is None else tuple(info.context[number] for number in files)
 
 
@@ -196,9 +188,6 @@ class Resolution:
             for name, build in sorted(install.builds.items())
         )
         return cls(kind, cell, tuple(build.name for build in install.pick(tracked)), tuple(files))
-
-    def has_same_files(self, other: "Resolution") -> bool:
-        return [(file.file, file.digest) for file in self.files] == [(file.file, file.digest) for file in other.files]
 
 
 def build_string(file: str) -> str:

@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 DEFAULT = "default"
 ROCM_PREVIEW = "rocm-preview"
-PLATFORMS = (
-    "linux-x86_64",
-    "linux-aarch64",
-    "windows-x86_64",
-    "windows-arm64",
-    "macos-arm64",
-    "macos-x86_64",
-)
+# Each platform, with its folder in a conda channel.
+SUBDIRS = {
+    "linux-x86_64": "linux-64",
+    "linux-aarch64": "linux-aarch64",
+    "windows-x86_64": "win-64",
+    "windows-arm64": "win-arm64",
+    "macos-arm64": "osx-arm64",
+    "macos-x86_64": "osx-64",
+}
+PLATFORMS = tuple(SUBDIRS)
 ANY_PYTHON = "any"
 LATEST_PATCH = 99  # a cell stands for the latest patch release of its Python
 DEFAULT_MACOS = (14, 0)

@@ -123,8 +123,6 @@ class Waiting(Exception):
 
 
 class Defect(Enum):
-    """Why a listed file cannot be used."""
-
     NOT_SERVED = auto()
     MALFORMED = auto()  # its archive or metadata is unreadable, or contradicts its name
     WRONG_HASH = auto()

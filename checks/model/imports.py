@@ -75,8 +75,6 @@ class ImportTrace:
 
 
 class ImportQuery(NamedTuple):
-    """What to import from a set of packages, and in which Python."""
-
     platform: str
     python: str
     roots: Sequence[str]  # `module`, or `module:name` for `from module import name`

@@ -94,7 +94,8 @@ class CellReport:
     def installs(self, offer: Offer) -> bool:
         """Whether an offer is what the cell's command gets."""
         if offer.resolution and self.resolution:
-            return offer.resolution.has_same_files(self.resolution)
+            offered, got = ([(f.file, f.digest) for f in one.files] for one in (offer.resolution, self.resolution))
+            return offered == got
         gets = self.gets or {}
         return all(name in gets and gets[name].version == version for name, version in offer.install.items())
 

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 
 class Step(StrEnum):
-    """What the test was doing."""
-
     INSTALL = "install"
     START = "start"  # running .pth files and activation scripts
     IMPORT = "import"

@@ -9,11 +9,21 @@ from packaging.tags import Tag, parse_tag
 from packaging.utils import BuildTag, NormalizedName, canonicalize_name, canonicalize_version, parse_wheel_filename
 from packaging.version import Version
 
+from checks.model.cell import SUBDIRS
+
 MAX_FILE_NAME = 255  # no file system takes a longer one
 MAX_TAGS = 1000  # a compressed tag set stands for the product of its three parts
 
 # PEP 825 adds a label after the tags. A build tag starts with a digit, and a Python tag never does.
 _LABELLED = re.compile(r"([^-]+-[^-]+(?:-\d[^-]*)?-[^-\d][^-]*-[^-]+-[^-]+)-([0-9a-z_.]+)\.whl")
+_PLATFORM_TAGS = {
+    "linux-x86_64": r"(many)?linux\w*_x86_64",
+    "linux-aarch64": r"(many)?linux\w*_aarch64",
+    "windows-x86_64": r"win_amd64",
+    "windows-arm64": r"win_arm64",
+    "macos-arm64": r"macosx_\w+_(arm64|universal2)",
+    "macos-x86_64": r"macosx_\w+_(x86_64|intel|universal2?)",
+}
 
 
 class WheelName(NamedTuple):
@@ -109,3 +119,9 @@ def parse_wheel_tags(text: str) -> frozenset[Tag] | None:
         return parse_tag(text, limit=MAX_TAGS) if re.fullmatch(r"[\w.-]+", text, re.ASCII) else None
     except ValueError:
         return None
+
+
+@lru_cache(maxsize=4096)
+def platforms_named(tag: str) -> list[str]:
+    """Name the platforms of a wheel's platform tag, or of a conda package's subdir."""
+    return [name for name, pattern in _PLATFORM_TAGS.items() if tag == SUBDIRS[name] or re.fullmatch(pattern, tag)]

@@ -20,6 +20,5 @@ def megabytes(size: int) -> str:
 
 
 def shared_start(one: str, other: str) -> int:
-    """Count the characters with which both begin."""
     unequal = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(unequal, min(len(one), len(other)))

@@ -182,11 +182,9 @@ def _oldest(context: InstallContext, package: str, symbols: Collection[str], lac
     Each look at an NCCL downloads it, so the table answers where it can, and else the search halves.
     """
 
-    def has_them(build: Build) -> bool:
-        return lacked_by(context.libraries.whole(build), symbols) == []
-
     newer = [build for build in _listed(context, package) if release_of(build.version) > release_of(lacking)]
     newer = [build for build in newer if release_of(build.version) >= first_tag_with(symbols)]
     explained = len(lacked_by_table(symbols, lacking)) == len(symbols)
-    position = 0 if explained else bisect_left(newer, True, key=has_them)
+    whole = context.libraries.whole
+    position = 0 if explained else bisect_left(newer, True, key=lambda build: lacked_by(whole(build), symbols) == [])
     return newer[position].version if position < len(newer) else None

@@ -17,7 +17,7 @@ from monitor.config.settings import Config
 from monitor.history.database import Database
 from monitor.history.tables import EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Event, EventKind, Incident
-from monitor.receivers.interface import Notification, NotificationBatch, Thread
+from monitor.receivers.interface import AlertBatch, Notification, Thread
 from monitor.text import redact
 
 _OPENINGS = (EventKind.OPENED, EventKind.RETURNED)
@@ -52,7 +52,7 @@ class Route(NamedTuple):
     def thread(self, session: Session, incident_id: int | None) -> ThreadRow | None:
         return session.get(ThreadRow, (incident_id, self.receiver.name)) if incident_id else None
 
-    def batch(self, session: Session, rows: list[OutboxRow]) -> NotificationBatch | None:
+    def batch(self, session: Session, rows: list[OutboxRow]) -> AlertBatch | None:
         """Read one group as its receiver gets it; None for an order to search a tracker, which has no thread."""
         if not (thread := self.thread(session, rows[0].incident_id)):
             return None
@@ -62,7 +62,7 @@ class Route(NamedTuple):
         incidents = {id: with_mutes(store.load(session.get_one(IncidentRow, id)), mutes) for id in members}
         channels = select(ThreadRow.address, ThreadRow.channel_id).filter_by(receiver=thread.receiver)
         newest_last = channels.group_by(*channels.selected_columns).order_by(sa.func.max(ThreadRow.incident_id))
-        return NotificationBatch(
+        return AlertBatch(
             thread=Thread._make(getattr(members[min(members)], name) for name in Thread._fields),
             notifications=tuple(_notification(row, rows, incidents[row.incident_id or 0]) for row in rows),
             incidents=incidents,
@@ -115,7 +115,7 @@ def list_routes(session: Session, database: Database, config: Config, now: datet
     return [Route(database, config, watch, receiver, now) for watch, receiver in (*pairs, *lent)]
 
 
-def muted_openings(batch: NotificationBatch) -> list[Notification]:
+def muted_openings(batch: AlertBatch) -> list[Notification]:
     """List the queued openings and reopenings that a mute covers by now, but for one whose thread was found."""
     kinds = (EventKind.RETURNED,) if batch.thread.ref else _OPENINGS
     return [note for note in batch.notifications if note.kind in kinds and is_muted(batch.incidents[note.incident_id])]
@@ -136,7 +136,7 @@ def _notification(row: OutboxRow, queued: list[OutboxRow], incident: Incident) -
 
 class BatchReceipts(NamedTuple):
     route: Route
-    batch: NotificationBatch
+    batch: AlertBatch
 
     def delivered(self, notifications: Iterable[Notification], thread: Thread | None = None) -> None:
         """Take notifications out of the outbox. The row's `episode` stays, since a scan may have moved it on."""

@@ -19,7 +19,7 @@ from monitor.errors import MonitorError
 from monitor.fetch.threads import FairPool
 from monitor.history.database import Database
 from monitor.history.tables import OutboxRow
-from monitor.receivers.interface import DeliveryError, DeliveryFailure, NotificationBatch, Receiver, connect, explain
+from monitor.receivers.interface import AlertBatch, DeliveryError, DeliveryFailure, Receiver, connect, explain
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,7 @@ class DeliveryWorker:
                     self.outage = None if error.permanent else error
         return True
 
-    def _step(self, receiver: Receiver, rows: list[OutboxRow], batch: NotificationBatch | None) -> None:
+    def _step(self, receiver: Receiver, rows: list[OutboxRow], batch: AlertBatch | None) -> None:
         """Take a batch one step on. What is left of it stays in the outbox."""
         route = self.route
         if route.receiver.is_tracker and not self._has_searched and not (batch and batch.thread.ref):
@@ -147,7 +147,7 @@ class DeliveryWorker:
     def _is_ready(self, row: OutboxRow) -> bool:
         return row.is_due(self.route.now) and row.id not in self._failed
 
-    def _next(self) -> tuple[list[OutboxRow], NotificationBatch | None] | None:
+    def _next(self) -> tuple[list[OutboxRow], AlertBatch | None] | None:
         """Choose the batch that has failed least, so that one that always fails cannot starve the rest."""
         with self.route.write() as session:
             ready = [rows for rows in self.route.waiting(session) if self._is_ready(rows[0])]

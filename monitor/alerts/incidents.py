@@ -38,8 +38,6 @@ class PendingAlert:
 
 
 class Transition(NamedTuple):
-    """An incident after a scan, and what happened to it."""
-
     incident: Incident
     events: tuple[Event, ...] = ()
     confirmed: bool = False  # the scan had its cause, unmuted
@@ -171,9 +169,8 @@ def _remind(transition: Transition, now: datetime, rules: Alerts) -> Transition:
     if not (is_unattended and rules.remind_after and silence >= rules.remind_after * 2**doublings):
         return transition
     reminded = replace(incident, reminders=incident.reminders + 1, announced_at=now)
-    text = (
-        f"Reminder: open for {length(incident.episode.length(now))}, and no one has acknowledged it: {incident.title}"
-    )
+    age = length(incident.episode.length(now))
+    text = f"Reminder: open for {age}, and no one has acknowledged it: {incident.title}"
     return transition._replace(incident=reminded, events=(*transition.events, Event(EventKind.REMINDER, text)))
 
 
@@ -198,7 +195,6 @@ def _longer(streak: Streak | None, now: datetime) -> Streak:
 
 
 def opening(incident: Incident) -> Event:
-    """Say that the latest episode has opened."""
     if incident.episode.number == 1:
         return Event(EventKind.OPENED, incident.title)
     return Event(EventKind.RETURNED, f"It is back: {incident.title}" + f". {_FLAPPING}" * incident.flapping)

@@ -31,14 +31,11 @@ def _one_line(value: Any, most: int) -> str:
 
 
 def person_name(value: Any) -> str:
-    """Clean the name of whoever acknowledges or mutes."""
     with explained(ValueError, UsageError, "by"):
         return _one_line(value, 100)
 
 
 class MuteRequest(Table):
-    """A mute as the command line and the API take it."""
-
     check: Annotated[str, BeforeValidator(values.check)]
     watch: Annotated[str | None, optional(values.text)] = None
     package: Annotated[str | None, optional(lambda value: _one_line(value, 200).lower())] = None

@@ -15,7 +15,7 @@ from monitor.config.settings import Config
 from monitor.config.watch import Watch
 from monitor.history.database import Database
 from monitor.history.store import last_scanned
-from monitor.receivers.interface import DeliveryError, NotificationBatch, connect, explain
+from monitor.receivers.interface import AlertBatch, DeliveryError, connect, explain
 from monitor.receivers.wording import moment
 from monitor.text import printable
 
@@ -49,7 +49,7 @@ def _of_scan(session: Session, database: Database, config: Config, report: Watch
 
 
 def _queued(session: Session, database: Database, config: Config, watch: str, now: datetime) -> Iterator[str]:
-    def batches(route: Route) -> list[NotificationBatch]:
+    def batches(route: Route) -> list[AlertBatch]:
         return [batch for rows in route.waiting(session) if (batch := route.batch(session, rows))]
 
     routes = [route for route in list_routes(session, database, config, now) if route.watch == watch]

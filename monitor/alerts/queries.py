@@ -20,7 +20,6 @@ from monitor.alerts.store import queued
 from monitor.config.settings import Config
 from monitor.config.watch import RECEIVER_TABLES, Watch
 from monitor.errors import UnsetVariable
-from monitor.history.queries import count_rows
 from monitor.history.tables import LARGEST_ID, EventRow, IncidentRow, OutboxRow, ReceiverRow, ThreadRow
 from monitor.incident import Incident
 from monitor.receivers.interface import DeliveryFailure
@@ -28,8 +27,6 @@ from monitor.receivers.interface import DeliveryFailure
 
 @dataclass(frozen=True, kw_only=True)
 class IncidentView(Incident):
-    """A stored incident, with what has been said of it."""
-
     id: int
     updated_at: datetime
     timeline: tuple[EventRow, ...]  # oldest first
@@ -76,12 +73,8 @@ def list_incidents(
     mutes: Sequence[Mute] | None = None,
 ) -> list[IncidentView]:
     """List incidents, newest first. Muted ones count as open. `mutes` in force replace those of the last scan."""
-    query = _selected(watches, open_only).order_by(col(IncidentRow.opened_at).desc(), col(IncidentRow.id).desc())
+    query = select_incidents(watches, open_only).order_by(col(IncidentRow.opened_at).desc(), col(IncidentRow.id).desc())
     return _views(session, session.exec(query.limit(limit).offset(offset)).all(), mutes)
-
-
-def count_incidents(session: Session, *, watches: Iterable[str] | None = None, open_only: bool = False) -> int:
-    return count_rows(session, _selected(watches, open_only))
 
 
 def get_incident(session: Session, id: int, mutes: Sequence[Mute] | None = None) -> IncidentView | None:
@@ -125,7 +118,7 @@ def _failure(row: OutboxRow | ReceiverRow) -> DeliveryFailure | None:
     return None
 
 
-def _selected(watches: Iterable[str] | None, open_only: bool) -> SelectOfScalar[IncidentRow]:
+def select_incidents(watches: Iterable[str] | None, open_only: bool) -> SelectOfScalar[IncidentRow]:
     query = select(IncidentRow).filter_by(closed_at=None) if open_only else select(IncidentRow)
     return query if watches is None else query.where(col(IncidentRow.watch).in_(list(watches)))
 

@@ -70,9 +70,8 @@ class ScanResult:
         """Tell whether the check did not run there. Gaps and unknown cell names need a scan that read every listing."""
         names = {key.cell for key in keys}
         known = names & self.report.by_name.keys()
-        return (bool(known) and self.report.undecided(check, known)) or (
-            known != names and self.report.undecided(check, ())
-        )
+        in_known = bool(known) and self.report.undecided(check, known)
+        return in_known or (known != names and self.report.undecided(check, ()))
 
     def end_reason(self, incident: Incident) -> EndReason:
         """Say why an incident's cause is absent, unless that is `undecided`."""

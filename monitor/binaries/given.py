@@ -61,9 +61,8 @@ def _remote(url: str, http: Http) -> PackageFile:
     if probe.absent:
         raise FileNotServed(url, probe.status)
     # With no ETag nothing shows that the bytes are those read before.
-    return PackageFile(
-        name, version, file, url, f"{redact(url)} {probe.etag or uuid.uuid4()} {probe.size}", probe.size, probe.etag
-    )
+    key = f"{redact(url)} {probe.etag or uuid.uuid4()} {probe.size}"
+    return PackageFile(name, version, file, url, key, probe.size, probe.etag)
 
 
 def _name_and_version(file: str) -> tuple[str, str]:

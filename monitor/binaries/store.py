@@ -34,8 +34,6 @@ class FactStore(Protocol):
 
 
 class Locks:
-    """A lock for each key, which lasts while someone holds it or waits for it."""
-
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._guard = threading.Lock()

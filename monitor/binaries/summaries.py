@@ -12,15 +12,8 @@ from typing import Any, Protocol, TypeVar, cast
 from isal import isal_zlib
 from msgspec.msgpack import Decoder, encode
 
-from checks.imports.finder import ModuleFile
-from checks.imports.summary import (
-    VERSION,
-    FunctionSummary,
-    ModuleSummary,
-    UnreadableMember,
-    summarize_function,
-    summarize_module,
-)
+from checks.imports.finder import ModuleFile, UnreadableMember
+from checks.imports.summary import VERSION, FunctionSummary, ModuleSummary, summarize_function, summarize_module
 from checks.imports.trace import trace_imports
 from checks.model.imports import ImportQuery, ImportTrace
 from checks.model.members import MemberList
@@ -118,8 +111,6 @@ class Summaries:
 
 
 class InstallCode:
-    """The Python of one install, for one trace."""
-
     def __init__(self, files: Mapping[str, PackageFile], lists: MemberLists, summaries: Summaries, python: str) -> None:
         self._files, self._lists, self._summaries = files, lists, summaries
         self._bytecode = f".cpython-{python.replace('.', '').rstrip('t')}.pyc"

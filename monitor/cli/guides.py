@@ -60,9 +60,7 @@ def init(
         typer.echo("\n".join(write_workflow(path, load_config(path), force)))
 
 
-def explain(
-    check: Annotated[str, argument(None, "With none, list them.", offer_checks)] = "",
-) -> None:
+def explain(check: Annotated[str, argument(None, "With none, list them.", offer_checks)] = "") -> None:
     """Say what a check finds, and how to fix it."""
     from rich.console import Console
     from rich.markdown import Markdown

@@ -5,7 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import IO, TypeVar
 
@@ -120,16 +120,14 @@ class Http(ExitStack):
 
     def is_refused(self, url: str) -> bool:
         """Ask again whether an address answers with one of ABSENT."""
-        try:
+        with suppress(Unknown):
             return self._retrying("GET", url, _FIRST_BYTES, lambda answer: answer.status in ABSENT)
-        except Unknown:
-            return False
+        return False
 
     def host_of(self, url: str) -> Host:
-        netloc = _netloc(url)
-        return self._hosts.get(netloc) or self._hosts.setdefault(
-            netloc, Host(refuses_head=bool(self.cache.get(f"refuses HEAD {netloc}")))
-        )
+        if (netloc := _netloc(url)) not in self._hosts:
+            self._hosts.setdefault(netloc, Host(refuses_head=bool(self.cache.get(f"refuses HEAD {netloc}"))))
+        return self._hosts[netloc]
 
     def _retrying(self, method: str, url: str, headers: dict[str, str], read: Callable[[Response], T]) -> T:
         host, timeouts = self.host_of(url), 0

@@ -39,7 +39,6 @@ class Credentials:
                 self._logins.append(_Login((address.scheme, address.netloc), address.raw_path.rstrip(b"/"), header))
 
     def authorization(self, address: httpx.URL) -> str | None:
-        """Return the Authorization header for a request."""
         if logins := [login for login in self._logins if login.site == (address.scheme, address.netloc)]:
             target = address.raw_path
             return max(logins, key=lambda login: len(login.path) if target.startswith(login.path) else -1).header

@@ -94,12 +94,11 @@ def download(http: Http, url: str, destination: Path, limit: int, what: str) -> 
 
     def from_cache(copy: _CachedCopy, final_url: str) -> int | None:
         """Give the cached bytes a name of our own, whatever another scan does to the cache."""
-        try:
+        with suppress(OSError):
             os.link(kept, destination)
             destination.touch()
             return 200 if _crc(destination) == copy.checksum else None
-        except OSError:
-            return None
+        return None
 
     return _revalidated(http, url, {}, read, from_cache)
 

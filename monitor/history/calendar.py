@@ -36,12 +36,7 @@ class Mark(StrEnum):
 
 
 _RANK = {mark: rank for rank, mark in enumerate(Mark)}
-_OF_HEALTH: dict[str | None, Mark] = {
-    None: Mark.BUILT,
-    Health.GOOD: Mark.GOOD,
-    Health.BAD: Mark.BAD,
-    Health.UNKNOWN: Mark.UNKNOWN,
-}
+_OF_HEALTH: dict[str | None, Mark] = {Health.GOOD: Mark.GOOD, Health.BAD: Mark.BAD, Health.UNKNOWN: Mark.UNKNOWN}
 
 
 def is_nightly(watch: Watch) -> bool:
@@ -96,7 +91,8 @@ class Calendar:
         def mark(day: date) -> Mark:
             row = rows.get(day)
             if row and row.version:
-                return Mark.MENDED if row.mended and row.health != Health.BAD else _OF_HEALTH[row.health]
+                is_mended = row.mended and row.health != Health.BAD
+                return Mark.MENDED if is_mended else _OF_HEALTH.get(row.health, Mark.BUILT)
             if first is None or day < first or (is_retired and day > judged_until):
                 return Mark.BLANK
             if day > self.report.due:
@@ -113,7 +109,6 @@ class Calendar:
 
 
 def worst(marks: Iterable[Mark]) -> Mark:
-    """Sum up one night of several cells."""
     found = set(marks)
     if Mark.MISSING in found and found & {Mark.GOOD, Mark.BUILT, Mark.MENDED, Mark.BAD}:
         found = found - {Mark.MISSING} | {Mark.PARTLY}
@@ -145,14 +140,11 @@ class Extract:
     def report(self) -> WatchReport:
         return self.calendar.report
 
-    def nights(self, cell: Cell) -> list[Night]:
-        """List a cell's nights, oldest first."""
-        return list(self.calendar.rows.get(cell.name, {}).values())[::-1]
-
     def to_json(self) -> dict[str, Any]:
+        cells = ((cell, self.calendar.rows.get(cell.name, {}).values()) for cell in self.cells)
         return {
             "name": self.report.name,
             "scanned_at": timestamp(self.report.scanned_at),
-            "cells": [cell._asdict() | {"nights": list(map(Night.to_json, self.nights(cell)))} for cell in self.cells],
+            "cells": [cell._asdict() | {"nights": list(map(Night.to_json, nights))[::-1]} for cell, nights in cells],
             "findings": list(map(FindingSpan.to_json, self.findings)),
         }

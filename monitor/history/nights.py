@@ -109,9 +109,7 @@ def _overlaid(earlier: WatchReport | None, later: WatchReport, cells: Iterable[C
         if cell.verdict not in NOT_JUDGED or kept.get(cell.cell.name, cell).verdict in NOT_JUDGED
     }
     earlier_stands = bool(earlier and earlier.complete and not later.complete)  # for findings that name no cell
-    findings = {
-        (finding.key, finding.summary): finding for finding in _narrowed(later.findings, taken, not earlier_stands)
-    }
+    findings = {(new.key, new.summary): new for new in _narrowed(later.findings, taken, not earlier_stands)}
     for finding in _narrowed(earlier.findings if earlier else (), kept.keys() - taken.keys(), earlier_stands):
         if same := findings.get((finding.key, finding.summary)):
             finding = replace(same, cells=tuple(sorted({*same.cells, *finding.cells})))

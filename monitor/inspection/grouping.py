@@ -40,11 +40,9 @@ def group_files(packages: Sequence[GivenPackage], earlier: Sequence[GivenPackage
 def build_before(package: GivenPackage, cell: Cell, earlier: Sequence[GivenPackage]) -> GivenPackage | None:
     """Pick a package's earlier build of the same kind; failing that, for the same cell or the same platform."""
     namesakes = (other for other in earlier if other.build.name == package.build.name)
-    candidates = (other for other in namesakes if other.fit.is_for(cell.platform, package.fit.is_musl))
+    alike = (other for other in namesakes if other.fit.is_for(cell.platform, package.fit.is_musl))
     label, fit = package.label, package.fit
-    return max(
-        candidates, key=lambda old: (old.label == label, old.fit == fit, old.fit.admits(*cell[1:])), default=None
-    )
+    return max(alike, key=lambda old: (old.label == label, old.fit == fit, old.fit.admits(*cell[1:])), default=None)
 
 
 def _machines(packages: Sequence[GivenPackage], today: date) -> Iterator[tuple[str, str]]:

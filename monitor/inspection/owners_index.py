@@ -22,6 +22,7 @@ from monitor.inspection.evidence import Examiner
 from monitor.inspection.outcome import Swap
 from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
+from monitor.smoke.environment import PythonEnvironment
 from monitor.sources.base import Source
 from monitor.sources.opening import open_source
 from monitor.sources.visit import Visit
@@ -106,17 +107,14 @@ class OwnersIndex:
         """With `alone`, pip must not follow requirements, since it would also mend others than those judged."""
         root, active = self.installation.root, activated_prefix()
         is_active = bool(active and active.resolve() == root)
-        remove, install = (
-            self._conda(changes, is_active) if self._kind == "conda" else self._pip(changes, is_active, alone)
-        )
+        is_conda = self._kind == "conda"
+        remove, install = self._conda(changes, is_active) if is_conda else self._pip(changes, is_active, alone)
         gone = [name for name, _, new in changes if new is None]
         return " && ".join(map(shell_line, [[*remove, *gone], install] if gone else [install]))
 
     def _pip(self, changes: Sequence[Swap], is_active: bool, alone: bool) -> tuple[list[str], list[str]]:
         root = self.installation.root
-        python = next(
-            filter(Path.exists, (root / "bin/python", root / "Scripts/python.exe", root / "python.exe")), None
-        )
+        python = PythonEnvironment(root).python
         if with_uv := _uses_uv(root):
             pip, yes = ["uv" if shutil.which("uv") else find_uv_bin(), "pip"], []
             place = [] if is_active else ["--python" if python else "--target", str(root)]

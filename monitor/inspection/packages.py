@@ -17,18 +17,8 @@ from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, name_in, required_name
 from checks.model.build import Build, Install, Origin, build_string
 from checks.model.cell import LATEST_PATCH, Cell, marker_environment, python_order, split_label, variant_in_name
-from checks.model.wheel_name import parse_wheel_name
+from checks.model.wheel_name import parse_wheel_name, platforms_named
 from monitor.binaries.package_file import PackageFile
-
-# Wheel tags and conda subdirs.
-_PLATFORMS = {
-    "linux-x86_64": r"\w*linux\w*_x86_64|linux-64",
-    "linux-aarch64": r"\w*linux\w*_aarch64|linux-aarch64",
-    "windows-x86_64": r"win_amd64|win-64",
-    "windows-arm64": r"win[-_]arm64",
-    "macos-arm64": r"macosx_\w+_(arm64|universal2)|osx-arm64",
-    "macos-x86_64": r"macosx_\w+_(x86_64|intel|universal2?)|osx-64",
-}
 
 
 @dataclass
@@ -54,7 +44,7 @@ class GivenFit:
 def fit_of(binary: Binary) -> GivenFit:
     """Read the fit from a wheel's name, an installed wheel's tags, or a conda package's subdir and dependencies."""
     if binary.kind == "conda":
-        names = [tag for tag in binary.tags if tag] or ["noarch"]
+        subdir = next(filter(None, binary.tags), "noarch")
         pins = (re.fullmatch(r"python_abi (3\.\d+)\S*(?: \S*?(t?))?", spec) for spec in binary.requires)
         exact = [pin[1] + (pin[2] or "") for pin in pins if pin] or [
             f"3.{bounds[1]}"
@@ -63,23 +53,19 @@ def fit_of(binary: Binary) -> GivenFit:
         ]
         if binary.package == "python":
             exact = [".".join(binary.version.split(".")[:2]) + "t" * bool(re.search(r"_cp\d+t\b", binary.file))]
-        return GivenFit(_platforms(names), frozenset(exact[:1]), is_portable="noarch" in names)
+        return GivenFit(frozenset(platforms_named(subdir)), frozenset(exact[:1]), is_portable=subdir == "noarch")
     wheel = parse_wheel_name(binary.file)
     tags = [tag.split("-") for tag in (map(str, wheel.tags) if wheel else binary.tags) if tag.count("-") == 2]
     names = [platform for _, _, platform in tags] or ["any"]
     named = [(f"3.{match[1]}", abi) for python, abi, _ in tags if (match := re.fullmatch(r"cp3(\d{1,2})", python))]
     return GivenFit(
-        _platforms(names),
+        frozenset(platform for name in names for platform in platforms_named(name.replace("musl", "many"))),
         frozenset(python + "t" * abi.endswith("t") for python, abi in named if not abi.startswith("abi3")),
         min((python for python, abi in named if abi.startswith("abi3")), key=python_order, default=None),
         "any" in names,
         any(name.startswith("musl") for name in names),
         any(abi.startswith("abi3") for _, abi in named),
     )
-
-
-def _platforms(names: list[str]) -> frozenset[str]:
-    return frozenset(platform for platform, tag in _PLATFORMS.items() if any(re.fullmatch(tag, name) for name in names))
 
 
 _ORIGIN = Origin("the given files", "", own=True)

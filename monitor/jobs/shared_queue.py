@@ -37,11 +37,10 @@ class SharedQueue:
     def __init__(self, config: Config, database: Database) -> None:
         prepare(database)
         self._database, self.is_served = database, SharedStore(database).is_served
-        connector = procrastinate.SyncPsycopgConnector(
-            conninfo=config.database.get_secret_value(), min_size=0, max_size=2
-        )
+        address = config.database.get_secret_value()
+        connector = procrastinate.SyncPsycopgConnector(conninfo=address, min_size=0, max_size=2)
         self._app = procrastinate.App(connector=connector).open()
-        self._next_warning = time.monotonic()
+        self.close, self._next_warning = self._app.close, time.monotonic()
 
     def submit(self, job: AnyJob) -> None:
         if self.unfinished({job.key}):
@@ -62,9 +61,6 @@ class SharedQueue:
         query = sa.text("SELECT lock FROM procrastinate_jobs WHERE status IN ('todo', 'doing') AND lock = ANY(:keys)")
         with self._database.read() as session:
             return set(session.connection().scalars(query, {"keys": list(keys)}))
-
-    def close(self) -> None:
-        self._app.close()
 
 
 def _concealed(value: Any) -> Any:

@@ -141,9 +141,8 @@ class Worker:
             ended = set(self._ended)
             await asyncio.sleep(HEARTBEAT_SECONDS)
             with suppress(ProcrastinateException, psycopg.Error):
-                missed = [
-                    job for job in await manager.list_jobs_async(status="doing") if (job.id, job.attempts) in ended
-                ]
+                doing = await manager.list_jobs_async(status="doing")
+                missed = [job for job in doing if (job.id, job.attempts) in ended]
                 for job in (*await manager.get_stalled_jobs(seconds_since_heartbeat=SILENT_SECONDS), *missed):
                     await _put_back(app, job)
                 self._ended -= ended

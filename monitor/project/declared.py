@@ -1,8 +1,7 @@
 """What a project's files declare, whichever kind they are, and the nightlies that stand in for those requirements."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -20,7 +19,6 @@ from monitor.text import redact
 
 MAX_REQUIREMENTS = 2000
 PYPROJECT = "pyproject.toml"
-PINS_START, PINS_END = "# Written by `nightly-monitor pin`", "# End of the pins."
 
 
 @dataclass
@@ -93,34 +91,10 @@ def read_text(path: Path) -> str:
     return files.read_text(path, shown(path), most_mib=4)
 
 
-def logical_lines(lines: Sequence[str]) -> Iterator[tuple[range, str]]:
-    """Yield each line with its numbers, joined with those that continue it, and without its comment."""
-    parts: list[str] = []
-    for number, line in enumerate([*lines, ""], 1):
-        is_comment = line.lstrip().startswith("#")
-        parts.append(" " if is_comment else line.removesuffix("\\"))
-        if is_comment or not line.endswith("\\"):
-            if joined := re.split(r"(?:^|\s)#", "".join(parts))[0].strip():
-                yield range(number - len(parts) + 1, number + 1), joined
-            parts = []
-
-
-def without_options(requirement: str) -> str:
-    """Drop what may follow a requirement on its line, such as `--hash`."""
-    return re.split(r"\s+--?[a-zA-Z]", requirement)[0]
-
-
 def pythons_where(admits: Callable[[str], bool]) -> frozenset[str]:
     """Find the Pythons of which any patch release is admitted."""
     pythons = (f"3.{minor}" for minor in range(6, 40))
     return frozenset(python for python in pythons if any(admits(f"{python}.{patch}") for patch in range(30)))
-
-
-def written_lines(lines: Sequence[str]) -> range:
-    """Number the lines that `pin` wrote, from 1."""
-    first = next((number for number, line in enumerate(lines, 1) if line.startswith(PINS_START)), 0)
-    last = next((number for number, line in enumerate(lines, 1) if number > first and line.strip() == PINS_END), first)
-    return range(first, last + 1)
 
 
 def release_of(name: str) -> str | None:

@@ -15,16 +15,9 @@ from checks.model.build import Build, build_string
 from checks.model.cell import Cell, split_label
 from checks.model.groups import grouped
 from monitor.errors import StorageError
-from monitor.project.declared import (
-    PINS_END,
-    PINS_START,
-    logical_lines,
-    read_text,
-    shown,
-    without_options,
-    written_lines,
-)
+from monitor.project.declared import read_text, shown
 
+PINS_START, PINS_END = "# Written by `nightly-monitor pin`", "# End of the pins."
 _WITH_EXTRAS = re.compile(r"[\w.-]+\[[\w\s,.-]+\]")
 # As `_worded` ends a line whose pin holds in one cell.
 _OF_A_CELL = re.compile(
@@ -77,7 +70,6 @@ class PinFile:
         return [version for version, _ in self._pins(name)]
 
     def holds(self, build: Build) -> bool:
-        """Tell whether the file pins a package to this build."""
         return any(
             version.lower() in (build.version.lower(), build.public_version.lower())
             and string in ("", build_string(build.file))
@@ -129,6 +121,30 @@ class PinFile:
                 draft.unlink()
         self._lines = lines
         return True
+
+
+def logical_lines(lines: Sequence[str]) -> Iterator[tuple[range, str]]:
+    """Yield each line with its numbers, joined with those that continue it, and without its comment."""
+    parts: list[str] = []
+    for number, line in enumerate([*lines, ""], 1):
+        is_comment = line.lstrip().startswith("#")
+        parts.append(" " if is_comment else line.removesuffix("\\"))
+        if is_comment or not line.endswith("\\"):
+            if joined := re.split(r"(?:^|\s)#", "".join(parts))[0].strip():
+                yield range(number - len(parts) + 1, number + 1), joined
+            parts = []
+
+
+def without_options(requirement: str) -> str:
+    """Drop what may follow a requirement on its line, such as `--hash`."""
+    return re.split(r"\s+--?[a-zA-Z]", requirement)[0]
+
+
+def written_lines(lines: Sequence[str]) -> range:
+    """Number the lines that `pin` wrote, from 1."""
+    first = next((number for number, line in enumerate(lines, 1) if line.startswith(PINS_START)), 0)
+    last = next((number for number, line in enumerate(lines, 1) if number > first and line.strip() == PINS_END), first)
+    return range(first, last + 1)
 
 
 def _specs(lines: Sequence[str]) -> list[str]:

@@ -18,17 +18,8 @@ from checks.matrix.nights import is_prerelease, night_in_version
 from checks.model.binary import name_in
 from monitor.config.files import parse_toml
 from monitor.errors import UsageError
-from monitor.project.declared import (
-    PYPROJECT,
-    ProjectFiles,
-    logical_lines,
-    parse_requirement,
-    pythons_where,
-    read_text,
-    shown,
-    without_options,
-    written_lines,
-)
+from monitor.project.declared import PYPROJECT, ProjectFiles, parse_requirement, pythons_where, read_text, shown
+from monitor.project.pin_file import logical_lines, without_options, written_lines
 
 _SHORT = {"-r": "--requirement", "-c": "--constraint", "-e": "--editable", "-i": "--index-url", "-f": "--find-links"}
 _LONG = """requirement= constraint= editable= index-url= extra-index-url= pypi-url= find-links= no-index pre no-binary=

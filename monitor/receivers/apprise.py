@@ -16,13 +16,7 @@ from monitor.config.alerts import ReceiverSettings
 from monitor.config.values import matched, secret_text
 from monitor.incident import EventKind, Incident, pager_key
 from monitor.receivers import wording
-from monitor.receivers.interface import (
-    DeliveryError,
-    Notification,
-    NotificationBatch,
-    OneWayReceiver,
-    ProbeResult,
-)
+from monitor.receivers.interface import AlertBatch, DeliveryError, Notification, OneWayReceiver, ProbeResult
 from monitor.receivers.wording import TEST_TEXT, TEST_TITLE, clip, defuse
 from monitor.text import code_span
 
@@ -85,7 +79,7 @@ class AppriseService(OneWayReceiver):
         module = type(self._service).__module__.rpartition(".")[2]
         return module if module in PAGER_KEYS else None
 
-    def post(self, batch: NotificationBatch, notification: Notification) -> None:
+    def post(self, batch: AlertBatch, notification: Notification) -> None:
         incident = batch.incidents[notification.incident_id]
         title, body = self._message(batch, notification)
         if self._pager:
@@ -98,7 +92,7 @@ class AppriseService(OneWayReceiver):
         """A pager has its own reminders, and any other message would page again."""
         return kind in _PAGED if self._pager else super().tells(kind)
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
+    def describe(self, batch: AlertBatch, notification: Notification) -> tuple[str, str]:
         title, body = self._message(batch, notification)
         return f"{self._settings.label}: message by {self._service.service_name}", f"Title: {title}\n\n{body}"
 
@@ -137,7 +131,7 @@ class AppriseService(OneWayReceiver):
             if not result:
                 raise DeliveryError("; ".join(entry.message for entry in result.logs()) or "Apprise could not send it")
 
-    def _message(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
+    def _message(self, batch: AlertBatch, notification: Notification) -> tuple[str, str]:
         """Return the title and body. Lines that the service has no room for are left out whole."""
         incident = batch.incidents[notification.incident_id]
         is_opening, is_markdown = notification.kind is EventKind.OPENED, self._format == "markdown"

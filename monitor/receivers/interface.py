@@ -94,7 +94,7 @@ class Notification(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NotificationBatch:
+class AlertBatch:
     """All that waits for one thread. Only beyond `max_new_threads` does a thread have several incidents."""
 
     thread: Thread
@@ -134,18 +134,18 @@ class Receiver(ABC):
     """Its methods raise DeliveryError. A batch may come again after a crash, a lost reply or a failure."""
 
     @abstractmethod
-    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def send(self, batch: AlertBatch, receipts: Receipts) -> None:
         """Deliver a batch. What gets no receipt stays in the outbox."""
 
     @abstractmethod
-    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+    def preview(self, batch: AlertBatch) -> Iterator[tuple[str, str]]:
         """Show what `send` would send, as headings and texts, without any request."""
 
     @abstractmethod
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
         """Try the credentials and permissions. Leave no trace, unless asked to `send` a test."""
 
-    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+    def has_arrived(self, batch: AlertBatch, notification: Notification) -> bool:
         """Tell whether an earlier try of an opening or reopening is known to have arrived."""
         return False
 
@@ -161,21 +161,21 @@ class OneWayReceiver(Receiver):
     """A receiver that can only be posted to. It gets each notification in order, at least once."""
 
     @abstractmethod
-    def post(self, batch: NotificationBatch, notification: Notification) -> None: ...
+    def post(self, batch: AlertBatch, notification: Notification) -> None: ...
 
     @abstractmethod
-    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]: ...
+    def describe(self, batch: AlertBatch, notification: Notification) -> tuple[str, str]: ...
 
     def tells(self, kind: EventKind) -> bool:
         return kind is not EventKind.EDITED
 
-    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def send(self, batch: AlertBatch, receipts: Receipts) -> None:
         for notification in batch.notifications:
             if self.tells(notification.kind):
                 self.post(batch, notification)
             receipts.delivered([notification], batch.thread._replace(address=""))
 
-    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+    def preview(self, batch: AlertBatch) -> Iterator[tuple[str, str]]:
         return (self.describe(batch, note) for note in batch.notifications if self.tells(note.kind))
 
 

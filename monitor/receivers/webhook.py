@@ -15,9 +15,9 @@ from monitor.fetch.hosts import retry_after
 from monitor.incident import EventKind
 from monitor.receivers.interface import (
     TIMEOUT,
+    AlertBatch,
     DeliveryError,
     Notification,
-    NotificationBatch,
     OneWayReceiver,
     ProbeResult,
     is_permanent,
@@ -43,10 +43,10 @@ class Webhook(OneWayReceiver):
     def __init__(self, settings: WebhookSettings) -> None:
         self._settings = settings
 
-    def post(self, batch: NotificationBatch, notification: Notification) -> None:
+    def post(self, batch: AlertBatch, notification: Notification) -> None:
         self._post(_payload(batch, notification))
 
-    def describe(self, batch: NotificationBatch, notification: Notification) -> tuple[str, str]:
+    def describe(self, batch: AlertBatch, notification: Notification) -> tuple[str, str]:
         return f"{self._settings.label}: POST", json.dumps(_payload(batch, notification), indent=2)
 
     def probe(self, *, send: bool) -> Iterator[ProbeResult]:
@@ -78,7 +78,7 @@ class Webhook(OneWayReceiver):
             raise DeliveryError(f"HTTP {status}{hint}", permanent=wait is None and is_permanent(status), wait=wait)
 
 
-def _payload(batch: NotificationBatch, notification: Notification) -> dict[str, Any]:
+def _payload(batch: AlertBatch, notification: Notification) -> dict[str, Any]:
     number = notification.incident_id
     identity = {"id": number, "key": batch.thread.key, "links": batch.links[number]}
     return {

@@ -14,8 +14,10 @@ AT_A_TIME = 24
 SHARED = 12  # the other turns are kept for hosts that have no scan under way
 FOR_A_HOST = 6
 
+Run = Callable[[], None]
 
-def _in_a_thread(run: Callable[[], None]) -> None:
+
+def _in_a_thread(run: Run) -> None:
     threading.Thread(target=run, daemon=True).start()
 
 
@@ -23,11 +25,7 @@ class Task:
     """All requests that come during a run count as one, which runs after it. A failure is logged."""
 
     def __init__(
-        self,
-        name: str,
-        work: Callable[[], object],
-        stopping: threading.Event,
-        start: Callable[[Callable[[], None]], None] = _in_a_thread,
+        self, name: str, work: Run, stopping: threading.Event, start: Callable[[Run], None] = _in_a_thread
     ) -> None:
         self._name, self._work, self._stopping, self._start = name, work, stopping, start
         self._changed = threading.Condition()
@@ -71,10 +69,10 @@ class Turns:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: list[tuple[str, Callable[[], None]]] = []
+        self._waiting: list[tuple[str, Run]] = []
         self._running: Counter[str] = Counter()
 
-    def start(self, host: str, work: Callable[[], None]) -> None:
+    def start(self, host: str, work: Run) -> None:
         with self._lock:
             self._waiting.append((host, work))
             self._admit()
@@ -87,7 +85,7 @@ class Turns:
                 self._waiting.remove((host, work))
                 self._running[host] += 1
 
-    def _run(self, host: str, work: Callable[[], None]) -> None:
+    def _run(self, host: str, work: Run) -> None:
         try:
             work()
         finally:

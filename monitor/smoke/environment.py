@@ -43,10 +43,8 @@ class PythonEnvironment:
         kept = {name: value for name, value in inherited.items() if name not in ("PYTHONHOME", "VIRTUAL_ENV")}
         if self.library_folders:
             kept["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, self.library_folders))
-        return kept | {
-            "PATH": os.pathsep.join(path),
-            "CONDA_PREFIX" if self.is_conda else "VIRTUAL_ENV": str(self.prefix),
-        }
+        kept["CONDA_PREFIX" if self.is_conda else "VIRTUAL_ENV"] = str(self.prefix)
+        return kept | {"PATH": os.pathsep.join(path)}
 
     def activated(self, command: list[str]) -> list[str]:
         """Return `command` preceded by the packages' activation scripts, as `conda activate` runs them."""

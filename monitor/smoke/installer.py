@@ -203,7 +203,6 @@ class EnvironmentMaker:
 
 
 def _run_tool(command: list[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
-    """Return an installer's status, and its errors on one line."""
     if (done := supervise(command, variables, folder, TIME_LIMIT)).timed_out:
         raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s")
     return done.status, " ".join(done.stderr.split()) or f"status {done.status}"

@@ -63,9 +63,8 @@ class Sandbox:
         if not self.is_confined:
             (home := files / "home").mkdir(exist_ok=True)
             own |= dict.fromkeys(("HOME", "TMPDIR", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"), str(home))
-            return environment.activated(command), environment.variables(
-                bare_variables() | own | {"USERNAME": "nobody"}
-            )
+            variables = environment.variables(bare_variables() | own | {"USERNAME": "nobody"})
+            return environment.activated(command), variables
         mounts = []
         for name, content in _SHOWN["etc"].items():
             (files / name).write_text(content)
@@ -132,9 +131,7 @@ def _showing(python: Path, folders: Sequence[Path], *bound_later: Path) -> list[
     *links, real = dict.fromkeys([*chain, python.resolve()])
     outside = (link.parent.parent for link in (*links, real) if not any(map(link.is_relative_to, folders)))
     bases = (base for base in outside if any(base.glob("lib*/python3*/os.py")))
-    shown = [
-        *(base / name for base in bases for name in _SHOWN["interpreter_folders"] if (base / name).is_dir()),
-        *folders,
-    ]
+    of_pythons = (base / name for base in bases for name in _SHOWN["interpreter_folders"])
+    shown = [*filter(Path.is_dir, of_pythons), *folders]
     hidden = (link for link in links if not any(map(link.is_relative_to, (*_existing("system"), *shown, *bound_later))))
     return _binds("--ro-bind", shown) + [word for link in hidden for word in ("--symlink", str(real), str(link))]

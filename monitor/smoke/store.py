@@ -175,9 +175,8 @@ class PackageStore:
         if listed and not is_listed:
             raise mismatch
         description = json.dumps([digests["sha256"].hexdigest(), manifest])
-        (unfinished := path.with_name("unfinished")).write_text(
-            f"{path.stat().st_size + manifest.unpacked_size}\n{description}"
-        )
+        unfinished = path.with_name("unfinished")
+        unfinished.write_text(f"{path.stat().st_size + manifest.unpacked_size}\n{description}")
         unfinished.replace(path.with_name(_DESCRIPTION))
 
 

@@ -45,7 +45,6 @@ class SmokeTester:
         self._installer = EnvironmentMaker(http, progress, int(config.smoke_store_gb * GIGABYTE))
 
     def test(self, resolution: Resolution, settings: SmokeSettings) -> SmokeResult:
-        """Install a resolution, and test it."""
         if self._sandbox.problem:
             return SmokeResult(skipped=self._sandbox.problem)
         try:
@@ -53,9 +52,8 @@ class SmokeTester:
                 return self.test_environment(environment, resolution.tracked, settings)
         except Refused as error:
             file, reason = error.file, printable(redact(error.reason))[:MAX_TEXT]
-            return SmokeResult(
-                failures=(SmokeFailure(Step.INSTALL, file.file, SmokeOutcome.REFUSED, "", reason, package=file.name),)
-            )
+            failure = SmokeFailure(Step.INSTALL, file.file, SmokeOutcome.REFUSED, "", reason, package=file.name)
+            return SmokeResult(failures=(failure,))
         except HashMismatch as error:
             return SmokeResult(skipped=str(error), wrong_hash=(error.file.name, error.served), temporary=True)
         except InstallError as error:
@@ -86,8 +84,6 @@ class SmokeTester:
 
 @dataclass(frozen=True)
 class _Trial:
-    """The runs of one test."""
-
     sandbox: Sandbox
     environment: PythonEnvironment
     settings: SmokeSettings

@@ -82,8 +82,6 @@ class Source(Evidence):
         return tuple(name for name in self.tracked(cell.variant) if name not in left_out)
 
     def _dated(self, variant: str, name: str) -> Sequence[Build]:
-        """Return a tracked project's own files, with their nights."""
-
         def with_nights() -> Sequence[Build]:
             builds = self._overlay.apply(variant, self._own_files(variant, name))
             return self.session.build_dates.with_nights(builds)
@@ -131,6 +129,5 @@ class Source(Evidence):
         for project in RUNTIME_PROJECTS:
             listings.start(place, project)
         builds = [build for project in RUNTIME_PROJECTS for build in listings.files(place, project)]
-        return cuda_releases(
-            build.version for build in session.build_dates.until_today(builds) if not (build.yanked or build.sdist)
-        )
+        published = session.build_dates.until_today(builds)
+        return cuda_releases(build.version for build in published if not (build.yanked or build.sdist))

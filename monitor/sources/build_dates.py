@@ -23,7 +23,6 @@ class BuildDates:
         self.first_seen: dict[str, Any] = {}  # of the files met in this scan
 
     def with_nights(self, builds: Sequence[Build]) -> Sequence[Build]:
-        """Give nights to one project's files on the own source."""
         if not any(build.dated for build in builds):
             times: dict[Build, str] = {}
             undated = (build for build in builds if not (build.uploaded or build.yanked or build.sdist))

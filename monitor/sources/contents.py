@@ -97,9 +97,8 @@ class Contents:
         from monitor.jobs.executor import JobExecutor
 
         visit, store = self._visit, self._store if reads else StoredOnly(self._store)
-        return self._files.once.here(
-            ("executor", reads), JobExecutor, self._http, store, visit.progress, visit.how_to_skip
-        )
+        key = "executor", reads
+        return self._files.once.here(key, JobExecutor, self._http, store, visit.progress, visit.how_to_skip)
 
     def _new_smoke_tests(self) -> "SmokeTests":
         from monitor.jobs.smoke_tests import SmokeTests

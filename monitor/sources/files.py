@@ -168,9 +168,8 @@ class Files:
         """Judge a malformed file that does not match its hash: the host's fault, unless the same bytes persist."""
         if self._lasted(f"mismatch {redact(url)}", served) >= MISMATCH_AFTER:
             return hash_mismatch(build, url, listed, served)
-        return Unknown(
-            redact(url), "is malformed and does not match its listed hash; is it an error page, or cut short?"
-        )
+        problem = "is malformed and does not match its listed hash; is it an error page, or cut short?"
+        return Unknown(redact(url), problem)
 
     def _served_digest(self, build: Build) -> str:
         """Hash what the host sends. A large file is not fetched again while its ETag and size stay the same."""

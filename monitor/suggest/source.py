@@ -12,6 +12,7 @@ from packaging.utils import canonicalize_name
 from rattler import Channel
 
 from checks.model.build import Build, Origin
+from checks.model.cell import SUBDIRS
 from checks.model.evidence import Unknown
 from checks.model.policy import Policy
 from monitor.config.addresses import default_index, public_index
@@ -24,7 +25,7 @@ from monitor.fetch.client import Http
 from monitor.fetch.credentials import Credentials
 from monitor.fetch.threads import Once
 from monitor.secrets import protect, redact
-from monitor.sources.conda.records import NOARCH, SUBDIRS, to_build
+from monitor.sources.conda.records import NOARCH, to_build
 from monitor.sources.conda.repodata import ChannelRecords
 from monitor.sources.pip.listings import Listings, Location
 from monitor.sources.pip.machines import Machines

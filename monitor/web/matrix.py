@@ -22,8 +22,6 @@ Strip = tuple[Mark, ...]  # oldest first
 
 
 class Tile(NamedTuple):
-    """One cell as the matrix draws it."""
-
     cell: Cell
     sign: str  # a key of SIGNS
     report: CellReport | None = None

@@ -20,7 +20,7 @@ from monitor.errors import NotFoundError, StorageError
 from monitor.history.calendar import Calendar, last_night
 from monitor.history.database import Database
 from monitor.history.nights import DAY
-from monitor.history.queries import first_night
+from monitor.history.queries import count_rows, first_night
 from monitor.web.status import WatchStatus
 
 
@@ -101,7 +101,7 @@ class Site:
 
     def count_incidents(self, watch: str | None = None, *, open_only: bool = False) -> int:
         with self.database.read() as session:
-            return queries.count_incidents(session, watches=self._watches(session, watch), open_only=open_only)
+            return count_rows(session, queries.select_incidents(self._watches(session, watch), open_only))
 
     def incident(self, number: int) -> IncidentView:
         with self.database.read() as session:

@@ -29,8 +29,6 @@ DROPPED_RUN = timedelta(hours=6)
 
 @dataclass(frozen=True)
 class Tally:
-    """Counts over a report's cells and findings."""
-
     report: WatchReport | None
 
     @cached_property
@@ -175,7 +173,6 @@ class WatchStatus(Tally):
 
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
-        """The cells by variant and platform."""
         ordered = sorted(self.cells, key=lambda status: cell_order(status.cell))
         return {key: list(cells) for key, cells in groupby(ordered, lambda status: status.cell[:2])}
 

@@ -13,7 +13,8 @@ import sqlalchemy as sa
 from monitor.alerts import delivery
 from monitor.alerts.delivery import deliver
 from monitor.alerts.preview import preview
-from monitor.alerts.queries import count_incidents, get_incident, list_incidents
+from monitor.alerts.queries import get_incident, list_incidents, select_incidents
+from monitor.history.queries import count_rows
 from tests.alerts.story import ARM, CELLS, LINUX, pin, report
 from tests.support.receivers import Answer, block_texts
 
@@ -321,7 +322,8 @@ def test_a_page_of_incidents_costs_the_same_queries_however_long(story):
     story.store(pin(check="outranked"))
     statements = []
     with story.database.read() as session:
-        assert (count_incidents(session), count_incidents(session, watches=["nightly"], open_only=True)) == (4, 1)
+        queries = select_incidents(None, open_only=False), select_incidents(["nightly"], open_only=True)
+        assert [count_rows(session, query) for query in queries] == [4, 1]
         assert get_incident(session, 4).watch == "other" and get_incident(session, 2**70) is None
         sa.event.listen(session.connection(), "before_cursor_execute", lambda *call: statements.append(call[2]))
         page = list_incidents(session, limit=3, offset=1)

@@ -159,7 +159,6 @@ def _trie_names(trie: bytes) -> Iterator[bytes]:
 
 
 def _uleb128(data: bytes, position: int) -> tuple[int, int]:
-    """Decode a number, and return it with the position after it."""
     value = shift = 0
     while (byte := data[position]) > 0x7F and shift < 63:
         value |= (byte - 0x80) << shift

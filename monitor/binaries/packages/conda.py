@@ -71,7 +71,6 @@ class CondaPackage:
 
     @property
     def disk_use(self) -> int:
-        """The bytes of temporary files that it holds."""
         parts = (part for part in list(self._parts.values()) if isinstance(part, _Unpacked))
         return self._content.disk_use + sum(part.content.size for part in parts)
 

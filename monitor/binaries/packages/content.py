@@ -140,7 +140,6 @@ class RemoteContent:
 
     @property
     def is_whole(self) -> bool:
-        """Whether all of it has been fetched."""
         return bool(self._copy) or self._held(0, self.size) is not None
 
     def read(self, start: int, size: int) -> bytes:

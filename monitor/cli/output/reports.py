@@ -43,8 +43,6 @@ LONGEST_REASON = 110
 
 
 class Pinned(NamedTuple):
-    """Where a watch's pin stands."""
-
     decision: "PinDecision"
     moved: bool | None  # None in the job that only tests
 

@@ -10,15 +10,7 @@ from monitor.config.alerts import GitHub
 from monitor.incident import EventKind, Incident
 from monitor.receivers.github import marker, text
 from monitor.receivers.github.api import MOST_LISTED, GitHubApi
-from monitor.receivers.interface import (
-    DeliveryError,
-    Notification,
-    NotificationBatch,
-    ProbeResult,
-    Receipts,
-    Receiver,
-    Thread,
-)
+from monitor.receivers.interface import AlertBatch, DeliveryError, Notification, ProbeResult, Receipts, Receiver, Thread
 from monitor.receivers.wording import TEST_TEXT, TEST_TITLE
 
 
@@ -40,7 +32,7 @@ class GitHubIssues(Receiver):
                     thread = self._thread(found.incidents[0].uid, issue)
                     yield from ((incident, thread) for incident in found.incidents)
 
-    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+    def has_arrived(self, batch: AlertBatch, notification: Notification) -> bool:
         with self._api.delivery_errors():
             issue = self._issue(batch.thread) if notification.tried_at and batch.thread.ref else None
             if issue is None:
@@ -49,7 +41,7 @@ class GitHubIssues(Receiver):
                 return True
             return marker.note(notification.key) in self._own_comments(issue)
 
-    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def send(self, batch: AlertBatch, receipts: Receipts) -> None:
         with self._api.delivery_errors():
             if not batch.thread.ref:
                 self._file(batch, receipts)
@@ -58,7 +50,7 @@ class GitHubIssues(Receiver):
             else:
                 self._forget(batch, receipts)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+    def preview(self, batch: AlertBatch) -> Iterator[tuple[str, str]]:
         settings, (title, body) = self._settings, text.issue(batch)
         place = f"{batch.thread.address}#{batch.thread.ref}" if batch.thread.ref else "that issue"
         if not batch.thread.ref:
@@ -82,7 +74,7 @@ class GitHubIssues(Receiver):
     def _own_comments(self, issue: Issue) -> str:
         return "\n".join(comment.body or "" for comment in issue.get_comments() if self._api.wrote(comment))
 
-    def _file(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def _file(self, batch: AlertBatch, receipts: Receipts) -> None:
         """File the issue. Its notes stay in the outbox, for the next step."""
         opening = batch.first(EventKind.OPENED) or batch.first(EventKind.RETURNED)
         if opening is None and batch.has_ended:
@@ -92,7 +84,7 @@ class GitHubIssues(Receiver):
         said = [note for note in batch.notifications if note is opening or note not in batch.notes]
         receipts.delivered(said, self._thread(batch.thread.key, issue))
 
-    def _update(self, issue: Issue, batch: NotificationBatch, receipts: Receipts) -> None:
+    def _update(self, issue: Issue, batch: AlertBatch, receipts: Receipts) -> None:
         """Comment first, then make one edit for marker and state: an issue never looks finished before it is."""
         self._comment(issue, batch)
         (title, body), earlier = text.issue(batch, issue.body or ""), marker.read(issue.body)
@@ -110,7 +102,7 @@ class GitHubIssues(Receiver):
             issue.edit(**changes)
         receipts.delivered(batch.notifications)
 
-    def _comment(self, issue: Issue, batch: NotificationBatch) -> None:
+    def _comment(self, issue: Issue, batch: AlertBatch) -> None:
         """Post the notes that the issue lacks. A closed issue hears nothing until its cause returns."""
         notes = batch.notes
         while notes and issue.state == "closed" and notes[0].kind is not EventKind.RETURNED:
@@ -120,7 +112,7 @@ class GitHubIssues(Receiver):
             if marker.note(note.key) not in posted:
                 self._api.comment(issue, text.comment(batch, note))
 
-    def _forget(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def _forget(self, batch: AlertBatch, receipts: Receipts) -> None:
         """Drop what waits for a deleted issue. None is filed while the incident lasts; a return gets a new one."""
         if returned := batch.first(EventKind.RETURNED):
             earlier = [note for note in batch.notifications if note.id < returned.id]
@@ -130,11 +122,11 @@ class GitHubIssues(Receiver):
             receipts.delivered(batch.notifications, batch.thread._replace(url=None))
 
 
-def _closes(batch: NotificationBatch) -> bool:
+def _closes(batch: AlertBatch) -> bool:
     return batch.has_ended and batch.first(EventKind.CLOSED) is not None
 
 
-def _reopens(batch: NotificationBatch) -> bool:
+def _reopens(batch: AlertBatch) -> bool:
     return not batch.has_ended and batch.first(EventKind.RETURNED) is not None
 
 
@@ -150,9 +142,8 @@ def _probe(api: GitHubApi, send: bool) -> Iterator[ProbeResult]:
         )
     repo = api.repo(settings.repo)
     if repo.archived or repo.has_issues is False:
-        raise DeliveryError(
-            "the repository is archived" if repo.archived else "issues are turned off in the repository"
-        )
+        problem = "the repository is archived" if repo.archived else "issues are turned off in the repository"
+        raise DeliveryError(problem)
     repo.get_issues().get_page(0)
     yield ProbeResult("ok", "it can read the repository's issues")
     for login in settings.assignees:

@@ -10,7 +10,7 @@ from checks.model.wording import count, listing
 from monitor.incident import Incident
 from monitor.receivers import wording
 from monitor.receivers.github import marker
-from monitor.receivers.interface import Notification, NotificationBatch
+from monitor.receivers.interface import AlertBatch, Notification
 from monitor.receivers.wording import clip, prose
 from monitor.text import code_block, code_span
 
@@ -26,7 +26,7 @@ _SILENT_VERDICTS = {
 _HEAD = re.compile(marker.PATTERN.pattern + r"\s*(?:\*\*Status:\*\*[^\r\n]*)?", re.MULTILINE)
 
 
-def issue(batch: NotificationBatch, current_body: str = "") -> tuple[str, str]:
+def issue(batch: AlertBatch, current_body: str = "") -> tuple[str, str]:
     """Write the title and body of one incident's issue, or of the summary of several."""
     incidents = batch.incidents
     (incident_id, incident), *others = incidents.items()
@@ -47,7 +47,7 @@ def issue(batch: NotificationBatch, current_body: str = "") -> tuple[str, str]:
     return title, "\n\n".join([head, *parts])
 
 
-def comment(batch: NotificationBatch, note: Notification) -> str:
+def comment(batch: AlertBatch, note: Notification) -> str:
     """Write a note. In a summary, it says which incident it is about."""
     subject = f"**{batch.incidents[note.incident_id].check}:** " if len(batch.incidents) > 1 else ""
     return f"{subject}{prose(note.text)}\n\n{marker.note(note.key)}"
@@ -107,7 +107,7 @@ def _table(incident: Incident) -> list[str]:
     return [f"### {count(len(incident.cells), 'affected cell')}", "\n".join(lines), *more, *legend]
 
 
-def _summary(batch: NotificationBatch, room: int) -> list[str]:
+def _summary(batch: AlertBatch, room: int) -> list[str]:
     incidents = batch.incidents
     parts = ["One scan found more than `max_new_issues` allows, so these incidents share an issue."]
     for incident_id, incident in incidents.items():

@@ -58,7 +58,6 @@ def note(notification: Notification, incident: Incident, mention: Iterable[str],
 
 
 def as_text(payload: Payload) -> str:
-    """Show a message in a dry run."""
     parts = [element for block in payload["blocks"] for element in block.get("elements") or [block["text"]]]
     return "\n\n".join([f"Notification: {payload['text']}", *(part["text"] for part in parts)])
 

@@ -11,15 +11,7 @@ from typing import NamedTuple
 
 from monitor.config.alerts import Slack
 from monitor.incident import EventKind, Incident, IncidentState
-from monitor.receivers.interface import (
-    DeliveryError,
-    Notification,
-    NotificationBatch,
-    ProbeResult,
-    Receipts,
-    Receiver,
-    Thread,
-)
+from monitor.receivers.interface import AlertBatch, DeliveryError, Notification, ProbeResult, Receipts, Receiver, Thread
 from monitor.receivers.slack import text
 from monitor.receivers.slack.api import Posted, SlackApi, SlackError, channel_id
 from monitor.receivers.slack.text import Payload
@@ -76,10 +68,10 @@ class SlackThreads(Receiver):
             else:
                 yield ProbeResult("ok", "it can read the channel, to find a message whose reply was lost")
 
-    def has_arrived(self, batch: NotificationBatch, notification: Notification) -> bool:
+    def has_arrived(self, batch: AlertBatch, notification: Notification) -> bool:
         return self._earlier_try(batch, batch.thread, notification) is not None
 
-    def send(self, batch: NotificationBatch, receipts: Receipts) -> None:
+    def send(self, batch: AlertBatch, receipts: Receipts) -> None:
         thread, opening, payload = batch.thread, batch.first(EventKind.OPENED), self._parent(batch)
         is_adopted = thread.address is None and opening is None
         if thread.address is None:
@@ -94,7 +86,7 @@ class SlackThreads(Receiver):
             receipts.delivered([note], thread)
         receipts.delivered(batch.notifications, thread)
 
-    def preview(self, batch: NotificationBatch) -> Iterator[tuple[str, str]]:
+    def preview(self, batch: AlertBatch) -> Iterator[tuple[str, str]]:
         place = f"in {self._channel}" if self._channel else "through the webhook"
         is_new = batch.first(EventKind.OPENED) is not None
         threaded = bool(self._channel and (is_new or batch.thread.ref))
@@ -105,20 +97,20 @@ class SlackThreads(Receiver):
             payload = text.note(note, _incident(batch), self._settings.mention, threaded=threaded)
             yield f"Slack: {'reply' if threaded else 'message'} {place}", text.as_text(payload)
 
-    def _parent(self, batch: NotificationBatch) -> Payload:
+    def _parent(self, batch: AlertBatch) -> Payload:
         [links] = batch.links.values()
         return text.parent(_incident(batch), links, self._settings.mention)
 
     def _parent_ts(self, thread: Thread) -> str | None:
         return None if self._api.is_webhook else thread.ref
 
-    def _channel_id(self, batch: NotificationBatch, thread: Thread) -> str | None:
+    def _channel_id(self, batch: AlertBatch, thread: Thread) -> str | None:
         """Tell where a thread's next post goes. A channel given by name has the ID that an earlier post got."""
         if self._parent_ts(thread):
             return thread.channel_id
         return channel_id(self._channel) or batch.channel_ids.get(self._channel)
 
-    def _start(self, batch: NotificationBatch, opening: Notification | None, payload: Payload) -> Thread:
+    def _start(self, batch: AlertBatch, opening: Notification | None, payload: Payload) -> Thread:
         """Post the thread's first message, unless it is there already."""
         thread, incident = batch.thread, _incident(batch)
         if opening:
@@ -145,7 +137,7 @@ class SlackThreads(Receiver):
             return thread._replace(ref=None) if error.code == "message_not_found" else thread
         return thread._replace(shown=_digest(payload))
 
-    def _reply(self, batch: NotificationBatch, thread: Thread, note: Notification) -> None:
+    def _reply(self, batch: AlertBatch, thread: Thread, note: Notification) -> None:
         if self._earlier_try(batch, thread, note):
             return
         parent = self._parent_ts(thread)
@@ -153,7 +145,7 @@ class SlackThreads(Receiver):
         options = {"thread_ts": parent, "reply_broadcast": note.kind in _BROADCAST} if parent else {}
         self._api.post(self._channel_id(batch, thread) or self._channel, payload, note.key, **options)
 
-    def _earlier_try(self, batch: NotificationBatch, thread: Thread, notification: Notification) -> Posted | None:
+    def _earlier_try(self, batch: AlertBatch, thread: Thread, notification: Notification) -> Posted | None:
         if notification.tried_at is None:
             return None
         channel, oldest = self._channel_id(batch, thread), (notification.tried_at - _CLOCK_SKEW).timestamp()
@@ -173,7 +165,7 @@ class SlackThreads(Receiver):
             return _Lookup(could_read=False)
 
 
-def _incident(batch: NotificationBatch) -> Incident:
+def _incident(batch: AlertBatch) -> Incident:
     [incident] = batch.incidents.values()
     return incident
 

@@ -10,16 +10,8 @@ from rattler.exceptions import InvalidMatchSpecError
 
 from checks.matrix.nights import night_in_version
 from checks.model.build import Build, Origin
-from checks.model.cell import ANY_PYTHON, dotted, split_label, variant_in_name
+from checks.model.cell import ANY_PYTHON, SUBDIRS, dotted, split_label, variant_in_name
 
-SUBDIRS = {
-    "linux-x86_64": "linux-64",
-    "linux-aarch64": "linux-aarch64",
-    "windows-x86_64": "win-64",
-    "windows-arm64": "win-arm64",
-    "macos-arm64": "osx-arm64",
-    "macos-x86_64": "osx-64",
-}
 NOARCH = "noarch"
 
 _PLATFORM_OF = {subdir: platform for platform, subdir in SUBDIRS.items()}

@@ -10,12 +10,12 @@ from typing import Any
 from rattler import Channel, MatchSpec, RepoDataRecord
 
 from checks.model.build import Build, Install, Origin, Requirement
-from checks.model.cell import ANY_PYTHON, PLATFORMS, Cell, fits_variant, parse_variant
+from checks.model.cell import ANY_PYTHON, PLATFORMS, SUBDIRS, Cell, fits_variant, parse_variant
 from checks.model.evidence import BadFile, Defect, Pins, Unknown
 from monitor.secrets import protect_link, with_login_of
 from monitor.sources.base import Source
 from monitor.sources.conda import records
-from monitor.sources.conda.records import NOARCH, SUBDIRS, CondaRequirement
+from monitor.sources.conda.records import NOARCH, CondaRequirement
 from monitor.sources.conda.repodata import ChannelRecords, ChannelSubdir
 from monitor.sources.conda.solver import preferred_by_libsolv, solve, virtual_packages
 from monitor.sources.overlay import GIVEN, Overlay
@@ -132,9 +132,7 @@ class CondaSource(Source):
     def published(self, variant: str, name: str) -> Sequence[Build]:
         """List a tracked package's files, less those that fit the variant by label but not by `cuda-version`."""
         cuda, builds = parse_variant(variant).cuda, super().published(variant, name)
-        return [
-            build for build in builds if not fits_variant(build.variant, variant) or records.admits_cuda(build, cuda)
-        ]
+        return [one for one in builds if not fits_variant(one.variant, variant) or records.admits_cuda(one, cuda)]
 
     def unread_platforms(self, variant: str) -> Mapping[str, Unknown]:
         unread = {}

@@ -204,8 +204,7 @@ def _digest(listed: Any) -> str | None:
 
 
 def _moment(text: str) -> datetime | None:
-    try:
+    with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text.strip().upper())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        return None
+    return None

@@ -8,16 +8,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
 from checks.model.cell import LATEST_PATCH, marker_environment, parse_platform
-from checks.model.wheel_name import parse_wheel_tags
+from checks.model.wheel_name import parse_wheel_tags, platforms_named
 
-_PLATFORM_TAGS = {
-    "linux-x86_64": r"(many)?linux\w*_x86_64",
-    "linux-aarch64": r"(many)?linux\w*_aarch64",
-    "windows-x86_64": r"win_amd64",
-    "windows-arm64": r"win_arm64",
-    "macos-arm64": r"macosx_\w+_(arm64|universal2)",
-    "macos-x86_64": r"macosx_\w+_(x86_64|intel|universal2?)",
-}
 _LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _SOME_PLATFORM = "some"
 _SDIST_RANK = 1_000_000
@@ -97,7 +89,7 @@ class Tags:
         parsed = parse_wheel_tags(text) or frozenset()
         self._kinds = [((tag.interpreter, tag.abi, tag.platform == "any"), tag.platform) for tag in parsed]
         self.rank = cache(self._rank)
-        self.platforms = frozenset(name for tag in parsed for name in _platforms_named(tag.platform))
+        self.platforms = frozenset(name for tag in parsed for name in platforms_named(tag.platform))
         self.pythons = frozenset(filter(None, map(_python_named, parsed)))
         self.stable_abi = any(tag.abi.startswith("abi3") for tag in parsed)
 
@@ -113,11 +105,6 @@ class Tags:
         return self.rank(platform, python) is not None and (
             bool(self.pythons) or self._machines.admit_python(self.requires_python, python)
         )
-
-
-@lru_cache(maxsize=4096)
-def _platforms_named(tag: str) -> list[str]:
-    return [name for name, pattern in _PLATFORM_TAGS.items() if re.fullmatch(pattern, tag)]
 
 
 def _python_named(tag: tags.Tag) -> str | None:

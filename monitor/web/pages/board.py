@@ -17,8 +17,6 @@ GREEN, AMBER, RED, GREY = "#1f7f43", "#9a6700", "#cf2e35", "#6a737d"
 
 
 class Board:
-    """One watch at a glance."""
-
     def __init__(self, site: Site, status: WatchStatus) -> None:
         self.status = status
         self.matrix, self.typical = Grid(map(Tile.of, status.cells)), typical_cell(status.cells)

@@ -65,7 +65,6 @@ class SupportTable(NamedTuple):
 
 
 def support_tables(status: WatchStatus) -> list[SupportTable]:
-    """Make a table for each make of GPU that some variant is for."""
     groups = ([cell for cell in group if cell.health is not Health.RETIRED] for group in status.groups.values())
     columns = [_column(pythons) for pythons in groups if pythons]
     tables = []

@@ -39,8 +39,6 @@ _SIGNS = {
 
 
 class NightRecord(NamedTuple):
-    """What history holds of one night."""
-
     rows: Mapping[str, Night]
     report: WatchReport | None
 
@@ -65,9 +63,8 @@ def night_page(site: Site, status: WatchStatus, night: date) -> Page:
         earlier = _read(session, status, before) if before else None
         spans = queries.spans_of_night(session, status.name, night)
     # A night that is still being judged follows today's mutes, as the overview does.
-    is_current = night >= status.report.due or any(
-        night_judged(status.report, cell) == night for cell in status.report.cells
-    )
+    judged = {night_judged(status.report, cell) for cell in status.report.cells}
+    is_current = night >= status.report.due or night in judged
     report = record.report
     tally = Tally(apply_mutes(report, site.mutes(), status.now.date()) if report and is_current else report)
     marks = {name: calendar.marks(name)[0] for name in {*calendar.first_nights, *tally.by_name}}
