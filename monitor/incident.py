@@ -23,8 +23,6 @@ class IncidentState(StrEnum):
 
 
 class EventKind(StrEnum):
-    """What happens to an incident, and what is sent about it."""
-
     OPENED = "opened"
     SPREAD = "spread"
     WORSENED = "worsened"

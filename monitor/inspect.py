@@ -123,9 +123,8 @@ def _context(given: GivenInstall, install: Install, options: InspectOptions, evi
         driver=options.driver,
     )
     levels = frozenset(Level) - (set() if options.smoke else {Level.SMOKE})
-    return InstallContext(
-        cell, install, tuple(tracked), policy, evidence, levels, before.get, True, environment, also_read
-    )
+    context = InstallContext(cell, install, tuple(tracked), policy, evidence, levels, before.get)
+    return replace(context, is_given=True, environment=environment, also_read=also_read)
 
 
 def _providers(

@@ -55,7 +55,6 @@ def _behind(watch: WatchContext, cell: Cell, install: Install) -> list[str]:
 
 
 def target_files(watch: WatchContext, cell: Cell, install: Install) -> list[Build]:
-    """List those of the install's files that are the target itself."""
     files = _own_files(watch, cell, install)
     return [file for file in files if file.name in install.builds and watch.targets[file.name].is_exactly(file)]
 

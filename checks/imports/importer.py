@@ -49,7 +49,6 @@ class Importer:
         self._alias_prefixes: set[str] = set()  # under which imported modules are listed again in sys.modules
 
     def import_module(self, name: str) -> Module | Standard:
-        """Import a module and its parents."""
         stack, module = self.stack, self.modules.get(name)
         frame = stack.frame
         is_sure = not (frame.optional or stack.assumed)

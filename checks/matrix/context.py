@@ -118,7 +118,6 @@ class WatchContext:
         return as_globs(cells, [cell.name for cell in self.matrix.cells])
 
     def where(self, cells: list[str]) -> str:
-        """Cells in a few words, for a summary."""
         globs = self.globs(cells)
         if len(cells) == len(self.judged) > 1:
             return "any cell"

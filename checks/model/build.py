@@ -14,14 +14,15 @@ from checks.model.cell import Cell
 _join: Callable[[str, str], str] = lru_cache(maxsize=4096)(urljoin)  # cells share most of their files
 
 
-class Fit(Protocol):
-    """Where a file can be installed. Files with the same tags share one object."""
+class Fit:
+    """Where a file can be installed: by default, anywhere. Files with the same tags share one object."""
 
-    platforms: frozenset[str]  # that it names; none for a pure or noarch file
-    pythons: frozenset[str]  # that it names; none for a file that fits many
-    stable_abi: bool  # it is an extension for one Python and all later ones (abi3)
+    platforms: frozenset[str] = frozenset()  # that it names; none for a pure or noarch file
+    pythons: frozenset[str] = frozenset()  # that it names; none for a file that fits many
+    stable_abi = False  # it is an extension for one Python and all later ones (abi3)
 
-    def admits(self, platform: str, python: str) -> bool: ...
+    def admits(self, platform: str, python: str) -> bool:
+        return True
 
 
 class Origin(NamedTuple):

@@ -28,8 +28,6 @@ class Health(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class CellStatus:
-    """A cell's report, with the findings that decide whether it is good."""
-
     report: CellReport
     findings: tuple[Finding, ...] = ()  # all that name it, worst first
     unchecked: tuple[Finding, ...] = ()  # open findings that name it, which this scan could not look for

@@ -193,14 +193,11 @@ def _new_driver_needs(context: InstallContext) -> Iterator[Finding]:
     for binary in dict.fromkeys(entry.binary for entry, _ in needs):
         own = [(entry, name) for entry, name in needs if entry.binary is binary]
         names = listing(dict.fromkeys(name for _, name in own))
+        needers = [f"{name} is needed by {entry.path}" for entry, name in own[:10]]
         yield CHECK.warning(
             binary.package,
             f"{binary} now needs {names} at import, so it fails on machines with no GPU driver",
-            (
-                *(f"{name} is needed by {entry.path}" for entry, name in own[:10]),
-                str(libraries.reach.imported[own[0][0]]),
-                f"{build} imported without a driver",
-            ),
+            (*needers, str(libraries.reach.imported[own[0][0]]), f"{build} imported without a driver"),
             f"Open {names} at first use instead of linking to it. "
             "If the need is deliberate, list it in the watch's `host_provides`.",
             causes=tuple(cause_in(entry, name) for entry, name in own[:10]),

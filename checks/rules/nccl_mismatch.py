@@ -103,7 +103,6 @@ def _other_cuda(context: InstallContext, use: NcclUse) -> Finding | None:
 
 
 def _declared(context: InstallContext, use: NcclUse) -> str:
-    """Return the package's own requirement on NCCL."""
     requirements = context.install.requires.get(use.binary.package, ())
     return next((str(requirement) for requirement in requirements if is_nccl_package(requirement.name)), "")
 

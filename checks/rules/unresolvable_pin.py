@@ -90,7 +90,5 @@ def _nearest(asked: str, listed: Sequence[Build]) -> str:
     """Name the versions that share the longest start with the one asked for, newest first."""
     releases = {build.version: build.release for build in listed if not build.yanked}
 
-    def nearness(version: str) -> tuple[int, object]:
-        return shared_start(version, asked), releases[version]
-
-    return ", ".join(sorted(releases, key=nearness, reverse=True)[:4])
+    nearest = sorted(releases, key=lambda version: (shared_start(version, asked), releases[version]), reverse=True)
+    return ", ".join(nearest[:4])

@@ -33,9 +33,8 @@ class Overtaken(Exception):
 def git(*arguments: str | Path, folder: Path | None = None, variables: Mapping[str, str] | None = None) -> str:
     """Run git, and return what it prints. Raises GitError."""
     try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=variables, input=b"", capture_output=True, timeout=TIME_LIMIT
-        )
+        command = ["git", *arguments]
+        done = subprocess.run(command, cwd=folder, env=variables, input=b"", capture_output=True, timeout=TIME_LIMIT)
     except OSError as error:
         raise GitError(f"cannot run git: {error.strerror}") from None
     except subprocess.TimeoutExpired:

@@ -22,8 +22,6 @@ Answer = tuple[object, list[str]]  # as JSON, and as lines
 
 @dataclass(frozen=True)
 class Desk:
-    """The work of each command, within one transaction."""
-
     session: Session
     config: Config
     now: datetime

@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 
 from monitor.cli import options
-from monitor.cli.options import argument, offer_checks, offer_presets, option
+from monitor.cli.options import Several, argument, offer_checks, offer_presets, option
 from monitor.cli.terminal import tell
 from monitor.errors import UsageError, explained
 from monitor.manual import explanations
 
+_INDEX_HELP = "With a path: the index or channel of each --package's nightlies."
+_GITHUB_HELP = "Also write a GitHub workflow; alone, for the file that is there."
 _SOURCE_HELP = (
     "Your own project: a folder, pyproject.toml, requirements file or environment.yml. Or a preset; "
     "a package on your default index, by its name, page or NAME==VERSION; CHANNEL::PACKAGE for conda; "
@@ -21,13 +23,9 @@ _SOURCE_HELP = (
 
 def init(
     source: Annotated[str | None, argument("[PATH|PRESET|NAME|URL]", _SOURCE_HELP, offer_presets)] = None,
-    package: Annotated[list[str] | None, option("--package NAME", "Watch this one; may be repeated.")] = None,
-    index: Annotated[
-        str | None, option("--index URL", "With a path: the index or channel of each --package's nightlies.")
-    ] = None,
-    github: Annotated[
-        bool, option("--github", "Also write a GitHub workflow; alone, for the file that is there.")
-    ] = False,
+    package: Annotated[Several, option("--package NAME", "Watch this one; may be repeated.")] = None,
+    index: Annotated[str | None, option("--index URL", _INDEX_HELP)] = None,
+    github: Annotated[bool, option("--github", _GITHUB_HELP)] = False,
     config_path: options.ConfigPath = None,
     now: options.Now = None,
     force: Annotated[bool, option("--force", "Overwrite the file if it exists.")] = False,

@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from monitor.cli import options
-from monitor.cli.options import argument, offer_gpus, option
+from monitor.cli.options import Several, argument, offer_gpus, option
 from monitor.cli.terminal import progress_bars, show
 from monitor.errors import UsageError, parsed
 
@@ -44,19 +44,15 @@ def _expansion(words: list[str], files: list[str]) -> list[str]:
 
 
 def inspect(
-    files: Annotated[list[str] | None, argument("[FILE]...", _FILES_HELP)] = None,
-    previous: Annotated[list[str] | None, option("--previous FILE...", "Builds to compare with.")] = None,
-    modules: Annotated[
-        list[str] | None, option("--import MODULE", "A module that must import; may be repeated.")
-    ] = None,
-    gpu: Annotated[list[str] | None, option("--gpu NAME", _GPU_HELP, offer=offer_gpus)] = None,
+    files: Annotated[Several, argument("[FILE]...", _FILES_HELP)] = None,
+    previous: Annotated[Several, option("--previous FILE...", "Builds to compare with.")] = None,
+    modules: Annotated[Several, option("--import MODULE", "A module that must import; may be repeated.")] = None,
+    gpu: Annotated[Several, option("--gpu NAME", _GPU_HELP, offer=offer_gpus)] = None,
     driver: options.Driver = None,
     smoke: Annotated[bool, option("--smoke", "Really import them, and a repair, in a sandbox.")] = False,
     offline: Annotated[bool, option("--offline", "Do not look for a repair, which asks the index.")] = False,
-    index: Annotated[list[str] | None, option("--index URL", "For a repair.  [default: pypi]")] = None,
-    channel: Annotated[
-        list[str] | None, option("--channel NAME", "For a repair with conda.  [default: those in use]")
-    ] = None,
+    index: Annotated[Several, option("--index URL", "For a repair.  [default: pypi]")] = None,
+    channel: Annotated[Several, option("--channel NAME", "For a repair with conda.  [default: those in use]")] = None,
     config: Annotated[Path | None, option("--config FILE", "Take the cache and the sandbox from it.")] = None,
     verbose: options.Verbose = False,
     output: options.ReportFormat = "text",

@@ -16,6 +16,7 @@ import typer
 from monitor.cli.terminal import Format
 from monitor.errors import parsed
 
+Several = list[str] | None  # an option that may be repeated, or any number of arguments
 Offer = Callable[[], list[str]]  # the words of a shell's completion, which typer narrows to what was typed
 
 
@@ -82,19 +83,16 @@ def offer_gpus() -> list[str]:
     return offered
 
 
+_BRANCH_HELP = "Keep the history in this branch of the git remote `origin`, not in `database`."
+_NOW_HELP = "Set the clock (ISO 8601), and hide tracked files of later nights."
 ConfigPath = Annotated[Path | None, option("--config FILE", "The configuration.  [default: monitor.toml]")]
 WatchName = Annotated[str | None, option("--watch NAME", "Which watch, if there are several.")]
-WatchNames = Annotated[list[str] | None, option("--watch NAME", "Only this watch; may be repeated.")]
+WatchNames = Annotated[Several, option("--watch NAME", "Only this watch; may be repeated.")]
 VariantName = Annotated[str | None, option("--variant V", "Only this variant, or glob of them.", "variant")]
 PythonVersion = Annotated[str | None, option("--python V", "Such as 3.12 or 3.13t.", "python")]
 Driver = Annotated[str | None, option("--driver V", "NVIDIA's driver, such as 550.54.")]
-Now = Annotated[
-    datetime | None, option("--now TIME", "Set the clock (ISO 8601), and hide tracked files of later nights.", "moment")
-]
-Branch = Annotated[
-    str | None,
-    option("--branch NAME", "Keep the history in this branch of the git remote `origin`, not in `database`."),
-]
+Now = Annotated[datetime | None, option("--now TIME", _NOW_HELP, "moment")]
+Branch = Annotated[str | None, option("--branch NAME", _BRANCH_HELP)]
 NoAlerts = Annotated[bool, option("--no-alerts", "Store the scan, and tell no one.")]
 ReportFormat = Annotated[Format, option("--format", "How to print the report.")]
 Verbose = Annotated[bool, typer.Option("--verbose", "-v", callback=_log_more, help="Leave nothing out, and log more.")]

@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from monitor.cli import options
-from monitor.cli.options import argument, offer_gpus, offer_presets, option, with_option_group
+from monitor.cli.options import Several, argument, offer_gpus, offer_presets, option, with_option_group
 from monitor.cli.terminal import progress_bars, show, show_as, tell, wrap
 from monitor.errors import UsageError
 from monitor.text import redact
@@ -27,6 +27,8 @@ LOCK_FORMATS = {"pip": ("requirements", "pylock"), "conda": ("explicit",)}
 _NAMES_HELP = "A shipped watch, or projects to install together; neither needs a configuration."
 _RELEASE = "For a release in place of a preset's nightly, name the project and add `--index pypi`."
 _NO_COMMAND = "give the command to run after --, as in: bisect pytorch -- python test.py"
+_FORMAT_HELP = "`command` prints one line; the last three lock the whole install."
+_TIMEOUT_HELP = "A longer run is bad.  [default: test_timeout, or none]"
 _SUBJECT_HELP = "A shipped watch or any project; neither needs a configuration."
 
 Subject = Annotated[str | None, argument("[PRESET|PROJECT]", _SUBJECT_HELP, offer_presets)]
@@ -37,10 +39,10 @@ Full = Annotated[bool, option("--full", "Print every package, file and symbol th
 class QueryOptions:
     config_path: options.ConfigPath = None
     watch: options.WatchName = None
-    index: Annotated[
-        list[str] | None, option("--index URL", "A project's index; repeat for extra ones.  [default: pypi]")
-    ] = None
-    channel: Annotated[list[str] | None, option("--channel NAME", "A project's conda channel; may be repeated.")] = None
+    index: Annotated[Several, option("--index URL", "A project's index; repeat for extra ones.  [default: pypi]")] = (
+        None
+    )
+    channel: Annotated[Several, option("--channel NAME", "A project's conda channel; may be repeated.")] = None
     pre: Annotated[bool, option("--pre", "Take a project's pre-releases too.")] = False
     variant: options.VariantName = None
     platform: Annotated[str | None, option("--platform P", "Such as linux-x86_64.", "platform")] = None
@@ -68,12 +70,10 @@ class QueryOptions:
 @with_option_group
 def advise(
     asked: QueryOptions,
-    names: Annotated[list[str] | None, argument("[PRESET|PROJECT...]", _NAMES_HELP, offer_presets)] = None,
+    names: Annotated[Several, argument("[PRESET|PROJECT...]", _NAMES_HELP, offer_presets)] = None,
     glibc: Annotated[Any, option("--glibc V", "[default: this machine's]", "system_version")] = None,
     max_age: Annotated[int | None, option("--max-age DAYS", "No older build.", min=0, max=36500)] = None,
-    format: Annotated[
-        AdviceFormat, option("--format", "`command` prints one line; the last three lock the whole install.")
-    ] = "text",
+    format: Annotated[AdviceFormat, option("--format", _FORMAT_HELP)] = "text",
 ) -> None:
     """Name the newest build that works on a machine. By default that is this one."""
     from checks.advice.answers import Advice
@@ -146,12 +146,9 @@ def bisect(
     good: Annotated[date | None, option("--good NIGHT", "It passes.  [default: search back]", "day")] = None,
     bad: Annotated[date | None, option("--bad NIGHT", "It fails.  [default: the newest]", "day")] = None,
     tools: Annotated[
-        list[str] | None, option("--with REQUIREMENT", "Also install this, such as pytest; may be repeated.")
+        Several, option("--with REQUIREMENT", "Also install this, such as pytest; may be repeated.")
     ] = None,
-    timeout: Annotated[
-        timedelta | None,
-        option("--timeout TIME", "A longer run is bad.  [default: test_timeout, or none]", "age_limit"),
-    ] = None,
+    timeout: Annotated[timedelta | None, option("--timeout TIME", _TIMEOUT_HELP, "age_limit")] = None,
     full: Full = False,
     verbose: options.Verbose = False,
     format: options.ReportFormat = "text",

@@ -9,16 +9,17 @@ from typing import Annotated
 import typer
 
 from monitor.cli import options
-from monitor.cli.options import argument, offer_presets, option
+from monitor.cli.options import Several, argument, offer_presets, option
 from monitor.cli.terminal import paint, progress_bars, safe, show, tell
 from monitor.errors import UsageError
 from monitor.text import code_span
 
+_PULL_REQUEST_HELP = "On GitHub Actions: open or update one with the moved pin."
 _NAMES_HELP = "A preset, or a requirement such as jax==0.4.23. Only its metadata is read, unless you add --inspect."
 
 
 def scan(
-    names: Annotated[list[str] | None, argument("NAME", _NAMES_HELP, offer_presets)] = None,
+    names: Annotated[Several, argument("NAME", _NAMES_HELP, offer_presets)] = None,
     config_path: options.ConfigPath = None,
     watch: options.WatchNames = None,
     now: options.Now = None,
@@ -63,9 +64,7 @@ def pin(
     branch: options.Branch = None,
     hand_on: Annotated[Path | None, option("--hand-on FILE", "Only test; write the results here.")] = None,
     tested: Annotated[Path | None, option("--tested FILE", "Run no package; take these results.")] = None,
-    pull_request: Annotated[
-        bool, option("--pull-request", "On GitHub Actions: open or update one with the moved pin.")
-    ] = False,
+    pull_request: Annotated[bool, option("--pull-request", _PULL_REQUEST_HELP)] = False,
     verbose: options.Verbose = False,
     format: options.ReportFormat = "text",
 ) -> None:

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from monitor.cli import options
-from monitor.cli.options import argument, offer_checks, option, with_option_group
+from monitor.cli.options import Several, argument, offer_checks, option, with_option_group
 from monitor.cli.terminal import show_as
 from monitor.errors import UsageError
 from monitor.text import printable, redact
 
-Presets = Annotated[list[str] | None, argument("[PRESET]...", "Presets that were scanned.")]
+Presets = Annotated[Several, argument("[PRESET]...", "Presets that were scanned.")]
 if TYPE_CHECKING:
     from monitor.cli.desk import Answer, Desk
     from monitor.history.database import Database
@@ -34,7 +34,7 @@ def history(
     presets: Presets = None,
     config_path: options.ConfigPath = None,
     watch: options.WatchNames = None,
-    cells: Annotated[list[str] | None, option("--cell GLOB", "As 'cu126/linux-*/*'.", "cell_glob")] = None,
+    cells: Annotated[Several, option("--cell GLOB", "As 'cu126/linux-*/*'.", "cell_glob")] = None,
     check: Annotated[str | None, option("--check NAME", "Only findings of this check.", "check")] = None,
     package: Annotated[str | None, option("--package NAME", "Only findings on this one.", "package")] = None,
     since: Annotated[date | None, option("--since DATE", "[default: what fits; in JSON, all]", "day")] = None,
@@ -134,7 +134,7 @@ def add(
     until: Annotated[str | None, option("--until DAY", "Or its last day, in UTC.")] = None,
     watch: Annotated[str | None, option("--watch NAME", "Only in this watch.")] = None,
     package: Annotated[str | None, option("--package GLOB", "Only for this package.")] = None,
-    cells: Annotated[list[str] | None, option("--cells GLOB", "As cu124/*/*; may be repeated.")] = None,
+    cells: Annotated[Several, option("--cells GLOB", "As cu124/*/*; may be repeated.")] = None,
     by: By = None,
 ) -> None:
     """Add a mute. It holds at once, and always expires."""

@@ -45,14 +45,12 @@ class Cache:
         return self._entries / hashlib.sha256(key.encode()).hexdigest()[:40]
 
     def get(self, key: str) -> bytes | None:
-        try:
-            with self.path(key).open("rb", buffering=0) as file:
-                checksum, content = file.read(4), file.readall()
-                if os.fstat(file.fileno()).st_mtime < time.time() - DAY:
-                    self.path(key).touch()
-        except OSError:
-            return None
-        return content if checksum == _checksum(key, content) else None
+        with suppress(OSError), self.path(key).open("rb", buffering=0) as file:
+            checksum, content = file.read(4), file.readall()
+            if os.fstat(file.fileno()).st_mtime < time.time() - DAY:
+                self.path(key).touch()
+            return content if checksum == _checksum(key, content) else None
+        return None
 
     def put(self, key: str, content: bytes) -> None:
         """Store an entry. Readers that meet a half-written one see a wrong checksum, so no lock is needed.

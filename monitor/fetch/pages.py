@@ -135,10 +135,9 @@ def _revalidated(
         if not isinstance(answer, _Unchanged):
             return answer
         # 304 to a date only says "no newer", which is also true of a page that was restored with its older date.
-        if date := copy.conditions.get(_BY_DATE):
-            modified = answer.modified or http.request(
-                "HEAD", url, headers, lambda head: head.headers.get("last-modified")
-            )
+        date, modified = copy.conditions.get(_BY_DATE), answer.modified
+        if date and not modified:
+            modified = http.request("HEAD", url, headers, lambda head: head.headers.get("last-modified"))
         if (not date or modified == date) and (cached := from_cache(copy, answer.url)) is not None:
             return cached
     return http.request("GET", url, headers, whole)

@@ -82,7 +82,6 @@ class Calendar:
         return cls(report, nightly, days, rows, first_nights, last_judged, first_scanned)
 
     def marks(self, name: str) -> tuple[Mark, ...]:
-        """Return a cell's mark for each of `days`."""
         cell, rows, first = self.report.by_name.get(name), self.rows.get(name, {}), self.first_nights.get(name)
         is_retired = cell is None or cell.verdict is Verdict.RETIRED
         is_judged = cell is not None and cell.verdict not in NOT_JUDGED

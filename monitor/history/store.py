@@ -26,7 +26,6 @@ def last_scanned(session: Session, watch: str) -> datetime | None:
 
 
 def recall(session: Session, watch: str, now: datetime) -> Memory:
-    """Read what scans of a watch knew at `now`."""
     scanned_at = last_scanned(session, watch)
     if scanned_at is None:
         return Memory()

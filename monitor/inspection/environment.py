@@ -5,6 +5,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -133,9 +134,7 @@ def find_damage(packages: Sequence[InstalledPackage]) -> dict[str, Damage]:
 
 def _holds_file_of(package: InstalledPackage, name: str, other_digest: str) -> bool:
     digest = package.recorded[name]
-    if not digest or digest == other_digest or not (package.root / name).is_file():
-        return False
-    try:
-        return sha256_of(package.root / name) == digest
-    except OSError:
-        return False
+    with suppress(OSError):
+        if digest and digest != other_digest and (package.root / name).is_file():
+            return sha256_of(package.root / name) == digest
+    return False

@@ -24,8 +24,6 @@ class Swap(NamedTuple):
 
 
 class Repair(NamedTuple):
-    """How the search for a command that mends an environment ended."""
-
     summary: str  # what the command changes and how it was proved, or why there is none
     command: str | None = None
     changes: tuple[Swap, ...] = ()

@@ -22,7 +22,6 @@ from monitor.inspection.evidence import Examiner
 from monitor.inspection.outcome import Swap
 from monitor.inspection.packages import parse_need
 from monitor.machine import local_archspec, local_macos
-from monitor.smoke.environment import PythonEnvironment
 from monitor.sources.base import Source
 from monitor.sources.opening import open_source
 from monitor.sources.visit import Visit
@@ -114,7 +113,8 @@ class OwnersIndex:
 
     def _pip(self, changes: Sequence[Swap], is_active: bool, alone: bool) -> tuple[list[str], list[str]]:
         root = self.installation.root
-        python = PythonEnvironment(root).python
+        pythons = (root / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
+        python = next(filter(Path.exists, pythons), None)
         if with_uv := _uses_uv(root):
             pip, yes = ["uv" if shutil.which("uv") else find_uv_bin(), "pip"], []
             place = [] if is_active else ["--python" if python else "--target", str(root)]

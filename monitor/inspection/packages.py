@@ -15,14 +15,14 @@ from packaging.version import InvalidVersion
 from checks.cuda.libraries import is_runtime_package
 from checks.matrix.nights import night_in_version
 from checks.model.binary import Binary, name_in, required_name
-from checks.model.build import Build, Install, Origin, build_string
+from checks.model.build import Build, Fit, Install, Origin, build_string
 from checks.model.cell import LATEST_PATCH, Cell, marker_environment, python_order, split_label, variant_in_name
 from checks.model.wheel_name import parse_wheel_name, platforms_named
 from monitor.binaries.package_file import PackageFile
 
 
 @dataclass
-class GivenFit:
+class GivenFit(Fit):
     platforms: frozenset[str]
     pythons: frozenset[str]
     lowest: str | None = None  # the oldest Python of an abi3 file

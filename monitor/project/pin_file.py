@@ -27,7 +27,6 @@ _VERSION = re.compile(r"(?<![<>!~=])==?\s*(\d[\w.+!]*)(?:=(\w\S*))?")
 
 
 def pin_lines(kind: str, builds: Mapping[Cell, Sequence[Build]], others: Mapping[str, str]) -> list[str]:
-    """Pin each cell's tracked builds, and the versions of `others`."""
     by_name = grouped((build.name, (cell, build)) for cell, of_cell in builds.items() for build in of_cell)
     pins = (line for name, got in by_name.items() for line in (_pip if kind == "pip" else _conda)(name, dict(got)))
     return [*pins, *(f"{name}=={version}" for name, version in others.items() if name not in by_name)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from checks.model.build import Build, Origin
+from checks.model.build import Build, Fit, Origin
 from checks.model.policy import OwnProject
 from monitor.config.watch import ProjectPath, Watch
 from monitor.errors import UsageError
@@ -100,15 +100,6 @@ def _folder_of(file: Path) -> Path:
     return folders[0]
 
 
-class _FitsAll:
-    platforms: frozenset[str] = frozenset()
-    pythons: frozenset[str] = frozenset()
-    stable_abi = False
-
-    def admits(self, platform: str, python: str) -> bool:
-        return True
-
-
 def find_package(declared: ProjectFiles, imports: Sequence[str]) -> tuple[Build | None, tuple[str, ...]]:
     """Find the tree that holds the package of the project's name, or one that `imports` names; and the former."""
     folder, names = declared.folder, list(filter(None, [declared.name, declared.folder.name]))
@@ -120,7 +111,7 @@ def find_package(declared: ProjectFiles, imports: Sequence[str]) -> tuple[Build 
         if found := [*modules, *(top for top in wanted if top in tops)]:
             name, digest = canonicalize_name(names[0]), _digest([tops[top] for top in found])
             tree = root.resolve()
-            build = Build(name, "0", name, tree.as_uri(), _ORIGIN, _FitsAll(), Version("0"), tree, digest=digest)
+            build = Build(name, "0", name, tree.as_uri(), _ORIGIN, Fit(), Version("0"), tree, digest=digest)
             return build, tuple(modules)
     return None, ()
 

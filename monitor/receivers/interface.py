@@ -27,6 +27,17 @@ class DeliveryError(Exception):
         self.permanent = permanent
         self.wait = wait  # seconds of silence that the receiver asked for
 
+    @staticmethod
+    def of_status(cause: str, status: int, wait: float | None) -> "DeliveryError":
+        return DeliveryError(cause, permanent=wait is None and is_permanent(status), wait=wait)
+
+    @staticmethod
+    def no_answer(error: BaseException) -> "DeliveryError":
+        """Name the innermost error, since the outer ones repeat the URL, which may be a secret."""
+        while inner := error.__cause__ or error.__context__:
+            error = inner
+        return DeliveryError(f"no answer: {getattr(error, 'strerror', None) or error}")
+
 
 class DeliveryFailure(NamedTuple):
     receiver: str
@@ -54,13 +65,6 @@ def explain(error: Exception, receiver: ReceiverSettings) -> DeliveryError:
     for secret in receiver.secrets:
         cause = cause.replace(secret.get_secret_value(), "…")
     return DeliveryError(printable(redact(cause))[:400], permanent=error.permanent, wait=error.wait)
-
-
-def no_answer(error: BaseException) -> DeliveryError:
-    """Name the innermost error, since the outer ones repeat the URL, which may be a secret."""
-    while inner := error.__cause__ or error.__context__:
-        error = inner
-    return DeliveryError(f"no answer: {getattr(error, 'strerror', None) or error}")
 
 
 def secret_of(settings: GitHub | Slack) -> str:

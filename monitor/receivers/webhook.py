@@ -13,16 +13,7 @@ from monitor.config.alerts import ReceiverSettings
 from monitor.config.values import optional, secret_text, secret_url
 from monitor.fetch.hosts import retry_after
 from monitor.incident import EventKind
-from monitor.receivers.interface import (
-    TIMEOUT,
-    AlertBatch,
-    DeliveryError,
-    Notification,
-    OneWayReceiver,
-    ProbeResult,
-    is_permanent,
-    no_answer,
-)
+from monitor.receivers.interface import TIMEOUT, AlertBatch, DeliveryError, Notification, OneWayReceiver, ProbeResult
 from monitor.receivers.wording import TEST_TEXT
 
 SIGNATURE_HEADER = "X-Hub-Signature-256"  # as GitHub's webhooks have it, so that the same code verifies both
@@ -72,10 +63,10 @@ class Webhook(OneWayReceiver):
         except httpx.InvalidURL:
             raise DeliveryError("url is not a valid address", permanent=True) from None
         except httpx.HTTPError as error:
-            raise no_answer(error) from None
+            raise DeliveryError.no_answer(error) from None
         if not answer.is_success:
             hint = " (redirects are not followed: give the final address as url)" if 300 <= status < 400 else ""
-            raise DeliveryError(f"HTTP {status}{hint}", permanent=wait is None and is_permanent(status), wait=wait)
+            raise DeliveryError.of_status(f"HTTP {status}{hint}", status, wait)
 
 
 def _payload(batch: AlertBatch, notification: Notification) -> dict[str, Any]:

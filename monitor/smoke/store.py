@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -186,8 +187,6 @@ def _local_path(url: str) -> Path | None:
 
 def _footprint(entry: Path) -> int:
     """Return what a package takes, packed and unpacked; 0 for a download that was interrupted or has been damaged."""
-    try:
-        with (entry / _DESCRIPTION).open("rb") as description:
-            return int(description.readline())
-    except (OSError, ValueError):
-        return 0
+    with suppress(OSError, ValueError), (entry / _DESCRIPTION).open("rb") as description:
+        return int(description.readline())
+    return 0

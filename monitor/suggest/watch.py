@@ -49,10 +49,8 @@ def suggest_watch(typed: str, packages: Sequence[str], now: datetime | None = No
     if limit:
         projects = {**projects, first: _matching(projects[first], first + limit, source["kind"])}
     if now:
-        projects = {
-            name: [build for build in builds if _night(build) <= now.date()] or builds
-            for name, builds in projects.items()
-        }
+        by_then = {name: [one for one in builds if _night(one) <= now.date()] for name, builds in projects.items()}
+        projects = {name: by_then[name] or builds for name, builds in projects.items()}
     ranked = list(projects) if packages or limit else _ranked(projects)
     tracked = ranked if packages else ranked[:MOST_TRACKED]
     keys = {"name": re.sub(r"-cu(da)?\d+.*", "", tracked[0])[:64], **source, "install": tracked}
@@ -135,9 +133,8 @@ def _ranked(projects: Projects) -> list[str]:
         or projects
     )
     newest = max(_night(build) for builds in nightly.values() for build in builds)
-    counts = {
-        name: sum(newest - _night(build) <= timedelta(days=7) for build in builds) for name, builds in nightly.items()
-    }
+    week_ago = newest - timedelta(days=7)
+    counts = {name: sum(_night(build) >= week_ago for build in builds) for name, builds in nightly.items()}
     return sorted((name for name in counts if counts[name]), key=lambda name: (-counts[name], len(name), name))
 
 
@@ -205,7 +202,7 @@ def _lacks_dependencies(context: WatchContext) -> bool:
     for cell in context.judged[:1]:
         with suppress(BadFile, Unknown):
             files, evidence = context.variant_files(cell), context.evidence
-            newest = (build for name in files.tracked for build in files.fitting(name, cell)[:1])
+            newest = files.newest(cell).values()
             needs = {need.name for build in newest for need in evidence.requirements(cell, build) or ()}
             needs -= set(files.tracked)
             return 2 * sum(not evidence.listed(cell, name) for name in needs) > len(needs)

@@ -82,7 +82,6 @@ class Wheel:
         return self._content.meter.expecting(sum(entry.packed_size for entry in entries))
 
     def info(self, name: str) -> bytes:
-        """Return a file of the .dist-info folder."""
         if name not in self.info_files:
             raise InvalidArchive(f"has no .dist-info/{name}")
         try:

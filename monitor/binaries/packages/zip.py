@@ -159,9 +159,8 @@ def _entries(data: bytes, prefix: int) -> list[ZipEntry]:
     """`prefix` is the length of whatever stands before the archive in its file."""
     entries, position = [], 0
     while position < len(data):
-        magic, flags, method, crc, packed, size, name_size, extra_size, comment_size, offset = _ENTRY.unpack_from(
-            data, position
-        )
+        fields = _ENTRY.unpack_from(data, position)
+        magic, flags, method, crc, packed, size, name_size, extra_size, comment_size, offset = fields
         if magic != b"PK\1\2":
             raise ValueError("an entry of its directory has the wrong signature")
         name_end = position + _ENTRY.size + name_size

@@ -17,7 +17,7 @@ from github.Repository import Repository
 from monitor import __version__
 from monitor.config.alerts import GitHub
 from monitor.fetch.hosts import retry_after
-from monitor.receivers.interface import TIMEOUT, DeliveryError, is_permanent, no_answer, secret_of
+from monitor.receivers.interface import TIMEOUT, DeliveryError, secret_of
 
 log = logging.getLogger(__name__)
 
@@ -146,9 +146,9 @@ class GitHubApi:
             wait, cause = _wait(error), f"HTTP {error.status} {_message(error)}".strip()
             if wait is None and error.status in _HINTS:
                 cause += f" ({self.settings.repo}: {_HINTS[error.status]})"
-            raise DeliveryError(cause, permanent=wait is None and is_permanent(error.status), wait=wait) from None
+            raise DeliveryError.of_status(cause, error.status, wait) from None
         except OSError as error:  # as are all errors of requests
-            raise no_answer(error) from None
+            raise DeliveryError.no_answer(error) from None
 
 
 def _message(error: GithubException) -> str:

@@ -16,7 +16,7 @@ from slack_sdk.web import SlackResponse
 from monitor import __version__
 from monitor.config.alerts import Slack
 from monitor.fetch.hosts import retry_after
-from monitor.receivers.interface import TIMEOUT, DeliveryError, is_permanent, no_answer, secret_of
+from monitor.receivers.interface import TIMEOUT, DeliveryError, is_permanent, secret_of
 from monitor.receivers.slack.text import INERT, Payload
 
 _PAGES = 5  # of 200 messages, in a look for one of ours
@@ -117,4 +117,4 @@ def _delivery_errors() -> Iterator[None]:
         cause = reply.data.get("error") if isinstance(reply.data, dict) else None
         raise SlackError(reply.status_code, str(cause or ""), reply.headers) from None
     except (OSError, HTTPException) as error:
-        raise no_answer(error) from None
+        raise DeliveryError.no_answer(error) from None

@@ -9,12 +9,12 @@ from rattler import BuildString, MatchSpec, PackageRecord, RepoDataRecord, Versi
 from rattler.exceptions import InvalidMatchSpecError
 
 from checks.matrix.nights import night_in_version
-from checks.model.build import Build, Origin
-from checks.model.cell import ANY_PYTHON, SUBDIRS, dotted, split_label, variant_in_name
+from checks.model.build import Build, Fit, Origin
+from checks.model.cell import ANY_PYTHON, dotted, split_label, variant_in_name
+from checks.model.wheel_name import platforms_named
 
 NOARCH = "noarch"
 
-_PLATFORM_OF = {subdir: platform for platform, subdir in SUBDIRS.items()}
 _PYTHONS = ("2.7", *(f"3.{minor}" for minor in range(4, 26)))
 _ABOUT_PYTHON = re.compile(r"(cpython|_python_abi3_support|python(_abi|-gil|-freethreading)?)(?![\w.-])")
 _ABOUT_CUDA = re.compile(r"cuda-version(?![\w.-])")
@@ -42,19 +42,18 @@ class CondaRequirement:
 
 @lru_cache(maxsize=65536)
 def parse(text: str, optional: bool = False) -> CondaRequirement | None:
-    """Parse a match spec; None if the text is not one."""
     try:
         return CondaRequirement(text, optional)
     except InvalidMatchSpecError:
         return None
 
 
-class CondaFit:
+class CondaFit(Fit):
     """Where a record fits, by its subdirectory and what it requires of Python."""
 
     def __init__(self, subdir: str, about_python: tuple[str, ...]) -> None:
         self._subdir = subdir
-        self.platforms = frozenset(filter(None, [_PLATFORM_OF.get(subdir)]))
+        self.platforms = frozenset(platforms_named(subdir))
         needs = list(filter(None, map(parse, about_python)))
         minors = [minor for minor in _PYTHONS if all(_admits_minor(need, minor) for need in needs)]
         free_threaded = any(need.name == "python-freethreading" or re.search(r"cp3\d+t", str(need)) for need in needs)

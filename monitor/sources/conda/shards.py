@@ -145,9 +145,8 @@ def _unpacked(url: str, packed: bytes) -> Iterator[Any]:
         content = zstd.ZstdDecompressor().decompress(packed, MAX_UNPACKED + 1)
         if len(content) > MAX_UNPACKED:
             raise Unknown(redact(url), f"unpacks to more than the limit of {MAX_UNPACKED >> 20} MiB for a shard")
-        yield msgpack.unpackb(
-            content, object_hook=counted, list_hook=counted, max_array_len=MAX_VALUES, max_map_len=MAX_VALUES
-        )
+        limits = {"max_array_len": MAX_VALUES, "max_map_len": MAX_VALUES}
+        yield msgpack.unpackb(content, object_hook=counted, list_hook=counted, **limits)
 
 
 def _as_bytes(digest: Any) -> bytes:

@@ -52,7 +52,6 @@ def _newest_gpu(cuda: tuple[int, ...]) -> str:
 def solve(
     cell: Cell, watch: Watch, specs: Sequence[MatchSpec], repos: Sequence[SparseRepoData], pins: Pins, with_pip: bool
 ) -> list[RepoDataRecord] | None:
-    """Solve the specs; None if nothing solves."""
     system = (build.native for build in virtual_packages(cell, watch))
     virtual = [rattler.GenericVirtualPackage(record.name, record.version, record.build) for record in system]
     allowed = dict(pins)

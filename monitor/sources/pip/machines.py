@@ -7,6 +7,7 @@ from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 
+from checks.model.build import Fit
 from checks.model.cell import LATEST_PATCH, marker_environment, parse_platform
 from checks.model.wheel_name import parse_wheel_tags, platforms_named
 
@@ -53,8 +54,6 @@ PIP, UV = Installer("pip"), Installer("uv")
 
 
 class Machines:
-    """The systems that a watch's cells stand for, and the installer on them."""
-
     def __init__(self, glibc: tuple[int, int], macos: tuple[int, int], installer: Installer = PIP) -> None:
         self.glibc, self.macos, self.installer = glibc, macos, installer
         self.tags = cache(partial(Tags, self))
@@ -81,7 +80,7 @@ class Machines:
         return not requires_python or _admits_python(requires_python, python, self.installer.honours_python_upper_bound)
 
 
-class Tags:
+class Tags(Fit):
     """The Fit of all files with the same tags and `Requires-Python`. An sdist has no tags and fits anywhere."""
 
     def __init__(self, machines: Machines, text: str, requires_python: str | None) -> None:

@@ -131,9 +131,8 @@ class PipSource(PipIndexes):
         variant, roots = cell.variant, self._finder(cell).roots
         words = [*installer.command, *[installer.prerelease_option] * watch.pre]
         versions, named = {build.name: build.version for build in pinned}, {root.name for root in roots}
-        words += dict.fromkeys(
-            f"{root.identifier}=={versions[root.name]}" if root.name in versions else str(root) for root in roots
-        )
+        exact = {root: f"{root.identifier}=={versions[root.name]}" for root in roots if root.name in versions}
+        words += dict.fromkeys(exact.get(root, str(root)) for root in roots)
         words += (f"{name}=={version}" for name, version in versions.items() if name not in named)
         sources = [entry for entry in dict.fromkeys(watch.sources.values()) if addresses.of(variant, entry)]
         backend = [f"--torch-backend={variant}"] if installer is UV and TORCH_BACKEND in sources else []

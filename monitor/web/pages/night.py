@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlmodel import Session
 
 from checks.changes import wording
-from checks.changes.diff import compare_resolutions
+from checks.changes.diff import added_and_removed, compare_resolutions
 from checks.model.cell import Cell, Verdict, cell_order
 from checks.model.finding import Finding, Severity
 from checks.model.groups import grouped
@@ -199,9 +199,8 @@ def _grouped(changes: Iterable[tuple[str, Change]]) -> list[ChangeGroup]:
 def _gpu_changes(old: CellReport, new: CellReport) -> Iterator[Change]:
     if old.offers and new.offers and None not in (old.offers[0].gpus, new.offers[0].gpus):
         had, has = ((*(cell.offers[0].gpus or ()), *cell.offers[0].ptx) for cell in (old, new))
-        for verb, these, those in (("lost", had, has), ("gained", has, had)):
-            if targets := [target for target in these if target not in those]:
-                yield Change(f"GPU code {verb}: {', '.join(targets)}")
+        for verb, targets in zip(("lost", "gained"), added_and_removed(has, had), strict=True):
+            yield from [Change(f"GPU code {verb}: {', '.join(targets)}")] if targets else ()
 
 
 def _coarse_changes(
