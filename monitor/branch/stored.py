@@ -4,6 +4,7 @@ Each push replaces the branch, and only if it is still as it was fetched; a run 
 winner's history. A run that sends alerts claims the branch first, and the others wait, so nothing is sent twice.
 """
 
+import hashlib
 import logging
 import threading
 import time
@@ -19,7 +20,6 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from sqlmodel import Session, col, select
 
 from monitor.alerts.store import queued
-from monitor.binaries.packages.content import sha256_of
 from monitor.branch.git import GitError, Overtaken, Remote, check_branch_name
 from monitor.branch.history import Changed, History
 from monitor.config.settings import Config
@@ -222,9 +222,10 @@ class BranchHistory(History):
             with self.database.write() as session:
                 session.exec(sa.update(AlertWatch).filter_by(config_path=str(old)).values(config_path=str(new)))
 
-    def _digest(self) -> tuple[str, datetime | None]:
+    def _digest(self) -> tuple[bytes, datetime | None]:
         self.database.flush()
-        return sha256_of(self._file), self._label.sending_since
+        with self._file.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest(), self._label.sending_since
 
 
 def _from_top(path: Path, checkout: Path) -> str:
