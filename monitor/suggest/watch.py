@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
@@ -133,8 +133,7 @@ def _ranked(projects: Projects) -> list[str]:
         or projects
     )
     newest = max(_night(build) for builds in nightly.values() for build in builds)
-    week_ago = newest - timedelta(days=7)
-    counts = {name: sum(_night(build) >= week_ago for build in builds) for name, builds in nightly.items()}
+    counts = {name: sum((newest - _night(build)).days <= 7 for build in builds) for name, builds in nightly.items()}
     return sorted((name for name in counts if counts[name]), key=lambda name: (-counts[name], len(name), name))
 
 

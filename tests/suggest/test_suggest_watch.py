@@ -121,6 +121,12 @@ def test_a_project_page_and_a_flat_page(host, suggest):
     assert suggest(index.flat)["find_links"] == [index.flat]
 
 
+def test_an_index_that_dates_no_file(host, suggest):
+    index = Index(host, "/own")
+    index.wheel("engine", "1.0")
+    assert suggest(f"{index.url}/engine/")["install"] == ["engine"]
+
+
 def test_an_index_without_the_dependencies_gets_the_default_one_beside_it(host, suggest):
     index = Index(host, "/own")
     index.wheel("engine", f"1.0.dev{night()}", requires=["numpy", "sympy"])
