@@ -55,7 +55,7 @@ def _sha256(http: Http, file: ResolvedFile, progress: Progress) -> str:
         digest.update(chunk)
         progress(f"Hashing {file.file}", done := done + len(chunk), size)
 
-    with explained((Unknown, FileNotServed), MonitorError, f"pylock needs the hash of {file.file}"):
+    with explained((Unknown, FileNotServed), MonitorError, f"cannot download {file.file} for pylock's hash"):
         if not (size := file.size or http.probe(file.url).size):
             raise Unknown(redact(file.url), "the host does not serve it, or does not tell its size")
         download(http, file.url, add, 0, size)

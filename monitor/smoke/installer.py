@@ -9,9 +9,11 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +32,6 @@ from monitor.smoke import linker
 from monitor.smoke.environment import PythonEnvironment
 from monitor.smoke.sandbox import Sandbox, bare_variables
 from monitor.smoke.store import DEFAULT_LIMIT, InstallError, PackageStore, Refused, StoredPackage, Unsupported
-from monitor.smoke.supervisor import supervise
 from monitor.smoke.transcript import MESSAGES
 from monitor.smoke.validation import first_escape
 
@@ -127,6 +128,7 @@ class EnvironmentMaker:
         self._store = PackageStore(self._folder, http, progress, store_limit)
         self._http, self._progress, self._sandbox = http, progress, Sandbox()
         self._missing_pythons: dict[str, str] = {}  # with the reason
+        self._disk_errors = partial(explained, OSError, InstallError, f"installing in {self._folder} failed")
 
     @contextmanager
     def install(self, resolution: Resolution, uv_decides: bool = False) -> Iterator[PythonEnvironment]:
@@ -139,7 +141,7 @@ class EnvironmentMaker:
         if reason := source_build(resolution):
             raise Unsupported(reason)
         with self.scratch() as folder:
-            with explained(OSError, InstallError, "installing failed"), FileLock(self._folder / "lock"):
+            with self._disk_errors(), FileLock(self._folder / "lock"):
                 if self._http.is_stopped():
                     raise InstallError("it was stopped")
                 workshop = Workshop(folder / "env", self._store.unpacked, self._sandbox)
@@ -150,7 +152,7 @@ class EnvironmentMaker:
     def scratch(self) -> Iterator[Path]:
         """Yield an empty folder that is removed afterwards or, if this process is killed, by the next that asks."""
         with ExitStack() as stack:
-            with explained(OSError, InstallError, "installing failed"):
+            with self._disk_errors():
                 (environments := self._folder / "environments").mkdir(parents=True, exist_ok=True)
                 with FileLock(self._folder / "environments.lock"):
                     for other in environments.glob("*/"):
@@ -203,9 +205,12 @@ class EnvironmentMaker:
 
 
 def _run_tool(command: list[str], variables: Mapping[str, str], folder: Path) -> tuple[int, str]:
-    if (done := supervise(command, variables, folder, TIME_LIMIT)).timed_out:
-        raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s")
-    return done.status, " ".join(done.stderr.split()) or f"status {done.status}"
+    """Unlike a supervised command, an installer must get the terminal's Ctrl-C, and have all its errors kept."""
+    try:
+        done = subprocess.run(command, env=variables, cwd=folder, input=b"", capture_output=True, timeout=TIME_LIMIT)
+    except subprocess.TimeoutExpired:
+        raise InstallError(f"installing took longer than the limit of {TIME_LIMIT} s") from None
+    return done.returncode, " ".join(done.stderr.decode(errors="replace").split()) or f"status {done.returncode}"
 
 
 def _is_named(package: StoredPackage, said: str) -> bool:
