@@ -1,6 +1,5 @@
 """What a cell's installs have passed and failed, so that a level which does not run again changes neither."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -16,6 +15,7 @@ from checks.model.cell import Cell
 from checks.model.evidence import Defect
 from checks.model.finding import Finding, Level, Severity
 from checks.model.memory import Memory, Saved
+from checks.model.plain import digest_of
 
 KEPT_FOR = timedelta(days=14)  # after its night, unless scans still meet the install
 _OF_DAMAGE = {OF_DEFECT[Defect.MALFORMED], OF_DEFECT[Defect.WRONG_HASH]}
@@ -55,7 +55,7 @@ def identity(watch: WatchContext, cell: Cell, tracked: Iterable[Build | Resolved
         listed = variant_files.fitting(own.name, cell) if own.name in variant_files.tracked else ()
         same = (build for build in listed if (build.version == own.version if by_version else build.file == own.file))
         parts += [own.file, sorted({(build.file, _fingerprint(watch, build)) for build in same})]
-    return _hash(parts)
+    return digest_of(parts, 16)
 
 
 def _fingerprint(watch: WatchContext, build: Build) -> str:
@@ -63,10 +63,6 @@ def _fingerprint(watch: WatchContext, build: Build) -> str:
         return build.digest
     probe = watch.evidence.probe(build)
     return f"{probe.size} {probe.etag or probe.modified_at}"
-
-
-def _hash(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 class CellChecker:
@@ -111,7 +107,7 @@ class CellChecker:
         if checked.obstacle and not damaged:
             self.met |= {key: earlier} if earlier else {}
             return checked
-        files = _hash(sorted((build.file, build.digest) for build in checked.install.builds.values()))
+        files = digest_of(sorted((build.file, build.digest) for build in checked.install.builds.values()), 16)
         finished = (set(checked.checked) - checked.waiting - {Level.METADATA}) | damaged
         added = finished & self.watch.policy.added
         if earlier:

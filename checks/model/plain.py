@@ -1,5 +1,6 @@
-"""Values as plain JSON and back, by their type annotations."""
+"""Values as plain JSON and back, by their type annotations; and their digests."""
 
+import hashlib
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -22,3 +23,7 @@ def load(shape: type[_Shaped], data: Any, **options: Any) -> _Shaped:
     """Keys that the type lacks are ignored, and fields that the data lacks take their defaults."""
     value: _Shaped = _adapter(shape).validate_python(data, **options)
     return value
+
+
+def digest_of(value: object, length: int) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:length]

@@ -1,6 +1,5 @@
 """The life of incidents, as pure functions of a scan and its clock."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from checks.model.finding import Severity
 from checks.model.groups import grouped
+from checks.model.plain import digest_of
 from checks.model.report import EndReason
 from monitor.alerts.scan_result import ScanResult
 from monitor.config.alerts import Alerts
@@ -208,14 +208,10 @@ def _opened(incident: Incident, scan: ScanResult) -> Transition:
 
 def _open(taken: set[str], check: str, keys: frozenset[AlertKey], since: datetime, scan: ScanResult) -> Transition:
     # Not random, so that a dry run prints the very marker that a scan would send.
-    place, time = _digest(scan.report.name, check, sorted(keys)), _digest(scan.now.isoformat())
+    place, time = digest_of((scan.report.name, check, sorted(keys)), 12), digest_of((scan.now.isoformat(),), 12)
     if place in taken:  # another incident began here
-        place = _digest(place, time)
+        place = digest_of((place, time), 12)
     return _opened(Incident(f"{place}_{time}", scan.report.name, check, (Episode(1, since, scan.now),), keys), scan)
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]
 
 
 def _reopen(

@@ -3,7 +3,6 @@
 They pass through files in a folder that the action names, so that the log can be kept from acting on outside text.
 """
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from checks.model.finding import Finding, Severity
+from checks.model.plain import digest_of
 from checks.model.report import WatchReport
 from monitor.cli.terminal import tell
 from monitor.config.load import config_or_defaults
@@ -81,7 +81,7 @@ def outputs() -> Iterator[str]:
     entries = Cache(config.cache).path("").parent  # not the packages of smoke tests, which take gigabytes
     names = sorted(entry.name for entry in entries.iterdir())
     yield f"cache={entries}"
-    yield f"contents={hashlib.sha256(repr(names).encode()).hexdigest()[:20]}"
+    yield f"contents={digest_of(names, 20)}"
     yield f"smoke={str(config.sandbox != 'none' and any(watch.smoke for watch in config.watch)).lower()}"
 
 

@@ -1,12 +1,12 @@
 """The unit of heavy work: one request for the facts of some files."""
 
-import hashlib
 import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from checks.model import evidence
 from checks.model.evidence import Answer, FactRequest
+from checks.model.plain import digest_of
 from monitor.binaries.members import MemberReader
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.packages import Packages
@@ -37,7 +37,7 @@ class Job:
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(repr((self.request, [file.key for file in self.files])).encode()).hexdigest()[:32]
+        return digest_of((self.request, [file.key for file in self.files]), 32)
 
 
 class JobExecutor:

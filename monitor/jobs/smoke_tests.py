@@ -1,6 +1,5 @@
 """Smoke tests as jobs: where their results are kept, and whether the scan, the service or a worker runs them."""
 
-import hashlib
 import json
 import os
 import threading
@@ -45,7 +44,7 @@ class SmokeJob:
         kind, cell, tracked = self.resolution.kind, self.resolution.cell, self.resolution.tracked
         python = cell.python if kind == "pip" else None  # a conda install holds its Python
         test = VERSION, cell.platform, python, self.contents, self.settings.imports or tracked, self.settings
-        return hashlib.sha256(repr(test).encode()).hexdigest()[:32]
+        return plain.digest_of(test, 32)
 
     @property
     def queue(self) -> str:

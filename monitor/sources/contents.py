@@ -1,6 +1,5 @@
 """The facts of listed files, with the host's damage told from the publisher's."""
 
-import hashlib
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from checks.model.build import Build
 from checks.model.evidence import Answer, Digest, FactRequest, Members, SmokeRun, Waiting
+from checks.model.plain import digest_of
 from checks.model.smoke import SmokeResult
 from monitor.binaries.package_file import PackageFile
 from monitor.binaries.store import CacheStore, FactStore, StoredOnly
@@ -88,8 +88,7 @@ class Contents:
         def contents() -> str:
             """A test verifies each listed hash itself."""
             unhashed = {file.file: file.key for file in self.package_files([b for b in builds if not b.digest])}
-            keys = sorted((build.file, build.digest or unhashed[build.file]) for build in builds)
-            return hashlib.sha256(repr(keys).encode()).hexdigest()
+            return digest_of(sorted((build.file, build.digest or unhashed[build.file]) for build in builds), 64)
 
         return self._smoke_tests.result(request.resolution, contents)
 
