@@ -163,10 +163,16 @@ def _lock_router(site: Site) -> APIRouter:
             raise NotFoundError(f"The watch {status.name} has no variant {variant!r}; it has {known}.")
         return status.constraints(variant, status.cells)
 
-    @router.get(f"{_CELL}/requirements.txt", description="A pip cell's last good install, for `pip install -r`.")
-    @router.get(f"{_CELL}/explicit.txt", description="A conda cell's last good install, for `conda create --file`.")
-    def lock(request: Request, watch: str, variant: str, platform: str, python: str) -> str:
-        status = scanned(watch, "pip" if request.url.path.endswith(LOCK_NAMES["pip"]) else "conda")
+    @router.get(f"{_CELL}/requirements.txt")
+    def requirements(watch: str, variant: str, platform: str, python: str) -> str:
+        """The whole install of a pip cell's last good build, for `pip install -r`."""
+        status = scanned(watch, "pip")
+        return status.lock(status.cell(variant, platform, python))
+
+    @router.get(f"{_CELL}/explicit.txt")
+    def explicit(watch: str, variant: str, platform: str, python: str) -> str:
+        """The whole install of a conda cell's last good build, for `conda create --file`."""
+        status = scanned(watch, "conda")
         return status.lock(status.cell(variant, platform, python))
 
     return router
