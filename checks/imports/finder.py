@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from checks.imports.roots import MODULE_FILE
 from checks.model.binary import required_name
 from checks.model.cell import parse_platform
+from checks.model.groups import grouped
 from checks.model.imports import ImportQuery
 from checks.model.members import MemberList
 
@@ -129,12 +130,9 @@ class ModuleFinder:
     @cached_property
     def _stems(self) -> dict[str, list[str]]:
         """Modules and folders by their last name."""
-        stems: dict[str, list[str]] = {}
-        for path in (*(path for path in self._owners if path.endswith(_IMPORTABLE)), *self.folders):
-            folder, slash, file = path.rpartition("/")
-            name = file.partition(".")[0]
-            stems.setdefault(name, []).append(folder + slash + name)
-        return stems
+        paths = (*(path for path in self._owners if path.endswith(_IMPORTABLE)), *self.folders)
+        parts = (path.rpartition("/") for path in paths)
+        return grouped((name := file.partition(".")[0], folder + slash + name) for folder, slash, file in parts)
 
     def _accepts(self, suffix: str) -> bool:
         """Tell whether the cell's Python loads an extension whose name ends so, as `EXTENSION_SUFFIXES` would."""

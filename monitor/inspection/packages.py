@@ -28,7 +28,6 @@ class GivenFit(Fit):
     lowest: str | None = None  # the oldest Python of an abi3 file
     is_portable: bool = False  # for any platform
     is_musl: bool = False
-    stable_abi: bool = False
 
     def is_for(self, platform: str, is_musl: bool) -> bool:
         return self.is_portable or (platform in self.platforms and self.is_musl == is_musl)
@@ -64,7 +63,6 @@ def fit_of(binary: Binary) -> GivenFit:
         min((python for python, abi in named if abi.startswith("abi3")), key=python_order, default=None),
         "any" in names,
         any(name.startswith("musl") for name in names),
-        any(abi.startswith("abi3") for _, abi in named),
     )
 
 

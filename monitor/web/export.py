@@ -18,6 +18,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from checks.model.cell import marker_environment
 from checks.model.groups import grouped
+from checks.model.plain import digest_of
 from checks.model.report import Offer, report_json, timestamp
 from checks.model.status import CellStatus, Health
 from monitor import __version__
@@ -60,7 +61,7 @@ class ExportFolder:
 
     def new_stamp(self, *made_from: object) -> str | None:
         """Return the stamp for some files; or None, and keep them, if the last export has them already."""
-        stamp = hashlib.sha256(repr((self._common, made_from)).encode()).hexdigest()[:20]
+        stamp = digest_of((self._common, made_from), 20)
         names = self._by_stamp.get(stamp)
         if not (names and all((self._path / name).is_file() for name in names)):
             return stamp

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property, partial
-from itertools import groupby
 from typing import Literal
 
 from checks.advice.locks import cell_lock, variant_constraints
@@ -174,7 +173,7 @@ class WatchStatus(Tally):
     @cached_property
     def groups(self) -> dict[tuple[str, str], list[CellStatus]]:
         ordered = sorted(self.cells, key=lambda status: cell_order(status.cell))
-        return {key: list(cells) for key, cells in groupby(ordered, lambda status: status.cell[:2])}
+        return grouped((status.cell[:2], status) for status in ordered)
 
     @cached_property
     def deadline(self) -> datetime | None:
