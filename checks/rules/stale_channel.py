@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from itertools import islice
 
 from checks.context.check import Check
 from checks.context.scan import ScanContext
@@ -46,7 +45,8 @@ def in_watch(scan: ScanContext) -> Iterator[Finding]:
 def _first_in_each_cell(scan: ScanContext, is_blamed: Callable[[Target], bool]) -> dict[str, list[Cell]]:
     tracked = ((outcome.cell, scan.watch.variant_files(outcome.cell).tracked) for outcome in scan.judged)
     blamed = {name for name, target in scan.watch.targets.items() if is_blamed(target)}
-    return grouped((name, cell) for cell, names in tracked for name in islice(filter(blamed.__contains__, names), 1))
+    firsts = ((next((name for name in names if name in blamed), None), cell) for cell, names in tracked)
+    return grouped((name, cell) for name, cell in firsts if name)
 
 
 def _missed(target: Target, policy: Policy, cells: list[Cell]) -> Finding:

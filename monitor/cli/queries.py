@@ -28,6 +28,8 @@ _NAMES_HELP = "A shipped watch, or projects to install together; neither needs a
 _RELEASE = "For a release in place of a preset's nightly, name the project and add `--index pypi`."
 _NO_COMMAND = "give the command to run after --, as in: bisect pytorch -- python test.py"
 _FORMAT_HELP = "`command` prints one line; the last three lock the whole install."
+_INDEX_HELP = "A project's index; repeat for extra ones.  [default: pypi]"
+_WITH_HELP = "Also install this, such as pytest; may be repeated."
 _TIMEOUT_HELP = "A longer run is bad.  [default: test_timeout, or none]"
 _SUBJECT_HELP = "A shipped watch or any project; neither needs a configuration."
 
@@ -39,9 +41,7 @@ Full = Annotated[bool, option("--full", "Print every package, file and symbol th
 class QueryOptions:
     config_path: options.ConfigPath = None
     watch: options.WatchName = None
-    index: Annotated[Several, option("--index URL", "A project's index; repeat for extra ones.  [default: pypi]")] = (
-        None
-    )
+    index: Annotated[Several, option("--index URL", _INDEX_HELP)] = None
     channel: Annotated[Several, option("--channel NAME", "A project's conda channel; may be repeated.")] = None
     pre: Annotated[bool, option("--pre", "Take a project's pre-releases too.")] = False
     variant: options.VariantName = None
@@ -145,9 +145,7 @@ def bisect(
     subject: Subject = None,
     good: Annotated[date | None, option("--good NIGHT", "It passes.  [default: search back]", "day")] = None,
     bad: Annotated[date | None, option("--bad NIGHT", "It fails.  [default: the newest]", "day")] = None,
-    tools: Annotated[
-        Several, option("--with REQUIREMENT", "Also install this, such as pytest; may be repeated.")
-    ] = None,
+    tools: Annotated[Several, option("--with REQUIREMENT", _WITH_HELP)] = None,
     timeout: Annotated[timedelta | None, option("--timeout TIME", _TIMEOUT_HELP, "age_limit")] = None,
     full: Full = False,
     verbose: options.Verbose = False,

@@ -40,7 +40,8 @@ class SharedQueue:
         address = config.database.get_secret_value()
         connector = procrastinate.SyncPsycopgConnector(conninfo=address, min_size=0, max_size=2)
         self._app = procrastinate.App(connector=connector).open()
-        self.close, self._next_warning = self._app.close, time.monotonic()
+        self.close = self._app.close
+        self._next_warning = time.monotonic()
 
     def submit(self, job: AnyJob) -> None:
         if self.unfinished({job.key}):

@@ -200,7 +200,8 @@ def _gpu_changes(old: CellReport, new: CellReport) -> Iterator[Change]:
     if old.offers and new.offers and None not in (old.offers[0].gpus, new.offers[0].gpus):
         had, has = ((*(cell.offers[0].gpus or ()), *cell.offers[0].ptx) for cell in (old, new))
         for verb, targets in zip(("lost", "gained"), added_and_removed(has, had), strict=True):
-            yield from [Change(f"GPU code {verb}: {', '.join(targets)}")] if targets else ()
+            if targets:
+                yield Change(f"GPU code {verb}: {', '.join(targets)}")
 
 
 def _coarse_changes(
